@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint bench calibrate
+
+demo: $(VENV)/.has-package
+	$(BIN)/idealobserver demo --out demo_result
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-test
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py
+
+calibrate: $(VENV)/.has-test
+	$(BIN)/python benchmarks/calibration.py
+
+$(VENV)/.has-package: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-%: $(VENV)/.has-package
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,1 @@
+"""What an observer used: credit, weights, efficiency and simulation."""

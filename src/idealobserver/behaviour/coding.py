@@ -1,0 +1,60 @@
+"""Which response is the positive one, and which state it is correct for."""
+
+from typing import Any
+
+import numpy as np
+
+from idealobserver.core.arrays import Bools, Labels
+from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.labels import encode, matches
+from idealobserver.core.trials import Trials
+
+
+def response_labels(trials: Trials) -> tuple[Any, Any]:
+    """The negative and the positive response. Any other number of responses is refused."""
+    if trials.response is None:
+        raise InputError("These trials have no responses. Name their column with `--response`.")
+    codes, labels = encode(trials.response)
+    column = trials.source.get("response", "response")
+    if len(labels) > 2:
+        counts = np.bincount(codes[codes >= 0])
+        found = [f"`{label}` ({counted(int(n), 'trial')})" for label, n in zip(labels, counts, strict=True)]
+        keep = ",".join(str(labels[code]) for code in sorted(np.argsort(-counts, kind="stable")[:2]))
+        raise InputError(
+            f"Column `{column}` has {len(labels):,} response values, and two are needed: "
+            f"{listing(found, quote='', most=8)}. Keep two, for example with `--where {column}={keep}`."
+        )
+    if len(labels) < 2:
+        raise InputError(
+            f"Column `{column}` holds only {listing(labels)} on {counted(len(trials), 'trial')}, "
+            "and two values are needed. Check `--response` and `--where`, or collect more trials."
+        )
+    return in_order(labels, trials.positive)
+
+
+def in_order(labels: list[Any], positive: object) -> tuple[Any, Any]:
+    """Put the positive one of two sorted labels last."""
+    if positive is None:
+        return labels[0], labels[1]
+    if len(found := matches(positive, labels)) != 1:
+        raise InputError(f"`--positive` is `{positive}`, but the responses are {listing(labels)}. Name one.")
+    return (labels[0], labels[1]) if found[0] == labels[1] else (labels[1], labels[0])
+
+
+def check_states(trials: Trials, labels: tuple[Any, Any]) -> None:
+    """Refuse two states that cannot be matched with the two responses."""
+    states = [] if trials.state is None else encode(trials.state)[1]
+    if len(states) == 2 and not all(len(matches(label, states)) == 1 for label in labels):
+        ordered = encode(np.array(labels, dtype=object))[1]
+        example = " ".join(f"{state}={label}" for state, label in zip(states, ordered, strict=True))
+        raise InputError(
+            f"The states are {listing(states)} but the responses are {listing(ordered)}. Say which "
+            f"response is correct for each state, for example `--map {example}` (`state_map` in Python)."
+        )
+
+
+def is_label(values: Labels, label: object) -> Bools:
+    """Which values mean this label."""
+    codes, labels = encode(values)
+    meant = matches(label, labels)
+    return np.array([*(found in meant for found in labels), False])[codes]

@@ -1,0 +1,103 @@
+"""What the task offered, and what the observer used."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Literal
+
+from idealobserver.behaviour.coding import check_states, response_labels
+from idealobserver.behaviour.efficiency import measure_efficiency
+from idealobserver.behaviour.feature_credit import check_information, measure_information
+from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.summary import credit_summary
+from idealobserver.behaviour.weight_model import WeightModel
+from idealobserver.behaviour.weight_tables import measure_weights
+from idealobserver.core.errors import check_count
+from idealobserver.core.grouping import Findings, analyse_groups, usable
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.stats.probit import Variance
+from idealobserver.stats.probit_fit import Lapse
+
+
+def credit(
+    trials: Trials,
+    *,
+    by: str | Sequence[str] | None = None,
+    variance: Variance | Literal["auto"] = "auto",
+    lapse: Lapse = "auto",
+    delta: float | None = None,
+    bias: bool = True,
+    shared: bool = False,
+    n_permutations: int = 1000,
+    n_resamples: int | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+) -> Result:
+    """Say which features were informative, which the observer used, and how efficiently.
+
+    Parameters
+    ----------
+    trials : Trials
+        With two response values. Ideal weights and efficiencies need the state too.
+    by : str or sequence of str, optional
+        Conditions that split the trials into groups. Each is analysed as it would be alone, and one
+        that fails does not stop the others. Name the subject first: means are taken over it.
+    variance, lapse, delta, bias, shared
+        The weight model, as in `fit_weights`.
+    n_permutations : int
+        For the information's p-values. Zero leaves them out.
+    n_resamples : int, optional
+        For the weights' bootstrap intervals. By default 1,000, or none for a very large table.
+    seed : int
+    jobs : int
+        Workers. The result does not depend on their number.
+
+    Returns
+    -------
+    Result
+        With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
+        ``efficiency`` if there is a state; and ``group`` if there are groups.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> task, observer = ido.cues.GaussianTask([1.0, 1.0]), ido.LinearObserver([1.0, 0.0])
+    >>> result = ido.credit(ido.simulate(task, observer, n_trials=5000))
+    >>> result.tables["efficiency"].set_index("measure").loc["weights", "efficiency"].round(1).item()
+    0.5
+    """
+    trials = usable(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
+    model.check(trials)
+    check_count("seed", seed)
+    labels = response_labels(trials)
+    check_states(trials, labels)
+    check_information(trials, n_permutations)
+
+    def analyse(part: Trials, jobs: int) -> Findings:
+        weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs)
+        information, posterior = measure_information(part, n_permutations, seed=seed, jobs=jobs)
+        found = [weights, information]
+        if part.state is not None:
+            efficiency, ideal = measure_efficiency(part, labels, used, posterior, seed)
+            found.append(efficiency)
+            table = weights.tables["weights"]
+            weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
+        tables = {name: table for one in found for name, table in one.tables.items()}
+        return Findings(tables, [doubt for one in found for doubt in one.doubts])
+
+    found = add_group_summary(analyse_groups(trials, by, analyse, jobs))
+    settings = {
+        **trials.source,
+        "notes": trials.notes,
+        "by": found.by,
+        "negative": labels[0],
+        "positive": labels[1],
+        "versus_of": [] if trials.versus is None else trials.names,
+        "absent_samples": trials.shown is not None and not trials.shown.all(),
+        "grouped": trials.groups is not None,
+        **asdict(model),
+        "n_permutations": n_permutations,
+    }
+    summary = credit_summary(found.tables, settings)
+    return Result("credit", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)

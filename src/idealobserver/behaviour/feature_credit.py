@@ -1,0 +1,136 @@
+"""The information in each feature about the state and about the response."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.summary import information_summary
+from idealobserver.behaviour.weight_model import MOST_REPLICATES
+from idealobserver.core.arrays import Ints
+from idealobserver.core.errors import OK, InputError, NotMeasurableWarning, check_count
+from idealobserver.core.grouping import Findings, analyse_groups, usable
+from idealobserver.core.parallel import stage
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.stats.information import class_codes, information_test
+from idealobserver.stats.posterior import Posterior
+
+_FEWEST_TRIALS = 20
+_TOO_FEW = f"too few trials: at least {_FEWEST_TRIALS} must show the feature"
+# Leaving each feature out costs about n_trials × n_features × n_parameters² operations.
+_MOST_WORK = 2e11
+_MOST_PARAMETERS = 2000
+
+
+def information(
+    trials: Trials,
+    *,
+    by: str | Sequence[str] | None = None,
+    n_permutations: int = 1000,
+    seed: int = 0,
+    jobs: int = 1,
+) -> Result:
+    """Measure each feature's information about the state and the response, for any number of classes.
+
+    This is the part of `credit` that needs no model of the observer (Schrater's equations 3 and 5).
+
+    Parameters
+    ----------
+    trials : Trials
+        With a state, a response or both.
+    by : str or sequence of str, optional
+        Conditions that split the trials into groups, each analysed alone.
+    n_permutations : int
+        For p-values corrected over features. Zero leaves them out.
+    seed, jobs : int
+
+    Returns
+    -------
+    Result
+        With the tables ``information`` and ``dropped``, and ``group`` if there are groups.
+
+    Examples
+    --------
+    >>> state = np.arange(300) % 3
+    >>> trials = Trials(np.column_stack([state, np.arange(300) // 3]), state=state)
+    >>> information(trials).tables["information"]["information_nats"].round(1).tolist()
+    [1.1, 0.0]
+    """
+    trials = usable(trials)
+    if trials.state is None and trials.response is None:
+        raise InputError("These trials have neither states nor responses. Give one or both.")
+    check_information(trials, n_permutations)
+    found = analyse_groups(
+        trials,
+        by,
+        lambda part, jobs: measure_information(part, n_permutations, seed=seed, jobs=jobs)[0],
+        jobs,
+    )
+    found = add_group_summary(found)
+    settings = {**trials.source, "notes": trials.notes, "by": found.by, "n_permutations": n_permutations}
+    summary = information_summary(found.tables, settings)
+    return Result("information", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def check_information(trials: Trials, n_permutations: int) -> None:
+    """Refuse a bad number of permutations, and labels that are really measurements."""
+    check_count("n_permutations", n_permutations, most=MOST_REPLICATES)
+    _targets(trials)
+
+
+def measure_information(
+    trials: Trials, n_permutations: int, *, seed: int, jobs: int
+) -> tuple[Findings, Posterior | None]:
+    """One group's ``information`` table, and the posterior of the state where there is one."""
+    evidence, targets = trials.evidence, _targets(trials)
+    n_shown = np.full(len(trials.names), len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
+    tables, doubts, posteriors = [], [], {}
+    for target, (classes, given) in targets.items():
+        status = np.where(n_shown < _FEWEST_TRIALS, _TOO_FEW, OK).astype(object)
+        nats, p, added = np.full((3, len(trials.names)), np.nan)
+        n_classes = len(np.unique(classes))
+        if len(trials) >= _FEWEST_TRIALS and n_classes < 2:
+            status[:] = f"one {target.split('_')[0]} only: it is the same on every trial"
+        if (measurable := status == OK).any():
+            nats, p = information_test(
+                evidence,
+                classes,
+                shown=trials.shown,
+                given=given,
+                groups=trials.group_codes,
+                n_permutations=n_permutations,
+                seed=seed,
+                jobs=jobs,
+            )
+        n_parameters = (n_classes - 1) * (len(trials.names) + 1)
+        if measurable.any() and given is None:
+            if n_parameters <= _MOST_PARAMETERS:
+                with stage("Held-out posteriors"):
+                    posteriors[target] = Posterior(evidence, classes)
+            if target in posteriors and len(trials) * len(trials.names) * n_parameters**2 <= _MOST_WORK:
+                added = posteriors[target].added(jobs)
+            else:
+                text = f"What each feature adds about the {target} is left out: too many features or classes."
+                doubts.append(NotMeasurableWarning(text))
+        numbers = {"information_nats": nats, "p_corrected": p, "added_nats": added}
+        table = {name: np.where(measurable, values, np.nan) for name, values in numbers.items()}
+        rows = {"target": target, "feature": list(trials.names), **table, "n_trials": n_shown}
+        tables.append(pd.DataFrame({**rows, "status": status.tolist()}))
+    return Findings({"information": pd.concat(tables, ignore_index=True)}, list(doubts)), posteriors.get(
+        "state"
+    )
+
+
+def _targets(trials: Trials) -> dict[str, tuple[Ints, Ints | None]]:
+    """Each target's classes, and the classes within which it is measured."""
+    codes = {
+        role: class_codes(values, f"The {role}")
+        for role in ("state", "response")
+        if (values := getattr(trials, role)) is not None
+    }
+    targets: dict[str, tuple[Ints, Ints | None]] = {role: (classes, None) for role, classes in codes.items()}
+    if len(codes) == 2:
+        targets["response_within_state"] = (codes["response"], codes["state"])
+    return targets

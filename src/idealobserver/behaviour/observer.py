@@ -1,0 +1,164 @@
+"""The linear observer: weights, a bias, internal noise and lapses."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from idealobserver.behaviour.coding import in_order, is_label
+from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.errors import OK, InputError, listing
+from idealobserver.core.labels import encode
+from idealobserver.core.result import Result
+from idealobserver.core.seeds import generator
+from idealobserver.core.trials import Trials
+from idealobserver.stats.probit import Variance, inverse_spread, lapsing
+
+
+@dataclass(frozen=True, eq=False)
+class LinearObserver:
+    """An observer who answers by the sign of a weighted sum plus Gaussian noise.
+
+    P(positive) = λ/2 + (1 − λ) Φ((b + w·x) / (noise · s)): Schrater's equations 15 to 17.
+
+    Parameters
+    ----------
+    weights : array, shape (n_features,)
+        w, per unit of each feature. With two intervals, x is their difference.
+    bias : float
+        b.
+    variance : {"constant", "count", "tied"}
+        s² is 1; or n^δ for a trial of n samples; or exp(δ w·Z), where Z is the sum of both intervals'
+        features less ``mean_total``.
+    delta, lapse : float
+        δ and λ.
+    noise : float
+        The internal noise's standard deviation where s = 1. Zero makes the observer deterministic.
+    labels : pair, optional
+        The negative and the positive response. By default the trials' two responses or two states, and
+        failing those 0 and 1.
+    mean_total : array, shape (n_features,), optional
+        The centre of Z. By default the mean over the trials that are answered.
+    names : tuple of str, optional
+        The features that the weights belong to. Trials that hold them in another order are reordered.
+
+    Examples
+    --------
+    >>> observer = LinearObserver([1.0, -2.0], noise=0, labels=("left", "right"))
+    >>> observer.respond(Trials([[1.0, 0.0], [1.0, 1.0]])).tolist()
+    ['right', 'left']
+    """
+
+    weights: Floats
+    _: KW_ONLY
+    bias: float = 0.0
+    variance: Variance = "constant"
+    delta: float = 0.0
+    lapse: float = 0.0
+    noise: float = 1.0
+    labels: tuple[Any, Any] | None = None
+    mean_total: Floats | None = None
+    names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", np.array(self.weights, dtype=float, ndmin=1))
+        if self.variance not in get_args(Variance):
+            raise InputError(f"`variance` is {self.variance!r}. Choose from {listing(get_args(Variance))}.")
+        if self.lapse < 0 or self.lapse > 1 or self.noise < 0:
+            raise InputError("`lapse` must be from 0 to 1, and `noise` must not be negative.")
+        if self.variance == "constant" and abs(self.delta) > 0:
+            raise InputError("`delta` has no effect with constant variance. Choose `count` or `tied`.")
+
+    @staticmethod
+    def from_result(result: Result, **group: object) -> "LinearObserver":
+        """The observer that `credit` fitted. Name one group by its labels, as in ``subject="S1"``."""
+        by = result.settings["by"]
+        if set(group) != set(by):
+            raise InputError(f"Name one group by {listing(by)}." if by else "This result has no groups.")
+        fit, weights = result.tables["fit"], result.tables["weights"]
+        for name, label in group.items():
+            fit, weights = (table[is_label(table[name].to_numpy(), label)] for table in (fit, weights))
+        if fit.empty:
+            raise InputError(f"This result has no group {group}. Its `fit` table lists those that it has.")
+        if (status := fit.loc[fit["chosen"], "status"].item()) != OK:
+            raise InputError(f"No observer was fitted: {status}.")
+        labels = (result.settings["negative"], result.settings["positive"])
+        return LinearObserver(**observer_settings(weights, fit), labels=labels)
+
+    def weights_for(self, trials: Trials) -> Floats:
+        """The weights, in the order of these trials' features."""
+        if self.weights.shape != (len(trials.names),):
+            raise InputError(
+                f"The observer has weights of shape {self.weights.shape}, and the trials have "
+                f"{len(trials.names)} features. Give one weight a feature."
+            )
+        if np.isnan(self.weights).any():
+            raise InputError("This observer's weights were not measured, so it cannot respond. See `status`.")
+        return self.weights[self._order(trials)]
+
+    def probability(self, trials: Trials) -> Floats:
+        """The probability of the positive response on each trial."""
+        weights = self.weights_for(trials)
+        signal = self.bias + trials.evidence @ weights
+        if np.isnan(signal).any():
+            raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
+        if self.noise == 0:
+            return lapsing((np.sign(signal) + 1) / 2, self.lapse)
+        check_variance(self.variance, trials)
+        if self.variance == "count" and trials.count is not None:
+            signal *= inverse_spread(self.delta, np.log(trials.count))
+        if self.variance == "tied" and trials.versus is not None:
+            total = trials.features + trials.versus
+            centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
+            signal *= inverse_spread(self.delta, (total - centre) @ weights)
+        return lapsing(ndtr(signal / self.noise), self.lapse)
+
+    def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
+        """Draw one response a trial."""
+        positive = generator(seed, "responses").random(len(trials)) < self.probability(trials)
+        labels = self.response_labels(trials)
+        responses: Labels = np.array(labels, dtype=None if type(labels[0]) is type(labels[1]) else object)[
+            positive * 1
+        ]
+        return responses
+
+    def response_labels(self, trials: Trials) -> tuple[Any, Any]:
+        """The negative and the positive response that the observer gives on these trials."""
+        if self.labels is not None:
+            return self.labels
+        for values in (trials.response, trials.state):
+            if values is not None and len(labels := encode(values)[1]) == 2:
+                return in_order(labels, trials.positive)
+        return 0, 1
+
+    def _order(self, trials: Trials) -> list[int]:
+        if self.names is None or set(self.names) != set(trials.names):
+            return list(range(len(trials.names)))
+        return [self.names.index(name) for name in trials.names]
+
+
+def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any]:
+    """The arguments of `LinearObserver` that one group's ``weights`` and ``fit`` tables describe."""
+    chosen = fit[fit["chosen"]].iloc[0]
+    return {
+        "weights": weights["weight"].fillna(0 if chosen["status"] == OK else np.nan).to_numpy(),
+        "bias": float(chosen["bias"]),
+        "variance": chosen["variance"],
+        "delta": 0.0 if chosen["variance"] == "constant" else float(chosen["delta"]),
+        "lapse": float(chosen["lapse"]),
+        "mean_total": weights["mean_total"].to_numpy() if "mean_total" in weights else None,
+        "names": tuple(weights["feature"]),
+    }
+
+
+def check_variance(variance: str, trials: Trials) -> None:
+    """Refuse a variance model for which the trials lack the material."""
+    if variance == "count" and trials.count is None:
+        raise InputError(
+            "`count` variance needs each trial's number of samples. Give `--samples` and `--position`, "
+            "or name a column with `--count`."
+        )
+    if variance == "tied" and trials.versus is None:
+        raise InputError("`tied` variance needs two intervals. Name the other's features with `--versus`.")

@@ -1,0 +1,123 @@
+"""A result's finding in a sentence, and a few lines of detail."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.core.errors import OK, counted, listing
+from idealobserver.core.grouping import group_name
+
+_MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
+_MOST_LINES = 12
+
+
+def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The finding, then the trials, the coding and each group's fit."""
+    by, weights, fit = settings["by"], tables["weights"], tables["fit"]
+    chosen = fit[fit["chosen"]]
+    meaning = (
+        f", a choice of the interval with {listing(settings['versus_of'], most=1)}"
+        if settings["versus_of"]
+        else ""
+    )
+    lines = [
+        _finding(tables, by),
+        _trials(int(chosen["n_trials"].sum()), tables["dropped"]),
+        f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`.",
+        *settings["notes"],
+        "",
+    ]
+    size = len(weights) // len(chosen)
+    for place, (_, row) in enumerate(chosen.head(_MOST_LINES).iterrows()):
+        name = group_name(by, row[by].tolist()) if by else "Fit"
+        lines.append(f"{name}: {_fit(row, weights['weight'].iloc[place * size : (place + 1) * size])}")
+    if len(chosen) > _MOST_LINES:
+        lines.append(f"The tables hold all {len(chosen):,} groups.")
+    return "\n".join(lines)
+
+
+def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """Which features carry information about each target."""
+    clauses = [
+        f"about the {str(target).replace('_', ' ')}, {''.join(_reliable(rows, settings['by']))}"
+        for target, rows in tables["information"].groupby("target", sort=False)
+    ]
+    finding = (
+        f"Features that carried information: {'; '.join(clauses)}."
+        if settings["n_permutations"]
+        else "No tests were run."
+    )
+    n_dropped = int(tables["dropped"]["n_trials"].sum())
+    return "\n".join([finding, f"{counted(n_dropped, 'trial')} dropped.", *settings["notes"]])
+
+
+def _finding(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> str:
+    weights, information = tables["weights"], tables["information"]
+    clauses = []
+    about_state = information[information["target"] == "state"]
+    if about_state["p_corrected"].notna().any():
+        clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
+    if weights["weight"].notna().any():
+        clauses.append("responses depended reliably on {}{}".format(*_reliable(weights, by)))
+    else:
+        clauses.append(f"the weights could not be measured ({_cause(weights['status'].iloc[0])})")
+    if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
+        clauses.append(efficiency)
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
+    """The features with corrected p < 0.05, and in how many of the groups that holds."""
+    features = list(dict.fromkeys(rows["feature"]))
+    tested = rows[rows["p_corrected"].notna()]
+    n_groups = len(tested[list(by)].drop_duplicates()) if by else 1
+    hits = Counter(tested.loc[tested["p_corrected"] < 0.05, "feature"])
+    most = max(hits.values(), default=0)
+    found = [feature for feature in features if hits[feature] >= max(min(most, n_groups // 2 + 1), 1)]
+    if not found:
+        return "no feature", ""
+    if len(features) == 1:
+        words = listing(found)
+    elif len(found) == len(features):
+        words = "both features" if len(found) == 2 else f"all {len(found)} features"
+    else:
+        words = f"{len(found)} of {len(features)} features ({listing(found, most=4)})"
+    fewest = min(hits[feature] for feature in found)
+    share = "all" if fewest == n_groups else f"{fewest} of" if fewest == most else f"at least {fewest} of"
+    return words, f" in {share} {n_groups} groups" if n_groups > 1 else ""
+
+
+def _efficiency(table: pd.DataFrame) -> str:
+    means = table[table["status"] == OK].groupby("measure", sort=False)["efficiency"].mean()
+    parts = [f"{_percent(mean)} by {_MEASURE_NAMES[str(name)]}" for name, mean in means.items()]
+    lead = "efficiency" if len(table) == len(_MEASURE_NAMES) else "mean efficiency"
+    return f"{lead} was {listing(parts, quote='')}" if parts else ""
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _trials(n_trials: int, dropped: pd.DataFrame) -> str:
+    reasons = dropped.groupby("reason")["n_trials"].sum()
+    detail = "; ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
+    return f"{counted(n_trials, 'trial')} analysed, " + (
+        f"{reasons.sum():,} dropped ({detail})." if detail else "none dropped."
+    )
+
+
+def _fit(row: "pd.Series[Any]", weights: "pd.Series[Any]") -> str:
+    if row["status"] != OK:
+        return f"not measurable ({_cause(row['status'])})"
+    values = " ".join("-" if pd.isna(weight) else f"{weight:.3g}" for weight in weights)
+    model = (
+        f"{row['variance']} variance, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
+    )
+    return model + (f", weights {values}" if len(weights) <= 8 else "")
+
+
+def _cause(status: str) -> str:
+    return status.split(":")[0].split(".")[0]

@@ -1,0 +1,12 @@
+"""``idealobserver demo``."""
+
+from pathlib import Path
+
+from idealobserver.cli.options import Jobs, Out, Seed, run
+
+
+def demo(*, out: Out = Path("demo_result"), seed: Seed = 0, jobs: Jobs = 1) -> None:
+    """Simulate an observer with known weights, and report what credit finds."""
+    from idealobserver.studies.demo import demo as study
+
+    run(lambda: study(seed=seed, jobs=jobs), out)

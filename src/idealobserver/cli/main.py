@@ -1,0 +1,35 @@
+"""The ``idealobserver`` command. Verbs import the numerical libraries only when they run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from idealobserver.cli.credit import credit
+from idealobserver.cli.demo import demo
+from idealobserver.core.errors import InputError
+from idealobserver.core.version import __version__
+
+app = App(
+    name="idealobserver",
+    help="What information does a task offer, and what did the observer use?",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(credit)
+app.command(demo)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a verb. Bad input exits with 2 and one message."""
+    if hasattr(sys.stdout, "reconfigure"):  # a console that lacks δ must not lose the summary
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

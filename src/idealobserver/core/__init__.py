@@ -1,0 +1,1 @@
+"""Trials, protocols, results, errors, seeds and parallel work."""

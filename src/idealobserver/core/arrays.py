@@ -1,0 +1,19 @@
+"""Names for array types, and the blocks that bound the memory of array work."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Labels: TypeAlias = NDArray[Any]
+
+
+def blocks(length: int, size: int) -> Iterator[slice]:
+    """Cover ``range(length)`` with slices of at most ``size`` items (and at least one)."""
+    size = max(size, 1)
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))

@@ -1,0 +1,51 @@
+"""Finding the columns that a user names."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from idealobserver.core.errors import InputError, listing
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    """Accept one name, several or none."""
+    return [] if names is None else [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def folded(name: str) -> str:
+    """A name without its case and stray spaces."""
+    return name.strip().casefold()
+
+
+def matching(pattern: str, columns: Sequence[str]) -> list[str]:
+    """The columns, in their order, that a name or shell pattern means. Exact spelling comes first."""
+    return (
+        [column for column in columns if column == pattern]
+        or [column for column in columns if folded(column) == folded(pattern)]
+        or [column for column in columns if fnmatchcase(column, pattern)]
+        or [column for column in columns if fnmatchcase(folded(column), folded(pattern))]
+    )
+
+
+def find_column(name: str, columns: Sequence[str], *, table: str, flag: str) -> str:
+    """The one column that a name means."""
+    found = matching(name, columns)
+    if not found:
+        raise missing_column(name, columns, table=table, flag=flag)
+    if len(found) > 1:
+        raise InputError(
+            f"In {table}, `{name}` could mean any of the columns {listing(found)}. "
+            f"Name one exactly with `{flag}`, or rename the others."
+        )
+    return found[0]
+
+
+def missing_column(name: str, columns: Sequence[str], *, table: str, flag: str) -> InputError:
+    """The error for a name that means no column."""
+    near = get_close_matches(name, columns, n=1)
+    return InputError(
+        f"There is no column `{name}` in {table}. "
+        + (f"Its columns are {listing(columns, most=20)}. " if len(columns) else "It has no columns. ")
+        + f"Name the right one with `{flag}`"
+        + (f": perhaps `{near[0]}`." if near else ".")
+    )

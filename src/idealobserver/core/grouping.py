@@ -1,0 +1,144 @@
+"""One analysis a group of trials, gathered into one set of tables."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Ints
+from idealobserver.core.columns import as_names, find_column
+from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.core.labels import encode
+from idealobserver.core.parallel import run_each
+from idealobserver.core.trials import EXCLUDED, Trials
+
+MOST_GROUPS = 2000
+_GROUP_SUMMARY_COLUMNS = {"quantity", "n_groups", "mean"}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Tables and doubts. ``by`` names the columns that lead each table."""
+
+    tables: dict[str, pd.DataFrame]
+    doubts: list[IdealObserverWarning] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
+
+    def warn(self) -> tuple[str, ...]:
+        """Issue the doubts as warnings from the user's own line, and give their texts."""
+        for doubt in self.doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return tuple(str(doubt) for doubt in self.doubts)
+
+
+def usable(trials: Trials) -> Trials:
+    """The complete trials, of which there must be some."""
+    if not isinstance(trials, Trials):
+        raise InputError("Give `Trials`: read them with `ido.read_trials`, or wrap arrays in `ido.Trials`.")
+    if not len(trials := trials.complete()):
+        reasons = ", ".join(f"{why}: {n:,}" for why, n in trials.dropped.index.value_counts().items())
+        raise InputError(f"No trials are left ({reasons or 'there were none'}). Check those columns.")
+    return trials
+
+
+def analyse_groups(
+    trials: Trials, by: str | Sequence[str] | None, analyse: Callable[[Trials, int], Findings], jobs: int
+) -> Findings:
+    """Call ``analyse(group, jobs)`` on each group's trials, and add a table of the dropped trials."""
+    columns = [str(column) for column in trials.table.columns]
+    found = (
+        find_column(name, columns, table="the table of conditions", flag="--by") for name in as_names(by)
+    )
+    by = list(dict.fromkeys(found))
+    for name in by:
+        trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
+    trials = usable(trials)
+    groups = _groups(trials, by)
+    unwanted = [EXCLUDED.format(column=name) for name in by]
+    wanted = [
+        (labels, kept, gone)
+        for labels, kept, gone in groups
+        if len(kept) or not (None in labels or trials.dropped.index[gone].isin(unwanted).any())
+    ]
+
+    def run(group: tuple[tuple[Any, ...], Ints, Ints]) -> Findings:
+        _, kept, gone = group
+        part = trials.take(kept if len(kept) < len(trials) else slice(None))
+        part.dropped = trials.dropped.iloc[gone]
+        return analyse(part, jobs if len(wanted) == 1 else 1)
+
+    answers = run_each(run, wanted, jobs=jobs, description="Analysing")
+    labels = [group[0] for group in wanted]
+    parts = {name: (labels, [answer.tables[name] for answer in answers]) for name in answers[0].tables}
+    reasons_by_group = [_reasons(trials.dropped.index[gone]) for *_, gone in groups]
+    parts["dropped"] = ([group[0] for group in groups], reasons_by_group)
+    taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
+    leads = [f"by_{name}" if name in taken else name for name in by]
+    doubts = [
+        type(doubt)(f"{group_name(by, label)}: {doubt}" if by else str(doubt))
+        for label, answer in zip(labels, answers, strict=True)
+        for doubt in answer.doubts
+    ]
+    tables = {name: _stacked(leads, *part) for name, part in parts.items()}
+    return Findings(tables, _losses(trials) + doubts, leads)
+
+
+def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], Ints]]:
+    """Give each combination of labels in these columns, in sort order, with its rows' positions."""
+    if not by:
+        yield (), np.arange(len(table))
+        return
+    codes, labels = zip(*(encode(table[name].to_numpy()) for name in by), strict=True)
+    order = np.lexsort(codes[::-1])
+    starts = np.flatnonzero(np.diff(np.array(codes)[:, order]).any(axis=0)) + 1
+    for rows in np.split(order, starts) if len(order) else []:
+        yield tuple([*found, None][code[rows[0]]] for code, found in zip(codes, labels, strict=True)), rows
+
+
+def group_name(by: Sequence[str], labels: Sequence[Any]) -> str:
+    """Name a group in prose, as in ``subject S1, session 2``."""
+    return ", ".join(f"{name} {label}" for name, label in zip(by, labels, strict=True))
+
+
+def _groups(trials: Trials, by: list[str]) -> list[tuple[tuple[Any, ...], Ints, Ints]]:
+    """Each group's labels, with the positions of its kept trials and of its dropped ones."""
+    every = trials.table[by]
+    if len(trials.dropped):
+        every = pd.concat([every, trials.dropped[by]], ignore_index=True)
+    if by and (n_groups := len(trials.table[by].drop_duplicates())) > MOST_GROUPS:
+        raise InputError(
+            f"`--by {' '.join(by)}` makes {n_groups:,} groups, and at most {MOST_GROUPS:,} are allowed. "
+            "Name columns that hold labels, such as the subject."
+        )
+    n_kept = len(trials)
+    return [(key, rows[rows < n_kept], rows[rows >= n_kept] - n_kept) for key, rows in split_table(every, by)]
+
+
+def _reasons(reasons: "pd.Index[Any]") -> pd.DataFrame:
+    names, counts = np.unique(reasons.to_numpy(dtype=object), return_counts=True)
+    return pd.DataFrame({"reason": pd.Series(names, dtype=str), "n_trials": counts})
+
+
+def _stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    stacked = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+    rows = [label for label, table in zip(labels, tables, strict=True) for _ in range(len(table))]
+    for place, name in enumerate(leads):
+        values = [row[place] for row in rows]
+        stacked.insert(place, name, pd.Series(values, dtype=object if None in values else None))
+    return stacked
+
+
+def _losses(trials: Trials) -> list[IdealObserverWarning]:
+    """A doubt when many trials were lost that the user did not ask to leave out."""
+    reasons = trials.dropped.index.astype(str)
+    lost = reasons[~reasons.str.startswith(EXCLUDED.format(column=""))]
+    if len(lost) <= 0.1 * (len(lost) + len(trials)):
+        return []
+    commonest = str(lost.value_counts().index[0])
+    text = f"{len(lost):,} of {len(lost) + len(trials):,} trials were dropped, most for: {commonest}."
+    if "feature" in commonest and trials.count is None:
+        text += " If empty cells are samples that were not shown, name each trial's count with `--count`."
+    return [IdealObserverWarning(text)]

@@ -1,0 +1,154 @@
+"""The result of an analysis, and its saved form."""
+
+import html
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from idealobserver.core import serial
+from idealobserver.core.errors import InputError
+from idealobserver.core.folder import FORMAT, MANIFEST, earlier_files, replace_files
+from idealobserver.core.version import __version__
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What an analysis found, with all that is needed to repeat it.
+
+    Attributes
+    ----------
+    kind : str
+        The analysis, such as ``"credit"``.
+    summary : str
+        The finding in the first line, then a few lines of detail.
+    tables : mapping of str to DataFrame
+    arrays : mapping of str to array
+    warnings : tuple of str
+    settings : mapping
+        The options, and the files and columns that the trials came from.
+    seed : int
+    version : str
+        The version of the package that computed it.
+    """
+
+    kind: str
+    summary: str
+    tables: Mapping[str, pd.DataFrame]
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    version: str = __version__
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tables", MappingProxyType(dict(self.tables)))
+        object.__setattr__(self, "arrays", MappingProxyType(dict(self.arrays)))
+        object.__setattr__(self, "settings", MappingProxyType(serial.plain(dict(self.settings))))
+        object.__setattr__(self, "warnings", tuple(self.warnings))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Read-only mappings cannot be copied, or sent back from a user's worker processes.
+        values = (dict(item) if isinstance(item, Mapping) else item for item in vars(self).values())
+        return type(self), tuple(values)
+
+    def __repr__(self) -> str:
+        lines = [self.summary, *(f"Warning: {warning}" for warning in self.warnings[:8])]
+        if len(self.warnings) > 8:
+            lines.append(f"The report and result.json list all {len(self.warnings)} warnings.")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        parts = [f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>']
+        for name, table in self.tables.items():
+            body = table.to_html(index=False, max_rows=60, na_rep="")
+            parts.append(f"<details><summary>{html.escape(name)}</summary>{body}</details>")
+        return "\n".join(parts)
+
+    def save(self, folder: str | PathLike[str], *, attachments: Mapping[str, bytes] | None = None) -> Path:
+        """Write ``result.json``, one CSV a table and one ``.npy`` an array.
+
+        Parameters
+        ----------
+        folder : path
+            A new or empty folder, or one that holds an earlier result, which is replaced whole.
+        attachments : mapping of file name to bytes, optional
+            Further files that belong to this result, such as its report.
+
+        Returns
+        -------
+        Path
+            The folder.
+        """
+        files = {f"{name}.csv": serial.to_csv(table) for name, table in self.tables.items()}
+        for name, array in self.arrays.items():
+            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+            files[f"{name}.npy"] = buffer.getvalue()
+        files |= attachments or {}
+        record = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "version": self.version,
+            "kind": self.kind,
+            "summary": self.summary,
+            "warnings": self.warnings,
+            "seed": int(self.seed),
+            "settings": dict(self.settings),
+            "files": sorted(files),
+            "arrays": list(self.arrays),
+            "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
+        }
+        files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
+        replace_files(folder, files, stale=earlier_files(folder))
+        return Path(folder)
+
+
+def load(folder: str | PathLike[str]) -> Result:
+    """Read back, whole, a result that was saved in a folder.
+
+    Tables come from ``result.json``, so editing the CSV files changes nothing.
+
+    Examples
+    --------
+    >>> Result("example", "Nothing was found.", {}).save("saved").name
+    'saved'
+    >>> load("saved")
+    Nothing was found.
+    """
+    path = Path(folder)
+    if path.name == MANIFEST:
+        path = path.parent
+    if not (path / MANIFEST).is_file():
+        raise InputError(f"`{folder}` holds no {MANIFEST}. Name the folder that a result was saved in.")
+    try:
+        record = json.loads((path / MANIFEST).read_bytes())
+        if record["format_version"] <= FORMAT_VERSION:
+            return Result(
+                tables={name: serial.from_records(table) for name, table in record["tables"].items()},
+                arrays={
+                    name: np.load(path / Path(f"{name}.npy").name, allow_pickle=False)
+                    for name in record["arrays"]
+                },
+                **{
+                    key: record[key] for key in ("kind", "summary", "warnings", "settings", "seed", "version")
+                },
+            )
+    except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The result in `{folder}` is damaged, or is not one of ours ({type(error).__name__}: {error}). "
+            "Restore it from a copy, or run the analysis again."
+        ) from error
+    raise InputError(
+        f"The result in `{folder}` has format version {record['format_version']}, and this release reads "
+        f"up to {FORMAT_VERSION}. Upgrade idealobserver."
+    )

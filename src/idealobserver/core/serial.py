@@ -1,0 +1,56 @@
+"""Tables as exact JSON, and as CSV that is safe to open in a spreadsheet."""
+
+import math
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def plain(value: Any) -> Any:
+    """Turn settings or cells into the types that JSON has. A missing value becomes None."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or pd.isna(value):
+        return None
+    if isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return fspath(value) if isinstance(value, PathLike) else str(value)
+
+
+def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """One record a column, with its type, so that nothing depends on how a CSV is parsed."""
+    return [
+        {"name": name, "dtype": str(column.dtype), "values": plain(column.tolist())}
+        for name, column in table.items()
+    ]
+
+
+def from_records(columns: list[dict[str, Any]]) -> pd.DataFrame:
+    """Rebuild the table that `to_records` described."""
+    return pd.DataFrame(
+        {column["name"]: pd.Series(column["values"], dtype=column["dtype"]) for column in columns}
+    )
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Write a table, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    safe = table.rename(columns=_defused)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].astype(object).map(_defused)
+    text = safe.to_csv(index=False, lineterminator="\r\n")
+    # Without the byte-order mark, Excel reads other letters than ASCII in a local code page.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def _defused(cell: Any) -> Any:
+    if not isinstance(cell, str) or not cell.startswith(_FORMULA_STARTS):
+        return cell
+    return cell if cell[0] in "+-" and cell[1:].replace(".", "", 1).isdecimal() else f"'{cell}"

@@ -1,0 +1,202 @@
+"""Trials: features, with what was true and what the observer said."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.errors import InputError, listing
+from idealobserver.core.labels import encode
+from idealobserver.core.protocols import Observer
+
+EXCLUDED = "excluded by --where {column}"
+_PER_TRIAL = ("features", "versus", "shown", "count", "state", "response", "groups")
+
+
+class Trials:
+    """A table of trials with an aligned array of features.
+
+    Parameters
+    ----------
+    features : array or DataFrame, shape (n_trials, n_features)
+        What the stimulus offered.
+    state, response : array, shape (n_trials,), optional
+        What was true, and what the observer said. Labels are numbers or text.
+    groups : array, shape (n_trials,), optional
+        Marks trials that must stay together when resampled, such as those of one run.
+    versus : array, same shape as ``features``, optional
+        The other interval of a two-interval task. The positive label then stands for the
+        ``features`` interval.
+    count : array, shape (n_trials,), optional
+        The number of samples shown on each trial. With it, NaN among the features is a sample that
+        was not shown, and so are zeros that pad each trial past its count.
+    names : sequence of str, optional
+        The features' names. By default a DataFrame's columns, or ``x1``, ``x2`` and so on.
+    table : DataFrame or dict of columns, optional
+        Conditions, one row a trial. ``by`` refers to its columns.
+    positive : label, optional
+        The response that positive weights favour. By default the later of the two in sort order.
+    ideal : Observer, optional
+        The ideal observer for these stimuli, where it is known.
+
+    Attributes
+    ----------
+    shown : bool array or None
+        Which features were shown, where some were not. Those hold 0 in ``features``.
+    dropped : DataFrame
+        The conditions of every trial left out so far, indexed by the reason.
+    notes : tuple of str
+        Guesses that were made in reading the trials.
+    source : dict
+        The files and columns that they came from.
+
+    Examples
+    --------
+    >>> Trials([[0.2, 1.0], [-0.4, 0.3]], state=["b", "a"], response=["b", "b"])
+    <Trials: 2 trials, 2 features, with state and response>
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike | pd.DataFrame,
+        *,
+        state: ArrayLike | None = None,
+        response: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        versus: ArrayLike | pd.DataFrame | None = None,
+        count: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        table: pd.DataFrame | dict[str, Any] | None = None,
+        positive: object = None,
+        ideal: Observer | None = None,
+    ) -> None:
+        self.features = _matrix(features, "features")
+        n_trials, n_features = self.features.shape
+        self.versus = None if versus is None else _matrix(versus, "versus")
+        if self.versus is not None and self.versus.shape != self.features.shape:
+            raise InputError(
+                f"`features` has shape {self.features.shape} and `versus` has {self.versus.shape}. "
+                "Give the same features, in the same order, for both intervals."
+            )
+        if names is None:
+            names = getattr(features, "columns", [f"x{index + 1}" for index in range(n_features)])
+        self.names = tuple(str(name) for name in names)
+        if len(self.names) != n_features or len(set(self.names)) != n_features:
+            raise InputError(f"The names {listing(self.names)} must name {n_features} features once each.")
+        self.state = _column(state, "state", n_trials)
+        self.response = _column(response, "response", n_trials)
+        self.groups = _column(groups, "groups", n_trials)
+        self.table = pd.DataFrame(index=range(n_trials)) if table is None else pd.DataFrame(table)
+        if len(self.table) != n_trials:
+            raise InputError(f"`table` has {len(self.table)} rows for {n_trials} trials. Give one a trial.")
+        self.table = self.table.reset_index(drop=True)
+        self.count: Floats | None = None
+        self.shown: Bools | None = None
+        if count is not None:
+            self.count = _matrix(_column(count, "count", n_trials), "count")[:, 0]
+            self._mark_absent_samples(self.count)
+        self.positive = positive
+        self.ideal = ideal
+        self.dropped = self.table.iloc[:0]
+        self.notes: tuple[str, ...] = ()
+        self.source: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        held = [role for role in ("state", "response", "versus", "count") if getattr(self, role) is not None]
+        size = f"{len(self):,} trials, {len(self.names):,} features"
+        return f"<Trials: {size}{', with ' if held else ''}{listing(held, quote='')}>"
+
+    @property
+    def evidence(self) -> Floats:
+        """What weights apply to: the features, less the other interval's where there are two."""
+        return self.features if self.versus is None else self.features - self.versus
+
+    @property
+    def group_codes(self) -> Ints | None:
+        """The groups, numbered from 0."""
+        return None if self.groups is None else encode(self.groups)[0]
+
+    def with_response(self, response: ArrayLike) -> Self:
+        """The same trials, answered anew."""
+        answered = copy(self)
+        answered.response = _column(response, "response", len(self))
+        if "response" in self.source:
+            answered.table = self.table.assign(**{self.source["response"]: answered.response})
+        return answered
+
+    def take(self, rows: Bools | Ints | slice) -> Self:
+        """The trials at these indices, or where this mask is true. The others are not counted as dropped."""
+        taken = copy(self)
+        for role in _PER_TRIAL:
+            if (values := getattr(self, role)) is not None:
+                setattr(taken, role, values[rows])
+        taken.table = self.table.iloc[rows].reset_index(drop=True)
+        return taken
+
+    def drop(self, unwanted: Bools, reason: str) -> Self:
+        """Leave out the marked trials, and count them under this reason."""
+        if not unwanted.any():
+            return self
+        kept = self.take(~unwanted)
+        gone = self.table[unwanted].set_axis(pd.Index([reason] * int(unwanted.sum())))
+        kept.dropped = pd.concat([self.dropped, gone]) if len(self.dropped) else gone
+        return kept
+
+    def complete(self) -> Self:
+        """Drop, and count, the trials that lack a response, a state or a feature."""
+        kept = self
+        for role in ("response", "state", "groups", "count"):
+            if (values := getattr(kept, role)) is not None:
+                kept = kept.drop(pd.isna(values), f"empty {role}")
+        if kept.count is not None:
+            kept = kept.drop(kept.count == 0, "no samples")
+        for role in ("features", "versus"):
+            if (values := getattr(kept, role)) is not None:
+                kept = kept.drop(~np.isfinite(values).all(axis=1), "empty or infinite feature")
+        return kept
+
+    def _mark_absent_samples(self, count: Floats) -> None:
+        if (count < 0).any() or np.isinf(count).any():
+            raise InputError("`count` holds a negative or infinite value. Give the number of samples shown.")
+        absent = np.isnan(self.features)
+        past_the_end = np.arange(len(self.names)) >= count[:, None]
+        if not absent.any() and not self.features[past_the_end].any():
+            absent = past_the_end
+        # A trial with fewer values than its count has lost one: its NaN stay, and it will be dropped.
+        absent &= ((~absent).sum(axis=1) >= count)[:, None]
+        if absent.any():
+            self.shown = ~absent
+            self.features = np.where(absent, 0.0, self.features)
+            if self.versus is not None:
+                self.versus = np.where(absent, 0.0, self.versus)
+
+
+def _matrix(values: Any, role: str) -> Floats:
+    try:
+        is_table = isinstance(values, pd.DataFrame | pd.Series)
+        matrix = values.to_numpy(float, na_value=np.nan) if is_table else np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{role}` must hold numbers only, in rows of one length: {error}.") from error
+    if matrix.ndim == 1:
+        matrix = matrix[:, None]
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise InputError(f"`{role}` has shape {matrix.shape}. Give one row a trial and one column a feature.")
+    return matrix
+
+
+def _column(values: ArrayLike | None, role: str, n_trials: int) -> Labels | None:
+    if values is None:
+        return None
+    column = np.asarray(values)
+    if column.dtype.kind == "U":  # NumPy would turn a missing label among text into "nan"
+        column = np.asarray(values, dtype=object)
+    if column.shape != (n_trials,):
+        raise InputError(f"`{role}` has shape {column.shape} for {n_trials} trials. Give one value a trial.")
+    return column

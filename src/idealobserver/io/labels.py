@@ -1,0 +1,73 @@
+"""Reading the state and the response, and picking rows by their labels."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from idealobserver.core.arrays import Bools, Ints, Labels
+from idealobserver.core.errors import InputError, listing
+from idealobserver.core.labels import encode, label_key, matches
+from idealobserver.io.tables import MISSING, Table
+
+
+def read_labels(table: Table, column: str, needed: Bools) -> Labels:
+    """A column of labels, None where missing.
+
+    Two kinds of untidiness are mended, and noted, where the column would otherwise have more than two
+    labels: R's ``NA`` and its like are missing, and spellings of one label (``Left``, ``left``) are one.
+    """
+    codes, labels = encode(table.cells[column].to_numpy())
+    used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
+    # `None` is left alone: it names a condition as often as a missing response.
+    absent = [label for label in used if label in MISSING and label != "None"]
+    meanings = {label_key(label): label for label in reversed(used) if label not in absent}
+    spelling: dict[Any, Any] = {}
+    if len(used) > 2 and len(meanings) >= 2:
+        spelling = dict.fromkeys(absent)
+        if len(meanings) == 2:
+            spelling |= {label: meanings[label_key(label)] for label in used if label not in absent}
+    for label, read_as in spelling.items():
+        if read_as != label:
+            meaning = "empty" if read_as is None else f"`{read_as}`"
+            table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
+    return _decoded([spelling.get(label, label) for label in labels], codes)
+
+
+def renamed(state: Labels, state_map: Mapping[Any, Any], column: str) -> Labels:
+    """Give states the labels of the responses that are correct for them."""
+    codes, labels = encode(state)
+    new = {old: to for name, to in state_map.items() for old in _meant(name, labels, column, "--map")}
+    return _decoded([new.get(label, label) for label in labels], codes)
+
+
+def rows_where(table: Table, column: str, wanted: Any) -> Bools:
+    """The rows whose label in this column is among those wanted."""
+    codes, labels = encode(table.cells[column].to_numpy())
+    values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    kept = {
+        label
+        for value in values
+        for exact in _meant(value, labels, column, "--where")
+        for label in labels
+        # Other spellings of a word are kept too, but `01` and `1` may be different subjects.
+        if label == exact or (isinstance(key := label_key(exact), str) and label_key(label) == key)
+    }
+    return np.array([*(label in kept for label in labels), False])[codes]
+
+
+def _meant(value: object, labels: list[Any], column: str, flag: str) -> list[Any]:
+    if found := matches(value, labels):
+        return found
+    raise InputError(
+        f"Column `{column}` never holds `{value}`. Its values are {listing(labels) or 'all empty'}. "
+        f"Give `{flag}` values from among those."
+    )
+
+
+def _decoded(labels: list[Any], codes: Ints) -> Labels:
+    decoded: Labels = np.array([*labels, None], dtype=object)[codes]
+    kinds = {type(label) for label in labels}
+    if (codes >= 0).all() and kinds in ({int}, {float}, {bool}):
+        return np.array(labels)[codes]
+    return decoded

@@ -1,0 +1,194 @@
+"""From a researcher's tables to `Trials`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.columns import as_names
+from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.parallel import stage
+from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.io.features import numbers, pair, select
+from idealobserver.io.labels import read_labels, renamed, rows_where
+from idealobserver.io.samples import Samples
+from idealobserver.io.tables import Source, Table, read_table
+
+
+def read_trials(
+    source: Source,
+    *,
+    features: str | Sequence[str],
+    response: str | None = None,
+    state: str | None = None,
+    versus: str | Sequence[str] | None = None,
+    samples: Source | None = None,
+    position: str | None = None,
+    count: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    positive: object = None,
+    state_map: Mapping[Any, Any] | None = None,
+) -> Trials:
+    """Read a table with one row a trial.
+
+    Trials that lack a response, a state or a feature are dropped, and counted in ``dropped``.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A CSV or tab-separated file.
+    features : str or sequence of str
+        Column names or shell patterns. Features come in the file's order.
+    response, state : str, optional
+        The columns that hold what the observer said, and what was true.
+    versus : str or sequence of str, optional
+        The other interval's features. The positive response then means that the ``features`` interval
+        was chosen.
+    samples : path or DataFrame, optional
+        A long table with one row a sample, joined on the columns that both tables have. Each of its
+        features becomes one feature a position, such as ``llr_1``, ``llr_2``.
+    position : str, optional
+        The column of ``samples`` that numbers a trial's samples.
+    count : str, optional
+        In a wide table, the column that holds each trial's number of samples. Empty features are then
+        samples that were not shown.
+    where : mapping of column to value or values, optional
+        Keep only the trials that match every entry.
+    positive : label, optional
+        The response that positive weights favour. By default the later of the two in sort order.
+    state_map : mapping of state to response, optional
+        The correct response for each state, where their labels differ.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"band_1": [0.3, -1.2, 0.8], "band_2": [1, 0, 2], "choice": ["R", "L", None]})
+    >>> trials = read_trials(table, features="band_*", response="choice")
+    >>> trials, list(trials.dropped.index)
+    (<Trials: 2 trials, 2 features, with response>, ['empty response'])
+    """
+    _check_options(features, samples, position, count, state, state_map)
+    patterns = [*as_names(features), *as_names(versus)]
+    with stage("Reading"):
+        table = read_table(source, numbers=patterns)
+        long = None if samples is None else read_table(samples, numbers=patterns)
+    tables = [table] if long is None else [long, table]
+
+    named = {"response": response, "state": state, "count": count}
+    roles = {role: table.find(name, f"--{role}") for role, name in named.items() if name is not None}
+    if long is not None and position is not None:
+        roles["position"] = long.find(position, "--position")
+    mine, others = _feature_columns(as_names(features), as_names(versus), tables, set(roles.values()))
+
+    wanted = {table.find(name, "--where"): values for name, values in (where or {}).items()}
+    passing = {column: rows_where(table, column, values) for column, values in wanted.items()}
+    usable = np.all([np.ones(len(table.cells), dtype=bool), *passing.values()], axis=0)
+    labels = {
+        role: read_labels(table, roles[role], usable) for role in ("response", "state") if role in roles
+    }
+    for values in labels.values():
+        usable = usable & pd.notna(values)
+    if state_map:
+        labels["state"] = renamed(labels["state"], state_map, roles["state"])
+
+    joined, counts = None, None
+    if long is not None:
+        sampled = [column for column in [*mine, *others] if column in long.columns]
+        _check_sampled(mine, others, sampled, long)
+        joined = Samples(long, table, position=roles["position"], features=sampled, usable=usable)
+        if joined.n_unmatched:
+            long.notes.append(f"{counted(joined.n_unmatched, 'row')} of {long.name} belong to no trial.")
+    elif count is not None:
+        counts = numbers(table, roles["count"], usable)
+    names, matrix, shown = _assemble(mine, table, joined, usable)
+    for role, values in labels.items():
+        table.cells[roles[role]] = pd.Series(values, index=table.cells.index, dtype=values.dtype)
+    conditions = table.cells.loc[:, ~table.cells.columns.isin([*mine, *others])]
+    trials = Trials(
+        matrix,
+        names=names,
+        response=labels.get("response"),
+        state=labels.get("state"),
+        versus=_assemble(others, table, joined, usable)[1] if others else None,
+        count=counts,
+        table=conditions.copy(),
+        positive=positive,
+    )
+    if joined is not None:
+        trials.count, trials.shown = joined.shown.sum(axis=1).astype(float), shown
+    trials.notes = tuple(note for read in reversed(tables) for note in read.notes)
+    trials.source = {
+        "table": table.file,
+        "samples": None if long is None else long.file,
+        "joined_on": None if joined is None else joined.keys,
+        **roles,
+        "features": mine,
+        "versus": others,
+        "where": wanted,
+        "state_map": dict(state_map or {}),
+    }
+    left = np.ones(len(trials), dtype=bool)
+    for column, passes in passing.items():
+        trials = trials.drop(~passes[left], EXCLUDED.format(column=column))
+        left &= passes
+    return trials.complete()
+
+
+def _check_options(
+    features: object, samples: object, position: object, count: object, state: object, state_map: object
+) -> None:
+    if features is None or not np.size(np.asarray(features)):
+        raise InputError("No features were named. Give column names or patterns with `--features`.")
+    if (samples is None) != (position is None):
+        raise InputError(
+            "`--samples` and `--position` go together: give the long table, and the column of it that "
+            "numbers each trial's samples."
+        )
+    if samples is not None and count is not None:
+        raise InputError("With `--samples`, each trial's count comes from its rows. Leave out `--count`.")
+    if state_map and state is None:
+        raise InputError("`--map` renames states, but there are none. Name their column with `--state`.")
+
+
+def _feature_columns(
+    features: list[str], versus: list[str], tables: list[Table], reserved: set[str]
+) -> tuple[list[str], list[str]]:
+    """The features in the files' order, and the other interval's column for each, if there is one."""
+    mine = select(features, tables, reserved=reserved, flag="--features")
+    others = select(versus, tables, reserved=reserved | set(mine), flag="--versus")
+    ordered = sorted(mine, key=[column for table in tables for column in table.columns].index)
+    return ordered, list(map(pair(mine, others).__getitem__, ordered)) if others else []
+
+
+def _check_sampled(mine: list[str], others: list[str], sampled: list[str], long: Table) -> None:
+    if not sampled:
+        raise InputError(
+            f"None of the features is in {long.name}, whose columns are {listing(long.columns)}. "
+            "Name one of those with `--features`, or leave out `--samples`."
+        )
+    for feature, other in zip(mine, others, strict=False):
+        if (feature in sampled) != (other in sampled):
+            raise InputError(f"`{feature}` and `{other}` are in different tables. Put both in the same one.")
+
+
+def _assemble(
+    columns: list[str], table: Table, samples: Samples | None, usable: Bools
+) -> tuple[list[str], Floats, Bools | None]:
+    """The features' names, their matrix, and which were shown. Sampled columns spread over positions."""
+    if samples is None:
+        matrix = np.empty((len(usable), len(columns)), order="F")
+        for place, column in enumerate(columns):
+            matrix[:, place] = numbers(table, column, usable)
+        return columns, matrix, None
+    names, values, shown = [], [], []
+    for column in columns:
+        if column in samples.columns:
+            names += [f"{column}_{position}" for position in samples.positions]
+            values.append(samples.wide(column))
+            shown.append(samples.shown)
+        else:
+            names.append(column)
+            values.append(numbers(table, column, usable)[:, None])
+            shown.append(np.ones((len(usable), 1), dtype=bool))
+    return names, np.hstack(values), np.hstack(shown)

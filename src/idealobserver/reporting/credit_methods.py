@@ -1,0 +1,129 @@
+"""A methods paragraph, written from a result's settings and from what was in fact computed."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from idealobserver.core.errors import OK, counted, listing
+from idealobserver.core.result import Result
+
+_VARIANCES = {
+    "constant": "constant (s = 1)",
+    "count": "growing with the number of samples n (s² = n^δ)",
+    "tied": "tied to the weighted, centred sum Z of both intervals (s² = exp(δ w·Z))",
+}
+_MEASURES = {
+    "d_prime": "(d′/d′ideal)², against {}",
+    "weights": "the squared cosine between used and ideal weights in the metric of the stimulus noise, "
+    "corrected for estimation noise by simulation",
+    "information": "the response's information about the state as a share of the features', the latter "
+    "being a lower bound from {}",
+}
+
+
+def methods(result: Result) -> str:
+    """The paragraph."""
+    parts = (_trials, _weights, _information, _efficiency, _groups)
+    return " ".join(sentence for part in parts for sentence in part(result))
+
+
+def _trials(result: Result) -> Iterator[str]:
+    settings, tables = result.settings, result.tables
+    trials = "simulated trials" if settings.get("simulated") else "trials"
+    if "fit" in tables:
+        trials = f"{tables['fit'].loc[tables['fit']['chosen'], 'n_trials'].sum():,} {trials}"
+    each = f", separately for each {listing(settings['by'])}" if settings["by"] else ""
+    yield f"We analysed {trials} with idealobserver {result.version} (seed {result.seed}){each}."
+    if reasons := dict(tables["dropped"].groupby("reason")["n_trials"].sum()):
+        detail = "; ".join(f"{why}: {number:,}" for why, number in reasons.items())
+        yield f"We left out {counted(sum(reasons.values()), 'further trial')} ({detail})."
+    if settings.get("versus_of"):
+        yield "Each feature was the difference between the two intervals."
+    if settings.get("absent_samples"):
+        yield "Samples that were not shown counted as zero evidence."
+
+
+def _weights(result: Result) -> Iterator[str]:
+    if "fit" not in result.tables:
+        return
+    settings, fit = result.settings, result.tables["fit"]
+    yield (
+        f"We modelled the probability of the response `{settings['positive']}` as λ/2 + (1 − λ) Φ(("
+        f"{'b + ' if settings['bias'] else ''}w·x)/s), after Schrater's observer model, and fitted it by "
+        f"maximum likelihood{', with one weight shared by all features' if settings['shared'] else ''}."
+    )
+    variances = list(dict.fromkeys(fit["variance"]))
+    chosen = fit[fit["chosen"] & (fit["status"] == OK)]
+    fixed = "" if settings["delta"] is None else f", with δ fixed at {settings['delta']:g}"
+    yield f"The noise variance was {', or '.join(_VARIANCES[name] for name in variances)}{fixed}."
+    if len(variances) > 1 and len(chosen):
+        wins = [
+            f"`{name}`" + (f" for {counted(n, 'group')}" if settings["by"] else "")
+            for name, n in Counter(chosen["variance"]).items()
+        ]
+        guard = ", with a likelihood-ratio test to guard against a chance win of `tied`," * (
+            "tied" in variances
+        )
+        yield f"Comparison by BIC{guard} chose {listing(wins, quote='')}."
+    if isinstance(settings["lapse"], str):
+        kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
+        yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."
+        intervals = "profiled over λ"
+    else:
+        yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
+        intervals = "from the likelihood's curvature"
+    scale = {"count": " on a trial of one sample", "tied": " at the mean stimulus"}
+    where = " or".join(scale[name] for name in scale if name in set(chosen["variance"]))
+    yield (
+        f"Weights are in standard deviations of the internal noise{where}. Standard errors come from the "
+        f"observed information, 95% intervals are {intervals}, and Wald p-values are "
+        "Holm-corrected over features."
+    )
+    if (chosen["n_resamples"] > 0).any():
+        unit = "whole groups of trials" if settings["grouped"] else "trials"
+        yield (
+            f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
+            f"resamples of {unit}, under the chosen model."
+        )
+    if chosen["goodness_p"].notna().any():
+        yield "Goodness of fit is a score test over bins of the decision variable."
+
+
+def _information(result: Result) -> Iterator[str]:
+    table = result.tables["information"]
+    if table["information_nats"].isna().all():
+        return
+    targets = listing((f"the {name.replace('_', ' ')}" for name in dict.fromkeys(table["target"])), quote="")
+    shown = ", on the trials that showed it" if result.settings.get("absent_samples") else ""
+    yield f"Each feature's mutual information with {targets} came from smoothed rank histograms{shown}."
+    if n_permutations := result.settings["n_permutations"]:
+        yield (
+            f"Its p-values come from {counted(n_permutations, 'permutation')} of the labels, corrected over "
+            "features by the maximum statistic."
+        )
+    if table["added_nats"].notna().any():
+        yield (
+            "What a feature adds is the leave-one-out log-likelihood that a ridge logistic regression "
+            "loses without it."
+        )
+
+
+def _efficiency(result: Result) -> Iterator[str]:
+    if "efficiency" not in result.tables:
+        return
+    weights, table = result.tables["weights"], result.tables["efficiency"]
+    if sources := list(dict.fromkeys(weights.loc[weights["ideal_relative"].notna(), "ideal_source"])):
+        yield f"Ideal weights are those of {' or '.join(sources)}."
+    measures = [
+        _MEASURES[str(name)].format(" or ".join(dict.fromkeys(rows["reference"])))
+        for name, rows in table[table["status"] == OK].groupby("measure", sort=False)
+    ]
+    if measures:
+        yield f"Efficiency was measured as {'; as '.join(measures)}."
+    if set(table.loc[table["status"] == OK, "measure"]) - {"weights"}:
+        yield "Intervals on ratios are bootstrap percentiles."
+
+
+def _groups(result: Result) -> Iterator[str]:
+    if by := result.settings["by"]:
+        within = f", within each {listing(by[1:])}" if by[1:] else ""
+        yield f"Means over `{by[0]}`{within} have Student's t intervals."

@@ -1,0 +1,135 @@
+"""The sections of the report of `credit` and `information`."""
+
+from idealobserver.core.result import Result
+from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
+from idealobserver.reporting.page import Grid, Section, grid
+
+_Columns = dict[str, str | tuple[str, str]]
+_QUANTITY_NAMES = {
+    "weight": "Weight",
+    "relative": "Weight, unit length",
+    "ideal_relative": "Ideal weight, unit length",
+    **{f"information_{key}": f"Information: {name.lower()}" for key, name in TARGET_NAMES.items()},
+    **{
+        f"efficiency_{key}": f"Efficiency: {name[0].lower()}{name[1:]}" for key, name in MEASURE_NAMES.items()
+    },
+}
+_PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES, "quantity": _QUANTITY_NAMES}
+_INTERVAL: _Columns = {"95% interval": ("low", "high")}
+
+_WEIGHTS: _Columns = {
+    "Feature": "feature",
+    "True weight": "true_weight",
+    "Weight": "weight",
+    "SE": "se",
+    **_INTERVAL,
+    "Bootstrap interval": ("bootstrap_low", "bootstrap_high"),
+    "p, corrected": "p_corrected",
+    "Used, unit length": "relative",
+    "Ideal, unit length": "ideal_relative",
+}
+_INFORMATION: _Columns = {
+    "About": "target",
+    "Feature": "feature",
+    "Alone (nats)": "information_nats",
+    "p, corrected": "p_corrected",
+    "Added (nats)": "added_nats",
+    "Trials": "n_trials",
+}
+_EFFICIENCY: _Columns = {
+    "Measure": "measure",
+    "Efficiency": "efficiency",
+    **_INTERVAL,
+    "Observer": "observer",
+    "Ideal": "ideal",
+    "Reference": "reference",
+}
+_MODELS: _Columns = {
+    "Variance": "variance",
+    "Chosen": "chosen",
+    "Trials": "n_trials",
+    "Parameters": "n_parameters",
+    "Log-likelihood": "log_likelihood",
+    "BIC over chosen": "bic_over_chosen",
+    "Pseudo-R²": "pseudo_r2",
+    "Goodness of fit, p": "goodness_p",
+}
+_PARAMETERS: _Columns = {
+    "Bias": "bias",
+    "Bias, 95% interval": ("bias_low", "bias_high"),
+    "δ": "delta",
+    "δ, 95% interval": ("delta_low", "delta_high"),
+    "Lapse": "lapse",
+    "Lapse, 95% interval": ("lapse_low", "lapse_high"),
+}
+_GROUP: _Columns = {
+    "Quantity": "quantity",
+    "Feature": "feature",
+    "Mean": "mean",
+    **_INTERVAL,
+    "Groups": "n_groups",
+}
+
+
+def sections(result: Result) -> list[Section]:
+    """The report's sections, in the order of the questions that they answer."""
+    tables, settings, by = result.tables, result.settings, result.settings["by"]
+
+    def shown(title: str, name: str, columns: _Columns, *, only_chosen: bool = False) -> Grid:
+        table = tables[name][tables[name]["chosen"]] if only_chosen else tables[name]
+        table = table.replace({column: words for column, words in _PLAIN_WORDS.items() if column in table})
+        table = table.astype({lead: "string" for lead in by if lead in table})
+        return grid(title, name, table, {**{f"`{lead}`": lead for lead in by}, **columns, "Status": "status"})
+
+    found = []
+    if "weights" in tables:
+        found.append(
+            Section(
+                "What the observer used",
+                f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means "
+                "that one unit of the feature moves the decision by one standard deviation of internal noise.",
+                ["weights"],
+                [shown("Weights", "weights", _WEIGHTS)],
+            )
+        )
+    found.append(
+        Section(
+            "What the features carried",
+            "Information about the state is what the task offered. A feature that merely goes with the state "
+            "also carries information about the response; information within state shows that the response "
+            "followed the feature itself. A choice between two equally likely answers holds 0.693 nats.",
+            ["information"],
+            [shown("Information", "information", _INFORMATION)],
+        )
+    )
+    if "efficiency" in tables:
+        found.append(
+            Section(
+                "How efficiently",
+                "The ratio of d′ counts every loss. The cosine counts only the loss from weighting the wrong "
+                "features, so the gap between the two is due to internal noise and lapses. The share of "
+                "information also counts the loss from giving one of two answers, so even an ideal observer "
+                "stays below 100% on it.",
+                ["efficiency"],
+                [shown("Efficiencies", "efficiency", _EFFICIENCY)],
+            )
+        )
+    if "fit" in tables:
+        found.append(
+            Section(
+                "How well the model fits",
+                "A small p for goodness of fit means that the responses depart from the fitted curve.",
+                ["calibration"],
+                [
+                    shown("Models", "fit", _MODELS),
+                    shown("Other parameters", "fit", _PARAMETERS, only_chosen=True),
+                ],
+            )
+        )
+    if "group" in tables:
+        text = f"Means over `{by[0]}`, in which each counts once, however many trials it has."
+        found.append(Section("Across groups", text, ["group"], [shown("Means", "group", _GROUP)]))
+    dropped = shown("Dropped trials", "dropped", {"Reason": "reason", "Trials": "n_trials"})
+    total = int(tables["dropped"]["n_trials"].sum())
+    found.append(Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [dropped]))
+    return found

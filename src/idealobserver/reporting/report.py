@@ -1,0 +1,107 @@
+"""A result's figures, and its report as one HTML file that needs nothing else."""
+
+import base64
+import re
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+
+from idealobserver.core.errors import InputError, listing
+from idealobserver.core.folder import REPORT, replace_files
+from idealobserver.core.parallel import stage
+from idealobserver.core.result import Result
+from idealobserver.reporting.credit_figures import Drawing, drawings
+from idealobserver.reporting.credit_methods import methods
+from idealobserver.reporting.credit_page import sections
+from idealobserver.reporting.style import styled, to_svg
+
+_TITLES = {
+    "credit": "What the task offered, and what the observer used",
+    "information": "Information in each feature",
+}
+_SIGNATURE = b'<meta name="generator" content="idealobserver'
+
+
+def plot(result: Result, name: str | None = None) -> Figure:
+    """Draw one of a result's figures, by default its main one.
+
+    Parameters
+    ----------
+    result : Result
+    name : {"weights", "group", "information", "efficiency", "calibration"}, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        It shows in a notebook, and ``savefig`` writes it. pyplot is not involved.
+    """
+    available = _drawings(result)
+    if not available:
+        raise InputError("Nothing in this result could be measured, so it has no figure. See its warnings.")
+    if name is not None and name not in available:
+        raise InputError(f"This result has no figure `{name}`. Choose from {listing(available)}.")
+    with styled():
+        return available[name or next(iter(available))].draw(result)
+
+
+def report(result: Result, path: str | PathLike[str]) -> Path:
+    """Write the report: the finding, figures, tables, warnings, dropped trials and a methods paragraph.
+
+    An earlier report at ``path`` is replaced. Any other file is refused.
+    """
+    path = Path(path)
+    if path.is_dir() or (path.exists() and path.stat().st_size and _SIGNATURE not in path.read_bytes()):
+        raise InputError(f"`{path}` exists and is not an earlier report. Name a new file, such as {REPORT}.")
+    replace_files(
+        path.parent, {path.name: _render(result)[REPORT]}, stale=[path.name] if path.exists() else []
+    )
+    return path
+
+
+def save_report(result: Result, folder: str | PathLike[str]) -> Path:
+    """Save a result with its report and its figures as SVG, as the command line does.
+
+    Returns the path of the report.
+    """
+    return result.save(folder, attachments=_render(result)) / REPORT
+
+
+def _drawings(result: Result) -> dict[str, Drawing]:
+    if not isinstance(result, Result) or result.kind not in _TITLES:
+        raise InputError(f"Figures and reports are made from the result of {listing(_TITLES)}. Give one.")
+    return drawings(result)
+
+
+def _render(result: Result) -> dict[str, bytes]:
+    """The report and its figures, by file name."""
+    available = _drawings(result)
+    figures = {}
+    with stage("Drawing", len(available)) as advance:
+        for name in available:
+            figures[name] = to_svg(plot(result, name))
+            advance()
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["prose"] = _prose
+    template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
+    finding, *facts = result.summary.split("\n\n")[0].splitlines()
+    source = "simulated trials" if result.settings.get("simulated") else result.settings.get("table")
+    page = template.render(
+        result=result,
+        title=_TITLES[result.kind] + (f": {source}" if source else ""),
+        finding=finding,
+        facts=facts,
+        sections=sections(result),
+        figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
+        captions={name: drawing.caption for name, drawing in available.items()},
+        methods=methods(result),
+    )
+    return {REPORT: page.encode(), **{f"{name}.svg": svg for name, svg in figures.items()}}
+
+
+def _prose(text: str) -> Markup:
+    """Escape text, and set what is between backticks as code."""
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(text))))

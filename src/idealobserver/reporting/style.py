@@ -1,0 +1,97 @@
+"""The look that all figures share."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from idealobserver.core.arrays import Floats
+
+# From Okabe and Ito's palette, which readers with any common colour deficiency can tell apart.
+BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
+PAGE_WIDTH = 7.0
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "idealobserver",
+}
+
+
+class PaperFigure(Figure):
+    """A matplotlib figure that shows in a notebook without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self).decode()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw with the shared look, and put the user's own settings back afterwards."""
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # SVG text stays text, so the reader's fonts draw any letters that ours lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def to_svg(figure: Figure) -> bytes:
+    """The figure as SVG with editable text, and the same bytes every time."""
+    with styled():
+        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    return buffer.getvalue()
+
+
+def panels(n_panels: int, *, most_across: int = 3, height: float = 2.3) -> tuple[Figure, list[Axes]]:
+    """A grid of axes, at most a page wide."""
+    down = -(-n_panels // most_across)
+    across = -(-n_panels // down)
+    width = PAGE_WIDTH * (0.65 if across == 1 < most_across else 1)
+    figure = PaperFigure(figsize=(width, height * down + 0.5), layout="constrained")
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
+
+
+def label_features(axes: Axes, names: Sequence[str]) -> bool:
+    """Put features on the x axis. Says whether they form a numbered series, which a line may join."""
+    parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
+    series = len(names) > 2 and all(parts) and len({part[1] for part in parts if part}) == 1
+    if series and parts[0]:
+        ticks, title = [part[2] for part in parts if part], f"Feature {parts[0][1]}…"
+    else:
+        ticks, title = [shortened(name, 20) for name in names], "Feature"
+    every = -(-len(names) // (9 if series else 30))
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    crowded = not series and len(ticks) * max(map(len, ticks)) > 28
+    axes.set_xticks(range(0, len(names), every), ticks[::every], **(slant if crowded else {}))
+    axes.set(xlabel=shortened(title), xlim=(-0.6, len(names) - 0.4))
+    axes.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+    return series
+
+
+def points(axes: Axes, x: Floats, limits: Any, *, joined: bool = False, **look: Any) -> None:
+    """Draw estimates with their intervals, from a table whose columns are value, low and high."""
+    value, low, high = np.asarray(limits, dtype=float).T
+    axes.vlines(x, low, high, color=look["color"], linewidth=0.9)
+    axes.plot(x, value, linestyle="-" if joined else "none", **{"marker": "o", **look})
+
+
+def shortened(text: str, most: int = 36) -> str:
+    """Text that fits a figure. Control characters, which SVG cannot hold, become spaces."""
+    text = re.sub(r"[\x00-\x1f]", " ", text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"

@@ -1,0 +1,1 @@
+"""Information, likelihoods, discriminants and resampling, as functions on arrays."""

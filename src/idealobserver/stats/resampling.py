@@ -1,0 +1,103 @@
+"""Permutations, bootstrap resamples, and the p-values and intervals drawn from them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.parallel import run_each
+from idealobserver.core.seeds import generator
+
+_FEWEST_GROUPS = 20
+_CELLS_AT_ONCE = 2**25
+_MOST_CLUSTERS = 500
+
+
+def replicate(
+    work: Callable[[np.random.Generator, int], Floats],
+    n_replicates: int,
+    *,
+    cells_each: int,
+    seed: int,
+    purpose: str,
+    jobs: int = 1,
+) -> Floats:
+    """Stack the rows of ``work(generator, size)`` over batches that bound memory.
+
+    The batches, and each one's random stream, do not depend on the number of workers.
+    """
+    batches = list(blocks(n_replicates, min(125, _CELLS_AT_ONCE // cells_each)))
+
+    def run(batch: slice) -> Floats:
+        return work(generator(seed, purpose, batch.start), batch.stop - batch.start)
+
+    return np.concatenate(run_each(run, batches, jobs=jobs, description=purpose))
+
+
+def permuted(labels: Ints, strata: Ints | None, rng: np.random.Generator, size: int) -> Ints:
+    """Shuffle labels within each stratum: shape (size, n_trials)."""
+    shuffled = np.tile(labels, (size, 1))
+    if strata is None:
+        return rng.permuted(shuffled, axis=1, out=shuffled)
+    order = np.argsort(strata, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        shuffled[:, rows] = rng.permuted(shuffled[:, rows], axis=1)
+    return shuffled
+
+
+def count_groups(groups: Ints) -> int:
+    """The number of groups, which must be enough: resampling a few gives intervals that are too narrow."""
+    if (n_groups := int(groups.max()) + 1) < _FEWEST_GROUPS:
+        raise NotMeasurableError(
+            f"too few groups: resampling them needs {_FEWEST_GROUPS}, and there are {n_groups}"
+        )
+    return n_groups
+
+
+def resample_counts(n_units: int, rng: np.random.Generator, size: int) -> Floats:
+    """How often each unit is drawn in each bootstrap resample: shape (size, n_units)."""
+    draws = rng.integers(n_units, size=(size, n_units), dtype=np.int32)
+    return np.array([np.bincount(row, minlength=n_units) for row in draws], dtype=float)
+
+
+def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int, n_resamples: int = 2000) -> Floats:
+    """Bootstrap the column sums of per-trial terms: shape (n_resamples, n_terms).
+
+    Independent trials are first dealt at random into a few hundred clusters. That leaves the
+    distribution of a sum as it was, and frees the cost from the number of trials.
+    """
+    rng = generator(seed, "sums")
+    clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS if groups is None else groups
+    n_clusters = min(len(terms), _MOST_CLUSTERS) if groups is None else count_groups(groups)
+    sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
+    return replicate(
+        lambda rng, size: resample_counts(len(sums), rng, size) @ sums,
+        n_resamples,
+        cells_each=len(sums),
+        seed=seed,
+        purpose="Resampling",
+    )
+
+
+def max_statistic_p(observed: Floats, null: Floats) -> Floats:
+    """Permutation p-values corrected over a family of tests, by the maximum statistic.
+
+    ``observed`` has shape (n_tests,) and ``null`` (n_permutations, n_tests). Each test is first
+    standardised by its own null, so that a noisy one does not mask the others. The true labelling is
+    treated as one more permutation throughout, which keeps the test exact.
+    """
+    every = np.vstack([observed, null])
+    spread = every.std(axis=0)
+    varies = spread > 1e-12
+    scores = np.where(varies, (every - every.mean(axis=0)) / np.where(varies, spread, 1), -np.inf)
+    p: Floats = (scores.max(axis=1)[:, None] >= scores[0] - 1e-7).mean(axis=0)
+    return p
+
+
+def holm(p: Floats) -> Floats:
+    """Correct p-values over a family of tests by Holm's step-down rule."""
+    order = np.argsort(p)
+    corrected = np.empty_like(p)
+    corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return corrected

@@ -1,0 +1,1 @@
+"""Worked studies, written with the public interface."""
