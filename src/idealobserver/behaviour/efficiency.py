@@ -102,7 +102,7 @@ class _Efficiencies:
     def posterior(self) -> Posterior:
         self._check_size()
         if self._posterior is None:
-            raise NotMeasurableError("one state only, or too many: there is no posterior of the state")
+            raise NotMeasurableError("too many states and features: their posterior was not fitted")
         return self._posterior
 
     def d_prime(self) -> _Measure:
@@ -119,7 +119,10 @@ class _Efficiencies:
         else:
             # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
             code = self.posterior.classes[state.argmax()]
-            ratios = np.array(self.posterior.scores) - self.posterior.log_priors[:, None]
+            ratios = (
+                np.array([self.posterior.inside, self.posterior.held_out])
+                - self.posterior.log_priors[:, None]
+            )
             decisions, reference = ratios[:, code] > ratios[:, 1 - code], "the best linear rule for the state"
 
         if all(_has_errors(decision, state, least=_FEWEST_ERRORS) for decision in decisions):

@@ -8,14 +8,14 @@ import pandas as pd
 from idealobserver.behaviour.group_summary import add_group_summary
 from idealobserver.behaviour.summary import information_summary
 from idealobserver.behaviour.weight_model import MOST_REPLICATES
-from idealobserver.core.arrays import Ints
-from idealobserver.core.errors import OK, InputError, NotMeasurableWarning, check_count
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning, check_count
 from idealobserver.core.grouping import Findings, analyse_groups, usable
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.stats.information import class_codes, information_test
-from idealobserver.stats.posterior import Posterior
+from idealobserver.stats.posterior import Posterior, PosteriorModel
 
 _FEWEST_TRIALS = 20
 _TOO_FEW = f"too few trials: at least {_FEWEST_TRIALS} must show the feature"
@@ -84,15 +84,15 @@ def measure_information(
     trials: Trials, n_permutations: int, *, seed: int, jobs: int
 ) -> tuple[Findings, Posterior | None]:
     """One group's ``information`` table, and the posterior of the state where there is one."""
-    evidence, targets = trials.evidence, _targets(trials)
-    n_shown = np.full(len(trials.names), len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
-    tables, doubts, posteriors = [], [], {}
-    for target, (classes, given) in targets.items():
+    evidence, n_features = trials.evidence, len(trials.names)
+    n_shown = np.full(n_features, len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
+    tables, state_posterior = [], None
+    doubts: list[IdealObserverWarning] = []
+    for target, (classes, given) in _targets(trials).items():
         status = np.where(n_shown < _FEWEST_TRIALS, _TOO_FEW, OK).astype(object)
-        nats, p, added = np.full((3, len(trials.names)), np.nan)
-        n_classes = len(np.unique(classes))
-        if len(trials) >= _FEWEST_TRIALS and n_classes < 2:
+        if len(trials) >= _FEWEST_TRIALS and classes.min() == classes.max():
             status[:] = f"one {target.split('_')[0]} only: it is the same on every trial"
+        nats, p, added = np.full((3, n_features), np.nan)
         if (measurable := status == OK).any():
             nats, p = information_test(
                 evidence,
@@ -104,23 +104,29 @@ def measure_information(
                 seed=seed,
                 jobs=jobs,
             )
-        n_parameters = (n_classes - 1) * (len(trials.names) + 1)
         if measurable.any() and given is None:
-            if n_parameters <= _MOST_PARAMETERS:
-                with stage("Held-out posteriors"):
-                    posteriors[target] = Posterior(evidence, classes)
-            if target in posteriors and len(trials) * len(trials.names) * n_parameters**2 <= _MOST_WORK:
-                added = posteriors[target].added(jobs)
-            else:
+            posterior, added = _together(evidence, classes, jobs)
+            added *= len(trials) / np.maximum(n_shown, 1)
+            state_posterior = posterior if target == "state" else state_posterior
+            if np.isnan(added).all():
                 text = f"What each feature adds about the {target} is left out: too many features or classes."
                 doubts.append(NotMeasurableWarning(text))
         numbers = {"information_nats": nats, "p_corrected": p, "added_nats": added}
         table = {name: np.where(measurable, values, np.nan) for name, values in numbers.items()}
         rows = {"target": target, "feature": list(trials.names), **table, "n_trials": n_shown}
         tables.append(pd.DataFrame({**rows, "status": status.tolist()}))
-    return Findings({"information": pd.concat(tables, ignore_index=True)}, list(doubts)), posteriors.get(
-        "state"
-    )
+    return Findings({"information": pd.concat(tables, ignore_index=True)}, doubts), state_posterior
+
+
+def _together(evidence: Floats, classes: Ints, jobs: int) -> tuple[Posterior | None, Floats]:
+    """The posterior given all features, and what each adds to it, as far as their cost allows."""
+    n_parameters = int(classes.max()) * (evidence.shape[1] + 1)
+    nothing = np.full(evidence.shape[1], np.nan)
+    if n_parameters > _MOST_PARAMETERS:
+        return None, nothing
+    with stage("Held-out posteriors"):
+        model = PosteriorModel(evidence, classes)
+    return model.posterior, model.added(jobs) if evidence.size * n_parameters**2 <= _MOST_WORK else nothing
 
 
 def _targets(trials: Trials) -> dict[str, tuple[Ints, Ints | None]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from idealobserver.core.grouping import Findings, split_table
@@ -24,8 +25,23 @@ def add_group_summary(found: Findings) -> Findings:
             level = table.iloc[positions]
             for feature, values in level.groupby("feature", sort=False)[column]:
                 measured = values.dropna().to_numpy()
-                rows.append([*labels, quantity, feature, len(measured), *mean_interval(measured)])
+                rows.append(
+                    [
+                        *labels,
+                        quantity,
+                        feature,
+                        len(measured),
+                        *np.clip(mean_interval(measured), *_range(quantity)),
+                    ]
+                )
     return replace(found, tables={**found.tables, "group": pd.DataFrame(rows, columns=[*levels, *_COLUMNS])})
+
+
+def _range(quantity: str) -> tuple[float, float]:
+    """The values that a quantity can take."""
+    if quantity.endswith("relative"):
+        return -1, 1
+    return (-np.inf if quantity == "weight" else 0), (1 if quantity == "efficiency_weights" else np.inf)
 
 
 def _quantities(tables: dict[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame, str]]:

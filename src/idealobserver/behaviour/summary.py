@@ -26,6 +26,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         _finding(tables, by),
         _trials(int(chosen["n_trials"].sum()), tables["dropped"]),
         f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`.",
+        *_variances(fit, by),
         *settings["notes"],
         "",
     ]
@@ -55,14 +56,18 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
 
 def _finding(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> str:
     weights, information = tables["weights"], tables["information"]
-    clauses = []
     about_state = information[information["target"] == "state"]
+    claims = []
     if about_state["p_corrected"].notna().any():
-        clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
+        claims.append(("{} carried information about the state", *_reliable(about_state, by)))
     if weights["weight"].notna().any():
-        clauses.append("responses depended reliably on {}{}".format(*_reliable(weights, by)))
+        claims.append(("responses depended reliably on {}", *_reliable(weights, by)))
     else:
-        clauses.append(f"the weights could not be measured ({_cause(weights['status'].iloc[0])})")
+        claims.append(("the weights could not be measured ({})", _cause(weights["status"].iloc[0]), ""))
+    clauses = [form.format(what) + where for form, what, where in claims]
+    if len(claims) == 2 and claims[0][2] == claims[1][2]:
+        lead = f"{claims[0][2].strip()}, " if claims[0][2] else ""
+        clauses = [lead + " and ".join(form.format(what) for form, what, _ in claims)]
     if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
         clauses.append(efficiency)
     sentence = "; ".join(clauses)
@@ -107,6 +112,17 @@ def _trials(n_trials: int, dropped: pd.DataFrame) -> str:
     return f"{counted(n_trials, 'trial')} analysed, " + (
         f"{reasons.sum():,} dropped ({detail})." if detail else "none dropped."
     )
+
+
+def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    """A line for each variance model, other than the plain one, that won a comparison."""
+    wins = Counter(fit.loc[fit["chosen"] & (fit["status"] == OK), "variance"])
+    return [
+        f"The internal noise changed with {driver} (`{name}` variance)"
+        + (f" in {counted(wins[name], 'group')}." if by else ".")
+        for name, driver in {"count": "the number of samples", "tied": "the sum of both intervals"}.items()
+        if wins[name] and not fit["chosen"].all()
+    ]
 
 
 def _fit(row: "pd.Series[Any]", weights: "pd.Series[Any]") -> str:

@@ -25,7 +25,7 @@ from idealobserver.stats.goodness import calibration, goodness_of_fit
 from idealobserver.stats.intervals import bootstrap_limits, unit_length
 from idealobserver.stats.probit import BIAS, DELTA, LAPSE, MOST_LAPSE, WEIGHTS, ProbitData
 from idealobserver.stats.probit_fit import Candidate, ProbitFit, check_enough_trials, choose, fit_candidates
-from idealobserver.stats.probit_intervals import bootstrap, likelihood_limits
+from idealobserver.stats.probit_intervals import bootstrap, likelihood_limits, selection_widening
 from idealobserver.stats.resampling import holm
 
 _NOT_VARYING = "constant feature: it does not vary over these trials, so it has no weight"
@@ -91,7 +91,7 @@ class _Tables:
             row |= self._row(candidate.best, self.fit.bic)
         if self.fit.status != OK:
             raise NotMeasurableError(self.fit.status)
-        self._add_intervals(candidates[winner])
+        self._add_intervals(candidates[winner], candidates)
         self.calibration = calibration(self.fit)
         self._add_doubts()
 
@@ -123,7 +123,9 @@ class _Tables:
             self.doubts.append(NotMeasurableWarning(f"No bootstrap intervals: {error}."))
             return
         self.chosen["n_resamples"] = float(len(resamples))
-        summaries = [resamples.std(axis=0, ddof=1), *bootstrap_limits(self.fit.estimates[WEIGHTS], resamples)]
+        limits = bootstrap_limits(self.fit.estimates[WEIGHTS], resamples)
+        limits += selection_widening(self.fit, self.limits)[:, WEIGHTS]
+        summaries = [resamples.std(axis=0, ddof=1), *limits]
         self.weights |= zip(_BOOTSTRAP, map(self._by_feature, summaries), strict=True)
         widths = [self.weights[f"{kind}high"] - self.weights[f"{kind}low"] for kind in ("bootstrap_", "")]
         if (ratio := np.nanmean(widths[0] / widths[1])) > 1.2:
@@ -190,8 +192,8 @@ class _Tables:
         }
         return row | ({"delta": np.nan} if fit.likelihood.variance == "constant" else {})
 
-    def _add_intervals(self, candidate: Candidate) -> None:
-        limits = likelihood_limits(candidate)
+    def _add_intervals(self, candidate: Candidate, rivals: list[Candidate]) -> None:
+        self.limits = limits = likelihood_limits(candidate, rivals)
         errors = np.sqrt(np.diag(self.fit.covariance))
         columns = {"weight": self.fit.estimates, "se": errors, "low": limits.low, "high": limits.high}
         self.weights |= {name: self._by_feature(values[WEIGHTS]) for name, values in columns.items()}

@@ -115,7 +115,7 @@ def _read_text(path: Path, numbers: Sequence[str]) -> Table:
             decimal=decimal,
             names=list(places),
             index_col=False,
-            dtype=dict.fromkeys(text, "category"),
+            dtype=dict.fromkeys(text, object),
             keep_default_na=False,
             na_values=empty,
         )
@@ -136,7 +136,10 @@ def _read_text(path: Path, numbers: Sequence[str]) -> Table:
 
 
 def _encoding(path: Path) -> str:
-    data = path.read_bytes()
+    """Ask chardet, showing it the file's start and its later parts that are not ASCII, to bound memory."""
+    with path.open("rb") as stream:
+        parts = iter(lambda: stream.read(2**20) + stream.readline(2**20), b"")
+        data = next(parts, b"") + b"".join(islice((part for part in parts if not part.isascii()), 3))
     encoding = chardet.detect(data, max_bytes=max(len(data), 1))["encoding"]
     if encoding is None:
         raise InputError(f"`{path.name}` is not a text file. Save the table as CSV or tab-separated text.")
@@ -178,7 +181,8 @@ def _is_measurement(cells: set[str]) -> bool:
 
 def _labels(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
     """Strip text, and turn it into numbers only where they print exactly as the text was written."""
-    texts = [str(text).strip() for text in column.cat.categories]
+    codes, distinct = pd.factorize(column)
+    texts = [str(text).strip() for text in distinct]
     numerals = [text.replace(decimal, ".") for text in texts]
     values: list[Any] = [text or None for text in texts]
     if all(_NUMBER.fullmatch(text) and "," not in text for text in numerals if text):
@@ -187,5 +191,5 @@ def _labels(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
         ]
         spelled = [("" if number is None else str(number)) for number in read]
         values = read if spelled == numerals else [text or None for text in numerals]
-    labels = pd.Series(np.array([*values, None], dtype=object)[column.cat.codes], dtype=object)
+    labels = pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
     return labels if labels.isna().any() else labels.infer_objects()

@@ -26,6 +26,14 @@ def methods(result: Result) -> str:
     return " ".join(sentence for part in parts for sentence in part(result))
 
 
+def noise_reference(result: Result) -> str:
+    """On which trials the internal noise is 1, under the variance models that were chosen."""
+    fit = result.tables["fit"]
+    chosen = set(fit.loc[fit["chosen"], "variance"])
+    places = {"count": " on a trial of one sample", "tied": " at the mean stimulus"}
+    return " or".join(place for name, place in places.items() if name in chosen)
+
+
 def _trials(result: Result) -> Iterator[str]:
     settings, tables = result.settings, result.tables
     trials = "simulated trials" if settings.get("simulated") else "trials"
@@ -64,6 +72,7 @@ def _weights(result: Result) -> Iterator[str]:
             "tied" in variances
         )
         yield f"Comparison by BIC{guard} chose {listing(wins, quote='')}."
+        yield "Intervals also cover any model that was passed over yet fitted significantly better."
     if isinstance(settings["lapse"], str):
         kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
         yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."
@@ -71,18 +80,17 @@ def _weights(result: Result) -> Iterator[str]:
     else:
         yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
         intervals = "from the likelihood's curvature"
-    scale = {"count": " on a trial of one sample", "tied": " at the mean stimulus"}
-    where = " or".join(scale[name] for name in scale if name in set(chosen["variance"]))
     yield (
-        f"Weights are in standard deviations of the internal noise{where}. Standard errors come from the "
-        f"observed information, 95% intervals are {intervals}, and Wald p-values are "
-        "Holm-corrected over features."
+        f"Weights are in standard deviations of the internal noise{noise_reference(result)}. "
+        f"Standard errors come from the observed information, 95% intervals are {intervals}, and "
+        "Wald p-values are Holm-corrected over features."
     )
     if (chosen["n_resamples"] > 0).any():
+        widened = ", widened like the others for terms that were not kept" * (settings["lapse"] == "auto")
         unit = "whole groups of trials" if settings["grouped"] else "trials"
         yield (
             f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
-            f"resamples of {unit}, under the chosen model."
+            f"resamples of {unit}, under the chosen model{widened}."
         )
     if chosen["goodness_p"].notna().any():
         yield "Goodness of fit is a score test over bins of the decision variable."

@@ -2,6 +2,7 @@
 
 from idealobserver.core.result import Result
 from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
+from idealobserver.reporting.credit_methods import noise_reference
 from idealobserver.reporting.page import Grid, Section, grid
 
 _Columns = dict[str, str | tuple[str, str]]
@@ -86,8 +87,9 @@ def sections(result: Result) -> list[Section]:
         found.append(
             Section(
                 "What the observer used",
-                f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means "
-                "that one unit of the feature moves the decision by one standard deviation of internal noise.",
+                f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means that "
+                "one unit of the feature moves the decision by one standard deviation of the internal "
+                f"noise{noise_reference(result)}.",
                 ["weights"],
                 [shown("Weights", "weights", _WEIGHTS)],
             )
@@ -96,8 +98,8 @@ def sections(result: Result) -> list[Section]:
         Section(
             "What the features carried",
             "Information about the state is what the task offered. A feature that merely goes with the state "
-            "also carries information about the response; information within state shows that the response "
-            "followed the feature itself. A choice between two equally likely answers holds 0.693 nats.",
+            "also carries information about the response; information within state is what remains once "
+            "that is set aside. A choice between two equally likely answers holds 0.693 nats.",
             ["information"],
             [shown("Information", "information", _INFORMATION)],
         )
@@ -118,7 +120,8 @@ def sections(result: Result) -> list[Section]:
         found.append(
             Section(
                 "How well the model fits",
-                "A small p for goodness of fit means that the responses depart from the fitted curve.",
+                "Models are compared by BIC. Goodness of fit asks only whether responses follow a model's own "
+                "curve, so a model that predicts them worse can pass where a better one does not.",
                 ["calibration"],
                 [
                     shown("Models", "fit", _MODELS),

@@ -61,7 +61,7 @@ def _cell(value: Any, column: str) -> str:
         text = f"{value:z.3f}"
     elif column.startswith(("log_likelihood", "bic")):
         text = f"{value:z,.1f}"
-    elif value.is_integer() or abs(value) >= 100:
+    elif column.startswith("n_") or value == 0 or abs(value) >= 100:
         text = f"{value:z,.0f}"
     else:
         text = f"{value:z#.3g}"

@@ -63,7 +63,8 @@ def panels(n_panels: int, *, most_across: int = 3, height: float = 2.3) -> tuple
     down = -(-n_panels // most_across)
     across = -(-n_panels // down)
     width = PAGE_WIDTH * (0.65 if across == 1 < most_across else 1)
-    figure = PaperFigure(figsize=(width, height * down + 0.5), layout="constrained")
+    figure = PaperFigure(figsize=(width, height * down + 0.5))
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.08)
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
 
@@ -72,7 +73,7 @@ def label_features(axes: Axes, names: Sequence[str]) -> bool:
     parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
     series = len(names) > 2 and all(parts) and len({part[1] for part in parts if part}) == 1
     if series and parts[0]:
-        ticks, title = [part[2] for part in parts if part], f"Feature {parts[0][1]}…"
+        ticks, title = [part[2] for part in parts if part], f"{parts[0][1].rstrip('_-. ')} number".strip()
     else:
         ticks, title = [shortened(name, 20) for name in names], "Feature"
     every = -(-len(names) // (9 if series else 30))

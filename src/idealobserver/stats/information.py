@@ -11,7 +11,7 @@ from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
-from idealobserver.stats.resampling import max_statistic_p, permuted, replicate
+from idealobserver.stats.resampling import Shuffler, max_statistic_p, replicate
 
 MOST_CLASSES = 200
 _SCORE_RANGE = 2.5
@@ -104,8 +104,9 @@ def information_test(
     if not n_permutations:
         return np.maximum(observed, 0), np.full(len(observed), np.nan)
     strata = groups if given is None else given if groups is None else groups * MOST_CLASSES + given
+    shuffler = Shuffler(classes, strata)
     null = replicate(
-        lambda rng, size: statistic(permuted(classes, strata, rng, size)),
+        lambda rng, size: statistic(shuffler.draw(rng, size)),
         n_permutations,
         cells_each=len(classes),
         seed=seed,
@@ -199,7 +200,8 @@ class _RankHistograms:
             above = np.log(np.maximum(smooth - own, 0) + prior)
             below = np.log(np.maximum(totals - own, 0) + _PRIOR_TRIALS)
             summed: Floats = np.einsum("cpfb,cpfb->pf", counts, above)
-            return summed - np.einsum("pfb,fb->pf", counts.sum(axis=0), below)
+            summed -= np.einsum("pfb,fb->pf", counts.sum(axis=0), below)
+            return summed
 
         best, best_held_out = np.zeros(sizes.shape[1:]), np.full(sizes.shape[1:], -np.inf)
         for width in _WIDTHS:

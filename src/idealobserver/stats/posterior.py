@@ -14,25 +14,37 @@ _RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
 _TOLERANCE = 1e-3
 
 
-class Scores(NamedTuple):
+class Posterior(NamedTuple):
     """Log posteriors of shape (n_classes, n_trials), with each trial left in the fit and left out."""
 
+    classes: Ints
     inside: Floats
     held_out: Floats
 
+    @property
+    def log_priors(self) -> Floats:
+        """The log of each class's share of the trials."""
+        log_shares: Floats = np.log(np.bincount(self.classes) / len(self.classes))
+        return log_shares
 
-class Posterior:
+    @property
+    def gains(self) -> Floats:
+        """Each trial's held-out ln p(class | features) − ln p(class). Their mean bounds the information."""
+        own = self.held_out[self.classes, np.arange(len(self.classes))]
+        gains: Floats = own - self.log_priors[self.classes]
+        return gains
+
+
+class PosteriorModel:
     """Multinomial logistic regression with a ridge, scored by leaving each trial out.
 
     The ridge keeps the fit finite where the features decide the class; its strength is the best on
     held-out trials. A trial is left out by one Newton step from the full fit. No folds are drawn, so
-    nothing depends on a seed or on the order of the trials.
+    nothing depends on a seed or on the order of the trials. Classes are numbered from 0, without gaps.
     """
 
     def __init__(self, features: Floats, classes: Ints) -> None:
-        self.classes = np.unique(classes, return_inverse=True)[1]
-        self.log_priors = np.log(np.bincount(self.classes) / len(classes))
-        self._model = model = _Softmax(standardised(features)[0], self.classes)
+        self._model = model = _Softmax(standardised(features)[0], classes.astype(np.intp))
         parameters: Floats = np.zeros((1, len(model.lower)))
         free = np.ones(len(model.lower), dtype=bool)
         best = -np.inf
@@ -40,18 +52,11 @@ class Posterior:
             model.ridge = ridge
             optima = maximise(model, parameters, free, tolerance=_TOLERANCE)
             parameters = optima.parameters
-            scores = model.scores(parameters[0], optima.information[0], free)
-            total = self._own(scores).sum()
-            if total < best + 0.01:
+            posterior = model.posterior(parameters[0], optima.information[0], free)
+            if (total := posterior.gains.sum()) < best + 0.01:
                 break
-            best, self.scores, self._parameters, self._ridge = total, scores, parameters, ridge
-        model.ridge = self._ridge
-
-    @property
-    def gains(self) -> Floats:
-        """Each trial's held-out ln p(class | features) − ln p(class). Their mean bounds the information."""
-        gains: Floats = self._own(self.scores) - self.log_priors[self.classes]
-        return gains
+            best, self.posterior, self._parameters, self.ridge = total, posterior, parameters, ridge
+        model.ridge = self.ridge
 
     def added(self, jobs: int = 1) -> Floats:
         """The held-out log-likelihood a trial, in nats, that is lost without each feature."""
@@ -61,15 +66,11 @@ class Posterior:
             free = np.tile(~np.eye(width, dtype=bool)[features], len(model.channels))
             optima = maximise(model, self._parameters * free, free, tolerance=_TOLERANCE)
             each = zip(optima.parameters, optima.information, free, strict=True)
-            return [float(self._own(model.scores(*fit)).mean()) for fit in each]
+            return [float(model.posterior(*fit).gains.mean()) for fit in each]
 
         batches = list(blocks(width - 1, min(32, 2**22 // len(model.lower) ** 2)))
         reduced = np.concatenate(run_each(without, batches, jobs=jobs, description="Leaving features out"))
-        lost: Floats = self._own(self.scores).mean() - reduced
-        return np.where(model.design[:-1].any(axis=1), lost, 0)
-
-    def _own(self, scores: Scores) -> Floats:
-        return scores.held_out[self.classes, np.arange(len(self.classes))]
+        return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
 
 
 class _Softmax(Likelihood):
@@ -112,7 +113,7 @@ class _Softmax(Likelihood):
         value = np.take_along_axis(log_posteriors, self.classes[None, None, rows], axis=0)[0]
         return Terms(value, list(own - means), curvatures)
 
-    def scores(self, parameters: Floats, information: Floats, free: Bools) -> Scores:
+    def posterior(self, parameters: Floats, information: Floats, free: Bools) -> Posterior:
         """Leaving a trial out moves its predictors by −(I − H V)⁻¹ H g: leverage, curvature and slope."""
         n_contrasts, width = len(self.contrasts), len(self.design)
         covariance = covariance_of(information, free).reshape(-1, width)
@@ -133,7 +134,7 @@ class _Softmax(Likelihood):
             inside[:, rows] = self._log_posteriors(predictors)
             held_out[:, rows] = self._log_posteriors(predictors - shift[:, :, 0].T)
         # No class is taken to be less likely than one that has never been seen in these trials.
-        return Scores(inside, np.maximum(held_out, -2 * np.log(self.n_trials + 1)))
+        return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_trials + 1)))
 
     def _predictors(self, parameters: Floats, rows: slice) -> Floats:
         return np.array([parameters[:, place] @ self.design[:, rows] for place, _ in self.channels])

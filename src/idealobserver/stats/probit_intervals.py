@@ -1,5 +1,6 @@
 """95% intervals for the weight model: from the likelihood's shape, and from the bootstrap."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,15 +33,42 @@ class _Profile(NamedTuple):
     converged: Bools
 
 
-def likelihood_limits(candidate: Candidate) -> Limits:
-    """Intervals for all parameters, in the user's units.
+def likelihood_limits(chosen: Candidate, rivals: Sequence[Candidate] = ()) -> Limits:
+    """Intervals for all parameters, in the user's units, that allow for the choice of model.
+
+    BIC is strict, and may pass over a variance model that fits significantly better. The intervals of
+    the weights and the bias then hold that rival's too.
+    """
+    limits, fit = _own_limits(chosen), chosen.best
+    for rival in rivals:
+        if rival.best.status == OK and 2 * (rival.best.log_likelihood - fit.log_likelihood) > Z95**2:
+            other = _own_limits(rival)
+            limits.low[:DELTA] = np.minimum(limits.low, other.low)[:DELTA]
+            limits.high[:DELTA] = np.maximum(limits.high, other.high)[:DELTA]
+    return limits
+
+
+def selection_widening(fit: ProbitFit, limits: Limits) -> Floats:
+    """How far terms that were not kept moved the two limits. A bootstrap without them needs as much."""
+    if fit.free[LAPSE]:
+        return np.zeros((2, len(fit.free)))
+    widening: Floats = np.array([limits.low, limits.high]) - _wald(fit)
+    return widening
+
+
+def _wald(fit: ProbitFit) -> list[Floats]:
+    return _extremes(fit.likelihood, fit.parameters, covariance_of(fit.information, fit.interior), Z95)
+
+
+def _own_limits(candidate: Candidate) -> Limits:
+    """Intervals under one variance model.
 
     With λ fixed they are Wald's. Otherwise λ's is a profile-likelihood interval, and the others' are
     profiled over λ too, whether or not BIC kept it: a lapse rate too small to be chosen still shrinks
     the weights, and Wald's intervals would miss them. Where it was not kept, they also hold Wald's.
     """
     fit, lapsing = candidate.best, candidate.with_lapse
-    wald = _extremes(fit.likelihood, fit.parameters, covariance_of(fit.information, fit.interior), Z95)
+    wald = _wald(fit)
     if lapsing is None:
         return Limits(wald[0], wald[1])
     others = lapsing.free.copy()
@@ -61,7 +89,7 @@ def likelihood_limits(candidate: Candidate) -> Limits:
 
     low[LAPSE] = min(crossing(inside[0], -1), fit.parameters[LAPSE])
     high[LAPSE] = max(crossing(inside[-1], +1), fit.parameters[LAPSE])
-    return Limits(low, high, open_ended=not profile.converged[inside].all())
+    return Limits(low, high, not profile.converged[inside].all())
 
 
 def bootstrap(

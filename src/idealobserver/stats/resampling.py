@@ -35,15 +35,32 @@ def replicate(
     return np.concatenate(run_each(run, batches, jobs=jobs, description=purpose))
 
 
-def permuted(labels: Ints, strata: Ints | None, rng: np.random.Generator, size: int) -> Ints:
-    """Shuffle labels within each stratum: shape (size, n_trials)."""
-    shuffled = np.tile(labels, (size, 1))
-    if strata is None:
-        return rng.permuted(shuffled, axis=1, out=shuffled)
-    order = np.argsort(strata, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        shuffled[:, rows] = rng.permuted(shuffled[:, rows], axis=1)
-    return shuffled
+class Shuffler:
+    """Shuffles labels within strata.
+
+    Each label is packed into the low bits of a random key, with its stratum in the high bits, and the
+    keys are sorted. That is several times faster than swapping, and as fast for many strata as for one.
+    """
+
+    def __init__(self, labels: Ints, strata: Ints | None = None) -> None:
+        self._dtype, self._mask = labels.dtype, np.uint64(2 ** int(labels.max()).bit_length() - 1)
+        self._fixed, self._random, self._order = labels.astype(np.uint64), ~self._mask, None
+        if strata is not None and (strata := np.unique(strata, return_inverse=True)[1]).any():
+            shift = np.uint64(64 - int(strata.max()).bit_length())
+            self._fixed |= strata.astype(np.uint64) << shift
+            self._random &= (np.uint64(1) << shift) - np.uint64(1)
+            self._order = np.argsort(np.argsort(strata, kind="stable"))
+
+    def draw(self, rng: np.random.Generator, size: int) -> Ints:
+        """Labellings of shape (size, n_trials)."""
+        shuffled = np.empty((size, len(self._fixed)), dtype=self._dtype)
+        for rows in blocks(size, 2**15 // len(self._fixed)):
+            keys = rng.bit_generator.random_raw(shuffled[rows].shape)
+            keys &= self._random
+            keys |= self._fixed
+            keys.sort(axis=1)
+            np.bitwise_and(keys, self._mask, out=shuffled[rows], casting="unsafe")
+        return shuffled if self._order is None else shuffled.take(self._order, axis=1)
 
 
 def count_groups(groups: Ints) -> int:
