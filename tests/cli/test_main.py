@@ -18,9 +18,8 @@ def _table(simulated, _in_a_scratch_folder):
 
 
 def test_credit_writes_the_promised_tables(capsys):
-    main(
-        f"{CREDIT} --state side --map=-1=left --map 1=right --by subject --where subject=01,None --positive left".split()
-    )
+    states = "--state side --map=-1=left --map 1=right"
+    main(f"{CREDIT} {states} --by subject --where subject=01,None --positive left".split())
     assert "positive response is `left`" in capsys.readouterr().out
     promised = {
         "weights": "feature weight se low high",

@@ -7,7 +7,8 @@ import numpy as np
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.errors import NotMeasurableError, listing
+from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 from idealobserver.stats.design import varies
 from idealobserver.stats.discriminant import Discriminant, discriminant
@@ -49,8 +50,8 @@ def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
     negative, positive = (is_label(trials.state, label) for label in labels)
     if not (negative | positive).all():
         raise NotMeasurableError(
-            "more than two states: this needs two that match the responses. Keep two with `--where`, or "
-            "give each state its correct response with `--map`"
+            f"more than two states: {listing(encode(trials.state)[1], most=5)}. This needs two that match "
+            "the responses. Keep two with `--where`, or give each state its correct response with `--map`"
         )
     return positive
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from unicodedata import normalize
 
 from idealobserver.core.errors import InputError, listing
 
@@ -14,7 +15,7 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
 
 def folded(name: str) -> str:
     """A name without its case and stray spaces."""
-    return name.strip().casefold()
+    return normalize("NFC", name).strip().casefold()
 
 
 def matching(pattern: str, columns: Sequence[str]) -> list[str]:

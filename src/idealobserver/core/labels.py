@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Ints
+from idealobserver.core.columns import folded
 
 
 def label_key(label: object) -> float | str:
     """What a label means, whatever its type, case and stray spaces."""
-    text = str(label).strip().casefold()
+    text = folded(str(label))
     if text in ("true", "false"):
         return float(text == "true")
     try:

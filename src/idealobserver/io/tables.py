@@ -11,6 +11,7 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import chardet
 import numpy as np
@@ -182,7 +183,7 @@ def _is_measurement(cells: set[str]) -> bool:
 def _labels(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
     """Strip text, and turn it into numbers only where they print exactly as the text was written."""
     codes, distinct = pd.factorize(column)
-    texts = [str(text).strip() for text in distinct]
+    texts = [normalize("NFC", text).strip() for text in distinct]
     numerals = [text.replace(decimal, ".") for text in texts]
     values: list[Any] = [text or None for text in texts]
     if all(_NUMBER.fullmatch(text) and "," not in text for text in numerals if text):

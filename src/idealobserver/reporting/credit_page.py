@@ -120,8 +120,8 @@ def sections(result: Result) -> list[Section]:
         found.append(
             Section(
                 "How well the model fits",
-                "Models are compared by BIC. Goodness of fit asks only whether responses follow a model's own "
-                "curve, so a model that predicts them worse can pass where a better one does not.",
+                "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
+                "model's own curve, so a model that predicts them worse can pass where a better one does not.",
                 ["calibration"],
                 [
                     shown("Models", "fit", _MODELS),
