@@ -121,7 +121,7 @@ def sections(result: Result) -> list[Section]:
             Section(
                 "How well the model fits",
                 "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
-                "model's own curve, so a model that predicts them worse can pass where a better one does not.",
+                "model's own curve, so one that predicts them worse can pass where a better one does not.",
                 ["calibration"],
                 [
                     shown("Models", "fit", _MODELS),
