@@ -128,6 +128,24 @@ def tied(rng):
     return model_rates(ido.fit_weights(trials).tables, observer)
 
 
+def levels(rng):
+    """Five signal levels, named as such. A linear observer's d′ is the same share of the ideal's at each."""
+    shift = direction(rng) * rng.uniform(0.5, 1.5)
+    state, level = rng.integers(2, size=3000), rng.choice([0.25, 0.5, 1, 2, 4], 3000)
+    stimuli = ido.Trials(
+        rng.normal(size=(3000, N_FEATURES)) + np.outer((state - 0.5) * level, shift), state=state, level=level
+    )
+    w = (shift / np.linalg.norm(shift) + direction(rng) * rng.uniform(0, 0.9)) * rng.uniform(0.7, 2)
+    trials = ido.simulate(stimuli, ido.LinearObserver(w), seed=int(rng.integers(2**31)))
+    table = ido.credit(trials, n_permutations=0, n_resamples=0).tables["efficiency"]
+    signal = (w @ shift) ** 2 / (shift @ shift)
+    truths = {"d_prime": signal / (w @ w + 1), "weights": signal / (w @ w)}
+    return {
+        f"eff. {name}": covers(table[table["measure"] == name], "low", "high", truth)
+        for name, truth in truths.items()
+    }
+
+
 def null(rng, *, n_trials, two_intervals=False):
     """Correlated features, some discrete, that neither the state nor the response depends on."""
     first, second = (rng.normal(size=(n_trials, 8)) + rng.normal(size=(n_trials, 1)) for _ in range(2))
@@ -159,6 +177,7 @@ STUDIES = {
     "easy-task": (coverage, {"easy": True}),
     "30-features": (coverage, {"n_features": 30}),
     "400-trials": (coverage, {"n_trials": 400}),
+    "levels": (levels, {}),
     "null-3000": (null, {"n_trials": 3000}),
     "null-200": (null, {"n_trials": 200}),
     "null-two-intervals": (null, {"n_trials": 600, "two_intervals": True}),

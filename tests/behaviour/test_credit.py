@@ -186,9 +186,9 @@ def test_any_small_table_gives_numbers_or_a_status(seed, n, n_features, strength
         versus=second if two_intervals else None,
         state=state,
         response=response,
-        count=rng.integers(4, 7, n),
+        count=rng.integers(5, 8, n),
     )
-    tables = ido.credit(trials, n_permutations=9, n_resamples=100).tables
+    tables = ido.credit(trials, n_permutations=19, n_resamples=100).tables
     assert tables["fit"]["chosen"].sum() == 1
     for name, value in (("weights", "weight"), ("efficiency", "efficiency")):
         table = tables[name]

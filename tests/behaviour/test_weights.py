@@ -98,6 +98,7 @@ def test_what_cannot_be_measured_is_named_and_left_empty(cause, features, respon
         fit.respond(trials)
 
 
+@pytest.mark.filterwarnings("ignore:`x1` is mostly")
 def test_one_wild_value_is_not_separation():
     trials = answered(ido.LinearObserver([1, 0.5]), 1000)
     features, row = trials.features.copy(), trials.response.argmax()

@@ -41,8 +41,10 @@ def test_resampled_sums_have_the_spread_of_their_unit():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(200), 25)
     terms = rng.normal(size=200)[groups, None]
-    assert resampled_sums(terms, None, seed=0).std() == pytest.approx(terms.std() * 5000**0.5, rel=0.1)
-    assert resampled_sums(terms, groups, seed=0).std() == pytest.approx(terms.std() * 25 * 200**0.5, rel=0.1)
+    assert resampled_sums(terms, None, seed=0)[1:].std() == pytest.approx(terms.std() * 5000**0.5, rel=0.1)
+    assert resampled_sums(terms, groups, seed=0)[1:].std() == pytest.approx(
+        terms.std() * 25 * 200**0.5, rel=0.1
+    )
 
 
 def test_mean_interval_equals_scipy():

@@ -8,6 +8,7 @@ from idealobserver.behaviour.coding import check_states, response_labels
 from idealobserver.behaviour.efficiency import measure_efficiency
 from idealobserver.behaviour.feature_credit import check_information, measure_information
 from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.stimuli import without_rare_samples
 from idealobserver.behaviour.summary import credit_summary
 from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.behaviour.weight_tables import measure_weights
@@ -76,17 +77,17 @@ def credit(
 
     def analyse(part: Trials, jobs: int) -> Findings:
         weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs)
-        information, posterior = measure_information(part, n_permutations, seed=seed, jobs=jobs)
+        information, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
         found = [weights, information]
         if part.state is not None:
-            efficiency, ideal = measure_efficiency(part, labels, used, posterior, seed)
+            efficiency, ideal = measure_efficiency(part, labels, used, offered, seed)
             found.append(efficiency)
             table = weights.tables["weights"]
             weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
         tables = {name: table for one in found for name, table in one.tables.items()}
         return Findings(tables, [doubt for one in found for doubt in one.doubts])
 
-    found = add_group_summary(analyse_groups(trials, by, analyse, jobs))
+    found = add_group_summary(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
     settings = {
         **trials.source,
         "notes": trials.notes,

@@ -6,29 +6,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtri
 
+from idealobserver.behaviour import d_prime
 from idealobserver.behaviour.coding import is_label
+from idealobserver.behaviour.feature_credit import StateInformation
 from idealobserver.behaviour.ideal import KNOWN, UNINFORMATIVE, IdealWeights, ideal_weights, positive_state
 from idealobserver.behaviour.weight_tables import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.errors import OK, NotMeasurableError, NotMeasurableWarning, listing
+from idealobserver.core.errors import (
+    OK,
+    IdealObserverWarning,
+    NotMeasurableError,
+    NotMeasurableWarning,
+    listing,
+)
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.seeds import child_seed
 from idealobserver.core.trials import Trials
 from idealobserver.stats.alignment import noise_cosine
+from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.information import table_information
 from idealobserver.stats.intervals import Estimate
 from idealobserver.stats.posterior import Posterior
 from idealobserver.stats.resampling import resampled_sums
 
 _IDEAL_COLUMNS = ["ideal_relative", "ideal_relative_low", "ideal_relative_high"]
-_FEWEST_TRIALS = 20
 _FEWEST_ERRORS = 10
 _REVERSED = (
     "reversed responses: the observer is reliably worse than chance. Check which response is correct "
     "for which state (`--map`)"
+)
+_NOT_IDEAL = (
+    "no linear ideal: {} says more about the state than any weighted sum of the features does. Add the "
+    "features that are missing, such as squares, and check for wild values"
+)
+_MIXED_LEVELS = (
+    "The evidence is not Gaussian within states. If the signal's strength varied between trials, name its "
+    "column with `--level`: that variation now counts as noise, and raises the d′ and weights efficiencies."
 )
 
 
@@ -42,28 +57,33 @@ class _Measure(NamedTuple):
 def measure_efficiency(
     trials: Trials,
     labels: tuple[object, object],
-    used: UsedWeights | None,
-    posterior: Posterior | None,
+    used: UsedWeights | str,
+    offered: StateInformation | None,
     seed: int,
 ) -> tuple[Findings, dict[str, Any]]:
-    """One group's ``efficiency`` table, and the ideal's columns for its ``weights`` table."""
-    task = _Efficiencies(trials, labels, used, posterior, seed)
+    """One group's ``efficiency`` table, and the ideal's columns for its ``weights`` table.
+
+    In place of the used weights, ``used`` may say why they have no direction.
+    """
+    task = _Efficiencies(trials, labels, used, offered, seed)
     measures = {"d_prime": task.d_prime, "weights": task.weights, "information": task.information}
     rows = [{"measure": name, **_row(measure)} for name, measure in measures.items()]
     failures: dict[str, list[str]] = {}
     for row in rows:
         if row["status"] != OK:
             failures.setdefault(row["status"], []).append(row["measure"])
-    doubts = [
+    doubts: list[IdealObserverWarning] = [
         NotMeasurableWarning(f"Efficiency ({listing(names)}) could not be measured: {status}.")
         for status, names in failures.items()
     ]
     try:
         relative, source = task.ideal.relative(), task.ideal.source
+        if OK in (rows[0]["status"], rows[1]["status"]) and task.may_mix_levels():
+            doubts.append(IdealObserverWarning(_MIXED_LEVELS))
     except NotMeasurableError as error:
         relative, source = np.full((3, len(trials.names)), np.nan), f"none ({error})"
     ideal = {**dict(zip(_IDEAL_COLUMNS, relative, strict=True)), "ideal_source": source}
-    return Findings({"efficiency": pd.DataFrame(rows)}, list(doubts)), ideal
+    return Findings({"efficiency": pd.DataFrame(rows)}, doubts), ideal
 
 
 def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
@@ -71,11 +91,10 @@ def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
         found, status = measure(), OK
     except NotMeasurableError as error:
         found, status = _Measure(Estimate(np.nan, np.nan, np.nan), ""), str(error)
-    numbers = dict(zip(["efficiency", "low", "high"], found.efficiency, strict=True))
-    return numbers | {
-        "observer": found.observer,
-        "ideal": found.ideal,
-        "reference": found.reference,
+    parts = found._asdict()
+    return {
+        **dict(zip(["efficiency", "low", "high"], parts.pop("efficiency"), strict=True)),
+        **parts,
         "status": status,
     }
 
@@ -85,137 +104,113 @@ class _Efficiencies:
         self,
         trials: Trials,
         labels: tuple[object, object],
-        used: UsedWeights | None,
-        posterior: Posterior | None,
+        used: UsedWeights | str,
+        offered: StateInformation | None,
         seed: int,
     ) -> None:
         assert trials.response is not None
-        self.trials, self.labels, self.used, self.seed = trials, labels, used, seed
-        self.chose_positive, self._posterior = is_label(trials.response, labels[1]), posterior
+        self.trials, self.labels, self.used, self.offered, self.seed = trials, labels, used, offered, seed
+        self.chose_positive = is_label(trials.response, labels[1])
+
+    @cached_property
+    def state(self) -> Bools:
+        self._check_size()
+        return positive_state(self.trials, self.labels)
 
     @cached_property
     def ideal(self) -> IdealWeights:
-        self._check_size()
-        return ideal_weights(self.trials, self.labels)
+        return ideal_weights(self.trials, self.state, self.labels[1], self.offered and self.offered.posterior)
 
     @property
     def posterior(self) -> Posterior:
         self._check_size()
-        if self._posterior is None:
+        if self.offered is None:
             raise NotMeasurableError("too many states and features: their posterior was not fitted")
-        return self._posterior
+        if self.offered.best_alone > 1.25 * self.offered.posterior.gains.mean() + 0.01 + 8 / len(self.trials):
+            raise NotMeasurableError(_NOT_IDEAL.format("one feature alone"))
+        return self.offered.posterior
 
     def d_prime(self) -> _Measure:
-        """(d′/d′ideal)², with both d′ taken from hits and false alarms on the same trials."""
-        self._check_size()
-        state = positive_state(self.trials, self.labels)
-        if not _has_errors(self.chose_positive, state, least=2):
+        """(d′/d′ideal)², with both d′ taken from the same trials in the same way where that is possible."""
+        state, resampling = self.state, (self.trials.group_codes, self.seed)
+        if not d_prime.has_errors(self.chose_positive, state, least=2):
             raise NotMeasurableError(
                 "d′ is unbounded: in one state the observer always gave the same response"
             )
-        if self.trials.ideal is not None:
-            answers = self.trials.ideal.respond(self.trials, seed=child_seed(self.seed, "ideal"))
-            decisions, reference = is_label(np.asarray(answers), self.labels[1])[None], KNOWN
-        else:
-            # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
-            code = self.posterior.classes[state.argmax()]
-            ratios = (
-                np.array([self.posterior.inside, self.posterior.held_out])
-                - self.posterior.log_priors[:, None]
+        decisions, reference = self._ideal_decisions()
+        observer = d_prime.from_rates(self.chose_positive * 1.0, state, *resampling)
+        if self.trials.level is not None and self.ideal.cells.max() > 1:
+            self._check_noisy()
+            observer, ideal = d_prime.across_levels(
+                self.ideal.variable, self.chose_positive, state, self.ideal.cells, self.seed
             )
-            decisions, reference = ratios[:, code] > ratios[:, 1 - code], "the best linear rule for the state"
-
-        if all(_has_errors(decision, state, least=_FEWEST_ERRORS) for decision in decisions):
-            variable, sensitivity = decisions.mean(axis=0), _rate_d_prime
+            reference = f"{self.ideal.source}, level by level"
+        elif all(d_prime.has_errors(each, state, least=_FEWEST_ERRORS) for each in decisions):
+            ideal = d_prime.from_rates(decisions.mean(axis=0), state, *resampling)
         else:
-            self._check_gaussian(state)
-            variable, sensitivity = self._ideal_variable, _moment_d_prime
+            self._check_noisy(even_if_it_errs=True)
+            ideal = d_prime.from_moments(self.ideal.variable, state, *resampling)
+            ideal *= 1 if self.ideal.given is not None else self.ideal.task.distance / ideal[0]
             reference = f"{self.ideal.source}, taken to be Gaussian because it hardly errs"
-        powers = [np.ones(len(state)), self.chose_positive, variable, variable**2]
-        sums = self._sums(np.column_stack([member * power for power in powers for member in (~state, state)]))
-        sizes, responses, first, second = sums.reshape(len(sums), 4, 2).transpose(1, 0, 2)
-        observer, ideal = _rate_d_prime(sizes, responses, responses), sensitivity(sizes, first, second)
-        if sensitivity is _moment_d_prime and self.ideal.known is None:
-            ideal *= self.ideal.task.distance / ideal[0]
         return _Measure(_squared(_ratio(observer, ideal)), reference, observer[0], ideal[0])
 
     def weights(self) -> _Measure:
         """The squared cosine between used and ideal weights, in the metric of the stimulus noise."""
         ideal, used = self.ideal, self.used
-        if used is None:
-            raise NotMeasurableError("no weights: the observer's could not be measured")
-        state = positive_state(self.trials, self.labels)
-        if self._ideal_variable[state].min() > self._ideal_variable[~state].max():
-            self._check_gaussian(state)
+        if isinstance(used, str):
+            raise NotMeasurableError(used)
+        self._check_noisy()
         if ideal.kept.sum() < 2:
             raise NotMeasurableError("one feature only: weights have a direction only with two or more")
-        if used.p > 0.05:
-            raise NotMeasurableError("no feature was reliably used, so the weights have no direction")
         covariance = used.covariance[ideal.kept][:, ideal.kept]
         cosine = noise_cosine(
-            used.direction[ideal.kept], covariance, ideal.task, known=ideal.known, seed=self.seed
+            used.direction[ideal.kept], covariance, ideal.task, given=ideal.given, seed=self.seed
         )
         return _Measure(_squared(cosine), ideal.source)
 
     def information(self) -> _Measure:
         """MI(state; response) / MI(state; features)."""
         gains, states = self.posterior.gains, self.posterior.classes
-        cells = 2 * states + self.chose_positive
-        sums = self._sums(np.column_stack([gains, cells[:, None] == np.arange(2 * states.max() + 2)]))
+        cells = (2 * states + self.chose_positive)[:, None] == np.arange(2 * states.max() + 2)
+        sums = resampled_sums(np.column_stack([gains, cells]), self.trials.group_codes, seed=self.seed)
         counts = sums[:, 1:].reshape(len(sums), -1, 2)
         observer, offered = table_information(counts), sums[:, 0] / counts.sum(axis=(1, 2))
-        efficiency = Estimate(*(max(value, 0.0) for value in _ratio(observer, offered)))
+        efficiency = Estimate(*(min(max(value, 0.0), 1.0) for value in _ratio(observer, offered)))
         return _Measure(efficiency, "held-out posteriors of the state", max(observer[0], 0), offered[0])
 
-    @cached_property
-    def _ideal_variable(self) -> Floats:
-        variable: Floats = self.trials.evidence @ (
-            np.eye(len(self.ideal.kept))[:, self.ideal.kept] @ self.ideal.weights
-        )
-        return variable - float(variable.mean())
+    def may_mix_levels(self) -> bool:
+        trials = self.trials
+        unexplained = trials.level is None and trials.shown is None and len(trials) >= 100
+        return unexplained and not d_prime.looks_gaussian(self.ideal.variable, self.ideal.cells)
 
-    def _check_gaussian(self, state: Bools) -> None:
-        """An ideal that hardly errs can be measured only if Gaussian tails can stand in for its errors."""
-        variable = self._ideal_variable
-        residuals = variable - np.where(state, variable[state].mean(), variable[~state].mean())
-        if not self.ideal.task.noiseless and len(state) >= 100:
-            scores = residuals / residuals.std()
-            jarque_bera = len(state) * (np.mean(scores**3) ** 2 / 6 + (np.mean(scores**4) - 3) ** 2 / 24)
-            if chdtrc(2, jarque_bera) > 0.001:
-                return
-        raise NotMeasurableError(
-            "the features decide the state on all or nearly all trials, so the ideal's d′ is unbounded"
-        )
+    def _ideal_decisions(self) -> tuple[Bools, str]:
+        """Rows of decisions whose mean is the ideal's, and what that ideal is."""
+        if self.trials.ideal is not None:
+            answers = self.trials.ideal.respond(self.trials, seed=child_seed(self.seed, "ideal"))
+            return is_label(np.asarray(answers), self.labels[1])[None], KNOWN
+        # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
+        posterior = self.posterior
+        ratios = np.array([posterior.inside, posterior.held_out]) - posterior.log_priors[:, None]
+        code = posterior.classes[self.state.argmax()]
+        return ratios[:, code] > ratios[:, 1 - code], "the best linear rule for the state"
 
-    def _sums(self, terms: Floats) -> Floats:
-        """The terms' sums over trials in the first row, and over bootstrap resamples in the others."""
-        return np.vstack([terms.sum(axis=0), resampled_sums(terms, self.trials.group_codes, seed=self.seed)])
+    def _check_noisy(self, *, even_if_it_errs: bool = False) -> None:
+        """An ideal that makes no errors can be measured only if Gaussian tails can stand in for them."""
+        variable = self.ideal.variable
+        faultless = variable[self.state].min() > variable[~self.state].max()
+        if self.ideal.task.noiseless or (
+            (faultless or even_if_it_errs) and not d_prime.looks_gaussian(variable, self.ideal.cells)
+        ):
+            raise NotMeasurableError(
+                "the features decide the state on all or nearly all trials, so the ideal's d′ is unbounded"
+            )
 
     def _check_size(self) -> None:
         assert self.trials.state is not None
-        if len(self.trials) < _FEWEST_TRIALS:
-            raise NotMeasurableError(f"too few trials: {len(self.trials)}, and {_FEWEST_TRIALS} are needed")
+        if len(self.trials) < FEWEST_TRIALS:
+            raise NotMeasurableError(f"too few trials: {len(self.trials)}, and {FEWEST_TRIALS} are needed")
         if len(encode(self.trials.state)[1]) < 2:
             raise NotMeasurableError("one state only: it is the same on every trial")
-
-
-def _has_errors(decisions: Bools, state: Bools, *, least: int) -> bool:
-    """Whether both answers occur in both states, and each diagonal of that table holds enough trials."""
-    table = np.bincount(2 * state + decisions, minlength=4)
-    return bool(table.min() > 0 and min(table[1] + table[2], table[0] + table[3]) >= least)
-
-
-def _rate_d_prime(sizes: Floats, sums: Floats, squares: Floats) -> Floats:
-    """d′ from each state's sum of positive decisions. It has no use for their squares."""
-    rates = ndtri((sums + 0.5) / (sizes + 1))
-    return rates[:, 1] - rates[:, 0]
-
-
-def _moment_d_prime(sizes: Floats, sums: Floats, squares: Floats) -> Floats:
-    means = sums / np.maximum(sizes, 1)
-    spread = np.sqrt((squares - sums * means).sum(axis=1) / (sizes.sum(axis=1) - 2))
-    d_prime: Floats = (means[:, 1] - means[:, 0]) / spread
-    return d_prime
 
 
 def _ratio(observer: Floats, ideal: Floats) -> Estimate:
@@ -224,6 +219,8 @@ def _ratio(observer: Floats, ideal: Floats) -> Estimate:
         raise NotMeasurableError(UNINFORMATIVE)
     ratios = observer / np.maximum(ideal, 1e-12)
     low, high = np.quantile(ratios[1:], [0.025, 0.975])
+    if low > 1.05:
+        raise NotMeasurableError(_NOT_IDEAL.format("the response"))
     return Estimate(float(ratios[0]), float(min(low, ratios[0])), float(max(high, ratios[0])))
 
 

@@ -1,27 +1,36 @@
 """The information in each feature about the state and about the response."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.stimuli import centred_evidence, neutral_values
 from idealobserver.behaviour.summary import information_summary
-from idealobserver.behaviour.weight_model import MOST_REPLICATES
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning, check_count
+from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning
 from idealobserver.core.grouping import Findings, analyse_groups, usable
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.information import class_codes, information_test
 from idealobserver.stats.posterior import Posterior, PosteriorModel
+from idealobserver.stats.resampling import check_permutations
 
-_FEWEST_TRIALS = 20
-_TOO_FEW = f"too few trials: at least {_FEWEST_TRIALS} must show the feature"
+_TOO_FEW = f"too few trials: at least {FEWEST_TRIALS} must show the feature"
 # Leaving each feature out costs about n_trials × n_features × n_parameters² operations.
 _MOST_WORK = 2e11
 _MOST_PARAMETERS = 2000
+
+
+class StateInformation(NamedTuple):
+    """The posterior of the state given all features, and the most nats a trial that one carries alone."""
+
+    posterior: Posterior
+    best_alone: float
 
 
 def information(
@@ -76,21 +85,21 @@ def information(
 
 def check_information(trials: Trials, n_permutations: int) -> None:
     """Refuse a bad number of permutations, and labels that are really measurements."""
-    check_count("n_permutations", n_permutations, most=MOST_REPLICATES)
+    check_permutations(n_permutations)
     _targets(trials)
 
 
 def measure_information(
     trials: Trials, n_permutations: int, *, seed: int, jobs: int
-) -> tuple[Findings, Posterior | None]:
-    """One group's ``information`` table, and the posterior of the state where there is one."""
-    evidence, n_features = trials.evidence, len(trials.names)
+) -> tuple[Findings, StateInformation | None]:
+    """One group's ``information`` table, and what the features say of the state, if there is one."""
+    evidence, n_features = centred_evidence(trials, neutral_values(trials)), len(trials.names)
     n_shown = np.full(n_features, len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
-    tables, state_posterior = [], None
+    tables, offered = [], None
     doubts: list[IdealObserverWarning] = []
     for target, (classes, given) in _targets(trials).items():
-        status = np.where(n_shown < _FEWEST_TRIALS, _TOO_FEW, OK).astype(object)
-        if len(trials) >= _FEWEST_TRIALS and classes.min() == classes.max():
+        status = np.where(n_shown < FEWEST_TRIALS, _TOO_FEW, OK).astype(object)
+        if len(trials) >= FEWEST_TRIALS and classes.min() == classes.max():
             status[:] = f"one {target.split('_')[0]} only: it is the same on every trial"
         nats, p, added = np.full((3, n_features), np.nan)
         if (measurable := status == OK).any():
@@ -107,7 +116,10 @@ def measure_information(
         if measurable.any() and given is None:
             posterior, added = _together(evidence, classes, jobs)
             added *= len(trials) / np.maximum(n_shown, 1)
-            state_posterior = posterior if target == "state" else state_posterior
+            if target == "state" and posterior is not None:
+                offered = StateInformation(
+                    posterior, float(np.max(nats * measurable * n_shown) / len(trials))
+                )
             if np.isnan(added).all():
                 text = f"What each feature adds about the {target} is left out: too many features or classes."
                 doubts.append(NotMeasurableWarning(text))
@@ -115,7 +127,7 @@ def measure_information(
         table = {name: np.where(measurable, values, np.nan) for name, values in numbers.items()}
         rows = {"target": target, "feature": list(trials.names), **table, "n_trials": n_shown}
         tables.append(pd.DataFrame({**rows, "status": status.tolist()}))
-    return Findings({"information": pd.concat(tables, ignore_index=True)}, doubts), state_posterior
+    return Findings({"information": pd.concat(tables, ignore_index=True)}, doubts), offered
 
 
 def _together(evidence: Floats, classes: Ints, jobs: int) -> tuple[Posterior | None, Floats]:

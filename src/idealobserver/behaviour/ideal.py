@@ -6,41 +6,49 @@ import numpy as np
 
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.behaviour.stimuli import centred_evidence, neutral_values
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError, listing
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 from idealobserver.stats.design import varies
 from idealobserver.stats.discriminant import Discriminant, discriminant
 from idealobserver.stats.intervals import unit_length
+from idealobserver.stats.posterior import Posterior, PosteriorModel, logistic_weights
 
 KNOWN = "the ensemble's ideal observer"
-ESTIMATED = "the linear discriminant for the state"
+DISCRIMINANT = "the linear discriminant for the state"
+LOGISTIC = "the logistic discriminant for the state"
 UNINFORMATIVE = "uninformative features: no weighted sum of them tells the states apart on these trials"
+# The held-out log-likelihood, in nats, by which logistic weights must beat the linear discriminant's.
+_MARGIN = 5.0
 
 
 @dataclass(frozen=True)
 class IdealWeights:
-    """The task's discriminant over the features that vary, and the true weights where they are known."""
+    """Ideal weights over the ``kept`` features, which are those that vary.
+
+    Attributes
+    ----------
+    given : (weights, covariance) or None
+        Weights that take the place of the ``task``'s linear discriminant.
+    variable : array, shape (n_trials,)
+        The ideal's decision variable, centred.
+    cells : array, shape (n_trials,)
+        Each trial's state and signal level, as one number.
+    """
 
     task: Discriminant
     kept: Bools
-    known: Floats | None
-
-    @property
-    def source(self) -> str:
-        """Where the weights come from, in words."""
-        return ESTIMATED if self.known is None else KNOWN
-
-    @property
-    def weights(self) -> Floats:
-        """The weights of the features that vary."""
-        return self.task.weights if self.known is None else self.known
+    given: tuple[Floats, Floats] | None
+    source: str
+    variable: Floats
+    cells: Ints
 
     def relative(self) -> Floats:
         """All features' weights at unit length, with intervals: rows value, low, high."""
         rows = np.full((3, len(self.kept)), np.nan)
-        rows[:, self.kept] = unit_length(self.weights, self.task.covariance * (self.known is None))
+        rows[:, self.kept] = unit_length(*(self.given or (self.task.weights, self.task.covariance)))
         return rows
 
 
@@ -56,22 +64,40 @@ def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
     return positive
 
 
-def ideal_weights(trials: Trials, labels: tuple[object, object]) -> IdealWeights:
+def ideal_weights(
+    trials: Trials, state: Bools, positive: object, posterior: Posterior | None
+) -> IdealWeights:
     """Raises `NotMeasurableError` where the trials do not determine ideal weights."""
-    positive, evidence = positive_state(trials, labels), trials.evidence
+    evidence = centred_evidence(trials, neutral_values(trials))
     if not (kept := varies(evidence)).any():
         raise NotMeasurableError("constant features: none of them varies over these trials")
+    evidence = evidence if kept.all() else evidence[:, kept]
+    levels = 0 if trials.level is None else encode(trials.level)[0]
+    cells = np.unique(2 * levels + state, return_inverse=True)[1]
     task = discriminant(
-        evidence if kept.all() else evidence[:, kept],
-        positive,
+        evidence,
+        state,
         names=np.array(trials.names)[kept].tolist(),
         shown=None if trials.shown is None else trials.shown[:, kept],
+        cells=None if trials.level is None else cells,
     )
-    if isinstance(trials.ideal, LinearObserver):
-        favoured = trials.ideal.response_labels(trials)[1]
-        sign = 1 if is_label(np.array([favoured]), labels[1])[0] else -1
-        if (known := sign * trials.ideal.weights_for(trials)[kept]).any():
-            return IdealWeights(task, kept, known)
-    if task.p > 0.05:
-        raise NotMeasurableError(UNINFORMATIVE)
-    return IdealWeights(task, kept, None)
+    given, source = _known(trials, kept, positive), KNOWN
+    if given is None:
+        if task.p > 0.05:
+            raise NotMeasurableError(UNINFORMATIVE)
+        source = DISCRIMINANT
+        # The linear discriminant is ideal for Gaussian features, but not for binary cues, say.
+        if posterior is not None and not task.noiseless:
+            along = PosteriorModel((evidence @ task.weights)[:, None], posterior.classes).posterior
+            if posterior.gains.sum() > along.gains.sum() + _MARGIN:
+                given, source = logistic_weights(evidence, state), LOGISTIC
+    variable = evidence @ (task.weights if given is None else given[0])
+    return IdealWeights(task, kept, given, source, variable - variable.mean(), cells)
+
+
+def _known(trials: Trials, kept: Bools, positive: object) -> tuple[Floats, Floats] | None:
+    if not isinstance(trials.ideal, LinearObserver):
+        return None
+    favoured = np.array(trials.ideal.response_labels(trials)[1:])
+    weights = trials.ideal.weights_for(trials)[kept] * (1 if is_label(favoured, positive)[0] else -1)
+    return (weights, np.zeros((len(weights),) * 2)) if weights.any() else None

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from idealobserver.behaviour.coding import in_order, is_label
+from idealobserver.behaviour.stimuli import centred_evidence
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import OK, InputError, listing
 from idealobserver.core.labels import encode
@@ -41,6 +42,8 @@ class LinearObserver:
         failing those 0 and 1.
     mean_total : array, shape (n_features,), optional
         The centre of Z. By default the mean over the trials that are answered.
+    neutral : array, shape (n_features,), optional
+        The value of each sample that counts as no evidence, as an absent one does. By default zero.
     names : tuple of str, optional
         The features that the weights belong to. Trials that hold them in another order are reordered.
 
@@ -60,6 +63,7 @@ class LinearObserver:
     noise: float = 1.0
     labels: tuple[Any, Any] | None = None
     mean_total: Floats | None = None
+    neutral: Floats | None = None
     names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
@@ -101,7 +105,8 @@ class LinearObserver:
     def probability(self, trials: Trials) -> Floats:
         """The probability of the positive response on each trial."""
         weights = self.weights_for(trials)
-        signal = self.bias + trials.evidence @ weights
+        neutral = None if self.neutral is None else self.neutral[self._order(trials)]
+        signal = self.bias + centred_evidence(trials, neutral) @ weights
         if np.isnan(signal).any():
             raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
         if self.noise == 0:
@@ -134,8 +139,13 @@ class LinearObserver:
         return 0, 1
 
     def _order(self, trials: Trials) -> list[int]:
-        if self.names is None or set(self.names) != set(trials.names):
+        if self.names is None or not set(self.names) & set(trials.names):
             return list(range(len(trials.names)))
+        if set(self.names) != set(trials.names):
+            raise InputError(
+                f"The observer weighs {listing(self.names)}, but the trials hold {listing(trials.names)}. "
+                "Give trials with the same features."
+            )
         return [self.names.index(name) for name in trials.names]
 
 
@@ -149,6 +159,7 @@ def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any
         "delta": 0.0 if chosen["variance"] == "constant" else float(chosen["delta"]),
         "lapse": float(chosen["lapse"]),
         "mean_total": weights["mean_total"].to_numpy() if "mean_total" in weights else None,
+        "neutral": weights["neutral"].to_numpy() if "neutral" in weights else None,
         "names": tuple(weights["feature"]),
     }
 

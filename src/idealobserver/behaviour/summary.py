@@ -18,14 +18,15 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     by, weights, fit = settings["by"], tables["weights"], tables["fit"]
     chosen = fit[fit["chosen"]]
     meaning = (
-        f", a choice of the interval with {listing(settings['versus_of'], most=1)}"
+        f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
         if settings["versus_of"]
         else ""
     )
     lines = [
-        _finding(tables, by),
+        _finding(tables, settings),
         _trials(int(chosen["n_trials"].sum()), tables["dropped"]),
-        f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`.",
+        f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
+        + " If it is the reverse, use `--positive`." * bool(meaning),
         *_variances(fit, by),
         *settings["notes"],
         "",
@@ -54,20 +55,20 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
     return "\n".join([finding, f"{counted(n_dropped, 'trial')} dropped.", *settings["notes"]])
 
 
-def _finding(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> str:
-    weights, information = tables["weights"], tables["information"]
+def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    by, weights, fit, information = settings["by"], tables["weights"], tables["fit"], tables["information"]
     about_state = information[information["target"] == "state"]
-    claims = []
+    clauses = []
     if about_state["p_corrected"].notna().any():
-        claims.append(("{} carried information about the state", *_reliable(about_state, by)))
-    if weights["weight"].notna().any():
-        claims.append(("responses depended reliably on {}", *_reliable(weights, by)))
+        clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
+    if weights["weight"].isna().all():
+        clauses.append(f"the weights could not be measured ({_cause(weights['status'].iloc[0])})")
+    elif settings["shared"]:
+        shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
+        what, where = _reliable(shared, by)
+        clauses.append(f"the shared weight was {'not ' * what.startswith('no')}reliable{where}")
     else:
-        claims.append(("the weights could not be measured ({})", _cause(weights["status"].iloc[0]), ""))
-    clauses = [form.format(what) + where for form, what, where in claims]
-    if len(claims) == 2 and claims[0][2] == claims[1][2]:
-        lead = f"{claims[0][2].strip()}, " if claims[0][2] else ""
-        clauses = [lead + " and ".join(form.format(what) for form, what, _ in claims)]
+        clauses.append("{} had a reliable weight in the decision{}".format(*_reliable(weights, by)))
     if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
         clauses.append(efficiency)
     sentence = "; ".join(clauses)
@@ -75,24 +76,31 @@ def _finding(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> str:
 
 
 def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
-    """The features with corrected p < 0.05, and in how many of the groups that holds."""
+    """The features with corrected p ≤ 0.05 in most groups, and in how many groups all of them have it."""
     features = list(dict.fromkeys(rows["feature"]))
-    tested = rows[rows["p_corrected"].notna()]
-    n_groups = len(tested[list(by)].drop_duplicates()) if by else 1
-    hits = Counter(tested.loc[tested["p_corrected"] < 0.05, "feature"])
-    most = max(hits.values(), default=0)
-    found = [feature for feature in features if hits[feature] >= max(min(most, n_groups // 2 + 1), 1)]
+    hits = (rows["p_corrected"] <= 0.05).to_numpy().reshape(-1, len(features))
+    usual, n_groups = hits.mean(axis=0) > 0.5, len(hits)
+    groups = f"{n_groups} " + (
+        "subjects" if len(by) == 1 and by[0].lower().startswith(("sub", "part", "obs")) else "groups"
+    )
+    found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
     if not found:
-        return "no feature", ""
+        some = int(hits.any(axis=1).sum())
+        return (
+            ("at least one feature", f" in {some} of {groups}, though none in most")
+            if some
+            else ("no feature", "")
+        )
     if len(features) == 1:
         words = listing(found)
     elif len(found) == len(features):
         words = "both features" if len(found) == 2 else f"all {len(found)} features"
     else:
         words = f"{len(found)} of {len(features)} features ({listing(found, most=4)})"
-    fewest = min(hits[feature] for feature in found)
-    share = "all" if fewest == n_groups else f"{fewest} of" if fewest == most else f"at least {fewest} of"
-    return words, f" in {share} {n_groups} groups" if n_groups > 1 else ""
+    together = int(hits[:, usual].all(axis=1).sum())
+    if together == n_groups:
+        return words, f" in each of {groups}" if n_groups > 1 else ""
+    return words, f" in {together} of {groups}" if 2 * together > n_groups else f", each in most of {groups}"
 
 
 def _efficiency(table: pd.DataFrame) -> str:

@@ -12,9 +12,9 @@ from idealobserver.core.trials import Trials
 from idealobserver.stats.design import varies
 from idealobserver.stats.probit import MOST_LAPSE, Variance
 from idealobserver.stats.probit_fit import Lapse
+from idealobserver.stats.resampling import MOST_REPLICATES
 
 MOST_FEATURES = 500
-MOST_REPLICATES = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr, xlogy
 
 from idealobserver.behaviour.coding import is_label
+from idealobserver.behaviour.stimuli import centred_evidence, neutral_values, wild_values
 from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import (
     OK,
-    IdealObserverWarning,
     NotMeasurableError,
     NotMeasurableWarning,
     PoorFitWarning,
@@ -28,7 +28,7 @@ from idealobserver.stats.probit_fit import Candidate, ProbitFit, check_enough_tr
 from idealobserver.stats.probit_intervals import bootstrap, likelihood_limits, selection_widening
 from idealobserver.stats.resampling import holm
 
-_NOT_VARYING = "constant feature: it does not vary over these trials, so it has no weight"
+_NOT_VARYING = "constant feature: it does not vary, or is not shown, on these trials, so it has no weight"
 _OTHERS = {"bias": BIAS, "delta": DELTA, "lapse": LAPSE}
 _BOOTSTRAP = ["bootstrap_se", "bootstrap_low", "bootstrap_high"]
 _WEIGHT_NUMBERS = ["weight", "se", "low", "high", "p_corrected", *_BOOTSTRAP]
@@ -42,24 +42,26 @@ _CALIBRATION = ["n_trials", "decision_variable", "observed", "predicted"]
 
 
 class UsedWeights(NamedTuple):
-    """The weights up to a positive factor, their covariance, and the p-value of all being zero."""
+    """The weights up to a positive factor, and their covariance."""
 
     direction: Floats
     covariance: Floats
-    p: float
 
 
 def measure_weights(
     trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: int
-) -> tuple[Findings, UsedWeights | None]:
-    """Fit the models to complete trials. What cannot be measured is left empty, with its status."""
+) -> tuple[Findings, UsedWeights | str]:
+    """Fit the models to complete trials. What cannot be measured is left empty, with its status.
+
+    Where the weights have no measured direction, the reason is returned in their place.
+    """
     tables = _Tables(trials, model)
     try:
         with stage("Fitting"):
             used = tables.fill(positive)
         tables.add_bootstrap(seed, jobs)
     except NotMeasurableError as error:
-        used = None
+        used = "no weights: the observer's could not be measured"
         tables.fail(str(error))
     return tables.findings(), used
 
@@ -69,12 +71,14 @@ class _Tables:
 
     def __init__(self, trials: Trials, model: WeightModel) -> None:
         self.trials, self.model, self.variances = trials, model, model.variances(trials)
-        self.doubts: list[IdealObserverWarning] = []
+        self.doubts = wild_values(trials)
         self.weights: dict[str, Any] = {"feature": list(trials.names)}
         self.weights |= dict.fromkeys([*_WEIGHT_NUMBERS, *_RELATIVE], np.nan)
         if trials.versus is not None:
             mean = (trials.features.sum(axis=0) + trials.versus.sum(axis=0)) / max(len(trials), 1)
             self.weights["mean_total"] = mean
+        if trials.shown is not None:
+            self.weights["neutral"] = 0.0
         sizes = {"n_trials": len(trials), "n_dropped": len(trials.dropped)}
         self.rows: list[dict[str, Any]] = [
             {"variance": name, "chosen": False, **sizes, **dict.fromkeys(_FIT_NUMBERS, np.nan), "status": ""}
@@ -83,8 +87,8 @@ class _Tables:
         self.chosen = self.rows[0]
         self.calibration: dict[str, Any] = {name: np.array([]) for name in _CALIBRATION}
 
-    def fill(self, positive: object) -> UsedWeights:
-        candidates = self._fit(positive)
+    def fill(self, positive: object) -> UsedWeights | str:
+        candidates = self._fit_about_neutral(positive)
         winner = choose(candidates)
         self.chosen, self.fit = self.rows[winner], candidates[winner].best
         for row, candidate in zip(self.rows, candidates, strict=True):
@@ -97,13 +101,15 @@ class _Tables:
 
         direction, covariance = self.fit.direction
         p = 2 * ndtr(-np.abs(direction) / np.sqrt(np.diag(covariance)))
-        self.weights["p_corrected"] = self._by_feature(holm(p))
-        used = UsedWeights(
-            self.spread @ direction, self.spread @ covariance @ self.spread.T, self.chosen["weights_p"]
-        )
+        self.weights["p_corrected"] = np.nan if self.model.shared else self._by_feature(holm(p))
+        used = UsedWeights(self.spread @ direction, self.spread @ covariance @ self.spread.T)
         if used.direction.any():
             relative = np.where(self.measured, unit_length(used.direction, used.covariance), np.nan)
             self.weights |= zip(_RELATIVE, relative, strict=True)
+        if self.model.shared:
+            return "one shared weight: the weights' direction was imposed, not measured"
+        if self.chosen["weights_p"] > 0.05:
+            return "no feature was reliably used, so the weights have no direction"
         return used
 
     def fail(self, status: str) -> None:
@@ -145,9 +151,27 @@ class _Tables:
         }
         return Findings(tables, self.doubts)
 
-    def _fit(self, positive: object) -> list[Candidate]:
+    def _fit_about_neutral(self, positive: object) -> list[Candidate]:
+        """Where samples are off-centre, measure them from their midpoint if that fits better than zero."""
+        candidates, neutral = self._fit(positive, None), neutral_values(self.trials)
+        if not self.measured.all():
+            names = listing(np.array(self.trials.names)[~self.measured])
+            self.doubts.append(NotMeasurableWarning(f"No weight for {names}, which did not vary."))
+        if neutral.any():
+            outcome = "Zero is taken to favour neither response. If that is wrong, centre them."
+            if self.model.variance != "constant":
+                centred = self._fit(positive, neutral)
+                if min(each.best.bic for each in centred) < min(each.best.bic for each in candidates):
+                    candidates, self.weights["neutral"] = centred, neutral
+                    outcome = (
+                        "They are measured from their midpoint (`neutral` in the weights), which fits better."
+                    )
+            self.doubts.append(PoorFitWarning(f"The samples are not centred on zero. {outcome}"))
+        return candidates
+
+    def _fit(self, positive: object, neutral: Floats | None) -> list[Candidate]:
         """Fit the features that vary. ``spread`` then maps the fitted weights to all the features."""
-        trials, model, evidence = self.trials, self.model, self.trials.evidence
+        trials, model, evidence = self.trials, self.model, centred_evidence(self.trials, neutral)
         assert trials.response is not None
         chose_positive, names = is_label(trials.response, positive), np.array(trials.names)
         if model.shared:
@@ -161,7 +185,6 @@ class _Tables:
         self.weights["status"] = [OK if measured else _NOT_VARYING for measured in self.measured]
         if not kept.all():
             evidence = evidence[:, kept]
-            self.doubts.append(NotMeasurableWarning(f"No weight for {listing(names[~kept])}: no variation."))
 
         variances, total = list(self.variances), None
         if variances == ["count"] and model.delta is None and not varies(np.asarray(trials.count)):
@@ -212,7 +235,7 @@ class _Tables:
     def _add_doubts(self) -> None:
         rarer = int(np.bincount(self.fit.likelihood.data.positive).min())
         doubts = {
-            f"The responses depart from the fitted curve (p = {self.chosen['goodness_p']:.2g}). "
+            "The responses depart from the fitted curve (p < 0.01). "
             "The observer may use other features, or combine these in another way.": self.chosen["goodness_p"]
             < 0.01,
             f"The lapse rate is at its limit of {MOST_LAPSE}. The observer may have guessed still more "

@@ -8,6 +8,7 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.observer import LinearObserver, observer_settings
+from idealobserver.behaviour.stimuli import without_rare_samples
 from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.behaviour.weight_tables import measure_weights
 from idealobserver.core.arrays import Floats
@@ -110,6 +111,7 @@ def fit_weights(
         None,
         lambda part, jobs: measure_weights(part, model, labels[1], seed=seed, jobs=jobs)[0],
         jobs,
+        prepare=without_rare_samples,
     )
     weights, fit = found.tables["weights"], found.tables["fit"]
     return WeightFit(

@@ -20,6 +20,7 @@ def credit(
     samples: Path | None = None,
     position: str | None = None,
     count: str | None = None,
+    level: str | None = None,
     positive: str | None = None,
     state_map: Annotated[list[str] | None, SEVERAL, Parameter(name="--map")] = None,
     by: By = None,
@@ -55,6 +56,8 @@ def credit(
         The column of --samples that numbers each trial's samples.
     count
         In a wide table, the column with each trial's number of samples.
+    level
+        The column of signal strength, if it varied. Efficiencies then do not count that as noise.
     positive
         The response that positive weights favour. By default the later in sort order.
     state_map
@@ -85,6 +88,7 @@ def credit(
             samples=samples,
             position=position,
             count=count,
+            level=level,
             where=conditions(where),
             positive=positive,
             state_map=pairs(state_map, "--map", "STATE=RESPONSE"),

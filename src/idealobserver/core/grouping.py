@@ -13,6 +13,7 @@ from idealobserver.core.columns import as_names, find_column
 from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import run_each
+from idealobserver.core.serial import plain
 from idealobserver.core.trials import EXCLUDED, Trials
 
 MOST_GROUPS = 2000
@@ -45,9 +46,17 @@ def usable(trials: Trials) -> Trials:
 
 
 def analyse_groups(
-    trials: Trials, by: str | Sequence[str] | None, analyse: Callable[[Trials, int], Findings], jobs: int
+    trials: Trials,
+    by: str | Sequence[str] | None,
+    analyse: Callable[[Trials, int], Findings],
+    jobs: int,
+    *,
+    prepare: Callable[[Trials], Trials] = lambda trials: trials,
 ) -> Findings:
-    """Call ``analyse(group, jobs)`` on each group's trials, and add a table of the dropped trials."""
+    """Call ``analyse(group, jobs)`` on each group's trials, and add a table of the dropped trials.
+
+    ``prepare`` may first drop more of a group's trials.
+    """
     columns = [str(column) for column in trials.table.columns]
     found = (
         find_column(name, columns, table="the table of conditions", flag="--by") for name in as_names(by)
@@ -64,17 +73,19 @@ def analyse_groups(
         if len(kept) or not (None in labels or trials.dropped.index[gone].isin(unwanted).any())
     ]
 
-    def run(group: tuple[tuple[Any, ...], Ints, Ints]) -> Findings:
+    def run(group: tuple[tuple[Any, ...], Ints, Ints]) -> tuple[Findings, Trials]:
         _, kept, gone = group
         part = trials.take(kept if len(kept) < len(trials) else slice(None))
         part.dropped = trials.dropped.iloc[gone]
-        return analyse(part, jobs if len(wanted) == 1 else 1)
+        part = prepare(part)
+        return analyse(part, jobs if len(wanted) == 1 else 1), part.take(np.array([], dtype=int))
 
-    answers = run_each(run, wanted, jobs=jobs, description="Analysing")
+    answers, analysed = zip(*run_each(run, wanted, jobs=jobs, description="Analysing"), strict=True)
     labels = [group[0] for group in wanted]
     parts = {name: (labels, [answer.tables[name] for answer in answers]) for name in answers[0].tables}
-    reasons_by_group = [_reasons(trials.dropped.index[gone]) for *_, gone in groups]
-    parts["dropped"] = ([group[0] for group in groups], reasons_by_group)
+    reasons = {label: trials.dropped.index[gone] for label, _, gone in groups}
+    reasons |= {label: part.dropped.index for label, part in zip(labels, analysed, strict=True)}
+    parts["dropped"] = (list(reasons), [dropped_table(each) for each in reasons.values()])
     taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
     leads = [f"by_{name}" if name in taken else name for name in by]
     doubts = [
@@ -82,7 +93,11 @@ def analyse_groups(
         for label, answer in zip(labels, answers, strict=True)
         for doubt in answer.doubts
     ]
-    tables = {name: _stacked(leads, *part) for name, part in parts.items()}
+    tables = {name: stacked(leads, *part) for name, part in parts.items()}
+    for name, found_labels in zip(by, zip(*labels, strict=True), strict=True):
+        for label in sorted({"NA", "NaN", "nan", "n/a", "N/A"} & set(found_labels)):
+            text = f"`{label}` in `{name}` is taken as a group. If it means missing, empty those cells."
+            doubts.append(IdealObserverWarning(text))
     return Findings(tables, _losses(trials) + doubts, leads)
 
 
@@ -91,7 +106,10 @@ def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[
     if not by:
         yield (), np.arange(len(table))
         return
-    codes, labels = zip(*(encode(table[name].to_numpy()) for name in by), strict=True)
+    codes, labels = zip(
+        *(encode(table[name].to_numpy(object if table[name].dtype.kind in "mM" else None)) for name in by),
+        strict=True,
+    )
     order = np.lexsort(codes[::-1])
     starts = np.flatnonzero(np.diff(np.array(codes)[:, order]).any(axis=0)) + 1
     for rows in np.split(order, starts) if len(order) else []:
@@ -117,18 +135,20 @@ def _groups(trials: Trials, by: list[str]) -> list[tuple[tuple[Any, ...], Ints, 
     return [(key, rows[rows < n_kept], rows[rows >= n_kept] - n_kept) for key, rows in split_table(every, by)]
 
 
-def _reasons(reasons: "pd.Index[Any]") -> pd.DataFrame:
+def dropped_table(reasons: "pd.Index[Any]") -> pd.DataFrame:
+    """Count dropped trials by their reason."""
     names, counts = np.unique(reasons.to_numpy(dtype=object), return_counts=True)
     return pd.DataFrame({"reason": pd.Series(names, dtype=str), "n_trials": counts})
 
 
-def _stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.DataFrame]) -> pd.DataFrame:
-    stacked = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+def stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join the groups' tables, with each one's labels in the leading columns."""
+    joined = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
     rows = [label for label, table in zip(labels, tables, strict=True) for _ in range(len(table))]
     for place, name in enumerate(leads):
-        values = [row[place] for row in rows]
-        stacked.insert(place, name, pd.Series(values, dtype=object if None in values else None))
-    return stacked
+        values = [plain(row[place]) for row in rows]
+        joined.insert(place, name, pd.Series(values, dtype=object if None in values else None))
+    return joined
 
 
 def _losses(trials: Trials) -> list[IdealObserverWarning]:

@@ -45,9 +45,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
     safe = table.rename(columns=_defused)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_defused)
-    text = safe.to_csv(index=False, lineterminator="\r\n")
-    # Without the byte-order mark, Excel reads other letters than ASCII in a local code page.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    return safe.to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def _defused(cell: Any) -> Any:

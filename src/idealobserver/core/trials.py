@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode
+from idealobserver.core.padding import absent_samples
 from idealobserver.core.protocols import Observer
 
 EXCLUDED = "excluded by --where {column}"
-_PER_TRIAL = ("features", "versus", "shown", "count", "state", "response", "groups")
+_PER_TRIAL = ("features", "versus", "shown", "count", "state", "response", "groups", "level")
 
 
 class Trials:
@@ -32,8 +33,10 @@ class Trials:
         The other interval of a two-interval task. The positive label then stands for the
         ``features`` interval.
     count : array, shape (n_trials,), optional
-        The number of samples shown on each trial. With it, NaN among the features is a sample that
-        was not shown, and so are zeros that pad each trial past its count.
+        The number of samples shown on each trial. With it, NaN or zeros that pad the shorter
+        trials are samples that were not shown.
+    level : array, shape (n_trials,), optional
+        The signal's strength, where it varied. Efficiencies then do not count that variation as noise.
     names : sequence of str, optional
         The features' names. By default a DataFrame's columns, or ``x1``, ``x2`` and so on.
     table : DataFrame or dict of columns, optional
@@ -69,11 +72,15 @@ class Trials:
         groups: ArrayLike | None = None,
         versus: ArrayLike | pd.DataFrame | None = None,
         count: ArrayLike | None = None,
+        level: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         table: pd.DataFrame | dict[str, Any] | None = None,
         positive: object = None,
         ideal: Observer | None = None,
     ) -> None:
+        _check_aligned(features, versus, state, response, groups, count, level, table)
+        if isinstance(features, pd.DataFrame) and isinstance(versus, pd.DataFrame):
+            versus = versus[features.columns] if set(versus.columns) == set(features.columns) else versus
         self.features = _matrix(features, "features")
         n_trials, n_features = self.features.shape
         self.versus = None if versus is None else _matrix(versus, "versus")
@@ -90,6 +97,7 @@ class Trials:
         self.state = _column(state, "state", n_trials)
         self.response = _column(response, "response", n_trials)
         self.groups = _column(groups, "groups", n_trials)
+        self.level = _column(level, "level", n_trials)
         self.table = pd.DataFrame(index=range(n_trials)) if table is None else pd.DataFrame(table)
         if len(self.table) != n_trials:
             raise InputError(f"`table` has {len(self.table)} rows for {n_trials} trials. Give one a trial.")
@@ -152,30 +160,36 @@ class Trials:
     def complete(self) -> Self:
         """Drop, and count, the trials that lack a response, a state or a feature."""
         kept = self
-        for role in ("response", "state", "groups", "count"):
+        for role in ("response", "state", "groups", "level", "count"):
             if (values := getattr(kept, role)) is not None:
                 kept = kept.drop(pd.isna(values), f"empty {role}")
         if kept.count is not None:
             kept = kept.drop(kept.count == 0, "no samples")
+        if kept.count is not None:
+            kept = kept.drop(kept.count < 0, "samples contradict the count")
         for role in ("features", "versus"):
             if (values := getattr(kept, role)) is not None:
                 kept = kept.drop(~np.isfinite(values).all(axis=1), "empty or infinite feature")
         return kept
 
     def _mark_absent_samples(self, count: Floats) -> None:
-        if (count < 0).any() or np.isinf(count).any():
-            raise InputError("`count` holds a negative or infinite value. Give the number of samples shown.")
-        absent = np.isnan(self.features)
-        past_the_end = np.arange(len(self.names)) >= count[:, None]
-        if not absent.any() and not self.features[past_the_end].any():
-            absent = past_the_end
-        # A trial with fewer values than its count has lost one: its NaN stay, and it will be dropped.
-        absent &= ((~absent).sum(axis=1) >= count)[:, None]
+        absent, contradictory = absent_samples(self.features, count)
+        self.count = np.where(contradictory, -1.0, count)
         if absent.any():
             self.shown = ~absent
             self.features = np.where(absent, 0.0, self.features)
             if self.versus is not None:
                 self.versus = np.where(absent, 0.0, self.versus)
+
+
+def _check_aligned(*parts: object) -> None:
+    """Refuse pandas objects that hold the same trials in different orders: rows are matched by place."""
+    indices = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
+    for index in indices[1:]:
+        if not index.equals(indices[0]) and len(index) == len(indices[0]) and index.isin(indices[0]).all():
+            raise InputError(
+                "The columns list the same trials in different orders. Sort them by their index."
+            )
 
 
 def _matrix(values: Any, role: str) -> Floats:

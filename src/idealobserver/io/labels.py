@@ -45,14 +45,7 @@ def rows_where(table: Table, column: str, wanted: Any) -> Bools:
     """The rows whose label in this column is among those wanted."""
     codes, labels = encode(table.cells[column].to_numpy())
     values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    kept = {
-        label
-        for value in values
-        for exact in _meant(value, labels, column, "--where")
-        for label in labels
-        # Other spellings of a word are kept too, but `01` and `1` may be different subjects.
-        if label == exact or (isinstance(key := label_key(exact), str) and label_key(label) == key)
-    }
+    kept = {label for value in values for label in _meant(value, labels, column, "--where")}
     return np.array([*(label in kept for label in labels), False])[codes]
 
 

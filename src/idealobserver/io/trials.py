@@ -27,6 +27,7 @@ def read_trials(
     samples: Source | None = None,
     position: str | None = None,
     count: str | None = None,
+    level: str | None = None,
     where: Mapping[str, Any] | None = None,
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
@@ -54,6 +55,8 @@ def read_trials(
     count : str, optional
         In a wide table, the column that holds each trial's number of samples. Empty features are then
         samples that were not shown.
+    level : str, optional
+        The column that holds the signal's strength, where it varied between trials.
     where : mapping of column to value or values, optional
         Keep only the trials that match every entry.
     positive : label, optional
@@ -112,6 +115,7 @@ def read_trials(
         state=labels.get("state"),
         versus=_assemble(others, table, joined, usable)[1] if others else None,
         count=counts,
+        level=None if level is None else table.cells[table.find(level, "--level")].to_numpy(),
         table=conditions.copy(),
         positive=positive,
     )
@@ -125,6 +129,7 @@ def read_trials(
         **roles,
         "features": mine,
         "versus": others,
+        "level": level,
         "where": wanted,
         "state_map": dict(state_map or {}),
     }

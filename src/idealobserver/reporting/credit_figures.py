@@ -63,7 +63,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         marks = (
             "Large markers are means over groups, and small ones the groups."
             if n_groups > 1
-            else "Filled markers in the first panel have a corrected p below 0.05."
+            else "Filled markers in the first panel have a corrected p of at most 0.05."
         )
         found["information"] = Drawing(
             _information, f"The information in each feature alone, and what it adds given the others. {marks}"
@@ -83,7 +83,10 @@ def _groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFr
 
 
 def _weight_panels(n_panels: int, n_features: int) -> tuple[Figure, list[Axes]]:
-    return panels(n_panels, most_across=3 if n_features <= 10 else 2 if n_features <= 30 else 1)
+    across = (
+        4 if n_panels > 6 and n_features <= 30 else 3 if n_features <= 10 else 2 if n_features <= 30 else 1
+    )
+    return panels(n_panels, most_across=across, height=2.3 if n_panels <= 6 else 1.6)
 
 
 def _finish(figure: Figure, ylabel: str) -> Figure:
@@ -119,7 +122,7 @@ def _weights(result: Result) -> Figure:
         if paired:
             ideal = rows[["ideal_relative", "ideal_relative_low", "ideal_relative_high"]]
             points(axes, x + 0.1, ideal * np.sqrt((rows["weight"] ** 2).sum()), **_IDEAL)
-    return _finish(figure, "Weight (noise SDs per unit)")
+    return _finish(figure, "Weight (noise SDs/unit)")
 
 
 def _group(result: Result) -> Figure:
@@ -150,6 +153,8 @@ def _information(result: Result) -> Figure:
     for axes, column in zip(grid, columns, strict=True):
         label_features(axes, features)
         axes.set_title(titles[column])
+        if axes is not grid[0]:
+            axes.sharey(grid[0])
         for place, (target, rows) in enumerate(targets):
             colour, marker = _TARGET_LOOKS[str(target)]
             x = np.arange(len(features)) + 0.22 * (place - (len(targets) - 1) / 2)
@@ -166,7 +171,7 @@ def _information(result: Result) -> Figure:
                     markersize=2.5,
                 )
             elif column == "information_nats":
-                unsure = ~(rows["p_corrected"] < 0.05).to_numpy()
+                unsure = ~(rows["p_corrected"] <= 0.05).to_numpy()
                 axes.plot(x[unsure], means[unsure], marker, color=colour, markerfacecolor="white")
     return _finish(figure, "Information (nats)")
 
@@ -196,11 +201,13 @@ def _calibration(result: Result) -> Figure:
     by, fit = result.settings["by"], result.tables["fit"]
     groups = _groups(result.tables["calibration"], by)
     fits = _groups(fit[fit["chosen"] & fit["lapse"].notna()], by)
-    figure, grid = panels(len(groups), height=2.0)
+    figure, grid = panels(
+        len(groups), most_across=3 if len(groups) <= 6 else 4, height=2.0 if len(groups) <= 6 else 1.6
+    )
     for axes, (name, rows), (_, model) in zip(grid, groups, fits, strict=True):
         reach = 1.15 * rows["decision_variable"].abs().max() + 0.1
         z = np.linspace(-reach, reach, 101)
         axes.plot(z, lapsing(ndtr(z), model["lapse"].item()), color=GREY, label="Fitted")
         axes.plot(rows["decision_variable"], rows["observed"], "o", color=BLUE, label="Observed")
-        axes.set(title=name, xlabel="Decision variable (noise SDs)", ylim=(-0.04, 1.04))
-    return _finish(figure, f"Share of responses “{shortened(str(result.settings['positive']), 12)}”")
+        axes.set(title=name, xlabel="Decision variable (SDs)", ylim=(-0.04, 1.04))
+    return _finish(figure, f"P(response “{shortened(str(result.settings['positive']), 12)}”)")

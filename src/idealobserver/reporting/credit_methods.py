@@ -8,7 +8,7 @@ from idealobserver.core.result import Result
 
 _VARIANCES = {
     "constant": "constant (s = 1)",
-    "count": "growing with the number of samples n (s² = n^δ)",
+    "count": "a power of the number of samples n (s² = n^δ)",
     "tied": "tied to the weighted, centred sum Z of both intervals (s² = exp(δ w·Z))",
 }
 _MEASURES = {
@@ -48,6 +48,8 @@ def _trials(result: Result) -> Iterator[str]:
         yield "Each feature was the difference between the two intervals."
     if settings.get("absent_samples"):
         yield "Samples that were not shown counted as zero evidence."
+    if "weights" in tables and "neutral" in tables["weights"] and tables["weights"]["neutral"].any():
+        yield "Those that were shown were measured from their midpoint, where that fitted better than zero."
 
 
 def _weights(result: Result) -> Iterator[str]:
@@ -121,6 +123,8 @@ def _efficiency(result: Result) -> Iterator[str]:
     weights, table = result.tables["weights"], result.tables["efficiency"]
     if sources := list(dict.fromkeys(weights.loc[weights["ideal_relative"].notna(), "ideal_source"])):
         yield f"Ideal weights are those of {' or '.join(sources)}."
+        cells = f"a state and a level of `{level}`" if (level := result.settings.get("level")) else "a state"
+        yield f"Stimulus noise was all variation within {cells}."
     measures = [
         _MEASURES[str(name)].format(" or ".join(dict.fromkeys(rows["reference"])))
         for name, rows in table[table["status"] == OK].groupby("measure", sort=False)
@@ -128,7 +132,7 @@ def _efficiency(result: Result) -> Iterator[str]:
     if measures:
         yield f"Efficiency was measured as {'; as '.join(measures)}."
     if set(table.loc[table["status"] == OK, "measure"]) - {"weights"}:
-        yield "Intervals on ratios are bootstrap percentiles."
+        yield "Intervals on ratios are percentiles of their resampled values."
 
 
 def _groups(result: Result) -> Iterator[str]:

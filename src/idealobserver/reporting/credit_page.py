@@ -90,7 +90,7 @@ def sections(result: Result) -> list[Section]:
                 f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means that "
                 "one unit of the feature moves the decision by one standard deviation of the internal "
                 f"noise{noise_reference(result)}.",
-                ["weights"],
+                ["group", "weights"],
                 [shown("Weights", "weights", _WEIGHTS)],
             )
         )
@@ -111,7 +111,7 @@ def sections(result: Result) -> list[Section]:
                 "The ratio of d′ counts every loss. The cosine counts only the loss from weighting the wrong "
                 "features, so the gap between the two is due to internal noise and lapses. The share of "
                 "information also counts the loss from giving one of two answers, so even an ideal observer "
-                "stays below 100% on it.",
+                "usually stays below 100%.",
                 ["efficiency"],
                 [shown("Efficiencies", "efficiency", _EFFICIENCY)],
             )
@@ -131,7 +131,7 @@ def sections(result: Result) -> list[Section]:
         )
     if "group" in tables:
         text = f"Means over `{by[0]}`, in which each counts once, however many trials it has."
-        found.append(Section("Across groups", text, ["group"], [shown("Means", "group", _GROUP)]))
+        found.append(Section("Across groups", text, [], [shown("Means", "group", _GROUP)]))
     dropped = shown("Dropped trials", "dropped", {"Reason": "reason", "Trials": "n_trials"})
     total = int(tables["dropped"]["n_trials"].sum())
     found.append(Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [dropped]))

@@ -56,7 +56,7 @@ def _cell(value: Any, column: str) -> str:
     if not isinstance(value, float):
         return f"{value:,}" if column.startswith("n_") and isinstance(value, int) else str(value)
     if column.startswith("p_") or column.endswith("_p"):
-        return "< 0.001" if value < 0.0009 else f"{value:.3f}"
+        return "≤ 0.001" if value <= 0.001 else f"{value:.3f}"
     if column.endswith("_nats") or "relative" in column:
         text = f"{value:z.3f}"
     elif column.startswith(("log_likelihood", "bic")):

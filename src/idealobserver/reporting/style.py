@@ -73,10 +73,13 @@ def label_features(axes: Axes, names: Sequence[str]) -> bool:
     parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
     series = len(names) > 2 and all(parts) and len({part[1] for part in parts if part}) == 1
     if series and parts[0]:
-        ticks, title = [part[2] for part in parts if part], f"{parts[0][1].rstrip('_-. ')} number".strip()
+        ticks, title = (
+            [part[2] for part in parts if part],
+            f"Feature ({shortened(parts[0][1].rstrip('_-. '), 16) or 'number'})",
+        )
     else:
         ticks, title = [shortened(name, 20) for name in names], "Feature"
-    every = -(-len(names) // (9 if series else 30))
+    every = -(-len(names) // (7 if series else 30))
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     crowded = not series and len(ticks) * max(map(len, ticks)) > 28
     axes.set_xticks(range(0, len(names), every), ticks[::every], **(slant if crowded else {}))

@@ -12,9 +12,16 @@ _N_DRAWS = 2000
 
 
 def noise_cosine(
-    weights: Floats, covariance: Floats, task: Discriminant, *, known: Floats | None = None, seed: int = 0
+    weights: Floats,
+    covariance: Floats,
+    task: Discriminant,
+    *,
+    given: tuple[Floats, Floats] | None = None,
+    seed: int = 0,
 ) -> Estimate:
-    """Estimate cos = wᵀC w* / √(wᵀC w · w*ᵀC w*), where w* is ``known`` or else the discriminant.
+    """Estimate cos = wᵀC w* / √(wᵀC w · w*ᵀC w*), where w* is the task's discriminant or is given.
+
+    ``given`` holds other ideal weights, and their covariance.
 
     Noise in either vector widens the measured angle, so that even an ideal observer would fall short of
     one. We therefore simulate the measured angle at each true angle. The estimate is the true angle at
@@ -23,7 +30,7 @@ def noise_cosine(
     spread = np.sqrt(np.diag(task.noise))
     root = np.linalg.cholesky(task.noise / spread / spread[:, None]).T * spread
     used, noise = root @ weights, root @ covariance @ root.T
-    ideal = root @ (task.weights if known is None else known)
+    ideal = root @ (task.weights if given is None else given[0])
     along = used / np.linalg.norm(used)
     across = ideal - (ideal @ along) * along
     measured = np.arctan2(np.linalg.norm(across), ideal @ along)
@@ -33,13 +40,14 @@ def noise_cosine(
 
     rng, n_features = generator(seed, "cosine"), len(weights)
     length = np.sqrt(max(used @ used - np.trace(noise), 0.01 * used @ used))
-    values, axes = np.linalg.eigh(noise)
-    drawn = length * along + rng.normal(size=(_N_DRAWS, n_features)) * np.sqrt(np.abs(values)) @ axes.T
+    drawn = length * along + _draws(noise, rng)
     drawn /= np.linalg.norm(drawn, axis=1, keepdims=True)
     true = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
-    if known is None:
+    if given is None:
         true *= max(task.distance, 0.1 * float(np.linalg.norm(ideal)))
-    errors = rng.normal(size=drawn.shape) * np.sqrt(task.shift_variance if known is None else 0)
+        errors = rng.normal(size=drawn.shape) * np.sqrt(task.shift_variance)
+    else:
+        errors = _draws(root @ given[1] @ root.T / (ideal @ ideal), rng)
     # The drawn ideal vector's parts along the drawn weights and across them: (draws, angles).
     parallel = drawn @ plane.T @ true + np.sum(drawn * errors, axis=1, keepdims=True)
     square = np.sum(true**2, axis=0) + 2 * errors @ plane.T @ true + np.sum(errors**2, axis=1, keepdims=True)
@@ -50,7 +58,7 @@ def noise_cosine(
         return np.sqrt(2 * rng.gamma(freedom / 2, size=(_N_DRAWS, 1)))
 
     first, shear = chi(task.freedom), rng.normal(size=(_N_DRAWS, 1))
-    if known is None:
+    if given is None:
         parallel = parallel / first
         perpendicular = np.hypot(perpendicular - parallel * shear, parallel * chi(n_features - 2))
         perpendicular /= chi(task.freedom - n_features + 1)
@@ -65,3 +73,9 @@ def noise_cosine(
     # An angle smaller than noise alone usually gives is luck, and must not narrow the interval.
     cases = [(measured, median), (max(measured, median[0]), lowest), (min(measured, median[-1]), highest)]
     return Estimate(*(float(np.cos(np.interp(angle, curve, _ANGLES))) for angle, curve in cases))
+
+
+def _draws(covariance: Floats, rng: np.random.Generator) -> Floats:
+    return rng.multivariate_normal(
+        np.zeros(len(covariance)), covariance, _N_DRAWS, check_valid="ignore", method="eigh"
+    )

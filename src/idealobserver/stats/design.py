@@ -7,6 +7,8 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats, blocks
 from idealobserver.core.errors import NotMeasurableError, listing
 
+FEWEST_TRIALS = 20
+
 
 def standardised(features: Floats, *, intercept: bool = True) -> tuple[Floats, Floats, Floats]:
     """Give the design, and the centres and scales that were taken out of the features.

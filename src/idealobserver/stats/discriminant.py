@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from idealobserver.core.arrays import Bools, Floats, blocks
-from idealobserver.core.errors import NotMeasurableError, counted
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks
+from idealobserver.core.errors import NotMeasurableError, counted, listing
 from idealobserver.stats.design import check_independent, collinear, standardised
 
 
@@ -21,6 +21,8 @@ class Discriminant:
         Δ, the difference of the class means, and C, the covariance within classes.
     covariance : array
         The weights' sampling covariance. It does not assume Gaussian features.
+    freedom : int
+        The degrees of freedom of C.
     noiseless : bool
         Whether some weighted sum of the features does not vary within a class, and so decides it.
     """
@@ -30,17 +32,13 @@ class Discriminant:
     shift: Floats
     noise: Floats
     class_sizes: tuple[int, int]
+    freedom: int
     noiseless: bool
 
     @property
     def shift_variance(self) -> float:
         """The sampling covariance of Δ, as a multiple of C."""
         return 1 / self.class_sizes[0] + 1 / self.class_sizes[1]
-
-    @property
-    def freedom(self) -> int:
-        """The degrees of freedom of C."""
-        return sum(self.class_sizes) - 2
 
     @property
     def distance(self) -> float:
@@ -59,23 +57,33 @@ class Discriminant:
 
 
 def discriminant(
-    features: Floats, positive: Bools, *, names: Sequence[str], shown: Bools | None = None
+    features: Floats,
+    positive: Bools,
+    *,
+    names: Sequence[str],
+    shown: Bools | None = None,
+    cells: Ints | None = None,
 ) -> Discriminant:
     """Fit the discriminant of the ``positive`` trials against the others.
 
     Where trials differ in length, a sample's mean and noise are taken from the trials that showed it.
     Treating absent samples as zeros would count trial length as noise, and make the first sample, which
-    is always shown, look more useful than equally reliable later ones.
+    is always shown, look more useful than equally reliable later ones. With ``cells``, which
+    divide the classes further (by signal level), noise is what varies within a cell.
     """
     n_trials, n_features = features.shape
     members = np.array([~positive, positive], dtype=float)
     sizes = members.sum(axis=1)
     present = np.broadcast_to(True, features.shape[::-1]) if shown is None else shown.T
     n_shown = np.tile(sizes, (n_features, 1)) if shown is None else present @ members.T
-    if n_trials < 2 * n_features + 6 or n_shown.min() < 2:
+    if (rare := n_shown.min(axis=1) < 2).any() and sizes.min() >= 2:
+        raise NotMeasurableError(
+            f"too few trials: {listing(np.array(names)[rare])} must be shown twice in each state"
+        )
+    if n_trials < 2 * n_features + 6 or sizes.min() < 2:
         raise NotMeasurableError(
             f"too few trials: {int(sizes.min()):,} of the rarer state and {n_trials:,} in all, for "
-            f"{counted(n_features, 'feature')} that must each be shown in both states"
+            f"{counted(n_features, 'feature')}"
         )
     design, _, scale = standardised(features, intercept=shown is None)
     check_independent(design, names)
@@ -83,7 +91,16 @@ def discriminant(
     means = residuals @ members.T / n_shown
     for rows in blocks(n_trials, 2**13):
         residuals[:, rows] -= (means @ members[:, rows]) * present[:, rows]
-    noise = residuals @ residuals.T / (n_trials - 2)
+    freedom = n_trials - 2
+    if cells is not None:
+        freedom = n_trials - int(cells.max()) - 1
+        if freedom < 2 * n_features + 4:
+            raise NotMeasurableError(
+                "too few trials a level: the noise within levels is unknown. Bin the levels"
+            )
+        for row, seen in zip(residuals, present, strict=True):
+            row -= (np.bincount(cells, row) / np.maximum(np.bincount(cells, seen), 1))[cells] * seen
+    noise = residuals @ residuals.T / freedom
     noiseless = bool(np.diag(noise).min() < 1e-12 or collinear(noise).any())
     if noiseless:
         noise += 1e-9 * np.eye(n_features)
@@ -104,5 +121,5 @@ def discriminant(
     units = np.outer(scale, scale)
     class_sizes = (int(sizes[0]), int(sizes[1]))
     return Discriminant(
-        weights / scale, covariance / units, shift * scale, noise * units, class_sizes, noiseless
+        weights / scale, covariance / units, shift * scale, noise * units, class_sizes, freedom, noiseless
     )

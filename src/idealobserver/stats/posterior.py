@@ -73,6 +73,16 @@ class PosteriorModel:
         return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
 
 
+def logistic_weights(features: Floats, positive: Bools) -> tuple[Floats, Floats]:
+    """The weights of two classes' log odds, up to a factor, and their covariance."""
+    design, _, scale = standardised(features)
+    model = _Softmax(design, (~positive).astype(np.intp))
+    model.ridge, free = _RIDGES[-1], np.ones(len(design), dtype=bool)
+    optima = maximise(model, np.zeros((1, len(design))), free, tolerance=1e-8)
+    covariance = covariance_of(optima.information[0], free)[:-1, :-1]
+    return optima.parameters[0, :-1] / scale, covariance / np.outer(scale, scale)
+
+
 class _Softmax(Likelihood):
     """One channel for each of n_classes − 1 orthonormal contrasts, so that the ridge favours no class."""
 

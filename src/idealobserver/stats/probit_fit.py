@@ -9,13 +9,12 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import OK, NotMeasurableError, counted
-from idealobserver.stats.design import check_independent
+from idealobserver.stats.design import FEWEST_TRIALS, check_independent
 from idealobserver.stats.likelihood import covariance_of, maximise
 from idealobserver.stats.probit import BIAS, DELTA, LAPSE, WEIGHTS, ProbitData, ProbitLikelihood, Variance
 
 Lapse: TypeAlias = Literal["auto", "fit"] | float
 
-_FEWEST_TRIALS = 20
 _CHI2_99 = 6.635
 _UNSETTLED = "no convergence: the fit did not settle. Try `--variance constant --lapse 0`, or fewer features"
 # Left alone, a variance model can fit noise by making some trials certain and the rest guesses.
@@ -157,7 +156,7 @@ def _plain_probit(data: ProbitData, names: Sequence[str]) -> ProbitFit:
     check_independent(data.design, names)
     fit = _climb(ProbitLikelihood(data, "constant"), np.zeros((1, len(free))), free)
     n_parameters, rarer = int(free.sum()), min(data.positive.sum(), (~data.positive).sum())
-    scarce = len(data.positive) < _FEWEST_TRIALS or rarer < n_parameters
+    scarce = len(data.positive) < FEWEST_TRIALS or rarer < n_parameters
     if fit.status != OK:
         few = f". There are also {_too_few(data.positive, n_parameters)}" if scarce else ""
         raise NotMeasurableError(fit.status + few)
@@ -170,7 +169,7 @@ def _too_few(positive: Bools, n_parameters: int) -> str:
     rarer = int(min(positive.sum(), (~positive).sum()))
     return (
         f"too few trials: {len(positive):,}, of which {rarer:,} got the rarer response, for "
-        f"{counted(n_parameters, 'parameter')}. At least {max(_FEWEST_TRIALS, 2 * n_parameters + 1)} are "
+        f"{counted(n_parameters, 'parameter')}. At least {max(FEWEST_TRIALS, 2 * n_parameters + 1)} are "
         f"needed, with {n_parameters} of each response. Pool groups or use fewer features"
     )
 

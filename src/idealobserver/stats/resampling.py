@@ -5,13 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
-from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.errors import NotMeasurableError, check_count
 from idealobserver.core.parallel import run_each
 from idealobserver.core.seeds import generator
 
+MOST_REPLICATES = 1_000_000
 _FEWEST_GROUPS = 20
 _CELLS_AT_ONCE = 2**25
 _MOST_CLUSTERS = 500
+
+
+def check_permutations(n_permutations: int) -> None:
+    """Allow none, or enough for a p-value to reach 0.05."""
+    if n_permutations != 0:
+        check_count("n_permutations", n_permutations, least=19, most=MOST_REPLICATES)
 
 
 def replicate(
@@ -79,7 +86,7 @@ def resample_counts(n_units: int, rng: np.random.Generator, size: int) -> Floats
 
 
 def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int, n_resamples: int = 2000) -> Floats:
-    """Bootstrap the column sums of per-trial terms: shape (n_resamples, n_terms).
+    """The column sums of per-trial terms in the first row, and those of bootstrap resamples below it.
 
     Independent trials are first dealt at random into a few hundred clusters. That leaves the
     distribution of a sum as it was, and frees the cost from the number of trials.
@@ -88,13 +95,14 @@ def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int, n_resamples
     clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS if groups is None else groups
     n_clusters = min(len(terms), _MOST_CLUSTERS) if groups is None else count_groups(groups)
     sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
-    return replicate(
+    resampled = replicate(
         lambda rng, size: resample_counts(len(sums), rng, size) @ sums,
         n_resamples,
         cells_each=len(sums),
         seed=seed,
         purpose="Resampling",
     )
+    return np.vstack([sums.sum(axis=0), resampled])
 
 
 def max_statistic_p(observed: Floats, null: Floats) -> Floats:
