@@ -16,11 +16,13 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-test
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py
+bench: $(VENV)/.has-test $(VENV)/.has-bench
+	for script in benchmarks/*_speed.py; do \
+		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python $$script || exit; \
+	done
 
 calibrate: $(VENV)/.has-test
-	$(BIN)/python benchmarks/calibration.py
+	for script in benchmarks/*_calibration.py; do $(BIN)/python $$script || exit; done
 
 $(VENV)/.has-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,5 @@
 from . import cues as cues
+from . import fmri as fmri
 from .behaviour.credit import credit as credit
 from .behaviour.feature_credit import information as information
 from .behaviour.observer import LinearObserver as LinearObserver
@@ -20,4 +21,7 @@ from .io.trials import read_trials as read_trials
 from .reporting.report import plot as plot
 from .reporting.report import report as report
 from .reporting.report import save_report as save_report
+from .stats.bootstrap632 import bootstrap_632plus as bootstrap_632plus
+from .stats.estimators import RobustPCA as RobustPCA
+from .stats.estimators import ShrinkageLDA as ShrinkageLDA
 from .stats.information import feature_information as feature_information

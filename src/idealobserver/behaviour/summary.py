@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.core.errors import OK, counted, listing
-from idealobserver.core.grouping import group_name
+from idealobserver.core.grouping import group_name, trials_line
 
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
 _MOST_LINES = 12
@@ -24,7 +24,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     )
     lines = [
         _finding(tables, settings),
-        _trials(int(chosen["n_trials"].sum()), tables["dropped"]),
+        trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
         f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
         + " If it is the reverse, use `--positive`." * bool(meaning),
         *_variances(fit, by),
@@ -112,14 +112,6 @@ def _efficiency(table: pd.DataFrame) -> str:
 
 def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
-
-
-def _trials(n_trials: int, dropped: pd.DataFrame) -> str:
-    reasons = dropped.groupby("reason")["n_trials"].sum()
-    detail = "; ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
-    return f"{counted(n_trials, 'trial')} analysed, " + (
-        f"{reasons.sum():,} dropped ({detail})." if detail else "none dropped."
-    )
 
 
 def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:

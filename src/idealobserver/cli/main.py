@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from idealobserver.cli.credit import credit
+from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
 from idealobserver.core.errors import InputError
 from idealobserver.core.version import __version__
@@ -19,6 +20,7 @@ app = App(
     result_action="return_value",
 )
 app.command(credit)
+app.command(decode)
 app.command(demo)
 
 

@@ -45,6 +45,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def p_text(p: float, *, named: bool = False) -> str:
+    """Write a p-value, alone or as in ``p = 0.012``."""
+    number = "≤ 0.001" if p <= 0.001 else f"{'= ' * named}{p:.3f}"
+    return f"p {number}" if named else number
+
+
 def check_count(name: str, value: int, *, least: int = 0, most: int | None = None) -> None:
     """Refuse a setting that is not a whole number in its range."""
     if not isinstance(value, Integral) or value < least or (most is not None and value > most):

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Ints
-from idealobserver.core.columns import as_names, find_column
-from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.core.columns import as_names
+from idealobserver.core.errors import IdealObserverWarning, InputError, counted
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import run_each
 from idealobserver.core.serial import plain
@@ -57,11 +57,7 @@ def analyse_groups(
 
     ``prepare`` may first drop more of a group's trials.
     """
-    columns = [str(column) for column in trials.table.columns]
-    found = (
-        find_column(name, columns, table="the table of conditions", flag="--by") for name in as_names(by)
-    )
-    by = list(dict.fromkeys(found))
+    by = list(dict.fromkeys(trials.condition(name, "--by") for name in as_names(by)))
     for name in by:
         trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
     trials = usable(trials)
@@ -139,6 +135,15 @@ def dropped_table(reasons: "pd.Index[Any]") -> pd.DataFrame:
     """Count dropped trials by their reason."""
     names, counts = np.unique(reasons.to_numpy(dtype=object), return_counts=True)
     return pd.DataFrame({"reason": pd.Series(names, dtype=str), "n_trials": counts})
+
+
+def trials_line(n_trials: int, dropped: pd.DataFrame) -> str:
+    """Say how many trials were analysed, and how many were dropped and why."""
+    reasons = dropped.groupby("reason")["n_trials"].sum()
+    detail = "; ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
+    return f"{counted(n_trials, 'trial')} analysed, " + (
+        f"{reasons.sum():,} dropped ({detail})." if detail else "none dropped."
+    )
 
 
 def stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -34,6 +34,8 @@ class Result:
         The finding in the first line, then a few lines of detail.
     tables : mapping of str to DataFrame
     arrays : mapping of str to array
+    files : mapping of file name to bytes
+        Images in the input's format, which `save` writes as they are.
     warnings : tuple of str
     settings : mapping
         The options, and the files and columns that the trials came from.
@@ -46,14 +48,15 @@ class Result:
     summary: str
     tables: Mapping[str, pd.DataFrame]
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     version: str = __version__
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tables", MappingProxyType(dict(self.tables)))
-        object.__setattr__(self, "arrays", MappingProxyType(dict(self.arrays)))
+        for name in ("tables", "arrays", "files"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
         object.__setattr__(self, "settings", MappingProxyType(serial.plain(dict(self.settings))))
         object.__setattr__(self, "warnings", tuple(self.warnings))
 
@@ -94,7 +97,7 @@ class Result:
         for name, array in self.arrays.items():
             np.save(buffer := io.BytesIO(), array, allow_pickle=False)
             files[f"{name}.npy"] = buffer.getvalue()
-        files |= attachments or {}
+        files |= {**self.files, **(attachments or {})}
         record = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -105,6 +108,7 @@ class Result:
             "seed": int(self.seed),
             "settings": dict(self.settings),
             "files": sorted(files),
+            "images": list(self.files),
             "arrays": list(self.arrays),
             "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
         }
@@ -139,6 +143,7 @@ def load(folder: str | PathLike[str]) -> Result:
                     name: np.load(path / Path(f"{name}.npy").name, allow_pickle=False)
                     for name in record["arrays"]
                 },
+                files={name: (path / Path(name).name).read_bytes() for name in record["images"]},
                 **{
                     key: record[key] for key in ("kind", "summary", "warnings", "settings", "seed", "version")
                 },

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.columns import find_column
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode
 from idealobserver.core.padding import absent_samples
@@ -124,12 +125,19 @@ class Trials:
     @property
     def evidence(self) -> Floats:
         """What weights apply to: the features, less the other interval's where there are two."""
-        return self.features if self.versus is None else self.features - self.versus
+        features = self.features.astype(float, copy=False)
+        return features if self.versus is None else features - self.versus
 
     @property
     def group_codes(self) -> Ints | None:
         """The groups, numbered from 0."""
         return None if self.groups is None else encode(self.groups)[0]
+
+    def condition(self, name: str, flag: str) -> str:
+        """The column of ``table`` that a name means. ``flag`` is the option that gave the name."""
+        return find_column(
+            name, list(map(str, self.table.columns)), table="the table of conditions", flag=flag
+        )
 
     def with_response(self, response: ArrayLike) -> Self:
         """The same trials, answered anew."""
@@ -195,7 +203,8 @@ def _check_aligned(*parts: object) -> None:
 def _matrix(values: Any, role: str) -> Floats:
     try:
         is_table = isinstance(values, pd.DataFrame | pd.Series)
-        matrix = values.to_numpy(float, na_value=np.nan) if is_table else np.asarray(values, dtype=float)
+        kind = np.float32 if getattr(values, "dtype", None) == np.float32 else float  # scans can be gigabytes
+        matrix = values.to_numpy(float, na_value=np.nan) if is_table else np.asarray(values, dtype=kind)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{role}` must hold numbers only, in rows of one length: {error}.") from error
     if matrix.ndim == 1:

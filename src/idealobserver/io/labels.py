@@ -8,6 +8,7 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Ints, Labels
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode, label_key, matches
+from idealobserver.core.trials import EXCLUDED, Trials
 from idealobserver.io.tables import MISSING, Table
 
 
@@ -41,7 +42,24 @@ def renamed(state: Labels, state_map: Mapping[Any, Any], column: str) -> Labels:
     return _decoded([new.get(label, label) for label in labels], codes)
 
 
-def rows_where(table: Table, column: str, wanted: Any) -> Bools:
+class Filter:
+    """The rows that ``--where`` keeps."""
+
+    def __init__(self, table: Table, where: Mapping[str, Any] | None) -> None:
+        self.values = {table.find(name, "--where"): values for name, values in (where or {}).items()}
+        self._passes = {column: _rows_where(table, column, values) for column, values in self.values.items()}
+        self.passing: Bools = np.all([np.ones(len(table.cells), dtype=bool), *self._passes.values()], axis=0)
+
+    def apply(self, trials: Trials) -> Trials:
+        """Drop the other rows' trials, and count each under the first column that it fails."""
+        left = np.ones(len(trials), dtype=bool)
+        for column, passes in self._passes.items():
+            trials = trials.drop(~passes[left], EXCLUDED.format(column=column))
+            left &= passes
+        return trials
+
+
+def _rows_where(table: Table, column: str, wanted: Any) -> Bools:
     """The rows whose label in this column is among those wanted."""
     codes, labels = encode(table.cells[column].to_numpy())
     values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]

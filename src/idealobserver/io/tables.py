@@ -49,10 +49,11 @@ class Table:
         return find_column(name, self.columns, table=self.name, flag=flag)
 
 
-def read_table(source: Source, *, numbers: Sequence[str] = ()) -> Table:
+def read_table(source: Source, *, numbers: Sequence[str] = (), header: bool = True) -> Table:
     """Read a file, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``.
 
-    ``numbers`` are names or patterns of the columns that are expected to hold numbers.
+    ``numbers`` are names or patterns of the columns that are expected to hold numbers. Without a
+    ``header``, a file's columns are named 1, 2 and so on.
     """
     if isinstance(source, pd.DataFrame):
         if any(source.index.names) and not set(source.index.names) & set(source.columns):
@@ -61,7 +62,7 @@ def read_table(source: Source, *, numbers: Sequence[str] = ()) -> Table:
         return Table(cells.replace("", None), "the table")
     path = Path(source).expanduser()
     try:
-        return _read_text(path, numbers)
+        return _read_text(path, numbers, header)
     except OSError as error:
         raise InputError(f"Could not open `{source}`: {error.strerror}. Check the path.") from error
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error, UnicodeError) as error:
@@ -71,7 +72,7 @@ def read_table(source: Source, *, numbers: Sequence[str] = ()) -> Table:
         ) from error
 
 
-def _read_text(path: Path, numbers: Sequence[str]) -> Table:
+def _read_text(path: Path, numbers: Sequence[str], has_header: bool) -> Table:
     name, encoding = f"`{path.name}`", _encoding(path)
     with path.open(encoding=encoding) as stream:
         head = "".join(islice(stream, _HEAD_LINES))
@@ -82,6 +83,12 @@ def _read_text(path: Path, numbers: Sequence[str]) -> Table:
     # A title fills a cell or two; the header fills about as many as the fullest rows do.
     first = next(index for index, size in enumerate(filled) if size > max(filled) / 2)
     (header_end, header), body = rows[first], [row for _, row in rows[first + 1 :] if any(row)]
+    if not has_header:
+        header_end, body = rows[first - 1][0] if first else 0, [header, *body]
+        header = [
+            str(place + 1) if any(row[place:][:1] != [""] for row in body) else ""
+            for place in range(len(header))
+        ]
     decimal = _decimal_mark(body, separator)
 
     table = Table(pd.DataFrame(), name, path.name, decimal)
@@ -103,9 +110,8 @@ def _read_text(path: Path, numbers: Sequence[str]) -> Table:
     }
     empty: dict[Any, list[str]] = {place: [""] if place in text else ["", *MISSING] for place in places}
     with path.open(encoding=encoding) as stream, warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", pd.errors.DtypeWarning
-        )  # text among numbers is named where it matters
+        # Text among numbers is named where it matters.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
         for _ in range(header_end):
             next(stream)

@@ -10,9 +10,9 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.parallel import stage
-from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.core.trials import Trials
 from idealobserver.io.features import numbers, pair, select
-from idealobserver.io.labels import read_labels, renamed, rows_where
+from idealobserver.io.labels import Filter, read_labels, renamed
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables import Source, Table, read_table
 
@@ -84,9 +84,8 @@ def read_trials(
         roles["position"] = long.find(position, "--position")
     mine, others = _feature_columns(as_names(features), as_names(versus), tables, set(roles.values()))
 
-    wanted = {table.find(name, "--where"): values for name, values in (where or {}).items()}
-    passing = {column: rows_where(table, column, values) for column, values in wanted.items()}
-    usable = np.all([np.ones(len(table.cells), dtype=bool), *passing.values()], axis=0)
+    wanted = Filter(table, where)
+    usable = wanted.passing
     labels = {
         role: read_labels(table, roles[role], usable) for role in ("response", "state") if role in roles
     }
@@ -130,14 +129,10 @@ def read_trials(
         "features": mine,
         "versus": others,
         "level": level,
-        "where": wanted,
+        "where": wanted.values,
         "state_map": dict(state_map or {}),
     }
-    left = np.ones(len(trials), dtype=bool)
-    for column, passes in passing.items():
-        trials = trials.drop(~passes[left], EXCLUDED.format(column=column))
-        left &= passes
-    return trials.complete()
+    return wanted.apply(trials).complete()
 
 
 def _check_options(

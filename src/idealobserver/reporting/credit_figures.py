@@ -1,7 +1,7 @@
 """The figures of `credit` and `information`."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from idealobserver.core.grouping import group_name, split_table
 from idealobserver.core.result import Result
+from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import BLUE, GREEN, GREY, ORANGE, label_features, panels, points, shortened
 from idealobserver.stats.probit import lapsing
 
@@ -25,13 +26,6 @@ MEASURE_NAMES = {
 _USED: dict[str, Any] = {"color": BLUE, "label": "Used"}
 _IDEAL: dict[str, Any] = {"color": ORANGE, "label": "Ideal", "marker": "s", "markerfacecolor": "white"}
 _TARGET_LOOKS = {"state": (ORANGE, "s"), "response": (BLUE, "o"), "response_within_state": (GREEN, "^")}
-
-
-class Drawing(NamedTuple):
-    """A figure that a result can have: how to draw it, and what it shows."""
-
-    draw: Callable[[Result], Figure]
-    caption: str
 
 
 def drawings(result: Result) -> dict[str, Drawing]:

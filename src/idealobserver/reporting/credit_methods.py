@@ -74,7 +74,7 @@ def _weights(result: Result) -> Iterator[str]:
             "tied" in variances
         )
         yield f"Comparison by BIC{guard} chose {listing(wins, quote='')}."
-        yield "Intervals also cover any model that was passed over yet fitted significantly better."
+        yield "Intervals allow for the variance models that were passed over."
     if isinstance(settings["lapse"], str):
         kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
         yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."

@@ -3,9 +3,8 @@
 from idealobserver.core.result import Result
 from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.reporting.credit_methods import noise_reference
-from idealobserver.reporting.page import Grid, Section, grid
+from idealobserver.reporting.page import Columns, Grid, Section, dropped_section, grid
 
-_Columns = dict[str, str | tuple[str, str]]
 _QUANTITY_NAMES = {
     "weight": "Weight",
     "relative": "Weight, unit length",
@@ -16,9 +15,9 @@ _QUANTITY_NAMES = {
     },
 }
 _PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES, "quantity": _QUANTITY_NAMES}
-_INTERVAL: _Columns = {"95% interval": ("low", "high")}
+_INTERVAL: Columns = {"95% interval": ("low", "high")}
 
-_WEIGHTS: _Columns = {
+_WEIGHTS: Columns = {
     "Feature": "feature",
     "True weight": "true_weight",
     "Weight": "weight",
@@ -29,7 +28,7 @@ _WEIGHTS: _Columns = {
     "Used, unit length": "relative",
     "Ideal, unit length": "ideal_relative",
 }
-_INFORMATION: _Columns = {
+_INFORMATION: Columns = {
     "About": "target",
     "Feature": "feature",
     "Alone (nats)": "information_nats",
@@ -37,7 +36,7 @@ _INFORMATION: _Columns = {
     "Added (nats)": "added_nats",
     "Trials": "n_trials",
 }
-_EFFICIENCY: _Columns = {
+_EFFICIENCY: Columns = {
     "Measure": "measure",
     "Efficiency": "efficiency",
     **_INTERVAL,
@@ -45,7 +44,7 @@ _EFFICIENCY: _Columns = {
     "Ideal": "ideal",
     "Reference": "reference",
 }
-_MODELS: _Columns = {
+_MODELS: Columns = {
     "Variance": "variance",
     "Chosen": "chosen",
     "Trials": "n_trials",
@@ -55,7 +54,7 @@ _MODELS: _Columns = {
     "Pseudo-R²": "pseudo_r2",
     "Goodness of fit, p": "goodness_p",
 }
-_PARAMETERS: _Columns = {
+_PARAMETERS: Columns = {
     "Bias": "bias",
     "Bias, 95% interval": ("bias_low", "bias_high"),
     "δ": "delta",
@@ -63,7 +62,7 @@ _PARAMETERS: _Columns = {
     "Lapse": "lapse",
     "Lapse, 95% interval": ("lapse_low", "lapse_high"),
 }
-_GROUP: _Columns = {
+_GROUP: Columns = {
     "Quantity": "quantity",
     "Feature": "feature",
     "Mean": "mean",
@@ -76,11 +75,10 @@ def sections(result: Result) -> list[Section]:
     """The report's sections, in the order of the questions that they answer."""
     tables, settings, by = result.tables, result.settings, result.settings["by"]
 
-    def shown(title: str, name: str, columns: _Columns, *, only_chosen: bool = False) -> Grid:
+    def shown(title: str, name: str, columns: Columns, *, only_chosen: bool = False) -> Grid:
         table = tables[name][tables[name]["chosen"]] if only_chosen else tables[name]
         table = table.replace({column: words for column, words in _PLAIN_WORDS.items() if column in table})
-        table = table.astype({lead: "string" for lead in by if lead in table})
-        return grid(title, name, table, {**{f"`{lead}`": lead for lead in by}, **columns, "Status": "status"})
+        return grid(title, name, table, columns, by)
 
     found = []
     if "weights" in tables:
@@ -132,7 +130,4 @@ def sections(result: Result) -> list[Section]:
     if "group" in tables:
         text = f"Means over `{by[0]}`, in which each counts once, however many trials it has."
         found.append(Section("Across groups", text, [], [shown("Means", "group", _GROUP)]))
-    dropped = shown("Dropped trials", "dropped", {"Reason": "reason", "Trials": "n_trials"})
-    total = int(tables["dropped"]["n_trials"].sum())
-    found.append(Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [dropped]))
-    return found
+    return [*found, dropped_section(tables["dropped"], by)]

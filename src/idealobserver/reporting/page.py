@@ -1,12 +1,26 @@
 """The parts of a report, and how numbers are written in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
+from matplotlib.figure import Figure
+
+from idealobserver.core.errors import p_text
+from idealobserver.core.result import Result
+
+# Headings, each for a column or for the two columns of an interval.
+Columns: TypeAlias = dict[str, str | tuple[str, str]]
 
 MOST_ROWS = 400
+
+
+class Drawing(NamedTuple):
+    """A figure that a result can have: how to draw it, and what it shows."""
+
+    draw: Callable[[Result], Figure]
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -31,9 +45,17 @@ class Section:
     grids: Sequence[Grid] = ()
 
 
-def grid(title: str, source: str, table: pd.DataFrame, columns: Mapping[str, str | tuple[str, str]]) -> Grid:
-    """Format a table under new headings. A pair of columns is an interval. Empty columns are left out."""
-    shown = table.head(MOST_ROWS)
+def dropped_section(dropped: pd.DataFrame, leads: Sequence[str]) -> Section:
+    """The trials that were left out, by reason."""
+    total = int(dropped["n_trials"].sum())
+    reasons = grid("Dropped trials", "dropped", dropped, {"Reason": "reason", "Trials": "n_trials"}, leads)
+    return Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [reasons])
+
+
+def grid(title: str, source: str, table: pd.DataFrame, columns: Columns, leads: Sequence[str]) -> Grid:
+    """Format a table under new headings, between its labels and its status, without empty columns."""
+    shown = table.head(MOST_ROWS).astype({lead: "string" for lead in leads if lead in table})
+    columns = {**{f"`{lead}`": lead for lead in leads}, **columns, "Status": "status"}
     header, cells, numeric = [], [], []
     for heading, names in columns.items():
         parts = [names] if isinstance(names, str) else list(names)
@@ -55,9 +77,9 @@ def _cell(value: Any, column: str) -> str:
         return "yes" if value else ""
     if not isinstance(value, float):
         return f"{value:,}" if column.startswith("n_") and isinstance(value, int) else str(value)
-    if column.startswith("p_") or column.endswith("_p"):
-        return "≤ 0.001" if value <= 0.001 else f"{value:.3f}"
-    if column.endswith("_nats") or "relative" in column:
+    if column == "p" or column.startswith("p_") or column.endswith("_p"):
+        return p_text(value)
+    if column.endswith("_nats") or "relative" in column or column in ("change", "difference"):
         text = f"{value:z.3f}"
     elif column.startswith(("log_likelihood", "bic")):
         text = f"{value:z,.1f}"

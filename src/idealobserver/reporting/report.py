@@ -2,9 +2,11 @@
 
 import base64
 import re
+from importlib import import_module
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
@@ -14,14 +16,14 @@ from idealobserver.core.errors import InputError, listing
 from idealobserver.core.folder import REPORT, replace_files
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
-from idealobserver.reporting.credit_figures import Drawing, drawings
-from idealobserver.reporting.credit_methods import methods
-from idealobserver.reporting.credit_page import sections
+from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import styled, to_svg
 
-_TITLES = {
-    "credit": "What the task offered, and what the observer used",
-    "information": "Information in each feature",
+# Each kind of result has a title, and the modules <family>_figures, <family>_page and <family>_methods.
+_KINDS = {
+    "credit": ("credit", "What the task offered, and what the observer used"),
+    "information": ("credit", "Information in each feature"),
+    "decode": ("decode", "What the patterns of activity tell apart"),
 }
 _SIGNATURE = b'<meta name="generator" content="idealobserver'
 
@@ -32,7 +34,9 @@ def plot(result: Result, name: str | None = None) -> Figure:
     Parameters
     ----------
     result : Result
-    name : {"weights", "group", "information", "efficiency", "calibration"}, optional
+    name : str, optional
+        For `credit`: weights, group, information, efficiency or calibration. For `decode`: accuracy,
+        confusion, patterns, weights, transfer or overlap.
 
     Returns
     -------
@@ -70,10 +74,15 @@ def save_report(result: Result, folder: str | PathLike[str]) -> Path:
     return result.save(folder, attachments=_render(result)) / REPORT
 
 
+def _part(result: Result, name: str) -> Any:
+    """Import a part only for its own kind of result, so that a table of trials loads no imaging library."""
+    if not isinstance(result, Result) or result.kind not in _KINDS:
+        raise InputError(f"Figures and reports are made from the result of {listing(_KINDS)}. Give one.")
+    return import_module(f"{__package__}.{_KINDS[result.kind][0]}_{name}")
+
+
 def _drawings(result: Result) -> dict[str, Drawing]:
-    if not isinstance(result, Result) or result.kind not in _TITLES:
-        raise InputError(f"Figures and reports are made from the result of {listing(_TITLES)}. Give one.")
-    return drawings(result)
+    return dict(_part(result, "figures").drawings(result))
 
 
 def _render(result: Result) -> dict[str, bytes]:
@@ -91,13 +100,13 @@ def _render(result: Result) -> dict[str, bytes]:
     source = "simulated trials" if result.settings.get("simulated") else result.settings.get("table")
     page = template.render(
         result=result,
-        title=_TITLES[result.kind] + (f": {source}" if source else ""),
+        title=_KINDS[result.kind][1] + (f": {source}" if source else ""),
         finding=finding,
         facts=facts,
-        sections=sections(result),
+        sections=_part(result, "page").sections(result),
         figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
         captions={name: drawing.caption for name, drawing in available.items()},
-        methods=methods(result),
+        methods=_part(result, "methods").methods(result),
     )
     return {REPORT: page.encode(), **{f"{name}.svg": svg for name, svg in figures.items()}}
 

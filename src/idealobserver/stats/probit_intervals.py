@@ -36,24 +36,37 @@ class _Profile(NamedTuple):
 def likelihood_limits(chosen: Candidate, rivals: Sequence[Candidate] = ()) -> Limits:
     """Intervals for all parameters, in the user's units, that allow for the choice of model.
 
-    BIC is strict, and may pass over a variance model that fits significantly better. The intervals of
-    the weights and the bias then hold that rival's too.
+    BIC is strict. Where it passes over `count` variance, a small δ could still shift the weights by many
+    standard errors, so their intervals are those under `count`, stretched to hold the estimate ± one
+    standard error. Those under
+    `tied` are added where it fits significantly better.
     """
     limits, fit = _own_limits(chosen), chosen.best
     for rival in rivals:
-        if rival.best.status == OK and 2 * (rival.best.log_likelihood - fit.log_likelihood) > Z95**2:
-            other = _own_limits(rival)
-            limits.low[:DELTA] = np.minimum(limits.low, other.low)[:DELTA]
-            limits.high[:DELTA] = np.maximum(limits.high, other.high)[:DELTA]
+        variance = rival.best.likelihood.variance
+        if rival.best.status != OK or rival is chosen:
+            continue
+        if variance == "count" and fit.likelihood.variance == "constant":
+            held = [
+                fit.estimates - np.sqrt(np.diag(fit.covariance)),
+                fit.estimates + np.sqrt(np.diag(fit.covariance)),
+            ]
+        elif 2 * (rival.best.log_likelihood - fit.log_likelihood) > Z95**2:
+            held = [limits.low, limits.high]
+        else:
+            continue
+        other = _own_limits(rival)
+        limits.low[:DELTA] = np.minimum(held[0], other.low)[:DELTA]
+        limits.high[:DELTA] = np.maximum(held[1], other.high)[:DELTA]
     return limits
 
 
 def selection_widening(fit: ProbitFit, limits: Limits) -> Floats:
-    """How far terms that were not kept moved the two limits. A bootstrap without them needs as much."""
+    """How far terms that were not kept moved the limits outwards. A bootstrap without them needs as much."""
     if fit.free[LAPSE]:
         return np.zeros((2, len(fit.free)))
-    widening: Floats = np.array([limits.low, limits.high]) - _wald(fit)
-    return widening
+    low, high = _wald(fit)
+    return np.array([np.minimum(limits.low - low, 0), np.maximum(limits.high - high, 0)])
 
 
 def _wald(fit: ProbitFit) -> list[Floats]:

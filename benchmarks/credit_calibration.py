@@ -1,17 +1,13 @@
 """Coverage of every interval, and false positives of every test, on simulated observers.
 
-Usage: python benchmarks/calibration.py [N_SIMULATIONS] [STUDY ...]
+Usage: python benchmarks/credit_calibration.py [N_SIMULATIONS] [STUDY ...]
 
 Each simulation draws new true parameters. True efficiencies come from closed forms and quadrature.
 """
 
-import sys
-import warnings
-
-import joblib
 import numpy as np
-import pandas as pd
 from scipy import special
+from simulations import report
 
 import idealobserver as ido
 
@@ -52,7 +48,15 @@ def true_efficiencies(task, observer, shares):
 
 
 def experiment(
-    rng, *, n_trials=3000, n_features=N_FEATURES, lapses=False, counts=False, known=False, easy=False
+    rng,
+    *,
+    n_trials=3000,
+    n_features=N_FEATURES,
+    lapses=False,
+    counts=False,
+    known=False,
+    easy=False,
+    most_delta=2,
 ):
     """Simulated trials, the observer who answered them, the task, and the share of each trial length."""
     mixing = np.eye(n_features) + (0 if counts else 0.6 / n_features**0.5) * rng.normal(
@@ -68,7 +72,7 @@ def experiment(
         np.linalg.solve(mixing.T, used / np.linalg.norm(used)) * size * (2 if counts else 1),
         bias=rng.normal(0, 0.2),
         variance="count" if counts else "constant",
-        delta=rng.uniform(0, 2) if counts else 0,
+        delta=rng.uniform(0, most_delta) if counts else 0,
         lapse=rng.uniform(0.02, 0.1) if lapses else 0,
     )
     sample = task.sample(n_trials, seed=int(rng.integers(2**31)))
@@ -172,6 +176,7 @@ STUDIES = {
     "plain": (coverage, {"n_resamples": 500}),
     "lapses": (coverage, {"lapses": True, "n_resamples": 500}),
     "count": (coverage, {"counts": True}),
+    "count-constant-noise": (coverage, {"counts": True, "most_delta": 0}),
     "tied": (tied, {}),
     "known-ideal": (coverage, {"known": True}),
     "easy-task": (coverage, {"easy": True}),
@@ -185,22 +190,5 @@ STUDIES = {
 }
 
 
-def one_simulation(name, index):
-    warnings.simplefilter("ignore", ido.IdealObserverWarning)
-    study, options = STUDIES[name]
-    return study(np.random.default_rng([list(STUDIES).index(name), index]), **options)
-
-
-def main(n_simulations="2000", *names):
-    for name in names or STUDIES:
-        rows = joblib.Parallel(-1)(joblib.delayed(one_simulation)(name, i) for i in range(int(n_simulations)))
-        table = pd.DataFrame(rows).astype(float).dropna(axis=1, how="all")
-        parts = [
-            f"{column} {100 * values.mean():.1f}" + (f" (of {values.count()})" if values.hasnans else "")
-            for column, values in table.items()
-        ]
-        print(f"{name}: {', '.join(parts)}", flush=True)
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    report(STUDIES)

@@ -1,49 +1,24 @@
 """Time and memory beside a peer in the same run, on one thread, with the answers compared.
 
-Usage: python benchmarks/speed.py [JOB ...]
+Usage: python benchmarks/credit_speed.py [JOB ...]
 
 The job `pulses` needs IDEALOBSERVER_DATA. All other data are simulated.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from sklearn.feature_selection import mutual_info_classif
-from threadpoolctl import threadpool_limits
+from timing import COMMAND, report, run, timed
 
 import idealobserver as ido
 from idealobserver.core.seeds import generator
 from idealobserver.stats.resampling import resample_counts
-
-COMMAND = [sys.executable, "-m", "idealobserver"]
-
-
-def timed(work, repeats=3):
-    """The best time of a few, and the answer."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
-
-
-def run(*arguments):
-    """Seconds and peak gigabytes of a command, measured by a small parent so that ours is not counted."""
-    parent = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    seconds, peak = subprocess.check_output([sys.executable, "-c", parent, *map(str, arguments)]).split()
-    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def observer_trials(n_trials, n_features):
@@ -145,10 +120,5 @@ def growth():
         yield f"the whole command, {n_trials:,} × 30: {seconds:.1f} s, {peak:.2f} GB"
 
 
-JOBS = {job.__name__: job for job in (information, fit, bootstrap, startup, pulses, growth)}
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        for name in sys.argv[1:] or JOBS:
-            for line in JOBS[name]():
-                print(f"{name}: {line}", flush=True)
+    report(information, fit, bootstrap, startup, pulses, growth)

@@ -1,0 +1,108 @@
+"""Relabellings that keep blocks whole, and sign flips of subjects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import factorial, prod
+
+import numpy as np
+
+from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.seeds import generator
+from idealobserver.stats.resampling import Shuffler
+
+
+@dataclass(frozen=True)
+class Labellings:
+    """Distinct labellings of some blocks, of shape (n_labellings, n_blocks). The true one is the first.
+
+    Attributes
+    ----------
+    drawn : array, shape (n_permutations,)
+        The labelling that each random permutation gave.
+    complete : bool
+        Whether they are all that exist.
+    """
+
+    labels: Ints
+    drawn: Ints
+    complete: bool
+
+    def p(self, statistics: Floats) -> float:
+        """The share of labellings that score as well as the true one: exact where they are complete."""
+        if not len(self.drawn):
+            return np.nan
+        null = statistics if self.complete else statistics[np.append(0, self.drawn)]
+        return float(np.mean(null >= statistics[0] - 1e-9))
+
+    @property
+    def smallest_p(self) -> float:
+        """The least p that these labellings can give. One that only renames the classes always ties."""
+        if not len(self.drawn):
+            return np.nan
+        if not self.complete:
+            return 1 / (len(self.drawn) + 1)
+        _, first, classes = np.unique(self.labels[0], return_index=True, return_inverse=True)
+        return float(np.mean((self.labels == self.labels[:, first[classes]]).all(axis=1)))
+
+
+def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -> Labellings:
+    """Permute blocks' labels within runs, or whole runs' labels where no run holds two classes.
+
+    Contrasts of the same layout get the same swaps, so that their nulls are correlated as their true
+    scores are.
+    """
+    if not n_permutations:
+        return Labellings(labels[None], np.array([], dtype=int), complete=False)
+    _, first, run_of = np.unique(runs, return_index=True, return_inverse=True)
+    if (labels == labels[first][run_of]).all():
+        units, unit_labels, strata = run_of, labels[first], np.zeros(len(first), dtype=int)
+    else:
+        units, unit_labels, strata = np.arange(len(labels)), labels, run_of
+    order = np.lexsort([unit_labels, strata])
+    unit_labels, strata, units = unit_labels[order], strata[order], np.argsort(order)[units]
+
+    rows = [unit_labels[None], Shuffler(unit_labels, strata).draw(generator(seed, "blocks"), n_permutations)]
+    parts = np.split(unit_labels, np.flatnonzero(np.diff(strata)) + 1)
+    n_orders = prod(
+        factorial(len(part)) // prod(map(factorial, np.bincount(part).tolist())) for part in parts
+    )
+    if complete := n_orders <= n_permutations + 1:
+        rows.append(np.array([np.concatenate(choice) for choice in product(*map(_orders, parts))]))
+    every = np.concatenate(rows)
+    number: dict[bytes, int] = {}
+    places = np.array([number.setdefault(row.tobytes(), len(number)) for row in every])
+    distinct = every[np.unique(places, return_index=True)[1]]
+    return Labellings(distinct[:, units], places[1 : n_permutations + 1], complete)
+
+
+def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int, n_flips: int = 2048) -> tuple[Floats, Floats]:
+    """Test whether each column's mean over subjects is above zero: p alone, and corrected over columns.
+
+    The statistic rises with Student's t, and the correction is by its maximum. All flips are used where
+    there are no more than ``n_flips``.
+    """
+    n_subjects, n_tests = effects.shape
+    if 2**n_subjects <= n_flips:
+        flips = np.array(list(product([1.0, -1.0], repeat=n_subjects)))
+    else:
+        flips = generator(seed, "sign flips").choice([1.0, -1.0], (n_flips, n_subjects))
+        flips[0] = 1
+    scaled = effects / np.maximum(np.linalg.norm(effects, axis=0), 1e-30)
+    observed, alone, largest = np.empty(n_tests), np.empty(n_tests), np.full(len(flips), -np.inf)
+    for tests in blocks(n_tests, 2**20 // len(flips)):
+        null = np.abs(flips @ scaled[:, tests]) if two_sided else flips @ scaled[:, tests]
+        observed[tests] = null[0] - 1e-9
+        alone[tests] = (null >= observed[tests]).mean(axis=0)
+        largest = np.maximum(largest, null.max(axis=1))
+    return alone, 1 - np.searchsorted(np.sort(largest), observed) / len(flips)
+
+
+def _orders(labels: Ints) -> Iterator[Ints]:
+    """Every distinct order of sorted labels."""
+    others = labels[labels != labels[0]]
+    for rest in _orders(others) if len(others) else [others]:
+        for places in combinations(range(len(labels)), len(others)):
+            order = np.full_like(labels, labels[0])
+            order[list(places)] = rest
+            yield order
