@@ -6,6 +6,7 @@ from .behaviour.observer import LinearObserver as LinearObserver
 from .behaviour.simulation import simulate as simulate
 from .behaviour.weights import WeightFit as WeightFit
 from .behaviour.weights import fit_weights as fit_weights
+from .core.cluster import cluster as cluster
 from .core.errors import IdealObserverWarning as IdealObserverWarning
 from .core.errors import InputError as InputError
 from .core.errors import NotMeasurableWarning as NotMeasurableWarning

@@ -1,7 +1,11 @@
+import os
+
+import cloudpickle
 import joblib
 import pandas as pd
 
 import idealobserver as ido
+from idealobserver.core import parallel
 from idealobserver.core.parallel import run_each
 
 
@@ -24,3 +28,23 @@ def test_worker_processes_give_the_same_answer(trials, result):
         elsewhere = ido.credit(trials, by="subject", n_permutations=99, n_resamples=100, jobs=2)
     for name, table in result.tables.items():
         pd.testing.assert_frame_equal(elsewhere.tables[name], table)
+
+
+def test_the_callers_joblib_settings_decide_by_default():
+    with joblib.parallel_config("loky", n_jobs=2):
+        assert os.getpid() not in run_each(lambda _: os.getpid(), range(4), jobs=None, description="")
+    assert set(run_each(lambda _: os.getpid(), range(4), jobs=None, description="")) == {os.getpid()}
+
+
+def test_a_worker_is_sent_only_its_own_group(trials, monkeypatch):
+    sizes, run_one = [], parallel._run_one
+
+    def weighed(task):
+        if isinstance(task.item, ido.Trials):
+            sizes.append(len(cloudpickle.dumps(task)))
+        return run_one(task)
+
+    monkeypatch.setattr(parallel, "_run_one", weighed)
+    ido.credit(trials, by="subject", n_permutations=0, n_resamples=0)
+    assert len(sizes) == 3
+    assert max(sizes) < 0.6 * len(cloudpickle.dumps(trials))

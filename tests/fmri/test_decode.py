@@ -223,3 +223,11 @@ def test_subjects_are_the_unit_and_a_failure_stops_no_other(experiment):
 def test_bad_options_are_named(experiment, options, cause):
     with pytest.raises(ido.InputError, match=cause):
         accuracies(experiment(), **options)
+
+
+def test_subjects_with_other_classes_share_only_their_pairs(experiment):
+    subjects = {seed: experiment(seed, n_classes=3 if seed else 4, signal=0) for seed in range(6)}
+    with pytest.warns(ido.IdealObserverWarning, match="only their pairs"):
+        group = ido.fmri.decode(subjects, permutations=0).tables["group"].set_index("contrast")
+    assert group.loc[["a vs b", "a vs others", "all"], "n_subjects"].tolist() == [6, 5, 5]
+    assert group.loc["all", "chance"] == 1 / 3

@@ -9,7 +9,7 @@ from scipy.io import loadmat
 from sklearn.base import BaseEstimator
 
 import idealobserver as ido
-from idealobserver.fmri.events import is_block_design
+from idealobserver.fmri.events import block_labels
 from idealobserver.io.images import Series
 from idealobserver.io.scan_tables import read_confounds, read_events
 
@@ -143,13 +143,13 @@ def test_fingers(data):
 
 def test_designs_are_recognised_in_public_events(data):
     found = {
-        path.parent.name: is_block_design(
+        path.parent.name: block_labels(
             [read_events(path, label="stim_type" if "117" in str(path.parent.name) else None, task=None)]
         )
         for path in data.glob("bids_events/*/*run-01_events.tsv")
         if path.parent.name not in ("ds002", "ds005")  # one label throughout
     }
-    assert {name for name, blocked in found.items() if blocked} == {"ds000105", "ds107"}
+    assert {name for name, blocked in found.items() if len(blocked) > 1} == {"ds000105", "ds107"}
 
 
 def test_confounds_with_missing_first_rows(data):

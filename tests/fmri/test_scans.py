@@ -264,3 +264,46 @@ def test_the_command_decodes_a_table(experiment, capsys):
         with pytest.raises(SystemExit):
             main(f"{command} {extra}".split())
         assert "no effect" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "offsets", "duration"), [("response", [5], 0), ("fixation", [1, 3, 5, 7], 1), ("cue", [-2], 1)]
+)
+def test_other_events_among_a_blocks_stimuli_do_not_break_it(scans, name, offsets, duration):
+    stimuli = pd.concat(
+        EVENTS.assign(onset=EVENTS["onset"] + offset, duration=1) for offset in range(0, 10, 2)
+    )
+    others = pd.concat(
+        EVENTS.assign(onset=EVENTS["onset"] + offset, duration=duration, trial_type=name)
+        for offset in offsets
+    )
+    read = ido.fmri.read_scans(nifti(run_data(0)), events=pd.concat([stimuli, others]))
+    assert read.state.tolist() == LABELS.tolist()
+    assert len(read.dropped) == len(others)
+
+
+def test_estimates_of_events_that_come_in_stretches_are_permuted_in_stretches():
+    stimuli = pd.concat(EVENTS.assign(onset=EVENTS["onset"] + offset, duration=1) for offset in (0, 2, 4))
+    read = ido.fmri.read_scans(nifti(run_data(0)), events=stimuli)
+    assert (read.source["design"], read.table["block"].value_counts().tolist()) == ("trials", [6, 3, 3])
+
+
+def test_estimates_sorted_by_label_keep_their_signal():
+    labels = pd.DataFrame({"label": np.arange(48) // 6 % 2, "run": np.arange(48) // 12})
+    data = np.random.default_rng(0).normal(size=(*SHAPE, 48)) + labels["label"].to_numpy()
+    assert not ido.fmri.read_scans(nifti(data), labels=labels).cleaned
+    assert ido.fmri.read_scans(nifti(data), labels=labels, design="series").cleaned
+
+
+def test_designs_that_would_silently_lose_their_signal_are_refused():
+    for number in range(1, 11):
+        nifti(run_data(number)).to_filename(f"run{number}.nii")
+    with pytest.raises(ido.InputError, match="shell's order"):
+        ido.fmri.read_scans(sorted(Path().glob("run*.nii")), labels=labels_table(10))
+    read = ido.fmri.read_scans(
+        [f"run{number}.nii" for number in range(1, 11)], labels=np.arange(400) // 40 % 2
+    )
+    with pytest.raises(ido.InputError, match="one label a run"):
+        ido.fmri.decode(read)
+    with pytest.raises(ido.InputError, match="events end at 76 s"):
+        ido.fmri.read_scans("run1.nii", events=EVENTS, tr=20)

@@ -14,6 +14,7 @@ from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.behaviour.weight_tables import measure_weights
 from idealobserver.core.errors import check_count
 from idealobserver.core.grouping import Findings, analyse_groups, usable
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.stats.probit import Variance
@@ -32,7 +33,7 @@ def credit(
     n_permutations: int = 1000,
     n_resamples: int | None = None,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: Jobs = None,
 ) -> Result:
     """Say which features were informative, which the observer used, and how efficiently.
 
@@ -75,7 +76,7 @@ def credit(
     check_states(trials, labels)
     check_information(trials, n_permutations)
 
-    def analyse(part: Trials, jobs: int) -> Findings:
+    def analyse(part: Trials, jobs: Jobs) -> Findings:
         weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs)
         information, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
         found = [weights, information]

@@ -12,7 +12,7 @@ from idealobserver.behaviour.summary import information_summary
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning
 from idealobserver.core.grouping import Findings, analyse_groups, usable
-from idealobserver.core.parallel import stage
+from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.stats.design import FEWEST_TRIALS
@@ -39,7 +39,7 @@ def information(
     by: str | Sequence[str] | None = None,
     n_permutations: int = 1000,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: Jobs = None,
 ) -> Result:
     """Measure each feature's information about the state and the response, for any number of classes.
 
@@ -90,7 +90,7 @@ def check_information(trials: Trials, n_permutations: int) -> None:
 
 
 def measure_information(
-    trials: Trials, n_permutations: int, *, seed: int, jobs: int
+    trials: Trials, n_permutations: int, *, seed: int, jobs: Jobs
 ) -> tuple[Findings, StateInformation | None]:
     """One group's ``information`` table, and what the features say of the state, if there is one."""
     evidence, n_features = centred_evidence(trials, neutral_values(trials)), len(trials.names)
@@ -130,7 +130,7 @@ def measure_information(
     return Findings({"information": pd.concat(tables, ignore_index=True)}, doubts), offered
 
 
-def _together(evidence: Floats, classes: Ints, jobs: int) -> tuple[Posterior | None, Floats]:
+def _together(evidence: Floats, classes: Ints, jobs: Jobs) -> tuple[Posterior | None, Floats]:
     """The posterior given all features, and what each adds to it, as far as their cost allows."""
     n_parameters = int(classes.max()) * (evidence.shape[1] + 1)
     nothing = np.full(evidence.shape[1], np.nan)

@@ -18,7 +18,7 @@ from idealobserver.core.errors import (
     listing,
 )
 from idealobserver.core.grouping import Findings
-from idealobserver.core.parallel import stage
+from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.trials import Trials
 from idealobserver.stats.design import varies
 from idealobserver.stats.goodness import calibration, goodness_of_fit
@@ -49,7 +49,7 @@ class UsedWeights(NamedTuple):
 
 
 def measure_weights(
-    trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: int
+    trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: Jobs
 ) -> tuple[Findings, UsedWeights | str]:
     """Fit the models to complete trials. What cannot be measured is left empty, with its status.
 
@@ -118,7 +118,7 @@ class _Tables:
             row["status"] = row["status"] or status
         self.doubts.append(NotMeasurableWarning(f"The weights could not be measured: {status}."))
 
-    def add_bootstrap(self, seed: int, jobs: int) -> None:
+    def add_bootstrap(self, seed: int, jobs: Jobs) -> None:
         n_resamples, groups = self.model.resamples_for(self.trials), self.trials.group_codes
         self.chosen["n_resamples"] = 0.0
         if not n_resamples:

@@ -14,6 +14,7 @@ from idealobserver.behaviour.weight_tables import measure_weights
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import OK
 from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.trials import Trials
 from idealobserver.stats.probit import Variance
 from idealobserver.stats.probit_fit import Lapse
@@ -69,7 +70,7 @@ def fit_weights(
     shared: bool = False,
     n_resamples: int = 0,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: Jobs = None,
 ) -> WeightFit:
     """Find by maximum likelihood the weights that an observer gave to the features.
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, By, Jobs, Out, Seed, Where, conditions, pairs, run
+from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Where, conditions, pairs, run
 
 
 def credit(
@@ -34,7 +34,8 @@ def credit(
     resamples: int | None = None,
     out: Out = Path("credit_result"),
     seed: Seed = 0,
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
 ) -> None:
     """Say which features were informative, which the observer used, and how efficiently.
 
@@ -107,4 +108,4 @@ def credit(
             jobs=jobs,
         )
 
-    run(analysis, out)
+    run(analysis, out, cluster)

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.core.errors import IdealObserverWarning, InputError, listing
 from idealobserver.core.folder import earlier_files
 
 SEVERAL = Parameter(consume_multiple=True)
 
 Out = Annotated[Path, Parameter(help="A new or empty folder, or one with an earlier result to replace.")]
 Seed = Annotated[int, Parameter(help="The seed of everything random.")]
-Jobs = Annotated[int, Parameter(help="Workers; -1 is one a core. The result does not depend on it.")]
+Words = Annotated[list[str] | None, SEVERAL]
+Cluster = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers do the work.")]
+Jobs = Annotated[
+    int | None, Parameter(help="Workers: by default 1, and -1 is one a core. The result is the same.")
+]
 By = Annotated[
     list[str] | None,
     SEVERAL,
@@ -42,11 +47,24 @@ def conditions(where: list[str] | None) -> dict[str, list[str]]:
     return {column: values.split(",") for column, values in pairs(where, "--where", "COL=V1,V2").items()}
 
 
-def run(analysis: Callable[[], ido.Result], out: Path) -> None:
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def refuse(options: dict[str, Any], what: str) -> None:
+    """Stop at options that would silently do nothing."""
+    if options:
+        flags = listing(f"--{name.replace('_', '-')}" for name in options)
+        raise InputError(f"{flags} would have no effect with {what}. Leave that out.")
+
+
+def run(analysis: Callable[[], ido.Result], out: Path, cluster: str | None) -> None:
     """Check the folder before the work starts, then analyse, save, and print the summary."""
     earlier_files(out)
     with ido.progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", IdealObserverWarning)  # the summary lists them
-        result = analysis()
+        with nullcontext() if cluster is None else ido.cluster(cluster):
+            result = analysis()
         report = ido.save_report(result, out)
     print(f"{result}\n\nReport: {report}")

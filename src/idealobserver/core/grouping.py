@@ -12,7 +12,7 @@ from idealobserver.core.arrays import Ints
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import IdealObserverWarning, InputError, counted
 from idealobserver.core.labels import encode
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.serial import plain
 from idealobserver.core.trials import EXCLUDED, Trials
 
@@ -28,10 +28,10 @@ class Findings:
     doubts: list[IdealObserverWarning] = field(default_factory=list)
     by: list[str] = field(default_factory=list)
 
-    def warn(self) -> tuple[str, ...]:
+    def warn(self, stacklevel: int = 3) -> tuple[str, ...]:
         """Issue the doubts as warnings from the user's own line, and give their texts."""
         for doubt in self.doubts:
-            warnings.warn(doubt, stacklevel=3)
+            warnings.warn(doubt, stacklevel=stacklevel)
         return tuple(str(doubt) for doubt in self.doubts)
 
 
@@ -48,8 +48,8 @@ def usable(trials: Trials) -> Trials:
 def analyse_groups(
     trials: Trials,
     by: str | Sequence[str] | None,
-    analyse: Callable[[Trials, int], Findings],
-    jobs: int,
+    analyse: Callable[[Trials, Jobs], Findings],
+    jobs: Jobs,
     *,
     prepare: Callable[[Trials], Trials] = lambda trials: trials,
 ) -> Findings:
@@ -69,18 +69,25 @@ def analyse_groups(
         if len(kept) or not (None in labels or trials.dropped.index[gone].isin(unwanted).any())
     ]
 
-    def run(group: tuple[tuple[Any, ...], Ints, Ints]) -> tuple[Findings, Trials]:
+    def part(group: tuple[tuple[Any, ...], Ints, Ints]) -> Trials:
         _, kept, gone = group
-        part = trials.take(kept if len(kept) < len(trials) else slice(None))
-        part.dropped = trials.dropped.iloc[gone]
-        part = prepare(part)
-        return analyse(part, jobs if len(wanted) == 1 else 1), part.take(np.array([], dtype=int))
+        own = trials.take(kept if len(kept) < len(trials) else slice(None))
+        own.dropped = trials.dropped.iloc[gone]
+        return prepare(own)
 
-    answers, analysed = zip(*run_each(run, wanted, jobs=jobs, description="Analysing"), strict=True)
+    inner = jobs if len(wanted) == 1 else 1
+    found = run_each(
+        lambda own: (analyse(own, inner), own.dropped.index),
+        map(part, wanted),
+        total=len(wanted),
+        jobs=jobs,
+        description="Analysing",
+    )
+    answers = [answer for answer, _ in found]
     labels = [group[0] for group in wanted]
     parts = {name: (labels, [answer.tables[name] for answer in answers]) for name in answers[0].tables}
     reasons = {label: trials.dropped.index[gone] for label, _, gone in groups}
-    reasons |= {label: part.dropped.index for label, part in zip(labels, analysed, strict=True)}
+    reasons |= {label: gone for label, (_, gone) in zip(labels, found, strict=True)}
     parts["dropped"] = (list(reasons), [dropped_table(each) for each in reasons.values()])
     taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
     leads = [f"by_{name}" if name in taken else name for name in by]

@@ -1,11 +1,11 @@
 """All parallel work, and its progress bars."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -15,6 +15,8 @@ from idealobserver.core.errors import InputError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+# None is one worker, or as many as the caller has set with `joblib.parallel_config`.
+Jobs: TypeAlias = int | None
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -59,27 +61,50 @@ def stage(description: str, total: int | None = None) -> Iterator[Callable[[], N
 
 
 def run_each(
-    work: Callable[[Item], Answer], items: Sequence[Item], *, jobs: int = 1, description: str
+    work: Callable[[Item], Answer],
+    items: Iterable[Item],
+    *,
+    total: int | None = None,
+    jobs: Jobs = 1,
+    description: str,
 ) -> list[Answer]:
     """Apply ``work`` to every item, and return the answers in the items' order.
 
     Workers are threads, unless the caller has chosen a joblib backend. Each has one BLAS thread, so
-    sums are taken in the same order, and give the same bits, for any number of workers.
+    sums are taken in the same order, and give the same bits, for any number of workers. A worker is sent
+    ``work`` and its one item. Given their ``total``, items are made only as workers become free.
     """
-    if not isinstance(jobs, Integral) or jobs == 0:
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
         raise InputError(f"`jobs` is {jobs!r}. Give a number of workers, or -1 for one a core.")
+    if total is None:
+        total = len(items := list(items))
     answers = []
-    with stage(description, len(items)) as advance, _one_blas_thread():
-        pool = joblib.Parallel(jobs if len(items) > 1 else 1, prefer="threads", return_as="generator")
-        for answer in pool(joblib.delayed(_run_one)(work, item) for item in items):
+    with stage(description, total) as advance, _one_blas_thread():
+        # The dask backend ignores n_jobs, so work that is to stay here must name its backend.
+        backend = "sequential" if jobs == 1 or total < 2 else None
+        pool = joblib.Parallel(jobs, backend=backend, prefer="threads", batch_size=1, return_as="generator")
+        for answer in pool(joblib.delayed(_run_one)(_Task(work, item)) for item in items):
             answers.append(answer)
             advance()
     return answers
 
 
-def _run_one(work: Callable[[Item], Answer], item: Item) -> Answer:
+class _Task:
+    """Work with its item.
+
+    joblib's dask backend hands large arguments straight to a worker, and they die with it. It passes over
+    what cannot be weakly referenced, as this cannot, so the scheduler keeps a copy and can run it again.
+    """
+
+    __slots__ = ("item", "work")
+
+    def __init__(self, work: Callable[[Any], Any], item: object) -> None:
+        self.work, self.item = work, item
+
+
+def _run_one(task: _Task) -> Any:
     with _one_blas_thread():
-        return work(item)
+        return task.work(task.item)
 
 
 def _one_blas_thread() -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import OK, InputError, check_count, listing
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.fmri.decoder import Decoder, Tested
 from idealobserver.fmri.layout import CONTRAST_KINDS, Contrast, Fold
 from idealobserver.stats.accuracy import (
@@ -85,7 +85,7 @@ def evaluate(
     contrasts: Sequence[Contrast],
     labellings: Sequence[Labellings],
     plan: Plan,
-    jobs: int,
+    jobs: Jobs,
 ) -> list[tuple[Score, dict[str, Any]]]:
     """Each contrast's score, with the further cells of its row. ``among`` marks the task's blocks.
 
@@ -156,4 +156,5 @@ def _information(decoder: Decoder, contrast: Contrast, tests: list[Tested]) -> f
     rows = np.concatenate([each.rows for each in tests])
     truth = contrast.labels[np.searchsorted(contrast.blocks, decoder.layout.block_of[rows])]
     runs = np.repeat(np.arange(len(tests)), [len(each.rows) for each in tests])
-    return held_out_information(np.concatenate([each.scores for each in tests], axis=1), truth, runs)
+    scores = np.concatenate([each.scores for each in tests], axis=1)
+    return float(held_out_information(scores[None], truth, runs)[0])

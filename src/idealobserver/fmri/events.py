@@ -1,6 +1,8 @@
 """From events to labelled volumes: recognising a block design, and placing its blocks in time."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from idealobserver.io.images import Series
 
 _LONGEST_PAUSE = 4.0
 _SHORTEST_BLOCK = 8.0
+# Blocks that follow each other directly may overlap by this many seconds.
+_SLACK = 0.5
 _PLAUSIBLE_TR = (0.05, 30.0)
 
 
@@ -31,29 +35,56 @@ def repetition_time(series: Series, given: float | None) -> float:
 
 
 def check_fits(events: pd.DataFrame, series: Series, tr: float) -> None:
-    """Refuse events that plainly belong to a longer run, as they do if a unit or the TR is wrong."""
-    length = series.n_volumes * tr
-    if (events["onset"] >= length).mean() > 0.1:
+    """Refuse events that plainly do not span this run, as happens if a unit or the TR is wrong."""
+    length, last = series.n_volumes * tr, (events["onset"] + events["duration"]).max()
+    if (
+        (events["onset"] >= length).mean() > 0.1
+        or last < 0.2 * length
+        or events["duration"].median() > length
+    ):
         raise InputError(
             f"{series.name} lasts {length:g} s ({series.n_volumes} volumes at a repetition time of "
-            f"{tr:g} s), but its events go on until {events['onset'].max():g} s. Check that onsets are "
-            "in seconds, that the files are in the same order, and the repetition time (`--tr`)."
+            f"{tr:g} s), but its events end at {last:g} s. Check that onsets and durations are in "
+            "seconds, that the files are in the same order, and the repetition time (`--tr`)."
         )
 
 
 def merged(events: pd.DataFrame) -> pd.DataFrame:
-    """Join consecutive labelled events of one label and task that follow each other closely."""
+    """Join the events of one label and task that follow each other closely, whatever lies between them."""
     events = events.dropna()
-    ends, kind = events["onset"] + events["duration"], events.drop(columns=["onset", "duration"])
-    starts_block = (kind != kind.shift()).any(axis=1) | (events["onset"] - ends.shift() > _LONGEST_PAUSE)
-    found = events[starts_block].reset_index(drop=True)
-    return found.assign(duration=ends.groupby(starts_block.cumsum()).max().to_numpy() - found["onset"])
+    kinds = [events[name] for name in ("label", "task") if name in events]
+    ends = events["onset"] + events["duration"]
+    starts_block = ~(events["onset"] - ends.groupby(kinds).shift() <= _LONGEST_PAUSE)
+    block_ends = ends.groupby([*kinds, starts_block.groupby(kinds).cumsum()]).transform("max")
+    return events.assign(duration=block_ends - events["onset"])[starts_block].reset_index(drop=True)
 
 
-def is_block_design(runs: Sequence[pd.DataFrame]) -> bool:
-    """Whether most stretches of one label last for several volumes. Random orders give half at the most."""
-    durations = np.concatenate([merged(events)["duration"] for events in runs])
-    return bool(len(durations) and np.mean(durations >= _SHORTEST_BLOCK) >= 0.75)
+def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> list[Any]:
+    """The labels whose events form blocks: they last several volumes, and lie outside each other's.
+
+    Responses and fixations that are logged among a block's stimuli, and cues before it, are left out. In a
+    random order, at most half of a label's stretches are long.
+    """
+    spans = pd.concat([merged(events).assign(run=run) for run, events in enumerate(runs)])
+    labels, n_spans = list(dict.fromkeys(spans["label"])), spans["label"].value_counts()
+    clashes: Counter[tuple[Any, Any]] = Counter()
+    for _, run in spans.groupby("run"):
+        starts, ends, names = (
+            run["onset"].to_numpy(),
+            (run["onset"] + run["duration"]).to_numpy(),
+            run["label"].tolist(),
+        )
+        inside = (starts[:, None] >= starts) & (starts[:, None] < ends - _SLACK)
+        clashes.update((names[one], names[other]) for one, other in np.argwhere(inside | inside.T))
+
+    def rivals(label: Any) -> int:
+        others = (other for other in labels if other != label)
+        return sum(clashes[label, other] > 0.3 * min(n_spans[label], n_spans[other]) for other in others)
+
+    while labels and rivals(worst := max(labels, key=lambda label: (rivals(label), n_spans[label]))):
+        labels.remove(worst)
+    long_share = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean()
+    return [label for label in labels if any_length or long_share[label] >= 0.75]
 
 
 def covering_block(found: pd.DataFrame, times: Floats) -> Ints:

@@ -1,8 +1,13 @@
 """Accuracies over subjects, with the subject as the unit."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
+from idealobserver.core.errors import IdealObserverWarning, listing
+from idealobserver.core.grouping import Findings
+from idealobserver.fmri.summary import few_subjects, is_pair
 from idealobserver.stats.block_permutations import sign_flip_p
 from idealobserver.stats.intervals import mean_interval
 
@@ -19,17 +24,31 @@ _MEASURES = {
 }
 
 
-def group_tables(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> dict[str, pd.DataFrame]:
+def group_findings(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> Findings:
     """``group`` for the accuracies, and ``group_transfer`` and so on for the further analyses.
 
     Each has the mean with Student's interval, and sign-flip p-values against chance or against no change.
     """
-    found = {}
+    found, decoded = {}, tables["classes"].query("decoded")
+    class_sets = decoded.groupby(subject, sort=False)["label"].agg(frozenset)
+    usual = Counter(class_sets).most_common(1)[0][0]
+    odd = [name for name, classes in class_sets.items() if classes != usual]
+    doubts = few_subjects(len(class_sets))
+    if odd:
+        text = (
+            f"The classes of {listing(odd)} differ from the others', so only their pairs enter the group's "
+            "means."
+        )
+        doubts.append(IdealObserverWarning(text))
     for name, (keys, measure, two_sided) in _MEASURES.items():
         if name not in tables or measure not in tables[name]:
             continue
         table = tables[name].dropna(subset=measure)
         keys = [key for key in keys if key in table]
+        for key in (key for key in keys if key.endswith(("contrast", "removed"))):
+            table = table[~table[subject].isin(odd) | is_pair(table[key])]
+        if table.empty:
+            continue
         by_row = table.groupby(keys, sort=False)
         values = np.full((table[subject].nunique(), by_row.ngroups), np.nan)
         values[pd.factorize(table[subject])[0], by_row.ngroup()] = table[measure]
@@ -42,4 +61,4 @@ def group_tables(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> di
         effects = np.nan_to_num(values - np.asarray(summary.get("chance", 0)))
         summary["p"], summary["p_corrected"] = sign_flip_p(effects, two_sided=two_sided, seed=seed)
         found["group" if name == "accuracy" else f"group_{name}"] = summary
-    return found
+    return Findings(found, doubts)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, counted, listing
-from idealobserver.core.labels import encode, label_key
+from idealobserver.core.labels import encode, label_key, natural_order
 from idealobserver.core.parallel import stage
 from idealobserver.fmri import events as timing
 from idealobserver.fmri.cleaning import clean, nuisance_basis, trial_filters
@@ -74,13 +74,30 @@ def is_rest(label: object) -> bool:
 
 
 def from_labels(
-    source: Source, series: list[Series], *, label: str | None, run: str | None, task: str | None
+    source: Source,
+    series: list[Series],
+    options: Timing,
+    *,
+    raw: bool,
+    label: str | None,
+    run: str | None,
+    task: str | None,
 ) -> Labelled:
-    """Volumes labelled row by row. Without a column of runs, each image is a run."""
-    table, lengths = (
-        read_volume_labels(source, label=label, run=run, task=task),
-        [each.n_volumes for each in series],
-    )
+    """Volumes labelled row by row. Without a column of runs, each image is a run.
+
+    ``raw`` says that the values are a scanner's intensities, and so most likely a series in time.
+    """
+    if options.design not in ("auto", "series", "estimates"):
+        raise InputError(f"With `--labels`, `--design` is `series` or `estimates`, not `{options.design}`.")
+    names = [each.name for each in series]
+    if names == sorted(names) != sorted(names, key=natural_order):
+        raise InputError(
+            f"The images are in a shell's order ({listing(names[:4], quote='')}), not in that of their "
+            "numbers, so "
+            "they would not match the labels. List them by number, for example as run{1..12}.nii.gz."
+        )
+    table = read_volume_labels(source, label=label, run=run, task=task)
+    lengths = [each.n_volumes for each in series]
     if len(table) != sum(lengths):
         raise InputError(
             f"There are {counted(len(table), 'label')} for {counted(sum(lengths), 'volume')}. Give one "
@@ -97,21 +114,31 @@ def from_labels(
     codes = {role: encode(table[role].to_numpy()) for role in ("label", "run", "task") if role in table}
     table["block"] = consecutive_blocks(*(each[0] for each in codes.values()))
     runs = codes["run"][0]
-    resting = table["label"].isna().any() or any(map(is_rest, codes["label"][1]))
-    if not resting and not looks_blocked(table["block"].to_numpy()):
-        table["block"] = np.arange(len(table))
+    blocked = looks_blocked(table["block"].to_numpy())
+    if raw:
+        estimates = not blocked and not (table["label"].isna().any() or any(map(is_rest, codes["label"][1])))
+    else:  # estimates are often sorted: every run then has each label once, in the same order
+        orders = table.drop_duplicates("block").assign(code=lambda rows: codes["label"][0][rows.index])
+        orders_by_run = set(orders.groupby("run")["code"].agg(tuple))
+        estimates = not blocked or (len(orders_by_run) == 1 and not orders.duplicated(["run", "code"]).any())
+    if options.design == "estimates" or (options.design == "auto" and estimates):
+        table["block"] = table["block"] if blocked else np.arange(len(table))
         note = (
-            "The labels form no blocks and hold no rest, so the images are taken as estimates, and not "
-            "detrended."
+            "The images are taken as estimates, and not detrended. For a series in time, use `--design "
+            "series`."
         )
-        return Labelled(table, runs, [note], {"design": "estimates"}, cleaned=False)
+        return Labelled(
+            table, runs, [note] * (options.design == "auto"), {"design": "estimates"}, cleaned=False
+        )
     if consecutive_blocks(runs)[-1] != runs.max():
         raise InputError(
-            "A run's volumes are not all together. List volumes in order of time, and number each run once."
+            "A run's volumes are not all together. List volumes in order of time, and number each run "
+            "once. For estimates, use `--design estimates`."
         )
-    if tr := series[0].repetition_time:
+    if tr := options.trs[0] or series[0].repetition_time:
         table["seconds"] = table.groupby("run").cumcount() * min(tr, 3.0)
-    return Labelled(table, runs, [], {"design": "labels"})
+    note = "The images are taken as a series in time, and detrended. For estimates, use `--design estimates`."
+    return Labelled(table, runs, [note] * (options.design == "auto" and not raw), {"design": "series"})
 
 
 def from_events(
@@ -119,42 +146,43 @@ def from_events(
 ) -> Labelled:
     """Blocks of volumes, or one estimate an event. Each image is a run."""
     if options.design not in ("auto", "blocks", "trials") or not 0 <= options.delay <= 30:
-        raise InputError("`--design` is `auto`, `blocks` or `trials`, and `--delay` is from 0 to 30 seconds.")
+        raise InputError(
+            "With events, `--design` is `blocks` or `trials`, and `--delay` is from 0 to 30 seconds."
+        )
     trs = [timing.repetition_time(each, tr) for each, tr in zip(series, options.trs, strict=True)]
     runs = [read_events(source, label=label, task=task) for source in sources]
     for events, each, tr in zip(runs, series, trs, strict=True):
         timing.check_fits(events, each, tr)
     times = [options.start + tr * np.arange(each.n_volumes) for each, tr in zip(series, trs, strict=True)]
-    blocked = timing.is_block_design(runs) if options.design == "auto" else options.design == "blocks"
-    n_events = sum(map(len, runs))
+    in_blocks = (
+        [] if options.design == "trials" else timing.block_labels(runs, any_length=options.design == "blocks")
+    )
+    present = [name for name in dict.fromkeys(pd.concat(runs)["label"].dropna()) if not is_rest(name)]
+    blocked = options.design == "blocks" or sum(name in in_blocks for name in present) >= min(
+        len(present) or 1, 2
+    )
+    n_events, notes = sum(map(len, runs)), []
 
     if blocked:
-        found = [timing.merged(events) for events in runs]
+        kept = [events[events["label"].isin(in_blocks)].dropna() for events in runs]
+        found = [timing.merged(events) for events in kept]
         tables = [_volumes(each, seconds, options.delay) for each, seconds in zip(found, times, strict=True)]
-        lost = ["event without a label or an onset"] * (
-            n_events - sum(len(events.dropna()) for events in runs)
-        )
-        n_blocks = sum(map(len, found))
-        what = (
-            f"{n_events:,} events were merged into {n_blocks:,} blocks"
-            if n_blocks < n_events - len(lost)
-            else f"The events are {n_blocks:,} blocks"
-        )
-        note, trial_events = f"{what}, which label the volumes {options.delay:g} s later", None
+        n_kept, n_blocks, trial_events = sum(map(len, kept)), sum(map(len, found)), None
+        lost = ["event that is part of no block"] * (n_events - n_kept)
+        what = f"{n_kept:,} events were merged into" if n_blocks < n_kept else "The events are"
+        note = f"{what} {n_blocks:,} blocks, which label the volumes {options.delay:g} s later"
+        if brief := [name for name in present if name not in in_blocks]:
+            notes.append(
+                f"{listing(brief)} form no blocks and are left out. `--design trials` would keep them."
+            )
     else:
         found = [
             events[events["onset"].between(t[0] - 10, t[-1] - _RESPONSE_SECONDS)]
             for events, t in zip(runs, times, strict=True)
         ]
-        tables = [
-            each.assign(seconds=each["onset"], block=np.arange(len(each))).drop(columns=["onset", "duration"])
-            for each in found
-        ]
+        tables, trial_events = _trials(found), list(zip(found, times, strict=True))
         lost = ["event outside the scan"] * (n_events - sum(map(len, found)))
-        note, trial_events = (
-            "The design is event-related, so each event has an estimate of its own",
-            list(zip(found, times, strict=True)),
-        )
+        note = "The design is event-related, so each event has an estimate of its own"
     table = pd.concat(
         [each.assign(run=index + 1, image=index) for index, each in enumerate(tables)], ignore_index=True
     )
@@ -162,12 +190,11 @@ def from_events(
         raise InputError(
             "No event falls within the scans. Check the onsets, and the repetition time (`--tr`)."
         )
-    table["block"] = consecutive_blocks(table["block"].to_numpy(), table["run"].to_numpy())
     spacing = listing((f"{tr:g}" for tr in sorted(set(trs))), quote="")
     return Labelled(
         table,
         np.repeat(np.arange(len(series)), [each.n_volumes for each in series]),
-        [f"{note} (repetition time {spacing} s)."],
+        [f"{note} (repetition time {spacing} s).", *notes],
         {
             "design": "blocks" if blocked else "trials",
             "tr": sorted(set(trs)),
@@ -176,6 +203,22 @@ def from_events(
         trial_events=trial_events,
         dropped=pd.DataFrame(index=lost),
     )
+
+
+def _trials(runs: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Each event as a trial. Where labels come in stretches, those are permuted whole, like blocks."""
+    tables = [each.assign(seconds=each["onset"]).drop(columns=["onset", "duration"]) for each in runs]
+    stretches, sizes = [], []
+    for table in tables:
+        counts = table["label"].map(lambda label: pd.notna(label) and not is_rest(label)).astype(bool)
+        label = table["label"].where(counts).astype(object).ffill()
+        stretches.append((label != label.shift()).cumsum())
+        sizes += stretches[-1][counts].value_counts().tolist()
+    whole = bool(sizes) and looks_blocked(np.repeat(np.arange(len(sizes)), sizes))
+    return [
+        table.assign(block=own if whole else np.arange(len(table)))
+        for table, own in zip(tables, stretches, strict=True)
+    ]
 
 
 def _volumes(found: pd.DataFrame, seconds: Floats, delay: float) -> pd.DataFrame:

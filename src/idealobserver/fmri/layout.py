@@ -13,6 +13,8 @@ from idealobserver.core.seeds import generator
 from idealobserver.stats.resampling import resample_counts
 
 CONTRAST_KINDS = ("pairs", "others", "all")
+# How the name of a contrast ends when it sets one class against the others.
+AGAINST_OTHERS = r" vs (?:all )?others$"
 _MOST_SEGMENTS = 8
 # In a single run, blocks this near to the held-out ones are not trained on.
 GAP_SECONDS = 15.0
@@ -126,6 +128,11 @@ class Layout:
         tests = [np.isin(self.run, runs[start::n_folds]) & (among > 0) for start in range(n_folds)]
         return [Fold(among * ~test, test * 1.0) for test in tests]
 
+    def across(self, source: int, goal: int) -> list[Fold]:
+        """Folds that test each run of one task, and train on the other runs of another (or of the same)."""
+        tests = (fold.test for fold in self.held_out(self.of_task(goal)))
+        return [Fold(self.of_task(source) * ~self.near(test > 0), test) for test in tests]
+
     def resampled(self, among: Floats, n_resamples: int, seed: int) -> list[Fold]:
         """Bootstrap resamples of whole runs. Each block's test weights sum to one over the resamples."""
         runs, run_of = np.unique(self.run[among > 0], return_inverse=True)
@@ -139,6 +146,10 @@ class Layout:
         left_out = (counts == 0) & (among > 0)
         tests = left_out / np.maximum(left_out.sum(axis=0), 1)
         return [Fold(train, test) for train, test in zip(counts, tests, strict=True) if test.any()]
+
+    def lead(self, task: int) -> dict[str, Any]:
+        """The cell that names a task in a table, if there are several."""
+        return {"task": self.task_names[task]} if len(self.task_names) > 1 else {}
 
     def of_task(self, task: int) -> Floats:
         """Weights of one on a task's blocks."""

@@ -1,8 +1,8 @@
 """Weight and pattern maps: of one subject, and of a group."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -58,35 +58,43 @@ def contrast_maps(
     return coordinates.maps(weights, loadings)
 
 
+def in_common(subjects: Sequence[Maps]) -> list[Maps]:
+    """The subjects' maps on the voxels that all have; none unless they are the same maps in one space."""
+    spaces = [each.space for each in subjects if each.space is not None and each.names == subjects[0].names]
+    if len(spaces) < max(len(subjects), 2) or not all(space.same_as(spaces[0]) for space in spaces):
+        return []
+    voxels = reduce(np.intersect1d, [each.voxels for each in subjects])
+    return [
+        replace(
+            each,
+            voxels=voxels,
+            arrays={
+                kind: values[:, np.searchsorted(each.voxels, voxels)] for kind, values in each.arrays.items()
+            },
+        )
+        for each in subjects
+        if len(voxels)
+    ]
+
+
 def group_maps(subjects: Sequence[Maps], seed: int) -> Maps | None:
     """The mean of the subjects' patterns, each scaled to unit size, with p corrected over voxels and maps.
 
     None unless the subjects have the same contrasts in the same space.
     """
-    first = subjects[0]
-    alike = all(
-        each.names == first.names and each.space and first.space and each.space.same_as(first.space)
-        for each in subjects
-    )
-    if (
-        len(subjects) < 2
-        or not alike
-        or not len(voxels := reduce(np.intersect1d, [each.voxels for each in subjects]))
-    ):
+    if not (subjects := in_common(subjects)):
         return None
-    patterns = np.array(
-        [each.arrays["patterns"][:, np.searchsorted(each.voxels, voxels)] for each in subjects]
-    )
+    first, patterns = subjects[0], np.array([each.arrays["patterns"] for each in subjects])
     patterns /= np.maximum(np.sqrt(np.mean(patterns**2, axis=2, keepdims=True)), 1e-30)
     p = sign_flip_p(patterns.reshape(len(subjects), -1), two_sided=True, seed=seed)[1]
     arrays = {
         "patterns": patterns.mean(axis=0),
         "p_corrected": p.reshape(patterns.shape[1:]).astype(np.float32),
     }
-    return Maps(arrays, first.names, voxels, first.space, first.background)
+    return Maps(arrays, first.names, first.voxels, first.space, first.background)
 
 
-def file_prefixes(subjects: Mapping[Any, object]) -> dict[Any, str]:
+def file_prefixes(subjects: Sequence[Any]) -> dict[Any, str]:
     """A safe and distinct start for each subject's file names."""
     safe = [re.sub(r"[^A-Za-z0-9]+", "", str(name).removeprefix("sub-")) for name in subjects]
     if len({name.lower() for name in safe}) < len(safe):

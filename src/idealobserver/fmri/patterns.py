@@ -37,6 +37,12 @@ class Patterns:
             )
             yield place, piece
 
+    def of_voxels(self, places: Ints) -> "Patterns":
+        """A copy of just these of the columns, to send to a worker."""
+        values = self.values.take(self.columns[places], axis=1)
+        values = values if len(self.rows) == len(values) else values[self.rows]
+        return Patterns(values, np.arange(len(values)), np.arange(len(places)), self.centring)
+
     def usable(self) -> tuple[Self, int, int]:
         """Without voxels that are ever missing or never vary; and how many there were of each."""
         finite, varying = np.empty((2, len(self.columns)), dtype=bool)
@@ -68,10 +74,12 @@ class Coordinates:
     target does depend on labels: for it the points are the voxels themselves.
     """
 
-    def __init__(self, patterns: Patterns, target: Target | None, block_of: Ints) -> None:
+    def __init__(
+        self, patterns: Patterns, target: Target | None, block_of: Ints, *, reduce: bool = True
+    ) -> None:
         self._patterns, n_trials, n_voxels = patterns, len(patterns.rows), len(patterns.columns)
         self._scales = np.ones(n_voxels)
-        self._reduced = n_voxels > n_trials and target != "classes"
+        self._reduced = reduce and n_voxels > n_trials and target != "classes"
         gathered = np.zeros((n_trials, n_trials if self._reduced else n_voxels))
         for place, piece in patterns.pieces():
             if target == "blocks":

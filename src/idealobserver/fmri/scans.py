@@ -59,7 +59,7 @@ def read_scans(
     task: str | Sequence[str] | None = None,
     tr: float | Sequence[float | None] | None = None,
     delay: float = 4.0,
-    design: Literal["auto", "blocks", "trials"] = "auto",
+    design: Literal["auto", "blocks", "trials", "series", "estimates"] = "auto",
     start: float = 0.0,
 ) -> Scans:
     """Read scans with their labels or events. Each voxel is detrended and z-scored within each run.
@@ -68,7 +68,7 @@ def read_scans(
     ----------
     images : path, nibabel image, or a sequence of them
         NIfTI, Analyze, AFNI, MGH, GIFTI or CIFTI, in order of time.
-    labels : path or DataFrame, optional
+    labels : path, DataFrame or array, optional
         One row a volume, with its label and its run. Labels are not shifted in time.
     events : path or DataFrame, one an image, optional
         BIDS events, in place of ``labels``.
@@ -87,8 +87,9 @@ def read_scans(
         The repetition time in seconds, where the header's is wrong. It may be one an image.
     delay : float
         Seconds from a block of events to the volumes that it labels.
-    design : {"auto", "blocks", "trials"}
-        Whether events label blocks of volumes, or each gets an estimate of its own.
+    design : {"auto", "blocks", "trials", "series", "estimates"}
+        Whether events label blocks of volumes, or each gets an estimate of its own; and whether labelled
+        images are a series in time, or estimates that must not be detrended.
     start : float
         The time of the first volume, on the events' clock.
     """
@@ -106,14 +107,21 @@ def read_scans(
             )
     tasks = None if task is None or isinstance(task, str) else _one_each(task, series, "--task")
     column = task if isinstance(task, str) else None
+    trs: list[Any] = (
+        [tr] * len(series)
+        if np.ndim(np.asarray(tr)) == 0
+        else _one_each(np.asarray(tr).tolist(), series, "--tr")
+    )
+    first = np.concatenate(list(series[0].volumes(most=20)))
+    background, raw = first.mean(axis=0, dtype=float), _is_raw(first[0])
+    options = Timing(trs, delay, design, start)
     if labels is not None:
-        found = from_labels(labels, series, label=label, run=run, task=column)
+        found = from_labels(labels, series, options, raw=raw, label=label, run=run, task=column)
     else:
-        trs = _one_each(tr, series, "--tr") if isinstance(tr, Sequence) else [tr] * len(series)
         found = from_events(
             _one_each(events, series, "--events"),
             series,
-            Timing(trs, delay, design, start),
+            options,
             label=label,
             task=column,
         )
@@ -121,11 +129,13 @@ def read_scans(
         found.table["task"] = np.array(tasks, dtype=object)[found.table["image"]]
     regressors, names = _confounds(confounds, as_names(confound_columns), series)
 
-    background = np.concatenate(list(series[0].volumes(most=20))).mean(axis=0, dtype=float)
     regions = None if atlas is None else _regions(read_volume(atlas, space, "atlas"))
-    masks = [read_volume(each, space, "mask") != 0 for each in _several(mask)]
+    given = [read_volume(each, space, "mask") for each in _several(mask)]
+    if any(((values > 0) & (values < 0.5)).any() for values in given):
+        found.notes.append("The mask holds fractions. Every voxel that is not zero in it is used.")
+    masks = [values != 0 for values in given]
     masks += [] if regions is None else [regions != 0]
-    voxels = np.flatnonzero(np.all(masks or [_foreground(background)], axis=0))
+    voxels = np.flatnonzero(np.all(masks or [_foreground(background, raw)], axis=0))
     if not len(voxels):
         raise InputError("No voxel is left: the masks and the atlas have none in common. Check them.")
 
@@ -148,8 +158,8 @@ def read_scans(
     scans.source = {
         "scans": [_file(image) for image in _several(images)],
         **{
-            role: [_file(each) for each in _several(given)]
-            for role, given in {"labels": labels, "events": events, "mask": mask, "atlas": atlas}.items()
+            role: [_file(each) for each in _several(files)]
+            for role, files in {"labels": labels, "events": events, "mask": mask, "atlas": atlas}.items()
         },
         "confound_columns": names,
         **found.settings,
@@ -179,7 +189,7 @@ def read_bids(
     **options
         As for `read_scans`. They take the place of what the folder holds.
     """
-    runs = find_runs(Path(folder), str(subject), tasks=as_names(task), space=space)
+    runs, unprocessed = find_runs(Path(folder), str(subject), tasks=as_names(task), space=space)
     found: dict[str, Any] = {
         "tr": [each.sidecar.get("RepetitionTime") for each in runs],
         "start": runs[0].sidecar.get("StartTime", 0.0),
@@ -200,6 +210,8 @@ def read_bids(
     scans = read_scans([each.image for each in runs], **(found | given))
     kind = "preprocessed runs" if runs[0].preprocessed else "raw runs, which are not corrected for motion"
     scans.notes = (f"The folder gave {len(runs)} {kind}.", *scans.notes)
+    if unprocessed:
+        scans.notes += (f"Left out, because they were not preprocessed: {listing(unprocessed, most=3)}.",)
     return scans
 
 
@@ -248,13 +260,16 @@ def _regions(atlas: Floats) -> Ints:
     return atlas.round().astype(int)
 
 
-def _foreground(mean: Floats) -> Bools:
+def _is_raw(volume: Floats) -> bool:
+    """Whether values are a scanner's intensities, which are hardly ever negative, unlike estimates."""
+    known = volume[np.isfinite(volume) & (volume != 0)]
+    return bool(len(known)) and bool(np.quantile(known, 0.02) > -0.05 * np.quantile(known, 0.98))
+
+
+def _foreground(mean: Floats, raw: bool) -> Bools:
     """In raw intensities, background is below a tenth of the bright voxels. In estimates it is constant."""
     known = np.isfinite(mean) & (mean != 0)
-    if not known.any():
-        return np.isfinite(mean)
-    low, high = np.quantile(mean[known], [0.02, 0.98])
-    return known & (mean > 0.1 * high) if low > -0.05 * high else np.isfinite(mean)
+    return known & (mean > 0.1 * np.quantile(mean[known], 0.98)) if raw and known.any() else np.isfinite(mean)
 
 
 def _load(series: list[Series], voxels: Ints) -> Floats:

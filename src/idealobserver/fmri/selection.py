@@ -9,7 +9,8 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError, counted, listing
-from idealobserver.core.labels import encode, matches
+from idealobserver.core.grouping import dropped_table
+from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.labelling import is_rest
 from idealobserver.fmri.layout import Layout, consecutive_blocks, looks_blocked
@@ -39,6 +40,32 @@ class Selected:
     classes: list[int]
     dropped: "pd.Index[Any]"
     notes: list[str]
+
+    @property
+    def class_names(self) -> list[str]:
+        """The labels of the classes."""
+        return [str(self.layout.condition_names[code]) for code in self.classes]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """``classes`` and ``dropped``."""
+        layout, rows = self.layout, []
+        for task, code in np.unique([layout.task, layout.condition], axis=1).T:
+            own = np.flatnonzero((layout.condition == code) & (layout.task == task))
+            sizes = {
+                "n_trials": len(layout.rows(own)[0]),
+                "n_blocks": len(own),
+                "n_runs": len(set(layout.run[own])),
+            }
+            rows.append(
+                layout.lead(task)
+                | {"label": str(layout.condition_names[code]), "decoded": code in self.classes}
+                | sizes
+            )
+        return {"classes": pd.DataFrame(rows), "dropped": dropped_table(self.dropped)}
+
+    def settings(self) -> dict[str, bool]:
+        """The facts that a methods paragraph needs."""
+        return {"single_run": self.layout.single_run, "centred": bool(self.patterns.centring.any())}
 
 
 def select(trials: Trials, choice: Selection) -> Selected:
@@ -92,9 +119,26 @@ def select(trials: Trials, choice: Selection) -> Selected:
             notes.append(f"Consecutive rows of one label are taken as blocks, {block_of.max() + 1:,} in all.")
         else:
             block_of = np.arange(len(rows))
+            notes.append(
+                "Rows are taken as independent estimates. If they are volumes of blocks, name those "
+                "with `--block`."
+            )
     layout = _layout(trials, rows, block_of.ravel(), (states, runs, tasks), names, task_names)
     classes = sorted(set(wanted or present.tolist()))
     layout.check_classes(classes)
+
+    if layout.single_run:
+        notes.append(
+            "There is one run, so stretches of it are held out. If there were more, name them with `--run`."
+        )
+    if isinstance(trials, Scans) and trials.cleaned:
+        if len(np.unique([runs, states], axis=1).T) == runs.max() + 1:
+            raise NotMeasurableError(
+                "one label a run, and no rest: z-scoring within runs takes out every difference "
+                "between the classes. If the runs can be compared as they are, use `--design estimates`"
+            )
+        if not wanted and any(label_key(names[code]) == 0 for code in classes) and len(classes) > 2:
+            notes.append("The label 0 is decoded as a class. If it means rest, add `--rest 0`.")
 
     centring = np.zeros(len(rows), dtype=int)
     if not (isinstance(trials, Scans) and trials.cleaned) and not layout.single_run:

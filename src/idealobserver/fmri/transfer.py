@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
 from idealobserver.fmri.decoder import Decoder
 from idealobserver.fmri.evaluation import Score
@@ -24,15 +24,14 @@ def between_tasks(
     trained_on: Sequence[Contrast],
     tested_on: Sequence[Contrast],
     labellings: Sequence[Labellings],
-    jobs: int,
+    jobs: Jobs,
 ) -> list[Score]:
     """Train each contrast on one task and test it on another, never within one run.
 
     The test task's labels play no part in training, so permuting them alone gives an exact test.
     """
     layout = decoder.layout
-    source, goal = (layout.of_task(layout.task[each[0].blocks[0]]) for each in (trained_on, tested_on))
-    folds = [Fold(source * ~layout.near(fold.test > 0), fold.test) for fold in layout.held_out(goal)]
+    folds = layout.across(*(int(layout.task[each[0].blocks[0]]) for each in (trained_on, tested_on)))
     training = {fold.train.tobytes(): fold.train for fold in folds if fold.train.any()}
     fitted = run_each(
         lambda weights: decoder.fit(weights, trained_on),
@@ -54,7 +53,7 @@ def between_tasks(
 
 
 def between_contrasts(
-    decoder: Decoder, contrasts: Sequence[Contrast], jobs: int
+    decoder: Decoder, contrasts: Sequence[Contrast], jobs: Jobs
 ) -> list[tuple[Contrast, Score]]:
     """Test each pair's classifier on the pairs that share one class with it, as the paper does for noise."""
     layout = decoder.layout
@@ -74,7 +73,7 @@ def between_contrasts(
 
 
 def subspace_removal(
-    decoder: Decoder, contrasts: Sequence[Contrast], seed: int, jobs: int
+    decoder: Decoder, contrasts: Sequence[Contrast], seed: int, jobs: Jobs
 ) -> list[dict[str, Any]]:
     """How each two-class contrast fares when another's axis, or a random one, is projected out.
 

@@ -1,7 +1,6 @@
 """Finding one subject's runs in a BIDS or fMRIPrep folder."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from idealobserver.core.errors import InputError, listing
+from idealobserver.core.labels import natural_order
 
 _SCANS = ("_bold.nii.gz", "_bold.nii", "_bold.dtseries.nii", "_bold.func.gii")
 # Entities that tell one run from another, and not one version of a run from another.
@@ -35,8 +35,10 @@ def list_subjects(folder: str | PathLike[str]) -> list[str]:
     )
 
 
-def find_runs(folder: Path, subject: str, *, tasks: Sequence[str], space: str | None) -> list[RunFiles]:
-    """The subject's runs in order, preprocessed ones in preference to raw."""
+def find_runs(
+    folder: Path, subject: str, *, tasks: Sequence[str], space: str | None
+) -> tuple[list[RunFiles], list[str]]:
+    """The subject's runs in order, preprocessed ones in preference to raw; and raw ones so passed over."""
     subject, roots = subject.removeprefix("sub-"), _roots(folder)
     scans = [
         path for root in roots for path in root.glob(f"sub-{subject}/**/func/*") if path.name.endswith(_SCANS)
@@ -48,15 +50,21 @@ def find_runs(folder: Path, subject: str, *, tasks: Sequence[str], space: str | 
         )
     scans = [path for path in scans if _entities(path).get("desc", "preproc") == "preproc"] or scans
     processed = [path for path in scans if {"desc", "space"} & set(_entities(path))]
-    scans = processed or scans
+    raw, scans = [path for path in scans if path not in processed], processed or scans
     scans = _choose(scans, [_entities(path).get("task", "") for path in scans], tasks, "task")
-    scans = _choose(scans, [_space(path) for path in scans], [space] if space else [], "space")
-    runs = [{key: value for key, value in _entities(path).items() if key in _RUN_ENTITIES} for path in scans]
+    spaces = [_space(path) for path in scans]
+    meant = {name for name in spaces if name.split("_")[0] == space}
+    scans = _choose(scans, spaces, list(meant) if len(meant) == 1 else [space] if space else [], "space")
+    runs = [_run(path) for path in scans]
+    own_tasks = {run.get("task") for run in runs}
+    passed_over = [
+        path.name for path in raw if _run(path) not in runs and _run(path).get("task") in own_tasks
+    ]
     if repeated := [path.name for path, run in zip(scans, runs, strict=True) if runs.count(run) > 1]:
         raise InputError(
             f"One run has several scans: {listing(repeated, most=2)}. Name the files that you want."
         )
-    return [
+    found = [
         RunFiles(
             path,
             _entities(path).get("task", ""),
@@ -68,10 +76,9 @@ def find_runs(folder: Path, subject: str, *, tasks: Sequence[str], space: str | 
             _sidecar(path, roots),
             bool(processed),
         )
-        for path in sorted(
-            scans, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(8), path.name)
-        )
+        for path in sorted(scans, key=lambda path: natural_order(path.name))
     ]
+    return found, sorted(passed_over)
 
 
 def _roots(folder: Path) -> list[Path]:
@@ -85,6 +92,10 @@ def _roots(folder: Path) -> list[Path]:
 def _entities(path: Path) -> dict[str, str]:
     parts = (part.partition("-") for part in path.name.split(".")[0].split("_"))
     return {key: value.lstrip("0") if key == "run" else value for key, dash, value in parts if dash}
+
+
+def _run(path: Path) -> dict[str, str]:
+    return {key: value for key, value in _entities(path).items() if key in _RUN_ENTITIES}
 
 
 def _space(path: Path) -> str:

@@ -100,6 +100,10 @@ class Series:
 
     def __init__(self, source: ImageSource) -> None:
         given = isinstance(source, FileBasedImage)
+        if not isinstance(source, str | PathLike | FileBasedImage):
+            raise InputError(
+                "An array has no place in space. Give a path, or a nibabel image with its affine."
+            )
         self.name = "an image" if isinstance(source, FileBasedImage) else f"`{Path(source).name}`"
         with self._reading():
             image: Any = source if given else nib.load(Path(source).expanduser())  # type: ignore[arg-type]

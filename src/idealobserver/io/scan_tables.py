@@ -34,6 +34,8 @@ def read_volume_labels(
 
     Without a header, the columns are the label and then the run.
     """
+    if isinstance(source, pd.Series | np.ndarray | list):
+        source = pd.DataFrame(np.asarray(source)).rename(columns={0: "label", 1: "run"})
     table = read_table(source, header=False)
     first, rest = table.cells.iloc[0].astype(str), table.cells.iloc[1:].astype(str)
     if isinstance(source, pd.DataFrame) or not (first == rest).any().any():

@@ -12,8 +12,9 @@ from matplotlib.ticker import PercentFormatter
 from idealobserver.core.arrays import Floats
 from idealobserver.core.grouping import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.summary import broadest
-from idealobserver.reporting.brain import draw_map
+from idealobserver.fmri.layout import AGAINST_OTHERS
+from idealobserver.fmri.summary import broadest, is_pair
+from idealobserver.reporting.brain import Colours, draw_slice, slice_positions
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import BLUE, GREY, PAGE_WIDTH, PaperFigure, panels, shortened
 
@@ -28,7 +29,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     tables, prefixes = result.tables, result.settings["map_prefixes"]
     over = " Values are means over subjects." if "group" in tables else ""
     first = (
-        f" At most {_MOST_MATRICES} regions or tasks are drawn."
+        f" At most the best {_MOST_MATRICES} regions or tasks are drawn."
         if set(_LEADS) & set(tables["accuracy"])
         else ""
     )
@@ -58,7 +59,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
                 )
     if "transfer" in tables:
         found["transfer"] = Drawing(
-            _transfer, f"Balanced accuracy when trained on one thing and tested on another.{over}"
+            _transfer,
+            "Balanced accuracy when trained on one thing and tested on another. Grey cells were not "
+            f"tested.{over}",
         )
     if "overlap" in tables:
         found["overlap"] = Drawing(
@@ -82,7 +85,7 @@ def _parts(table: pd.DataFrame, leads: Sequence[str] = _LEADS) -> list[tuple[str
 def _accuracy(result: Result) -> Figure:
     table = _overall(result, "accuracy").dropna(subset="balanced_accuracy")
     if len(table) > _MOST_ROWS:
-        wide = table[table["contrast"].str.contains("^all$| others$")]
+        wide = table[~is_pair(table["contrast"])]
         table = broadest(table) if set(_LEADS) & set(table) or wide.empty else wide
         table = table.nlargest(_MOST_ROWS, "balanced_accuracy").sort_index()
     leads = [name for name in _LEADS if name in table]
@@ -104,7 +107,11 @@ def _accuracy(result: Result) -> Figure:
 
 def _confusion(result: Result) -> Figure:
     table = broadest(result.tables["confusion"])
-    parts = _parts(table[table["contrast"] == table["contrast"].iloc[0]])[:_MOST_MATRICES]
+    parts = _parts(table[table["contrast"] == table["contrast"].iloc[0]])
+    if len(parts) > _MOST_MATRICES:
+        parts = sorted(parts, key=lambda part: -part[1].query("state == predicted")["share"].mean())[
+            :_MOST_MATRICES
+        ]
     return _matrices(
         parts,
         ("state", "predicted", "share"),
@@ -160,7 +167,7 @@ def _matrices(
             interpolation="none",
         )
         _label_matrix(axes, cells, down, across, dark=0.6 * limits[1])
-        axes.set(title=title, ylabel=labels[0], xlabel=labels[1])
+        axes.set(facecolor="0.8", title=title, ylabel=labels[0], xlabel=labels[1])
     figure.colorbar(image, ax=grid, label=labels[2], shrink=0.7)
     return figure
 
@@ -180,22 +187,24 @@ def _label_matrix(
 def _maps(result: Result, kind: str) -> Figure:
     prefix, index = result.settings["map_prefixes"][0], result.tables["maps"]
     index = index.iloc[: len(result.arrays[prefix + kind])]
-    against_rest = index[index["contrast"].str.endswith(" others")]
+    against_rest = index[index["contrast"].str.contains(AGAINST_OTHERS)]
     index = (against_rest if len(against_rest) else index).head(_MOST_MAPS)
     maps = result.arrays[prefix + kind][index["volume"].to_numpy()]
     across = min(len(index), 4)
     down = -(-len(index) // across)
-    figure = PaperFigure(figsize=(min(2.4 * across + 0.8, PAGE_WIDTH), 1.8 * down + 0.1))
+    figure = PaperFigure(figsize=(min(2.4 * across + 2.2, PAGE_WIDTH), 1.8 * down + 0.1))
     limit = float(np.quantile(np.abs(maps), 0.999)) or 1.0
+    colours = Colours("RdBu_r", -limit, limit, 0.15 * limit)
     for place, ((_, row), values) in enumerate(zip(index.iterrows(), maps, strict=True)):
         left, top = 0.84 * (place % across) / across, 1 - (place // across) / down
         axes = figure.add_axes((left + 0.005, top - 0.97 / down, 0.84 / across - 0.01, 0.83 / down))
-        colours = draw_map(axes, values, result.arrays, prefix, limit=limit)
+        [position] = slice_positions(np.abs(values), result.arrays, prefix, 1)
+        draw_slice(axes, values, result.arrays, prefix, position, colours)
         title = ", ".join(str(row[name]) for name in ("task", "contrast") if name in row)
         figure.text(left + 0.42 / across, top - 0.11 / down, shortened(title, 28), ha="center")
     unit = "Weight (log odds per unit)" if kind == "weights" else "Pattern (units per SD)"
     figure.colorbar(
-        colours,
+        colours.scale(),
         cax=figure.add_axes((0.86, 0.15, 0.015, 0.7)),
         label="Mean pattern" if prefix == "group_" else unit,
     )

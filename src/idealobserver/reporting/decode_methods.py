@@ -1,6 +1,7 @@
 """The methods paragraph of `decode`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from idealobserver.core.errors import counted, listing
 from idealobserver.core.result import Result
@@ -16,17 +17,22 @@ _TARGETS = {
 
 def methods(result: Result) -> str:
     """The paragraph."""
-    return " ".join(sentence for part in (_data, _model, _statistics, _further) for sentence in part(result))
+    return " ".join(
+        sentence for part in (data_sentences, _model, _statistics, _further) for sentence in part(result)
+    )
 
 
-def _data(result: Result) -> Iterator[str]:
+def data_sentences(result: Result) -> Iterator[str]:
+    """What was decoded, and how the scans were prepared."""
     settings, classes = result.settings, result.tables["classes"]
     names = listing(dict.fromkeys(classes.loc[classes["decoded"], "label"]))
-    each = [name for name in (*settings["by"], "region", "task") if name in result.tables["accuracy"]]
+    each = [
+        name for name in (*settings["by"], "region", "task") if name in result.tables.get("accuracy", classes)
+    ]
     separately = f", separately for each {listing(each, quote='')}" if each else ""
     yield f"We decoded {names} with idealobserver {result.version} (seed {result.seed}){separately}."
     design = settings.get("design")
-    if design in ("labels", "blocks", "trials"):
+    if design in ("series", "blocks", "trials"):
         confounds = f", cleared of {counted(len(settings['confound_columns']), 'confound')}," * bool(
             settings["confound_columns"]
         )
@@ -41,54 +47,65 @@ def _data(result: Result) -> Iterator[str]:
 
 def _model(result: Result) -> Iterator[str]:
     settings = result.settings
-
-    def value(name: str, choices: tuple[float, ...]) -> str:
-        nested = (
-            f"{listing(sorted(choices), quote='').replace(' and ', ' or ')}, as chosen by nested "
-            "cross-validation"
-        )
-        return nested if settings[name] == "auto" else f"{settings[name]:g}"
-
     if settings["model"] == "pca":
         yield (
             "The classifier was linear discriminant analysis with equal priors, on the leading "
             f"{'robust ' * settings['robust']}principal components of each contrast's training trials "
-            f"(at most {value('components', COMPONENTS)})."
+            f"(at most {_setting(settings['components'], COMPONENTS)})."
         )
     else:
-        yield (
-            "The classifier was linear discriminant analysis with equal priors. Its noise covariance "
-            "was pooled over all conditions of the training runs and shrunk towards "
-            f"{_TARGETS[settings['shrink_to']]}, with a weight of {value('shrinkage', SHRINKAGES)}."
-        )
+        yield shrinkage_sentence(settings)
+
+
+def shrinkage_sentence(settings: Mapping[str, Any]) -> str:
+    """The default model."""
+    return (
+        "The classifier was linear discriminant analysis with equal priors. Its noise covariance was pooled "
+        f"over all conditions of the training runs and shrunk towards {_TARGETS[settings['shrink_to']]}, "
+        f"with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}."
+    )
+
+
+def _setting(value: float | str, choices: tuple[float, ...]) -> str:
+    options = listing(sorted(choices), quote="").replace(" and ", " or ")
+    return f"{options}, as chosen by nested cross-validation" if value == "auto" else f"{value:g}"
+
+
+def held_out_sentence(settings: Mapping[str, Any]) -> str:
+    """What was left out in turn."""
+    stretch = f"stretch of time in turn, with its neighbouring blocks and any within {GAP_SECONDS:g} s"
+    return (
+        f"Accuracy was measured by leaving out each {stretch if settings['single_run'] else 'run in turn'}."
+    )
+
+
+def permutation_sentence(settings: Mapping[str, Any], smallest_p: float) -> str:
+    """How labels were permuted."""
+    return (
+        f"P-values come from {settings['permutations']:,} permutations of whole blocks within runs (of whole "
+        "runs where each has one class, and all of them where fewer exist), each analysed like the true "
+        f"labels; the smallest possible was {smallest_p:.2g}."
+    )
 
 
 def _statistics(result: Result) -> Iterator[str]:
     settings, accuracy = result.settings, result.tables["accuracy"]
-    unit = "stretch of time" if settings["single_run"] else "run"
-    gap = f", with its neighbouring blocks and any within {GAP_SECONDS:g} s" * settings["single_run"]
     if settings["evaluate"] == "632plus":
         yield (
-            f"Accuracy is the .632+ bootstrap estimate from {settings['n_resamples']:,} resamples of "
-            "whole runs; confusions, information and the intervals' widths come from leaving out each run."
+            f"Accuracy is the .632+ bootstrap estimate from {settings['n_resamples']:,} resamples of whole "
+            "runs; confusions, information and the intervals' widths come from leaving out each run."
         )
     else:
-        yield f"Accuracy was measured by leaving out each {unit} in turn{gap}."
+        yield held_out_sentence(settings)
     yield (
-        f"The 95% intervals are Wilson's, at the sample size given by a jackknife over each {unit}, "
-        "widened for shared training data. Information is the mean held-out log posterior, after "
-        "calibration, above chance."
+        "The 95% intervals are Wilson's, at the sample size given by a jackknife over "
+        f"{'those stretches' if settings['single_run'] else 'runs'}, widened for shared training data. "
+        "Information is the mean held-out log posterior, after calibration, above chance."
     )
     if settings["permutations"]:
-        yield (
-            f"P-values come from {settings['permutations']:,} permutations of whole blocks within runs "
-            "(of whole runs where each has one class, and all of them where fewer exist), each "
-            f"analysed like the true labels; the smallest possible was {accuracy['smallest_p'].min():.2g}."
-        )
-        family = listing(
-            ["contrasts", *(f"{name}s" for name in ("region", "task") if name in accuracy)], quote=""
-        )
-        yield f"They were corrected over {family} by the maximum z-score."
+        yield permutation_sentence(settings, accuracy["smallest_p"].min())
+        family = ["contrasts", *(f"{name}s" for name in ("region", "task") if name in accuracy)]
+        yield f"They were corrected over {listing(family, quote='')} by the maximum z-score."
 
 
 def _further(result: Result) -> Iterator[str]:

@@ -61,23 +61,14 @@ _CLASSES: Columns = {
 
 def sections(result: Result) -> list[Section]:
     """The report's sections."""
-    tables, leads = result.tables, [*result.settings["by"], "region", "task"]
-
-    def grids(title: str, name: str, columns: Columns) -> list[Grid]:
-        titles = {"group" if name == "accuracy" else f"group_{name}": f"{title}, over subjects", name: title}
-        return [
-            grid(words, source, tables[source], columns, leads)
-            for source, words in titles.items()
-            if source in tables
-        ]
-
+    tables = result.tables
     found = [
         Section(
             "What could be decoded",
             "Balanced accuracy is the mean of the classes' accuracies, so that a common class gains nothing. "
             "Intervals and p-values refer to it.",
             ["accuracy", "confusion"],
-            grids("Accuracy", "accuracy", _ACCURACY),
+            grids(result, "Accuracy", "accuracy", _ACCURACY),
         )
     ]
     if "maps" in tables:
@@ -88,10 +79,33 @@ def sections(result: Result) -> list[Section]:
             else " They lie on no grid, so none is drawn."
         )
         text = f"{stems} one map for each contrast of two classes, fitted to all runs.{drawn}"
-        order = grids("Order of the maps", "maps", {"Volume, from 0": "volume", "Contrast": "contrast"})
+        order = grids(
+            result, "Order of the maps", "maps", {"Volume, from 0": "volume", "Contrast": "contrast"}
+        )
         found.append(Section("Where the information lies", text, ["patterns", "weights"], order))
     for name, (title, text, columns) in _FURTHER.items():
         if name in tables:
-            found.append(Section(title, text, [name], grids(title, name, columns)))
-    found.append(Section("Classes", "The trials of each label.", [], grids("Classes", "classes", _CLASSES)))
-    return [*found, dropped_section(tables["dropped"], leads)]
+            found.append(Section(title, text, [name], grids(result, title, name, columns)))
+    return [*found, *closing_sections(result)]
+
+
+def grids(result: Result, title: str, name: str, columns: Columns) -> list[Grid]:
+    """A table, after its version over subjects if there is one."""
+    titles = {"group" if name == "accuracy" else f"group_{name}": f"{title}, over subjects", name: title}
+    return [
+        grid(words, source, result.tables[source], columns, _leads(result))
+        for source, words in titles.items()
+        if source in result.tables
+    ]
+
+
+def closing_sections(result: Result) -> list[Section]:
+    """The classes, and the dropped trials."""
+    classes = Section(
+        "Classes", "The trials of each label.", [], grids(result, "Classes", "classes", _CLASSES)
+    )
+    return [classes, dropped_section(result.tables["dropped"], _leads(result))]
+
+
+def _leads(result: Result) -> list[str]:
+    return [*result.settings["by"], "region", "task"]

@@ -81,7 +81,7 @@ def _cell(value: Any, column: str) -> str:
         return p_text(value)
     if column.endswith("_nats") or "relative" in column or column in ("change", "difference"):
         text = f"{value:z.3f}"
-    elif column.startswith(("log_likelihood", "bic")):
+    elif column.startswith(("log_likelihood", "bic")) or column.endswith("_mm"):
         text = f"{value:z,.1f}"
     elif column.startswith("n_") or value == 0 or abs(value) >= 100:
         text = f"{value:z,.0f}"

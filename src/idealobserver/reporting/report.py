@@ -23,6 +23,7 @@ from idealobserver.reporting.style import styled, to_svg
 _KINDS = {
     "credit": ("credit", "What the task offered, and what the observer used"),
     "information": ("credit", "Information in each feature"),
+    "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }
 _SIGNATURE = b'<meta name="generator" content="idealobserver'
@@ -36,7 +37,8 @@ def plot(result: Result, name: str | None = None) -> Figure:
     result : Result
     name : str, optional
         For `credit`: weights, group, information, efficiency or calibration. For `decode`: accuracy,
-        confusion, patterns, weights, transfer or overlap.
+        confusion, patterns, weights, transfer or overlap. For `searchlight`: significant, accuracy or
+        information.
 
     Returns
     -------

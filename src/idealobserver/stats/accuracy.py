@@ -9,7 +9,6 @@ from idealobserver.stats.intervals import Estimate
 # Held-out runs are each other's training data, so their scores are correlated. Without any signal that
 # doubles the variance of their mean, and with one it adds less.
 _SHARED_TRAINING = 2.0
-_SHARPNESSES = np.append(0, np.geomspace(0.02, 50, 40))
 
 
 def confusions(truth: Ints, predicted: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
@@ -94,19 +93,35 @@ def difference(by_run: Floats, other: Floats) -> tuple[Estimate, float]:
     )
 
 
-def held_out_information(scores: Floats, truth: Ints, runs: Ints) -> float:
+def held_out_information(scores: Floats, truth: Ints, runs: Ints, *, n_steps: int = 40) -> Floats:
     """A lower bound, in nats, on what the patterns say about equally likely classes (Schrater's equation 5).
 
-    ``scores`` are held-out log posteriors, (n_scores, n_trials). With many voxels they are far too
-    confident, so each run's are first scaled by the factor that suits the other runs best.
+    ``scores`` are held-out log posteriors of shape (n_sets, n_scores, n_trials), and ``runs`` are numbered
+    from 0. With many voxels the posteriors are far too confident, so each run's are first scaled by the one
+    of ``n_steps`` factors that suits the other runs best.
     """
-    scores = np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
-    behind = scores - scores.max(axis=0)
-    possible = behind > -1e20
-    behind = np.where(possible, behind, behind[possible].min())
-    logits = _SHARPNESSES[:, None, None] * (behind / (behind.std() or 1))
-    own = logits[:, truth, np.arange(len(truth))] - np.log(np.exp(logits).sum(axis=1))
-    weights = 1 / (np.bincount(truth)[truth] * len(scores))
-    by_run = (own * weights) @ (runs[:, None] == np.unique(runs))
-    best = (by_run.sum(axis=1, keepdims=True) - by_run).argmax(axis=0)
-    return max(float(by_run[best, np.arange(len(best))].sum() + np.log(len(scores))), 0.0)
+    n_classes = max(scores.shape[1], 2)
+    shares = (runs[:, None] == np.arange(runs.max() + 1)) / (np.bincount(truth)[truth] * n_classes)[:, None]
+    shares, possible = shares.astype(scores.dtype), np.abs(scores) < 1e20
+    if not possible.all():  # a class that was absent in training is as unlikely as any was found to be
+        most = np.abs(scores * possible).max(axis=(1, 2), keepdims=True)
+        scores = np.clip(scores, -most, most)
+    if n_classes == 2:
+        behind, own = -np.abs(scores), np.minimum(scores[:, 0] * (2 * truth - 1).astype(scores.dtype), 0)
+        spread = np.sqrt(np.einsum("skn,skn->s", scores, scores) / len(truth))
+    else:
+        behind = scores - scores.max(axis=1, keepdims=True)
+        own, spread = behind[:, truth, np.arange(len(truth))], behind.std(axis=(1, 2))
+    spread = np.maximum(spread, 1e-30)
+    behind /= spread[:, None, None]
+    lost = own @ shares / spread[:, None]
+    by_run = [np.broadcast_to(-np.log(n_classes) * shares.sum(axis=0), lost.shape)]
+    for factor in np.geomspace(0.15, 20, n_steps).tolist():
+        odds = np.exp(np.maximum(factor * behind, -60))
+        by_run.append(factor * lost - np.log(1 + odds[:, 0] if n_classes == 2 else odds.sum(axis=1)) @ shares)
+    table = np.array(by_run)
+    best = (table.sum(axis=2, keepdims=True) - table).argmax(axis=0)
+    nats: Floats = np.maximum(
+        np.take_along_axis(table, best[None], axis=0)[0].sum(axis=1) + np.log(n_classes), 0
+    )
+    return nats

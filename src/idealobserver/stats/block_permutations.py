@@ -11,6 +11,8 @@ from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.seeds import generator
 from idealobserver.stats.resampling import Shuffler
 
+_MOST_FLIPS = 2048
+
 
 @dataclass(frozen=True)
 class Labellings:
@@ -30,20 +32,25 @@ class Labellings:
 
     def p(self, statistics: Floats) -> float:
         """The share of labellings that score as well as the true one: exact where they are complete."""
-        if not len(self.drawn):
-            return np.nan
-        null = statistics if self.complete else statistics[np.append(0, self.drawn)]
-        return float(np.mean(null >= statistics[0] - 1e-9))
+        return float(np.mean(self._null(statistics) >= statistics[0] - 1e-9)) if len(self.drawn) else np.nan
+
+    def corrected_p(self, observed: Floats, largest: Floats) -> Floats:
+        """Family-wise p-values of many tests, from each labelling's largest score in any of them.
+
+        Those scores may have been summed in single precision.
+        """
+        null = np.sort(self._null(largest))
+        p: Floats = 1 - np.searchsorted(null, observed - 1e-5) / len(null)
+        return p
 
     @property
     def smallest_p(self) -> float:
         """The least p that these labellings can give. One that only renames the classes always ties."""
-        if not len(self.drawn):
-            return np.nan
-        if not self.complete:
-            return 1 / (len(self.drawn) + 1)
         _, first, classes = np.unique(self.labels[0], return_index=True, return_inverse=True)
-        return float(np.mean((self.labels == self.labels[:, first[classes]]).all(axis=1)))
+        return self.p((self.labels == self.labels[:, first[classes]]).all(axis=1) * 1.0)
+
+    def _null(self, statistics: Floats) -> Floats:
+        return statistics if self.complete else statistics[np.append(0, self.drawn)]
 
 
 def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -> Labellings:
@@ -76,17 +83,17 @@ def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -
     return Labellings(distinct[:, units], places[1 : n_permutations + 1], complete)
 
 
-def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int, n_flips: int = 2048) -> tuple[Floats, Floats]:
+def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats, Floats]:
     """Test whether each column's mean over subjects is above zero: p alone, and corrected over columns.
 
     The statistic rises with Student's t, and the correction is by its maximum. All flips are used where
-    there are no more than ``n_flips``.
+    there are no more than 2,048.
     """
     n_subjects, n_tests = effects.shape
-    if 2**n_subjects <= n_flips:
+    if 2**n_subjects <= _MOST_FLIPS:
         flips = np.array(list(product([1.0, -1.0], repeat=n_subjects)))
     else:
-        flips = generator(seed, "sign flips").choice([1.0, -1.0], (n_flips, n_subjects))
+        flips = generator(seed, "sign flips").choice([1.0, -1.0], (_MOST_FLIPS, n_subjects))
         flips[0] = 1
     scaled = effects / np.maximum(np.linalg.norm(effects, axis=0), 1e-30)
     observed, alone, largest = np.empty(n_tests), np.empty(n_tests), np.full(len(flips), -np.inf)
@@ -96,6 +103,11 @@ def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int, n_flips: int = 2
         alone[tests] = (null >= observed[tests]).mean(axis=0)
         largest = np.maximum(largest, null.max(axis=1))
     return alone, 1 - np.searchsorted(np.sort(largest), observed) / len(flips)
+
+
+def smallest_flip_p(n_subjects: int) -> float:
+    """The least one-sided p that `sign_flip_p` can give."""
+    return float(1 / min(2**n_subjects, _MOST_FLIPS))
 
 
 def _orders(labels: Ints) -> Iterator[Ints]:

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from idealobserver.core.arrays import Ints
 from idealobserver.core.errors import InputError, check_count
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import child_seed, generator
 from idealobserver.stats.accuracy import accuracy, accuracy_632plus, confusions
 from idealobserver.stats.resampling import resample_counts
@@ -47,7 +47,7 @@ def bootstrap_632plus(
     n_resamples: int = 200,
     resamples: Sequence[ArrayLike] | None = None,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: Jobs = None,
 ) -> Bootstrap632:
     """Estimate a classifier's accuracy on new data by Efron and Tibshirani's .632+ bootstrap.
 

@@ -10,6 +10,7 @@ from scipy.special import ndtr, xlogy
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.trials import Trials
 from idealobserver.stats.resampling import Shuffler, max_statistic_p, replicate
 
@@ -76,7 +77,7 @@ def information_test(
     groups: Ints | None = None,
     n_permutations: int = 1000,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: Jobs = 1,
 ) -> tuple[Floats, Floats]:
     """Each feature's information in nats, and its permutation p-value corrected over features.
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.stats.design import standardised
 from idealobserver.stats.likelihood import Channel, Likelihood, Terms, covariance_of, maximise
 
@@ -58,7 +58,7 @@ class PosteriorModel:
             best, self.posterior, self._parameters, self.ridge = total, posterior, parameters, ridge
         model.ridge = self.ridge
 
-    def added(self, jobs: int = 1) -> Floats:
+    def added(self, jobs: Jobs = 1) -> Floats:
         """The held-out log-likelihood a trial, in nats, that is lost without each feature."""
         model, width = self._model, len(self._model.design)
 

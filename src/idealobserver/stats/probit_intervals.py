@@ -7,6 +7,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import OK, NotMeasurableError
+from idealobserver.core.parallel import Jobs
 from idealobserver.stats.intervals import Z95
 from idealobserver.stats.likelihood import covariance_of, maximise
 from idealobserver.stats.probit import DELTA, LAPSE, MOST_LAPSE, ProbitLikelihood, inverse_spread
@@ -106,7 +107,7 @@ def _own_limits(candidate: Candidate) -> Limits:
 
 
 def bootstrap(
-    fit: ProbitFit, n_resamples: int, *, groups: Ints | None = None, seed: int = 0, jobs: int = 1
+    fit: ProbitFit, n_resamples: int, *, groups: Ints | None = None, seed: int = 0, jobs: Jobs = 1
 ) -> Floats:
     """Refit the model to resampled trials (or whole groups), by batched Newton steps from the full fit.
 

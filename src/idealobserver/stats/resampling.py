@@ -6,7 +6,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError, check_count
-from idealobserver.core.parallel import run_each
+from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
 
 MOST_REPLICATES = 1_000_000
@@ -28,7 +28,7 @@ def replicate(
     cells_each: int,
     seed: int,
     purpose: str,
-    jobs: int = 1,
+    jobs: Jobs = 1,
 ) -> Floats:
     """Stack the rows of ``work(generator, size)`` over batches that bound memory.
 

@@ -11,7 +11,7 @@ SHIFTS = {"contrast": 1.2, "motion": 1.0, "texture": 0.6, "size": 0.0, "colour":
 TRUE_WEIGHTS = np.array([1.2, 0.3, 0.6, 0.0, 0.4])
 
 
-def demo(*, n_trials: int = 3000, seed: int = 0, jobs: int = 1) -> ido.Result:
+def demo(*, n_trials: int = 3000, seed: int = 0, jobs: int | None = None) -> ido.Result:
     """Simulate the observer, and credit the features. The weights table gains the true weights."""
     task = ido.cues.GaussianTask(list(SHIFTS.values()), names=list(SHIFTS))
     trials = ido.simulate(task, ido.LinearObserver(TRUE_WEIGHTS, bias=0.15), n_trials=n_trials, seed=seed)
