@@ -12,6 +12,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from scipy import ndimage, signal
 from simulations import report
 
@@ -104,6 +105,27 @@ def group(rng):
     return {"p≤.05": row["p"] <= 0.05, "interval covers chance": row["low"] <= 0.5 <= row["high"]}
 
 
+def events(rng):
+    """Rapid events with a response after each: in random order, or in stretches of four."""
+    length, onsets = rng.choice([1, 4]), 4 + 1.5 * np.arange(32)
+    runs = []
+    for _ in range(4):
+        labels = np.repeat(rng.permutation(["face", "house"] * (16 // length)), length)
+        both = {
+            "onset": [*onsets, *onsets + 0.7],
+            "duration": 0.3,
+            "trial_type": [*labels, *["response"] * 32],
+        }
+        runs.append(pd.DataFrame(both))
+    noise = signal.lfilter([1], [1, -0.6], rng.normal(size=(4, 4, 4, 3, 35)))
+    images = [nib.Nifti1Image(100 + each, np.eye(4)) for each in noise]
+    scans = ido.fmri.read_scans(images, events=runs, tr=2, design="trials")
+    row = decode(rng, scans, classes=["face", "house"], shrink_to="identity", permutations=199)[
+        "accuracy"
+    ].iloc[0]
+    return {f"p≤.05 in stretches of {length}": row["p"] <= 0.05}
+
+
 def searchlight(rng, *, n_classes=2, n_subjects=1, **options):
     """Noise that is smooth in space and autocorrelated in time, in 216 spheres."""
 
@@ -152,6 +174,7 @@ STUDIES = {
     "null-estimates": (null, {"n_runs": 8, "n_classes": 2, "repeats": 2, "length": 1}),
     "null-nested-pca": (null, {"n_runs": 8, "n_classes": 2, "model": "pca", "components": "auto"}),
     "null-beside-a-real-class": (one_real_class, {}),
+    "null-events": (events, {}),
     "null-group": (group, {}),
     "coverage-12-runs": (coverage, {"n_runs": 12}),
     "coverage-6-runs": (coverage, {"n_runs": 6}),

@@ -284,8 +284,30 @@ def test_other_events_among_a_blocks_stimuli_do_not_break_it(scans, name, offset
 
 def test_estimates_of_events_that_come_in_stretches_are_permuted_in_stretches():
     stimuli = pd.concat(EVENTS.assign(onset=EVENTS["onset"] + offset, duration=1) for offset in (0, 2, 4))
-    read = ido.fmri.read_scans(nifti(run_data(0)), events=stimuli)
-    assert (read.source["design"], read.table["block"].value_counts().tolist()) == ("trials", [6, 3, 3])
+    responses = stimuli.assign(onset=stimuli["onset"] + 0.7, trial_type="response")
+    read = ido.fmri.read_scans(nifti(run_data(0)), events=pd.concat([stimuli, responses]))
+    sizes = read.table["block"].value_counts().tolist()
+    assert (read.source["design"], sizes) == ("trials", [6, 3, 3] + [1] * 12)
+
+
+@pytest.mark.parametrize("design", ["auto", "blocks"])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        EVENTS[:1].assign(onset=11, duration=0, trial_type="miss"),
+        EVENTS.assign(duration=1, trial_type="cue " + EVENTS["trial_type"]),
+        EVENTS.query("trial_type == 'face'").assign(onset=[7, 67], duration=9, trial_type="response"),
+    ],
+)
+def test_events_inside_a_block_do_not_displace_it(extra, design):
+    read = ido.fmri.read_scans(nifti(run_data(0)), events=pd.concat([extra, EVENTS]), design=design)
+    assert read.state.tolist() == LABELS.tolist()
+
+
+def test_brief_events_between_long_ones_are_ambiguous():
+    brief = EVENTS.assign(onset=EVENTS["onset"] - 3, duration=1, trial_type=["a", "b", "a", "b"])
+    with pytest.raises(ido.InputError, match="the brief `a` and `b`"):
+        ido.fmri.read_scans(nifti(run_data(0)), events=pd.concat([brief, EVENTS]))
 
 
 def test_estimates_sorted_by_label_keep_their_signal():

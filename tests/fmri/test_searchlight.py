@@ -65,6 +65,7 @@ def test_spheres_equal_nilearns(seed, radius, sizes):
         ({"n_classes": 4}, {"classes": [0, 2]}),
         ({"n_classes": 4}, {"classes": [0, 2, 3]}),
         ({"n_classes": 3, "lengths": (1,), "n_runs": 10}, {"shrink_to": "identity"}),
+        ({"lengths": (1,), "n_runs": 10}, {"shrink_to": "total"}),
     ],
 )
 def test_each_sphere_equals_decode_and_so_do_its_permutations(volumes, design, options, shrinkage):
@@ -209,3 +210,11 @@ def test_haxbys_spheres_equal_decode(data, options):
             sphere_of(scans, centre, 8), contrasts="all", permutations=0, **options
         ).tables["accuracy"]
         assert accuracy[centre] == pytest.approx(table["accuracy"].item())
+
+
+def test_the_radius_is_in_millimetres_whatever_the_headers_unit(volumes):
+    image, labels = volumes(sizes=(300, 300, 300))
+    image.header.set_xyzt_units("micron")
+    assert (
+        ido.fmri.searchlight(read(image, labels), radius=0.6, permutations=0).settings["sphere_voxels"] == 33
+    )

@@ -24,7 +24,7 @@ def decode(
     contrasts: Words = None,
     model: Literal["shrinkage", "pca"] = "shrinkage",
     shrinkage: Literal["auto"] | float | None = None,
-    shrink_to: Literal["blocks", "classes", "identity"] | None = None,
+    shrink_to: Literal["blocks", "classes", "total", "identity"] | None = None,
     components: Literal["auto"] | int | None = None,
     no_robust: bool = False,
     evaluate: Literal["runs", "632plus"] = "runs",

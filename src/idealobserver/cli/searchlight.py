@@ -19,7 +19,7 @@ def searchlight(
     train_task: str | None = None,
     test_task: str | None = None,
     shrinkage: float = 0.5,
-    shrink_to: Literal["blocks", "identity"] | None = None,
+    shrink_to: Literal["blocks", "total", "identity"] | None = None,
     permutations: int = 1000,
     out: Out = Path("searchlight_result"),
     seed: Seed = 0,

@@ -65,8 +65,8 @@ def decode(
         `ShrinkageLDA` with the noise of all conditions, or principal components followed by LDA.
     shrinkage : float or "auto"
         ``auto``, here and for ``components``, chooses by nested cross-validation.
-    shrink_to : {"auto", "blocks", "classes", "identity"}
-        The variances within blocks, within classes, or one variance for all voxels.
+    shrink_to : {"auto", "blocks", "classes", "total", "identity"}
+        The variances within blocks, within classes or in all, or one variance for all voxels.
     components : int or "auto"
     robust : bool
         Whether the components resist outlying volumes.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
+from idealobserver.fmri.layout import MOST_CONDITIONS, consecutive_blocks, looks_blocked
 from idealobserver.io.images import Series
 
 _LONGEST_PAUSE = 4.0
@@ -66,8 +67,10 @@ def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> l
     random order, at most half of a label's stretches are long.
     """
     spans = pd.concat([merged(events).assign(run=run) for run, events in enumerate(runs)])
-    labels, n_spans = list(dict.fromkeys(spans["label"])), spans["label"].value_counts()
-    clashes: Counter[tuple[Any, Any]] = Counter()
+    is_long = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean() >= 0.75
+    labels = [label for label in dict.fromkeys(spans["label"]) if any_length or is_long[label]]
+    n_spans = spans["label"].value_counts()
+    starts_within: Counter[tuple[Any, Any]] = Counter()
     for _, run in spans.groupby("run"):
         starts, ends, names = (
             run["onset"].to_numpy(),
@@ -75,16 +78,47 @@ def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> l
             run["label"].tolist(),
         )
         inside = (starts[:, None] >= starts) & (starts[:, None] < ends - _SLACK)
-        clashes.update((names[one], names[other]) for one, other in np.argwhere(inside | inside.T))
+        starts_within.update((names[one], names[other]) for one, other in np.argwhere(inside))
 
-    def rivals(label: Any) -> int:
-        others = (other for other in labels if other != label)
-        return sum(clashes[label, other] > 0.3 * min(n_spans[label], n_spans[other]) for other in others)
+    def intrusion(label: Any) -> tuple[bool, bool, int, int]:
+        """Of labels that overlap, the brief one goes first, then the one with most rivals, then the later."""
+        rivals = [
+            other
+            for other in labels
+            if other != label
+            and starts_within[label, other] + starts_within[other, label]
+            > 0.3 * min(n_spans[label], n_spans[other])
+        ]
+        return (
+            bool(rivals),
+            not is_long[label],
+            len(rivals),
+            sum(starts_within[label, other] for other in rivals),
+        )
 
-    while labels and rivals(worst := max(labels, key=lambda label: (rivals(label), n_spans[label]))):
+    while labels and intrusion(worst := max(labels, key=intrusion))[0]:
         labels.remove(worst)
-    long_share = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean()
-    return [label for label in labels if any_length or long_share[label] >= 0.75]
+    return labels
+
+
+def stretches(labels: Ints, runs: Ints) -> Ints:
+    """Number the events that must be permuted together: those of a label that come in stretches.
+
+    Two labels come in stretches if they do with all other events, such as responses, set aside.
+    """
+    numbers = np.arange(len(labels))
+    codes = np.flatnonzero(np.bincount(labels[labels >= 0], minlength=1) > 2)[:MOST_CONDITIONS]
+
+    def among(chosen: list[int]) -> tuple[Ints, Ints]:
+        rows = np.flatnonzero(np.isin(labels, chosen))
+        return rows, consecutive_blocks(labels[rows], runs[rows])
+
+    for code in codes:
+        if partners := [other for other in codes if other != code and looks_blocked(among([code, other])[1])]:
+            rows, blocks = among([code, *partners])
+            own = labels[rows] == code
+            numbers[rows[own]] = rows[np.searchsorted(blocks, blocks[own])]
+    return numbers
 
 
 def covering_block(found: pd.DataFrame, times: Floats) -> Ints:

@@ -115,21 +115,22 @@ def from_labels(
     table["block"] = consecutive_blocks(*(each[0] for each in codes.values()))
     runs = codes["run"][0]
     blocked = looks_blocked(table["block"].to_numpy())
-    if raw:
-        estimates = not blocked and not (table["label"].isna().any() or any(map(is_rest, codes["label"][1])))
-    else:  # estimates are often sorted: every run then has each label once, in the same order
-        orders = table.drop_duplicates("block").assign(code=lambda rows: codes["label"][0][rows.index])
-        orders_by_run = set(orders.groupby("run")["code"].agg(tuple))
-        estimates = not blocked or (len(orders_by_run) == 1 and not orders.duplicated(["run", "code"]).any())
+    # Estimates are often sorted: every run then has each label once, in the same order.
+    orders = table.drop_duplicates("block").assign(code=lambda rows: codes["label"][0][rows.index])
+    is_sorted = (
+        orders.groupby("run")["code"].agg(tuple).nunique() == 1
+        and not orders.duplicated(["run", "code"]).any()
+    )
+    resting = table["label"].isna().any() or any(map(is_rest, codes["label"][1]))
+    estimates = not blocked and not resting if raw else not blocked or is_sorted
     if options.design == "estimates" or (options.design == "auto" and estimates):
         table["block"] = table["block"] if blocked else np.arange(len(table))
         note = (
             "The images are taken as estimates, and not detrended. For a series in time, use `--design "
             "series`."
         )
-        return Labelled(
-            table, runs, [note] * (options.design == "auto"), {"design": "estimates"}, cleaned=False
-        )
+        notes = [note] * (options.design == "auto") + ["Stretches of one label are permuted whole."] * blocked
+        return Labelled(table, runs, notes, {"design": "estimates"}, cleaned=False)
     if consecutive_blocks(runs)[-1] != runs.max():
         raise InputError(
             "A run's volumes are not all together. List volumes in order of time, and number each run "
@@ -138,7 +139,9 @@ def from_labels(
     if tr := options.trs[0] or series[0].repetition_time:
         table["seconds"] = table.groupby("run").cumcount() * min(tr, 3.0)
     note = "The images are taken as a series in time, and detrended. For estimates, use `--design estimates`."
-    return Labelled(table, runs, [note] * (options.design == "auto" and not raw), {"design": "series"})
+    return Labelled(
+        table, runs, [note] * (options.design == "auto" and (is_sorted or not raw)), {"design": "series"}
+    )
 
 
 def from_events(
@@ -173,14 +176,17 @@ def from_events(
         note = f"{what} {n_blocks:,} blocks, which label the volumes {options.delay:g} s later"
         if brief := [name for name in present if name not in in_blocks]:
             notes.append(
-                f"{listing(brief)} form no blocks and are left out. `--design trials` would keep them."
+                f"Left out, as forming no blocks: {listing(brief)}. `--design trials` keeps every event."
             )
+            if options.design == "auto":
+                _check_plain(runs, found, brief)
     else:
         found = [
             events[events["onset"].between(t[0] - 10, t[-1] - _RESPONSE_SECONDS)]
             for events, t in zip(runs, times, strict=True)
         ]
-        tables, trial_events = _trials(found), list(zip(found, times, strict=True))
+        tables = [each.assign(seconds=each["onset"]).drop(columns=["onset", "duration"]) for each in found]
+        trial_events = list(zip(found, times, strict=True))
         lost = ["event outside the scan"] * (n_events - sum(map(len, found)))
         note = "The design is event-related, so each event has an estimate of its own"
     table = pd.concat(
@@ -189,6 +195,11 @@ def from_events(
     if not len(table):
         raise InputError(
             "No event falls within the scans. Check the onsets, and the repetition time (`--tr`)."
+        )
+    if not blocked:
+        table["block"] = timing.stretches(encode(table["label"].to_numpy())[0], table["run"].to_numpy())
+        notes += ["Events of one label come in stretches, which are permuted whole."] * (
+            not table["block"].is_unique
         )
     spacing = listing((f"{tr:g}" for tr in sorted(set(trs))), quote="")
     return Labelled(
@@ -205,20 +216,17 @@ def from_events(
     )
 
 
-def _trials(runs: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Each event as a trial. Where labels come in stretches, those are permuted whole, like blocks."""
-    tables = [each.assign(seconds=each["onset"]).drop(columns=["onset", "duration"]) for each in runs]
-    stretches, sizes = [], []
-    for table in tables:
-        counts = table["label"].map(lambda label: pd.notna(label) and not is_rest(label)).astype(bool)
-        label = table["label"].where(counts).astype(object).ffill()
-        stretches.append((label != label.shift()).cumsum())
-        sizes += stretches[-1][counts].value_counts().tolist()
-    whole = bool(sizes) and looks_blocked(np.repeat(np.arange(len(sizes)), sizes))
-    return [
-        table.assign(block=own if whole else np.arange(len(table)))
-        for table, own in zip(tables, stretches, strict=True)
-    ]
+def _check_plain(runs: list[pd.DataFrame], blocks: list[pd.DataFrame], brief: list[Any]) -> None:
+    """Refuse to guess where several kinds of brief event fall between the long ones: either may be meant."""
+    between = pd.concat(
+        events.loc[timing.covering_block(found, events["onset"].to_numpy()) == -1, "label"]
+        for events, found in zip(runs, blocks, strict=True)
+    ).value_counts()
+    if len(frequent := [name for name in brief if between.get(name, 0) >= max(len(runs), 2)]) > 1:
+        raise InputError(
+            f"The events hold long blocks, and between them the brief {listing(frequent)}. Decode the "
+            "first with `--design blocks`, or every event with `--design trials`."
+        )
 
 
 def _volumes(found: pd.DataFrame, seconds: Floats, delay: float) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from idealobserver.stats.resampling import resample_counts
 CONTRAST_KINDS = ("pairs", "others", "all")
 # How the name of a contrast ends when it sets one class against the others.
 AGAINST_OTHERS = r" vs (?:all )?others$"
+MOST_CONDITIONS = 100
 _MOST_SEGMENTS = 8
 # In a single run, blocks this near to the held-out ones are not trained on.
 GAP_SECONDS = 15.0

@@ -37,7 +37,7 @@ class Maps:
                 )
             if self.space.affine is not None and self.background is not None:
                 background = self.background.astype(np.float32).reshape(self.space.shape, order="F")
-                arrays |= {f"{prefix}background": background, f"{prefix}affine": self.space.affine}
+                arrays |= {f"{prefix}background": background, f"{prefix}affine": self.space.in_millimetres}
         return arrays | {f"{prefix}voxels": self.voxels}, files
 
 

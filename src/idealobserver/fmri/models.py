@@ -35,9 +35,9 @@ class Model:
     def __post_init__(self) -> None:
         if self.model not in ("shrinkage", "pca"):
             raise InputError(f"`--model` is `{self.model}`. Choose `shrinkage` or `pca`.")
-        if self.shrink_to not in ("auto", "blocks", "classes", "identity"):
+        if self.shrink_to not in ("auto", "blocks", "classes", "total", "identity"):
             raise InputError(
-                f"`--shrink-to` is `{self.shrink_to}`. Choose `blocks`, `classes` or `identity`."
+                f"`--shrink-to` is `{self.shrink_to}`. Choose `blocks`, `classes`, `total` or `identity`."
             )
         if self.shrinkage != "auto":
             check_shrinkage(self.shrinkage)
@@ -64,7 +64,7 @@ class Model:
             return None
         if self.shrink_to == "blocks" and not blocked:
             raise InputError(
-                "`--shrink-to blocks` needs blocks of several trials. Choose `classes` or `identity`."
+                "`--shrink-to blocks` needs blocks of several trials. Choose `total` or `identity`."
             )
         if self.shrink_to != "auto":
             return self.shrink_to

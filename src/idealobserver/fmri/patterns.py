@@ -11,7 +11,7 @@ from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.stats.design import varies
 from idealobserver.stats.shrinkage import group_means, inverse_spreads, within_block_variances
 
-Target: TypeAlias = Literal["blocks", "classes", "identity"]
+Target: TypeAlias = Literal["blocks", "classes", "total", "identity"]
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,10 @@ class Coordinates:
         self._reduced = reduce and n_voxels > n_trials and target != "classes"
         gathered = np.zeros((n_trials, n_trials if self._reduced else n_voxels))
         for place, piece in patterns.pieces():
-            if target == "blocks":
+            if target in ("blocks", "total"):
+                total = piece.var(axis=0)
                 self._scales[place] = inverse_spreads(
-                    within_block_variances(piece, block_of), piece.var(axis=0)
+                    total if target == "total" else within_block_variances(piece, block_of), total
                 )
                 piece *= self._scales[place]
             if self._reduced:

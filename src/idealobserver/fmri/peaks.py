@@ -36,10 +36,11 @@ def peak_tables(maps: Maps, index: pd.DataFrame, radius: float) -> dict[str, pd.
 
 def _peaks(maps: Maps, place: int, p: Any, radius: float) -> Iterator[dict[str, Any]]:
     """The best significant spheres that share no voxel, or the best few if none is significant."""
-    assert maps.space is not None and maps.space.affine is not None
+    assert maps.space is not None
     accuracy, information = maps.arrays["accuracy"][place], maps.arrays["information"][place]
     cells, significant = np.unravel_index(maps.voxels, maps.space.shape, order="F"), p <= 0.05
-    millimetres = np.column_stack(cells) @ maps.space.affine[:3, :3].T + maps.space.affine[:3, 3]
+    affine = maps.space.in_millimetres
+    millimetres = np.column_stack(cells) @ affine[:3, :3].T + affine[:3, 3]
     clusters = np.zeros(len(p), dtype=int)
     if significant.any():
         volume = np.zeros(maps.space.shape, dtype=bool)

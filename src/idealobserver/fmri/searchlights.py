@@ -38,7 +38,7 @@ def searchlight(
     train_task: object = None,
     test_task: object = None,
     shrinkage: float = 0.5,
-    shrink_to: Literal["auto", "blocks", "identity"] = "auto",
+    shrink_to: Literal["auto", "blocks", "total", "identity"] = "auto",
     permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = None,
@@ -59,11 +59,11 @@ def searchlight(
         Where the scans have several tasks, there is a map for each pair of them, unless these narrow it.
     shrinkage : float in (0, 1]
         At 1 the covariance is diagonal: Schrater's weak fusion (equations 11 to 13).
-    shrink_to : {"auto", "blocks", "identity"}
-        The variances within blocks, or one variance for each sphere. ``auto`` takes the first where blocks
-        have several volumes.
+    shrink_to : {"auto", "blocks", "total", "identity"}
+        The variances within blocks or in all, or one variance for each sphere. ``auto`` takes the first
+        where blocks have several volumes, and else the last.
     permutations : int
-        Zero leaves out the p-values.
+        Zero leaves out each subject's p-values.
     seed, jobs : int
 
     Returns
@@ -75,8 +75,10 @@ def searchlight(
     check_shrinkage(shrinkage)
     check_permutations(permutations)
     check_count("seed", seed)
-    if shrink_to not in ("auto", "blocks", "identity"):
-        raise InputError(f"`--shrink-to` is `{shrink_to}`. A searchlight takes `blocks` or `identity`.")
+    if shrink_to not in ("auto", "blocks", "total", "identity"):
+        raise InputError(
+            f"`--shrink-to` is `{shrink_to}`. A searchlight takes `blocks`, `total` or `identity`."
+        )
     choice = Selection(as_names(classes), as_names(rest), None, None)
     search = _Search(radius, train_task, test_task, shrinkage, shrink_to, permutations, seed)
     study = Study(
@@ -98,7 +100,7 @@ class _Search:
     train_task: object
     test_task: object
     shrinkage: float
-    shrink_to: Literal["auto", "blocks", "identity"]
+    shrink_to: Literal["auto", "blocks", "total", "identity"]
     permutations: int
     seed: int
 
@@ -115,9 +117,10 @@ class _Search:
             )
         layout, patterns = selected.layout, selected.patterns
         voxels = scans.voxels[patterns.columns]
-        spheres = Spheres(voxels, scans.space.shape, scans.space.affine, self.radius)
+        spheres = Spheres(voxels, scans.space.shape, scans.space.in_millimetres, self.radius)
         model = Model("shrinkage", self.shrinkage, self.shrink_to, 1, robust=False)
-        target: Any = "blocks" if model.target(layout, 1) == "blocks" else "identity"
+        target = model.target(layout, 1)
+        target = "identity" if target is None or target == "classes" else target  # that would need refits
         # A chunk's matrices, its permuted class means and its scores must all stay small.
         n_scores = len(layout.block_of) * len(selected.classes)
         quick = self.shrinkage == 1 and not self.permutations
@@ -177,7 +180,8 @@ class _Search:
         notes = [*scans.notes, *selected.notes]
         if target == "identity" and self.shrink_to == "auto":
             notes.append(
-                "Blocks have one image each, so the covariance is shrunk to one variance for each sphere."
+                "Blocks have one image each, so the covariance is shrunk to one variance for each "
+                "sphere. If voxels differ much in their noise, use `--shrink-to total`."
             )
         settings = {**scans.source, **selected.settings(), "shrink_to": target, "sphere_voxels": spheres.size}
         return Analysed(
@@ -225,7 +229,13 @@ def _add_group(study: Study, radius: float, seed: int) -> None:
             for place, chance in enumerate(index["chance"])
         ]
     )
-    first = subjects[0]
+    first, largest = subjects[0], max(len(each.voxels) for each in study.maps.values())
+    if len(first.voxels) < 0.8 * largest:
+        text = (
+            f"The group map has only the {len(first.voxels):,} voxels that all subjects have, of up to "
+            f"{largest:,}."
+        )
+        study.found.doubts.append(NotMeasurableWarning(text))
     group = Maps(arrays, first.names, first.voxels, first.space, first.background)
     study.maps = {"": group, **study.maps}
     study.found.tables.update(

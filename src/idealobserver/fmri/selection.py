@@ -13,11 +13,10 @@ from idealobserver.core.grouping import dropped_table
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.labelling import is_rest
-from idealobserver.fmri.layout import Layout, consecutive_blocks, looks_blocked
+from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.scans import Scans
 
-MOST_CONDITIONS = 100
 MOST_TRIALS = 20_000
 
 

@@ -103,7 +103,7 @@ class _Spheres:
     def __init__(self, task: SphereTask, chunk: Chunk) -> None:
         self.task, self.members, layout = task, chunk.spheres, task.layout
         points = Coordinates(
-            chunk.patterns, task.target if task.target == "blocks" else None, layout.block_of, reduce=False
+            chunk.patterns, None if task.target == "identity" else task.target, layout.block_of, reduce=False
         ).points
         self.values = np.zeros((points.shape[1] + 1, len(points)))
         self.values[:-1] = points.T

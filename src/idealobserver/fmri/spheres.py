@@ -20,8 +20,8 @@ class Spheres:
     """
 
     def __init__(self, voxels: Ints, shape: tuple[int, ...], affine: Floats, radius: float) -> None:
-        if not 0 < radius < np.inf:
-            raise InputError(f"`--radius` is {radius}. Give a positive number of millimetres.")
+        if not isinstance(radius, int | float | np.number) or not 0 < radius < np.inf:
+            raise InputError(f"`--radius` is {radius!r}. Give a positive number of millimetres.")
         reach = np.minimum(
             radius * np.linalg.norm(np.linalg.inv(affine[:3, :3]), axis=1) + 1e-6, np.array(shape) - 1
         ).astype(int)

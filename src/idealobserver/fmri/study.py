@@ -7,7 +7,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from idealobserver.core.errors import InputError, NotMeasurableError, NotMeasurableWarning
+from idealobserver.core.errors import (
+    IdealObserverWarning,
+    InputError,
+    NotMeasurableError,
+    NotMeasurableWarning,
+    listing,
+)
 from idealobserver.core.grouping import Findings, dropped_table, split_table, stacked
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
@@ -97,6 +103,12 @@ class Study:
             for key, value in first.settings.items()
             if any(other.settings.get(key) != value for _, other in each)
         }
+        if unlike := [key for key in ("design", "shrink_to", "single_run", "centred") if key in differing]:
+            text = (
+                f"Subjects were not analysed alike: they differ in {listing(unlike)}. The methods describe "
+                "the first."
+            )
+            self.found.doubts.append(IdealObserverWarning(text))
         settings = {**options, **first.settings, "for_each_subject": differing}
         settings |= {key: None for key in ("scans", "labels", "events", "mask", "atlas") if key in differing}
         settings |= {"by": self.found.by, "notes": shared + own, "map_prefixes": list(self.maps)}

@@ -22,9 +22,7 @@ def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         _finding(tables.get("group", accuracy), grouped="group" in tables),
         f"{data} {sizes} voxel{'s' * (sizes != '1')}.",
     ]
-    if n_lent := int(classes.loc[~classes["decoded"], "n_trials"].sum()):
-        use = "lent only their noise" if settings["model"] == "shrinkage" else "were not used"
-        lines.append(f"{counted(n_lent, 'trial')} of other classes {use}.")
+    lines += _other_classes(classes, lent=settings["model"] == "shrinkage")
     lines += [*settings["notes"], ""]
     leads = [name for name in (*settings["by"], "region", "task") if name in accuracy]
     shown = broadest(accuracy) if leads or len(accuracy) > _MOST_LINES else accuracy
@@ -56,21 +54,29 @@ def searchlight_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
             f"the {round(1 / row['chance'])} classes" if row["contrast"] == "all" else f"`{row['contrast']}`"
         )
         reliable = "" if pd.isna(row["n_significant"]) else f"{row['n_significant']:,.0f} of "
-        verb = "told {} apart reliably, after correction" if reliable else "were tried on {}"
+        verb = "decoded {} reliably, after correction" if reliable else "were tried on {}"
         where = group_name([name.replace("_", " ") for name in leads], row[leads].tolist())
         over = f"Over {row['n_subjects']} subjects, " if grouped else ""
         lines.append(
             f"{over}{reliable}{row['n_spheres']:,.0f} spheres "
-            f"{verb.format(what)}{f' ({where})' * bool(where)}; the best reached "
-            f"{peak['accuracy']:.1%} (chance {row['chance']:.1%}), at ({peak['x_mm']:zg}, "
-            f"{peak['y_mm']:zg}, {peak['z_mm']:zg}) mm."
+            f"{verb.format(what)}{f' ({where})' * bool(where)}; the "
+            f"best{' of them' * bool(row['n_significant'] > 0)} reached {peak['accuracy']:.1%} (chance "
+            f"{row['chance']:.1%}), at ({peak['x_mm']:zg}, {peak['y_mm']:zg}, {peak['z_mm']:zg}) mm."
         )
     data = trials_line(int(classes["n_trials"].sum()), tables["dropped"])
     spheres = (
         f"Spheres of radius {settings['radius']:g} mm hold up to "
         f"{counted(settings['sphere_voxels'], 'voxel')}."
     )
-    return "\n".join([*lines, f"{data} {spheres}", *settings["notes"]])
+    return "\n".join(
+        [*lines, f"{data} {spheres}", *_other_classes(tables["classes"], lent=True), *settings["notes"]]
+    )
+
+
+def _other_classes(classes: pd.DataFrame, *, lent: bool) -> list[str]:
+    n_trials = int(classes.loc[~classes["decoded"], "n_trials"].sum())
+    use = "lent only their noise" if lent else "were not used"
+    return [f"{counted(n_trials, 'trial')} of other classes {use}."] * bool(n_trials)
 
 
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:

@@ -21,6 +21,7 @@ from idealobserver.core.errors import InputError
 
 ImageSource: TypeAlias = str | PathLike[str] | FileBasedImage
 
+_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"sec": 1.0, "unknown": 1.0, "msec": 1e-3, "usec": 1e-6}
 
 
@@ -34,6 +35,17 @@ class Space:
     shape: tuple[int, ...]
     affine: Floats | None
     image: Any
+
+    @property
+    def in_millimetres(self) -> Floats:
+        """The affine of a grid, whatever unit its header names."""
+        assert self.affine is not None
+        scaled: Floats = self.affine * np.array([*[_MILLIMETRES.get(self._unit(), 1.0)] * 3, 1.0])[:, None]
+        return scaled
+
+    def _unit(self) -> str:
+        header = self.image.header
+        return str(header.get_xyzt_units()[0]) if hasattr(header, "get_xyzt_units") else "mm"
 
     def same_as(self, other: "Space") -> bool:
         """Whether values at the same index lie at the same place."""
@@ -85,7 +97,7 @@ class Space:
         image = (
             formats.Nifti2Image if isinstance(like, nib.Nifti2Pair | nib.Nifti2Image) else formats.Nifti1Image
         )(volumes, self.affine)
-        image.header.set_xyzt_units("mm")
+        image.header.set_xyzt_units(self._unit())
         if isinstance(like, nib.Nifti1Pair):  # keep the codes that say which space this is
             image.set_sform(self.affine, int(like.header["sform_code"]) or 2)
             image.set_qform(self.affine, int(like.header["qform_code"]))

@@ -43,6 +43,7 @@ def draw_slice(
     axes: Axes, values: Floats, arrays: Mapping[str, Any], prefix: str, position: float, colours: Colours
 ) -> None:
     """Draw one slice of a map."""
+    from nilearn.image import reorder_img
     from nilearn.plotting import plot_anat  # slow to import
 
     voxels, background, affine = (arrays[f"{prefix}{name}"] for name in ("voxels", "background", "affine"))
@@ -63,7 +64,8 @@ def draw_slice(
     )
     if (np.abs(values) > colours.threshold).any():
         display.add_overlay(
-            image(whole.reshape(background.shape, order="F"), affine),
+            # On an oblique grid nilearn would interpolate, and draw values that no voxel has.
+            reorder_img(image(whole.reshape(background.shape, order="F"), affine), resample="nearest"),
             threshold=colours.threshold,
             cmap=colours.name,
             vmin=colours.low,

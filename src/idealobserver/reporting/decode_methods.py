@@ -11,6 +11,7 @@ from idealobserver.fmri.models import COMPONENTS, SHRINKAGES
 _TARGETS = {
     "blocks": "each voxel's variance within blocks",
     "classes": "each voxel's variance within classes",
+    "total": "each voxel's total variance",
     "identity": "one variance for all voxels",
 }
 

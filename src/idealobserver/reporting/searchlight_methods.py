@@ -28,7 +28,7 @@ def methods(result: Result) -> str:
         sentences.append("They were corrected over each map's spheres by the maximum accuracy.")
     if "group_maps" in result.tables:
         sentences.append(
-            "The group map is the mean over subjects. Its p-values come from sign flips of accuracy "
-            "above chance, corrected over spheres by the maximum t."
+            "The group map is the mean over subjects, where all have voxels. Its p-values come from "
+            "sign flips of accuracy above chance, corrected over spheres by the maximum t."
         )
     return " ".join(sentences)
