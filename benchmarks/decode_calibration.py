@@ -100,9 +100,13 @@ def tasks(rng, *, same_runs):
 
 
 def group(rng):
-    subjects = {number: scans(rng, *design(rng, 2, 0), 4) for number in range(10)}
-    row = decode(rng, subjects, permutations=0)["group"].iloc[0]
-    return {"p≤.05": row["p"] <= 0.05, "interval covers chance": row["low"] <= 0.5 <= row["high"]}
+    subjects = {number: scans(rng, *design(rng, 4, 0), 4) for number in range(8)}
+    table = decode(rng, subjects, permutations=0)["group"]
+    return {
+        "p≤.05": (table["p"] <= 0.05).mean(),
+        "any corrected p≤.05": (table["p_corrected"] <= 0.05).any(),
+        "interval covers chance": table["chance"].between(table["low"], table["high"]).mean(),
+    }
 
 
 def events(rng):
@@ -126,7 +130,7 @@ def events(rng):
     return {f"p≤.05 in stretches of {length}": row["p"] <= 0.05}
 
 
-def searchlight(rng, *, n_classes=2, n_subjects=1, **options):
+def maps(rng, *, n_classes=2, n_subjects=1, patterns=False, **options):
     """Noise that is smooth in space and autocorrelated in time, in 216 spheres."""
 
     def subject():
@@ -139,10 +143,13 @@ def searchlight(rng, *, n_classes=2, n_subjects=1, **options):
 
     scans = subject() if n_subjects == 1 else {number: subject() for number in range(n_subjects)}
     permutations, seed = 199 * (n_subjects == 1), int(rng.integers(2**31))
-    maps = ido.fmri.searchlight(
+    if patterns:
+        arrays = ido.fmri.decode(scans, rest=[-1], contrasts="others", permutations=0, shrinkage=1).arrays
+        return {"any corrected p≤.05": arrays["group_p_corrected"].min() <= 0.05}
+    arrays = ido.fmri.searchlight(
         scans, radius=4.3, rest=[-1], permutations=permutations, seed=seed, **options
     ).arrays
-    return {"any corrected p≤.05": maps["p_corrected"].min() <= 0.05}
+    return {"any corrected p≤.05": arrays["p_corrected"].min() <= 0.05}
 
 
 @cache
@@ -181,9 +188,10 @@ STUDIES = {
     "coverage-632plus": (coverage, {"n_runs": 12, **BOOTSTRAP}),
     "tasks-same-runs": (tasks, {"same_runs": True}),
     "tasks-other-runs": (tasks, {"same_runs": False}),
-    "searchlight": (searchlight, {}),
-    "searchlight-3-classes": (searchlight, {"n_classes": 3}),
-    "searchlight-group": (searchlight, {"n_subjects": 8, "shrinkage": 1}),
+    "searchlight": (maps, {}),
+    "searchlight-3-classes": (maps, {"n_classes": 3}),
+    "searchlight-group": (maps, {"n_subjects": 8, "shrinkage": 1}),
+    "group-patterns": (maps, {"n_classes": 3, "n_subjects": 8, "patterns": True}),
     "haxby-runs": (haxby, {}),
     "haxby-632plus": (haxby, BOOTSTRAP),
     "haxby-pca-runs": (haxby, {"model": "pca", "robust": False}),

@@ -29,6 +29,6 @@ def methods(result: Result) -> str:
     if "group_maps" in result.tables:
         sentences.append(
             "The group map is the mean over subjects, where all have voxels. Its p-values come from "
-            "sign flips of accuracy above chance, corrected over spheres by the maximum t."
+            "sign flips of accuracy above chance, corrected over spheres by the maximum mean."
         )
     return " ".join(sentences)

@@ -84,10 +84,11 @@ def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -
 
 
 def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats, Floats]:
-    """Test whether each column's mean over subjects is above zero: p alone, and corrected over columns.
+    """Test each column's mean over subjects against zero: p alone, and corrected by the maximum statistic.
 
-    The statistic rises with Student's t, and the correction is by its maximum. All flips are used where
-    there are no more than 2,048.
+    On two sides, the statistic rises with Student's t. The one-sided test is for accuracies above chance,
+    and uses the plain mean: cross-validated accuracy has a long tail below chance, which gives t one above
+    it, and t's maximum then finds too much. All flips are used where there are no more than 2,048.
     """
     n_subjects, n_tests = effects.shape
     if 2**n_subjects <= _MOST_FLIPS:
@@ -95,7 +96,7 @@ def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats,
     else:
         flips = generator(seed, "sign flips").choice([1.0, -1.0], (_MOST_FLIPS, n_subjects))
         flips[0] = 1
-    scaled = effects / np.maximum(np.linalg.norm(effects, axis=0), 1e-30)
+    scaled = effects / np.maximum(np.linalg.norm(effects, axis=0), 1e-30) if two_sided else effects
     observed, alone, largest = np.empty(n_tests), np.empty(n_tests), np.full(len(flips), -np.inf)
     for tests in blocks(n_tests, 2**20 // len(flips)):
         null = np.abs(flips @ scaled[:, tests]) if two_sided else flips @ scaled[:, tests]
