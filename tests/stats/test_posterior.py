@@ -14,7 +14,8 @@ def test_one_step_matches_true_leave_one_out(n_classes):
     X = (X - X.mean(0)) / X.std(0)
     model = PosteriorModel(X, y)
     # For two classes scikit-learn penalises the logit, which is √2 times our one contrast.
-    peer = LogisticRegression(C=(2 if n_classes == 2 else 1) / model.ridge, tol=1e-8)
+    peer, penalty = LogisticRegression(tol=1e-8), model.ridge / (2 if n_classes == 2 else 1)
+    peer.set_params(**({"alpha": penalty} if "alpha" in peer.get_params() else {"C": 1 / penalty}))
 
     def held_out(features):
         return cross_val_predict(peer, features, y, cv=LeaveOneOut(), method="predict_log_proba").T
