@@ -7,6 +7,8 @@ from .behaviour.simulation import simulate as simulate
 from .behaviour.weights import WeightFit as WeightFit
 from .behaviour.weights import fit_weights as fit_weights
 from .core.cluster import cluster as cluster
+from .core.decisions import criterion as criterion
+from .core.decisions import decide as decide
 from .core.errors import IdealObserverWarning as IdealObserverWarning
 from .core.errors import InputError as InputError
 from .core.errors import NotMeasurableWarning as NotMeasurableWarning
@@ -22,6 +24,8 @@ from .io.trials import read_trials as read_trials
 from .reporting.report import plot as plot
 from .reporting.report import report as report
 from .reporting.report import save_report as save_report
+from .stats.axes import InformativeAxes as InformativeAxes
+from .stats.axes import signed_log_ratio as signed_log_ratio
 from .stats.bootstrap632 import bootstrap_632plus as bootstrap_632plus
 from .stats.estimators import RobustPCA as RobustPCA
 from .stats.estimators import ShrinkageLDA as ShrinkageLDA

@@ -10,19 +10,30 @@ from idealobserver.core.labels import encode, matches
 from idealobserver.core.trials import Trials
 
 
-def response_labels(trials: Trials) -> tuple[Any, Any]:
-    """The negative and the positive response. Any other number of responses is refused."""
+def response_counts(trials: Trials) -> dict[Any, int]:
+    """The number of trials with each response, in sort order."""
     if trials.response is None:
         raise InputError("These trials have no responses. Name their column with `--response`.")
     codes, labels = encode(trials.response)
-    column = trials.source.get("response", "response")
+    return dict(zip(labels, np.bincount(codes[codes >= 0]).tolist(), strict=True))
+
+
+def sizes_text(sizes: dict[Any, int]) -> str:
+    """List labels with their numbers of trials."""
+    return listing((f"`{label}` ({counted(n, 'trial')})" for label, n in sizes.items()), quote="", most=8)
+
+
+def response_labels(trials: Trials, *, otherwise: str = "") -> tuple[Any, Any]:
+    """The negative and the positive response. More are refused, with ``otherwise`` as a further cure."""
+    sizes, column = response_counts(trials), trials.source.get("response", "response")
+    labels = list(sizes)
     if len(labels) > 2:
-        counts = np.bincount(codes[codes >= 0])
-        found = [f"`{label}` ({counted(int(n), 'trial')})" for label, n in zip(labels, counts, strict=True)]
-        keep = ",".join(str(labels[code]) for code in sorted(np.argsort(-counts, kind="stable")[:2]))
+        commonest = sorted(labels, key=lambda label: -sizes[label])[:2]
+        keep = ",".join(str(label) for label in labels if label in commonest)
         raise InputError(
             f"Column `{column}` has {len(labels):,} response values, and two are needed: "
-            f"{listing(found, quote='', most=8)}. Keep two, for example with `--where {column}={keep}`."
+            f"{sizes_text(sizes)}. "
+            f"Keep two, for example with `--where {column}={keep}`. {otherwise}".rstrip()
         )
     if len(labels) < 2:
         raise InputError(

@@ -1,18 +1,20 @@
 """What the task offered, and what the observer used."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict
 from typing import Literal
 
-from idealobserver.behaviour.coding import check_states, response_labels
+from idealobserver.behaviour.axis_credit import check_axes, measure_axes
+from idealobserver.behaviour.coding import check_states, response_counts, response_labels, sizes_text
 from idealobserver.behaviour.efficiency import measure_efficiency
-from idealobserver.behaviour.feature_credit import check_information, measure_information
-from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.feature_credit import check_information, information, measure_information
+from idealobserver.behaviour.group_summary import add_group_summary, credit_quantities
 from idealobserver.behaviour.stimuli import without_rare_samples
 from idealobserver.behaviour.summary import credit_summary
 from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.behaviour.weight_tables import measure_weights
-from idealobserver.core.errors import check_count
+from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.grouping import Findings, analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
@@ -30,6 +32,7 @@ def credit(
     delta: float | None = None,
     bias: bool = True,
     shared: bool = False,
+    axes: int = 0,
     n_permutations: int = 1000,
     n_resamples: int | None = None,
     seed: int = 0,
@@ -46,6 +49,9 @@ def credit(
         that fails does not stop the others. Name the subject first: means are taken over it.
     variance, lapse, delta, bias, shared
         The weight model, as in `fit_weights`.
+    axes : int
+        The number of `InformativeAxes` to find for the state and for the response. With any, more than two
+        responses are allowed: they have no weights, so the result is then that of `information`.
     n_permutations : int
         For the information's p-values. Zero leaves them out.
     n_resamples : int, optional
@@ -58,7 +64,8 @@ def credit(
     -------
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
-        ``efficiency`` if there is a state; and ``group`` if there are groups.
+        ``efficiency`` if there is a state; ``group`` if there are groups; and with ``axes``, the tables
+        ``axes``, ``axis_information`` and ``axis_classes``.
 
     Examples
     --------
@@ -72,23 +79,30 @@ def credit(
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
     model.check(trials)
     check_count("seed", seed)
-    labels = response_labels(trials)
+    check_axes(trials, axes)
+    if axes and trials.response is not None and len(sizes := response_counts(trials)) > 2:
+        if model != WeightModel("auto", "auto", None, True, False, None):
+            raise InputError("More than two responses have no weights. Leave out the weight model's options.")
+        trials = copy(trials)
+        trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
+        return information(trials, by=by, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs)
+    labels = response_labels(trials, otherwise="`--axes` takes any number.")
     check_states(trials, labels)
     check_information(trials, n_permutations)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs)
-        information, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
-        found = [weights, information]
+        alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
+        found = [weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs)]
         if part.state is not None:
             efficiency, ideal = measure_efficiency(part, labels, used, offered, seed)
             found.append(efficiency)
             table = weights.tables["weights"]
             weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
-        tables = {name: table for one in found for name, table in one.tables.items()}
-        return Findings(tables, [doubt for one in found for doubt in one.doubts])
+        return Findings.joined(*found)
 
-    found = add_group_summary(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
+    found = analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples)
+    found = add_group_summary(found, credit_quantities(found.tables))
     settings = {
         **trials.source,
         "notes": trials.notes,
@@ -99,6 +113,7 @@ def credit(
         "absent_samples": trials.shown is not None and not trials.shown.all(),
         "grouped": trials.groups is not None,
         **asdict(model),
+        "axes": axes,
         "n_permutations": n_permutations,
     }
     summary = credit_summary(found.tables, settings)

@@ -13,6 +13,7 @@ from idealobserver.behaviour.feature_credit import StateInformation
 from idealobserver.behaviour.ideal import KNOWN, UNINFORMATIVE, IdealWeights, ideal_weights, positive_state
 from idealobserver.behaviour.weight_tables import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.decisions import decide
 from idealobserver.core.errors import (
     OK,
     IdealObserverWarning,
@@ -190,9 +191,9 @@ class _Efficiencies:
             return is_label(np.asarray(answers), self.labels[1])[None], KNOWN
         # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
         posterior = self.posterior
-        ratios = np.array([posterior.inside, posterior.held_out]) - posterior.log_priors[:, None]
-        code = posterior.classes[self.state.argmax()]
-        return ratios[:, code] > ratios[:, 1 - code], "the best linear rule for the state"
+        ratios = np.array([posterior.inside.T, posterior.held_out.T]) - posterior.log_priors
+        chosen = decide(ratios, seed=self.seed) == posterior.classes[self.state.argmax()]
+        return chosen, "the best linear rule for the state"
 
     def _check_noisy(self, *, even_if_it_errs: bool = False) -> None:
         """An ideal that makes no errors can be measured only if Gaussian tails can stand in for them."""

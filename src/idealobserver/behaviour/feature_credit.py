@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.axis_credit import check_axes, measure_axes
+from idealobserver.behaviour.group_summary import add_group_summary, credit_quantities
 from idealobserver.behaviour.stimuli import centred_evidence, neutral_values
 from idealobserver.behaviour.summary import information_summary
 from idealobserver.core.arrays import Floats, Ints
@@ -37,6 +38,7 @@ def information(
     trials: Trials,
     *,
     by: str | Sequence[str] | None = None,
+    axes: int = 0,
     n_permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = None,
@@ -51,6 +53,8 @@ def information(
         With a state, a response or both.
     by : str or sequence of str, optional
         Conditions that split the trials into groups, each analysed alone.
+    axes : int
+        The number of `InformativeAxes` to find for each.
     n_permutations : int
         For p-values corrected over features. Zero leaves them out.
     seed, jobs : int
@@ -58,7 +62,8 @@ def information(
     Returns
     -------
     Result
-        With the tables ``information`` and ``dropped``, and ``group`` if there are groups.
+        With the tables ``information`` and ``dropped``, ``group`` if there are groups, and
+        with ``axes`` the tables ``axes``, ``axis_information`` and ``axis_classes``.
 
     Examples
     --------
@@ -71,14 +76,21 @@ def information(
     if trials.state is None and trials.response is None:
         raise InputError("These trials have neither states nor responses. Give one or both.")
     check_information(trials, n_permutations)
-    found = analyse_groups(
-        trials,
-        by,
-        lambda part, jobs: measure_information(part, n_permutations, seed=seed, jobs=jobs)[0],
-        jobs,
-    )
-    found = add_group_summary(found)
-    settings = {**trials.source, "notes": trials.notes, "by": found.by, "n_permutations": n_permutations}
+    check_axes(trials, axes)
+
+    def analyse(part: Trials, jobs: Jobs) -> Findings:
+        alone = measure_information(part, n_permutations, seed=seed, jobs=jobs)[0]
+        return Findings.joined(alone, measure_axes(part, axes, seed=seed, jobs=jobs))
+
+    found = analyse_groups(trials, by, analyse, jobs)
+    found = add_group_summary(found, credit_quantities(found.tables))
+    settings = {
+        **trials.source,
+        "notes": trials.notes,
+        "by": found.by,
+        "axes": axes,
+        "n_permutations": n_permutations,
+    }
     summary = information_summary(found.tables, settings)
     return Result("information", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
 

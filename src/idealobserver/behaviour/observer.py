@@ -10,8 +10,8 @@ from scipy.special import ndtr
 from idealobserver.behaviour.coding import in_order, is_label
 from idealobserver.behaviour.stimuli import centred_evidence
 from idealobserver.core.arrays import Floats, Labels
-from idealobserver.core.errors import OK, InputError, listing
-from idealobserver.core.labels import encode
+from idealobserver.core.errors import OK, InputError, check_choice, listing
+from idealobserver.core.labels import decode, encode
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
@@ -68,8 +68,7 @@ class LinearObserver:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", np.array(self.weights, dtype=float, ndmin=1))
-        if self.variance not in get_args(Variance):
-            raise InputError(f"`variance` is {self.variance!r}. Choose from {listing(get_args(Variance))}.")
+        check_choice("variance", self.variance, get_args(Variance))
         if self.lapse < 0 or self.lapse > 1 or self.noise < 0:
             raise InputError("`lapse` must be from 0 to 1, and `noise` must not be negative.")
         if self.variance == "constant" and abs(self.delta) > 0:
@@ -123,11 +122,7 @@ class LinearObserver:
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Draw one response a trial."""
         positive = generator(seed, "responses").random(len(trials)) < self.probability(trials)
-        labels = self.response_labels(trials)
-        responses: Labels = np.array(labels, dtype=None if type(labels[0]) is type(labels[1]) else object)[
-            positive * 1
-        ]
-        return responses
+        return decode(self.response_labels(trials), positive)
 
     def response_labels(self, trials: Trials) -> tuple[Any, Any]:
         """The negative and the positive response that the observer gives on these trials."""

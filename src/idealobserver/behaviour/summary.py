@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.errors import OK, counted, listing
-from idealobserver.core.grouping import group_name, trials_line
+from idealobserver.core.arrays import Floats
+from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.grouping import group_lines, trials_line
 
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
-_MOST_LINES = 12
 
 
 def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -28,16 +28,15 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
         + " If it is the reverse, use `--positive`." * bool(meaning),
         *_variances(fit, by),
+        *_axes(tables, by),
         *settings["notes"],
         "",
     ]
-    size = len(weights) // len(chosen)
-    for place, (_, row) in enumerate(chosen.head(_MOST_LINES).iterrows()):
-        name = group_name(by, row[by].tolist()) if by else "Fit"
-        lines.append(f"{name}: {_fit(row, weights['weight'].iloc[place * size : (place + 1) * size])}")
-    if len(chosen) > _MOST_LINES:
-        lines.append(f"The tables hold all {len(chosen):,} groups.")
-    return "\n".join(lines)
+    each = weights["weight"].to_numpy().reshape(len(chosen), -1)
+    details = group_lines(
+        chosen.reset_index(drop=True), by, lambda rows: _fit(rows.iloc[0], each[rows.index[0]])
+    )
+    return "\n".join(lines + details)
 
 
 def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -52,7 +51,34 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
         else "No tests were run."
     )
     n_dropped = int(tables["dropped"]["n_trials"].sum())
-    return "\n".join([finding, f"{counted(n_dropped, 'trial')} dropped.", *settings["notes"]])
+    return "\n".join(
+        [
+            finding,
+            f"{counted(n_dropped, 'trial')} dropped.",
+            *_axes(tables, settings["by"]),
+            *settings["notes"],
+        ]
+    )
+
+
+def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
+    """A line for each target's axes."""
+    if "axis_information" not in tables:
+        return []
+    lines = []
+    for target, rows in tables["axis_information"].dropna(subset="p").groupby("target", sort=False):
+        axes = [axis for _, axis in rows.groupby("axis")]
+        nats = listing((f"{axis['information_nats'].mean():.3f}" for axis in axes), quote="")
+        tests = (
+            f"means; reliable in {listing(((axis['p'] <= 0.05).sum() for axis in axes), quote='')} of "
+            f"{counted(len(axes[0]), 'group')}"
+            if by
+            else ", ".join(p_text(p, named=True) for p in rows["p"])
+        )
+        lines.append(
+            f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} carried {nats} nats ({tests})."
+        )
+    return lines
 
 
 def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -62,7 +88,7 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
     if about_state["p_corrected"].notna().any():
         clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
     if weights["weight"].isna().all():
-        clauses.append(f"the weights could not be measured ({_cause(weights['status'].iloc[0])})")
+        clauses.append(f"the weights could not be measured ({cause(weights['status'].iloc[0])})")
     elif settings["shared"]:
         shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
         what, where = _reliable(shared, by)
@@ -125,15 +151,11 @@ def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:
     ]
 
 
-def _fit(row: "pd.Series[Any]", weights: "pd.Series[Any]") -> str:
+def _fit(row: "pd.Series[Any]", weights: Floats) -> str:
     if row["status"] != OK:
-        return f"not measurable ({_cause(row['status'])})"
+        return f"not measurable ({cause(row['status'])})"
     values = " ".join("-" if pd.isna(weight) else f"{weight:.3g}" for weight in weights)
     model = (
         f"{row['variance']} variance, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
     )
     return model + (f", weights {values}" if len(weights) <= 8 else "")
-
-
-def _cause(status: str) -> str:
-    return status.split(":")[0].split(".")[0]

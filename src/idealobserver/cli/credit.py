@@ -30,6 +30,7 @@ def credit(
     delta: float | None = None,
     no_bias: bool = False,
     shared: bool = False,
+    axes: int = 0,
     permutations: int = 1000,
     resamples: int | None = None,
     out: Out = Path("credit_result"),
@@ -44,7 +45,7 @@ def credit(
     table
         A CSV or tab-separated file with one row a trial.
     response
-        The column of responses. It must have two values.
+        The column of responses. It must have two values, unless --axes is given.
     features
         Column names, or quoted shell patterns such as 'band_*'.
     state
@@ -73,6 +74,8 @@ def credit(
         Hold the bias at zero.
     shared
         Give all features one weight.
+    axes
+        Also find this many informative axes, for the state and for the response.
     permutations
         Permutations for the information's p-values.
     resamples
@@ -102,6 +105,7 @@ def credit(
             delta=delta,
             bias=not no_bias,
             shared=shared,
+            axes=axes,
             n_permutations=permutations,
             n_resamples=resamples,
             seed=seed,

@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 from idealobserver.cli.credit import credit
 from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
+from idealobserver.cli.fuse import fuse
 from idealobserver.cli.searchlight import searchlight
 from idealobserver.core.errors import InputError
 from idealobserver.core.version import __version__
@@ -21,6 +22,7 @@ app = App(
     result_action="return_value",
 )
 app.command(credit)
+app.command(fuse)
 app.command(decode)
 app.command(searchlight)
 app.command(demo)

@@ -12,6 +12,12 @@ Bools: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = NDArray[Any]
 
 
+def unwrapped(values: Any) -> Floats:
+    """An array, or for a single trial its one number."""
+    found: Floats = np.asarray(values)[()]
+    return found
+
+
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Cover ``range(length)`` with slices of at most ``size`` items (and at least one)."""
     size = max(size, 1)

@@ -1,6 +1,6 @@
 """Errors, warnings, and the wording that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
 
 OK = "ok"
@@ -45,6 +45,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def cause(status: str) -> str:
+    """The few words with which a status begins."""
+    return status.split(":")[0].split(".")[0].split(" (")[0]
+
+
 def p_text(p: float, *, named: bool = False) -> str:
     """Write a p-value, alone or as in ``p = 0.012``."""
     number = "≤ 0.001" if p <= 0.001 else f"{'= ' * named}{p:.3f}"
@@ -56,3 +61,9 @@ def check_count(name: str, value: int, *, least: int = 0, most: int | None = Non
     if not isinstance(value, Integral) or value < least or (most is not None and value > most):
         allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
         raise InputError(f"`{name}` is {value!r}. Give a whole number {allowed}.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    """Refuse a setting that is not among its choices."""
+    if not isinstance(value, Hashable) or value not in choices:
+        raise InputError(f"`{name}` is {value!r}. Choose from {listing(choices)}.")

@@ -17,6 +17,7 @@ from idealobserver.core.serial import plain
 from idealobserver.core.trials import EXCLUDED, Trials
 
 MOST_GROUPS = 2000
+_MOST_LINES = 12
 _GROUP_SUMMARY_COLUMNS = {"quantity", "n_groups", "mean"}
 
 
@@ -27,6 +28,12 @@ class Findings:
     tables: dict[str, pd.DataFrame]
     doubts: list[IdealObserverWarning] = field(default_factory=list)
     by: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def joined(*parts: "Findings") -> "Findings":
+        """All the parts' tables and doubts."""
+        tables = {name: table for part in parts for name, table in part.tables.items()}
+        return Findings(tables, [doubt for part in parts for doubt in part.doubts])
 
     def warn(self, stacklevel: int = 3) -> tuple[str, ...]:
         """Issue the doubts as warnings from the user's own line, and give their texts."""
@@ -122,6 +129,16 @@ def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[
 def group_name(by: Sequence[str], labels: Sequence[Any]) -> str:
     """Name a group in prose, as in ``subject S1, session 2``."""
     return ", ".join(f"{name} {label}" for name, label in zip(by, labels, strict=True))
+
+
+def group_lines(table: pd.DataFrame, by: Sequence[str], describe: Callable[[pd.DataFrame], str]) -> list[str]:
+    """A summary's line for each of the first few groups, from their rows of a table."""
+    groups = list(split_table(table, by))
+    lines = [
+        f"{group_name(by, labels) or 'Fit'}: {describe(table.iloc[rows])}"
+        for labels, rows in groups[:_MOST_LINES]
+    ]
+    return lines + [f"The tables hold all {len(groups):,} groups."] * (len(groups) > _MOST_LINES)
 
 
 def _groups(trials: Trials, by: list[str]) -> list[tuple[tuple[Any, ...], Ints, Ints]]:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from idealobserver.core.arrays import Ints
+from idealobserver.core.arrays import Bools, Ints, Labels
 from idealobserver.core.columns import folded
 
 
@@ -40,6 +40,13 @@ def encode(values: ArrayLike) -> tuple[Ints, list[Any]]:
     places = np.full(len(labels) + 1, -1)
     places[order] = np.arange(len(labels))
     return places[codes], [labels[index] for index in order]
+
+
+def decode(labels: Sequence[Any], codes: Ints | Bools) -> Labels:
+    """The label of each code. Labels of mixed types keep their own."""
+    kind = None if len(set(map(type, labels))) == 1 else object
+    values: Labels = np.array(labels, dtype=kind)[codes.astype(np.intp, copy=False)]
+    return values
 
 
 def matches(wanted: object, labels: Iterable[Any]) -> list[Any]:

@@ -1,5 +1,23 @@
-"""Tasks made of Gaussian cues."""
+"""Gaussian tasks, and the fusion of cues."""
 
+from idealobserver.cues.causal import causal_inference
+from idealobserver.cues.conflict import CausalObserver, CueConflict, FusionObserver
+from idealobserver.cues.cue_table import read_cues
+from idealobserver.cues.fusing import fuse
+from idealobserver.cues.fusion import correlated_fusion, fisher_fusion, weak_fusion
 from idealobserver.cues.gaussian import GaussianTask
+from idealobserver.cues.strong import strong_fusion
 
-__all__ = ["GaussianTask"]
+__all__ = [
+    "CausalObserver",
+    "CueConflict",
+    "FusionObserver",
+    "GaussianTask",
+    "causal_inference",
+    "correlated_fusion",
+    "fisher_fusion",
+    "fuse",
+    "read_cues",
+    "strong_fusion",
+    "weak_fusion",
+]

@@ -1,60 +1,159 @@
-"""Two states, told apart by Gaussian features."""
+"""States that are told apart by Gaussian features, and their ideal observer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.core.errors import InputError
+from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.decisions import checked_loss, criterion, decide
+from idealobserver.core.errors import InputError, check_count, listing
+from idealobserver.core.labels import decode
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
+from idealobserver.cues.mixture import Mixture
+from idealobserver.cues.performance import Performance, feature_table, performance
 
 
 class GaussianTask:
-    """An ensemble of two equally likely states, 0 and 1, with one covariance.
+    """An ensemble whose features are Gaussian in each state.
 
     Parameters
     ----------
-    shift : array, shape (n_features,)
-        Δ, the features' mean in state 1 less that in state 0. The means are ±Δ/2.
-    covariance : array, shape (n_features, n_features), optional
-        C. By default the identity.
+    shift : array, shape (n_features,), optional
+        Δ, for two states with the means ∓Δ/2. Give this or ``means``.
+    means : array, shape (n_gaussians, n_features), optional
+    covariance : array, shape (n_features, n_features) or (n_gaussians, n_features, n_features), optional
+        C, shared or each one's own. By default the identity.
+    states : sequence of labels, optional
+        Each Gaussian's state, by default 0, 1 and so on. Gaussians with one label form a mixture, as
+        "A or B" does in a detection task.
+    prior : array, shape (n_gaussians,), optional
+        How often each Gaussian is drawn. By default the states are equally likely, and so are the
+        Gaussians within one.
+    loss : array, shape (n_actions, n_states), optional
+        The cost of each action in each state, with the states in their order of first mention. By
+        default every error costs 1.
+    actions : sequence of labels, optional
+        The responses that the rows of ``loss`` stand for. By default the states.
     names : sequence of str, optional
+        The features' names.
 
     Attributes
     ----------
-    ideal : LinearObserver
-        The noiseless observer with weights C⁻¹Δ (Schrater's equation 10).
-    d_prime : float
-        Its sensitivity, √(ΔᵀC⁻¹Δ).
+    ideal : Observer
+        The observer of least expected loss. For two states with one covariance it is a noiseless
+        `LinearObserver`, with the weights C⁻¹Δ (Schrater's equation 10) and equation 7's criterion.
 
     Examples
     --------
-    >>> GaussianTask([3.0, 4.0]).d_prime
-    5.0
+    >>> task = GaussianTask([3.0, 4.0])
+    >>> task.d_prime, round(task.performance().accuracy.value, 4)
+    (5.0, 0.9938)
     """
 
     def __init__(
-        self, shift: ArrayLike, *, covariance: ArrayLike | None = None, names: Sequence[str] | None = None
+        self,
+        shift: ArrayLike | None = None,
+        *,
+        means: ArrayLike | None = None,
+        covariance: ArrayLike | None = None,
+        states: Sequence[Any] | None = None,
+        prior: ArrayLike | None = None,
+        loss: ArrayLike | None = None,
+        actions: Sequence[Any] | None = None,
+        names: Sequence[str] | None = None,
     ) -> None:
-        self.shift = np.array(shift, dtype=float, ndmin=1)
-        self.covariance = np.eye(len(self.shift)) if covariance is None else np.array(covariance, dtype=float)
-        self.names = names
-        if self.covariance.shape != self.shift.shape * 2 or self.shift.ndim != 1:
+        if (shift is None) == (means is None) or np.ndim(shift) > 1:  # type: ignore[arg-type]
+            raise InputError("Give either `shift`, a vector, or `means`, with one row a state.")
+        centres = np.outer([-0.5, 0.5], np.asarray(shift, dtype=float)) if means is None else means
+        self.mixture = Mixture(centres, covariance, states, prior)
+        self.means, self.states = self.mixture.means, self.mixture.states
+        self.covariance = self.mixture.covariances[0] if self.mixture.shared else self.mixture.covariances
+        self.loss = checked_loss(loss, len(self.states))
+        self.actions = self.states if actions is None else tuple(actions)
+        if len(set(self.actions)) != len(self.loss) or len(self.actions) != len(self.loss):
             raise InputError(
-                f"`shift` has shape {self.shift.shape} and `covariance` has {self.covariance.shape}. "
-                "Give a vector, and a square matrix of its size."
+                f"`loss` has {len(self.loss)} rows, and the actions are {listing(self.actions)}. Give "
+                "`actions`, with a different label for each row."
             )
-        if not np.allclose(self.covariance, self.covariance.T) or np.linalg.eigvalsh(self.covariance)[0] <= 0:
-            raise InputError("`covariance` must be symmetric and positive definite. Check its correlations.")
-        self.ideal = LinearObserver(np.linalg.solve(self.covariance, self.shift), noise=0, labels=(0, 1))
-        self.d_prime = float(np.sqrt(self.ideal.weights @ self.shift))
+        self.names = Trials(self.means, names=names).names
+        self.ideal = self._linear_ideal() or GaussianObserver(self.mixture, self.loss, self.actions)
+
+    @property
+    def shift(self) -> Floats:
+        """Δ, the second state's mean less the first's."""
+        if len(self.means) != 2 or not self.mixture.shared:
+            raise InputError("Δ and d′ belong to two Gaussians of one covariance. Use `performance()`.")
+        shift: Floats = self.means[1] - self.means[0]
+        return shift
+
+    @property
+    def d_prime(self) -> float:
+        """The ideal's sensitivity, √(ΔᵀC⁻¹Δ), for two states of one covariance."""
+        return float(np.sqrt(self.shift @ np.linalg.solve(self.covariance, self.shift)))
 
     def sample(self, n_trials: int, *, seed: int = 0) -> Trials:
         """Draw states and their features."""
-        rng = generator(seed, "Gaussian task")
-        state = rng.integers(2, size=n_trials)
-        features = rng.normal(size=(n_trials, len(self.shift))) @ np.linalg.cholesky(self.covariance).T
-        features += np.outer(state - 0.5, self.shift)
-        return Trials(features, state=state, names=self.names, ideal=self.ideal)
+        features, codes = self.mixture.draw(n_trials, generator(seed, "Gaussian task"))
+        return Trials(features, state=decode(self.states, codes), names=self.names, ideal=self.ideal)
+
+    def performance(self, *, n_trials: int = 200_000, seed: int = 0) -> Performance:
+        """The ideal observer's accuracy, expected loss and information.
+
+        They are exact where one number sums up the features: with one feature, or with one covariance and
+        means on a line, as two always are. Otherwise they come from ``n_trials`` simulated trials.
+        """
+        check_count("n_trials", n_trials, least=100)
+        return performance(self.mixture, self.loss, self.actions, n_trials, seed)
+
+    def information(self, *, n_trials: int = 200_000, seed: int = 0) -> pd.DataFrame:
+        """Each feature's information about the state, and about the ideal's decision (equation 3).
+
+        Returns
+        -------
+        DataFrame
+            With ``feature``, ``state_nats``, ``decision_nats`` and ``exact``. The first is always found
+            by quadrature. So is the second where `performance` is exact; otherwise it is
+            `feature_information` on ``n_trials`` simulated trials.
+
+        Examples
+        --------
+        A decision is a function of the features, so it can share more with one than the state does:
+
+        >>> GaussianTask([1.0]).information().round(3)
+          feature  state_nats  decision_nats  exact
+        0      x1       0.111          0.693   True
+        """
+        check_count("n_trials", n_trials, least=100)
+        return feature_table(self.mixture, self.loss, self.names, n_trials, seed)
+
+    def _linear_ideal(self) -> LinearObserver | None:
+        if len(self.means) != 2 or not self.mixture.shared or len(self.loss) != 2:
+            return None
+        if not ((self.loss[1] - self.loss[0]) * self.mixture.prior * [1, -1] > 0).all():
+            return None  # no finite criterion favours the second action
+        weights = np.linalg.solve(self.covariance, self.shift)
+        limit = np.log(criterion(prior=self.mixture.prior, loss=self.loss))
+        bias = float(-weights @ self.means.mean(axis=0) - limit)
+        return LinearObserver(weights, bias=bias, noise=0, labels=(self.actions[0], self.actions[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianObserver:
+    """The observer who knows each state's distribution, and takes the action of least expected loss."""
+
+    mixture: Mixture
+    loss: Floats
+    actions: tuple[Any, ...]
+
+    def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
+        """Give one response a trial."""
+        if len(trials.names) != (width := self.mixture.means.shape[1]) or np.isnan(trials.features).any():
+            raise InputError(f"This observer needs {width} features on every trial. Give trials of its task.")
+        chosen = decide(self.mixture.log_joint(trials.evidence), loss=self.loss, seed=seed)
+        return decode(self.actions, chosen)

@@ -20,8 +20,7 @@ def read_labels(table: Table, column: str, needed: Bools) -> Labels:
     """
     codes, labels = encode(table.cells[column].to_numpy())
     used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
-    # `None` is left alone: it names a condition as often as a missing response.
-    absent = [label for label in used if label in MISSING and label != "None"]
+    absent = [label for label in used if is_missing(label)]
     meanings = {label_key(label): label for label in reversed(used) if label not in absent}
     spelling: dict[Any, Any] = {}
     if len(used) > 2 and len(meanings) >= 2:
@@ -33,6 +32,11 @@ def read_labels(table: Table, column: str, needed: Bools) -> Labels:
             meaning = "empty" if read_as is None else f"`{read_as}`"
             table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
     return _decoded([spelling.get(label, label) for label in labels], codes)
+
+
+def is_missing(label: object) -> bool:
+    """Whether a label is some program's word for an empty cell. ``None`` as often names a condition."""
+    return label in MISSING and label != "None"
 
 
 def renamed(state: Labels, state_map: Mapping[Any, Any], column: str) -> Labels:

@@ -1,6 +1,6 @@
 """The figures of `credit` and `information`."""
 
-from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,26 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr
 
-from idealobserver.core.grouping import group_name, split_table
+from idealobserver.core.grouping import split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.page import Drawing
-from idealobserver.reporting.style import BLUE, GREEN, GREY, ORANGE, label_features, panels, points, shortened
+from idealobserver.reporting.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    drawn_groups,
+    finish,
+    first_groups,
+    label_features,
+    not_measurable,
+    panels,
+    points,
+    shortened,
+)
 from idealobserver.stats.probit import lapsing
 
-MOST_PANELS = 24
+_MOST_AXES = 6
 TARGET_NAMES = {"state": "State", "response": "Response", "response_within_state": "Response, within state"}
 MEASURE_NAMES = {
     "d_prime": "(d′/d′ideal)²",
@@ -37,7 +50,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         return table in tables and column in tables[table] and bool(tables[table][column].notna().any())
 
     n_groups = len(list(split_table(tables["information"], by)))
-    limit = f" The first {MOST_PANELS} of {n_groups} groups are drawn." if n_groups > MOST_PANELS else ""
+    limit = first_groups(n_groups)
     if measured("weights", "weight"):
         ideal = (
             " Ideal weights are scaled to the same length." if measured("weights", "ideal_relative") else ""
@@ -68,12 +81,16 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["calibration"] = Drawing(
             _calibration, f"The fitted curve, and the responses in tenths of the trials.{limit}"
         )
+    if measured("axes", "weight"):
+        found["axes"] = Drawing(
+            _axes,
+            "The informative axes. Weights say how to compute an axis, and patterns how each feature "
+            "goes with it; both are at unit length. An axis that is not reliable on held-out trials "
+            "(p > 0.05) is faint."
+            + f" Each line is a group.{limit}" * (n_groups > 1)
+            + f" The first {_MOST_AXES} axes are drawn." * (result.settings["axes"] > _MOST_AXES),
+        )
     return found
-
-
-def _groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
-    parts = [(shortened(group_name(by, labels)), table.iloc[rows]) for labels, rows in split_table(table, by)]
-    return parts[:MOST_PANELS]
 
 
 def _weight_panels(n_panels: int, n_features: int) -> tuple[Figure, list[Axes]]:
@@ -83,25 +100,8 @@ def _weight_panels(n_panels: int, n_features: int) -> tuple[Figure, list[Axes]]:
     return panels(n_panels, most_across=across, height=2.3 if n_panels <= 6 else 1.6)
 
 
-def _finish(figure: Figure, ylabel: str) -> Figure:
-    """Label the left-hand axes, and add one legend if there is more than one kind of mark."""
-    entries: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-        if (place := axes.get_subplotspec()) and place.is_first_col():
-            axes.set_ylabel(ylabel)
-    if len(entries) > 1:
-        figure.legend(handles=list(entries.values()), loc="outside upper right", ncols=len(entries))
-    return figure
-
-
-def _not_measurable(axes: Axes) -> None:
-    axes.text(0.5, 0.6, "not measurable", transform=axes.transAxes, ha="center", color=GREY)
-
-
 def _weights(result: Result) -> Figure:
-    groups = _groups(result.tables["weights"], result.settings["by"])
+    groups = drawn_groups(result.tables["weights"], result.settings["by"])
     figure, grid = _weight_panels(len(groups), len(groups[0][1]))
     for axes, (name, rows) in zip(grid, groups, strict=True):
         if axes is not grid[0]:
@@ -109,22 +109,22 @@ def _weights(result: Result) -> Figure:
         series, x = label_features(axes, rows["feature"].tolist()), np.arange(len(rows), dtype=float)
         axes.set_title(name)
         if rows["weight"].isna().all():
-            _not_measurable(axes)
+            not_measurable(axes)
             continue
         paired = "ideal_relative" in rows and rows["ideal_relative"].notna().any()
         points(axes, x - 0.1 * paired, rows[["weight", "low", "high"]], joined=series, **_USED)
         if paired:
             ideal = rows[["ideal_relative", "ideal_relative_low", "ideal_relative_high"]]
             points(axes, x + 0.1, ideal * np.sqrt((rows["weight"] ** 2).sum()), **_IDEAL)
-    return _finish(figure, "Weight (noise SDs/unit)")
+    return finish(figure, "Weight (noise SDs/unit)")
 
 
 def _group(result: Result) -> Figure:
     by = result.settings["by"]
-    levels = _groups(result.tables["group"], by[1:])
+    levels = drawn_groups(result.tables["group"], by[1:])
     figure, grid = _weight_panels(len(levels), result.tables["weights"]["feature"].nunique())
     for axes, (name, means), (_, weights) in zip(
-        grid, levels, _groups(result.tables["weights"], by[1:]), strict=True
+        grid, levels, drawn_groups(result.tables["weights"], by[1:]), strict=True
     ):
         used, ideal = (means[means["quantity"] == quantity] for quantity in ("relative", "ideal_relative"))
         series, x = label_features(axes, used["feature"].tolist()), np.arange(len(used), dtype=float)
@@ -134,7 +134,7 @@ def _group(result: Result) -> Figure:
         if ideal["mean"].notna().any():
             points(axes, x + 0.1, ideal[["mean", "low", "high"]], **_IDEAL)
         axes.set_title(name)
-    return _finish(figure, "Weight (unit length)")
+    return finish(figure, "Weight (unit length)")
 
 
 def _information(result: Result) -> Figure:
@@ -167,11 +167,11 @@ def _information(result: Result) -> Figure:
             elif column == "information_nats":
                 unsure = ~(rows["p_corrected"] <= 0.05).to_numpy()
                 axes.plot(x[unsure], means[unsure], marker, color=colour, markerfacecolor="white")
-    return _finish(figure, "Information (nats)")
+    return finish(figure, "Information (nats)")
 
 
 def _efficiency(result: Result) -> Figure:
-    groups = _groups(result.tables["efficiency"], result.settings["by"])
+    groups = drawn_groups(result.tables["efficiency"], result.settings["by"])
     figure, grid = panels(len(MEASURE_NAMES), height=0.45 + 0.22 * len(groups))
     top = max(1.0, float(pd.concat([rows["high"] for _, rows in groups]).fillna(1).max()))
     for axes, (measure, title) in zip(grid, MEASURE_NAMES.items(), strict=True):
@@ -193,8 +193,8 @@ def _efficiency(result: Result) -> Figure:
 
 def _calibration(result: Result) -> Figure:
     by, fit = result.settings["by"], result.tables["fit"]
-    groups = _groups(result.tables["calibration"], by)
-    fits = _groups(fit[fit["chosen"] & fit["lapse"].notna()], by)
+    groups = drawn_groups(result.tables["calibration"], by)
+    fits = drawn_groups(fit[fit["chosen"] & fit["lapse"].notna()], by)
     figure, grid = panels(
         len(groups), most_across=3 if len(groups) <= 6 else 4, height=2.0 if len(groups) <= 6 else 1.6
     )
@@ -204,4 +204,32 @@ def _calibration(result: Result) -> Figure:
         axes.plot(z, lapsing(ndtr(z), model["lapse"].item()), color=GREY, label="Fitted")
         axes.plot(rows["decision_variable"], rows["observed"], "o", color=BLUE, label="Observed")
         axes.set(title=name, xlabel="Decision variable (SDs)", ylim=(-0.04, 1.04))
-    return _finish(figure, f"P(response “{shortened(str(result.settings['positive']), 12)}”)")
+    return finish(figure, f"P(response “{shortened(str(result.settings['positive']), 12)}”)")
+
+
+def _axes(result: Result) -> Figure:
+    by, table = result.settings["by"], result.tables["axes"]
+    features = list(dict.fromkeys(table["feature"]))
+    reliable = np.repeat((result.tables["axis_information"]["p"] <= 0.05).to_numpy(), len(features))
+    axes_rows = list(table.assign(reliable=reliable).groupby("axis"))[:_MOST_AXES]
+    figure, grid = panels(2 * len(axes_rows), most_across=2, height=2.0)
+    for axes, ((number, rows), column) in zip(grid, product(axes_rows, ("weight", "pattern")), strict=True):
+        series = label_features(axes, features)
+        axes.set(title=f"Axis {number}: {column}s", ylim=(-1.05, 1.05))
+        for place, (target, own) in enumerate(rows.groupby("target", sort=False)):
+            colour, marker = _TARGET_LOOKS[str(target)]
+            look: dict[str, Any] = {
+                "color": colour,
+                "marker": marker,
+                "linestyle": "-" if series or by else "none",
+            }
+            axes.plot([], [], label=TARGET_NAMES[str(target)], **look)
+            for _, group in drawn_groups(own, by):
+                values, alpha = (
+                    group[column].to_numpy(),
+                    (0.6 if by else 1) if group["reliable"].all() else 0.2,
+                )
+                axes.plot(
+                    np.arange(len(values)) + 0.1 * place, values / np.linalg.norm(values), alpha=alpha, **look
+                )
+    return finish(figure, "Loading (unit length)")

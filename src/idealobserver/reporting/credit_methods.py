@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from idealobserver.core.errors import OK, counted, listing
 from idealobserver.core.result import Result
+from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 _VARIANCES = {
     "constant": "constant (s = 1)",
@@ -22,7 +23,7 @@ _MEASURES = {
 
 def methods(result: Result) -> str:
     """The paragraph."""
-    parts = (_trials, _weights, _information, _efficiency, _groups)
+    parts = (_trials, _weights, _information, _axes, _efficiency, mean_sentences)
     return " ".join(sentence for part in parts for sentence in part(result))
 
 
@@ -36,14 +37,8 @@ def noise_reference(result: Result) -> str:
 
 def _trials(result: Result) -> Iterator[str]:
     settings, tables = result.settings, result.tables
-    trials = "simulated trials" if settings.get("simulated") else "trials"
-    if "fit" in tables:
-        trials = f"{tables['fit'].loc[tables['fit']['chosen'], 'n_trials'].sum():,} {trials}"
-    each = f", separately for each {listing(settings['by'])}" if settings["by"] else ""
-    yield f"We analysed {trials} with idealobserver {result.version} (seed {result.seed}){each}."
-    if reasons := dict(tables["dropped"].groupby("reason")["n_trials"].sum()):
-        detail = "; ".join(f"{why}: {number:,}" for why, number in reasons.items())
-        yield f"We left out {counted(sum(reasons.values()), 'further trial')} ({detail})."
+    fit = tables.get("fit")
+    yield from trial_sentences(result, None if fit is None else fit.loc[fit["chosen"], "n_trials"].sum())
     if settings.get("versus_of"):
         yield "Each feature was the difference between the two intervals."
     if settings.get("absent_samples"):
@@ -135,7 +130,10 @@ def _efficiency(result: Result) -> Iterator[str]:
         yield "Intervals on ratios are percentiles of their resampled values."
 
 
-def _groups(result: Result) -> Iterator[str]:
-    if by := result.settings["by"]:
-        within = f", within each {listing(by[1:])}" if by[1:] else ""
-        yield f"Means over `{by[0]}`{within} have Student's t intervals."
+def _axes(result: Result) -> Iterator[str]:
+    if "axes" in result.tables:
+        yield (
+            "Informative axes maximised the mean log posterior of the labels under binned kernel densities, "
+            "with each axis projected out of the whitened features before the next was sought. Their "
+            "information and p-values come from repeating the search without each fifth of the trials."
+        )

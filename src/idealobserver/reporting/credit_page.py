@@ -3,7 +3,7 @@
 from idealobserver.core.result import Result
 from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.reporting.credit_methods import noise_reference
-from idealobserver.reporting.page import Columns, Grid, Section, dropped_section, grid
+from idealobserver.reporting.page import Columns, Grid, Section, dropped_section, grid, group_section
 
 _QUANTITY_NAMES = {
     "weight": "Weight",
@@ -14,7 +14,7 @@ _QUANTITY_NAMES = {
         f"efficiency_{key}": f"Efficiency: {name[0].lower()}{name[1:]}" for key, name in MEASURE_NAMES.items()
     },
 }
-_PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES, "quantity": _QUANTITY_NAMES}
+_PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES}
 _INTERVAL: Columns = {"95% interval": ("low", "high")}
 
 _WEIGHTS: Columns = {
@@ -36,6 +36,7 @@ _INFORMATION: Columns = {
     "Added (nats)": "added_nats",
     "Trials": "n_trials",
 }
+_AXIS: Columns = {"About": "target", "Axis": "axis"}
 _EFFICIENCY: Columns = {
     "Measure": "measure",
     "Efficiency": "efficiency",
@@ -61,13 +62,6 @@ _PARAMETERS: Columns = {
     "δ, 95% interval": ("delta_low", "delta_high"),
     "Lapse": "lapse",
     "Lapse, 95% interval": ("lapse_low", "lapse_high"),
-}
-_GROUP: Columns = {
-    "Quantity": "quantity",
-    "Feature": "feature",
-    "Mean": "mean",
-    **_INTERVAL,
-    "Groups": "n_groups",
 }
 
 
@@ -102,6 +96,33 @@ def sections(result: Result) -> list[Section]:
             [shown("Information", "information", _INFORMATION)],
         )
     )
+    if "axes" in tables:
+        found.append(
+            Section(
+                "Informative axes",
+                "The weighted sums of features that say most about each target, whether the classes differ "
+                "along them in mean, spread or shape. Each axis is uncorrelated with those before it. Its "
+                "information is measured on held-out trials, and its scores are in standard deviations.",
+                ["axes"],
+                [
+                    shown(
+                        "Information in each axis",
+                        "axis_information",
+                        {**_AXIS, "Held out (nats)": "information_nats", "p": "p"},
+                    ),
+                    shown(
+                        "Classes along each axis",
+                        "axis_classes",
+                        {**_AXIS, "Class": "label", "Mean": "score_mean", "SD": "score_sd"},
+                    ),
+                    shown(
+                        "Axes",
+                        "axes",
+                        {**_AXIS, "Feature": "feature", "Weight": "weight", "Pattern": "pattern"},
+                    ),
+                ],
+            )
+        )
     if "efficiency" in tables:
         found.append(
             Section(
@@ -128,6 +149,5 @@ def sections(result: Result) -> list[Section]:
             )
         )
     if "group" in tables:
-        text = f"Means over `{by[0]}`, in which each counts once, however many trials it has."
-        found.append(Section("Across groups", text, [], [shown("Means", "group", _GROUP)]))
+        found.append(group_section(tables["group"], by, _QUANTITY_NAMES, "Feature"))
     return [*found, dropped_section(tables["dropped"], by)]

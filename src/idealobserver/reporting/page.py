@@ -45,11 +45,37 @@ class Section:
     grids: Sequence[Grid] = ()
 
 
+def with_intervals(**headings: str) -> Columns:
+    """Each column under its heading, followed by the interval in its ``_low`` and ``_high`` columns."""
+    columns: Columns = {}
+    for heading, name in headings.items():
+        columns |= {heading: name, f"{heading}, 95% interval": (f"{name}_low", f"{name}_high")}
+    return columns
+
+
 def dropped_section(dropped: pd.DataFrame, leads: Sequence[str]) -> Section:
     """The trials that were left out, by reason."""
     total = int(dropped["n_trials"].sum())
     reasons = grid("Dropped trials", "dropped", dropped, {"Reason": "reason", "Trials": "n_trials"}, leads)
     return Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [reasons])
+
+
+def group_section(means: pd.DataFrame, leads: Sequence[str], words: dict[str, str], feature: str) -> Section:
+    """The means over groups. ``words`` name their quantities, and ``feature`` heads what those belong to."""
+    columns: Columns = {
+        "Quantity": "quantity",
+        feature: "feature",
+        "Mean": "mean",
+        "95% interval": ("low", "high"),
+        "Groups": "n_groups",
+    }
+    text = f"Means over `{leads[0]}`, in which each counts once, however many trials it has."
+    return Section(
+        "Across groups",
+        text,
+        [],
+        [grid("Means", "group", means.replace({"quantity": words}), columns, leads)],
+    )
 
 
 def grid(title: str, source: str, table: pd.DataFrame, columns: Columns, leads: Sequence[str]) -> Grid:
@@ -77,6 +103,8 @@ def _cell(value: Any, column: str) -> str:
         return "yes" if value else ""
     if not isinstance(value, float):
         return f"{value:,}" if column.startswith("n_") and isinstance(value, int) else str(value)
+    if abs(value) == float("inf"):
+        return "∞" if value > 0 else "−∞"
     if column == "p" or column.startswith("p_") or column.endswith("_p"):
         return p_text(value)
     if column.endswith("_nats") or "relative" in column or column in ("change", "difference"):

@@ -23,6 +23,7 @@ from idealobserver.reporting.style import styled, to_svg
 _KINDS = {
     "credit": ("credit", "What the task offered, and what the observer used"),
     "information": ("credit", "Information in each feature"),
+    "fuse": ("fuse", "How the observer combined the cues"),
     "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }
@@ -36,9 +37,7 @@ def plot(result: Result, name: str | None = None) -> Figure:
     ----------
     result : Result
     name : str, optional
-        For `credit`: weights, group, information, efficiency or calibration. For `decode`: accuracy,
-        confusion, patterns, weights, transfer or overlap. For `searchlight`: significant, accuracy or
-        information.
+        The name of one of the report's SVG files. An unknown name lists those that the result has.
 
     Returns
     -------

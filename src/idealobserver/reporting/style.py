@@ -5,18 +5,24 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from idealobserver.core.arrays import Floats
+from idealobserver.core.grouping import group_name, split_table
 
 # From Okabe and Ito's palette, which readers with any common colour deficiency can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
+_SERIES = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PAGE_WIDTH = 7.0
+MOST_PANELS = 24
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -68,6 +74,35 @@ def panels(n_panels: int, *, most_across: int = 3, height: float = 2.3) -> tuple
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
 
+def drawn_groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
+    """The names and rows of as many groups as a figure can hold."""
+    groups = islice(split_table(table, by), MOST_PANELS)
+    return [(shortened(group_name(by, labels)), table.iloc[rows]) for labels, rows in groups]
+
+
+def first_groups(n_groups: int) -> str:
+    """A caption's last sentence, where not all groups are drawn."""
+    return f" The first {MOST_PANELS} of {n_groups} groups are drawn." if n_groups > MOST_PANELS else ""
+
+
+def finish(figure: Figure, ylabel: str) -> Figure:
+    """Label the left-hand axes, and add one legend if there is more than one kind of mark."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+        if (place := axes.get_subplotspec()) and place.is_first_col():
+            axes.set_ylabel(ylabel)
+    if len(entries) > 1:
+        figure.legend(handles=list(entries.values()), loc="outside upper right", ncols=min(len(entries), 4))
+    return figure
+
+
+def not_measurable(axes: Axes) -> None:
+    """Say so in an empty panel."""
+    axes.text(0.5, 0.6, "not measurable", transform=axes.transAxes, ha="center", color=GREY)
+
+
 def label_features(axes: Axes, names: Sequence[str]) -> bool:
     """Put features on the x axis. Says whether they form a numbered series, which a line may join."""
     parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
@@ -86,6 +121,26 @@ def label_features(axes: Axes, names: Sequence[str]) -> bool:
     axes.set(xlabel=shortened(title), xlim=(-0.6, len(names) - 0.4))
     axes.axhline(0, color=GREY, linewidth=0.5, zorder=0)
     return series
+
+
+def plain_log(axes: Axes, which: str) -> None:
+    """Make the x axis, the y axis or both logarithmic, with plain numbers as ticks. Set limits first."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        decades = np.ptp(np.log10(axis.get_view_interval()))
+        axis.set_major_locator(
+            LogLocator(
+                subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 4, 5, 7)
+            )
+        )
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+def series_look(place: int) -> dict[str, Any]:
+    """The colour and marker of one of several series."""
+    return {"color": _SERIES[place % len(_SERIES)], "marker": "os^Dv<>P"[place % 8]}
 
 
 def points(axes: Axes, x: Floats, limits: Any, *, joined: bool = False, **look: Any) -> None:

@@ -1,5 +1,6 @@
 """95% intervals that belong to no one model."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,13 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    def columns(self, name: str) -> dict[str, float]:
+        """The three numbers, as the columns ``name``, ``name_low`` and ``name_high``."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
 def bootstrap_limits(estimates: Floats, resamples: Floats) -> Floats:
@@ -40,6 +48,51 @@ def unit_length(weights: Floats, covariance: Floats) -> Floats:
     limits = [unit, np.minimum(centre - spread, unit), np.maximum(centre + spread, unit)]
     rows: Floats = np.clip(limits, -1, 1)
     return rows
+
+
+def ratio_limits(above: Floats, below: Floats, estimates: Floats, covariance: Floats) -> Floats:
+    """Ratios of weighted sums of estimates, by Fieller's method: rows value, standard error, low, high.
+
+    ``above`` has one row a ratio. All is NaN unless the sum ``below`` is reliably above zero.
+    """
+    top, bottom = above @ estimates, below @ estimates
+    own, shared, base = (
+        ((above @ covariance) * above).sum(axis=1),
+        above @ covariance @ below,
+        below @ covariance @ below,
+    )
+    if bottom <= Z95 * np.sqrt(base):
+        return np.full((4, len(above)), np.nan)
+    ratio, lead = top / bottom, bottom**2 - Z95**2 * base
+    middle = (top * bottom - Z95**2 * shared) / lead
+    half = np.sqrt(np.maximum(middle**2 - (top**2 - Z95**2 * own) / lead, 0))
+    se = np.sqrt(np.maximum(own - 2 * ratio * shared + ratio**2 * base, 0)) / bottom
+    return np.array([ratio, se, middle - half, middle + half])
+
+
+def draws_within(estimate: Estimate, rng: np.random.Generator, *, centre: float | None = None) -> Floats:
+    """The estimate, its ``centre`` without bias, then draws that have its limits as their 95% interval.
+
+    Independent estimates' draws can be put through any function, and `from_draws` gives that an interval.
+    """
+    centre = estimate.value if centre is None else centre
+    z = rng.permutation(_normal_scores(10_000)) / Z95
+    sides = np.clip(np.subtract([estimate.low, estimate.high], centre), -1e100, 1e100)
+    return np.concatenate([[estimate.value, centre], centre + np.abs(z) * sides[(z > 0) * 1]])
+
+
+def from_draws(draws: Floats) -> Estimate:
+    """The first value, with the bias-corrected percentile interval of a function of `draws_within`."""
+    if np.isnan(draws[0]):
+        return UNKNOWN
+    limits = bootstrap_limits(draws[1:2], np.clip(draws[2:, None], -1e300, 1e300))[:, 0]
+    low, high = np.where(np.abs(limits) > 1e200, np.copysign(np.inf, limits), limits)
+    return Estimate(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])))
+
+
+@cache
+def _normal_scores(size: int) -> Floats:
+    return ndtri((np.arange(size) + 0.5) / size)
 
 
 def mean_interval(values: Floats) -> Estimate:

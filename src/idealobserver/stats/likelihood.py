@@ -5,6 +5,7 @@ The members of a batch share a model and its trials. They may differ in how ofte
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,28 +35,59 @@ class Terms(NamedTuple):
     curvatures: dict[tuple[int, int], Floats]
 
 
-class Likelihood(ABC):
-    """A log-likelihood that is a sum over trials, and depends on its parameters through channels."""
+class Objective(ABC):
+    """A log-likelihood with bounds. ``reach`` is the most that one unit of each parameter moves a trial."""
 
-    def __init__(self, channels: list[Channel], n_parameters: int) -> None:
-        self.channels = channels
-        self.n_trials = channels[0].design.shape[1]
-        self.lower = np.full(n_parameters, -np.inf)
-        self.upper = np.full(n_parameters, np.inf)
-        self.reach = np.zeros(n_parameters)
-        for place, design in channels:
-            self.reach[place] = np.max([self.reach[place], design.max(axis=1), -design.min(axis=1)], axis=0)
+    def __init__(self, reach: Floats) -> None:
+        self.reach = reach
+        self.lower = np.full(len(reach), -np.inf)
+        self.upper = np.full(len(reach), np.inf)
 
     def interior(self, parameters: Floats) -> Bools:
         """Which parameters are not on a bound."""
         return (parameters > self.lower) & (parameters < self.upper)
 
     @abstractmethod
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """The log-likelihood, its gradient and the observed information, for each member of a batch."""
+
+
+class Mapped(Objective):
+    """Another objective, whose parameters are a function of this one's.
+
+    ``mapping`` gives them, and their derivatives of shape (batch, theirs, ours), for a batch of ours.
+    ``near`` is a typical point. Where the function is not linear, the information leaves out its curvature.
+    """
+
+    def __init__(
+        self, inner: Objective, mapping: Callable[[Floats], tuple[Floats, Floats]], near: Floats
+    ) -> None:
+        super().__init__(inner.reach @ np.abs(mapping(near[None])[1][0]))
+        self.inner, self.mapping = inner, mapping
+
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """Apply the chain rule."""
+        theirs, jacobian = self.mapping(parameters)
+        value, gradient, information = self.inner.evaluate(theirs, counts)
+        return value, (gradient[:, None] @ jacobian)[:, 0], jacobian.mT @ information @ jacobian
+
+
+class Likelihood(Objective):
+    """A log-likelihood that is a sum over trials, and depends on its parameters through channels."""
+
+    def __init__(self, channels: list[Channel], n_parameters: int) -> None:
+        super().__init__(np.zeros(n_parameters))
+        self.channels = channels
+        self.n_trials = channels[0].design.shape[1]
+        for place, design in channels:
+            self.reach[place] = np.max([self.reach[place], design.max(axis=1), -design.min(axis=1)], axis=0)
+
+    @abstractmethod
     def terms(self, parameters: Floats, rows: slice) -> Terms:
         """The terms of these trials, for parameters of shape (batch, n_parameters)."""
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-        """The log-likelihood, its gradient and the observed information, for each member of a batch."""
+        """Sum the trials' terms."""
         size, width = len(parameters if counts is None else counts), parameters.shape[1]
         value, gradient = np.zeros(size), np.zeros((size, width))
         sums: dict[tuple[int, int], Floats] = {}
@@ -97,7 +129,7 @@ class Optima:
 
 
 def maximise(
-    likelihood: Likelihood,
+    likelihood: Objective,
     start: Floats,
     free: Bools,
     *,
@@ -180,7 +212,7 @@ def _positive_definite(matrices: Floats) -> Bools:
 
 
 def _bounded_step(
-    likelihood: Likelihood, here: Floats, gradient: Floats, information: Floats, free: Bools
+    likelihood: Objective, here: Floats, gradient: Floats, information: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
     """Newton's step with blocked parameters held, and the share of it that stays within the bounds."""
 

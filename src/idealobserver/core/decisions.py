@@ -1,0 +1,129 @@
+"""The action of least expected loss (Schrater's equations 2 and 7). Every ideal observer decides here."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.errors import InputError
+from idealobserver.core.seeds import generator
+
+# Expected losses closer than this share of the loss's range differ by rounding alone.
+_TIE = 1e-12
+
+
+def decide(
+    log_likelihoods: ArrayLike,
+    *,
+    prior: ArrayLike | None = None,
+    loss: ArrayLike | None = None,
+    seed: int = 0,
+) -> Ints:
+    """Choose the action of least expected loss: Schrater's equation 2, which is misprinted as a maximum.
+
+    Parameters
+    ----------
+    log_likelihoods : array, shape (..., n_states)
+        ln p(features | state), up to a constant of each trial's own. Minus infinity rules a state out.
+    prior : array, shape (n_states,), optional
+        By default the states are equally likely.
+    loss : array, shape (n_actions, n_states), optional
+        ``loss[a, s]`` is the cost of action a in state s. By default action s names state s, and every
+        error costs 1.
+    seed : int
+        Ties are broken at random.
+
+    Returns
+    -------
+    array of int, shape (...)
+        The row of ``loss`` that was chosen.
+
+    Examples
+    --------
+    A third action, to abstain, costs 0.2 in either state:
+
+    >>> decide(np.log([[9, 1], [3, 2], [1, 9]]), loss=[[0, 1], [1, 0], [0.2, 0.2]]).tolist()
+    [0, 2, 1]
+    """
+    shares = action_probabilities(log_likelihoods, prior=prior, loss=loss).cumsum(axis=-1)
+    draws = generator(seed, "ties").random((*shares.shape[:-1], 1))
+    actions: Ints = (shares <= draws * shares[..., -1:]).sum(axis=-1)
+    return actions
+
+
+def action_probabilities(
+    log_likelihoods: ArrayLike, *, prior: ArrayLike | None = None, loss: ArrayLike | None = None
+) -> Floats:
+    """How often `decide` takes each action: always the best one, or equally often those that tie."""
+    beliefs = posterior(log_likelihoods, prior=prior)
+    if loss is None:
+        expected, tie = -beliefs, _TIE
+    else:
+        costs = checked_loss(loss, beliefs.shape[-1])
+        regrets = costs - costs.min(axis=0)
+        expected = beliefs @ regrets.T
+        tie = _TIE * expected.min(axis=-1, keepdims=True)
+    best = expected <= expected.min(axis=-1, keepdims=True) + tie
+    shares: Floats = best / best.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def posterior(log_likelihoods: ArrayLike, *, prior: ArrayLike | None = None) -> Floats:
+    """Bayes' rule along the last axis (equation 1)."""
+    logs = np.array(log_likelihoods, dtype=float, ndmin=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs += np.log(checked_prior(prior, logs.shape[-1]))
+    peak = logs.max(axis=-1, keepdims=True)
+    if not np.isfinite(peak).all():
+        raise InputError(
+            "On some trial a log-likelihood is NaN or +inf, or no state is possible. Give finite values, "
+            "or -inf for the states that are ruled out."
+        )
+    logs -= peak
+    beliefs: Floats = np.exp(logs, out=logs)
+    beliefs /= beliefs.sum(axis=-1, keepdims=True)
+    return beliefs
+
+
+def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) -> float:
+    """The ratio p(features | state 1) / p(features | state 0) above which action 1 is best (equation 7).
+
+    ``prior`` and ``loss`` are as in `decide`, for two states and two actions. The criterion is 0 or
+    infinite where one action is best whatever is seen.
+
+    Examples
+    --------
+    A rare signal calls for strong evidence, unless a miss is costly:
+
+    >>> criterion(prior=[0.8, 0.2]), criterion(prior=[0.8, 0.2], loss=[[0, 8], [1, 0]])
+    (4.0, 0.5)
+    """
+    costs, chances = checked_loss(loss, 2), checked_prior(prior, 2)
+    if len(costs) != 2:
+        raise InputError(f"`loss` has {len(costs)} actions, and a criterion divides two. Use `decide`.")
+    false_alarm, miss = (costs[1] - costs[0]) * chances * [1, -1]
+    if false_alarm <= 0 and miss <= 0 and (false_alarm < 0) == (miss < 0):
+        raise InputError(
+            "Under this `loss`, action 1 does not gain from evidence for state 1. Give costs, not rewards, "
+            "with the action that suits state 0 in the first row."
+        )
+    return 0.0 if false_alarm <= 0 <= miss else float(false_alarm / miss) if miss > 0 else np.inf
+
+
+def checked_prior(prior: ArrayLike | None, n_states: int) -> Floats:
+    """A prior that sums to 1."""
+    chances = np.ones(n_states) if prior is None else np.asarray(prior, dtype=float)
+    if chances.shape != (n_states,) or not (np.isfinite(chances) & (chances >= 0)).all() or not chances.any():
+        raise InputError(f"`prior` needs {n_states} probabilities, none negative and not all zero.")
+    normalised: Floats = chances / chances.sum()
+    return normalised
+
+
+def checked_loss(loss: ArrayLike | None, n_states: int) -> Floats:
+    """A loss matrix, by default a cost of 1 for every error."""
+    costs = 1 - np.eye(n_states) if loss is None else np.asarray(loss, dtype=float)
+    if costs.ndim != 2 or costs.shape[1] != n_states or not costs.size or not np.isfinite(costs).all():
+        raise InputError(
+            f"`loss` has shape {costs.shape}. Give finite costs, one row an action and one column for each "
+            f"of the {n_states} states."
+        )
+    return costs

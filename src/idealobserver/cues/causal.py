@@ -1,0 +1,78 @@
+"""Causal inference (Körding and others, 2007): two cues fuse less as they conflict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from idealobserver.core.arrays import Floats
+from idealobserver.core.decisions import posterior
+from idealobserver.core.errors import InputError
+from idealobserver.cues.fusion import Fused, cue_arrays, weak_fusion
+from idealobserver.cues.quadrature import log_normal
+
+
+@dataclass(frozen=True, eq=False)
+class CausalPosterior:
+    """On each trial, a mixture of two posteriors.
+
+    Attributes
+    ----------
+    common : array, shape (...)
+        The probability that the two cues have one cause. Where one is absent it stays at its prior.
+    together : Fused
+        The posterior of that one cause.
+    apart : Fused
+        The posterior of each cue's own cause: its ``estimate`` and ``sigma`` have shape (..., 2).
+    """
+
+    common: Floats
+    together: Fused
+    apart: Fused
+
+    @property
+    def estimates(self) -> Floats:
+        """Each cue's cause as the posterior mean, which averages the two models: shape (..., 2)."""
+        share = self.common[..., None]
+        return share * self.together.estimate[..., None] + (1 - share) * self.apart.estimate
+
+
+def causal_inference(
+    estimates: ArrayLike,
+    sigmas: ArrayLike,
+    *,
+    prior_sigma: float,
+    prior_mean: float = 0.0,
+    p_common: float = 0.5,
+) -> CausalPosterior:
+    """Infer whether two Gaussian cues have one cause, and where each one's cause is.
+
+    Parameters
+    ----------
+    estimates, sigmas : array, shape (..., 2)
+        As in `weak_fusion`.
+    prior_sigma, prior_mean : float
+        The Gaussian from which causes are drawn. It must be finite: it says how large a conflict
+        separate causes would give.
+    p_common : float
+        The prior probability of one cause.
+
+    Examples
+    --------
+    >>> causal_inference([[0, 1], [0, 12]], [2, 2], prior_sigma=10).common.round(3).tolist()
+    [0.774, 0.001]
+    """
+    values, spreads, present = cue_arrays(estimates, sigmas, "sigmas")
+    if values.shape[-1] != 2 or not np.isfinite(spreads[present]).all():
+        raise InputError("Causal inference takes two cues, on the last axis, with finite `sigmas`.")
+    if not (0 <= p_common <= 1 and 0 < prior_sigma < np.inf):
+        raise InputError("`p_common` must be from 0 to 1, and `prior_sigma` positive and finite.")
+    prior = {"prior_mean": prior_mean, "prior_sigma": prior_sigma}
+    apart = weak_fusion(values[..., None], spreads[..., None], **prior)
+    # The first cue is equally likely under both models. They differ in what it predicts of the second.
+    second, noise = values[..., 1], spreads[..., 1]
+    one = log_normal(second, apart.estimate[..., 0], np.hypot(apart.sigma[..., 0], noise))
+    two = log_normal(second, prior_mean, np.hypot(prior_sigma, noise))
+    logs = np.where(present.all(axis=-1, keepdims=True), np.stack([one, two], axis=-1), 0)
+    common = posterior(logs, prior=[p_common, 1 - p_common])[..., 0]
+    return CausalPosterior(common, weak_fusion(values, spreads, **prior), apart)

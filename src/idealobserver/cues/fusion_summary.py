@@ -1,0 +1,76 @@
+"""The finding of `fuse` in a sentence, and a line for each group."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.grouping import group_lines, split_table, trials_line
+
+MODEL_NAMES = {"optimal": "optimal fusion", "best_cue": "the best cue alone", "free": "free weights"}
+
+
+def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The finding, then the trials, the coding and each group's numbers."""
+    by, fusion, conditions = settings["by"], tables["fusion"], tables["conditions"]
+    facts = [trials_line(settings["n_trials"], tables["dropped"])]
+    if n_beyond := int(conditions["n_beyond"].sum()):
+        limit = settings["max_conflict"]
+        facts.append(
+            f"{n_beyond:,} of them, with a conflict above {limit:g}, count only for weight against conflict."
+        )
+    if settings["continuous"]:
+        facts.append("The responses are continuous.")
+    else:
+        facts.append(
+            f"The positive response is `{settings['positive']}`; the other is `{settings['negative']}`."
+        )
+    if n_reversed := sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by)):
+        where = f" in {counted(n_reversed, 'group')}" if by else ""
+        facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
+    lines = group_lines(fusion, by, _numbers)
+    return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
+
+
+def _finding(models: pd.DataFrame, grouped: bool) -> str:
+    optimal = models[models["model"] == "optimal"]
+    tested, wins = optimal[optimal["status"] == OK], Counter(models.loc[models["chosen"], "model"])
+    if tested.empty:
+        return f"Optimal fusion could not be tested ({cause(optimal['status'].iloc[0])})."
+    if not grouped:
+        p, rival = (models.loc[models["model"] == name, "p"].item() for name in ("optimal", "best_cue"))
+        verdict = ["was not rejected", "was rejected"]
+        return (
+            f"Optimal fusion {verdict[p <= 0.05]} ({p_text(p, named=True)}), and the best cue alone "
+            f"{verdict[rival <= 0.05]} ({p_text(rival, named=True)}); BIC favours "
+            f"{MODEL_NAMES[next(iter(wins))]}."
+        )
+    favoured = listing((f"{MODEL_NAMES[name]} in {number}" for name, number in wins.most_common()), quote="")
+    return (
+        f"Optimal fusion was rejected (p ≤ 0.05, uncorrected) in {(tested['p'] <= 0.05).sum()} of "
+        f"{counted(len(tested), 'group')}"
+        + f", and could not be tested in {len(optimal) - len(tested)} more" * (len(tested) < len(optimal))
+        + f"; BIC favours {favoured}."
+    )
+
+
+def _numbers(rows: pd.DataFrame) -> str:
+    """The largest combination's weights and σ, each beside its prediction."""
+    rows = rows[rows["combination"] == rows["combination"].iloc[0]]
+    parts = [
+        f"{name} {observed:{form}}" + f" (predicted {predicted:{form}})" * pd.notna(predicted)
+        for name, observed, predicted, form in [
+            *(
+                (f"{row.cue} weight", row.observed_weight, row.predicted_weight, "z.2f")
+                for row in rows.itertuples()
+            ),
+            ("σ", rows["combined_sigma"].iloc[0], rows["predicted_sigma"].iloc[0], "#.3g"),
+        ]
+        if pd.notna(observed)
+    ]
+    faults = [
+        f"{'partly ' * bool(parts)}not measurable ({cause(fault)})" for fault in rows["status"] if fault != OK
+    ]
+    return ", ".join(parts + faults[:1])
