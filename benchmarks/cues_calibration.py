@@ -65,6 +65,7 @@ STUDIES = {
     "best_cue_1500": (fusion, {"n_trials": 1500, "weights": "best"}),
     "three_cues_1500": (fusion, {"n_trials": 1500, "n_cues": 3}),
     "lapses_1500": (fusion, {"n_trials": 1500, "lapse": 0.1, "fit": {"lapse": "fit"}}),
+    "unfitted_lapses_1500": (fusion, {"n_trials": 1500, "lapse": 0.1}),
     "continuous_200": (fusion, {"n_trials": 200, "continuous": True}),
     "prior_600": (fusion, {"n_trials": 600, "continuous": True, "prior_sigma": 3}),
     "prior_unit_gain_600": (

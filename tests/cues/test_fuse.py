@@ -107,6 +107,7 @@ def test_continuous_responses_match_least_squares():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*the gain is not 1")
 def test_a_prior_does_not_make_an_optimal_observer_look_suboptimal():
     trials = simulate(6000, continuous=True, prior_sigma=3)
     tables = cues.fuse(trials).tables
@@ -115,7 +116,8 @@ def test_a_prior_does_not_make_an_optimal_observer_look_suboptimal():
 
 
 def test_continuous_reports_of_one_level_need_no_gain():
-    result = cues.fuse(simulate(task=cues.CueConflict([5], [-3, 3]), continuous=True))
+    with pytest.warns(ido.IdealObserverWarning, match="one for one"):
+        result = cues.fuse(simulate(task=cues.CueConflict([5], [-3, 3]), continuous=True))
     assert result.tables["fusion"]["observed_weight"].tolist() == pytest.approx([9 / 13, 4 / 13], abs=0.04)
     assert result.tables["conditions"]["gain"].tolist() == [1, 1, 1]
 
@@ -143,13 +145,37 @@ def test_without_a_varying_conflict_only_sigma_is_tested(conflicts):
     assert tables["models"]["n_constraints"][0] == 1
 
 
+def test_a_fitted_gain_is_never_compared_with_an_assumed_one():
+    table = as_table(simulate(20_000, continuous=True))
+    table = table[(table["a"] + table["b"]).fillna(0) == 0].assign(key=lambda rows: 0.7 * rows["key"])
+    with pytest.warns(ido.NotMeasurableWarning, match="one level only"):
+        assert fuse(table).tables["models"]["p"].isna().all()
+
+
+def test_rounding_is_no_conflict():
+    table = as_table(simulate(task=cues.CueConflict(np.arange(-6, 7) * 1.2345678)))
+    tables = fuse(table.round({"b": 2})).tables
+    assert tables["fusion"]["status"].str.startswith("no conflict").all() and tables["conflict"].empty
+
+
+def test_lapses_do_not_make_an_optimal_observer_look_suboptimal():
+    trials = simulate(20_000, task=cues.CueConflict(np.arange(-12, 13, 2), [-3, 0, 3]), lapse=0.04)
+    with pytest.warns(ido.PoorFitWarning, match="lapses"):
+        allowed = cues.fuse(trials).tables["models"]["p"][0]
+    with pytest.warns(ido.PoorFitWarning, match="depart"):
+        assert cues.fuse(trials, lapse=0).tables["models"]["p"][0] < 0.001 < 0.05 < allowed
+
+
 def test_a_lapse_rate_is_recovered():
     wide = cues.CueConflict(np.arange(-12, 13, 2), [-3, 0, 3])
-    conditions = cues.fuse(simulate(20_000, task=wide, lapse=0.1), lapse="fit").tables["conditions"]
+    tables = cues.fuse(simulate(20_000, task=wide, lapse=0.1), lapse="fit").tables
+    conditions = tables["conditions"]
+    assert conditions["log_likelihood"].sum() == pytest.approx(tables["models"]["log_likelihood"][2])
     assert conditions["lapse_low"][0] < 0.1 < conditions["lapse_high"][0] < 0.12
     assert conditions["sigma"][:2].tolist() == pytest.approx([2, 3], rel=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
 def test_a_causal_observers_weight_falls_with_conflict():
     task = cues.CueConflict(np.arange(-10, 11), [-16, -8, -2, 2, 8, 16])
     trials = ido.simulate(task, cues.CausalObserver([3, 2], prior_sigma=10), n_trials=20_000)

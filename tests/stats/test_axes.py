@@ -96,6 +96,36 @@ def test_noise_holds_no_information_when_held_out():
         assert ido.InformativeAxes(2).fit(X, y).information_.max() < 0.015
 
 
+@pytest.mark.parametrize("removal", ["subspace", "pursuit"])
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_later_axis_gets_no_credit_for_an_earlier_ones_information(removal, discrete):
+    rng = np.random.default_rng(2)
+    X = rng.integers(2, size=(2000, 5)) * 1.0 if discrete else rng.normal(size=(2000, 5))
+    axes = ido.InformativeAxes(2, removal=removal).fit(X, (X[:, 0] > 0.5) ^ (rng.random(2000) < 0.1))
+    assert axes.information_[1] < 0.01 < 0.25 < axes.information_[0] and axes.pvalues_[1] > 0.01
+
+
+@pytest.mark.parametrize("fault", ["outlier", "skew"])
+def test_wild_values_do_not_hide_an_axis(fault):
+    X, y = np.random.default_rng(0).normal(size=(2000, 5)), np.arange(2000) % 2
+    X[:, 0] += 2 * y
+    X[0, 0] = 1e5 if fault == "outlier" else 0
+    X[:, 0] = np.exp(X[:, 0]) if fault == "skew" else X[:, 0]
+    axes = ido.InformativeAxes().fit(X, y)
+    assert np.corrcoef(axes.transform(X)[:, 0], X[:, 0])[0, 1] > 0.98 and axes.information_[
+        0
+    ] == pytest.approx(0.337, abs=0.05)
+
+
+def test_features_that_decide_the_class_keep_their_discriminant(data):
+    trials = ido.read_trials(
+        data / "rat/trials.csv", features=["s1", "s2", "s_avg", "h", "c"], state="answer"
+    )
+    for seed in range(3):
+        axes = ido.InformativeAxes(random_state=seed).fit(trials.features, trials.state)
+        assert np.sort(np.abs(axes.components_[0])) == pytest.approx([0, 0, 0, 0.707, 0.707], abs=0.03)
+
+
 def test_groups_are_held_out_whole():
     rng = np.random.default_rng(0)
     groups = np.arange(40).repeat(10)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import OK, cause, counted, listing, p_text
-from idealobserver.core.grouping import group_lines, trials_line
+from idealobserver.core.grouping import group_lines, split_table, trials_line
 
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
 
@@ -50,11 +50,14 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
         if settings["n_permutations"]
         else "No tests were run."
     )
-    n_dropped = int(tables["dropped"]["n_trials"].sum())
+    n_trials = sum(
+        tables["information"]["n_trials"].iloc[rows].max()
+        for _, rows in split_table(tables["information"], settings["by"])
+    )
     return "\n".join(
         [
             finding,
-            f"{counted(n_dropped, 'trial')} dropped.",
+            trials_line(n_trials, tables["dropped"]),
             *_axes(tables, settings["by"]),
             *settings["notes"],
         ]
@@ -76,7 +79,7 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
             else ", ".join(p_text(p, named=True) for p in rows["p"])
         )
         lines.append(
-            f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} carried {nats} nats ({tests})."
+            f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} added {nats} nats ({tests})."
         )
     return lines
 

@@ -17,7 +17,7 @@ def fuse(
     by: By = None,
     where: Where = None,
     max_conflict: float | None = None,
-    lapse: Literal["fit"] | float = 0.0,
+    lapse: Literal["fit"] | float | None = None,
     continuous: bool = False,
     unit_gain: bool = False,
     out: Out = Path("fuse_result"),
@@ -40,7 +40,7 @@ def fuse(
     max_conflict
         Trials whose cues differ by more than this count only for weight against conflict.
     lapse
-        The lapse rate of binary responses: a number up to 0.2, or fit.
+        The lapse rate of binary responses: a number up to 0.2, or fit. By default estimates assume none.
     continuous
         Take the responses as measurements even if they have ten values or fewer.
     unit_gain

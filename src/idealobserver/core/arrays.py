@@ -6,10 +6,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from idealobserver.core.errors import InputError
+
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = NDArray[Any]
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """An argument as an array of numbers."""
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must hold numbers only, in rows of one length: {error}") from error
 
 
 def unwrapped(values: Any) -> Floats:

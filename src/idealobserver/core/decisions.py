@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, as_floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.seeds import generator
 
@@ -69,7 +69,7 @@ def action_probabilities(
 
 def posterior(log_likelihoods: ArrayLike, *, prior: ArrayLike | None = None) -> Floats:
     """Bayes' rule along the last axis (equation 1)."""
-    logs = np.array(log_likelihoods, dtype=float, ndmin=1)
+    logs = np.atleast_1d(as_floats(log_likelihoods, "log_likelihoods"))
     with np.errstate(divide="ignore", invalid="ignore"):
         logs += np.log(checked_prior(prior, logs.shape[-1]))
     peak = logs.max(axis=-1, keepdims=True)
@@ -111,7 +111,7 @@ def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) 
 
 def checked_prior(prior: ArrayLike | None, n_states: int) -> Floats:
     """A prior that sums to 1."""
-    chances = np.ones(n_states) if prior is None else np.asarray(prior, dtype=float)
+    chances = np.ones(n_states) if prior is None else as_floats(prior, "prior")
     if chances.shape != (n_states,) or not (np.isfinite(chances) & (chances >= 0)).all() or not chances.any():
         raise InputError(f"`prior` needs {n_states} probabilities, none negative and not all zero.")
     normalised: Floats = chances / chances.sum()
@@ -120,7 +120,7 @@ def checked_prior(prior: ArrayLike | None, n_states: int) -> Floats:
 
 def checked_loss(loss: ArrayLike | None, n_states: int) -> Floats:
     """A loss matrix, by default a cost of 1 for every error."""
-    costs = 1 - np.eye(n_states) if loss is None else np.asarray(loss, dtype=float)
+    costs = 1 - np.eye(n_states) if loss is None else as_floats(loss, "loss")
     if costs.ndim != 2 or costs.shape[1] != n_states or not costs.size or not np.isfinite(costs).all():
         raise InputError(
             f"`loss` has shape {costs.shape}. Give finite costs, one row an action and one column for each "

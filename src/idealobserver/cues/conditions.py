@@ -28,6 +28,8 @@ from idealobserver.stats.probit_fit import check_enough_trials, fit_candidates
 from idealobserver.stats.regression import RegressionLikelihood
 from idealobserver.stats.small_samples import Expansion
 
+# A conflict this small beside the spread of the levels is the rounding of a saved file.
+NEGLIGIBLE = 0.005
 _SEPARATED = (
     "separation: the cue values predict the responses perfectly{}, so σ is too small to measure at these "
     "levels. Collect harder trials"
@@ -43,6 +45,10 @@ class ResponseModel:
     lapse: Literal["fit"] | float = 0.0
 
 
+class UnknownGainError(NotMeasurableError):
+    """Continuous responses to cues whose common value never varied."""
+
+
 class Condition:
     """One set of cues, fitted alone. Raises `NotMeasurableError` if its σ is not determined.
 
@@ -55,6 +61,8 @@ class Condition:
         Orthonormal patterns of conflict that vary over the trials. β is slope / n_cues plus their sum.
     details : dict
         Further numbers for the table of conditions.
+    gain_z : float
+        By how many standard errors the gain of continuous responses differs from 1, where that shows.
     """
 
     def __init__(self, values: Floats, responses: Floats, model: ResponseModel) -> None:
@@ -63,15 +71,26 @@ class Condition:
         level, self.responses = values.mean(axis=1), responses
         conflicts, rounding = values - level[:, None], 1e-7 * np.abs(values).max()
         _, sizes, axes = np.linalg.svd(conflicts - conflicts.mean(axis=0), full_matrices=False)
-        self.contrasts = axes[sizes > rounding * np.sqrt(len(values))].T
+        self.contrasts = axes[sizes > max(rounding, NEGLIGIBLE * level.std()) * np.sqrt(len(values))].T
         columns = np.column_stack([level - level.mean(), conflicts @ self.contrasts, np.ones(len(level))])
         varied = (
-            level.std() > rounding
+            level.std() > max(rounding, NEGLIGIBLE * conflicts.std())
             and not collinear(np.cov(columns[:, :-1].T).reshape(len(columns.T) - 1, -1)).any()
         )
         self.details: dict[str, float] = {}
+        self.gain_z = 0.0
         if model.continuous:
-            self.design, self.start = self._regression(columns, level, varied and not model.unit_gain)
+            if varied:
+                self.design, self.start = self._regression(columns, level, free_gain=True)
+                se = self.details["residual_sigma"] * np.sqrt(np.linalg.inv(columns.T @ columns)[0, 0])
+                self.gain_z = (self.details["gain"] - 1) / se
+            elif not model.unit_gain:
+                raise UnknownGainError(
+                    "one level only: the gain of these responses cannot be fitted, and that of the others is "
+                    "not 1. Vary the cues' common value, or give responses in the cues' units"
+                )
+            if model.unit_gain:
+                self.design, self.start = self._regression(columns, level, free_gain=False)
         elif varied:
             self.design, self.start = columns, self._probit(columns, level, model)
         else:
@@ -90,12 +109,12 @@ class Condition:
         above = np.zeros((n_cues, len(parameters)))
         above[:, 0], above[:, 1 : 1 + n_kinds] = 1 / n_cues, self.contrasts
         found = ratio_limits(above, np.eye(len(parameters))[0], parameters, covariance)
-        return np.where(self.in_conflict, found, np.nan)
+        return np.where(self.in_conflict & (found[3] - found[2] < 10), found, np.nan)
 
     @property
     def in_conflict(self) -> Ints:
         """Which cues were varied against all the others, so that their own weight shows."""
-        apart: Ints = np.isclose((self.contrasts**2).sum(axis=1), 1 - 1 / len(self.contrasts), atol=1e-6)
+        apart: Ints = np.isclose((self.contrasts**2).sum(axis=1), 1 - 1 / len(self.contrasts), atol=1e-4)
         return apart
 
     def _probit(self, columns: Floats, level: Floats, model: ResponseModel) -> Floats:
@@ -103,9 +122,8 @@ class Condition:
         check_enough_trials(positive, columns.shape[1])
         names = ["the level", *["a conflict"] * self.contrasts.shape[1]]
         try:
-            fit = fit_candidates(ProbitData(columns[:, :-1], positive), names, ["constant"], lapse=lapse)[
-                0
-            ].best
+            data = ProbitData(columns[:, :-1], positive)
+            fit = fit_candidates(data, names, ["constant"], lapse=lapse)[0].best
         except NotMeasurableError as error:
             raise NotMeasurableError(
                 _SEPARATED.format("") if "separation" in str(error) else str(error)
@@ -136,9 +154,8 @@ class Condition:
         # The median absolute residual resists stray responses, and is the same multiple of a Gaussian's σ.
         self.stray = int((np.abs(residuals) > 6 * np.median(np.abs(residuals)) / 0.6745).sum())
         self.precision_at = used.shape[1] if free_gain else 0
-        return np.insert(used, self.precision_at, -target, axis=1), np.insert(
-            weights, self.precision_at, 1
-        ) / noise
+        start = np.insert(weights, self.precision_at, 1) / noise
+        return np.insert(used, self.precision_at, -target, axis=1), start
 
 
 class JointFit:

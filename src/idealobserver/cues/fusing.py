@@ -31,7 +31,7 @@ def fuse(
     *,
     by: str | Sequence[str] | None = None,
     max_conflict: float | None = None,
-    lapse: Literal["fit"] | float = 0.0,
+    lapse: Literal["fit"] | float | None = None,
     continuous: bool = False,
     unit_gain: bool = False,
     seed: int = 0,
@@ -48,8 +48,9 @@ def fuse(
         serves every level of it. Name the subject first: means are taken over it.
     max_conflict : float, optional
         Trials whose cues differ by more than this count only for weight against conflict.
-    lapse : float or "fit"
-        The share of binary responses that are guesses, the same in all of a group's conditions.
+    lapse : float or "fit", optional
+        The share of binary responses that are guesses, the same in all of a group's conditions. By default
+        the estimates assume none, and the tests of the models allow for them where they are evident.
     continuous : bool
         Take responses as measurements even if they have ten values or fewer.
     unit_gain : bool
@@ -76,7 +77,7 @@ def fuse(
     _check(trials, max_conflict, lapse, seed)
     trials = usable(with_absent_cues(trials))
     trials, labels = _numeric_responses(trials, continuous)
-    model = ResponseModel(not labels, unit_gain, lapse)
+    model = ResponseModel(not labels, unit_gain, lapse or 0.0)
     if (unit_gain and labels) or (not labels and (lapse or trials.positive is not None)):
         flag = "`--unit-gain`" if labels else "`--lapse`" if lapse else "`--positive`"
         raise InputError(
@@ -86,7 +87,9 @@ def fuse(
     combinations, limit = _combinations(trials), np.inf if max_conflict is None else max_conflict
 
     def analyse(part: Trials, _: Jobs) -> Findings:
-        return GroupFusion(part, combinations, model, limit).findings(seed)
+        return GroupFusion(
+            part, combinations, model, limit, watch_lapses=lapse is None and bool(labels)
+        ).findings(seed)
 
     found = analyse_groups(share_single_cues(trials, by) if by else trials, by, analyse, jobs)
     found = add_group_summary(found, _quantities(found.tables["fusion"], found.by))
@@ -114,7 +117,7 @@ def _check(trials: Trials, max_conflict: float | None, lapse: object, seed: int)
         raise InputError(f"The cues are {listing(trials.names)}. Name from 2 to {MOST_CUES} with `--cues`.")
     if max_conflict is not None and not max_conflict >= 0:
         raise InputError(f"`--max-conflict` is {max_conflict}. Give a size of 0 or more, in the cues' units.")
-    if lapse != "fit" and not (isinstance(lapse, int | float) and 0 <= lapse <= MOST_LAPSE):
+    if lapse not in ("fit", None) and not (isinstance(lapse, int | float) and 0 <= lapse <= MOST_LAPSE):
         raise InputError(f"`--lapse` is `{lapse}`. Give `fit`, or a number from 0 to {MOST_LAPSE}.")
     check_count("seed", seed)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -133,8 +134,13 @@ def cue_arrays(
 
 def _combine(values: Floats, precisions: Floats, prior_mean: ArrayLike, prior_sigma: ArrayLike) -> Fused:
     mean, sigma = np.asarray(prior_mean, dtype=float), np.asarray(prior_sigma, dtype=float)
-    if not ((sigma > 0).all() and np.isfinite(mean).all()):
-        raise InputError("A prior needs a finite `prior_mean` and a positive `prior_sigma`.")
+    shapes = zip_longest(
+        *(shape[::-1] for shape in (mean.shape, sigma.shape, values.shape[:-1])), fillvalue=1
+    )
+    if not ((sigma > 0).all() and np.isfinite(mean).all()) or any(len({1, *sizes}) > 2 for sizes in shapes):
+        raise InputError(
+            "A prior needs a finite `prior_mean` and a positive `prior_sigma`: one, or one a trial."
+        )
     total = np.einsum("...k->...", precisions) + sigma**-2
     with np.errstate(divide="ignore", invalid="ignore"):
         weights, own = precisions / total[..., None], sigma**-2 / total

@@ -30,6 +30,19 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     if n_reversed := sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by)):
         where = f" in {counted(n_reversed, 'group')}" if by else ""
         facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
+    models = tables["models"].drop_duplicates(by or "tested_on")
+    if n_lapsing := int(models["lapses_allowed"].sum()) * (settings["lapse"] == 0):
+        facts.append(
+            f"The tests allow for evident lapses{' in ' + counted(n_lapsing, 'group') if by else ''}."
+        )
+    shown = conditions.loc[conditions["cues"].isin(fusion["combination"]), "cues"]
+    if shown.nunique() > 1:
+        partial = ~models["tested_on"].isin(["", ", ".join(shown.unique())])
+        if partial.any():
+            where = f"In {counted(int(partial.sum()), 'group')}, some" if by else "Some"
+            facts.append(
+                f"{where} combinations of cues could not be tested. See `tested_on` in the models' table."
+            )
     lines = group_lines(fusion, by, _numbers)
     return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.arrays import Floats, Labels, as_floats
 from idealobserver.core.decisions import checked_loss, criterion, decide
 from idealobserver.core.errors import InputError, check_count, listing
 from idealobserver.core.labels import decode
@@ -70,7 +70,7 @@ class GaussianTask:
     ) -> None:
         if (shift is None) == (means is None) or np.ndim(shift) > 1:  # type: ignore[arg-type]
             raise InputError("Give either `shift`, a vector, or `means`, with one row a state.")
-        centres = np.outer([-0.5, 0.5], np.asarray(shift, dtype=float)) if means is None else means
+        centres = np.outer([-0.5, 0.5], as_floats(shift, "shift")) if means is None else means
         self.mixture = Mixture(centres, covariance, states, prior)
         self.means, self.states = self.mixture.means, self.mixture.states
         self.covariance = self.mixture.covariances[0] if self.mixture.shared else self.mixture.covariances

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, as_floats
 from idealobserver.core.decisions import checked_prior
 from idealobserver.core.errors import InputError, check_count
 
@@ -32,7 +32,7 @@ class Mixture:
         states: Sequence[Any] | None,
         prior: ArrayLike | None,
     ) -> None:
-        self.means = np.array(means, dtype=float)
+        self.means = as_floats(means, "means")
         if self.means.ndim != 2 or not self.means.size or not np.isfinite(self.means).all():
             raise InputError("`means` needs finite numbers, with one row a state and one column a feature.")
         size, width = self.means.shape
@@ -89,7 +89,7 @@ class Mixture:
 
 def checked_covariances(covariance: ArrayLike, size: int, width: int) -> Floats:
     """``size`` symmetric, positive definite matrices, from that many or from one."""
-    given = np.array(covariance, dtype=float)
+    given = as_floats(covariance, "covariance")
     if given.shape not in ((width, width), (size, width, width)):
         raise InputError(
             f"`covariance` has shape {given.shape}. Give a {width} × {width} matrix, or {size} of them."

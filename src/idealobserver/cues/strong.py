@@ -48,7 +48,7 @@ class GridPosterior:
         grid, period = self.grids[0], self.periods[0]
         if period is None:
             return unwrapped(self.probability @ grid)
-        return unwrapped(grid[0] + (np.angle(self._resultant(period)) * period / (2 * np.pi)) % period)
+        return unwrapped(grid[0] + (np.angle(self._resultant(period)) / (2 * np.pi)).round(14) % 1 * period)
 
     @property
     def sigma(self) -> Floats:
@@ -134,7 +134,7 @@ def strong_fusion(
     """
     pair = isinstance(grid, tuple | list) and len(grid) == 2 and np.ndim(grid[0]) == 1
     grids = tuple(np.asarray(each, dtype=float) for each in (grid if pair else [grid]))  # type: ignore[union-attr]
-    periods = tuple(period) if isinstance(period, Sequence) else (period,) * len(grids)
+    periods = tuple(period) if isinstance(period, Sequence | np.ndarray) else (period,) * len(grids)
     _check_grids(grids, periods)
     shape = tuple(map(len, grids))
     try:

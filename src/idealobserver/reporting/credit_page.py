@@ -101,14 +101,15 @@ def sections(result: Result) -> list[Section]:
             Section(
                 "Informative axes",
                 "The weighted sums of features that say most about each target, whether the classes differ "
-                "along them in mean, spread or shape. Each axis is uncorrelated with those before it. Its "
-                "information is measured on held-out trials, and its scores are in standard deviations.",
+                "along them in mean, spread or shape. Each axis is uncorrelated with those before it. "
+                "What it adds to them is measured on held-out trials, and its scores are in standard "
+                "deviations.",
                 ["axes"],
                 [
                     shown(
                         "Information in each axis",
                         "axis_information",
-                        {**_AXIS, "Held out (nats)": "information_nats", "p": "p"},
+                        {**_AXIS, "Added (nats)": "information_nats", "p": "p"},
                     ),
                     shown(
                         "Classes along each axis",

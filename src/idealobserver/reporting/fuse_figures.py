@@ -67,9 +67,8 @@ def _fusion(result: Result) -> Figure:
     two = len(result.settings["cues"]) == 2
     for place, (labels, rows) in enumerate(split_table(weights, by[1:] if two else ["series"])):
         label = shortened(group_name(by[1:], labels)) if two else labels[0]
-        _crosses(
-            left, weights.iloc[rows], "predicted_weight", "observed_weight", label=label, **series_look(place)
-        )
+        look = series_look(place if two else list(weights["series"].unique()).index(label))
+        _crosses(left, weights.iloc[rows], "predicted_weight", "observed_weight", label=label, **look)
     for place, (_, rows) in enumerate(split_table(whole, by[1:] if two else [])):
         look = series_look(place) if two else {"color": GREY, "marker": "o"}
         _crosses(right, whole.iloc[rows], "predicted_sigma", "combined_sigma", **look)
@@ -119,7 +118,10 @@ def _sigmas(result: Result) -> Figure:
 
 def _conflict(result: Result) -> Figure:
     by, table = result.settings["by"], _cues(result.tables["conflict"], result)
-    levels, series = drawn_groups(table, by[1:]), list(dict.fromkeys(table["series"]))
+    levels, series = (
+        drawn_groups(table, by[1:]),
+        list(_cues(result.tables["fusion"], result)["series"].unique()),
+    )
     predicted = _cues(result.tables["fusion"], result).groupby("series")["predicted_weight"].first()
     figure, grid = panels(len(levels))
     for axes, (name, level) in zip(grid, levels, strict=True):

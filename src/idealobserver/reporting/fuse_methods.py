@@ -21,7 +21,7 @@ def _fits(result: Result) -> Iterator[str]:
             "The slopes were held to a sum of 1, and σ is the residual standard deviation."
             if settings["unit_gain"]
             else "σ is the residual standard deviation divided by the gain, which is the sum of the slopes, "
-            "or 1 where the cues' common value did not vary."
+            "or 1 throughout a group in which some set of cues had one level only."
         )
     else:
         named = {0: "no lapses", "fit": "one fitted lapse rate for all sets"}
@@ -51,3 +51,5 @@ def _fits(result: Result) -> Iterator[str]:
             "combined trials together, and tested against free weights and a free combined σ by one "
             "likelihood-ratio test."
         )
+        if settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
+            yield "Those tests included a lapse rate wherever it improved the fit significantly."

@@ -27,6 +27,7 @@ _SIGMAS = with_intervals(
 )
 _MODELS: Columns = {
     "Model": "model",
+    "With lapses": "lapses_allowed",
     "Lowest BIC": "chosen",
     "Parameters": "n_parameters",
     "Log-likelihood": "log_likelihood",
@@ -77,7 +78,15 @@ def sections(result: Result) -> list[Section]:
             "model that is not rejected is not thereby proved: where one cue is far better than the others, "
             "optimal fusion and the best cue alone predict nearly the same.",
             [],
-            [grid("Models", "models", models, _MODELS, by)],
+            [
+                grid(
+                    "Models",
+                    "models",
+                    models,
+                    {**({"Tested on": "tested_on"} if together else {}), **_MODELS},
+                    by,
+                )
+            ],
         ),
         Section(
             "Each set of cues",

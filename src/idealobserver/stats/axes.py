@@ -42,10 +42,10 @@ class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     patterns_ : array, shape (n_components, n_features)
         Cw / wᵀCw: how much each feature changes with one unit of the axis.
     information_ : array, shape (n_components,)
-        Each axis's information about the class, in nats: the whole search is repeated without a fifth of
-        the trials and scored on them. It is a lower bound.
+        What each axis adds about the class to those before it, in nats: the whole search is repeated
+        without a fifth of the trials and scored on them. It is a lower bound.
     pvalues_ : array, shape (n_components,)
-        A conservative test, on the same held-out trials, that the axis says nothing.
+        A conservative test, on the same held-out trials, that the axis adds nothing.
     mean_, classes_
 
     Examples

@@ -7,7 +7,8 @@ with the model fitted to the same scores, and its derivative in each score.
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.linalg import toeplitz
+from scipy.special import log_softmax, ndtr
 
 from idealobserver.core.arrays import Floats, Ints
 
@@ -28,7 +29,7 @@ class AxisModel(Protocol):
         ...
 
     def log_ratios(self, scores: Floats, new: Floats) -> Floats:
-        """Fit ``scores``, and give each class's log-likelihood at ``new`` ones: (n_new, n_classes)."""
+        """Fit ``scores``, and give each class's log-likelihood at ``new`` ones: (n_classes, n_new)."""
         ...
 
 
@@ -50,12 +51,12 @@ class _Kernels:
     """Each trial is split between its two nearest bins, and each class's histogram is smoothed."""
 
     def __init__(self, classes: Ints, n_classes: int) -> None:
-        self.offsets, self.shares = classes * _N_BINS, class_shares(classes, n_classes)[:, None]
-        steps = np.subtract.outer(*[np.linspace(-_REACH, _REACH, _N_BINS)] * 2)
-        self.kernel = np.exp(-0.5 * np.minimum(np.abs(steps) / (0.9 * len(classes) ** -0.2), 12) ** 2)
+        self.classes, self.shares = classes, class_shares(classes, n_classes)[:, None]
+        self.width = 0.9 * len(classes) ** -0.2
+        self.kernel = _kernel(_N_BINS, self.width)
 
     def objective(self, scores: Floats) -> tuple[float, Floats]:
-        cells, counts, smooth = self._histograms(scores)
+        cells, counts, smooth = self._histograms(scores, self.kernel)
         totals = smooth.sum(axis=0)
         logs = np.log(smooth / totals)
         # A trial counts where it is scored, and again in the densities that score its neighbours.
@@ -65,25 +66,39 @@ class _Kernels:
         return float((counts * logs).sum() / len(scores)), slopes
 
     def log_ratios(self, scores: Floats, new: Floats) -> Floats:
-        logs = np.log(self._histograms(scores)[2] / self.shares).T
-        bins, upper = _places(new)
-        ratios: Floats = logs[bins] + upper[:, None] * (logs[bins + 1] - logs[bins])
+        """With no slope to keep, skew is first taken out, and the kernel narrows with the classes."""
+        normal = np.linspace(-3, 3, 25)
+        knots, places = np.unique(
+            np.sort(scores)[(ndtr(normal) * len(scores)).astype(int)].round(9), return_inverse=True
+        )
+        heights = np.bincount(places, normal) / np.bincount(places)
+        scores, new = (np.interp(each, knots, heights) for each in (scores, new))
+        means = np.bincount(self.classes, scores) / np.maximum(np.bincount(self.classes), 1)
+        kernel = _kernel(4 * _N_BINS, self.width * max(np.std(scores - means[self.classes]), 0.05))
+        logs = np.log(self._histograms(scores, kernel)[2] / self.shares)
+        bins, upper = _places(new, len(kernel))
+        ratios: Floats = logs[:, bins] + upper * (logs[:, bins + 1] - logs[:, bins])
         return ratios
 
-    def _histograms(self, scores: Floats) -> tuple[Ints, Floats, Floats]:
-        cells, upper = _places(scores)
-        cells += self.offsets
-        size = len(self.shares) * _N_BINS
+    def _histograms(self, scores: Floats, kernel: Floats) -> tuple[Ints, Floats, Floats]:
+        cells, upper = _places(scores, len(kernel))
+        cells += self.classes * len(kernel)
+        size = len(self.shares) * len(kernel)
         moved = np.bincount(cells, upper, size)
         counts: Floats = np.bincount(cells, minlength=size).astype(float) - moved
         counts[1:] += moved[:-1]
-        counts = counts.reshape(-1, _N_BINS)
-        return cells, counts, counts @ self.kernel + _PRIOR_TRIALS * self.shares
+        counts = counts.reshape(-1, len(kernel))
+        return cells, counts, counts @ kernel + _PRIOR_TRIALS * self.shares
 
 
-def _places(scores: Floats) -> tuple[Ints, Floats]:
+def _kernel(n_bins: int, width: float) -> Floats:
+    kernel: Floats = toeplitz(np.exp(-0.5 * np.minimum(np.linspace(0, 2 * _REACH, n_bins) / width, 12) ** 2))
+    return kernel
+
+
+def _places(scores: Floats, n_bins: int) -> tuple[Ints, Floats]:
     """The bin below each score, and the share of the trial that goes to the one above."""
-    places = np.clip((scores + _REACH) * ((_N_BINS - 1) / (2 * _REACH)), 0, _N_BINS - 1 - 1e-9)
+    places = np.clip((scores + _REACH) * ((n_bins - 1) / (2 * _REACH)), 0, n_bins - 1 - 1e-9)
     bins = places.astype(np.intp)
     return bins, places - bins
 
@@ -115,7 +130,7 @@ class _Gaussians:
         return float(logs[own].mean()), slopes / len(scores)
 
     def log_ratios(self, scores: Floats, new: Floats) -> Floats:
-        return self._log_densities(new, *self._moments(scores)).T
+        return self._log_densities(new, *self._moments(scores))
 
     def _moments(self, scores: Floats) -> tuple[Floats, Floats]:
         """A class's variance counts one imaginary trial of unit variance, so that none is zero."""

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_softmax, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import NotMeasurableError, counted
@@ -15,11 +15,14 @@ from idealobserver.core.seeds import generator
 from idealobserver.stats.axis_models import AxisModel, ModelName, axis_model, class_shares
 from idealobserver.stats.axis_starts import discriminant_axes, moment_axes, whitening
 from idealobserver.stats.design import standardised
+from idealobserver.stats.held_out import HeldOut
 
 Removal: TypeAlias = Literal["subspace", "pursuit"]
 
 _N_FOLDS = 5
 _N_CLIMBS = 3
+# The share by which an axis must beat the discriminant's information, beyond a standard error.
+_MARGIN = 0.05
 # Starts are compared on at most this many trials, or 200 a feature. The winner then climbs on all.
 _SEARCH_TRIALS = 20_000
 
@@ -49,7 +52,7 @@ class AxisSearch:
         ``classes`` and ``groups`` are numbered from 0. Raises `NotMeasurableError` if the trials are too
         few, or span fewer dimensions than there are axes.
         """
-        design, _, scale = standardised(features)
+        design, _, scale = standardised(_tamed(features) if self.model == "kernel" else features)
         data, classes = np.ascontiguousarray(design[:-1].T), classes.astype(np.intp)
         del design
         self._check(data, classes, groups)
@@ -59,7 +62,7 @@ class AxisSearch:
         n_classes = int(classes.max()) + 1
 
         def search(fold: int) -> Floats:
-            """For fold −1 the axes of all trials; else log ratios, (n_axes, n_held_out, n_classes)."""
+            """For fold −1 the axes of all trials; else log ratios, (n_axes, n_classes, n_held_out)."""
             rng, held = generator(self.seed, "axes", fold + 1), folds == fold
             train = data[~held] if fold >= 0 else data
             weights = self._axes(train, classes[~held], None if groups is None else groups[~held], rng)
@@ -69,9 +72,12 @@ class AxisSearch:
             return np.array([_log_ratios(model, train @ axis, data[held] @ axis) for axis in weights])
 
         weights, *ratios = run_each(search, range(-1, n_folds), jobs=jobs, description="Axes")
-        labels, shares = [classes[folds == fold] for fold in range(n_folds)], class_shares(classes, n_classes)
-        information = [_gains(each, np.concatenate(labels), shares).mean() for each in np.hstack(ratios)]
-        z = np.mean([[_z(axis, own) for axis in fold] for fold, own in zip(ratios, labels, strict=True)], 0)
+        order = np.argsort(folds, kind="stable")[: np.sum(folds < n_folds)]
+        known = HeldOut(classes[order], np.log(class_shares(classes, n_classes)))
+        information, z = np.zeros((2, self.n_axes))
+        for place, own in enumerate(np.concatenate(ratios, axis=2)):
+            before, known = known, known.updated(own)
+            information[place], z[place] = np.mean(known.scores - before.scores), before.z(own, folds[order])
 
         scores = data @ weights.T
         patterns = (scores.T @ data) / (scores**2).sum(axis=0)[:, None]
@@ -79,7 +85,7 @@ class AxisSearch:
         return Axes(
             weights / scale / lengths[:, None],
             patterns * scale * lengths[:, None],
-            np.maximum(information, 0),
+            information,
             ndtr(-z),
         )
 
@@ -112,7 +118,7 @@ class AxisSearch:
             if not (step := whitening(white)).size:
                 break  # a fold can span fewer dimensions than all the trials do
             white, basis = white @ step, basis @ step
-            axis = self._axis(white, classes, groups, rng)
+            axis = self._axis(white, classes, groups, [data @ each for each in weights[:place]], rng)
             weights[place] = basis @ axis
             if place < self.n_axes - 1:
                 scores = white @ axis
@@ -120,32 +126,58 @@ class AxisSearch:
                 white += np.outer(_alike(scores, classes, rng) - scores if pursuit else -scores, axis)
         return weights
 
-    def _axis(self, white: Floats, classes: Ints, groups: Ints | None, rng: np.random.Generator) -> Floats:
-        """Climb from the best starts, and keep the discriminant unless one does better on unseen trials."""
+    def _axis(
+        self,
+        white: Floats,
+        classes: Ints,
+        groups: Ints | None,
+        earlier: list[Floats],
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Climb from the best starts, and keep the discriminant unless one does better on unseen trials.
+
+        Better means that it adds more to the scores of the ``earlier`` axes.
+        """
         linear: Floats = discriminant_axes(white, classes)[0]
         if self.model == "linear" or white.shape[1] == 1:
             return linear
-        n_classes, most = int(classes.max()) + 1, max(_SEARCH_TRIALS, 200 * white.shape[1])
-        rows = rng.permutation(len(white))[:most] if len(white) > most else np.arange(len(white))
-        some, labels = white[rows], classes[rows]
-        held = _folds(labels, None if groups is None else groups[rows], 4, rng) == 0
+        n_classes = int(classes.max()) + 1
+        rows = rng.permutation(len(white))[: max(_SEARCH_TRIALS, 200 * white.shape[1])]
+        held = _folds(classes[rows], None if groups is None else groups[rows], 4, rng) == 0
         if held.all():
             return linear
-        train, model = np.asfortranarray(some[~held]), axis_model(self.model, labels[~held], n_classes)
-        starts = _best_starts(model, train, moment_axes(some, labels, rng, shapes=self.model == "kernel"))
-        plain = discriminant_axes(train, labels[~held])[0]
+        seen, unseen = rows[~held], rows[held]
+        train, test = np.asfortranarray(white[seen]), white[unseen]
+        model = axis_model(self.model, classes[seen], n_classes)
+        starts = _best_starts(model, train, moment_axes(white, classes, rng, shapes=self.model == "kernel"))
+        plain = discriminant_axes(train, classes[seen])[0]
         seeded = rng.normal(size=(self.n_starts, white.shape[1]))
         climbed = [_climb(model, train, start, 12, 1e-3) for start in [plain, *starts, *seeded]]
-        shares, unseen = class_shares(labels, n_classes), some[held]
-        first, *others = (
-            _gains(_log_ratios(model, train @ axis, unseen @ axis), labels[held], shares)
-            for axis in [plain, *climbed]
-        )
+
+        known = HeldOut(classes[unseen], np.log(class_shares(classes, n_classes)))
+        for scores in earlier:
+            known = known.updated(_log_ratios(model, scores[seen], scores[unseen]))
+
+        def gains(model: AxisModel, axis: Floats) -> Floats:
+            return known.updated(_log_ratios(model, train @ axis, test @ axis)).scores - known.scores
+
+        first, *others = (gains(model, axis) for axis in [plain, *climbed])
+        by_means = gains(axis_model("linear", classes[seen], n_classes), plain)
+        if by_means.mean() < first.mean() / 2:  # it lies near a good axis by chance
+            first = by_means
         best = int(np.argmax([gains.mean() for gains in others]))
         lead = others[best] - first
-        if lead.mean() <= lead.std() / np.sqrt(len(lead)):
+        if lead.mean() <= lead.std() / np.sqrt(len(lead)) + _MARGIN * first.mean():
             return linear
         return _climb(axis_model(self.model, classes, n_classes), white, climbed[best], 50, 1e-6)
+
+
+def _tamed(features: Floats) -> Floats:
+    """Pull in values that lie many times the usual range out. One would decide a feature's whitening."""
+    low, high = np.quantile(features[:: len(features) // 5000 + 1], [0.02, 0.98], axis=0)
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    wild = (features.min(axis=0) < low - reach) | (features.max(axis=0) > high + reach)
+    return np.clip(features, low - reach, high + reach) if wild.any() else features
 
 
 def _best_starts(model: AxisModel, white: Floats, starts: Floats) -> list[Floats]:
@@ -177,40 +209,6 @@ def _climb(model: AxisModel, white: Floats, start: Floats, most_steps: int, tole
 def _log_ratios(model: AxisModel, scores: Floats, new: Floats) -> Floats:
     centre, spread = scores.mean(), scores.std() or 1
     return model.log_ratios((scores - centre) / spread, (new - centre) / spread)
-
-
-def _gains(ratios: Floats, classes: Ints, shares: Floats) -> Floats:
-    """Each held-out trial's log posterior less its log prior, with the ratios at their best temperature.
-
-    An axis fits its own trials too well, so its posteriors are too confident on others. One factor on all
-    the log ratios mends that, and can add only half a nat in all by chance.
-    """
-    own, priors = (classes, np.arange(len(classes))), np.log(shares)[:, None]
-    ratios, factor = np.ascontiguousarray(ratios.T), 0.0
-    for _ in range(30):  # Newton's method, on a concave function
-        logs = log_softmax(priors + factor * ratios, axis=0)
-        beliefs = np.exp(logs)
-        means = np.einsum("cn,cn->n", beliefs, ratios)
-        curvature = np.einsum("cn,cn->", beliefs, (ratios - means) ** 2)
-        slope = (ratios[own] - means).sum()
-        step = np.clip(factor + slope / (curvature + 1e-12), 0, 4) - factor
-        if abs(step * slope) < 0.01:
-            break
-        factor += step
-    gains: Floats = logs[own] - priors[classes, 0]
-    return gains
-
-
-def _z(ratios: Floats, classes: Ints) -> float:
-    """The sum of the true classes' log ratios, standardised by its exact moments over shuffled labels.
-
-    Folds share training trials, so their z are correlated. Their mean still has a variance of at most 1.
-    """
-    sizes = np.bincount(classes, minlength=ratios.shape[1])
-    centred = ratios - ratios.mean(axis=0)
-    centred -= (centred @ sizes / len(classes))[:, None]
-    variance = (centred**2 @ sizes).sum() / max(len(classes) - 1, 1)
-    return float(centred[np.arange(len(classes)), classes].sum() / np.sqrt(variance + 1e-12))
 
 
 def _folds(classes: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator) -> Ints:

@@ -25,7 +25,7 @@ def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
     n_bins = int(min(10, variance.sum() // 3))
     if n_bins < 3:
         return np.nan, np.nan, np.nan
-    bins = _bins(z, variance, n_bins)
+    bins = equal_bins(z, variance, n_bins)
 
     n_fitted = int(fit.interior.sum())
     score, information = np.zeros(n_fitted + n_bins), np.zeros((n_fitted + n_bins,) * 2)
@@ -35,6 +35,11 @@ def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
         change = change[np.concatenate([np.ones(n_bins, dtype=bool), fit.interior])]
         score += change @ ((likelihood.data.positive[rows] - probability[rows]) / variance[rows])
         information += (change / variance[rows]) @ change.T
+    return offset_test(score, information, n_bins)
+
+
+def offset_test(score: Floats, information: Floats, n_bins: int) -> tuple[float, float, float]:
+    """The score test of the first ``n_bins`` parameters, which are zero, given the others' fitted values."""
     new, old = slice(0, n_bins), slice(n_bins, None)
     absorbed = information[new, old] @ np.linalg.pinv(information[old, old], hermitian=True)
     values, axes = np.linalg.eigh(information[new, new] - absorbed @ information[old, new])
@@ -49,7 +54,7 @@ def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
 def calibration(fit: ProbitFit, n_bins: int = 10) -> dict[str, Floats | Ints]:
     """Observed and predicted shares of positive responses, in equally full bins of the decision variable."""
     z = fit.likelihood.decision_variable(fit.parameters)
-    bins = _bins(z, np.ones(len(z)), n_bins)
+    bins = equal_bins(z, np.ones(len(z)), n_bins)
     sizes = np.bincount(bins)
     columns = {
         "decision_variable": z,
@@ -62,7 +67,7 @@ def calibration(fit: ProbitFit, n_bins: int = 10) -> dict[str, Floats | Ints]:
     return {"n_trials": sizes[sizes > 0], **means}
 
 
-def _bins(values: Floats, weights: Floats, n_bins: int) -> Ints:
+def equal_bins(values: Floats, weights: Floats, n_bins: int) -> Ints:
     """Number bins of about equal weight. Equal values share a bin."""
     _, level = np.unique(values.round(9), return_inverse=True)
     mass = np.bincount(level, weights)

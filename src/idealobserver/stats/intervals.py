@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtrit
 
 from idealobserver.core.arrays import Floats
@@ -68,6 +69,29 @@ def ratio_limits(above: Floats, below: Floats, estimates: Floats, covariance: Fl
     half = np.sqrt(np.maximum(middle**2 - (top**2 - Z95**2 * own) / lead, 0))
     se = np.sqrt(np.maximum(own - 2 * ratio * shared + ratio**2 * base, 0)) / bottom
     return np.array([ratio, se, middle - half, middle + half])
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The first of two independent estimates less the second, with an interval that keeps their asymmetry."""
+    value = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(value, float(value - below), float(value + above))
+
+
+def ratio(first: Estimate, second: Estimate) -> Estimate:
+    """The same for the ratio of two positive estimates."""
+    with np.errstate(divide="ignore"):
+        logs = [Estimate(*np.log(np.maximum(each, 0))) for each in (first, second)]
+    return Estimate(*np.exp(difference(*logs)).tolist()) if min(first.value, second.value) > 0 else UNKNOWN
+
+
+def proportion(successes: ArrayLike, n_trials: ArrayLike) -> Floats:
+    """Shares with Wilson's intervals: rows value, low, high."""
+    k, n = np.asarray(successes, dtype=float), np.asarray(n_trials, dtype=float)
+    centre, half = k + Z95**2 / 2, Z95 * np.sqrt(k * (n - k) / n + Z95**2 / 4)
+    low, high = (centre - half) / (n + Z95**2), (centre + half) / (n + Z95**2)
+    return np.array([k / n, np.where(k == 0, 0, low), np.where(k == n, 1, high)])
 
 
 def draws_within(estimate: Estimate, rng: np.random.Generator, *, centre: float | None = None) -> Floats:
