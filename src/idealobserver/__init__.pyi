@@ -1,9 +1,13 @@
 from . import cues as cues
+from . import dots as dots
 from . import fmri as fmri
 from .behaviour.credit import credit as credit
 from .behaviour.feature_credit import information as information
 from .behaviour.observer import LinearObserver as LinearObserver
+from .behaviour.observer_thresholds import observer_threshold as observer_threshold
 from .behaviour.simulation import simulate as simulate
+from .behaviour.threshold_efficiency import efficiency as efficiency
+from .behaviour.thresholds import threshold as threshold
 from .behaviour.weights import WeightFit as WeightFit
 from .behaviour.weights import fit_weights as fit_weights
 from .core.cluster import cluster as cluster
@@ -20,6 +24,7 @@ from .core.result import Result as Result
 from .core.result import load as load
 from .core.trials import Trials as Trials
 from .core.version import __version__ as __version__
+from .io.levels import read_levels as read_levels
 from .io.trials import read_trials as read_trials
 from .reporting.report import plot as plot
 from .reporting.report import report as report
@@ -27,6 +32,7 @@ from .reporting.report import save_report as save_report
 from .stats.axes import InformativeAxes as InformativeAxes
 from .stats.axes import signed_log_ratio as signed_log_ratio
 from .stats.bootstrap632 import bootstrap_632plus as bootstrap_632plus
+from .stats.detection import sensitivity as sensitivity
 from .stats.estimators import RobustPCA as RobustPCA
 from .stats.estimators import ShrinkageLDA as ShrinkageLDA
 from .stats.information import feature_information as feature_information

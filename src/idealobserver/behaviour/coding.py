@@ -69,6 +69,21 @@ def check_states(trials: Trials, labels: tuple[Any, Any]) -> None:
         )
 
 
+def is_correct(trials: Trials) -> Bools:
+    """On which trials the response had the state's label."""
+    if trials.state is None or trials.response is None:
+        raise InputError("Accuracy needs trials with both states and responses.")
+    (states, truths), (responses, said) = encode(trials.state), encode(trials.response)
+    places = [[truths.index(found) for found in matches(label, truths)] for label in said]
+    if not any(places) and len(truths) > 1:
+        raise InputError(
+            f"The states are {listing(truths, most=4)} but the responses are {listing(said, most=4)}, "
+            "so none is correct. Give them the same labels. Continuous reports have no accuracy."
+        )
+    correct: Bools = np.array([*(place[0] if place else -2 for place in places), -2])[responses] == states
+    return correct
+
+
 def is_label(values: Labels, label: object) -> Bools:
     """Which values mean this label."""
     codes, labels = encode(values)

@@ -8,8 +8,10 @@ from cyclopts import App, CycloptsError, Parameter
 from idealobserver.cli.credit import credit
 from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
+from idealobserver.cli.dots import dots
 from idealobserver.cli.fuse import fuse
 from idealobserver.cli.searchlight import searchlight
+from idealobserver.cli.threshold import threshold
 from idealobserver.core.errors import InputError
 from idealobserver.core.version import __version__
 
@@ -23,6 +25,8 @@ app = App(
 )
 app.command(credit)
 app.command(fuse)
+app.command(threshold)
+app.command(dots)
 app.command(decode)
 app.command(searchlight)
 app.command(demo)

@@ -28,6 +28,11 @@ def unwrapped(values: Any) -> Floats:
     return found
 
 
+def sums_by(codes: Ints, *columns: Floats) -> list[Floats]:
+    """Each column's sum for each code."""
+    return [np.bincount(codes, column).astype(float, copy=False) for column in columns]
+
+
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Cover ``range(length)`` with slices of at most ``size`` items (and at least one)."""
     size = max(size, 1)

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 @runtime_checkable
 class Observer(Protocol):
-    """Anything that responds to trials: an ideal observer, a model or a fitted person."""
+    """Anything that responds to trials: an ideal observer, a model or a fitted person.
+
+    One that can work out its own accuracy may also have ``accuracy(ensemble)``, which gives that or None.
+    """
 
     def respond(self, trials: Trials, *, seed: int = 0) -> ArrayLike:
         """Give one response a trial. The same seed gives the same responses."""
@@ -23,7 +26,8 @@ class Observer(Protocol):
 class Ensemble(Protocol):
     """Anything that samples trials.
 
-    An ensemble that knows its ideal observer passes it to the trials that it makes, as ``ideal``.
+    An ensemble that knows its ideal observer passes it to the trials that it makes, as ``ideal``. One
+    that can work out an observer's accuracy may also have ``accuracy(observer)``, which gives that or None.
     """
 
     def sample(self, n_trials: int, *, seed: int = 0) -> Trials:

@@ -16,7 +16,6 @@ from idealobserver.core.padding import absent_samples
 from idealobserver.core.protocols import Observer
 
 EXCLUDED = "excluded by --where {column}"
-_PER_TRIAL = ("features", "versus", "shown", "count", "state", "response", "groups", "level")
 
 
 class Trials:
@@ -63,6 +62,18 @@ class Trials:
     >>> Trials([[0.2, 1.0], [-0.4, 0.3]], state=["b", "a"], response=["b", "b"])
     <Trials: 2 trials, 2 features, with state and response>
     """
+
+    # The arrays with one row a trial. A kind of trials that holds whole stimuli adds its own.
+    per_trial: tuple[str, ...] = (
+        "features",
+        "versus",
+        "shown",
+        "count",
+        "state",
+        "response",
+        "groups",
+        "level",
+    )
 
     def __init__(
         self,
@@ -150,7 +161,7 @@ class Trials:
     def take(self, rows: Bools | Ints | slice) -> Self:
         """The trials at these indices, or where this mask is true. The others are not counted as dropped."""
         taken = copy(self)
-        for role in _PER_TRIAL:
+        for role in self.per_trial:
             if (values := getattr(self, role)) is not None:
                 setattr(taken, role, values[rows])
         taken.table = self.table.iloc[rows].reset_index(drop=True)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
+from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Floats, Labels, as_floats
 from idealobserver.core.decisions import checked_loss, criterion, decide
@@ -17,6 +19,7 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.cues.mixture import Mixture
 from idealobserver.cues.performance import Performance, feature_table, performance
+from idealobserver.stats.probit import lapsing
 
 
 class GaussianTask:
@@ -110,6 +113,25 @@ class GaussianTask:
         """
         check_count("n_trials", n_trials, least=100)
         return performance(self.mixture, self.loss, self.actions, n_trials, seed)
+
+    def accuracy(self, observer: object) -> float | None:
+        """The exact accuracy of the ideal, or of a `LinearObserver` with constant noise, if it is known."""
+        if observer is self.ideal and self.mixture.sufficient_axis() is not None:
+            return self.performance().accuracy.value
+        if (
+            not isinstance(observer, LinearObserver)
+            or observer.variance != "constant"
+            or observer.neutral is not None
+        ):
+            return None
+        typical = Trials(self.means, state=decode(self.states, self.mixture.codes), names=self.names)
+        weights, labels = observer.weights_for(typical), observer.response_labels(typical)
+        spread = np.sqrt(self.mixture.covariances @ weights @ weights + observer.noise**2)
+        positive = lapsing(
+            ndtr((self.means @ weights + observer.bias) / np.maximum(spread, 1e-300)), observer.lapse
+        )
+        no, yes = (is_label(np.asarray(typical.state), label) for label in labels)
+        return float(self.mixture.prior @ (no * (1 - positive) + yes * positive))
 
     def information(self, *, n_trials: int = 200_000, seed: int = 0) -> pd.DataFrame:
         """Each feature's information about the state, and about the ideal's decision (equation 3).

@@ -91,7 +91,9 @@ class GroupFit:
         """Ignored, a few lapses raise each σ by a different amount, and an optimal observer is rejected."""
         if self.fit is not None:
             with suppress(NotMeasurableError):
-                lapsing = JointFit(list(self.conditions.values()), replace(self.model, lapse="fit"))
+                lapsing = JointFit(
+                    list(self.conditions.values()), replace(self.model, lapse="fit"), for_tests=True
+                )
                 if 2 * (lapsing.log_likelihood - self.fit.log_likelihood) > Z95**2:
                     return lapsing
         return None

@@ -1,15 +1,17 @@
 """Reading the state and the response, and picking rows by their labels."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Ints, Labels
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import EXCLUDED, Trials
 from idealobserver.io.tables import MISSING, Table
+
+Kind = TypeVar("Kind", bound=Trials)
 
 
 def read_labels(table: Table, column: str, needed: Bools) -> Labels:
@@ -34,6 +36,21 @@ def read_labels(table: Table, column: str, needed: Bools) -> Labels:
     return _decoded([spelling.get(label, label) for label in labels], codes)
 
 
+def read_correct(table: Table, column: str, needed: Bools) -> Floats:
+    """A column of 1/0, true/false or correct/incorrect, as 1 and 0, NaN where empty."""
+    codes, labels = encode(table.cells[column].to_numpy())
+    meanings = {1.0: 1.0, 0.0: 0.0, "correct": 1.0, "incorrect": 0.0}
+    used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
+    if odd := [label for label in used if label_key(label) not in meanings and label not in MISSING]:
+        raise InputError(
+            f"Column `{column}` holds {listing(odd, most=5)}, and `--correct` takes 1/0, true/false or "
+            "correct/incorrect. Leave those trials out with `--where`, or if the rows are counts, name their "
+            "totals with `--n-trials`."
+        )
+    values: Floats = np.array([*(meanings.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
+    return values
+
+
 def is_missing(label: object) -> bool:
     """Whether a label is some program's word for an empty cell. ``None`` as often names a condition."""
     return label in MISSING and label != "None"
@@ -54,12 +71,15 @@ class Filter:
         self._passes = {column: _rows_where(table, column, values) for column, values in self.values.items()}
         self.passing: Bools = np.all([np.ones(len(table.cells), dtype=bool), *self._passes.values()], axis=0)
 
-    def apply(self, trials: Trials) -> Trials:
-        """Drop the other rows' trials, and count each under the first column that it fails."""
+    def apply(self, trials: Kind, rows: Ints | slice = slice(None)) -> Kind:
+        """Drop the other rows' trials, and count each under the first column that it fails.
+
+        ``rows`` gives each trial's row, where a row can stand for several.
+        """
         left = np.ones(len(trials), dtype=bool)
         for column, passes in self._passes.items():
-            trials = trials.drop(~passes[left], EXCLUDED.format(column=column))
-            left &= passes
+            trials = trials.drop(~passes[rows][left], EXCLUDED.format(column=column))
+            left &= passes[rows]
         return trials
 
 

@@ -24,6 +24,10 @@ _KINDS = {
     "credit": ("credit", "What the task offered, and what the observer used"),
     "information": ("credit", "Information in each feature"),
     "fuse": ("fuse", "How the observer combined the cues"),
+    "threshold": ("threshold", "Thresholds"),
+    "observer_threshold": ("observer", "An observer's threshold"),
+    "dots_threshold": ("observer", "Coherence thresholds"),
+    "dots": ("dots", "Random dots"),
     "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }
@@ -106,6 +110,11 @@ def _render(result: Result) -> dict[str, bytes]:
         facts=facts,
         sections=_part(result, "page").sections(result),
         figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
+        animations={
+            name: base64.b64encode(gif).decode()
+            for name, gif in result.files.items()
+            if name.endswith(".gif")
+        },
         captions={name: drawing.caption for name, drawing in available.items()},
         methods=_part(result, "methods").methods(result),
     )

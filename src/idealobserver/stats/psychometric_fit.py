@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import stdtrit, xlogy
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.goodness import equal_bins, offset_test
@@ -48,7 +48,7 @@ class CurveFit:
     ) -> None:
         self.model = model
         self.levels, codes = np.unique(levels, return_inverse=True)
-        self.successes, self.sizes = np.bincount(codes, successes), np.bincount(codes, sizes)
+        self.successes, self.sizes = sums_by(codes, successes, sizes)
         self._check()
         with np.errstate(divide="ignore"):
             axis = np.log(self.levels) if model.log else self.levels
@@ -60,6 +60,7 @@ class CurveFit:
         self.goodness = self._goodness(codes, successes, sizes)
         chi2, freedom, p = self.goodness
         wide = overdispersion != "never" and (p <= 0.05 or overdispersion == "always") and chi2 > freedom
+        wide &= _are_blocks(sizes)  # single trials cannot vary more than the binomial
         self.dispersion = chi2 / freedom if wide else 1.0
         # A dispersion that is itself estimated calls for Student's quantile. With few cells that is capped.
         self._radius = float(min(stdtrit(freedom, 0.975), 2.3) * np.sqrt(self.dispersion)) if wide else Z95
@@ -205,7 +206,7 @@ class CurveFit:
             return float(2 * (self.log_likelihood - flat) / self.dispersion)
 
         mean, chance = self.successes.sum() / self.sizes.sum(), self.model.chance
-        if isinstance(chance, float) and deviance(chance) < _ABOVE_CHANCE:
+        if isinstance(chance, float) and deviance(chance) * self.dispersion < _ABOVE_CHANCE:
             raise NotMeasurableError(
                 f"at chance: {mean:.0%} correct is not reliably above the guess rate. Test higher "
                 "levels, and check `--chance`"
@@ -230,9 +231,7 @@ class CurveFit:
             # Bins end at equal steps of both level and trials, so that sparse levels are not pooled widely.
             steps = equal_bins(finite, sizes, _MOST_LEVELS // 2) + np.floor(finite * _MOST_LEVELS / 4)
             bins = np.unique(steps, return_inverse=True)[1]
-            places, successes, sizes = (
-                np.bincount(bins, each) for each in (places * sizes, successes, sizes)
-            )
+            places, successes, sizes = sums_by(bins, places * sizes, successes, sizes)
             places = places / sizes
         return exact, CurveLikelihood(self.model, places, successes, sizes, steepest)
 
@@ -255,13 +254,13 @@ class CurveFit:
         return best[0], float(exact.terms(best, slice(None)).value.sum())
 
     def _goodness(self, codes: Ints, successes: Floats, sizes: Floats) -> tuple[float, float, float]:
-        """A score test of whether cells need offsets of their own. Those with too little variance are pooled."""
+        """A score test of whether cells need offsets of their own. Those of little variance are pooled."""
         cells = CurveLikelihood(self.model, self._places[codes], successes, sizes, 1)
         success, failure, first = (
             np.array(part)[..., 0, :] for part in cells.curve(self.parameters[None])[:3]
         )
         variance, order = sizes * success * failure, np.argsort(codes, kind="stable")
-        blocks = np.median(sizes) >= 5
+        blocks = _are_blocks(sizes)
         least = max(1.0 if blocks else 3.0, variance.sum() / (_MOST_BINS if blocks else 10.5))
         bins = _pooled(variance[order], least)[np.argsort(order)]
         if (n_bins := int(bins.max()) + 1) < 2:
@@ -272,6 +271,11 @@ class CurveFit:
         across = np.array([np.bincount(bins, each * variance) for each in change]).reshape(-1, n_bins)
         information = np.block([[np.diag(own), across.T], [across, (change * variance) @ change.T]])
         return offset_test(np.append(np.bincount(bins, residuals), change @ residuals), information, n_bins)
+
+
+def _are_blocks(sizes: Floats) -> bool:
+    """Whether most trials are in cells of several, as they are not in a staircase."""
+    return bool(sizes[sizes >= 5].sum() > sizes.sum() / 2)
 
 
 def _pooled(variance: Floats, least: float) -> Ints:

@@ -4,27 +4,17 @@ The kernels are serial and release the interpreter's lock, so workers run them s
 axis is of independent problems (spheres, or labellings), which lets the compiler use vector instructions.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from idealobserver.core.compiling import compiled
 
 LANES = 64
 _SLAB = 24
 _LABELLINGS_AT_ONCE = 128
 
 
-def _compiled(function: Function) -> Function:
-    fast = {"contract", "reassoc", "nsz", "arcp"}
-    return cast("Function", numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")(function))
-
-
-@_compiled
+@compiled
 def _subtract_products(out: Floats, first: Floats, second: Floats, start: int, stop: int) -> None:
     """Take ``first[k] * second[k]`` from ``out`` for each k in a range, four at a time."""
     for first_of_four in range(start, stop - 3, 4):
@@ -39,7 +29,7 @@ def _subtract_products(out: Floats, first: Floats, second: Floats, start: int, s
             out[lane] -= first[k, lane] * second[k, lane]
 
 
-@_compiled
+@compiled
 def subtract_scatter(matrices: Floats, vectors: Floats, spheres: Ints) -> None:
     """Take the scatter of ``vectors`` (n_voxels, n) from each sphere's lower triangle.
 
@@ -60,7 +50,7 @@ def subtract_scatter(matrices: Floats, vectors: Floats, spheres: Ints) -> None:
                     _subtract_products(matrices[batch, i, j], slab[i], slab[j], 0, n)
 
 
-@_compiled
+@compiled
 def solve(
     total: Floats, removed: Floats, ridges: Floats, vectors: Floats, spheres: Ints, n_units: int
 ) -> Floats:
@@ -104,7 +94,7 @@ def solve(
     return answer
 
 
-@_compiled
+@compiled
 def score_two_classes(
     accuracy: Floats,
     solved: Floats,
@@ -137,7 +127,7 @@ def score_two_classes(
                 accuracy[sphere, p] += gains[trial, p] * np.float32(products[trial, p] > threshold[p])
 
 
-@_compiled
+@compiled
 def score_many_classes(
     accuracy: Floats, solved: Floats, spheres: Ints, shifts: Floats, pulls: Floats, truth: Ints, gains: Floats
 ) -> None:
@@ -193,7 +183,7 @@ def score_many_classes(
                     total[p] += gain[trial, p] * np.float32(chosen[trial, p] == own[trial, p])
 
 
-@_compiled
+@compiled
 def _eliminate(rows: Floats) -> None:
     """Gauss-Jordan elimination. The matrix is similar to a positive definite one, so needs no pivots."""
     k, width, n = rows.shape

@@ -1,0 +1,21 @@
+"""Random-dot motion: stimuli and their observers."""
+
+from idealobserver.dots.bayes import BayesObserver
+from idealobserver.dots.counter import MatchCounter
+from idealobserver.dots.making import make
+from idealobserver.dots.reading import read_dots
+from idealobserver.dots.rendering import render
+from idealobserver.dots.stimulus import RandomDots
+from idealobserver.dots.thresholds import threshold
+from idealobserver.dots.trials import DotTrials
+
+__all__ = [
+    "BayesObserver",
+    "DotTrials",
+    "MatchCounter",
+    "RandomDots",
+    "make",
+    "read_dots",
+    "render",
+    "threshold",
+]

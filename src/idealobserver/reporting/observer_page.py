@@ -1,0 +1,38 @@
+"""The sections of the report of `observer_threshold` and `dots.threshold`."""
+
+from idealobserver.core.result import Result
+from idealobserver.reporting.page import Columns, Section, grid
+from idealobserver.reporting.threshold_page import THRESHOLDS
+
+_EFFICIENCY: Columns = {
+    "Threshold": "threshold",
+    "Model's threshold": "reference_threshold",
+    "Efficiency": "efficiency",
+    "95% interval": ("low", "high"),
+}
+
+
+def sections(result: Result) -> list[Section]:
+    """The report's sections."""
+    tables = result.tables
+    thresholds = grid(
+        "Thresholds",
+        "thresholds",
+        tables["thresholds"],
+        {**THRESHOLDS, "Exact": "exact"},
+        result.settings["by"],
+    )
+    text = "A threshold is exact, or comes from simulated trials."
+    found = [Section("Thresholds", text, ["thresholds", "accuracy"], [thresholds])]
+    if "efficiency" in tables:
+        leads = list(tables["efficiency"].loc[:, :"threshold"].columns[:-1])
+        text = "The square of the model's threshold over the recorded one. The stimuli must have been alike."
+        found.append(
+            Section(
+                "Efficiency",
+                text,
+                [],
+                [grid("Efficiency", "efficiency", tables["efficiency"], _EFFICIENCY, leads)],
+            )
+        )
+    return found

@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import stats
+
+import idealobserver as ido
+from idealobserver.cli.main import main
+from idealobserver.dots import BayesObserver, RandomDots, read_dots
+
+RULES = st.fixed_dictionaries(
+    {
+        "positions": st.sampled_from([None, 100, 400, 441]),
+        "signal": st.sampled_from(["same", "different"]),
+        "noise": st.sampled_from(["position", "walk", "direction"]),
+        "lifetime": st.sampled_from([None, 3]),
+        "interleave": st.sampled_from([1, 3]),
+        "aperture": st.sampled_from(["square", "round"]),
+        "edges": st.sampled_from(["wrap", "replace"]),
+    }
+)
+
+
+@given(RULES, st.integers(0, 99))
+def test_dots_stay_in_the_aperture_and_move_as_their_correspondences_say(rules, seed):
+    dots = RandomDots(40, 0.5, task="direction", n_frames=9, **rules)
+    trials, lag = dots.sample(6, seed=seed), rules["interleave"]
+    reach = (
+        np.linalg.norm(trials.positions, axis=-1)
+        if rules["aperture"] == "round"
+        else np.abs(trials.positions)
+    )
+    assert reach.max() <= 5 and not trials.moves[:, :, :lag].any()
+    steps = trials.positions[:, :, lag:] - trials.positions[:, :, :-lag]
+    along = steps * (2 * trials.state - 1)[:, None, None, None, None]
+    signal = along[trials.signal[:, :, lag:]]
+    assert np.abs(signal[:, 1]).max() < 1e-5
+    assert (
+        np.isclose(signal[:, 0], dots.displacement, atol=1e-5) | ((signal[:, 0] <= 0) & dots.field.wraps)
+    ).all()
+    if dots.field.wraps and not rules["lifetime"]:
+        assert (trials.signal[:, :, lag:].sum(axis=-1) == 20).all()
+    if rules["positions"]:
+        assert all(len(np.unique(frame, axis=0)) == 40 for frame in trials.positions.reshape(-1, 40, 2))
+
+
+@pytest.mark.parametrize("signal", ["same", "different"])
+@pytest.mark.parametrize("noise", ["position", "walk", "direction"])
+def test_the_six_rules_differ_as_they_should(signal, noise):
+    trials = RandomDots(400, 0.5, task="direction", n_frames=3, signal=signal, noise=noise).sample(5)
+    first, second = trials.signal[:, 0, 1], trials.signal[:, 0, 2]
+    assert second[first].mean() == pytest.approx(1 if signal == "same" else 0.5, abs=0.06)
+    steps = (np.diff(trials.positions[:, 0], axis=1).swapaxes(1, 2)[~first & ~second] + 5) % 10 - 5
+    assert np.allclose(np.linalg.norm(steps, axis=-1), 0.5, atol=1e-5) == (noise != "position")
+    assert np.allclose(steps[:, 0], steps[:, 1], atol=1e-5) == (noise == "direction")
+
+
+def test_the_number_of_signal_dots_keeps_its_mean():
+    def signal_dots(n_dots, coherence):
+        return RandomDots(n_dots, coherence, task="direction").sample(20_000).signal.sum(axis=(1, 2, 3))
+
+    assert set(signal_dots(100, 0.29)) == {29}
+    assert signal_dots(10, 0.032).mean() == pytest.approx(0.32, abs=0.01)
+
+
+def test_lifetimes_are_staggered():
+    moved = RandomDots(120, 1, task="direction", n_frames=20, lifetime=4).sample(1).signal[0, 0, 1:]
+    assert set(moved.sum(axis=1)) == {90} and (moved[4:] == moved[:-4]).all()
+
+
+@pytest.mark.parametrize("aperture", ["square", "round"])
+@pytest.mark.parametrize("lifetime", [None, 60])
+def test_density_stays_uniform_at_full_coherence(aperture, lifetime):
+    dots = RandomDots(
+        500, 1, task="yes-no", n_frames=100, lifetime=lifetime, aperture=aperture, direction_deg=30
+    )
+    x, y = dots.sample(30).positions[:, 0, -1].reshape(-1, 2).T
+    uniform = (
+        ((x**2 + y**2) / 25, np.arctan2(y, x) / (2 * np.pi) % 1)
+        if aperture == "round"
+        else (x / 10 + 0.5, y / 10 + 0.5)
+    )
+    assert stats.chisquare(np.histogram2d(*uniform, bins=6, range=[[0, 1]] * 2)[0].ravel()).pvalue > 0.001
+
+
+@pytest.mark.parametrize("side", [3, 4, 9, 20])
+def test_a_round_lattice_can_be_filled(side):
+    n_cells = RandomDots(1, positions=side**2, aperture="round").field.n_cells
+    centres = np.arange(side) - (side - 1) / 2
+    assert n_cells == (np.hypot(centres[:, None], centres) < side / 2).sum()
+    frame = RandomDots(n_cells, positions=side**2, aperture="round").sample(1).positions[0, 0, 1]
+    assert len(np.unique(frame, axis=0)) == n_cells
+
+
+def test_sizes_can_be_given_in_degrees_and_seconds():
+    dots = RandomDots(density=2, size=5, speed=6, duration=0.4, frame_rate=75, interleave=3)
+    assert (dots.n_dots, dots.n_frames, dots.displacement) == (50, 30, pytest.approx(0.24))
+    assert dots.at(0.1).displacement == dots.displacement
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"coherence": 40}, "not percentages"),
+        ({"positions": 50}, "from 1 to 50"),
+        ({"positions": 10_000, "direction_deg": 30}, "whole cells"),
+        ({"speed": 2, "displacement": 1}, "either"),
+        ({"n_frames": 3, "interleave": 3}, "n_frames"),
+        ({"n_dots": 10**6, "n_frames": 1000}, "fewer at a time"),
+    ],
+)
+def test_an_impossible_stimulus_is_refused(options, words):
+    with pytest.raises(ido.InputError, match=words):
+        RandomDots(**options).sample(1)
+
+
+def test_made_files_agree_with_each_other_and_read_back():
+    main(
+        [
+            "dots",
+            "make",
+            "--n-dots",
+            "30",
+            "--coherence",
+            "0.1",
+            "0.6",
+            "--n-frames",
+            "6",
+            "--n-trials",
+            "4",
+            "--out",
+            "out",
+        ]
+    )
+    trials, frames = read_dots("out"), np.load("out/frames.npy")
+    np.testing.assert_array_equal(trials.positions, trials.stimulus.sample(4).positions)
+    for name in ("positions.csv", "positions.npy"):
+        again = read_dots(f"out/{name}", stimulus=trials.stimulus)
+        np.testing.assert_array_equal(again.positions.astype(np.float32), trials.positions)
+        assert (BayesObserver().respond(again) == trials.state).all()
+    x, y = trials.positions[2, 1, 3].T
+    assert (
+        frames.shape == (4, 2, 6, 200, 200)
+        and frames[2, 1, 3][(100 - 20 * y).astype(int), (100 + 20 * x).astype(int)].min() > 190
+    )
+    with Image.open("out/preview.gif") as preview:
+        assert preview.n_frames == 14
+
+
+def test_recorded_rows_may_be_shuffled_ragged_and_in_pixels():
+    rows = pd.DataFrame(
+        {"Trial": [7, 7, 7, 9, 9], "Frame": [10, 11, 10, 12, 13], "x_pix": [20, 40, 60, 80, 100], "y_pix": 0}
+    )
+    answers = pd.DataFrame({"trial": [9, 7, 9, None], "key": ["L", "R", "R", "L"]})
+    trials = read_dots(rows.iloc[[4, 0, 1, 3, 2]], pixels_per_degree=20, table=answers, response="key")
+    np.testing.assert_array_equal(
+        trials.positions[:2, 0, :, :, 0], [[[4, np.nan], [5, np.nan]], [[1, 3], [2, np.nan]]]
+    )
+    assert trials.response.tolist() == ["L", "R", "R"] and len(trials.dropped) == 1
+    with pytest.raises(ido.InputError, match="without positions"):
+        read_dots(rows, table=answers.assign(trial=8))
+    with pytest.raises(ido.InputError, match="missing"):
+        BayesObserver().respond(read_dots(rows, stimulus=RandomDots(2, task="yes-no")))
