@@ -109,6 +109,7 @@ def test_near_ceiling_there_is_an_interval_or_a_status(correct):
         ([40] * 5, "one outcome"),
         ([40, 37, 30, 24, 21], "decreasing"),
         ([39, 30, 20, 30, 39], "no reliable rise"),
+        ([20, 26, 38, 40, 25], "misfit"),
     ],
 )
 def test_a_threshold_that_was_never_measured_is_empty(correct, cause):
@@ -183,11 +184,11 @@ def test_conditions_are_compared_within_subjects_and_over_them():
             for c, gain in (("a", 1), ("b", 1.5))
             for x in levels
         ],
-        columns=["subject", "task", "level", "k"],
+        columns=["condition", "task", "level", "k"],
     )
     result = ido.threshold(
         ido.read_levels(table.assign(n=3000), level="level", correct="k", n_trials="n"),
-        by=["subject", "task"],
+        by=["condition", "task"],
         jobs=2,
     )
     differences, mean = result.tables["differences"], result.tables["group_differences"].iloc[0]
@@ -240,6 +241,31 @@ def test_the_optic_flow_data_agree_with_psignifit_and_plain_maximum_likelihood(d
 def test_bad_input_names_its_cure(correct, options, words):
     with pytest.raises(ido.InputError, match=words):
         counts(range(-2, 3), correct, 40, **options)
+
+
+def test_an_observer_who_levels_off_below_the_criterion_has_no_threshold():
+    class Plateau:
+        def respond(self, trials, *, seed=0):
+            return np.where(
+                np.random.default_rng(seed).random(len(trials)) < 0.73, trials.state, 1 - trials.state
+            )
+
+    for seed in range(10):
+        with pytest.warns(ido.NotMeasurableWarning, match="never reliably"):
+            ido.observer_threshold(task_at, Plateau(), seed=seed)
+
+
+def test_frequency_tables_may_code_responses_as_1_and_2_and_percentages_are_refused():
+    table = pd.DataFrame({"x": np.repeat([-1, 0, 1], 2), "key": [1, 2] * 3, "n": [90, 10, 50, 50, 10, 90]})
+    row = (
+        ido.threshold(ido.read_levels(table, level="x", response="key", n_trials="n"))
+        .tables["thresholds"]
+        .iloc[0]
+    )
+    assert row["pse"] == pytest.approx(0, abs=1e-6)
+    table = pd.DataFrame({"x": range(5), "pct": [52, 60, 75, 92, 100], "n": 110})
+    with pytest.raises(ido.InputError, match="percentages"):
+        ido.read_levels(table, level="x", correct="pct", n_trials="n")
 
 
 def task_at(d_prime):

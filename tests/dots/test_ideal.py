@@ -245,6 +245,21 @@ def test_an_observer_refuses_or_owns_up_where_it_is_not_ideal(options):
     )
 
 
+@pytest.mark.parametrize("observer", [MatchCounter(tolerance=0.15), BayesObserver(tolerance=0.15)])
+def test_a_yes_no_criterion_suits_noise_that_is_not_modelled(observer):
+    trials = ido.simulate(RandomDots(100, 0.1, task="yes-no", noise="walk"), observer, n_trials=2000)
+    assert np.mean(trials.response == trials.state) > 0.83
+
+
+def test_rounded_positions_need_a_tolerance():
+    dots = RandomDots(50, 0.5, task="direction", speed=5)
+    trials = dots.sample(50)
+    rounded = DotTrials(trials.positions.round(3), stimulus=dots)
+    with pytest.raises(ido.InputError, match="rounded"):
+        BayesObserver().respond(rounded)
+    assert (BayesObserver(tolerance=0.002).respond(rounded) == trials.state).all()
+
+
 def test_a_persons_thresholds_are_set_beside_the_ideals():
     rows = [
         (n, c, round(400 * stats.norm.cdf(0.6745 * c / 0.4)), 400)

@@ -14,6 +14,7 @@ from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, difference, ra
 from idealobserver.stats.resampling import holm
 
 MOST_COMPARED = 8
+DIFFERENCE_COLUMNS = ("compared", "compared_with", "difference", "ratio", "p_corrected")
 
 
 def add_differences(found: Findings) -> Findings:
@@ -29,7 +30,7 @@ def add_differences(found: Findings) -> Findings:
     differences = stacked(by[:-1], [labels for labels, _ in groups], [pairs for _, pairs in groups])
     tables = {**found.tables, "differences": differences}
     if by[1:]:
-        named = differences.assign(feature=differences["condition"] + " less " + differences["baseline"])
+        named = differences.assign(feature=differences["compared"] + " less " + differences["compared_with"])
         paired = add_group_summary(Findings({}, by=by[:-1]), [Quantity("difference", named, "difference")])
         tables["group_differences"] = paired.tables["group"]
     return replace(found, tables=tables)
@@ -44,7 +45,7 @@ def _pairs(rows: pd.DataFrame, column: str) -> pd.DataFrame:
         z.append(Z95 * gap.value / (gap.value - (gap.low if gap.value > 0 else gap.high)))
         found.append([str(condition), str(baseline), *gap, *ratio(second, first)])
     numbers = [*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio")]
-    table = pd.DataFrame(found, columns=["condition", "baseline", *numbers]).astype(
+    table = pd.DataFrame(found, columns=["compared", "compared_with", *numbers]).astype(
         dict.fromkeys(numbers, float)
     )
     p = 2 * ndtr(-np.abs(z))

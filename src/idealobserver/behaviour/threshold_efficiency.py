@@ -1,5 +1,7 @@
 """One observer's thresholds beside another's."""
 
+from numbers import Real
+
 import numpy as np
 import pandas as pd
 
@@ -41,6 +43,8 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
         raise InputError(
             f"The thresholds have the criteria {own_criterion} and {criterion}. Measure both at one."
         )
+    if isinstance(observer, Result) and isinstance(reference, Result):
+        _check_tasks(observer, reference)
     if not exponent > 0:
         raise InputError(f"`exponent` is {exponent}. Give a positive number, usually 2.")
     shared = [name for name in their_labels if name in own_labels and name != "observer"]
@@ -84,9 +88,21 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
     return pd.DataFrame(rows, columns=columns)
 
 
+def _check_tasks(*results: Result) -> None:
+    """A share of yes responses is no accuracy, and one accuracy means different d′ with more alternatives."""
+    chances = {
+        round(chance, 3) for each in results if isinstance(chance := each.settings.get("chance"), float)
+    }
+    if len(chances) > 1 or len({each.settings.get("forced_choice", True) for each in results}) > 1:
+        raise InputError(
+            "The thresholds are from different tasks: their guess rates differ, or only one is of accuracy. "
+            "Measure both in one task."
+        )
+
+
 def _thresholds(source: Result | float) -> tuple[pd.DataFrame, list[str], object]:
     """The table, the columns that label its rows, and the criterion if it is known."""
-    if isinstance(source, int | float):
+    if isinstance(source, Real):
         return pd.DataFrame([{**dict.fromkeys(_LIMITS, float(source)), "status": OK}]), [], None
     if not isinstance(source, Result) or "thresholds" not in source.tables:
         raise InputError("Efficiency compares thresholds. Give results that have them, or numbers.")

@@ -48,11 +48,15 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         trials_line(int(table["n_trials"].sum()), tables["dropped"]),
         f"The curve is {curve_text(settings)}.",
     ]
+    if settings["log"] and (tables["levels"]["level"] == 0).any():
+        facts.append(
+            "A level of 0 is taken to be no stimulus. If the levels are logarithms, use `--scale linear`."
+        )
     if not settings["forced_choice"]:
         facts.append(f"The positive response is `{settings['positive']}`.")
     if len(by) == 1 and "differences" in tables:
         facts += [
-            f"`{row.condition}` less `{row.baseline}`: {row.difference:.3g} ({row.difference_low:.3g} to "
+            f"`{row.compared}` less `{row.compared_with}`: {row.difference:.3g} ({row.difference_low:.3g} to "
             f"{row.difference_high:.3g}, {p_text(float(row.p_corrected), named=True)})."  # type: ignore[arg-type]
             for row in tables["differences"].dropna(subset="difference").head(3).itertuples()
         ]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import asdict, replace
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from idealobserver.behaviour.coding import is_correct, is_label, response_counts, response_labels
-from idealobserver.behaviour.threshold_differences import add_differences
+from idealobserver.behaviour.threshold_differences import DIFFERENCE_COLUMNS, add_differences
 from idealobserver.behaviour.threshold_summary import threshold_summary
 from idealobserver.behaviour.threshold_tables import measure_threshold
 from idealobserver.core.arrays import as_floats
@@ -81,9 +82,10 @@ def threshold(
     trials, labels = _outcomes(usable(trials))
     forced = trials.state is not None
     model = _model(trials, forced, chance, curve, scale, lapse)
-    criterion = (0.75 if forced else 0.5) if criterion is None else criterion
     lowest = model.chance if isinstance(model.chance, float) else 0
-    if criterion != "midpoint" and not (isinstance(criterion, int | float) and lowest < criterion < 1):
+    if criterion is None:
+        criterion = next(each for each in (0.5, 0.75, 0.875)[forced:] if each > lowest)
+    if criterion != "midpoint" and not (isinstance(criterion, Real) and lowest < float(criterion) < 1):
         raise InputError(
             f"`--criterion` is {criterion}. Give a proportion between {lowest:g} and 1, or `midpoint`."
         )
@@ -97,7 +99,7 @@ def threshold(
     def analyse(part: Trials, _: Jobs) -> Findings:
         return measure_threshold(part, model, height, overdispersion, catch_trials=catch_trials)
 
-    found = add_differences(analyse_groups(trials, by, analyse, jobs))
+    found = add_differences(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
     settings = {
         **trials.source,
         "level": trials.names[0],
@@ -130,7 +132,8 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
     else:
         # One response throughout is a finding about the observer, not a fault of the table.
         sizes = response_counts(trials)
-        labels["positive"] = next(iter(sizes)) if len(sizes) == 1 else response_labels(trials)[1]
+        only = next(iter(sizes)) if trials.positive is None else trials.positive
+        labels["positive"] = only if len(sizes) == 1 else response_labels(trials)[1]
         coded.response = is_label(np.asarray(trials.response), labels["positive"]) * 1.0
     coded.versus = coded.count = coded.shown = None
     return coded, labels
@@ -150,7 +153,7 @@ def _model(
         )
     model = CurveModel(curve, scale == "log", 0.5 if forced else "fit" if scale == "log" else None, "fit")
     for name, value, most in (("chance", chance, 0.75), ("lapse", lapse, MOST_LAPSE)):
-        if isinstance(value, int | float) and 0 <= value <= most:
+        if isinstance(value, Real) and 0 <= float(value) <= most:
             model = replace(model, **{name: float(value)})  # type: ignore[arg-type]
         elif value == "fit":
             model = replace(model, **{name: value})

@@ -18,7 +18,7 @@ from idealobserver.core.trials import EXCLUDED, Trials
 
 MOST_GROUPS = 2000
 _MOST_LINES = 12
-_GROUP_SUMMARY_COLUMNS = {"quantity", "n_groups", "mean"}
+_GROUP_SUMMARY_COLUMNS = {"quantity", "feature", "n_groups", "mean"}
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,12 @@ def analyse_groups(
     jobs: Jobs,
     *,
     prepare: Callable[[Trials], Trials] = lambda trials: trials,
+    reserved: Sequence[str] = (),
 ) -> Findings:
     """Call ``analyse(group, jobs)`` on each group's trials, and add a table of the dropped trials.
 
-    ``prepare`` may first drop more of a group's trials.
+    ``prepare`` may first drop more of a group's trials. ``reserved`` are the columns of tables that the
+    caller will add.
     """
     by = list(dict.fromkeys(trials.condition(name, "--by") for name in as_names(by)))
     for name in by:
@@ -97,7 +99,7 @@ def analyse_groups(
     reasons |= {label: gone for label, (_, gone) in zip(labels, found, strict=True)}
     parts["dropped"] = (list(reasons), [dropped_table(each) for each in reasons.values()])
     taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
-    leads = [f"by_{name}" if name in taken else name for name in by]
+    leads = [f"by_{name}" if name in taken or name in reserved else name for name in by]
     doubts = [
         type(doubt)(f"{group_name(by, label)}: {doubt}" if by else str(doubt))
         for label, answer in zip(labels, answers, strict=True)

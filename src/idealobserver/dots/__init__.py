@@ -2,9 +2,11 @@
 
 from idealobserver.dots.bayes import BayesObserver
 from idealobserver.dots.counter import MatchCounter
+from idealobserver.dots.global_motion import NearestNeighbour
 from idealobserver.dots.making import make
 from idealobserver.dots.reading import read_dots
 from idealobserver.dots.rendering import render
+from idealobserver.dots.slow_smooth import SlowSmooth
 from idealobserver.dots.stimulus import RandomDots
 from idealobserver.dots.thresholds import threshold
 from idealobserver.dots.trials import DotTrials
@@ -13,7 +15,9 @@ __all__ = [
     "BayesObserver",
     "DotTrials",
     "MatchCounter",
+    "NearestNeighbour",
     "RandomDots",
+    "SlowSmooth",
     "make",
     "read_dots",
     "render",

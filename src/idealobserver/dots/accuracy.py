@@ -21,14 +21,7 @@ from idealobserver.dots.stimulus import RandomDots, numbers
 
 def is_plain(matches: Matches) -> bool:
     """Whether the counts have their exact distributions, and the observer looks where the signal is."""
-    dots = matches.dots
-    simple = dots.noise == "position" and dots.field.wraps and matches.survival == 1 and not matches.windowed
-    alternatives = (2 if dots.task == "direction" else 1, 1, 2)
-    return (
-        simple
-        and matches.vectors.shape == dots.vectors.shape == alternatives
-        and np.allclose(matches.vectors, dots.vectors)
-    )
+    return matches.modelled and matches.on_target and matches.survival == 1 and not matches.windowed
 
 
 def true_signal_dots(dots: RandomDots) -> list[Counts]:

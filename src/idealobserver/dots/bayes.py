@@ -1,8 +1,8 @@
 """Lu and Yuille's Bayesian ideal observer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from idealobserver.dots import accuracy
 from idealobserver.dots.distributions import Counts, mixture
 from idealobserver.dots.matches import Knowledge, Matches
 from idealobserver.dots.pairings import MOST_PAIRED, pairing_log_ratios
+from idealobserver.dots.practice import practised_criterion
 from idealobserver.dots.stimulus import RandomDots
 from idealobserver.dots.trials import dot_trials
 
@@ -53,7 +54,16 @@ class BayesObserver(Knowledge):
     loss: ArrayLike | None = None
 
     def why_not_ideal(self, dots: RandomDots) -> str | None:
-        """What keeps this observer from being ideal for a stimulus, given its priors, if anything does."""
+        """What keeps this observer from being ideal for a stimulus, if anything does."""
+        priors = (
+            (self.coherences, dots.coherence),
+            (self.displacements, dots.displacement),
+            (self.directions_deg, dots.direction_deg),
+        )
+        mistaken = any(own is not None and set(np.ravel(own)) != set(np.ravel(true)) for own, true in priors)
+        return self._unmodelled(dots) or ("its priors are not the stimulus's own" if mistaken else None)
+
+    def _unmodelled(self, dots: RandomDots) -> str | None:
         many_steps = dots.n_frames > 2 * dots.interleave
         paired = (
             dots.n_dots <= MOST_PAIRED and dots.n_frames == 2 and dots.field.wraps and not dots.field.round
@@ -76,7 +86,7 @@ class BayesObserver(Knowledge):
         """The log of Λ for each direction: shape (n_trials, n_intervals, n_directions)."""
         matches = self._matches(Matches.stimulus_of(trials))
         dots, positions = matches.dots, dot_trials(trials).positions
-        if self.why_not_ideal(dots) is None and dots.jitter:
+        if self._unmodelled(dots) is None and dots.jitter:
             first, second = positions.reshape(-1, 2, dots.n_dots, 2).transpose(1, 0, 2, 3)
             each = np.stack(
                 [pairing_log_ratios(first, second, step, dots) for step in matches.vectors.reshape(-1, 2)],
@@ -102,8 +112,10 @@ class BayesObserver(Knowledge):
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Give one response a trial, in the coding of the task's states."""
-        logs, task = self.log_ratios(trials), Matches.stimulus_of(trials).task
-        logs = logs[:, 0] if task == "direction" else _log_mean(logs)
+        logs, dots = self.log_ratios(trials), Matches.stimulus_of(trials)
+        logs = logs[:, 0] if dots.task == "direction" else _log_mean(logs)
+        if dots.task == "yes-no" and dots.noise != "position":  # then Λ = 1 does not divide the states
+            logs = np.maximum(logs, -1e6) - _practised(replace(self, prior=None, loss=None), dots)
         return decide(_hypotheses(logs), prior=self.prior, loss=self.loss, seed=seed)
 
     def accuracy(self, dots: object) -> float | None:
@@ -133,12 +145,19 @@ class BayesObserver(Knowledge):
 
     def _matches(self, dots: RandomDots) -> Matches:
         matches = Matches(dots, self)
-        if (fault := self.why_not_ideal(dots)) and not (self.approximate or self.tolerance):
+        if (fault := self._unmodelled(dots)) and not (self.approximate or self.tolerance):
             raise InputError(
                 f"`BayesObserver` is not ideal for this stimulus: {fault}. To use it all the same, give it "
                 "`approximate=True` or a `tolerance`."
             )
         return matches
+
+
+@lru_cache(maxsize=256)
+def _practised(observer: BayesObserver, dots: RandomDots) -> float:
+    return practised_criterion(
+        dots, lambda trials: np.maximum(_log_mean(observer.log_ratios(trials))[:, 0], -1e6), 2000
+    )
 
 
 def _follows_tracks(matches: Matches) -> bool:

@@ -1,7 +1,7 @@
 """Barlow and Tripathy's match counter."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add
 
 import numpy as np
@@ -15,6 +15,7 @@ from idealobserver.dots import accuracy
 from idealobserver.dots.bayes import BayesObserver
 from idealobserver.dots.distributions import Counts, mixture
 from idealobserver.dots.matches import Knowledge, Matches
+from idealobserver.dots.practice import practised_criterion
 from idealobserver.dots.stimulus import RandomDots, numbers
 
 
@@ -46,7 +47,7 @@ class MatchCounter(Knowledge):
         """What keeps this observer from being ideal for a stimulus, if anything does."""
         faults = {
             "its position tolerance is limited": self.tolerance > 0,
-            "it takes counts to be Gaussian": self.as_printed,
+            "it takes counts to be Gaussian, as the slides do": self.as_printed,
             "it does not weigh jittered matches": dots.jitter > 0,
             "it ignores the dots that leave the aperture": not dots.field.wraps,
             "it sums counts over frames": dots.n_frames > dots.interleave + 1,
@@ -55,7 +56,14 @@ class MatchCounter(Knowledge):
             .size
             > 2,
         }
-        return next((fault for fault, holds in faults.items() if holds), BayesObserver().why_not_ideal(dots))
+        return next(
+            (fault for fault, holds in faults.items() if holds),
+            BayesObserver(
+                coherences=self.coherences if dots.task == "yes-no" else None,
+                displacements=self.displacements,
+                directions_deg=self.directions_deg,
+            ).why_not_ideal(dots),
+        )
 
     def counts(self, trials: Trials) -> Ints:
         """The matches in each direction: shape (n_trials, n_intervals, n_directions)."""
@@ -77,6 +85,12 @@ class MatchCounter(Knowledge):
         for the areas of the aperture and the window.
         """
         matches, coherence = Matches(dots, self), float(numbers(dots.coherence, "coherence").mean())
+        lost = matches.survival < 1 and not matches.windowed
+        if lost or not matches.modelled or not matches.on_target:
+            raise InputError(
+                "d′ has a formula only for wrapped `position` noise without lifetimes, and one known "
+                "displacement. Measure it from `counts` instead."
+            )
         total, n_dots = matches.n_positions, dots.n_dots
         if matches.windowed:
             return float(coherence * matches.survival * np.sqrt(total - 1))
@@ -120,12 +134,19 @@ class MatchCounter(Knowledge):
             chance = dots.n_dots**2 / matches.n_positions
             middle = chance + matches.coherences.mean() * (dots.n_dots - chance) / 2
             return float(middle * (dots.n_frames - dots.interleave))
+        if not matches.modelled:
+            return _practised(self, dots)
         null, signal = _totals(matches, [matches.signal_dots(each) for each in matches.coherences])
         counts = accuracy.both_supports(null, signal)
         below_null, below_signal = np.cumsum(null.at(counts)), np.cumsum(signal.at(counts))
         gain = below_null ** (matches.vectors.size // 2 - 1) * (below_null - below_signal)
         best = counts[gain >= gain.max() - 1e-12]
         return float((best[0] + best[-1]) // 2 + 0.5)
+
+
+@lru_cache(maxsize=256)
+def _practised(observer: MatchCounter, dots: RandomDots) -> float:
+    return practised_criterion(dots, lambda trials: observer.counts(trials).max(axis=(1, 2)) * 1.0, 2000)
 
 
 def _totals(matches: Matches, signal_dots: list[Counts]) -> tuple[Counts, Counts]:

@@ -9,7 +9,8 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError, check_count
 
 MOST_POSITIONS = 10**8
-_MOST_COLUMNS = 10**6
+# A lattice may be a strip only while it is tiny.
+_MOST_COLUMNS = 50
 
 
 class Field(NamedTuple):
@@ -54,8 +55,8 @@ def make_field(size: float, positions: int | None, *, is_round: bool, wraps: boo
     check_count("positions", positions, least=2, most=MOST_POSITIONS)
     side = math.isqrt(positions)
     rows = next(rows for rows in range(side, 0, -1) if positions % rows == 0)
-    if rows**2 != positions and (is_round or positions // rows > _MOST_COLUMNS):
-        raise InputError(f"{positions:,} positions do not fill a square. Use {side**2:,}.")
+    if rows**2 != positions and (is_round or positions // rows > max(4 * rows, _MOST_COLUMNS)):
+        raise InputError(f"{positions:,} positions fill nothing near a square. Use {side**2:,}.")
     pitch = size / math.sqrt(positions)
     return Field(positions // rows * pitch, rows * pitch, pitch, is_round, wraps)
 
@@ -71,7 +72,8 @@ def displacement_vectors(field: Field, lengths: Floats, directions_deg: Floats) 
         x, y = cells.reshape(-1, 2)[off.argmax()]
         raise InputError(
             f"On this lattice of {field.pitch:.6g}° cells, dots would move by ({x:z.3g}, {y:z.3g}) "
-            "cells. Choose a displacement and direction that make whole cells, or leave out `positions`."
+            "cells. Choose a displacement and direction that make whole cells, or use continuous "
+            "positions (`--continuous`, or no `positions`)."
         )
     snapped: Floats = cells.round() * field.pitch
     return snapped

@@ -25,6 +25,9 @@ class Knowledge:
     tolerance: float = 0.0
 
     def __post_init__(self) -> None:
+        for name in ("coherences", "displacements", "directions_deg"):
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(numbers(values, name).tolist()))
         if self.coherences is not None:
             checked_coherences(self.coherences)
         if not 0 <= self.tolerance < np.inf:
@@ -81,6 +84,19 @@ class Matches:
         else:
             self.n_positions = field.area / (np.pi * self.radius**2)
 
+    @property
+    def modelled(self) -> bool:
+        """Whether chance matches come as the formulas here assume."""
+        return self.dots.noise == "position" and self.dots.field.wraps
+
+    @property
+    def on_target(self) -> bool:
+        """Whether the displacements tried are just the true one, or a direction task's two."""
+        alternatives = (2 if self.dots.task == "direction" else 1, 1, 2)
+        return self.vectors.shape == self.dots.vectors.shape == alternatives and np.allclose(
+            self.vectors, self.dots.vectors
+        )
+
     @staticmethod
     def stimulus_of(trials: Trials) -> RandomDots:
         """The stimulus of trials that fit its description."""
@@ -110,6 +126,10 @@ class Matches:
         """ψ, and the dots that stay inside: (trial, interval, direction, length, pair of frames)."""
         from idealobserver.dots.kernels import count_matches
 
+        if self.dots.jitter and not self.windowed:
+            raise InputError(
+                "Jittered dots never match exactly. Give a `tolerance` of about twice the jitter."
+            )
         positions = dot_trials(trials).positions
         movies = positions.reshape(-1, *positions.shape[2:])
         found = count_matches(
@@ -120,8 +140,26 @@ class Matches:
             int(self.dots.interleave),
             tracks,
         )
+        if dot_trials(trials).moves is None and not (self.windowed or self.dots.positions):
+            self._check_rounding(movies)
         counts, inside = (each.reshape(*positions.shape[:2], *self.vectors.shape[:2], -1) for each in found)
         return counts, inside
+
+    def _check_rounding(self, movies: Floats) -> None:
+        """Refuse recorded dots that nearly match far more often than chance allows, but not exactly."""
+        from idealobserver.dots.kernels import count_matches
+
+        dots, steps, wide = self.dots, self.vectors.reshape(-1, 2), self.dots.size / 200
+        exact, near = (
+            count_matches(movies, steps, dots.field, radius, int(dots.interleave), False)[0]
+            for radius in (self.radius, wide)
+        )
+        chance = near.size * dots.n_dots**2 * np.pi * wide**2 / dots.field.area
+        if (near - exact).sum() > chance + 5 * np.sqrt(chance) + 0.05 * exact.sum() and self.modelled:
+            raise InputError(
+                "These dots nearly match, but not exactly: their positions were rounded. Give the observer a "
+                "`tolerance` of about twice the rounding, in degrees."
+            )
 
     @cached_property
     def survival(self) -> float:

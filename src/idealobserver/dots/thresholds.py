@@ -74,6 +74,8 @@ def threshold(
             f"`criterion` is {criterion}, which guessing reaches. Give an accuracy above {chance:.3g}."
         )
     search = ThresholdSearch((0.0, 1.0), criterion, n_trials, exact)
+    if any(isinstance(observer, type) for observer in named.values()):
+        raise InputError("Give observers, not their classes, as in `BayesObserver()`.")
     recorded = None if beside is None else _recorded(beside, sizes, criterion)
     plan = [(name, stimulus) for name in sorted(named) for stimulus in stimuli]
 
@@ -102,6 +104,7 @@ def threshold(
         "by": _BY,
         "level": "coherence",
         "levels": search.levels,
+        "chance": chance,
         "criterion": criterion,
     }
     lines = group_lines(tables["thresholds"], _BY, threshold_text)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from idealobserver.core.arrays import Bools
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import InputError, counted
 from idealobserver.core.trials import Trials
 
@@ -76,6 +76,12 @@ class DotTrials(Trials):
         n_trials, n_intervals, n_frames, n_dots, _ = self.positions.shape
         frames = f"{'2 × ' * (n_intervals == 2)}{n_frames} frames"
         return f"<DotTrials: {counted(n_trials, 'trial')} of {frames}, {counted(n_dots, 'dot')}>"
+
+    @property
+    def steps(self) -> tuple[Floats, Floats]:
+        """The earlier and the later frame of every step, each (n_trials, n_intervals, n_steps, n_dots, 2)."""
+        lag = 1 if self.stimulus is None else self.stimulus.interleave
+        return self.positions[:, :, :-lag], self.positions[:, :, lag:]
 
     @property
     def signal(self) -> Bools:

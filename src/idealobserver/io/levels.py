@@ -1,5 +1,6 @@
 """Tables of stimulus levels and outcomes, as trials or as counts."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -76,6 +77,7 @@ def read_levels(
         within = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows]
         counts = _counts(table, outcome, needed, sizes)[rows]
         responses = np.where(np.isnan(counts), np.nan, within < counts)
+        positive = None if correct else 1
         groups = np.arange(len(sizes)) if groups is None else groups
     else:
         responses = (read_correct if correct else read_labels)(table, outcome, needed)[rows]
@@ -98,6 +100,8 @@ def read_levels(
     }
     kept = wanted.apply(trials, rows)
     kept = kept.drop(pd.isna(np.asarray(kept.response)), f"empty {'outcome' if correct else 'response'}")
+    if kept.groups is not None:
+        kept = kept.drop(pd.isna(kept.groups), "empty block")
     return kept.drop(~np.isfinite(kept.features[:, 0]), "empty or infinite level").complete()
 
 
@@ -116,15 +120,13 @@ def _sizes(table: Table, column: str, needed: Bools) -> Ints:
 
 
 def _holds_counts(table: Table, column: str, needed: Bools, sizes: Ints) -> bool:
-    """Whether a column counts successes. If it has labels, or just 0 and 1, each row is one outcome."""
+    """Whether a column counts successes. If it has words, or a usual pair of codes, each row is one outcome."""
     keys = {
         label_key(label)
         for label in encode(table.cells[column].to_numpy()[needed])[1]
         if not is_missing(label)
     }
-    if len(keys) > 2 or (
-        all(isinstance(key, float) for key in keys) and not keys <= {0, 1} and keys != {-1, 1}
-    ):
+    if any(isinstance(key, float) for key in keys) and not keys <= {0, 1} and keys not in ({-1, 1}, {1, 2}):
         return True
     if (sizes[needed] > 1).any():
         table.notes.append(f"All the trials of a row are taken to have had the outcome in `{column}`.")
@@ -137,6 +139,14 @@ def _counts(table: Table, column: str, needed: Bools, sizes: Ints) -> Floats:
     if (given != np.round(given)).any() and given.max() <= 1:
         table.notes.append(f"Column `{column}` is read as proportions.")
         counts = np.round(counts * sizes)
+    elif sizes[needed].max() > 100 >= given.max() and (
+        given.max() == 100 or re.search("pct|perc|%", column.lower())
+    ):
+        raise InputError(
+            f"Column `{column}` seems to hold percentages. Divide it by 100, or give numbers of trials."
+        )
+    else:
+        table.notes.append(f"Column `{column}` is read as numbers of trials.")
     if (wrong := needed & ((counts < 0) | (counts > sizes) | (np.abs(counts - np.round(counts)) > 0))).any():
         row = int(wrong.argmax())
         raise InputError(

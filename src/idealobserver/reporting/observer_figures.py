@@ -46,6 +46,8 @@ def _thresholds(result: Result) -> Figure:
             rows[["threshold", "low", "high"]].clip(*span),
             joined=True,
             label=name,
+            markersize=4 + 2.5 * place,
+            markerfacecolor="none",
             **series_look(place),
         )
     if recorded is not None:

@@ -14,6 +14,7 @@ from idealobserver.reporting.style import (
     drawn_groups,
     finish,
     first_groups,
+    not_measurable,
     panels,
     plain_log,
     points,
@@ -69,6 +70,7 @@ def _curves(result: Result) -> Figure:
         if axes in grid[-4:]:
             axes.set_xlabel(shortened(settings["level"], 24))
         if labels not in data:
+            not_measurable(axes)
             continue
         levels = data[labels]["level"].to_numpy()
         if log:

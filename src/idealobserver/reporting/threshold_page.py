@@ -19,8 +19,8 @@ _FIT: Columns = {
     "Dispersion": "dispersion",
 }
 _DIFFERENCES: Columns = {
-    "Condition": "condition",
-    "Baseline": "baseline",
+    "Condition": "compared",
+    "Compared with": "compared_with",
     **with_intervals(Difference="difference", Ratio="ratio"),
     "p, corrected": "p_corrected",
 }

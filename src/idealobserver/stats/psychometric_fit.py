@@ -203,19 +203,24 @@ class CurveFit:
     def _check_rise(self) -> None:
         def deviance(share: float) -> float:
             flat = xlogy(self.successes.sum(), share) + xlogy((self.sizes - self.successes).sum(), 1 - share)
-            return float(2 * (self.log_likelihood - flat) / self.dispersion)
+            return float(2 * (self.log_likelihood - flat))
 
         mean, chance = self.successes.sum() / self.sizes.sum(), self.model.chance
-        if isinstance(chance, float) and deviance(chance) * self.dispersion < _ABOVE_CHANCE:
+        if isinstance(chance, float) and deviance(chance) < _ABOVE_CHANCE:
             raise NotMeasurableError(
                 f"at chance: {mean:.0%} correct is not reliably above the guess rate. Test higher "
                 "levels, and check `--chance`"
             )
         if deviance(mean) < _RISE:
             raise NotMeasurableError(
-                f"no reliable rise: the share stays near {mean:.0%}, or follows no rising curve. Test "
+                f"no reliable rise: the share is {mean:.0%} overall, and follows no rising curve. Test "
                 "a wider range of levels, and give signed ones without their sign if the outcome is "
                 "correctness"
+            )
+        if deviance(mean) < _RISE * self.dispersion and self.goodness[2] < 0.001:
+            raise NotMeasurableError(
+                "misfit: the share changes with the level, but not along a rising curve. Leave out "
+                "the levels at which it falls again"
             )
 
     def _likelihoods(self) -> tuple[CurveLikelihood, CurveLikelihood]:
