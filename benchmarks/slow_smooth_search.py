@@ -30,11 +30,15 @@ def crossing(accuracies):
 def try_setting(seed):
     rng = np.random.default_rng(seed)
     sigma, stiffness, temperature = np.exp(rng.uniform(np.log([3, 1, 0.025]), np.log([12, 100, 0.08])))
-    model = ido.dots.SlowSmooth(sigma, stiffness, temperature, temperature * rng.uniform(0, 5), max_iterations=1000)
+    model = ido.dots.SlowSmooth(
+        sigma, stiffness, temperature, temperature * rng.uniform(0, 5), max_iterations=1000
+    )
     speeds, error = {}, np.nan
     for n_dots in SIZES:
         for coherence in COHERENCES:
-            trials = ido.dots.RandomDots(n_dots, coherence, task="report").sample(100 + 30_000 // n_dots, seed=seed)
+            trials = ido.dots.RandomDots(n_dots, coherence, task="report").sample(
+                100 + 30_000 // n_dots, seed=seed
+            )
             velocity = model.mean_velocity(trials)[:, 0]
             speeds[n_dots, coherence] = np.linalg.norm(velocity, axis=1)
             if (n_dots, coherence) == (50, 0.4):
@@ -44,7 +48,14 @@ def try_setting(seed):
     rows = []
     for noise in NOISES:
         thresholds = [
-            crossing(np.array([special.ndtr((speeds[n, c][:, None] - speeds[n, 0]) / (noise * 2**0.5)).mean() for c in COHERENCES]))
+            crossing(
+                np.array(
+                    [
+                        special.ndtr((speeds[n, c][:, None] - speeds[n, 0]) / (noise * 2**0.5)).mean()
+                        for c in COHERENCES
+                    ]
+                )
+            )
             for n in SIZES
         ]
         miss = max(0.3 - min(thresholds), max(thresholds) - 0.5)
@@ -54,7 +65,16 @@ def try_setting(seed):
 
 if __name__ == "__main__":
     found = joblib.Parallel(-1)(joblib.delayed(try_setting)(seed) for seed in range(int([*sys.argv, 120][1])))
-    columns = ["sigma", "stiffness", "temperature", "outlier_cost", "decision_noise", "error_deg", *SIZES, "miss"]
+    columns = [
+        "sigma",
+        "stiffness",
+        "temperature",
+        "outlier_cost",
+        "decision_noise",
+        "error_deg",
+        *SIZES,
+        "miss",
+    ]
     table = pd.DataFrame([row for rows in found for row in rows], columns=columns)
     print(f"{len(table)} of {len(found)} settings had a median direction error under 10° at N = 50, C = 0.4.")
     print(table.sort_values("miss").head(12).round(3).to_string(index=False))

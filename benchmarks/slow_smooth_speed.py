@@ -98,6 +98,21 @@ def against_dense_em():
     )
 
 
+def presets():
+    for name in ("human", "tracking"):
+        model, dots = ido.dots.SlowSmooth.preset(name), ido.dots.RandomDots(50, 0.4, task="report")
+        seconds, result = timed(
+            lambda model=model: ido.dots.threshold(
+                ido.dots.RandomDots(), model, n_dots=[50, 100, 200, 500, 1000]
+            ),
+            1,
+        )
+        trials = ido.simulate(dots, model, n_trials=10_000)
+        error = np.median(np.abs((trials.response - trials.state + 180) % 360 - 180))
+        limits = result.tables["thresholds"][["threshold", "low", "high"]].to_numpy().round(3).tolist()
+        yield f"{name}: thresholds {limits} in {seconds:.0f} s; median direction error {error:.1f}°"
+
+
 def large():
     for n_dots in (5000, 50_000):
         code = (
@@ -124,4 +139,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    report(against_rustcpd, against_dense_em, large, commands)
+    report(against_rustcpd, against_dense_em, presets, large, commands)

@@ -77,14 +77,7 @@ class LinearObserver:
     @staticmethod
     def from_result(result: Result, **group: object) -> "LinearObserver":
         """The observer that `credit` fitted. Name one group by its labels, as in ``subject="S1"``."""
-        by = result.settings["by"]
-        if set(group) != set(by):
-            raise InputError(f"Name one group by {listing(by)}." if by else "This result has no groups.")
-        fit, weights = result.tables["fit"], result.tables["weights"]
-        for name, label in group.items():
-            fit, weights = (table[is_label(table[name].to_numpy(), label)] for table in (fit, weights))
-        if fit.empty:
-            raise InputError(f"This result has no group {group}. Its `fit` table lists those that it has.")
+        fit, weights = (group_rows(result, name, group) for name in ("fit", "weights"))
         if (status := fit.loc[fit["chosen"], "status"].item()) != OK:
             raise InputError(f"No observer was fitted: {status}.")
         labels = (result.settings["negative"], result.settings["positive"])
@@ -142,6 +135,18 @@ class LinearObserver:
                 "Give trials with the same features."
             )
         return [self.names.index(name) for name in trials.names]
+
+
+def group_rows(result: Result, name: str, group: dict[str, object]) -> pd.DataFrame:
+    """The rows of a result's table that belong to the one group with these labels."""
+    by, table = result.settings["by"], result.tables[name]
+    if set(group) != set(by):
+        raise InputError(f"Name one group by {listing(by)}." if by else "This result has no groups.")
+    for column, label in group.items():
+        table = table[is_label(table[column].to_numpy(), label)]
+    if table.empty:
+        raise InputError(f"This result has no group {group}. Its `{name}` table lists those that it has.")
+    return table
 
 
 def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any]:

@@ -1,83 +1,19 @@
 """``idealobserver dots``: its verbs for stimuli and thresholds."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 import idealobserver as ido
+from idealobserver.cli.dot_options import Model, Numbers, Stimulus
+from idealobserver.cli.dots_predict import fit, predict
 from idealobserver.cli.options import SEVERAL, Cluster, Jobs, Out, Seed, given, refuse, run
 
-Numbers = Annotated[list[float] | None, SEVERAL]
-
 dots = App(name="dots", help="Random-dot motion: make stimuli, and run model observers on them.")
-
-
-@Parameter(name="*", group="Stimulus")
-@dataclass(kw_only=True)
-class Stimulus:
-    """The options of `RandomDots` that verbs share.
-
-    Parameters
-    ----------
-    task
-        Which interval moves; whether anything does; which way; or any direction, to be reported.
-    positions
-        Q, the cells of a lattice. Without it, positions are continuous.
-    size
-        The aperture's side or diameter, in degrees.
-    displacement
-        Degrees a step; by default 0.5. With several, each trial takes one.
-    speed
-        Degrees a second, in place of --displacement.
-    direction
-        Degrees anticlockwise from rightwards. With several, each trial takes one.
-    n_frames
-        By default enough for one step.
-    duration
-        Seconds, in place of --n-frames.
-    frame_rate
-        Frames a second.
-    signal
-        Whether the same dots carry the signal at every step.
-    noise
-        Noise dots are placed anew, walk at random, or keep directions of their own.
-    lifetime
-        The frames for which a dot is shown before it is placed anew.
-    interleave
-        Sets of dots that take turns.
-    aperture
-        The display's shape.
-    edges
-        A dot that leaves comes back on the opposite side, or anywhere.
-    jitter
-        The standard deviation of each signal step's error, in degrees.
-    """
-
-    task: Literal["2afc", "yes-no", "direction", "report"] = "2afc"
-    positions: int | None = None
-    size: float = 10.0
-    displacement: Numbers = None
-    speed: Numbers = None
-    direction: Numbers = None
-    n_frames: int | None = None
-    duration: float | None = None
-    frame_rate: float = 60.0
-    signal: Literal["same", "different"] = "same"
-    noise: Literal["position", "walk", "direction"] = "position"
-    lifetime: int | None = None
-    interleave: int = 1
-    aperture: Literal["square", "round"] = "square"
-    edges: Literal["wrap", "replace"] = "wrap"
-    jitter: float = 0.0
-
-    def ensemble(self, **others: Any) -> "ido.dots.RandomDots":
-        """The stimulus that these options describe."""
-        options = asdict(self)
-        return ido.dots.RandomDots(
-            **{**given(**others), **given(direction_deg=options.pop("direction"), **options)}
-        )
+dots.command(predict)
+dots.command(fit)
 
 
 @dots.command
@@ -130,8 +66,10 @@ def make(
 def threshold(
     *,
     n_dots: Annotated[list[int], SEVERAL],
-    observer: Annotated[list[Literal["sdt", "bayes"]] | None, SEVERAL] = None,
+    observer: Annotated[list[Literal["sdt", "bayes", "slow-smooth"]] | None, SEVERAL] = None,
     stimulus: Stimulus | None = None,
+    continuous: bool = False,
+    model: Model | None = None,
     criterion: float = 0.75,
     tolerance: float | None = None,
     assumed_coherence: Numbers = None,
@@ -146,14 +84,16 @@ def threshold(
 ) -> None:
     """Find model observers' coherence thresholds against the number of dots.
 
-    For sdt and bayes, the lattice has 10,000 positions unless --positions, --jitter or --tolerance is given.
+    For sdt and bayes there are 10,000 positions, unless --positions, --continuous or --jitter is given.
 
     Parameters
     ----------
     n_dots
         The numbers of dots.
     observer
-        sdt counts matches, and bayes (the default) is the ideal observer.
+        sdt counts matches, bayes (the default) is the ideal observer, and slow-smooth has generic priors.
+    continuous
+        Use no lattice.
     criterion
         The accuracy at the threshold.
     tolerance
@@ -173,13 +113,21 @@ def threshold(
     if "sdt" not in names:
         refuse(given(as_printed=as_printed or None), "an observer other than sdt")
 
+    if "slow-smooth" not in names:
+        refuse(given(**asdict(model or Model())), "an observer other than slow-smooth")
+    if not (counting := {"sdt", "bayes"} & set(names)):
+        refuse(given(tolerance=tolerance, assumed_coherence=assumed_coherence), "slow-smooth")
+    if continuous:
+        refuse(given(positions=display.positions), "--continuous")
+
     def analysis() -> ido.Result:
         knowledge = given(tolerance=tolerance, coherences=assumed_coherence)
         models: dict[str, ido.Observer] = {
             "sdt": ido.dots.MatchCounter(as_printed=as_printed, **knowledge),
             "bayes": ido.dots.BayesObserver(approximate=True, **knowledge),
+            "slow-smooth": (model or Model()).observer(),
         }
-        lattice = None if display.jitter or tolerance else 10_000
+        lattice = 10_000 if counting and not (continuous or display.jitter) else None
         return ido.dots.threshold(
             display.ensemble(n_dots=1, positions=lattice),
             {name: models[name] for name in names},

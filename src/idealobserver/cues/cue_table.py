@@ -12,10 +12,8 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
 from idealobserver.io.features import numbers, select
-from idealobserver.io.labels import Filter, is_missing, read_labels
+from idealobserver.io.labels import Filter, is_missing, read_responses
 from idealobserver.io.tables import Source, read_table
-
-MOST_CODES = 10
 
 
 def read_cues(
@@ -42,10 +40,7 @@ def read_cues(
     if not names:
         raise InputError("No cues were named. Give two columns or more with `--cues`.")
     wanted = Filter(table, where)
-    if table.cells.loc[wanted.passing, column].nunique() > MOST_CODES:
-        responses = numbers(table, column, wanted.passing)
-    else:
-        responses = read_labels(table, column, wanted.passing)
+    responses = read_responses(table, column, wanted.passing)
     values = np.column_stack([numbers(table, name, wanted.passing & pd.notna(responses)) for name in names])
     conditions = table.cells.loc[:, ~table.cells.columns.isin(names)].copy()
     trials = Trials(values, names=names, response=responses, table=conditions, positive=positive)

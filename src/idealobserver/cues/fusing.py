@@ -18,9 +18,10 @@ from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.cues.comparison import Cues
 from idealobserver.cues.conditions import ResponseModel
-from idealobserver.cues.cue_table import MOST_CODES, share_single_cues, with_absent_cues
+from idealobserver.cues.cue_table import share_single_cues, with_absent_cues
 from idealobserver.cues.fusion_summary import fusion_summary
 from idealobserver.cues.fusion_tables import GroupFusion
+from idealobserver.io.labels import MOST_CODES
 from idealobserver.stats.probit import MOST_LAPSE
 
 MOST_CUES = 6

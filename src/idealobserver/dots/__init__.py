@@ -2,8 +2,10 @@
 
 from idealobserver.dots.bayes import BayesObserver
 from idealobserver.dots.counter import MatchCounter
+from idealobserver.dots.fitting import fit
 from idealobserver.dots.global_motion import NearestNeighbour
 from idealobserver.dots.making import make
+from idealobserver.dots.prediction import predict
 from idealobserver.dots.reading import read_dots
 from idealobserver.dots.rendering import render
 from idealobserver.dots.slow_smooth import SlowSmooth
@@ -18,7 +20,9 @@ __all__ = [
     "NearestNeighbour",
     "RandomDots",
     "SlowSmooth",
+    "fit",
     "make",
+    "predict",
     "read_dots",
     "render",
     "threshold",

@@ -24,7 +24,16 @@ _MOST_BASIS = 120_000_000
 _STAGE_STEPS = 10
 _LANES = 136
 # The six quintic B-splines that are not zero a share t past a node, and then their slopes, in powers of t.
-_SPLINES = np.array([[1, -5, 10, -10, 5, -1], [26, -50, 20, 20, -20, 5], [66, 0, -60, 0, 30, -10], [26, 50, 20, -20, -20, 10], [1, 5, 10, 10, 5, -5], [0, 0, 0, 0, 0, 1]])
+_SPLINES = np.array(
+    [
+        [1, -5, 10, -10, 5, -1],
+        [26, -50, 20, 20, -20, 5],
+        [66, 0, -60, 0, 30, -10],
+        [26, 50, 20, -20, -20, 10],
+        [1, 5, 10, 10, 5, -5],
+        [0, 0, 0, 0, 0, 1],
+    ]
+)
 _POLYNOMIALS = np.vstack([_SPLINES, np.roll(_SPLINES * np.arange(6), -1, axis=1)]) / 120
 CONVERGED, UNFINISHED, TOO_NARROW = range(3)
 
@@ -195,7 +204,9 @@ def _look_up(x: Floats, v: Floats, table: Floats, boxes: Boxes, temperature: flo
             f = along = upward = 0.0
             if 0 <= left <= n_columns - 6 and 0 <= bottom <= n_rows - 6:
                 for row in range(6):
-                    first = np.uint64((int(bottom) + row) * n_columns + int(left))  # unsigned: never wraps round
+                    first = np.uint64(
+                        (int(bottom) + row) * n_columns + int(left)
+                    )  # unsigned: never wraps round
                     value = slope = 0.0
                     for column in range(6):
                         node = nodes[first + np.uint64(column)]
@@ -204,7 +215,11 @@ def _look_up(x: Floats, v: Floats, table: Floats, boxes: Boxes, temperature: flo
                     f += up[row, dot] * value
                     along += up[row, dot] * slope
                     upward += up[6 + row, dot] * value
-            sums[0, start + dot], sums[1, start + dot], sums[2, start + dot] = f, along * factor, upward * factor
+            sums[0, start + dot], sums[1, start + dot], sums[2, start + dot] = (
+                f,
+                along * factor,
+                upward * factor,
+            )
 
 
 @compiled
@@ -260,7 +275,11 @@ def _normalise(sums: Floats, temperature: float, outlier_cost: float, energy: bo
     for dot in range(sums.shape[1]):
         z = sums[0, dot] + (np.exp((sums[3, dot] - outlier_cost) / temperature) if sums[3, dot] else usual)
         share = 1 / z
-        sums[0, dot], sums[1, dot], sums[2, dot] = sums[0, dot] * share, sums[1, dot] * share, sums[2, dot] * share
+        sums[0, dot], sums[1, dot], sums[2, dot] = (
+            sums[0, dot] * share,
+            sums[1, dot] * share,
+            sums[2, dot] * share,
+        )
         if energy:
             total += sums[3, dot] - temperature * np.log(z)
     return total

@@ -20,7 +20,7 @@ _PRACTICE_TRIALS = 400
 
 
 def task_of(trials: Trials) -> str:
-    """The stimulus's task. Without one, two intervals are compared, and a single one's direction is reported."""
+    """The stimulus's task. Without one, two intervals are compared, and one's direction is reported."""
     dots = dot_trials(trials)
     if dots.stimulus is None:
         return "2afc" if dots.positions.shape[1] == 2 else "report"

@@ -16,8 +16,10 @@ from idealobserver.dots.stimulus import MOST_AT_ONCE, RandomDots
 from idealobserver.dots.trials import DotTrials
 from idealobserver.io.arrays import read_array
 from idealobserver.io.features import numbers
-from idealobserver.io.labels import Filter, read_labels
+from idealobserver.io.labels import Filter, read_responses
 from idealobserver.io.tables import Source, Table, read_table
+
+_KNOWN = ("trial", "coherence", "direction_deg", "state")
 
 
 def read_dots(
@@ -28,6 +30,7 @@ def read_dots(
     table: Source | None = None,
     response: str | None = None,
     where: Mapping[str, Any] | None = None,
+    positive: object = None,
 ) -> DotTrials:
     """Read dot positions, and the responses that were given to them.
 
@@ -43,10 +46,11 @@ def read_dots(
         For positions that are in pixels.
     table : path or DataFrame, optional
         One row a presentation. Its ``trial`` column names the positions that were shown, from 1 for an
-        array. The trials are then its rows, so several people may have seen one stimulus.
+        array. The trials are then its rows, so several people may have seen one stimulus. It may give each
+        one's ``coherence``, ``direction_deg`` and ``state``.
     response : str, optional
         Its column of responses.
-    where : mapping, optional
+    where, positive : optional
         As in `read_trials`.
 
     Examples
@@ -85,8 +89,10 @@ def read_dots(
     )
     trials.notes, trials.source = tuple(notes), {**trials.source, "table": path and path.name}
     if table is not None:
-        return _presented(trials, read_table(table), response, where)
-    if response is not None:
+        trials = _presented(trials, read_table(table, numbers=["coherence"]), response, where)
+        trials.positive = positive
+        return trials
+    if response is not None or positive is not None:
         raise InputError("`--response` names a column of a table of responses. Give that table too.")
     return Filter(Table(conditions, "the trials"), where).apply(trials)
 
@@ -163,14 +169,18 @@ def _presented(
             f"{listing(stimuli.table['trial'], most=4)}. Number both alike, or use `--where`."
         )
     shown = stimuli.take(np.maximum(places, 0))
+    known_as = {name: folded(name) for name in table.columns if folded(name) in _KNOWN and name != column}
+    table.cells = table.cells.rename(columns=known_as)
     own = {folded(name) for name in table.columns}
     added = shown.table.loc[:, [folded(name) not in own for name in shown.table.columns]]
     trials = DotTrials(
         shown.positions,
         stimulus=shown.stimulus,
         moves=shown.moves,
-        state=shown.state,
-        response=None if column is None else read_labels(table, column, wanted.passing),
+        state=table.cells["state"].to_numpy()
+        if shown.state is None and "state" in table.cells
+        else shown.state,
+        response=None if column is None else read_responses(table, column, wanted.passing),
         table=pd.concat([table.cells.reset_index(drop=True), added], axis=1),
     )
     trials.notes = (*stimuli.notes, *table.notes)

@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from idealobserver.behaviour.observer import group_rows
 from idealobserver.core.arrays import Bools, Floats, Ints, as_floats, blocks
-from idealobserver.core.errors import InputError, PoorFitWarning, check_choice, check_count, counted
+from idealobserver.core.errors import OK, InputError, PoorFitWarning, check_choice, check_count, counted
 from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.result import Result
 from idealobserver.dots.flow import Flow
 from idealobserver.dots.global_motion import GlobalMotionObserver
 from idealobserver.dots.stimulus import MOST_DOTS
@@ -84,12 +86,22 @@ class SlowSmooth(GlobalMotionObserver):
     def preset(cls, name: Literal["tracking", "human"], *, size: float = 10.0, **others: Any) -> Self:
         """One of our two fits, scaled to a display of this side in degrees. ``others`` override it.
 
-        ``tracking`` finds the direction precisely. ``human`` has a person's threshold, about 40% at any number
-        of dots, for steps of a twentieth of the side. Neither was fitted to people's single trials.
+        ``tracking`` finds the direction precisely. ``human`` has a person's threshold, about 40% at any
+        number of dots, for steps of a twentieth of the side. Neither was fitted to people's single trials.
         """
         check_choice("preset", name, list(PRESETS))
         scaled = np.multiply(PRESETS[name], (size / 10) ** np.array([1, 0, 2, 2])).tolist()
         return cls(**{**dict(zip(PARAMETERS, scaled, strict=True)), **others})
+
+    @classmethod
+    def from_result(cls, result: Result, **group: object) -> Self:
+        """The model that `fit` found. Name one group by its labels, as in ``subject="S1"``."""
+        if result.kind != "dots_fit":
+            raise InputError("This is not a result of `dots fit`. Give the folder that it wrote.")
+        row = group_rows(result, "parameters", group).iloc[0]
+        if row["status"] != OK:
+            raise InputError(f"No model was fitted: {row['status']}.")
+        return cls(*(float(row[name]) for name in PARAMETERS))
 
     def velocity(self, first: ArrayLike, second: ArrayLike, *, jobs: Jobs = None) -> Floats:
         """The velocity at each dot of the first frame, in degrees a step.
@@ -169,7 +181,7 @@ class SlowSmooth(GlobalMotionObserver):
             for rows in blocks(len(x), min(_DOTS_AT_ONCE // x.shape[1], 10**7 // (self.max_iterations + 1)))
         ]
         parts = run_each(work, batches, jobs=jobs, description="Slow and smooth")
-        dots, runs = (np.concatenate([part[place] for part in parts]) for place in (0, 1))
+        dots, runs = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         width = max(part[2].shape[1] for part in parts)
         energies = np.concatenate(
             [

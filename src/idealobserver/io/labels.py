@@ -9,8 +9,10 @@ from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.io.features import numbers
 from idealobserver.io.tables import MISSING, Table
 
+MOST_CODES = 10
 Kind = TypeVar("Kind", bound=Trials)
 
 
@@ -34,6 +36,12 @@ def read_labels(table: Table, column: str, needed: Bools) -> Labels:
             meaning = "empty" if read_as is None else f"`{read_as}`"
             table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
     return _decoded([spelling.get(label, label) for label in labels], codes)
+
+
+def read_responses(table: Table, column: str, needed: Bools) -> Labels:
+    """A column of responses that may be labels or, if they take many values, measurements."""
+    many = table.cells.loc[needed, column].nunique() > MOST_CODES
+    return numbers(table, column, needed) if many else read_labels(table, column, needed)
 
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:

@@ -120,7 +120,7 @@ def _sizes(table: Table, column: str, needed: Bools) -> Ints:
 
 
 def _holds_counts(table: Table, column: str, needed: Bools, sizes: Ints) -> bool:
-    """Whether a column counts successes. If it has words, or a usual pair of codes, each row is one outcome."""
+    """Whether a column counts successes. With words, or a usual pair of codes, a row is one outcome."""
     keys = {
         label_key(label)
         for label in encode(table.cells[column].to_numpy()[needed])[1]

@@ -28,6 +28,8 @@ _KINDS = {
     "observer_threshold": ("observer", "An observer's threshold"),
     "dots_threshold": ("observer", "Coherence thresholds"),
     "dots": ("dots", "Random dots"),
+    "dots_predict": ("prediction", "What the slow-and-smooth observer sees"),
+    "dots_fit": ("prediction", "The slow-and-smooth observer, fitted"),
     "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }

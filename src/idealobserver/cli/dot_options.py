@@ -1,0 +1,121 @@
+"""The options that the verbs of ``dots`` share."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import idealobserver as ido
+from idealobserver.cli.options import SEVERAL, given, refuse
+
+Numbers = Annotated[list[float] | None, SEVERAL]
+
+
+@Parameter(name="*", group="Stimulus")
+@dataclass(kw_only=True)
+class Stimulus:
+    """The options of `RandomDots` that verbs share.
+
+    Parameters
+    ----------
+    task
+        Which interval moves; whether anything does; which way; or any direction, to be reported.
+    positions
+        Q, the cells of a lattice. Without it, positions are continuous.
+    size
+        The aperture's side or diameter, in degrees.
+    displacement
+        Degrees a step; by default 0.5. With several, each trial takes one.
+    speed
+        Degrees a second, in place of --displacement.
+    direction
+        Degrees anticlockwise from rightwards. With several, each trial takes one.
+    n_frames
+        By default enough for one step.
+    duration
+        Seconds, in place of --n-frames.
+    frame_rate
+        Frames a second.
+    signal
+        Whether the same dots carry the signal at every step.
+    noise
+        Noise dots are placed anew, walk at random, or keep directions of their own.
+    lifetime
+        The frames for which a dot is shown before it is placed anew.
+    interleave
+        Sets of dots that take turns.
+    aperture
+        The display's shape.
+    edges
+        A dot that leaves comes back on the opposite side, or anywhere.
+    jitter
+        The standard deviation of each signal step's error, in degrees.
+    """
+
+    task: Literal["2afc", "yes-no", "direction", "report"] = "2afc"
+    positions: int | None = None
+    size: float = 10.0
+    displacement: Numbers = None
+    speed: Numbers = None
+    direction: Numbers = None
+    n_frames: int | None = None
+    duration: float | None = None
+    frame_rate: float = 60.0
+    signal: Literal["same", "different"] = "same"
+    noise: Literal["position", "walk", "direction"] = "position"
+    lifetime: int | None = None
+    interleave: int = 1
+    aperture: Literal["square", "round"] = "square"
+    edges: Literal["wrap", "replace"] = "wrap"
+    jitter: float = 0.0
+
+    def ensemble(self, **others: Any) -> "ido.dots.RandomDots":
+        """The stimulus that these options describe."""
+        options = asdict(self)
+        return ido.dots.RandomDots(
+            **{**given(**others), **given(direction_deg=options.pop("direction"), **options)}
+        )
+
+
+@Parameter(name="*", group="Slow-and-smooth model")
+@dataclass(kw_only=True)
+class Model:
+    """The options of `SlowSmooth`.
+
+    Parameters
+    ----------
+    preset
+        Our fits for a 10 degree display: tracking (the default) or human. The other options override it.
+    fitted
+        The folder of one person's result from dots fit, in place of a preset.
+    sigma
+        How far the field is smooth, in degrees.
+    stiffness
+        The strength of the preference for slow and smooth motion.
+    temperature
+        Twice the variance of a match's error, in square degrees.
+    outlier_cost
+        The energy of leaving a dot unmatched, in square degrees.
+    annealing
+        Begin at this multiple of the temperature.
+    decision_noise
+        Late noise on the speed that a choice rests on, in degrees a step.
+    """
+
+    preset: Literal["tracking", "human"] | None = None
+    fitted: Path | None = None
+    sigma: float | None = None
+    stiffness: float | None = None
+    temperature: float | None = None
+    outlier_cost: float | None = None
+    annealing: float | None = None
+    decision_noise: float | None = None
+
+    def observer(self) -> "ido.dots.SlowSmooth":
+        """The model that these options describe."""
+        changes = given(**{**asdict(self), "preset": None, "fitted": None})
+        if self.fitted is None:
+            return ido.dots.SlowSmooth.preset(self.preset or "tracking", **changes)
+        refuse(given(preset=self.preset), "--fitted")
+        return replace(ido.dots.SlowSmooth.from_result(ido.load(self.fitted)), **changes)

@@ -1,0 +1,88 @@
+"""The findings of `predict` and `fit` in a sentence, and a few lines of detail."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.core.errors import OK, cause, counted, p_text
+from idealobserver.core.grouping import group_lines, trials_line
+
+MODEL_NAMES = {"slow_smooth": "slow and smooth", "nearest_neighbour": "nearest neighbour", "ideal": "ideal"}
+
+
+def parameter_text(model: Mapping[str, Any]) -> str:
+    """The model's four parameters."""
+    return "σ = {sigma:.3g}°, λ = {stiffness:.3g}, T = {temperature:.3g}, ξ = {outlier_cost:.3g}".format_map(
+        model
+    )
+
+
+def prediction_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The agreement at the lowest coherence, then a line for each."""
+    n_trials, by = len(tables["predictions"]), settings["by"]
+    facts = [
+        trials_line(n_trials, tables["dropped"]),
+        f"The model had {parameter_text(settings['model'])}.",
+        *settings["notes"],
+    ]
+    if "agreement" not in tables:
+        return "\n".join([f"Predicted what is seen on {counted(n_trials, 'trial')}.", *facts])
+    table = tables["agreement"]
+    tested = table[table["status"] == OK]
+    lowest = (
+        tested[tested["coherence"] == tested["coherence"].min()]
+        if tested["coherence"].notna().any()
+        else tested
+    )
+    if tested.empty:
+        finding = f"Agreement could not be measured ({cause(table['status'].iloc[0])})."
+    else:
+        level = lowest["coherence"].iloc[0]
+        where = "Over all coherences" if pd.isna(level) else f"At a coherence of {level:g}"
+        agreed = int((lowest["p"] <= 0.05).sum())
+        verb = "agreed" if agreed or by else "did not agree"
+        detail = f"in {agreed} of {counted(len(lowest), 'group')}" if by else f"({_agreement(lowest)})"
+        finding = f"{where}, responses {verb} with the model beyond shuffled trials {detail}."
+    return "\n".join([finding, *facts, "", *group_lines(table, [*by, "coherence"], _agreement)])
+
+
+def fit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The held-out scores, then each group's parameters."""
+    scores, by = tables["scores"], settings["by"]
+    means = scores.groupby("model", sort=False)["held_out_nats"].mean().dropna()
+    if means.empty:
+        finding = f"The model could not be fitted ({cause(scores['status'].iloc[0])})."
+    else:
+        each = ", ".join(f"{MODEL_NAMES[str(name)]} {nats:z.3f}" for name, nats in means.items())
+        finding = (
+            "On held-out trials, the models gained these nats a trial over "
+            f"guessing{', on average' * bool(by)}: {each}."
+        )
+
+    def fitted(rows: pd.DataFrame) -> str:
+        row = rows.iloc[0]
+        return (
+            parameter_text(dict(row)) if row["status"] == OK else f"not measurable ({cause(row['status'])})"
+        )
+
+    facts = [trials_line(int(tables["parameters"]["n_trials"].sum()), tables["dropped"]), *settings["notes"]]
+    return "\n".join([finding, *facts, "", *group_lines(tables["parameters"], by, fitted)])
+
+
+def _agreement(rows: pd.DataFrame) -> str:
+    row = rows.iloc[0]
+    if row["status"] != OK:
+        return f"not measurable ({cause(row['status'])})"
+    if "agreement" in row:
+        return (
+            f"{row['agreement']:.0%} alike, {row['by_chance']:.0%} by chance, {p_text(row['p'], named=True)}"
+        )
+    text = (
+        f"circular correlation {row['correlation']:z.2f}, {p_text(row['p'], named=True)}, "
+        f"{row['reversed']:.0%} reversed"
+    )
+    if pd.isna(row["residual_p"]):
+        return text
+    test = p_text(row["residual_p"], named=True)
+    return f"{text}; beyond the true direction {row['residual_correlation']:z.2f}, {test}"

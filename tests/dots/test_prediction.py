@@ -1,0 +1,162 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import idealobserver as ido
+from idealobserver.cli.main import main
+from idealobserver.dots import NearestNeighbour, RandomDots, SlowSmooth
+from idealobserver.stats.circular import ErrorMixture, circular_correlation, unit_vectors
+
+REPORTS = RandomDots(50, [0, 0.3], task="report")
+
+
+@given(st.integers(0, 1000))
+def test_the_correlation_is_fisher_and_lees_sum_over_pairs(seed):
+    a, b = np.random.default_rng(seed).vonmises(1, [[0.01], [2]], (2, 12))
+    sines = np.array([[np.sin(a[i] - a[j]), np.sin(b[i] - b[j])] for i, j in combinations(range(12), 2)])
+    expected = sines.prod(axis=1).sum() / np.sqrt((sines**2).sum(axis=0).prod())
+    assert circular_correlation(unit_vectors(a), unit_vectors(b)) == pytest.approx(expected)
+    assert circular_correlation(unit_vectors(a), unit_vectors(a + 2)) == pytest.approx(1)
+
+
+def test_the_mixture_of_errors_is_recovered():
+    rng = np.random.default_rng(0)
+    kind = rng.choice(3, 20_000, p=[0.6, 0.15, 0.25])
+    found = ErrorMixture.fit(rng.vonmises(np.pi * (kind == 1), np.where(kind == 2, 0, 6)))
+    assert [found.concentration, found.reversals, found.guesses] == pytest.approx([6, 0.15, 0.25], rel=0.12)
+    assert np.exp(found.gains(np.linspace(0, 2 * np.pi, 500, endpoint=False))).mean() == pytest.approx(1)
+
+
+def test_a_simulated_person_agrees_at_zero_coherence_and_reversals_are_counted():
+    trials = ido.simulate(REPORTS, SlowSmooth(report_noise_deg=10), n_trials=600)
+    flipped = np.arange(600) % 5 == 0
+    table = ido.dots.predict(trials.with_response(trials.response + 180 * flipped)).tables["agreement"]
+    assert (table["p"] < 0.001).all() and (table["axial_correlation"] > 0.8).all()
+    assert table["n_reversed"].sum() == pytest.approx(120, abs=2) and table["residual_p"][1] < 0.001
+
+
+def test_a_person_who_only_follows_the_signal_agrees_no_further():
+    trials, rng = REPORTS.sample(1200), np.random.default_rng(1)
+    cardinal = 90 * rng.integers(4, size=1200)
+    reports = np.where(trials.level > 0, trials.state, cardinal) + rng.normal(0, 20, 1200)
+    table = ido.dots.predict(trials.with_response(reports)).tables["agreement"]
+    assert table["p"][0] > 0.05 and table["p"][1] < 0.001 and table["residual_p"][1] > 0.05
+
+
+def test_real_reports_do_not_agree_with_stimuli_that_were_never_shown(data):
+    reports = pd.read_csv(data / "direction_reports/trials.csv").query("coherence == 0")["response"]
+    trials = RandomDots(50, 0, task="report").sample(len(reports)).with_response(reports.to_numpy())
+    result = ido.dots.predict(trials, SlowSmooth.preset("human"), n_permutations=199)
+    assert result.tables["agreement"][["p", "axial_p"]].min(axis=None) > 0.05
+    assert result.tables["dropped"]["n_trials"].sum() == reports.isna().sum()
+
+
+@pytest.mark.parametrize("task", ["2afc", "yes-no", "direction"])
+def test_choices_agree_beyond_being_right(task):
+    trials = ido.simulate(RandomDots(50, 0.2, task=task), SlowSmooth(decision_noise=0.02), n_trials=400)
+    keys = np.array(["f", "j"])
+    right = np.where(np.random.default_rng(0).random(400) < 0.8, trials.state, 1 - trials.state)
+    same, other = (
+        ido.dots.predict(trials.with_response(keys[each])).tables["agreement"]["p"].item()
+        for each in (trials.response, right)
+    )
+    assert same < 0.001 and other > 0.02
+
+
+def test_other_conventions_for_angles_are_noticed():
+    trials = ido.simulate(REPORTS, SlowSmooth(report_noise_deg=20), n_trials=200)
+    for reports, words in ((-trials.response, "mirror"), (trials.response + 90, "turned")):
+        with pytest.warns(ido.IdealObserverWarning, match=words):
+            ido.dots.predict(trials.with_response(reports))
+    with pytest.raises(ido.InputError, match="radians"):
+        ido.dots.predict(trials.with_response(np.radians(trials.response)))
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
+def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
+    person = {"sigma": 4, "stiffness": 20, "temperature": 0.12, "outlier_cost": 0.2}
+    result = ido.dots.fit(
+        ido.simulate(REPORTS, SlowSmooth(**person, report_noise_deg=25), n_trials=450), n_settings=200, jobs=2
+    )
+    fresh = RandomDots(50, 0, task="report").sample(300, seed=9)
+    gaps = [
+        np.median(np.abs((model.respond(fresh) - SlowSmooth(**person).respond(fresh) + 180) % 360 - 180))
+        for model in (SlowSmooth.from_result(result), SlowSmooth())
+    ]
+    assert gaps[0] < 5 < 15 < gaps[1]
+    assert (result.tables["scores"]["difference_high"][1:] < 0).all()
+
+
+def test_unrelated_responses_get_no_parameters():
+    trials = REPORTS.sample(150).with_response(np.random.default_rng(0).uniform(0, 360, 150))
+    with pytest.warns(ido.NotMeasurableWarning, match="no predictive fit"):
+        result = ido.dots.fit(trials, n_settings=60)
+    assert result.tables["parameters"]["sigma"].isna().all() and ido.save_report(result, "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("observer", "best"), [(NearestNeighbour(), "nearest_neighbour"), (ido.dots.BayesObserver(), "ideal")]
+)
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
+def test_a_rival_wins_on_its_own_choices(observer, best):
+    trials = ido.simulate(RandomDots(30, 0.08, positions=400, task="direction"), observer, n_trials=450)
+    scores = ido.dots.fit(trials, n_settings=60).tables["scores"]
+    assert scores.loc[scores["held_out_nats"].idxmax(), "model"] == best
+
+
+def test_the_commands_go_from_files_to_reports(capsys):
+    main(
+        [
+            "dots",
+            "make",
+            "--task",
+            "report",
+            "--n-dots",
+            "40",
+            "--coherence",
+            "0",
+            "0.4",
+            "--n-trials",
+            "90",
+            "--out",
+            "made",
+        ]
+    )
+    stimuli = ido.dots.read_dots("made")
+    people = [
+        stimuli.table.assign(who=who, said=SlowSmooth(report_noise_deg=15).respond(stimuli, seed=who))
+        for who in (1, 2)
+    ]
+    pd.concat(people).sample(frac=1, random_state=0).to_csv("said.csv", index=False)
+    flags = ["--responses", "said.csv", "--response", "said"]
+    for source in ("made", "made/positions.csv", "made/positions.npy"):
+        main(["dots", "predict", source, *flags, "--by", "who", "--out", "out"])
+        assert (
+            "At a coherence of 0, responses agreed with the model beyond shuffled trials in 2 of 2"
+            in capsys.readouterr().out
+        )
+    main(["dots", "fit", "made", *flags, "--n-settings", "60", "--out", "fitted"])
+    assert ido.load("fitted").tables["scores"]["n_held_out"].tolist() == [60] * 3
+    main(
+        ["dots", "predict", "made/positions.npy", "--task", "direction", "--fitted", "fitted", "--out", "out"]
+    )
+    assert set(ido.load("out").tables["predictions"]["predicted_response"]) == {0, 1}
+    main(
+        [
+            "dots",
+            "threshold",
+            "--observer",
+            "slow-smooth",
+            "--n-dots",
+            "50",
+            "--n-trials",
+            "1000",
+            "--out",
+            "out",
+        ]
+    )
+    assert ido.load("out").tables["thresholds"]["threshold"].item() == pytest.approx(0.25, abs=0.06)
