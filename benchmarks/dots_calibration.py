@@ -14,7 +14,7 @@ def unrelated_reports(rng):
     """The person follows any signal, prefers the cardinal directions and reverses, but ignores the noise."""
     trials = ido.dots.RandomDots(30, [0, 0.3], task="report").sample(200, seed=int(rng.integers(2**31)))
     reports = np.where(trials.level > 0, trials.state, 90 * rng.integers(4, size=200))
-    reports = reports + 180 * (rng.random(200) < 0.1) + rng.normal(0, 20, 200)
+    reports = (reports + 180 * (rng.random(200) < 0.1) + rng.normal(0, 20, 200)) % 360
     table = ido.dots.predict(trials.with_response(reports), n_permutations=199).tables["agreement"]
     return {
         "no signal": table["p"][0] <= 0.05,

@@ -99,8 +99,12 @@ def against_dense_em():
 
 
 def presets():
-    for name in ("human", "tracking"):
-        model, dots = ido.dots.SlowSmooth.preset(name), ido.dots.RandomDots(50, 0.4, task="report")
+    models = {name: ido.dots.SlowSmooth.preset(name) for name in ("human", "tracking")}
+    for name, model in {
+        **models,
+        "late noise": ido.dots.SlowSmooth(8, 2, 0.04, 0.15, decision_noise=0.2),
+    }.items():
+        dots = ido.dots.RandomDots(50, 0.4, task="report")
         seconds, result = timed(
             lambda model=model: ido.dots.threshold(
                 ido.dots.RandomDots(), model, n_dots=[50, 100, 200, 500, 1000]

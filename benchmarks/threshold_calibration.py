@@ -68,6 +68,21 @@ def simulated_observer(rng):
     }
 
 
+def simulated_smooth_observer(rng):
+    person = ido.LinearObserver(rng.uniform(0.5, 2, 1), lapse=rng.uniform(0, 0.1))
+    options = {"levels": (0, 20), "criterion": rng.uniform(0.65, 0.85), "seed": int(rng.integers(2**31))}
+    exact, found = (
+        ido.observer_threshold(lambda d: ido.cues.GaussianTask([d]), person, exact=each, **options)
+        .tables["thresholds"]
+        .iloc[0]
+        for each in (True, False)
+    )
+    return {
+        "measurable": found["status"] == "ok",
+        "threshold": found["low"] <= exact["threshold"] <= found["high"],
+    }
+
+
 def detection(rng):
     d_prime, criterion, size = rng.uniform(0, 3), rng.uniform(-0.5, 0.5), int(rng.integers(20, 200))
     hits, alarms = rng.binomial(size, special.ndtr([d_prime / 2 - criterion, -d_prime / 2 - criterion]))
@@ -91,6 +106,7 @@ STUDIES = {
     "equal_conditions_400": (forced_choice, {"n_trials": 400, "n_groups": 2}),
     "guessing": (guessing, {}),
     "simulated_observer": (simulated_observer, {}),
+    "simulated_smooth_observer": (simulated_smooth_observer, {}),
     "detection": (detection, {}),
 }
 

@@ -1,5 +1,6 @@
 from . import cues as cues
 from . import dots as dots
+from . import energy as energy
 from . import fmri as fmri
 from .behaviour.credit import credit as credit
 from .behaviour.feature_credit import information as information

@@ -120,7 +120,7 @@ def test_a_constant_feature_does_not_cost_the_others():
     [
         ({"variance": "count"}, "number of samples"),
         ({"variance": "tied"}, "two intervals"),
-        ({"variance": "linear"}, "Choose from"),
+        ({"variance": "cubic"}, "Choose from"),
         ({"lapse": 0.5}, "0 to 0.2"),
         ({"delta": 1}, "--variance count"),
         ({"n_resamples": 5}, "n_resamples"),

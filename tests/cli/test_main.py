@@ -55,7 +55,8 @@ def test_the_demo_recovers_its_weights_and_names_its_report(capsys):
         (f"{CREDIT} --positive -1", "--positive"),
         (f"{CREDIT} --seed -1", "seed"),
         (f"{CREDIT} --unheard-of", "--unheard-of"),
-        ("credit trials.csv", "--response"),
+        ("credit trials.csv", "--features"),
+        ("credit trials.csv --features a", "--response"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_message(command, cause, capsys):

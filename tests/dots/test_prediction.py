@@ -67,6 +67,33 @@ def test_choices_agree_beyond_being_right(task):
     assert same < 0.001 and other > 0.02
 
 
+def test_repeated_stimuli_are_shuffled_as_one():
+    stimuli, found = RandomDots(30, 0, task="report").sample(30), []
+    for seed in range(40):
+        rng, rows = np.random.default_rng(seed), np.arange(30).repeat(8)
+        trials = stimuli.take(rows).with_response(
+            (rng.uniform(0, 360, 30)[rows] + rng.normal(0, 10, 240)) % 360
+        )
+        found.append(ido.dots.predict(trials, n_permutations=99).tables["agreement"]["model_p"].item())
+    assert np.mean(np.array(found) <= 0.05) <= 0.125
+
+
+def test_easy_conditions_are_no_agreement_and_an_unknown_signal_is_no_test():
+    trials = RandomDots(50, np.linspace(0.01, 0.9, 200), task="direction", displacement=[0.3, 1.5]).sample(
+        1500
+    )
+    sure = (trials.table["displacement_deg"] < 1) & (trials.level > 0.3)
+    choices = np.where(sure, trials.state, np.random.default_rng(0).integers(2, size=1500))
+    assert (
+        ido.dots.predict(trials.with_response(180 * (1 - choices)))
+        .tables["agreement"]
+        .eval("model_p > 0.05 and agreement > 0.6")
+        .item()
+    )
+    bare = ido.dots.DotTrials(trials.positions, stimulus=trials.stimulus, response=choices)
+    assert ido.dots.predict(bare).tables["agreement"]["status"].item().startswith("unknown signal")
+
+
 def test_other_conventions_for_angles_are_noticed():
     trials = ido.simulate(REPORTS, SlowSmooth(report_noise_deg=20), n_trials=200)
     for reports, words in ((-trials.response, "mirror"), (trials.response + 90, "turned")):
@@ -91,8 +118,9 @@ def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
     assert (result.tables["scores"]["difference_high"][1:] < 0).all()
 
 
-def test_unrelated_responses_get_no_parameters():
-    trials = REPORTS.sample(150).with_response(np.random.default_rng(0).uniform(0, 360, 150))
+def test_responses_that_only_follow_the_signal_get_no_parameters():
+    trials = REPORTS.at(0.5).sample(150)
+    trials = trials.with_response((trials.state + np.random.default_rng(0).normal(0, 30, 150)) % 360)
     with pytest.warns(ido.NotMeasurableWarning, match="no predictive fit"):
         result = ido.dots.fit(trials, n_settings=60)
     assert result.tables["parameters"]["sigma"].isna().all() and ido.save_report(result, "out").exists()
@@ -136,7 +164,7 @@ def test_the_commands_go_from_files_to_reports(capsys):
     for source in ("made", "made/positions.csv", "made/positions.npy"):
         main(["dots", "predict", source, *flags, "--by", "who", "--out", "out"])
         assert (
-            "At a coherence of 0, responses agreed with the model beyond shuffled trials in 2 of 2"
+            "At a coherence of 0, responses agreed with the model beyond chance in 2 of 2"
             in capsys.readouterr().out
         )
     main(["dots", "fit", "made", *flags, "--n-settings", "60", "--out", "fitted"])

@@ -19,7 +19,8 @@ NAMES = ["a", "b", "c"]
 def probability(parameters, X, variance, count, total):
     """The model, written out plainly."""
     *w, bias, delta, lapse = parameters
-    variances = {"constant": 1, "count": count**delta, "tied": np.exp(delta * (total - total.mean(0)) @ w)}
+    driven = delta * (total - total.mean(0)) @ w
+    variances = {"constant": 1, "count": count**delta, "tied": np.exp(driven), "linear": 1 + driven}
     return lapse / 2 + (1 - lapse) * stats.norm.cdf((bias + X @ w) / np.sqrt(variances[variance]))
 
 
@@ -39,14 +40,14 @@ def experiment(seed, variance="constant", delta=0.0, lapse=0.0, n=2000):
 
 @given(
     st.integers(0, 10**6),
-    st.sampled_from(["constant", "count", "tied"]),
+    st.sampled_from(["constant", "count", "tied", "linear"]),
     st.booleans(),
     st.sampled_from([1, 5]),
 )
 def test_derivatives_match_finite_differences(seed, variance, lapses, batch):
     data, plain, _, _ = experiment(seed, variance, n=200)
     model = ProbitLikelihood(data, variance).with_lapses() if lapses else ProbitLikelihood(data, variance)
-    at = np.append(np.random.default_rng(seed).uniform(-0.4, 0.4, 5), 0.07 * lapses)
+    at = np.append(np.random.default_rng(seed).uniform(-0.4, 0.4, 5) * [1, 1, 1, 1, 0.5], 0.07 * lapses)
     value, gradient, information = (part[-1] for part in model.evaluate(np.tile(at, (batch, 1))))
     assert value == pytest.approx(plain(model.external(at)))
     assert gradient == pytest.approx(

@@ -64,7 +64,8 @@ def credit(
     -------
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
-        ``efficiency`` if there is a state; ``group`` if there are groups; and with ``axes``, the tables
+        ``efficiency`` if there is a state, and ``level_check`` if also two intervals or
+        a level; ``group`` if there are groups; and with ``axes``, the tables
         ``axes``, ``axis_information`` and ``axis_classes``.
 
     Examples
@@ -76,7 +77,9 @@ def credit(
     0.5
     """
     trials = usable(trials)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
+    model = WeightModel(
+        variance, lapse, delta, bias and not trials.source.get("no_interval"), shared, n_resamples
+    )
     model.check(trials)
     check_count("seed", seed)
     check_axes(trials, axes)
@@ -91,7 +94,7 @@ def credit(
     check_information(trials, n_permutations)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
-        weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs)
+        weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs, check_levels=True)
         alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
         found = [weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs)]
         if part.state is not None:

@@ -10,7 +10,13 @@ import pandas as pd
 from idealobserver.behaviour import d_prime
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.feature_credit import StateInformation
-from idealobserver.behaviour.ideal import KNOWN, UNINFORMATIVE, IdealWeights, ideal_weights, positive_state
+from idealobserver.behaviour.ideal import (
+    UNINFORMATIVE,
+    IdealWeights,
+    ideal_weights,
+    known_name,
+    positive_state,
+)
 from idealobserver.behaviour.weight_tables import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.decisions import decide
@@ -188,7 +194,7 @@ class _Efficiencies:
         """Rows of decisions whose mean is the ideal's, and what that ideal is."""
         if self.trials.ideal is not None:
             answers = self.trials.ideal.respond(self.trials, seed=child_seed(self.seed, "ideal"))
-            return is_label(np.asarray(answers), self.labels[1])[None], KNOWN
+            return is_label(np.asarray(answers), self.labels[1])[None], known_name(self.trials)
         # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
         posterior = self.posterior
         ratios = np.array([posterior.inside.T, posterior.held_out.T]) - posterior.log_priors

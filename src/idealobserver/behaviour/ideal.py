@@ -16,7 +16,6 @@ from idealobserver.stats.discriminant import Discriminant, discriminant
 from idealobserver.stats.intervals import unit_length
 from idealobserver.stats.posterior import Posterior, PosteriorModel, logistic_weights
 
-KNOWN = "the ensemble's ideal observer"
 DISCRIMINANT = "the linear discriminant for the state"
 LOGISTIC = "the logistic discriminant for the state"
 UNINFORMATIVE = "uninformative features: no weighted sum of them tells the states apart on these trials"
@@ -52,6 +51,11 @@ class IdealWeights:
         return rows
 
 
+def known_name(trials: Trials) -> str:
+    """What to call the ideal observer that trials carry. A limited one has a ``description``."""
+    return getattr(trials.ideal, "description", "the ensemble's ideal observer")
+
+
 def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
     """On which trials the positive response was the correct one."""
     assert trials.state is not None
@@ -81,7 +85,7 @@ def ideal_weights(
         shown=None if trials.shown is None else trials.shown[:, kept],
         cells=None if trials.level is None else cells,
     )
-    given, source = _known(trials, kept, positive), KNOWN
+    given, source = _known(trials, kept, positive), known_name(trials)
     if given is None:
         if task.p > 0.05:
             raise NotMeasurableError(UNINFORMATIVE)

@@ -15,7 +15,7 @@ from idealobserver.core.labels import decode, encode
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
-from idealobserver.stats.probit import Variance, inverse_spread, lapsing
+from idealobserver.stats.probit import TIED, Variance, inverse_spread, lapsing, linear_inverse_spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,9 @@ class LinearObserver:
         w, per unit of each feature. With two intervals, x is their difference.
     bias : float
         b.
-    variance : {"constant", "count", "tied"}
+    variance : {"constant", "count", "tied", "linear"}
         s² is 1; or n^δ for a trial of n samples; or exp(δ w·Z), where Z is the sum of both intervals'
-        features less ``mean_total``.
+        features less ``mean_total``; or 1 + δ w·Z, as in the paper.
     delta, lapse : float
         δ and λ.
     noise : float
@@ -106,10 +106,12 @@ class LinearObserver:
         check_variance(self.variance, trials)
         if self.variance == "count" and trials.count is not None:
             signal *= inverse_spread(self.delta, np.log(trials.count))
-        if self.variance == "tied" and trials.versus is not None:
+        if self.variance in TIED and trials.versus is not None:
             total = trials.features + trials.versus
             centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
-            signal *= inverse_spread(self.delta, (total - centre) @ weights)
+            gain = inverse_spread if self.variance == "tied" else linear_inverse_spread
+            # A trial whose linear variance would be negative has no noise.
+            signal *= np.nan_to_num(gain(self.delta, (total - centre) @ weights), nan=1e6)
         return lapsing(ndtr(signal / self.noise), self.lapse)
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
@@ -171,5 +173,7 @@ def check_variance(variance: str, trials: Trials) -> None:
             "`count` variance needs each trial's number of samples. Give `--samples` and `--position`, "
             "or name a column with `--count`."
         )
-    if variance == "tied" and trials.versus is None:
-        raise InputError("`tied` variance needs two intervals. Name the other's features with `--versus`.")
+    if variance in TIED and trials.versus is None:
+        raise InputError(
+            f"`{variance}` variance needs two intervals. Name the other's features with `--versus`."
+        )

@@ -41,9 +41,9 @@ class WeightModel:
             raise InputError(
                 f"`--lapse` is `{self.lapse}`. Give `auto`, `fit`, or a rate from 0 to {MOST_LAPSE}."
             )
-        if self.delta is not None and (self.variance not in ("count", "tied") or not np.isfinite(self.delta)):
+        if self.delta is not None and (self.variance in ("auto", "constant") or not np.isfinite(self.delta)):
             raise InputError(
-                "`--delta` fixes δ at a finite number. Choose `--variance count` or `tied` with it."
+                "`--delta` fixes δ at a finite number. Choose `--variance count`, `tied` or `linear` with it."
             )
         if self.n_resamples:
             check_count("n_resamples", self.n_resamples, least=100, most=MOST_REPLICATES)

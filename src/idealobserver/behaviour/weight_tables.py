@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr, xlogy
 
+from idealobserver.behaviour import level_check
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.stimuli import centred_evidence, neutral_values, wild_values
 from idealobserver.behaviour.weight_model import WeightModel
@@ -23,7 +24,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.stats.design import varies
 from idealobserver.stats.goodness import calibration, goodness_of_fit
 from idealobserver.stats.intervals import bootstrap_limits, unit_length
-from idealobserver.stats.probit import BIAS, DELTA, LAPSE, MOST_LAPSE, WEIGHTS, ProbitData
+from idealobserver.stats.probit import BIAS, DELTA, LAPSE, MOST_LAPSE, TIED, WEIGHTS, ProbitData
 from idealobserver.stats.probit_fit import Candidate, ProbitFit, check_enough_trials, choose, fit_candidates
 from idealobserver.stats.probit_intervals import bootstrap, likelihood_limits, selection_widening
 from idealobserver.stats.resampling import holm
@@ -49,7 +50,7 @@ class UsedWeights(NamedTuple):
 
 
 def measure_weights(
-    trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: Jobs
+    trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: Jobs, check_levels: bool = False
 ) -> tuple[Findings, UsedWeights | str]:
     """Fit the models to complete trials. What cannot be measured is left empty, with its status.
 
@@ -63,7 +64,18 @@ def measure_weights(
     except NotMeasurableError as error:
         used = "no weights: the observer's could not be measured"
         tables.fail(str(error))
-    return tables.findings(), used
+    if not (check_levels and level_check.applies(trials)):
+        return tables.findings(), used
+    fitted = tables.chosen["status"] == OK
+    check, direction = level_check.level_check(trials, positive, tables.fit if fitted else None)
+    status = tables.weights.pop("status")
+    given = (
+        np.nan
+        if direction is None
+        else tables.by_feature(direction / np.linalg.norm(tables.spread @ direction))
+    )
+    tables.weights |= {"relative_given_level": given, "status": status}
+    return Findings.joined(tables.findings(), check), used
 
 
 class _Tables:
@@ -101,7 +113,7 @@ class _Tables:
 
         direction, covariance = self.fit.direction
         p = 2 * ndtr(-np.abs(direction) / np.sqrt(np.diag(covariance)))
-        self.weights["p_corrected"] = np.nan if self.model.shared else self._by_feature(holm(p))
+        self.weights["p_corrected"] = np.nan if self.model.shared else self.by_feature(holm(p))
         used = UsedWeights(self.spread @ direction, self.spread @ covariance @ self.spread.T)
         if used.direction.any():
             relative = np.where(self.measured, unit_length(used.direction, used.covariance), np.nan)
@@ -132,7 +144,7 @@ class _Tables:
         limits = bootstrap_limits(self.fit.estimates[WEIGHTS], resamples)
         limits += selection_widening(self.fit, self.limits)[:, WEIGHTS]
         summaries = [resamples.std(axis=0, ddof=1), *limits]
-        self.weights |= zip(_BOOTSTRAP, map(self._by_feature, summaries), strict=True)
+        self.weights |= zip(_BOOTSTRAP, map(self.by_feature, summaries), strict=True)
         widths = [self.weights[f"{kind}high"] - self.weights[f"{kind}low"] for kind in ("bootstrap_", "")]
         if (ratio := np.nanmean(widths[0] / widths[1])) > 1.2:
             self.doubts.append(
@@ -189,7 +201,7 @@ class _Tables:
         variances, total = list(self.variances), None
         if variances == ["count"] and model.delta is None and not varies(np.asarray(trials.count)):
             raise NotMeasurableError("one count only: every trial has as many samples, so δ is undefined")
-        if "tied" in variances and trials.versus is not None:
+        if set(TIED) & set(variances) and trials.versus is not None:
             total = (trials.features + trials.versus) @ self.spread
         data = ProbitData(evidence, chose_positive, bias=model.bias, count=trials.count, total=total)
         return fit_candidates(data, names[kept].tolist(), variances, lapse=model.lapse, delta=model.delta)
@@ -219,7 +231,7 @@ class _Tables:
         self.limits = limits = likelihood_limits(candidate, rivals)
         errors = np.sqrt(np.diag(self.fit.covariance))
         columns = {"weight": self.fit.estimates, "se": errors, "low": limits.low, "high": limits.high}
-        self.weights |= {name: self._by_feature(values[WEIGHTS]) for name, values in columns.items()}
+        self.weights |= {name: self.by_feature(values[WEIGHTS]) for name, values in columns.items()}
         free = (candidate.with_lapse or self.fit).free
         for name, index in _OTHERS.items():
             if free[index]:
@@ -253,5 +265,5 @@ class _Tables:
             ] = row["bic_over_chosen"] < 0
         self.doubts += [PoorFitWarning(text) for text, holds in doubts.items() if holds]
 
-    def _by_feature(self, values: Floats) -> Floats:
+    def by_feature(self, values: Floats) -> Floats:
         return np.where(self.measured, self.spread @ values, np.nan)

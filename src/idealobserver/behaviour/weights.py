@@ -81,8 +81,8 @@ def fit_weights(
     ----------
     trials : Trials
         With two response values.
-    variance : {"auto", "constant", "count", "tied"}
-        ``auto`` fits those that apply, and takes the one with the lowest BIC.
+    variance : {"auto", "constant", "count", "tied", "linear"}
+        ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
     lapse : "auto", "fit" or float
         ``auto`` fits λ in [0, 0.2] and keeps it where it lowers BIC; ``fit`` always keeps it.
     delta : float, optional
@@ -103,8 +103,10 @@ def fit_weights(
     >>> fit.weights.round(1)
     array([1. , 0.5])
     """
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
     trials = usable(trials)
+    model = WeightModel(
+        variance, lapse, delta, bias and not trials.source.get("no_interval"), shared, n_resamples
+    )
     model.check(trials)
     labels = response_labels(trials)
     found = analyse_groups(

@@ -13,8 +13,10 @@ def credit(
     table: Path,
     /,
     *,
-    response: str,
     features: Annotated[list[str], SEVERAL],
+    response: str | None = None,
+    correct: str | None = None,
+    signal_in: str | None = None,
     state: str | None = None,
     versus: Annotated[list[str] | None, SEVERAL] = None,
     samples: Path | None = None,
@@ -25,7 +27,7 @@ def credit(
     state_map: Annotated[list[str] | None, SEVERAL, Parameter(name="--map")] = None,
     by: By = None,
     where: Where = None,
-    variance: Literal["auto", "constant", "count", "tied"] = "auto",
+    variance: Literal["auto", "constant", "count", "tied", "linear"] = "auto",
     lapse: Literal["auto", "fit"] | float = "auto",
     delta: float | None = None,
     no_bias: bool = False,
@@ -46,6 +48,10 @@ def credit(
         A CSV or tab-separated file with one row a trial.
     response
         The column of responses. It must have two values, unless --axes is given.
+    correct
+        In place of --response, the column of 1/0, true/false or correct/incorrect.
+    signal_in
+        If --features are the signal's interval and --versus the other, the column that says which it was.
     features
         Column names, or quoted shell patterns such as 'band_*'.
     state
@@ -65,11 +71,11 @@ def credit(
     state_map
         The correct response for each state, as STATE=RESPONSE, where their labels differ.
     variance
-        How the internal noise varies between trials. auto chooses by BIC.
+        How the internal noise varies between trials. auto chooses by BIC among all but linear.
     lapse
         The lapse rate: auto (kept if it lowers BIC), fit (always kept), or a number up to 0.2.
     delta
-        Fix the exponent of count or tied variance.
+        Fix the exponent of count, tied or linear variance.
     no_bias
         Hold the bias at zero.
     shared
@@ -87,6 +93,8 @@ def credit(
             table,
             features=features,
             response=response,
+            correct=correct,
+            signal_in=signal_in,
             state=state,
             versus=versus,
             samples=samples,

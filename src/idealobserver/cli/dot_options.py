@@ -2,14 +2,12 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, given, refuse
-
-Numbers = Annotated[list[float] | None, SEVERAL]
+from idealobserver.cli.options import Numbers, Words, given, pairs, refuse
 
 
 @Parameter(name="*", group="Stimulus")
@@ -20,7 +18,7 @@ class Stimulus:
     Parameters
     ----------
     task
-        Which interval moves; whether anything does; which way; or any direction, to be reported.
+        Which interval moves (by default); whether anything does; which way; or any direction, to be reported.
     positions
         Q, the cells of a lattice. Without it, positions are continuous.
     size
@@ -53,7 +51,7 @@ class Stimulus:
         The standard deviation of each signal step's error, in degrees.
     """
 
-    task: Literal["2afc", "yes-no", "direction", "report"] = "2afc"
+    task: Literal["2afc", "yes-no", "direction", "report"] | None = None
     positions: int | None = None
     size: float = 10.0
     displacement: Numbers = None
@@ -87,8 +85,12 @@ class Model:
     ----------
     preset
         Our fits for a 10 degree display: tracking (the default) or human. The other options override it.
+    preset_size
+        The side of the display, in degrees, to scale the preset to.
     fitted
-        The folder of one person's result from dots fit, in place of a preset.
+        The folder of a result from dots fit, in place of a preset.
+    fitted_group
+        Which of its groups, as COL=VALUE.
     sigma
         How far the field is smooth, in degrees.
     stiffness
@@ -104,7 +106,9 @@ class Model:
     """
 
     preset: Literal["tracking", "human"] | None = None
+    preset_size: float | None = None
     fitted: Path | None = None
+    fitted_group: Words = None
     sigma: float | None = None
     stiffness: float | None = None
     temperature: float | None = None
@@ -114,8 +118,18 @@ class Model:
 
     def observer(self) -> "ido.dots.SlowSmooth":
         """The model that these options describe."""
-        changes = given(**{**asdict(self), "preset": None, "fitted": None})
+        changes = given(
+            **{
+                name: value
+                for name, value in asdict(self).items()
+                if not name.startswith(("preset", "fitted"))
+            }
+        )
         if self.fitted is None:
-            return ido.dots.SlowSmooth.preset(self.preset or "tracking", **changes)
-        refuse(given(preset=self.preset), "--fitted")
-        return replace(ido.dots.SlowSmooth.from_result(ido.load(self.fitted)), **changes)
+            refuse(given(fitted_group=self.fitted_group), "a preset")
+            return ido.dots.SlowSmooth.preset(
+                self.preset or "tracking", **given(size=self.preset_size), **changes
+            )
+        refuse(given(preset=self.preset, preset_size=self.preset_size), "--fitted")
+        group = pairs(self.fitted_group, "--fitted-group", "COL=VALUE")
+        return replace(ido.dots.SlowSmooth.from_result(ido.load(self.fitted), **group), **changes)

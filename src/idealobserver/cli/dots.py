@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from cyclopts import App
 
 import idealobserver as ido
-from idealobserver.cli.dot_options import Model, Numbers, Stimulus
+from idealobserver.cli.dot_options import Model, Stimulus
 from idealobserver.cli.dots_predict import fit, predict
-from idealobserver.cli.options import SEVERAL, Cluster, Jobs, Out, Seed, given, refuse, run
+from idealobserver.cli.options import SEVERAL, Cluster, Jobs, Numbers, Out, Seed, given, refuse, run
 
 dots = App(name="dots", help="Random-dot motion: make stimuli, and run model observers on them.")
 dots.command(predict)

@@ -49,10 +49,13 @@ class Recorded:
             where=conditions(self.where),
         )
         if stimulus is not None:
-            _, _, n_frames, n_dots, _ = trials.positions.shape
+            _, n_intervals, n_frames, n_dots, _ = trials.positions.shape
             coherences = sorted(set(trials.features[:, 0].tolist())) if "coherence" in trials.table else None
             trials.stimulus = stimulus.ensemble(
-                n_dots=n_dots, coherence=coherences, n_frames=None if stimulus.duration else n_frames
+                task="2afc" if n_intervals == 2 else "report",
+                n_dots=n_dots,
+                coherence=coherences,
+                n_frames=None if stimulus.duration else n_frames,
             )
         return trials
 

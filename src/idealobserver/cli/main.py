@@ -9,6 +9,7 @@ from idealobserver.cli.credit import credit
 from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
 from idealobserver.cli.dots import dots
+from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
 from idealobserver.cli.searchlight import searchlight
 from idealobserver.cli.threshold import threshold
@@ -27,6 +28,7 @@ app.command(credit)
 app.command(fuse)
 app.command(threshold)
 app.command(dots)
+app.command(energy)
 app.command(decode)
 app.command(searchlight)
 app.command(demo)

@@ -19,6 +19,7 @@ SEVERAL = Parameter(consume_multiple=True)
 Out = Annotated[Path, Parameter(help="A new or empty folder, or one with an earlier result to replace.")]
 Seed = Annotated[int, Parameter(help="The seed of everything random.")]
 Words = Annotated[list[str] | None, SEVERAL]
+Numbers = Annotated[list[float] | None, SEVERAL]
 Cluster = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers do the work.")]
 Jobs = Annotated[
     int | None, Parameter(help="Workers: by default 1, and -1 is one a core. The result is the same.")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import (
@@ -22,6 +23,7 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
+from idealobserver.dots.agreement import agreement_table, convention_doubts
 from idealobserver.dots.answers import coded_trials
 from idealobserver.dots.global_motion import NearestNeighbour, task_of
 from idealobserver.dots.prediction import predictions, shared_settings
@@ -95,10 +97,7 @@ class _Search:
 
     def __init__(self, trials: DotTrials, scorer: Scorer, rng: np.random.Generator, jobs: Jobs) -> None:
         self.trials, self.scorer, self.rng, self.jobs = trials, scorer, rng, jobs
-        extent = np.nanmax(trials.positions, axis=(0, 1, 2, 3)) - np.nanmin(
-            trials.positions, axis=(0, 1, 2, 3)
-        )
-        self.scale = (trials.stimulus.size if trials.stimulus else float(extent.max()) or 10) / 10
+        self.scale = (trials.extent or 10) / 10
         self.points: list[Floats] = []
         self.evidence: list[Floats] = []
 
@@ -157,7 +156,8 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
     )
     search = _Search(trials, scorer, rng, jobs)
     search.spread_out(n_settings // 3)
-    evidence = {"slow_smooth": search.evidence[search.close_in(~held, round(0.45 * n_settings / _ROUND))]}
+    trained = search.close_in(~held, round(0.45 * n_settings / _ROUND))
+    evidence = {"slow_smooth": search.evidence[trained]}
     evidence["nearest_neighbour"] = model_evidence(NearestNeighbour(), trials)
     gains: dict[str, Floats | str] = {
         name: scorer.gains(each, ~held)[held] for name, each in evidence.items()
@@ -167,20 +167,36 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
     except NotMeasurableError as error:
         gains["ideal"] = str(error)
     scores, everything = _scores(gains, stimuli[held]), np.ones(len(trials), dtype=bool)
-    if not scores["low"].iloc[0] > 0:
-        status = "no predictive fit: no setting explained the held-out responses better than guessing"
-        return _findings(trials, None, row, scores, status, seed)
+    unseen = predictions(trials.take(held), search.model(search.points[trained]), seed, 1).tables[
+        "predictions"
+    ]
+    agreement = agreement_table(unseen, task_of(trials), 999, seed)
+    conventions = Findings({}, convention_doubts(agreement))
+    if not (scores["low"].iloc[0] > 0 and _goes_beyond_the_signal(agreement)):
+        status = (
+            "no predictive fit: held out, no setting explained more than guessing or following the signal "
+            "does"
+        )
+        return Findings.joined(_findings(trials, None, row, scores, status, seed), conventions)
     best = search.close_in(everything, round(0.2 * n_settings / _ROUND))
     model = SlowSmooth(*(getattr(search.model(search.points[best]), name) for name in PARAMETERS))
     row |= {name: getattr(model, name) for name in PARAMETERS}
     row |= asdict(scorer.noise(search.evidence[best], everything)) if continuous else {}
-    found = _findings(trials, model, row, scores, OK, seed)
+    found = Findings.joined(_findings(trials, model, row, scores, OK, seed), conventions)
     at_ends = np.isclose(search.points[best][:3], [_LOWEST[:3], _HIGHEST[:3]]).any(axis=0)
     text = "`{}` is at an end of the range that is searched, so its value is only a limit."
     return Findings(
         found.tables,
         found.doubts + [PoorFitWarning(text.format(name)) for name in np.array(PARAMETERS[:3])[at_ends]],
     )
+
+
+def _goes_beyond_the_signal(agreement: pd.DataFrame) -> bool:
+    """Combine the coherences' tests by Fisher's method. Where none could be made, the scores must do."""
+    p = agreement["model_p"]
+    if "axial_p" in agreement:
+        p = p.mask(agreement["coherence"] == 0, 2 * agreement[["p", "axial_p"]].min(axis=1).clip(upper=0.5))
+    return bool(p.isna().all() or chdtrc(2 * p.count(), -2 * np.log(p).sum()) <= 0.05)
 
 
 def _scores(gains: dict[str, Floats | str] | dict[str, str], stimuli: Ints) -> pd.DataFrame:

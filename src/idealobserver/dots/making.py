@@ -8,9 +8,10 @@ import pandas as pd
 
 from idealobserver.core.errors import InputError, check_count, counted
 from idealobserver.core.result import Result
-from idealobserver.dots.rendering import animation, frame_shape, render
+from idealobserver.dots.rendering import frame_shape, render
 from idealobserver.dots.stimulus import RandomDots
 from idealobserver.dots.trials import DotTrials
+from idealobserver.io.video import animation
 
 MOST_ROWS = 20_000_000
 _PIXELS_BY_DEFAULT = 2**28

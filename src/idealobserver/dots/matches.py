@@ -103,7 +103,8 @@ class Matches:
         dots, positions = dot_trials(trials).stimulus, dot_trials(trials).positions
         if dots is None:
             raise InputError(
-                "This observer must know the stimulus. Give `read_dots` a `RandomDots` as `stimulus`."
+                "This observer must know the stimulus. Describe it with its options, or `read_dots`' "
+                "`stimulus`."
             )
         if positions.shape[1:4] != (1 + (dots.task == "2afc"), dots.n_frames, dots.n_dots):
             raise InputError(

@@ -7,25 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.agreement import choice_agreement, direction_agreement
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count, counted
-from idealobserver.core.grouping import Findings, analyse_groups, split_table
-from idealobserver.core.labels import encode
+from idealobserver.core.grouping import Findings, analyse_groups
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.dots.agreement import agreement_table, convention_doubts
 from idealobserver.dots.answers import coded_trials
 from idealobserver.dots.flow import direction_of, mean_over_dots
 from idealobserver.dots.global_motion import task_of
 from idealobserver.dots.illustration import em_stages
 from idealobserver.dots.prediction_summary import prediction_summary
-from idealobserver.dots.slow_smooth import SlowSmooth
+from idealobserver.dots.slow_smooth import PARAMETERS, PRESETS, SlowSmooth
 from idealobserver.dots.trials import DotTrials, dot_trials
 from idealobserver.stats.resampling import MOST_REPLICATES
-
-_MOST_COHERENCES = 30
 
 
 def predict(
@@ -77,10 +74,11 @@ def predict(
         found = predictions(dot_trials(part), model, seed, jobs)
         if dots.response is None:
             return found
-        table = _agreement(found.tables["predictions"], task_of(dots), n_permutations, seed)
-        return Findings.joined(found, Findings({"agreement": table}, _conventions(table)))
+        table = agreement_table(found.tables["predictions"], task_of(dots), n_permutations, seed)
+        return Findings.joined(found, Findings({"agreement": table}, convention_doubts(table)))
 
     found = _with_group_means(analyse_groups(dots, by, analyse, jobs))
+    found.doubts.extend(_scale_doubts(model, dots))
     settings = {
         **shared_settings(dots, found),
         "model": asdict(model),
@@ -143,6 +141,7 @@ def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> 
     columns: dict[str, Any] = {
         "trial": trials.table.get("trial", np.arange(1, len(trials) + 1)),
         "coherence": _numbers(trials, "coherence"),
+        "displacement_deg": _numbers(trials, "displacement_deg"),
         "true_direction_deg": _numbers(trials, "direction_deg"),
     }
     for interval, own in enumerate(velocity.swapaxes(0, 1)):
@@ -155,61 +154,33 @@ def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> 
         columns["predicted_response"] = (
             model.responses(trials, velocity, seed) if len(trials) else np.zeros(0, dtype=int)
         )
-        columns |= {} if trials.state is None else {"state": trials.state}
+        columns["state"] = np.full(len(trials), np.nan) if trials.state is None else trials.state
+    if n_still := int((~velocity.any(axis=(1, 2))).sum()):
+        doubts.append(
+            PoorFitWarning(
+                f"On {counted(n_still, 'trial')} no dot had a partner within reach, so no motion is "
+                "predicted."
+            )
+        )
     columns |= {"converged": converged, **({} if trials.response is None else {"response": trials.response})}
     return Findings({"predictions": pd.DataFrame(columns)}, doubts)
 
 
 def _numbers(trials: DotTrials, column: str) -> Floats:
-    values: Floats = pd.to_numeric(
-        trials.table.get(column, pd.Series(np.full(len(trials), np.nan))), errors="coerce"
-    ).to_numpy(float)
+    values: Floats = trials.table.get(column, pd.Series(np.full(len(trials), np.nan))).to_numpy(float)
     return values
 
 
-def _agreement(table: pd.DataFrame, task: str, n_permutations: int, seed: int) -> pd.DataFrame:
-    """A row a coherence. Zero keeps its own row where there are too many others to tell apart."""
-    levels = table["coherence"]
-    levels = levels.where(levels == 0) if levels.nunique() > _MOST_COHERENCES else levels
-    rows = []
-    for (coherence,), places in list(split_table(levels.to_frame(), ["coherence"])) or [
-        ((None,), np.zeros(0, dtype=int))
-    ]:
-        own = table.iloc[places]
-        if task == "report":
-            own = own.dropna(subset="predicted_direction_deg")
-            predicted, reported, true = (
-                own[["predicted_direction_deg", "response", "true_direction_deg"]].to_numpy(float).T
-            )
-            known = coherence != 0 and not np.isnan(true).any()
-            row = direction_agreement(
-                predicted, reported, true if known else None, n_permutations=n_permutations, seed=seed
-            )
-        else:
-            states = encode(own["state"])[0] if "state" in own and coherence != 0 else None
-            row = choice_agreement(
-                own["predicted_response"].to_numpy(),
-                own["response"].to_numpy(),
-                states,
-                n_permutations=n_permutations,
-                seed=seed,
-            )
-        rows.append({"coherence": np.nan if coherence is None else coherence, **row})
-    return pd.DataFrame(rows)
-
-
-def _conventions(agreement: pd.DataFrame) -> list[IdealObserverWarning]:
-    """Doubts where the reports follow the predictions, but mirrored or turned."""
-    if "correlation" not in agreement:
+def _scale_doubts(model: SlowSmooth, trials: DotTrials) -> list[IdealObserverWarning]:
+    """A doubt if a preset for 10° meets a display of quite another size."""
+    if (
+        tuple(getattr(model, name) for name in PARAMETERS) not in PRESETS.values()
+        or trials.positions.shape[3] < 10
+        or 6 < trials.extent < 16
+    ):
         return []
-    strong = agreement["correlation"].abs() > np.maximum(0.1, 12 / agreement["n_trials"].clip(lower=1))
-    mirrored = strong & (agreement["correlation"] < 0)
-    if not (mirrored | (strong & (agreement["offset_deg"].abs() > 45))).any():
-        return []
-    fault = "mirror" if mirrored.any() else "are turned from"
-    return [
-        IdealObserverWarning(
-            f"The reports {fault} the predictions. Both must be anticlockwise from rightwards, with y "
-            "upwards."
-        )
-    ]
+    text = (
+        f"The dots span {trials.extent:.3g}°, and this preset is for 10°. Scale it with "
+        "`--preset-size`, or if the positions are pixels, give `--pixels-per-degree`."
+    )
+    return [IdealObserverWarning(text)]

@@ -30,20 +30,22 @@ def prediction_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str
         return "\n".join([f"Predicted what is seen on {counted(n_trials, 'trial')}.", *facts])
     table = tables["agreement"]
     tested = table[table["status"] == OK]
-    lowest = (
-        tested[tested["coherence"] == tested["coherence"].min()]
-        if tested["coherence"].notna().any()
-        else tested
-    )
     if tested.empty:
-        finding = f"Agreement could not be measured ({cause(table['status'].iloc[0])})."
+        finding = f"The model could not be tested ({cause(table['status'].iloc[0])})."
     else:
-        level = lowest["coherence"].iloc[0]
+        level = tested["coherence"].min()
+        lowest = tested if pd.isna(level) else tested[tested["coherence"] == level]
         where = "Over all coherences" if pd.isna(level) else f"At a coherence of {level:g}"
-        agreed = int((lowest["p"] <= 0.05).sum())
-        verb = "agreed" if agreed or by else "did not agree"
-        detail = f"in {agreed} of {counted(len(lowest), 'group')}" if by else f"({_agreement(lowest)})"
-        finding = f"{where}, responses {verb} with the model beyond shuffled trials {detail}."
+        beyond, agreed = (
+            "chance" if level == 0 else "following the signal",
+            int((lowest["model_p"] <= 0.05).sum()),
+        )
+        how = "agreed" if agreed else "did not agree"
+        count = f"{agreed} of" if agreed else "any of"
+        detail = f"in {count} {counted(len(lowest), 'group')}" if by else f"({_agreement(lowest)})"
+        finding = f"{where}, responses {how} with the model beyond {beyond} {detail}."
+        if not agreed and level == 0 and "axial_p" in lowest and (lowest["axial_p"] <= 0.01).all():
+            finding += " They did agree on its axis, if reversals are allowed."
     return "\n".join([finding, *facts, "", *group_lines(table, [*by, "coherence"], _agreement)])
 
 
@@ -66,23 +68,27 @@ def fit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any])
             parameter_text(dict(row)) if row["status"] == OK else f"not measurable ({cause(row['status'])})"
         )
 
+    unscored = scores[scores["held_out_nats"].isna() & (scores["model"] == "ideal")]
+    if len(means) and len(unscored):
+        finding += f" The ideal observer could not be scored ({cause(unscored['status'].iloc[0])})."
     facts = [trials_line(int(tables["parameters"]["n_trials"].sum()), tables["dropped"]), *settings["notes"]]
     return "\n".join([finding, *facts, "", *group_lines(tables["parameters"], by, fitted)])
 
 
 def _agreement(rows: pd.DataFrame) -> str:
     row = rows.iloc[0]
-    if row["status"] != OK:
+    if pd.isna(row["p"]):
         return f"not measurable ({cause(row['status'])})"
     if "agreement" in row:
-        return (
-            f"{row['agreement']:.0%} alike, {row['by_chance']:.0%} by chance, {p_text(row['p'], named=True)}"
-        )
-    text = (
-        f"circular correlation {row['correlation']:z.2f}, {p_text(row['p'], named=True)}, "
-        f"{row['reversed']:.0%} reversed"
-    )
-    if pd.isna(row["residual_p"]):
-        return text
-    test = p_text(row["residual_p"], named=True)
-    return f"{text}; beyond the true direction {row['residual_correlation']:z.2f}, {test}"
+        test = p_text(row["p"], named=True) if row["status"] == OK else cause(row["status"])
+        return f"{row['agreement']:.0%} alike, {row['by_chance']:.0%} by chance, {test}"
+    parts = [
+        f"{words} {row[f'{name}correlation']:z.2f}, {p_text(row[f'{name}p'], named=True)}"
+        for name, words in {
+            "": "circular correlation",
+            "residual_": "beyond the true direction",
+            "axial_": "as axes",
+        }.items()
+        if pd.notna(row[f"{name}p"])
+    ]
+    return "; ".join([*parts, f"{row['reversed']:.0%} reversed"])

@@ -9,17 +9,18 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import folded, matching
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.result import load
 from idealobserver.dots.stimulus import MOST_AT_ONCE, RandomDots
 from idealobserver.dots.trials import DotTrials
-from idealobserver.io.arrays import read_array
+from idealobserver.io.arrays import map_array
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import Filter, read_responses
+from idealobserver.io.presentations import shown_places, with_conditions
 from idealobserver.io.tables import Source, Table, read_table
 
-_KNOWN = ("trial", "coherence", "direction_deg", "state")
+_KNOWN = ("trial", "coherence", "direction_deg", "displacement_deg", "state")
 
 
 def read_dots(
@@ -76,7 +77,7 @@ def read_dots(
             else (None, stimulus)
         )
     elif path is not None and path.suffix.lower() == ".npy":
-        positions = DotTrials(read_array(path)).positions
+        positions = DotTrials(np.array(map_array(path))).positions
         conditions = pd.DataFrame({"trial": np.arange(1, len(positions) + 1)})
     else:
         rows = read_table(source, numbers=["x", "y", "x_*", "y_*"])
@@ -104,6 +105,11 @@ def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
     codes, labels = zip(*(encode(rows.cells[_column(rows, name)].to_numpy()) for name in names), strict=True)
     if (np.min(codes, axis=0) < 0).any() or (len(names) == 3 and len(labels[1]) > 2):
         raise InputError(f"Every row of {rows.name} needs its {listing(names)}, with at most two intervals.")
+    if any(isinstance(label_key(label), str) for label in labels[-1]):
+        raise InputError(
+            f"The frames of {rows.name} are {listing(labels[-1], most=3)}. Give numbers, which set "
+            "their order."
+        )
     trial, frame = codes[0], codes[-1]
     movie = trial * len(labels[1]) + codes[1] if len(names) == 3 else trial
     # Frames may be numbered on through the experiment, so each movie's are counted from its own first.
@@ -156,23 +162,12 @@ def _presented(
     stimuli: DotTrials, table: Table, response: str | None, where: Mapping[str, Any] | None
 ) -> DotTrials:
     """A trial for each row of a table, with the positions that it names."""
-    codes, labels = encode(table.cells[_column(table, "trial")].to_numpy())
-    known = {label_key(label): place for place, label in enumerate(stimuli.table["trial"])}
     wanted = Filter(table, where)
-    places = np.array([*(known.get(label_key(label), -1) for label in labels), -1])[codes]
+    places = shown_places(table, stimuli.table["trial"], wanted.passing)
     column = None if response is None else table.find(response, "--response")
-    if (lost := (places < 0) & (codes >= 0) & wanted.passing).any():
-        missing = [labels[code] for code in np.unique(codes[lost])]
-        raise InputError(
-            f"{table.name} names {counted(len(missing), 'trial')} without positions: "
-            f"{listing(missing, most=4)}. The positions' trials are "
-            f"{listing(stimuli.table['trial'], most=4)}. Number both alike, or use `--where`."
-        )
     shown = stimuli.take(np.maximum(places, 0))
     known_as = {name: folded(name) for name in table.columns if folded(name) in _KNOWN and name != column}
     table.cells = table.cells.rename(columns=known_as)
-    own = {folded(name) for name in table.columns}
-    added = shown.table.loc[:, [folded(name) not in own for name in shown.table.columns]]
     trials = DotTrials(
         shown.positions,
         stimulus=shown.stimulus,
@@ -181,7 +176,7 @@ def _presented(
         if shown.state is None and "state" in table.cells
         else shown.state,
         response=None if column is None else read_responses(table, column, wanted.passing),
-        table=pd.concat([table.cells.reset_index(drop=True), added], axis=1),
+        table=with_conditions(table, shown.table),
     )
     trials.notes = (*stimuli.notes, *table.notes)
     trials.source = {

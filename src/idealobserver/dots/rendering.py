@@ -1,6 +1,4 @@
-"""Dots as images, and as an animation."""
-
-import io
+"""Dots as images."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +7,6 @@ from idealobserver.core.arrays import as_floats, blocks
 from idealobserver.core.errors import InputError
 
 MOST_PIXELS = 2**31
-_MOST_SHOWN = 240
 
 
 def render(
@@ -76,18 +73,3 @@ def frame_shape(size: float | tuple[float, float], pixels_per_degree: float) -> 
             "A frame must be from 1 to 16,384 pixels each way. Check `size` and `pixels_per_degree`."
         )
     return round(extent[1]), round(extent[0])
-
-
-def animation(intervals: NDArray[np.uint8], frame_rate: float) -> tuple[bytes, float]:
-    """A looping GIF of one trial's first frames, with a blank after each interval, and its seconds a frame.
-
-    Browsers show a GIF at no more than 50 frames a second, and two or three frames need longer to be seen.
-    """
-    from PIL import Image
-
-    seconds = 0.25 if intervals.shape[1] < 5 else max(round(1 / frame_rate, 2), 0.02)
-    frames = [frame for movie in intervals for frame in [*movie[:_MOST_SHOWN], np.zeros_like(movie[0])]]
-    times = ([1000 * seconds] * min(intervals.shape[1], _MOST_SHOWN) + [500]) * len(intervals)
-    first, *others = map(Image.fromarray, frames)
-    first.save(buffer := io.BytesIO(), "GIF", save_all=True, append_images=others, duration=times, loop=0)
-    return buffer.getvalue(), seconds

@@ -43,7 +43,7 @@ class SlowSmooth(GlobalMotionObserver):
         Begin at this multiple of T, and halve it every ten iterations.
     max_iterations : int
     accelerate : bool
-        False takes plain EM steps, under which F never rises.
+        False takes plain EM steps, under which F never rises at one temperature.
     criterion : float, optional
         In a yes/no task, the mean speed above which it says yes. By default it is set on practice trials.
     decision_noise : float
@@ -75,6 +75,11 @@ class SlowSmooth(GlobalMotionObserver):
         ):
             raise InputError(
                 "`sigma`, `stiffness` and `temperature` must be positive, and `outlier_cost` not negative."
+            )
+        if self.stiffness < 1e-3:
+            raise InputError(
+                f"`stiffness` is {self.stiffness:g}, at which rounding decides the field. Give at "
+                "least 0.001."
             )
         if not 1 <= self.annealing <= 1e6:
             raise InputError(
@@ -147,7 +152,7 @@ class SlowSmooth(GlobalMotionObserver):
 
         shape, unit = first.shape[:-2], min(self.temperature**0.5 / 0.2, 1)
         depth, residue = (
-            (13.0, 4e-3 * unit / (self.temperature**0.5 / 0.2)) if self.accelerate else (36.0, 1e-8)
+            (13.0, 4e-3 * min(0.06 / self.temperature, 1) ** 2) if self.accelerate else (36.0, 1e-8)
         )
         settings = kernels.Settings(
             float(self.sigma),

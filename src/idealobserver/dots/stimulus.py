@@ -38,7 +38,7 @@ class RandomDots:
     task : {"2afc", "yes-no", "direction", "report"}
         The state is the interval (0 or 1) that has coherent motion; whether there is any (1) or not (0);
         whether it goes in ``direction_deg`` (1) or the opposite way (0), or with several the place of the
-        one that it takes; or the direction itself, drawn from the whole circle.
+        one that it takes; or the direction itself, drawn from the whole circle unless several are given.
     size : float
         The aperture's side or diameter.
     displacement : float or sequence
@@ -214,7 +214,8 @@ class RandomDots:
             f". Signal dots ({self.signal} ones at each step)"
             if self.n_frames > 2 * self.interleave
             else ". Signal dots",
-            f" moved {lengths} towards {'any direction' if self.task == 'report' else directions}",
+            f" moved {lengths} towards "
+            f"{'any direction' if self.task == 'report' and len(self.directions) == 1 else directions}",
             f" with a jitter of {self.jitter:g}°" * (self.jitter > 0),
             f", and noise dots {noise[self.noise]}. Dots ",
             f"lived for {self.lifetime} frames, and " * bool(self.lifetime),
@@ -228,7 +229,7 @@ class RandomDots:
         way, length = (rng.integers(size, size=n_trials) for size in self.vectors.shape[:2])
         directions, vectors = self.directions[way], self.vectors[way, length]
         lengths = numbers(self.displacement, "displacement")[length]
-        if self.task == "report":
+        if self.task == "report" and len(self.directions) == 1:
             directions = rng.uniform(0, 360, n_trials)
             vectors = displacement_vectors(self.field, np.ones(1), directions)[:, 0] * lengths[:, None]
         state = {"direction": way, "report": directions}.get(self.task, rng.integers(2, size=n_trials))
@@ -278,6 +279,8 @@ class RandomDots:
             )
         if not 0 <= self.jitter <= self.size / 10:
             raise InputError(f"`jitter` is {self.jitter}. Give from 0 to a tenth of `size`.")
+        if self.task == "report" and len(self.directions) == 1 and self.directions[0]:
+            raise InputError("A report needs several directions. Give several, or none for the whole circle.")
         if len(set(self.directions.tolist())) < len(self.vectors):
             raise InputError("`direction_deg` names one direction twice. Name each once.")
 

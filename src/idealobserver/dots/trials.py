@@ -78,6 +78,15 @@ class DotTrials(Trials):
         return f"<DotTrials: {counted(n_trials, 'trial')} of {frames}, {counted(n_dots, 'dot')}>"
 
     @property
+    def extent(self) -> float:
+        """The longer side of the region that the dots span."""
+        return float(
+            max(
+                np.nanmax(each) - np.nanmin(each) for each in (self.positions[..., 0], self.positions[..., 1])
+            )
+        )
+
+    @property
     def steps(self) -> tuple[Floats, Floats]:
         """The earlier and the later frame of every step, each (n_trials, n_intervals, n_steps, n_dots, 2)."""
         lag = 1 if self.stimulus is None else self.stimulus.interleave

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from idealobserver.core.errors import InputError
 
 
-def read_array(path: Path) -> NDArray[Any]:
-    """A .npy file of numbers. Mapping it first refuses a header that claims more than the file holds."""
+def map_array(path: Path) -> NDArray[Any]:
+    """A .npy file of numbers. It is read as it is used, and a header that claims too much is refused."""
     try:
-        return np.array(np.lib.format.open_memmap(path, mode="r"))
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except OSError as error:
         raise InputError(f"Could not open `{path}`: {error.strerror}. Check the path.") from error
     except (ValueError, EOFError) as error:

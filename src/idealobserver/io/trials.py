@@ -11,8 +11,9 @@ from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
+from idealobserver.io import correctness
 from idealobserver.io.features import numbers, pair, select
-from idealobserver.io.labels import Filter, read_labels, renamed
+from idealobserver.io.labels import Filter, read_correct, read_labels, renamed
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables import Source, Table, read_table
 
@@ -22,7 +23,9 @@ def read_trials(
     *,
     features: str | Sequence[str],
     response: str | None = None,
+    correct: str | None = None,
     state: str | None = None,
+    signal_in: str | None = None,
     versus: str | Sequence[str] | None = None,
     samples: Source | None = None,
     position: str | None = None,
@@ -44,6 +47,12 @@ def read_trials(
         Column names or shell patterns. Features come in the file's order.
     response, state : str, optional
         The columns that hold what the observer said, and what was true.
+    correct : str, optional
+        In place of ``response``: the column of 1/0, true/false or correct/incorrect. With two states, that
+        gives the response. Without ``state``, ``features`` are the signal's interval and ``versus`` the
+        other.
+    signal_in : str, optional
+        In that case, the column that says which interval held the signal. Without it no bias is fitted.
     versus : str or sequence of str, optional
         The other interval's features. The positive response then means that the ``features`` interval
         was chosen.
@@ -72,14 +81,27 @@ def read_trials(
     (<Trials: 2 trials, 2 features, with response>, ['empty response'])
     """
     _check_options(features, samples, position, count, state, state_map)
+    if (correct and (response or state_map or not (state or versus))) or (
+        signal_in and (state or not versus or positive is not None)
+    ):
+        raise InputError(
+            "`--correct` takes the place of `--response` and `--map`, and needs `--state` or "
+            "`--versus`. `--signal-in` takes the place of `--state` and `--positive`, and needs `--versus`."
+        )
+    of_signal = bool(signal_in or (correct and not state))
     patterns = [*as_names(features), *as_names(versus)]
     with stage("Reading"):
         table = read_table(source, numbers=patterns)
         long = None if samples is None else read_table(samples, numbers=patterns)
     tables = [table] if long is None else [long, table]
 
-    named = {"response": response, "state": state, "count": count}
-    roles = {role: table.find(name, f"--{role}") for role, name in named.items() if name is not None}
+    named = {"response": response or correct, "state": state or signal_in, "count": count}
+    flags = {"response": "correct" if correct else "response", "state": "signal-in" if signal_in else "state"}
+    roles = {
+        role: table.find(name, f"--{flags.get(role, role)}")
+        for role, name in named.items()
+        if name is not None
+    }
     if long is not None and position is not None:
         roles["position"] = long.find(position, "--position")
     mine, others = _feature_columns(as_names(features), as_names(versus), tables, set(roles.values()))
@@ -87,7 +109,9 @@ def read_trials(
     wanted = Filter(table, where)
     usable = wanted.passing
     labels = {
-        role: read_labels(table, roles[role], usable) for role in ("response", "state") if role in roles
+        role: (read_correct if correct and role == "response" else read_labels)(table, roles[role], usable)
+        for role in ("response", "state")
+        if role in roles
     }
     for values in labels.values():
         usable = usable & pd.notna(values)
@@ -132,7 +156,14 @@ def read_trials(
         "where": wanted.values,
         "state_map": dict(state_map or {}),
     }
-    return wanted.apply(trials).complete()
+    trials = wanted.apply(trials).complete()
+    if of_signal:
+        trials = correctness.by_interval(trials)
+        trials.source["no_interval"] = signal_in is None
+        trials.notes += ("The features are taken to be those of the signal's interval.",)
+    elif correct:
+        correctness.check_by_interval(trials)
+    return correctness.answered_by_state(trials) if correct and len(trials) else trials
 
 
 def _check_options(

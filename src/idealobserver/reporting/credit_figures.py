@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from idealobserver.core.grouping import split_table
 from idealobserver.core.result import Result
+from idealobserver.reporting import sphere
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import (
     BLUE,
@@ -60,6 +61,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
             "The weight of each feature in the decision, in standard deviations of internal noise per unit "
             f"of the feature, with 95% intervals.{ideal}{limit}",
         )
+        if sphere.are_bands(tables["weights"]["feature"].unique().tolist()):
+            first = f" The first {sphere.MOST_SPHERES} groups are drawn." * (n_groups > sphere.MOST_SPHERES)
+            found["sphere"] = Drawing(sphere.sphere, sphere.CAPTION + first)
         if n_groups > 1:
             found["group"] = Drawing(
                 _group,

@@ -11,6 +11,7 @@ _VARIANCES = {
     "constant": "constant (s = 1)",
     "count": "a power of the number of samples n (s² = n^δ)",
     "tied": "tied to the weighted, centred sum Z of both intervals (s² = exp(δ w·Z))",
+    "linear": "linear in the weighted, centred sum Z of both intervals (s² = 1 + δ w·Z)",
 }
 _MEASURES = {
     "d_prime": "(d′/d′ideal)², against {}",
@@ -31,7 +32,10 @@ def noise_reference(result: Result) -> str:
     """On which trials the internal noise is 1, under the variance models that were chosen."""
     fit = result.tables["fit"]
     chosen = set(fit.loc[fit["chosen"], "variance"])
-    places = {"count": " on a trial of one sample", "tied": " at the mean stimulus"}
+    places = {
+        "count": " on a trial of one sample",
+        **dict.fromkeys(("tied", "linear"), " at the mean stimulus"),
+    }
     return " or".join(place for name, place in places.items() if name in chosen)
 
 
@@ -88,6 +92,11 @@ def _weights(result: Result) -> Iterator[str]:
         yield (
             f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
             f"resamples of {unit}, under the chosen model{widened}."
+        )
+    if "level_check" in result.tables:
+        yield (
+            "A likelihood-ratio test asked whether each signal level needed an intercept towards the "
+            "right answer."
         )
     if chosen["goodness_p"].notna().any():
         yield "Goodness of fit is a score test over bins of the decision variable."

@@ -55,6 +55,7 @@ _MODELS: Columns = {
     "Pseudo-R²": "pseudo_r2",
     "Goodness of fit, p": "goodness_p",
 }
+_LEVELS: Columns = {"Levels": "n_levels", "χ²": "chi2", "p": "p", "Turn of the weights (°)": "turn_deg"}
 _PARAMETERS: Columns = {
     "Bias": "bias",
     "Bias, 95% interval": ("bias_low", "bias_high"),
@@ -82,7 +83,7 @@ def sections(result: Result) -> list[Section]:
                 f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means that "
                 "one unit of the feature moves the decision by one standard deviation of the internal "
                 f"noise{noise_reference(result)}.",
-                ["group", "weights"],
+                ["group", "weights", "sphere"],
                 [shown("Weights", "weights", _WEIGHTS)],
             )
         )
@@ -146,6 +147,11 @@ def sections(result: Result) -> list[Section]:
                 [
                     shown("Models", "fit", _MODELS),
                     shown("Other parameters", "fit", _PARAMETERS, only_chosen=True),
+                    *(
+                        [shown("The signal beyond the features", "level_check", _LEVELS)]
+                        if "level_check" in tables
+                        else []
+                    ),
                 ],
             )
         )

@@ -31,10 +31,10 @@ def _model(result: Result) -> Iterator[str]:
     )
     if "agreement" in result.tables:
         measure = "Fisher and Lee's circular correlation" if reports else "the share of equal choices"
-        within = "" if reports else " and, with a signal, each state"
+        within = "" if reports else " and, with a signal, each state, direction and displacement"
         yield (
-            f"Agreement is {measure}, tested by {settings['n_permutations']:,} shuffles within each "
-            f"coherence{within}."
+            f"Agreement is {measure}, tested by {settings['n_permutations']:,} shuffles of the stimuli "
+            f"within each coherence{within}."
         )
         if reports:
             yield "A reversal is a report within 30° of the opposite of the prediction."

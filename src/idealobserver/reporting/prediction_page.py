@@ -25,6 +25,7 @@ _AGREEMENT: Columns = {
     _WORDS["residual_correlation"]: "residual_correlation",
     "Its p": "residual_p",
     "As axes": "axial_correlation",
+    "As axes, p": "axial_p",
     "Within 30°": "within_30",
     "By chance": "within_30_by_chance",
     "Reversed": "reversed",
@@ -71,7 +72,7 @@ def sections(result: Result) -> list[Section]:
         text = (
             "With a signal, any two observers agree because both follow it. Agreement at a coherence "
             "of zero, or beyond the true answer, is what tests the model. Chance comes from shuffled "
-            "trials, and p-values are not corrected over rows."
+            "stimuli, and p-values are not corrected over rows."
         )
         found.append(
             Section(

@@ -30,6 +30,8 @@ _KINDS = {
     "dots": ("dots", "Random dots"),
     "dots_predict": ("prediction", "What the slow-and-smooth observer sees"),
     "dots_fit": ("prediction", "The slow-and-smooth observer, fitted"),
+    "energy": ("energy", "Filtered noise"),
+    "energy_table": ("energy", "Motion energy"),
     "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }

@@ -25,8 +25,8 @@ def circular_correlation(first: Floats, second: Floats) -> Floats:
     def determinant(matrix: Floats) -> Floats:
         return matrix[..., 0, 0] * matrix[..., 1, 1] - matrix[..., 0, 1] * matrix[..., 1, 0]
 
-    own, other = (determinant(each.mT @ each) for each in (first, second.reshape(-1, *first.shape)[0]))
-    scale = np.sqrt(own * other) if min(own, other) > 1e-12 * len(first) ** 2 else np.nan
+    own, other = determinant(first.T @ first), determinant(second.mT @ second)
+    scale = np.sqrt(np.where(np.minimum(own, other) > 1e-12 * len(first) ** 2, own * other, np.nan))
     correlation: Floats = determinant(first.T @ second) / scale
     return correlation
 

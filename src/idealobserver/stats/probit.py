@@ -3,6 +3,7 @@
 P(positive) = λ/2 + (1 − λ) Φ((b + w·x) / s), with ln s² = δ v. The driver v is zero for constant
 variance, the log of the number of samples for ``count``, and w·Z for ``tied``. The paper prints a
 variance c + d w·T, whose scale is not identified and which can turn negative; this form has neither fault.
+``linear`` is the paper's with its scale fixed, s² = 1 + δ w·Z, and has no likelihood where that is negative.
 
 Parameter vectors always hold the weights, then b, δ and λ.
 """
@@ -18,8 +19,9 @@ from idealobserver.core.arrays import Bools, Floats, blocks
 from idealobserver.stats.design import standardised
 from idealobserver.stats.likelihood import Channel, Likelihood, Terms
 
-Variance: TypeAlias = Literal["constant", "count", "tied"]
+Variance: TypeAlias = Literal["constant", "count", "tied", "linear"]
 
+TIED = ("tied", "linear")
 WEIGHTS = slice(0, -3)
 BIAS, DELTA, LAPSE = -3, -2, -1
 MOST_LAPSE = 0.2
@@ -34,6 +36,13 @@ def lapsing(probability: Floats, lapse: float | Floats) -> Floats:
 def inverse_spread(delta: float | Floats, driver: Floats) -> Floats:
     """1/s, where ln s² = δ·driver."""
     inverse: Floats = np.exp(np.clip(-0.5 * delta * driver, -150, 150))
+    return inverse
+
+
+def linear_inverse_spread(delta: float | Floats, driver: Floats) -> Floats:
+    """1/s, where s² = 1 + δ·driver. It is NaN where that is not positive."""
+    variance = 1 + delta * driver
+    inverse: Floats = np.where(variance > 1e-12, variance, np.nan) ** -0.5
     return inverse
 
 
@@ -85,7 +94,7 @@ class ProbitLikelihood(Likelihood):
         channels = [Channel(slice(0, DELTA), data.design)]
         if variance != "constant":
             channels.append(Channel(slice(DELTA, LAPSE), self._ones))
-        if variance == "tied" and data.total is not None:
+        if variance in TIED and data.total is not None:
             channels.append(Channel(WEIGHTS, data.total))
         super().__init__(channels, len(data.design) + 2)
         self.lower[LAPSE], self.upper[LAPSE] = 0, MOST_LAPSE
@@ -175,17 +184,22 @@ class ProbitLikelihood(Likelihood):
         delta = parameters[:, DELTA, None]
         if self.variance == "count" and self.data.log_count is not None:
             driver = self.data.log_count[rows]
-        elif self.variance == "tied" and self.data.total is not None:
+        elif self.variance in TIED and self.data.total is not None:
             driver = parameters[:, WEIGHTS] @ self.data.total[:, rows]
         else:
             return _Predictor(linear, [], {})
-        gain = inverse_spread(delta, driver)
-        t, half = linear * gain, -0.5 * driver
-        first = [gain, t * half]
-        second = {(0, 1): gain * half, (1, 1): first[1] * half}
-        if self.variance == "tied":
-            first.append(t * (-0.5 * delta))
-            second[0, 2] = gain * (-0.5 * delta)
-            second[1, 2] = first[2] * half - 0.5 * t
-            second[2, 2] = first[2] * (-0.5 * delta)
+        # The gain 1/s depends on δ·driver. These are its first two derivatives in that, over itself.
+        if self.variance == "linear":
+            gain = linear_inverse_spread(delta, driver)
+            slope, bend = -0.5 * gain**2, 0.75 * gain**4
+        else:
+            gain, slope, bend = inverse_spread(delta, driver), np.array(-0.5), np.array(0.25)
+        t, in_delta = linear * gain, slope * driver
+        first = [gain, t * in_delta]
+        second = {(0, 1): gain * in_delta, (1, 1): t * (bend * driver**2)}
+        if self.variance in TIED:
+            first.append(t * (slope * delta))
+            second[0, 2] = gain * (slope * delta)
+            second[1, 2] = t * (bend * delta * driver + slope)
+            second[2, 2] = t * (bend * delta**2)
         return _Predictor(t, first, second)

@@ -142,6 +142,17 @@ def _tie_is_real(constant: ProbitFit) -> bool:
     return 2 * (fit.log_likelihood - constant.log_likelihood) > min(_CHI2_99, float(np.log(len(data.signs))))
 
 
+def with_features(fit: ProbitFit, extra: Floats) -> ProbitFit:
+    """Refit with more features after the others, which are near unit size and do not drive the variance."""
+    data, places = copy(fit.likelihood.data), [len(fit.parameters) + BIAS] * extra.shape[1]
+    data.design = np.insert(data.design, places, extra.T * data.signs, axis=0)
+    data.centre, data.scale = np.insert(data.centre, places, 0), np.insert(data.scale, places, 1)
+    data.total = None if data.total is None else np.insert(data.total, places, 0, axis=0)
+    likelihood = ProbitLikelihood(data, fit.likelihood.variance)
+    start, free = np.insert(fit.parameters, places, 0), np.insert(fit.free, places, True)
+    return _climb(likelihood.with_lapses() if fit.likelihood.lapses else likelihood, start[None], free)
+
+
 def check_enough_trials(positive: Bools, n_parameters: int) -> None:
     """Refuse so few trials that even random responses would be separated, or a single response."""
     if len(positive) <= 2 * n_parameters:
@@ -190,7 +201,7 @@ def _climb(likelihood: ProbitLikelihood, starts: Floats, free: Bools) -> ProbitF
     best = int(np.argmax(np.where(optima.converged | optima.diverged, optima.value, -np.inf)))
     value, information = float(optima.value[best]), optima.information[best]
     fit = ProbitFit(likelihood, optima.parameters[best], free, value, information, OK)
-    if likelihood.log_spread(fit.parameters) > _MOST_LOG_SPREAD:
+    if not likelihood.log_spread(fit.parameters) <= _MOST_LOG_SPREAD:
         return replace(fit, status=_WILD)
     if optima.diverged[best]:
         return replace(fit, status=_divergence(likelihood))

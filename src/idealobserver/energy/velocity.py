@@ -1,0 +1,245 @@
+"""The velocity whose plane in frequency space holds most energy."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from idealobserver.core.arrays import Floats, as_floats, blocks
+from idealobserver.core.errors import OK, InputError
+from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.energy.bands import AZIMUTH_EDGES
+from idealobserver.energy.filters import FREQUENCY, THICKNESS
+from idealobserver.energy.spectrum import AXES, Shape, bump, checked_shape, frequencies, multiplicity, ring
+
+Pooling: TypeAlias = ArrayLike | Callable[[Floats, Floats], ArrayLike] | None
+_COARSE = 0.25
+_MOST_WINDOWS = 1_000_000
+_STATUSES = (
+    OK,
+    "no motion: no plane holds more energy than noise would give it",
+    "too fast: the best plane is at the end of the search. Raise `max_speed`, or lower `frequency`",
+    "aperture problem: the pattern has one orientation, so only its motion across that is determined",
+)
+
+
+class Velocity(NamedTuple):
+    """Pixels a frame, with y down the rows. ``strength`` is the best plane's energy over the mean plane's."""
+
+    x: float
+    y: float
+    strength: float
+    status: str
+
+
+def velocity(
+    movie: ArrayLike, *, pooling: Pooling = None, frequency: float = FREQUENCY, max_speed: float = 2.0
+) -> Velocity:
+    """Find the one velocity that best describes a movie, with Schrater's detector R = Σ aⱼ|Fⱼ|²|S|².
+
+    The movie's mean is removed and a Hann window applied. Each candidate pools the energy near its plane.
+
+    Parameters
+    ----------
+    movie : array, shape (n_frames, n_rows, n_columns)
+    pooling : six numbers, or a function, optional
+        The weights a, which are equal by default: one for each of the bands 1 to 6 about a candidate, or a
+        function of the spatial frequency and of the azimuth from the candidate's direction, in degrees.
+    frequency : float
+        The middle of the two octaves that are pooled, in cycles a pixel.
+    max_speed : float
+        How far to search along x and along y, in pixels a frame.
+
+    Returns
+    -------
+    Velocity
+        Its ``x`` and ``y`` are NaN unless ``status`` is ``"ok"``.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(size=(64, 64))
+    >>> found = velocity([np.roll(image, frame, axis=1) for frame in range(32)])
+    >>> round(found.x, 1), abs(round(found.y, 1))
+    (1.0, 0.0)
+    """
+    given = np.asarray(movie)
+    row = local_velocity(
+        given, window=given.shape, pooling=pooling, frequency=frequency, max_speed=max_speed
+    ).iloc[0]
+    return Velocity(float(row["vx"]), float(row["vy"]), float(row["strength"]), row["status"])
+
+
+def local_velocity(
+    movie: ArrayLike,
+    *,
+    window: ArrayLike = (16, 32, 32),
+    step: ArrayLike | None = None,
+    pooling: Pooling = None,
+    frequency: float = FREQUENCY,
+    max_speed: float = 2.0,
+    jobs: Jobs = None,
+) -> pd.DataFrame:
+    """Find `velocity` in windows of this shape, which by default overlap by half.
+
+    Returns
+    -------
+    DataFrame
+        Each window's centre as ``frame``, ``row`` and ``column`` from 0, then ``vx``, ``vy``, ``strength``
+        and ``status``.
+    """
+    given = np.asarray(movie)
+    if given.ndim != 3 or given.dtype.kind not in "iuf":
+        raise InputError(
+            f"The movie has shape {given.shape}. Give numbers by frame, row and column, in grey."
+        )
+    shape = checked_shape(window)
+    steps = np.array(shape) // 2 if step is None else np.ravel(step)
+    if (
+        (np.array(shape) > given.shape).any()
+        or steps.shape != (3,)
+        or steps.dtype.kind != "i"
+        or steps.min() < 1
+    ):
+        raise InputError(
+            f"`window` must fit the movie's shape, {given.shape}, and `step` be three whole numbers."
+        )
+    starts = [
+        range(0, size - side + 1, jump) for size, side, jump in zip(given.shape, shape, steps, strict=True)
+    ]
+    if np.prod([len(each) for each in starts], dtype=float) > _MOST_WINDOWS:
+        raise InputError(
+            f"There would be more than {_MOST_WINDOWS:,} windows. Raise `step`, or use a part of the movie."
+        )
+    detector, corners = _Detector(shape, pooling, frequency, max_speed), np.array(list(product(*starts)))
+
+    def measure(batch: Floats) -> Floats:
+        return detector.measure(
+            np.array(
+                [given[t : t + shape[0], y : y + shape[1], x : x + shape[2]] for t, y, x in batch],
+                dtype=float,
+            )
+        )
+
+    batches = [corners[rows] for rows in blocks(len(corners), 2**20 // int(np.prod(shape)))]
+    vx, vy, strength, codes = np.concatenate(
+        run_each(measure, batches, jobs=jobs, description="Velocities")
+    ).T
+    table = pd.DataFrame(corners + (np.array(shape) - 1) / 2, columns=["frame", "row", "column"])
+    return table.assign(vx=vx, vy=vy, strength=strength, status=[_STATUSES[int(code)] for code in codes])
+
+
+class _Detector:
+    """Pools energy over the few temporal frequencies that lie near a plane at each spatial one."""
+
+    def __init__(self, shape: Shape, pooling: Pooling, frequency: float, max_speed: float) -> None:
+        if not (0 < frequency <= 0.25 and 0.5 <= max_speed <= 1 / (2 * frequency)):
+            raise InputError(
+                "`frequency` must be up to 0.25 cycles a pixel, and `max_speed` from 0.5 to half a period."
+            )
+        _, y, x = np.broadcast_arrays(0, *frequencies(shape)[1:])
+        weights = ring(np.hypot(x, y), frequency) * multiplicity(shape)
+        self.kept, self.n_frames, self.pooling = weights > 0, shape[0], _pooling(pooling)
+        self.x, self.y, self.weights = x[self.kept], y[self.kept], weights[self.kept]
+        if len(self.x) < 8:
+            raise InputError(
+                f"A window of shape {shape} holds too few waves of this `frequency`. Make it larger."
+            )
+        # A plane is at least as thick as the bins' spacing, or it could pass between them.
+        self.reach = np.maximum(THICKNESS * np.hypot(self.x, self.y) * self.n_frames, 1)
+        self.taps = np.arange(1 - (half := int(np.ceil(self.reach.max()))), half + 1)[:, None]
+        t, y, x = (np.hanning(size + 2)[1:-1] for size in shape)
+        self.taper = t[:, None, None] * y[:, None] * x
+        self.speeds = _COARSE * np.arange(-np.ceil(max_speed / _COARSE) - 1, np.ceil(max_speed / _COARSE) + 2)
+        self.grid = np.array(list(product(self.speeds, repeat=2)))
+
+    def measure(self, windows: Floats) -> Floats:
+        """For each window: vx, vy, the strength, and the place of its status."""
+        if not np.isfinite(windows).all():
+            raise InputError("The movie has missing or infinite pixels. Fill them in.")
+        centred = (windows - windows.mean(axis=AXES, keepdims=True)) * self.taper
+        energy = (np.abs(fft.rfftn(centred, axes=AXES)[..., self.kept]) ** 2).reshape(len(windows), -1)
+        coarse = np.concatenate(
+            [
+                self._pool(energy, self.grid[None, rows])
+                for rows in blocks(len(self.grid), 2**18 // self.taps.size // len(self.x))
+            ],
+            axis=1,
+        )
+        best, peak = self.grid[coarse.argmax(axis=1)], coarse.max(axis=1)
+        at_end = np.abs(best).max(axis=1) == self.speeds[-1]
+        far = np.linalg.norm(self.grid - best[:, None], axis=-1) >= 1
+        for spacing in (_COARSE / 2, _COARSE / 2, _COARSE / 8, _COARSE / 20):
+            best = self._refined(energy, best, spacing)
+        strength = self._pool(energy, best[:, None])[:, 0] / np.maximum(coarse.mean(axis=1), 1e-300)
+        # Under white noise, a plane's energy has about this relative spread, allowing for the window.
+        chance = np.sqrt(7.4 * 0.75 * (self.weights**2 @ self.reach)) / (self.weights @ self.reach)
+        blank = peak <= 1e-20 * (windows**2).sum(axis=AXES) * windows[0].size
+        codes = np.select(
+            [blank | (strength < 1 + 5 * chance), np.where(far, coarse, 0).max(axis=1) > 0.9 * peak, at_end],
+            [1, 3, 2],
+        )
+        return np.column_stack(
+            [np.where(codes[:, None], np.nan, best), np.where(blank, np.nan, strength), codes]
+        )
+
+    def _pool(self, energy: Floats, candidates: Floats) -> Floats:
+        """The weighted mean energy near each plane. Candidates are (1 or n_windows, n_candidates, 2)."""
+        vx, vy = candidates[..., 0, None, None], candidates[..., 1, None, None]
+        centres = -(vx * self.x + vy * self.y) * self.n_frames
+        bins = np.floor(centres).astype(np.intp) + self.taps
+        weights = bump((bins - centres) / self.reach) * self.weights
+        if self.pooling is not None:
+            azimuths = np.degrees(
+                np.arctan2(vx * self.y - vy * self.x, np.sqrt(2) * (vx * self.x + vy * self.y))
+            )
+            weights *= np.asarray(
+                self.pooling(np.hypot(self.x, self.y), (azimuths + 90) % 180 - 90), dtype=float
+            )
+        weights /= np.abs(weights).sum(axis=(-2, -1), keepdims=True) + 1e-300
+        places = (bins % self.n_frames * len(self.x) + np.arange(len(self.x))).reshape(
+            *candidates.shape[:2], -1
+        )
+        weights = weights.reshape(places.shape)
+        if len(candidates) < len(energy):  # one set of candidates: its weights become a matrix
+            offsets = energy.shape[1] * np.arange(places.shape[1])[:, None]
+            matrix = np.bincount(
+                (places[0] + offsets).ravel(), weights.ravel(), offsets.size * energy.shape[1]
+            )
+            return energy @ matrix.reshape(-1, energy.shape[1]).T
+        pooled: Floats = np.einsum(
+            "wcb,wcb->wc", energy[np.arange(len(energy))[:, None, None], places], weights
+        )
+        return pooled
+
+    def _refined(self, energy: Floats, centres: Floats, spacing: float) -> Floats:
+        """Move towards the peak of the quadratic through six points about each centre."""
+        offsets = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1]])
+        values = self._pool(energy, centres[:, None] + spacing * offsets)
+        middle, right, left, down, up, corner = values.T
+        xx, yy, xy = right + left - 2 * middle, down + up - 2 * middle, corner - right - down + middle
+        gx, gy, determinant = (right - left) / 2, (down - up) / 2, xx * yy - xy**2
+        peaked = (xx < 0) & (determinant > 0)
+        steps = (
+            np.column_stack([xy * gy - yy * gx, xy * gx - xx * gy])
+            / np.where(peaked, determinant, 1)[:, None]
+        )
+        moved: Floats = centres + spacing * np.where(
+            peaked[:, None], np.clip(steps, -1.5, 1.5), offsets[values.argmax(axis=1)]
+        )
+        return moved
+
+
+def _pooling(pooling: Pooling) -> Callable[[Floats, Floats], ArrayLike] | None:
+    if pooling is None or callable(pooling):
+        return pooling
+    weights = as_floats(pooling, "pooling")
+    if weights.shape != (6,) or not np.isfinite(weights).all() or weights.sum() <= 0:
+        raise InputError(
+            "`pooling` needs a weight for each of the bands 1 to 6, with a positive sum, or a function."
+        )
+    middles = np.convolve(AZIMUTH_EDGES, [0.5, 0.5], "valid")
+    return lambda _, azimuths: np.interp(azimuths, middles, weights, period=180)

@@ -1,0 +1,39 @@
+"""The sections of the report of `energy.make` and of its tables."""
+
+from idealobserver.core.result import Result
+from idealobserver.reporting.page import Columns, Section, grid
+
+_VELOCITY: Columns = {
+    "Trial": "trial",
+    "Interval": "interval",
+    "Frame": "frame",
+    "Row": "row",
+    "Column": "column",
+    "x": "vx",
+    "y": "vy",
+    "Strength": "strength",
+}
+
+
+def sections(result: Result) -> list[Section]:
+    """The report's one section."""
+    if "velocity" in result.tables:
+        text = "Velocities are in pixels a frame. Strength is the best plane's energy over the mean plane's."
+        return [
+            Section(
+                "Velocity",
+                text,
+                ["velocity"],
+                [grid("Velocities", "velocity", result.tables["velocity"], _VELOCITY, [])],
+            )
+        ]
+    files = ", ".join(
+        [*(f"`{name}.csv`" for name in result.tables), *(f"`{name}.npy`" for name in result.arrays)]
+    )
+    return [
+        Section(
+            "What was written",
+            f"The numbers are in {files}.",
+            ["preview.gif", "shares", "means", "directions"],
+        )
+    ]
