@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import av
 import moten
 import numpy as np
 import pandas as pd
@@ -163,6 +164,9 @@ def test_local_windows_see_each_region_and_own_weights_choose_among_motions():
         (np.random.default_rng(0).normal(size=(16, 32, 32)), "no motion"),
         (drifting(1, 0)[:, :1].repeat(64, axis=1), "aperture"),
         (drifting(2.6, 0), "too fast"),
+        (drifting(7, 0), ("no ", "too fast")),
+        (drifting(1, 0) + drifting(-1, 0, 1), "no single"),
+        (drifting(1, 0) + drifting(0, 1, 1), "no single"),
     ],
 )
 def test_a_velocity_that_is_not_determined_is_empty(movie, cause):
@@ -183,6 +187,8 @@ def test_the_command_gives_degrees_a_second():
             "32",
             "--pixels-per-degree",
             "30",
+            "--frame-rate",
+            "60",
             "--pooling",
             *"111111",
             "--out",
@@ -192,3 +198,57 @@ def test_the_command_gives_degrees_a_second():
     assert pd.read_csv("out/velocity.csv")[
         ["vx_deg_per_s", "vy_deg_per_s"]
     ].median().tolist() == pytest.approx([2, -1], abs=0.06)
+
+
+@pytest.mark.parametrize("pooling", [[0, 0, 0, 1, 0, 0], [-0.3, 0, 0.3, 1, 0.3, -0.25], [1, 1, 2, 3, 2, 1]])
+def test_pooling_weights_give_the_true_velocity_or_none(pooling):
+    found = np.array([velocity(drifting(1, 0, seed), pooling=pooling)[:2] for seed in range(3)])
+    assert not (np.hypot(found[:, 0] - 1, found[:, 1]) > 0.15).any()
+    assert np.isfinite(found).all() or min(pooling) <= 0
+    for noise in np.random.default_rng(0).normal(size=(5, 16, 32, 32)):
+        assert velocity(noise, pooling=pooling).status.startswith("no motion")
+
+
+@pytest.mark.parametrize("width", [98, 196, 33])
+def test_bands_sum_to_the_energy_at_widths_whose_nyquist_frequency_is_rounded(width):
+    movie = np.random.default_rng(0).normal(size=(8, 16, width))
+    assert ido.energy.Partition.about((1, 0), movie.shape).energies(movie).sum() == pytest.approx(
+        (movie**2).sum(), rel=1e-12
+    )
+
+
+def test_a_video_brings_its_own_frame_rate_and_a_damaged_one_is_refused():
+    frames = (128 + 25 * drifting(1, 0)).astype(np.uint8)
+    for rate in (24, 60):
+        Path(f"v{rate}.mkv").write_bytes(lossless_video(frames, rate))
+    main(["energy", "velocity", "v24.mkv", "--pixels-per-degree", "24", "--out", "out"])
+    assert pd.read_csv("out/velocity.csv")["vx_deg_per_s"].item() == pytest.approx(1, abs=0.02)
+    assert ido.energy.velocity_table(["v60.mkv", "v24.mkv"]).tables["velocity"]["file"].tolist() == [
+        "v24.mkv",
+        "v60.mkv",
+    ]
+    with pytest.raises(ido.InputError, match="one rate"):
+        ido.energy.feature_table(["v24.mkv", "v60.mkv"])
+    Path("cut.mkv").write_bytes(Path("v24.mkv").read_bytes()[:80_000])
+    with pytest.raises(ido.InputError, match="cut short"):
+        gabor_features("cut.mkv")
+    with av.open("gaps.mkv", "w") as container:
+        stream = container.add_stream("ffv1", rate=30)
+        stream.height, stream.width, stream.pix_fmt = 64, 64, "gray"
+        for place, grey in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(grey, format="gray")
+            frame.pts = place + 5 * (place > 20)
+            container.mux(stream.encode(frame))
+    with pytest.raises(ido.InputError, match="evenly spaced"):
+        gabor_features("gaps.mkv")
+    with pytest.raises(ido.InputError, match="colour"):
+        opponent_energy(np.zeros((20, 32, 32, 3)), 24)
+
+
+def test_the_level_check_outlives_levels_without_errors():
+    task = ido.energy.FilteredNoise(sum([ido.energy.component()]), [25, 50, 100, 200, 300])
+    with pytest.warns(ido.IdealObserverWarning) as doubts:
+        ido.credit(
+            ido.simulate(task, ido.energy.EnergyDetector(), n_trials=3000), n_permutations=0, n_resamples=0
+        )
+    assert any("beyond what the features" in str(doubt.message) for doubt in doubts)

@@ -8,7 +8,14 @@ from scipy.special import chdtrc
 
 from idealobserver.behaviour.coding import is_label
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import OK, IdealObserverWarning, NotMeasurableError, PoorFitWarning, p_text
+from idealobserver.core.errors import (
+    OK,
+    IdealObserverWarning,
+    NotMeasurableError,
+    NotMeasurableWarning,
+    PoorFitWarning,
+    p_text,
+)
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
@@ -35,11 +42,11 @@ def level_check(trials: Trials, positive: object, fit: ProbitFit | None) -> tupl
         if fit is None:
             raise NotMeasurableError("no weights: the observer's could not be measured")
         extra = _intercepts(trials, positive)
-        wider = with_features(fit, extra)
+        wider = with_features(fit, extra, (extra.T * fit.likelihood.data.signs).min(axis=1) >= 0)
         if wider.status != OK:
-            raise NotMeasurableError(
-                "no finite fit: at some level the state or the features settle the response"
-            )
+            text = "no finite fit: the state and the features together settle the response"
+            doubts.append(NotMeasurableWarning(f"The level check could not be made: {text}."))
+            raise NotMeasurableError(text)
         before = fit.direction[0]
         direction = wider.direction[0][: len(before)]
         chi2, cosine = (
@@ -59,8 +66,8 @@ def level_check(trials: Trials, positive: object, fit: ProbitFit | None) -> tupl
             PoorFitWarning(
                 "The signal moved the responses beyond what the features account for "
                 f"({p_text(row['p'], named=True)}). The observer may be tuned within a feature, or use "
-                "another. The weights are then biased: `relative_given_level` allows for it, and lies "
-                f"{row['turn_deg']:.0f}° from them."
+                "another, or the intervals may be named wrongly. The weights are then biased: "
+                f"`relative_given_level` allows for it, and lies {row['turn_deg']:.0f}° from them."
             )
         )
     return Findings(

@@ -19,7 +19,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     chosen = fit[fit["chosen"]]
     meaning = (
         f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
-        if settings["versus_of"]
+        if settings["versus_of"] and "no_interval" not in settings
         else ""
     )
     lines = [

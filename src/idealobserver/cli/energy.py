@@ -32,28 +32,30 @@ class Units:
     pixels_per_degree
         With it, sizes, velocities and frequencies are in degrees and seconds. Otherwise in pixels and frames.
     frame_rate
-        Frames a second; by default 60.
+        Frames a second. Videos and folders have their own, and new stimuli 60.
     frequency
         The middle spatial frequency; by default an eighth of a cycle a pixel.
     """
 
     pixels_per_degree: float | None = None
-    frame_rate: float = 60.0
+    frame_rate: float | None = None
     frequency: float | None = None
 
-    @property
-    def screen(self) -> "ido.energy.Screen":
+    def screen(self, movies: list[Path] | None = None) -> "ido.energy.Screen":
         """One that converts nothing, unless degrees are meant."""
-        degrees = self.pixels_per_degree is not None
-        return (
-            ido.energy.Screen(self.pixels_per_degree or 0, self.frame_rate)
-            if degrees
-            else ido.energy.Screen(1, 1)
-        )
+        if self.pixels_per_degree is None:
+            return ido.energy.Screen(1, 1)
+        rate = ido.energy.frame_rate(movies) if movies and self.frame_rate is None else self.rate
+        return ido.energy.Screen(self.pixels_per_degree, rate)
+
+    @property
+    def rate(self) -> float:
+        """The frame rate of new stimuli."""
+        return 60.0 if self.frame_rate is None else self.frame_rate
 
     def cycles(self) -> dict[str, Any]:
         """The frequency in cycles a pixel, as an option."""
-        return {} if self.frequency is None else {"frequency": self.screen.frequency(self.frequency)}
+        return {} if self.frequency is None else {"frequency": self.screen().frequency(self.frequency)}
 
 
 @energy.command
@@ -88,7 +90,7 @@ def make(
     size
         The height, and the width if it differs; by default 32 pixels.
     duration
-        By default 32 frames.
+        In frames, or with --pixels-per-degree in seconds; by default 32 frames.
     n_trials
         The number of trials.
     contrast
@@ -102,8 +104,13 @@ def make(
     if len(velocity or []) % 2 or len(size or []) > 2:
         raise InputError("`--velocity` takes pairs of X and Y, and `--size` a height and a width.")
 
+    if scale.pixels_per_degree is None and duration is not None and (duration < 4 or duration % 1):
+        raise InputError(
+            f"`--duration` is {duration:g} frames. Give 4 or more, or for seconds add `--pixels-per-degree`."
+        )
+
     def analysis() -> ido.Result:
-        screen, filters = scale.screen, []
+        screen, filters = scale.screen(), []
         for moving in (
             [screen.velocity(pair) for pair in zip(*[iter(velocity)] * 2, strict=True)]
             if velocity
@@ -118,7 +125,7 @@ def make(
         )
         task = ido.energy.FilteredNoise(sum(filters[1:], filters[0]), energy or 100.0, shape=shape)
         return ido.energy.make(
-            task, n_trials=n_trials, contrast=contrast, frame_rate=scale.frame_rate, video=video, seed=seed
+            task, n_trials=n_trials, contrast=contrast, frame_rate=scale.rate, video=video, seed=seed
         )
 
     run(analysis, out, None)
@@ -152,7 +159,7 @@ def bands(
     def analysis() -> ido.Result:
         return ido.energy.band_table(
             movies,
-            velocity=velocity and scale.screen.velocity(velocity),
+            velocity=velocity and scale.screen(movies).velocity(velocity),
             partition=None if partition is None else ido.energy.Partition.read(partition),
             n_intervals=n_intervals,
             responses=responses,
@@ -260,7 +267,7 @@ def velocity(
     scale = units or Units()
 
     def analysis() -> ido.Result:
-        screen = None if scale.pixels_per_degree is None else scale.screen
+        screen = None if scale.pixels_per_degree is None else scale.screen(movies)
         return ido.energy.velocity_table(
             movies,
             window=window,

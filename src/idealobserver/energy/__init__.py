@@ -4,7 +4,7 @@ from idealobserver.energy.bands import Partition
 from idealobserver.energy.filters import Filter, Screen, component, planar
 from idealobserver.energy.gabor import GaborPyramid, gabor_features, opponent_energy
 from idealobserver.energy.making import make
-from idealobserver.energy.measuring import band_table, feature_table, velocity_table
+from idealobserver.energy.measuring import band_table, feature_table, frame_rate, velocity_table
 from idealobserver.energy.observers import BandObserver, EnergyDetector
 from idealobserver.energy.stimulus import FilteredNoise
 from idealobserver.energy.velocity import local_velocity, velocity
@@ -20,6 +20,7 @@ __all__ = [
     "band_table",
     "component",
     "feature_table",
+    "frame_rate",
     "gabor_features",
     "local_velocity",
     "make",

@@ -57,6 +57,9 @@ class Filter:
     def __add__(self, other: "Filter") -> "Filter":
         return replace(self, others=(*self.others, replace(other, others=()), *other.others))
 
+    def __radd__(self, zero: int) -> "Filter":
+        return self if zero == 0 else NotImplemented  # `sum` starts from zero
+
     def __rmul__(self, factor: float) -> "Filter":
         if not 0 < factor < np.inf:
             raise InputError(f"A filter's share is {factor}. Give a positive number.")

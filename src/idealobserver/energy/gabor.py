@@ -1,6 +1,6 @@
 """Local motion energy for any video: a pyramid of Gabor filters in space and time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import chain, product
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError, check_count
-from idealobserver.io.video import Video, VideoSource
+from idealobserver.io.video import Video, VideoSource, check_grey
 
 # A spatial filter is zero wherever its two parts' sizes sum to no more than this.
 _CUT = 0.001
@@ -136,7 +136,7 @@ class GaborPyramid:
 
     @property
     def _length(self) -> int:
-        return int(self.fps * (2 / 3)) if self.n_taps is None else self.n_taps
+        return max(int(self.fps * (2 / 3)), 1) if self.n_taps is None else self.n_taps
 
     @cached_property
     def _orientations(self) -> list[float]:
@@ -294,9 +294,7 @@ def gabor_features(
     return GaborPyramid(opened.size, opened.rate(fps), **pyramid).features(opened, log=log)
 
 
-def opponent_energy(
-    movies: ArrayLike | Iterable[Floats], fps: float, *, direction_deg: float = 0.0, **pyramid: Any
-) -> Floats:
+def opponent_energy(movies: ArrayLike, fps: float, *, direction_deg: float = 0.0, **pyramid: Any) -> Floats:
     """The energy of motion in one direction less that in its opposite, summed over a pyramid, at every frame.
 
     Parameters
@@ -314,6 +312,7 @@ def opponent_energy(
     given = np.asarray(movies)
     if given.ndim < 3 or not given.size:
         raise InputError(f"The movies have shape {given.shape}. Give (..., n_frames, n_rows, n_columns).")
+    check_grey(given.shape)
     bank, signs = opponent_pyramid((given.shape[-2], given.shape[-1]), fps, direction_deg, pyramid)
     found = [
         bank.features(movie, log=False).astype(float) ** 2 @ signs

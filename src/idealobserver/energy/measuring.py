@@ -1,5 +1,7 @@
 """Stored movies as tables: band energies, local motion energy and velocities."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,6 +42,11 @@ def band_columns(names: Sequence[str], values: Floats) -> dict[str, Floats]:
         for interval, lead in enumerate(leads)
         for place, name in enumerate(names)
     }
+
+
+def frame_rate(movies: MovieSource) -> float:
+    """The frames a second of a folder or of videos, for a `Screen`."""
+    return Movies(movies, None).rate()
 
 
 def band_table(
@@ -113,13 +120,13 @@ def band_table(
     )
     lines = [
         f"Measured {counted(len(bands.names), 'band')} in {counted(stored.n_movies, 'movie')}.",
-        _hint("bands", "band" if partition is None else "part", stored),
+        _hint("bands", bands.names, stored),
     ]
     return Result(
         "energy_table",
         "\n".join(lines),
         {"bands": table},
-        settings={**stored.source, "description": description},
+        settings={**stored.source, "features": bands.names, "description": description},
     )
 
 
@@ -154,7 +161,7 @@ def feature_table(
     """
     stored = Movies(movies, n_intervals)
     first = stored.video(0)
-    rate = first.rate(fps or stored.frame_rate)
+    rate = stored.rate(fps)
     check_count("frames_per_bin", frames_per_bin, least=1)
     if opponent_deg is None and (responses is not None or frames_per_bin > 1):
         raise InputError(
@@ -200,10 +207,11 @@ def feature_table(
             [np.array(found)[:, rows].mean(axis=1) for rows in blocks(n_frames, frames_per_bin)], axis=-1
         )
         names = [f"opponent_{place + 1}" for place in range(binned.shape[-1])]
+        stored.source["features"] = names
         tables["opponent"] = stored.joined(
             band_columns(names, binned.reshape(-1, stored.n_intervals, len(names))), responses
         )
-        lines.append(_hint("opponent", "opponent", stored))
+        lines.append(_hint("opponent", names, stored))
     doubts = [
         IdealObserverWarning(
             f"{filters['aliased'].sum():,} filters are too fine for this video, and alias. See "
@@ -257,9 +265,8 @@ def velocity_table(
             jobs=jobs if stored.n_movies == 1 else 1,
         )
         trial, interval = divmod(place, stored.n_intervals)
-        return pd.concat(
-            [pd.DataFrame({"trial": trial + 1, "interval": interval}, index=found.index), found], axis=1
-        )
+        labels = {"trial": trial + 1, "interval": interval, **stored.conditions.filter(["file"]).iloc[trial]}
+        return pd.concat([pd.DataFrame(labels, index=found.index), found], axis=1)
 
     table = pd.concat(
         run_each(measure, range(stored.n_movies), jobs=jobs, description="Movies"), ignore_index=True
@@ -303,8 +310,9 @@ def velocity_table(
     )
 
 
-def _hint(table: str, stem: str, stored: Movies) -> str:
-    features = (
-        "--features 'second_*' --versus 'first_*'" if stored.n_intervals == 2 else f"--features '{stem}_*'"
+def _hint(table: str, names: Sequence[str], stored: Movies) -> str:
+    stems = dict.fromkeys(re.sub(r"_\d+$", "_*", name) for name in names)
+    features = "--features " + (
+        "'second_*' --versus 'first_*'" if stored.n_intervals == 2 else shlex.join(stems)
     )
     return f"`credit` reads {table}.csv with `{features}`."

@@ -19,8 +19,8 @@ def checked_shape(shape: ArrayLike) -> Shape:
     sizes = np.ravel(shape).tolist()
     if len(sizes) != 3:
         raise InputError(f"`shape` is {shape!r}. Give the numbers of frames, rows and columns.")
-    for size in sizes:
-        check_count("shape", size, least=4)
+    for name, size in zip(("n_frames", "n_rows", "n_columns"), sizes, strict=True):
+        check_count(name, size, least=4)
     if np.prod(sizes, dtype=float) > MOST_VOXELS:
         raise InputError(
             f"A movie of shape {tuple(sizes)} has more than {MOST_VOXELS:,} pixels. Use a part of it."
@@ -43,13 +43,12 @@ def frequencies(shape: Shape) -> tuple[Floats, Floats, Floats]:
 
 def multiplicity(shape: Shape) -> Floats:
     """How many bins of the full transform each column of the real one stands for."""
-    across = fft.rfftfreq(shape[2])
-    return np.where((across == 0) | (across == 0.5), 1.0, 2.0)
+    return np.where(2 * np.arange(shape[2] // 2 + 1) % shape[2] == 0, 1.0, 2.0)
 
 
 def on_nyquist(shape: Shape) -> Bools:
     """The bins whose direction is ambiguous."""
-    t, y, x = (np.abs(each) == 0.5 for each in frequencies(shape))
+    t, y, x = (np.abs(each) > 0.5 - 1e-12 for each in frequencies(shape))
     ambiguous: Bools = t | y | x
     return ambiguous
 

@@ -18,12 +18,18 @@ from idealobserver.energy.spectrum import AXES, Shape, bump, checked_shape, freq
 
 Pooling: TypeAlias = ArrayLike | Callable[[Floats, Floats], ArrayLike] | None
 _COARSE = 0.25
+# A distant plane is a rival if it rises this far from the mean plane's energy to the best one's.
+_RIVAL = 0.75
 _MOST_WINDOWS = 1_000_000
 _STATUSES = (
     OK,
     "no motion: no plane holds more energy than noise would give it",
     "too fast: the best plane is at the end of the search. Raise `max_speed`, or lower `frequency`",
     "aperture problem: the pattern has one orientation, so only its motion across that is determined",
+    "no single velocity: planes far apart hold much the same energy. The pattern flickers, has two "
+    "motions, or is faster than `max_speed`",
+    "misled by the pooling: under these weights the best plane is not the one that the movie's energy "
+    "lies in",
 )
 
 
@@ -92,7 +98,7 @@ def local_velocity(
         and ``status``.
     """
     given = np.asarray(movie)
-    if given.ndim != 3 or given.dtype.kind not in "iuf":
+    if given.ndim != 3 or given.dtype.kind not in "biuf":
         raise InputError(
             f"The movie has shape {given.shape}. Give numbers by frame, row and column, in grey."
         )
@@ -144,9 +150,13 @@ class _Detector:
         weights = ring(np.hypot(x, y), frequency) * multiplicity(shape)
         self.kept, self.n_frames, self.pooling = weights > 0, shape[0], _pooling(pooling)
         self.x, self.y, self.weights = x[self.kept], y[self.kept], weights[self.kept]
-        if len(self.x) < 8:
+        # Whether the movie has a velocity at all is judged with weights that favour no azimuth.
+        around = np.linspace(-90, 90, 36, endpoint=False)[:, None] + np.zeros(len(self.x))
+        self.even = self.weights * np.abs(self._own(around)).mean(axis=0)
+        if np.count_nonzero(self.even) < 8:
             raise InputError(
-                f"A window of shape {shape} holds too few waves of this `frequency`. Make it larger."
+                f"A window of shape {shape} holds too few waves of this `frequency` and `pooling`. "
+                "Make it larger."
             )
         # A plane is at least as thick as the bins' spacing, or it could pass between them.
         self.reach = np.maximum(THICKNESS * np.hypot(self.x, self.y) * self.n_frames, 1)
@@ -162,43 +172,56 @@ class _Detector:
             raise InputError("The movie has missing or infinite pixels. Fill them in.")
         centred = (windows - windows.mean(axis=AXES, keepdims=True)) * self.taper
         energy = (np.abs(fft.rfftn(centred, axes=AXES)[..., self.kept]) ** 2).reshape(len(windows), -1)
-        coarse = np.concatenate(
-            [
-                self._pool(energy, self.grid[None, rows])
-                for rows in blocks(len(self.grid), 2**18 // self.taps.size // len(self.x))
-            ],
-            axis=1,
-        )
-        best, peak = self.grid[coarse.argmax(axis=1)], coarse.max(axis=1)
-        at_end = np.abs(best).max(axis=1) == self.speeds[-1]
-        far = np.linalg.norm(self.grid - best[:, None], axis=-1) >= 1
-        for spacing in (_COARSE / 2, _COARSE / 2, _COARSE / 8, _COARSE / 20):
-            best = self._refined(energy, best, spacing)
-        strength = self._pool(energy, best[:, None])[:, 0] / np.maximum(coarse.mean(axis=1), 1e-300)
+        best, coarse = self._search(energy, even=True)
+        peak, mean = coarse.max(axis=1), coarse.mean(axis=1)
+        at_end = np.abs(self.grid[coarse.argmax(axis=1)]).max(axis=1) == self.speeds[-1]
+        rival = np.where(np.linalg.norm(self.grid - best[:, None], axis=-1) >= 1, coarse, 0).max(axis=1)
+        strength = self._pool(energy, best[:, None], even=True)[:, 0] / np.maximum(mean, 1e-300)
         # Under white noise, a plane's energy has about this relative spread, allowing for the window.
-        chance = np.sqrt(7.4 * 0.75 * (self.weights**2 @ self.reach)) / (self.weights @ self.reach)
+        chance = np.sqrt(7.4 * 0.75 * (self.even**2 @ self.reach)) / (self.even @ self.reach)
         blank = peak <= 1e-20 * (windows**2).sum(axis=AXES) * windows[0].size
+        waves = energy.reshape(len(energy), self.n_frames, -1).sum(axis=1) * self.even
+        striped = np.abs(waves @ np.exp(2j * np.arctan2(self.y, self.x))) > 0.7 * waves.sum(axis=1)
+        tied = rival - mean > _RIVAL * (peak - mean)
+        own = best if self.pooling is None else self._search(energy, even=False)[0]
+        misled = np.linalg.norm(own - best, axis=1) > _COARSE / 2
         codes = np.select(
-            [blank | (strength < 1 + 5 * chance), np.where(far, coarse, 0).max(axis=1) > 0.9 * peak, at_end],
-            [1, 3, 2],
+            [blank | (strength < 1 + 5 * chance), tied & striped, tied, at_end, misled], [1, 3, 4, 2, 5]
         )
         return np.column_stack(
-            [np.where(codes[:, None], np.nan, best), np.where(blank, np.nan, strength), codes]
+            [np.where(codes[:, None], np.nan, own), np.where(blank, np.nan, strength), codes]
         )
 
-    def _pool(self, energy: Floats, candidates: Floats) -> Floats:
+    def _search(self, energy: Floats, *, even: bool) -> tuple[Floats, Floats]:
+        """Each window's best velocity, and its energy in each plane of the coarse grid."""
+        parts = blocks(len(self.grid), 2**18 // self.taps.size // len(self.x))
+        coarse = np.hstack([self._pool(energy, self.grid[None, rows], even=even) for rows in parts])
+        best = self.grid[coarse.argmax(axis=1)]
+        for spacing in (_COARSE / 2, _COARSE / 2, _COARSE / 8, _COARSE / 20):
+            best = self._refined(energy, best, spacing, even=even)
+        return best, coarse
+
+    def _own(self, azimuths: Floats) -> Floats:
+        """The user's weights, for azimuths whose last axis is that of the spatial frequencies."""
+        given = 1 if self.pooling is None else self.pooling(np.hypot(self.x, self.y), azimuths)
+        try:
+            return np.broadcast_to(as_floats(given, "pooling"), azimuths.shape)
+        except ValueError as error:
+            raise InputError(
+                "A `pooling` function must give one number for each frequency and azimuth."
+            ) from error
+
+    def _pool(self, energy: Floats, candidates: Floats, *, even: bool) -> Floats:
         """The weighted mean energy near each plane. Candidates are (1 or n_windows, n_candidates, 2)."""
         vx, vy = candidates[..., 0, None, None], candidates[..., 1, None, None]
         centres = -(vx * self.x + vy * self.y) * self.n_frames
         bins = np.floor(centres).astype(np.intp) + self.taps
-        weights = bump((bins - centres) / self.reach) * self.weights
-        if self.pooling is not None:
+        weights = bump((bins - centres) / self.reach) * (self.even if even else self.weights)
+        if not even:
             azimuths = np.degrees(
                 np.arctan2(vx * self.y - vy * self.x, np.sqrt(2) * (vx * self.x + vy * self.y))
             )
-            weights *= np.asarray(
-                self.pooling(np.hypot(self.x, self.y), (azimuths + 90) % 180 - 90), dtype=float
-            )
+            weights *= self._own((azimuths + 90) % 180 - 90)
         weights /= np.abs(weights).sum(axis=(-2, -1), keepdims=True) + 1e-300
         places = (bins % self.n_frames * len(self.x) + np.arange(len(self.x))).reshape(
             *candidates.shape[:2], -1
@@ -215,10 +238,10 @@ class _Detector:
         )
         return pooled
 
-    def _refined(self, energy: Floats, centres: Floats, spacing: float) -> Floats:
+    def _refined(self, energy: Floats, centres: Floats, spacing: float, *, even: bool) -> Floats:
         """Move towards the peak of the quadratic through six points about each centre."""
         offsets = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1]])
-        values = self._pool(energy, centres[:, None] + spacing * offsets)
+        values = self._pool(energy, centres[:, None] + spacing * offsets, even=even)
         middle, right, left, down, up, corner = values.T
         xx, yy, xy = right + left - 2 * middle, down + up - 2 * middle, corner - right - down + middle
         gx, gy, determinant = (right - left) / 2, (down - up) / 2, xx * yy - xy**2
@@ -241,5 +264,4 @@ def _pooling(pooling: Pooling) -> Callable[[Floats, Floats], ArrayLike] | None:
         raise InputError(
             "`pooling` needs a weight for each of the bands 1 to 6, with a positive sum, or a function."
         )
-    middles = np.convolve(AZIMUTH_EDGES, [0.5, 0.5], "valid")
-    return lambda _, azimuths: np.interp(azimuths, middles, weights, period=180)
+    return lambda _, azimuths: weights[np.digitize(azimuths, AZIMUTH_EDGES[1:-1])]

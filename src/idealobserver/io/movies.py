@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from idealobserver.core.errors import InputError
+from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import natural_order
 from idealobserver.core.result import load
 from idealobserver.io.arrays import map_array
 from idealobserver.io.presentations import shown_places, with_conditions
 from idealobserver.io.tables import Source, read_table
-from idealobserver.io.video import Video
+from idealobserver.io.video import Video, check_grey
 
 MovieSource: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike
 # A video that is taken whole must fit in memory.
@@ -31,7 +31,8 @@ class Movies:
     n_movies, n_intervals : int
     settings : mapping
         A folder's own, or none.
-    frame_rate : float or None
+    conditions : DataFrame
+        One row a trial.
     """
 
     def __init__(self, source: MovieSource, n_intervals: int | None) -> None:
@@ -42,7 +43,7 @@ class Movies:
             if named
             else []
         )
-        self.source = {"table": self._paths[0].name if len(self._paths) == 1 else None}
+        self.source: dict[str, Any] = {"table": self._paths[0].name if len(self._paths) == 1 else None}
         self.settings: Mapping[str, Any] = {}
         self._array, conditions = None if named else np.asarray(given), pd.DataFrame()
         if len(self._paths) == 1 and self._paths[0].is_dir():
@@ -55,7 +56,7 @@ class Movies:
             conditions = made.tables[_STORED[made.kind][1]].filter(regex="^(?!first_|second_|residual_)")
         elif len(self._paths) == 1 and self._paths[0].suffix.lower() == ".npy":
             self._array = map_array(self._paths[0])
-        self.frame_rate = self.settings.get("frame_rate") or self.settings.get("stimulus", {}).get(
+        self._frame_rate = self.settings.get("frame_rate") or self.settings.get("stimulus", {}).get(
             "frame_rate"
         )
         shape = (len(self._paths), 1, 1, 1) if self._array is None else self._array.shape
@@ -63,8 +64,7 @@ class Movies:
             raise InputError(
                 f"The movies have shape {shape}. Give grey ones as ([trial, [interval,]] frame, row, column)."
             )
-        if len(shape) == 4 and self._array is not None and shape[-1] in (3, 4):
-            raise InputError(f"The movie has shape {shape}, as if in colour. Turn it to grey first.")
+        check_grey(shape)
         self.n_movies, self.n_intervals = (
             int(np.prod(shape[:-3])),
             shape[1] if len(shape) == 5 else n_intervals or 1,
@@ -84,11 +84,23 @@ class Movies:
                 f"Only {n_trials:,} of the {len(conditions):,} trials have frames. Make them again "
                 "with `--n-rendered`."
             )
-        self._conditions = (
+        self.conditions = (
             conditions if len(conditions) else pd.DataFrame({"trial": np.arange(1, n_trials + 1)})
         )
         if self._array is None:
-            self._conditions["file"] = [path.name for path in self._paths[:: self.n_intervals]]
+            self.conditions["file"] = [path.name for path in self._paths[:: self.n_intervals]]
+
+    def rate(self, fps: float | None = None) -> float:
+        """The given frame rate, or else the folder's, or the one that all the files have."""
+        if (known := self._frame_rate if fps is None else fps) is not None:
+            return float(known)
+        rates = {round(self.video(place).rate(None), 6) for place in range(self.n_movies)}
+        if len(rates) > 1:
+            raise InputError(
+                f"The videos have {listing(sorted(rates), quote='')} frames a second. Give those of "
+                "one rate together."
+            )
+        return self.video(0).rate(None)
 
     def video(self, place: int) -> Video:
         """One movie, to be read in parts."""
@@ -113,7 +125,7 @@ class Movies:
 
     def joined(self, columns: Mapping[str, Any], responses: Source | None) -> pd.DataFrame:
         """The trials' conditions and these columns, or a row of them for each row of a table of responses."""
-        table = pd.concat([self._conditions, pd.DataFrame(columns)], axis=1)
+        table = pd.concat([self.conditions, pd.DataFrame(columns)], axis=1)
         if responses is None:
             return table
         rows = read_table(responses)

@@ -160,7 +160,10 @@ def read_trials(
     if of_signal:
         trials = correctness.by_interval(trials)
         trials.source["no_interval"] = signal_in is None
-        trials.notes += ("The features are taken to be those of the signal's interval.",)
+        trials.notes += (
+            "The features are taken to be those of the signal's interval. If they are the second "
+            "interval's, name the signal's with `--state`.",
+        )
     elif correct:
         correctness.check_by_interval(trials)
     return correctness.answered_by_state(trials) if correct and len(trials) else trials

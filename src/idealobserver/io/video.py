@@ -48,6 +48,7 @@ class Video:
             raise InputError(
                 f"The video has shape {self._first.shape}. Give numbers by frame, row and column, in grey."
             )
+        check_grey(self._first.shape)
         self.size = (self._first.shape[1], self._first.shape[2])
         self.float_type = (
             np.float32 if np.result_type(self._first.dtype, np.float32) == np.float32 else np.float64
@@ -56,7 +57,9 @@ class Video:
     def rate(self, fps: float | None) -> float:
         """The given frame rate, or else the file's own."""
         if (rate := self._fps if fps is None else fps) is None:
-            raise InputError("These frames have no rate of their own. Give `fps`.")
+            raise InputError(
+                "These frames have no rate of their own. Give one (`--fps`, or `--frame-rate` with degrees)."
+            )
         return rate
 
     def chunks(self, most: int) -> Iterator[Floats]:
@@ -88,7 +91,7 @@ class Video:
                     raise InputError(f"`{path.name}` holds no video. Name a file that does.")
                 rate = container.streams.video[0].guessed_rate or container.streams.video[0].average_rate
                 self._fps = rate and float(rate)
-                frames = (frame.to_ndarray(format="gray") for frame in container.decode(video=0))
+                frames = _upright_frames(container, float(rate or 1), path.name)
                 while batch := list(islice(frames, _MOST_AT_ONCE)):
                     yield np.array(batch)
         except (av.FFmpegError, OSError, ValueError) as error:
@@ -98,6 +101,37 @@ class Video:
             raise InputError(
                 f"Could not read `{path}` as a video: {reason}. Check the path and the file."
             ) from error
+
+
+def check_grey(shape: tuple[int, ...]) -> None:
+    """Refuse frames whose last axis is of colours."""
+    if shape[-1] == 3 or (shape[-1] == 4 and shape[-2] > 16):
+        raise InputError(f"The movie has shape {shape}, as if in colour. Turn it to grey first.")
+
+
+def _upright_frames(container: Any, rate: float, name: str) -> Iterator[NDArray[Any]]:
+    """Frames as a player shows them. They must be evenly spaced, and as many as the file says."""
+    video, start, count = container.streams.video[0], None, 0
+    for count, frame in enumerate(container.decode(video), 1):
+        start = frame.time if start is None else start
+        # AVI holds no times of presentation.
+        if (
+            frame.time is not None
+            and container.format.name != "avi"
+            and abs((frame.time - start) * rate - count + 1) > 1.5
+        ):
+            raise InputError(
+                f"The frames of `{name}` are not evenly spaced: frame {count:,} comes at "
+                f"{frame.time - start:.2f} s, at {rate:g} a second. If it is whole, resample it, as "
+                f"`ffmpeg -i IN -r {rate:g} -c:v ffv1 OUT.mkv` does."
+            )
+        yield np.rot90(frame.to_ndarray(format="gray"), round(frame.rotation / 90))
+    clock = video.metadata.get("DURATION", "0").split(":")[::-1]
+    seconds = sum(float(part) * 60**place for place, part in enumerate(clock)) - (start or 0)
+    if (stated := video.frames if container.format.name == "avi" else round(seconds * rate)) > count + 2:
+        raise InputError(
+            f"`{name}` is cut short: it holds {count:,} of its {stated:,} frames. Copy or export it again."
+        )
 
 
 def lossless_video(frames: NDArray[np.uint8], frame_rate: float) -> bytes:

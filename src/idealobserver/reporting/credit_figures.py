@@ -53,9 +53,10 @@ def drawings(result: Result) -> dict[str, Drawing]:
     n_groups = len(list(split_table(tables["information"], by)))
     limit = first_groups(n_groups)
     if measured("weights", "weight"):
-        ideal = (
-            " Ideal weights are scaled to the same length." if measured("weights", "ideal_relative") else ""
-        )
+        ideal = ""
+        if measured("weights", "ideal_relative"):
+            source = tables["weights"].dropna(subset="ideal_relative")["ideal_source"].iloc[0]
+            ideal = f" Ideal weights are those of {source}, scaled to the same length."
         found["weights"] = Drawing(
             _weights,
             "The weight of each feature in the decision, in standard deviations of internal noise per unit "
@@ -63,7 +64,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         )
         if sphere.are_bands(tables["weights"]["feature"].unique().tolist()):
             first = f" The first {sphere.MOST_SPHERES} groups are drawn." * (n_groups > sphere.MOST_SPHERES)
-            found["sphere"] = Drawing(sphere.sphere, sphere.CAPTION + first)
+            found["sphere"] = Drawing(sphere.sphere, sphere.CAPTION + ideal + first)
         if n_groups > 1:
             found["group"] = Drawing(
                 _group,

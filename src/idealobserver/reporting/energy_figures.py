@@ -38,8 +38,10 @@ def _shares(result: Result) -> Figure:
 
 def _means(result: Result) -> Figure:
     name = "bands" if "bands" in result.tables else "opponent"
-    columns = result.tables[name].filter(regex=r"^(first_|second_)?(band|part|opponent)_\d+$")
-    columns = columns.rename(columns=lambda column: column.removeprefix("first_").removeprefix("second_"))
+    features = {
+        f"{lead}{each}": each for each in result.settings["features"] for lead in ("", "first_", "second_")
+    }
+    columns = result.tables[name].filter(list(features)).rename(columns=features)
     values = columns.melt().groupby("variable", sort=False)["value"]
     figure, (axes,) = panels(1)
     label_features(axes, list(values.mean().index))

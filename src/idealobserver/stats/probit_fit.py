@@ -142,14 +142,17 @@ def _tie_is_real(constant: ProbitFit) -> bool:
     return 2 * (fit.log_likelihood - constant.log_likelihood) > min(_CHI2_99, float(np.log(len(data.signs))))
 
 
-def with_features(fit: ProbitFit, extra: Floats) -> ProbitFit:
-    """Refit with more features after the others, which are near unit size and do not drive the variance."""
+def with_features(fit: ProbitFit, extra: Floats, certain: Bools) -> ProbitFit:
+    """Refit with more features after the others, which are near unit size and do not drive the variance.
+
+    The ``certain`` ones always have the response's sign, so their weights are held as if infinite.
+    """
     data, places = copy(fit.likelihood.data), [len(fit.parameters) + BIAS] * extra.shape[1]
     data.design = np.insert(data.design, places, extra.T * data.signs, axis=0)
     data.centre, data.scale = np.insert(data.centre, places, 0), np.insert(data.scale, places, 1)
     data.total = None if data.total is None else np.insert(data.total, places, 0, axis=0)
     likelihood = ProbitLikelihood(data, fit.likelihood.variance)
-    start, free = np.insert(fit.parameters, places, 0), np.insert(fit.free, places, True)
+    start, free = np.insert(fit.parameters, places, 1e3 * certain), np.insert(fit.free, places, ~certain)
     return _climb(likelihood.with_lapses() if fit.likelihood.lapses else likelihood, start[None], free)
 
 
