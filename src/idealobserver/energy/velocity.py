@@ -34,7 +34,7 @@ _STATUSES = (
 
 
 class Velocity(NamedTuple):
-    """Pixels a frame, with y down the rows. ``strength`` is the best plane's energy over the mean plane's."""
+    """Pixels a frame, with y down the rows. ``strength`` is the best plane's energy over the mean energy."""
 
     x: float
     y: float
@@ -176,13 +176,16 @@ class _Detector:
         peak, mean = coarse.max(axis=1), coarse.mean(axis=1)
         at_end = np.abs(self.grid[coarse.argmax(axis=1)]).max(axis=1) == self.speeds[-1]
         rival = np.where(np.linalg.norm(self.grid - best[:, None], axis=-1) >= 1, coarse, 0).max(axis=1)
-        strength = self._pool(energy, best[:, None], even=True)[:, 0] / np.maximum(mean, 1e-300)
+        waves = energy.reshape(len(energy), self.n_frames, -1).mean(axis=1) * self.even
+        overall = np.maximum(waves @ self.reach / (self.even @ self.reach), 1e-300)
+        strength = self._pool(energy, best[:, None], even=True)[:, 0] / overall
         # Under white noise, a plane's energy has about this relative spread, allowing for the window.
         chance = np.sqrt(7.4 * 0.75 * (self.even**2 @ self.reach)) / (self.even @ self.reach)
         blank = peak <= 1e-20 * (windows**2).sum(axis=AXES) * windows[0].size
-        waves = energy.reshape(len(energy), self.n_frames, -1).sum(axis=1) * self.even
         striped = np.abs(waves @ np.exp(2j * np.arctan2(self.y, self.x))) > 0.7 * waves.sum(axis=1)
-        tied = rival - mean > _RIVAL * (peak - mean)
+        # Aliased motion scatters its energy over planes more unevenly than noise does.
+        aliased = (strength < 2.2) & (peak - mean < 4.2 * coarse.std(axis=1))
+        tied = aliased | (rival - mean > _RIVAL * (peak - mean))
         own = best if self.pooling is None else self._search(energy, even=False)[0]
         misled = np.linalg.norm(own - best, axis=1) > _COARSE / 2
         codes = np.select(
