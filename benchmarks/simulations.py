@@ -15,11 +15,11 @@ def one_simulation(study, options, seed):
     return study(np.random.default_rng(seed), **options)
 
 
-def report(studies):
+def report(studies, fewer=None):
     """Run the studies named on the command line, after the number of simulations, or all of them."""
     n_simulations, *names = sys.argv[1:] or ["2000"]
     for name in names or studies:
-        seeds = ([*name.encode(), index] for index in range(int(n_simulations)))
+        seeds = ([*name.encode(), index] for index in range((fewer or {}).get(name, int(n_simulations))))
         rows = joblib.Parallel(-1)(joblib.delayed(one_simulation)(*studies[name], seed) for seed in seeds)
         table = pd.DataFrame(rows).astype(float).dropna(axis=1, how="all")
         parts = [

@@ -7,6 +7,10 @@ from .behaviour.feature_credit import information as information
 from .behaviour.observer import LinearObserver as LinearObserver
 from .behaviour.observer_thresholds import observer_threshold as observer_threshold
 from .behaviour.simulation import simulate as simulate
+from .behaviour.templates.analysis import template as template
+from .behaviour.templates.stimuli import Bubbles as Bubbles
+from .behaviour.templates.stimuli import PixelNoise as PixelNoise
+from .behaviour.templates.stimuli import TemplateObserver as TemplateObserver
 from .behaviour.threshold_efficiency import efficiency as efficiency
 from .behaviour.thresholds import threshold as threshold
 from .behaviour.weights import WeightFit as WeightFit
@@ -25,7 +29,9 @@ from .core.result import Result as Result
 from .core.result import load as load
 from .core.trials import Trials as Trials
 from .core.version import __version__ as __version__
+from .io.bubbles import bubble_masks as bubble_masks
 from .io.levels import read_levels as read_levels
+from .io.stimulus_trials import read_stimuli as read_stimuli
 from .io.trials import read_trials as read_trials
 from .reporting.report import plot as plot
 from .reporting.report import report as report

@@ -5,11 +5,20 @@ from copy import copy
 from dataclasses import asdict
 from typing import Literal
 
+import numpy as np
+
 from idealobserver.behaviour.axis_credit import check_axes, measure_axes
-from idealobserver.behaviour.coding import check_states, response_counts, response_labels, sizes_text
+from idealobserver.behaviour.coding import (
+    check_states,
+    is_label,
+    response_counts,
+    response_labels,
+    sizes_text,
+)
 from idealobserver.behaviour.efficiency import measure_efficiency
 from idealobserver.behaviour.feature_credit import check_information, information, measure_information
 from idealobserver.behaviour.group_summary import add_group_summary, credit_quantities
+from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
 from idealobserver.behaviour.stimuli import without_rare_samples
 from idealobserver.behaviour.summary import credit_summary
 from idealobserver.behaviour.weight_model import WeightModel
@@ -64,9 +73,9 @@ def credit(
     -------
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
-        ``efficiency`` if there is a state, and ``level_check`` if also two intervals or
-        a level; ``group`` if there are groups; and with ``axes``, the tables
-        ``axes``, ``axis_information`` and ``axis_classes``.
+        ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
+        ``internal_noise`` if stimuli were repeated; ``group`` if there are groups; and with ``axes``, the
+        tables ``axes``, ``axis_information`` and ``axis_classes``.
 
     Examples
     --------
@@ -97,6 +106,7 @@ def credit(
         weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs, check_levels=True)
         alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
         found = [weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs)]
+        found.append(measure_internal_noise(part, is_label(np.asarray(part.response), labels[1])))
         if part.state is not None:
             efficiency, ideal = measure_efficiency(part, labels, used, offered, seed)
             found.append(efficiency)
@@ -104,7 +114,7 @@ def credit(
             weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
         return Findings.joined(*found)
 
-    found = analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples)
+    found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
     found = add_group_summary(found, credit_quantities(found.tables))
     settings = {
         **trials.source,

@@ -102,6 +102,5 @@ def ideal_weights(
 def _known(trials: Trials, kept: Bools, positive: object) -> tuple[Floats, Floats] | None:
     if not isinstance(trials.ideal, LinearObserver):
         return None
-    favoured = np.array(trials.ideal.response_labels(trials)[1:])
-    weights = trials.ideal.weights_for(trials)[kept] * (1 if is_label(favoured, positive)[0] else -1)
+    weights = trials.ideal.weights_towards(trials, positive)[kept]
     return (weights, np.zeros((len(weights),) * 2)) if weights.any() else None

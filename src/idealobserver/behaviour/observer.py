@@ -67,7 +67,7 @@ class LinearObserver:
     names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "weights", np.array(self.weights, dtype=float, ndmin=1))
+        object.__setattr__(self, "weights", np.array(self.weights, dtype=float).ravel())
         check_choice("variance", self.variance, get_args(Variance))
         if self.lapse < 0 or self.lapse > 1 or self.noise < 0:
             raise InputError("`lapse` must be from 0 to 1, and `noise` must not be negative.")
@@ -76,7 +76,9 @@ class LinearObserver:
 
     @staticmethod
     def from_result(result: Result, **group: object) -> "LinearObserver":
-        """The observer that `credit` fitted. Name one group by its labels, as in ``subject="S1"``."""
+        """The observer that `credit` or `template` fitted. Name one group, as in ``subject="S1"``."""
+        if result.kind == "template":
+            return _fitted_template(result, group)
         fit, weights = (group_rows(result, name, group) for name in ("fit", "weights"))
         if (status := fit.loc[fit["chosen"], "status"].item()) != OK:
             raise InputError(f"No observer was fitted: {status}.")
@@ -93,6 +95,11 @@ class LinearObserver:
         if np.isnan(self.weights).any():
             raise InputError("This observer's weights were not measured, so it cannot respond. See `status`.")
         return self.weights[self._order(trials)]
+
+    def weights_towards(self, trials: Trials, positive: object) -> Floats:
+        """The same, with the sign that favours this response."""
+        favoured = np.array(self.response_labels(trials)[1:])
+        return self.weights_for(trials) * (1 if is_label(favoured, positive)[0] else -1)
 
     def probability(self, trials: Trials) -> Floats:
         """The probability of the positive response on each trial."""
@@ -137,6 +144,19 @@ class LinearObserver:
                 "Give trials with the same features."
             )
         return [self.names.index(name) for name in trials.names]
+
+
+def _fitted_template(result: Result, group: dict[str, object]) -> LinearObserver:
+    settings, fit = result.settings, group_rows(result, "fit", group)
+    if settings["method"] != "smooth" or fit["status"].item() != OK:
+        raise InputError("No observer was fitted. That needs the method `smooth`, and a `status` of ok.")
+    weights = result.arrays["each_template"][fit.index[0]] if group else result.arrays["template"]
+    return LinearObserver(
+        weights,
+        bias=fit["bias"].item(),
+        labels=(settings["negative"], settings["positive"]),
+        names=tuple(settings["names"]) or None,
+    )
 
 
 def group_rows(result: Result, name: str, group: dict[str, object]) -> pd.DataFrame:

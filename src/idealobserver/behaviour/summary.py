@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import OK, cause, counted, listing, p_text
 from idealobserver.core.grouping import group_lines, split_table, trials_line
@@ -29,6 +30,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         + " If it is the reverse, use `--positive`." * bool(meaning),
         *_variances(fit, by),
         *_axes(tables, by),
+        *([internal_noise_line(tables["internal_noise"])] if "internal_noise" in tables else []),
         *settings["notes"],
         "",
     ]

@@ -12,6 +12,7 @@ from idealobserver.cli.dots import dots
 from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
 from idealobserver.cli.searchlight import searchlight
+from idealobserver.cli.template import template
 from idealobserver.cli.threshold import threshold
 from idealobserver.core.errors import InputError
 from idealobserver.core.version import __version__
@@ -25,6 +26,7 @@ app = App(
     result_action="return_value",
 )
 app.command(credit)
+app.command(template)
 app.command(fuse)
 app.command(threshold)
 app.command(dots)

@@ -1,6 +1,7 @@
 """Names for array types, and the blocks that bound the memory of array work."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,11 @@ def unwrapped(values: Any) -> Floats:
 def sums_by(codes: Ints, *columns: Floats) -> list[Floats]:
     """Each column's sum for each code."""
     return [np.bincount(codes, column).astype(float, copy=False) for column in columns]
+
+
+def weighed(intervals: list[Floats], weights: Floats) -> Floats:
+    """The first interval's rows times the weights, less the second's if there is one."""
+    return reduce(np.subtract, ((each @ weights.astype(each.dtype)).astype(float) for each in intervals))
 
 
 def blocks(length: int, size: int) -> Iterator[slice]:

@@ -26,6 +26,11 @@ class PoorFitWarning(IdealObserverWarning):
     """A model was fitted, but describes the responses badly or is poorly constrained by them."""
 
 
+def unmeasured(what: str, status: str) -> list[IdealObserverWarning]:
+    """The doubt that a number could not be measured, unless its status is ok."""
+    return [] if status == OK else [NotMeasurableWarning(f"{what} could not be measured: {status}.")]
+
+
 def listing(items: Iterable[object], *, quote: str = "`", most: int = 12) -> str:
     """Write items as prose, and count those past the first few.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Ints
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import IdealObserverWarning, InputError, counted
 from idealobserver.core.labels import encode
@@ -23,17 +23,19 @@ _GROUP_SUMMARY_COLUMNS = {"quantity", "feature", "n_groups", "mean"}
 
 @dataclass(frozen=True)
 class Findings:
-    """Tables and doubts. ``by`` names the columns that lead each table."""
+    """Tables and doubts. ``by`` names the columns that lead each table. Groups' arrays are stacked."""
 
     tables: dict[str, pd.DataFrame]
     doubts: list[IdealObserverWarning] = field(default_factory=list)
     by: list[str] = field(default_factory=list)
+    arrays: dict[str, Floats] = field(default_factory=dict)
 
     @staticmethod
     def joined(*parts: "Findings") -> "Findings":
-        """All the parts' tables and doubts."""
+        """All the parts' tables, doubts and arrays."""
         tables = {name: table for part in parts for name, table in part.tables.items()}
-        return Findings(tables, [doubt for part in parts for doubt in part.doubts])
+        arrays = {name: array for part in parts for name, array in part.arrays.items()}
+        return Findings(tables, [doubt for part in parts for doubt in part.doubts], arrays=arrays)
 
     def warn(self, stacklevel: int = 3) -> tuple[str, ...]:
         """Issue the doubts as warnings from the user's own line, and give their texts."""
@@ -52,6 +54,14 @@ def usable(trials: Trials) -> Trials:
     return trials
 
 
+def labelled(trials: Trials, by: str | Sequence[str] | None, flag: str = "--by") -> tuple[Trials, list[str]]:
+    """The trials that have a label in each of these conditions, and the conditions' exact names."""
+    by = list(dict.fromkeys(trials.condition(name, flag) for name in as_names(by)))
+    for name in by:
+        trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
+    return trials, by
+
+
 def analyse_groups(
     trials: Trials,
     by: str | Sequence[str] | None,
@@ -66,9 +76,7 @@ def analyse_groups(
     ``prepare`` may first drop more of a group's trials. ``reserved`` are the columns of tables that the
     caller will add.
     """
-    by = list(dict.fromkeys(trials.condition(name, "--by") for name in as_names(by)))
-    for name in by:
-        trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
+    trials, by = labelled(trials, by)
     trials = usable(trials)
     groups = _groups(trials, by)
     unwanted = [EXCLUDED.format(column=name) for name in by]
@@ -110,7 +118,8 @@ def analyse_groups(
         for label in sorted({"NA", "NaN", "nan", "n/a", "N/A"} & set(found_labels)):
             text = f"`{label}` in `{name}` is taken as a group. If it means missing, empty those cells."
             doubts.append(IdealObserverWarning(text))
-    return Findings(tables, _losses(trials) + doubts, leads)
+    arrays = {name: np.array([answer.arrays[name] for answer in answers]) for name in answers[0].arrays}
+    return Findings(tables, _losses(trials) + doubts, leads, arrays)
 
 
 def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], Ints]]:

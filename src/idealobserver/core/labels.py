@@ -42,6 +42,16 @@ def encode(values: ArrayLike) -> tuple[Ints, list[Any]]:
     return places[codes], [labels[index] for index in order]
 
 
+def combined(n_trials: int, *columns: ArrayLike | None) -> Ints:
+    """Number, from 0, the combinations of labels that occur in these columns."""
+    codes = np.zeros(n_trials, dtype=np.intp)
+    for column in columns:
+        if column is not None:
+            own, labels = pd.factorize(np.asarray(column), use_na_sentinel=False)
+            codes = pd.factorize(codes * len(labels) + own)[0]
+    return codes
+
+
 def decode(labels: Sequence[Any], codes: Ints | Bools) -> Labels:
     """The label of each code. Labels of mixed types keep their own."""
     kind = None if len(set(map(type, labels))) == 1 else object

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from copy import copy
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, weighed
 from idealobserver.core.columns import find_column
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode
@@ -24,7 +25,7 @@ class Trials:
     Parameters
     ----------
     features : array or DataFrame, shape (n_trials, n_features)
-        What the stimulus offered.
+        What the stimulus offered. Images or movies, of shape (n_trials, ...), are kept flat.
     state, response : array, shape (n_trials,), optional
         What was true, and what the observer said. Labels are numbers or text.
     groups : array, shape (n_trials,), optional
@@ -48,6 +49,8 @@ class Trials:
 
     Attributes
     ----------
+    feature_shape : tuple of int
+        The shape of one stimulus.
     shown : bool array or None
         Which features were shown, where some were not. Those hold 0 in ``features``.
     dropped : DataFrame
@@ -93,19 +96,8 @@ class Trials:
         _check_aligned(features, versus, state, response, groups, count, level, table)
         if isinstance(features, pd.DataFrame) and isinstance(versus, pd.DataFrame):
             versus = versus[features.columns] if set(versus.columns) == set(features.columns) else versus
-        self.features = _matrix(features, "features")
-        n_trials, n_features = self.features.shape
-        self.versus = None if versus is None else _matrix(versus, "versus")
-        if self.versus is not None and self.versus.shape != self.features.shape:
-            raise InputError(
-                f"`features` has shape {self.features.shape} and `versus` has {self.versus.shape}. "
-                "Give the same features, in the same order, for both intervals."
-            )
-        if names is None:
-            names = getattr(features, "columns", [f"x{index + 1}" for index in range(n_features)])
-        self.names = tuple(str(name) for name in names)
-        if len(self.names) != n_features or len(set(self.names)) != n_features:
-            raise InputError(f"The names {listing(self.names)} must name {n_features} features once each.")
+        self._hold(features, versus, names)
+        n_trials = len(self.features)
         self.state = _column(state, "state", n_trials)
         self.response = _column(response, "response", n_trials)
         self.groups = _column(groups, "groups", n_trials)
@@ -117,7 +109,7 @@ class Trials:
         self.count: Floats | None = None
         self.shown: Bools | None = None
         if count is not None:
-            self.count = _matrix(_column(count, "count", n_trials), "count")[:, 0]
+            self.count = _numbers(_column(count, "count", n_trials), "count")[:, 0]
             self._mark_absent_samples(self.count)
         self.positive = positive
         self.ideal = ideal
@@ -140,6 +132,15 @@ class Trials:
         return features if self.versus is None else features - self.versus
 
     @property
+    def intervals(self) -> list[Floats]:
+        """The features, then the other interval's if there is one."""
+        return [self.features] if self.versus is None else [self.features, self.versus]
+
+    def weighed(self, weights: Floats) -> Floats:
+        """The evidence times these weights, without a copy of it."""
+        return weighed(self.intervals, weights)
+
+    @property
     def group_codes(self) -> Ints | None:
         """The groups, numbered from 0."""
         return None if self.groups is None else encode(self.groups)[0]
@@ -157,6 +158,30 @@ class Trials:
         if "response" in self.source:
             answered.table = self.table.assign(**{self.source["response"]: answered.response})
         return answered
+
+    def with_features(self, features: ArrayLike, versus: ArrayLike | None = None) -> Self:
+        """The same trials, with other stimuli."""
+        other = copy(self)
+        other._hold(features, versus, None)
+        return other
+
+    def shaped(self, shape: Sequence[int] | None) -> Self:
+        """The same trials, whose flat features fill stimuli of this shape, row by row."""
+        if shape is None or tuple(shape) == self.feature_shape:
+            return self
+        if (
+            len(self.feature_shape) > 1
+            or not 0 < len(shape) < 4
+            or min(shape) < 1
+            or prod(shape) != len(self.names)
+        ):
+            raise InputError(
+                f"A stimulus has shape {self.feature_shape}, and cannot be given the shape "
+                f"{tuple(shape)}. Check `--shape`."
+            )
+        other = copy(self)
+        other.feature_shape = tuple(shape)
+        return other
 
     def take(self, rows: Bools | Ints | slice) -> Self:
         """The trials at these indices, or where this mask is true. The others are not counted as dropped."""
@@ -188,8 +213,28 @@ class Trials:
             kept = kept.drop(kept.count < 0, "samples contradict the count")
         for role in ("features", "versus"):
             if (values := getattr(kept, role)) is not None:
-                kept = kept.drop(~np.isfinite(values).all(axis=1), "empty or infinite feature")
+                whole = np.ones(len(values), dtype=bool)
+                for rows in blocks(len(values), 2**22 // values.shape[1]):
+                    whole[rows] = np.isfinite(values[rows]).all(axis=1)
+                kept = kept.drop(~whole, "empty or infinite feature")
         return kept
+
+    def _hold(self, features: Any, versus: Any, names: Sequence[str] | None) -> None:
+        given = _numbers(features, "features")
+        self.feature_shape: tuple[int, ...] = given.shape[1:]
+        self.features = given.reshape(len(given), n_features := prod(self.feature_shape))
+        other = None if versus is None else _numbers(versus, "versus")
+        if other is not None and other.shape != given.shape:
+            raise InputError(
+                f"`features` has shape {given.shape} and `versus` has {other.shape}. "
+                "Give the same features, in the same order, for both intervals."
+            )
+        self.versus = None if other is None else other.reshape(self.features.shape)
+        if names is None:
+            names = getattr(features, "columns", [f"x{index + 1}" for index in range(n_features)])
+        self.names = tuple(str(name) for name in names)
+        if len(self.names) != n_features or len(set(self.names)) != n_features:
+            raise InputError(f"The names {listing(self.names)} must name {n_features} features once each.")
 
     def _mark_absent_samples(self, count: Floats) -> None:
         absent, contradictory = absent_samples(self.features, count)
@@ -211,17 +256,24 @@ def _check_aligned(*parts: object) -> None:
             )
 
 
-def _matrix(values: Any, role: str) -> Floats:
+def _numbers(values: Any, role: str) -> Floats:
     try:
         is_table = isinstance(values, pd.DataFrame | pd.Series)
-        kind = np.float32 if getattr(values, "dtype", None) == np.float32 else float  # scans can be gigabytes
+        # Scans and images can be gigabytes.
+        small = isinstance(values, np.ndarray) and (
+            values.dtype == np.float32 or (values.ndim > 2 and values.itemsize < 4)
+        )
+        kind = np.float32 if small else float
         matrix = values.to_numpy(float, na_value=np.nan) if is_table else np.asarray(values, dtype=kind)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{role}` must hold numbers only, in rows of one length: {error}.") from error
     if matrix.ndim == 1:
         matrix = matrix[:, None]
-    if matrix.ndim != 2 or matrix.shape[1] == 0:
-        raise InputError(f"`{role}` has shape {matrix.shape}. Give one row a trial and one column a feature.")
+    if not 2 <= matrix.ndim <= 4 or not all(matrix.shape[1:]):
+        raise InputError(
+            f"`{role}` has shape {matrix.shape}. Give one row a trial, and features in up to three "
+            "dimensions."
+        )
     return matrix
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import as_names
@@ -13,7 +12,7 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.io import correctness
 from idealobserver.io.features import numbers, pair, select
-from idealobserver.io.labels import Filter, read_correct, read_labels, renamed
+from idealobserver.io.roles import Roles
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables import Source, Table, read_table
 
@@ -75,12 +74,13 @@ def read_trials(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> table = pd.DataFrame({"band_1": [0.3, -1.2, 0.8], "band_2": [1, 0, 2], "choice": ["R", "L", None]})
     >>> trials = read_trials(table, features="band_*", response="choice")
     >>> trials, list(trials.dropped.index)
     (<Trials: 2 trials, 2 features, with response>, ['empty response'])
     """
-    _check_options(features, samples, position, count, state, state_map)
+    _check_options(features, samples, position, count)
     if (correct and (response or state_map or not (state or versus))) or (
         signal_in and (state or not versus or positive is not None)
     ):
@@ -95,28 +95,18 @@ def read_trials(
         long = None if samples is None else read_table(samples, numbers=patterns)
     tables = [table] if long is None else [long, table]
 
-    named = {"response": response or correct, "state": state or signal_in, "count": count}
-    flags = {"response": "correct" if correct else "response", "state": "signal-in" if signal_in else "state"}
-    roles = {
-        role: table.find(name, f"--{flags.get(role, role)}")
-        for role, name in named.items()
-        if name is not None
+    named = {
+        "response": (response or correct, "--correct" if correct else "--response"),
+        "state": (state or signal_in, "--signal-in" if signal_in else "--state"),
+        "count": (count, "--count"),
+        "level": (level, "--level"),
     }
+    read = Roles(table, named, where, state_map)
+    roles, usable, wanted = read.columns, read.usable, read.wanted
     if long is not None and position is not None:
         roles["position"] = long.find(position, "--position")
-    mine, others = _feature_columns(as_names(features), as_names(versus), tables, set(roles.values()))
-
-    wanted = Filter(table, where)
-    usable = wanted.passing
-    labels = {
-        role: (read_correct if correct and role == "response" else read_labels)(table, roles[role], usable)
-        for role in ("response", "state")
-        if role in roles
-    }
-    for values in labels.values():
-        usable = usable & pd.notna(values)
-    if state_map:
-        labels["state"] = renamed(labels["state"], state_map, roles["state"])
+    reserved = {column for role, column in roles.items() if role != "level"}
+    mine, others = _feature_columns(as_names(features), as_names(versus), tables, reserved)
 
     joined, counts = None, None
     if long is not None:
@@ -128,23 +118,20 @@ def read_trials(
     elif count is not None:
         counts = numbers(table, roles["count"], usable)
     names, matrix, shown = _assemble(mine, table, joined, usable)
-    for role, values in labels.items():
-        table.cells[roles[role]] = pd.Series(values, index=table.cells.index, dtype=values.dtype)
-    conditions = table.cells.loc[:, ~table.cells.columns.isin([*mine, *others])]
     trials = Trials(
         matrix,
         names=names,
-        response=labels.get("response"),
-        state=labels.get("state"),
+        response=read.labels.get("response"),
+        state=read.labels.get("state"),
         versus=_assemble(others, table, joined, usable)[1] if others else None,
         count=counts,
-        level=None if level is None else table.cells[table.find(level, "--level")].to_numpy(),
-        table=conditions.copy(),
+        level=read.level(),
+        table=read.conditions([*mine, *others]),
         positive=positive,
     )
     if joined is not None:
         trials.count, trials.shown = joined.shown.sum(axis=1).astype(float), shown
-    trials.notes = tuple(note for read in reversed(tables) for note in read.notes)
+    trials.notes = tuple(note for each in reversed(tables) for note in each.notes)
     trials.source = {
         "table": table.file,
         "samples": None if long is None else long.file,
@@ -152,7 +139,7 @@ def read_trials(
         **roles,
         "features": mine,
         "versus": others,
-        "level": level,
+        "level": roles.get("level"),
         "where": wanted.values,
         "state_map": dict(state_map or {}),
     }
@@ -169,9 +156,7 @@ def read_trials(
     return correctness.answered_by_state(trials) if correct and len(trials) else trials
 
 
-def _check_options(
-    features: object, samples: object, position: object, count: object, state: object, state_map: object
-) -> None:
+def _check_options(features: object, samples: object, position: object, count: object) -> None:
     if features is None or not np.size(np.asarray(features)):
         raise InputError("No features were named. Give column names or patterns with `--features`.")
     if (samples is None) != (position is None):
@@ -181,8 +166,6 @@ def _check_options(
         )
     if samples is not None and count is not None:
         raise InputError("With `--samples`, each trial's count comes from its rows. Leave out `--count`.")
-    if state_map and state is None:
-        raise InputError("`--map` renames states, but there are none. Name their column with `--state`.")
 
 
 def _feature_columns(

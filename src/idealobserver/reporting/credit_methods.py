@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from idealobserver.core.errors import OK, counted, listing
 from idealobserver.core.result import Result
-from idealobserver.reporting.sentences import mean_sentences, trial_sentences
+from idealobserver.reporting.sentences import internal_noise_sentences, mean_sentences, trial_sentences
 
 _VARIANCES = {
     "constant": "constant (s = 1)",
@@ -24,7 +24,7 @@ _MEASURES = {
 
 def methods(result: Result) -> str:
     """The paragraph."""
-    parts = (_trials, _weights, _information, _axes, _efficiency, mean_sentences)
+    parts = (_trials, _weights, _information, _axes, _efficiency, internal_noise_sentences, mean_sentences)
     return " ".join(sentence for part in parts for sentence in part(result))
 
 

@@ -3,10 +3,19 @@
 from idealobserver.core.result import Result
 from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.reporting.credit_methods import noise_reference
-from idealobserver.reporting.page import Columns, Grid, Section, dropped_section, grid, group_section
+from idealobserver.reporting.page import (
+    Columns,
+    Grid,
+    Section,
+    dropped_section,
+    grid,
+    group_section,
+    internal_noise_section,
+)
 
 _QUANTITY_NAMES = {
     "weight": "Weight",
+    "internal_noise": "Internal noise",
     "relative": "Weight, unit length",
     "ideal_relative": "Ideal weight, unit length",
     **{f"information_{key}": f"Information: {name.lower()}" for key, name in TARGET_NAMES.items()},
@@ -155,6 +164,8 @@ def sections(result: Result) -> list[Section]:
                 ],
             )
         )
+    if "internal_noise" in tables:
+        found.append(internal_noise_section(tables["internal_noise"], by))
     if "group" in tables:
         found.append(group_section(tables["group"], by, _QUANTITY_NAMES, "Feature"))
     return [*found, dropped_section(tables["dropped"], by)]

@@ -60,6 +60,21 @@ def dropped_section(dropped: pd.DataFrame, leads: Sequence[str]) -> Section:
     return Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [reasons])
 
 
+def internal_noise_section(table: pd.DataFrame, leads: Sequence[str]) -> Section:
+    """The noise that repeated stimuli showed."""
+    columns: Columns = {
+        "Internal over external noise": "internal_noise",
+        "95% interval": ("low", "high"),
+        "Repeated stimuli": "n_repeated",
+        "Agreement": "agreement",
+    }
+    text = (
+        "From how often a repeated stimulus got the same response. Both noises are standard deviations of "
+        "the decision variable."
+    )
+    return Section("Internal noise", text, [], [grid("Double pass", "internal_noise", table, columns, leads)])
+
+
 def group_section(means: pd.DataFrame, leads: Sequence[str], words: dict[str, str], feature: str) -> Section:
     """The means over groups. ``words`` name their quantities, and ``feature`` heads what those belong to."""
     columns: Columns = {

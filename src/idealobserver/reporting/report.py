@@ -23,6 +23,7 @@ from idealobserver.reporting.style import styled, to_svg
 _KINDS = {
     "credit": ("credit", "What the task offered, and what the observer used"),
     "information": ("credit", "Information in each feature"),
+    "template": ("template", "Which pixels the observer used"),
     "fuse": ("fuse", "How the observer combined the cues"),
     "threshold": ("threshold", "Thresholds"),
     "observer_threshold": ("observer", "An observer's threshold"),

@@ -18,6 +18,15 @@ def trial_sentences(result: Result, n_trials: int | None) -> Iterator[str]:
         yield f"We left out {counted(sum(reasons.values()), 'further trial')} ({detail})."
 
 
+def internal_noise_sentences(result: Result) -> Iterator[str]:
+    """How repeated stimuli were used."""
+    if "internal_noise" in result.tables:
+        yield (
+            "Internal noise was fitted to the responses to repeated stimuli (Burgess and Colborne, 1988), "
+            "with a profile-likelihood interval."
+        )
+
+
 def mean_sentences(result: Result) -> Iterator[str]:
     """How groups were averaged."""
     if by := result.settings["by"]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.seeds import generator
-from idealobserver.stats.resampling import Shuffler
+from idealobserver.stats.resampling import Shuffler, share_reaching
 
 _MOST_FLIPS = 2048
 
@@ -39,9 +39,7 @@ class Labellings:
 
         Those scores may have been summed in single precision.
         """
-        null = np.sort(self._null(largest))
-        p: Floats = 1 - np.searchsorted(null, observed - 1e-5) / len(null)
-        return p
+        return share_reaching(self._null(largest), observed - 1e-5)
 
     @property
     def smallest_p(self) -> float:
@@ -103,7 +101,7 @@ def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats,
         observed[tests] = null[0] - 1e-9
         alone[tests] = (null >= observed[tests]).mean(axis=0)
         largest = np.maximum(largest, null.max(axis=1))
-    return alone, 1 - np.searchsorted(np.sort(largest), observed) / len(flips)
+    return alone, share_reaching(largest, observed)
 
 
 def smallest_flip_p(n_subjects: int) -> float:

@@ -33,6 +33,14 @@ def lapsing(probability: Floats, lapse: float | Floats) -> Floats:
     return lapse / 2 + (1 - lapse) * probability
 
 
+def probit_terms(t: Floats) -> tuple[Floats, Floats]:
+    """The logarithm of Φ(t), and its slope."""
+    value = np.log(np.maximum(ndtr(t), 1e-250))
+    if t.min() < -30:
+        value[t < -30] = log_ndtr(t[t < -30])
+    return value, np.exp(-0.5 * t * t - _LOG_ROOT_TWO_PI - value)
+
+
 def inverse_spread(delta: float | Floats, driver: Floats) -> Floats:
     """1/s, where ln s² = δ·driver."""
     inverse: Floats = np.exp(np.clip(-0.5 * delta * driver, -150, 150))
@@ -147,19 +155,16 @@ class ProbitLikelihood(Likelihood):
     def terms(self, parameters: Floats, rows: slice) -> Terms:
         """Differentiate ln P in t, then carry that to the channels by the chain rule."""
         t, first, second = self._predictor(parameters, rows)
-        cumulative = ndtr(t)
-        log_density = -0.5 * t * t - _LOG_ROOT_TWO_PI
+        value: Floats
+        slope: Floats
         if self.lapses:
-            lapse = parameters[:, LAPSE, None]
+            lapse, cumulative = parameters[:, LAPSE, None], ndtr(t)
             probability = np.maximum(lapsing(cumulative, lapse), 1e-100)
             value = np.log(probability)
-            ratio = np.exp(log_density) / probability
+            ratio = np.exp(-0.5 * t * t - _LOG_ROOT_TWO_PI) / probability
             slope = (1 - lapse) * ratio
         else:
-            value = np.log(np.maximum(cumulative, 1e-250))
-            if t.min() < -30:
-                value[t < -30] = log_ndtr(t[t < -30])
-            slope = np.exp(log_density - value)
+            value, slope = probit_terms(t)
         curvature = slope * (slope + t)
 
         slopes: list[Floats] = [slope * derivative for derivative in first] or [slope]

@@ -1,6 +1,7 @@
 """Permutations, bootstrap resamples, and the p-values and intervals drawn from them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +29,14 @@ def replicate(
     cells_each: int,
     seed: int,
     purpose: str,
+    most: int = 125,
     jobs: Jobs = 1,
 ) -> Floats:
     """Stack the rows of ``work(generator, size)`` over batches that bound memory.
 
     The batches, and each one's random stream, do not depend on the number of workers.
     """
-    batches = list(blocks(n_replicates, min(125, _CELLS_AT_ONCE // cells_each)))
+    batches = list(blocks(n_replicates, min(most, _CELLS_AT_ONCE // cells_each)))
 
     def run(batch: slice) -> Floats:
         return work(generator(seed, purpose, batch.start), batch.stop - batch.start)
@@ -118,6 +120,12 @@ def max_statistic_p(observed: Floats, null: Floats) -> Floats:
     scores = np.where(varies, (every - every.mean(axis=0)) / np.where(varies, spread, 1), -np.inf)
     p: Floats = (scores.max(axis=1)[:, None] >= scores[0] - 1e-7).mean(axis=0)
     return p
+
+
+def share_reaching(null: Any, observed: Any) -> Floats:
+    """The share of the null's values that are at least each observed one."""
+    share: Floats = (len(null) - np.searchsorted(np.sort(null), observed)) / len(null)
+    return share
 
 
 def holm(p: Floats) -> Floats:

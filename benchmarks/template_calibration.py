@@ -1,0 +1,169 @@
+"""Templates of simulated observers: recovery, false positives and coverage.
+
+Run ``python benchmarks/template_calibration.py [N_SIMULATIONS [STUDY ...]]``. Rates are percentages, and so
+are the correlations with the true template.
+"""
+
+import numpy as np
+from scipy import ndimage
+from simulations import report
+
+import idealobserver as ido
+
+
+def gabor(side, sigma, period):
+    y, x = np.indices((side, side)) - (side - 1) / 2
+    pattern = np.exp(-(x**2 + y**2) / (2 * sigma**2)) * np.cos(2 * np.pi * x / period)
+    return pattern / np.linalg.norm(pattern)
+
+
+def seed_of(rng):
+    return int(rng.integers(2**31))
+
+
+def recovery(rng, kind):
+    """Correlations with the truth at 64 × 64. The best blur is chosen with knowledge of the truth."""
+    y, x = np.indices((64, 64)) - 31.5
+    blobs = np.exp(-((x - 12) ** 2 + y**2) / 50) - np.exp(-((x + 12) ** 2 + y**2) / 50)
+    truth = {
+        "coarse": gabor(64, 8, 16),
+        "fine": gabor(64, 6, 8),
+        "blobs": blobs,
+        "white": rng.normal(size=x.shape),
+    }[kind]
+    task = ido.PixelNoise(truth / np.linalg.norm(truth))
+    trials, row = ido.simulate(task, ido.TemplateObserver(truth), n_trials=10_000, seed=seed_of(rng)), {}
+
+    def match(image):
+        return np.corrcoef(image.ravel(), truth.ravel())[0, 1]
+
+    for size in (500, 2000):
+        found = ido.template(trials.take(slice(size)), n_permutations=0, scales=[0]).arrays
+        row[f"smooth at {size}"] = match(found["template"])
+        row[f"best blur at {size}"] = max(
+            match(ndimage.gaussian_filter(found["uncorrected"], sigma)) for sigma in np.arange(0, 8, 0.25)
+        )
+    average = ido.template(trials, method="average", n_permutations=0, scales=[0]).arrays["template"]
+    return {**row, "average at 10000": match(average)}
+
+
+def rejections(result, table="tests"):
+    row = result.tables[table].iloc[-1]
+    return {
+        "pixels": row["p"] <= 0.05,
+        "clusters": row["cluster_p"] <= 0.05,
+        **({"population": row["population_p"] <= 0.05} if "population_p" in row else {}),
+    }
+
+
+def null(rng, blur=0.0, biased=False, staircase=False, n_observers=1):
+    """Responses that follow the state, the level and the block, but never the noise."""
+    size, signal = 300 if n_observers == 1 else 60 * n_observers, gabor(24, 4, 8)
+    noise = ido.PixelNoise(0 * signal, blur=blur).sample(size, seed=seed_of(rng))
+    level, block = rng.uniform(0.2, 3, size) if staircase else np.full(size, 2.0), np.arange(size) % 3
+    lean = 0.6 * level * (2 * noise.state - 1) + biased * (1.2 - 0.5 * block)
+    images = (
+        noise.features.reshape(-1, 24, 24)
+        + 5 * (level * noise.state)[:, None, None] * signal
+        + biased * block[:, None, None]
+    )
+    table = {"block": block, "observer": np.arange(size) * n_observers // size}
+    trials = ido.Trials(
+        images, state=noise.state, response=lean + rng.normal(size=size) > 0, level=level, table=table
+    )
+    by = "observer" if n_observers > 1 else None
+    result = ido.template(
+        trials,
+        method="average",
+        block="block" if biased else None,
+        by=by,
+        n_permutations=99,
+        seed=seed_of(rng),
+    )
+    return rejections(result, "group_tests" if by else "tests")
+
+
+def null_bubbles(rng, known):
+    """A staircase sets the number of bubbles. Accuracy rises with it and with practice alone."""
+    count, counts, correct = 8, [], []
+    for trial in range(400):
+        counts.append(count)
+        correct.append(rng.random() < 1 - 0.5 * np.exp(-count / 16 * (1 + trial / 100)))
+        count = int(np.clip(count + (3 if not correct[-1] else -1), 1, 40))
+    centres = np.where(
+        np.arange(40)[:, None] < np.array(counts)[:, None, None], rng.uniform(0, 23, (400, 40, 2)), np.nan
+    )
+    trials = ido.Trials(
+        ido.bubble_masks(centres, (24, 24), 2), response=correct, level=counts if known else None
+    )
+    return rejections(ido.template(trials, method="bubbles", n_permutations=99, seed=seed_of(rng)))
+
+
+def same_template(rng, shape):
+    """One template in both states, whose rates of yes differ widely."""
+    truth = gabor(24, 4, 8) if len(shape) == 2 else rng.normal(size=shape)
+    task = ido.PixelNoise(rng.uniform(0.5, 2.5) * truth / np.linalg.norm(truth))
+    observer = ido.TemplateObserver(truth, internal_noise=rng.uniform(0.3, 1.5), bias=rng.uniform(0, 0.6))
+    trials = ido.simulate(task, observer, n_trials=800, seed=seed_of(rng))
+    return rejections(
+        ido.template(trials, method="average", compare="state", n_permutations=99, seed=seed_of(rng))
+    )
+
+
+def efficiencies(rng, shape, blur=0.0):
+    task, noise = (
+        ido.PixelNoise(rng.normal(size=shape) / np.sqrt(np.prod(shape)) / (1 + 4 * blur), blur=blur),
+        rng.uniform(0.5, 1.5),
+    )
+    trials = task.sample(2000, seed=seed_of(rng))
+    ideal = task.ideal.weights / np.linalg.norm(task.ideal.weights)
+    other = rng.normal(size=ideal.size)
+    used = ideal + rng.uniform(0.3, 1.5) * other * np.std(trials.weighed(ideal)) / np.std(
+        trials.weighed(other)
+    )
+    sampling = task.sampling_efficiency(used)
+    answered = ido.simulate(trials, ido.TemplateObserver(used, internal_noise=noise), seed=seed_of(rng))
+    table = ido.template(answered, method="average", n_permutations=0, scales=[0]).tables["efficiency"]
+    truths = np.array([sampling / (1 + noise**2), sampling])
+    covers = (
+        ((table["low"] <= truths) & (truths <= table["high"])).astype(float).where(table["status"] == "ok")
+    )
+    return dict(zip(table["measure"], covers, strict=True))
+
+
+def double_pass(rng, n_stimuli, n_passes):
+    noise, truth = rng.uniform(0.3, 2), rng.normal(size=7)
+    task = ido.PixelNoise(rng.uniform(0, 0.4) * truth, n_intervals=int(rng.integers(1, 3)), n_passes=n_passes)
+    # The observer takes its measure from the trials, so it is shown many and the first few are kept.
+    many = ido.simulate(
+        task,
+        ido.TemplateObserver(truth, internal_noise=noise, bias=rng.uniform(-0.5, 0.5)),
+        n_trials=5000 * n_passes,
+        seed=seed_of(rng),
+    )
+    trials = many.take(np.arange(len(many)) % 5000 < n_stimuli)
+    row = ido.template(trials, method="average", n_permutations=0).tables["internal_noise"].iloc[0]
+    return {"covers": row["low"] <= noise and not noise > row["high"]}
+
+
+if __name__ == "__main__":
+    report(
+        {
+            **{kind: (recovery, {"kind": kind}) for kind in ("coarse", "fine", "blobs", "white")},
+            "null": (null, {}),
+            "null_biased": (null, {"biased": True}),
+            "null_correlated": (null, {"blur": 1.5}),
+            "null_staircase": (null, {"staircase": True}),
+            "null_group": (null, {"n_observers": 7}),
+            "null_bubbles": (null_bubbles, {"known": True}),
+            "null_masks": (null_bubbles, {"known": False}),
+            "same_image": (same_template, {"shape": (24, 24)}),
+            "same_weights": (same_template, {"shape": (3,)}),
+            "efficiency": (efficiencies, {"shape": (24, 24)}),
+            "efficiency_few": (efficiencies, {"shape": (7,)}),
+            "efficiency_correlated": (efficiencies, {"shape": (40,), "blur": 1.0}),
+            "double_pass": (double_pass, {"n_stimuli": 100, "n_passes": 2}),
+            "four_passes": (double_pass, {"n_stimuli": 200, "n_passes": 4}),
+        },
+        fewer=dict.fromkeys(("coarse", "fine", "blobs", "white"), 20),
+    )

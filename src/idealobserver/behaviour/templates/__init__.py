@@ -1,0 +1,1 @@
+"""Classification images and Bubbles: credit for every pixel."""

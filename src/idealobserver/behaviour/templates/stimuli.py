@@ -1,0 +1,212 @@
+"""Signals in pixel noise, pictures seen through Bubbles, and an observer with a template."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.core.arrays import Floats, Labels, as_floats
+from idealobserver.core.errors import InputError, check_choice, check_count
+from idealobserver.core.labels import combined, decode, encode
+from idealobserver.core.seeds import generator
+from idealobserver.core.trials import Trials
+from idealobserver.io.arrays import check_cells
+from idealobserver.io.bubbles import bubble_masks
+from idealobserver.stats.noise import blur_gains, to_cosines, to_pixels
+from idealobserver.stats.probit import lapsing
+
+
+class PixelNoise:
+    """An ensemble of a signal in Gaussian noise.
+
+    With one interval the state is 1 where the signal is present. With two it is 1 where the signal is in the
+    second, which is ``features``.
+
+    Parameters
+    ----------
+    signal : array of one to three dimensions
+    noise : float
+        Each pixel's standard deviation, on average.
+    blur : float
+        The pixels of Gaussian blur that correlate the noise. A hundredth of its variance stays white.
+    n_intervals : {1, 2}
+    n_passes : int
+        How often each stimulus is shown.
+
+    Attributes
+    ----------
+    ideal : LinearObserver
+    d_prime : float
+        The ideal's, in one interval.
+
+    Examples
+    --------
+    >>> round(PixelNoise(np.ones((3, 3)), noise=2).d_prime, 6)
+    1.5
+    """
+
+    def __init__(
+        self,
+        signal: ArrayLike,
+        *,
+        noise: float = 1.0,
+        blur: float = 0.0,
+        n_intervals: int = 1,
+        n_passes: int = 1,
+    ) -> None:
+        self.signal = _picture(signal, "signal")
+        check_choice("n_intervals", n_intervals, (1, 2))
+        check_count("n_passes", n_passes, least=1)
+        if not (0 < noise < np.inf and 0 <= blur < np.inf):
+            raise InputError("`noise` must be positive, and `blur` must not be negative.")
+        self.noise, self.blur, self.n_intervals, self.n_passes = noise, blur, n_intervals, n_passes
+        shape, flat = self.signal.shape, self.signal.ravel()
+        power = blur_gains(shape, np.full(len(shape), blur)) ** 2
+        self._power = noise**2 * (0.99 * power / power.mean() + 0.01)
+        weights = to_pixels(to_cosines(flat, shape) / self._power, shape)
+        self.d_prime = float(np.sqrt(weights @ flat))
+        self.ideal = LinearObserver(
+            weights, bias=-(n_intervals == 1) * self.d_prime**2 / 2, noise=0, labels=(0, 1)
+        )
+
+    def sampling_efficiency(self, template: ArrayLike) -> float:
+        """The efficiency of an observer with this template and no internal noise."""
+        weights = _picture(template, "template").ravel()
+        if weights.size != self.signal.size:
+            raise InputError(
+                f"The template has {weights.size:,} pixels, and the signal has {self.signal.size:,}."
+            )
+        variance = to_cosines(weights, self.signal.shape) ** 2 @ self._power
+        return float((weights @ self.signal.ravel() / self.d_prime) ** 2 / variance)
+
+    def sample(self, n_trials: int, *, seed: int = 0) -> Trials:
+        """Draw stimuli with their true states."""
+        check_count("n_trials", n_trials, least=1)
+        check_cells((n_trials, self.n_intervals, *self.signal.shape), "The stimuli")
+        rng, shape, n_stimuli = (
+            generator(seed, "pixel noise"),
+            self.signal.shape,
+            -(-n_trials // self.n_passes),
+        )
+        state = rng.integers(2, size=n_stimuli)
+        shown = np.arange(n_trials) % n_stimuli if self.n_passes > 1 else slice(None)
+        intervals = []
+        for holds_signal in (state == 1, state == 0)[: self.n_intervals]:
+            images: Floats = rng.standard_normal((n_stimuli, self.signal.size), dtype=np.float32)
+            images *= np.sqrt(self._power).astype(np.float32)
+            images = to_pixels(images, shape) if self.blur else images
+            np.add(images, self.signal.ravel(), out=images, where=holds_signal[:, None], casting="same_kind")
+            intervals.append(images[shown].reshape(-1, *shape))
+        return Trials(intervals[0], versus=(*intervals, None)[1], state=state[shown], ideal=self.ideal)
+
+
+class BubbleTrials(Trials):
+    """Trials whose features are what was shown, with the ``masks`` that it was shown through."""
+
+    per_trial = (*Trials.per_trial, "masks")
+    masks: Floats
+
+
+class Bubbles:
+    """An ensemble of two pictures, seen through Gaussian holes at random places. The state is the picture.
+
+    Parameters
+    ----------
+    pictures : array, shape (2, ...)
+        As contrasts about the background, which is 0.
+    n_bubbles : int or sequence of int
+        With several, each trial takes one at random, as its ``level``.
+    sigma : float
+        A bubble's standard deviation, in pixels.
+    noise : float
+        The standard deviation of white noise that is added.
+    """
+
+    def __init__(
+        self, pictures: ArrayLike, *, n_bubbles: ArrayLike, sigma: float, noise: float = 0.0
+    ) -> None:
+        given = as_floats(pictures, "pictures")
+        if given.shape[:1] != (2,) or not 0 <= noise < np.inf:
+            raise InputError("Bubbles needs two pictures of one shape, and a `noise` that is not negative.")
+        self.pictures = np.array([_picture(each, "pictures") for each in given], dtype=np.float32)
+        self.n_bubbles, self.sigma, self.noise = np.ravel(n_bubbles), sigma, noise
+        for count in self.n_bubbles.tolist() or [0]:
+            check_count("n_bubbles", count, least=1, most=1000)
+
+    def sample(self, n_trials: int, *, seed: int = 0) -> BubbleTrials:
+        """Draw stimuli with their true states."""
+        check_count("n_trials", n_trials, least=1)
+        rng, shape = generator(seed, "bubbles"), self.pictures.shape[1:]
+        check_cells((n_trials, *shape), "The stimuli")
+        state, counts = rng.integers(2, size=n_trials), rng.choice(self.n_bubbles, n_trials)
+        centres = rng.random((n_trials, counts.max(), len(shape))) * shape[::-1] - 0.5
+        centres[np.arange(counts.max()) >= counts[:, None]] = np.nan
+        masks = bubble_masks(centres, shape, self.sigma)
+        shown = masks * self.pictures[state]
+        if self.noise:
+            shown += self.noise * rng.standard_normal(shown.shape, dtype=np.float32)
+        trials = BubbleTrials(shown, state=state, level=counts)
+        trials.masks = masks.reshape(n_trials, -1)
+        return trials
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateObserver:
+    """An observer who multiplies the stimulus by a template, adds noise, and compares with a criterion.
+
+    It takes its measure from the trials that it answers, so give it many at once: the external noise is the
+    product's spread within states, and an unbiased criterion lies midway between the states' means.
+
+    Parameters
+    ----------
+    template : array, shaped as one stimulus
+        Positive where more favours the later state.
+    internal_noise : float
+        Its standard deviation, over that of the external noise.
+    bias : float
+        How far it leans to the later state, in standard deviations of all noise.
+    lapse : float
+    """
+
+    template: ArrayLike
+    _: KW_ONLY
+    internal_noise: float = 1.0
+    bias: float = 0.0
+    lapse: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "template", _picture(self.template, "template"))
+        if not (0 <= self.internal_noise < np.inf and 0 <= self.lapse <= 1 and np.isfinite(self.bias)):
+            raise InputError("`internal_noise` must not be negative, and `lapse` must be from 0 to 1.")
+
+    def probability(self, trials: Trials) -> Floats:
+        """The probability of the later response on each trial."""
+        weights = np.asarray(self.template)
+        if weights.shape not in (trials.feature_shape, (len(trials.names),)):
+            raise InputError(
+                f"The template has shape {weights.shape}, and a stimulus has {trials.feature_shape}. "
+                "Give one weight a pixel."
+            )
+        variable, states = trials.weighed(weights.ravel()), combined(len(trials), trials.state)
+        means = np.bincount(states, variable) / np.bincount(states)
+        external = np.std(variable - means[states]) or 1.0
+        decision = (variable - means.mean()) / external + self.bias * np.hypot(1, self.internal_noise)
+        return lapsing(ndtr(decision / max(self.internal_noise, 1e-12)), self.lapse)
+
+    def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
+        """Draw one response a trial, with the states' labels if they are two, and otherwise 0 or 1."""
+        states: list[Any] = [] if trials.state is None else encode(trials.state)[1]
+        later = generator(seed, "responses").random(len(trials)) < self.probability(trials)
+        return decode(states if len(states) == 2 else [0, 1], later)
+
+
+def _picture(values: ArrayLike, name: str) -> Floats:
+    picture = as_floats(values, name)
+    if not (1 <= picture.ndim <= 3 and picture.size and np.isfinite(picture).all()):
+        raise InputError(
+            f"`{name}` has shape {picture.shape}. Give finite numbers in one to three dimensions."
+        )
+    return picture

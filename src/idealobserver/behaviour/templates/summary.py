@@ -1,0 +1,77 @@
+"""The finding of `template` in a sentence, and a few lines of detail."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.behaviour.internal_noise import internal_noise_line
+from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.grouping import group_lines, trials_line
+
+
+def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The tests, then the trials, the coding and each group's own test."""
+    by, fit = settings["by"], tables["fit"]
+    main, *others = (row for _, row in tables["group_tests" if by else "tests"].iterrows())
+    unit = "pixel" if len(settings["shape"]) > 1 else "feature"
+    lead = f"Over {counted(len(fit), 'group')} pooled, the" if by else "The"
+    interval = f" It is taken to mean a choice of the {settings.get('chosen', '`--features`')} interval."
+    lines = [
+        f"{lead} template {_outcome(main, unit)}.",
+        *(
+            f"The difference of `{settings['compared'][1]}` from `{settings['compared'][0]}` "
+            f"{_outcome(row, unit)}."
+            for row in others
+        ),
+        trials_line(int(fit["n_trials"].sum()), tables["dropped"]),
+        f"Positive values favour the response `{settings['positive']}` over `{settings['negative']}`."
+        + interval * (settings["n_intervals"] == 2),
+        *_details(tables, settings, unit),
+        *settings["notes"],
+    ]
+    own = tables["tests"][tables["tests"]["map"] == "template"]
+    return "\n".join(
+        [*lines, "", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit))] if by else lines
+    )
+
+
+def _outcome(row: "pd.Series[Any]", unit: str) -> str:
+    if row["status"] != OK:
+        return f"could not be measured ({cause(row['status'])})"
+    peak = f"peak z = {row['peak_z']:.1f}" + f" at a blur of {row['scale']:g}" * bool(row["scale"])
+    if pd.isna(row["p"]):
+        return f"was not tested ({peak})"
+    clusters = (
+        f"{int(row['n_in_clusters']):,} lay in reliable clusters"
+        if row["n_in_clusters"]
+        else "no cluster was"
+    )
+    where = (
+        f"at {counted(int(row['n_significant']), unit)}" if row["n_significant"] else f"at no single {unit}"
+    )
+    return f"was reliable {where} ({peak}, corrected {p_text(row['p'], named=True)}); {clusters}"
+
+
+def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], unit: str) -> Iterator[str]:
+    fit = tables["fit"]
+    if "efficiency" in tables and len(measured := tables["efficiency"].dropna(subset="efficiency")):
+        means = measured.groupby("measure", sort=False)["efficiency"].mean()
+        parts = listing((f"{mean:.0%} {name}" for name, mean in means.items()), quote="")
+        yield f"{'Mean efficiency' if settings['by'] else 'Efficiency'} was {parts}."
+    if "internal_noise" in tables:
+        yield internal_noise_line(tables["internal_noise"])
+    if (fit["noise"] == "correlated").any():
+        yield (
+            f"The noise is not white. The template allows for that, but z does not: a {unit} can be "
+            "reliable because it goes with one that was used."
+        )
+        if "state" not in settings["within"] or "level" not in settings["within"]:
+            yield "If the stimuli hold a signal that varied, name its `--state` and `--level`."
+    if checks := sorted(set(fit["checks"]) - {""}):
+        yield f"The noise came in {listing(checks, quote='')} checks, and blurs are counted in those."
+    if (n_constant := fit["n_constant"].max()) > 0:
+        yield (
+            f"Nothing can be measured at {counted(int(n_constant), unit)} without noise. The template and "
+            "z are 0 there."
+        )
