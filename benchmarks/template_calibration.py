@@ -99,10 +99,22 @@ def null_bubbles(rng, known):
     return rejections(ido.template(trials, method="bubbles", n_permutations=99, seed=seed_of(rng)))
 
 
-def same_template(rng, shape):
+def null_repeats(rng):
+    """Each stimulus is shown three times, and the responses follow pixels that the analysis is not given."""
+    used, task = np.indices((24, 24))[0] < 12, ido.PixelNoise(np.zeros((24, 24)), n_passes=3)
+    trials = ido.simulate(
+        task, ido.TemplateObserver(used, internal_noise=0.5, bias=0.5), n_trials=500, seed=seed_of(rng)
+    )
+    unused = ido.Trials(
+        trials.features[:, 288:].reshape(-1, 12, 24), response=trials.response, groups=np.arange(500) // 100
+    )
+    return rejections(ido.template(unused, method="average", n_permutations=99, seed=seed_of(rng)))
+
+
+def same_template(rng, shape, n_passes=1):
     """One template in both states, whose rates of yes differ widely."""
     truth = gabor(24, 4, 8) if len(shape) == 2 else rng.normal(size=shape)
-    task = ido.PixelNoise(rng.uniform(0.5, 2.5) * truth / np.linalg.norm(truth))
+    task = ido.PixelNoise(rng.uniform(0.5, 2.5) * truth / np.linalg.norm(truth), n_passes=n_passes)
     observer = ido.TemplateObserver(truth, internal_noise=rng.uniform(0.3, 1.5), bias=rng.uniform(0, 0.6))
     trials = ido.simulate(task, observer, n_trials=800, seed=seed_of(rng))
     return rejections(
@@ -110,9 +122,11 @@ def same_template(rng, shape):
     )
 
 
-def efficiencies(rng, shape, blur=0.0):
+def efficiencies(rng, shape, blur=0.0, n_passes=1):
     task, noise = (
-        ido.PixelNoise(rng.normal(size=shape) / np.sqrt(np.prod(shape)) / (1 + 4 * blur), blur=blur),
+        ido.PixelNoise(
+            rng.normal(size=shape) / np.sqrt(np.prod(shape)) / (1 + 4 * blur), blur=blur, n_passes=n_passes
+        ),
         rng.uniform(0.5, 1.5),
     )
     trials = task.sample(2000, seed=seed_of(rng))
@@ -158,6 +172,9 @@ if __name__ == "__main__":
             "null_bubbles": (null_bubbles, {"known": True}),
             "null_masks": (null_bubbles, {"known": False}),
             "same_image": (same_template, {"shape": (24, 24)}),
+            "same_repeated": (same_template, {"shape": (24, 24), "n_passes": 2}),
+            "null_repeats": (null_repeats, {}),
+            "efficiency_repeated": (efficiencies, {"shape": (12, 12), "n_passes": 2}),
             "same_weights": (same_template, {"shape": (3,)}),
             "efficiency": (efficiencies, {"shape": (24, 24)}),
             "efficiency_few": (efficiencies, {"shape": (7,)}),

@@ -166,6 +166,12 @@ def test_a_template_that_differs_between_conditions_is_found_where_it_does():
     assert match(found["difference"], -GABOR * (Y < 0)) > 0.4
 
 
+def test_repeated_stimuli_do_not_inflate_z_where_nothing_was_used():
+    result = ido.template(shown(3000, n_passes=6), scales=[0], **QUICK)
+    assert result.arrays["z"][np.hypot(X, Y) > 12].std() == pytest.approx(1, abs=0.08)
+    assert result.tables["efficiency"]["high"][1] > 0.95 and result.tables["fit"]["noise"].item() == "white"
+
+
 def test_groups_have_their_own_maps_and_a_failed_one_stops_nothing():
     trials = shown(3200)
     trials.table["who"] = np.arange(3200) // 400
@@ -238,7 +244,6 @@ def test_pitch_has_palins_internal_noise(data):
     np.testing.assert_allclose(found["agreement"], reference["p_agree"], atol=0.002)
     # palin's unit is the external noise of one interval, and ours that of their difference.
     assert (reference["internal_noise"] / np.sqrt(2)).between(found["low"], found["high"]).all()
-    assert reference["internal_noise"].between(found["low"], found["high"]).all()
 
 
 def test_smile_is_predicted_better_than_by_plain_probit(data):

@@ -47,8 +47,6 @@ def credit_quantities(tables: dict[str, pd.DataFrame]) -> Iterator[Quantity]:
             yield Quantity(column, tables["weights"], column, -bound, bound)
     for target, table in tables["information"].groupby("target", sort=False):
         yield Quantity(f"information_{target}", table, "information_nats", 0)
-    if "internal_noise" in tables:
-        yield Quantity("internal_noise", tables["internal_noise"].assign(feature=""), "internal_noise", 0)
     if "efficiency" in tables:
         for measure, table in tables["efficiency"].groupby("measure", sort=False):
             highest = 1 if measure == "weights" else np.inf

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools
@@ -37,8 +36,11 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     measured = table.dropna(subset="internal_noise")
     if measured.empty:
         return "Repeated stimuli got the same response no more often than by chance."
-    row, value = measured.iloc[0], np.median(measured["internal_noise"])
-    detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
-    if len(table) > 1:
-        detail = f"the median of the {len(measured)} of {len(table)} groups in which it was measurable"
-    return f"Internal noise was {value:.2f} times the external ({detail})."
+    values, row = measured["internal_noise"], measured.iloc[0]
+    if len(table) == 1:
+        detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
+        return f"Internal noise was {values.item():.2f} times the external ({detail})."
+    others = f" In {len(table) - len(values)} of {len(table)} groups it was not measurable."
+    return f"Internal noise was {values.min():.2f} to {values.max():.2f} times the external." + others * (
+        len(values) < len(table)
+    )

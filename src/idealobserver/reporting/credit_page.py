@@ -15,7 +15,6 @@ from idealobserver.reporting.page import (
 
 _QUANTITY_NAMES = {
     "weight": "Weight",
-    "internal_noise": "Internal noise",
     "relative": "Weight, unit length",
     "ideal_relative": "Ideal weight, unit length",
     **{f"information_{key}": f"Information: {name.lower()}" for key, name in TARGET_NAMES.items()},

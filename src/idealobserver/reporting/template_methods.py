@@ -38,6 +38,8 @@ def methods(result: Result) -> str:
             "Stimuli and responses were centred, and responses permuted, within each "
             f"{listing(within, quote='')}."
         )
+    if "internal_noise" in tables:
+        sentences.append("The responses to a repeated stimulus were permuted together.")
     scales = (
         listing((f"{each:g}" for each in settings["scales"]), quote="") + " pixels"
         if settings["scales"]

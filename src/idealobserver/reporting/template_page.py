@@ -85,7 +85,7 @@ def sections(result: Result) -> list[Section]:
             group_section(
                 tables["group"],
                 by,
-                {"efficiency": "Efficiency", "internal_noise": "Internal noise"},
+                {"efficiency": "Efficiency"},
                 "Measure",
             )
         )

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import fft, sparse
 
-from idealobserver.core.arrays import Bools, Floats, Ints, blocks, weighed
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks, sums_by, weighed
 from idealobserver.core.seeds import generator
 from idealobserver.stats.double_pass import fingerprints
 
@@ -125,6 +125,24 @@ class Noise:
         return self.variance > 0
 
     @cached_property
+    def units(self) -> Ints:
+        """Each trial's stimulus, numbered from 0. One that is shown again is no new sample of the noise.
+
+        A few discrete features recur by chance, and then each trial is its own unit.
+        """
+        units = np.unique(fingerprints(self.intervals, 0 * self.strata), return_inverse=True)[1]
+        return np.arange(self.n_trials) if self.n_pixels < units.max() + 1 < self.n_trials / 20 else units
+
+    @cached_property
+    def passes(self) -> Ints:
+        """How often each trial's stimulus was shown."""
+        return np.bincount(self.units)[self.units]
+
+    def per_unit(self, values: Floats) -> Floats:
+        """The sum of the trials' values for each stimulus."""
+        return sums_by(self.units, values)[0]
+
+    @cached_property
     def covariance(self) -> Floats | None:
         """In the cosine basis: a matrix, or for many pixels its diagonal. None where the noise is white."""
         joint, size = self.n_pixels <= _MOST_JOINT, self.n_pixels
@@ -136,10 +154,7 @@ class Noise:
         total /= self.freedom
         relative = total / self.variance.mean() - (np.eye(size) if joint else 1)
         n_terms = size * (size + 1) / 2 if joint else size
-        # A stimulus that is shown again is no new sample. A few values that recur by chance are.
-        some = [each[:, :: size // 256 + 1] for each in self.intervals]
-        passes = np.unique(fingerprints(some, 0 * self.strata), return_counts=True)[1].clip(max=10)
-        chi2 = (relative**2).sum() * min(count, self.freedom * passes.sum() / (passes @ passes)) / 2
+        chi2 = (relative**2).sum() * min(count, self.freedom / self.passes.mean()) / 2
         return total if chi2 > 1.5 * n_terms + 8 * np.sqrt(n_terms) else None
 
     def in_checks(self) -> tuple["Noise", Ints]:

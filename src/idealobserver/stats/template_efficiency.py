@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import zscore
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError
@@ -30,7 +31,7 @@ def match(responses: Responses, ideal: Floats) -> Match:
     value = residuals @ variable / slope
     # Each trial's influence, through the score and through the variable's spread.
     influence = residuals * variable - value * responses.densities * (variable**2 + 1) / 2
-    half = Z95 * np.linalg.norm(influence) / slope
+    half = Z95 * np.linalg.norm(noise.per_unit(influence)) / slope
     left = residuals - variable * (residuals @ variable) / noise.freedom
     return Match(Estimate(*np.clip([value, value - half, value + half], -1, 1).tolist()), left)
 
@@ -42,16 +43,16 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     subtracted, and the rest is the part of the template that lies across the ideal.
     """
     noise, covariance = responses.noise, responses.noise.covariance
-    score = noise.summed(found.left)
+    score, n_samples = noise.summed(found.left), noise.freedom / noise.passes.mean()
     if covariance is None:
         size, kept_share = int(noise.varies.sum()) - 1, 1.0
         length = (score[noise.varies] ** 2 / noise.variance[noise.varies]).sum()
-    elif covariance.ndim == 2 and 2 * noise.n_pixels < noise.freedom:
+    elif covariance.ndim == 2 and 2 * noise.n_pixels < n_samples:
         solved, _, rank, _ = np.linalg.lstsq(covariance, cosines := to_cosines(score, noise.shape), 1e-8)
-        size, kept_share, length = int(rank) - 1, 1 - int(rank) / noise.freedom, cosines @ solved
+        size, kept_share, length = int(rank) - 1, 1 - int(rank) / n_samples, cosines @ solved
     else:
         raise NotMeasurableError("correlated noise: its covariance over so many pixels cannot be measured")
-    variance = found.left @ found.left * noise.freedom / (noise.freedom - 1)
+    variance = (noise.per_unit(found.left) ** 2).sum() * noise.freedom / (noise.freedom - 1)
     excess = (length / variance - size) / kept_share
     # The limits are the excesses from which this one lies 1.96 of their own standard deviations.
     middle = excess + 2 * Z95**2
@@ -61,4 +62,10 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     along, left = draws_within(found.correlation, rng), np.maximum(draws_within(across, rng), 0)
     if found.correlation.low <= 0 <= found.correlation.high and across.low <= 0:
         raise NotMeasurableError("no reliable template: the responses do not reliably go with the noise")
+    # A response is spent on one part or the other, so their errors are opposed.
+    gain = responses.densities.sum() ** 2 / noise.n_trials / responses.variances.sum()
+    certain = np.sqrt(2 * max(excess, 0) / (size + 2 * max(excess, 0) + 1e-300))
+    opposed = min(2 * gain * certain * abs(found.correlation.value) * np.sqrt(max(across.value, 0)), 0.9)
+    mixed = np.sqrt(1 - opposed**2) * rng.standard_normal(len(along) - 2) - opposed * zscore(along[2:])
+    left[2:] = np.sort(left[2:])[mixed.argsort().argsort()]
     return from_draws(along / np.sqrt(along**2 + left + 1e-300))

@@ -9,9 +9,11 @@ from scipy.special import ndtri
 
 from idealobserver.core.arrays import Bools, Floats, weighed
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.labels import combined
 from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.noise import Noise, blur_gains, to_cosines, to_pixels
 from idealobserver.stats.probit import probit_terms
+from idealobserver.stats.resampling import Shuffler
 
 _MOST_SHARE = 0.9
 _INTERCEPT_SD = 3.0
@@ -33,7 +35,13 @@ class Responses:
         self.positive, self.noise = positive, noise
         self.rates = np.bincount(noise.strata, positive)[noise.strata] / sizes
         self.residuals = positive - self.rates
-        self.variances = self.rates * (1 - self.rates) * sizes / np.maximum(sizes - 1, 1)
+        # A repeated stimulus tends to get the same response, so its passes are permuted together.
+        first = np.unique(noise.units, return_index=True)[1]
+        self._totals = noise.per_unit(self.residuals)
+        self._alike = combined(len(first), noise.strata[first], noise.passes[first])
+        n_alike = np.bincount(self._alike)
+        spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
+        self.variances = spreads[self._alike][noise.units] / noise.passes
         self.densities = np.exp(-0.5 * ndtri(self.rates) ** 2) / np.sqrt(2 * np.pi)
         if len(positive) < FEWEST_TRIALS:
             raise NotMeasurableError(f"too few trials: {len(positive)}, and {FEWEST_TRIALS} are needed")
@@ -43,6 +51,12 @@ class Responses:
             )
         if not noise.varies.any():
             raise NotMeasurableError("no noise: within each state, the stimulus was always the same")
+
+    def permuted(self, rng: np.random.Generator, size: int) -> Floats:
+        """Rows of residuals, permuted among the stimuli of one stratum that were shown equally often."""
+        order = Shuffler(np.arange(len(self._totals)), self._alike).draw(rng, size)
+        residuals: Floats = self._totals[order[:, self.noise.units]] / self.noise.passes
+        return residuals
 
     @cached_property
     def score(self) -> Floats:

@@ -12,7 +12,6 @@ from idealobserver.core.errors import OK, NotMeasurableError, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs
 from idealobserver.stats.pixel_tests import PixelTest, default_scales, pixel_test
-from idealobserver.stats.resampling import Shuffler
 
 _MAPS = ("z", "p_corrected", "p_cluster")
 _TEST = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
@@ -49,8 +48,9 @@ def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
 
 def _permuted(experiment: Experiment, jobs: Jobs) -> PixelTest:
     responses = experiment.responses
-    draw = Shuffler(responses.positive.astype(np.int8), responses.noise.strata).draw
-    return _tested(experiment, responses.residuals, responses.variances, draw, experiment.bubbles, jobs)
+    return _tested(
+        experiment, responses.residuals, responses.variances, responses.permuted, experiment.bubbles, jobs
+    )
 
 
 def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
@@ -64,14 +64,17 @@ def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
         raise NotMeasurableError("too few trials: an observer needs both responses in both conditions")
     slopes = np.maximum(np.bincount(cells, responses.densities), 1e-300)[cells] * both.sum()
     weights = responses.residuals * both[experiment.observers] * (2 * experiment.later - 1) / slopes
+    noise, totals = responses.noise, responses.noise.per_unit(weights)
 
     def draw(rng: np.random.Generator, size: int) -> Floats:
-        flipped: Floats = weights * rng.choice([-1, 1], (size, len(weights)))
+        flipped: Floats = weights * rng.choice([-1, 1], (size, len(totals)))[:, noise.units]
         return flipped
 
     # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
-    image = responses.noise.summed(weights) * responses.noise.varies * 4 / np.sqrt(2 * np.pi)
-    return _tested(experiment, weights, weights**2, draw, False, jobs), experiment.image(image)
+    image = noise.summed(weights) * noise.varies * 4 / np.sqrt(2 * np.pi)
+    return _tested(
+        experiment, weights, totals[noise.units] ** 2 / noise.passes, draw, False, jobs
+    ), experiment.image(image)
 
 
 def _tested(

@@ -43,13 +43,17 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
             tests.loc[place, "population_p"] = p.min()
     tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
     arrays |= {f"each_{name}": each for name, each in found.arrays.items()}
-    quantities = [
-        Quantity(name, table.assign(feature=table.get("measure", "")), name, 0, highest)
-        for name, highest in (("efficiency", 1), ("internal_noise", np.inf))
-        if (table := tables.get(name)) is not None
-    ]
     whole = Findings(tables, found.doubts + together.doubts, found.by, arrays)
-    return add_group_summary(whole, quantities) if quantities else whole
+    if "efficiency" not in tables:
+        return whole
+    return add_group_summary(
+        whole,
+        [
+            Quantity(
+                "efficiency", tables["efficiency"].rename(columns={"measure": "feature"}), "efficiency", 0, 1
+            )
+        ],
+    )
 
 
 def _population_p(images: Floats, plan: Plan) -> Floats:

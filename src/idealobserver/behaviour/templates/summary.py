@@ -32,7 +32,9 @@ def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, 
     ]
     own = tables["tests"][tables["tests"]["map"] == "template"]
     return "\n".join(
-        [*lines, "", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit))] if by else lines
+        [*lines, "", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit).removeprefix("was "))]
+        if by
+        else lines
     )
 
 
