@@ -94,7 +94,9 @@ def null_bubbles(rng, known):
         np.arange(40)[:, None] < np.array(counts)[:, None, None], rng.uniform(0, 23, (400, 40, 2)), np.nan
     )
     trials = ido.Trials(
-        ido.bubble_masks(centres, (24, 24), 2), response=correct, level=counts if known else None
+        ido.bubble_masks(centres, (24, 24), 2),
+        response=correct,
+        level=counts if known else rng.integers(2, size=400),
     )
     return rejections(ido.template(trials, method="bubbles", n_permutations=99, seed=seed_of(rng)))
 

@@ -30,6 +30,7 @@ from .core.result import load as load
 from .core.trials import Trials as Trials
 from .core.version import __version__ as __version__
 from .io.bubbles import bubble_masks as bubble_masks
+from .io.checking import check as check
 from .io.levels import read_levels as read_levels
 from .io.stimulus_trials import read_stimuli as read_stimuli
 from .io.trials import read_trials as read_trials

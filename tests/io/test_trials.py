@@ -106,7 +106,7 @@ def test_a_wide_table_with_counts_has_absent_samples():
         (CLEAN, {"features": "band_*"}, "no column `band_\\*`"),
         (CLEAN, {"features": "choice"}, "another role"),
         (CLEAN.replace("3.5", "high"), {}, "`b`.*`high`, in row 3"),
-        (CLEAN.replace("3.5", '"1,234"'), {}, "`1,234`"),
+        (CLEAN.replace("3.5", '"1,234"').replace("-1.25", "1"), {}, "`1,234`"),
         (CLEAN.replace("subject", "a"), {}, "more than one column"),
         (CLEAN + "Zoë,1,5,2,left\n", {}, "more cells than the header"),
         (CLEAN, {"where": {"subject": "Ann"}}, "never holds `Ann`"),

@@ -28,15 +28,25 @@ def test_every_kind_of_store_gives_one_template():
     np.savez_compressed("a.npz", noise=IMAGES, said=SAID)
     savemat("a.mat", {"run": {"noise": np.moveaxis(IMAGES, 0, -1)}, "other": IMAGES[::-1]})
     hdf5storage.savemat("new.mat", {"noise": np.moveaxis(IMAGES, 0, -1), "said": SAID})
+    savemat("flat.mat", {"noise": IMAGES.reshape(120, -1, order="F")})
     Path("pictures").mkdir()
     for place, image in enumerate(IMAGES):
         Image.fromarray(image).convert("RGB" if place % 2 else "L").save(f"pictures/n{place + 1}.png")
-    for store in ("a.npy", "flat.npy --shape 6 8", "a.npz", "a.mat:run.noise", "new.mat", "pictures"):
+    for store in (
+        "a.npy",
+        "flat.npy --shape 6 8",
+        "a.npz",
+        "a.mat:run.noise",
+        "new.mat",
+        "flat.mat --shape 6 8",
+        "pictures",
+    ):
         np.testing.assert_allclose(command(f"--stimuli {store}"), EXPECTED, atol=1e-6)
     order = RNG.permutation(120)
     for store, names in (
         ("pictures", [f"C:\\x\\N{each + 1}.png" for each in order]),
         ("a.npy", order),
+        ("pictures", order + 1),
         ("a.mat:run.noise", order + 1),
     ):
         np.testing.assert_allclose(
@@ -69,8 +79,11 @@ def test_two_intervals_and_correctness_and_dropped_rows():
     paired = ido.read_stimuli(
         table, np.stack([other, IMAGES + other], axis=1), response="said", state="state"
     )
-    apart = ido.read_stimuli(table, IMAGES + other, versus=other, correct="right", state="state")
-    for trials in (paired, apart):
+    apart = ido.read_stimuli(table, IMAGES + other, versus=other, response="said")
+    scored = ido.read_stimuli(
+        table, np.stack([other, IMAGES + other], axis=1), correct="right", state="state"
+    )
+    for trials in (paired, apart, scored):
         np.testing.assert_allclose(trials.evidence, IMAGES[10:].reshape(110, -1), atol=1e-9)
         assert (trials.response == SAID[10:]).all() and len(trials.dropped) == 10
 

@@ -88,7 +88,7 @@ def test_correlated_noise_is_allowed_for(shape, method):
     )
     result = ido.template(trials, method=method, **QUICK)
     assert match(result.arrays["template"], truth) > match(result.arrays["uncorrected"], truth) + 0.05
-    assert "not white" in result.summary
+    assert "is correlated" in result.summary
 
 
 def test_noise_in_checks_gives_the_checks_template():
@@ -264,3 +264,46 @@ def test_smile_is_predicted_better_than_by_plain_probit(data):
                 )
             )
     assert np.mean(gains) > 0.005
+
+
+@pytest.mark.parametrize("method", ["smooth", "average"])
+def test_windowed_noise_neither_biases_the_template_nor_invents_one_at_the_edge(method):
+    rng, blobs = np.random.default_rng(0), np.exp(-(X**2 + Y**2) / 8) + np.exp(-((X - 7) ** 2 + Y**2) / 8)
+    trials = ido.simulate(
+        ido.Trials(rng.normal(size=(12_000, 32, 32)) * np.exp(-(X**2 + Y**2) / 128)),
+        ido.TemplateObserver(blobs),
+    )
+    found = ido.template(trials, method=method, **QUICK).arrays["template"]
+    assert match(found, blobs) > (0.9 if method == "smooth" else 0.75)
+    assert found[14:18, 21:25].mean() / found[14:18, 14:18].mean() == pytest.approx(1, abs=0.2)
+
+
+def test_double_pass_allows_for_swapped_intervals_and_for_a_criterion_that_moves():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 2000, 50))
+    features, versus, session = (
+        np.vstack([second, first]),
+        np.vstack([first, second]),
+        np.repeat([0, 1], 2000),
+    )
+    said = (features - versus)[:, 0] / np.sqrt(2) + rng.normal(size=4000) + 1.5 * session - 0.3 > 0
+    result = ido.template(
+        ido.Trials(features, versus=versus, response=said, table={"session": session}),
+        block="session",
+        scales=[0],
+        **QUICK,
+    )
+    row = result.tables["internal_noise"].iloc[0]
+    assert row["low"] < 1 < row["high"] < 1.3 and row["n_repeated"] == 2000
+
+
+def test_bubbles_refuse_responses_that_do_not_say_which_was_correct():
+    masks = np.random.default_rng(0).random((100, 9))
+    with pytest.raises(ido.InputError, match="which trials were correct"):
+        ido.template(ido.Trials(masks, response=["f", "j"] * 50), method="bubbles")
+    assert (
+        ido.template(ido.Trials(masks, response=["right", "wrong"] * 50), method="bubbles", **QUICK).settings[
+            "positive"
+        ]
+        == "right"
+    )

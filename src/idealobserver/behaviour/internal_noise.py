@@ -1,20 +1,29 @@
 """The table of internal noise, for trials in which stimuli were shown again."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from idealobserver.core.arrays import Bools
+from idealobserver.behaviour.stimuli import level_bins
+from idealobserver.core.arrays import Bools, Labels
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
-from idealobserver.stats.double_pass import FEWEST_REPEATED, double_pass, fingerprints
+from idealobserver.stats.double_pass import FEWEST_REPEATED, double_pass, repeats
 
 
-def measure_internal_noise(trials: Trials, positive: Bools) -> Findings:
-    """Repeats are trials with exactly the same stimulus, state and level."""
-    strata = combined(len(trials), trials.state, trials.level, trials.count)
-    found = double_pass(fingerprints(trials.intervals, strata), positive, strata)
+def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Labels] = ()) -> Findings:
+    """Each state and level has its own criterion, and so has each of the ``blocks`` unless they are short."""
+    stimuli, signs = repeats(trials.intervals)
+    stimuli = combined(
+        len(trials), stimuli, trials.level, trials.count, trials.state if trials.versus is None else None
+    )
+    strata = combined(len(trials), trials.state, level_bins(trials.level)[0], trials.count)
+    finer = combined(len(trials), strata, trials.groups, *blocks)
+    found = double_pass(
+        stimuli, signs, positive, finer if len(trials) >= 30 * (finer.max(initial=0) + 1) else strata
+    )
     row = {
         **dict(zip(["internal_noise", "low", "high"], found.noise, strict=True)),
         **{name: getattr(found, name) for name in ("n_repeated", "agreement", "status")},

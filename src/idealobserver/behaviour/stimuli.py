@@ -1,13 +1,15 @@
 """Features that would mislead a fit: rare positions, off-centre samples and wild values."""
 
 import numpy as np
+import pandas as pd
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 
 _FEWEST_SHOWINGS = 10
+_MOST_LEVELS = 10
 
 
 def without_rare_samples(trials: Trials) -> Trials:
@@ -25,6 +27,16 @@ def without_rare_samples(trials: Trials) -> Trials:
     if unwanted.sum() > 0.1 * len(trials):
         return trials
     return trials.drop(unwanted, f"a sample shown on fewer than {_FEWEST_SHOWINGS} trials")
+
+
+def level_bins(level: Labels | None) -> tuple[Labels | None, Floats | None]:
+    """A few levels as they are. Many, as of a staircase, in equal bins, and then as numbers too."""
+    if level is None or pd.Series(level).nunique() <= _MOST_LEVELS:
+        return level, None
+    if np.isnan(numbers := pd.to_numeric(pd.Series(level), errors="coerce").to_numpy(float)).any():
+        return level, None
+    n_bins = int(np.clip(len(level) // 100, 1, _MOST_LEVELS))
+    return np.searchsorted(np.quantile(numbers, np.arange(1, n_bins) / n_bins), numbers), numbers
 
 
 def neutral_values(trials: Trials) -> Floats:

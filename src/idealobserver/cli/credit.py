@@ -6,11 +6,23 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Where, conditions, pairs, run
+from idealobserver.cli.options import (
+    SEVERAL,
+    By,
+    Cluster,
+    Jobs,
+    Out,
+    Seed,
+    Tables,
+    Where,
+    conditions,
+    pairs,
+    run,
+)
 
 
 def credit(
-    table: Path,
+    table: Tables,
     /,
     *,
     features: Annotated[list[str], SEVERAL],
@@ -44,8 +56,6 @@ def credit(
 
     Parameters
     ----------
-    table
-        A CSV or tab-separated file with one row a trial.
     response
         The column of responses. It must have two values, unless --axes is given.
     correct

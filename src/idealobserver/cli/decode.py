@@ -42,7 +42,7 @@ def decode(
     Parameters
     ----------
     inputs
-        Images in order of time, a BIDS or fMRIPrep folder, or a table.
+        Images in order of time, a BIDS or fMRIPrep folder, or tables.
     atlas
         Numbered regions, each analysed alone.
     features
@@ -90,12 +90,10 @@ def decode(
             refuse(given(by=by, where=where, block=block), "scans (a table needs `--features`)")
             return source.read(inputs, atlas)
         refuse(given(**vars(source) | {"label": None, "run": None, "task": None}, atlas=atlas), "a table")
-        if len(inputs) > 1 or source.label is None or source.run is None or len(source.task or []) > 1:
-            raise InputError(
-                "With `--features`, give one table, `--label`, `--run`, and at most one `--task`."
-            )
+        if source.label is None or source.run is None or len(source.task or []) > 1:
+            raise InputError("With `--features`, give `--label`, `--run`, and at most one `--task`.")
         return ido.fmri.read_patterns(
-            inputs[0], features=features, label=source.label, run=source.run, where=conditions(where)
+            inputs, features=features, label=source.label, run=source.run, where=conditions(where)
         )
 
     options = given(

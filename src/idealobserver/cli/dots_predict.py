@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.dot_options import Model, Stimulus
-from idealobserver.cli.options import By, Cluster, Jobs, Out, Seed, Where, conditions, run
+from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Where, conditions, run
 from idealobserver.core.errors import InputError
 
 
@@ -28,7 +29,7 @@ class Recorded:
         For positions that are in pixels.
     """
 
-    responses: Path | None = None
+    responses: Annotated[list[Path] | None, SEVERAL] = None
     response: str | None = None
     positive: str | None = None
     where: Where = None

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Where, conditions, run
+from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Tables, Where, conditions, run
 
 
 def fuse(
-    table: Path,
+    table: Tables,
     /,
     *,
     cues: Annotated[list[str], SEVERAL],
@@ -29,8 +29,6 @@ def fuse(
 
     Parameters
     ----------
-    table
-        A CSV or tab-separated file with one row a trial.
     cues
         Two to six columns of cue values in one unit, empty where the cue was absent.
     response

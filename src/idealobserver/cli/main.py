@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from idealobserver.cli.check import check
 from idealobserver.cli.credit import credit
 from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
 from idealobserver.cli.dots import dots
 from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
+from idealobserver.cli.options import protect_inputs
 from idealobserver.cli.searchlight import searchlight
 from idealobserver.cli.template import template
 from idealobserver.cli.threshold import threshold
@@ -33,6 +35,7 @@ app.command(dots)
 app.command(energy)
 app.command(decode)
 app.command(searchlight)
+app.command(check)
 app.command(demo)
 
 
@@ -41,9 +44,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):  # a console that lacks δ must not lose the summary
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        bound.apply_defaults()
+        protect_inputs(bound.arguments)
+        command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("Error: This machine has too little memory for that. Use a part of the input.", file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+        sys.stdout = None
     except KeyboardInterrupt:
         sys.exit(130)

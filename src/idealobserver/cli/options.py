@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +19,10 @@ from idealobserver.core.folder import earlier_files
 SEVERAL = Parameter(consume_multiple=True)
 
 Out = Annotated[Path, Parameter(help="A new or empty folder, or one with an earlier result to replace.")]
+Tables = Annotated[
+    list[Path],
+    Parameter(help="CSV or other text, .xlsx, .mat or .json. Several files, or a pattern, are stacked."),
+]
 Seed = Annotated[int, Parameter(help="The seed of everything random.")]
 Words = Annotated[list[str] | None, SEVERAL]
 Numbers = Annotated[list[float] | None, SEVERAL]
@@ -58,6 +64,24 @@ def refuse(options: dict[str, Any], what: str) -> None:
     if options:
         flags = listing(f"--{name.replace('_', '-')}" for name in options)
         raise InputError(f"{flags} would have no effect with {what}. Leave that out.")
+
+
+def protect_inputs(arguments: dict[str, Any]) -> None:
+    """Refuse an ``--out`` whose earlier result, which would be replaced, is an input of this command."""
+    if (out := arguments.get("out")) is None:
+        return
+    values = [value for name, value in arguments.items() if name != "out"]
+    while values:
+        value = values.pop()
+        if isinstance(value, list) or is_dataclass(value):
+            values += value if isinstance(value, list) else vars(value).values()
+        elif isinstance(value, Path) or (isinstance(value, str) and os.sep in value):
+            path = Path(os.path.realpath(value))
+            if out.resolve() in (path, path.parent):
+                raise InputError(
+                    f"`{value}` is an input, and lies in `{out}`. Name a new or empty folder for the "
+                    "result (`--out`)."
+                )
 
 
 def run(analysis: Callable[[], ido.Result], out: Path, cluster: str | None) -> None:

@@ -14,6 +14,7 @@ from idealobserver.cli.options import (
     Numbers,
     Out,
     Seed,
+    Tables,
     Where,
     Words,
     conditions,
@@ -26,7 +27,7 @@ from idealobserver.core.errors import InputError
 
 
 def template(
-    table: Path,
+    table: Tables,
     /,
     *,
     stimuli: str | None = None,
@@ -59,8 +60,6 @@ def template(
 
     Parameters
     ----------
-    table
-        A table with one row a trial.
     stimuli
         A .npy, .npz or .mat file (FILE:NAME picks an array), or a folder of images. One stimulus a row.
     features
@@ -84,7 +83,7 @@ def template(
     bubble_sigma
         A bubble's standard deviation in pixels. --stimuli then holds centres, as an array or a table.
     level
-        The column of signal strength or of the number of bubbles, if that varied.
+        The column of signal strength, if that varied.
     block
         The column of blocks or sessions, within which responses are permuted.
     compare

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 import idealobserver as ido
-from idealobserver.cli.options import By, Cluster, Jobs, Out, Seed, Where, conditions, run
+from idealobserver.cli.options import By, Cluster, Jobs, Out, Seed, Tables, Where, conditions, run
 
 
 def threshold(
-    table: Path,
+    table: Tables,
     /,
     *,
     level: str,
@@ -34,8 +34,6 @@ def threshold(
 
     Parameters
     ----------
-    table
-        A CSV or tab-separated file with one row a trial, or with --n-trials one row a count.
     level
         The column of stimulus levels.
     correct

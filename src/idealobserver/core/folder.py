@@ -1,8 +1,11 @@
 """Writing a result's folder whole or not at all, and never over anything else."""
 
 import json
+import os
 import tempfile
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -23,18 +26,37 @@ def earlier_files(folder: str | PathLike[str]) -> list[str]:
     if not path.is_dir():
         raise InputError(f"`{folder}` is a file. Name a new or empty folder for the result (`--out`).")
     names = {entry.name for entry in path.iterdir() if not entry.name.startswith(_STAGING)} - _DESKTOP_FILES
-    if foreign := sorted(names - _listed(path / MANIFEST)):
+    ours = _listed(path / MANIFEST)
+    if foreign := sorted(
+        name for name in names - set(ours) if not (ours and name == REPORT and is_report(path / name))
+    ):
         raise InputError(
             f"`{folder}` holds {listing(foreign, most=3)}, which no earlier result wrote. "
             "Name a new or empty folder for the result (`--out`)."
         )
+    # A report may have been written again, with `report`.
+    changed = [
+        name
+        for name in sorted(names)
+        if not (name == REPORT and is_report(path / name)) and not _intact(path / name, ours[name])
+    ]
+    if changed:
+        raise InputError(
+            f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
+            "and would be lost. Move that away, or name another folder (`--out`)."
+        )
     return sorted(names)
+
+
+def is_report(path: Path) -> bool:
+    """Whether a file is a report of ours."""
+    return path.is_file() and b'<meta name="generator" content="idealobserver' in path.read_bytes()
 
 
 def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale: list[str]) -> None:
     """Put these files in place of the stale ones. After any failure the folder is as it was."""
     path = Path(folder)
-    moves: list[tuple[Path, Path]] = []
+    moves, is_new = list[tuple[Path, Path]](), not os.path.lexists(path)
     try:
         path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=path) as staging:
@@ -56,11 +78,27 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale
             f"Could not write to `{folder}`: {error.strerror}. Nothing there was changed. "
             "Close any of its files that are open, free some space, or name another folder."
         ) from error
+    finally:
+        if is_new:
+            with suppress(OSError):
+                path.rmdir()  # which succeeds only if nothing was written
 
 
-def _listed(manifest: Path) -> set[str]:
+def _listed(manifest: Path) -> dict[str, int | None]:
+    """An earlier result's files, with their checksums where it has them."""
     try:
         record = json.loads(manifest.read_bytes())
-        return {MANIFEST, REPORT, *record["files"]} if record["format"] == FORMAT else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+        names = [MANIFEST, *record["files"]] if record["format"] == FORMAT else []
+        return {name: record.get("checksums", {}).get(name) for name in names}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return {}
+
+
+def _intact(path: Path, checksum: int | None) -> bool:
+    if checksum is None or not path.is_file():
+        return path.is_file()
+    found = 0
+    with path.open("rb") as stream:
+        while part := stream.read(2**22):
+            found = zlib.crc32(part, found)
+    return found == checksum

@@ -3,6 +3,7 @@
 import html
 import io
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
@@ -20,6 +21,7 @@ from idealobserver.core.folder import FORMAT, MANIFEST, earlier_files, replace_f
 from idealobserver.core.version import __version__
 
 FORMAT_VERSION = 1
+_FIELDS = {"kind": str, "summary": str, "warnings": list, "settings": dict, "seed": int, "version": str}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,12 +110,19 @@ class Result:
             "seed": int(self.seed),
             "settings": dict(self.settings),
             "files": sorted(files),
+            "checksums": {name: zlib.crc32(content) for name, content in files.items()},
             "images": list(self.files),
             "arrays": list(self.arrays),
             "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
         }
         files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
-        replace_files(folder, files, stale=earlier_files(folder))
+        stale = earlier_files(folder)
+        if read := [name for name in stale if name not in files and name in self.settings.values()]:
+            raise InputError(
+                f"This result was computed from `{read[0]}`, which saving in `{folder}` would delete. "
+                "Name a new or empty folder."
+            )
+        replace_files(folder, files, stale=stale)
         return Path(folder)
 
 
@@ -140,15 +149,13 @@ def load(folder: str | PathLike[str]) -> Result:
             return Result(
                 tables={name: serial.from_records(table) for name, table in record["tables"].items()},
                 arrays={
-                    name: np.load(path / Path(f"{name}.npy").name, allow_pickle=False)
+                    name: np.array(np.lib.format.open_memmap(path / Path(f"{name}.npy").name, mode="r"))
                     for name in record["arrays"]
                 },
                 files={name: (path / Path(name).name).read_bytes() for name in record["images"]},
-                **{
-                    key: record[key] for key in ("kind", "summary", "warnings", "settings", "seed", "version")
-                },
+                **{key: _of_type(record, key, kind) for key, kind in _FIELDS.items()},
             )
-    except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except Exception as error:  # a damaged file can make a library raise nearly anything
         raise InputError(
             f"The result in `{folder}` is damaged, or is not one of ours ({type(error).__name__}: {error}). "
             "Restore it from a copy, or run the analysis again."
@@ -157,3 +164,9 @@ def load(folder: str | PathLike[str]) -> Result:
         f"The result in `{folder}` has format version {record['format_version']}, and this release reads "
         f"up to {FORMAT_VERSION}. Upgrade idealobserver."
     )
+
+
+def _of_type(record: dict[str, Any], key: str, kind: type) -> Any:
+    if not isinstance(record[key], kind):
+        raise TypeError(f"`{key}` is no {kind.__name__}")
+    return record[key]

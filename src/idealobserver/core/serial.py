@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def plain(value: Any) -> Any:
@@ -35,6 +35,8 @@ def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def from_records(columns: list[dict[str, Any]]) -> pd.DataFrame:
     """Rebuild the table that `to_records` described."""
+    if any(getattr(pd.api.types.pandas_dtype(column["dtype"]), "itemsize", 0) > 16 for column in columns):
+        raise ValueError("no table of ours has cells of such a type")
     return pd.DataFrame(
         {column["name"]: pd.Series(column["values"], dtype=column["dtype"]) for column in columns}
     )
@@ -49,6 +51,6 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def _defused(cell: Any) -> Any:
-    if not isinstance(cell, str) or not cell.startswith(_FORMULA_STARTS):
+    if not isinstance(cell, str) or not cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return cell
     return cell if cell[0] in "+-" and cell[1:].replace(".", "", 1).isdecimal() else f"'{cell}"

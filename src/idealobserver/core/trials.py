@@ -177,7 +177,7 @@ class Trials:
         ):
             raise InputError(
                 f"A stimulus has shape {self.feature_shape}, and cannot be given the shape "
-                f"{tuple(shape)}. Check `--shape`."
+                f"{tuple(shape)}. Check `--shape`. Centres of bubbles need `--bubble-sigma`."
             )
         other = copy(self)
         other.feature_shape = tuple(shape)

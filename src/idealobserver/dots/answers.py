@@ -14,8 +14,8 @@ from idealobserver.core.labels import label_key
 from idealobserver.core.trials import Trials
 from idealobserver.dots.global_motion import task_of
 from idealobserver.dots.trials import DotTrials, dot_trials
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
-from idealobserver.io.tables import Table
 
 _MEANINGS = {"2afc": "the second interval", "yes-no": "that there was motion"}
 

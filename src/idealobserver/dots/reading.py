@@ -1,6 +1,7 @@
 """Recorded dot positions, read back as trials."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,11 @@ from idealobserver.core.result import load
 from idealobserver.dots.stimulus import MOST_AT_ONCE, RandomDots
 from idealobserver.dots.trials import DotTrials
 from idealobserver.io.arrays import map_array
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import Filter, read_responses
 from idealobserver.io.presentations import shown_places, with_conditions
-from idealobserver.io.tables import Source, Table, read_table
+from idealobserver.io.tables import Source, read_table
 
 _KNOWN = ("trial", "coherence", "direction_deg", "displacement_deg", "state")
 
@@ -62,7 +64,7 @@ def read_dots(
     """
     if pixels_per_degree is not None and not 0 < pixels_per_degree < np.inf:
         raise InputError(f"`pixels_per_degree` is {pixels_per_degree}. Give a positive number.")
-    path, moves, notes = None if isinstance(source, pd.DataFrame) else Path(source).expanduser(), None, []
+    path, moves, notes = Path(source).expanduser() if isinstance(source, str | PathLike) else None, None, []
     if path is not None and path.is_dir():
         made = load(path)
         if made.kind != "dots" or pixels_per_degree is not None:

@@ -1,6 +1,7 @@
 """Reading arrays from NumPy's and MATLAB's files."""
 
 import math
+import os
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from idealobserver.core.errors import InputError, listing
+from idealobserver.core.labels import natural_order
 
 SUFFIXES = (".npy", ".npz", ".mat")
+_WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
 MOST_CELLS = 2**31
 
 
@@ -21,8 +24,17 @@ def check_cells(shape: Sequence[int], what: str, most: int = MOST_CELLS) -> None
     """Refuse an array that is too large, before it is made."""
     if math.prod(map(int, shape)) > most:
         raise InputError(
-            f"{what} would hold {' × '.join(f'{side:,}' for side in shape)} numbers, and at most "
+            f"{what} would hold {' × '.join(f'{side:,}' for side in shape)} values, and at most "
             f"{most:,} are allowed. Use a part of them, or a smaller size."
+        )
+
+
+def check_bytes(size: int, path: Path, most: int) -> None:
+    """Refuse a file that is too large, before it is read."""
+    if size > most:
+        raise InputError(
+            f"`{path.name}` holds {size / 1e9:.3g} GB, and at most {most / 1e9:.2g} GB are allowed. "
+            "Use a part of it, or fewer columns."
         )
 
 
@@ -31,13 +43,15 @@ def opening(path: Path, kind: str, cure: str) -> Iterator[None]:
     """Name the file in whatever a library raises for it. A damaged file can raise nearly anything."""
     try:
         path.open("rb").close()
-    except OSError as error:
-        raise InputError(f"Could not open `{path}`: {error.strerror}. Check the path.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not open `{path}`: {getattr(error, 'strerror', error)}. Check the path."
+        ) from error
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # a panic in a library that is written in Rust is no Exception
         raise InputError(f"`{path.name}` is not {kind} ({str(error).strip().rstrip('.')}). {cure}") from error
 
 
@@ -48,9 +62,9 @@ def map_array(path: Path) -> NDArray[Any]:
 
 
 def split_name(source: Any) -> tuple[Path, str | None]:
-    """The file and the variable that ``FILE:NAME`` means."""
+    """The file and the variable or sheet that ``FILE:NAME`` means."""
     path, (file, _, name) = Path(source).expanduser(), str(source).rpartition(":")
-    named = Path(file).suffix.lower() in SUFFIXES[1:] and not path.exists()
+    named = Path(file).suffix.lower() in _WITH_PARTS and not os.path.lexists(path)
     return (Path(file).expanduser(), name) if named else (path, None)
 
 
@@ -94,7 +108,7 @@ def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
     with opening(path, "a whole MATLAB file", "Save it again with `save -v7`."), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of classes that cannot be read, which are named where it matters
         shapes: dict[str, tuple[int, ...]] = {}
-        if h5py.is_hdf5(path):
+        if is_hdf5 := h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 file.visititems(lambda key, each: shapes.update({key: getattr(each, "shape", ())}))
         else:
@@ -104,7 +118,16 @@ def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
                 check_cells(shape, f"`{key}` in `{path.name}`", most)
         known = wanted in {key.split("/")[0] for key in shapes}
         found = read_mat(str(path), variable_names=[str(wanted)] if known else None)
+    found = _by_name(found) if is_hdf5 else found
     return {key: each for key, each in found.items() if not key.startswith(("__", "#")) and key != "None"}
+
+
+def _by_name(struct: dict[str, Any]) -> dict[str, Any]:
+    """Sort the fields of a v7.3 file, which pymatreader gives in no fixed order."""
+    return {
+        name: _by_name(each) if isinstance(each := struct[name], dict) else each
+        for name in sorted(struct, key=natural_order)
+    }
 
 
 def flattened(variables: dict[str, Any], lead: str = "") -> Iterator[tuple[str, Any]]:
@@ -130,12 +153,13 @@ def _chosen(
         key for key, shape in shapes.items() if (key == name if name else len(shapes) == 1 or fits(shape))
     ]
     if len(found) != 1:
-        held = (
-            listing((f"`{key}` {shape}" for key, shape in shapes.items()), quote="")
-            or "no plain array of numbers"
-        )
+        if not shapes:
+            raise InputError(
+                f"`{path.name}` holds no plain array of numbers. Join a cell array first, as `cat(3, "
+                f"c{{:}})` does."
+            )
+        held = listing((f"`{key}` {shape}" for key, shape in shapes.items()), quote="")
         raise InputError(
-            f"`{path.name}` holds {held}. Name one array, as in "
-            f"`{path.name}:{next(iter(found or shapes), 'NAME')}`."
+            f"`{path.name}` holds {held}. Name one array, as in `{path.name}:{next(iter(found or shapes))}`."
         )
     return found[0]

@@ -10,8 +10,8 @@ from idealobserver.core.arrays import Bools, Floats, as_floats, blocks
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.io.arrays import check_cells
+from idealobserver.io.cells import Table
 from idealobserver.io.samples import Samples
-from idealobserver.io.tables import Table
 
 _AXES = ("x", "y", "frame")
 

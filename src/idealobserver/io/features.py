@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import matching, missing_column
 from idealobserver.core.errors import InputError, counted, listing
-from idealobserver.io.tables import MISSING, Table
+from idealobserver.io.cells import MISSING, Table
 
 
 def select(
@@ -47,20 +48,36 @@ def pair(features: list[str], versus: list[str]) -> dict[str, str]:
     return dict(zip(features, versus, strict=True))
 
 
+def as_numbers(cells: "pd.Series[Any]") -> Floats:
+    """Cells as numbers, NaN where they are none. PsychoPy's ``[0.5]`` is a number, and true is 1."""
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(float, na_value=np.nan)
+    codes, distinct = pd.factorize(cells)
+    texts = pd.Series(
+        [str(each).replace("−", "-").strip("[] ").casefold() for each in distinct.tolist()], dtype=object
+    )
+    read = pd.to_numeric(texts.mask(texts == "true", "1").mask(texts == "false", "0"), errors="coerce")
+    values: Floats = np.append(read.to_numpy(float, na_value=np.nan), np.nan)[codes]
+    return values
+
+
 def numbers(table: Table, column: str, needed: Bools) -> Floats:
     """A column as numbers, NaN where empty. Text is refused in the rows that are needed."""
     cells = table.cells[column]
-    if cells.dtype.kind in "biuf":
-        return cells.to_numpy(float, na_value=np.nan)
-    text = cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
-    spelled = text.str.replace("−", "-").str.replace(table.decimal, ".")
-    spelled = spelled.str.casefold().replace({"true": "1", "false": "0"})
-    values: Floats = pd.to_numeric(spelled, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (wrong := np.isnan(values) & ~text.isin(["", *MISSING]).to_numpy() & needed).any():
+    if column in table.unclear:
+        raise InputError(
+            f"{table.name} has decimal commas, so `{table.unclear[column]}` in column `{column}` could "
+            "have a decimal or a thousands point. Save the numbers with one decimal mark, and none "
+            "for thousands."
+        )
+    values = as_numbers(cells)
+    wrong = np.isnan(values) & needed
+    wrong[wrong] = ~(cells[wrong].isna() | cells[wrong].isin(MISSING))
+    if wrong.any():
         first = int(wrong.argmax())
         raise InputError(
             f"Column `{column}` of {table.name} must hold numbers, but has text in "
-            f"{counted(int(wrong.sum()), 'row')}: first `{text.iloc[first][:40]}`, in row "
+            f"{counted(int(wrong.sum()), 'row')}: first `{str(cells.iloc[first])[:40]}`, in row "
             f"{cells.index[first] + 1} below the header. Correct or empty those cells, leave their trials "
             "out with `--where`, or choose other columns."
         )

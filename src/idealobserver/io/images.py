@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,10 +19,13 @@ from nibabel.spatialimages import HeaderDataError, SpatialImage
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError
+from idealobserver.io.arrays import check_cells
 
 ImageSource: TypeAlias = str | PathLike[str] | FileBasedImage
 
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
+_MOST_VOXELS = 2**26
+_MOST_VALUES = 2**33
 _SECONDS = {"sec": 1.0, "unknown": 1.0, "msec": 1e-3, "usec": 1e-6}
 
 
@@ -120,6 +124,7 @@ class Series:
         with self._reading():
             image: Any = source if given else nib.load(Path(source).expanduser())  # type: ignore[arg-type]
             self._data, shape, affine = self._parts(image)
+            _check_claim(self._data, shape, self.name)
         self.space = Space(tuple(int(size) for size in shape), affine, image)
         self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
 
@@ -193,6 +198,22 @@ class Series:
                 f"Could not read {self.name}: {' '.join(str(error).split())}. Check that it is a whole "
                 "image, and that a header has its data file beside it."
             ) from error
+
+
+def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:
+    """Refuse a header's shape that is beyond our limits, or beyond what its file can hold."""
+    if min(data.shape) < 1:
+        raise InputError(f"The header of {name} gives the shape {data.shape}. Restore the file from a copy.")
+    check_cells(shape, f"A volume of {name}", _MOST_VOXELS)
+    check_cells(data.shape, name, _MOST_VALUES)
+    if isinstance(file := getattr(data, "file_like", None), str) and not file.endswith((".bz2", ".zst")):
+        # gzip cannot shrink anything more than 1,032-fold.
+        room = Path(file).stat().st_size * (1032 if file.lower().endswith((".gz", ".mgz")) else 1)
+        if prod(map(int, data.shape)) * data.dtype.itemsize > room:
+            raise InputError(
+                f"{name} is too short for the shape {data.shape} that its header gives. Copy the whole "
+                "image again."
+            )
 
 
 def read_volume(source: ImageSource, space: Space, role: str) -> Floats:

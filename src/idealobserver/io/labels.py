@@ -9,22 +9,33 @@ from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.io.cells import MISSING, Table
 from idealobserver.io.features import numbers
-from idealobserver.io.tables import MISSING, Table
 
 MOST_CODES = 10
+SCORES: dict[float | str, float] = {
+    1: 1,
+    0: 0,
+    "correct": 1,
+    "incorrect": 0,
+    "right": 1,
+    "wrong": 0,
+    "error": 0,
+}
 Kind = TypeVar("Kind", bound=Trials)
 
 
-def read_labels(table: Table, column: str, needed: Bools) -> Labels:
+def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = False) -> Labels:
     """A column of labels, None where missing.
 
     Two kinds of untidiness are mended, and noted, where the column would otherwise have more than two
     labels: R's ``NA`` and its like are missing, and spellings of one label (``Left``, ``left``) are one.
+    Beside two ``responses``, ``None`` is PsychoPy's and OpenSesame's word for no key.
     """
     codes, labels = encode(table.cells[column].to_numpy())
     used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
-    absent = [label for label in used if is_missing(label)]
+    no_key = responses and len({label_key(label) for label in used if label not in MISSING}) == 2
+    absent = [label for label in used if is_missing(label) or (no_key and label == "None")]
     meanings = {label_key(label): label for label in reversed(used) if label not in absent}
     spelling: dict[Any, Any] = {}
     if len(used) > 2 and len(meanings) >= 2:
@@ -41,21 +52,20 @@ def read_labels(table: Table, column: str, needed: Bools) -> Labels:
 def read_responses(table: Table, column: str, needed: Bools) -> Labels:
     """A column of responses that may be labels or, if they take many values, measurements."""
     many = table.cells.loc[needed, column].nunique() > MOST_CODES
-    return numbers(table, column, needed) if many else read_labels(table, column, needed)
+    return numbers(table, column, needed) if many else read_labels(table, column, needed, responses=True)
 
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:
     """A column of 1/0, true/false or correct/incorrect, as 1 and 0, NaN where empty."""
     codes, labels = encode(table.cells[column].to_numpy())
-    meanings = {1.0: 1.0, 0.0: 0.0, "correct": 1.0, "incorrect": 0.0}
     used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
-    if odd := [label for label in used if label_key(label) not in meanings and label not in MISSING]:
+    if odd := [label for label in used if label_key(label) not in SCORES and label not in MISSING]:
         raise InputError(
             f"Column `{column}` holds {listing(odd, most=5)}, and `--correct` takes 1/0, true/false or "
-            "correct/incorrect. Leave those trials out with `--where`, or if the rows are counts, name their "
-            "totals with `--n-trials`."
+            "correct/incorrect. Leave those trials out with `--where`, or if they are counts for a "
+            "threshold, name their totals with `--n-trials`."
         )
-    values: Floats = np.array([*(meanings.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
+    values: Floats = np.array([*(SCORES.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
     return values
 
 

@@ -11,9 +11,10 @@ from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.trials import Trials
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import Filter, is_missing, read_correct, read_labels
-from idealobserver.io.tables import Source, Table, read_table
+from idealobserver.io.tables import Source, read_table
 
 MOST_TRIALS = 20_000_000
 
@@ -80,7 +81,11 @@ def read_levels(
         positive = None if correct else 1
         groups = np.arange(len(sizes)) if groups is None else groups
     else:
-        responses = (read_correct if correct else read_labels)(table, outcome, needed)[rows]
+        responses = (
+            read_correct(table, outcome, needed)
+            if correct
+            else read_labels(table, outcome, needed, responses=True)
+        )[rows]
     trials = Trials(
         numbers(table, level, needed)[rows],
         names=[level],

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from idealobserver.core.errors import InputError, listing
 from idealobserver.core.labels import natural_order
 from idealobserver.core.result import load
-from idealobserver.io.arrays import map_array
+from idealobserver.io.arrays import check_cells, map_array
 from idealobserver.io.presentations import shown_places, with_conditions
 from idealobserver.io.tables import Source, read_table
 from idealobserver.io.video import Video, check_grey
 
 MovieSource: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike
 # A video that is taken whole must fit in memory.
-_MOST_PIXELS = 2**29
+_MOST_PIXELS = 2**28
 _STORED = {"energy": ("movies", "bands"), "dots": ("frames", "trials")}
 
 
@@ -114,13 +114,11 @@ class Movies:
 
     def movie(self, place: int) -> NDArray[Any]:
         """One movie, whole."""
-        parts, size = [], 0
-        for chunk in self.video(place).chunks(_MOST_PIXELS):
+        video, parts, n_frames = self.video(place), [], 0
+        check_cells((video.n_frames or video.n_expected, *video.size), "The movie", _MOST_PIXELS)
+        for chunk in video.chunks(_MOST_PIXELS):
             parts.append(chunk)
-            if (size := size + chunk.size) > _MOST_PIXELS:
-                raise InputError(
-                    f"The movie has more than {_MOST_PIXELS:,} pixels. Use a shorter or smaller one."
-                )
+            check_cells((n_frames := n_frames + len(chunk), *video.size), "The movie", _MOST_PIXELS)
         return np.concatenate(parts)
 
     def joined(self, columns: Mapping[str, Any], responses: Source | None) -> pd.DataFrame:

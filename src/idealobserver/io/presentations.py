@@ -10,7 +10,7 @@ from idealobserver.core.arrays import Bools, Ints
 from idealobserver.core.columns import folded, matching
 from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.labels import encode, label_key
-from idealobserver.io.tables import Table
+from idealobserver.io.cells import Table
 
 
 def shown_places(table: Table, stored: Iterable[Any], needed: Bools) -> Ints:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from idealobserver.core.arrays import Labels
 from idealobserver.core.errors import InputError
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import MOST_CODES, Filter, read_correct, read_labels, renamed
-from idealobserver.io.tables import Table
 
 
 class Roles:
@@ -40,8 +40,11 @@ class Roles:
         }
         self.usable, self.labels = self.wanted.passing, dict[str, Labels]()
         for role in filter(self.columns.__contains__, ("response", "state")):
-            read = read_correct if named[role][1] == "--correct" else read_labels
-            self.labels[role] = read(table, self.columns[role], self.wanted.passing)
+            where_to = (table, self.columns[role], self.wanted.passing)
+            scored = named[role][1] == "--correct"
+            self.labels[role] = (
+                read_correct(*where_to) if scored else read_labels(*where_to, responses=role == "response")
+            )
             self.usable = self.usable & pd.notna(self.labels[role])
         if state_map:
             if "state" not in self.labels:

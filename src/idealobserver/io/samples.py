@@ -10,8 +10,8 @@ from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.grouping import group_name
 from idealobserver.core.labels import encode, label_key
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
-from idealobserver.io.tables import Table
 
 MOST_POSITIONS = 1000
 

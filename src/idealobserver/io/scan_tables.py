@@ -8,8 +8,9 @@ import pandas as pd
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, listing
+from idealobserver.io.cells import MISSING, Table
 from idealobserver.io.features import numbers, select
-from idealobserver.io.tables import MISSING, Source, Table, read_table
+from idealobserver.io.tables import Source, read_table
 
 _LABEL_NAMES = (
     "label",

@@ -1,5 +1,7 @@
 """The stored stimuli of many trials: an array, a file of one, or a folder of pictures."""
 
+import re
+from collections.abc import Sequence
 from math import prod
 from os import PathLike
 from pathlib import Path, PureWindowsPath
@@ -32,6 +34,15 @@ def read_picture(source: str | PathLike[str]) -> Floats:
         return np.asarray(image.convert("F"))
 
 
+def read_template(source: str | PathLike[str]) -> Floats:
+    """A picture of signed weights. An image has none, so the grey of its border is taken as zero."""
+    picture = read_picture(source)
+    if split_name(source)[0].suffix.lower() in SUFFIXES:
+        return picture
+    signed: Floats = picture - np.median(np.concatenate([*picture[[0, -1]], *picture.T[[0, -1]]]))
+    return signed
+
+
 class Stimuli:
     """Stimuli that are read only when their trials are known.
 
@@ -46,6 +57,7 @@ class Stimuli:
         self._files: list[Path] = []
         self._path = split_name(source)[0] if isinstance(source, str | PathLike) else None
         self.name = "the array" if self._path is None else f"`{self._path.name}`"
+        self.is_matlab = self._path is not None and self._path.suffix.lower() == ".mat"
         if self._path is not None and self._path.is_dir():
             found = (
                 each
@@ -85,6 +97,9 @@ class Stimuli:
             known = {
                 folded(key): place for place, path in enumerate(self._files) for key in (path.stem, path.name)
             }
+            # A number stands for the one file whose name ends in it.
+            ends = pd.Series([re.sub(r".*?0*(\d+)$", r"\1", path.stem) for path in self._files])
+            known = {end: place for place, end in enumerate(ends) if ends.is_unique} | known
             found = np.array(
                 [known.get(folded(PureWindowsPath(str(name)).name), -1) for name in named.iloc[needed]],
                 dtype=int,
@@ -96,6 +111,7 @@ class Stimuli:
                     f"holds {self.count:,} stimuli, so it is unclear whether it counts from 0 or 1. "
                     "Give only the stimuli up to the last that was shown."
                 )
+            self.notes.append(f"Column `{named.name}` is taken to count from {int(first != 0)}.")
             counted_from_zero = numbers.to_numpy(float)[needed] - (first != 0)
             found = np.where(np.isin(counted_from_zero, np.arange(self.count)), counted_from_zero, -1).astype(
                 int
@@ -109,6 +125,24 @@ class Stimuli:
                 "`--where`."
             )
         return found
+
+    def arrange(self, shape: Sequence[int] | None, *, paired: bool) -> None:
+        """Read as MATLAB's users mean: a last axis of two is intervals, and columns fill a shape."""
+        if not self.is_matlab:
+            return
+        if paired and len(self.shape) > 1 and self.shape[0] != 2 == self.shape[-1]:
+            self._array = np.moveaxis(self._array, -1, 1)
+        if (
+            shape is not None
+            and len(shape) > 1
+            and self._array.ndim < 4
+            and self._array.shape[-1] == prod(shape)
+        ):
+            lead = self._array.ndim - 1
+            turned = self._array.reshape(*self._array.shape[:-1], *shape[::-1])
+            self._array = turned.transpose(*range(lead), *range(turned.ndim - 1, lead - 1, -1))
+            self.notes.append(f"The pixels of {self.name} are taken column by column.")
+        self.shape = self._array.shape[1:]
 
     def read(self, places: Ints, interval: int | None = None) -> Floats:
         """These stimuli, or one interval of each. Many are kept in single precision."""
@@ -137,8 +171,7 @@ class Stimuli:
 
     def _trial_axis(self, shape: tuple[int, ...], n_expected: int | None) -> int:
         """NumPy's users put trials first, and MATLAB's often last."""
-        matlab = self._path is not None and self._path.suffix.lower() == ".mat"
-        if matlab and shape[0] == shape[-1]:
+        if (matlab := self.is_matlab) and shape[0] == shape[-1]:
             raise InputError(
                 f"{self.name} has shape {shape}, so its trials could be first or last. Save it as "
                 ".npy, with trials first."

@@ -15,10 +15,11 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.io.arrays import SUFFIXES, split_name
 from idealobserver.io.bubbles import bubble_masks, table_centres
+from idealobserver.io.cells import Table
 from idealobserver.io.correctness import answered_by_state
 from idealobserver.io.roles import Roles
 from idealobserver.io.stimuli import Stimuli, StimulusSource
-from idealobserver.io.tables import Source, Table, read_table
+from idealobserver.io.tables import Source, read_table
 
 
 def read_stimuli(
@@ -73,6 +74,11 @@ def read_stimuli(
         )
     if bubble_sigma is not None and (shape is None or versus is not None or n_intervals == 2):
         raise InputError("Centres of bubbles need the picture's `--shape`, and have one interval.")
+    if correct and state and versus is not None:
+        raise InputError(
+            "With `--correct` and `--versus`, `--stimuli` are the signal's interval, so leave out "
+            "`--state`. If they are the second interval, give `--response`."
+        )
     table = read_table(source)
     named = {"response": (response or correct, "--correct" if correct else "--response")}
     named |= {"state": (state, "--state"), "level": (level, "--level"), "stimulus": (column, "--column")}
@@ -90,26 +96,32 @@ def read_stimuli(
     if column is not None:
         trials = trials.drop(trials.table[roles.columns["stimulus"]].isna().to_numpy(), "empty stimulus")
     rows, chosen = trials.features[:, 0].astype(int), "`--stimuli`"
-
-    def read(given: Any, n_intervals: int | None) -> list[Floats]:
-        return _intervals(given, table, roles.columns.get("stimulus"), rows, n_intervals)
-
+    # Rows without a response, such as instructions, say nothing of how stimuli are numbered.
+    shown = (
+        None
+        if column is None
+        else table.cells[roles.columns["stimulus"]].where(pd.notna(roles.labels["response"]))
+    )
     with stage("Reading"):
         if bubble_sigma is not None and shape is not None:
-            centres = (
-                table_centres(read_table(stimuli, numbers=["x", "y"]), table, roles.usable, len(shape))[rows]
-                if _is_table(stimuli)
-                else read(stimuli, 1)[0]
-            )
+            if _is_table(stimuli):
+                centres = table_centres(
+                    read_table(stimuli, numbers=["x", "y"]), table, roles.usable, len(shape)
+                )[rows]
+            else:
+                (centres,) = _intervals(stimuli, table, shown, rows, 1, None)
             intervals = [bubble_masks(centres, shape, bubble_sigma)]
-            counts = np.isfinite(centres).all(axis=2).sum(axis=1)
-            trials.level = counts if trials.level is None else trials.level
-            intervals[0][counts == 0] = np.nan
+            intervals[0][~np.isfinite(centres).all(axis=2).any(axis=1)] = np.nan
         elif versus is None:
-            intervals, chosen = read(stimuli, n_intervals), "second"
+            intervals, chosen = _intervals(stimuli, table, shown, rows, n_intervals, shape), "second"
         else:
-            intervals = [*read(stimuli, 1), *read(versus, 1)]
-    trials = trials.with_features(*intervals).shaped(shape).complete()
+            intervals = [_intervals(each, table, shown, rows, 1, shape)[0] for each in (stimuli, versus)]
+    if len(trials) and not len(trials := trials.with_features(*intervals).complete()):
+        raise InputError(
+            "Every stimulus has missing values. Give pixels outside an aperture the background's "
+            "value, and centres of bubbles their `--bubble-sigma`."
+        )
+    trials = trials.shaped(shape if len(trials) else None)
     trials.notes = tuple(dict.fromkeys(table.notes))
     two_states = trials.state is not None and len(encode(trials.state)[1]) == 2
     file = Path(stimuli).name if isinstance(stimuli, str | PathLike) else None
@@ -135,18 +147,24 @@ def _is_table(stimuli: object) -> TypeGuard[Source]:
 
 
 def _intervals(
-    source: StimulusSource, table: Table, column: str | None, rows: Ints, n_intervals: int | None
+    source: StimulusSource,
+    table: Table,
+    shown: "pd.Series[Any] | None",
+    rows: Ints,
+    n_intervals: int | None,
+    shape: Sequence[int] | None,
 ) -> list[Floats]:
     """The stimuli of these rows. With two intervals, the second comes first."""
     n_rows = len(table.cells)
-    stored = Stimuli(source, None if column else n_rows)
-    if column is None and stored.count != n_rows:
+    stored = Stimuli(source, n_rows if shown is None else None)
+    stored.arrange(shape, paired=n_intervals != 1)
+    if shown is None and stored.count != n_rows:
         raise InputError(
             f"{table.name} has {n_rows:,} rows, and {stored.name} holds {stored.count:,} stimuli of "
             f"shape {stored.shape}. Give one for every row, or name the column that says which was "
             "shown with `--column`."
         )
-    places = rows if column is None else stored.places(table.cells[column], rows)
+    places = rows if shown is None else stored.places(shown, rows)
     table.notes += stored.notes
     paired = len(stored.shape) > 1 and stored.shape[0] == 2
     if n_intervals == 2 and not paired:

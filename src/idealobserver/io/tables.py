@@ -1,202 +1,192 @@
-"""The one reader of tables: delimited text, as experiment programs and spreadsheets save it."""
+"""The one reader of tables: any format, one file or several, or a DataFrame."""
 
-import csv
-import io
-import re
-import warnings
-from collections import Counter
+import glob
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
-from unicodedata import normalize
+from typing import TypeAlias
 
-import chardet
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.columns import find_column, matching
-from idealobserver.core.errors import InputError, counted
+from idealobserver.core.columns import folded, matching
+from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.labels import natural_order
+from idealobserver.io.arrays import opening, split_name
+from idealobserver.io.cells import Table, check_size, one_spelling, trial_rows, typed
+from idealobserver.io.delimited import read_delimited
+from idealobserver.io.records import read_json, read_variables
+from idealobserver.io.workbooks import read_sheets
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame
-
-# What R, MATLAB, Python and spreadsheets write for a missing number.
-MISSING = ("NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL")
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_HEAD_LINES = 500
-_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-
-
-@dataclass
-class Table:
-    """A table's cells, its name for messages, and the guesses made in reading it."""
-
-    cells: pd.DataFrame
-    name: str
-    file: str | None = None
-    decimal: str = "."
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def columns(self) -> list[str]:
-        """The column names, in the file's order."""
-        return list(self.cells.columns)
-
-    def find(self, name: str, flag: str) -> str:
-        """The one column that a name means."""
-        return find_column(name, self.columns, table=self.name, flag=flag)
+File: TypeAlias = str | PathLike[str]
+Source: TypeAlias = File | Sequence[File] | pd.DataFrame
+_WORKBOOKS, _JSON = (".xlsx", ".xlsm", ".xls"), (".json", ".jsonl", ".ndjson")
 
 
 def read_table(source: Source, *, numbers: Sequence[str] = (), header: bool = True) -> Table:
-    """Read a file, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``.
+    """Read files, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``.
 
     ``numbers`` are names or patterns of the columns that are expected to hold numbers. Without a
     ``header``, a file's columns are named 1, 2 and so on.
     """
     if isinstance(source, pd.DataFrame):
-        if any(source.index.names) and not set(source.index.names) & set(source.columns):
-            source = source.reset_index()
-        cells = source.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
-        return Table(cells.replace("", None), "the table")
-    path = Path(source).expanduser()
-    try:
-        return _read_text(path, numbers, header)
-    except OSError as error:
-        raise InputError(f"Could not open `{source}`: {error.strerror}. Check the path.") from error
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error, UnicodeError) as error:
+        return one_spelling(_adopted(source))
+    files = _files(source)
+    tables = [_read_file(file, numbers, header) for file in files]
+    # Files in folders of their own often share a name, so each is named from the folder that holds them all.
+    root = os.path.commonpath([Path(file).absolute().parent for file in files])
+    names = [Path(file).absolute().relative_to(root).as_posix() for file in files]
+    is_pattern = isinstance(source, str | PathLike) and files != [os.fspath(source)]
+    is_pattern |= isinstance(source, list | tuple) and files != [os.fspath(each) for each in source]
+    several = len(files) > 1 or is_pattern
+    return one_spelling(_stacked(dict(zip(names, tables, strict=True)), "file") if several else tables[0])
+
+
+def _files(source: File | Sequence[File]) -> list[str]:
+    """The files that are named, in that order. A pattern's come in natural order."""
+    named = [source] if isinstance(source, str | PathLike) else source
+    if (
+        not isinstance(named, list | tuple)
+        or not named
+        or not all(isinstance(each, str | PathLike) for each in named)
+    ):
+        raise InputError("Give a table as a path, a list of paths or a DataFrame.")
+    files: dict[Path, str] = {}
+    for each in map(os.fspath, named):
+        found = [each]
+        if set("*?[") & set(str(path := split_name(each)[0])) and not os.path.lexists(path):
+            part = each[len(each.rpartition(":")[0]) :] * (split_name(each)[1] is not None)
+            # Excel keeps a lock file beside a workbook that is open.
+            hits = glob.glob(str(path), recursive=True)  # noqa: PTH207
+            found = [name + part for name in hits if not Path(name).name.startswith("~$")]
+            if not found:
+                raise InputError(f"No file matches `{each}`. Check the pattern.")
+        files |= {Path(os.path.realpath(name)): name for name in sorted(found, key=natural_order)}
+    return list(files.values())
+
+
+def _read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
+    path, part = split_name(source)
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS and _is_binary(path):
+        with opening(path, "a whole workbook", "Save it again as .xlsx, without a password."):
+            return _chosen(read_sheets(path, has_header), path, part, numbers)
+    if suffix in _JSON:
+        with opening(path, "a table in JSON", "Correct it there, or export it again."):
+            return _chosen(read_json(path, has_header), path, part, numbers)
+    if suffix == ".mat":
+        with opening(path, "a table in a MATLAB file", "Save a struct of columns, or use `writetable`."):
+            return _chosen(read_variables(path, part, has_header), path, part, numbers)
+    cure = (
+        "Check that no row has more cells than the header, and that cells which hold the separator are "
+        "quoted."
+    )
+    with opening(path, "a regular table", cure):
+        return trial_rows(read_delimited(path, numbers, has_header))
+
+
+def _is_binary(path: Path) -> bool:
+    """E-Prime and others give tab-separated text the suffix .xls."""
+    with opening(path, "a file", ""), path.open("rb") as stream:
+        return path.suffix.lower() != ".xls" or stream.read(2) in (b"PK", b"\xd0\xcf")
+
+
+def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Sequence[str]) -> Table:
+    """The sheets or variables that are named, or else the one that plainly holds the trials."""
+    if not tables:
         raise InputError(
-            f"`{path.name}` is not a regular table ({str(error).strip().rstrip('.')}). Check that no row "
-            "has more cells than the header, and that cells which hold the separator are quoted."
-        ) from error
-
-
-def _read_text(path: Path, numbers: Sequence[str], has_header: bool) -> Table:
-    name, encoding = f"`{path.name}`", _encoding(path)
-    with path.open(encoding=encoding) as stream:
-        head = "".join(islice(stream, _HEAD_LINES))
-    separator, rows = _split(head)
-    filled = [sum(map(bool, row)) for _, row in rows]
-    if sum(map(bool, filled)) < 2:
-        raise InputError(f"{name} holds no trials. It needs a row of column names, then one row a trial.")
-    # A title fills a cell or two; the header fills about as many as the fullest rows do.
-    first = next(index for index, size in enumerate(filled) if size > max(filled) / 2)
-    (header_end, header), body = rows[first], [row for _, row in rows[first + 1 :] if any(row)]
-    if not has_header:
-        header_end, body = rows[first - 1][0] if first else 0, [header, *body]
-        header = [
-            str(place + 1) if any(row[place:][:1] != [""] for row in body) else ""
-            for place in range(len(header))
-        ]
-    decimal = _decimal_mark(body, separator)
-
-    table = Table(pd.DataFrame(), name, path.name, decimal)
-    guesses = {
-        f"has the encoding {encoding}": encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"),
-        f"is separated by {_SEPARATORS[separator]}": separator not in ",\t",
-        "has decimal commas": decimal == ",",
-        f"has {counted(sum(map(bool, filled[:first])), 'title row')} above its header": any(filled[:first]),
-    }
-    table.notes += [f"{name} {guess}." for guess, holds in guesses.items() if holds]
-
-    wanted = {column for pattern in numbers for column in matching(pattern, header)}
-    places = range(max(len(row) for row in [header, *body]))
-    text = {
-        place
-        for place in places
-        if not (place < len(header) and header[place] in wanted)
-        and not _is_measurement({row[place] for row in body if place < len(row)})
-    }
-    empty: dict[Any, list[str]] = {place: [""] if place in text else ["", *MISSING] for place in places}
-    with path.open(encoding=encoding) as stream, warnings.catch_warnings():
-        # Text among numbers is named where it matters.
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        for _ in range(header_end):
-            next(stream)
-        cells = pd.read_csv(
-            stream,
-            sep=separator,
-            skipinitialspace=True,
-            decimal=decimal,
-            names=list(places),
-            index_col=False,
-            dtype=dict.fromkeys(text, object),
-            keep_default_na=False,
-            na_values=empty,
+            f"`{path.name}` holds no trials. It needs named columns, and one row or record a trial."
         )
-    for place in text:
-        cells[place] = _labels(cells[place], decimal)
-    for place in places[len(header) :]:
-        if (extra := cells[place].notna()).any():
+    tables = {name: trial_rows(table) for name, table in tables.items()}
+    if part is not None and (named := matching(part, list(tables))):
+        return (
+            _stacked({name: tables[name] for name in named}, "sheet")
+            if named != [part] and len(named) > 1
+            else tables[named[0]]
+        )
+    fitting = [
+        name for name, table in tables.items() if all(matching(each, table.columns) for each in numbers)
+    ]
+    first, *others = sorted(fitting or tables, key=lambda name: -tables[name].cells.size)
+    if part is not None or any(
+        5 * tables[name].cells.size > tables[first].cells.size
+        or tables[name].columns == tables[first].columns
+        for name in others
+    ):
+        example = first or others[0]
+        raise InputError(
+            f"`{path.name}` holds the tables {listing(filter(None, tables))}. Name one, as in "
+            f"`{path.name}:{example}`, or stack them all with `{path.name}:*`."
+        )
+    tables[first].notes += [
+        f"Of the {len(tables)} tables in `{path.name}`, {tables[first].form} is read."
+    ] * (len(tables) > 1)
+    return tables[first]
+
+
+def _stacked(tables: dict[str, Table], column: str) -> Table:
+    """One table, with a first column that says where each row came from."""
+    spelling: dict[str, str] = {}
+    check_size(
+        sum(len(each.cells) for each in tables.values()),
+        len({folded(name) for each in tables.values() for name in each.columns}),
+        "The tables together",
+    )
+    for table in tables.values():
+        if table.cells.columns.has_duplicates:
             raise InputError(
-                f"Row {extra.argmax() + 1} below the header of {name} has more cells than the header's "
-                f"{len(header)}. Name every column, and quote cells that hold {_SEPARATORS[separator]}."
+                f"{table.name} has more than one column named "
+                f"`{table.cells.columns[table.cells.columns.duplicated()][0]}`. Rename them."
             )
-    for place in places:
-        if place >= len(header) or not header[place]:
-            del cells[place]
-    cells.columns = pd.Index([column for column in header if column])
-    table.cells = cells if (has_content := cells.notna().any(axis=1)).all() else cells[has_content]
-    return table
+        if len(set(map(folded, table.columns))) == len(table.columns):
+            table.cells = table.cells.rename(columns=lambda name: spelling.setdefault(folded(name), name))
+    first, parts = next(iter(tables.values())), [each.cells for each in tables.values()]
+    name = f"{first.name} with {counted(len(tables) - 1, f'more {column}')}"
+    whole = Table(
+        pd.concat(
+            [
+                each.astype(object) if len(parts) > 1 and not each.dtypes.equals(parts[0].dtypes) else each
+                for each in parts
+            ],
+            ignore_index=True,
+        ),
+        name,
+        name.replace("`", ""),
+        form=first.form,
+    )
+    for each in whole.columns:
+        if whole.cells[each].dtype == object:  # 1 in one file and the text "1" in another are one label
+            whole.cells[each] = typed(whole.cells[each], whole, each)
+    lead = f"source_{column}" if matching(column, whole.columns) else column
+    sources = pd.Series(np.repeat(list(tables), list(map(len, parts))), name=lead)
+    partial = [each for each in whole.columns if any(each not in part for part in parts)]
+    whole.cells = pd.concat([sources, whole.cells], axis=1)
+    notes = [note for each in tables.values() for note in each.notes]
+    whole.notes = [f"{counted(len(tables), column)} are stacked, and column `{lead}` names them.", *notes[:6]]
+    whole.notes += [f"The other {column}s needed {len(notes) - 6:,} more such guesses."] * (len(notes) > 6)
+    whole.notes += [f"Some {column}s lack {listing(partial, most=4)}, and those cells are empty."] * bool(
+        partial
+    )
+    whole.unclear = {
+        spelling.get(folded(key), key): cell for each in tables.values() for key, cell in each.unclear.items()
+    }
+    return whole
 
 
-def _encoding(path: Path) -> str:
-    """Ask chardet, showing it the file's start and its later parts that are not ASCII, to bound memory."""
-    with path.open("rb") as stream:
-        parts = iter(lambda: stream.read(2**20) + stream.readline(2**20), b"")
-        data = next(parts, b"") + b"".join(islice((part for part in parts if not part.isascii()), 3))
-    encoding = chardet.detect(data, max_bytes=max(len(data), 1))["encoding"]
-    if encoding is None:
-        raise InputError(f"`{path.name}` is not a text file. Save the table as CSV or tab-separated text.")
-    return encoding
-
-
-def _split(head: str) -> tuple[str, list[tuple[int, list[str]]]]:
-    """Find the separator that most rows hold, and give each row with the line on which it ends."""
-    for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        split = Counter(len(row) > 1 for _, row in rows if any(row))
-        if split[True] > split[False] and not (separator != "," and _header_lacks(rows)):
-            break
-    return separator, rows
-
-
-def _header_lacks(rows: list[tuple[int, list[str]]]) -> bool:
-    """Whether the separator is only inside cells: the line above the first split row is a CSV header."""
-    filled = [row for _, row in rows if any(row)]
-    first = next(index for index, row in enumerate(filled) if len(row) > 1)
-    commas = [sum(cell.count(",") for cell in row) for row in filled[max(first - 1, 0) : first + 1]]
-    return first > 0 and 0 < commas[0] <= commas[1]
-
-
-def _decimal_mark(body: list[list[str]], separator: str) -> str:
-    cells = [cell for row in body[:200] for cell in row]
-    commas = [cell for cell in cells if "," in cell and _NUMBER.fullmatch(cell)]
-    # 1,234 alone may be thousands, unless semicolons show that the comma is taken for decimals.
-    sure = separator == ";" or not all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
-    if not (commas and sure):
-        return "."
-    return "," if len(commas) > sum("." in cell and bool(_NUMBER.fullmatch(cell)) for cell in cells) else "."
-
-
-def _is_measurement(cells: set[str]) -> bool:
-    return len(cells) > 100 and all(_NUMBER.fullmatch(cell) for cell in cells - {"", *MISSING})
-
-
-def _labels(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
-    """Strip text, and turn it into numbers only where they print exactly as the text was written."""
-    codes, distinct = pd.factorize(column)
-    texts = [normalize("NFC", text).strip() for text in distinct]
-    numerals = [text.replace(decimal, ".") for text in texts]
-    values: list[Any] = [text or None for text in texts]
-    if all(_NUMBER.fullmatch(text) and "," not in text for text in numerals if text):
-        read = [
-            int(text) if text.lstrip("-").isdigit() else float(text) if text else None for text in numerals
-        ]
-        spelled = [("" if number is None else str(number)) for number in read]
-        values = read if spelled == numerals else [text or None for text in numerals]
-    labels = pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
-    return labels if labels.isna().any() else labels.infer_objects()
+def _adopted(frame: pd.DataFrame) -> Table:
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    cells = frame.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
+    for place in np.flatnonzero([kind.kind == "O" for kind in cells.dtypes]).tolist():
+        column = cells.iloc[:, place]
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "mixed":
+            column = column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
+        if untidy := {
+            cell: cell.strip() or None
+            for cell in column.unique()
+            if isinstance(cell, str) and (cell != cell.strip() or not cell)
+        }:
+            column = column.astype(object).map(lambda cell, untidy=untidy: untidy.get(cell, cell))
+        cells.isetitem(place, column)  # type: ignore[arg-type]
+    return Table(cells, "the table")

@@ -11,10 +11,11 @@ from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.io import correctness
+from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers, pair, select
 from idealobserver.io.roles import Roles
 from idealobserver.io.samples import Samples
-from idealobserver.io.tables import Source, Table, read_table
+from idealobserver.io.tables import Source, read_table
 
 
 def read_trials(

@@ -28,12 +28,15 @@ class Video:
     size : (n_rows, n_columns)
     n_frames : int or None
         None where it is known only once all has been read.
+    n_expected : int
+        About as many as a video file says that it has.
     float_type
         The least that holds the values: float32 for video files, whose grey levels run from 0 to 255.
     """
 
     def __init__(self, source: VideoSource) -> None:
         self.n_frames: int | None = None
+        self.n_expected = 0
         self._fps: float | None = None
         if isinstance(source, str | PathLike):
             path = Path(source).expanduser()
@@ -91,6 +94,7 @@ class Video:
                     raise InputError(f"`{path.name}` holds no video. Name a file that does.")
                 rate = container.streams.video[0].guessed_rate or container.streams.video[0].average_rate
                 self._fps = rate and float(rate)
+                self.n_expected = int((container.duration or 0) / av.time_base * (self._fps or 0))
                 frames = _upright_frames(container, float(rate or 1), path.name)
                 while batch := list(islice(frames, _MOST_AT_ONCE)):
                     yield np.array(batch)

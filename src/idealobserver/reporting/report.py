@@ -4,6 +4,7 @@ import base64
 import re
 from importlib import import_module
 from importlib.resources import files
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,18 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from idealobserver.core.errors import InputError, listing
-from idealobserver.core.folder import REPORT, replace_files
+from idealobserver.core.folder import REPORT, is_report, replace_files
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import styled, to_svg
 
-# Each kind of result has a title, and the modules <family>_figures, <family>_page and <family>_methods.
+# Each kind of result has a title, the module <family>_page, and mostly <family>_figures and <family>_methods.
 _KINDS = {
     "credit": ("credit", "What the task offered, and what the observer used"),
     "information": ("credit", "Information in each feature"),
     "template": ("template", "Which pixels the observer used"),
+    "check": ("check", "How the file is read"),
     "fuse": ("fuse", "How the observer combined the cues"),
     "threshold": ("threshold", "Thresholds"),
     "observer_threshold": ("observer", "An observer's threshold"),
@@ -36,7 +38,6 @@ _KINDS = {
     "searchlight": ("searchlight", "Where in the brain the classes differ"),
     "decode": ("decode", "What the patterns of activity tell apart"),
 }
-_SIGNATURE = b'<meta name="generator" content="idealobserver'
 
 
 def plot(result: Result, name: str | None = None) -> Figure:
@@ -68,7 +69,7 @@ def report(result: Result, path: str | PathLike[str]) -> Path:
     An earlier report at ``path`` is replaced. Any other file is refused.
     """
     path = Path(path)
-    if path.is_dir() or (path.exists() and path.stat().st_size and _SIGNATURE not in path.read_bytes()):
+    if path.is_dir() or (path.exists() and path.stat().st_size and not is_report(path)):
         raise InputError(f"`{path}` exists and is not an earlier report. Name a new file, such as {REPORT}.")
     replace_files(
         path.parent, {path.name: _render(result)[REPORT]}, stale=[path.name] if path.exists() else []
@@ -88,11 +89,12 @@ def _part(result: Result, name: str) -> Any:
     """Import a part only for its own kind of result, so that a table of trials loads no imaging library."""
     if not isinstance(result, Result) or result.kind not in _KINDS:
         raise InputError(f"Figures and reports are made from the result of {listing(_KINDS)}. Give one.")
-    return import_module(f"{__package__}.{_KINDS[result.kind][0]}_{name}")
+    module = f"{__package__}.{_KINDS[result.kind][0]}_{name}"
+    return import_module(module) if find_spec(module) else None
 
 
 def _drawings(result: Result) -> dict[str, Drawing]:
-    return dict(_part(result, "figures").drawings(result))
+    return dict(figures.drawings(result)) if (figures := _part(result, "figures")) else {}
 
 
 def _render(result: Result) -> dict[str, bytes]:
@@ -121,7 +123,7 @@ def _render(result: Result) -> dict[str, bytes]:
             if name.endswith(".gif")
         },
         captions={name: drawing.caption for name, drawing in available.items()},
-        methods=_part(result, "methods").methods(result),
+        methods=methods.methods(result) if (methods := _part(result, "methods")) else "",
     )
     return {REPORT: page.encode(), **{f"{name}.svg": svg for name, svg in figures.items()}}
 

@@ -13,8 +13,8 @@ _ESTIMATES = {
     ),
     "average": "The template is the mean stimulus of one response less that of the other.",
     "bubbles": (
-        "The template is the mean mask of correct trials less that of errors, given the number of "
-        "bubbles or their area."
+        "The template is the mean mask of correct trials less that of errors, given the area that "
+        "they revealed."
     ),
 }
 

@@ -8,12 +8,14 @@ from scipy import fft, sparse
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks, sums_by, weighed
 from idealobserver.core.seeds import generator
-from idealobserver.stats.double_pass import fingerprints
+from idealobserver.stats.double_pass import repeats
 
 _CELLS_AT_ONCE = 2**24
 _FEWEST_BUNDLES = 2000
 # Up to this many pixels, correlated noise keeps its whole covariance. Beyond, it keeps its spectrum.
 _MOST_JOINT = 400
+# Noise below this share of the strongest is not made up for.
+_FAINT = 0.4
 
 
 def to_cosines(images: Floats, shape: tuple[int, ...]) -> Floats:
@@ -125,22 +127,61 @@ class Noise:
         return self.variance > 0
 
     @cached_property
-    def units(self) -> Ints:
-        """Each trial's stimulus, numbered from 0. One that is shown again is no new sample of the noise.
+    def repeats(self) -> tuple[Ints, Ints]:
+        """Each trial's stimulus, numbered from 0, and its sign. One that is shown again is no new sample.
 
         A few discrete features recur by chance, and then each trial is its own unit.
         """
-        units = np.unique(fingerprints(self.intervals, 0 * self.strata), return_inverse=True)[1]
-        return np.arange(self.n_trials) if self.n_pixels < units.max() + 1 < self.n_trials / 20 else units
+        units, signs = repeats(self.intervals)
+        if self.n_pixels < units.max() + 1 < self.n_trials / 20:
+            return np.arange(self.n_trials), np.abs(signs)
+        return units, signs
 
     @cached_property
     def passes(self) -> Ints:
         """How often each trial's stimulus was shown."""
-        return np.bincount(self.units)[self.units]
+        return np.bincount(self.repeats[0])[self.repeats[0]]
 
-    def per_unit(self, values: Floats) -> Floats:
-        """The sum of the trials' values for each stimulus."""
-        return sums_by(self.units, values)[0]
+    def per_unit(self, weights: Floats) -> Floats:
+        """The weight of each stimulus, from those of its trials."""
+        return sums_by(self.repeats[0], weights * self.repeats[1])[0]
+
+    def per_trial(self, weights: Floats) -> Floats:
+        """Share out weights of the stimuli, along the last axis, among their trials."""
+        shared: Floats = weights[..., self.repeats[0]] * (self.repeats[1] / self.passes)
+        return shared
+
+    @property
+    def coverage(self) -> float:
+        """The share of the pixels that the noise fills, in effect."""
+        return float(self.variance.mean() ** 2 / (self.variance**2).mean())
+
+    @cached_property
+    def evened(self) -> tuple["Noise", Floats]:
+        """Noise of about one strength everywhere, and the gain that gives it, as for a window.
+
+        Where the noise fades, the gain does too, so that nothing is made of what was hardly shown.
+        """
+        blur = blur_gains(self.shape, np.array(self.shape) / 24)
+        power, filled = (
+            to_pixels(to_cosines(each, self.shape) * blur, self.shape)
+            for each in (self.variance, self.varies * 1.0)
+        )
+        spread = np.sqrt(np.maximum(power, 0) / np.maximum(filled, 1e-3))
+        low, high = np.quantile(spread[self.varies], [0.05, 0.95])
+        if high < (1.25 + 3 / np.sqrt(self.freedom)) * low or (
+            len(self.shape) == 1 and self.n_pixels <= _MOST_JOINT
+        ):
+            return self, self.varies * 1.0
+        gains = self.varies * spread * high / np.maximum(spread, _FAINT * spread.max()) ** 2
+        even = Noise(
+            [each * gains.astype(each.dtype) for each in self.intervals],
+            self.shape,
+            self.strata,
+            self.covariate,
+        )
+        even.repeats = self.repeats
+        return even, gains
 
     @cached_property
     def covariance(self) -> Floats | None:
@@ -152,8 +193,13 @@ class Noise:
             total += cosines.T @ cosines if joint else np.einsum("np,np->p", cosines, cosines)
             count += len(bundle)
         total /= self.freedom
-        relative = total / self.variance.mean() - (np.eye(size) if joint else 1)
-        n_terms = size * (size + 1) / 2 if joint else size
+        # White noise may have pixels that never vary, and a window shapes its spectrum.
+        if joint:
+            basis = to_cosines(np.eye(size)[self.varies], self.shape)
+            relative = total / self.variance[self.varies].mean() - basis.T @ basis
+        else:
+            relative = (total - self._white_spectrum()) / self.variance.mean()
+        n_terms = (n := self.varies.sum()) * (n + 1) / 2 if joint else size
         chi2 = (relative**2).sum() * min(count, self.freedom / self.passes.mean()) / 2
         return total if chi2 > 1.5 * n_terms + 8 * np.sqrt(n_terms) else None
 
@@ -161,11 +207,11 @@ class Noise:
         """The noise with one pixel for each block that varies as one, and each pixel's block."""
         probes = generator(0, "checks").standard_normal((2, self.n_trials))
         images = np.array([self.summed(probe) for probe in probes])
-        images = images.reshape(2, *self.shape)
+        images = (images * self.varies).reshape(2, *self.shape)
         starts = []
         for axis in range(1, images.ndim):
             lines = np.moveaxis(images, axis, 0).reshape(images.shape[axis], -1)
-            differ = np.abs(np.diff(lines, axis=0)).max(axis=1) > 1e-4 * np.abs(lines[1:]).max(axis=1)
+            differ = np.abs(np.diff(lines, axis=0)).max(axis=1) >= 1e-4 * np.abs(lines[1:]).max(axis=1)
             starts.append(np.append(True, differ))
         shape = tuple(int(each.sum()) for each in starts)
         if shape == self.shape:
@@ -174,6 +220,16 @@ class Noise:
         check_of = np.ravel_multi_index(np.ix_(*(np.cumsum(each) - 1 for each in starts)), shape)
         intervals = [each.take(kept, axis=1) for each in self.intervals]
         return Noise(intervals, shape, self.strata, self.covariate), np.ravel(check_of)
+
+    def _white_spectrum(self) -> Floats:
+        power = self.variance.reshape(self.shape)
+        for side in self.shape:  # each turn puts one axis last
+            mixing = to_cosines(np.eye(side), (side,)) ** 2 if side <= 2048 else None
+            power = np.moveaxis(power, 0, -1)
+            power = (
+                power.mean(axis=-1, keepdims=True).repeat(side, axis=-1) if mixing is None else power @ mixing
+            )
+        return power.ravel()
 
     def _whole(self, rows: slice) -> Floats:
         return reduce(np.subtract, (each[rows] for each in self.intervals))

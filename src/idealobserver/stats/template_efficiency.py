@@ -31,7 +31,7 @@ def match(responses: Responses, ideal: Floats) -> Match:
     value = residuals @ variable / slope
     # Each trial's influence, through the score and through the variable's spread.
     influence = residuals * variable - value * responses.densities * (variable**2 + 1) / 2
-    half = Z95 * np.linalg.norm(noise.per_unit(influence)) / slope
+    half = Z95 * np.linalg.norm(noise.per_unit(influence * noise.repeats[1])) / slope
     left = residuals - variable * (residuals @ variable) / noise.freedom
     return Match(Estimate(*np.clip([value, value - half, value + half], -1, 1).tolist()), left)
 
@@ -42,7 +42,7 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     What the ideal leaves of the responses goes with the noise by chance on every pixel. That much is
     subtracted, and the rest is the part of the template that lies across the ideal.
     """
-    noise, covariance = responses.noise, responses.noise.covariance
+    noise, covariance = responses.noise.evened[0], responses.noise.evened[0].covariance
     score, n_samples = noise.summed(found.left), noise.freedom / noise.passes.mean()
     if covariance is None:
         size, kept_share = int(noise.varies.sum()) - 1, 1.0

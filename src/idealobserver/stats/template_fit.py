@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import ndtri
 
 from idealobserver.core.arrays import Bools, Floats, weighed
@@ -36,12 +37,12 @@ class Responses:
         self.rates = np.bincount(noise.strata, positive)[noise.strata] / sizes
         self.residuals = positive - self.rates
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
-        first = np.unique(noise.units, return_index=True)[1]
+        first = np.unique(units := noise.repeats[0], return_index=True)[1]
         self._totals = noise.per_unit(self.residuals)
         self._alike = combined(len(first), noise.strata[first], noise.passes[first])
         n_alike = np.bincount(self._alike)
         spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
-        self.variances = spreads[self._alike][noise.units] / noise.passes
+        self.variances = spreads[self._alike][units] / noise.passes
         self.densities = np.exp(-0.5 * ndtri(self.rates) ** 2) / np.sqrt(2 * np.pi)
         if len(positive) < FEWEST_TRIALS:
             raise NotMeasurableError(f"too few trials: {len(positive)}, and {FEWEST_TRIALS} are needed")
@@ -55,13 +56,17 @@ class Responses:
     def permuted(self, rng: np.random.Generator, size: int) -> Floats:
         """Rows of residuals, permuted among the stimuli of one stratum that were shown equally often."""
         order = Shuffler(np.arange(len(self._totals)), self._alike).draw(rng, size)
-        residuals: Floats = self._totals[order[:, self.noise.units]] / self.noise.passes
-        return residuals
+        return self.noise.per_trial(self._totals[order])
 
     @cached_property
     def score(self) -> Floats:
         """Σ rᵢxᵢ."""
         return self.noise.summed(self.residuals) * self.noise.varies
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """The score of the evened noise, in the cosine basis."""
+        return to_cosines(self.score * self.noise.evened[1], self.noise.shape)
 
     @property
     def difference(self) -> Floats:
@@ -83,22 +88,25 @@ class _Prior:
     Its modes are directions in which the prior is white and the score's precision is diagonal.
     """
 
-    def __init__(self, responses: Responses, cosines: Floats, sigmas: Floats) -> None:
-        noise, slope = responses.noise, responses.densities.sum()
+    def __init__(self, responses: Responses, sigmas: Floats) -> None:
+        noise, cosines, slope = responses.noise.evened[0], responses.cosines, responses.densities.sum()
         self.sigmas, self.shape, gains = sigmas, noise.shape, blur_gains(noise.shape, sigmas)
         self.kept, self.rotation = gains > 1e-4, None
         gains, power = gains[self.kept], noise.covariance
         if power is None or power.ndim == 1:
-            powers = gains**2 * (noise.variance.mean() if power is None else power[self.kept])
-            along = gains * cosines[self.kept]
+            # Noise that fills a part of the image is as strong there as if it filled all, in fewer modes.
+            coverage = noise.coverage
+            powers = gains**2 * (noise.variance.mean() if power is None else power[self.kept]) / coverage
+            along = gains * cosines[self.kept] / np.sqrt(coverage)
         else:
+            coverage = 1.0
             powers, self.rotation = np.linalg.eigh(power[self.kept][:, self.kept] * gains * gains[:, None])
             powers, along = np.maximum(powers, 0), gains * cosines[self.kept] @ self.rotation
-        factor, total = slope / responses.variances.sum(), max(powers.sum(), 1e-300)
+        factor, total = slope / responses.variances.sum(), max(coverage * powers.sum(), 1e-300)
         # The strength is sought as the share of the decision's variance that the noise explains.
         shares = np.geomspace(0.1 / (slope * factor), 2, 32)[:, None]
         precisions, pulls = shares / total * slope * factor * powers, shares / total * (factor * along) ** 2
-        evidence = 0.5 * (pulls / (1 + precisions) - np.log1p(precisions)).sum(axis=1)
+        evidence = 0.5 * coverage * (pulls / (1 + precisions) - np.log1p(precisions)).sum(axis=1)
         best = int(evidence.argmax())
         # Each axis's smoothness has a price in nats, so that chance does not blur a fine template.
         self.evidence = float(evidence[best] - (1 + np.log(noise.n_pixels) / 4) * np.count_nonzero(sigmas))
@@ -123,30 +131,44 @@ class _Prior:
 def corrected_difference(responses: Responses) -> Floats:
     """The classification image times the inverse of the noise's covariance, scaled to its mean variance.
 
-    A ridge, chosen by marginal likelihood, keeps frequencies that the noise lacks from being blown up.
+    A ridge, chosen by marginal likelihood, keeps what the noise lacks from being blown up.
     """
-    noise = responses.noise
-    if noise.covariance is None:
-        return responses.difference
-    white = _Prior(responses, to_cosines(responses.score, noise.shape), np.zeros(len(noise.shape)))
-    slope = responses.densities.sum()
-    scale = slope * noise.variance.mean() + responses.variances.sum() / slope / white.strength
-    corrected: Floats = white.template(white.mean) * scale / (responses.residuals @ responses.residuals)
-    return corrected * noise.varies
+    (noise, gains), own = responses.noise.evened, responses.noise
+    difference, mean = responses.difference * gains, noise.variance[noise.varies].mean()
+    if noise.covariance is not None:
+        white = _Prior(responses, np.zeros(len(noise.shape)))
+        ridge = responses.variances.sum() / responses.densities.sum() ** 2 / white.strength
+
+        def product(modes: Floats) -> Floats:
+            image = white.template(modes)
+            return white.slopes(noise.summed(noise.times(image)) / noise.freedom + ridge * image)
+
+        system = LinearOperator((len(white.mean),) * 2, product, dtype=float)
+        difference = white.template(cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]) * (
+            mean + ridge
+        )
+    corrected: Floats = difference * gains * own.variance[own.varies].mean() / mean
+    return corrected
 
 
 def smooth_fit(responses: Responses) -> SmoothFit:
     """Choose the prior, then maximise the probit's posterior, with an intercept for each stratum."""
     noise, prior = responses.noise, _best_prior(responses)
+    # Under a window the prior fades with the noise, or it would carry on into what was hardly shown.
+    faded = (
+        1
+        if noise.evened[0] is noise
+        else np.minimum(2 * noise.variance / np.quantile(noise.variance[noise.varies], 0.99), 1) ** 0.5
+    )
     gain, signs = 1 / np.sqrt(1 - min(prior.share, _MOST_SHARE)), 2.0 * responses.positive - 1
     penalties = np.append(prior.spread**2, 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices))
     n_modes = len(prior.mean)
 
     def cost(parameters: Floats) -> tuple[float, Floats]:
-        weights = gain * prior.template(parameters[:n_modes])
+        weights = gain * faded * prior.template(parameters[:n_modes])
         values, slopes = probit_terms(signs * (noise.times(weights) + noise.design @ parameters[n_modes:]))
         slopes *= signs
-        climb = np.append(gain * prior.slopes(noise.summed(slopes)), noise.design.T @ slopes)
+        climb = np.append(gain * prior.slopes(faded * noise.summed(slopes)), noise.design.T @ slopes)
         return float(0.5 * penalties @ parameters**2 - values.sum()), penalties * parameters - climb
 
     start = np.append(prior.mean, noise.design.T @ (gain * ndtri(responses.rates.clip(0.01, 0.99))))
@@ -156,7 +178,7 @@ def smooth_fit(responses: Responses) -> SmoothFit:
     )
     if np.abs(found.jac).max() > 0.2:
         raise NotMeasurableError("no convergence: the fit did not settle. Use `--method average`")
-    weights = gain * prior.template(found.x[:n_modes]) * noise.varies
+    weights = gain * prior.template(found.x[:n_modes]) * faded * noise.varies
     bias = (noise.design @ found.x[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
     return SmoothFit(weights, float(bias), prior.sigmas)
 
@@ -164,12 +186,11 @@ def smooth_fit(responses: Responses) -> SmoothFit:
 def _best_prior(responses: Responses) -> _Prior:
     """Try one blur for all axes, then each axis's own in turn."""
     shape = np.array(responses.noise.shape)
-    cosines = to_cosines(responses.score, responses.noise.shape)
     choices = np.append(0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3))
 
     def best(options: Floats) -> _Prior:
         allowed = np.unique(np.where(shape > 1, np.minimum(options, shape), 0), axis=0)
-        return max((_Prior(responses, cosines, each) for each in allowed), key=lambda prior: prior.evidence)
+        return max((_Prior(responses, each) for each in allowed), key=lambda prior: prior.evidence)
 
     prior = best(np.outer(choices, np.ones(len(shape))))
     for axis in range(len(shape)) if len(shape) > 1 else []:

@@ -22,7 +22,7 @@ from idealobserver.core.grouping import Findings, analyse_groups, labelled, usab
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
-from idealobserver.io.stimuli import read_picture
+from idealobserver.io.stimuli import read_template
 from idealobserver.stats.resampling import check_permutations
 
 
@@ -110,7 +110,7 @@ def template(
         return Findings.joined(
             measure_template(experiment),
             measure_maps(experiment, jobs),
-            measure_internal_noise(part, experiment.positive),
+            measure_internal_noise(part, experiment.positive, experiment.blocks),
             measure_efficiency(experiment),
         )
 
@@ -144,7 +144,7 @@ def _ideal(given: ArrayLike | str | PathLike[str] | None, trials: Trials, positi
             if isinstance(known, LinearObserver) and known.weights.any()
             else None
         )
-    ideal = read_picture(given) if isinstance(given, str | PathLike) else as_floats(given, "ideal")
+    ideal = read_template(given) if isinstance(given, str | PathLike) else as_floats(given, "ideal")
     if (
         ideal.squeeze().shape != np.empty(trials.feature_shape).squeeze().shape
         or not np.isfinite(ideal).all()

@@ -3,16 +3,15 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from idealobserver.behaviour.coding import is_correct, is_label, response_labels, sizes_text
-from idealobserver.core.arrays import Floats, Ints, Labels
+from idealobserver.behaviour.stimuli import level_bins
+from idealobserver.core.arrays import Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import combined, encode, label_key, matches
 from idealobserver.core.trials import Trials
+from idealobserver.io.labels import SCORES
 from idealobserver.stats.noise import Noise
-
-_MOST_LEVELS = 10
 
 
 def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]:
@@ -21,13 +20,16 @@ def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]
         trials = trials.with_response(np.where(is_correct(trials), "correct", "incorrect"))
         return trials, ("incorrect", "correct")
     labels = response_labels(trials)
-    if (
-        bubbles
-        and trials.positive is None
-        and [label_key(each) for each in labels] == ["correct", "incorrect"]
-    ):
-        return trials, labels[::-1]
-    return trials, labels
+    if not bubbles or trials.positive is not None:
+        return trials, labels
+    scores = [{**SCORES, -1: 0}.get(label_key(each)) for each in labels]
+    if set(scores) != {0, 1}:
+        raise InputError(
+            f"Bubbles needs to know which trials were correct, and the responses are `{labels[0]}` and "
+            f"`{labels[1]}`. Name `--state`, with `--map` if its labels differ, or name the one that "
+            "means correct with `--positive`."
+        )
+    return trials, labels if scores[1] else labels[::-1]
 
 
 def _holds_choices(trials: Trials) -> bool:
@@ -67,28 +69,15 @@ def two_conditions(trials: Trials, compare: str) -> list[Any]:
     return labels
 
 
-def stratified(trials: Trials, others: list[Labels | Ints], *, bubbles: bool) -> Noise:
+def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
     """The noise within each state, block, level and combination of these other labels.
 
-    Many levels, as of a staircase, are put in bins, and the stimulus's slope in the level is taken out within
-    each. For Bubbles the level is their number, or else the area that they reveal.
+    Within bins of many levels, the stimulus's slope in the level is taken out. For Bubbles that slope is in
+    the area that they reveal, which is binned too.
     """
-    intervals, level, covariate = trials.intervals, trials.level, None
+    intervals, (level, covariate), area = trials.intervals, level_bins(trials.level), None
     if bubbles:
         intervals = [getattr(trials, "masks", trials.features)]
-        level = intervals[0].sum(axis=1, dtype=float) if level is None else level
-    if level is not None and pd.Series(level).nunique() > _MOST_LEVELS:
-        covariate = _numbers(level)
-        n_bins = int(np.clip(len(trials) // 100, 1, _MOST_LEVELS))
-        level = np.searchsorted(np.quantile(covariate, np.arange(1, n_bins) / n_bins), covariate)
-    strata = combined(len(trials), trials.state, trials.groups, level, *others)
+        area, covariate = level_bins(intervals[0].sum(axis=1, dtype=float))
+    strata = combined(len(trials), trials.state, trials.groups, level, area, *others)
     return Noise(intervals, trials.feature_shape, strata, covariate)
-
-
-def _numbers(level: Labels) -> Floats:
-    try:
-        return level.astype(float)
-    except ValueError as error:
-        raise InputError(
-            f"More than {_MOST_LEVELS} levels must be numbers ({error}). Check `--level`."
-        ) from error

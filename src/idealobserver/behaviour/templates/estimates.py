@@ -32,7 +32,11 @@ def measure_template(experiment: Experiment) -> Findings:
         else:
             maps["template"] = responses.difference if experiment.bubbles else corrected_difference(responses)
         row |= {
-            "noise": "masks" if experiment.bubbles else "white" if noise.covariance is None else "correlated",
+            "noise": "masks"
+            if experiment.bubbles
+            else "white"
+            if noise.evened[0].covariance is None
+            else "correlated",
             "checks": " × ".join(map(str, noise.shape)) * (noise.shape != shape),
             "n_constant": float(sizes[~noise.varies].sum()),
             "status": OK,

@@ -9,7 +9,7 @@ import numpy as np
 
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.templates.design import conditions, stratified
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
 from idealobserver.stats.template_fit import Responses
@@ -42,6 +42,8 @@ class Experiment:
     ----------
     positive, later : bool arrays
         The trials with the positive response, and those of the later of two compared conditions.
+    blocks : list of arrays
+        The labels, besides state and level, between which the criterion may differ.
     check_of : array, shape (n_pixels,)
         Each pixel's place in the noise of ``responses``, where blocks that vary as one are single checks.
     """
@@ -53,6 +55,9 @@ class Experiment:
         self.later: Bools = np.zeros(len(trials), dtype=bool)
         if plan.compare is not None:
             self.later = is_label(conditions(trials, plan.compare)[0], plan.compared[1])
+        self.blocks: list[Labels] = [self.observers, self.later]
+        if plan.block is not None:
+            self.blocks.append(trials.table[plan.block].to_numpy())
         self.check_of: Ints = np.arange(len(trials.names))
 
     @cached_property
@@ -60,8 +65,7 @@ class Experiment:
         """Raises `NotMeasurableError` where the trials can give no template."""
         if not len(self.trials):
             raise NotMeasurableError("no trials: all were dropped")
-        block = [] if self.plan.block is None else [self.trials.table[self.plan.block].to_numpy()]
-        noise = stratified(self.trials, [self.observers, self.later, *block], bubbles=self.bubbles)
+        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles)
         if not self.bubbles:
             noise, self.check_of = noise.in_checks()
         return Responses(self.positive, noise)

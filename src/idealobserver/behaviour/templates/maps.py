@@ -67,13 +67,12 @@ def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
     noise, totals = responses.noise, responses.noise.per_unit(weights)
 
     def draw(rng: np.random.Generator, size: int) -> Floats:
-        flipped: Floats = weights * rng.choice([-1, 1], (size, len(totals)))[:, noise.units]
-        return flipped
+        return noise.per_trial(totals * rng.choice([-1, 1], (size, len(totals))))
 
     # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
     image = noise.summed(weights) * noise.varies * 4 / np.sqrt(2 * np.pi)
     return _tested(
-        experiment, weights, totals[noise.units] ** 2 / noise.passes, draw, False, jobs
+        experiment, weights, noise.per_trial(totals) ** 2 * noise.passes, draw, False, jobs
     ), experiment.image(image)
 
 

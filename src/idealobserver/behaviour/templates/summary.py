@@ -58,14 +58,17 @@ def _outcome(row: "pd.Series[Any]", unit: str) -> str:
 def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], unit: str) -> Iterator[str]:
     fit = tables["fit"]
     if "efficiency" in tables and len(measured := tables["efficiency"].dropna(subset="efficiency")):
-        means = measured.groupby("measure", sort=False)["efficiency"].mean()
-        parts = listing((f"{mean:.0%} {name}" for name, mean in means.items()), quote="")
-        yield f"{'Mean efficiency' if settings['by'] else 'Efficiency'} was {parts}."
+        parts = [
+            f"{rows['efficiency'].mean():.0%} {name}"
+            + f" ({rows['low'].iloc[0]:.0%} to {rows['high'].iloc[0]:.0%})" * (len(fit) == 1)
+            for name, rows in measured.groupby("measure", sort=False)
+        ]
+        yield f"{'Mean efficiency' if len(fit) > 1 else 'Efficiency'} was {listing(parts, quote='')}."
     if "internal_noise" in tables:
         yield internal_noise_line(tables["internal_noise"])
     if (fit["noise"] == "correlated").any():
         yield (
-            f"The noise is not white. The template allows for that, but z does not: a {unit} can be "
+            f"The noise is correlated. The template allows for that, but z does not: a {unit} can be "
             "reliable because it goes with one that was used."
         )
         if "state" not in settings["within"] or "level" not in settings["within"]:

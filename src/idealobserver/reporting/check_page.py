@@ -1,0 +1,20 @@
+"""The report of `check`."""
+
+from idealobserver.core.result import Result
+from idealobserver.reporting.page import Columns, Section, grid
+
+_COLUMNS: Columns = {
+    "Column": "column",
+    "Kind": "kind",
+    "Empty": "n_empty",
+    "Distinct": "n_distinct",
+    "Values": "values",
+}
+
+
+def sections(result: Result) -> list[Section]:
+    """A table's columns."""
+    return [
+        Section("Columns", "", [], [grid("Columns", name, table, _COLUMNS, [])])
+        for name, table in result.tables.items()
+    ]
