@@ -25,6 +25,11 @@ def matching(pattern: str, columns: Sequence[str]) -> list[str]:
         or [column for column in columns if folded(column) == folded(pattern)]
         or [column for column in columns if fnmatchcase(column, pattern)]
         or [column for column in columns if fnmatchcase(folded(column), folded(pattern))]
+        or [
+            column
+            for column in columns
+            if fnmatchcase(*(folded(each).replace(" ", "_") for each in (column, pattern)))
+        ]
     )
 
 

@@ -201,10 +201,10 @@ class Trials:
         kept.dropped = pd.concat([self.dropped, gone]) if len(self.dropped) else gone
         return kept
 
-    def complete(self) -> Self:
-        """Drop, and count, the trials that lack a response, a state or a feature."""
+    def complete(self, *, labelled: bool = False) -> Self:
+        """Drop, and count, the trials that lack a feature or, if not known to be ``labelled``, a label."""
         kept = self
-        for role in ("response", "state", "groups", "level", "count"):
+        for role in ("response", "state", "groups", "level", "count")[2 * labelled :]:
             if (values := getattr(kept, role)) is not None:
                 kept = kept.drop(pd.isna(values), f"empty {role}")
         if kept.count is not None:

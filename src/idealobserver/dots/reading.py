@@ -102,9 +102,9 @@ def read_dots(
 
 def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
     everywhere = np.ones(len(rows.cells), dtype=bool)
-    points = np.column_stack([numbers(rows, _column(rows, name), everywhere) for name in "xy"])
+    points = np.column_stack([numbers(rows, rows.fixed(name, f"{name}_*"), everywhere) for name in "xy"])
     names = ["trial", *(["interval"] if matching("interval", rows.columns) else []), "frame"]
-    codes, labels = zip(*(encode(rows.cells[_column(rows, name)].to_numpy()) for name in names), strict=True)
+    codes, labels = zip(*(encode(rows.cells[rows.fixed(name)].to_numpy()) for name in names), strict=True)
     if (np.min(codes, axis=0) < 0).any() or (len(names) == 3 and len(labels[1]) > 2):
         raise InputError(f"Every row of {rows.name} needs its {listing(names)}, with at most two intervals.")
     if any(isinstance(label_key(label), str) for label in labels[-1]):
@@ -131,7 +131,7 @@ def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
         matching("dot", rows.columns)
         and (
             twice := pd.Series(
-                frame * len(frame) + encode(rows.cells[_column(rows, "dot")].to_numpy())[0]
+                frame * len(frame) + encode(rows.cells[rows.fixed("dot")].to_numpy())[0]
             ).duplicated()
         ).any()
     ):
@@ -148,16 +148,6 @@ def _ranks(codes: Ints) -> Ints:
     """Each row's place among those with its code."""
     ranks: Ints = pd.Series(codes).groupby(codes).cumcount().to_numpy()
     return ranks
-
-
-def _column(rows: Table, name: str) -> str:
-    """The column of this name, with or without a unit after it."""
-    return rows.find(
-        name
-        if matching(name, rows.columns) or name not in "xy" or not matching(f"{name}_*", rows.columns)
-        else f"{name}_*",
-        f"a column called {name}",
-    )
 
 
 def _presented(

@@ -153,7 +153,7 @@ def from_events(
             "With events, `--design` is `blocks` or `trials`, and `--delay` is from 0 to 30 seconds."
         )
     trs = [timing.repetition_time(each, tr) for each, tr in zip(series, options.trs, strict=True)]
-    runs = [read_events(source, label=label, task=task) for source in sources]
+    runs, notes = read_events(sources, label=label, task=task)
     for events, each, tr in zip(runs, series, trs, strict=True):
         timing.check_fits(events, each, tr)
     times = [options.start + tr * np.arange(each.n_volumes) for each, tr in zip(series, trs, strict=True)]
@@ -164,7 +164,7 @@ def from_events(
     blocked = options.design == "blocks" or sum(name in in_blocks for name in present) >= min(
         len(present) or 1, 2
     )
-    n_events, notes = sum(map(len, runs)), []
+    n_events = sum(map(len, runs))
 
     if blocked:
         kept = [events[events["label"].isin(in_blocks)].dropna() for events in runs]

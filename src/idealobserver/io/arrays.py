@@ -1,5 +1,6 @@
 """Reading arrays from NumPy's and MATLAB's files."""
 
+import errno
 import math
 import os
 import warnings
@@ -52,6 +53,8 @@ def opening(path: Path, kind: str, cure: str) -> Iterator[None]:
     except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in a library that is written in Rust is no Exception
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            raise MemoryError from error
         raise InputError(f"`{path.name}` is not {kind} ({str(error).strip().rstrip('.')}). {cure}") from error
 
 

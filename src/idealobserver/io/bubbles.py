@@ -69,7 +69,7 @@ def bubble_masks(centres: ArrayLike, shape: Sequence[int], sigma: float) -> Floa
 
 def table_centres(bubbles: Table, trials: Table, usable: Bools, n_dimensions: int) -> Floats:
     """Each trial's centres, from a table with one row a bubble and the columns that identify its trial."""
-    axes = [bubbles.find(name, "a column of that name") for name in _AXES[:n_dimensions]]
+    axes = [bubbles.fixed(name) for name in _AXES[:n_dimensions]]
     keys = [name for name in bubbles.columns if name not in axes and matching(name, trials.columns)]
     places = bubbles.cells.groupby(keys, dropna=False).cumcount() if keys else 0
     bubbles.cells = bubbles.cells[[*keys, *axes]].assign(**{"the bubble's place": places})

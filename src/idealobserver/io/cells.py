@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Ints
-from idealobserver.core.columns import find_column, folded
+from idealobserver.core.columns import find_column, folded, matching
 from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.labels import encode
 from idealobserver.io.arrays import check_cells
 
 # What R, MATLAB, Python, JavaScript, E-Prime and spreadsheets write for a missing value.
@@ -31,7 +32,8 @@ _MOST_SPELLINGS = 200
 class Table:
     """A table's cells, its name for messages, and the guesses made in reading it.
 
-    ``unclear`` has a cell of each column whose points may mark either decimals or thousands.
+    ``unclear`` has a cell of each column whose points may mark either decimals or thousands. ``coded``
+    keeps the codes and labels from which a column was made, until its cells change.
     """
 
     cells: pd.DataFrame
@@ -40,6 +42,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     form: str = "a DataFrame"
     unclear: dict[str, str] = field(default_factory=dict)
+    coded: dict[str, tuple[Ints, list[Any]]] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -49,6 +52,23 @@ class Table:
     def find(self, name: str, flag: str) -> str:
         """The one column that a name means."""
         return find_column(name, self.columns, table=self.name, flag=flag)
+
+    def encoded(self, column: str) -> tuple[Ints, list[Any]]:
+        """What `encode` gives for a column."""
+        if column not in self.coded:
+            return encode(self.cells[column].to_numpy())
+        places, labels = encode(np.array([*self.coded[column][1], None], dtype=object))
+        return places[self.coded[column][0]], labels
+
+    def fixed(self, *names: str) -> str:
+        """The column that must have one of these names, which no option can change."""
+        for name in names:
+            if len(found := matching(name, self.columns)) == 1:
+                return found[0]
+        raise InputError(
+            f"{self.name} needs one column `{names[0]}`. Its columns are {listing(self.columns)}. Add "
+            "or rename one."
+        )
 
 
 def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -> None:
@@ -98,6 +118,20 @@ def _names_among(filled: list[list[str]], wide: list[int]) -> int:
     return first
 
 
+def decimal_mark(cells: list[str], *, likely: bool = False) -> str:
+    """A comma or a point. 1,234 may be a thousand, so it counts only where commas are ``likely`` anyway."""
+    cells = [re.sub(r"\s", " ", cell.replace("−", "-")) for cell in cells if "," in cell or "." in cell]
+    commas, points = (
+        [cell for cell in cells if mark in cell and (NUMBER.fullmatch(cell) or GROUPED[mark].fullmatch(cell))]
+        for mark in ",."
+    )
+    sure = [
+        sum(not GROUPED[other].fullmatch(cell) for cell in each)
+        for each, other in ((commas, "."), (points, ","))
+    ]
+    return "," if sure[0] > sure[1] or (not any(sure) and likely and len(commas) > len(points)) else "."
+
+
 def labels(codes: Ints, texts: list[str], table: Table, column: str, decimal: str = ".") -> "pd.Series[Any]":
     """Strip text, and turn it into numbers only where they print exactly as the text was written."""
     texts = [normalize("NFC", text).strip() for text in texts]
@@ -128,9 +162,12 @@ def labels(codes: Ints, texts: list[str], table: Table, column: str, decimal: st
         read = [value and (int(value) if value.lstrip("-").isdigit() else float(value)) for value in values]
         if all(value is None or str(number) == value for number, value in zip(read, values, strict=True)):
             values = read
+    table.coded[column] = codes, values
     if None in values or (codes < 0).any():
         return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
-    return pd.Series(pd.Series(values, dtype=object).infer_objects().array.take(codes), copy=False)
+    return pd.Series(
+        pd.Series(values, dtype=object).infer_objects().array.take(codes.astype(np.intp)), copy=False
+    )
 
 
 def typed(values: "pd.Series[Any]", table: Table, column: str) -> "pd.Series[Any]":
@@ -141,7 +178,8 @@ def typed(values: "pd.Series[Any]", table: Table, column: str) -> "pd.Series[Any
         if not ((numbers % 1 == 0) & (numbers.abs() < 2**53) | numbers.isna()).all():
             return numbers
     codes, distinct = pd.factorize(values.map(as_text) if kind.startswith("mixed") else values)
-    return labels(codes, [as_text(each) for each in distinct.tolist()], table, column)
+    texts = [as_text(each) for each in distinct.tolist()]
+    return labels(codes, texts, table, column, decimal_mark(texts[:500]))
 
 
 def as_text(value: Any) -> str:
@@ -163,7 +201,7 @@ def trial_rows(table: Table) -> Table:
     if not len(cells.columns):
         raise InputError(f"{table.name} has no named columns. Give it a row of column names.")
     if cells.iloc[:, 0].hasnans:
-        cells = cells[cells.notna().any(axis=1)]
+        cells, table.coded = cells[cells.notna().any(axis=1)], {}
     strays = np.zeros(len(cells), dtype=bool)
     if len(cells.columns) > 1 and all(kind.kind == "O" for kind in cells.dtypes):
         strays |= (cells.to_numpy(object) == cells.columns.to_numpy(object)).all(axis=1)
@@ -177,6 +215,7 @@ def trial_rows(table: Table) -> Table:
         table.notes.append(f"The last row of {table.name}, `{word}`, is no trial and is passed over.")
         strays[-1] = True
     if strays.any():
+        table.coded = {}
         columns = cells[~strays].reset_index(drop=True).items()
         cells = pd.concat([typed(each, table, str(name)).rename(str(name)) for name, each in columns], axis=1)
     table.cells = cells
@@ -189,9 +228,14 @@ def one_spelling(table: Table) -> Table:
         column, name = table.cells.iloc[:, place], table.columns[place]
         if column.iloc[:2000].nunique() > _MOST_SPELLINGS:
             continue
-        texts = [label for label in column.unique() if isinstance(label, str) and label not in MISSING]
-        spellings = Counter(map(folded, texts))
-        if not (varied := [text for text in texts if spellings[folded(text)] > 1]):
+        distinct = (
+            dict.fromkeys(table.coded[name][1])
+            if name in table.coded and table.cells.columns.is_unique
+            else column.unique()
+        )
+        texts = [label for label in distinct if isinstance(label, str) and label not in MISSING]
+        spellings = Counter(map(_word, texts))
+        if not (varied := [text for text in texts if spellings[_word(text)] > 1]):
             continue
         if min(spellings.values()) > 1 or max(map(len, varied)) == 1:
             if len(spellings) > 2:
@@ -201,10 +245,18 @@ def one_spelling(table: Table) -> Table:
                 )
             continue
         sizes = column[column.isin(varied)].value_counts()
-        usual = {folded(text): text for text in sorted(varied, key=lambda text: (sizes[text], text))}
-        changed = {text: usual[folded(text)] for text in varied if text != usual[folded(text)]}
+        usual = {
+            _word(text): text
+            for text in sorted(varied, key=lambda text: (sizes[text], text == _word(text), text))
+        }
+        changed = {text: usual[_word(text)] for text in varied if text != usual[_word(text)]}
+        table.coded.pop(name, None)
         table.cells.isetitem(place, column.replace(changed).array)
         table.notes += [f"In column `{name}`, `{old}` is read as `{new}`." for old, new in changed.items()][
             :3
         ]
     return table
+
+
+def _word(label: str) -> str:
+    return folded(normalize("NFKC", label)).removesuffix(".")

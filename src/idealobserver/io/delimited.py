@@ -11,15 +11,26 @@ from pathlib import Path
 from typing import Any
 
 import chardet
+import numpy as np
 import pandas as pd
 
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
 from idealobserver.io.arrays import check_bytes
-from idealobserver.io.cells import GROUPED, MISSING, NUMBER, Table, check_size, header_row, labels
+from idealobserver.io.cells import (
+    MISSING,
+    NUMBER,
+    Table,
+    check_size,
+    decimal_mark,
+    header_row,
+    labels,
+)
 
 MOST_BYTES = 2**31
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_PLAIN = ("ascii", "utf-8", "utf-8-sig")
+_WORD = re.compile(r"(?!true|false|inf|nan)[a-z]", re.IGNORECASE)
 _HEAD_LINES = 500
 _HEAD_SIZE = 2**24
 
@@ -33,7 +44,7 @@ def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
     shown, n_lines = list[bytes](), 0
     with path.open("rb") as stream:
         while part := stream.read(2**18) + stream.readline(2**18):
-            n_lines += part.count(b"\n") or part.count(b"\r")
+            n_lines += int(np.count_nonzero(np.frombuffer(part, np.uint8) == 10)) or part.count(b"\r")
             shown += [part] * (not shown or (len(shown) < 4 and not part.isascii()))
     data = b"".join(shown)
     if (encoding := chardet.detect(data, max_bytes=max(len(data), 1))["encoding"]) is None:
@@ -47,10 +58,13 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
     separator, rows, ends = _split(_head(path, encoding))
     start, header, titles = header_row(rows, name, has_header)
     body = [row for row in rows[start:] if any(row)]
-    places, decimal = range(max(map(len, [header, *body]))), _decimal_mark(body, separator)
+    places, decimal = (
+        range(max(map(len, [header, *body]))),
+        decimal_mark([cell for row in body[:200] for cell in row[:200]], likely=separator == ";"),
+    )
     check_size(n_lines, len(places), name)
     guesses = {
-        f"has the encoding {encoding}": encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"),
+        f"has the encoding {encoding}": encoding.lower() not in _PLAIN,
         f"is separated by {_SEPARATORS[separator]}": separator not in ",\t",
         "has decimal commas": decimal == ",",
     }
@@ -59,32 +73,44 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
         pd.DataFrame(), name, path.name, notes, f"text in {encoding}, separated by {_SEPARATORS[separator]}"
     )
     wanted = {column for pattern in numbers for column in matching(pattern, header)}
-    text = {
-        place
-        for place in places
-        if not (place < len(header) and header[place] in wanted)
-        and not _is_measurement({row[place] for row in body if place < len(row)})
-    }
+    text: dict[Any, Any] = {}
+    for place in places:
+        if not (place < len(header) and header[place] in wanted):
+            seen = {row[place] for row in body if place < len(row)}
+            if not _is_measurement(seen):
+                # Categories are faster, but pandas 3.1 makes numbers of them unless one is a word.
+                text[place] = "category" if len(seen) < 100 and any(map(_WORD.match, seen)) else object
     empty: dict[Any, list[str]] = {place: [""] if place in text else ["", *MISSING] for place in places}
     with path.open(encoding=encoding) as stream, warnings.catch_warnings():
         # Text among numbers is named where it matters.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
+        # pandas is fastest on a plain file that it opens itself.
+        stream.readline()
+        plain = encoding.lower() in _PLAIN and start == ends[0] == 1 and stream.newlines in ("\n", "\r\n")
+        stream.seek(0)
         for _ in range(ends[start - 1] if start else 0):
             next(stream)
         cells = pd.read_csv(
-            stream,
+            path.absolute() if plain else stream,
+            skiprows=int(plain),
+            compression=None,
             sep=separator,
             skipinitialspace=True,
             decimal=decimal,
             names=list(places),
             index_col=False,
-            dtype=dict.fromkeys(text, object),
+            dtype=text,
             keep_default_na=False,
             na_values=empty,
         )
     for place in [place for place, kind in enumerate(cells.dtypes) if kind.kind == "O"]:
-        codes, distinct = pd.factorize(cells[place])
+        column = cells[place].array
+        codes, distinct = (
+            (column.codes, column.categories)
+            if isinstance(column, pd.Categorical)
+            else pd.factorize(np.asarray(column))
+        )
         # Where pandas met text after it had read numbers, those are written back as the file had them.
         texts = [
             each if isinstance(each, str) else str(each).replace(".", decimal) for each in distinct.tolist()
@@ -96,8 +122,8 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
                 f"Row {extra.argmax() + 1} below the header of {name} has more cells than the header's "
                 f"{len(header)}. Name every column, and quote cells that hold {_SEPARATORS[separator]}."
             )
-    table.cells = cells[[place for place, column in enumerate(header) if column]].set_axis(
-        [column for column in header if column], axis=1
+    table.cells = cells[[place for place, title in enumerate(header) if title]].set_axis(
+        list(filter(None, header)), axis=1
     )
     return table
 
@@ -144,29 +170,6 @@ def _header_lacks(rows: list[list[str]]) -> bool:
     first = next(index for index, row in enumerate(filled) if len(row) > 1)
     commas = [sum(cell.count(",") for cell in row) for row in filled[max(first - 1, 0) : first + 1]]
     return first > 0 and 0 < commas[0] <= commas[1]
-
-
-def _decimal_mark(body: list[list[str]], separator: str) -> str:
-    cells = [
-        re.sub(r"\s", " ", cell.replace("−", "-"))
-        for row in body[:200]
-        for cell in row[:200]
-        if "," in cell or "." in cell
-    ]
-    commas, points = (
-        [cell for cell in cells if mark in cell and (NUMBER.fullmatch(cell) or GROUPED[mark].fullmatch(cell))]
-        for mark in ",."
-    )
-    # 1,234 may be a thousand, and counts only if nothing else decides and semicolons suggest decimal commas.
-    sure = [
-        sum(not GROUPED[other].fullmatch(cell) for cell in each)
-        for each, other in ((commas, "."), (points, ","))
-    ]
-    return (
-        ","
-        if sure[0] > sure[1] or (not any(sure) and separator == ";" and len(commas) > len(points))
-        else "."
-    )
 
 
 def _is_measurement(cells: set[str]) -> bool:

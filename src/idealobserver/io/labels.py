@@ -32,8 +32,8 @@ def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = F
     labels: R's ``NA`` and its like are missing, and spellings of one label (``Left``, ``left``) are one.
     Beside two ``responses``, ``None`` is PsychoPy's and OpenSesame's word for no key.
     """
-    codes, labels = encode(table.cells[column].to_numpy())
-    used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
+    codes, labels = table.encoded(column)
+    used = _used(labels, codes[needed])
     no_key = responses and len({label_key(label) for label in used if label not in MISSING}) == 2
     absent = [label for label in used if is_missing(label) or (no_key and label == "None")]
     meanings = {label_key(label): label for label in reversed(used) if label not in absent}
@@ -57,8 +57,8 @@ def read_responses(table: Table, column: str, needed: Bools) -> Labels:
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:
     """A column of 1/0, true/false or correct/incorrect, as 1 and 0, NaN where empty."""
-    codes, labels = encode(table.cells[column].to_numpy())
-    used = [labels[code] for code in np.unique(codes[needed]) if code >= 0]
+    codes, labels = table.encoded(column)
+    used = _used(labels, codes[needed])
     if odd := [label for label in used if label_key(label) not in SCORES and label not in MISSING]:
         raise InputError(
             f"Column `{column}` holds {listing(odd, most=5)}, and `--correct` takes 1/0, true/false or "
@@ -103,10 +103,14 @@ class Filter:
 
 def _rows_where(table: Table, column: str, wanted: Any) -> Bools:
     """The rows whose label in this column is among those wanted."""
-    codes, labels = encode(table.cells[column].to_numpy())
+    codes, labels = table.encoded(column)
     values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     kept = {label for value in values for label in _meant(value, labels, column, "--where")}
     return np.array([*(label in kept for label in labels), False])[codes]
+
+
+def _used(labels: list[Any], codes: Ints) -> list[Any]:
+    return [labels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
 
 
 def _meant(value: object, labels: list[Any], column: str, flag: str) -> list[Any]:
@@ -119,8 +123,6 @@ def _meant(value: object, labels: list[Any], column: str, flag: str) -> list[Any
 
 
 def _decoded(labels: list[Any], codes: Ints) -> Labels:
-    decoded: Labels = np.array([*labels, None], dtype=object)[codes]
-    kinds = {type(label) for label in labels}
-    if (codes >= 0).all() and kinds in ({int}, {float}, {bool}):
-        return np.array(labels)[codes]
+    plain = {type(label) for label in labels} in ({int}, {float}, {bool}) and (codes >= 0).all()
+    decoded: Labels = (np.array(labels) if plain else np.array([*labels, None], dtype=object))[codes]
     return decoded

@@ -114,8 +114,9 @@ class Movies:
 
     def movie(self, place: int) -> NDArray[Any]:
         """One movie, whole."""
+        check_cells(() if self._array is None else self._array.shape[-3:], "The movie", _MOST_PIXELS)
         video, parts, n_frames = self.video(place), [], 0
-        check_cells((video.n_frames or video.n_expected, *video.size), "The movie", _MOST_PIXELS)
+        check_cells((video.n_expected, *video.size), "The movie", _MOST_PIXELS)
         for chunk in video.chunks(_MOST_PIXELS):
             parts.append(chunk)
             check_cells((n_frames := n_frames + len(chunk), *video.size), "The movie", _MOST_PIXELS)

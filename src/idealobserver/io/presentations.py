@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Ints
-from idealobserver.core.columns import folded, matching
+from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError, counted, listing
 from idealobserver.core.labels import encode, label_key
 from idealobserver.io.cells import Table
@@ -16,11 +16,7 @@ from idealobserver.io.cells import Table
 def shown_places(table: Table, stored: Iterable[Any], needed: Bools) -> Ints:
     """Each row's place among the stored trials, or −1. A needed row must not name one that is lacking."""
     stored = list(stored)
-    if not matching("trial", table.columns):
-        raise InputError(
-            f"{table.name} needs a column `trial` that says which stimulus each row was. Add or rename one."
-        )
-    codes, labels = encode(table.cells[table.find("trial", "trial")].to_numpy())
+    codes, labels = encode(table.cells[table.fixed("trial")].to_numpy())
     known = {label_key(label): place for place, label in enumerate(stored)}
     places: Ints = np.array([*(known.get(label_key(label), -1) for label in labels), -1])[codes]
     if (lost := (places < 0) & (codes >= 0) & needed).any():

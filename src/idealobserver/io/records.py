@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,13 @@ def _tables(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Ta
         ):
             continue
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
-            rows = [
-                {key: each for key, each in flattened(row) if not isinstance(each, dict)} for row in value
-            ]
-            keys = dict.fromkeys(key for row in rows for key in row)
+            nested = any(dict in map(type, row.values()) for row in value)
+            rows = (
+                [{key: each for key, each in flattened(row) if not isinstance(each, dict)} for row in value]
+                if nested
+                else value
+            )
+            keys = dict.fromkeys(chain.from_iterable(rows))
             check_size(len(rows), len(keys), table.name, MOST_CELLS // 4)
             tables[name] = _filled(table, {key: [row.get(key) for row in rows] for key in keys}, len(rows))
         elif isinstance(value, dict):
@@ -136,6 +140,8 @@ def _filled(table: Table, fields: dict[str, Any], n_rows: int) -> Table:
 
 def _stacked(values: list[Any]) -> Any:
     """A matrix if the rows' values are vectors of numbers of one length, and otherwise single cells."""
+    if set(map(type, values)) <= {str, int, float, bool, type(None)}:
+        return np.array(values, dtype=object)
     lengths = {len(each) for each in values if isinstance(each, list | np.ndarray)} - {0}
     if len(lengths) == 1 and 1 < (length := lengths.pop()) <= _MOST_SPREAD:
         try:

@@ -55,9 +55,9 @@ class Roles:
 
     def conditions(self, features: list[str]) -> pd.DataFrame:
         """The table without its features."""
-        cells = self.table.cells.loc[:, ~self.table.cells.columns.isin(features)].copy()
+        cells = self.table.cells.loc[:, ~self.table.cells.columns.isin(features)].copy(deep=False)
         for role, values in self.labels.items():
-            cells[self.columns[role]] = pd.Series(values, index=cells.index, dtype=values.dtype)
+            cells[self.columns[role]] = pd.Series(values, index=cells.index, dtype=values.dtype, copy=False)
         return cells
 
     def level(self) -> Labels | None:

@@ -1,6 +1,7 @@
 """The tables that go with scans: labels of volumes, events and confounds."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, listing
-from idealobserver.io.cells import MISSING, Table
+from idealobserver.io.cells import MISSING, Table, one_spelling
 from idealobserver.io.features import numbers, select
 from idealobserver.io.tables import Source, read_table
 
@@ -71,17 +72,26 @@ def read_volume_labels(
     return without_missing(found).reset_index(drop=True)
 
 
-def read_events(source: Source, *, label: str | None, task: str | None) -> pd.DataFrame:
-    """BIDS events in order of onset: ``onset``, ``duration``, ``label``, and ``task`` if asked for."""
-    table = read_table(source, numbers=["onset", "duration"])
+def read_events(
+    sources: Sequence[Source], *, label: str | None, task: str | None
+) -> tuple[list[pd.DataFrame], list[str]]:
+    """Each run's BIDS events in order of onset, and the guesses that were made.
+
+    Their columns are ``onset``, ``duration``, ``label``, and ``task`` if asked for.
+    """
+    tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
+    runs = [_events(table, label, task) for table in tables]
+    whole = one_spelling(Table(pd.concat(runs, ignore_index=True), "the events"))
+    ends = np.cumsum([0, *map(len, runs)])
+    notes = list(dict.fromkeys(note for table in (whole, *tables) for note in table.notes))
+    return [whole.cells[start:stop].reset_index(drop=True) for start, stop in pairwise(ends)], notes[:6]
+
+
+def _events(table: Table, label: str | None, task: str | None) -> pd.DataFrame:
     everyone = np.ones(len(table.cells), dtype=bool)
     events = pd.DataFrame({"label": table.cells[table.find(label or "trial_type", "--label")].to_numpy()})
     for name in ("onset", "duration"):
-        if not matching(name, table.columns):
-            raise InputError(
-                f"{table.name} has no column `{name}`. Events need `onset` and `duration`, in seconds."
-            )
-        events[name] = numbers(table, table.find(name, "--events"), everyone)
+        events[name] = numbers(table, table.fixed(name), everyone)
     if task is not None:
         events["task"] = table.cells[table.find(task, "--task")].to_numpy()
     events["duration"] = events["duration"].fillna(0)

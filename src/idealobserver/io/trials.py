@@ -144,7 +144,7 @@ def read_trials(
         "where": wanted.values,
         "state_map": dict(state_map or {}),
     }
-    trials = wanted.apply(trials).complete()
+    trials = wanted.apply(trials).complete(labelled=bool(usable.all()))
     if of_signal:
         trials = correctness.by_interval(trials)
         trials.source["no_interval"] = signal_in is None
