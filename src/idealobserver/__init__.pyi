@@ -44,3 +44,5 @@ from .stats.detection import sensitivity as sensitivity
 from .stats.estimators import RobustPCA as RobustPCA
 from .stats.estimators import ShrinkageLDA as ShrinkageLDA
 from .stats.information import feature_information as feature_information
+from .studies.demo import demo as demo
+from .studies.reproduction import reproduce as reproduce

@@ -37,7 +37,7 @@ def test_credit_writes_the_promised_tables(capsys):
 def test_the_demo_recovers_its_weights_and_names_its_report(capsys):
     main(["demo", "--out", "out"])
     assert capsys.readouterr().out.splitlines()[-1] == f"Report: {Path('out/report.html')}"
-    weights = ido.load("out").tables["weights"]
+    weights = ido.load("out").tables["credit_weights"]
     assert weights["true_weight"].between(weights["low"], weights["high"]).all()
 
 

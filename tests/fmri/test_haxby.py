@@ -144,7 +144,7 @@ def test_fingers(data):
 def test_designs_are_recognised_in_public_events(data):
     found = {
         path.parent.name: block_labels(
-            [read_events(path, label="stim_type" if "117" in str(path.parent.name) else None, task=None)]
+            read_events([path], label="stim_type" if "117" in str(path.parent.name) else None, task=None)[0]
         )
         for path in data.glob("bids_events/*/*run-01_events.tsv")
         if path.parent.name not in ("ds002", "ds005")  # one label throughout

@@ -52,12 +52,19 @@ def assert_clean(source):
         CSV.replace("0.5,", "[0.5],"),
         CSV.replace("Zoë,1234", " zoë ,1234").replace("01,1.5", "Zoë,1.5"),
         "sep=,\nExported by,me,today\n\n" + CSV,
+        "# a comment, with, many, commas, in it\n# " + CSV,
+        "\n".join(
+            f'"{place}" ' * (place > 0) + " ".join(f'"{cell or "NA"}"' for cell in line.split(","))
+            for place, line in enumerate(CSV.splitlines())
+        ),
+        CSV.replace("Zoë,-", "\n\ufeff" + CSV.splitlines()[0] + "\nZoë,-"),
+        CSV + "Mean,309,0.75,1.5,\nSD,617,2.5,0.6,\n",
         CSV + "Total,1235.75,2.25,6,\n",
         f"```csv\n{CSV}```\n",
         CSV.replace("Zoë,-", CSV.splitlines()[0] + "\nZoë,-"),
         CSV.replace("choice", "choice,gaze").replace("left", "left," + "x" * 200_000, 1),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_text_as_people_save_it(text):
     Path("t.csv").write_text(text, "utf-8")
@@ -122,6 +129,14 @@ def test_matlab_files(save, layout):
         CLEAN.to_json(orient="records"),
         CLEAN.to_json(orient="records", lines=True),
         CLEAN.to_json(),
+        CLEAN.to_json(orient="split"),
+        CLEAN.to_json(orient="index"),
+        json.dumps(
+            [
+                {"subject": who, "trials": rows.drop(columns="subject").to_dict("records")}
+                for who, rows in CLEAN.groupby("subject")
+            ]
+        ),
         json.dumps(CLEAN.to_dict("list")),
         json.dumps(
             {
@@ -132,7 +147,7 @@ def test_matlab_files(save, layout):
             }
         ),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_json(text):
     Path("t.json").write_text(text, "utf-16")
@@ -162,6 +177,39 @@ def test_case_is_kept_where_it_may_be_the_point():
         )
     )
     assert table.cells.nunique().tolist() == [6, 2, 2] and "kept apart" in table.notes[0]
+
+
+def test_oddities_far_down_a_file():
+    rows = [f"s1\t{place % 2}\tL" for place in range(3000)]
+    rows[2000], rows[2500] = "a long label\t1\tR", "s1\t0\tR\t"
+    Path("t.tsv").write_text("\n".join(["who\tx\tkey", *rows]))
+    assert read_table("t.tsv").cells["who"].value_counts().to_dict() == {"s1": 2999, "a long label": 1}
+    rows[1000], rows[1500] = '"oops\t1\tL', '"again\t1\tL'
+    Path("t.tsv").write_text("\n".join(["who\tx\tkey", *rows]))
+    with pytest.raises(ido.InputError, match="stray quote"):
+        read_table("t.tsv")
+
+
+def test_guesses_leave_ordinary_data_alone():
+    Path("t.csv").write_text(
+        "rule,cond,x\nmin,AB,1\nmax,ab,2\nfirst,AB,3\n\nlast,ab,none\nmode,other,4\nmean,other,5\n"
+    )
+    table = read_table("t.csv")
+    assert len(table.cells) == 6 and table.cells["cond"].nunique() == 3 and "kept apart" in table.notes[0]
+
+
+def test_matlab_structs_of_blocks_and_with_other_fields():
+    x, keys = np.arange(60.0) / 7, "LR" * 30
+    blocks = np.array(
+        [(x[:25], keys[:25].count("L") + x[:25]), (x[25:], x[25:])], dtype=[("x", object), ("y", object)]
+    )
+    savemat("t.mat", {"data": {"key": keys, "rt": x, "n": x, "flips": np.arange(999.0), "stim": {"x": x}}})
+    cells = read_table("t.mat").cells
+    assert cells["stim.x"].tolist() == x.tolist() and "".join(cells["key"]) == keys
+    savemat("t.mat", {"block": blocks})
+    assert read_table("t.mat").cells["x"].tolist() == x.tolist()
+    savemat("t.mat", {"data": x.reshape(20, 3), "colour": np.ones(3)})
+    assert read_table("t.mat").cells.shape == (20, 3)
 
 
 def test_none_is_no_key_beside_two_responses():

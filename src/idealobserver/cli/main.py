@@ -13,6 +13,7 @@ from idealobserver.cli.dots import dots
 from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
 from idealobserver.cli.options import protect_inputs
+from idealobserver.cli.reproduce import reproduce
 from idealobserver.cli.searchlight import searchlight
 from idealobserver.cli.template import template
 from idealobserver.cli.threshold import threshold
@@ -37,6 +38,7 @@ app.command(decode)
 app.command(searchlight)
 app.command(check)
 app.command(demo)
+app.command(reproduce)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -56,5 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
         sys.stdout = None
+    except OSError as error:
+        print(f"Error: Could not use `{error.filename}`: {error.strerror}. Check the path.", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -15,6 +15,7 @@ from cyclopts import Parameter
 import idealobserver as ido
 from idealobserver.core.errors import IdealObserverWarning, InputError, listing
 from idealobserver.core.folder import earlier_files
+from idealobserver.core.paths import expanded, split_name
 
 SEVERAL = Parameter(consume_multiple=True)
 
@@ -76,8 +77,11 @@ def protect_inputs(arguments: dict[str, Any]) -> None:
         if isinstance(value, list) or is_dataclass(value):
             values += value if isinstance(value, list) else vars(value).values()
         elif isinstance(value, Path) or (isinstance(value, str) and os.sep in value):
-            path = Path(os.path.realpath(value))
-            if out.resolve() in (path, path.parent):
+            paths = [
+                Path(os.path.realpath(split_name(each)[0]))
+                for each in (expanded(value) if isinstance(value, Path) else [value])
+            ]
+            if any(Path(os.path.realpath(out)) in (path, path.parent) for path in paths):
                 raise InputError(
                     f"`{value}` is an input, and lies in `{out}`. Name a new or empty folder for the "
                     "result (`--out`)."

@@ -38,6 +38,8 @@ def find_column(name: str, columns: Sequence[str], *, table: str, flag: str) -> 
     found = matching(name, columns)
     if not found:
         raise missing_column(name, columns, table=table, flag=flag)
+    if len(found) > len(set(found)):
+        raise InputError(f"In {table}, more than one column is named `{found[0]}`. Rename the others.")
     if len(found) > 1:
         raise InputError(
             f"In {table}, `{name}` could mean any of the columns {listing(found)}. "

@@ -25,7 +25,9 @@ def earlier_files(folder: str | PathLike[str]) -> list[str]:
         return []
     if not path.is_dir():
         raise InputError(f"`{folder}` is a file. Name a new or empty folder for the result (`--out`).")
-    names = {entry.name for entry in path.iterdir() if not entry.name.startswith(_STAGING)} - _DESKTOP_FILES
+    names = {
+        entry.name for entry in path.iterdir() if not entry.name.startswith((_STAGING, "._"))
+    } - _DESKTOP_FILES
     ours = _listed(path / MANIFEST)
     if foreign := sorted(
         name for name in names - set(ours) if not (ours and name == REPORT and is_report(path / name))

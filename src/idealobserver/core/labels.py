@@ -1,7 +1,6 @@
 """How labels are ordered and matched: ``2`` before ``10``, and ``1`` the same as ``1.0``."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,11 +23,6 @@ def label_key(label: object) -> float | str:
         return text
     # float() also reads 1_2 as 12, and rounds long identifiers together.
     return number if math.isfinite(number) and abs(number) < 2**53 and "_" not in text else text
-
-
-def natural_order(name: str) -> str:
-    """A key by which ``run2`` sorts before ``run10``."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def encode(values: ArrayLike) -> tuple[Ints, list[Any]]:

@@ -2,7 +2,6 @@
 
 import errno
 import math
-import os
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from idealobserver.core.errors import InputError, listing
-from idealobserver.core.labels import natural_order
+from idealobserver.core.paths import natural_order, split_name
 
 SUFFIXES = (".npy", ".npz", ".mat")
-_WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
 MOST_CELLS = 2**31
 
 
@@ -62,13 +60,6 @@ def map_array(path: Path) -> NDArray[Any]:
     """A .npy file of numbers. It is read as it is used, and a header that claims too much is refused."""
     with opening(path, "a whole array of numbers", "Save it again with `numpy.save`."):
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-
-
-def split_name(source: Any) -> tuple[Path, str | None]:
-    """The file and the variable or sheet that ``FILE:NAME`` means."""
-    path, (file, _, name) = Path(source).expanduser(), str(source).rpartition(":")
-    named = Path(file).suffix.lower() in _WITH_PARTS and not os.path.lexists(path)
-    return (Path(file).expanduser(), name) if named else (path, None)
 
 
 def read_array(source: Any, fits: Callable[[tuple[int, ...]], bool] = bool) -> NDArray[Any]:

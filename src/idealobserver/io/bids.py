@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from idealobserver.core.errors import InputError, listing
-from idealobserver.core.labels import natural_order
+from idealobserver.core.paths import natural_order
 
 _SCANS = ("_bold.nii.gz", "_bold.nii", "_bold.dtseries.nii", "_bold.func.gii")
 # Entities that tell one run from another, and not one version of a run from another.

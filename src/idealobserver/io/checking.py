@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.errors import counted, listing
+from idealobserver.core.paths import split_name
 from idealobserver.core.result import Result
-from idealobserver.io.arrays import read_array, split_name
+from idealobserver.io.arrays import read_array
 from idealobserver.io.cells import MISSING
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,16 @@ from idealobserver.io.cells import (
     Table,
     check_size,
     decimal_mark,
-    header_row,
     labels,
+    own_mark,
 )
+from idealobserver.io.layouts import header_row
 
 MOST_BYTES = 2**31
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _PLAIN = ("ascii", "utf-8", "utf-8-sig")
 _WORD = re.compile(r"(?!true|false|inf|nan)[a-z]", re.IGNORECASE)
+_SHORT = "S8"
 _HEAD_LINES = 500
 _HEAD_SIZE = 2**24
 
@@ -55,14 +58,20 @@ def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
 def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Table:
     """``numbers`` are the names or patterns of the columns that pandas may parse as numbers."""
     name, (encoding, n_lines) = f"`{path.name}`", scanned(path, MOST_BYTES)
-    separator, rows, ends = _split(_head(path, encoding))
+    lines = _head(path, encoding)
+    separator, rows, ends = _split(lines)
     start, header, titles = header_row(rows, name, has_header)
-    body = [row for row in rows[start:] if any(row)]
-    places, decimal = (
-        range(max(map(len, [header, *body]))),
-        decimal_mark([cell for row in body[:200] for cell in row[:200]], likely=separator == ";"),
-    )
-    check_size(n_lines, len(places), name)
+    body, n_skipped = [row for row in rows[start:] if any(row)], ends[start - 1] if start else 0
+    # R's write.table quotes its header and the rows' names, and has no name for those.
+    if (
+        start
+        and all(line[0] == '"' for line in lines[n_skipped - 1 : n_skipped + 1])
+        and all(len(row) == len(header) + 1 and row[-1] for row in body)
+    ):
+        header = ["", *header]
+    width = max(map(len, [header, *body]))
+    check_size(n_lines, width, name)
+    decimal = decimal_mark([cell for row in body[:200] for cell in row[:200]], likely=separator == ";")
     guesses = {
         f"has the encoding {encoding}": encoding.lower() not in _PLAIN,
         f"is separated by {_SEPARATORS[separator]}": separator not in ",\t",
@@ -73,59 +82,109 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
         pd.DataFrame(), name, path.name, notes, f"text in {encoding}, separated by {_SEPARATORS[separator]}"
     )
     wanted = {column for pattern in numbers for column in matching(pattern, header)}
-    text: dict[Any, Any] = {}
-    for place in places:
-        if not (place < len(header) and header[place] in wanted):
-            seen = {row[place] for row in body if place < len(row)}
-            if not _is_measurement(seen):
-                # Categories are faster, but pandas 3.1 makes numbers of them unless one is a word.
-                text[place] = "category" if len(seen) < 100 and any(map(_WORD.match, seen)) else object
-    empty: dict[Any, list[str]] = {place: [""] if place in text else ["", *MISSING] for place in places}
+    names = [*header, *[""] * (width - len(header))]
+    kinds = [
+        None if title in wanted else _kind({row[place] for row in body if place < len(row)})
+        for place, title in enumerate(names)
+    ]
+    parse = partial(_parsed, path, encoding, n_skipped, sep=separator, decimal=decimal)
+    try:
+        columns = parse(kinds)
+    except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError):
+        # Further down, a label is longer than any above, or a row ends with a separator.
+        columns, names = (
+            parse([*(object if kind == _SHORT else kind for kind in kinds), object]),
+            [*names, ""],
+        )
+    for place, column in enumerate(columns):
+        if isinstance(column, tuple):
+            _check_quotes(column[1], name, separator, width)
+            mark = decimal if separator == "," else own_mark(column[1], decimal)
+            columns[place] = column = labels(column[0], column[1], table, names[place], mark)
+        if place >= len(header) and (extra := column.notna()).any():
+            raise InputError(
+                f"Row {extra.argmax() + 1} below the header of {name} has more cells than the header's "
+                f"{len(header)}. Name every column, any row names too, and quote cells that hold "
+                f"{_SEPARATORS[separator]}."
+            )
+    named = {place: column for place, column in enumerate(columns) if names[place]}
+    table.cells = pd.DataFrame(named, copy=False).set_axis(list(filter(None, names)), axis=1)
+    return table
+
+
+def _kind(seen: set[str]) -> Any:
+    """The fastest type in which pandas leaves a column's labels as written, or None for measurements."""
+    if len(seen) > 100 and all(NUMBER.fullmatch(cell) for cell in seen - {"", *MISSING}):
+        return None
+    if all(len(cell) < 7 and cell.isascii() for cell in seen):
+        return _SHORT
+    # pandas 3.1 makes numbers of categories, unless one is a word.
+    return "category" if len(seen) < 100 and any(map(_WORD.match, seen)) else object
+
+
+def _parsed(path: Path, encoding: str, n_skipped: int, kinds: list[Any], **dialect: Any) -> list[Any]:
+    """Each column as a Series of numbers, or as codes and the distinct texts."""
+    empty: dict[Any, list[str]] = {
+        place: [""] if kind else ["", *MISSING] for place, kind in enumerate(kinds)
+    }
     with path.open(encoding=encoding) as stream, warnings.catch_warnings():
         # Text among numbers is named where it matters.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        # pandas is fastest on a plain file that it opens itself.
-        stream.readline()
-        plain = encoding.lower() in _PLAIN and start == ends[0] == 1 and stream.newlines in ("\n", "\r\n")
-        stream.seek(0)
-        for _ in range(ends[start - 1] if start else 0):
+        for _ in range(n_skipped):
             next(stream)
+        # pandas is fastest on a plain file that it opens itself.
+        plain = encoding.lower() in _PLAIN and n_skipped == 1 and stream.newlines in ("\n", "\r\n")
         cells = pd.read_csv(
             path.absolute() if plain else stream,
             skiprows=int(plain),
             compression=None,
-            sep=separator,
             skipinitialspace=True,
-            decimal=decimal,
-            names=list(places),
+            names=list(empty),
             index_col=False,
-            dtype=text,
+            dtype={place: kind for place, kind in enumerate(kinds) if kind},
             keep_default_na=False,
             na_values=empty,
+            **dialect,
         )
-    for place in [place for place, kind in enumerate(cells.dtypes) if kind.kind == "O"]:
-        column = cells[place].array
-        codes, distinct = (
-            (column.codes, column.categories)
-            if isinstance(column, pd.Categorical)
-            else pd.factorize(np.asarray(column))
-        )
-        # Where pandas met text after it had read numbers, those are written back as the file had them.
-        texts = [
-            each if isinstance(each, str) else str(each).replace(".", decimal) for each in distinct.tolist()
-        ]
-        cells[place] = labels(codes, texts, table, [*header[place : place + 1], ""][0], decimal)
-    for place in places[len(header) :]:
-        if (extra := cells[place].notna()).any():
+    return [
+        _coded(column, kind, dialect["decimal"])
+        for (_, column), kind in zip(cells.items(), kinds, strict=True)
+    ]
+
+
+def _coded(column: "pd.Series[Any]", kind: Any, decimal: str) -> Any:
+    if kind == _SHORT:
+        codes, packed = pd.factorize(column.to_numpy(_SHORT).view(np.uint64))
+        if max(map(len, distinct := packed.view(_SHORT).tolist()), default=0) == 8:
+            raise OverflowError
+        return codes, [each.decode() for each in distinct]
+    if kind == "category":
+        return column.cat.codes.to_numpy(), column.cat.categories.tolist()
+    if column.dtype.kind != "O":
+        return column
+    codes, found = pd.factorize(column.to_numpy())
+    # Where pandas met text after it had read numbers, those are written back as the file had them.
+    return codes, found.tolist() if kind else [
+        each if isinstance(each, str) else str(each).replace(".", decimal) for each in found
+    ]
+
+
+def _check_quotes(texts: list[str], name: str, separator: str, width: int) -> None:
+    """A quote that is never closed on its line makes one cell of all the rows up to the next."""
+    for text in texts if "\n" in "".join(texts) else []:
+        counts = [line.count(separator) for line in text.split("\n")]
+        if (
+            width > 2
+            and len(counts) > 1
+            and (len(counts) > 3 or (separator == "\t" and counts[0] + counts[-1] == width - 1))
+            and set(counts[1:-1]) <= {width - 1}
+            and separator != " "
+        ):
             raise InputError(
-                f"Row {extra.argmax() + 1} below the header of {name} has more cells than the header's "
-                f"{len(header)}. Name every column, and quote cells that hold {_SEPARATORS[separator]}."
+                f"In {name}, a stray quote before `{text.split(separator)[0][:30]}` makes one cell of "
+                f"{len(counts):,} rows. Remove it, or quote the whole cell."
             )
-    table.cells = cells[[place for place, title in enumerate(header) if title]].set_axis(
-        list(filter(None, header)), axis=1
-    )
-    return table
 
 
 def _head(path: Path, encoding: str) -> list[str]:
@@ -170,7 +229,3 @@ def _header_lacks(rows: list[list[str]]) -> bool:
     first = next(index for index, row in enumerate(filled) if len(row) > 1)
     commas = [sum(cell.count(",") for cell in row) for row in filled[max(first - 1, 0) : first + 1]]
     return first > 0 and 0 < commas[0] <= commas[1]
-
-
-def _is_measurement(cells: set[str]) -> bool:
-    return len(cells) > 100 and all(NUMBER.fullmatch(cell) for cell in cells - {"", *MISSING})

@@ -21,7 +21,7 @@ def select(
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
     chosen: list[str] = []
     for pattern in patterns:
-        found = matching(pattern, columns)
+        found = [each for each in matching(pattern, columns) if all(each != t.added for t in tables)]
         if not found:
             raise missing_column(pattern, columns, table=" or ".join(t.name for t in tables), flag=flag)
         if all(column in reserved for column in found):

@@ -41,6 +41,9 @@ def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = F
     if len(used) > 2 and len(meanings) >= 2:
         spelling = dict.fromkeys(absent)
         if len(meanings) == 2:
+            table.notes = [
+                each for each in table.notes if not (f"`{column}`" in each and "kept apart" in each)
+            ]
             spelling |= {label: meanings[label_key(label)] for label in used if label not in absent}
     for label, read_as in spelling.items():
         if read_as != label:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.errors import InputError, listing
-from idealobserver.core.labels import natural_order
+from idealobserver.core.paths import natural_order
 from idealobserver.core.result import load
 from idealobserver.io.arrays import check_cells, map_array
 from idealobserver.io.presentations import shown_places, with_conditions

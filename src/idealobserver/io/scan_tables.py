@@ -9,8 +9,9 @@ import pandas as pd
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, listing
-from idealobserver.io.cells import MISSING, Table, one_spelling
-from idealobserver.io.features import numbers, select
+from idealobserver.io.cells import MISSING, Table
+from idealobserver.io.features import as_numbers, numbers, select
+from idealobserver.io.spellings import one_spelling
 from idealobserver.io.tables import Source, read_table
 
 _LABEL_NAMES = (
@@ -40,7 +41,12 @@ def read_volume_labels(
         source = pd.DataFrame(np.asarray(source)).rename(columns={0: "label", 1: "run"})
     table = read_table(source, header=False)
     first, rest = table.cells.iloc[0].astype(str), table.cells.iloc[1:].astype(str)
-    if isinstance(source, pd.DataFrame) or not (first == rest).any().any():
+    # A header's words recur nowhere below, unless the files of several runs were joined.
+    if (
+        isinstance(source, pd.DataFrame)
+        or first.str.lower().isin(_RUN_NAMES).any()
+        or not (first == rest).any().any()
+    ):
         table = read_table(source)
         roles = {
             "label": _role(table, label, _LABEL_NAMES, "--label"),
@@ -81,7 +87,10 @@ def read_events(
     """
     tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
     runs = [_events(table, label, task) for table in tables]
-    whole = one_spelling(Table(pd.concat(runs, ignore_index=True), "the events"))
+    whole = one_spelling(
+        Table(pd.concat(runs, ignore_index=True), "the events"),
+        np.repeat(range(len(runs)), list(map(len, runs))),
+    )
     ends = np.cumsum([0, *map(len, runs)])
     notes = list(dict.fromkeys(note for table in (whole, *tables) for note in table.notes))
     return [whole.cells[start:stop].reset_index(drop=True) for start, stop in pairwise(ends)], notes[:6]
@@ -109,7 +118,7 @@ def read_confounds(source: Source, columns: Sequence[str]) -> tuple[Floats, list
     table = read_table(source, header=False)
     if (
         isinstance(source, pd.DataFrame)
-        or pd.to_numeric(table.cells.iloc[0].dropna(), errors="coerce").isna().any()
+        or (np.isnan(as_numbers(first := table.cells.iloc[0].dropna())) & ~first.isin(MISSING)).any()
     ):
         table = read_table(source, numbers=["*"])
     if columns:
@@ -117,7 +126,7 @@ def read_confounds(source: Source, columns: Sequence[str]) -> tuple[Floats, list
     elif set(_MOTION) <= set(table.columns):
         names = [name for name in (*_MOTION, *_TISSUES) if name in table.columns]
     else:
-        names = table.columns
+        names = select(["*"], [table], reserved=(), flag="--confound-columns")
     values = pd.DataFrame(
         {name: numbers(table, name, np.ones(len(table.cells), dtype=bool)) for name in names}
     )

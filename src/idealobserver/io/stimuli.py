@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
 from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError, counted, listing
-from idealobserver.core.labels import natural_order
-from idealobserver.io.arrays import SUFFIXES, check_cells, map_array, opening, read_array, split_name
+from idealobserver.core.paths import natural_order, split_name
+from idealobserver.io.arrays import SUFFIXES, check_cells, map_array, opening, read_array
 
 StimulusSource = str | PathLike[str] | ArrayLike
 _PICTURES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".gif", ".npy")

@@ -12,8 +12,9 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import stage
+from idealobserver.core.paths import split_name
 from idealobserver.core.trials import Trials
-from idealobserver.io.arrays import SUFFIXES, split_name
+from idealobserver.io.arrays import SUFFIXES
 from idealobserver.io.bubbles import bubble_masks, table_centres
 from idealobserver.io.cells import Table
 from idealobserver.io.correctness import answered_by_state
@@ -140,10 +141,9 @@ def read_stimuli(
 
 
 def _is_table(stimuli: object) -> TypeGuard[Source]:
-    is_path = isinstance(stimuli, str | PathLike)
-    return isinstance(stimuli, pd.DataFrame) or (
-        is_path and split_name(stimuli)[0].suffix.lower() not in SUFFIXES
-    )
+    if isinstance(stimuli, str | PathLike):
+        return split_name(stimuli)[0].suffix.lower() not in SUFFIXES
+    return isinstance(stimuli, pd.DataFrame)
 
 
 def _intervals(

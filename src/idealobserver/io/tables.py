@@ -1,7 +1,7 @@
 """The one reader of tables: any format, one file or several, or a DataFrame."""
 
-import glob
 import os
+import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,11 +12,13 @@ import pandas as pd
 
 from idealobserver.core.columns import folded, matching
 from idealobserver.core.errors import InputError, counted, listing
-from idealobserver.core.labels import natural_order
-from idealobserver.io.arrays import opening, split_name
-from idealobserver.io.cells import Table, check_size, one_spelling, trial_rows, typed
+from idealobserver.core.paths import expanded, split_name
+from idealobserver.io.arrays import opening
+from idealobserver.io.cells import Table, check_size, typed
 from idealobserver.io.delimited import read_delimited
+from idealobserver.io.layouts import NoTrialsError, trial_rows
 from idealobserver.io.records import read_json, read_variables
+from idealobserver.io.spellings import one_spelling
 from idealobserver.io.workbooks import read_sheets
 
 File: TypeAlias = str | PathLike[str]
@@ -32,19 +34,6 @@ def read_table(source: Source, *, numbers: Sequence[str] = (), header: bool = Tr
     """
     if isinstance(source, pd.DataFrame):
         return one_spelling(_adopted(source))
-    files = _files(source)
-    tables = [_read_file(file, numbers, header) for file in files]
-    # Files in folders of their own often share a name, so each is named from the folder that holds them all.
-    root = os.path.commonpath([Path(file).absolute().parent for file in files])
-    names = [Path(file).absolute().relative_to(root).as_posix() for file in files]
-    is_pattern = isinstance(source, str | PathLike) and files != [os.fspath(source)]
-    is_pattern |= isinstance(source, list | tuple) and files != [os.fspath(each) for each in source]
-    several = len(files) > 1 or is_pattern
-    return one_spelling(_stacked(dict(zip(names, tables, strict=True)), "file") if several else tables[0])
-
-
-def _files(source: File | Sequence[File]) -> list[str]:
-    """The files that are named, in that order. A pattern's come in natural order."""
     named = [source] if isinstance(source, str | PathLike) else source
     if (
         not isinstance(named, list | tuple)
@@ -52,27 +41,34 @@ def _files(source: File | Sequence[File]) -> list[str]:
         or not all(isinstance(each, str | PathLike) for each in named)
     ):
         raise InputError("Give a table as a path, a list of paths or a DataFrame.")
-    files: dict[Path, str] = {}
-    for each in map(os.fspath, named):
-        found = [each]
-        if set("*?[") & set(str(path := split_name(each)[0])) and not os.path.lexists(path):
-            part = each[len(each.rpartition(":")[0]) :] * (split_name(each)[1] is not None)
-            # Excel keeps a lock file beside a workbook that is open.
-            hits = glob.glob(str(path), recursive=True)  # noqa: PTH207
-            found = [name + part for name in hits if not Path(name).name.startswith("~$")]
-            if not found:
-                raise InputError(f"No file matches `{each}`. Check the pattern.")
-        files |= {Path(os.path.realpath(name)): name for name in sorted(found, key=natural_order)}
-    return list(files.values())
+    files = list({os.path.realpath(file): file for each in named for file in expanded(each)}.values())
+    if files == [os.fspath(named[0])]:
+        return one_spelling(_read_file(files[0], numbers, header))
+    # Files in folders of their own often share a name, so each is named from the folder that holds them all.
+    root, tables, empty = (
+        os.path.commonpath([Path(file).absolute().parent for file in files]),
+        {},
+        list[str](),
+    )
+    for file in files:
+        name = Path(file).absolute().relative_to(root).as_posix()
+        try:
+            tables[name] = _read_file(file, numbers, header)
+        except NoTrialsError:
+            if len(empty := [*empty, name]) == len(files):
+                raise
+    whole = _stacked(tables, "file")
+    whole.notes += [f"There are no trials in {listing(empty, most=4)}."] * bool(empty)
+    return one_spelling(whole, whole.cells.iloc[:, 0].to_numpy())
 
 
 def _read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
     path, part = split_name(source)
     suffix = path.suffix.lower()
-    if suffix in _WORKBOOKS and _is_binary(path):
+    if suffix in _WORKBOOKS and (suffix != ".xls" or _start(path).startswith((b"PK", b"\xd0\xcf"))):
         with opening(path, "a whole workbook", "Save it again as .xlsx, without a password."):
             return _chosen(read_sheets(path, has_header), path, part, numbers)
-    if suffix in _JSON:
+    if suffix in _JSON or (suffix == ".txt" and re.match(rb'\s*\[?\s*\{\s*"', _start(path))):
         with opening(path, "a table in JSON", "Correct it there, or export it again."):
             return _chosen(read_json(path, has_header), path, part, numbers)
     if suffix == ".mat":
@@ -86,10 +82,10 @@ def _read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
         return trial_rows(read_delimited(path, numbers, has_header))
 
 
-def _is_binary(path: Path) -> bool:
-    """E-Prime and others give tab-separated text the suffix .xls."""
+def _start(path: Path) -> bytes:
+    """E-Prime gives tab-separated text the suffix .xls, and JATOS gives JSON the suffix .txt."""
     with opening(path, "a file", ""), path.open("rb") as stream:
-        return path.suffix.lower() != ".xls" or stream.read(2) in (b"PK", b"\xd0\xcf")
+        return stream.read(100)
 
 
 def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Sequence[str]) -> Table:
@@ -101,7 +97,10 @@ def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Seq
     tables = {name: trial_rows(table) for name, table in tables.items()}
     if part is not None and (named := matching(part, list(tables))):
         return (
-            _stacked({name: tables[name] for name in named}, "sheet")
+            _stacked(
+                {name: tables[name] for name in named},
+                "sheet" if path.suffix.lower() in _WORKBOOKS else "part",
+            )
             if named != [part] and len(named) > 1
             else tables[named[0]]
         )
@@ -110,7 +109,7 @@ def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Seq
     ]
     first, *others = sorted(fitting or tables, key=lambda name: -tables[name].cells.size)
     if part is not None or any(
-        5 * tables[name].cells.size > tables[first].cells.size
+        len(tables[name].cells) >= min(20, len(tables[first].cells))
         or tables[name].columns == tables[first].columns
         for name in others
     ):
@@ -142,7 +141,7 @@ def _stacked(tables: dict[str, Table], column: str) -> Table:
         if len(set(map(folded, table.columns))) == len(table.columns):
             table.cells = table.cells.rename(columns=lambda name: spelling.setdefault(folded(name), name))
     first, parts = next(iter(tables.values())), [each.cells for each in tables.values()]
-    name = f"{first.name} with {counted(len(tables) - 1, f'more {column}')}"
+    name = first.name + f" with {counted(len(tables) - 1, f'more {column}')}" * (len(tables) > 1)
     whole = Table(
         pd.concat(
             [
@@ -161,9 +160,12 @@ def _stacked(tables: dict[str, Table], column: str) -> Table:
     lead = f"source_{column}" if matching(column, whole.columns) else column
     sources = pd.Series(np.repeat(list(tables), list(map(len, parts))), name=lead)
     partial = [each for each in whole.columns if any(each not in part for part in parts)]
-    whole.cells = pd.concat([sources, whole.cells], axis=1)
+    whole.cells, whole.added = pd.concat([sources, whole.cells], axis=1), lead
     notes = [note for each in tables.values() for note in each.notes]
-    whole.notes = [f"{counted(len(tables), column)} are stacked, and column `{lead}` names them.", *notes[:6]]
+    whole.notes = [
+        f"Column `{lead}` says where each row came from, of {counted(len(tables), column)}.",
+        *notes[:6],
+    ]
     whole.notes += [f"The other {column}s needed {len(notes) - 6:,} more such guesses."] * (len(notes) > 6)
     whole.notes += [f"Some {column}s lack {listing(partial, most=4)}, and those cells are empty."] * bool(
         partial

@@ -10,7 +10,8 @@ import pandas as pd
 
 from idealobserver.core.errors import InputError
 from idealobserver.io.arrays import check_bytes
-from idealobserver.io.cells import Table, as_text, check_size, header_row, typed
+from idealobserver.io.cells import Table, as_text, check_size, typed
+from idealobserver.io.layouts import header_row
 
 MOST_CELLS = 30_000_000
 _MOST_BYTES = 2**30

@@ -18,7 +18,7 @@ _VELOCITY: Columns = {
 def sections(result: Result) -> list[Section]:
     """The report's one section."""
     if "velocity" in result.tables:
-        text = "Velocities are in pixels a frame. Strength is the best plane's energy over the mean plane's."
+        text = "Velocities are in pixels a frame. Strength is the best plane's energy over the mean energy."
         return [
             Section(
                 "Velocity",

@@ -37,12 +37,13 @@ class Grid:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a paragraph, the names of figures, and tables."""
+    """A heading, a paragraph, the names of figures, tables, and lists of terms with their texts."""
 
     title: str
     text: str
     figures: Sequence[str] = ()
     grids: Sequence[Grid] = ()
+    lists: Sequence[dict[str, str]] = ()
 
 
 def with_intervals(**headings: str) -> Columns:

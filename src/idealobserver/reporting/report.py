@@ -26,6 +26,8 @@ _KINDS = {
     "information": ("credit", "Information in each feature"),
     "template": ("template", "Which pixels the observer used"),
     "check": ("check", "How the file is read"),
+    "demo": ("study", "A tour of idealobserver"),
+    "reproduce": ("study", "The claims of both sources, computed afresh"),
     "fuse": ("fuse", "How the observer combined the cues"),
     "threshold": ("threshold", "Thresholds"),
     "observer_threshold": ("observer", "An observer's threshold"),
@@ -54,7 +56,7 @@ def plot(result: Result, name: str | None = None) -> Figure:
     matplotlib.figure.Figure
         It shows in a notebook, and ``savefig`` writes it. pyplot is not involved.
     """
-    available = _drawings(result)
+    available = drawings(result)
     if not available:
         raise InputError("Nothing in this result could be measured, so it has no figure. See its warnings.")
     if name is not None and name not in available:
@@ -93,13 +95,14 @@ def _part(result: Result, name: str) -> Any:
     return import_module(module) if find_spec(module) else None
 
 
-def _drawings(result: Result) -> dict[str, Drawing]:
+def drawings(result: Result) -> dict[str, Drawing]:
+    """The figures that a result has, the main one first."""
     return dict(figures.drawings(result)) if (figures := _part(result, "figures")) else {}
 
 
 def _render(result: Result) -> dict[str, bytes]:
     """The report and its figures, by file name."""
-    available = _drawings(result)
+    available = drawings(result)
     figures = {}
     with stage("Drawing", len(available)) as advance:
         for name in available:

@@ -1,23 +1,105 @@
-"""A simulated observer with known weights, and what `credit` finds."""
+"""A short tour, in which each analysis is given simulated data whose truth is known."""
 
 from dataclasses import replace
 
 import numpy as np
 
 import idealobserver as ido
+from idealobserver.core.parallel import Jobs
+from idealobserver.studies.features import band_credit, degrees_off
+from idealobserver.studies.motion import ideal_thresholds
+from idealobserver.studies.parts import Part, Setup, figure_of, gathered
+from idealobserver.studies.scans import OBJECTS, simulated_scans
 
 # The observer leans on the first cue, neglects the second, and is swayed by the last, which is useless.
-SHIFTS = {"contrast": 1.2, "motion": 1.0, "texture": 0.6, "size": 0.0, "colour": 0.0}
-TRUE_WEIGHTS = np.array([1.2, 0.3, 0.6, 0.0, 0.4])
+_SHIFTS = {"contrast": 1.2, "motion": 1.0, "texture": 0.6, "size": 0.0, "colour": 0.0}
+_WEIGHTS = np.array([1.2, 0.3, 0.6, 0.0, 0.4])
 
 
-def demo(*, n_trials: int = 3000, seed: int = 0, jobs: int | None = None) -> ido.Result:
-    """Simulate the observer, and credit the features. The weights table gains the true weights."""
-    task = ido.cues.GaussianTask(list(SHIFTS.values()), names=list(SHIFTS))
-    trials = ido.simulate(task, ido.LinearObserver(TRUE_WEIGHTS, bias=0.15), n_trials=n_trials, seed=seed)
-    result = ido.credit(trials, seed=seed, jobs=jobs)
-    weights = result.tables["weights"].assign(true_weight=TRUE_WEIGHTS)
-    truth = ", ".join(f"{name} {weight:g}" for name, weight in zip(SHIFTS, TRUE_WEIGHTS, strict=True))
-    finding, rest = result.summary.split("\n", 1)
-    summary = f"{finding}\nThe observer is simulated. Its true weights are: {truth}.\n{rest}"
-    return replace(result, summary=summary, tables={**result.tables, "weights": weights})
+def demo(*, seed: int = 0, jobs: Jobs = None) -> ido.Result:
+    """Tour cues, pixels, random dots, motion energy and scans, on simulated data."""
+    stops = {each.__name__: each for each in (credit, fuse, template, dots, energy, decode)}
+    lead = "A tour of what tasks offer and observers use. All its data are simulated.\n\n"
+    return gathered(
+        "demo",
+        stops,
+        Setup(seed, jobs),
+        lambda parts: lead + "\n".join(f"{name}: {part.text}" for name, part in parts.items()),
+    )
+
+
+def _finding(result: ido.Result) -> str:
+    return result.summary.splitlines()[0]
+
+
+def credit(setup: Setup) -> Part:
+    """Five cues."""
+    task = ido.cues.GaussianTask(list(_SHIFTS.values()), names=list(_SHIFTS))
+    result = ido.credit(
+        ido.simulate(task, ido.LinearObserver(_WEIGHTS, bias=0.15), n_trials=3000, seed=setup.seed),
+        **setup.options,
+    )
+    result = replace(
+        result, tables={**result.tables, "weights": result.tables["weights"].assign(true_weight=_WEIGHTS)}
+    )
+    text = f"This observer neglects motion, and is swayed by colour, which is useless. {_finding(result)}"
+    return Part("Which cues were used: credit", text, [figure_of(result, "weights")])
+
+
+def fuse(setup: Setup) -> Part:
+    """Two cues in conflict."""
+    task = ido.cues.CueConflict(np.linspace(-4, 4, 9), [-1.5, 0, 1.5], names=["seen", "felt"])
+    result = ido.cues.fuse(
+        ido.simulate(task, ido.cues.FusionObserver([1.0, 2.0]), n_trials=3000, seed=setup.seed),
+        **setup.options,
+    )
+    return Part(
+        "Whether cues were fused optimally: fuse",
+        f"This observer is optimal. {_finding(result)}",
+        [figure_of(result, "sigmas")],
+    )
+
+
+def template(setup: Setup) -> Part:
+    """A Gabor in pixel noise."""
+    y, x = np.indices((48, 48)) - 23.5
+    gabor = np.exp(-(x**2 + y**2) / 72) * np.cos(np.pi * x / 6) / 7
+    trials = ido.simulate(
+        ido.PixelNoise(gabor), ido.TemplateObserver(gabor * (y < 0)), n_trials=3000, seed=setup.seed
+    )
+    result = ido.template(trials, **setup.options)
+    return Part(
+        "Which pixels were used: template",
+        f"This observer looks only at the upper half of a Gabor. {_finding(result)}",
+        [figure_of(result, "template")],
+    )
+
+
+def dots(setup: Setup) -> Part:
+    """The ideal observers of random dots."""
+    result = ideal_thresholds(setup, [10, 50, 200, 1000, 5000])
+    return Part(
+        "What random dots offer: dots threshold",
+        _finding(result),
+        [figure_of(result, "thresholds", "thresholds")],
+    )
+
+
+def energy(setup: Setup) -> Part:
+    """Moving noise."""
+    result, truth = band_credit(setup, planar=False, n_trials=3000)
+    text = (
+        "This observer seeks moving noise that lies in band 4, but pools too widely. The fitted weights "
+        f"lie {degrees_off(result, truth):.0f}° from the true ones."
+    )
+    return Part(
+        "Which motion energy was used: energy and credit",
+        text,
+        [figure_of(result, "sphere", "weights", "information")],
+    )
+
+
+def decode(setup: Setup) -> Part:
+    """Scans of three kinds of object."""
+    result = ido.fmri.decode(simulated_scans(setup.seed, ("matching",)), classes=OBJECTS, **setup.options)
+    return Part("What scans tell apart: decode", _finding(result), [figure_of(result, "accuracy")])

@@ -1,0 +1,253 @@
+"""Section 4 of Schrater's paper: decoding objects from scans."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+
+import idealobserver as ido
+from idealobserver.core.parallel import run_each
+from idealobserver.core.seeds import generator
+from idealobserver.studies.parts import SIMULATED, Claim, Part, Setup, chart, span
+from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
+
+_PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": 40}
+_ACCURACY: dict[str, Any] = {"y": "balanced_accuracy", "ylabel": "Accuracy (proportion)", "line": 0.5}
+_PLANTED = " The simulation has this effect built in, so it shows only that the method finds it."
+
+
+def _scans(setup: Setup) -> tuple[ido.Trials, str, str]:
+    """The scans, what they are, and a caveat."""
+    if "haxby" in setup.shared:
+        return setup.shared["haxby"], "real: one subject of Haxby and others (2001), not the paper's own", ""
+    return simulated_scans(setup.seed, ("matching",)), SIMULATED, _PLANTED
+
+
+def _with_kinds(table: pd.DataFrame) -> pd.DataFrame:
+    against_noise = table["contrast"].str.contains(NOISE)
+    return table.assign(
+        kind=np.where(against_noise, "object vs noise", "object vs object"),
+        contrast=table["contrast"].str.replace(NOISE, "noise"),
+    )
+
+
+def decoding(setup: Setup) -> Part:
+    """The tables of figure 2."""
+    scans, data, caveat = _scans(setup)
+    result = ido.fmri.decode(
+        scans,
+        classes=[*OBJECTS, NOISE],
+        contrasts="pairs",
+        evaluate="632plus",
+        n_resamples=100,
+        permutations=199,
+        **_PAPERS_MODEL,
+        **setup.options,
+    )
+    table = _with_kinds(result.tables["accuracy"]).sort_values("kind", kind="stable")
+    against_noise, between = (span(rows["balanced_accuracy"], ".0%") for _, rows in table.groupby("kind"))
+    claim = Claim(
+        "Single volumes tell chairs, faces and houses apart (73 to 80% correct), and each from noise "
+        "(84 to 99%).",
+        f"Objects were told apart at {between}, and from noise at {against_noise}. The largest "
+        f"corrected p was {table['p_corrected'].max():.3f}.",
+        data,
+        bool((table["p_corrected"] <= 0.05).all()),
+    )
+    text = f"Robust PCA to 40 components, then LDA, scored by the .632+ bootstrap over whole runs.{caveat}"
+    figure = chart(
+        table,
+        "Each pair's accuracy, with its 95% interval.",
+        x="contrast",
+        series="kind",
+        xlabel="Contrast",
+        **_ACCURACY,
+    )
+    return Part("Decoding objects", text, [figure], [claim], result.warnings)
+
+
+def bootstrap(setup: Setup) -> Part:
+    """The paper's bootstrap of single volumes, beside its null."""
+    scans, data, _ = _scans(setup)
+    pair = scans.take(np.isin(np.asarray(scans.state), ["chair", "face"]))
+    runs, is_face, rng = (
+        np.asarray(pair.group_codes),
+        np.asarray(pair.state) == "face",
+        generator(setup.seed, "swaps"),
+    )
+    swaps = [rng.permutation(runs.max() + 1) % 2 == 1 for _ in range(8)]
+    model = make_pipeline(PCA(40, random_state=0), LinearDiscriminantAnalysis())
+    cases = [
+        (
+            unit,
+            "true" if swapped is None else "meaningless",
+            is_face if swapped is None else is_face ^ swapped[runs],
+        )
+        for unit in ("volumes", "runs")
+        for swapped in (None, *swaps)
+    ]
+    accuracies = run_each(
+        lambda case: (
+            ido.bootstrap_632plus(
+                model,
+                pair.features,
+                case[2],
+                groups=runs if case[0] == "runs" else None,
+                n_resamples=30,
+                seed=setup.seed,
+            ).accuracy
+        ),
+        cases,
+        jobs=setup.jobs,
+        description="Resampling",
+    )
+    table = pd.DataFrame([case[:2] for case in cases], columns=["resampled", "labels"]).assign(
+        balanced_accuracy=accuracies
+    )
+    table = (
+        table.groupby(["resampled", "labels"], sort=False)["balanced_accuracy"]
+        .agg(balanced_accuracy="mean", low="min", high="max")
+        .reset_index()
+    )
+    volumes, null_volumes, whole, null_whole = table["balanced_accuracy"]
+    claim = Claim(
+        "The .632+ bootstrap of single volumes measures how well a pattern generalises.",
+        f"On labels that mean nothing it gave {null_volumes:.0%}, against {volumes:.0%} on the true "
+        f"ones. Resampling whole runs gave {null_whole:.0%} and {whole:.0%}.",
+        data,
+        bool(null_volumes < 0.6),
+    )
+    text = (
+        "Chair against face, by plain PCA and LDA. Meaningless labels swap the two blocks in half of the "
+        "runs. Neighbouring volumes share their noise, so a volume that is left out has near copies "
+        "among those that are kept."
+    )
+    caption = "Accuracy on the true labels, and its mean and range over eight meaningless labellings."
+    return Part(
+        "The volume bootstrap and its null",
+        text,
+        [chart(table, caption, x="resampled", series="labels", xlabel="What was resampled", **_ACCURACY)],
+        [claim],
+    )
+
+
+def tasks(setup: Setup) -> Part:
+    """The effect of the task."""
+    result = ido.fmri.decode(
+        simulated_scans(setup.seed),
+        task="task",
+        contrasts="pairs",
+        permutations=199,
+        **_PAPERS_MODEL,
+        **setup.options,
+    )
+    differences = _with_kinds(result.tables["comparison"]).groupby("kind")["difference"].mean()
+    against_noise, between = 100 * differences
+    claim = Claim(
+        "Delayed matching raises object against noise by 12 to 15 points over passive viewing, and "
+        "leaves object against object within 3.",
+        f"On average it changed them by {against_noise:+.0f} and {between:+.0f} points.",
+        SIMULATED,
+        bool(against_noise > 5 and against_noise > 2 * abs(between)),
+    )
+    table = _with_kinds(result.tables["accuracy"]).sort_values("kind", kind="stable")
+    figure = chart(
+        table,
+        "Accuracy in each task, with one run left out, and 95% intervals.",
+        x="contrast",
+        series="task",
+        xlabel="Contrast",
+        **_ACCURACY,
+    )
+    return Part(
+        "Comparing tasks",
+        f"Haxby's scans have one task, so these are always simulated.{_PLANTED}",
+        [figure],
+        [claim],
+        result.warnings,
+    )
+
+
+def transfer(setup: Setup) -> Part:
+    """Whether one object's pattern against noise serves for another."""
+    scans, data, caveat = _scans(setup)
+    result = ido.fmri.decode(
+        scans,
+        classes=[*OBJECTS, NOISE],
+        contrasts="pairs",
+        transfer=True,
+        permutations=0,
+        **_PAPERS_MODEL,
+        **setup.options,
+    )
+    table = result.tables["transfer"]
+    table = table[table["train_contrast"].str.contains(NOISE) & table["test_contrast"].str.contains(NOISE)]
+    table = table.assign(
+        trained=table["train_contrast"].str.split().str[0], tested=table["test_contrast"].str.split().str[0]
+    )
+    same = table["trained"] == table["tested"]
+    own, other = table.loc[same, "balanced_accuracy"], table.loc[~same, "balanced_accuracy"]
+    claim = Claim(
+        "The patterns of objects against noise are essentially exchangeable.",
+        f"Each scored {span(own, '.0%')} on its own object, and {span(other, '.0%')} on the others.",
+        data,
+        bool(own.mean() - other.mean() < 0.1),
+    )
+    figure = chart(
+        table,
+        "Each classifier, by the object that it was trained on, with 95% intervals.",
+        x="tested",
+        series="trained",
+        xlabel="Object tested against noise",
+        **_ACCURACY,
+    )
+    return Part(
+        "Transfer between objects",
+        f"We count the claim as holding if transfer costs under 10 points on average.{caveat}",
+        [figure],
+        [claim],
+        result.warnings,
+    )
+
+
+def removal(setup: Setup) -> Part:
+    """Figure 3."""
+    scans, data, caveat = _scans(setup)
+    result = ido.fmri.decode(
+        scans, classes=OBJECTS, overlap=True, permutations=0, **_PAPERS_MODEL, **setup.options
+    )
+    table = result.tables["overlap"]
+    table = table[
+        table["removed"].isin(["chair vs others", "random"])
+        & (table["method"] == "refit")
+        & ~table["contrast"].str.contains("others")
+    ]
+    chair = table[table["removed"] == "chair vs others"].set_index("contrast")
+    unrelated, related = chair.loc["face vs house"], chair.drop(index="face vs house")["change"]
+    claim = Claim(
+        "Removing the chairs' axis costs other classifications a little, but reliably: the objects' "
+        "patterns overlap.",
+        f"Face against house changed by {100 * unrelated['change']:+.1f} points "
+        f"({100 * unrelated['low']:+.1f} to {100 * unrelated['high']:+.1f}), and the pairs with chairs "
+        f"by {span(100 * related, '+.1f')}.",
+        data,
+        bool(chair["high"]["face vs house"] < 0),
+    )
+    text = (
+        "The axis is learned on the training runs and projected out, and each pair is fitted again. Only "
+        "face against house leaves chairs out, so it is the test of overlap."
+    )
+    figure = chart(
+        table,
+        "The change after each removal, with 95% intervals.",
+        x="contrast",
+        y="change",
+        series="removed",
+        xlabel="Contrast",
+        ylabel="Change in accuracy (proportion)",
+        line=0,
+    )
+    return Part("Removing a subspace", text + caveat, [figure], [claim], result.warnings)
