@@ -29,16 +29,27 @@ def table(n_rows, n_features):
     )
 
 
+def coded(cells):
+    """The hardest case: short numeric labels, which must stay as written, and few features."""
+    return cells.assign(
+        subject=cells["subject"].str[1],
+        state=(cells["state"] == "left") * 1,
+        choice=(cells["choice"] == "left") * 1,
+    )
+
+
 def against_pandas():
     with tempfile.TemporaryDirectory() as folder:
         for n_rows, n_features, suffix in (
             (100_000, 3, "csv"),
             (10**6, 3, "csv"),
             (10**6, 30, "csv"),
+            (10**6, 2, "csv"),
             (20_000, 10, "xlsx"),
             (100_000, 10, "json"),
         ):
             file, cells = Path(folder, f"trials.{suffix}"), table(n_rows, n_features)
+            cells = coded(cells) if n_features == 2 else cells
             if suffix == "json":
                 cells.to_json(file, orient="records")
             else:

@@ -212,6 +212,15 @@ def test_matlab_structs_of_blocks_and_with_other_fields():
     assert read_table("t.mat").cells.shape == (20, 3)
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Jürgen", "cp1252"), ("Søren", "cp1252"), ("Иван Петров", "cp1251")]
+)
+def test_a_few_accents_among_many_numbers(name, encoding):
+    rows = [f"{place},{np.sin(place):.3f},left,{name if place % 50 == 0 else 'a'}" for place in range(300)]
+    Path("t.csv").write_bytes("\n".join(["trial,x,key,who", *rows]).encode(encoding))
+    assert read_table("t.csv").cells["who"][0] == name
+
+
 def test_none_is_no_key_beside_two_responses():
     table = pd.DataFrame({"x": range(5), "key": ["f", "j", "None", "j", "undefined"]})
     assert len(ido.read_trials(table, features="x", response="key")) == 3

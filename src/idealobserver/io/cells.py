@@ -92,8 +92,8 @@ def decimal_mark(cells: list[str], *, likely: bool = False) -> str:
 
 def labels(codes: Ints, texts: list[str], table: Table, column: str, decimal: str = ".") -> "pd.Series[Any]":
     """Strip text, and turn it into numbers only where they print exactly as the text was written."""
-    whole = "\0".join(["", *texts, ""])
-    if not whole.isascii() or any(f"\0{space}" in whole or f"{space}\0" in whole for space in " \t\r\n"):
+    whole = "".join(texts)
+    if not whole.isascii() or any(space in whole for space in " \t\r\n"):
         texts = [normalize("NFC", text).strip().removeprefix("\ufeff") for text in texts]
     if decimal == "," or not whole.isascii() or any(mark in whole for mark in ",' "):
         texts = _numerals(texts, table, column, decimal)

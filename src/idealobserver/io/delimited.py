@@ -41,7 +41,7 @@ _HEAD_SIZE = 2**24
 def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
     """A text file's encoding, and its number of lines.
 
-    chardet is shown the file's start and its first later parts that are not ASCII, to bound memory.
+    chardet is shown the first lines that are not ASCII, since thousands of numbers would drown a few names.
     """
     check_bytes(path.stat().st_size, path, most_bytes)
     shown, n_lines = list[bytes](), 0
@@ -50,6 +50,8 @@ def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
             n_lines += int(np.count_nonzero(np.frombuffer(part, np.uint8) == 10)) or part.count(b"\r")
             shown += [part] * (not shown or (len(shown) < 4 and not part.isascii()))
     data = b"".join(shown)
+    if b"\0" not in data:
+        data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii()) or data
     if (encoding := chardet.detect(data, max_bytes=max(len(data), 1))["encoding"]) is None:
         raise InputError(f"`{path.name}` is not a text file. Save the table as CSV, .xlsx, .json or .mat.")
     return encoding, n_lines
@@ -71,7 +73,10 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
         header = ["", *header]
     width = max(map(len, [header, *body]))
     check_size(n_lines, width, name)
-    decimal = decimal_mark([cell for row in body[:200] for cell in row[:200]], likely=separator == ";")
+    sample = [cell for row in body[:200] for cell in row[:200]]
+    # Between commas, a quoted 1,2 is as likely a list, so any decimal point settles it.
+    pointed = separator == "," and any("." in cell and NUMBER.fullmatch(cell) for cell in sample)
+    decimal = "." if pointed else decimal_mark(sample, likely=separator == ";")
     guesses = {
         f"has the encoding {encoding}": encoding.lower() not in _PLAIN,
         f"is separated by {_SEPARATORS[separator]}": separator not in ",\t",

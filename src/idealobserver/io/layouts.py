@@ -73,8 +73,9 @@ def _names_among(rows: list[list[str]], wide: list[int]) -> int:
             continue
         reach = max(place + 1 for row in above for place, cell in enumerate(row) if cell)
         set_apart = not any(above[-1]) and not any(map(_has_numbers, above))
+        grouped = len(above) == 1 and len(set(above[0][1:]) - {""}) < len(set(names[1:]))  # a row of groups
         recurs = any(name and name == cell for row in below for name, cell in zip(names, row, strict=False))
-        if len(set(names) - {""}) + set_apart > reach and not recurs:
+        if len(set(names) - {""}) + (set_apart or grouped) > reach and not recurs:
             return later
     return first
 
