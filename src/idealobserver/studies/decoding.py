@@ -250,4 +250,10 @@ def removal(setup: Setup) -> Part:
         ylabel="Change in accuracy (proportion)",
         line=0,
     )
-    return Part("Removing a subspace", text + caveat, [figure], [claim], result.warnings)
+    return Part(
+        "Removing a subspace",
+        text + " The simulated patterns are independent, so here none should be found." * bool(caveat),
+        [figure],
+        [claim],
+        result.warnings,
+    )

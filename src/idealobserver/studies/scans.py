@@ -21,7 +21,7 @@ def simulated_scans(seed: int, tasks: tuple[str, ...] = ("matching", "passive"))
     """24 runs, shared among the tasks, built as the paper describes its own.
 
     Every object drives the same early voxels, more strongly under matching. Each has a weaker pattern of its
-    own in the others, whatever the task, and the chairs' is nearer the houses' than the faces'. The noise is
+    own in the others, whatever the task. The noise is
     smooth in space, and slow.
     """
     rng, labels = generator(seed, "simulated scans"), []
@@ -31,7 +31,6 @@ def simulated_scans(seed: int, tasks: tuple[str, ...] = ("matching", "passive"))
     table = pd.DataFrame(labels, columns=["label", "run", "task"])
     fields = ndimage.gaussian_filter(rng.normal(size=(4 + len(table), *_SHAPE)), (0, 0.6, 0.6, 0.6))
     (early, *own), noise = np.split(fields / fields.std(), [4])
-    own[0] = own[0] + 0.7 * (own[2] - own[1])
     is_early = np.indices(_SHAPE)[1] < 4
     volumes = 0.8 * signal.lfilter([1], [1, -0.6], noise, axis=0)
     for name, pattern in zip(OBJECTS, own, strict=True):
