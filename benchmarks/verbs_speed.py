@@ -57,9 +57,9 @@ def levels(size):
 def cues(size):
     task = ido.cues.CueConflict(np.linspace(-4, 4, 9), [-1.5, 0, 1.5])
     trials = ido.simulate(task, ido.cues.FusionObserver([1.0, 2.0]), n_trials=size)
-    pd.DataFrame(trials.features, columns=["a", "b"]).assign(who=np.arange(size) // 1500, said=trials.response).to_csv(
-        "t.csv", index=False
-    )
+    pd.DataFrame(trials.features, columns=["a", "b"]).assign(
+        who=np.arange(size) // 1500, said=trials.response
+    ).to_csv("t.csv", index=False)
 
 
 def scans(size):

@@ -38,6 +38,8 @@ _FEWEST_STIMULI = 60
 _LOWEST, _HIGHEST = np.array(
     [[np.log(1.5), np.log(0.5), np.log(0.01), 0], [np.log(20), np.log(300), np.log(0.4), 7]]
 )
+# Of many trials, these are enough to find where the best settings lie.
+_PILOT_TRIALS = 400
 _ROUND = 20
 
 
@@ -99,6 +101,7 @@ class _Search:
         self.trials, self.scorer, self.rng, self.jobs = trials, scorer, rng, jobs
         self.scale = (trials.extent or 10) / 10
         self.points: list[Floats] = []
+        self.best: Floats = np.zeros((0, 4))
         self.evidence: list[Floats] = []
 
     def model(self, point: Floats) -> SlowSmooth:
@@ -114,12 +117,16 @@ class _Search:
         presets = [[*np.log(each[:3]), each[3] / each[2]] for each in PRESETS.values()]
         self._try(np.vstack([presets, _LOWEST + cube * (_HIGHEST - _LOWEST)]))
 
+    def carry_on(self, pilot: "_Search") -> None:
+        """Try the best settings of a search on fewer trials."""
+        self._try(pilot.best)
+
     def close_in(self, fitted: Bools, n_rounds: int) -> int:
         """Draw rounds of settings about the best so far, as widely as the best few lie. Gives the best."""
         scores: list[float] = []
         for done in range(n_rounds + 1):
             scores += [self.scorer.gains(each, fitted)[fitted].sum() for each in self.evidence[len(scores) :]]
-            best = np.array(self.points)[np.argsort(scores)[::-1][:8]]
+            self.best = best = np.array(self.points)[np.argsort(scores)[::-1][:8]]
             if done < n_rounds:
                 steps = self.rng.normal(size=(_ROUND, 7)) @ (best[1:] - best[0]) / np.sqrt(7)
                 steps += self.rng.normal(size=(_ROUND, 4)) * (_HIGHEST - _LOWEST) * 0.04 * 0.7**done
@@ -155,8 +162,19 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
         (rng.permutation(n_stimuli) % 3 == 0)[stimuli],
     )
     search = _Search(trials, scorer, rng, jobs)
-    search.spread_out(n_settings // 3)
-    trained = search.close_in(~held, round(0.45 * n_settings / _ROUND))
+    n_rounds = round(0.45 * n_settings / _ROUND)
+    if len(training := np.flatnonzero(~held)) < 2 * _PILOT_TRIALS:
+        search.spread_out(n_settings // 3)
+    else:
+        few = np.sort(rng.choice(training, _PILOT_TRIALS, replace=False))
+        pilot = _Search(
+            trials.take(few), Scorer(np.asarray(trials.response, dtype=float)[few], continuous), rng, jobs
+        )
+        pilot.spread_out(n_settings // 3)
+        pilot.close_in(np.ones(len(few), dtype=bool), n_rounds - 1)
+        search.carry_on(pilot)
+        n_rounds = 1
+    trained = search.close_in(~held, n_rounds)
     evidence = {"slow_smooth": search.evidence[trained]}
     evidence["nearest_neighbour"] = model_evidence(NearestNeighbour(), trials)
     gains: dict[str, Floats | str] = {

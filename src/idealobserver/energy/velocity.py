@@ -1,15 +1,16 @@
 """The velocity whose plane in frequency space holds most energy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import fft
+from scipy import fft, sparse
 
-from idealobserver.core.arrays import Floats, as_floats, blocks
+from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
 from idealobserver.core.errors import OK, InputError
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.energy.bands import AZIMUTH_EDGES
@@ -20,6 +21,7 @@ Pooling: TypeAlias = ArrayLike | Callable[[Floats, Floats], ArrayLike] | None
 _COARSE = 0.25
 # A distant plane is a rival if it rises this far from the mean plane's energy to the best one's.
 _RIVAL = 0.75
+_MOST_KEPT = 2**22
 _MOST_WINDOWS = 1_000_000
 _STATUSES = (
     OK,
@@ -120,7 +122,12 @@ def local_velocity(
         raise InputError(
             f"There would be more than {_MOST_WINDOWS:,} windows. Raise `step`, or use a part of the movie."
         )
-    detector, corners = _Detector(shape, pooling, frequency, max_speed), np.array(list(product(*starts)))
+    detector = (
+        _remembered(shape, None, frequency, max_speed)
+        if pooling is None
+        else _Detector(shape, pooling, frequency, max_speed)
+    )
+    corners = np.array(list(product(*starts)))
 
     def measure(batch: Floats) -> Floats:
         return detector.measure(
@@ -165,6 +172,7 @@ class _Detector:
         self.taper = t[:, None, None] * y[:, None] * x
         self.speeds = _COARSE * np.arange(-np.ceil(max_speed / _COARSE) - 1, np.ceil(max_speed / _COARSE) + 2)
         self.grid = np.array(list(product(self.speeds, repeat=2)))
+        self._coarse: dict[bool, Iterable[sparse.csr_array]] = {}
 
     def measure(self, windows: Floats) -> Floats:
         """For each window: vx, vy, the strength, and the place of its status."""
@@ -197,8 +205,12 @@ class _Detector:
 
     def _search(self, energy: Floats, *, even: bool) -> tuple[Floats, Floats]:
         """Each window's best velocity, and its energy in each plane of the coarse grid."""
-        parts = blocks(len(self.grid), 2**18 // self.taps.size // len(self.x))
-        coarse = np.hstack([self._pool(energy, self.grid[None, rows], even=even) for rows in parts])
+        if (matrices := self._coarse.get(even)) is None:
+            parts = blocks(len(self.grid), 2**18 // self.taps.size // len(self.x))
+            matrices = (self._matrix(self.grid[rows], even) for rows in parts)
+            if len(self.grid) * self.taps.size * len(self.x) <= _MOST_KEPT:
+                matrices = self._coarse[even] = list(matrices)
+        coarse = np.vstack([each @ energy.T for each in matrices]).T
         best = self.grid[coarse.argmax(axis=1)]
         for spacing in (_COARSE / 2, _COARSE / 2, _COARSE / 8, _COARSE / 20):
             best = self._refined(energy, best, spacing, even=even)
@@ -214,8 +226,24 @@ class _Detector:
                 "A `pooling` function must give one number for each frequency and azimuth."
             ) from error
 
+    def _matrix(self, candidates: Floats, even: bool) -> sparse.csr_array:
+        """The weights of candidates that all windows share, with one row each."""
+        places, weights = self._near(candidates, even)
+        starts = np.arange(len(places) + 1) * places.shape[1]
+        return sparse.csr_array(
+            (weights.ravel(), places.ravel(), starts), shape=(len(places), self.n_frames * len(self.x))
+        )
+
     def _pool(self, energy: Floats, candidates: Floats, *, even: bool) -> Floats:
-        """The weighted mean energy near each plane. Candidates are (1 or n_windows, n_candidates, 2)."""
+        """The weighted mean energy near each plane. Candidates are (n_windows, n_candidates, 2)."""
+        places, weights = self._near(candidates, even)
+        pooled: Floats = np.einsum(
+            "wcb,wcb->wc", energy[np.arange(len(energy))[:, None, None], places], weights
+        )
+        return pooled
+
+    def _near(self, candidates: Floats, even: bool) -> tuple[Ints, Floats]:
+        """The bins near each candidate's plane, and their weights."""
         vx, vy = candidates[..., 0, None, None], candidates[..., 1, None, None]
         centres = -(vx * self.x + vy * self.y) * self.n_frames
         bins = np.floor(centres).astype(np.intp) + self.taps
@@ -227,19 +255,9 @@ class _Detector:
             weights *= self._own((azimuths + 90) % 180 - 90)
         weights /= np.abs(weights).sum(axis=(-2, -1), keepdims=True) + 1e-300
         places = (bins % self.n_frames * len(self.x) + np.arange(len(self.x))).reshape(
-            *candidates.shape[:2], -1
+            *candidates.shape[:-1], -1
         )
-        weights = weights.reshape(places.shape)
-        if len(candidates) < len(energy):  # one set of candidates: its weights become a matrix
-            offsets = energy.shape[1] * np.arange(places.shape[1])[:, None]
-            matrix = np.bincount(
-                (places[0] + offsets).ravel(), weights.ravel(), offsets.size * energy.shape[1]
-            )
-            return energy @ matrix.reshape(-1, energy.shape[1]).T
-        pooled: Floats = np.einsum(
-            "wcb,wcb->wc", energy[np.arange(len(energy))[:, None, None], places], weights
-        )
-        return pooled
+        return places, weights.reshape(places.shape)
 
     def _refined(self, energy: Floats, centres: Floats, spacing: float, *, even: bool) -> Floats:
         """Move towards the peak of the quadratic through six points about each centre."""
@@ -257,6 +275,10 @@ class _Detector:
             peaked[:, None], np.clip(steps, -1.5, 1.5), offsets[values.argmax(axis=1)]
         )
         return moved
+
+
+# Many movies of one shape need one detector.
+_remembered = lru_cache(maxsize=1)(_Detector)
 
 
 def _pooling(pooling: Pooling) -> Callable[[Floats, Floats], ArrayLike] | None:

@@ -78,13 +78,28 @@ def _not_a_table(source: str | PathLike[str]) -> str:
 
 
 def _described(cells: "pd.Series[Any]") -> dict[str, Any]:
+    if (
+        cells.dtype.kind in "iuf"
+        and len(distinct := np.unique(known := cells.dropna().to_numpy())) > MOST_CODES
+    ):
+        text = f"from {distinct[0]:.6g} to {distinct[-1]:.6g}"
+        return {
+            "kind": "numbers",
+            "n_empty": len(cells) - len(known),
+            "n_distinct": len(distinct),
+            "values": text,
+        }
     sizes = cells.value_counts()
     values = as_numbers(pd.Series(sizes.index))
-    words = sizes[np.isnan(values) & ~sizes.index.isin(MISSING)]
-    numeric = np.isfinite(values).sum() > max(MOST_CODES, len(words))
-    sizes = sizes[
-        ~np.isnan(values) | ~sizes.index.isin(MISSING if numeric else list(filter(is_missing, MISSING)))
-    ]
+    words = sizes[np.isnan(values)]
+    absent = words.index.isin(MISSING)
+    numeric = np.isfinite(values).sum() > max(MOST_CODES, (~absent).sum())
+    sizes = (
+        sizes.drop(list(filter(lambda label: numeric or is_missing(label), words.index[absent])))
+        if absent.any()
+        else sizes
+    )
+    words = words[~absent]
 
     def commonest(counts: "pd.Series[int]", most: int) -> str:
         shown = (

@@ -14,7 +14,7 @@ from idealobserver.core.grouping import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.layout import AGAINST_OTHERS
 from idealobserver.fmri.summary import broadest, is_pair
-from idealobserver.reporting.brain import Colours, draw_slice, slice_positions
+from idealobserver.reporting.brain import Brain, Colours
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import BLUE, GREY, PAGE_WIDTH, PaperFigure, panels, shortened
 
@@ -190,22 +190,18 @@ def _maps(result: Result, kind: str) -> Figure:
     against_rest = index[index["contrast"].str.contains(AGAINST_OTHERS)]
     index = (against_rest if len(against_rest) else index).head(_MOST_MAPS)
     maps = result.arrays[prefix + kind][index["volume"].to_numpy()]
-    across = min(len(index), 4)
-    down = -(-len(index) // across)
-    figure = PaperFigure(figsize=(min(2.4 * across + 2.2, PAGE_WIDTH), 1.8 * down + 0.1))
+    brain, (figure, grid) = Brain(result.arrays, prefix), panels(len(maps), height=2.0)
     limit = float(np.quantile(np.abs(maps), 0.999)) or 1.0
     colours = Colours("RdBu_r", -limit, limit, 0.15 * limit)
-    for place, ((_, row), values) in enumerate(zip(index.iterrows(), maps, strict=True)):
-        left, top = 0.84 * (place % across) / across, 1 - (place // across) / down
-        axes = figure.add_axes((left + 0.005, top - 0.97 / down, 0.84 / across - 0.01, 0.83 / down))
-        [position] = slice_positions(np.abs(values), result.arrays, prefix, 1)
-        draw_slice(axes, values, result.arrays, prefix, position, colours)
+    for axes, (_, row), values in zip(grid, index.iterrows(), maps, strict=True):
+        where = brain.draw(axes, values, brain.slices(np.abs(values), 1)[0], colours)
         title = ", ".join(str(row[name]) for name in ("task", "contrast") if name in row)
-        figure.text(left + 0.42 / across, top - 0.11 / down, shortened(title, 28), ha="center")
+        axes.set_title(f"{shortened(title, 28)}\n{where}")
     unit = "Weight (log odds per unit)" if kind == "weights" else "Pattern (units per SD)"
     figure.colorbar(
         colours.scale(),
-        cax=figure.add_axes((0.86, 0.15, 0.015, 0.7)),
+        ax=grid,
+        shrink=min(1, 4 / len(grid)),
         label="Mean pattern" if prefix == "group_" else unit,
     )
     return figure

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idealobserver.core.result import Result
-from idealobserver.reporting.brain import Colours, draw_slice, slice_positions
+from idealobserver.reporting.brain import Brain, Colours
 from idealobserver.reporting.page import Drawing
-from idealobserver.reporting.style import PAGE_WIDTH, PaperFigure, shortened
+from idealobserver.reporting.style import panels, shortened
 
 _MOST_MAPS = 4
 
@@ -43,18 +43,13 @@ def _slices(result: Result, kind: str) -> Figure:
         floor, label, maps = 0.0, "Information (nats)", arrays[f"{prefix}information"][:_MOST_MAPS]
     shown = arrays[f"{prefix}p_corrected"][:_MOST_MAPS] <= 0.05 if kind == "significant" else maps > floor
     colours = Colours("YlOrRd", floor, max(float(maps.max()), floor + 0.01), 1e-9)
-    positions = [slice_positions(values, arrays, prefix, 4) for values in accuracy]
-    across, down = max(map(len, positions)), len(maps)
-    figure = PaperFigure(figsize=(min(3.0 * across + 0.9, PAGE_WIDTH), 2.0 * down + 0.1))
-    for place, (_, row) in enumerate(index.iterrows()):
-        top = 1 - place / down
-        for column, position in enumerate(positions[place]):
-            axes = figure.add_axes(
-                (0.82 * column / across + 0.005, top - 0.97 / down, 0.82 / across - 0.01, 0.83 / down)
-            )
-            draw_slice(axes, maps[place] * shown[place], arrays, prefix, position, colours)
-        tasks = f"trained on {row['train_task']}, tested on {row['test_task']}" if "train_task" in row else ""
+    brain = Brain(arrays, prefix)
+    cuts = [(place, cut) for place, values in enumerate(maps) for cut in brain.slices(values, 3)]
+    figure, grid = panels(len(cuts), height=2.0)
+    for axes, (place, cut) in zip(grid, cuts, strict=True):
+        row, where = index.iloc[place], brain.draw(axes, maps[place] * shown[place], cut, colours)
+        tasks = f"{row['train_task']} to {row['test_task']}" if "train_task" in row else ""
         title = tasks or str(row["contrast"]).replace("all", "all classes", row["contrast"] == "all")
-        figure.text(0.41, top - 0.1 / down, shortened(title, 60), ha="center")
-    figure.colorbar(colours.scale(), cax=figure.add_axes((0.85, 0.12, 0.018, 0.76)), label=label)
+        axes.set_title(f"{shortened(title, 28)}\n{where}")
+    figure.colorbar(colours.scale(), ax=grid, shrink=min(1, 4 / len(grid)), label=label)
     return figure

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs
@@ -111,8 +110,8 @@ def pixel_test(
         peaks, masses = np.hsplit(np.vstack([every, null]), 2)
         p[0], p[1] = share_reaching(peaks.max(axis=1), heights(z)[0] - 1e-4), 1
         # Masses differ in size between scales, so each is replaced by its rank among that scale's.
-        ranks = rankdata(masses, method="min", axis=0)
-        own = np.searchsorted(np.sort(masses[:, place]), mass * (1 - 1e-5)) + 1
+        ranks = np.column_stack([np.searchsorted(np.sort(each), each) for each in masses.T])
+        own = np.searchsorted(np.sort(masses[:, place]), mass * (1 - 1e-5))
         p[1, cells] = share_reaching(ranks.max(axis=1), own)
     return PixelTest(scales[place], z[0].astype(float), p[0], p[1], clusters)
 

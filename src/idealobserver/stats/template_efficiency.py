@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import zscore
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError
@@ -66,6 +65,8 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     gain = responses.densities.sum() ** 2 / noise.n_trials / responses.variances.sum()
     certain = np.sqrt(2 * max(excess, 0) / (size + 2 * max(excess, 0) + 1e-300))
     opposed = min(2 * gain * certain * abs(found.correlation.value) * np.sqrt(max(across.value, 0)), 0.9)
-    mixed = np.sqrt(1 - opposed**2) * rng.standard_normal(len(along) - 2) - opposed * zscore(along[2:])
+    mixed = np.sqrt(1 - opposed**2) * rng.standard_normal(len(along) - 2) - opposed * (
+        along[2:] - along[2:].mean()
+    ) / (along[2:].std() + 1e-300)
     left[2:] = np.sort(left[2:])[mixed.argsort().argsort()]
     return from_draws(along / np.sqrt(along**2 + left + 1e-300))
