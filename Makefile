@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench calibrate
+.PHONY: demo test docs lint bench calibrate
 
 demo: $(VENV)/.has-package
 	$(BIN)/idealobserver demo --out demo_result
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q
+
+docs: $(VENV)/.has-package
+	$(BIN)/python docs/generate.py
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
