@@ -141,6 +141,18 @@ def test_fingers(data):
     )
 
 
+def test_fingers_straight_from_their_matlab_file(data):
+    trials = ido.fmri.read_patterns(
+        data / "fingers/data_recipe_correlation.mat",
+        features="Data_*",
+        label="condVec",
+        run="partVec",
+        where={"condVec": range(1, 6)},
+    )
+    found = ido.fmri.decode(trials, by="element", contrasts="all", permutations=0).tables["group"]
+    assert found["balanced_accuracy"].item() == pytest.approx(0.904, abs=0.02)
+
+
 def test_designs_are_recognised_in_public_events(data):
     found = {
         path.parent.name: block_labels(

@@ -17,7 +17,7 @@ from idealobserver.io.delimited import scanned
 from idealobserver.io.workbooks import from_rows
 
 _MOST_BYTES = 2**28
-_MOST_SPREAD = 1000
+_MOST_SPREAD = 20_000
 # What is shorter is more likely a setting than a column of trials.
 _FEWEST_ROWS = 20
 
@@ -133,15 +133,17 @@ def _end_to_end(fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], in
     ]
     if len(long) < 2 or len(sizes := {tuple(map(len, lists[key])) for key in long}) > 1:
         return fields, n_rows
-    (lengths,), lists["element"] = sizes, list(range(1, n_rows + 1))
-    joined = {
-        key: [
-            cell
-            for part, size in zip(each, lengths, strict=True)
-            for cell in (part if key in long else [part] * size)
-        ]
-        for key, each in lists.items()
-    }
+    lengths, joined = sizes.pop(), dict[str, Any]()
+    for key, parts in {**lists, "element": list(range(1, n_rows + 1))}.items():
+        if key in long:
+            joined[key] = list(chain.from_iterable(parts))
+        elif all(isinstance(part, str | int | float) for part in parts):
+            joined[key] = np.repeat(np.array(parts, dtype=object), lengths)
+        elif (
+            all(isinstance(part, np.ndarray) and part.ndim == 2 for part in parts)
+            and tuple(map(len, parts)) == lengths
+        ):
+            joined[key] = pd.concat(map(pd.DataFrame, parts)).to_numpy()
     return fields | joined, sum(lengths)
 
 
@@ -216,6 +218,8 @@ def _stacked(values: list[Any]) -> Any:
 
 def _cell(value: Any) -> Any:
     """One value. An empty list or matrix is a missing one, and a longer list is text."""
+    if isinstance(value, np.ndarray) and value.size > 100:
+        return f"an array of shape {value.shape}"
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, list) and len(value) < 2:
         return _cell(value[0]) if value else None
