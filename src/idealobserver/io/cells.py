@@ -76,6 +76,11 @@ def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -
     check_cells([n_rows, n_columns], name, most)
 
 
+def text_places(cells: pd.DataFrame) -> list[int]:
+    """The places of the columns that do not hold numbers alone. Their names may repeat."""
+    return [place for place, kind in enumerate(cells.dtypes) if kind.kind == "O"]
+
+
 def decimal_mark(cells: list[str], *, likely: bool = False) -> str:
     """A comma or a point. 1,234 may be a thousand, so it counts only where commas are ``likely`` anyway."""
     cells = [re.sub(r"\s", " ", cell.replace("−", "-")) for cell in cells if "," in cell or "." in cell]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.errors import InputError, counted, listing
-from idealobserver.io.cells import NUMBER, Table, typed
+from idealobserver.io.cells import NUMBER, Table, text_places, typed
 
 _FOOTER = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|median|min|max|sd|std|stdev|sem|count):?|```", re.IGNORECASE
@@ -96,7 +96,7 @@ def trial_rows(table: Table) -> Table:
         strays[-len(words) :] = True
     if strays.any():
         table.coded, cells = {}, cells[~strays].reset_index(drop=True)
-        for place in np.flatnonzero([kind.kind == "O" for kind in cells.dtypes]).tolist():
+        for place in text_places(cells):
             column = typed(cells.iloc[:, place], table, cells.columns[place])
             cells.isetitem(place, column)  # type: ignore[arg-type]
     table.cells = cells

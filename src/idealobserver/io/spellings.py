@@ -3,12 +3,10 @@
 from collections import defaultdict
 from unicodedata import normalize
 
-import numpy as np
-
 from idealobserver.core.arrays import Labels
 from idealobserver.core.columns import folded
 from idealobserver.core.errors import listing
-from idealobserver.io.cells import MISSING, Table
+from idealobserver.io.cells import MISSING, Table, text_places
 
 _MOST_LABELS = 200
 
@@ -18,7 +16,7 @@ def one_spelling(table: Table, files: Labels | None = None) -> Table:
 
     A slip is rare beside the usual spelling, or is in other ``files`` than that. A single letter is no slip.
     """
-    for place in np.flatnonzero([kind.kind == "O" for kind in table.cells.dtypes]).tolist():
+    for place in text_places(table.cells):
         column, name = table.cells.iloc[:, place], table.columns[place]
         if column.iloc[:2000].nunique() > _MOST_LABELS:
             continue

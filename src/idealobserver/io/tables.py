@@ -7,18 +7,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from idealobserver.core.columns import folded, matching
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.columns import matching
+from idealobserver.core.errors import InputError, listing
 from idealobserver.core.paths import expanded, split_name
 from idealobserver.io.arrays import opening
-from idealobserver.io.cells import Table, check_size, typed
+from idealobserver.io.cells import Table, text_places
 from idealobserver.io.delimited import read_delimited
 from idealobserver.io.layouts import NoTrialsError, trial_rows
 from idealobserver.io.records import read_json, read_variables
 from idealobserver.io.spellings import one_spelling
+from idealobserver.io.stacking import stacked
 from idealobserver.io.workbooks import read_sheets
 
 File: TypeAlias = str | PathLike[str]
@@ -45,20 +45,19 @@ def read_table(source: Source, *, numbers: Sequence[str] = (), header: bool = Tr
     if files == [os.fspath(named[0])]:
         return one_spelling(_read_file(files[0], numbers, header))
     # Files in folders of their own often share a name, so each is named from the folder that holds them all.
-    root, tables, empty = (
-        os.path.commonpath([Path(file).absolute().parent for file in files]),
-        {},
-        list[str](),
-    )
+    root = os.path.commonpath([Path(file).absolute().parent for file in files])
+    tables, empty = dict[str, Table](), list[str]()
     for file in files:
         name = Path(file).absolute().relative_to(root).as_posix()
         try:
             tables[name] = _read_file(file, numbers, header)
         except NoTrialsError:
-            if len(empty := [*empty, name]) == len(files):
-                raise
-    whole = _stacked(tables, "file")
-    whole.notes += [f"There are no trials in {listing(empty, most=4)}."] * bool(empty)
+            empty.append(name)
+    if not tables:
+        raise InputError(f"None of {listing(empty, most=4)} holds any trials. Check the files.")
+    whole = stacked(tables, "file")
+    if empty:
+        whole.notes.append(f"There are no trials in {listing(empty, most=4)}.")
     return one_spelling(whole, whole.cells.iloc[:, 0].to_numpy())
 
 
@@ -96,14 +95,8 @@ def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Seq
         )
     tables = {name: trial_rows(table) for name, table in tables.items()}
     if part is not None and (named := matching(part, list(tables))):
-        return (
-            _stacked(
-                {name: tables[name] for name in named},
-                "sheet" if path.suffix.lower() in _WORKBOOKS else "part",
-            )
-            if named != [part] and len(named) > 1
-            else tables[named[0]]
-        )
+        noun = "sheet" if path.suffix.lower() in _WORKBOOKS else "part"
+        return stacked({name: tables[name] for name in named}, noun) if named[1:] else tables[named[0]]
     fitting = [
         name for name, table in tables.items() if all(matching(each, table.columns) for each in numbers)
     ]
@@ -118,69 +111,18 @@ def _chosen(tables: dict[str, Table], path: Path, part: str | None, numbers: Seq
             f"`{path.name}` holds the tables {listing(filter(None, tables))}. Name one, as in "
             f"`{path.name}:{example}`, or stack them all with `{path.name}:*`."
         )
-    tables[first].notes += [
-        f"Of the {len(tables)} tables in `{path.name}`, {tables[first].form} is read."
-    ] * (len(tables) > 1)
+    if len(tables) > 1:
+        tables[first].notes.append(
+            f"Of the {len(tables)} tables in `{path.name}`, {tables[first].form} is read."
+        )
     return tables[first]
-
-
-def _stacked(tables: dict[str, Table], column: str) -> Table:
-    """One table, with a first column that says where each row came from."""
-    spelling: dict[str, str] = {}
-    check_size(
-        sum(len(each.cells) for each in tables.values()),
-        len({folded(name) for each in tables.values() for name in each.columns}),
-        "The tables together",
-    )
-    for table in tables.values():
-        if table.cells.columns.has_duplicates:
-            raise InputError(
-                f"{table.name} has more than one column named "
-                f"`{table.cells.columns[table.cells.columns.duplicated()][0]}`. Rename them."
-            )
-        if len(set(map(folded, table.columns))) == len(table.columns):
-            table.cells = table.cells.rename(columns=lambda name: spelling.setdefault(folded(name), name))
-    first, parts = next(iter(tables.values())), [each.cells for each in tables.values()]
-    name = first.name + f" with {counted(len(tables) - 1, f'more {column}')}" * (len(tables) > 1)
-    whole = Table(
-        pd.concat(
-            [
-                each.astype(object) if len(parts) > 1 and not each.dtypes.equals(parts[0].dtypes) else each
-                for each in parts
-            ],
-            ignore_index=True,
-        ),
-        name,
-        name.replace("`", ""),
-        form=first.form,
-    )
-    for each in whole.columns:
-        if whole.cells[each].dtype == object:  # 1 in one file and the text "1" in another are one label
-            whole.cells[each] = typed(whole.cells[each], whole, each)
-    lead = f"source_{column}" if matching(column, whole.columns) else column
-    sources = pd.Series(np.repeat(list(tables), list(map(len, parts))), name=lead)
-    partial = [each for each in whole.columns if any(each not in part for part in parts)]
-    whole.cells, whole.added = pd.concat([sources, whole.cells], axis=1), lead
-    notes = [note for each in tables.values() for note in each.notes]
-    whole.notes = [
-        f"Column `{lead}` says where each row came from, of {counted(len(tables), column)}.",
-        *notes[:6],
-    ]
-    whole.notes += [f"The other {column}s needed {len(notes) - 6:,} more such guesses."] * (len(notes) > 6)
-    whole.notes += [f"Some {column}s lack {listing(partial, most=4)}, and those cells are empty."] * bool(
-        partial
-    )
-    whole.unclear = {
-        spelling.get(folded(key), key): cell for each in tables.values() for key, cell in each.unclear.items()
-    }
-    return whole
 
 
 def _adopted(frame: pd.DataFrame) -> Table:
     if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     cells = frame.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
-    for place in np.flatnonzero([kind.kind == "O" for kind in cells.dtypes]).tolist():
+    for place in text_places(cells):
         column = cells.iloc[:, place]
         if column.dtype == object and pd.api.types.infer_dtype(column) == "mixed":
             column = column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
