@@ -10,7 +10,9 @@ from idealobserver.core.errors import InputError, listing
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:
     """Accept one name, several or none."""
-    return [] if names is None else [names] if isinstance(names, str) else [str(name) for name in names]
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def folded(name: str) -> str:

@@ -106,7 +106,9 @@ def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) 
             "Under this `loss`, action 1 does not gain from evidence for state 1. Give costs, not rewards, "
             "with the action that suits state 0 in the first row."
         )
-    return 0.0 if false_alarm <= 0 <= miss else float(false_alarm / miss) if miss > 0 else np.inf
+    if false_alarm <= 0 <= miss:
+        return 0.0
+    return float(false_alarm / miss) if miss > 0 else np.inf
 
 
 def checked_prior(prior: ArrayLike | None, n_states: int) -> Floats:

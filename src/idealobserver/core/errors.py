@@ -57,8 +57,9 @@ def cause(status: str) -> str:
 
 def p_text(p: float, *, named: bool = False) -> str:
     """Write a p-value, alone or as in ``p = 0.012``."""
-    number = "≤ 0.001" if p <= 0.001 else f"{'= ' * named}{p:.3f}"
-    return f"p {number}" if named else number
+    if p <= 0.001:
+        return "p ≤ 0.001" if named else "≤ 0.001"
+    return f"p = {p:.3f}" if named else f"{p:.3f}"
 
 
 def check_count(name: str, value: int, *, least: int = 0, most: int | None = None) -> None:

@@ -29,20 +29,14 @@ def earlier_files(folder: str | PathLike[str]) -> list[str]:
         entry.name for entry in path.iterdir() if not entry.name.startswith((_STAGING, "._"))
     } - _DESKTOP_FILES
     ours = _listed(path / MANIFEST)
-    if foreign := sorted(
-        name for name in names - set(ours) if not (ours and name == REPORT and is_report(path / name))
-    ):
+    # A report may have been written again, with `report`.
+    checked = names - {REPORT} if ours and is_report(path / REPORT) else names
+    if foreign := sorted(checked - set(ours)):
         raise InputError(
             f"`{folder}` holds {listing(foreign, most=3)}, which no earlier result wrote. "
             "Name a new or empty folder for the result (`--out`)."
         )
-    # A report may have been written again, with `report`.
-    changed = [
-        name
-        for name in sorted(names)
-        if not (name == REPORT and is_report(path / name)) and not _intact(path / name, ours[name])
-    ]
-    if changed:
+    if changed := [name for name in sorted(checked) if not _intact(path / name, ours[name])]:
         raise InputError(
             f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
             "and would be lost. Move that away, or name another folder (`--out`)."
@@ -58,7 +52,8 @@ def is_report(path: Path) -> bool:
 def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale: list[str]) -> None:
     """Put these files in place of the stale ones. After any failure the folder is as it was."""
     path = Path(folder)
-    moves, is_new = list[tuple[Path, Path]](), not os.path.lexists(path)
+    is_new = not os.path.lexists(path)
+    moves: list[tuple[Path, Path]] = []
     try:
         path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=path) as staging:

@@ -149,7 +149,9 @@ def group_lines(table: pd.DataFrame, by: Sequence[str], describe: Callable[[pd.D
         f"{group_name(by, labels) or 'Fit'}: {describe(table.iloc[rows])}"
         for labels, rows in groups[:_MOST_LINES]
     ]
-    return lines + [f"The tables hold all {len(groups):,} groups."] * (len(groups) > _MOST_LINES)
+    if len(groups) > _MOST_LINES:
+        lines.append(f"The tables hold all {len(groups):,} groups.")
+    return lines
 
 
 def _groups(trials: Trials, by: list[str]) -> list[tuple[tuple[Any, ...], Ints, Ints]]:

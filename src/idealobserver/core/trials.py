@@ -204,7 +204,8 @@ class Trials:
     def complete(self, *, labelled: bool = False) -> Self:
         """Drop, and count, the trials that lack a feature or, if not known to be ``labelled``, a label."""
         kept = self
-        for role in ("response", "state", "groups", "level", "count")[2 * labelled :]:
+        labels = () if labelled else ("response", "state")
+        for role in (*labels, "groups", "level", "count"):
             if (values := getattr(kept, role)) is not None:
                 kept = kept.drop(pd.isna(values), f"empty {role}")
         if kept.count is not None:
