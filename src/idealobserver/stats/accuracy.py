@@ -88,9 +88,8 @@ def difference(by_run: Floats, other: Floats) -> tuple[Estimate, float]:
         float(np.linalg.norm(run_deviations(by_run) - run_deviations(other))), 1 / float(pooled[0].sum())
     )
     half = float(stdtrit(freedom, 0.975)) * error
-    return Estimate(value, max(value - half, -1.0), min(value + half, 1.0)), float(
-        2 * stdtr(freedom, -abs(value) / error)
-    )
+    p = float(2 * stdtr(freedom, -abs(value) / error))
+    return Estimate(value, max(value - half, -1.0), min(value + half, 1.0)), p
 
 
 def held_out_information(scores: Floats, truth: Ints, runs: Ints, *, n_steps: int = 40) -> Floats:

@@ -63,10 +63,8 @@ def noise_cosine(
         perpendicular = np.hypot(perpendicular - parallel * shear, parallel * chi(n_features - 2))
         perpendicular /= chi(task.freedom - n_features + 1)
     else:
-        parallel, perpendicular = (
-            parallel * first + perpendicular * shear,
-            perpendicular * chi(task.freedom - 1),
-        )
+        parallel = parallel * first + perpendicular * shear
+        perpendicular = perpendicular * chi(task.freedom - 1)
 
     curves = np.quantile(np.arctan2(perpendicular, parallel), [0.5, 0.025, 0.975], axis=0)
     median, lowest, highest = np.maximum.accumulate(curves, axis=1)

@@ -10,6 +10,12 @@ from idealobserver.core.errors import NotMeasurableError, listing
 FEWEST_TRIALS = 20
 
 
+def check_trial_count(n_trials: int) -> None:
+    """Refuse fewer trials than any fit needs."""
+    if n_trials < FEWEST_TRIALS:
+        raise NotMeasurableError(f"too few trials: {n_trials}, and {FEWEST_TRIALS} are needed")
+
+
 def standardised(features: Floats, *, intercept: bool = True) -> tuple[Floats, Floats, Floats]:
     """Give the design, and the centres and scales that were taken out of the features.
 

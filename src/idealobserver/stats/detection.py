@@ -29,12 +29,12 @@ def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) ->
     (1.49, -0.25)
     """
     scores = []
-    for names, count, total in (
-        (("hits", "n_signal"), hits, n_signal),
-        (("false_alarms", "n_noise"), false_alarms, n_noise),
+    for count_name, count, total_name, total in (
+        ("hits", hits, "n_signal", n_signal),
+        ("false_alarms", false_alarms, "n_noise", n_noise),
     ):
-        check_count(names[1], total, least=1)
-        check_count(names[0], count, most=total)
+        check_count(total_name, total, least=1)
+        check_count(count_name, count, most=total)
         _, low, high = proportion(count, total)
         scores.append(Estimate(*ndtri([np.clip(count, 0.5, total - 0.5) / total, low, high]).tolist()))
     hit, alarm = scores

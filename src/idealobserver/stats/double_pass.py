@@ -81,12 +81,9 @@ def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> Do
 
     def limit(end: float, beyond: float) -> float:
         level = best.fun + Z95**2
-        inside = deviance(end) <= level
-        return (
-            beyond
-            if inside
-            else float(np.tan(brentq(lambda angle: deviance(angle) - level, best.x, end, xtol=1e-6)))
-        )
+        if deviance(end) <= level:
+            return beyond
+        return float(np.tan(brentq(lambda angle: deviance(angle) - level, best.x, end, xtol=1e-6)))
 
     low, high = limit(_ANGLES[0], 0.0), limit(_ANGLES[1], np.inf)
     agreement = float(np.mean(1 - 2 * yes * (passes - yes) / (passes * (passes - 1))))
@@ -96,4 +93,5 @@ def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> Do
             "is known"
         )
         return DoublePass(Estimate(np.nan, low, np.nan), n_repeated, agreement, status)
-    return DoublePass(Estimate(float(np.tan(best.x)) * (agreement < 1), low, high), n_repeated, agreement, OK)
+    noise = float(np.tan(best.x)) if agreement < 1 else 0.0
+    return DoublePass(Estimate(noise, low, high), n_repeated, agreement, OK)

@@ -139,10 +139,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         found = robust_components(features - origin, np.ones(len(features)), self.n_components)
         largest = found.axes[np.abs(found.axes).argmax(axis=0), np.arange(len(found.variances))]
         self.mean_, self.components_ = origin + found.centre, (found.axes * np.sign(largest)).T
-        self.weights_, self.explained_variance_ = (
-            found.weights,
-            found.variances * len(features) / (len(features) - 1),
-        )
+        self.weights_ = found.weights
+        self.explained_variance_ = found.variances * len(features) / (len(features) - 1)
         self.n_components_ = self._n_features_out = len(found.variances)
         return self
 

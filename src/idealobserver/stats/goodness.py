@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.stats.probit import LAPSE, lapsing
+from idealobserver.stats.probit import LAPSE, lapsing, steepness
 from idealobserver.stats.probit_fit import ProbitFit
 
 
@@ -21,7 +21,7 @@ def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
     cumulative = ndtr(z)
     probability = np.clip(lapsing(cumulative, lapse), 1e-15, 1 - 1e-15)
     variance = probability * (1 - probability)
-    steepness = (1 - lapse) * np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+    slopes = steepness(z, lapse)
     n_bins = int(min(10, variance.sum() // 3))
     if n_bins < 3:
         return np.nan, np.nan, np.nan
@@ -30,7 +30,7 @@ def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
     n_fitted = int(fit.interior.sum())
     score, information = np.zeros(n_fitted + n_bins), np.zeros((n_fitted + n_bins,) * 2)
     for rows, jacobian in likelihood.jacobians(fit.parameters):
-        change = np.vstack([bins[rows] == np.arange(n_bins)[:, None], jacobian]) * steepness[rows]
+        change = np.vstack([bins[rows] == np.arange(n_bins)[:, None], jacobian]) * slopes[rows]
         change[LAPSE] = 0.5 - cumulative[rows]
         change = change[np.concatenate([np.ones(n_bins, dtype=bool), fit.interior])]
         score += change @ ((likelihood.data.positive[rows] - probability[rows]) / variance[rows])
@@ -51,10 +51,10 @@ def offset_test(score: Floats, information: Floats, n_bins: int) -> tuple[float,
     return statistic, freedom, float(chdtrc(freedom, statistic))
 
 
-def calibration(fit: ProbitFit, n_bins: int = 10) -> dict[str, Floats | Ints]:
-    """Observed and predicted shares of positive responses, in equally full bins of the decision variable."""
+def calibration(fit: ProbitFit) -> dict[str, Floats | Ints]:
+    """Observed and predicted shares of positive responses, in tenths of the trials by decision variable."""
     z = fit.likelihood.decision_variable(fit.parameters)
-    bins = equal_bins(z, np.ones(len(z)), n_bins)
+    bins = equal_bins(z, np.ones(len(z)), 10)
     sizes = np.bincount(bins)
     columns = {
         "decision_variable": z,

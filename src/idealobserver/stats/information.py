@@ -16,6 +16,8 @@ from idealobserver.stats.resampling import Shuffler, max_statistic_p, replicate
 
 MOST_CLASSES = 200
 _SCORE_RANGE = 2.5
+# The number of bins, below each number of trials.
+_N_BINS = {500: 32, 5000: 64, np.inf: 128}
 # Kernel widths, as fractions of 0.8 n^(-1/5). The narrow ones follow sharp edges and discrete levels.
 _WIDTHS = (1.0, 0.35, 0.0)
 # The held-out log-likelihood, in nats, by which a narrower kernel must beat the one before it.
@@ -104,7 +106,9 @@ def information_test(
     observed = statistic(classes)
     if not n_permutations:
         return np.maximum(observed, 0), np.full(len(observed), np.nan)
-    strata = groups if given is None else given if groups is None else groups * MOST_CLASSES + given
+    strata = groups
+    if given is not None:
+        strata = given if groups is None else groups * MOST_CLASSES + given
     shuffler = Shuffler(classes, strata)
     null = replicate(
         lambda rng, size: statistic(shuffler.draw(rng, size)),
@@ -134,7 +138,7 @@ class _RankHistograms:
     def __init__(self, features: Floats, shown: Bools | None, n_classes: int) -> None:
         n_trials, n_features = features.shape
         self.n_classes = n_classes
-        self.n_bins = 32 if n_trials < 500 else 64 if n_trials < 5000 else 128
+        self.n_bins = next(n_bins for below, n_bins in _N_BINS.items() if n_trials < below)
         self.n_shown = np.full(n_features, n_trials) if shown is None else shown.sum(axis=0)
         # One bin past the last takes the samples that were not shown.
         self.bins = np.full((n_features, n_trials), self.n_bins, dtype=np.uint8)

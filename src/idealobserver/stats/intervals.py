@@ -23,6 +23,10 @@ class Estimate(NamedTuple):
         """The three numbers, as the columns ``name``, ``name_low`` and ``name_high``."""
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
+    def row(self, name: str) -> dict[str, float]:
+        """The same for a table's main estimate, whose limits are the columns ``low`` and ``high``."""
+        return {name: self.value, "low": self.low, "high": self.high}
+
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
@@ -57,11 +61,8 @@ def ratio_limits(above: Floats, below: Floats, estimates: Floats, covariance: Fl
     ``above`` has one row a ratio. All is NaN unless the sum ``below`` is reliably above zero.
     """
     top, bottom = above @ estimates, below @ estimates
-    own, shared, base = (
-        ((above @ covariance) * above).sum(axis=1),
-        above @ covariance @ below,
-        below @ covariance @ below,
-    )
+    own = ((above @ covariance) * above).sum(axis=1)
+    shared, base = above @ covariance @ below, below @ covariance @ below
     if bottom <= Z95 * np.sqrt(base):
         return np.full((4, len(above)), np.nan)
     ratio, lead = top / bottom, bottom**2 - Z95**2 * base

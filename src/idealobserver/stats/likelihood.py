@@ -217,9 +217,8 @@ def _bounded_step(
     """Newton's step with blocked parameters held, and the share of it that stays within the bounds."""
 
     def blocked(direction: Floats) -> Bools:
-        at_bound: Bools = np.where(direction < 0, here <= likelihood.lower, here >= likelihood.upper) & (
-            direction != 0
-        )
+        pushed = np.where(direction < 0, here <= likelihood.lower, here >= likelihood.upper)
+        at_bound: Bools = pushed & (direction != 0)
         return at_bound
 
     free = free & ~blocked(gradient)

@@ -98,9 +98,8 @@ class Noise:
         They are the trials themselves, or where those are very many, sums of a few with random signs.
         """
         size = self.n_trials // max(_FEWEST_BUNDLES, 2 * _CELLS_AT_ONCE // self.n_pixels) or 1
-        factors = (np.sqrt(weights) * generator(0, "bundles").choice([-1, 1], self.n_trials)).astype(
-            np.float32
-        )
+        signs = generator(0, "bundles").choice([-1, 1], self.n_trials)
+        factors = (np.sqrt(weights) * signs).astype(np.float32)
         for rows, part in self._parts(size * max(2**17 // self.n_pixels, 1)):
             places = np.arange(len(part))
             yield sparse.csr_array((factors[rows], (places // size, places))) @ part
@@ -116,9 +115,8 @@ class Noise:
     def variance(self) -> Floats:
         """Each pixel's variance, or zero where it varies by no more than rounding."""
         variance = self.squares(np.ones(self.n_trials)) / self.freedom
-        rounding = (8 * np.finfo(self.intervals[0].dtype).eps) ** 2 * np.square(self._terms, dtype=float).sum(
-            axis=0
-        )
+        precision = 8 * np.finfo(self.intervals[0].dtype).eps
+        rounding = precision**2 * np.square(self._terms, dtype=float).sum(axis=0)
         return np.where(variance > rounding / self.freedom, variance, 0)
 
     @property
@@ -174,12 +172,8 @@ class Noise:
         ):
             return self, self.varies * 1.0
         gains = self.varies * spread * high / np.maximum(spread, _FAINT * spread.max()) ** 2
-        even = Noise(
-            [each * gains.astype(each.dtype) for each in self.intervals],
-            self.shape,
-            self.strata,
-            self.covariate,
-        )
+        intervals = [each * gains.astype(each.dtype) for each in self.intervals]
+        even = Noise(intervals, self.shape, self.strata, self.covariate)
         even.repeats = self.repeats
         return even, gains
 
@@ -224,11 +218,11 @@ class Noise:
     def _white_spectrum(self) -> Floats:
         power = self.variance.reshape(self.shape)
         for side in self.shape:  # each turn puts one axis last
-            mixing = to_cosines(np.eye(side), (side,)) ** 2 if side <= 2048 else None
             power = np.moveaxis(power, 0, -1)
-            power = (
-                power.mean(axis=-1, keepdims=True).repeat(side, axis=-1) if mixing is None else power @ mixing
-            )
+            if side <= 2048:
+                power = power @ to_cosines(np.eye(side), (side,)) ** 2
+            else:
+                power = power.mean(axis=-1, keepdims=True).repeat(side, axis=-1)
         return power.ravel()
 
     def _whole(self, rows: slice) -> Floats:

@@ -33,6 +33,12 @@ def lapsing(probability: Floats, lapse: float | Floats) -> Floats:
     return lapse / 2 + (1 - lapse) * probability
 
 
+def steepness(z: Floats, lapse: float = 0.0) -> Floats:
+    """The slope of Φ(z) under lapses. Without them it is the normal density."""
+    slope: Floats = (1 - lapse) * np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+    return slope
+
+
 def probit_terms(t: Floats) -> tuple[Floats, Floats]:
     """The logarithm of Φ(t), and its slope."""
     value = np.log(np.maximum(ndtr(t), 1e-250))

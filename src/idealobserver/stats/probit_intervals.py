@@ -39,8 +39,7 @@ def likelihood_limits(chosen: Candidate, rivals: Sequence[Candidate] = ()) -> Li
 
     BIC is strict. Where it passes over `count` variance, a small δ could still shift the weights by many
     standard errors, so their intervals are those under `count`, stretched to hold the estimate ± one
-    standard error. Those under
-    `tied` are added where it fits significantly better.
+    standard error. Those under `tied` are added where it fits significantly better.
     """
     limits, fit = _own_limits(chosen), chosen.best
     for rival in rivals:
@@ -48,10 +47,8 @@ def likelihood_limits(chosen: Candidate, rivals: Sequence[Candidate] = ()) -> Li
         if rival.best.status != OK or rival is chosen:
             continue
         if variance == "count" and fit.likelihood.variance == "constant":
-            held = [
-                fit.estimates - np.sqrt(np.diag(fit.covariance)),
-                fit.estimates + np.sqrt(np.diag(fit.covariance)),
-            ]
+            errors = np.sqrt(np.diag(fit.covariance))
+            held = [fit.estimates - errors, fit.estimates + errors]
         elif 2 * (rival.best.log_likelihood - fit.log_likelihood) > Z95**2:
             held = [limits.low, limits.high]
         else:

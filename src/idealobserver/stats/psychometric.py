@@ -14,7 +14,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from idealobserver.core.arrays import Floats
 from idealobserver.stats.likelihood import Channel, Likelihood, Terms
-from idealobserver.stats.probit import MOST_LAPSE
+from idealobserver.stats.probit import MOST_LAPSE, steepness
 
 CurveName: TypeAlias = Literal["weibull", "normal", "logistic"]
 PLACE, SLOPE, LAPSE, GUESS = range(4)
@@ -37,7 +37,7 @@ def _weibull(z: Floats) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 def _normal(z: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    density = np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+    density = steepness(z)
     return ndtr(z), ndtr(-z), density, -z * density
 
 
@@ -82,12 +82,8 @@ class CurveLikelihood(Likelihood):
     def __init__(
         self, model: CurveModel, places: Floats, successes: Floats, sizes: Floats, steepest: float
     ) -> None:
-        self.model, self.successes, self.failures, self.steepest = (
-            model,
-            successes,
-            sizes - successes,
-            steepest,
-        )
+        self.model, self.steepest = model, steepest
+        self.successes, self.failures = successes, sizes - successes
         self.live, ones = np.isfinite(places), np.ones((1, len(places)))
         self.places = np.where(self.live, places, 0)
         self.free = np.array([True, True, model.lapse == "fit", model.chance == "fit"])

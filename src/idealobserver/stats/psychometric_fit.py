@@ -8,7 +8,7 @@ from scipy.special import stdtrit, xlogy
 
 from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import NotMeasurableError
-from idealobserver.stats.design import FEWEST_TRIALS
+from idealobserver.stats.design import FEWEST_TRIALS, check_trial_count
 from idealobserver.stats.goodness import equal_bins, offset_test
 from idealobserver.stats.intervals import Z95, Estimate
 from idealobserver.stats.likelihood import Mapped, maximise
@@ -166,11 +166,8 @@ class CurveFit:
         return np.array([peak[PLACE], peak[SLOPE] * factor, lapse, peak[GUESS]])
 
     def _check(self) -> None:
-        n_trials, hits, misses = (
-            int(self.sizes.sum()),
-            self.levels[self.successes > 0],
-            self.levels[self.successes < self.sizes],
-        )
+        n_trials = int(self.sizes.sum())
+        hits, misses = self.levels[self.successes > 0], self.levels[self.successes < self.sizes]
         if (self.levels[self.levels > 0] if self.model.log else self.levels).size < 2:
             raise NotMeasurableError(
                 "too few levels: a curve needs two or more, not counting a zero on a log axis"
@@ -186,8 +183,7 @@ class CurveFit:
                 f"separation: the responses switch all at once, between the levels {misses.max():g} and "
                 f"{hits.min():g}, so the curve has no finite slope. Collect more trials near there"
             )
-        if n_trials < FEWEST_TRIALS:
-            raise NotMeasurableError(f"too few trials: {n_trials}, and {FEWEST_TRIALS} are needed")
+        check_trial_count(n_trials)
         if self._trend() < -2.33:
             raise NotMeasurableError(
                 "decreasing: the share of correct or positive responses falls as the level rises. Check the "
@@ -285,9 +281,7 @@ def _are_blocks(sizes: Floats) -> bool:
 
 def _pooled(variance: Floats, least: float) -> Ints:
     """Number runs of neighbours that each hold at least this much variance. What is left joins the last."""
-    totals, ends = np.cumsum(variance), [0]
-    while (end := int(np.searchsorted(totals, least + (totals[ends[-1] - 1] if ends[-1] else 0))) + 1) <= len(
-        totals
-    ):
+    totals, ends = np.append(0, np.cumsum(variance)), [0]
+    while (end := int(np.searchsorted(totals, least + totals[ends[-1]]))) < len(totals):
         ends.append(end)
     return np.searchsorted(ends[1:-1], np.arange(len(variance)), side="right")

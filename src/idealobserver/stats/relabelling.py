@@ -37,8 +37,10 @@ class Relabeller:
     def rules(self, inside: Ints, labellings: Ints, n_classes: int, conditions: Ints) -> Rules:
         """Classifiers for labellings of the blocks ``inside``. The others keep their ``conditions``."""
         basis, gram = self._without_fixed_means(inside, conditions)
-        fit = self._two_classes if n_classes == 2 else self._many_classes
-        coefficients, intercepts = fit(gram, self.mass[inside], labellings, n_classes)
+        if n_classes == 2:
+            coefficients, intercepts = self._two_classes(gram, self.mass[inside], labellings)
+        else:
+            coefficients, intercepts = self._many_classes(gram, self.mass[inside], labellings, n_classes)
         return Rules(coefficients, intercepts - coefficients @ (self.centre @ basis), basis)
 
     def _without_fixed_means(self, inside: Ints, conditions: Ints) -> tuple[Floats, Floats]:
@@ -56,7 +58,7 @@ class Relabeller:
         basis = self.solved[:, inside] + self.solved @ shares.T @ update
         return basis, self.gram[inside][:, inside] + reach[:, inside].T @ update
 
-    def _two_classes(self, gram: Floats, mass: Floats, labellings: Ints, _: int) -> tuple[Floats, Floats]:
+    def _two_classes(self, gram: Floats, mass: Floats, labellings: Ints) -> tuple[Floats, Floats]:
         """The update has rank one, and only rescales A⁻¹(μ₁ − μ₀)."""
         second = labellings * mass
         first = mass - second
@@ -65,13 +67,8 @@ class Relabeller:
         second /= np.maximum(sizes[1], 1e-300)[:, None]
         difference = second - first
         along = difference @ gram
-        between = (
-            self.alpha
-            * sizes[0]
-            * sizes[1]
-            / max(mass.sum(), 1e-300)
-            * np.einsum("pb,pb->p", along, difference)
-        )
+        pull = self.alpha * sizes[0] * sizes[1] / max(mass.sum(), 1e-300)
+        between = pull * np.einsum("pb,pb->p", along, difference)
         scale = sizes.all(axis=0) / np.maximum(1 - between, 1e-12)
         intercepts = -0.5 * scale * np.einsum("pb,pb->p", along, first + second)
         intercepts += NEVER * ((sizes[1] == 0) * 1.0 - (sizes[0] == 0))

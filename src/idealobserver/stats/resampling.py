@@ -1,4 +1,4 @@
-"""Permutations, bootstrap resamples, and the p-values and intervals drawn from them."""
+"""Permutations, bootstrap resamples, and the p-values drawn from them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +14,7 @@ MOST_REPLICATES = 1_000_000
 _FEWEST_GROUPS = 20
 _CELLS_AT_ONCE = 2**25
 _MOST_CLUSTERS = 500
+_N_RESAMPLED_SUMS = 2000
 
 
 def check_permutations(n_permutations: int) -> None:
@@ -87,7 +88,7 @@ def resample_counts(n_units: int, rng: np.random.Generator, size: int) -> Floats
     return np.array([np.bincount(row, minlength=n_units) for row in draws], dtype=float)
 
 
-def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int, n_resamples: int = 2000) -> Floats:
+def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:
     """The column sums of per-trial terms in the first row, and those of bootstrap resamples below it.
 
     Independent trials are first dealt at random into a few hundred clusters. That leaves the
@@ -99,7 +100,7 @@ def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int, n_resamples
     sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
     resampled = replicate(
         lambda rng, size: resample_counts(len(sums), rng, size) @ sums,
-        n_resamples,
+        _N_RESAMPLED_SUMS,
         cells_each=len(sums),
         seed=seed,
         purpose="Resampling",
@@ -118,8 +119,7 @@ def max_statistic_p(observed: Floats, null: Floats) -> Floats:
     spread = every.std(axis=0)
     varies = spread > 1e-12
     scores = np.where(varies, (every - every.mean(axis=0)) / np.where(varies, spread, 1), -np.inf)
-    p: Floats = (scores.max(axis=1)[:, None] >= scores[0] - 1e-7).mean(axis=0)
-    return p
+    return share_reaching(scores.max(axis=1), scores[0] - 1e-7)
 
 
 def share_reaching(null: Any, observed: Any) -> Floats:

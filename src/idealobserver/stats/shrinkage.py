@@ -71,9 +71,8 @@ def shrinkage_rules(
     residuals *= inverse
 
     present = sizes[:, :n_classes, None] > 0
-    middle = (means[:, :n_classes] * present).sum(axis=1, keepdims=True) / np.maximum(
-        present.sum(axis=1, keepdims=True), 1
-    )
+    n_present = np.maximum(present.sum(axis=1, keepdims=True), 1)
+    middle = (means[:, :n_classes] * present).sum(axis=1, keepdims=True) / n_present
     shifts = (means[:, :n_classes] - middle) * present
     scaled, across = (shifts * inverse).transpose(0, 2, 1), residuals.transpose(0, 2, 1)
     n_trials, n_features = features.shape

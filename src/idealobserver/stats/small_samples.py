@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from idealobserver.core.arrays import Floats
-from idealobserver.stats.probit import lapsing
+from idealobserver.stats.probit import lapsing, steepness
 
 # Beyond this many trials a parameter, the corrections are too small to be worth their cost.
 _PLENTY = 1000
@@ -16,7 +16,7 @@ class Expansion:
     def __init__(self, design: Floats, predictor: Floats, lapse: float) -> None:
         self.needed = len(design) < _PLENTY * design.shape[1]
         z = np.clip(predictor, -7, 7)
-        mean, self.first = lapsing(ndtr(z), lapse), (1 - lapse) * np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+        mean, self.first = lapsing(ndtr(z), lapse), steepness(z, lapse)
         self.second, self.variance, self.tilt = -z * self.first, mean * (1 - mean), 1 - 2 * mean
         self.weights = self.first**2 / self.variance
         scale = np.sqrt(self.weights @ design**2) + 1e-300

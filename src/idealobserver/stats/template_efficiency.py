@@ -41,7 +41,8 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     What the ideal leaves of the responses goes with the noise by chance on every pixel. That much is
     subtracted, and the rest is the part of the template that lies across the ideal.
     """
-    noise, covariance = responses.noise.evened[0], responses.noise.evened[0].covariance
+    noise = responses.noise.evened[0]
+    covariance = noise.covariance
     score, n_samples = noise.summed(found.left), noise.freedom / noise.passes.mean()
     if covariance is None:
         size, kept_share = int(noise.varies.sum()) - 1, 1.0
@@ -65,8 +66,7 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     gain = responses.densities.sum() ** 2 / noise.n_trials / responses.variances.sum()
     certain = np.sqrt(2 * max(excess, 0) / (size + 2 * max(excess, 0) + 1e-300))
     opposed = min(2 * gain * certain * abs(found.correlation.value) * np.sqrt(max(across.value, 0)), 0.9)
-    mixed = np.sqrt(1 - opposed**2) * rng.standard_normal(len(along) - 2) - opposed * (
-        along[2:] - along[2:].mean()
-    ) / (along[2:].std() + 1e-300)
+    shared = opposed * (along[2:] - along[2:].mean()) / (along[2:].std() + 1e-300)
+    mixed = np.sqrt(1 - opposed**2) * rng.standard_normal(len(shared)) - shared
     left[2:] = np.sort(left[2:])[mixed.argsort().argsort()]
     return from_draws(along / np.sqrt(along**2 + left + 1e-300))

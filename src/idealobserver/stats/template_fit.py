@@ -11,9 +11,9 @@ from scipy.special import ndtri
 from idealobserver.core.arrays import Bools, Floats, weighed
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
-from idealobserver.stats.design import FEWEST_TRIALS
+from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.noise import Noise, blur_gains, to_cosines, to_pixels
-from idealobserver.stats.probit import probit_terms
+from idealobserver.stats.probit import probit_terms, steepness
 from idealobserver.stats.resampling import Shuffler
 
 _MOST_SHARE = 0.9
@@ -43,9 +43,8 @@ class Responses:
         n_alike = np.bincount(self._alike)
         spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
         self.variances = spreads[self._alike][units] / noise.passes
-        self.densities = np.exp(-0.5 * ndtri(self.rates) ** 2) / np.sqrt(2 * np.pi)
-        if len(positive) < FEWEST_TRIALS:
-            raise NotMeasurableError(f"too few trials: {len(positive)}, and {FEWEST_TRIALS} are needed")
+        self.densities = steepness(ndtri(self.rates))
+        check_trial_count(len(positive))
         if self.variances.sum() < 3:
             raise NotMeasurableError(
                 "too few trials of one response: within each state and block, it was nearly always the same"
@@ -90,7 +89,8 @@ class _Prior:
 
     def __init__(self, responses: Responses, sigmas: Floats) -> None:
         noise, cosines, slope = responses.noise.evened[0], responses.cosines, responses.densities.sum()
-        self.sigmas, self.shape, gains = sigmas, noise.shape, blur_gains(noise.shape, sigmas)
+        self.sigmas, self.shape = sigmas, noise.shape
+        gains = blur_gains(noise.shape, sigmas)
         self.kept, self.rotation = gains > 1e-4, None
         gains, power = gains[self.kept], noise.covariance
         if power is None or power.ndim == 1:
@@ -144,9 +144,8 @@ def corrected_difference(responses: Responses) -> Floats:
             return white.slopes(noise.summed(noise.times(image)) / noise.freedom + ridge * image)
 
         system = LinearOperator((len(white.mean),) * 2, product, dtype=float)
-        difference = white.template(cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]) * (
-            mean + ridge
-        )
+        modes = cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]
+        difference = white.template(modes) * (mean + ridge)
     corrected: Floats = difference * gains * own.variance[own.varies].mean() / mean
     return corrected
 
