@@ -30,10 +30,8 @@ class Probe:
         if level not in self.computed:
             ensemble, observer = self._pair(level)
             for own, other in ((observer, ensemble), (ensemble, observer)):
-                if (
-                    callable(method := getattr(own, "accuracy", None))
-                    and (found := method(other)) is not None
-                ):
+                method = getattr(own, "accuracy", None)
+                if callable(method) and (found := method(other)) is not None:
                     if not -1e-9 <= found <= 1 + 1e-9:
                         raise InputError(
                             f"`accuracy` gave {found} at the level {level:g}. Give a proportion, or None."

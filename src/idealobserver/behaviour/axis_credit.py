@@ -11,14 +11,14 @@ from idealobserver.core.errors import (
     IdealObserverWarning,
     InputError,
     NotMeasurableError,
-    NotMeasurableWarning,
     check_count,
+    unmeasured,
 )
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.trials import Trials
-from idealobserver.stats.design import FEWEST_TRIALS
+from idealobserver.stats.design import check_trial_count
 
 MOST_AXES = 20
 _PADDED = (
@@ -48,15 +48,15 @@ def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findi
     for target in ("state", "response"):
         if (values := getattr(trials, target)) is None:
             continue
-        (classes, labels), status = encode(values), OK
+        classes, labels = encode(values)
+        status = OK
         try:
-            if len(trials) < FEWEST_TRIALS:
-                raise NotMeasurableError(f"too few trials: {len(trials)}, and {FEWEST_TRIALS} are needed")
+            check_trial_count(len(trials))
             found = AxisSearch(n_axes, seed=seed).run(evidence, classes, trials.group_codes, jobs)
         except NotMeasurableError as error:
             found = Axes(*np.full((2, n_axes, len(trials.names)), np.nan), *np.full((2, n_axes), np.nan))
             status = str(error)
-            doubts.append(NotMeasurableWarning(f"The {target}'s axes could not be measured: {status}."))
+        doubts += unmeasured(f"The {target}'s axes", status)
         scores = pd.DataFrame(evidence @ found.weights.T)
         by_class = ((scores - scores.mean()) / scores.std(ddof=0)).groupby(classes)
         columns: Mapping[str, Mapping[str, object]] = {

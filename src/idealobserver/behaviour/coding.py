@@ -57,9 +57,8 @@ def check_states(trials: Trials, labels: tuple[Any, Any]) -> None:
     states = [] if trials.state is None else encode(trials.state)[1]
     if len(states) == 2 and not all(len(matches(label, states)) == 1 for label in labels):
         ordered = encode(np.array(labels, dtype=object))[1]
-        agree = is_label(np.asarray(trials.state), states[1]) == is_label(
-            np.asarray(trials.response), ordered[1]
-        )
+        later_state = is_label(np.asarray(trials.state), states[1])
+        agree = later_state == is_label(np.asarray(trials.response), ordered[1])
         usual = ordered if agree.mean() >= 0.5 else ordered[::-1]
         example = " ".join(f"{state}={label}" for state, label in zip(states, usual, strict=True))
         raise InputError(

@@ -16,8 +16,13 @@ from idealobserver.behaviour.coding import (
     sizes_text,
 )
 from idealobserver.behaviour.efficiency import measure_efficiency
-from idealobserver.behaviour.feature_credit import check_information, information, measure_information
-from idealobserver.behaviour.group_summary import add_group_summary, credit_quantities
+from idealobserver.behaviour.feature_credit import (
+    check_information,
+    credit_quantities,
+    information,
+    measure_information,
+)
+from idealobserver.behaviour.group_summary import add_group_summary
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
 from idealobserver.behaviour.stimuli import without_rare_samples
 from idealobserver.behaviour.summary import credit_summary
@@ -86,14 +91,11 @@ def credit(
     0.5
     """
     trials = usable(trials)
-    model = WeightModel(
-        variance, lapse, delta, bias and not trials.source.get("no_interval"), shared, n_resamples
-    )
-    model.check(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     check_count("seed", seed)
     check_axes(trials, axes)
     if axes and trials.response is not None and len(sizes := response_counts(trials)) > 2:
-        if model != WeightModel("auto", "auto", None, True, False, None):
+        if model != WeightModel(n_resamples=None):
             raise InputError("More than two responses have no weights. Leave out the weight model's options.")
         trials = copy(trials)
         trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)

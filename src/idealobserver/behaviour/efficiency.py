@@ -20,21 +20,15 @@ from idealobserver.behaviour.ideal import (
 from idealobserver.behaviour.weight_tables import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.decisions import decide
-from idealobserver.core.errors import (
-    OK,
-    IdealObserverWarning,
-    NotMeasurableError,
-    NotMeasurableWarning,
-    listing,
-)
+from idealobserver.core.errors import OK, IdealObserverWarning, NotMeasurableError, listing, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.seeds import child_seed
 from idealobserver.core.trials import Trials
 from idealobserver.stats.alignment import noise_cosine
-from idealobserver.stats.design import FEWEST_TRIALS
+from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.information import table_information
-from idealobserver.stats.intervals import Estimate
+from idealobserver.stats.intervals import UNKNOWN, Estimate
 from idealobserver.stats.posterior import Posterior
 from idealobserver.stats.resampling import resampled_sums
 
@@ -75,14 +69,10 @@ def measure_efficiency(
     task = _Efficiencies(trials, labels, used, offered, seed)
     measures = {"d_prime": task.d_prime, "weights": task.weights, "information": task.information}
     rows = [{"measure": name, **_row(measure)} for name, measure in measures.items()]
-    failures: dict[str, list[str]] = {}
-    for row in rows:
-        if row["status"] != OK:
-            failures.setdefault(row["status"], []).append(row["measure"])
-    doubts: list[IdealObserverWarning] = [
-        NotMeasurableWarning(f"Efficiency ({listing(names)}) could not be measured: {status}.")
-        for status, names in failures.items()
-    ]
+    doubts = []
+    for status in dict.fromkeys(row["status"] for row in rows):
+        names = listing(row["measure"] for row in rows if row["status"] == status)
+        doubts += unmeasured(f"Efficiency ({names})", status)
     try:
         relative, source = task.ideal.relative(), task.ideal.source
         if OK in (rows[0]["status"], rows[1]["status"]) and task.may_mix_levels():
@@ -97,13 +87,9 @@ def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
     try:
         found, status = measure(), OK
     except NotMeasurableError as error:
-        found, status = _Measure(Estimate(np.nan, np.nan, np.nan), ""), str(error)
+        found, status = _Measure(UNKNOWN, ""), str(error)
     parts = found._asdict()
-    return {
-        **dict(zip(["efficiency", "low", "high"], parts.pop("efficiency"), strict=True)),
-        **parts,
-        "status": status,
-    }
+    return {**parts.pop("efficiency").row("efficiency"), **parts, "status": status}
 
 
 class _Efficiencies:
@@ -157,7 +143,8 @@ class _Efficiencies:
         else:
             self._check_noisy(even_if_it_errs=True)
             ideal = d_prime.from_moments(self.ideal.variable, state, *resampling)
-            ideal *= 1 if self.ideal.given is not None else self.ideal.task.distance / ideal[0]
+            if self.ideal.given is None:
+                ideal *= self.ideal.task.distance / ideal[0]
             reference = f"{self.ideal.source}, taken to be Gaussian because it hardly errs"
         return _Measure(_squared(_ratio(observer, ideal)), reference, observer[0], ideal[0])
 
@@ -214,8 +201,7 @@ class _Efficiencies:
 
     def _check_size(self) -> None:
         assert self.trials.state is not None
-        if len(self.trials) < FEWEST_TRIALS:
-            raise NotMeasurableError(f"too few trials: {len(self.trials)}, and {FEWEST_TRIALS} are needed")
+        check_trial_count(len(self.trials))
         if len(encode(self.trials.state)[1]) < 2:
             raise NotMeasurableError("one state only: it is the same on every trial")
 

@@ -1,13 +1,13 @@
 """The information in each feature about the state and about the response."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.axis_credit import check_axes, measure_axes
-from idealobserver.behaviour.group_summary import add_group_summary, credit_quantities
+from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.behaviour.stimuli import centred_evidence, neutral_values
 from idealobserver.behaviour.summary import information_summary
 from idealobserver.core.arrays import Floats, Ints
@@ -140,6 +140,19 @@ def measure_information(
         rows = {"target": target, "feature": list(trials.names), **table, "n_trials": n_shown}
         tables.append(pd.DataFrame({**rows, "status": status.tolist()}))
     return Findings({"information": pd.concat(tables, ignore_index=True)}, doubts), offered
+
+
+def credit_quantities(tables: dict[str, pd.DataFrame]) -> Iterator[Quantity]:
+    """What `credit` and `information` average over groups."""
+    for column, bound in {"weight": np.inf, "relative": 1, "ideal_relative": 1}.items():
+        if "weights" in tables and column in tables["weights"]:
+            yield Quantity(column, tables["weights"], column, -bound, bound)
+    for target, table in tables["information"].groupby("target", sort=False):
+        yield Quantity(f"information_{target}", table, "information_nats", 0)
+    if "efficiency" in tables:
+        for measure, table in tables["efficiency"].groupby("measure", sort=False):
+            highest = 1 if measure == "weights" else np.inf
+            yield Quantity(f"efficiency_{measure}", table.assign(feature=""), "efficiency", 0, highest)
 
 
 def _together(evidence: Floats, classes: Ints, jobs: Jobs) -> tuple[Posterior | None, Floats]:

@@ -1,6 +1,6 @@
 """Means over groups, with the group as the unit of analysis."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,16 +38,3 @@ def add_group_summary(found: Findings, quantities: Iterable[Quantity]) -> Findin
                 mean = np.clip(mean_interval(measured), lowest, highest)
                 rows.append([*labels, name, feature, len(measured), *mean])
     return replace(found, tables={**found.tables, "group": pd.DataFrame(rows, columns=[*levels, *_COLUMNS])})
-
-
-def credit_quantities(tables: dict[str, pd.DataFrame]) -> Iterator[Quantity]:
-    """What `credit` and `information` average."""
-    for column, bound in {"weight": np.inf, "relative": 1, "ideal_relative": 1}.items():
-        if "weights" in tables and column in tables["weights"]:
-            yield Quantity(column, tables["weights"], column, -bound, bound)
-    for target, table in tables["information"].groupby("target", sort=False):
-        yield Quantity(f"information_{target}", table, "information_nats", 0)
-    if "efficiency" in tables:
-        for measure, table in tables["efficiency"].groupby("measure", sort=False):
-            highest = 1 if measure == "weights" else np.inf
-            yield Quantity(f"efficiency_{measure}", table.assign(feature=""), "efficiency", 0, highest)

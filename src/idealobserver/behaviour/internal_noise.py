@@ -24,10 +24,8 @@ def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Lab
     found = double_pass(
         stimuli, signs, positive, finer if len(trials) >= 30 * (finer.max(initial=0) + 1) else strata
     )
-    row = {
-        **dict(zip(["internal_noise", "low", "high"], found.noise, strict=True)),
-        **{name: getattr(found, name) for name in ("n_repeated", "agreement", "status")},
-    }
+    parts = found._asdict()
+    row = {**parts.pop("noise").row("internal_noise"), **parts}
     return Findings({"internal_noise": pd.DataFrame([row])})
 
 
@@ -49,7 +47,7 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     if len(table) == 1:
         detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
         return f"Internal noise was {values.item():.2f} times the external ({detail})."
-    others = f" In {len(table) - len(values)} of {len(table)} groups it was not measurable."
-    return f"Internal noise was {values.min():.2f} to {values.max():.2f} times the external." + others * (
-        len(values) < len(table)
-    )
+    line = f"Internal noise was {values.min():.2f} to {values.max():.2f} times the external."
+    if len(values) < len(table):
+        line += f" In {len(table) - len(values)} of {len(table)} groups it was not measurable."
+    return line

@@ -21,6 +21,7 @@ from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 from idealobserver.stats.probit_fit import ProbitFit, with_features
 
+NO_WEIGHTS = "no weights: the observer's could not be measured"
 _MOST_LEVELS = 20
 
 
@@ -37,10 +38,11 @@ def level_check(trials: Trials, positive: object, fit: ProbitFit | None) -> tupl
     weights' direction with those intercepts.
     """
     row: dict[str, Any] = dict.fromkeys(("chi2", "n_levels", "p", "turn_deg"), np.nan)
-    doubts, direction, status = list[IdealObserverWarning](), None, OK
+    doubts: list[IdealObserverWarning] = []
+    direction, status = None, OK
     try:
         if fit is None:
-            raise NotMeasurableError("no weights: the observer's could not be measured")
+            raise NotMeasurableError(NO_WEIGHTS)
         extra = _intercepts(trials, positive)
         wider = with_features(fit, extra, (extra.T * fit.likelihood.data.signs).min(axis=1) >= 0)
         if wider.status != OK:
@@ -49,10 +51,8 @@ def level_check(trials: Trials, positive: object, fit: ProbitFit | None) -> tupl
             raise NotMeasurableError(text)
         before = fit.direction[0]
         direction = wider.direction[0][: len(before)]
-        chi2, cosine = (
-            max(2 * (wider.log_likelihood - fit.log_likelihood), 0),
-            before @ direction / np.linalg.norm(before) / np.linalg.norm(direction),
-        )
+        chi2 = max(2 * (wider.log_likelihood - fit.log_likelihood), 0)
+        cosine = before @ direction / np.linalg.norm(before) / np.linalg.norm(direction)
         row |= {
             "chi2": chi2,
             "n_levels": extra.shape[1],
@@ -70,9 +70,8 @@ def level_check(trials: Trials, positive: object, fit: ProbitFit | None) -> tupl
                 f"`relative_given_level` allows for it, and lies {row['turn_deg']:.0f}° from them."
             )
         )
-    return Findings(
-        {"level_check": pd.DataFrame([{**row, "status": status}]).astype({"n_levels": float})}, doubts
-    ), direction
+    table = pd.DataFrame([{**row, "status": status}]).astype({"n_levels": float})
+    return Findings({"level_check": table}, doubts), direction
 
 
 def _intercepts(trials: Trials, positive: object) -> Floats:

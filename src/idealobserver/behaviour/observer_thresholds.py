@@ -10,7 +10,7 @@ import pandas as pd
 from idealobserver.behaviour.accuracy_probe import Probe
 from idealobserver.behaviour.threshold_summary import threshold_name, threshold_text
 from idealobserver.behaviour.threshold_tables import level_table
-from idealobserver.core.errors import OK, InputError, NotMeasurableError, NotMeasurableWarning, check_count
+from idealobserver.core.errors import OK, InputError, NotMeasurableError, check_count, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.protocols import Ensemble, Observer
@@ -117,14 +117,9 @@ class ThresholdSearch:
             points = {"level": levels, "n_trials": 0, "observed": shares, "low": shares, "high": shares}
         else:
             points = level_table(*probe.tally())
-        row = dict(zip(("threshold", "low", "high"), level, strict=True))
-        table = pd.DataFrame(
-            [{**row, "exact": exact, "n_trials": np.sum(points["n_trials"]), "status": status}]
-        )
-        doubts = (
-            [] if status == OK else [NotMeasurableWarning(f"The threshold could not be measured: {status}.")]
-        )
-        return Findings({"thresholds": table, "levels": pd.DataFrame(points)}, [*doubts])
+        row = {**level.row("threshold"), "exact": exact, "n_trials": np.sum(points["n_trials"])}
+        tables = {"thresholds": pd.DataFrame([{**row, "status": status}]), "levels": pd.DataFrame(points)}
+        return Findings(tables, unmeasured("The threshold", status))
 
     def _level(self, power: float) -> float:
         return float(self.levels[0] + (self.levels[1] - self.levels[0]) * 2.0**power)
@@ -160,7 +155,8 @@ class ThresholdSearch:
 
     def _simulate(self, probe: Probe) -> Estimate:
         """Spend rounds at the estimate, and at two flanks that give the slope."""
-        (lowest, highest), centre = self.levels, self._bisect(probe)
+        lowest, highest = self.levels
+        centre = self._bisect(probe)
         flank, gap = 0.3 * (centre - lowest), min(0.09, self.criterion / 2, (1 - self.criterion) / 2)
         for done, (middle, side) in enumerate([*_ROUNDS, *_SPARE_ROUNDS], start=1):
             places = np.clip(centre + flank * np.array([-1, 0, 1]), self._level(-_HALVINGS), highest)

@@ -22,7 +22,8 @@ def without_rare_samples(trials: Trials) -> Trials:
     unwanted = np.zeros(len(trials), dtype=bool)
     for _ in trials.names:  # dropping trials can make the next position rare in turn
         rare = trials.shown[~unwanted].sum(axis=0) < _FEWEST_SHOWINGS
-        if (unwanted == (unwanted := trials.shown[:, rare].sum(axis=1) > 0)).all():
+        before, unwanted = unwanted, trials.shown[:, rare].sum(axis=1) > 0
+        if (unwanted == before).all():
             break
     if unwanted.sum() > 0.1 * len(trials):
         return trials
@@ -74,9 +75,8 @@ def wild_values(trials: Trials) -> list[IdealObserverWarning]:
             continue
         low, high = np.quantile(matrix[:: len(matrix) // 5000 + 1], [0.05, 0.95], axis=0)
         reach = np.where(high > low, 20 * (high - low), np.inf)
-        for column in np.flatnonzero(
-            (matrix.min(axis=0) < low - reach) | (matrix.max(axis=0) > high + reach)
-        ):
+        wild = (matrix.min(axis=0) < low - reach) | (matrix.max(axis=0) > high + reach)
+        for column in np.flatnonzero(wild):
             values = matrix[:, column]
             doubts.append(
                 PoorFitWarning(

@@ -18,16 +18,15 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     """The finding, then the trials, the coding and each group's fit."""
     by, weights, fit = settings["by"], tables["weights"], tables["fit"]
     chosen = fit[fit["chosen"]]
-    meaning = (
-        f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
-        if settings["versus_of"] and "no_interval" not in settings
-        else ""
-    )
+    meaning = cure = ""
+    if settings["versus_of"] and "no_interval" not in settings:
+        meaning = f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
+        cure = " If it is the reverse, use `--positive`."
     lines = [
         _finding(tables, settings),
         trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
         f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
-        + " If it is the reverse, use `--positive`." * bool(meaning),
+        + cure,
         *_variances(fit, by),
         *_axes(tables, by),
         *([internal_noise_line(tables["internal_noise"])] if "internal_noise" in tables else []),
@@ -56,14 +55,8 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
         tables["information"]["n_trials"].iloc[rows].max()
         for _, rows in split_table(tables["information"], settings["by"])
     )
-    return "\n".join(
-        [
-            finding,
-            trials_line(n_trials, tables["dropped"]),
-            *_axes(tables, settings["by"]),
-            *settings["notes"],
-        ]
-    )
+    details = [trials_line(n_trials, tables["dropped"]), *_axes(tables, settings["by"]), *settings["notes"]]
+    return "\n".join([finding, *details])
 
 
 def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
@@ -97,7 +90,8 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
     elif settings["shared"]:
         shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
         what, where = _reliable(shared, by)
-        clauses.append(f"the shared weight was {'not ' * what.startswith('no')}reliable{where}")
+        verdict = "not reliable" if what.startswith("no") else "reliable"
+        clauses.append(f"the shared weight was {verdict}{where}")
     else:
         clauses.append("{} had a reliable weight in the decision{}".format(*_reliable(weights, by)))
     if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
@@ -116,12 +110,9 @@ def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
     )
     found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
     if not found:
-        some = int(hits.any(axis=1).sum())
-        return (
-            ("at least one feature", f" in {some} of {groups}, though none in most")
-            if some
-            else ("no feature", "")
-        )
+        if some := int(hits.any(axis=1).sum()):
+            return "at least one feature", f" in {some} of {groups}, though none in most"
+        return "no feature", ""
     if len(features) == 1:
         words = listing(found)
     elif len(found) == len(features):

@@ -20,11 +20,11 @@ DIFFERENCE_COLUMNS = ("compared", "compared_with", "difference", "ratio", "p_cor
 def add_differences(found: Findings) -> Findings:
     """Compare each pair of levels of the last ``by`` column within the others, and average over the first."""
     by, table = found.by, found.tables["thresholds"]
-    quantities = (
-        [Quantity(name, table.assign(feature=""), name) for name in ("threshold", "slope")] if by else []
-    )
+    if not by:
+        return found
+    quantities = [Quantity(name, table.assign(feature=""), name) for name in ("threshold", "slope")]
     found = add_group_summary(found, quantities)
-    if not by or not 2 <= table[by[-1]].nunique() <= MOST_COMPARED:
+    if not 2 <= table[by[-1]].nunique() <= MOST_COMPARED:
         return found
     groups = [(labels, _pairs(table.iloc[rows], by[-1])) for labels, rows in split_table(table, by[:-1])]
     differences = stacked(by[:-1], [labels for labels, _ in groups], [pairs for _, pairs in groups])
@@ -44,10 +44,8 @@ def _pairs(rows: pd.DataFrame, column: str) -> pd.DataFrame:
         # The test is the interval's own: zero lies this many of its standard errors away.
         z.append(Z95 * gap.value / (gap.value - (gap.low if gap.value > 0 else gap.high)))
         found.append([str(condition), str(baseline), *gap, *ratio(second, first)])
-    numbers = [*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio")]
-    table = pd.DataFrame(found, columns=["compared", "compared_with", *numbers]).astype(
-        dict.fromkeys(numbers, float)
-    )
+    numbers = dict.fromkeys([*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio")], float)
+    table = pd.DataFrame(found, columns=["compared", "compared_with", *numbers]).astype(numbers)
     p = 2 * ndtr(-np.abs(z))
     p[~np.isnan(p)] = holm(p[~np.isnan(p)])
     return table.assign(p_corrected=p, status=np.where(np.isnan(p), "a threshold was not measurable", OK))

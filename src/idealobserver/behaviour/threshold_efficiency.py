@@ -36,9 +36,8 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
     >>> efficiency(0.4, 0.01)["efficiency"].round(6).item()
     0.000625
     """
-    (mine, own_labels, own_criterion), (theirs, their_labels, criterion) = map(
-        _thresholds, (observer, reference)
-    )
+    mine, own_labels, own_criterion = _thresholds(observer)
+    theirs, their_labels, criterion = _thresholds(reference)
     if None not in (own_criterion, criterion) and own_criterion != criterion:
         raise InputError(
             f"The thresholds have the criteria {own_criterion} and {criterion}. Measure both at one."
@@ -75,17 +74,8 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
             rows.append(
                 [*labels, first.value, second.value, *np.power(found, exponent), "; ".join(faults) or OK]
             )
-    columns = [
-        *own_labels,
-        *extra.values(),
-        "threshold",
-        "reference_threshold",
-        "efficiency",
-        "low",
-        "high",
-        "status",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+    columns = ["threshold", "reference_threshold", "efficiency", "low", "high", "status"]
+    return pd.DataFrame(rows, columns=[*own_labels, *extra.values(), *columns])
 
 
 def _check_tasks(*results: Result) -> None:

@@ -38,11 +38,11 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
     elif measured.empty:
         finding = f"No group's {name} could be measured ({cause(table['status'].iloc[0])})."
     else:
+        n_extrapolated = table["extrapolated"].sum()
         finding = (
             f"The {name} was measured in {len(measured)} of {counted(len(table), 'group')}: median "
             f"{measured.median():.4g}, from {measured.min():.4g} to {measured.max():.4g}"
-            + f", with {table['extrapolated'].sum()} extrapolated" * bool(table["extrapolated"].any())
-            + "."
+            + (f", with {n_extrapolated} extrapolated." if n_extrapolated else ".")
         )
     facts = [
         trials_line(int(table["n_trials"].sum()), tables["dropped"]),
@@ -72,14 +72,10 @@ def curve_text(settings: Mapping[str, Any]) -> str:
         "normal": "a cumulative normal",
         "logistic": "a logistic",
     }
-    guessing = (
-        ""
-        if chance is None
-        else "a fitted guess rate and "
-        if chance == "fit"
-        else f"a guess rate of {chance:.3g} and "
-    )
-    lapsing = "a fitted lapse rate" if lapse == "fit" else f"a lapse rate of {lapse:g}"
+    rates = "a fitted lapse rate" if lapse == "fit" else f"a lapse rate of {lapse:g}"
+    if chance is not None:
+        guessing = "a fitted guess rate" if chance == "fit" else f"a guess rate of {chance:.3g}"
+        rates = f"{guessing} and {rates}"
     scale = "log" if settings["log"] else "linear"
     name, level = shape[settings["curve"]], settings["level"]
-    return f"{name} function of `{level}`, on a {scale} scale, with {guessing}{lapsing}"
+    return f"{name} function of `{level}`, on a {scale} scale, with {rates}"

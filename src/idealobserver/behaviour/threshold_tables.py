@@ -6,14 +6,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, sums_by
-from idealobserver.core.errors import (
-    OK,
-    IdealObserverWarning,
-    NotMeasurableError,
-    NotMeasurableWarning,
-    PoorFitWarning,
-    p_text,
-)
+from idealobserver.core.errors import OK, NotMeasurableError, PoorFitWarning, p_text, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.trials import Trials
 from idealobserver.stats.detection import sensitivity
@@ -37,11 +30,8 @@ def measure_threshold(
 ) -> Findings:
     """Fit trials whose one feature is the level, and whose response is 1 or 0."""
     levels, codes = np.unique(trials.features[:, 0], return_inverse=True)
-    outcomes, ones, blocks = (
-        np.asarray(trials.response, dtype=float),
-        np.ones(len(trials)),
-        trials.group_codes,
-    )
+    outcomes, ones = np.asarray(trials.response, dtype=float), np.ones(len(trials))
+    blocks = trials.group_codes
     cells = codes if blocks is None else codes + len(levels) * blocks
     cells, members = np.unique(cells, return_inverse=True)
     fit, estimates, status = None, (UNKNOWN,) * 4, OK
@@ -52,14 +42,14 @@ def measure_threshold(
     except NotMeasurableError as error:
         status = str(error)
     level, slope, lapse, guess = estimates
-    doubts: list[IdealObserverWarning] = []
-    if status != OK:
-        doubts.append(NotMeasurableWarning(f"The threshold could not be measured: {status}."))
-    elif not levels[levels > 0 if model.log else slice(None)][0] <= level.value <= levels[-1]:
+    doubts = unmeasured("The threshold", status)
+    tested = levels[levels > 0] if model.log else levels
+    if status == OK and not tested[0] <= level.value <= tested[-1]:
         status = EXTRAPOLATED.format("above" if level.value > levels[-1] else "below")
         doubts.append(PoorFitWarning(f"The threshold is {status}."))
     steep = fit is not None and fit.too_steep
     slope = slope._replace(value=np.nan) if steep else slope
+    slope_status = _TOO_STEEP if steep else OK
     chi2, freedom, p = fit.goodness if fit else [np.nan] * 3
     if fit and p <= 0.01:
         cure = "The intervals were widened" if fit.dispersion > 1 else "The intervals do not allow for that"
@@ -69,7 +59,7 @@ def measure_threshold(
         )
         doubts.append(PoorFitWarning(text))
     row: dict[str, Any] = {
-        **dict(zip(("threshold", "low", "high"), level, strict=True)),
+        **level.row("threshold"),
         "midpoint": fit.level_at(None) if fit and not np.isnan(level.value) else np.nan,
         **({} if trials.state is not None else _yes_no(fit, model, criterion, level, slope)),
         **slope.columns("slope"),
@@ -82,7 +72,7 @@ def measure_threshold(
         "goodness_p": p,
         "dispersion": fit.dispersion if fit else np.nan,
         "extrapolated": status.startswith("extrapolated"),
-        "slope_status": status if np.isnan(level.value) else _TOO_STEEP if steep else OK,
+        "slope_status": status if np.isnan(level.value) else slope_status,
         "status": status,
     }
     successes, sizes = sums_by(codes, outcomes, ones)
@@ -111,9 +101,8 @@ def _yes_no(
     if model.log:
         return pse.columns("pse")
     half = float(np.ptp(SIGMOIDS[model.curve].inverse(np.array([0.25, 0.75])))) / 2
-    return pse.columns("pse") | Estimate(half / slope.value, half / slope.high, half / slope.low).columns(
-        "jnd"
-    )
+    jnd = Estimate(half / slope.value, half / slope.high, half / slope.low)
+    return pse.columns("pse") | jnd.columns("jnd")
 
 
 def _points(

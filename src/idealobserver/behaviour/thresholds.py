@@ -84,17 +84,16 @@ def threshold(
     model = _model(trials, forced, chance, curve, scale, lapse)
     lowest = model.chance if isinstance(model.chance, float) else 0
     if criterion is None:
-        criterion = next(each for each in (0.5, 0.75, 0.875)[forced:] if each > lowest)
+        usual = (0.75, 0.875) if forced else (0.5, 0.75, 0.875)
+        criterion = next(each for each in usual if each > lowest)
     if criterion != "midpoint" and not (isinstance(criterion, Real) and lowest < float(criterion) < 1):
         raise InputError(
             f"`--criterion` is {criterion}. Give a proportion between {lowest:g} and 1, or `midpoint`."
         )
     check_choice("overdispersion", overdispersion, get_args(Overdispersion))
     check_count("seed", seed)
-    height, catch_trials = (
-        None if criterion == "midpoint" else criterion,
-        not forced and trials.features.min() == 0,
-    )
+    height = None if criterion == "midpoint" else criterion
+    catch_trials = not forced and trials.features.min() == 0
 
     def analyse(part: Trials, _: Jobs) -> Findings:
         return measure_threshold(part, model, height, overdispersion, catch_trials=catch_trials)
@@ -119,10 +118,8 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
     """Trials whose one feature is the level and whose response is 1 or 0, and the positive label."""
     coded, labels = copy(trials), {}
     if trials.level is not None:
-        coded.features, coded.names = (
-            as_floats(trials.level, "level")[:, None],
-            (trials.source.get("level") or "level",),
-        )
+        coded.features = as_floats(trials.level, "level")[:, None]
+        coded.names = (trials.source.get("level") or "level",)
     elif len(trials.names) == 1:
         coded.features = trials.evidence
     else:
@@ -151,7 +148,8 @@ def _model(
         raise InputError(
             f"`{trials.names[0]}` has negative levels, which have no logarithm. Use `--scale linear`."
         )
-    model = CurveModel(curve, scale == "log", 0.5 if forced else "fit" if scale == "log" else None, "fit")
+    yes_no_chance: Literal["fit"] | None = "fit" if scale == "log" else None
+    model = CurveModel(curve, scale == "log", 0.5 if forced else yes_no_chance, "fit")
     for name, value, most in (("chance", chance, 0.75), ("lapse", lapse, MOST_LAPSE)):
         if isinstance(value, Real) and 0 <= float(value) <= most:
             model = replace(model, **{name: float(value)})  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """The user's choice of weight model, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Literal, get_args
 
@@ -28,8 +28,11 @@ class WeightModel:
     shared: bool = False
     n_resamples: int | None = 0
 
-    def check(self, trials: Trials) -> None:
-        """Refuse options that are out of range, or that these trials cannot serve."""
+    def for_trials(self, trials: Trials) -> "WeightModel":
+        """Refuse options that are out of range, or that these trials cannot serve.
+
+        Trials that do not say which interval was chosen cannot show a bias, so it is then held at zero.
+        """
         choices = ("auto", *get_args(Variance))
         if self.variance not in choices:
             raise InputError(f"`--variance` is `{self.variance}`. Choose from {listing(choices)}.")
@@ -53,6 +56,7 @@ class WeightModel:
                 f"{MOST_FEATURES}. Choose fewer, or average neighbouring ones."
             )
         check_variance(self.variance, trials)
+        return replace(self, bias=self.bias and not trials.source.get("no_interval"))
 
     def variances(self, trials: Trials) -> list[Variance]:
         """The variance models to fit: the one chosen, or all that apply."""

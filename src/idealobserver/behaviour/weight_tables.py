@@ -17,6 +17,7 @@ from idealobserver.core.errors import (
     NotMeasurableWarning,
     PoorFitWarning,
     listing,
+    unmeasured,
 )
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs, stage
@@ -62,7 +63,7 @@ def measure_weights(
             used = tables.fill(positive)
         tables.add_bootstrap(seed, jobs)
     except NotMeasurableError as error:
-        used = "no weights: the observer's could not be measured"
+        used = level_check.NO_WEIGHTS
         tables.fail(str(error))
     if not (check_levels and level_check.applies(trials)):
         return tables.findings(), used
@@ -128,7 +129,7 @@ class _Tables:
         self.weights["status"] = status
         for row in self.rows:
             row["status"] = row["status"] or status
-        self.doubts.append(NotMeasurableWarning(f"The weights could not be measured: {status}."))
+        self.doubts += unmeasured("The weights", status)
 
     def add_bootstrap(self, seed: int, jobs: Jobs) -> None:
         n_resamples, groups = self.model.resamples_for(self.trials), self.trials.group_codes
@@ -246,24 +247,31 @@ class _Tables:
 
     def _add_doubts(self) -> None:
         rarer = int(np.bincount(self.fit.likelihood.data.positive).min())
-        doubts = {
-            "The responses depart from the fitted curve (p < 0.01). "
-            "The observer may use other features, or combine these in another way.": self.chosen["goodness_p"]
-            < 0.01,
-            f"The lapse rate is at its limit of {MOST_LAPSE}. The observer may have guessed still more "
-            "often.": self.fit.free[LAPSE] and not self.fit.interior[LAPSE] and self.chosen["lapse"] > 0,
-            f"Only {rarer:,} trials got the rarer response, for {self.fit.free.sum()} parameters. With fewer "
-            "than 5 a parameter, weights come out too large.": rarer < 5 * self.fit.free.sum(),
-        }
-        for row in self.rows if self.chosen["weights_p"] < 0.05 else []:  # else there is nothing to compare
-            doubts[f"`{row['variance']}` variance was left out of the comparison: {row['status']}."] = (
-                row["status"] != OK
+        n_parameters, texts = self.fit.free.sum(), []
+        if self.chosen["goodness_p"] < 0.01:
+            texts.append(
+                "The responses depart from the fitted curve (p < 0.01). "
+                "The observer may use other features, or combine these in another way."
             )
-            doubts[
-                f"`{row['variance']}` variance has the lowest BIC but was not chosen: its gain vanishes when "
-                "the variance is tied to the simpler model's weights, as it does for a fit to noise."
-            ] = row["bic_over_chosen"] < 0
-        self.doubts += [PoorFitWarning(text) for text, holds in doubts.items() if holds]
+        if self.fit.free[LAPSE] and not self.fit.interior[LAPSE] and self.chosen["lapse"] > 0:
+            texts.append(
+                f"The lapse rate is at its limit of {MOST_LAPSE}. The observer may have guessed still more "
+                "often."
+            )
+        if rarer < 5 * n_parameters:
+            texts.append(
+                f"Only {rarer:,} trials got the rarer response, for {n_parameters} parameters. With fewer "
+                "than 5 a parameter, weights come out too large."
+            )
+        for row in self.rows if self.chosen["weights_p"] < 0.05 else []:  # else there is nothing to compare
+            if row["status"] != OK:
+                texts.append(f"`{row['variance']}` variance was left out of the comparison: {row['status']}.")
+            if row["bic_over_chosen"] < 0:
+                texts.append(
+                    f"`{row['variance']}` variance has the lowest BIC but was not chosen: its gain vanishes "
+                    "when the variance is tied to the simpler model's weights, as it does for a fit to noise."
+                )
+        self.doubts += map(PoorFitWarning, texts)
 
     def by_feature(self, values: Floats) -> Floats:
         return np.where(self.measured, self.spread @ values, np.nan)

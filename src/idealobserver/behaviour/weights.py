@@ -104,10 +104,7 @@ def fit_weights(
     array([1. , 0.5])
     """
     trials = usable(trials)
-    model = WeightModel(
-        variance, lapse, delta, bias and not trials.source.get("no_interval"), shared, n_resamples
-    )
-    model.check(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     labels = response_labels(trials)
     found = analyse_groups(
         trials,

@@ -87,9 +87,9 @@ def template(
     ):
         raise InputError(f"`scales` is {scales!r}. Give a list of blurs in pixels, with 0 for none.")
     trials, groups = labelled(usable(trials), by)
-    for name, flag in ((block, "--block"), (compare, "--compare")):
-        if name is not None and (name, flag) != ("state", "--compare"):
-            trials = labelled(trials, name, flag)[0]
+    trials = labelled(trials, block, "--block")[0]
+    if compare != "state":
+        trials = labelled(trials, compare, "--compare")[0]
     trials, labels = outcomes(usable(trials), bubbles=method == "bubbles")
     if method == "bubbles" and (trials.versus is not None or ideal is not None):
         raise InputError("Bubbles takes one mask a trial, and no ideal. Leave out `--versus` and `--ideal`.")
@@ -139,16 +139,12 @@ def template(
 def _ideal(given: ArrayLike | str | PathLike[str] | None, trials: Trials, positive: object) -> Floats | None:
     if given is None:
         known = trials.ideal
-        return (
-            known.weights_towards(trials, positive)
-            if isinstance(known, LinearObserver) and known.weights.any()
-            else None
-        )
+        if isinstance(known, LinearObserver) and known.weights.any():
+            return known.weights_towards(trials, positive)
+        return None
     ideal = read_template(given) if isinstance(given, str | PathLike) else as_floats(given, "ideal")
-    if (
-        ideal.squeeze().shape != np.empty(trials.feature_shape).squeeze().shape
-        or not np.isfinite(ideal).all()
-    ):
+    sides = tuple(side for side in trials.feature_shape if side > 1)
+    if ideal.squeeze().shape != sides or not np.isfinite(ideal).all():
         raise InputError(
             f"The ideal template has shape {ideal.shape}, and a stimulus has {trials.feature_shape}. "
             "Give a finite number for each pixel."

@@ -75,7 +75,8 @@ def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
     Within bins of many levels, the stimulus's slope in the level is taken out. For Bubbles that slope is in
     the area that they reveal, which is binned too.
     """
-    intervals, (level, covariate), area = trials.intervals, level_bins(trials.level), None
+    level, covariate = level_bins(trials.level)
+    intervals, area = trials.intervals, None
     if bubbles:
         intervals = [getattr(trials, "masks", trials.features)]
         area, covariate = level_bins(intervals[0].sum(axis=1, dtype=float))

@@ -31,13 +31,12 @@ def measure_template(experiment: Experiment) -> Findings:
             row |= {"bias": fit.bias, **{f"blur_{axis}": each for axis, each in enumerate(fit.sigmas)}}
         else:
             maps["template"] = responses.difference if experiment.bubbles else corrected_difference(responses)
+        if experiment.bubbles:
+            row["noise"] = "masks"
+        else:
+            row["noise"] = "white" if noise.evened[0].covariance is None else "correlated"
         row |= {
-            "noise": "masks"
-            if experiment.bubbles
-            else "white"
-            if noise.evened[0].covariance is None
-            else "correlated",
-            "checks": " × ".join(map(str, noise.shape)) * (noise.shape != shape),
+            "checks": "" if noise.shape == shape else " × ".join(map(str, noise.shape)),
             "n_constant": float(sizes[~noise.varies].sum()),
             "status": OK,
         }

@@ -20,7 +20,8 @@ _CLUSTER = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_clu
 
 def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
     """The maps, a row of ``tests`` for each set of them, and the reliable ``clusters``."""
-    rows, clusters, doubts, arrays = [], [], [], dict[str, Floats]()
+    rows, clusters, doubts = [], [], []
+    arrays: dict[str, Floats] = {}
     for name, lead in experiment.plan.maps.items():
         maps = dict.fromkeys(_MAPS, experiment.image(np.nan))
         row: dict[str, Any] = {"map": name, **dict.fromkeys(_TEST, np.nan), "status": OK}
@@ -71,9 +72,8 @@ def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
 
     # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
     image = noise.summed(weights) * noise.varies * 4 / np.sqrt(2 * np.pi)
-    return _tested(
-        experiment, weights, noise.per_trial(totals) ** 2 * noise.passes, draw, False, jobs
-    ), experiment.image(image)
+    variances = noise.per_trial(totals) ** 2 * noise.passes
+    return _tested(experiment, weights, variances, draw, False, jobs), experiment.image(image)
 
 
 def _tested(
@@ -100,12 +100,11 @@ def _tested(
 
 
 def _test_row(scale: float, maps: dict[str, Floats], *, one_sided: bool) -> dict[str, Any]:
-    z, values = maps["z"], list[Any]()
+    z = maps["z"]
+    values = [scale, z.max() if one_sided else z.flat[np.abs(z).argmax()]]
     for p in (maps["p_corrected"], maps["p_cluster"]):
         values += [p.min(), np.nan if np.isnan(p).any() else (p <= 0.05).sum()]
-    return dict(
-        zip(_TEST, [scale, z.max() if one_sided else z.flat[np.abs(z).argmax()], *values], strict=True)
-    )
+    return dict(zip(_TEST, values, strict=True))
 
 
 def _cluster_rows(name: str, clusters: Floats, z: Floats, p: Floats) -> list[list[Any]]:

@@ -46,14 +46,8 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
     whole = Findings(tables, found.doubts + together.doubts, found.by, arrays)
     if "efficiency" not in tables:
         return whole
-    return add_group_summary(
-        whole,
-        [
-            Quantity(
-                "efficiency", tables["efficiency"].rename(columns={"measure": "feature"}), "efficiency", 0, 1
-            )
-        ],
-    )
+    efficiencies = tables["efficiency"].rename(columns={"measure": "feature"})
+    return add_group_summary(whole, [Quantity("efficiency", efficiencies, "efficiency", 0, 1)])
 
 
 def _population_p(images: Floats, plan: Plan) -> Floats:

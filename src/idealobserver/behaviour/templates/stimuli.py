@@ -68,9 +68,8 @@ class PixelNoise:
         self._power = noise**2 * (0.99 * power / power.mean() + 0.01)
         weights = to_pixels(to_cosines(flat, shape) / self._power, shape)
         self.d_prime = float(np.sqrt(weights @ flat))
-        self.ideal = LinearObserver(
-            weights, bias=-(n_intervals == 1) * self.d_prime**2 / 2, noise=0, labels=(0, 1)
-        )
+        bias = -(self.d_prime**2) / 2 if n_intervals == 1 else 0.0
+        self.ideal = LinearObserver(weights, bias=bias, noise=0, labels=(0, 1))
 
     def sampling_efficiency(self, template: ArrayLike) -> float:
         """The efficiency of an observer with this template and no internal noise."""
@@ -86,11 +85,8 @@ class PixelNoise:
         """Draw stimuli with their true states."""
         check_count("n_trials", n_trials, least=1)
         check_cells((n_trials, self.n_intervals, *self.signal.shape), "The stimuli")
-        rng, shape, n_stimuli = (
-            generator(seed, "pixel noise"),
-            self.signal.shape,
-            -(-n_trials // self.n_passes),
-        )
+        rng, shape = generator(seed, "pixel noise"), self.signal.shape
+        n_stimuli = -(-n_trials // self.n_passes)
         state = rng.integers(2, size=n_stimuli)
         shown = np.arange(n_trials) % n_stimuli if self.n_passes > 1 else slice(None)
         intervals = []
@@ -100,7 +96,8 @@ class PixelNoise:
             images = to_pixels(images, shape) if self.blur else images
             np.add(images, self.signal.ravel(), out=images, where=holds_signal[:, None], casting="same_kind")
             intervals.append(images[shown].reshape(-1, *shape))
-        return Trials(intervals[0], versus=(*intervals, None)[1], state=state[shown], ideal=self.ideal)
+        versus = intervals[1] if self.n_intervals == 2 else None
+        return Trials(intervals[0], versus=versus, state=state[shown], ideal=self.ideal)
 
 
 class BubbleTrials(Trials):

@@ -26,22 +26,20 @@ def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, 
         ),
         trials_line(int(fit["n_trials"].sum()), tables["dropped"]),
         f"Positive values favour the response `{settings['positive']}` over `{settings['negative']}`."
-        + interval * (settings["n_intervals"] == 2),
+        + (interval if settings["n_intervals"] == 2 else ""),
         *_details(tables, settings, unit),
         *settings["notes"],
     ]
-    own = tables["tests"][tables["tests"]["map"] == "template"]
-    return "\n".join(
-        [*lines, "", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit).removeprefix("was "))]
-        if by
-        else lines
-    )
+    if by:
+        own = tables["tests"][tables["tests"]["map"] == "template"]
+        lines += ["", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit).removeprefix("was "))]
+    return "\n".join(lines)
 
 
 def _outcome(row: "pd.Series[Any]", unit: str) -> str:
     if row["status"] != OK:
         return f"could not be measured ({cause(row['status'])})"
-    peak = f"peak z = {row['peak_z']:.1f}" + f" at a blur of {row['scale']:g}" * bool(row["scale"])
+    peak = f"peak z = {row['peak_z']:.1f}" + (f" at a blur of {row['scale']:g}" if row["scale"] else "")
     if pd.isna(row["p"]):
         return f"was not tested ({peak})"
     clusters = (
@@ -60,7 +58,7 @@ def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], un
     if "efficiency" in tables and len(measured := tables["efficiency"].dropna(subset="efficiency")):
         parts = [
             f"{rows['efficiency'].mean():.0%} {name}"
-            + f" ({rows['low'].iloc[0]:.0%} to {rows['high'].iloc[0]:.0%})" * (len(fit) == 1)
+            + (f" ({rows['low'].iloc[0]:.0%} to {rows['high'].iloc[0]:.0%})" if len(fit) == 1 else "")
             for name, rows in measured.groupby("measure", sort=False)
         ]
         yield f"{'Mean efficiency' if len(fit) > 1 else 'Efficiency'} was {listing(parts, quote='')}."
