@@ -16,6 +16,7 @@ Cues: TypeAlias = tuple[int, ...]
 # From some cues' own slopes (batch, k): their β in combination, and its derivatives (batch, k, k).
 Rule: TypeAlias = Callable[[Cues, Floats], tuple[Floats, Floats]]
 MODELS = ("optimal", "best_cue", "free")
+_NUMBERS = ("n_parameters", "log_likelihood", "bic_over_chosen", "chi2", "n_constraints", "p")
 
 
 def compare_models(
@@ -31,28 +32,16 @@ def compare_models(
     chi2 /= 1 + excess / freedom
     bic = n_parameters * np.log(fit.n_trials) - 2 * peaks
     chosen = np.arange(len(MODELS)) == bic.argmin()
-    return _table(
-        chosen, n_parameters * 1.0, peaks, bic - bic.min(), chi2, freedom, chdtrc(freedom, chi2), OK
-    )
+    numbers = [n_parameters * 1.0, peaks, bic - bic.min(), chi2, freedom, chdtrc(freedom, chi2)]
+    columns = dict(zip(_NUMBERS, numbers, strict=True))
+    return pd.DataFrame({"model": MODELS, "chosen": chosen, **columns, "status": OK})
 
 
 def no_comparison(status: str) -> pd.DataFrame:
     """The table of a group whose models cannot be compared."""
-    return _table(False, *[np.nan] * 6, status)
-
-
-def _table(*columns: object) -> pd.DataFrame:
-    names = (
-        "chosen",
-        "n_parameters",
-        "log_likelihood",
-        "bic_over_chosen",
-        "chi2",
-        "n_constraints",
-        "p",
-        "status",
+    return pd.DataFrame(
+        {"model": MODELS, "chosen": False, **dict.fromkeys(_NUMBERS, np.nan), "status": status}
     )
-    return pd.DataFrame({"model": MODELS, **dict(zip(names, columns, strict=True))})
 
 
 class _Constrained:
@@ -75,9 +64,8 @@ class _Constrained:
         def rule(_: Cues, slopes: Floats) -> tuple[Floats, Floats]:
             length = np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
             unit = slopes / length
-            return slopes * unit, 2 * unit[:, None] * np.eye(unit.shape[1]) - unit[..., None] ** 2 * unit[
-                :, None
-            ]
+            derivatives = 2 * unit[:, None] * np.eye(unit.shape[1]) - unit[..., None] ** 2 * unit[:, None]
+            return slopes * unit, derivatives
 
         places = list(self.slope_at.values())
         starts = np.tile(self.fit.parameters, (1 + len(places), 1))
@@ -117,10 +105,8 @@ class _Constrained:
             for cues, place, summing in self.parts:
                 sources = [self.slope_at[cue] for cue in cues]
                 betas, derivatives = rule(cues, theirs[:, sources])
-                theirs[:, place], jacobian[:, place] = (
-                    betas @ summing.T,
-                    summing @ derivatives @ matrix[sources],
-                )
+                theirs[:, place] = betas @ summing.T
+                jacobian[:, place] = summing @ derivatives @ matrix[sources]
             return theirs, jacobian
 
         objective = Mapped(self.fit.objective, mapping, starts[0])
@@ -128,8 +114,6 @@ class _Constrained:
         objective.lower[not_negative] = 0
         found = maximise(objective, starts, self.free, tolerance=1e-7)
         peak, jacobian = (part[0] for part in mapping(found.parameters[[found.value.argmax()]]))
-        whole, tangent = (
-            self.fit.expansion(peak),
-            self.fit.expansion(peak, jacobian[:, :-1][:, self.free[:-1]]),
-        )
+        whole = self.fit.expansion(peak)
+        tangent = self.fit.expansion(peak, jacobian[:, :-1][:, self.free[:-1]])
         return float(found.value.max()), max(whole.excess() - tangent.excess(), 0) if whole and tangent else 0

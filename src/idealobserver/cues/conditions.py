@@ -11,19 +11,13 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import block_diag
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import OK, NotMeasurableError
-from idealobserver.stats.design import FEWEST_TRIALS, collinear
+from idealobserver.stats.design import check_trial_count, collinear
 from idealobserver.stats.goodness import goodness_of_fit
 from idealobserver.stats.intervals import ratio_limits
 from idealobserver.stats.likelihood import Mapped, Objective, covariance_of, maximise
-from idealobserver.stats.probit import (
-    BIAS,
-    LAPSE,
-    MOST_LAPSE,
-    ProbitData,
-    ProbitLikelihood,
-)
+from idealobserver.stats.probit import BIAS, LAPSE, MOST_LAPSE, ProbitData, ProbitLikelihood
 from idealobserver.stats.probit_fit import check_enough_trials, fit_candidates
 from idealobserver.stats.regression import RegressionLikelihood
 from idealobserver.stats.small_samples import Expansion
@@ -66,9 +60,9 @@ class Condition:
     """
 
     def __init__(self, values: Floats, responses: Floats, model: ResponseModel) -> None:
-        if len(values) < FEWEST_TRIALS:
-            raise NotMeasurableError(f"too few trials: {len(values)}, and {FEWEST_TRIALS} are needed")
-        level, self.responses = values.mean(axis=1), responses
+        check_trial_count(len(values))
+        self.responses = responses
+        level = values.mean(axis=1)
         conflicts, rounding = values - level[:, None], 1e-7 * np.abs(values).max()
         _, sizes, axes = np.linalg.svd(conflicts - conflicts.mean(axis=0), full_matrices=False)
         self.contrasts = axes[sizes > max(rounding, NEGLIGIBLE * level.std()) * np.sqrt(len(values))].T
@@ -112,9 +106,9 @@ class Condition:
         return np.where(self.in_conflict & (found[3] - found[2] < 10), found, np.nan)
 
     @property
-    def in_conflict(self) -> Ints:
+    def in_conflict(self) -> Bools:
         """Which cues were varied against all the others, so that their own weight shows."""
-        apart: Ints = np.isclose((self.contrasts**2).sum(axis=1), 1 - 1 / len(self.contrasts), atol=1e-4)
+        apart: Bools = np.isclose((self.contrasts**2).sum(axis=1), 1 - 1 / len(self.contrasts), atol=1e-4)
         return apart
 
     def _probit(self, columns: Floats, level: Floats, model: ResponseModel) -> Floats:

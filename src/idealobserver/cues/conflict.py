@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr
 
-from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.core.decisions import decide
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.seeds import generator
@@ -118,7 +118,7 @@ class FusionObserver:
         guessing = generator(seed, "lapses").random(len(trials)) < self.lapse
         return decide(_sides(belief.estimate / belief.sigma * ~guessing), seed=seed)
 
-    def _weights(self, present: Labels, sigmas: Floats) -> Floats:
+    def _weights(self, present: Bools, sigmas: Floats) -> Floats:
         if not isinstance(self.weights, str):
             given = np.asarray(self.weights, dtype=float)
         elif self.weights == "best":

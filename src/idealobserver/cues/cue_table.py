@@ -65,9 +65,8 @@ def share_single_cues(trials: Trials, by: list[str]) -> Trials:
     assert trials.shown is not None
     labels, single = trials.table[by].astype(object), trials.shown.sum(axis=1) == 1
     for name in by:
-        blanks = {label for label in labels[name].unique() if is_missing(label)} - set(
-            labels.loc[~single, name]
-        )
+        blanks = {label for label in labels[name].unique() if is_missing(label)}
+        blanks -= set(labels.loc[~single, name])
         labels[name] = labels[name].mask(labels[name].isin(blanks), None)
     empty = labels.isna()
     groups, wanting = labels[~empty.any(axis=1)].drop_duplicates(), empty.any(axis=1) & single

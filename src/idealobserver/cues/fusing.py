@@ -79,11 +79,11 @@ def fuse(
     trials = usable(with_absent_cues(trials))
     trials, labels = _numeric_responses(trials, continuous)
     model = ResponseModel(not labels, unit_gain, lapse or 0.0)
-    if (unit_gain and labels) or (not labels and (lapse or trials.positive is not None)):
-        flag = "`--unit-gain`" if labels else "`--lapse`" if lapse else "`--positive`"
-        raise InputError(
-            f"{flag} does not apply to {'binary' if labels else 'continuous'} responses. Leave it out."
-        )
+    if labels and unit_gain:
+        raise InputError("`--unit-gain` does not apply to binary responses. Leave it out.")
+    if not labels and (lapse or trials.positive is not None):
+        flag = "--lapse" if lapse else "--positive"
+        raise InputError(f"`{flag}` does not apply to continuous responses. Leave it out.")
     by = list(dict.fromkeys(trials.condition(name, "--by") for name in as_names(by)))
     combinations, limit = _combinations(trials), np.inf if max_conflict is None else max_conflict
 
@@ -157,14 +157,12 @@ def _quantities(fusion: pd.DataFrame, by: list[str]) -> Iterator[Quantity]:
     several = fusion["combination"].nunique() > 1
     rows = fusion.assign(feature=fusion["cue"] + (" in " + fusion["combination"] if several else ""))
     whole = fusion.drop_duplicates([*by, "combination"])
-    for table, paired, columns in (
-        (rows, "weight_difference", ("predicted_weight", "observed_weight", "weight_difference")),
-        (
-            whole.assign(feature=whole["combination"]),
-            "sigma_difference",
-            ("predicted_sigma", "combined_sigma", "sigma_difference"),
-        ),
+    whole = whole.assign(feature=whole["combination"])
+    for table, columns in (
+        (rows, ("predicted_weight", "observed_weight", "weight_difference")),
+        (whole, ("predicted_sigma", "combined_sigma", "sigma_difference")),
     ):
+        paired = table[columns[-1]].notna()
         for column in columns:
-            values = table.assign(**{column: table[column].where(table[paired].notna())})
+            values = table.assign(**{column: table[column].where(paired)})
             yield Quantity(column, values, column, lowest=0 if column.endswith("sigma") else -np.inf)

@@ -31,10 +31,9 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         where = f" in {counted(n_reversed, 'group')}" if by else ""
         facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
     models = tables["models"].drop_duplicates(by or "tested_on")
-    if n_lapsing := int(models["lapses_allowed"].sum()) * (settings["lapse"] == 0):
-        facts.append(
-            f"The tests allow for evident lapses{' in ' + counted(n_lapsing, 'group') if by else ''}."
-        )
+    if settings["lapse"] == 0 and (n_lapsing := int(models["lapses_allowed"].sum())):
+        where = f" in {counted(n_lapsing, 'group')}" if by else ""
+        facts.append(f"The tests allow for evident lapses{where}.")
     shown = conditions.loc[conditions["cues"].isin(fusion["combination"]), "cues"]
     if shown.nunique() > 1:
         partial = ~models["tested_on"].isin(["", ", ".join(shown.unique())])
@@ -61,29 +60,26 @@ def _finding(models: pd.DataFrame, grouped: bool) -> str:
             f"{MODEL_NAMES[next(iter(wins))]}."
         )
     favoured = listing((f"{MODEL_NAMES[name]} in {number}" for name, number in wins.most_common()), quote="")
+    n_untested = len(optimal) - len(tested)
+    untested = f", and could not be tested in {n_untested} more" if n_untested else ""
     return (
         f"Optimal fusion was rejected (p ≤ 0.05, uncorrected) in {(tested['p'] <= 0.05).sum()} of "
-        f"{counted(len(tested), 'group')}"
-        + f", and could not be tested in {len(optimal) - len(tested)} more" * (len(tested) < len(optimal))
-        + f"; BIC favours {favoured}."
+        f"{counted(len(tested), 'group')}{untested}; BIC favours {favoured}."
     )
 
 
 def _numbers(rows: pd.DataFrame) -> str:
     """The largest combination's weights and σ, each beside its prediction."""
     rows = rows[rows["combination"] == rows["combination"].iloc[0]]
+    numbers = [
+        (f"{row.cue} weight", row.observed_weight, row.predicted_weight, "z.2f") for row in rows.itertuples()
+    ]
+    numbers.append(("σ", rows["combined_sigma"].iloc[0], rows["predicted_sigma"].iloc[0], "#.3g"))
     parts = [
-        f"{name} {observed:{form}}" + f" (predicted {predicted:{form}})" * pd.notna(predicted)
-        for name, observed, predicted, form in [
-            *(
-                (f"{row.cue} weight", row.observed_weight, row.predicted_weight, "z.2f")
-                for row in rows.itertuples()
-            ),
-            ("σ", rows["combined_sigma"].iloc[0], rows["predicted_sigma"].iloc[0], "#.3g"),
-        ]
+        f"{name} {observed:{form}}" + (f" (predicted {predicted:{form}})" if pd.notna(predicted) else "")
+        for name, observed, predicted, form in numbers
         if pd.notna(observed)
     ]
-    faults = [
-        f"{'partly ' * bool(parts)}not measurable ({cause(fault)})" for fault in rows["status"] if fault != OK
-    ]
-    return ", ".join(parts + faults[:1])
+    if faults := [status for status in rows["status"] if status != OK]:
+        parts.append(f"{'partly ' if parts else ''}not measurable ({cause(faults[0])})")
+    return ", ".join(parts)

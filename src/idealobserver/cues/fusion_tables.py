@@ -20,7 +20,7 @@ from idealobserver.core.seeds import generator
 from idealobserver.cues.comparison import Cues, compare_models, no_comparison
 from idealobserver.cues.conditions import Condition, JointFit
 from idealobserver.cues.fusion import weak_fusion
-from idealobserver.cues.group_fit import OTHER_GAIN, GroupFit
+from idealobserver.cues.group_fit import OTHER_GAIN, GroupFit, with_singles
 from idealobserver.stats.intervals import UNKNOWN, Estimate, draws_within, from_draws
 
 NO_CONFLICT = "no conflict: a weight shows only if its cue's conflict with the others varies between trials"
@@ -68,14 +68,12 @@ class GroupFusion(GroupFit):
     def _fusion_rows(self, cues: Cues, seed: int) -> list[dict[str, Any]]:
         """Single-cue and combined trials are independent, so their estimates' draws combine freely."""
         rng = generator(seed, "fusion")
+        slopes = [
+            draws_within(self.slopes.get(part, UNKNOWN), rng, centre=self.centres.get(part))
+            for part in with_singles(cues)
+        ]
         with np.errstate(divide="ignore"):
-            *single, combined = (
-                1
-                / np.maximum(
-                    draws_within(self.slopes.get(part, UNKNOWN), rng, centre=self.centres.get(part)), 0
-                )
-                for part in [*((cue,) for cue in cues), cues]
-            )
+            *single, combined = 1 / np.maximum(slopes, 0)
         sigmas = np.column_stack(single)
         observed: Floats = np.full((4, len(cues)), np.nan)
         predicted: Floats = sigmas * np.nan
@@ -95,6 +93,7 @@ class GroupFusion(GroupFit):
         for place, cue in enumerate(cues):
             weight = Estimate(*observed[[0, 2, 3], place])
             faults = self._faults(cues) or [self._weight_status(self.conditions[cues], place, weight.value)]
+            difference = from_draws(draws_within(weight, rng) - predicted[:, place])
             rows.append(
                 {
                     "combination": self._name(cues),
@@ -103,9 +102,7 @@ class GroupFusion(GroupFit):
                     **from_draws(predicted[:, place]).columns("predicted_weight"),
                     **weight.columns("observed_weight"),
                     "observed_weight_se": observed[1, place],
-                    **from_draws(draws_within(weight, rng) - predicted[:, place]).columns(
-                        "weight_difference"
-                    ),
+                    **difference.columns("weight_difference"),
                     **shared,
                     "status": "; ".join(dict.fromkeys(faults)),
                 }
@@ -114,7 +111,9 @@ class GroupFusion(GroupFit):
 
     @staticmethod
     def _weight_status(condition: Condition, place: int, weight: float) -> str:
-        return NO_CONFLICT if not condition.in_conflict[place] else _SHALLOW if np.isnan(weight) else OK
+        if not condition.in_conflict[place]:
+            return NO_CONFLICT
+        return _SHALLOW if np.isnan(weight) else OK
 
     def _condition_row(self, cues: Cues) -> dict[str, Any]:
         names = (

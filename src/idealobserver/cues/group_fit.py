@@ -18,13 +18,17 @@ from idealobserver.stats.profile import profile_limits
 OTHER_GAIN = 2.58
 
 
+def with_singles(cues: Cues) -> list[Cues]:
+    """Each cue alone, then their combination."""
+    return [*((cue,) for cue in cues), cues]
+
+
 def conflict_sizes(trials: Trials) -> Floats:
     """The greatest difference between the cues of each trial, without the error of subtracting them."""
     assert trials.shown is not None
     values = trials.features
-    sizes = values.max(axis=1, where=trials.shown, initial=-np.inf) - values.min(
-        axis=1, where=trials.shown, initial=np.inf
-    )
+    highest = values.max(axis=1, where=trials.shown, initial=-np.inf)
+    sizes = highest - values.min(axis=1, where=trials.shown, initial=np.inf)
     levels = values.sum(axis=1) / trials.shown.sum(axis=1)
     sizes[sizes < NEGLIGIBLE * (levels.std() if len(levels) else 0)] = 0
     rounded: Floats = sizes.round(9 - int(np.log10(np.abs(values).max(initial=0) or 1)))
@@ -113,9 +117,8 @@ class GroupFit:
         if rows.any():
             return Condition(self.trials.features[rows][:, cues], self.responses[rows], model)
         if len(cues) > 1:
-            raise NotMeasurableError(
-                "no combined trials" + ": all are beyond `--max-conflict`" * bool(self.rows[cues].any())
-            )
+            why = ": all are beyond `--max-conflict`" if self.rows[cues].any() else ""
+            raise NotMeasurableError(f"no combined trials{why}")
         raise NotMeasurableError(
             "no single-cue trials: they need the other cues' cells empty, and must pass `--where`. With "
             "`--by`, empty their cell in a column that does not apply to them"
@@ -129,7 +132,9 @@ class GroupFit:
             fit, self.conditions = None, {}
         if fit is None:
             return None, {}, UNKNOWN
-        places = [place.start for place in fit.places] + [len(fit.free) - 1] * bool(fit.free[-1])
+        places = [place.start for place in fit.places]
+        if fit.free[-1]:  # the lapse rate
+            places.append(len(fit.free) - 1)
         limits = profile_limits(fit.objective, fit.parameters, fit.free, places)
         expansion = fit.expansion(fit.parameters)
         for index, (cues, place) in enumerate(zip(self.conditions, places, strict=False)):
@@ -143,7 +148,7 @@ class GroupFit:
         return fit, dict(zip(self.conditions, found, strict=False)), lapse
 
     def _faults(self, cues: Cues) -> list[str]:
-        return [self.faults[part] for part in [*((cue,) for cue in cues), cues] if part in self.faults]
+        return [self.faults[part] for part in with_singles(cues) if part in self.faults]
 
     def _name(self, cues: Cues, quote: str = "") -> str:
         return " + ".join(f"{quote}{self.trials.names[cue]}{quote}" for cue in cues)
