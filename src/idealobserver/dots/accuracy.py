@@ -5,6 +5,7 @@ from math import gcd, lcm
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.dots.distributions import (
@@ -16,7 +17,7 @@ from idealobserver.dots.distributions import (
     rounded,
 )
 from idealobserver.dots.matches import Matches
-from idealobserver.dots.stimulus import RandomDots, numbers
+from idealobserver.dots.stimulus import RandomDots
 
 
 def is_plain(matches: Matches) -> bool:
@@ -24,9 +25,14 @@ def is_plain(matches: Matches) -> bool:
     return matches.modelled and matches.on_target and matches.survival == 1 and not matches.windowed
 
 
-def true_signal_dots(dots: RandomDots) -> list[Counts]:
-    """The distribution of s at each of a stimulus's coherences."""
-    return [rounded(coherence * dots.n_dots) for coherence in numbers(dots.coherence, "coherence")]
+def signal_dots(dots: RandomDots, coherences: ArrayLike) -> list[Counts]:
+    """The distribution of s, the number of signal dots, at each coherence."""
+    return [rounded(coherence * dots.n_dots) for coherence in np.ravel(coherences)]
+
+
+def true_signal_dots(dots: RandomDots) -> Counts:
+    """The distribution of s over all of a stimulus's coherences."""
+    return mixture((each, 1) for each in signal_dots(dots, dots.coherence))
 
 
 def both_supports(null: Counts, signal: Counts) -> Ints:
@@ -51,16 +57,16 @@ def opposite_directions(matches: Matches) -> float | None:
     dots, field = matches.dots, matches.dots.field
     if dots.n_frames != dots.interleave + 1 or not np.allclose(dots.vectors[0], -dots.vectors[1]):
         return None
-    signal_dots = mixture((each, 1) for each in true_signal_dots(dots))
+    signal = true_signal_dots(dots)
     if not field.pitch:  # one signal dot settles it
-        return 1 - float(signal_dots.at(np.zeros(1, dtype=int))[0]) / 2
+        return 1 - float(signal.at(np.zeros(1, dtype=int))[0]) / 2
     if field.round:
         return None
     twice = np.rint(2 * dots.vectors[1, 0] / field.pitch).astype(int).tolist()
     loop = lcm(*(side // gcd(side, step) for side, step in zip(field.cells, twice, strict=True)))
     return sum(
         chance * _left_or_right(field.n_cells, dots.n_dots, n_signal, loop)
-        for n_signal, chance in signal_dots.items()
+        for n_signal, chance in signal.items()
     )
 
 
@@ -81,10 +87,8 @@ def _left_or_right(n_cells: int, n_dots: int, n_signal: int, loop: int) -> float
             lead, weight = n_signal - j, chance_of_m * chance_of_j
             if weight < 1e-12 or 2 * (n_dots - m) - lead > n_free:
                 continue
-            right, rest = (
-                binomial(n_dots - m - lead, share),
-                binomial(n_free - 2 * (n_dots - m) + lead, share),
-            )
+            right = binomial(n_dots - m - lead, share)
+            rest = binomial(n_free - 2 * (n_dots - m) + lead, share)
             # Over both counts, one factor depends on their sum and the other on their difference.
             width, steps = len(wrong.chances), np.arange(len(right.chances) + len(wrong.chances) - 1)
             by_sum = rest.at(n_noise - right.start - wrong.start - steps)

@@ -38,17 +38,16 @@ def agreement_table(table: pd.DataFrame, task: str, n_permutations: int, seed: i
         own = table.iloc[places].dropna(subset="predicted_direction_deg" if task == "report" else [])
         # The same dots give the same velocity to the last digit, and other dots do not.
         stimuli = np.unique(own.filter(like="predicted_speed").sum(axis=1), return_inverse=True)[1]
-        row = (_reports if task == "report" else _choices)(
-            own, Shuffles(stimuli, n_permutations, seed), coherence != 0
-        )
-        status = _TOO_FEW if np.isnan(row["p"]) else _UNKNOWN if np.isnan(row["model_p"]) else OK
+        compare = _reports if task == "report" else _choices
+        row = compare(own, Shuffles(stimuli, n_permutations, seed), coherence != 0)
+        status = _UNKNOWN if np.isnan(row["model_p"]) else OK
         rows.append(
             {
                 "coherence": np.nan if coherence is None else coherence,
                 "n_trials": len(own),
                 "n_stimuli": len(set(stimuli)),
                 **row,
-                "status": status,
+                "status": _TOO_FEW if np.isnan(row["p"]) else status,
             }
         )
     return pd.DataFrame(rows)

@@ -14,7 +14,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
 from idealobserver.dots import accuracy
 from idealobserver.dots.distributions import Counts, mixture
-from idealobserver.dots.matches import Knowledge, Matches
+from idealobserver.dots.matches import Knowledge, Matches, stimulus_of
 from idealobserver.dots.pairings import MOST_PAIRED, pairing_log_ratios
 from idealobserver.dots.practice import practised_criterion
 from idealobserver.dots.stimulus import RandomDots
@@ -64,27 +64,24 @@ class BayesObserver(Knowledge):
         return self._unmodelled(dots) or ("its priors are not the stimulus's own" if mistaken else None)
 
     def _unmodelled(self, dots: RandomDots) -> str | None:
-        many_steps = dots.n_frames > 2 * dots.interleave
+        tracks_leave = dots.n_steps > dots.interleave and dots.signal == "same" and not dots.field.wraps
         paired = (
             dots.n_dots <= MOST_PAIRED and dots.n_frames == 2 and dots.field.wraps and not dots.field.round
         )
+        unpaired = dots.jitter > 0 and not paired
         faults = {
             "it reports no continuous direction": dots.task == "report",
             "its position tolerance is limited": self.tolerance > 0,
             f"it does not model `{dots.noise}` noise": dots.noise != "position",
             "it does not model lifetimes": dots.lifetime is not None,
-            "it does not follow the same dots once they leave": many_steps
-            and dots.signal == "same"
-            and not dots.field.wraps,
-            f"it pairs at most {MOST_PAIRED} jittered dots, over two frames of a wrapped square": dots.jitter
-            > 0
-            and not paired,
+            "it does not follow the same dots once they leave": tracks_leave,
+            f"it pairs at most {MOST_PAIRED} jittered dots, over two frames of a wrapped square": unpaired,
         }
         return next((fault for fault, holds in faults.items() if holds), None)
 
     def log_ratios(self, trials: Trials) -> Floats:
         """The log of Λ for each direction: shape (n_trials, n_intervals, n_directions)."""
-        matches = self._matches(Matches.stimulus_of(trials))
+        matches = self._matches(stimulus_of(trials))
         dots, positions = matches.dots, dot_trials(trials).positions
         if self._unmodelled(dots) is None and dots.jitter:
             first, second = positions.reshape(-1, 2, dots.n_dots, 2).transpose(1, 0, 2, 3)
@@ -93,14 +90,12 @@ class BayesObserver(Knowledge):
                 axis=1,
             )
             each = each.reshape(*positions.shape[:2], *matches.vectors.shape[:2], 1, -1)
-            logs = _averaged(matches, lambda n_signal: each[..., n_signal], slice(None))
+            logs = _averaged(matches, lambda n_signal: each[..., n_signal])
         elif _follows_tracks(matches):
             tracks = matches.count(trials, tracks=True)[0]
             lasts = np.arange(tracks.shape[-1])[-dots.interleave :]
             ends, places = tracks[..., lasts], lasts // dots.interleave + 1
-            logs = _averaged(
-                matches, lambda n_signal: matches.track_log_ratio(n_signal, ends, places), slice(None)
-            )
+            logs = _averaged(matches, lambda n_signal: matches.track_log_ratio(n_signal, ends, places))
         else:
             counts, inside = matches.count(trials)
             pairs, codes = np.unique(counts * (dots.n_dots + 1) + inside, return_inverse=True)
@@ -112,7 +107,7 @@ class BayesObserver(Knowledge):
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Give one response a trial, in the coding of the task's states."""
-        logs, dots = self.log_ratios(trials), Matches.stimulus_of(trials)
+        logs, dots = self.log_ratios(trials), stimulus_of(trials)
         logs = logs[:, 0] if dots.task == "direction" else _log_mean(logs)
         if dots.task == "yes-no" and dots.noise != "position":  # then Λ = 1 does not divide the states
             logs = np.maximum(logs, -1e6) - _practised(replace(self, prior=None, loss=None), dots)
@@ -122,21 +117,20 @@ class BayesObserver(Knowledge):
         """The exact accuracy, where Λ depends on one count, or on those of two opposite directions."""
         if not isinstance(dots, RandomDots) or not accuracy.is_plain(matches := self._matches(dots)):
             return None
-        n_steps = dots.n_frames - dots.interleave
-        if n_steps > 1 and (dots.interleave > 1 or dots.signal != "same"):
+        if dots.n_steps > 1 and (dots.interleave > 1 or dots.signal != "same"):
             return None
         if dots.task != "yes-no" and (self.prior is not None or self.loss is not None):
             return None
         if dots.task == "direction":
             return accuracy.opposite_directions(matches) if self.coherences is None else None
-        signal_dots = mixture((each, 1) for each in accuracy.true_signal_dots(dots))
+        n_steps, signal_dots = dots.n_steps, accuracy.true_signal_dots(dots)
         null = matches.tracks(0, n_steps)
         signal = mixture(
             (matches.tracks(n_signal, n_steps), chance) for n_signal, chance in signal_dots.items() if chance
         )
         counts = accuracy.both_supports(null, signal)
         logs = _averaged(
-            matches, lambda n_signal: matches.track_log_ratio(n_signal, counts[:, None], n_steps), slice(None)
+            matches, lambda n_signal: matches.track_log_ratio(n_signal, counts[:, None], n_steps)
         )
         if dots.task == "2afc":
             return accuracy.two_intervals(null.at(counts), signal.at(counts), logs)
@@ -156,17 +150,17 @@ class BayesObserver(Knowledge):
 @lru_cache(maxsize=256)
 def _practised(observer: BayesObserver, dots: RandomDots) -> float:
     return practised_criterion(
-        dots, lambda trials: np.maximum(_log_mean(observer.log_ratios(trials))[:, 0], -1e6), 2000
+        dots, lambda trials: np.maximum(_log_mean(observer.log_ratios(trials))[:, 0], -1e6)
     )
 
 
 def _follows_tracks(matches: Matches) -> bool:
     dots = matches.dots
     whole = dots.field.wraps and matches.survival == 1 and not matches.windowed
-    return whole and dots.signal == "same" and dots.n_frames > 2 * dots.interleave
+    return whole and dots.signal == "same" and dots.n_steps > dots.interleave
 
 
-def _averaged(matches: Matches, log_ratio: Callable[[int], Floats], codes: Ints | slice) -> Floats:
+def _averaged(matches: Matches, log_ratio: Callable[[int], Floats], codes: Ints | None = None) -> Floats:
     """Average Λ over s at each coherence, multiply it over the last axis, and average over coherences.
 
     That axis is of steps, or of interleaved sets, which each draw their own s. ``codes`` spreads the
@@ -177,10 +171,10 @@ def _averaged(matches: Matches, log_ratio: Callable[[int], Floats], codes: Ints 
         logs: Floats = reduce(
             np.logaddexp, (np.log(chance) + log_ratio(n) for n, chance in signal_dots.items())
         )
-        product: Floats = logs[codes].sum(axis=-1)
+        product: Floats = (logs if codes is None else logs[codes]).sum(axis=-1)
         return product
 
-    total: Floats = reduce(np.logaddexp, (at(matches.signal_dots(each)) for each in matches.coherences))
+    total: Floats = reduce(np.logaddexp, map(at, accuracy.signal_dots(matches.dots, matches.coherences)))
     total -= np.log(len(matches.coherences))
     return total
 

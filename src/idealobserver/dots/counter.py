@@ -5,6 +5,7 @@ from functools import lru_cache, reduce
 from operator import add
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from idealobserver.core.arrays import Ints
@@ -14,7 +15,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.dots import accuracy
 from idealobserver.dots.bayes import BayesObserver
 from idealobserver.dots.distributions import Counts, mixture
-from idealobserver.dots.matches import Knowledge, Matches
+from idealobserver.dots.matches import Knowledge, Matches, stimulus_of
 from idealobserver.dots.practice import practised_criterion
 from idealobserver.dots.stimulus import RandomDots, numbers
 
@@ -45,34 +46,31 @@ class MatchCounter(Knowledge):
 
     def why_not_ideal(self, dots: RandomDots) -> str | None:
         """What keeps this observer from being ideal for a stimulus, if anything does."""
+        vectors = Matches(dots, self).vectors
+        rivals = vectors[0] if dots.task == "direction" else vectors
         faults = {
             "its position tolerance is limited": self.tolerance > 0,
             "it takes counts to be Gaussian, as the slides do": self.as_printed,
             "it does not weigh jittered matches": dots.jitter > 0,
             "it ignores the dots that leave the aperture": not dots.field.wraps,
-            "it sums counts over frames": dots.n_frames > dots.interleave + 1,
-            "it takes the largest count of several displacements": Matches(dots, self)
-            .vectors[0 if dots.task == "direction" else slice(None)]
-            .size
-            > 2,
+            "it sums counts over frames": dots.n_steps > 1,
+            "it takes the largest count of several displacements": rivals.size > 2,
         }
-        return next(
-            (fault for fault, holds in faults.items() if holds),
-            BayesObserver(
-                coherences=self.coherences if dots.task == "yes-no" else None,
-                displacements=self.displacements,
-                directions_deg=self.directions_deg,
-            ).why_not_ideal(dots),
+        bayes = BayesObserver(
+            coherences=self.coherences if dots.task == "yes-no" else None,
+            displacements=self.displacements,
+            directions_deg=self.directions_deg,
         )
+        return next((fault for fault, holds in faults.items() if holds), bayes.why_not_ideal(dots))
 
     def counts(self, trials: Trials) -> Ints:
         """The matches in each direction: shape (n_trials, n_intervals, n_directions)."""
-        counts: Ints = Matches(Matches.stimulus_of(trials), self).count(trials)[0].sum(axis=-1).max(axis=-1)
+        counts: Ints = Matches(stimulus_of(trials), self).count(trials)[0].sum(axis=-1).max(axis=-1)
         return counts
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Give one response a trial, in the coding of the task's states."""
-        counts, dots = self.counts(trials), Matches.stimulus_of(trials)
+        counts, dots = self.counts(trials), stimulus_of(trials)
         counts = counts[:, 0] if dots.task == "direction" else counts.max(axis=-1)
         if dots.task == "yes-no":
             counts = np.column_stack([np.full(len(counts), self._criterion(Matches(dots, self))), counts])
@@ -121,7 +119,7 @@ class MatchCounter(Knowledge):
             return None
         if dots.task == "direction":
             return accuracy.opposite_directions(matches)
-        null, signal = _totals(matches, accuracy.true_signal_dots(dots))
+        null, signal = _totals(matches, dots.coherence)
         counts = accuracy.both_supports(null, signal)
         if dots.task == "2afc":
             return accuracy.two_intervals(null.at(counts), signal.at(counts), counts * 1.0)
@@ -133,10 +131,10 @@ class MatchCounter(Knowledge):
         if self.as_printed:
             chance = dots.n_dots**2 / matches.n_positions
             middle = chance + matches.coherences.mean() * (dots.n_dots - chance) / 2
-            return float(middle * (dots.n_frames - dots.interleave))
+            return float(middle * dots.n_steps)
         if not matches.modelled:
             return _practised(self, dots)
-        null, signal = _totals(matches, [matches.signal_dots(each) for each in matches.coherences])
+        null, signal = _totals(matches, matches.coherences)
         counts = accuracy.both_supports(null, signal)
         below_null, below_signal = np.cumsum(null.at(counts)), np.cumsum(signal.at(counts))
         gain = below_null ** (matches.vectors.size // 2 - 1) * (below_null - below_signal)
@@ -146,13 +144,12 @@ class MatchCounter(Knowledge):
 
 @lru_cache(maxsize=256)
 def _practised(observer: MatchCounter, dots: RandomDots) -> float:
-    return practised_criterion(dots, lambda trials: observer.counts(trials).max(axis=(1, 2)) * 1.0, 2000)
+    return practised_criterion(dots, lambda trials: observer.counts(trials).max(axis=(1, 2)) * 1.0)
 
 
-def _totals(matches: Matches, signal_dots: list[Counts]) -> tuple[Counts, Counts]:
+def _totals(matches: Matches, coherences: ArrayLike) -> tuple[Counts, Counts]:
     """The distributions of the count summed over steps, without a signal and with one."""
-    dots = matches.dots
-    n_steps = dots.n_frames - dots.interleave
+    dots, n_steps = matches.dots, matches.dots.n_steps
 
     def repeated(step: Counts, times: int) -> Counts:
         return reduce(add, [step] * times)
@@ -169,4 +166,5 @@ def _totals(matches: Matches, signal_dots: list[Counts]) -> tuple[Counts, Counts
             ),
         )
 
-    return repeated(matches.step(0), n_steps), mixture((total(each), 1) for each in signal_dots)
+    signal = mixture((total(each), 1) for each in accuracy.signal_dots(dots, coherences))
+    return repeated(matches.step(0), n_steps), signal

@@ -10,12 +10,11 @@ from scipy.special import chdtrc
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import (
     OK,
-    IdealObserverWarning,
     InputError,
     NotMeasurableError,
-    NotMeasurableWarning,
     PoorFitWarning,
     check_count,
+    unmeasured,
 )
 from idealobserver.core.grouping import Findings, analyse_groups
 from idealobserver.core.labels import encode
@@ -115,11 +114,7 @@ class _Search:
             self.rng.permuted(np.tile(np.arange(size), (4, 1)), axis=1).T + self.rng.random((size, 4))
         ) / size
         presets = [[*np.log(each[:3]), each[3] / each[2]] for each in PRESETS.values()]
-        self._try(np.vstack([presets, _LOWEST + cube * (_HIGHEST - _LOWEST)]))
-
-    def carry_on(self, pilot: "_Search") -> None:
-        """Try the best settings of a search on fewer trials."""
-        self._try(pilot.best)
+        self.add(np.vstack([presets, _LOWEST + cube * (_HIGHEST - _LOWEST)]))
 
     def close_in(self, fitted: Bools, n_rounds: int) -> int:
         """Draw rounds of settings about the best so far, as widely as the best few lie. Gives the best."""
@@ -130,10 +125,11 @@ class _Search:
             if done < n_rounds:
                 steps = self.rng.normal(size=(_ROUND, 7)) @ (best[1:] - best[0]) / np.sqrt(7)
                 steps += self.rng.normal(size=(_ROUND, 4)) * (_HIGHEST - _LOWEST) * 0.04 * 0.7**done
-                self._try(np.clip(best[0] + steps, _LOWEST, _HIGHEST))
+                self.add(np.clip(best[0] + steps, _LOWEST, _HIGHEST))
         return int(np.argmax(scores))
 
-    def _try(self, points: Floats) -> None:
+    def add(self, points: Floats) -> None:
+        """Try these settings."""
         trials, models = self.trials, [self.model(point) for point in points]
         self.evidence += run_each(
             lambda model: model_evidence(model, trials), models, jobs=self.jobs, description="Fitting"
@@ -147,7 +143,8 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
     n_stimuli, rng = int(stimuli.max(initial=-1)) + 1, generator(seed, "fit")
     row: dict[str, object] = {**dict.fromkeys(PARAMETERS, np.nan), "n_trials": len(trials)}
     continuous = task_of(trials) == "report"
-    row |= dict.fromkeys(("concentration", "reversals", "guesses") * continuous, np.nan)
+    if continuous:
+        row |= dict.fromkeys(("concentration", "reversals", "guesses"), np.nan)
     if n_stimuli < _FEWEST_STIMULI or np.ptp(np.asarray(trials.response)) == 0:
         status = (
             f"too few stimuli: {n_stimuli}, and {_FEWEST_STIMULI} are needed"
@@ -157,22 +154,18 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
         return _findings(
             trials, None, row, _scores(dict.fromkeys(MODEL_NAMES, status), stimuli), status, seed
         )
-    scorer, held = (
-        Scorer(np.asarray(trials.response, dtype=float), continuous),
-        (rng.permutation(n_stimuli) % 3 == 0)[stimuli],
-    )
+    scorer = Scorer(np.asarray(trials.response, dtype=float), continuous)
+    held = (rng.permutation(n_stimuli) % 3 == 0)[stimuli]
     search = _Search(trials, scorer, rng, jobs)
     n_rounds = round(0.45 * n_settings / _ROUND)
     if len(training := np.flatnonzero(~held)) < 2 * _PILOT_TRIALS:
         search.spread_out(n_settings // 3)
     else:
         few = np.sort(rng.choice(training, _PILOT_TRIALS, replace=False))
-        pilot = _Search(
-            trials.take(few), Scorer(np.asarray(trials.response, dtype=float)[few], continuous), rng, jobs
-        )
+        pilot = _Search(trials.take(few), Scorer(scorer.responses[few], continuous), rng, jobs)
         pilot.spread_out(n_settings // 3)
         pilot.close_in(np.ones(len(few), dtype=bool), n_rounds - 1)
-        search.carry_on(pilot)
+        search.add(pilot.best)
         n_rounds = 1
     trained = search.close_in(~held, n_rounds)
     evidence = {"slow_smooth": search.evidence[trained]}
@@ -185,10 +178,8 @@ def _fit_group(trials: DotTrials, n_settings: int, seed: int, jobs: Jobs) -> Fin
     except NotMeasurableError as error:
         gains["ideal"] = str(error)
     scores, everything = _scores(gains, stimuli[held]), np.ones(len(trials), dtype=bool)
-    unseen = predictions(trials.take(held), search.model(search.points[trained]), seed, 1).tables[
-        "predictions"
-    ]
-    agreement = agreement_table(unseen, task_of(trials), 999, seed)
+    unseen = predictions(trials.take(held), search.model(search.points[trained]), seed, 1)
+    agreement = agreement_table(unseen.tables["predictions"], task_of(trials), 999, seed)
     conventions = Findings({}, convention_doubts(agreement))
     if not (scores["low"].iloc[0] > 0 and _goes_beyond_the_signal(agreement)):
         status = (
@@ -249,10 +240,7 @@ def _findings(
     seed: int,
 ) -> Findings:
     tables = {"parameters": pd.DataFrame([{**row, "status": status}]), "scores": scores}
-    doubts: list[IdealObserverWarning] = (
-        [] if model else [NotMeasurableWarning(f"The parameters could not be measured: {status}.")]
-    )
     return Findings.joined(
-        Findings(tables, doubts),
+        Findings(tables, unmeasured("The parameters", status)),
         predictions(trials if model else trials.take(slice(0)), model or SlowSmooth(), seed, 1),
     )

@@ -33,7 +33,7 @@ class Flow:
         At each dot of the first frame, and NaN where there is none.
     outlier : array, shape (..., n_dots)
         The probability that the dot has no partner.
-    free_energy : array, shape (..., most_iterations + 1)
+    free_energy : array, shape (..., n_iterations.max() + 1)
         Before the first iteration and after each. It is NaN after a pair's last.
     n_iterations, converged : array, shape (...)
     coefficients : array, shape (..., n_dots, 2)

@@ -160,10 +160,8 @@ def _table(y: Floats, boxes: Boxes, temperature: float) -> Floats:
             place = (y[axis, dot] - (boxes.bottom if axis else boxes.left)) / spacing + 2 * _SPAN
             first[axis] = int(place) - _SPAN + 1
             offset = first[axis] - place
-            height, ratio = (
-                np.exp(-0.5 * offset**2 / variance) * _FINENESS / np.sqrt(variance),
-                np.exp(-(offset + 0.5) / variance),
-            )
+            height = np.exp(-0.5 * offset**2 / variance) * _FINENESS / np.sqrt(variance)
+            ratio = np.exp(-(offset + 0.5) / variance)
             for node in range(2 * _SPAN):
                 square = (offset + node) ** 2 / variance
                 profile[axis, node] = height * (1 + (square * (square - 6) + 3) / (480 * variance**2))
@@ -204,9 +202,8 @@ def _look_up(x: Floats, v: Floats, table: Floats, boxes: Boxes, temperature: flo
             f = along = upward = 0.0
             if 0 <= left <= n_columns - 6 and 0 <= bottom <= n_rows - 6:
                 for row in range(6):
-                    first = np.uint64(
-                        (int(bottom) + row) * n_columns + int(left)
-                    )  # unsigned: never wraps round
+                    # Unsigned, so that the index never wraps round.
+                    first = np.uint64((int(bottom) + row) * n_columns + int(left))
                     value = slope = 0.0
                     for column in range(6):
                         node = nodes[first + np.uint64(column)]
@@ -215,11 +212,8 @@ def _look_up(x: Floats, v: Floats, table: Floats, boxes: Boxes, temperature: flo
                     f += up[row, dot] * value
                     along += up[row, dot] * slope
                     upward += up[6 + row, dot] * value
-            sums[0, start + dot], sums[1, start + dot], sums[2, start + dot] = (
-                f,
-                along * factor,
-                upward * factor,
-            )
+            sums[0, start + dot] = f
+            sums[1, start + dot], sums[2, start + dot] = along * factor, upward * factor
 
 
 @compiled
@@ -230,10 +224,8 @@ def _around(
     reach, nearest = np.sqrt(square), np.inf
     f = along = upward = 0.0
     across, up, span = (px - boxes.left) / boxes.side, (py - boxes.bottom) / boxes.side, reach / boxes.side
-    low, high = (
-        int(min(max(across - span, 0), boxes.columns)),
-        int(min(max(across + span + 1, 0), boxes.columns)),
-    )
+    low = int(min(max(across - span, 0), boxes.columns))
+    high = int(min(max(across + span + 1, 0), boxes.columns))
     for row in range(int(min(max(up - span, 0), boxes.rows)), int(min(max(up + span + 1, 0), boxes.rows))):
         for other in range(boxes.starts[row * boxes.columns + low], boxes.starts[row * boxes.columns + high]):
             dx, dy = boxes.points[0, other] - px, boxes.points[1, other] - py
@@ -366,12 +358,8 @@ def _descend(
     area = (y[0].max() - boxes.left + reach) * (y[1].max() - boxes.bottom + reach)
     tabled = model.accelerate and y.shape[1] * np.pi * reach**2 > _CROWDED * area
     table = _table(boxes.points, boxes, temperature) if tabled else np.empty((0, 0))
-    gradient, half, step, last = (
-        np.empty((2, rank)),
-        np.empty((2, rank)),
-        np.empty((2, rank)),
-        np.zeros((4, rank)),
-    )
+    gradient, half, step = np.empty((2, rank)), np.empty((2, rank)), np.empty((2, rank))
+    last = np.zeros((4, rank))
     change, held, pull = np.empty((2, n_dots)), np.full(n_dots, -1.0), sums[1:3]
     root: Floats = np.empty((0, 0))
     unit, stride, longest, converged = np.sqrt(temperature), 1.0, 1.0, False
@@ -441,11 +429,8 @@ def solve(
         if not len(basis):
             runs[pair, 1] = TOO_NARROW
             return
-        state, done, converged = (
-            (np.zeros((2, len(basis))), np.zeros((2, n_dots)), np.zeros((4, n_dots))),
-            0,
-            False,
-        )
+        state = np.zeros((2, len(basis))), np.zeros((2, n_dots)), np.zeros((4, n_dots))
+        done, converged = 0, False
         for stage, temperature in enumerate(temperatures):
             most = model.max_iterations - done
             most = most if stage == len(temperatures) - 1 else min(most, _STAGE_STEPS)

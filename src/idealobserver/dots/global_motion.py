@@ -24,7 +24,7 @@ def task_of(trials: Trials) -> str:
     dots = dot_trials(trials)
     if dots.stimulus is None:
         return "2afc" if dots.positions.shape[1] == 2 else "report"
-    if dots.positions.shape[1] != 1 + (dots.stimulus.task == "2afc"):
+    if dots.positions.shape[1] != dots.stimulus.n_intervals:
         raise InputError(
             f"The task `{dots.stimulus.task}` does not have {dots.positions.shape[1]} intervals. Check "
             "`task`."
@@ -92,9 +92,8 @@ def _practised_criterion(observer: GlobalMotionObserver, stimulus: RandomDots) -
     rng = generator(0, "practice")
 
     def speeds(trials: Trials) -> Floats:
-        return strengths(trials, observer.mean_velocity(trials))[:, 0] + rng.normal(
-            0, observer.decision_noise, len(trials)
-        )
+        noise = rng.normal(0, observer.decision_noise, len(trials))
+        return strengths(trials, observer.mean_velocity(trials))[:, 0] + noise
 
     return practised_criterion(stimulus, speeds, _PRACTICE_TRIALS)
 
@@ -115,10 +114,8 @@ class NearestNeighbour(GlobalMotionObserver):
 
         steps = np.full(first.shape, np.nan)
         for pair in np.ndindex(first.shape[:-2]):
-            own, others = (
-                np.isfinite(first[pair]).all(axis=1),
-                second[pair][np.isfinite(second[pair]).all(axis=1)],
-            )
+            own = np.isfinite(first[pair]).all(axis=1)
+            others = second[pair][np.isfinite(second[pair]).all(axis=1)]
             if len(others):
                 steps[pair][own] = others[KDTree(others).query(first[pair][own])[1]] - first[pair][own]
         return steps

@@ -8,13 +8,13 @@ from idealobserver.core.arrays import Floats
 from idealobserver.dots.slow_smooth import SlowSmooth
 from idealobserver.dots.trials import DotTrials
 
-_MOST_DRAWN = 500
+MOST_FOLLOWED = 500
 
 
 def em_stages(model: SlowSmooth, trials: DotTrials, place: int) -> dict[str, Floats]:
     """The first step of a trial (its moving interval, if that is known), after a few numbers of iterations.
 
-    ``em_matches`` has rows of stage, dot, partner and probability, for up to 500 dots.
+    ``em_matches`` has rows of stage, dot, partner and probability, for the first `MOST_FOLLOWED` dots.
     """
     interval = int(trials.positions.shape[1] == 2 and trials.state is not None and trials.state[place] == 1)
     first, second = (each[place, interval, 0] for each in trials.steps)
@@ -25,7 +25,7 @@ def em_stages(model: SlowSmooth, trials: DotTrials, place: int) -> dict[str, Flo
     matches = []
     for stage, flow in enumerate(flows):
         few = replace(
-            flow, **{name: getattr(flow, name)[:_MOST_DRAWN] for name in ("first", "velocity", "outlier")}
+            flow, **{name: getattr(flow, name)[:MOST_FOLLOWED] for name in ("first", "velocity", "outlier")}
         )
         shares = few.correspondences()
         dots, partners = np.nonzero(shares > 0.05)
@@ -33,7 +33,7 @@ def em_stages(model: SlowSmooth, trials: DotTrials, place: int) -> dict[str, Flo
     return {
         "em_frames": np.array([first, second]),
         "em_iterations": np.array(counts),
-        "em_velocity": np.array([flow.velocity[:_MOST_DRAWN] for flow in flows]),
+        "em_velocity": np.array([flow.velocity[:MOST_FOLLOWED] for flow in flows]),
         "em_matches": np.concatenate(matches),
         "em_free_energy": whole.free_energy,
     }

@@ -48,9 +48,9 @@ def _moved(field: Field, x: float, y: float, dx: float, dy: float) -> tuple[floa
         return x + dx, y + dy
     if not field.round:
         x, y = x + dx, y + dy
-        return x - field.width * np.floor(x / field.width + 0.5), y - field.height * np.floor(
-            y / field.height + 0.5
-        )
+        x -= field.width * np.floor(x / field.width + 0.5)
+        y -= field.height * np.floor(y / field.height + 0.5)
+        return x, y
     while _inside(field, x - dx, y - dy):  # back along its own track, to where that enters the circle
         x, y = x - dx, y - dy
     return x, y
@@ -92,10 +92,9 @@ def animate(
                     for place in range(chosen):
                         other = place + int(rng.random() * (n_dots - place))
                         order[place], order[other] = order[other], order[place]
+                n_moving = chosen if rules.noise == _POSITION else n_dots
                 # Signal dots come first in the order, so a noise dot never takes their cells.
-                for place in range(
-                    0 if frame < rules.lag else chosen if rules.noise == _POSITION else n_dots
-                ):
+                for place in range(n_moving if frame >= rules.lag else 0):
                     dot = order[place]
                     if rules.lifetime and (dot + age) % rules.lifetime == 0:
                         continue
@@ -104,19 +103,13 @@ def animate(
                         heading = 2 * np.pi * rng.random() if rules.noise == _WALK else headings[dot]
                         dx, dy = length * np.cos(heading), length * np.sin(heading)
                         if field.pitch:
-                            dx, dy = (
-                                np.rint(dx / field.pitch) * field.pitch,
-                                np.rint(dy / field.pitch) * field.pitch,
-                            )
+                            dx = np.rint(dx / field.pitch) * field.pitch
+                            dy = np.rint(dy / field.pitch) * field.pitch
                     elif rules.jitter:
-                        dx, dy = (
-                            dx + rules.jitter * rng.standard_normal(),
-                            dy + rules.jitter * rng.standard_normal(),
-                        )
-                    x, y = (
-                        positions[movie, frame - rules.lag, dot, 0],
-                        positions[movie, frame - rules.lag, dot, 1],
-                    )
+                        dx += rules.jitter * rng.standard_normal()
+                        dy += rules.jitter * rng.standard_normal()
+                    x = positions[movie, frame - rules.lag, dot, 0]
+                    y = positions[movie, frame - rules.lag, dot, 1]
                     x, y = _moved(field, np.float64(x), np.float64(y), dx, dy)
                     x, y = _snapped(field, x, y)
                     if not _inside(field, x, y) or (field.pitch and taken[_cell(field, x, y)] == stamp):

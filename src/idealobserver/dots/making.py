@@ -49,7 +49,7 @@ def make(
     (3, 1, 2, 200, 200)
     """
     check_count("n_trials", n_trials, least=1)
-    n_images = dots.n_frames * (2 if dots.task == "2afc" else 1)
+    n_images = dots.n_frames * dots.n_intervals
     if (n_rows := n_trials * n_images * dots.n_dots) > MOST_ROWS:
         raise InputError(
             f"positions.csv would have {n_rows:,} rows, and at most {MOST_ROWS:,} are written. Make "
@@ -98,9 +98,8 @@ def make(
 
 def _position_rows(trials: DotTrials) -> bytes:
     """One row a dot a frame. Everything is numbered from 1, but intervals from 0 like their states."""
-    places = np.indices(trials.positions.shape[:4], dtype=np.int32).reshape(4, -1) + np.array(
-        [[1], [0], [1], [1]]
-    )
+    places = np.indices(trials.positions.shape[:4], dtype=np.int32).reshape(4, -1)
+    places[[0, 2, 3]] += 1
     x, y = trials.positions.reshape(-1, 2).T
     columns = dict(zip(("trial", "interval", "frame", "dot"), places, strict=True))
     table = pd.DataFrame({**columns, "x_deg": x, "y_deg": y, "signal": trials.signal.ravel().astype(np.int8)})

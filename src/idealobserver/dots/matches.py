@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
-from idealobserver.dots.distributions import Counts, binomial, hypergeometric, log_falling, mixture, rounded
+from idealobserver.dots.distributions import Counts, binomial, hypergeometric, log_falling, mixture
 from idealobserver.dots.field import displacement_vectors
 from idealobserver.dots.stimulus import Numbers, RandomDots, checked_coherences, numbers
 from idealobserver.dots.trials import dot_trials
@@ -34,6 +34,29 @@ class Knowledge:
             raise InputError(
                 f"`tolerance` is {self.tolerance}. Give a radius in degrees, or 0 for exact matches."
             )
+
+
+def stimulus_of(trials: Trials) -> RandomDots:
+    """The stimulus of trials that fit its description."""
+    shown = dot_trials(trials)
+    dots, positions = shown.stimulus, shown.positions
+    if dots is None:
+        raise InputError(
+            "This observer must know the stimulus. Describe it with its options, or `read_dots`' `stimulus`."
+        )
+    if positions.shape[1:4] != (dots.n_intervals, dots.n_frames, dots.n_dots):
+        raise InputError(
+            f"The trials hold (intervals, frames, dots) = {positions.shape[1:4]}, but the stimulus "
+            f"has the task `{dots.task}`, {dots.n_frames} frames and {dots.n_dots} dots. Describe "
+            "it as it was shown."
+        )
+    # Made dots are in place. NaN, where recorded ones are missing, fails this too.
+    if shown.moves is None and not (np.abs(positions) <= np.array(dots.field[:2]) * 0.501).all():
+        raise InputError(
+            "Some dots are missing, or lie outside the stimulus's aperture. This observer needs "
+            "every dot, in degrees from the centre."
+        )
+    return dots
 
 
 class Matches:
@@ -97,64 +120,30 @@ class Matches:
             self.vectors, self.dots.vectors
         )
 
-    @staticmethod
-    def stimulus_of(trials: Trials) -> RandomDots:
-        """The stimulus of trials that fit its description."""
-        dots, positions = dot_trials(trials).stimulus, dot_trials(trials).positions
-        if dots is None:
-            raise InputError(
-                "This observer must know the stimulus. Describe it with its options, or `read_dots`' "
-                "`stimulus`."
-            )
-        if positions.shape[1:4] != (1 + (dots.task == "2afc"), dots.n_frames, dots.n_dots):
-            raise InputError(
-                f"The trials hold (intervals, frames, dots) = {positions.shape[1:4]}, but the stimulus "
-                f"has the task `{dots.task}`, {dots.n_frames} frames and {dots.n_dots} dots. Describe "
-                "it as it was shown."
-            )
-        # Made dots are in place. NaN, where recorded ones are missing, fails this too.
-        if (
-            dot_trials(trials).moves is None
-            and not (np.abs(positions) <= np.array(dots.field[:2]) * 0.501).all()
-        ):
-            raise InputError(
-                "Some dots are missing, or lie outside the stimulus's aperture. This observer needs "
-                "every dot, in degrees from the centre."
-            )
-        return dots
-
     def count(self, trials: Trials, *, tracks: bool = False) -> tuple[Ints, Ints]:
         """ψ, and the dots that stay inside: (trial, interval, direction, length, pair of frames)."""
-        from idealobserver.dots.kernels import count_matches
-
         if self.dots.jitter and not self.windowed:
             raise InputError(
                 "Jittered dots never match exactly. Give a `tolerance` of about twice the jitter."
             )
         positions = dot_trials(trials).positions
         movies = positions.reshape(-1, *positions.shape[2:])
-        found = count_matches(
-            movies,
-            self.vectors.reshape(-1, 2),
-            self.dots.field,
-            self.radius,
-            int(self.dots.interleave),
-            tracks,
-        )
+        found = self._count_within(self.radius, movies, tracks)
         if dot_trials(trials).moves is None and not (self.windowed or self.dots.positions):
             self._check_rounding(movies)
         counts, inside = (each.reshape(*positions.shape[:2], *self.vectors.shape[:2], -1) for each in found)
         return counts, inside
 
-    def _check_rounding(self, movies: Floats) -> None:
-        """Refuse recorded dots that nearly match far more often than chance allows, but not exactly."""
+    def _count_within(self, radius: float, movies: Floats, tracks: bool = False) -> tuple[Ints, Ints]:
         from idealobserver.dots.kernels import count_matches
 
-        dots, steps, wide = self.dots, self.vectors.reshape(-1, 2), self.dots.size / 200
-        exact, near = (
-            count_matches(movies, steps, dots.field, radius, int(dots.interleave), False)[0]
-            for radius in (self.radius, wide)
-        )
+        steps = self.vectors.reshape(-1, 2)
+        return count_matches(movies, steps, self.dots.field, radius, int(self.dots.interleave), tracks)
+
+    def _check_rounding(self, movies: Floats) -> None:
+        """Refuse recorded dots that nearly match far more often than chance allows, but not exactly."""
+        dots, wide = self.dots, self.dots.size / 200
+        exact, near = (self._count_within(radius, movies)[0] for radius in (self.radius, wide))
         chance = near.size * dots.n_dots**2 * np.pi * wide**2 / dots.field.area
         if (near - exact).sum() > chance + 5 * np.sqrt(chance) + 0.05 * exact.sum() and self.modelled:
             raise InputError(
@@ -167,10 +156,6 @@ class Matches:
         """The chance that a signal dot lives, and lands within the tolerance."""
         landing = -np.expm1(-0.5 * (self.radius / self.dots.jitter) ** 2) if self.dots.jitter else 1
         return float(landing * (1 - 1 / (self.dots.lifetime or np.inf)))
-
-    def signal_dots(self, coherence: float) -> Counts:
-        """s, the number of signal dots."""
-        return rounded(coherence * self.n_dots)
 
     def step(self, n_signal: int) -> Counts:
         """The distribution of ψ at one step. It is approximate where dots leave without wrapping."""

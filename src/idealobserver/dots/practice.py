@@ -10,7 +10,7 @@ from idealobserver.dots.trials import DotTrials
 
 
 def practised_criterion(
-    stimulus: RandomDots, evidence: Callable[[DotTrials], Floats], n_trials: int
+    stimulus: RandomDots, evidence: Callable[[DotTrials], Floats], n_trials: int = 2000
 ) -> float:
     """The evidence that best divides the two states, on trials that are always the same."""
     size = 10**7 // (stimulus.n_dots * stimulus.n_frames)

@@ -128,10 +128,8 @@ def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> 
     converged: Any = np.zeros(0, dtype=bool)
     if len(trials):
         dots, _, finished, _ = model.solve(*trials.steps, jobs=jobs)
-        velocity, converged = (
-            mean_over_dots(dots[..., :2].reshape(*dots.shape[:2], -1, 2)),
-            finished.all(axis=(1, 2)),
-        )
+        velocity = mean_over_dots(dots[..., :2].reshape(*dots.shape[:2], -1, 2))
+        converged = finished.all(axis=(1, 2))
     if not converged.all():
         doubts.append(
             PoorFitWarning(
@@ -145,7 +143,7 @@ def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> 
         "true_direction_deg": _numbers(trials, "direction_deg"),
     }
     for interval, own in enumerate(velocity.swapaxes(0, 1)):
-        suffix = f"_{interval}" * (task == "2afc")
+        suffix = f"_{interval}" if task == "2afc" else ""
         columns |= {
             f"predicted_direction_deg{suffix}": direction_of(own),
             f"predicted_speed{suffix}": np.linalg.norm(own, axis=1),
@@ -162,7 +160,9 @@ def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> 
                 "predicted."
             )
         )
-    columns |= {"converged": converged, **({} if trials.response is None else {"response": trials.response})}
+    columns["converged"] = converged
+    if trials.response is not None:
+        columns["response"] = trials.response
     return Findings({"predictions": pd.DataFrame(columns)}, doubts)
 
 

@@ -36,10 +36,8 @@ def prediction_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str
         level = tested["coherence"].min()
         lowest = tested if pd.isna(level) else tested[tested["coherence"] == level]
         where = "Over all coherences" if pd.isna(level) else f"At a coherence of {level:g}"
-        beyond, agreed = (
-            "chance" if level == 0 else "following the signal",
-            int((lowest["model_p"] <= 0.05).sum()),
-        )
+        beyond = "chance" if level == 0 else "following the signal"
+        agreed = int((lowest["model_p"] <= 0.05).sum())
         how = "agreed" if agreed else "did not agree"
         count = f"{agreed} of" if agreed else "any of"
         detail = f"in {count} {counted(len(lowest), 'group')}" if by else f"({_agreement(lowest)})"
@@ -57,10 +55,8 @@ def fit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any])
         finding = f"The model could not be fitted ({cause(scores['status'].iloc[0])})."
     else:
         each = ", ".join(f"{MODEL_NAMES[str(name)]} {nats:z.3f}" for name, nats in means.items())
-        finding = (
-            "On held-out trials, the models gained these nats a trial over "
-            f"guessing{', on average' * bool(by)}: {each}."
-        )
+        average = ", on average" if by else ""
+        finding = f"On held-out trials, the models gained these nats a trial over guessing{average}: {each}."
 
     def fitted(rows: pd.DataFrame) -> str:
         row = rows.iloc[0]

@@ -11,7 +11,7 @@ import pandas as pd
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import folded, matching
 from idealobserver.core.errors import InputError, listing
-from idealobserver.core.labels import encode, label_key
+from idealobserver.core.labels import combined, encode, label_key
 from idealobserver.core.result import load
 from idealobserver.dots.stimulus import MOST_AT_ONCE, RandomDots
 from idealobserver.dots.trials import DotTrials
@@ -64,7 +64,8 @@ def read_dots(
     """
     if pixels_per_degree is not None and not 0 < pixels_per_degree < np.inf:
         raise InputError(f"`pixels_per_degree` is {pixels_per_degree}. Give a positive number.")
-    path, moves, notes = Path(source).expanduser() if isinstance(source, str | PathLike) else None, None, []
+    path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
+    moves, notes = None, []
     if path is not None and path.is_dir():
         made = load(path)
         if made.kind != "dots" or pixels_per_degree is not None:
@@ -73,11 +74,8 @@ def read_dots(
                 f"`{source}`."
             )
         positions, conditions = made.arrays["positions"], made.tables["trials"]
-        moves, stimulus = (
-            (made.arrays["moves"], RandomDots(**made.settings["stimulus"]))
-            if stimulus is None
-            else (None, stimulus)
-        )
+        if stimulus is None:
+            moves, stimulus = made.arrays["moves"], RandomDots(**made.settings["stimulus"])
     elif path is not None and path.suffix.lower() == ".npy":
         positions = DotTrials(np.array(map_array(path))).positions
         conditions = pd.DataFrame({"trial": np.arange(1, len(positions) + 1)})
@@ -105,7 +103,8 @@ def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
     points = np.column_stack([numbers(rows, rows.fixed(name, f"{name}_*"), everywhere) for name in "xy"])
     names = ["trial", *(["interval"] if matching("interval", rows.columns) else []), "frame"]
     codes, labels = zip(*(encode(rows.cells[rows.fixed(name)].to_numpy()) for name in names), strict=True)
-    if (np.min(codes, axis=0) < 0).any() or (len(names) == 3 and len(labels[1]) > 2):
+    n_intervals = len(labels[1]) if "interval" in names else 1
+    if (np.min(codes, axis=0) < 0).any() or n_intervals > 2:
         raise InputError(f"Every row of {rows.name} needs its {listing(names)}, with at most two intervals.")
     if any(isinstance(label_key(label), str) for label in labels[-1]):
         raise InputError(
@@ -113,32 +112,22 @@ def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
             "their order."
         )
     trial, frame = codes[0], codes[-1]
-    movie = trial * len(labels[1]) + codes[1] if len(names) == 3 else trial
+    movie = trial * n_intervals + codes[1] if "interval" in names else trial
     # Frames may be numbered on through the experiment, so each movie's are counted from its own first.
     shown, frame = np.unique(movie * len(labels[-1]) + frame, return_inverse=True)
     frame_places, dot_places = _ranks(shown // len(labels[-1])), _ranks(frame)
-    shape = (
-        len(labels[0]),
-        len(labels[1]) if len(names) == 3 else 1,
-        frame_places.max() + 1,
-        dot_places.max() + 1,
-    )
+    shape = (len(labels[0]), n_intervals, frame_places.max() + 1, dot_places.max() + 1)
     if np.prod(shape, dtype=float) > MOST_AT_ONCE:
         raise InputError(
             f"{rows.name} spans more than {MOST_AT_ONCE:,} dot positions. Check `trial` and `frame`."
         )
-    if (
-        matching("dot", rows.columns)
-        and (
-            twice := pd.Series(
-                frame * len(frame) + encode(rows.cells[rows.fixed("dot")].to_numpy())[0]
-            ).duplicated()
-        ).any()
-    ):
-        raise InputError(
-            f"Row {twice.argmax() + 1} of {rows.name} repeats a trial, frame and dot. If trial numbers "
-            "restart for each person or block, number them through."
-        )
+    if matching("dot", rows.columns):
+        dot = encode(rows.cells[rows.fixed("dot")].to_numpy())[0]
+        if (twice := pd.Series(combined(len(frame), frame, dot)).duplicated()).any():
+            raise InputError(
+                f"Row {twice.argmax() + 1} of {rows.name} repeats a trial, frame and dot. If trial numbers "
+                "restart for each person or block, number them through."
+            )
     positions = np.full((shape[0] * shape[1], *shape[2:], 2), np.nan)
     positions[movie, frame_places[frame], dot_places] = points
     return positions.reshape(*shape, 2), pd.DataFrame({"trial": labels[0]})
@@ -160,13 +149,12 @@ def _presented(
     shown = stimuli.take(np.maximum(places, 0))
     known_as = {name: folded(name) for name in table.columns if folded(name) in _KNOWN and name != column}
     table.cells = table.cells.rename(columns=known_as)
+    state = table.cells["state"].to_numpy() if "state" in table.cells else None
     trials = DotTrials(
         shown.positions,
         stimulus=shown.stimulus,
         moves=shown.moves,
-        state=table.cells["state"].to_numpy()
-        if shown.state is None and "state" in table.cells
-        else shown.state,
+        state=state if shown.state is None else shown.state,
         response=None if column is None else read_responses(table, column, wanted.passing),
         table=with_conditions(table, shown.table),
     )

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.arrays import as_floats, blocks
 from idealobserver.core.errors import InputError
-
-MOST_PIXELS = 2**31
+from idealobserver.io.arrays import check_cells
 
 
 def render(
@@ -42,14 +41,9 @@ def render(
     if dots.ndim < 2 or dots.shape[-1] != 2 or not 0 < dot_size <= np.min(size):
         raise InputError("Give positions of shape (..., n_dots, 2), and a `dot_size` that fits the region.")
     flat = dots.reshape(-1, *dots.shape[-2:])
-    if len(flat) * rows * columns > MOST_PIXELS:
-        raise InputError(
-            f"These frames would hold more than {MOST_PIXELS:,} pixels. Draw fewer, or smaller ones."
-        )
-    radius, frames = (
-        max(dot_size * pixels_per_degree, 1) / 2,
-        np.zeros((len(flat), rows, columns), dtype=np.uint8),
-    )
+    check_cells((len(flat), rows, columns), "These frames")
+    frames = np.zeros((len(flat), rows, columns), dtype=np.uint8)
+    radius = max(dot_size * pixels_per_degree, 1) / 2
     around = np.arange(-np.ceil(radius + 0.5), np.ceil(radius + 0.5) + 1)
     for batch in blocks(len(flat), 2**21 // (flat.shape[1] * len(around) ** 2)):
         frame, dot = np.nonzero(np.isfinite(flat[batch]).all(axis=-1))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from idealobserver.core.arrays import Bools, Floats
@@ -25,8 +24,7 @@ def model_evidence(observer: GlobalMotionObserver, trials: DotTrials) -> Floats:
     velocity = observer.mean_velocity(trials)
     if task_of(trials) == "report":
         return direction_of(velocity[:, 0])
-    support = strengths(trials, velocity)
-    return support[:, -1] - (support[:, 0] if support.shape[1] == 2 else 0)
+    return _lead(strengths(trials, velocity))
 
 
 def ideal_evidence(trials: DotTrials) -> Floats:
@@ -37,20 +35,20 @@ def ideal_evidence(trials: DotTrials) -> Floats:
     if task_of(trials) == "report":
         if not {"direction_deg", "coherence"} <= set(trials.table):
             raise NotMeasurableError("unknown signal: it needs the columns `coherence` and `direction_deg`")
-        true, coherence = (
-            pd.to_numeric(trials.table[name], errors="coerce").to_numpy(float)
-            for name in ("direction_deg", "coherence")
+        coherent = (
+            trials.table["coherence"] > 0 if trials.moves is None else trials.signal.any(axis=(1, 2, 3))
         )
-        return np.where(
-            coherence > 0 if trials.moves is None else trials.signal.any(axis=(1, 2, 3)), true, np.nan
-        )
+        return np.where(coherent, trials.table["direction_deg"].to_numpy(float), np.nan)
     try:
         logs = np.clip(BayesObserver(approximate=True).log_ratios(trials), -10, 10)
     except InputError as error:
         raise NotMeasurableError(f"unsuited stimulus: {str(error).rstrip('.')}") from error
-    support = logs[:, 0] if task_of(trials) == "direction" else logs.max(axis=-1)
-    evidence: Floats = support[:, -1] - (support[:, 0] if support.shape[1] == 2 else 0)
-    return evidence
+    return _lead(logs[:, 0] if task_of(trials) == "direction" else logs.max(axis=-1))
+
+
+def _lead(support: Floats) -> Floats:
+    """The support for the positive choice, less that for the other if it has any of its own."""
+    return support[:, -1] - (support[:, 0] if support.shape[1] == 2 else 0)
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,8 @@ class Scorer:
             ProbitData(evidence[fitted, None], positive[fitted]), "constant"
         ).with_lapses()
         likelihood.lower[0] = 0
-        start, free = (
-            np.array([[0, 0, 0, _LAPSE]]),
-            np.array([np.ptp(evidence[fitted]) > 0, True, False, False]),
-        )
+        start = np.array([[0, 0, 0, _LAPSE]])
+        free = np.array([np.ptp(evidence[fitted]) > 0, True, False, False])
         found = likelihood.external(
             maximise(likelihood, start, free, tolerance=1e-4, most_steps=12).parameters[0]
         )

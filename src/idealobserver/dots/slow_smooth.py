@@ -172,7 +172,7 @@ class SlowSmooth(GlobalMotionObserver):
         def work(frames: tuple[Floats, Floats]) -> tuple[Floats, Ints, Floats]:
             own, other = (np.array(each, dtype=float, order="C") for each in frames)
             dots, runs = np.full((*own.shape[:2], 5), np.nan), np.zeros((len(own), 2), dtype=np.int64)
-            energies = np.full((len(own), (self.max_iterations + 1) * record), np.nan)
+            energies = np.full((len(own), self.max_iterations + 1 if record else 0), np.nan)
             kernels.solve(own, other, temperatures, settings, dots, runs, energies)
             if (runs[:, 1] == kernels.TOO_NARROW).any():
                 raise InputError(
@@ -186,15 +186,11 @@ class SlowSmooth(GlobalMotionObserver):
             for rows in blocks(len(x), min(_DOTS_AT_ONCE // x.shape[1], 10**7 // (self.max_iterations + 1)))
         ]
         parts = run_each(work, batches, jobs=jobs, description="Slow and smooth")
-        dots, runs = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
-        width = max(part[2].shape[1] for part in parts)
+        each_dots, each_runs, histories = zip(*parts, strict=True)
+        dots, runs = np.concatenate(each_dots), np.concatenate(each_runs)
+        width = max(each.shape[1] for each in histories)
         energies = np.concatenate(
-            [
-                np.pad(part[2], ((0, 0), (0, width - part[2].shape[1])), constant_values=np.nan)
-                if record
-                else part[2]
-                for part in parts
-            ]
+            [np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=np.nan) for each in histories]
         )
         return (
             dots.reshape(*shape, -1, 5),

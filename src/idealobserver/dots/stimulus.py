@@ -124,6 +124,16 @@ class RandomDots:
             object.__setattr__(self, name, tuple(values) if len(values) > 1 else values[0])
         self._check_sizes()
 
+    @property
+    def n_intervals(self) -> int:
+        """The movies of one trial."""
+        return 2 if self.task == "2afc" else 1
+
+    @property
+    def n_steps(self) -> int:
+        """The pairs of frames between which dots move, in all interleaved sets."""
+        return self.n_frames - self.interleave
+
     @cached_property
     def field(self) -> Field:
         """The aperture and its lattice."""
@@ -156,7 +166,7 @@ class RandomDots:
     def sample(self, n_trials: int, *, seed: int = 0) -> DotTrials:
         """Draw a batch of trials."""
         check_count("n_trials", n_trials, least=1)
-        shape = (n_trials, 2 if self.task == "2afc" else 1, self.n_frames, self.n_dots)
+        shape = (n_trials, self.n_intervals, self.n_frames, self.n_dots)
         if (total := np.prod(shape, dtype=float)) > MOST_AT_ONCE:
             raise InputError(
                 f"These trials would hold {total:,.0f} dot positions, and at most {MOST_AT_ONCE:,} are "
@@ -166,11 +176,9 @@ class RandomDots:
 
         rng = generator(seed, "random dots")
         state, table, vectors = self._plan(n_trials, rng)
-        moving = (
-            state[:, None] == ([0, 1] if self.task == "2afc" else [1])
-            if self.task in ("2afc", "yes-no")
-            else True
-        )
+        moving = np.ones(shape[:2], dtype=bool)
+        if self.task in ("2afc", "yes-no"):
+            moving = state[:, None] == ([0, 1] if self.task == "2afc" else [1])
         positions, moves = np.empty((*shape, 2), dtype=np.float32), np.zeros(shape, dtype=np.int8)
         kernels.animate(
             positions.reshape(-1, *positions.shape[2:]),
@@ -208,21 +216,17 @@ class RandomDots:
             "walk": "walked at random",
             "direction": "kept directions of their own",
         }
-        parts = [
-            f"Dots lay {lattice} in {region}, for {self.n_frames} frames",
-            f", in {self.interleave} interleaved sets" * (self.interleave > 1),
-            f". Signal dots ({self.signal} ones at each step)"
-            if self.n_frames > 2 * self.interleave
-            else ". Signal dots",
-            f" moved {lengths} towards "
-            f"{'any direction' if self.task == 'report' and len(self.directions) == 1 else directions}",
-            f" with a jitter of {self.jitter:g}°" * (self.jitter > 0),
-            f", and noise dots {noise[self.noise]}. Dots ",
-            f"lived for {self.lifetime} frames, and " * bool(self.lifetime),
-            "wrapped round" if field.wraps else "were placed anew",
-            f" at the edges. The task was `{self.task}`.",
-        ]
-        return "".join(parts)
+        sets = f", in {self.interleave} interleaved sets" if self.interleave > 1 else ""
+        which = f" ({self.signal} ones at each step)" if self.n_steps > self.interleave else ""
+        towards = "any direction" if self.task == "report" and len(self.directions) == 1 else directions
+        jitter = f" with a jitter of {self.jitter:g}°" if self.jitter else ""
+        lived = f"lived for {self.lifetime} frames, and " if self.lifetime else ""
+        edges = "wrapped round" if field.wraps else "were placed anew"
+        return (
+            f"Dots lay {lattice} in {region}, for {self.n_frames} frames{sets}. Signal dots{which} moved "
+            f"{lengths} towards {towards}{jitter}, and noise dots {noise[self.noise]}. Dots {lived}{edges} "
+            f"at the edges. The task was `{self.task}`."
+        )
 
     def _plan(self, n_trials: int, rng: np.random.Generator) -> tuple[Any, pd.DataFrame, Floats]:
         """Each trial's state, its conditions, and its signal's displacement."""
@@ -264,12 +268,8 @@ class RandomDots:
             )
 
     def _check_sizes(self) -> None:
-        check_count(
-            "n_dots",
-            self.n_dots,
-            least=1,
-            most=min(MOST_DOTS, self.field.n_cells if self.positions else MOST_DOTS),
-        )
+        most = min(MOST_DOTS, self.field.n_cells) if self.positions else MOST_DOTS
+        check_count("n_dots", self.n_dots, least=1, most=most)
         check_count("n_frames", self.n_frames, least=self.interleave + 1, most=MOST_FRAMES)
         checked_coherences(self.coherence)
         lengths = numbers(self.displacement, "displacement")

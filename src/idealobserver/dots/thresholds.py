@@ -69,7 +69,8 @@ def threshold(
     stimuli = [replace(dots, n_dots=size) for size in sizes]
     if not named or not stimuli:
         raise InputError("Give at least one observer and one number of dots.")
-    if criterion <= (chance := 1 / len(dots.directions) if dots.task == "direction" else 0.5):
+    chance = 1 / len(dots.directions) if dots.task == "direction" else 0.5
+    if criterion <= chance:
         raise InputError(
             f"`criterion` is {criterion}, which guessing reaches. Give an accuracy above {chance:.3g}."
         )
@@ -97,7 +98,7 @@ def threshold(
             doubts.append(IdealObserverWarning(f"`{name}` is not ideal for this stimulus: {fault}."))
     settings = {
         "stimulus": {
-            name: value for name, value in asdict(dots).items() if name not in _BY and name != "coherence"
+            name: value for name, value in asdict(dots).items() if name not in ("n_dots", "coherence")
         },
         "observers": {name: repr(observer) for name, observer in named.items()},
         "descriptions": [dots.describe()],
@@ -128,7 +129,7 @@ def threshold(
 
 def _recorded(beside: Result, sizes: list[int], criterion: float) -> Result:
     """People's thresholds, each with its number of dots."""
-    efficiency(beside, 1.0)
+    efficiency(beside, 1.0)  # refuses a result that holds no thresholds
     table, by = beside.tables["thresholds"], beside.settings["by"]
     if beside.settings["criterion"] != criterion or (table["threshold"] > 1.5).any():
         raise InputError(
@@ -146,10 +147,11 @@ def _finding(table: pd.DataFrame, name: str) -> str:
     clauses = []
     for observer, rows in table.groupby("observer", sort=False):
         values = rows["threshold"].dropna()
-        ends = dict.fromkeys(f"{value:.3g}" for value in (values.min(), values.max()))
-        missing = f" (not measurable for {len(rows) - len(values)} of {len(rows)})" * (
-            len(values) < len(rows)
-        )
-        clauses.append(f"{' to '.join(ends) + missing if len(values) else 'not measurable'} for `{observer}`")
+        found = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (values.min(), values.max())))
+        if values.empty:
+            found = "not measurable"
+        elif len(values) < len(rows):
+            found += f" (not measurable for {len(rows) - len(values)} of {len(rows)})"
+        clauses.append(f"{found} for `{observer}`")
     sizes = " to ".join(dict.fromkeys(f"{size:,}" for size in (table["n_dots"].min(), table["n_dots"].max())))
     return f"With {sizes} dots, the {name} of coherence was {', and '.join(clauses)}."

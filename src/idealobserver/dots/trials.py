@@ -74,17 +74,14 @@ class DotTrials(Trials):
 
     def __repr__(self) -> str:
         n_trials, n_intervals, n_frames, n_dots, _ = self.positions.shape
-        frames = f"{'2 × ' * (n_intervals == 2)}{n_frames} frames"
+        frames = f"2 × {n_frames} frames" if n_intervals == 2 else f"{n_frames} frames"
         return f"<DotTrials: {counted(n_trials, 'trial')} of {frames}, {counted(n_dots, 'dot')}>"
 
     @property
     def extent(self) -> float:
         """The longer side of the region that the dots span."""
-        return float(
-            max(
-                np.nanmax(each) - np.nanmin(each) for each in (self.positions[..., 0], self.positions[..., 1])
-            )
-        )
+        x, y = self.positions[..., 0], self.positions[..., 1]
+        return float(max(np.nanmax(x) - np.nanmin(x), np.nanmax(y) - np.nanmin(y)))
 
     @property
     def steps(self) -> tuple[Floats, Floats]:
