@@ -12,13 +12,15 @@ from scipy import sparse
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError
-from idealobserver.energy.filters import FREQUENCY
 from idealobserver.energy.spectrum import (
+    FREQUENCY,
     Coordinates,
     bin_energies,
+    check_frequency,
     checked_shape,
     checked_velocity,
     frequencies,
+    mirrored,
     multiplicity,
     on_nyquist,
 )
@@ -66,13 +68,13 @@ class Partition:
             raise InputError(
                 f"A partition needs whole numbers from 0 to {_MOST_BANDS}, with at least one band."
             )
-        mirrored = np.roll(np.flip(given), 1, axis=(0, 1, 2))
-        if ((given != mirrored) & (given > 0) & (mirrored > 0)).any():
+        opposite = mirrored(given)
+        if ((given != opposite) & (given > 0) & (opposite > 0)).any():
             raise InputError(
                 "Some frequency is in another band than its negative, which is the same wave. Give "
                 "labels in the order of `numpy.fft.fftn`, not shifted, and leave the Nyquist planes at 0."
             )
-        self.labels: Ints = np.maximum(given, mirrored)[..., : self.shape[2] // 2 + 1].astype(np.int16)
+        self.labels: Ints = np.maximum(given, opposite)[..., : self.shape[2] // 2 + 1].astype(np.int16)
         n_bands = int(given.max())
         self.names = tuple(f"part_{place + 1}" for place in range(n_bands)) if names is None else tuple(names)
         if len(self.names) < n_bands:
@@ -91,8 +93,7 @@ class Partition:
         ours.
         """
         sizes = checked_shape(shape)
-        if not 0 < frequency <= 0.25:
-            raise InputError(f"The frequency is {frequency:g} cycles a pixel. Give one above 0, up to 0.25.")
+        check_frequency(frequency)
         about = Coordinates.about(checked_velocity(velocity), *frequencies(sizes))
         scaled = (about.radius / frequency).round(9)
         labels = np.zeros(sizes, dtype=np.int16)

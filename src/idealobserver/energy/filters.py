@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError
 from idealobserver.energy.spectrum import (
+    FREQUENCY,
+    THICKNESS,
     Coordinates,
     Shape,
     bump,
+    check_frequency,
     checked_velocity,
     frequencies,
     multiplicity,
@@ -22,9 +25,6 @@ from idealobserver.energy.spectrum import (
 )
 
 Spectrum: TypeAlias = Callable[[Floats, Floats, Floats], ArrayLike]
-FREQUENCY = 1 / 8
-# A plane's half thickness, as a share of the spatial frequency.
-THICKNESS = 0.45
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,18 @@ class Filter:
     __mul__ = __rmul__
 
     def __str__(self) -> str:
+        if not self.others:
+            return self.name
         parts = (self, *self.others)
         return " plus ".join(
-            f"{each.share:g} × " * (each.share != 1 and len(parts) > 1) + each.name for each in parts
+            each.name if each.share == 1 else f"{each.share:g} × {each.name}" for each in parts
         )
 
     def power(self, shape: Shape) -> Floats:
         """P on the bins of a real transform. Over the full transform it sums to 1."""
         parts = (self, *self.others)
-        total: Floats = sum(each.share * each._alone(shape) for each in parts) / sum(
-            each.share for each in parts
-        )  # type: ignore[assignment]
+        total: Floats = np.sum([each.share * each._alone(shape) for each in parts], axis=0)
+        total /= sum(each.share for each in parts)
         return total
 
     def _alone(self, shape: Shape) -> Floats:
@@ -120,9 +121,9 @@ def component(
 ) -> Filter:
     """The part of `planar` within 20° of one azimuth in the plane. At 0, stripes lie across the motion."""
     moving = _checked(velocity, frequency)
-    name = f"Component noise at {_text(moving, frequency)}" + f" and an azimuth of {azimuth_deg:g}°" * bool(
-        azimuth_deg
-    )
+    name = f"Component noise at {_text(moving, frequency)}"
+    if azimuth_deg:
+        name += f" and an azimuth of {azimuth_deg:g}°"
     return Filter(partial(_plane, moving, frequency, azimuth_deg), moving, frequency, name)
 
 
@@ -136,19 +137,14 @@ def _plane(
 ) -> Floats:
     spatial, about = np.hypot(x, y), Coordinates.about(velocity, t, y, x)
     power = ring(spatial, frequency) * bump(np.sqrt(2) * about.off / (THICKNESS * np.maximum(spatial, 1e-9)))
-    return (
-        power
-        if azimuth_deg is None
-        else power * bump(((about.azimuth_deg - azimuth_deg + 90) % 180 - 90) / 20)
-    )
+    if azimuth_deg is None:
+        return power
+    return power * bump(((about.azimuth_deg - azimuth_deg + 90) % 180 - 90) / 20)
 
 
 def _checked(velocity: ArrayLike, frequency: float) -> tuple[float, float]:
     moving = checked_velocity(velocity)
-    if not 0 < frequency <= 0.25:
-        raise InputError(
-            f"{frequency:g} cycles a pixel would alias or vanish. Give a frequency above 0, up to 0.25."
-        )
+    check_frequency(frequency)
     if (speed := np.hypot(*moving)) >= (fastest := 1.37 * FREQUENCY / frequency):
         raise InputError(
             f"A speed of {speed:.3g} pixels a frame would alias at this spatial frequency. Keep it below "

@@ -127,7 +127,8 @@ class GaborPyramid:
         else:
             found, done = np.empty((opened.n_frames, len(self._layout[0])), dtype=opened.float_type), 0
             for part in parts:
-                found[done : (done := done + len(part))] = part
+                found[done : done + len(part)] = part
+                done += len(part)
         return np.log(np.add(found, _FLOOR, out=found), out=found) if log else found
 
     @property
@@ -160,15 +161,16 @@ class GaborPyramid:
             )
             patches += [(x, y, spread, frequency) for x, y in product(across.tolist(), down.tolist())]
             for turn, direction in enumerate(self.directions):
-                own = [(frequency, self._orientations.index(round(direction % 180, 9))), (0, n_spatial - 1)]
+                own = [(frequency, self._orientations.index(round(direction % 180, 9)))]
+                if turn == 0 and 0 in self.spatial_frequencies:
+                    own.append((0, n_spatial - 1))
                 repeats = any(earlier % 180 == direction % 180 for earlier in self.directions[:turn])
                 for patch, (rate, hertz) in product(
                     range(first, len(patches)), enumerate(self.temporal_frequencies)
                 ):
-                    wanted = (
-                        0 if hertz == 0 and repeats else 1 + (turn == 0 and 0 in self.spatial_frequencies)
-                    )
-                    for stripes, spatial in own[:wanted]:
+                    if hertz == 0 and repeats:
+                        continue
+                    for stripes, spatial in own:
                         rows.append((*patches[patch][:3], stripes, direction, hertz))
                         places.append(
                             ((patch * n_spatial + spatial) * n_temporal + rate) * 2 + (direction % 360 < 180)
@@ -233,10 +235,9 @@ class GaborPyramid:
         spread = np.minimum(10 / np.maximum(hertz, 1e-9), self.temporal_spread)
         taps = np.exp(2j * np.pi * hertz * length / self.fps * times - times**2 / (2 * spread**2))
         matrix = np.zeros((_FRAMES_AT_ONCE + length - 1, len(hertz), 2, _FRAMES_AT_ONCE))
+        backwards = np.stack([taps.real.T, taps.imag.T], axis=-1)[::-1]
         for output in range(_FRAMES_AT_ONCE):
-            matrix[output : output + length, :, :, output] = np.stack([taps.real.T, taps.imag.T], axis=-1)[
-                ::-1
-            ]
+            matrix[output : output + length, :, :, output] = backwards
         return matrix
 
     def _amplitudes(self, chunks: Iterator[Floats]) -> Iterator[Floats]:
@@ -257,10 +258,8 @@ class GaborPyramid:
                 real, imaginary = found[:, :n_spatial], found[:, n_spatial:]
                 squares = np.einsum("pskct,pskct->pskt", real, real)[:, :, :, None].repeat(2, axis=3)
                 for side, sign in enumerate((1, -1)):
-                    cosine, sine = (
-                        real[:, :-1, :, 0] - sign * imaginary[..., 1, :],
-                        real[:, :-1, :, 1] + sign * imaginary[..., 0, :],
-                    )
+                    cosine = real[:, :-1, :, 0] - sign * imaginary[..., 1, :]
+                    sine = real[:, :-1, :, 1] + sign * imaginary[..., 0, :]
                     squares[:, :-1, :, side] = cosine * cosine + sine * sine
                 yield np.sqrt(squares.reshape(-1, size)[self._layout[1]]).T
             before = held[..., max(held.shape[-1] - length + 1, 0) :]

@@ -62,7 +62,8 @@ def make(
     trials = task.sample_movies(n_trials, seed=seed)
     assert trials.movies is not None and trials.versus is not None and trials.state is not None
     clipped = np.array([np.count_nonzero(np.abs(pair) > 1 / contrast) for pair in trials.movies])
-    share, doubts = clipped.sum() / trials.movies.size, list[IdealObserverWarning]()
+    share = clipped.sum() / trials.movies.size
+    doubts: list[IdealObserverWarning] = []
     if share > _MOST_CLIPPED:
         safe = 0.2 / np.sqrt(1 + task.levels.max() / np.prod(task.shape))
         raise InputError(
@@ -84,7 +85,7 @@ def make(
     shown = grey(np.concatenate([*trials.movies[strongest, :, :240], alone[:240]], axis=-1))
     zoom = max(480 // shown.shape[-1], 1)
     files = {"preview.gif": animation(shown.repeat(zoom, axis=1).repeat(zoom, axis=2)[None], frame_rate)[0]}
-    for trial, interval in np.ndindex(n_trials * video, 2):
+    for trial, interval in np.ndindex(n_trials if video else 0, 2):
         files[f"trial_{trial + 1:05}_{interval}.mkv"] = lossless_video(
             grey(trials.movies[trial, interval]), frame_rate
         )

@@ -23,9 +23,9 @@ from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.energy.bands import Partition
-from idealobserver.energy.filters import FREQUENCY, Screen
+from idealobserver.energy.filters import Screen
 from idealobserver.energy.gabor import GaborPyramid, opponent_pyramid
-from idealobserver.energy.spectrum import checked_shape
+from idealobserver.energy.spectrum import FREQUENCY, checked_shape
 from idealobserver.energy.velocity import Pooling, local_velocity
 from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables import Source
@@ -85,10 +85,8 @@ def band_table(
     if partition is not None and not (velocity is None and frequency is None):
         raise InputError("Give a partition, or a velocity and frequency for the 13 bands, but not both.")
     made = stored.settings if stored.settings.get("standard_bands") else {}
-    velocity, frequency = (
-        made.get("velocity") if velocity is None else velocity,
-        frequency or made.get("frequency", FREQUENCY),
-    )
+    velocity = made.get("velocity") if velocity is None else velocity
+    frequency = frequency or made.get("frequency", FREQUENCY)
     if partition is None and velocity is None:
         raise InputError(
             "Say about which velocity to lay the bands, with `--velocity X Y`, or give a partition."
@@ -167,11 +165,10 @@ def feature_table(
         raise InputError(
             "Responses and bins belong to the table of opponent energy. Give its direction with `--opponent`."
         )
-    bank, signs = (
-        (GaborPyramid(first.size, rate, **pyramid), None)
-        if opponent_deg is None
-        else opponent_pyramid(first.size, rate, opponent_deg, pyramid)
-    )
+    if opponent_deg is None:
+        bank, signs = GaborPyramid(first.size, rate, **pyramid), None
+    else:
+        bank, signs = opponent_pyramid(first.size, rate, opponent_deg, pyramid)
 
     def measure(video: Video) -> Floats:
         return (
@@ -203,8 +200,9 @@ def feature_table(
             "features.npy holds ln(amplitude + 0.00001), with the filters in the order of filters.csv."
         )
     else:
+        courses = np.array(found)
         binned = np.stack(
-            [np.array(found)[:, rows].mean(axis=1) for rows in blocks(n_frames, frames_per_bin)], axis=-1
+            [courses[:, rows].mean(axis=1) for rows in blocks(n_frames, frames_per_bin)], axis=-1
         )
         names = [f"opponent_{place + 1}" for place in range(binned.shape[-1])]
         stored.source["features"] = names
@@ -212,23 +210,20 @@ def feature_table(
             band_columns(names, binned.reshape(-1, stored.n_intervals, len(names))), responses
         )
         lines.append(_hint("opponent", names, stored))
-    doubts = [
-        IdealObserverWarning(
-            f"{filters['aliased'].sum():,} filters are too fine for this video, and alias. See "
-            "`aliased` in filters.csv."
-        )
-    ]
+    doubts: list[IdealObserverWarning] = []
+    if n_aliased := filters["aliased"].sum():
+        text = f"{n_aliased:,} filters are too fine for this video, and alias. See `aliased` in filters.csv."
+        doubts.append(IdealObserverWarning(text))
     description = (
         f"Motion energy came from {len(filters):,} quadrature pairs of Gabor filters in space and time: "
         f"{bank}."
     )
-    warned = Findings({}, doubts if filters["aliased"].any() else []).warn()
     return Result(
         "energy_table",
         "\n".join(lines),
         tables,
         arrays,
-        warnings=warned,
+        warnings=Findings({}, doubts).warn(),
         settings={**stored.source, "description": description},
     )
 
@@ -276,10 +271,8 @@ def velocity_table(
         table = table.drop(columns="status").assign(
             vx_deg_per_s=table["vx"] * scale, vy_deg_per_s=table["vy"] * scale, status=table["status"]
         )
-    faults, unit = (
-        table.loc[table["status"] != OK, "status"].value_counts(),
-        "movie" if window is None else "window",
-    )
+    faults = table.loc[table["status"] != OK, "status"].value_counts()
+    unit = "movie" if window is None else "window"
     if faults.sum() == len(table):
         finding = f"No velocity could be measured ({cause(str(faults.index[0]))})."
     else:

@@ -62,11 +62,11 @@ class EnergyDetector:
             return None
         found = []
         for level in task.levels:
-            ratios = level * task.pair_power
-            weights = ratios / (1 + ratios) if self.pooling == "ideal" else task.pair_power
             if self.pooling == "bands":
                 found.append(_band_accuracy(task, level, task.band_weights(level)))
             else:
+                ratios = level * task.pair_power
+                weights = ratios / (1 + ratios) if self.pooling == "ideal" else task.pair_power
                 found.append(weighted_accuracy(weights, ratios, np.ones(len(ratios))))
         return float(np.mean(found))
 
@@ -109,7 +109,8 @@ class BandObserver:
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Choose interval 0 or 1 on each trial."""
-        (weights, noise), rng = self._checked(len(trials.names)), generator(seed, "band noise")
+        weights, noise = self._checked(len(trials.names))
+        rng = generator(seed, "band noise")
         if trials.versus is None:
             raise InputError("This observer compares two intervals. Give the first's energies as `versus`.")
         energies = np.array([trials.versus, trials.features])

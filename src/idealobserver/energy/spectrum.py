@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from idealobserver.core.arrays import Bools, Floats, as_floats
+from idealobserver.core.arrays import Bools, Floats, Ints, as_floats
 from idealobserver.core.errors import InputError, check_count
 
 Shape: TypeAlias = tuple[int, int, int]
 MOST_VOXELS = 2**26
 AXES = (-3, -2, -1)
+# The usual middle spatial frequency, in cycles a pixel.
+FREQUENCY = 1 / 8
+# A plane's half thickness, as a share of the spatial frequency.
+THICKNESS = 0.45
 
 
 def checked_shape(shape: ArrayLike) -> Shape:
@@ -34,6 +38,19 @@ def checked_velocity(velocity: ArrayLike) -> tuple[float, float]:
     if given.shape != (2,) or not 1e-6 < np.hypot(*given) < np.inf:
         raise InputError(f"`velocity` is {velocity!r}. Give its x and y, not both zero.")
     return float(given[0]), float(given[1])
+
+
+def check_frequency(frequency: float) -> None:
+    """Refuse a middle spatial frequency whose upper octave does not fit the pixels."""
+    if not 0 < frequency <= 0.25:
+        raise InputError(
+            f"{frequency:g} cycles a pixel would alias or vanish. Give a frequency above 0, up to 0.25."
+        )
+
+
+def mirrored(values: Ints) -> Ints:
+    """At each bin of a full transform, the value of its negative."""
+    return np.roll(np.flip(values), 1, axis=tuple(range(values.ndim)))
 
 
 def frequencies(shape: Shape) -> tuple[Floats, Floats, Floats]:
@@ -82,11 +99,9 @@ class Coordinates(NamedTuple):
     def about(cls, velocity: tuple[float, float], t: Floats, y: Floats, x: Floats) -> "Coordinates":
         """Time is scaled by the speed, so the plane lies at 45°. Rounding keeps conjugates alike."""
         speed = np.hypot(*velocity)
-        p, q, u = (
-            (x * velocity[0] + y * velocity[1]) / speed,
-            (y * velocity[0] - x * velocity[1]) / speed,
-            t / speed,
-        )
+        p = (x * velocity[0] + y * velocity[1]) / speed
+        q = (y * velocity[0] - x * velocity[1]) / speed
+        u = t / speed
         return cls(
             *(each.round(12) for each in np.broadcast_arrays((p - u) / np.sqrt(2), q, (p + u) / np.sqrt(2)))
         )

@@ -16,7 +16,7 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.energy.bands import Partition
 from idealobserver.energy.filters import Filter
-from idealobserver.energy.spectrum import AXES, bin_energies, checked_shape, multiplicity
+from idealobserver.energy.spectrum import AXES, bin_energies, checked_shape, mirrored, multiplicity
 
 if TYPE_CHECKING:
     from idealobserver.energy.observers import EnergyDetector
@@ -94,9 +94,8 @@ class FilteredNoise:
         self.power = signal.power(self.shape)
         # A frequency and its negative are one pair, with one exponentially distributed energy.
         paired = self.power > 0
-        paired[..., 0] &= np.arange(paired[..., 0].size).reshape(paired.shape[:2]) < _mirrored_places(
-            self.shape
-        )
+        places = np.arange(paired[..., 0].size).reshape(paired.shape[:2])
+        paired[..., 0] &= places < mirrored(places)
         self.pair_power, self.pair_bands = self.power[paired], self.partition.labels[paired]
 
     @property
@@ -154,20 +153,16 @@ class FilteredNoise:
         noise = self._amplitudes(1.0)
         for place, level in enumerate(self.levels):
             ratios = level * self.power
-            amplitudes, pooling = (
-                self._amplitudes(1 + ratios),
-                np.stack([ratios / (1 + ratios), self.power]).reshape(2, -1),
-            )
+            amplitudes = self._amplitudes(1 + ratios)
+            pooling = np.stack([ratios / (1 + ratios), self.power]).reshape(2, -1)
             for trial in np.flatnonzero(places == place):
                 for interval in (0, 1):
                     movies[trial, interval] = self._synthesise(
                         amplitudes if interval == state[trial] else noise, rng
                     )
                 energies = bin_energies(movies[trial])
-                bands[trial], pooled[trial] = (
-                    self.partition.sums(energies),
-                    energies.reshape(2, -1) @ pooling.T,
-                )
+                bands[trial] = self.partition.sums(energies)
+                pooled[trial] = energies.reshape(2, -1) @ pooling.T
         trials = self._trials(bands[..., 1:], pooled, state, places, movies)
         trials.table = trials.table.assign(residual_first=bands[:, 0, 0], residual_second=bands[:, 1, 0])
         return trials
@@ -210,12 +205,8 @@ class FilteredNoise:
             table=pd.DataFrame({"trial": np.arange(1, len(state) + 1), "energy": self.levels[places]}),
             ideal=BandIdeal(weights, noise=0, labels=(0, 1)),
         )
-        trials.stimulus, trials.pooled, trials.movies, trials.source = (
-            self,
-            pooled,
-            movies,
-            {"level": "energy"},
-        )
+        trials.stimulus, trials.pooled, trials.movies = self, pooled, movies
+        trials.source = {"level": "energy"}
         return trials
 
 
@@ -224,8 +215,3 @@ def _checked_levels(energy: ArrayLike) -> Floats:
     if not len(levels) or not ((levels >= 0) & (levels <= 1e15)).all():
         raise InputError(f"`energy` is {energy!r}. Give one or more numbers that are not negative.")
     return levels
-
-
-def _mirrored_places(shape: tuple[int, int, int]) -> Ints:
-    """For each bin of the plane of no horizontal frequency, the flat place of its conjugate."""
-    return np.roll(np.flip(np.arange(shape[0] * shape[1]).reshape(shape[:2])), 1, axis=(0, 1))

@@ -14,8 +14,17 @@ from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
 from idealobserver.core.errors import OK, InputError
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.energy.bands import AZIMUTH_EDGES
-from idealobserver.energy.filters import FREQUENCY, THICKNESS
-from idealobserver.energy.spectrum import AXES, Shape, bump, checked_shape, frequencies, multiplicity, ring
+from idealobserver.energy.spectrum import (
+    AXES,
+    FREQUENCY,
+    THICKNESS,
+    Shape,
+    bump,
+    checked_shape,
+    frequencies,
+    multiplicity,
+    ring,
+)
 
 Pooling: TypeAlias = ArrayLike | Callable[[Floats, Floats], ArrayLike] | None
 _COARSE = 0.25
@@ -167,7 +176,8 @@ class _Detector:
             )
         # A plane is at least as thick as the bins' spacing, or it could pass between them.
         self.reach = np.maximum(THICKNESS * np.hypot(self.x, self.y) * self.n_frames, 1)
-        self.taps = np.arange(1 - (half := int(np.ceil(self.reach.max()))), half + 1)[:, None]
+        half = int(np.ceil(self.reach.max()))
+        self.taps = np.arange(1 - half, half + 1)[:, None]
         t, y, x = (np.hanning(size + 2)[1:-1] for size in shape)
         self.taper = t[:, None, None] * y[:, None] * x
         self.speeds = _COARSE * np.arange(-np.ceil(max_speed / _COARSE) - 1, np.ceil(max_speed / _COARSE) + 2)
