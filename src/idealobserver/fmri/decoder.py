@@ -63,13 +63,13 @@ class Decoder:
         self, weights: Floats, contrasts: Sequence[Contrast], labellings: Sequence[Ints]
     ) -> list[Ints]:
         """For each labelling, the candidate with the best balanced accuracy within the training blocks."""
-        shapes = [
-            (len(self.model.candidates), len(labels), *[len(c.classes)] * 2)
-            for c, labels in zip(contrasts, labellings, strict=True)
+        n_candidates = len(self.model.candidates)
+        if n_candidates == 1:
+            return [np.zeros(len(labels), dtype=int) for labels in labellings]
+        totals = [
+            contrast.no_confusions(n_candidates, len(labels))
+            for contrast, labels in zip(contrasts, labellings, strict=True)
         ]
-        if len(self.model.candidates) == 1:
-            return [np.zeros(shape[1], dtype=int) for shape in shapes]
-        totals = [np.zeros(shape) for shape in shapes]
         for fold in self.layout.held_out(weights, _INNER_FOLDS):
             for total, each in zip(totals, self._test_candidates(fold, contrasts, labellings), strict=True):
                 total += 0 if each is None else each[0]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
-from idealobserver.core.errors import OK, InputError, check_count, listing
+from idealobserver.core.errors import OK, InputError, check_choice, check_count, listing
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.fmri.decoder import Decoder, Tested
 from idealobserver.fmri.layout import CONTRAST_KINDS, Contrast, Fold
@@ -40,8 +40,7 @@ class Plan:
             raise InputError(
                 f"`--contrasts` is {listing(self.contrasts)}. Choose from {listing(CONTRAST_KINDS)}."
             )
-        if self.evaluate not in ("runs", "632plus"):
-            raise InputError(f"`--evaluate` is `{self.evaluate}`. Choose `runs` or `632plus`.")
+        check_choice("--evaluate", self.evaluate, ("runs", "632plus"))
         check_count("n_resamples", self.n_resamples, least=10, most=MOST_REPLICATES)
         check_count("seed", self.seed)
         check_permutations(self.permutations)
@@ -94,7 +93,8 @@ def evaluate(
     layout, every = decoder.layout, [each.labels for each in labellings]
     bootstrap = plan.evaluate == "632plus"
     resamples = layout.resampled(among, plan.n_resamples, plan.seed) if bootstrap else []
-    folds, tested = layout.held_out(among), [labels[:1] for labels in every] if bootstrap else every
+    folds = layout.held_out(among)
+    tested = [labels[:1] for labels in every] if bootstrap else every
     by_fold = run_each(
         lambda fold: decoder.test(fold, contrasts, tested), folds, jobs=jobs, description="Runs"
     )
@@ -115,7 +115,7 @@ def evaluate(
             for fold, results in zip(folds, by_fold, strict=True)
             if (each := results[place])
         }
-        by_run = np.zeros((layout.n_fold_numbers, *[len(contrast.classes)] * 2))
+        by_run = contrast.no_confusions(layout.n_fold_numbers)
         for number, each in tests.items():
             by_run[number] = each.confusions[0]
         if bootstrap:
@@ -142,9 +142,8 @@ def evaluate(
 def _summed(
     decoder: Decoder, folds: Sequence[Fold], contrasts: Sequence[Contrast], labellings: Sequence[Ints]
 ) -> list[Floats]:
-    totals: list[Floats] = [
-        np.zeros((len(labels), *[len(c.classes)] * 2))
-        for c, labels in zip(contrasts, labellings, strict=True)
+    totals = [
+        contrast.no_confusions(len(labels)) for contrast, labels in zip(contrasts, labellings, strict=True)
     ]
     for fold in folds:
         for total, each in zip(totals, decoder.test(fold, contrasts, labellings), strict=True):

@@ -72,11 +72,8 @@ def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> l
     n_spans = spans["label"].value_counts()
     starts_within: Counter[tuple[Any, Any]] = Counter()
     for _, run in spans.groupby("run"):
-        starts, ends, names = (
-            run["onset"].to_numpy(),
-            (run["onset"] + run["duration"]).to_numpy(),
-            run["label"].tolist(),
-        )
+        starts, ends = run["onset"].to_numpy(), (run["onset"] + run["duration"]).to_numpy()
+        names = run["label"].tolist()
         inside = (starts[:, None] >= starts) & (starts[:, None] < ends - _SLACK)
         starts_within.update((names[one], names[other]) for one, other in np.argwhere(inside))
 
@@ -126,4 +123,4 @@ def covering_block(found: pd.DataFrame, times: Floats) -> Ints:
     since = times[:, None] - found["onset"].to_numpy() + 1e-6
     inside = (since >= 0) & (since < found["duration"].to_numpy())
     number = inside.sum(axis=1)
-    return np.where(number == 1, inside @ np.arange(len(found)), -1 - (number > 1))
+    return np.select([number == 0, number > 1], [-1, -2], inside @ np.arange(len(found)))

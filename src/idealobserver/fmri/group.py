@@ -7,8 +7,8 @@ import pandas as pd
 
 from idealobserver.core.errors import IdealObserverWarning, listing
 from idealobserver.core.grouping import Findings
-from idealobserver.fmri.summary import few_subjects, is_pair
-from idealobserver.stats.block_permutations import sign_flip_p
+from idealobserver.fmri.layout import is_pair
+from idealobserver.stats.block_permutations import sign_flip_p, smallest_flip_p
 from idealobserver.stats.intervals import mean_interval
 
 # For each table: the columns that name a row, the measure, and whether it may differ from zero both ways.
@@ -60,5 +60,20 @@ def group_findings(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> 
         summary[[measure, "low", "high"]] = np.clip(means, -1 if two_sided else 0, 1)
         effects = np.nan_to_num(values - np.asarray(summary.get("chance", 0)))
         summary["p"], summary["p_corrected"] = sign_flip_p(effects, two_sided=two_sided, seed=seed)
-        found["group" if name == "accuracy" else f"group_{name}"] = summary
+        found[group_table_name(name)] = summary
     return Findings(found, doubts)
+
+
+def group_table_name(name: str) -> str:
+    """The name of the table that holds another's means over subjects."""
+    return "group" if name == "accuracy" else f"group_{name}"
+
+
+def few_subjects(n_subjects: int) -> list[IdealObserverWarning]:
+    """A doubt if the group's tests cannot reach 0.05."""
+    floor = smallest_flip_p(n_subjects)
+    text = (
+        f"With {n_subjects} subjects the group's p cannot go below {floor:.3g}. Read each subject's own "
+        "tests."
+    )
+    return [IdealObserverWarning(text)] if floor > 0.05 else []

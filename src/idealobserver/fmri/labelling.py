@@ -94,8 +94,8 @@ def from_labels(
     if names == sorted(names) != sorted(names, key=natural_order):
         raise InputError(
             f"The images are in a shell's order ({listing(names[:4], quote='')}), not in that of their "
-            "numbers, so "
-            "they would not match the labels. List them by number, for example as run{1..12}.nii.gz."
+            "numbers, so they would not match the labels. List them by number, for example as "
+            "run{1..12}.nii.gz."
         )
     table = read_volume_labels(source, label=label, run=run, task=task)
     lengths = [each.n_volumes for each in series]
@@ -123,14 +123,16 @@ def from_labels(
         and not orders.duplicated(["run", "code"]).any()
     )
     resting = table["label"].isna().any() or any(map(is_rest, codes["label"][1]))
-    estimates = not blocked and not resting if raw else not blocked or is_sorted
+    estimates = not (blocked or resting) if raw else (is_sorted or not blocked)
     if options.design == "estimates" or (options.design == "auto" and estimates):
         table["block"] = table["block"] if blocked else np.arange(len(table))
         note = (
             "The images are taken as estimates, and not detrended. For a series in time, use `--design "
             "series`."
         )
-        notes = [note] * (options.design == "auto") + ["Stretches of one label are permuted whole."] * blocked
+        notes = [note] if options.design == "auto" else []
+        if blocked:
+            notes.append("Stretches of one label are permuted whole.")
         return Labelled(table, runs, notes, {"design": "estimates"}, cleaned=False)
     if consecutive_blocks(runs)[-1] != runs.max():
         raise InputError(
@@ -140,9 +142,8 @@ def from_labels(
     if tr := options.trs[0] or series[0].repetition_time:
         table["seconds"] = table.groupby("run").cumcount() * min(tr, 3.0)
     note = "The images are taken as a series in time, and detrended. For estimates, use `--design estimates`."
-    return Labelled(
-        table, runs, [note] * (options.design == "auto" and (is_sorted or not raw)), {"design": "series"}
-    )
+    doubtful = options.design == "auto" and (is_sorted or not raw)
+    return Labelled(table, runs, [note] if doubtful else [], {"design": "series"})
 
 
 def from_events(
@@ -162,9 +163,8 @@ def from_events(
         [] if options.design == "trials" else timing.block_labels(runs, any_length=options.design == "blocks")
     )
     present = [name for name in dict.fromkeys(pd.concat(runs)["label"].dropna()) if not is_rest(name)]
-    blocked = options.design == "blocks" or sum(name in in_blocks for name in present) >= min(
-        len(present) or 1, 2
-    )
+    needed = 2 if len(present) > 1 else 1
+    blocked = options.design == "blocks" or sum(name in in_blocks for name in present) >= needed
     n_events = sum(map(len, runs))
 
     if blocked:
@@ -199,9 +199,8 @@ def from_events(
         )
     if not blocked:
         table["block"] = timing.stretches(encode(table["label"].to_numpy())[0], table["run"].to_numpy())
-        notes += ["Events of one label come in stretches, which are permuted whole."] * (
-            not table["block"].is_unique
-        )
+        if not table["block"].is_unique:
+            notes.append("Events of one label come in stretches, which are permuted whole.")
     spacing = listing((f"{tr:g}" for tr in sorted(set(trs))), quote="")
     return Labelled(
         table,

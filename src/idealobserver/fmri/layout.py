@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError, counted, listing
@@ -32,6 +33,10 @@ class Contrast(NamedTuple):
     conditions: tuple[tuple[int, ...], ...]
     blocks: Ints
     labels: Ints
+
+    def no_confusions(self, *shape: int) -> Floats:
+        """Confusion matrices of zeros, to be added to."""
+        return np.zeros((*shape, len(self.classes), len(self.classes)))
 
 
 class Fold(NamedTuple):
@@ -181,6 +186,16 @@ class Layout:
 def consecutive_blocks(*codes: Ints) -> Ints:
     """Number the stretches of trials in which none of these codes changes."""
     return np.append(0, np.cumsum(np.diff(codes).any(axis=0)))
+
+
+def is_pair(contrasts: "pd.Series[Any]") -> "pd.Series[bool]":
+    """Which contrasts' names are of two single classes."""
+    return (contrasts != "all") & ~contrasts.str.contains(AGAINST_OTHERS)
+
+
+def broadest(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the contrast of all classes, if there is one."""
+    return table[table["contrast"] == "all"] if (table["contrast"] == "all").any() else table
 
 
 def looks_blocked(blocks: Ints) -> bool:

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.fmri.layout import Contrast, Layout
 from idealobserver.fmri.patterns import Target
 from idealobserver.stats.components import principal_components, robust_components
@@ -33,12 +33,8 @@ class Model:
     robust: bool
 
     def __post_init__(self) -> None:
-        if self.model not in ("shrinkage", "pca"):
-            raise InputError(f"`--model` is `{self.model}`. Choose `shrinkage` or `pca`.")
-        if self.shrink_to not in ("auto", "blocks", "classes", "total", "identity"):
-            raise InputError(
-                f"`--shrink-to` is `{self.shrink_to}`. Choose `blocks`, `classes`, `total` or `identity`."
-            )
+        check_choice("--model", self.model, ("shrinkage", "pca"))
+        check_choice("--shrink-to", self.shrink_to, ("auto", *get_args(Target)))
         if self.shrinkage != "auto":
             check_shrinkage(self.shrinkage)
         if self.components != "auto":
@@ -68,13 +64,15 @@ class Model:
             )
         if self.shrink_to != "auto":
             return self.shrink_to
-        return (
-            "blocks" if blocked else "classes" if n_trials**2 * n_voxels <= _MOST_REFIT_WORK else "identity"
-        )
+        if blocked:
+            return "blocks"
+        return "classes" if n_trials**2 * n_voxels <= _MOST_REFIT_WORK else "identity"
 
     def train(self, points: Floats, layout: Layout, weights: Floats, target: Target | None) -> "Trained":
         """Learn all that does not depend on the labelling, from blocks with these weights."""
-        kind = _Components if target is None else _Refitted if target == "classes" else _Pooled
+        if target is None:
+            return _Components(self, points, layout, weights)
+        kind = _Refitted if target == "classes" else _Pooled
         return kind(self, points, layout, weights)
 
 
@@ -127,10 +125,8 @@ class _Pooled(Trained):
 
     def rules(self, contrast: Contrast, labellings: Ints) -> list[Rules]:
         inside = np.searchsorted(self._blocks, self._training(contrast))
-        known, conditions = (
-            labellings[:, self.weights[contrast.blocks] > 0],
-            self.layout.condition[self._blocks],
-        )
+        known = labellings[:, self.weights[contrast.blocks] > 0]
+        conditions = self.layout.condition[self._blocks]
         return [each.rules(inside, known, len(contrast.classes), conditions) for each in self._relabellers]
 
 

@@ -118,13 +118,7 @@ def read_scans(
     if labels is not None:
         found = from_labels(labels, series, options, raw=raw, label=label, run=run, task=column)
     else:
-        found = from_events(
-            _one_each(events, series, "--events"),
-            series,
-            options,
-            label=label,
-            task=column,
-        )
+        found = from_events(_one_each(events, series, "--events"), series, options, label=label, task=column)
     if tasks is not None:
         found.table["task"] = np.array(tasks, dtype=object)[found.table["image"]]
     regressors, names = _confounds(confounds, as_names(confound_columns), series)
@@ -146,15 +140,14 @@ def read_scans(
         groups=table["run"],
         table=table,
     )
-    scans.space, scans.voxels, scans.background, scans.cleaned = (
-        space,
-        voxels,
-        np.nan_to_num(background),
-        found.cleaned,
-    )
-    scans.regions, scans.dropped = None if regions is None else regions[voxels], found.dropped
-    automatic = [] if masks else [f"An automatic mask kept {len(voxels):,} of {len(background):,} voxels."]
-    scans.notes = (*found.notes, *automatic, *([f"Confounds taken out: {listing(names)}."] if names else []))
+    scans.space, scans.voxels, scans.background = space, voxels, np.nan_to_num(background)
+    scans.regions = None if regions is None else regions[voxels]
+    scans.cleaned, scans.dropped = found.cleaned, found.dropped
+    if not masks:
+        found.notes.append(f"An automatic mask kept {len(voxels):,} of {len(background):,} voxels.")
+    if names:
+        found.notes.append(f"Confounds taken out: {listing(names)}.")
+    scans.notes = tuple(found.notes)
     scans.source = {
         "scans": [_file(image) for image in _several(images)],
         **{
@@ -216,7 +209,9 @@ def read_bids(
 
 
 def _several(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _one_each(given: Any, series: list[Series], flag: str) -> list[Any]:

@@ -16,14 +16,15 @@ from idealobserver.core.labels import matches
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.fmri.group import few_subjects
 from idealobserver.fmri.maps import Maps, in_common
 from idealobserver.fmri.models import Model
 from idealobserver.fmri.peaks import peak_tables
 from idealobserver.fmri.scans import Scans
 from idealobserver.fmri.selection import Selected, Selection, select
 from idealobserver.fmri.spheres import Spheres
-from idealobserver.fmri.study import Analysed, Study, Subjects
-from idealobserver.fmri.summary import few_permutations, few_subjects, searchlight_summary
+from idealobserver.fmri.study import Analysed, Study, Subjects, few_permutations
+from idealobserver.fmri.summary import searchlight_summary
 from idealobserver.stats.block_permutations import block_labellings, sign_flip_p, smallest_flip_p
 from idealobserver.stats.resampling import check_permutations
 from idealobserver.stats.shrinkage import check_shrinkage

@@ -10,7 +10,7 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError, counted, listing
 from idealobserver.core.grouping import dropped_table
-from idealobserver.core.labels import encode, label_key, matches
+from idealobserver.core.labels import combined, encode, label_key, matches
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.labelling import is_rest
 from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
@@ -109,9 +109,7 @@ def select(trials: Trials, choice: Selection) -> Selected:
 
     notes = []
     if given_blocks is not None:
-        block_of = np.unique(
-            np.array([runs, tasks, given_blocks[0], states])[:, rows], axis=1, return_inverse=True
-        )[1]
+        block_of = combined(len(rows), *(each[rows] for each in (runs, tasks, given_blocks[0], states)))
     else:
         block_of = np.unique(consecutive_blocks(states, runs, tasks)[rows], return_inverse=True)[1]
         if looks_blocked(block_of):
@@ -122,7 +120,7 @@ def select(trials: Trials, choice: Selection) -> Selected:
                 "Rows are taken as independent estimates. If they are volumes of blocks, name those "
                 "with `--block`."
             )
-    layout = _layout(trials, rows, block_of.ravel(), (states, runs, tasks), names, task_names)
+    layout = _layout(trials, rows, block_of, (states, runs, tasks), names, task_names)
     classes = sorted(set(wanted or present.tolist()))
     layout.check_classes(classes)
 
@@ -130,7 +128,8 @@ def select(trials: Trials, choice: Selection) -> Selected:
         notes.append(
             "There is one run, so stretches of it are held out. If there were more, name them with `--run`."
         )
-    if isinstance(trials, Scans) and trials.cleaned:
+    cleaned = isinstance(trials, Scans) and trials.cleaned
+    if cleaned:
         if len(np.unique([runs, states], axis=1).T) == runs.max() + 1:
             raise NotMeasurableError(
                 "one label a run, and no rest: z-scoring within runs takes out every difference "
@@ -140,9 +139,9 @@ def select(trials: Trials, choice: Selection) -> Selected:
             notes.append("The label 0 is decoded as a class. If it means rest, add `--rest 0`.")
 
     centring = np.zeros(len(rows), dtype=int)
-    if not (isinstance(trials, Scans) and trials.cleaned) and not layout.single_run:
+    if not cleaned and not layout.single_run:
         parts = np.unique(runs[rows] * len(task_names) + tasks[rows], return_inverse=True)[1]
-        if len(np.unique(parts * len(names) + states[rows])) == (parts.max() + 1) * len(present):
+        if combined(len(rows), parts, states[rows]).max() + 1 == (parts.max() + 1) * len(present):
             centring = parts
             notes.append("Patterns were centred within runs.")
         else:
@@ -155,7 +154,8 @@ def select(trials: Trials, choice: Selection) -> Selected:
             "no usable voxels: every one is constant or has missing values. Check the mask"
         )
     for number, why in ((n_missing, "with missing values"), (n_constant, "without any variation")):
-        notes += [f"Left out: {counted(number, 'voxel')} {why}."] * bool(number)
+        if number:
+            notes.append(f"Left out: {counted(number, 'voxel')} {why}.")
     return Selected(
         patterns, layout, classes, pd.Index([*trials.dropped.index, *reasons[reasons != ""]]), notes
     )

@@ -128,11 +128,10 @@ class _Spheres:
             middle = means[:, :n_classes].mean(axis=1, keepdims=True)
             shifts, points = means[:, :n_classes] - middle, self.values[:, split.rows] - middle
             never = np.where(sizes[:n_classes] > 0, 0, NEVER)
-            halves, shifts, never = (
-                (0 * middle, np.diff(shifts), np.diff(never))
-                if n_classes == 2
-                else (shifts / 2, shifts, never)
-            )
+            if n_classes == 2:
+                halves, shifts, never = 0 * middle, np.diff(shifts), np.diff(never)
+            else:
+                halves = shifts / 2
             absent.append(np.repeat(never[:, None], len(split.rows), axis=1))
             if task.shrinkage == 1:  # a sphere's score is then a plain sum of its voxels' terms
                 parts.append(shifts[:, :, None] * (points[:, None] - halves[:, :, None]))
@@ -156,7 +155,7 @@ class _Spheres:
         """
         task, inside, n_classes = self.task, self.task.trained.blocks, len(self.task.trained.classes)
         whole = np.bincount(task.layout.block_of)[inside]
-        scored = np.arange(n_classes)[n_classes == 2 :]
+        scored = np.arange(1 if n_classes == 2 else 0, n_classes)
         members = (labellings.T[:, None] == scored[:, None]).reshape(len(inside), -1).astype(np.float32)
         means = self.block_means[:, inside].astype(np.float32)
         sums = (means * whole.astype(np.float32)) @ members
@@ -164,7 +163,8 @@ class _Spheres:
         groups[inside] = 0
         accuracy, start = np.zeros((len(self.members), len(labellings)), dtype=np.float32), 0
         for split in task.splits:
-            mass, trials = split.mass[inside], slice(start, start := start + len(split.rows))
+            mass, trials = split.mass[inside], slice(start, start + len(split.rows))
+            start = trials.stop
             fixed, fixed_sizes = self._means(groups, split.mass)
             sizes, left_out = mass @ members, np.flatnonzero(mass == 0)
             taken = np.column_stack([means[:, left_out] * whole[left_out], fixed[:, 0]]).astype(np.float32)
@@ -178,10 +178,8 @@ class _Spheres:
             n_units = self.members.shape[1] if n_classes > 2 or lean.any() else 0
             points = self.values[:, split.rows] - fixed[:, :1]
             solved = self._solve(split, fixed * np.sqrt(fixed_sizes), points, n_units).astype(np.float32)
-            truth, gain = (
-                truths[:, trials].T.astype(np.int32, order="C"),
-                gains[:, trials].T.astype(np.float32, order="C"),
-            )
+            truth = truths[:, trials].T.astype(np.int32, order="C")
+            gain = gains[:, trials].T.astype(np.float32, order="C")
             if n_classes == 2:
                 accuracy += (gain * (truth == 0)).sum(axis=0)
                 floor = np.where(sizes == 0, np.inf, np.where(others == 0, -np.inf, 0)).astype(np.float32)
@@ -218,9 +216,8 @@ class _Spheres:
         removed = np.column_stack([self.values[:, left_out], fixed[:, fixed.any(axis=0)]])
         ridges = np.resize(shrinkage / alpha * self.ridges, self._lanes[:, 0].shape)
         removed, vectors = np.ascontiguousarray(removed), np.ascontiguousarray(vectors)
-        solved = kernels.solve(self._total, removed, ridges, vectors, self._lanes, n_units)[
-            : len(self.members)
-        ]
+        solved = kernels.solve(self._total, removed, ridges, vectors, self._lanes, n_units)
+        solved = solved[: len(self.members)]
         solved /= alpha
         return solved
 

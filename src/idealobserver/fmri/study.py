@@ -1,6 +1,6 @@
 """One subject or several: analysing each, and gathering their tables, maps and notes into a result."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from idealobserver.core.errors import (
     InputError,
     NotMeasurableError,
     NotMeasurableWarning,
+    counted,
     listing,
 )
 from idealobserver.core.grouping import Findings, dropped_table, split_table, stacked
@@ -34,6 +35,16 @@ class Analysed:
     maps: Maps | None = None
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
+    """A doubt if any of a subject's tests has a smallest possible p above 0.05."""
+    floors = [p for p in smallest if p > 0.05]
+    text = (
+        f"In {counted(len(floors), 'test')} there are so few distinct permutations that p cannot go below "
+        f"{min(floors, default=1):.3g}, however well the classes decode. More runs or blocks would be needed."
+    )
+    return [IdealObserverWarning(text)] if floors else []
 
 
 class Study:
@@ -62,13 +73,8 @@ class Study:
         self.lead, names, sources = _subjects(trials, by)
         alone = len(names) == 1
         work = partial(_one, analyse=analyse, jobs=inner_jobs if jobs == 1 or alone else 1, alone=alone)
-        answers = dict(
-            zip(
-                names,
-                run_each(work, sources, total=len(names), jobs=jobs, description="Subjects"),
-                strict=True,
-            )
-        )
+        found = run_each(work, sources, total=len(names), jobs=jobs, description="Subjects")
+        answers = dict(zip(names, found, strict=True))
         self._done = {name: answer for name, answer in answers.items() if isinstance(answer, Analysed)}
         if not self._done:
             raise InputError(f"Nothing could be decoded: {answers[names[0]]}.")

@@ -20,8 +20,7 @@ from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Coordinates, Patterns
 from idealobserver.fmri.scans import Scans
 from idealobserver.fmri.selection import Selected
-from idealobserver.fmri.study import Analysed
-from idealobserver.fmri.summary import few_permutations
+from idealobserver.fmri.study import Analysed, few_permutations
 from idealobserver.fmri.transfer import between_contrasts, between_tasks, subspace_removal
 from idealobserver.stats.accuracy import difference
 from idealobserver.stats.block_permutations import block_labellings
@@ -132,25 +131,13 @@ class _Region:
             self._add("accuracy", named | score.row() | cells | {"n_voxels": float(n_voxels)}, score)
             for state, counts in zip(score.contrast.classes, score.by_run.sum(axis=0), strict=True):
                 for predicted, count in zip(score.contrast.classes, counts, strict=True):
-                    self._add(
-                        "confusion",
-                        named
-                        | {
-                            "state": state,
-                            "predicted": predicted,
-                            "n_trials": int(count),
-                            "share": count / max(counts.sum(), 1),
-                        },
-                    )
+                    sizes = {"n_trials": int(count), "share": count / max(counts.sum(), 1)}
+                    self._add("confusion", named | {"state": state, "predicted": predicted} | sizes)
         if plan.transfer:
             tasks = {f"{side}_task": lead["task"] for side in ("train", "test") if lead}
             for source, score in between_contrasts(decoder, contrasts, jobs):
-                self._add(
-                    "transfer",
-                    tasks
-                    | {"train_contrast": source.name, "test_contrast": score.contrast.name}
-                    | score.row(),
-                )
+                pair = {"train_contrast": source.name, "test_contrast": score.contrast.name}
+                self._add("transfer", tasks | pair | score.row())
         if plan.overlap:
             for row in subspace_removal(decoder, contrasts, plan.seed, jobs):
                 self._add("overlap", lead | row)

@@ -1,14 +1,13 @@
-"""A result's finding in a sentence, a few lines of detail, and doubts about what its tests can show."""
+"""A result's finding in a sentence, and a few lines of detail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.errors import IdealObserverWarning, counted, p_text
+from idealobserver.core.errors import counted, p_text
 from idealobserver.core.grouping import group_name, trials_line
-from idealobserver.fmri.layout import AGAINST_OTHERS
-from idealobserver.stats.block_permutations import smallest_flip_p
+from idealobserver.fmri.layout import broadest, is_pair
 
 _MOST_LINES = 12
 
@@ -27,13 +26,11 @@ def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     leads = [name for name in (*settings["by"], "region", "task") if name in accuracy]
     shown = broadest(accuracy) if leads or len(accuracy) > _MOST_LINES else accuracy
     for _, row in shown.head(_MOST_LINES).iterrows():
-        name = ", ".join(filter(None, [group_name(leads, row[leads].tolist()), row["contrast"]]))
-        lines.append(f"{name}: {_accuracy(row)}")
+        lines.append(f"{contrast_label(row, leads)}: {_accuracy(row)}")
     if len(shown) > _MOST_LINES:
         lines.append(f"The tables hold {len(shown) - _MOST_LINES:,} more such lines.")
-    if "transfer" in tables and "train_task" in (
-        transfer := tables.get("group_transfer", tables["transfer"])
-    ):
+    transfer = tables.get("group_transfer", tables.get("transfer"))
+    if transfer is not None and "train_task" in transfer:
         across = transfer[transfer["train_task"] != transfer["test_task"]]
         for _, row in broadest(across.rename(columns={"test_contrast": "contrast"})).head(4).iterrows():
             region = f"region {row['region']}, " if "region" in row else ""
@@ -45,23 +42,25 @@ def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
 def searchlight_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The finding of the first map, the data, then a line for each other map."""
     classes, grouped = tables["classes"].query("decoded"), "group_maps" in tables
-    maps, peaks = (tables[f"{'group_' * grouped}{name}"] for name in ("maps", "peaks"))
+    maps, peaks = (tables[f"group_{name}" if grouped else name] for name in ("maps", "peaks"))
     leads = [name for name in (*settings["by"], "train_task", "test_task") if name in maps]
     lines = []
     for _, row in maps.dropna(subset="chance").head(_MOST_LINES).iterrows():
         peak = peaks[(peaks[leads] == row[leads]).all(axis=1)].iloc[0]
-        what = (
-            f"the {round(1 / row['chance'])} classes" if row["contrast"] == "all" else f"`{row['contrast']}`"
-        )
-        reliable = "" if pd.isna(row["n_significant"]) else f"{row['n_significant']:,.0f} of "
-        verb = "decoded {} reliably, after correction" if reliable else "were tried on {}"
-        where = group_name([name.replace("_", " ") for name in leads], row[leads].tolist())
+        spheres = f"{row['n_spheres']:,.0f} spheres"
+        if pd.isna(row["n_significant"]):
+            found = f"{spheres} were tried on {_decoded(row)}"
+        else:
+            found = (
+                f"{row['n_significant']:,.0f} of {spheres} decoded {_decoded(row)} reliably, after correction"
+            )
+        if where := group_name([name.replace("_", " ") for name in leads], row[leads].tolist()):
+            found += f" ({where})"
         over = f"Over {row['n_subjects']} subjects, " if grouped else ""
+        best = "the best of them" if row["n_significant"] > 0 else "the best"
         lines.append(
-            f"{over}{reliable}{row['n_spheres']:,.0f} spheres "
-            f"{verb.format(what)}{f' ({where})' * bool(where)}; the "
-            f"best{' of them' * bool(row['n_significant'] > 0)} reached {peak['accuracy']:.1%} (chance "
-            f"{row['chance']:.1%}), at ({peak['x_mm']:zg}, {peak['y_mm']:zg}, {peak['z_mm']:zg}) mm."
+            f"{over}{found}; {best} reached {peak['accuracy']:.1%} (chance {row['chance']:.1%}), at "
+            f"({peak['x_mm']:zg}, {peak['y_mm']:zg}, {peak['z_mm']:zg}) mm."
         )
     data = trials_line(int(classes["n_trials"].sum()), tables["dropped"])
     spheres = (
@@ -76,46 +75,23 @@ def searchlight_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
 def _other_classes(classes: pd.DataFrame, *, lent: bool) -> list[str]:
     n_trials = int(classes.loc[~classes["decoded"], "n_trials"].sum())
     use = "lent only their noise" if lent else "were not used"
-    return [f"{counted(n_trials, 'trial')} of other classes {use}."] * bool(n_trials)
+    return [f"{counted(n_trials, 'trial')} of other classes {use}."] if n_trials else []
 
 
-def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
-    """A doubt if any test's smallest possible p is above 0.05."""
-    floors = [p for p in smallest if p > 0.05]
-    text = (
-        f"In {counted(len(floors), 'test')} there are so few distinct permutations that p cannot go below "
-        f"{min(floors, default=1):.3g}, however well the classes decode. More runs or blocks would be needed."
-    )
-    return [IdealObserverWarning(text)] if floors else []
+def contrast_label(row: "pd.Series[Any]", leads: list[str]) -> str:
+    """A row's contrast, after its subject, region and task."""
+    return ", ".join(filter(None, [group_name(leads, row[leads].tolist()), row["contrast"]]))
 
 
-def few_subjects(n_subjects: int) -> list[IdealObserverWarning]:
-    """A doubt if the group's tests cannot reach 0.05."""
-    floor = smallest_flip_p(n_subjects)
-    text = (
-        f"With {n_subjects} subjects the group's p cannot go below {floor:.3g}. Read each subject's own "
-        "tests."
-    )
-    return [IdealObserverWarning(text)] if floor > 0.05 else []
-
-
-def is_pair(contrasts: "pd.Series[Any]") -> "pd.Series[bool]":
-    """Which contrasts are of two single classes."""
-    return (contrasts != "all") & ~contrasts.str.contains(AGAINST_OTHERS)
-
-
-def broadest(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the contrast of all classes, if there is one."""
-    return table[table["contrast"] == "all"] if (table["contrast"] == "all").any() else table
+def _decoded(row: "pd.Series[Any]") -> str:
+    return f"the {round(1 / row['chance'])} classes" if row["contrast"] == "all" else f"`{row['contrast']}`"
 
 
 def _finding(table: pd.DataFrame, *, grouped: bool) -> str:
     rows = broadest(table)
     best = rows.loc[[rows["balanced_accuracy"].idxmax()]].iloc[0]
     leads = [name for name in ("region", "task") if name in table]
-    what = (
-        f"the {round(1 / best['chance'])} classes" if best["contrast"] == "all" else f"`{best['contrast']}`"
-    )
+    what = _decoded(best)
     lead = f"Over {counted(best['n_subjects'], 'subject')}, mean balanced" if grouped else "Balanced"
     where = f" in {group_name(leads, best[leads].tolist())}" if leads else ""
     claim = f"for {what} was" if len(rows) == 1 else f"was highest for {what}{where}:"
@@ -135,9 +111,9 @@ def _finding(table: pd.DataFrame, *, grouped: bool) -> str:
 def _accuracy(row: "pd.Series[Any]", *, chosen: bool = False) -> str:
     """A row that was ``chosen`` for being the best gets only its corrected p."""
     parts = [f"chance {row['chance']:.1%}"]
-    if chosen:
-        row = row.copy()
-        row["low"], row["p"] = float("nan"), row["p_corrected"]
-    parts += [f"95% interval {row['low']:.1%} to {row['high']:.1%}"] * int(pd.notna(row["low"]))
-    parts += ["corrected " * chosen + p_text(row["p"], named=True)] if pd.notna(row["p"]) else []
+    if pd.notna(row["low"]) and not chosen:
+        parts.append(f"95% interval {row['low']:.1%} to {row['high']:.1%}")
+    name, p = ("corrected ", row["p_corrected"]) if chosen else ("", row["p"])
+    if pd.notna(p):
+        parts.append(name + p_text(p, named=True))
     return f"{row['balanced_accuracy']:.1%} ({', '.join(parts)})"

@@ -16,8 +16,6 @@ from idealobserver.stats.accuracy import accuracy, balanced, confusions, differe
 from idealobserver.stats.block_permutations import Labellings
 from idealobserver.stats.shrinkage import Rules, decisions
 
-RANDOM = "random"
-
 
 def between_tasks(
     decoder: Decoder,
@@ -107,7 +105,7 @@ def subspace_removal(
 
     by_run = np.stack(run_each(matrices, folds, jobs=jobs, description="Removing axes"), axis=3)
     rows = []
-    for axis, removed in enumerate([*(each.name for each in contrasts), RANDOM], 1):
+    for axis, removed in enumerate([*(each.name for each in contrasts), "random"], 1):
         for way, method in enumerate(("refit", "frozen")):
             for place, contrast in enumerate(contrasts):
                 after = by_run[axis, way, place]
@@ -121,9 +119,8 @@ def subspace_removal(
 def _score(
     layout: Layout, points: Floats, contrast: Contrast, labellings: Labellings, uses: list[tuple[Fold, Rules]]
 ) -> Score:
-    n_classes = len(contrast.classes)
-    by_run = np.zeros((layout.n_fold_numbers, n_classes, n_classes))
-    pooled = np.zeros((len(labellings.labels), n_classes, n_classes))
+    by_run = contrast.no_confusions(layout.n_fold_numbers)
+    pooled = contrast.no_confusions(len(labellings.labels))
     for fold, rules in uses:
         each = _confusions(layout, points, contrast, labellings.labels, fold, rules)
         by_run[layout.fold_number(fold)] = each[0]

@@ -41,10 +41,8 @@ class Brain:
         turning: Any = orientations
         self._shape, turn = background.shape, turning.io_orientation(affine)
         self._turned: Callable[[Floats], Floats] = lambda volume: turning.apply_orientation(volume, turn)
-        self._background, self._affine = (
-            self._turned(background),
-            affine @ turning.inv_ornt_aff(turn, self._shape),
-        )
+        self._background = self._turned(background)
+        self._affine = affine @ turning.inv_ornt_aff(turn, self._shape)
         self._axis = 2 if min(self._shape) > 3 else int(np.argmin(self._background.shape))
 
     def slices(self, values: Floats, most: int) -> list[int]:

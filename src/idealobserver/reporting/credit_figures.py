@@ -63,8 +63,10 @@ def drawings(result: Result) -> dict[str, Drawing]:
             f"of the feature, with 95% intervals.{ideal}{limit}",
         )
         if sphere.are_bands(tables["weights"]["feature"].unique().tolist()):
-            first = f" The first {sphere.MOST_SPHERES} groups are drawn." * (n_groups > sphere.MOST_SPHERES)
-            found["sphere"] = Drawing(sphere.sphere, sphere.CAPTION + ideal + first)
+            caption = sphere.CAPTION + ideal
+            if n_groups > sphere.MOST_SPHERES:
+                caption += f" The first {sphere.MOST_SPHERES} groups are drawn."
+            found["sphere"] = Drawing(sphere.sphere, caption)
         if n_groups > 1:
             found["group"] = Drawing(
                 _group,
@@ -87,21 +89,24 @@ def drawings(result: Result) -> dict[str, Drawing]:
             _calibration, f"The fitted curve, and the responses in tenths of the trials.{limit}"
         )
     if measured("axes", "weight"):
+        lines = f" Each line is a group.{limit}" if n_groups > 1 else ""
+        some = f" The first {_MOST_AXES} axes are drawn." if result.settings["axes"] > _MOST_AXES else ""
         found["axes"] = Drawing(
             _axes,
             "The informative axes. Weights say how to compute an axis, and patterns how each feature "
             "goes with it; both are at unit length. An axis that is not reliable on held-out trials "
-            "(p > 0.05) is faint."
-            + f" Each line is a group.{limit}" * (n_groups > 1)
-            + f" The first {_MOST_AXES} axes are drawn." * (result.settings["axes"] > _MOST_AXES),
+            f"(p > 0.05) is faint.{lines}{some}",
         )
     return found
 
 
 def _weight_panels(n_panels: int, n_features: int) -> tuple[Figure, list[Axes]]:
-    across = (
-        4 if n_panels > 6 and n_features <= 30 else 3 if n_features <= 10 else 2 if n_features <= 30 else 1
-    )
+    if n_features > 30:
+        across = 1
+    elif n_panels > 6:
+        across = 4
+    else:
+        across = 3 if n_features <= 10 else 2
     return panels(n_panels, most_across=across, height=2.3 if n_panels <= 6 else 1.6)
 
 
@@ -218,6 +223,7 @@ def _axes(result: Result) -> Figure:
     reliable = np.repeat((result.tables["axis_information"]["p"] <= 0.05).to_numpy(), len(features))
     axes_rows = list(table.assign(reliable=reliable).groupby("axis"))[:_MOST_AXES]
     figure, grid = panels(2 * len(axes_rows), most_across=2, height=2.0)
+    full = 0.6 if by else 1
     for axes, ((number, rows), column) in zip(grid, product(axes_rows, ("weight", "pattern")), strict=True):
         series = label_features(axes, features)
         axes.set(title=f"Axis {number}: {column}s", ylim=(-1.05, 1.05))
@@ -230,10 +236,8 @@ def _axes(result: Result) -> Figure:
             }
             axes.plot([], [], label=TARGET_NAMES[str(target)], **look)
             for _, group in drawn_groups(own, by):
-                values, alpha = (
-                    group[column].to_numpy(),
-                    (0.6 if by else 1) if group["reliable"].all() else 0.2,
-                )
+                values = group[column].to_numpy()
+                alpha = full if group["reliable"].all() else 0.2
                 axes.plot(
                     np.arange(len(values)) + 0.1 * place, values / np.linalg.norm(values), alpha=alpha, **look
                 )

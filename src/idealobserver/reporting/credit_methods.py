@@ -69,9 +69,9 @@ def _weights(result: Result) -> Iterator[str]:
             f"`{name}`" + (f" for {counted(n, 'group')}" if settings["by"] else "")
             for name, n in Counter(chosen["variance"]).items()
         ]
-        guard = ", with a likelihood-ratio test to guard against a chance win of `tied`," * (
-            "tied" in variances
-        )
+        guard = ""
+        if "tied" in variances:
+            guard = ", with a likelihood-ratio test to guard against a chance win of `tied`,"
         yield f"Comparison by BIC{guard} chose {listing(wins, quote='')}."
         yield "Intervals allow for the variance models that were passed over."
     if isinstance(settings["lapse"], str):
@@ -87,7 +87,9 @@ def _weights(result: Result) -> Iterator[str]:
         "Wald p-values are Holm-corrected over features."
     )
     if (chosen["n_resamples"] > 0).any():
-        widened = ", widened like the others for terms that were not kept" * (settings["lapse"] == "auto")
+        widened = (
+            ", widened like the others for terms that were not kept" if settings["lapse"] == "auto" else ""
+        )
         unit = "whole groups of trials" if settings["grouped"] else "trials"
         yield (
             f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "

@@ -4,6 +4,7 @@ from idealobserver.core.result import Result
 from idealobserver.reporting.credit_figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.reporting.credit_methods import noise_reference
 from idealobserver.reporting.page import (
+    INTERVAL,
     Columns,
     Grid,
     Section,
@@ -23,14 +24,12 @@ _QUANTITY_NAMES = {
     },
 }
 _PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES}
-_INTERVAL: Columns = {"95% interval": ("low", "high")}
-
 _WEIGHTS: Columns = {
     "Feature": "feature",
     "True weight": "true_weight",
     "Weight": "weight",
     "SE": "se",
-    **_INTERVAL,
+    **INTERVAL,
     "Bootstrap interval": ("bootstrap_low", "bootstrap_high"),
     "p, corrected": "p_corrected",
     "Used, unit length": "relative",
@@ -48,7 +47,7 @@ _AXIS: Columns = {"About": "target", "Axis": "axis"}
 _EFFICIENCY: Columns = {
     "Measure": "measure",
     "Efficiency": "efficiency",
-    **_INTERVAL,
+    **INTERVAL,
     "Observer": "observer",
     "Ideal": "ideal",
     "Reference": "reference",
@@ -146,21 +145,19 @@ def sections(result: Result) -> list[Section]:
             )
         )
     if "fit" in tables:
+        grids = [
+            shown("Models", "fit", _MODELS),
+            shown("Other parameters", "fit", _PARAMETERS, only_chosen=True),
+        ]
+        if "level_check" in tables:
+            grids.append(shown("The signal beyond the features", "level_check", _LEVELS))
         found.append(
             Section(
                 "How well the model fits",
                 "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
                 "model's own curve, so one that predicts them worse can pass where a better one does not.",
                 ["calibration"],
-                [
-                    shown("Models", "fit", _MODELS),
-                    shown("Other parameters", "fit", _PARAMETERS, only_chosen=True),
-                    *(
-                        [shown("The signal beyond the features", "level_check", _LEVELS)]
-                        if "level_check" in tables
-                        else []
-                    ),
-                ],
+                grids,
             )
         )
     if "internal_noise" in tables:

@@ -12,8 +12,9 @@ from matplotlib.ticker import PercentFormatter
 from idealobserver.core.arrays import Floats
 from idealobserver.core.grouping import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.layout import AGAINST_OTHERS
-from idealobserver.fmri.summary import broadest, is_pair
+from idealobserver.fmri.group import group_table_name
+from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
+from idealobserver.fmri.summary import contrast_label
 from idealobserver.reporting.brain import Brain, Colours
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import BLUE, GREY, PAGE_WIDTH, PaperFigure, panels, shortened
@@ -33,7 +34,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if set(_LEADS) & set(tables["accuracy"])
         else ""
     )
-    some = " Only the broadest contrasts are drawn." * (len(_overall(result, "accuracy")) > _MOST_ROWS)
+    some = " Only the broadest contrasts are drawn." if len(_overall(result, "accuracy")) > _MOST_ROWS else ""
     found = {
         "accuracy": Drawing(
             _accuracy,
@@ -52,11 +53,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
             if prefixes[0] + kind in result.arrays:
                 caption = (
                     f"{meaning}. Red favours the class named first. Each slice passes through its map's "
-                    "peak; "
+                    f"peak; colours are not tests of significance.{whose}"
                 )
-                found[kind] = Drawing(
-                    partial(_maps, kind=kind), f"{caption}colours are not tests of significance.{whose}"
-                )
+                found[kind] = Drawing(partial(_maps, kind=kind), caption)
     if "transfer" in tables:
         found["transfer"] = Drawing(
             _transfer,
@@ -72,7 +71,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
 
 def _overall(result: Result, name: str) -> pd.DataFrame:
     """The group's version of a table, if there is one."""
-    return result.tables.get("group" if name == "accuracy" else f"group_{name}", result.tables[name])
+    return result.tables.get(group_table_name(name), result.tables[name])
 
 
 def _parts(table: pd.DataFrame, leads: Sequence[str] = _LEADS) -> list[tuple[str, pd.DataFrame]]:
@@ -89,10 +88,7 @@ def _accuracy(result: Result) -> Figure:
         table = broadest(table) if set(_LEADS) & set(table) or wide.empty else wide
         table = table.nlargest(_MOST_ROWS, "balanced_accuracy").sort_index()
     leads = [name for name in _LEADS if name in table]
-    names = [
-        ", ".join(filter(None, [group_name(leads, row[leads].tolist()), row["contrast"]]))
-        for _, row in table.iterrows()
-    ]
+    names = [contrast_label(row, leads) for _, row in table.iterrows()]
     figure = PaperFigure(figsize=(0.8 * PAGE_WIDTH, 0.8 + 0.15 * len(table)), layout="constrained")
     axes, y = figure.add_subplot(), np.arange(len(table))
     axes.hlines(y, table["low"], table["high"], color=BLUE)
@@ -109,11 +105,9 @@ def _confusion(result: Result) -> Figure:
     table = broadest(result.tables["confusion"])
     parts = _parts(table[table["contrast"] == table["contrast"].iloc[0]])
     if len(parts) > _MOST_MATRICES:
-        parts = sorted(parts, key=lambda part: -part[1].query("state == predicted")["share"].mean())[
-            :_MOST_MATRICES
-        ]
+        parts.sort(key=lambda part: -part[1].query("state == predicted")["share"].mean())
     return _matrices(
-        parts,
+        parts[:_MOST_MATRICES],
         ("state", "predicted", "share"),
         ("True class", "Predicted class", "Share of trials (%)"),
         (0, 100),
@@ -156,9 +150,8 @@ def _matrices(
     for axes, (title, rows) in zip(grid, parts, strict=True):
         down, across = (list(dict.fromkeys(rows[name])) for name in columns[:2])
         across = [name for name in down if name in across] if set(across) <= set(down) else across
-        cells = 100 * rows.groupby(list(columns[:2]))[columns[2]].mean().unstack().loc[down, across].to_numpy(
-            float
-        )
+        means = rows.groupby(list(columns[:2]))[columns[2]].mean().unstack()
+        cells = 100 * means.loc[down, across].to_numpy(float)
         image = axes.imshow(
             cells,
             vmin=limits[0],
@@ -190,7 +183,8 @@ def _maps(result: Result, kind: str) -> Figure:
     against_rest = index[index["contrast"].str.contains(AGAINST_OTHERS)]
     index = (against_rest if len(against_rest) else index).head(_MOST_MAPS)
     maps = result.arrays[prefix + kind][index["volume"].to_numpy()]
-    brain, (figure, grid) = Brain(result.arrays, prefix), panels(len(maps), height=2.0)
+    brain = Brain(result.arrays, prefix)
+    figure, grid = panels(len(maps), height=2.0)
     limit = float(np.quantile(np.abs(maps), 0.999)) or 1.0
     colours = Colours("RdBu_r", -limit, limit, 0.15 * limit)
     for axes, (_, row), values in zip(grid, index.iterrows(), maps, strict=True):

@@ -34,9 +34,8 @@ def data_sentences(result: Result) -> Iterator[str]:
     yield f"We decoded {names} with idealobserver {result.version} (seed {result.seed}){separately}."
     design = settings.get("design")
     if design in ("series", "blocks", "trials"):
-        confounds = f", cleared of {counted(len(settings['confound_columns']), 'confound')}," * bool(
-            settings["confound_columns"]
-        )
+        n_confounds = len(settings["confound_columns"])
+        confounds = f", cleared of {counted(n_confounds, 'confound')}," if n_confounds else ""
         yield f"Within each run, every voxel was linearly detrended{confounds} and z-scored."
     if design == "blocks":
         yield f"Volumes took the label of the block that was on {settings['delay']:g} s earlier."
@@ -49,9 +48,10 @@ def data_sentences(result: Result) -> Iterator[str]:
 def _model(result: Result) -> Iterator[str]:
     settings = result.settings
     if settings["model"] == "pca":
+        robust = "robust " if settings["robust"] else ""
         yield (
             "The classifier was linear discriminant analysis with equal priors, on the leading "
-            f"{'robust ' * settings['robust']}principal components of each contrast's training trials "
+            f"{robust}principal components of each contrast's training trials "
             f"(at most {_setting(settings['components'], COMPONENTS)})."
         )
     else:

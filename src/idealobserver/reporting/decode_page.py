@@ -1,14 +1,10 @@
 """The sections of the report of `decode`."""
 
 from idealobserver.core.result import Result
-from idealobserver.reporting.page import Columns, Grid, Section, dropped_section, grid
+from idealobserver.fmri.group import group_table_name
+from idealobserver.reporting.page import INTERVAL, Columns, Grid, Section, dropped_section, grid
 
-_TESTS: Columns = {
-    "95% interval": ("low", "high"),
-    "p": "p",
-    "p, corrected": "p_corrected",
-    "Subjects": "n_subjects",
-}
+_TESTS: Columns = {**INTERVAL, "p": "p", "p, corrected": "p_corrected", "Subjects": "n_subjects"}
 _ACCURACY: Columns = {
     "Contrast": "contrast",
     "Accuracy": "accuracy",
@@ -91,7 +87,7 @@ def sections(result: Result) -> list[Section]:
 
 def grids(result: Result, title: str, name: str, columns: Columns) -> list[Grid]:
     """A table, after its version over subjects if there is one."""
-    titles = {"group" if name == "accuracy" else f"group_{name}": f"{title}, over subjects", name: title}
+    titles = {group_table_name(name): f"{title}, over subjects", name: title}
     return [
         grid(words, source, result.tables[source], columns, _leads(result))
         for source, words in titles.items()

@@ -38,5 +38,5 @@ def _step(result: Result) -> Figure:
             if (rows := (move == kind) & unwrapped).any():
                 lines = np.stack([first[rows], second[rows], first[rows] * np.nan], axis=1).reshape(-1, 2)
                 axes.plot(*lines.T, color=colour, label=label, zorder=1)
-        axes.set(title=f"Interval {interval}" * (len(grid) > 1), xlabel="x (°)", aspect="equal")
+        axes.set(title=f"Interval {interval}" if len(grid) > 1 else "", xlabel="x (°)", aspect="equal")
     return finish(figure, "y (°)")

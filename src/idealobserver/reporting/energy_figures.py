@@ -80,10 +80,8 @@ def _velocity(result: Result) -> Figure:
     )
     figure, (axes,) = panels(1, height=3.2)
     if len(field) > 1 and field["vx"].notna().any():
-        spacing, fastest = (
-            max(field["column"].diff().max(), field["row"].diff().max()),
-            np.hypot(field["vx"], field["vy"]).max(),
-        )
+        spacing = max(field["column"].diff().max(), field["row"].diff().max())
+        fastest = np.hypot(field["vx"], field["vy"]).max()
         arrows = axes.quiver(
             *field.to_numpy().T,
             color=BLUE,

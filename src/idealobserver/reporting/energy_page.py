@@ -19,21 +19,10 @@ def sections(result: Result) -> list[Section]:
     """The report's one section."""
     if "velocity" in result.tables:
         text = "Velocities are in pixels a frame. Strength is the best plane's energy over the mean energy."
-        return [
-            Section(
-                "Velocity",
-                text,
-                ["velocity"],
-                [grid("Velocities", "velocity", result.tables["velocity"], _VELOCITY, [])],
-            )
-        ]
+        velocities = grid("Velocities", "velocity", result.tables["velocity"], _VELOCITY, [])
+        return [Section("Velocity", text, ["velocity"], [velocities])]
     files = ", ".join(
         [*(f"`{name}.csv`" for name in result.tables), *(f"`{name}.npy`" for name in result.arrays)]
     )
-    return [
-        Section(
-            "What was written",
-            f"The numbers are in {files}.",
-            ["preview.gif", "shares", "means", "directions"],
-        )
-    ]
+    figures = ["preview.gif", "shares", "means", "directions"]
+    return [Section("What was written", f"The numbers are in {files}.", figures)]

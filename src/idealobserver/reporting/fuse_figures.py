@@ -118,11 +118,9 @@ def _sigmas(result: Result) -> Figure:
 
 def _conflict(result: Result) -> Figure:
     by, table = result.settings["by"], _cues(result.tables["conflict"], result)
-    levels, series = (
-        drawn_groups(table, by[1:]),
-        list(_cues(result.tables["fusion"], result)["series"].unique()),
-    )
-    predicted = _cues(result.tables["fusion"], result).groupby("series")["predicted_weight"].first()
+    levels, fusion = drawn_groups(table, by[1:]), _cues(result.tables["fusion"], result)
+    series = list(fusion["series"].unique())
+    predicted = fusion.groupby("series")["predicted_weight"].first()
     figure, grid = panels(len(levels))
     for axes, (name, level) in zip(grid, levels, strict=True):
         for label, rows in level.groupby("series", sort=False):
@@ -142,9 +140,8 @@ def _conflict(result: Result) -> Figure:
                 axes.plot(own["conflict"], own["weight"], ".-", color=look["color"], alpha=0.3, linewidth=0.7)
             # Where groups have their own sizes of conflict, the median joins the first of each, and so on.
             shared = rows["conflict"].nunique() <= rows.groupby(by[0]).size().max()
-            medians = rows.groupby(rows["conflict"] if shared else rows.groupby(by[0]).cumcount())[
-                ["conflict", "weight"]
-            ].median()
+            sizes = rows["conflict"] if shared else rows.groupby(by[0]).cumcount()
+            medians = rows.groupby(sizes)[["conflict", "weight"]].median()
             axes.plot(medians["conflict"], medians["weight"], linewidth=2, label=label, **look)
         span = (min(0, table["weight"].min()) - 0.08, max(1, table["weight"].max()) + 0.08)
         axes.set(

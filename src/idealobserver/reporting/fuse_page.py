@@ -3,6 +3,7 @@
 from idealobserver.core.result import Result
 from idealobserver.cues.fusion_summary import MODEL_NAMES
 from idealobserver.reporting.page import (
+    INTERVAL,
     Columns,
     Section,
     dropped_section,
@@ -45,12 +46,7 @@ _CONDITIONS: Columns = {
     "Residual SD": "residual_sigma",
     "Goodness of fit, p": "goodness_p",
 }
-_CONFLICT: Columns = {
-    "Conflict": "conflict",
-    "Trials": "n_trials",
-    "Weight": "weight",
-    "95% interval": ("low", "high"),
-}
+_CONFLICT: Columns = {"Conflict": "conflict", "Trials": "n_trials", "Weight": "weight", **INTERVAL}
 
 
 def sections(result: Result) -> list[Section]:
@@ -58,7 +54,9 @@ def sections(result: Result) -> list[Section]:
     tables, by = result.tables, result.settings["by"]
     fusion, models = tables["fusion"], tables["models"].replace({"model": MODEL_NAMES})
     together: Columns = {"Cues": "combination"} if fusion["combination"].nunique() > 1 else {}
-    cue, whole = {**together, "Cue": "cue"}, fusion.drop_duplicates([*by, "combination"])
+    tested_on: Columns = {"Tested on": "tested_on"} if together else {}
+    cue: Columns = {**together, "Cue": "cue"}
+    whole = fusion.drop_duplicates([*by, "combination"])
     lapse = with_intervals(Lapse="lapse") if result.settings["lapse"] else {}
     found = [
         Section(
@@ -78,15 +76,7 @@ def sections(result: Result) -> list[Section]:
             "model that is not rejected is not thereby proved: where one cue is far better than the others, "
             "optimal fusion and the best cue alone predict nearly the same.",
             [],
-            [
-                grid(
-                    "Models",
-                    "models",
-                    models,
-                    {**({"Tested on": "tested_on"} if together else {}), **_MODELS},
-                    by,
-                )
-            ],
+            [grid("Models", "models", models, {**tested_on, **_MODELS}, by)],
         ),
         Section(
             "Each set of cues",

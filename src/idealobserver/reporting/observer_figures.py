@@ -13,6 +13,7 @@ from idealobserver.reporting.style import (
     drawn_groups,
     finish,
     first_groups,
+    guide_line,
     panels,
     plain_log,
     points,
@@ -25,9 +26,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
     table, found = result.tables["thresholds"], {}
     if "n_dots" in table and table["threshold"].notna().any():
         text = f"The {threshold_name(result.settings)} against the number of dots. Bars are 95% intervals."
-        found["thresholds"] = Drawing(
-            _thresholds, text + " Grey markers are recorded thresholds." * ("recorded" in result.tables)
-        )
+        if "recorded" in result.tables:
+            text += " Grey markers are recorded thresholds."
+        found["thresholds"] = Drawing(_thresholds, text)
     text = "Accuracy at the levels near the threshold, with 95% intervals where it was simulated."
     return found | {"accuracy": Drawing(_accuracy, text + first_groups(len(table)))}
 
@@ -80,7 +81,7 @@ def _accuracy(result: Result) -> Figure:
             color=BLUE,
             markersize=2.5,
         )
-        axes.axhline(criterion, color=GREY, linewidth=0.5, zorder=0)
+        guide_line(axes, criterion)
         axes.plot(
             row[["low", "high"]].clip(upper=result.settings["levels"][1]).iloc[0],
             [criterion] * 2,

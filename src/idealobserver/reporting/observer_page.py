@@ -1,14 +1,14 @@
 """The sections of the report of `observer_threshold` and `dots.threshold`."""
 
 from idealobserver.core.result import Result
-from idealobserver.reporting.page import Columns, Section, grid
+from idealobserver.reporting.page import INTERVAL, Columns, Section, grid
 from idealobserver.reporting.threshold_page import THRESHOLDS
 
 _EFFICIENCY: Columns = {
     "Threshold": "threshold",
     "Model's threshold": "reference_threshold",
     "Efficiency": "efficiency",
-    "95% interval": ("low", "high"),
+    **INTERVAL,
 }
 
 
@@ -27,12 +27,6 @@ def sections(result: Result) -> list[Section]:
     if "efficiency" in tables:
         leads = list(tables["efficiency"].loc[:, :"threshold"].columns[:-1])
         text = "The square of the model's threshold over the recorded one. The stimuli must have been alike."
-        found.append(
-            Section(
-                "Efficiency",
-                text,
-                [],
-                [grid("Efficiency", "efficiency", tables["efficiency"], _EFFICIENCY, leads)],
-            )
-        )
+        efficiency = grid("Efficiency", "efficiency", tables["efficiency"], _EFFICIENCY, leads)
+        found.append(Section("Efficiency", text, [], [efficiency]))
     return found

@@ -13,6 +13,8 @@ from idealobserver.core.result import Result
 # Headings, each for a column or for the two columns of an interval.
 Columns: TypeAlias = dict[str, str | tuple[str, str]]
 
+INTERVAL: Columns = {"95% interval": ("low", "high")}
+MEANS: Columns = {"Mean": "mean", **INTERVAL, "Groups": "n_groups"}
 MOST_ROWS = 400
 
 
@@ -65,7 +67,7 @@ def internal_noise_section(table: pd.DataFrame, leads: Sequence[str]) -> Section
     """The noise that repeated stimuli showed."""
     columns: Columns = {
         "Internal over external noise": "internal_noise",
-        "95% interval": ("low", "high"),
+        **INTERVAL,
         "Repeated stimuli": "n_repeated",
         "Agreement": "agreement",
     }
@@ -78,20 +80,10 @@ def internal_noise_section(table: pd.DataFrame, leads: Sequence[str]) -> Section
 
 def group_section(means: pd.DataFrame, leads: Sequence[str], words: dict[str, str], feature: str) -> Section:
     """The means over groups. ``words`` name their quantities, and ``feature`` heads what those belong to."""
-    columns: Columns = {
-        "Quantity": "quantity",
-        feature: "feature",
-        "Mean": "mean",
-        "95% interval": ("low", "high"),
-        "Groups": "n_groups",
-    }
+    columns: Columns = {"Quantity": "quantity", feature: "feature", **MEANS}
     text = f"Means over `{leads[0]}`, in which each counts once, however many trials it has."
-    return Section(
-        "Across groups",
-        text,
-        [],
-        [grid("Means", "group", means.replace({"quantity": words}), columns, leads)],
-    )
+    table = grid("Means", "group", means.replace({"quantity": words}), columns, leads)
+    return Section("Across groups", text, [], [table])
 
 
 def grid(title: str, source: str, table: pd.DataFrame, columns: Columns, leads: Sequence[str]) -> Grid:

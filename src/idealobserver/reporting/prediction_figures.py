@@ -6,6 +6,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from idealobserver.core.result import Result
+from idealobserver.dots.flow import mean_over_dots
+from idealobserver.dots.illustration import MOST_FOLLOWED
 from idealobserver.dots.prediction_summary import MODEL_NAMES
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import (
@@ -15,6 +17,7 @@ from idealobserver.reporting.style import (
     drawn_groups,
     finish,
     first_groups,
+    guide_line,
     panels,
     points,
     series_look,
@@ -44,7 +47,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         text = (
             f"EM on one step of the trial in place {result.settings['shown']}. Above, the first frame "
             "(open), the second (filled), and matches that are darker the likelier they are. Below, "
-            "the velocity field, with arrows to one scale. At most 500 dots are followed."
+            f"the velocity field, with arrows to one scale. At most {MOST_FOLLOWED} dots are followed."
         )
         found["iterations"] = Drawing(_iterations, text)
         found["free_energy"] = Drawing(_free_energy, "That step's free energy.")
@@ -61,7 +64,7 @@ def _scores(result: Result) -> Figure:
         points(axes, np.arange(len(groups)) + 0.2 * (place - 1), limits, label=label, **series_look(place))
     axes.set_xticks(range(len(groups)), [name for name, _ in groups], rotation=45 * (len(groups) > 3))
     axes.set(xlim=(-0.6, len(groups) - 0.4), xlabel="Group" if result.settings["by"] else "Model")
-    axes.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+    guide_line(axes, 0)
     return finish(figure, "Held-out gain (nats a trial)")
 
 
@@ -103,10 +106,8 @@ def _iterations(result: Result) -> Figure:
     )
     figure, grid = panels(2 * len(counts), most_across=len(counts), height=2.3)
     drawn, size = first[: velocities.shape[1]], min(3, 25 / np.sqrt(len(first)))
-    longest, extent = (
-        float(np.nanmax(np.linalg.norm(velocities, axis=-1), initial=0)),
-        np.nanmax(first) - np.nanmin(first),
-    )
+    longest = float(np.nanmax(np.linalg.norm(velocities, axis=-1), initial=0))
+    extent = np.nanmax(first) - np.nanmin(first)
     for stage, (count, above, below) in enumerate(zip(counts, grid, grid[len(counts) :], strict=False)):
         _, dots, partners, shares = matches[matches[:, 0] == stage].T
         lines = np.stack([first[dots.astype(int)], second[partners.astype(int)]], axis=1)
@@ -130,9 +131,7 @@ def _iterations(result: Result) -> Figure:
             width=0.008,
         )
         above.set(title=f"Iteration {count}", aspect="equal")
-        speed = np.linalg.norm(np.nan_to_num(velocities[stage]).sum(axis=0)) / max(
-            np.isfinite(velocities[stage, :, 0]).sum(), 1
-        )
+        speed = np.linalg.norm(mean_over_dots(velocities[stage]))
         below.set(
             title=f"Mean {speed:.2g}° a step",
             xlabel="x (°)",

@@ -3,6 +3,7 @@
 from idealobserver.core.result import Result
 from idealobserver.dots.prediction_summary import MODEL_NAMES
 from idealobserver.reporting.page import (
+    INTERVAL,
     Columns,
     Section,
     dropped_section,
@@ -34,7 +35,7 @@ _AGREEMENT: Columns = {
 _SCORES: Columns = {
     "Model": "model",
     "Nats a trial": "held_out_nats",
-    "95% interval": ("low", "high"),
+    **INTERVAL,
     **with_intervals(**{"Less slow and smooth": "difference"}),
     "Trials": "n_held_out",
 }
@@ -60,34 +61,19 @@ def sections(result: Result) -> list[Section]:
         scores = grid(
             "Held-out scores", "scores", tables["scores"].replace({"model": MODEL_NAMES}), _SCORES, by
         )
-        found.append(
-            Section(
-                "The fit",
-                text,
-                ["scores", "directions"],
-                [scores, grid("Parameters", "parameters", tables["parameters"], _PARAMETERS, by)],
-            )
-        )
+        parameters = grid("Parameters", "parameters", tables["parameters"], _PARAMETERS, by)
+        found.append(Section("The fit", text, ["scores", "directions"], [scores, parameters]))
     if "agreement" in tables:
         text = (
             "With a signal, any two observers agree because both follow it. Agreement at a coherence "
             "of zero, or beyond the true answer, is what tests the model. Chance comes from shuffled "
             "stimuli, and p-values are not corrected over rows."
         )
-        found.append(
-            Section(
-                "Agreement",
-                text,
-                ["directions"],
-                [grid("Agreement", "agreement", tables["agreement"], _AGREEMENT, by)],
-            )
-        )
+        agreement = grid("Agreement", "agreement", tables["agreement"], _AGREEMENT, by)
+        found.append(Section("Agreement", text, ["directions"], [agreement]))
     if "group" in tables:
         found.append(group_section(tables["group"], by, _WORDS, "Coherence"))
     if "em_frames" in result.arrays:
-        found.append(
-            Section(
-                "One trial", "`predictions.csv` has every trial's prediction.", ["iterations", "free_energy"]
-            )
-        )
+        text = "`predictions.csv` has every trial's prediction."
+        found.append(Section("One trial", text, ["iterations", "free_energy"]))
     return [*found, dropped_section(tables["dropped"], by)]

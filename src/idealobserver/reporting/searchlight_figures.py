@@ -16,14 +16,11 @@ _MOST_MAPS = 4
 def drawings(result: Result) -> dict[str, Drawing]:
     """The accuracy map, its significant part, and the information map."""
     prefix = result.settings["map_prefixes"][0]
-    whose = (
-        f" Files beginning `{prefix}` are shown."
-        if prefix
-        else " Means over subjects." * ("group_maps" in result.tables)
-    )
-    whose += f" The first {_MOST_MAPS} maps are drawn." * (
-        len(result.arrays[f"{prefix}accuracy"]) > _MOST_MAPS
-    )
+    whose = " Means over subjects." if "group_maps" in result.tables else ""
+    if prefix:
+        whose = f" Files beginning `{prefix}` are shown."
+    if len(result.arrays[f"{prefix}accuracy"]) > _MOST_MAPS:
+        whose += f" The first {_MOST_MAPS} maps are drawn."
     captions = {
         "significant": "Balanced accuracy of the spheres whose corrected p is at most 0.05.",
         "accuracy": "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
@@ -47,9 +44,11 @@ def _slices(result: Result, kind: str) -> Figure:
     cuts = [(place, cut) for place, values in enumerate(maps) for cut in brain.slices(values, 3)]
     figure, grid = panels(len(cuts), height=2.0)
     for axes, (place, cut) in zip(grid, cuts, strict=True):
-        row, where = index.iloc[place], brain.draw(axes, maps[place] * shown[place], cut, colours)
-        tasks = f"{row['train_task']} to {row['test_task']}" if "train_task" in row else ""
-        title = tasks or str(row["contrast"]).replace("all", "all classes", row["contrast"] == "all")
+        where = brain.draw(axes, maps[place] * shown[place], cut, colours)
+        row = index.iloc[place]
+        title = "all classes" if row["contrast"] == "all" else str(row["contrast"])
+        if "train_task" in row:
+            title = f"{row['train_task']} to {row['test_task']}"
         axes.set_title(f"{shortened(title, 28)}\n{where}")
     figure.colorbar(colours.scale(), ax=grid, shrink=min(1, 4 / len(grid)), label=label)
     return figure

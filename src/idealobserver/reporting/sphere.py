@@ -35,13 +35,13 @@ def sphere(result: Result) -> Figure:
     columns = {title: name for title, name in columns.items() if name in groups[0][1]}
     figure, grid = panels(len(groups) * len(columns), most_across=2, height=2.5)
     cells = [
-        (f"{title}{f': {name}' * bool(name)}", rows[column])
+        (f"{title}: {name}" if name else title, rows[column])
         for name, rows in groups
         for title, column in columns.items()
     ]
     for axes, (title, weights) in zip(grid, cells, strict=True):
         colours = _draw(axes, weights.to_numpy())
-        axes.set_title(title + " (not measurable)" * bool(weights.isna().all()))
+        axes.set_title(f"{title} (not measurable)" if weights.isna().all() else title)
     figure.colorbar(colours, ax=grid, label="Weight (unit length)", shrink=min(1.0, 1.5 / len(groups)))
     return figure
 

@@ -10,7 +10,16 @@ from matplotlib.figure import Figure
 from idealobserver.core.result import Result
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.report import drawings as drawings_of
-from idealobserver.reporting.style import BLUE, GREY, finish, panels, plain_log, points, series_look
+from idealobserver.reporting.style import (
+    BLUE,
+    GREY,
+    finish,
+    guide_line,
+    panels,
+    plain_log,
+    points,
+    series_look,
+)
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
@@ -37,13 +46,12 @@ def _chart(result: Result) -> Figure:
     for place, (name, rows) in enumerate(series):
         x = rows[layout["x"]].to_numpy()
         if "log" not in layout:
-            x = np.array([names.index(each) for each in x]) + 0.12 * (place - (series.ngroups - 1) / 2) * (
-                len(rows) == len(names)
-            )
+            shift = 0.12 * (place - (series.ngroups - 1) / 2) if len(rows) == len(names) else 0.0
+            x = np.array([names.index(each) for each in x]) + shift
         limits = rows.reindex(columns=[layout["y"], "low", "high"])
         points(axes, x, limits, joined="log" in layout, label=name, **series_look(place))
     if "line" in layout:
-        axes.axhline(layout["line"], color=GREY, linewidth=0.5, zorder=0)
+        guide_line(axes, layout["line"])
     if "band" in layout:
         axes.axhspan(*layout["band"], color=GREY, alpha=0.15, linewidth=0)
     _scale(axes, names, layout)
@@ -54,7 +62,7 @@ def _scale(axes: Any, names: list[Any], layout: Mapping[str, Any]) -> None:
     axes.set_xlabel(layout["xlabel"])
     if "log" in layout:
         axes.set_xlim(min(names) / 1.3, max(names) * 1.3)
-        axes.set_ylim(0.02 * ("y" in layout["log"]), 1.25 * axes.get_ylim()[1])
+        axes.set_ylim(0.02 if "y" in layout["log"] else 0, 1.25 * axes.get_ylim()[1])
         plain_log(axes, layout["log"])
     else:
         axes.set_xticks(range(len(names)), [str(name).replace(" vs ", "\nvs ") for name in names])

@@ -108,10 +108,8 @@ def label_features(axes: Axes, names: Sequence[str]) -> bool:
     parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
     series = len(names) > 2 and all(parts) and len({part[1] for part in parts if part}) == 1
     if series and parts[0]:
-        ticks, title = (
-            [part[2] for part in parts if part],
-            f"Feature ({shortened(parts[0][1].rstrip('_-. '), 16) or 'number'})",
-        )
+        ticks = [part[2] for part in parts if part]
+        title = f"Feature ({shortened(parts[0][1].rstrip('_-. '), 16) or 'number'})"
     else:
         ticks, title = [shortened(name, 20) for name in names], "Feature"
     every = -(-len(names) // (7 if series else 30))
@@ -119,8 +117,13 @@ def label_features(axes: Axes, names: Sequence[str]) -> bool:
     crowded = not series and len(ticks) * max(map(len, ticks)) > 28
     axes.set_xticks(range(0, len(names), every), ticks[::every], **(slant if crowded else {}))
     axes.set(xlabel=shortened(title), xlim=(-0.6, len(names) - 0.4))
-    axes.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+    guide_line(axes, 0)
     return series
+
+
+def guide_line(axes: Axes, height: float) -> None:
+    """Draw a faint horizontal line behind the data."""
+    axes.axhline(height, color=GREY, linewidth=0.5, zorder=0)
 
 
 def plain_log(axes: Axes, which: str) -> None:
@@ -129,11 +132,8 @@ def plain_log(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         decades = np.ptp(np.log10(axis.get_view_interval()))
-        axis.set_major_locator(
-            LogLocator(
-                subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 4, 5, 7)
-            )
-        )
+        subs = (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 4, 5, 7)
+        axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else subs))
         axis.set_major_formatter("{x:,g}")
         axis.set_minor_formatter(NullFormatter())
 

@@ -17,6 +17,7 @@ from idealobserver.reporting.style import (
     drawn_groups,
     finish,
     first_groups,
+    guide_line,
     label_features,
     not_measurable,
     panels,
@@ -41,9 +42,10 @@ def drawings(result: Result) -> dict[str, Drawing]:
             "reliable clusters."
         )
     )
-    marks = marks * bool(
-        result.settings["n_permutations"]
-    ) + f" At most {_MOST_SLICES} slices of the first axis are drawn." * (n_dimensions == 3)
+    if not result.settings["n_permutations"]:
+        marks = ""
+    if n_dimensions == 3:
+        marks += f" At most {_MOST_SLICES} slices of the first axis are drawn."
     words = {
         "template": "The template",
         "difference": "The difference between the conditions' classification images",
@@ -104,7 +106,7 @@ def _draw(axes: Axes, result: Result, values: Floats, tests: Any, reach: float) 
             label_features(axes, names)
         else:
             axes.set_xlabel("Feature (from 0)")
-            axes.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+            guide_line(axes, 0)
         for start, stop in np.flatnonzero(np.diff(clustered, prepend=False, append=False)).reshape(-1, 2):
             axes.axvspan(start - 0.5, stop - 0.5, color=GREY, alpha=0.15, linewidth=0)
         axes.plot(x, values, color=BLUE)
@@ -143,7 +145,7 @@ def _outline(axes: Axes, marked: Any, style: Any) -> None:
 def _tiled(volume: Any, axes: Axes) -> Floats:
     """Evenly spaced slices side by side, in one or two rows, with their numbers along the axis."""
     slices = np.unique(np.linspace(0, len(volume) - 1, _MOST_SLICES).round().astype(int))
-    n_rows = 1 + (len(slices) > 6)
+    n_rows = 2 if len(slices) > 6 else 1
     across = -(-len(slices) // n_rows)
     tiles = np.pad(
         volume[slices].astype(float),
@@ -152,5 +154,5 @@ def _tiled(volume: Any, axes: Axes) -> Floats:
     )
     labels = [" / ".join(map(str, slices[place::across])) for place in range(across)]
     axes.set_xticks((np.arange(across) + 0.5) * tiles.shape[2] - 1, labels)
-    axes.set(xlabel="Slice (from 0)" + ": upper / lower row" * (n_rows - 1), yticks=[])
+    axes.set(xlabel="Slice (from 0): upper / lower row" if n_rows == 2 else "Slice (from 0)", yticks=[])
     return np.vstack([np.hstack(list(tiles[row * across : (row + 1) * across])) for row in range(n_rows)])

@@ -65,9 +65,8 @@ def methods(result: Result) -> str:
         sentences.append(
             f"The group template is the mean over `{settings['by'][0]}`, and its tests pool all trials."
         )
-        sentences += ["Tests for the population flip the signs of whole observers."] * (
-            "p_population" in result.arrays
-        )
+        if "p_population" in result.arrays:
+            sentences.append("Tests for the population flip the signs of whole observers.")
     if "efficiency" in tables:
         sentences.append(
             "Absolute efficiency is the squared correlation of the observer's decision variable with "

@@ -2,6 +2,7 @@
 
 from idealobserver.core.result import Result
 from idealobserver.reporting.page import (
+    INTERVAL,
     Columns,
     Section,
     dropped_section,
@@ -34,13 +35,14 @@ _FIT: Columns = {
     "Bias": "bias",
     **{f"Prior's blur, axis {axis}": f"blur_{axis}" for axis in range(3)},
 }
-_EFFICIENCY: Columns = {"Measure": "measure", "Efficiency": "efficiency", "95% interval": ("low", "high")}
+_EFFICIENCY: Columns = {"Measure": "measure", "Efficiency": "efficiency", **INTERVAL}
 
 
 def sections(result: Result) -> list[Section]:
     """The report's sections."""
     tables, settings, by = result.tables, result.settings, result.settings["by"]
     lead, pooled = ("group_", " Pooled tests speak of these observers alone.") if by else ("", "")
+    each_tests = [grid("Tests", "tests", tables["tests"], _TESTS, by)] if by else []
     found = [
         Section(
             "What the observer used",
@@ -59,10 +61,7 @@ def sections(result: Result) -> list[Section]:
             if by
             else "How the noise was read, and what prior the responses chose.",
             ["groups"],
-            [
-                *[grid("Tests", "tests", tables["tests"], _TESTS, by)] * bool(by),
-                grid("Fits", "fit", tables["fit"], _FIT, by),
-            ],
+            [*each_tests, grid("Fits", "fit", tables["fit"], _FIT, by)],
         ),
     ]
     if "efficiency" in tables:
@@ -70,23 +69,10 @@ def sections(result: Result) -> list[Section]:
             "Absolute efficiency counts every loss of a linear observer. Sampling efficiency counts only "
             "the loss from the template's shape, so the gap between them is due to internal noise."
         )
-        found.append(
-            Section(
-                "How efficiently",
-                text,
-                [],
-                [grid("Efficiencies", "efficiency", tables["efficiency"], _EFFICIENCY, by)],
-            )
-        )
+        efficiency = grid("Efficiencies", "efficiency", tables["efficiency"], _EFFICIENCY, by)
+        found.append(Section("How efficiently", text, [], [efficiency]))
     if "internal_noise" in tables:
         found.append(internal_noise_section(tables["internal_noise"], by))
     if "group" in tables:
-        found.append(
-            group_section(
-                tables["group"],
-                by,
-                {"efficiency": "Efficiency"},
-                "Measure",
-            )
-        )
+        found.append(group_section(tables["group"], by, {"efficiency": "Efficiency"}, "Measure"))
     return [*found, dropped_section(tables["dropped"], by)]

@@ -29,9 +29,8 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     table, found = result.tables["thresholds"], {}
     if len(result.tables["levels"]):
-        zero = " Trials of level zero are drawn at the left edge." * bool(
-            result.settings["log"] and (result.tables["levels"]["level"] == 0).any()
-        )
+        at_edge = result.settings["log"] and (result.tables["levels"]["level"] == 0).any()
+        zero = " Trials of level zero are drawn at the left edge." if at_edge else ""
         text = (
             f"The responses and the fitted curve, and the {threshold_name(result.settings)}, with 95% "
             "intervals."
@@ -39,9 +38,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["curves"] = Drawing(_curves, text + zero + first_groups(len(table)))
     if len(table) > 1 and table["threshold"].notna().any():
         text = "Each group's threshold with its 95% interval. Open markers are extrapolated."
-        found["thresholds"] = Drawing(
-            _thresholds, text + f" At most {_MOST_PLACES} are drawn across." * (len(table) > _MOST_PLACES)
-        )
+        if len(table) > _MOST_PLACES:
+            text += f" At most {_MOST_PLACES} are drawn across."
+        found["thresholds"] = Drawing(_thresholds, text)
     return found
 
 
@@ -56,17 +55,10 @@ def _curves(result: Result) -> Figure:
         len(groups), most_across=3 if len(groups) <= 6 else 4, height=2.4 if len(groups) <= 6 else 1.5
     )
     log = settings["log"] and bool(result.tables["levels"]["level"].max() > 0)
+    bottom = min(result.tables["levels"]["observed"].min() - 0.1, 0.4) if settings["forced_choice"] else -0.04
     for axes, (name, rows) in zip(grid, groups, strict=True):
-        labels, row = tuple(rows[name].iloc[0] for name in by), rows.iloc[0]
-        axes.set(
-            title=name,
-            ylim=(
-                -0.04
-                if not settings["forced_choice"]
-                else min(result.tables["levels"]["observed"].min() - 0.1, 0.4),
-                1.04,
-            ),
-        )
+        labels, row = tuple(rows[lead].iloc[0] for lead in by), rows.iloc[0]
+        axes.set(title=name, ylim=(bottom, 1.04))
         if axes in grid[-4:]:
             axes.set_xlabel(shortened(settings["level"], 24))
         if labels not in data:
@@ -87,7 +79,8 @@ def _curves(result: Result) -> Figure:
             height = np.interp(row["threshold"], curves[labels]["level"], curves[labels]["fitted"])
             axes.plot(np.clip([row["low"], row["high"]], *axes.get_xlim()), [height] * 2, color=ORANGE)
             axes.plot(row["threshold"], height, "s", color=ORANGE, label="Threshold")
-        plain_log(axes, "x" * log)
+        if log:
+            plain_log(axes, "x")
     outcome = (
         "P(correct)" if settings["forced_choice"] else f"P(“{shortened(str(settings['positive']), 12)}”)"
     )
@@ -105,9 +98,8 @@ def _thresholds(result: Result) -> Figure:
     for index, (labels, positions) in enumerate(series):
         rows, look = table.iloc[positions], series_look(index)
         rows = rows[rows[by[0]].isin(places)]
-        x = np.array([places.index(label) for label in rows[by[0]]]) + 0.6 * (
-            index - (len(series) - 1) / 2
-        ) / len(series)
+        shift = 0.6 * (index - (len(series) - 1) / 2) / len(series)
+        x = np.array([places.index(label) for label in rows[by[0]]]) + shift
         points(
             axes,
             x,
@@ -127,5 +119,6 @@ def _thresholds(result: Result) -> Figure:
         range(len(places)), [shortened(str(place), 16) for place in places], rotation=90 * crowded
     )
     axes.set(xlabel=shortened(by[0]), xlim=(-0.6, len(places) - 0.4), ylim=span)
-    plain_log(axes, "y" * result.settings["log"])
+    if result.settings["log"]:
+        plain_log(axes, "y")
     return finish(figure, f"Threshold ({shortened(result.settings['level'], 20)})")

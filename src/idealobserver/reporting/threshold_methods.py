@@ -10,7 +10,7 @@ def methods(result: Result) -> str:
     """The paragraph."""
     settings, table = result.settings, result.tables["thresholds"]
     outcome = "a correct response" if settings["forced_choice"] else f"the response `{settings['positive']}`"
-    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " * (settings["lapse"] == "fit")
+    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if settings["lapse"] == "fit" else ""
     height = (
         "midway between its asymptotes"
         if settings["criterion"] == "midpoint"

@@ -2,6 +2,8 @@
 
 from idealobserver.core.result import Result
 from idealobserver.reporting.page import (
+    INTERVAL,
+    MEANS,
     Columns,
     Section,
     dropped_section,
@@ -10,7 +12,7 @@ from idealobserver.reporting.page import (
     with_intervals,
 )
 
-THRESHOLDS: Columns = {"Threshold": "threshold", "95% interval": ("low", "high"), "Trials": "n_trials"}
+THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
 _SHAPE = with_intervals(Slope="slope", JND="jnd", Lapse="lapse", Guess="guess")
 _FIT: Columns = {
     "Log-likelihood": "log_likelihood",
@@ -61,33 +63,14 @@ def sections(result: Result) -> list[Section]:
     ]
     if "detection" in tables:
         text = "Each level against the trials of level zero. A rate of 0 or 1 is moved by half a trial."
-        found.append(
-            Section(
-                "Detection",
-                text,
-                [],
-                [grid("d′ and criterion", "detection", tables["detection"], _DETECTION, by)],
-            )
-        )
+        detection = grid("d′ and criterion", "detection", tables["detection"], _DETECTION, by)
+        found.append(Section("Detection", text, [], [detection]))
     if "differences" in tables:
         grids = [grid("Differences", "differences", tables["differences"], _DIFFERENCES, by[:-1])]
         if "group_differences" in tables:
-            means: Columns = {
-                "Conditions": "feature",
-                "Mean": "mean",
-                "95% interval": ("low", "high"),
-                "Groups": "n_groups",
-            }
-            grids.insert(
-                0,
-                grid(
-                    f"Mean differences over {by[0]}",
-                    "group_differences",
-                    tables["group_differences"],
-                    means,
-                    by[:-1],
-                ),
-            )
+            title, means = f"Mean differences over {by[0]}", tables["group_differences"]
+            columns: Columns = {"Conditions": "feature", **MEANS}
+            grids.insert(0, grid(title, "group_differences", means, columns, by[:-1]))
         text = f"Each pair of levels of `{by[-1]}`. The p-values are corrected over those pairs."
         found.append(Section("Differences between conditions", text, [], grids))
     if by:
