@@ -269,3 +269,8 @@ def test_made_movies_videos_and_tables_agree_and_feed_credit():
         ]
     )
     assert ido.load("out").tables["weights"]["weight"].idxmax() == 3 and Path("out/sphere.svg").exists()
+
+
+def test_a_frequency_of_zero_is_refused_and_not_replaced_by_the_default():
+    with pytest.raises(ido.InputError, match="above 0"):
+        ido.energy.band_table(np.ones(SHAPE), velocity=(1, 0), frequency=0)

@@ -86,7 +86,7 @@ def band_table(
         raise InputError("Give a partition, or a velocity and frequency for the 13 bands, but not both.")
     made = stored.settings if stored.settings.get("standard_bands") else {}
     velocity = made.get("velocity") if velocity is None else velocity
-    frequency = frequency or made.get("frequency", FREQUENCY)
+    frequency = made.get("frequency", FREQUENCY) if frequency is None else frequency
     if partition is None and velocity is None:
         raise InputError(
             "Say about which velocity to lay the bands, with `--velocity X Y`, or give a partition."
