@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Labels
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, matches
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
 
 
 def response_counts(trials: Trials) -> dict[Any, int]:

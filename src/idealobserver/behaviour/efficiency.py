@@ -20,11 +20,12 @@ from idealobserver.behaviour.ideal import (
 from idealobserver.behaviour.weight_tables import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.decisions import decide
-from idealobserver.core.errors import OK, IdealObserverWarning, NotMeasurableError, listing, unmeasured
+from idealobserver.core.errors import OK, IdealObserverWarning, NotMeasurableError, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.seeds import child_seed
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.stats.alignment import noise_cosine
 from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.information import table_information

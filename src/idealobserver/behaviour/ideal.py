@@ -8,9 +8,10 @@ from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.behaviour.stimuli import centred_evidence, neutral_values
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.core.errors import NotMeasurableError, listing
+from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.stats.design import varies
 from idealobserver.stats.discriminant import Discriminant, discriminant
 from idealobserver.stats.intervals import unit_length

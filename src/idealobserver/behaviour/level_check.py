@@ -14,11 +14,11 @@ from idealobserver.core.errors import (
     NotMeasurableError,
     NotMeasurableWarning,
     PoorFitWarning,
-    p_text,
 )
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import p_text
 from idealobserver.stats.probit_fit import ProbitFit, with_features
 
 NO_WEIGHTS = "no weights: the observer's could not be measured"

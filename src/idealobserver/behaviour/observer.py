@@ -10,11 +10,12 @@ from scipy.special import ndtr
 from idealobserver.behaviour.coding import in_order, is_label
 from idealobserver.behaviour.stimuli import centred_evidence
 from idealobserver.core.arrays import Floats, Labels
-from idealobserver.core.errors import OK, InputError, check_choice, listing
+from idealobserver.core.errors import OK, InputError, check_choice
 from idealobserver.core.labels import decode, encode
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.stats.probit import TIED, Variance, inverse_spread, lapsing, linear_inverse_spread
 
 

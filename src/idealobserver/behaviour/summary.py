@@ -8,8 +8,9 @@ import pandas as pd
 
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.errors import OK
 from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.wording import cause, counted, listing, p_text
 
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
 

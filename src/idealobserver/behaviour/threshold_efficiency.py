@@ -5,9 +5,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import OK, InputError, cause, listing
+from idealobserver.core.errors import OK, InputError
 from idealobserver.core.labels import label_key
 from idealobserver.core.result import Result
+from idealobserver.core.wording import cause, listing
 from idealobserver.stats.intervals import UNKNOWN, Estimate, ratio
 
 _LIMITS = ["threshold", "low", "high"]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, sums_by
-from idealobserver.core.errors import OK, NotMeasurableError, PoorFitWarning, p_text, unmeasured
+from idealobserver.core.errors import OK, NotMeasurableError, PoorFitWarning, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import p_text
 from idealobserver.stats.detection import sensitivity
 from idealobserver.stats.goodness import equal_bins
 from idealobserver.stats.intervals import UNKNOWN, Estimate, proportion

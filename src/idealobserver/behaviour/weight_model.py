@@ -7,8 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 
 from idealobserver.behaviour.observer import check_variance
-from idealobserver.core.errors import InputError, check_count, listing
+from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.stats.design import varies
 from idealobserver.stats.probit import MOST_LAPSE, Variance
 from idealobserver.stats.probit_fit import Lapse

@@ -11,17 +11,11 @@ from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.stimuli import centred_evidence, neutral_values, wild_values
 from idealobserver.behaviour.weight_model import WeightModel
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import (
-    OK,
-    NotMeasurableError,
-    NotMeasurableWarning,
-    PoorFitWarning,
-    listing,
-    unmeasured,
-)
+from idealobserver.core.errors import OK, NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.stats.design import varies
 from idealobserver.stats.goodness import calibration, goodness_of_fit
 from idealobserver.stats.intervals import bootstrap_limits, unit_length

@@ -13,9 +13,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.core.errors import IdealObserverWarning, InputError, listing
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.folder import earlier_files
 from idealobserver.core.paths import expanded, split_name
+from idealobserver.core.wording import listing
 
 SEVERAL = Parameter(consume_multiple=True)
 

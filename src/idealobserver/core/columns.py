@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from unicodedata import normalize
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import listing
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:

@@ -9,7 +9,8 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import listing
 
 MANIFEST = "result.json"
 REPORT = "report.html"

@@ -10,11 +10,12 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import IdealObserverWarning, InputError, counted
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.serial import plain
 from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.core.wording import counted
 
 MOST_GROUPS = 2000
 _MOST_LINES = 12

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, weighed
 from idealobserver.core.columns import find_column
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode
 from idealobserver.core.padding import absent_samples
 from idealobserver.core.protocols import Observer
+from idealobserver.core.wording import listing
 
 EXCLUDED = "excluded by --where {column}"
 

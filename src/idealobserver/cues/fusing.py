@@ -11,11 +11,12 @@ import pandas as pd
 from idealobserver.behaviour.coding import is_label, response_labels
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import InputError, check_count, listing
+from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.grouping import Findings, analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.cues.comparison import Cues
 from idealobserver.cues.conditions import ResponseModel
 from idealobserver.cues.cue_table import share_single_cues, with_absent_cues

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.errors import OK
 from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.wording import cause, counted, listing, p_text
 
 MODEL_NAMES = {"optimal": "optimal fusion", "best_cue": "the best cue alone", "free": "free weights"}
 

@@ -13,10 +13,10 @@ from idealobserver.core.errors import (
     NotMeasurableError,
     NotMeasurableWarning,
     PoorFitWarning,
-    counted,
 )
 from idealobserver.core.grouping import Findings
 from idealobserver.core.seeds import generator
+from idealobserver.core.wording import counted
 from idealobserver.cues.comparison import Cues, compare_models, no_comparison
 from idealobserver.cues.conditions import Condition, JointFit
 from idealobserver.cues.fusion import weak_fusion

@@ -8,10 +8,11 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import is_label, response_counts, response_labels
 from idealobserver.core.arrays import Floats, Labels
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import usable
 from idealobserver.core.labels import label_key
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.dots.global_motion import task_of
 from idealobserver.dots.trials import DotTrials, dot_trials
 from idealobserver.io.cells import Table

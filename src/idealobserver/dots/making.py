@@ -6,8 +6,9 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import InputError, check_count, counted
+from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted
 from idealobserver.dots.rendering import frame_shape, render
 from idealobserver.dots.stimulus import RandomDots
 from idealobserver.dots.trials import DotTrials

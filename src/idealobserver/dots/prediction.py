@@ -9,11 +9,12 @@ import pandas as pd
 
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count, counted
+from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count
 from idealobserver.core.grouping import Findings, analyse_groups
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted
 from idealobserver.dots.agreement import agreement_table, convention_doubts
 from idealobserver.dots.answers import coded_trials
 from idealobserver.dots.flow import direction_of, mean_over_dots

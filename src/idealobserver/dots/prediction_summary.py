@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.errors import OK, cause, counted, p_text
+from idealobserver.core.errors import OK
 from idealobserver.core.grouping import group_lines, trials_line
+from idealobserver.core.wording import cause, counted, p_text
 
 MODEL_NAMES = {"slow_smooth": "slow and smooth", "nearest_neighbour": "nearest neighbour", "ideal": "ideal"}
 

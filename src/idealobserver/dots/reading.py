@@ -10,9 +10,10 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import folded, matching
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import combined, encode, label_key
 from idealobserver.core.result import load
+from idealobserver.core.wording import listing
 from idealobserver.dots.stimulus import MOST_AT_ONCE, RandomDots
 from idealobserver.dots.trials import DotTrials
 from idealobserver.io.arrays import map_array

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from idealobserver.behaviour.observer import group_rows
 from idealobserver.core.arrays import Bools, Floats, Ints, as_floats, blocks
-from idealobserver.core.errors import OK, InputError, PoorFitWarning, check_choice, check_count, counted
+from idealobserver.core.errors import OK, InputError, PoorFitWarning, check_choice, check_count
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted
 from idealobserver.dots.flow import Flow
 from idealobserver.dots.global_motion import GlobalMotionObserver
 from idealobserver.dots.stimulus import MOST_DOTS

@@ -15,6 +15,7 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.protocols import Observer
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import child_seed
+from idealobserver.core.wording import span
 from idealobserver.dots.bayes import BayesObserver
 from idealobserver.dots.stimulus import RandomDots
 
@@ -147,11 +148,9 @@ def _finding(table: pd.DataFrame, name: str) -> str:
     clauses = []
     for observer, rows in table.groupby("observer", sort=False):
         values = rows["threshold"].dropna()
-        found = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (values.min(), values.max())))
-        if values.empty:
-            found = "not measurable"
-        elif len(values) < len(rows):
+        found = span(values, ".3g") if len(values) else "not measurable"
+        if 0 < len(values) < len(rows):
             found += f" (not measurable for {len(rows) - len(values)} of {len(rows)})"
         clauses.append(f"{found} for `{observer}`")
-    sizes = " to ".join(dict.fromkeys(f"{size:,}" for size in (table["n_dots"].min(), table["n_dots"].max())))
+    sizes = span(table["n_dots"], ",")
     return f"With {sizes} dots, the {name} of coherence was {', and '.join(clauses)}."

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.errors import InputError, counted
+from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted
 
 if TYPE_CHECKING:
     from idealobserver.dots.stimulus import RandomDots

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import IdealObserverWarning, InputError, counted, listing
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.grouping import Findings
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.energy.measuring import band_columns
 from idealobserver.energy.stimulus import FilteredNoise
 from idealobserver.io.video import animation, lossless_video

@@ -10,18 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, blocks
-from idealobserver.core.errors import (
-    OK,
-    IdealObserverWarning,
-    InputError,
-    NotMeasurableWarning,
-    cause,
-    check_count,
-    counted,
-)
+from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning, check_count
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
+from idealobserver.core.wording import cause, counted
 from idealobserver.energy.bands import Partition
 from idealobserver.energy.filters import Screen
 from idealobserver.energy.gabor import GaborPyramid, opponent_pyramid

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
-from idealobserver.core.errors import OK, InputError, check_choice, check_count, listing
+from idealobserver.core.errors import OK, InputError, check_choice, check_count
 from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.wording import listing
 from idealobserver.fmri.decoder import Decoder, Tested
 from idealobserver.fmri.layout import CONTRAST_KINDS, Contrast, Fold
 from idealobserver.stats.accuracy import (

@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import IdealObserverWarning, listing
+from idealobserver.core.errors import IdealObserverWarning
 from idealobserver.core.grouping import Findings
+from idealobserver.core.wording import listing
 from idealobserver.fmri.layout import is_pair
 from idealobserver.stats.block_permutations import sign_flip_p, smallest_flip_p
 from idealobserver.stats.intervals import mean_interval

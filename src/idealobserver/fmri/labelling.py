@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.parallel import stage
 from idealobserver.core.paths import natural_order
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri import events as timing
 from idealobserver.fmri.cleaning import clean, nuisance_basis, trial_filters
 from idealobserver.fmri.layout import consecutive_blocks, looks_blocked

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.core.errors import NotMeasurableError, counted, listing
+from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.seeds import generator
+from idealobserver.core.wording import counted, listing
 from idealobserver.stats.resampling import resample_counts
 
 CONTRAST_KINDS = ("pairs", "others", "all")

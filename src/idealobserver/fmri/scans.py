@@ -10,9 +10,10 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.labelling import Timing, from_events, from_labels
 from idealobserver.io.bids import find_runs
 from idealobserver.io.images import ImageSource, Series, Space, read_volume

@@ -10,12 +10,13 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import InputError, NotMeasurableWarning, check_count, listing
+from idealobserver.core.errors import InputError, NotMeasurableWarning, check_count
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import matches
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.fmri.group import few_subjects
 from idealobserver.fmri.maps import Maps, in_common
 from idealobserver.fmri.models import Model

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
-from idealobserver.core.errors import InputError, NotMeasurableError, counted, listing
+from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.grouping import dropped_table
 from idealobserver.core.labels import combined, encode, label_key, matches
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.labelling import is_rest
 from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
 from idealobserver.fmri.patterns import Patterns

@@ -12,13 +12,12 @@ from idealobserver.core.errors import (
     InputError,
     NotMeasurableError,
     NotMeasurableWarning,
-    counted,
-    listing,
 )
 from idealobserver.core.grouping import Findings, dropped_table, split_table, stacked
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.maps import Maps, file_prefixes
 
 Source: TypeAlias = Trials | Callable[[], Trials]

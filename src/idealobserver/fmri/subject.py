@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Ints
-from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning, listing
+from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
 from idealobserver.core.grouping import Findings
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.fmri.decoder import Decoder
 from idealobserver.fmri.evaluation import Plan, Score, evaluate
 from idealobserver.fmri.maps import Maps, contrast_maps

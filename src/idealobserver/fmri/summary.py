@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.errors import counted, p_text
 from idealobserver.core.grouping import group_name, trials_line
+from idealobserver.core.wording import counted, p_text, span
 from idealobserver.fmri.layout import broadest, is_pair
 
 _MOST_LINES = 12
@@ -15,7 +15,7 @@ _MOST_LINES = 12
 def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The finding, the data, then the broadest contrast of each subject, region and task."""
     classes, accuracy = tables["classes"], tables["accuracy"].dropna(subset="balanced_accuracy")
-    sizes = " to ".join(dict.fromkeys(f"{size:,.0f}" for size in accuracy["n_voxels"].agg(["min", "max"])))
+    sizes = span(accuracy["n_voxels"].agg(["min", "max"]), ",.0f")
     data = trials_line(int(classes.loc[classes["decoded"], "n_trials"].sum()), tables["dropped"])
     lines = [
         _finding(tables.get("group", accuracy), grouped="group" in tables),

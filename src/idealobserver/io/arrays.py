@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.paths import natural_order, split_name
+from idealobserver.core.wording import listing
 
 SUFFIXES = (".npy", ".npz", ".mat")
 MOST_CELLS = 2**31

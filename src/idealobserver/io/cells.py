@@ -10,8 +10,9 @@ import pandas as pd
 
 from idealobserver.core.arrays import Ints
 from idealobserver.core.columns import find_column, matching
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode
+from idealobserver.core.wording import listing
 from idealobserver.io.arrays import check_cells
 
 # What R, MATLAB, Python, JavaScript, E-Prime and spreadsheets write for a missing value.

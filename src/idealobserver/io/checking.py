@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import counted, listing
 from idealobserver.core.paths import split_name
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.arrays import read_array
 from idealobserver.io.cells import MISSING
 from idealobserver.io.features import as_numbers

@@ -4,9 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import decode, encode
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 
 
 def answered_by_state(trials: Trials) -> Trials:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import matching, missing_column
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.cells import MISSING, Table
 
 

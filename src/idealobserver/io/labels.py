@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.core.wording import listing
 from idealobserver.io.cells import MISSING, Table
 from idealobserver.io.features import numbers
 

@@ -6,7 +6,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.cells import NUMBER, Table, text_places, typed
 
 _FOOTER = re.compile(

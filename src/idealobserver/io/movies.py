@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.paths import natural_order
 from idealobserver.core.result import load
+from idealobserver.core.wording import listing
 from idealobserver.io.arrays import check_cells, map_array
 from idealobserver.io.presentations import shown_places, with_conditions
 from idealobserver.io.tables import Source, read_table

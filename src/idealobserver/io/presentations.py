@@ -8,8 +8,9 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Ints
 from idealobserver.core.columns import folded
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.cells import Table
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import listing
 from idealobserver.io.arrays import flattened, read_matlab
 from idealobserver.io.cells import MOST_CELLS, Table, check_size, typed
 from idealobserver.io.delimited import scanned

@@ -8,7 +8,8 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import listing
 from idealobserver.io.cells import MISSING, Table
 from idealobserver.io.features import as_numbers, numbers, select
 from idealobserver.io.spellings import one_spelling

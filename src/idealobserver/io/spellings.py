@@ -5,7 +5,7 @@ from unicodedata import normalize
 
 from idealobserver.core.arrays import Labels
 from idealobserver.core.columns import folded
-from idealobserver.core.errors import listing
+from idealobserver.core.wording import listing
 from idealobserver.io.cells import MISSING, Table, text_places
 
 _MOST_LABELS = 200

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.columns import folded, matching
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.cells import Table, check_size, typed
 
 _MOST_NOTES = 6

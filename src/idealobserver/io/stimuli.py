@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
 from idealobserver.core.columns import folded
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.paths import natural_order, split_name
+from idealobserver.core.wording import counted, listing
 from idealobserver.io.arrays import SUFFIXES, check_cells, map_array, opening, read_array
 
 StimulusSource = str | PathLike[str] | ArrayLike

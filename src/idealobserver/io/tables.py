@@ -10,8 +10,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from idealobserver.core.columns import matching
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.paths import expanded, split_name
+from idealobserver.core.wording import listing
 from idealobserver.io.arrays import opening
 from idealobserver.io.cells import Table, text_places
 from idealobserver.io.delimited import read_delimited

@@ -7,9 +7,10 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import InputError, counted, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
 from idealobserver.io import correctness
 from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers, pair, select

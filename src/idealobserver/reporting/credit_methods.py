@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from idealobserver.core.errors import OK, counted, listing
+from idealobserver.core.errors import OK
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.reporting.sentences import internal_noise_sentences, mean_sentences, trial_sentences
 
 _VARIANCES = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from idealobserver.core.errors import counted, listing
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.layout import GAP_SECONDS
 from idealobserver.fmri.models import COMPONENTS, SHRINKAGES
 

@@ -1,7 +1,7 @@
 """The methods paragraph of `dots.make`."""
 
-from idealobserver.core.errors import listing
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
 from idealobserver.dots.stimulus import RandomDots, numbers
 
 

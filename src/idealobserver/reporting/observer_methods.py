@@ -1,7 +1,7 @@
 """The methods paragraph of `observer_threshold` and `dots.threshold`."""
 
-from idealobserver.core.errors import listing
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
 
 
 def methods(result: Result) -> str:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from idealobserver.core.errors import p_text
 from idealobserver.core.result import Result
+from idealobserver.core.wording import p_text
 
 # Headings, each for a column or for the two columns of an interval.
 Columns: TypeAlias = dict[str, str | tuple[str, str]]

@@ -13,10 +13,11 @@ import jinja2
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from idealobserver.core.errors import InputError, listing
+from idealobserver.core.errors import InputError
 from idealobserver.core.folder import REPORT, is_report, replace_files
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
 from idealobserver.reporting.page import Drawing
 from idealobserver.reporting.style import styled, to_svg
 

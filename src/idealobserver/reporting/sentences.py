@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from idealobserver.core.errors import counted, listing
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 
 
 def trial_sentences(result: Result, n_trials: int | None) -> Iterator[str]:

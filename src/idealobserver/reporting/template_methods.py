@@ -1,7 +1,7 @@
 """The methods paragraph of `template`."""
 
-from idealobserver.core.errors import listing
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
 from idealobserver.reporting.sentences import internal_noise_sentences, trial_sentences
 from idealobserver.stats.pixel_tests import CLUSTER_Z
 

@@ -1,8 +1,8 @@
 """The methods paragraph of `threshold`."""
 
 from idealobserver.behaviour.threshold_summary import curve_text
-from idealobserver.core.errors import counted
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted
 from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 

@@ -9,9 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import NotMeasurableError, counted
+from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
+from idealobserver.core.wording import counted
 from idealobserver.stats.axis_models import AxisModel, ModelName, axis_model, class_shares
 from idealobserver.stats.axis_starts import discriminant_axes, moment_axes, whitening
 from idealobserver.stats.design import standardised

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, blocks
-from idealobserver.core.errors import NotMeasurableError, listing
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.wording import listing
 
 FEWEST_TRIALS = 20
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
-from idealobserver.core.errors import NotMeasurableError, counted, listing
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.wording import counted, listing
 from idealobserver.stats.design import check_independent, collinear, standardised
 
 

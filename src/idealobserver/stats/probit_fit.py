@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.errors import OK, NotMeasurableError, counted
+from idealobserver.core.errors import OK, NotMeasurableError
+from idealobserver.core.wording import counted
 from idealobserver.stats.design import FEWEST_TRIALS, check_independent
 from idealobserver.stats.likelihood import covariance_of, maximise
 from idealobserver.stats.probit import BIAS, DELTA, LAPSE, WEIGHTS, ProbitData, ProbitLikelihood, Variance

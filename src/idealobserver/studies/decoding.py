@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 import idealobserver as ido
 from idealobserver.core.parallel import run_each
 from idealobserver.core.seeds import generator
-from idealobserver.studies.parts import SIMULATED, Claim, Part, Setup, chart, span
+from idealobserver.core.wording import span
+from idealobserver.studies.parts import SIMULATED, Claim, Part, Setup, chart
 from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
 
 _PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": 40}

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 import idealobserver as ido
-from idealobserver.studies.parts import EXACT, SIMULATED, Claim, Exhibit, Part, Setup, chart, figure_of, span
+from idealobserver.core.wording import span
+from idealobserver.studies.parts import EXACT, SIMULATED, Claim, Exhibit, Part, Setup, chart, figure_of
 
 # The coherence thresholds that the slides report for people.
 _HUMAN = (0.3, 0.5)

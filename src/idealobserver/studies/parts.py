@@ -126,8 +126,3 @@ def gathered(
         settings={"parts": described},
         seed=setup.seed,
     )
-
-
-def span(values: Any, form: str = ".1%") -> str:
-    """The least and the greatest of some numbers, in prose."""
-    return " to ".join(dict.fromkeys(format(each, form) for each in (min(values), max(values))))

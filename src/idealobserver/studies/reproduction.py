@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from os import PathLike
 
-from idealobserver.core.errors import InputError, check_choice, check_count, counted, listing
+from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.studies import decoding, features, motion
 from idealobserver.studies.parts import Part, Setup, gathered
 from idealobserver.studies.scans import haxby_scans

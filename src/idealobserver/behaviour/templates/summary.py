@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.behaviour.internal_noise import internal_noise_line
-from idealobserver.core.errors import OK, cause, counted, listing, p_text
+from idealobserver.core.errors import OK
 from idealobserver.core.grouping import group_lines, trials_line
+from idealobserver.core.wording import cause, counted, listing, p_text
 
 
 def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:

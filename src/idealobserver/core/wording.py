@@ -1,0 +1,40 @@
+"""Lists, counts and numbers as messages and summaries write them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def listing(items: Iterable[object], *, quote: str = "`", most: int = 12) -> str:
+    """Write items as prose, and count those past the first few.
+
+    Examples
+    --------
+    >>> listing(["a", "b", "c"])
+    '`a`, `b` and `c`'
+    """
+    words = [f"{quote}{item}{quote}" for item in items]
+    if len(words) > most + 1:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, as in ``1 trial`` or ``2,000 trials``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cause(status: str) -> str:
+    """The few words with which a status begins."""
+    return status.split(":")[0].split(".")[0].split(" (")[0]
+
+
+def p_text(p: float, *, named: bool = False) -> str:
+    """Write a p-value, alone or as in ``p = 0.012``."""
+    if p <= 0.001:
+        return "p ≤ 0.001" if named else "≤ 0.001"
+    return f"p = {p:.3f}" if named else f"{p:.3f}"
+
+
+def span(values: Any, form: str = ".1%") -> str:
+    """The least and the greatest of some numbers, in prose."""
+    return " to ".join(dict.fromkeys(format(each, form) for each in (min(values), max(values))))
