@@ -15,6 +15,11 @@ _COLUMNS: Columns = {
 def sections(result: Result) -> list[Section]:
     """A table's columns."""
     return [
-        Section("Columns", "", [], [grid("Columns", name, table, _COLUMNS, [])])
+        Section(
+            "Columns",
+            "",
+            [],
+            [grid("Columns", name, table.assign(values=table["values"].str.replace("`", "")), _COLUMNS, [])],
+        )
         for name, table in result.tables.items()
     ]

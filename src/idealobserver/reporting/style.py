@@ -94,7 +94,7 @@ def finish(figure: Figure, ylabel: str) -> Figure:
         if (place := axes.get_subplotspec()) and place.is_first_col():
             axes.set_ylabel(ylabel)
     if len(entries) > 1:
-        figure.legend(handles=list(entries.values()), loc="outside upper right", ncols=min(len(entries), 4))
+        figure.legend(handles=list(entries.values()), loc="outside upper left", ncols=min(len(entries), 4))
     return figure
 
 
