@@ -8,7 +8,7 @@ demo: $(VENV)/.has-package
 	$(BIN)/idealobserver demo --out demo_result
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 docs: $(VENV)/.has-package
 	$(BIN)/python docs/generate.py

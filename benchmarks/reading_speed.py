@@ -4,6 +4,7 @@ import resource
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -59,11 +60,14 @@ def against_pandas():
                 "json": pd.read_json,
                 "xlsx": lambda file: pd.read_excel(file, engine="calamine"),
             }[suffix]
-            theirs, expected = timed(lambda file=file, peer=peer: peer(file))
-            ours, found = timed(lambda file=file: read_table(file, numbers=["band_*"]))
-            whole = timed(
-                lambda file=file: ido.read_trials(file, features="band_*", response="choice", state="state")
-            )[0]
+            readers = (
+                partial(peer, file),
+                partial(read_table, file, numbers=["band_*"]),
+                partial(ido.read_trials, file, features="band_*", response="choice", state="state"),
+            )
+            # Taking turns spreads the machine's slow spells over all three.
+            theirs, ours, whole = np.min([[timed(each, 1)[0] for each in readers] for _ in range(7)], axis=0)
+            expected, found = readers[0](), readers[1]()
             pd.testing.assert_frame_equal(found.cells, expected, check_dtype=False)
             seconds, peak = run(*COMMAND, "check", file)
             yield (

@@ -26,8 +26,8 @@ SCORES: dict[float | str, float] = {
 Kind = TypeVar("Kind", bound=Trials)
 
 
-def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = False) -> Labels:
-    """A column of labels, None where missing.
+def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = False) -> tuple[Labels, Bools]:
+    """A column of labels, None where missing, and the rows that have one.
 
     Two kinds of untidiness are mended, and noted, where the column would otherwise have more than two
     labels: R's ``NA`` and its like are missing, and spellings of one label (``Left``, ``left``) are one.
@@ -50,13 +50,14 @@ def read_labels(table: Table, column: str, needed: Bools, *, responses: bool = F
         if read_as != label:
             meaning = "empty" if read_as is None else f"`{read_as}`"
             table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
-    return _decoded([spelling.get(label, label) for label in labels], codes)
+    labels = [spelling.get(label, label) for label in labels]
+    return _decoded(labels, codes), np.array([*(label is not None for label in labels), False])[codes]
 
 
 def read_responses(table: Table, column: str, needed: Bools) -> Labels:
     """A column of responses that may be labels or, if they take many values, measurements."""
     many = table.cells.loc[needed, column].nunique() > MOST_CODES
-    return numbers(table, column, needed) if many else read_labels(table, column, needed, responses=True)
+    return numbers(table, column, needed) if many else read_labels(table, column, needed, responses=True)[0]
 
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:

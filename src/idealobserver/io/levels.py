@@ -84,7 +84,7 @@ def read_levels(
         responses = (
             read_correct(table, outcome, needed)
             if correct
-            else read_labels(table, outcome, needed, responses=True)
+            else read_labels(table, outcome, needed, responses=True)[0]
         )[rows]
     trials = Trials(
         numbers(table, level, needed)[rows],

@@ -41,11 +41,12 @@ class Roles:
         self.usable, self.labels = self.wanted.passing, dict[str, Labels]()
         for role in filter(self.columns.__contains__, ("response", "state")):
             where_to = (table, self.columns[role], self.wanted.passing)
-            scored = named[role][1] == "--correct"
-            self.labels[role] = (
-                read_correct(*where_to) if scored else read_labels(*where_to, responses=role == "response")
-            )
-            self.usable = self.usable & pd.notna(self.labels[role])
+            if named[role][1] == "--correct":
+                self.labels[role] = read_correct(*where_to)
+                given = pd.notna(self.labels[role])
+            else:
+                self.labels[role], given = read_labels(*where_to, responses=role == "response")
+            self.usable = self.usable & given
         if state_map:
             if "state" not in self.labels:
                 raise InputError(
