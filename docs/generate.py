@@ -2,6 +2,7 @@
 
 import inspect
 import io
+from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
@@ -50,7 +51,7 @@ def api():
             lines += [f"- **`{name}`** {first_line(thing)}"]
             lines += [f"  `{text}`"] if (text := call(name, thing)) != name else []
             for member, method in vars(thing).items() if isinstance(thing, type) else []:
-                if member[0] != "_" and getattr(method, "__doc__", None) and isinstance(method, property):
+                if member[0] != "_" and isinstance(method, property | cached_property) and method.__doc__:
                     lines.append(f"  - `{member}` {first_line(method)}")
                 elif (
                     member[0] != "_"

@@ -234,7 +234,8 @@ def test_a_video_brings_its_own_frame_rate_and_a_damaged_one_is_refused():
         gabor_features("cut.mkv")
     with av.open("gaps.mkv", "w") as container:
         stream = container.add_stream("ffv1", rate=30)
-        stream.height, stream.width, stream.pix_fmt = 64, 64, "gray"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = 64, 64, "gray"
         for place, grey in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(grey, format="gray")
             frame.pts = place + 5 * (place > 20)

@@ -145,7 +145,8 @@ def lossless_video(frames: NDArray[np.uint8], frame_rate: float) -> bytes:
         buffer := io.BytesIO(), "w", format="matroska", options={"fflags": "+bitexact"}
     ) as container:
         stream = container.add_stream("ffv1", rate=Fraction(frame_rate).limit_denominator(1001))
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:], "gray"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *frames.shape[1:], "gray"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         container.mux(stream.encode())
@@ -178,7 +179,5 @@ def _av() -> Any:
     try:
         import av
     except ImportError as error:
-        raise InputError(
-            "Video files need PyAV. Install it with `pip install 'idealobserver[video]'`."
-        ) from error
+        raise InputError("Video files need PyAV. Install it with `pip install av`.") from error
     return av
