@@ -121,7 +121,7 @@ def test_the_finding_does_not_join_what_groups_did_apart():
     features, subject = np.random.default_rng(0).normal(size=(1200, 3)), np.arange(1200) % 3
     response = ido.LinearObserver([1]).respond(ido.Trials(features[np.arange(1200), subject]))
     trials = ido.Trials(features, response=response, table={"subject": subject})
-    assert "in 3 of 3 subjects, though none in most" in ido.credit(trials, by="subject", **QUICK).summary
+    assert "in 3 of 3 subjects, though no single one" in ido.credit(trials, by="subject", **QUICK).summary
 
 
 def test_pandas_inputs_are_matched_by_name_or_refused(simulated):

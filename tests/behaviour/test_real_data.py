@@ -115,3 +115,13 @@ def test_repeated_keys_and_non_responses_are_refused(data):
     heading = ido.read_trials(data / "heading/trials.csv", features="vest_deg", response="response")
     with pytest.raises(ido.InputError, match="--where response=1,2"):
         ido.credit(heading)
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
+def test_the_noisiest_listeners_are_not_lost_from_the_summary(data):
+    trials = ido.read_trials(
+        data / "smile/wide.csv", features="second_*", versus="first_*", response="chose_second"
+    )
+    result = ido.credit(trials, by="subj", n_permutations=0, n_resamples=0)
+    assert "in 5 it has no upper limit" in result.summary
+    assert "at least 1.91" in ido.report(result, "report.html").read_text("utf-8")

@@ -298,3 +298,24 @@ def test_a_criterion_outside_the_levels_is_reported(exact, levels, cause):
             .isna()
             .all()
         )
+
+
+@quiet
+def test_an_interval_that_is_open_at_both_ends_is_no_measurement():
+    row = fit([0.05, 0.1, 0.15, 0.2], [43, 37, 47, 55], 60)
+    assert np.isnan(row["threshold"]) and row["status"].startswith("no limits")
+
+
+def test_long_names_of_groups_get_a_line_each():
+    table = pd.DataFrame(
+        [
+            (who, kind, *cell, 50)
+            for who in range(4)
+            for kind in ("linear", "radial")
+            for cell in enumerate([27, 35, 45, 49], 1)
+        ],
+        columns=["ParticipantID", "PatternType", "level", "k", "n"],
+    )
+    trials = ido.read_levels(table, level="level", correct="k", n_trials="n")
+    figure = ido.plot(ido.threshold(trials, by=["ParticipantID", "PatternType"]), "curves")
+    assert figure.axes[0].get_title() == "ParticipantID 0\nPatternType linear"

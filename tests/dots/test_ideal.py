@@ -286,3 +286,4 @@ def test_a_persons_thresholds_are_set_beside_the_ideals():
     main(["dots", "threshold", "--n-dots", "100", "500", "--beside", "person", "--out", "out"])
     expected = np.square([0.009625, 0.009996]) / 0.16
     assert ido.load("out").tables["efficiency"]["efficiency"].tolist() == pytest.approx(expected, rel=0.1)
+    assert "Against `bayes`, the recorded thresholds have an efficiency of 0.0" in ido.load("out").summary

@@ -253,3 +253,26 @@ def test_the_level_check_outlives_levels_without_errors():
             ido.simulate(task, ido.energy.EnergyDetector(), n_trials=3000), n_permutations=0, n_resamples=0
         )
     assert any("beyond what the features" in str(doubt.message) for doubt in doubts)
+
+
+@pytest.mark.parametrize("interleave", [1, 3])
+def test_the_default_opponent_table_of_dots_gives_a_kernel(interleave):
+    dots = ido.dots.RandomDots(
+        30,
+        0.0,
+        task="direction",
+        size=4,
+        displacement=0.25,
+        n_frames=24,
+        noise="walk",
+        interleave=interleave,
+        dot_size=0.25,
+    )
+    made = ido.dots.make(dots, n_trials=400, pixels_per_degree=8)
+    made.save("dots")
+    early = made.arrays["positions"][:, 0, :12, :, 0]
+    choice = ((early[:, interleave:] - early[:, :-interleave] + 2) % 4 - 2).sum(axis=(1, 2)) > 0
+    energy = ido.energy.feature_table("dots", opponent_deg=0).tables["opponent"].filter(like="opponent_")
+    kernel = ido.credit(ido.Trials(energy, response=choice), lapse=0, n_permutations=0, n_resamples=0)
+    found = (kernel.tables["weights"]["p_corrected"] < 0.01) & (kernel.tables["weights"]["weight"] > 0)
+    assert found.tolist() == [True] * (3 // interleave) + [False] * (3 // interleave)

@@ -27,6 +27,8 @@ def test_each_experiment_states_its_claims_and_is_drawn_from_its_saved_form(name
     ido.reproduce(name).save("out")
     loaded = ido.load("out")
     assert loaded.tables["claims"]["held"].tolist() == held
+    planted = name in ("decoding", "tasks", "transfer", "bands", "agreement")
+    assert loaded.tables["claims"]["verdict"].str.startswith("not tested").all() == planted
     page = ido.save_report(loaded, "out").read_text("utf-8")
     assert Path(f"out/{name}.svg").exists() and page.count("<dt>Data</dt>") == len(held)
 

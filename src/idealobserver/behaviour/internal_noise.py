@@ -10,6 +10,7 @@ from idealobserver.core.arrays import Bools, Labels
 from idealobserver.core.grouping import Findings
 from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import span
 from idealobserver.stats.double_pass import FEWEST_REPEATED, double_pass, repeats
 
 
@@ -47,7 +48,13 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     if len(table) == 1:
         detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
         return f"Internal noise was {values.item():.2f} times the external ({detail})."
-    line = f"Internal noise was {values.min():.2f} to {values.max():.2f} times the external."
-    if len(values) < len(table):
-        line += f" In {len(table) - len(values)} of {len(table)} groups it was not measurable."
+    line = f"Internal noise was {span(values, '.2f')} times the external"
+    if len(values) == len(table):
+        return f"{line}."
+    line += f" in the {len(values)} of {len(table)} groups where it was measurable."
+    if len(limits := table.loc[table["internal_noise"].isna(), "low"].dropna()):
+        line += (
+            f" That leaves out the least consistent: in {len(limits)} it has no upper limit, and is at least "
+            f"{span(limits, '.2f')}."
+        )
     return line

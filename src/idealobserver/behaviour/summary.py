@@ -112,7 +112,10 @@ def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
     found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
     if not found:
         if some := int(hits.any(axis=1).sum()):
-            return "at least one feature", f" in {some} of {groups}, though none in most"
+            return (
+                "at least one feature",
+                f" in {some} of {groups}, though no single one did in more than half",
+            )
         return "no feature", ""
     if len(features) == 1:
         words = listing(found)

@@ -49,7 +49,7 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
         raise InputError(f"`exponent` is {exponent}. Give a positive number, usually 2.")
     shared = [name for name in their_labels if name in own_labels and name != "observer"]
     extra = {
-        name: f"reference_{name}" if name in own_labels else name
+        name: f"reference_{name}" if name in (*own_labels, "observer") else name
         for name in their_labels
         if name not in shared
     }

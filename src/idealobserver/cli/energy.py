@@ -181,9 +181,9 @@ def features(
     directions: Numbers = None,
     spacing: float | None = None,
     n_taps: int | None = None,
-    edges: bool = False,
+    edges: bool | None = None,
     opponent: float | None = None,
-    frames_per_bin: int = 1,
+    frames_per_bin: int | None = None,
     n_intervals: Intervals = None,
     responses: Responses = None,
     out: Out = Path("energy_features_result"),
@@ -209,9 +209,10 @@ def features(
     edges
         Add filters that lie partly outside the picture.
     opponent
-        Write a table of the energy in this direction less its opposite, over time, for credit.
+        Write a table of the energy in this direction less its opposite, over time, for credit. The filters
+        are then brief and close by default, and suit the step of any dots.
     frames_per_bin
-        The frames that each column of that table averages.
+        The frames that each column of that table averages; by default those that a filter spans.
     """
     pyramid = given(
         spatial_frequencies=spatial_frequencies,

@@ -163,7 +163,7 @@ class GroupFusion(GroupFit):
         ]
         if self.lapsing is not None:
             text = (
-                f"About {self.lapsing.parameters[-1]:.0%} of responses are lapses. The tests of the "
+                f"About {self.lapsing.parameters[-1]:.1%} of responses are lapses. The tests of the "
                 "models allow for them, but each σ is too large without `--lapse fit`."
             )
             doubts.append(PoorFitWarning(text))

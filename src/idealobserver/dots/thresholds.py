@@ -118,13 +118,17 @@ def threshold(
     )
     if recorded is None:
         return result
+    efficiencies = efficiency(recorded, result)
+    measured = efficiencies.dropna(subset="efficiency").groupby("reference_observer")["efficiency"]
+    lines = [
+        f"Against `{name}`, the recorded thresholds have an efficiency of {span(100 * values, '.2g')}%."
+        for name, values in measured
+    ]
+    finding, rest = summary.split("\n", 1)
     return replace(
         result,
-        tables={
-            **tables,
-            "recorded": recorded.tables["thresholds"],
-            "efficiency": efficiency(recorded, result),
-        },
+        summary="\n".join([finding, *lines, rest]),
+        tables={**tables, "recorded": recorded.tables["thresholds"], "efficiency": efficiencies},
     )
 
 

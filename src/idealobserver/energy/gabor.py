@@ -301,8 +301,9 @@ def opponent_energy(movies: ArrayLike, fps: float, *, direction_deg: float = 0.0
     movies : array, shape (..., n_frames, n_rows, n_columns)
     fps, direction_deg : float
     **pyramid
-        Settings of `GaborPyramid`. Choose frequencies whose ratio is the stimulus's speed, and few
-        ``n_taps`` for a sharp time course.
+        Settings of `GaborPyramid`. For a sharp time course, the filters here span four frames and one cycle
+        by default, and cover the whole picture closely. Choose ``spatial_frequencies`` at which the
+        stimulus moves a quarter of a cycle a frame.
 
     Returns
     -------
@@ -326,7 +327,9 @@ def opponent_pyramid(
     """The filters of two opposite directions, and +1, −1 or 0 for each."""
     if "directions" in settings:
         raise InputError("Opponent energy has one direction and its opposite. Leave out `directions`.")
-    bank = GaborPyramid(size, fps, directions=(direction_deg % 360, (direction_deg + 180) % 360), **settings)
+    brief: dict[str, Any] = {"n_taps": 4, "temporal_frequencies": [fps / 4], "spacing": 2.0, "edges": True}
+    directions = (direction_deg % 360, (direction_deg + 180) % 360)
+    bank = GaborPyramid(size, fps, directions=directions, **brief | settings)
     table = bank.filters
     moving = (table["temporal_frequency"] > 0) & (table["spatial_frequency"] > 0)
     if not moving.any():

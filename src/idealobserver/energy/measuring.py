@@ -126,7 +126,7 @@ def feature_table(
     *,
     fps: float | None = None,
     opponent_deg: float | None = None,
-    frames_per_bin: int = 1,
+    frames_per_bin: int | None = None,
     n_intervals: int | None = None,
     responses: Source | None = None,
     jobs: Jobs = None,
@@ -142,7 +142,7 @@ def feature_table(
         Videos and folders have their own.
     opponent_deg : float, optional
         Give `opponent_energy` in this direction, as a table with one column for each ``frames_per_bin``
-        frames.
+        frames: by default as many as a filter spans. For a folder of dots, the filters suit their step.
 
     Returns
     -------
@@ -153,15 +153,17 @@ def feature_table(
     stored = Movies(movies, n_intervals)
     first = stored.video(0)
     rate = stored.rate(fps)
-    check_count("frames_per_bin", frames_per_bin, least=1)
-    if opponent_deg is None and (responses is not None or frames_per_bin > 1):
+    if frames_per_bin is not None:
+        check_count("frames_per_bin", frames_per_bin, least=1)
+    if opponent_deg is None and (responses is not None or frames_per_bin):
         raise InputError(
             "Responses and bins belong to the table of opponent energy. Give its direction with `--opponent`."
         )
     if opponent_deg is None:
         bank, signs = GaborPyramid(first.size, rate, **pyramid), None
     else:
-        bank, signs = opponent_pyramid(first.size, rate, opponent_deg, pyramid)
+        tuned = _tuned(stored.settings.get("stimulus"), first.size[0], rate)
+        bank, signs = opponent_pyramid(first.size, rate, opponent_deg, tuned | pyramid)
 
     def measure(video: Video) -> Floats:
         return (
@@ -194,9 +196,8 @@ def feature_table(
         )
     else:
         courses = np.array(found)
-        binned = np.stack(
-            [courses[:, rows].mean(axis=1) for rows in blocks(n_frames, frames_per_bin)], axis=-1
-        )
+        bins = blocks(n_frames, frames_per_bin or bank.n_taps or 1)
+        binned = np.stack([courses[:, rows].mean(axis=1) for rows in bins], axis=-1)
         names = [f"opponent_{place + 1}" for place in range(binned.shape[-1])]
         stored.source["features"] = names
         tables["opponent"] = stored.joined(
@@ -219,6 +220,19 @@ def feature_table(
         warnings=Findings({}, doubts).warn(),
         settings={**stored.source, "description": description},
     )
+
+
+def _tuned(stimulus: Any, n_rows: int, rate: float) -> dict[str, Any]:
+    """The filters in which a step of these dots, if they are dots, is a quarter of a cycle."""
+    if not isinstance(stimulus, dict) or not np.any(stimulus.get("displacement")):
+        return {}
+    cycles = stimulus["size"] / (4 * np.max(stimulus["displacement"]))
+    n_taps = 4 * stimulus["interleave"]
+    return {
+        "spatial_frequencies": [min(float(cycles), n_rows / 4)],
+        "temporal_frequencies": [rate / n_taps],
+        "n_taps": n_taps,
+    }
 
 
 def velocity_table(

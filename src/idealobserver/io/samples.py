@@ -31,6 +31,12 @@ class Samples:
         self, samples: Table, trials: Table, *, position: str, features: Collection[str], usable: Bools
     ) -> None:
         self._table, self.columns = samples, samples.columns
+        if all(matching(column, trials.columns) for column in (position, *features)):
+            raise InputError(
+                f"{trials.name} has `{position}` and the sampled features, so its rows are samples, not "
+                "trials. Give a table with one row a trial beside `--samples`, or pivot this one to a column "
+                "a sample."
+            )
         shared = {
             column: found[0]
             for column in samples.columns

@@ -25,7 +25,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     table, found = result.tables["thresholds"], {}
     if "n_dots" in table and table["threshold"].notna().any():
-        text = f"The {threshold_name(result.settings)} against the number of dots. Bars are 95% intervals."
+        text = f"The {threshold_name(result.settings)} against the number of dots."
+        if "recorded" in result.tables or not table["exact"].all():
+            text += " Bars are 95% intervals."
         if "recorded" in result.tables:
             text += " Grey markers are recorded thresholds."
         found["thresholds"] = Drawing(_thresholds, text)

@@ -96,12 +96,18 @@ def grid(title: str, source: str, table: pd.DataFrame, columns: Columns, leads: 
         if not set(parts) <= set(table.columns):
             continue
         written = [[_cell(value, part) for value in shown[part]] for part in parts]
-        texts = [" to ".join(filter(None, pair)) for pair in zip(*written, strict=True)]
+        texts = written[0] if len(parts) == 1 else list(map(_interval, *written))
         if set(texts) - {"", "ok"}:
             header.append(heading)
             cells.append(texts)
             numeric.append(table[parts[0]].dtype.kind in "iuf" and not heading.startswith("`"))
     return Grid(title, source, header, [list(row) for row in zip(*cells, strict=True)], numeric, len(table))
+
+
+def _interval(low: str, high: str) -> str:
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else high and f"at most {high}"
 
 
 def _cell(value: Any, column: str) -> str:

@@ -1,28 +1,37 @@
 """The sections of the reports of `demo` and `reproduce`."""
 
-import pandas as pd
-
 from idealobserver.core.result import Result
-from idealobserver.reporting.page import Section
+from idealobserver.reporting.page import Columns, Section, grid
+
+_OVERVIEW: Columns = {"Source": "source", "Experiment": "name", "Verdict": "verdict"}
 
 
 def sections(result: Result) -> list[Section]:
-    """One for each part, with its claims."""
-    claims = result.tables.get("claims", pd.DataFrame(columns=["name"]))
-    return [
+    """One for each part, with its claims, after an overview of those."""
+    parts, claims = result.settings["parts"], result.tables.get("claims")
+    if claims is None:
+        return [Section(part["title"], part["text"], list(part["figures"])) for part in parts]
+    found = [
         Section(
-            part["title"],
+            f"{part['title']} ({part['name']})",
             part["text"],
             list(part["figures"]),
             lists=[
                 {
-                    "Source": row["claim"],
+                    row["source"]: row["claim"],
                     "Found": row["found"],
-                    "Data": f"{row['data'][0].upper()}{row['data'][1:]}.",
-                    "Claim": "Held." if row["held"] else "Did not hold.",
+                    "Data": _sentence(row["data"]),
+                    "Rule": row["rule"],
+                    "Verdict": _sentence(row["verdict"]),
                 }
                 for row in claims[claims["name"] == part["name"]].to_dict("records")
             ],
         )
-        for part in result.settings["parts"]
+        for part in parts
     ]
+    overview = Section("Overview", "", grids=[grid("Claims", "claims", claims, _OVERVIEW, [])])
+    return [overview, *found] if len(parts) > 1 else found
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."

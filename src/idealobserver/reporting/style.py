@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 _SERIES = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PAGE_WIDTH = 7.0
 MOST_PANELS = 24
+_LETTERS_AN_INCH = 14
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -77,7 +79,12 @@ def panels(n_panels: int, *, most_across: int = 3, height: float = 2.3) -> tuple
 def drawn_groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
     """The names and rows of as many groups as a figure can hold."""
     groups = islice(split_table(table, by), MOST_PANELS)
-    return [(shortened(group_name(by, labels)), table.iloc[rows]) for labels, rows in groups]
+    return [(_short_name(by, labels), table.iloc[rows]) for labels, rows in groups]
+
+
+def _short_name(by: Sequence[str], labels: Sequence[Any]) -> str:
+    parts = (group_name([name], [label]) for name, label in zip(by, labels, strict=True))
+    return ", ".join(shortened(part, 36 if len(by) == 1 else 24) for part in parts)
 
 
 def first_groups(n_groups: int) -> str:
@@ -86,13 +93,17 @@ def first_groups(n_groups: int) -> str:
 
 
 def finish(figure: Figure, ylabel: str) -> Figure:
-    """Label the left-hand axes, and add one legend if there is more than one kind of mark."""
+    """Label the left-hand axes, wrap long titles, and add a legend if there is more than one kind of mark."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-        if (place := axes.get_subplotspec()) and place.is_first_col():
-            axes.set_ylabel(ylabel)
+        if place := axes.get_subplotspec():
+            most = int(_LETTERS_AN_INCH * figure.get_figwidth() / place.get_geometry()[1])
+            if len(title := axes.get_title()) > most:
+                axes.set_title("\n".join(textwrap.fill(part, most) for part in title.split(", ")))
+            if place.is_first_col():
+                axes.set_ylabel(ylabel)
     if len(entries) > 1:
         figure.legend(handles=list(entries.values()), loc="outside upper left", ncols=min(len(entries), 4))
     return figure

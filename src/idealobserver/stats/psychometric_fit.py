@@ -132,6 +132,11 @@ class CurveFit:
         limits[:, PLACE] = np.where(
             unreached | (np.abs(limits[:, PLACE]) >= _FAR), [-np.inf, np.inf], limits[:, PLACE]
         )
+        if np.isinf(limits[:, PLACE]).all():
+            raise NotMeasurableError(
+                "no limits: the responses allow a threshold at any level. Collect more trials, over a wider "
+                "range of levels"
+            )
         if limits[1, SLOPE] > 2 * self.likelihood.steepest:
             limits[1, SLOPE] = np.inf  # only the cost of steepness held it
         place, slope, lapse, guess = np.vstack([peak, limits]).T
@@ -209,7 +214,7 @@ class CurveFit:
             )
         if deviance(mean) < _RISE:
             raise NotMeasurableError(
-                f"no reliable rise: the share is {mean:.0%} overall, and follows no rising curve. Test "
+                f"no reliable rise: the share is {mean:.0%} overall, and any rise could be chance. Test "
                 "a wider range of levels, and give signed ones without their sign if the outcome is "
                 "correctness"
             )

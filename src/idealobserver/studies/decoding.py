@@ -12,19 +12,18 @@ import idealobserver as ido
 from idealobserver.core.parallel import run_each
 from idealobserver.core.seeds import generator
 from idealobserver.core.wording import span
-from idealobserver.studies.parts import SIMULATED, Claim, Part, Setup, chart
+from idealobserver.studies.parts import PLANTED, SIMULATED, Claim, Part, Setup, chart
 from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
 
 _PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": 40}
 _ACCURACY: dict[str, Any] = {"y": "balanced_accuracy", "ylabel": "Accuracy (proportion)", "line": 0.5}
-_PLANTED = " The simulation has this effect built in, so it shows only that the method finds it."
 
 
-def _scans(setup: Setup) -> tuple[ido.Trials, str, str]:
-    """The scans, what they are, and a caveat."""
+def _scans(setup: Setup, simulated: str = PLANTED, **design: Any) -> tuple[ido.Trials, str]:
+    """The scans, and what they are."""
     if "haxby" in setup.shared:
-        return setup.shared["haxby"], "real: one subject of Haxby and others (2001), not the paper's own", ""
-    return simulated_scans(setup.seed, ("matching",)), SIMULATED, _PLANTED
+        return setup.shared["haxby"], "real: one subject of Haxby and others (2001), not the paper's own"
+    return simulated_scans(setup.seed, **design), simulated
 
 
 def _with_kinds(table: pd.DataFrame) -> pd.DataFrame:
@@ -37,7 +36,7 @@ def _with_kinds(table: pd.DataFrame) -> pd.DataFrame:
 
 def decoding(setup: Setup) -> Part:
     """The tables of figure 2."""
-    scans, data, caveat = _scans(setup)
+    scans, data = _scans(setup)
     result = ido.fmri.decode(
         scans,
         classes=[*OBJECTS, NOISE],
@@ -56,9 +55,10 @@ def decoding(setup: Setup) -> Part:
         f"Objects were told apart at {between}, and from noise at {against_noise}. The largest "
         f"corrected p was {table['p_corrected'].max():.3f}.",
         data,
+        "Every pair decodes, at a corrected p of 0.05.",
         bool((table["p_corrected"] <= 0.05).all()),
     )
-    text = f"Robust PCA to 40 components, then LDA, scored by the .632+ bootstrap over whole runs.{caveat}"
+    text = "Robust PCA to 40 components, then LDA, scored by the .632+ bootstrap over whole runs."
     figure = chart(
         table,
         "Each pair's accuracy, with its 95% interval.",
@@ -72,7 +72,7 @@ def decoding(setup: Setup) -> Part:
 
 def bootstrap(setup: Setup) -> Part:
     """The paper's bootstrap of single volumes, beside its null."""
-    scans, data, _ = _scans(setup)
+    scans, data = _scans(setup, SIMULATED)
     pair = scans.take(np.isin(np.asarray(scans.state), ["chair", "face"]))
     runs, is_face, rng = (
         np.asarray(pair.group_codes),
@@ -119,6 +119,7 @@ def bootstrap(setup: Setup) -> Part:
         f"On labels that mean nothing it gave {null_volumes:.0%}, against {volumes:.0%} on the true "
         f"ones. Resampling whole runs gave {null_whole:.0%} and {whole:.0%}.",
         data,
+        "Meaningless labels score under 60%.",
         bool(null_volumes < 0.6),
     )
     text = (
@@ -138,21 +139,24 @@ def bootstrap(setup: Setup) -> Part:
 def tasks(setup: Setup) -> Part:
     """The effect of the task."""
     result = ido.fmri.decode(
-        simulated_scans(setup.seed),
+        simulated_scans(setup.seed, ("matching", "passive"), n_blocks=5),
         task="task",
         contrasts="pairs",
-        permutations=199,
+        permutations=0,
         **_PAPERS_MODEL,
         **setup.options,
     )
-    differences = _with_kinds(result.tables["comparison"]).groupby("kind")["difference"].mean()
-    against_noise, between = 100 * differences
+    against_noise, between = (rows for _, rows in _with_kinds(result.tables["comparison"]).groupby("kind"))
+    gains, changes = 100 * against_noise["difference"], 100 * between["difference"]
     claim = Claim(
         "Delayed matching raises object against noise by 12 to 15 points over passive viewing, and "
         "leaves object against object within 3.",
-        f"On average it changed them by {against_noise:+.0f} and {between:+.0f} points.",
-        SIMULATED,
-        bool(against_noise > 5 and against_noise > 2 * abs(between)),
+        f"The pairs against noise changed by {span(gains, '+z.0f')} points, and the others by "
+        f"{span(changes, '+z.0f')}.",
+        PLANTED,
+        "Every pair against noise gains reliably, and the others' mean absolute change is under half "
+        "the mean gain.",
+        bool((against_noise["low"] > 0).all() and 2 * changes.abs().mean() < gains.mean()),
     )
     table = _with_kinds(result.tables["accuracy"]).sort_values("kind", kind="stable")
     figure = chart(
@@ -165,7 +169,7 @@ def tasks(setup: Setup) -> Part:
     )
     return Part(
         "Comparing tasks",
-        f"Haxby's scans have one task, so these are always simulated.{_PLANTED}",
+        "Haxby's scans have one task, so these are always simulated.",
         [figure],
         [claim],
         result.warnings,
@@ -174,7 +178,7 @@ def tasks(setup: Setup) -> Part:
 
 def transfer(setup: Setup) -> Part:
     """Whether one object's pattern against noise serves for another."""
-    scans, data, caveat = _scans(setup)
+    scans, data = _scans(setup)
     result = ido.fmri.decode(
         scans,
         classes=[*OBJECTS, NOISE],
@@ -195,6 +199,7 @@ def transfer(setup: Setup) -> Part:
         "The patterns of objects against noise are essentially exchangeable.",
         f"Each scored {span(own, '.0%')} on its own object, and {span(other, '.0%')} on the others.",
         data,
+        "Transfer costs under 10 points on average.",
         bool(own.mean() - other.mean() < 0.1),
     )
     figure = chart(
@@ -207,7 +212,7 @@ def transfer(setup: Setup) -> Part:
     )
     return Part(
         "Transfer between objects",
-        f"We count the claim as holding if transfer costs under 10 points on average.{caveat}",
+        "Each classifier of one object against noise is tested on the others, in runs that it has not seen.",
         [figure],
         [claim],
         result.warnings,
@@ -216,7 +221,7 @@ def transfer(setup: Setup) -> Part:
 
 def removal(setup: Setup) -> Part:
     """Figure 3."""
-    scans, data, caveat = _scans(setup)
+    scans, data = _scans(setup, n_blocks=2, overlap=1.7)
     result = ido.fmri.decode(
         scans, classes=OBJECTS, overlap=True, permutations=0, **_PAPERS_MODEL, **setup.options
     )
@@ -235,6 +240,7 @@ def removal(setup: Setup) -> Part:
         f"({100 * unrelated['low']:+.1f} to {100 * unrelated['high']:+.1f}), and the pairs with chairs "
         f"by {span(100 * related, '+.1f')}.",
         data,
+        "Face against house falls, and its 95% interval excludes no change.",
         bool(chair["high"]["face vs house"] < 0),
     )
     text = (
@@ -253,7 +259,7 @@ def removal(setup: Setup) -> Part:
     )
     return Part(
         "Removing a subspace",
-        text + " The simulated patterns are independent, so here none should be found." * bool(caveat),
+        text,
         [figure],
         [claim],
         result.warnings,

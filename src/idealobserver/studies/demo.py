@@ -11,7 +11,7 @@ from idealobserver.studies.motion import ideal_thresholds
 from idealobserver.studies.parts import Part, Setup, figure_of, gathered
 from idealobserver.studies.scans import OBJECTS, simulated_scans
 
-# The observer leans on the first cue, neglects the second, and is swayed by the last, which is useless.
+# The observer leans on the first cue, too little on the second, and on the last, which is useless.
 _SHIFTS = {"contrast": 1.2, "motion": 1.0, "texture": 0.6, "size": 0.0, "colour": 0.0}
 _WEIGHTS = np.array([1.2, 0.3, 0.6, 0.0, 0.4])
 
@@ -42,7 +42,10 @@ def credit(setup: Setup) -> Part:
     result = replace(
         result, tables={**result.tables, "weights": result.tables["weights"].assign(true_weight=_WEIGHTS)}
     )
-    text = f"This observer neglects motion, and is swayed by colour, which is useless. {_finding(result)}"
+    text = (
+        "This observer makes too little of motion, and is swayed by colour, which is useless. "
+        f"{_finding(result)}"
+    )
     return Part("Which cues were used: credit", text, [figure_of(result, "weights")])
 
 
@@ -101,5 +104,5 @@ def energy(setup: Setup) -> Part:
 
 def decode(setup: Setup) -> Part:
     """Scans of three kinds of object."""
-    result = ido.fmri.decode(simulated_scans(setup.seed, ("matching",)), classes=OBJECTS, **setup.options)
+    result = ido.fmri.decode(simulated_scans(setup.seed), classes=OBJECTS, **setup.options)
     return Part("What scans tell apart: decode", _finding(result), [figure_of(result, "accuracy")])

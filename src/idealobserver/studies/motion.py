@@ -7,7 +7,17 @@ import pandas as pd
 
 import idealobserver as ido
 from idealobserver.core.wording import span
-from idealobserver.studies.parts import EXACT, SIMULATED, Claim, Exhibit, Part, Setup, chart, figure_of
+from idealobserver.studies.parts import (
+    EXACT,
+    PLANTED,
+    SIMULATED,
+    Claim,
+    Exhibit,
+    Part,
+    Setup,
+    chart,
+    figure_of,
+)
 
 # The coherence thresholds that the slides report for people.
 _HUMAN = (0.3, 0.5)
@@ -36,6 +46,7 @@ def ideal(setup: Setup) -> Part:
         f"With 1/√Q = 1%, it was {span(middle, '.2%')} from 100 to 2,000 dots. With 10 dots it was "
         f"{found[10]:.1%}, since some signal dot must be shown.",
         EXACT,
+        "It is within a quarter of 1/√Q from 100 to 2,000 dots.",
         bool(middle.between(0.008, 0.0125).all()),
     )
     return Part(
@@ -60,9 +71,10 @@ def efficiency(setup: Setup) -> Part:
     table["percent"] = 100 * table["efficiency"]
     claim = Claim(
         "People's efficiency is remarkably low: 0.3 to 1%.",
-        "It is lower still. The slides' own human thresholds, 30 to 50%, give "
+        "It is lower still. The slides' human thresholds, 30 to 50%, and our ideal give "
         f"{span(table['efficiency'], '.2%')}.",
         "real thresholds as the slides report them, beside the exact ideal",
+        "The efficiency reaches 0.3% somewhere in that range.",
         bool(table["percent"].between(0.3, 1).any()),
     )
     figure = chart(
@@ -94,6 +106,7 @@ def em(setup: Setup) -> Part:
         f"The free energy rose in {n_rising} of 200 trials, and the median error in direction was "
         f"{np.median(errors):.1f}°.",
         SIMULATED,
+        "The free energy never rises, and the median error is under 10°.",
         bool(n_rising == 0 and np.median(errors) < 10),
     )
     shown = ido.dots.predict(trials.take(slice(1)), model, **setup.options)
@@ -112,10 +125,13 @@ def flat(setup: Setup) -> Part:
         ido.dots.RandomDots(), models, n_dots=[50, 100, 200, 500, 1000], n_trials=2500, **setup.options
     )
     table = result.tables["thresholds"]
+    shown = ido.dots.RandomDots(50, 0.4, task="report").sample(1000, seed=setup.seed)
+    error = np.median(_errors(models["slow and smooth"].respond(shown), np.asarray(shown.state, dtype=float)))
     claim = Claim(
         "The slow-and-smooth model has people's threshold, 30 to 50%, for any number of dots.",
         f"It was {span(table['threshold'], '.0%')} from 50 to 1,000 dots.",
         SIMULATED,
+        "Some setting of the model keeps it between 30 and 50% from 50 to 1,000 dots.",
         bool(table["threshold"].between(*_HUMAN).all()),
     )
     figure = chart(
@@ -128,8 +144,10 @@ def flat(setup: Setup) -> Part:
         **{**_AGAINST_N, "log": "x"},
     )
     text = (
-        "With our `human` parameters, which were fitted to this level. So the flatness is a finding, and "
-        "the level is not."
+        "With our `human` parameters, which were tuned to these thresholds: the model can have them, but "
+        f"need not. These parameters find the direction poorly, with a median error of {error:.0f}° at 40% "
+        "coherence. The other experiments use `tracking`, which is precise but has a lower threshold than "
+        "people. The manual gives a setting with late noise that does both."
     )
     return Part("The model's flat threshold", text, [figure], [claim], result.warnings)
 
@@ -151,6 +169,7 @@ def trials(setup: Setup) -> Part:
         f"Its median error was {errors[0]:.0f}° at 40% coherence and {errors[1]:.0f}° at 10%. With no "
         f"signal the dots' velocities still agreed: their mean was {unanimity[2]:.0%} of their mean length.",
         SIMULATED,
+        "The error is under 10° at 40% coherence, and that share is over 70% with no signal.",
         bool(errors[0] < 10 and unanimity[2] > 0.7),
     )
     figure = Exhibit(
@@ -161,7 +180,8 @@ def trials(setup: Setup) -> Part:
     )
     return Part(
         "Single trials",
-        "300 trials of 50 dots at each coherence. The wide kernel imposes much of that agreement.",
+        "300 trials of 50 dots at each coherence, with our `tracking` parameters. Their wide kernel "
+        "makes the dots' velocities agree even without a signal.",
         [figure],
         [claim],
     )
@@ -187,13 +207,13 @@ def agreement(setup: Setup) -> Part:
             "With no signal, the circular correlation was {:.2f} (p = {:.4f}) with 50 dots, and "
             "{:.2f} (p = {:.4f}) with 500."
         ).format(*(row[name] for row in rows for name in ("correlation", "p"))),
-        SIMULATED,
+        PLANTED,
+        "Both correlations are reliable, at p ≤ 0.05.",
         all(row["p"] <= 0.05 for row in rows),
     )
     text = (
-        "The slides' reports are not published. Our person is the model with other parameters and 25° of "
-        "response noise. This shows that the test works, and says "
-        "nothing of people."
+        "The slides' reports are not published. The model has our `tracking` parameters, and our person is "
+        "the model with others, and 25° of response noise."
     )
     return Part("Trial-by-trial agreement", text, figures, [claim])
 

@@ -11,15 +11,25 @@ from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.result import Result
 
 EXACT, SIMULATED = "exact", "simulated"
+# Data that stand in for people's or brains', and so can test only the method.
+PLANTED = "simulated, with the effect built in"
 
 
 class Claim(NamedTuple):
-    """What a source says, what we find, on what data, and whether the two agree."""
+    """What a source says, what we find and on what data, what counts as agreeing, and whether they do."""
 
     claim: str
     found: str
     data: str
+    rule: str
     held: bool
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in words. An effect that was built in is no test of the claim."""
+        if self.data == PLANTED:
+            return f"not tested, {'but recovered' if self.held else 'and missed'} in simulation"
+        return "held" if self.held else "did not hold"
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,11 @@ def gathered(
         for name, experiment in experiments.items():
             parts[name] = experiment(setup)
             advance()
-    claims = [{"name": name, **claim._asdict()} for name, part in parts.items() for claim in part.claims]
+    claims = [
+        {"name": name, **claim._asdict(), "verdict": claim.verdict}
+        for name, part in parts.items()
+        for claim in part.claims
+    ]
     tables |= {"claims": pd.DataFrame(claims)} if claims else {}
     for name, part in parts.items():
         figures = {}

@@ -1,5 +1,6 @@
 """Every experiment of both sources, computed afresh."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 
@@ -8,7 +9,7 @@ from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.studies import decoding, features, motion
-from idealobserver.studies.parts import Part, Setup, gathered
+from idealobserver.studies.parts import PLANTED, Part, Setup, gathered
 from idealobserver.studies.scans import haxby_scans
 
 _ON_SCANS = (decoding.decoding, decoding.bootstrap, decoding.transfer, decoding.removal)
@@ -41,8 +42,8 @@ def reproduce(
     Returns
     -------
     Result
-        With the table ``claims`` (``name``, ``claim``, ``found``, ``data``, ``held``), and those of each
-        experiment under its name.
+        With the table ``claims`` (``source``, ``name``, ``claim``, ``found``, ``data``, the ``rule``,
+        whether it ``held``, and the ``verdict``), and those of each experiment under its name.
 
     Examples
     --------
@@ -57,24 +58,36 @@ def reproduce(
     if haxby is not None and not set(chosen) & set(_ON_SCANS):
         raise InputError(f"`{name}` uses no real scans. Leave out `--haxby`.")
     setup = Setup(seed, jobs, {} if haxby is None else {"haxby": haxby_scans(haxby)})
-    return gathered("reproduce", {each.__name__: each for each in chosen}, setup, _summary)
+    result = gathered("reproduce", {each.__name__: each for each in chosen}, setup, _summary)
+    authors = {each.__name__: author.title() for author, own in _SOURCES.items() for each in own}
+    result.tables["claims"].insert(0, "source", result.tables["claims"]["name"].map(authors))
+    return result
 
 
 def _summary(parts: Mapping[str, Part]) -> str:
     claims = [(name, claim) for name, part in parts.items() for claim in part.claims]
-    failed = dict.fromkeys(name for name, claim in claims if not claim.held)
+    tested = [(name, claim) for name, claim in claims if claim.data != PLANTED]
+    planted = [claim.held for _, claim in claims if claim.data == PLANTED]
+    failed = dict.fromkeys(name for name, claim in tested if not claim.held)
+    findings = []
+    if tested:
+        findings.append(
+            f"{sum(claim.held for _, claim in tested)} of {counted(len(tested), 'tested claim')} held"
+            + f"; the others are in {listing(failed)}" * bool(failed)
+            + "."
+        )
+    if planted:
+        findings.append(
+            f"For {counted(len(planted), 'claim')} about people or brains there are no real data. The "
+            f"methods found {sum(planted)} of those effects in simulations that had them built in."
+        )
     lines = [
-        f"{sum(claim.held for _, claim in claims)} of {counted(len(claims), 'claim')} held"
-        + f"; the others are in {listing(failed)}" * bool(failed)
-        + ".",
+        " ".join(findings),
         "The sources are Schrater's Bayesian data fusion and credit assignment in vision and fMRI "
-        "data analysis, and Lu's Motion perception under uncertainty.",
-        "Neither one's own data are at hand. A claim that holds on simulated data shows that the "
-        "method works, not that it is true of people.",
+        "data analysis, and Lu's Motion perception under uncertainty. Neither one's own data are at hand.",
         "",
         *(
-            f"{name} ({claim.data.split(':')[0].split()[0]}): "
-            f"{'held' if claim.held else 'did not hold'}. {claim.found}"
+            f"{name} ({re.split('[ ,:]', claim.data)[0]}): {claim.verdict}. {claim.found}"
             for name, claim in claims
         ),
     ]

@@ -14,23 +14,26 @@ from idealobserver.core.seeds import generator
 
 OBJECTS, NOISE = ["chair", "face", "house"], "scrambledpix"
 _SHAPE, _BLOCK, _REST = (12, 12, 4), 7, 3
-_EARLY = {"matching": 0.34, "passive": 0.17}
+_EARLY = {"matching": 0.4, "passive": 0.1}
 
 
-def simulated_scans(seed: int, tasks: tuple[str, ...] = ("matching", "passive")) -> ido.Trials:
-    """24 runs, shared among the tasks, built as the paper describes its own.
+def simulated_scans(
+    seed: int, tasks: tuple[str, ...] = ("matching",), *, n_blocks: int = 1, overlap: float = 0.0
+) -> ido.Trials:
+    """24 runs of ``n_blocks`` blocks of each kind, shared among the tasks, like the paper's own.
 
     Every object drives the same early voxels, more strongly under matching. Each has a weaker pattern of its
-    own in the others, whatever the task. The noise is
-    smooth in space, and slow.
+    own in the others, whatever the task. With ``overlap``, the chairs' holds that much of what tells houses
+    from faces. The noise is smooth in space, and slow.
     """
     rng, labels = generator(seed, "simulated scans"), []
     for run, task in enumerate(tasks * (24 // len(tasks))):
-        for label in rng.permutation([*OBJECTS, NOISE]).tolist():
+        for label in rng.permutation([*OBJECTS, NOISE] * n_blocks).tolist():
             labels += [("rest", run, task)] * _REST + [(label, run, task)] * _BLOCK
     table = pd.DataFrame(labels, columns=["label", "run", "task"])
     fields = ndimage.gaussian_filter(rng.normal(size=(4 + len(table), *_SHAPE)), (0, 0.6, 0.6, 0.6))
     (early, *own), noise = np.split(fields / fields.std(), [4])
+    own[0] = (1 - overlap / 2) * own[0] + overlap * (own[2] - own[1])
     is_early = np.indices(_SHAPE)[1] < 4
     volumes = 0.8 * signal.lfilter([1], [1, -0.6], noise, axis=0)
     for name, pattern in zip(OBJECTS, own, strict=True):
