@@ -59,7 +59,7 @@ def make(
             ensemble, n_trials=n_trials, pixels_per_degree=pixels_per_degree, n_rendered=n_rendered, seed=seed
         )
 
-    run(analysis, out, None)
+    run(analysis, out, None, stimuli=True)
 
 
 @dots.command

@@ -128,7 +128,7 @@ def make(
             task, n_trials=n_trials, contrast=contrast, frame_rate=scale.rate, video=video, seed=seed
         )
 
-    run(analysis, out, None)
+    run(analysis, out, None, stimuli=True)
 
 
 @energy.command

@@ -89,9 +89,9 @@ def protect_inputs(arguments: dict[str, Any]) -> None:
                 )
 
 
-def run(analysis: Callable[[], ido.Result], out: Path, cluster: str | None) -> None:
+def run(analysis: Callable[[], ido.Result], out: Path, cluster: str | None, *, stimuli: bool = False) -> None:
     """Check the folder before the work starts, then analyse, save, and print the summary."""
-    earlier_files(out)
+    earlier_files(out, for_stimuli=stimuli)
     with ido.progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", IdealObserverWarning)  # the summary lists them
         with nullcontext() if cluster is None else ido.cluster(cluster):

@@ -1,4 +1,4 @@
-"""Writing a result's folder whole or not at all, and never over anything else."""
+"""Writing a result's folder whole or not at all, and never over anything that would be lost."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
@@ -15,29 +16,40 @@ from idealobserver.core.wording import listing
 MANIFEST = "result.json"
 REPORT = "report.html"
 FORMAT = "idealobserver result"
+# An analysis can be run again. Stimuli that people were shown cannot, so these kinds are never replaced.
+STIMULUS_KINDS = ("dots", "energy")
 _STAGING = ".idealobserver-"
 _DESKTOP_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_SEAL = b"\n<!-- idealobserver checksum %08x -->\n"
+_READ_BYTES = 2**22  # movies can be larger than the memory
 
 
-def earlier_files(folder: str | PathLike[str]) -> list[str]:
-    """Name the files of the earlier result in a folder, and refuse a folder that holds anything else."""
+def earlier_files(folder: str | PathLike[str], *, for_stimuli: bool = False) -> list[str]:
+    """Name the files of the earlier result in a folder, and refuse a folder where anything would be lost.
+
+    A folder of stimuli passes only ``for_stimuli``, which `check_same_stimuli` must then compare with them.
+    """
     path = Path(folder)
     if not path.exists():
         return []
     if not path.is_dir():
         raise InputError(f"`{folder}` is a file. Name a new or empty folder for the result (`--out`).")
-    names = {
-        entry.name for entry in path.iterdir() if not entry.name.startswith((_STAGING, "._"))
-    } - _DESKTOP_FILES
-    ours = _listed(path / MANIFEST)
-    # A report may have been written again, with `report`.
-    checked = names - {REPORT} if ours and is_report(path / REPORT) else names
-    if foreign := sorted(checked - set(ours)):
+    names = {entry.name for entry in path.iterdir() if not entry.name.startswith((_STAGING, "._"))}
+    names -= _DESKTOP_FILES
+    record = _record(path)
+    if record.get("kind") in STIMULUS_KINDS and not for_stimuli:
+        raise _holds_stimuli(folder)
+
+    checksums = _checksums(record)
+    checked = names
+    if record and _is_sealed(path / REPORT):  # it may have been written later, by `report`
+        checked = names - {REPORT}
+    if foreign := sorted(checked - set(checksums)):
         raise InputError(
             f"`{folder}` holds {listing(foreign, most=3)}, which no earlier result wrote. "
             "Name a new or empty folder for the result (`--out`)."
         )
-    if changed := [name for name in sorted(checked) if not _intact(path / name, ours[name])]:
+    if changed := [name for name in sorted(checked) if not _intact(path / name, checksums[name])]:
         raise InputError(
             f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
             "and would be lost. Move that away, or name another folder (`--out`)."
@@ -45,9 +57,32 @@ def earlier_files(folder: str | PathLike[str]) -> list[str]:
     return sorted(names)
 
 
-def is_report(path: Path) -> bool:
-    """Whether a file is a report of ours."""
-    return path.is_file() and b'<meta name="generator" content="idealobserver' in path.read_bytes()
+def check_same_stimuli(folder: str | PathLike[str], record: Mapping[str, Any]) -> None:
+    """Refuse to replace a folder's stimuli, unless the result with this manifest holds them all again."""
+    earlier = _record(Path(folder))
+    if earlier.get("kind") not in STIMULUS_KINDS:
+        return
+    before, after = _checksums(earlier), _checksums(record)
+    arrays = [f"{name}.npy" for name in earlier.get("arrays", [])]
+    same_recipe = all(earlier.get(key) == record[key] for key in ("kind", "seed", "settings"))
+    same_arrays = all(before.get(name) == after.get(name) for name in arrays)
+    # Videos are made from those arrays by that recipe. Their own bytes differ, as each has a random ID.
+    same_videos = set(earlier.get("images", [])) <= set(after)
+    if not (same_recipe and same_arrays and same_videos):
+        raise _holds_stimuli(folder)
+
+
+def sealed(report: bytes) -> bytes:
+    """A report that ends with its own checksum, so that any later edit shows."""
+    return report + _SEAL % zlib.crc32(report)
+
+
+def is_unedited_report(path: Path) -> bool:
+    """Whether a file is a report of ours, just as it was written."""
+    if _is_sealed(path):
+        return True
+    checksum = _checksums(_record(path.parent)).get(REPORT)
+    return checksum is not None and _intact(path, checksum)
 
 
 def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale: list[str]) -> None:
@@ -82,14 +117,36 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale
                 path.rmdir()  # which succeeds only if nothing was written
 
 
-def _listed(manifest: Path) -> dict[str, int | None]:
-    """An earlier result's files, with their checksums where it has them."""
+def _holds_stimuli(folder: str | PathLike[str]) -> InputError:
+    return InputError(
+        f"`{folder}` holds stimuli, which may have been shown, so they are never replaced. "
+        "Name a new or empty folder (`--out`), or delete that one yourself."
+    )
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    """The manifest of the result in a folder. It is empty if there is none of ours."""
     try:
-        record = json.loads(manifest.read_bytes())
-        names = [MANIFEST, *record["files"]] if record["format"] == FORMAT else []
-        return {name: record.get("checksums", {}).get(name) for name in names}
+        record: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        _checksums(record)
+        return record if record["format"] == FORMAT else {}
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return {}
+
+
+def _checksums(record: Mapping[str, Any]) -> dict[str, int | None]:
+    """A result's files, with their checksums where it has them."""
+    if not record:
+        return {}
+    known = record.get("checksums", {})
+    return {name: known.get(name) for name in [MANIFEST, *record["files"]]}
+
+
+def _is_sealed(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    return content == sealed(content[: -len(_SEAL % 0)])
 
 
 def _intact(path: Path, checksum: int | None) -> bool:
@@ -97,6 +154,6 @@ def _intact(path: Path, checksum: int | None) -> bool:
         return path.is_file()
     found = 0
     with path.open("rb") as stream:
-        while part := stream.read(2**22):
+        while part := stream.read(_READ_BYTES):
             found = zlib.crc32(part, found)
     return found == checksum

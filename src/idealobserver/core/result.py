@@ -17,7 +17,14 @@ from numpy.typing import NDArray
 
 from idealobserver.core import serial
 from idealobserver.core.errors import InputError
-from idealobserver.core.folder import FORMAT, MANIFEST, earlier_files, replace_files
+from idealobserver.core.folder import (
+    FORMAT,
+    MANIFEST,
+    STIMULUS_KINDS,
+    check_same_stimuli,
+    earlier_files,
+    replace_files,
+)
 from idealobserver.core.version import __version__
 
 FORMAT_VERSION = 1
@@ -86,7 +93,8 @@ class Result:
         Parameters
         ----------
         folder : path
-            A new or empty folder, or one that holds an earlier result, which is replaced whole.
+            A new or empty folder, or one that holds an earlier result, which is replaced whole. Stimuli
+            are never replaced.
         attachments : mapping of file name to bytes, optional
             Further files that belong to this result, such as its report.
 
@@ -116,7 +124,8 @@ class Result:
             "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
         }
         files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
-        stale = earlier_files(folder)
+        stale = earlier_files(folder, for_stimuli=self.kind in STIMULUS_KINDS)
+        check_same_stimuli(folder, record)
         if read := [name for name in stale if name not in files and name in self.settings.values()]:
             raise InputError(
                 f"This result was computed from `{read[0]}`, which saving in `{folder}` would delete. "

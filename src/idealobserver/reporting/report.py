@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from idealobserver.core.errors import InputError
-from idealobserver.core.folder import REPORT, is_report, replace_files
+from idealobserver.core.folder import REPORT, is_unedited_report, replace_files, sealed
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
@@ -69,11 +69,14 @@ def plot(result: Result, name: str | None = None) -> Figure:
 def report(result: Result, path: str | PathLike[str]) -> Path:
     """Write the report: the finding, figures, tables, warnings, dropped trials and a methods paragraph.
 
-    An earlier report at ``path`` is replaced. Any other file is refused.
+    An earlier report at ``path`` is replaced, unless it was edited. Any other file is refused.
     """
     path = Path(path)
-    if path.is_dir() or (path.exists() and path.stat().st_size and not is_report(path)):
-        raise InputError(f"`{path}` exists and is not an earlier report. Name a new file, such as {REPORT}.")
+    if path.is_dir() or (path.exists() and path.stat().st_size and not is_unedited_report(path)):
+        raise InputError(
+            f"`{path}` exists and is not an earlier report as it was written, so it would be lost. "
+            "Move it away, or name a new file."
+        )
     replace_files(
         path.parent, {path.name: _render(result)[REPORT]}, stale=[path.name] if path.exists() else []
     )
@@ -129,7 +132,7 @@ def _render(result: Result) -> dict[str, bytes]:
         captions={name: drawing.caption for name, drawing in available.items()},
         methods=methods.methods(result) if (methods := _part(result, "methods")) else "",
     )
-    return {REPORT: page.encode(), **{f"{name}.svg": svg for name, svg in figures.items()}}
+    return {REPORT: sealed(page.encode()), **{f"{name}.svg": svg for name, svg in figures.items()}}
 
 
 def _prose(text: str) -> Markup:
