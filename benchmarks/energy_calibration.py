@@ -7,8 +7,8 @@ import numpy as np
 from simulations import report
 
 import idealobserver as ido
-from idealobserver.behaviour.weight_model import WeightModel
-from idealobserver.behaviour.weight_tables import measure_weights
+from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.credit.weight_tables import measure_weights
 
 WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
 TASK = ido.energy.FilteredNoise(ido.energy.component(), [25, 50, 100, 200, 300])

@@ -14,7 +14,7 @@ import pandas as pd
 from timing import COMMAND, report, run, timed
 
 import idealobserver as ido
-from idealobserver.io.tables import read_table
+from idealobserver.io.tables.reading import read_table
 
 
 def table(n_rows, n_features):

@@ -10,7 +10,7 @@ from template_calibration import gabor
 from timing import COMMAND, report, run, timed
 
 import idealobserver as ido
-from idealobserver.stats.pixel_tests import default_scales
+from idealobserver.behaviour.templates.pixel_tests import default_scales
 
 
 def experiment(n_trials, side):

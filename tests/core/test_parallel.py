@@ -47,4 +47,4 @@ def test_a_worker_is_sent_only_its_own_group(trials, monkeypatch):
     monkeypatch.setattr(parallel, "_run_one", weighed)
     ido.credit(trials, by="subject", n_permutations=0, n_resamples=0)
     assert len(sizes) == 3
-    assert max(sizes) < 0.6 * len(cloudpickle.dumps(trials))
+    assert max(sizes) < 0.6 * len(cloudpickle.dumps(trials.with_codes()))

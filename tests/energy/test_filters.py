@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import idealobserver as ido
 from idealobserver.cli.main import main
 from idealobserver.energy import GaborPyramid, gabor_features, local_velocity, opponent_energy, velocity
-from idealobserver.io.video import lossless_video
+from idealobserver.io.media.video import lossless_video
 
 VIDEO = 100 * np.random.default_rng(0).random((70, 36, 48))
 

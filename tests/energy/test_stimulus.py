@@ -20,7 +20,7 @@ from idealobserver.energy import (
     planar,
 )
 from idealobserver.energy.accuracy import weighted_accuracy
-from idealobserver.io.video import Video
+from idealobserver.io.media.video import Video
 
 SHAPE = (32, 32, 32)
 WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])

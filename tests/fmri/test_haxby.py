@@ -9,9 +9,9 @@ from scipy.io import loadmat
 from sklearn.base import BaseEstimator
 
 import idealobserver as ido
-from idealobserver.fmri.events import block_labels
-from idealobserver.io.images import Series
-from idealobserver.io.scan_tables import read_confounds, read_events
+from idealobserver.fmri.reading.events import block_labels
+from idealobserver.fmri.reading.tables import read_confounds, read_events
+from idealobserver.io.media.images import Series
 
 PLAIN_PCA = {"model": "pca", "components": 40, "robust": False, "permutations": 0}
 

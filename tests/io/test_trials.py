@@ -102,7 +102,7 @@ def test_a_wide_table_with_counts_has_absent_samples():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (CLEAN, {"response": "choise"}, "no column `choise`.*`--response`: perhaps `choice`"),
+        (CLEAN, {"response": "choise"}, "no column `choise`.*`response`: perhaps `choice`"),
         (CLEAN, {"features": "band_*"}, "no column `band_\\*`"),
         (CLEAN, {"features": "choice"}, "another role"),
         (CLEAN.replace("3.5", "high"), {}, "`b`.*`high`, in row 3"),

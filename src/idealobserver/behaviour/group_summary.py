@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.grouping import Findings, split_table
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import split_table
 from idealobserver.stats.intervals import mean_interval
 
 _COLUMNS = ["quantity", "feature", "n_groups", "mean", "low", "high"]

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from idealobserver.behaviour.stimuli import level_bins
+from idealobserver.behaviour.double_pass import FEWEST_REPEATED, double_pass, repeats
+from idealobserver.behaviour.evidence import level_bins
 from idealobserver.core.arrays import Bools, Labels
-from idealobserver.core.grouping import Findings
+from idealobserver.core.findings import Findings
 from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import span
-from idealobserver.stats.double_pass import FEWEST_REPEATED, double_pass, repeats
 
 
 def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Labels] = ()) -> Findings:

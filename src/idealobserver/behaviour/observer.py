@@ -8,15 +8,16 @@ import pandas as pd
 from scipy.special import ndtr
 
 from idealobserver.behaviour.coding import in_order, is_label
-from idealobserver.behaviour.stimuli import centred_evidence
+from idealobserver.behaviour.evidence import centred_evidence
 from idealobserver.core.arrays import Floats, Labels
-from idealobserver.core.errors import OK, InputError, check_choice
+from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.labels import decode, encode
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
+from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.stats.probit import TIED, Variance, inverse_spread, lapsing, linear_inverse_spread
+from idealobserver.model.probit import TIED, Variance, inverse_spread, lapsing, linear_inverse_spread
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from idealobserver.cli.searchlight import searchlight
 from idealobserver.cli.template import template
 from idealobserver.cli.threshold import threshold
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import command_line
 from idealobserver.core.version import __version__
 
 app = App(
@@ -48,8 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         bound.apply_defaults()
-        protect_inputs(bound.arguments)
-        command(*bound.args, **bound.kwargs)
+        with command_line():
+            protect_inputs(bound.arguments)
+            command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

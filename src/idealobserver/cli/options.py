@@ -15,8 +15,8 @@ from cyclopts import Parameter
 import idealobserver as ido
 from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.folder import earlier_files
-from idealobserver.core.paths import expanded, split_name
 from idealobserver.core.wording import listing
+from idealobserver.io.paths import expanded, split_name
 
 SEVERAL = Parameter(consume_multiple=True)
 

@@ -29,7 +29,7 @@ def cluster(address: str, *, timeout: float = 5.0, wait: float = 60.0) -> Iterat
     except ImportError as error:
         raise InputError('A cluster needs dask. Install the extra: `pip install ".[cluster]"`.') from error
     if not address.strip():  # dask would start a cluster of its own
-        raise InputError("`--cluster` is empty. Give the scheduler's address, such as tcp://host:8786.")
+        raise InputError("The cluster's address is empty. Give the scheduler's, such as tcp://host:8786.")
     try:
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
             thread.submit(asyncio.run, asyncio.wait_for(_greet(distributed, address), timeout)).result()

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from unicodedata import normalize
 
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 
 
@@ -36,27 +37,27 @@ def matching(pattern: str, columns: Sequence[str]) -> list[str]:
     )
 
 
-def find_column(name: str, columns: Sequence[str], *, table: str, flag: str) -> str:
-    """The one column that a name means."""
+def find_column(name: str, columns: Sequence[str], *, table: str, given_as: str) -> str:
+    """The one column that a name means. ``given_as`` is the option that gave the name."""
     found = matching(name, columns)
     if not found:
-        raise missing_column(name, columns, table=table, flag=flag)
+        raise missing_column(name, columns, table=table, given_as=given_as)
     if len(found) > len(set(found)):
         raise InputError(f"In {table}, more than one column is named `{found[0]}`. Rename the others.")
     if len(found) > 1:
         raise InputError(
             f"In {table}, `{name}` could mean any of the columns {listing(found)}. "
-            f"Name one exactly with `{flag}`, or rename the others."
+            f"Name one exactly with {option(given_as)}, or rename the others."
         )
     return found[0]
 
 
-def missing_column(name: str, columns: Sequence[str], *, table: str, flag: str) -> InputError:
+def missing_column(name: str, columns: Sequence[str], *, table: str, given_as: str) -> InputError:
     """The error for a name that means no column."""
     near = get_close_matches(name, columns, n=1)
     return InputError(
         f"There is no column `{name}` in {table}. "
         + (f"Its columns are {listing(columns, most=20)}. " if len(columns) else "It has no columns. ")
-        + f"Name the right one with `{flag}`"
+        + f"Name the right one with {option(given_as)}"
         + (f": perhaps `{near[0]}`." if near else ".")
     )

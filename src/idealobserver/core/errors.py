@@ -1,11 +1,13 @@
 """Errors, warnings, and the checks of settings."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from numbers import Integral
+from typing import Self
 
+from idealobserver.core.options import option
+from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.wording import listing
-
-OK = "ok"
 
 
 class InputError(ValueError):
@@ -13,11 +15,30 @@ class InputError(ValueError):
 
 
 class NotMeasurableError(Exception):
-    """These trials do not determine a number. The message becomes that number's ``status``."""
+    """These trials do not determine a number. The ``reason`` becomes that number's status."""
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(cause, detail)
+        self.reason = Reason(cause, detail)
+
+    def __str__(self) -> str:
+        return str(self.reason)
 
 
 class IdealObserverWarning(UserWarning):
     """A scientific doubt about a result. Its text is also in the result's ``warnings``."""
+
+    group = ""  # whose trials it is about, as in "subject S1"
+
+    def __str__(self) -> str:
+        text = super().__str__()
+        return f"{self.group}: {text}" if self.group else text
+
+    def about(self, group: str) -> Self:
+        """The same warning, for one group of several."""
+        named = copy(self)
+        named.group = group
+        return named
 
 
 class NotMeasurableWarning(IdealObserverWarning):
@@ -28,19 +49,21 @@ class PoorFitWarning(IdealObserverWarning):
     """A model was fitted, but describes the responses badly or is poorly constrained by them."""
 
 
-def unmeasured(what: str, status: str) -> list[IdealObserverWarning]:
-    """The doubt that a number could not be measured, unless its status is ok."""
-    return [] if status == OK else [NotMeasurableWarning(f"{what} could not be measured: {status}.")]
+def unmeasured(what: str, status: Status) -> list[IdealObserverWarning]:
+    """The warning that a number could not be measured, unless its status is ok."""
+    if status == OK:
+        return []
+    return [NotMeasurableWarning(f"{what} could not be measured: {status}.")]
 
 
 def check_count(name: str, value: int, *, least: int = 0, most: int | None = None) -> None:
     """Refuse a setting that is not a whole number in its range."""
     if not isinstance(value, Integral) or value < least or (most is not None and value > most):
         allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-        raise InputError(f"`{name}` is {value!r}. Give a whole number {allowed}.")
+        raise InputError(f"{option(name)} is {value!r}. Give a whole number {allowed}.")
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     """Refuse a setting that is not among its choices."""
     if not isinstance(value, Hashable) or value not in choices:
-        raise InputError(f"`{name}` is {value!r}. Choose from {listing(choices)}.")
+        raise InputError(f"{option(name)} is {value!r}. Choose from {listing(choices)}.")

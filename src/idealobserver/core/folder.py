@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 
 MANIFEST = "result.json"
@@ -33,7 +34,9 @@ def earlier_files(folder: str | PathLike[str], *, for_stimuli: bool = False) -> 
     if not path.exists():
         return []
     if not path.is_dir():
-        raise InputError(f"`{folder}` is a file. Name a new or empty folder for the result (`--out`).")
+        raise InputError(
+            f"`{folder}` is a file. Name a new or empty folder for the result ({option('folder')})."
+        )
     names = {entry.name for entry in path.iterdir() if not entry.name.startswith((_STAGING, "._"))}
     names -= _DESKTOP_FILES
     record = _record(path)
@@ -47,12 +50,12 @@ def earlier_files(folder: str | PathLike[str], *, for_stimuli: bool = False) -> 
     if foreign := sorted(checked - set(checksums)):
         raise InputError(
             f"`{folder}` holds {listing(foreign, most=3)}, which no earlier result wrote. "
-            "Name a new or empty folder for the result (`--out`)."
+            f"Name a new or empty folder for the result ({option('folder')})."
         )
     if changed := [name for name in sorted(checked) if not _intact(path / name, checksums[name])]:
         raise InputError(
             f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
-            "and would be lost. Move that away, or name another folder (`--out`)."
+            f"and would be lost. Move that away, or name another folder ({option('folder')})."
         )
     return sorted(names)
 
@@ -63,12 +66,10 @@ def check_same_stimuli(folder: str | PathLike[str], record: Mapping[str, Any]) -
     if earlier.get("kind") not in STIMULUS_KINDS:
         return
     before, after = _checksums(earlier), _checksums(record)
-    arrays = [f"{name}.npy" for name in earlier.get("arrays", [])]
+    stimuli = [f"{name}.npy" for name in earlier.get("arrays", [])] + earlier.get("images", [])
     same_recipe = all(earlier.get(key) == record[key] for key in ("kind", "seed", "settings"))
-    same_arrays = all(before.get(name) == after.get(name) for name in arrays)
-    # Videos are made from those arrays by that recipe. Their own bytes differ, as each has a random ID.
-    same_videos = set(earlier.get("images", [])) <= set(after)
-    if not (same_recipe and same_arrays and same_videos):
+    same_files = all(before.get(name) == after.get(name) for name in stimuli)
+    if not (same_recipe and same_files):
         raise _holds_stimuli(folder)
 
 
@@ -120,7 +121,7 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale
 def _holds_stimuli(folder: str | PathLike[str]) -> InputError:
     return InputError(
         f"`{folder}` holds stimuli, which may have been shown, so they are never replaced. "
-        "Name a new or empty folder (`--out`), or delete that one yourself."
+        f"Name a new or empty folder ({option('folder')}), or delete that one yourself."
     )
 
 

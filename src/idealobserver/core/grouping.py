@@ -1,16 +1,15 @@
 """One analysis a group of trials, gathered into one set of tables."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Ints
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.core.findings import Findings
 from idealobserver.core.labels import encode
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.serial import plain
@@ -22,29 +21,6 @@ _MOST_LINES = 12
 _GROUP_SUMMARY_COLUMNS = {"quantity", "feature", "n_groups", "mean"}
 
 
-@dataclass(frozen=True)
-class Findings:
-    """Tables and doubts. ``by`` names the columns that lead each table. Groups' arrays are stacked."""
-
-    tables: dict[str, pd.DataFrame]
-    doubts: list[IdealObserverWarning] = field(default_factory=list)
-    by: list[str] = field(default_factory=list)
-    arrays: dict[str, Floats] = field(default_factory=dict)
-
-    @staticmethod
-    def joined(*parts: "Findings") -> "Findings":
-        """All the parts' tables, doubts and arrays."""
-        tables = {name: table for part in parts for name, table in part.tables.items()}
-        arrays = {name: array for part in parts for name, array in part.arrays.items()}
-        return Findings(tables, [doubt for part in parts for doubt in part.doubts], arrays=arrays)
-
-    def warn(self, stacklevel: int = 3) -> tuple[str, ...]:
-        """Issue the doubts as warnings from the user's own line, and give their texts."""
-        for doubt in self.doubts:
-            warnings.warn(doubt, stacklevel=stacklevel)
-        return tuple(str(doubt) for doubt in self.doubts)
-
-
 def usable(trials: Trials) -> Trials:
     """The complete trials, of which there must be some."""
     if not isinstance(trials, Trials):
@@ -52,12 +28,14 @@ def usable(trials: Trials) -> Trials:
     if not len(trials := trials.complete()):
         reasons = ", ".join(f"{why}: {n:,}" for why, n in trials.dropped.index.value_counts().items())
         raise InputError(f"No trials are left ({reasons or 'there were none'}). Check those columns.")
-    return trials
+    return trials.with_codes()
 
 
-def labelled(trials: Trials, by: str | Sequence[str] | None, flag: str = "--by") -> tuple[Trials, list[str]]:
+def labelled(
+    trials: Trials, by: str | Sequence[str] | None, given_as: str = "by"
+) -> tuple[Trials, list[str]]:
     """The trials that have a label in each of these conditions, and the conditions' exact names."""
-    by = list(dict.fromkeys(trials.condition(name, flag) for name in as_names(by)))
+    by = list(dict.fromkeys(trials.condition(name, given_as) for name in as_names(by)))
     for name in by:
         trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
     return trials, by
@@ -109,18 +87,18 @@ def analyse_groups(
     parts["dropped"] = (list(reasons), [dropped_table(each) for each in reasons.values()])
     taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
     leads = [f"by_{name}" if name in taken or name in reserved else name for name in by]
-    doubts = [
-        type(doubt)(f"{group_name(by, label)}: {doubt}" if by else str(doubt))
+    warnings = [
+        warning.about(group_name(by, label))
         for label, answer in zip(labels, answers, strict=True)
-        for doubt in answer.doubts
+        for warning in answer.warnings
     ]
     tables = {name: stacked(leads, *part) for name, part in parts.items()}
     for name, found_labels in zip(by, zip(*labels, strict=True), strict=True):
         for label in sorted({"NA", "NaN", "nan", "n/a", "N/A"} & set(found_labels)):
             text = f"`{label}` in `{name}` is taken as a group. If it means missing, empty those cells."
-            doubts.append(IdealObserverWarning(text))
+            warnings.append(IdealObserverWarning(text))
     arrays = {name: np.array([answer.arrays[name] for answer in answers]) for name in answers[0].arrays}
-    return Findings(tables, _losses(trials) + doubts, leads, arrays)
+    return Findings(tables, _losses(trials) + warnings, leads, arrays)
 
 
 def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], Ints]]:
@@ -195,7 +173,7 @@ def stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.Dat
 
 
 def _losses(trials: Trials) -> list[IdealObserverWarning]:
-    """A doubt when many trials were lost that the user did not ask to leave out."""
+    """A warning when many trials were lost that the user did not ask to leave out."""
     reasons = trials.dropped.index.astype(str)
     lost = reasons[~reasons.str.startswith(EXCLUDED.format(column=""))]
     if len(lost) <= 0.1 * (len(lost) + len(trials)):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,15 +26,54 @@ def label_key(label: object) -> float | str:
     return number if math.isfinite(number) and abs(number) < 2**53 and "_" not in text else text
 
 
-def encode(values: ArrayLike) -> tuple[Ints, list[Any]]:
-    """Number each value by its label's place in sort order (-1 if missing), and list the labels."""
+class Coded(NamedTuple):
+    """A column of labels as numbers.
+
+    Attributes
+    ----------
+    codes : array, shape (n_trials,)
+        Each trial's index in ``labels``, or −1 if it has none.
+    labels : list
+        Those that occur, in sort order.
+    """
+
+    codes: Ints
+    labels: list[Any]
+
+    @property
+    def counts(self) -> dict[Any, int]:
+        """The number of trials with each label."""
+        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        return dict(zip(self.labels, sizes.tolist(), strict=True))
+
+    def means(self, label: object) -> Bools:
+        """On which trials the label is this one, however it is spelled."""
+        meant = matches(label, self.labels)
+        return np.array([*(each in meant for each in self.labels), False])[self.codes]
+
+    def of_rows(self, rows: Bools | Ints | slice) -> "Coded":
+        """What `encode` would give for these trials alone."""
+        codes = self.codes[rows]
+        occurs = np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:] > 0
+        if occurs.all():
+            return Coded(codes, self.labels)
+        renumbered = np.append(np.cumsum(occurs) - 1, -1)
+        return Coded(renumbered[codes], list(compress(self.labels, occurs)))
+
+
+def encode(values: ArrayLike) -> Coded:
+    """Number each value by its label's position in sort order: numbers by size, and then words."""
     codes, found = pd.factorize(np.asarray(values))
     labels = [label.item() if isinstance(label, np.generic) else label for label in found.tolist()]
-    keys = [(isinstance(key := label_key(label), str), key, str(label)) for label in labels]
-    order = sorted(range(len(labels)), key=keys.__getitem__)
-    places = np.full(len(labels) + 1, -1)
-    places[order] = np.arange(len(labels))
-    return places[codes], [labels[index] for index in order]
+    order = sorted(range(len(labels)), key=lambda index: _sort_key(labels[index]))
+    positions = np.full(len(labels) + 1, -1)  # the last serves the code −1
+    positions[order] = np.arange(len(labels))
+    return Coded(positions[codes], [labels[index] for index in order])
+
+
+def _sort_key(label: object) -> tuple[bool, float | str, str]:
+    key = label_key(label)
+    return isinstance(key, str), key, str(label)
 
 
 def combined(n_trials: int, *columns: ArrayLike | None) -> Ints:

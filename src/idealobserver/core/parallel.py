@@ -11,6 +11,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import command_line, on_command_line, option
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -75,7 +76,7 @@ def run_each(
     ``work`` and its one item. Given their ``total``, items are made only as workers become free.
     """
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
-        raise InputError(f"`jobs` is {jobs!r}. Give a number of workers, or -1 for one a core.")
+        raise InputError(f"{option('jobs')} is {jobs!r}. Give a number of workers, or -1 for one a core.")
     if total is None:
         total = len(items := list(items))
     answers = []
@@ -96,14 +97,16 @@ class _Task:
     what cannot be weakly referenced, as this cannot, so the scheduler keeps a copy and can run it again.
     """
 
-    __slots__ = ("item", "work")
+    __slots__ = ("item", "on_command_line", "work")
 
     def __init__(self, work: Callable[[Any], Any], item: object) -> None:
-        self.work, self.item = work, item
+        self.work = work
+        self.item = item
+        self.on_command_line = on_command_line()  # so that a worker words its messages as we would
 
 
 def _run_one(task: _Task) -> Any:
-    with _one_blas_thread():
+    with _one_blas_thread(), command_line(task.on_command_line):
         return task.work(task.item)
 
 

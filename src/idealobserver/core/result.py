@@ -64,7 +64,9 @@ class Result:
     version: str = __version__
 
     def __post_init__(self) -> None:
-        for name in ("tables", "arrays", "files"):
+        tables = {name: serial.worded(table) for name, table in self.tables.items()}
+        object.__setattr__(self, "tables", MappingProxyType(tables))
+        for name in ("arrays", "files"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
         object.__setattr__(self, "settings", MappingProxyType(serial.plain(dict(self.settings))))
         object.__setattr__(self, "warnings", tuple(self.warnings))

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idealobserver.core.status import Reason
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -23,6 +25,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return fspath(value) if isinstance(value, PathLike) else str(value)
+
+
+def worded(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each `Reason` as its sentence."""
+    for name, dtype in table.dtypes.items():
+        if dtype == np.dtype(object) and str(name).endswith("status"):
+            cells = [str(cell) if isinstance(cell, Reason) else cell for cell in table[name]]
+            table = table.assign(**{str(name): cells}) if cells else table
+    return table
 
 
 def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:

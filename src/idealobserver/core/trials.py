@@ -1,6 +1,6 @@
 """Trials: features, with what was true and what the observer said."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from math import prod
 from typing import Any, Self
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, weighed
 from idealobserver.core.columns import find_column
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode
+from idealobserver.core.labels import Coded, encode
 from idealobserver.core.padding import absent_samples
 from idealobserver.core.protocols import Observer
 from idealobserver.core.wording import listing
@@ -78,6 +78,8 @@ class Trials:
         "groups",
         "level",
     )
+    # For each role that `with_codes` has encoded: the array that it held then, and its codes.
+    _codes: Mapping[str, tuple[Labels, Coded]] = {}
 
     def __init__(
         self,
@@ -144,12 +146,29 @@ class Trials:
     @property
     def group_codes(self) -> Ints | None:
         """The groups, numbered from 0."""
-        return None if self.groups is None else encode(self.groups)[0]
+        return None if self.groups is None else self.coded("groups").codes
 
-    def condition(self, name: str, flag: str) -> str:
-        """The column of ``table`` that a name means. ``flag`` is the option that gave the name."""
+    def coded(self, role: str) -> Coded:
+        """The ``state``, ``response``, ``groups`` or ``level`` as codes, with their labels in sort order."""
+        values = getattr(self, role)
+        if role in self._codes and self._codes[role][0] is values:
+            return self._codes[role][1]
+        return encode(values)
+
+    def with_codes(self) -> Self:
+        """The same trials, which remember the codes of their labels, as does every part taken from them.
+
+        An analysis makes this copy on entry, so the user's own trials stay free to be edited in place.
+        """
+        encoded = copy(self)
+        roles = [role for role in ("state", "response", "groups") if getattr(self, role) is not None]
+        encoded._codes = {role: (getattr(self, role), self.coded(role)) for role in roles}
+        return encoded
+
+    def condition(self, name: str, given_as: str) -> str:
+        """The column of ``table`` that a name means. ``given_as`` is the option that gave the name."""
         return find_column(
-            name, list(map(str, self.table.columns)), table="the table of conditions", flag=flag
+            name, list(map(str, self.table.columns)), table="the table of conditions", given_as=given_as
         )
 
     def with_response(self, response: ArrayLike) -> Self:
@@ -190,6 +209,11 @@ class Trials:
         for role in self.per_trial:
             if (values := getattr(self, role)) is not None:
                 setattr(taken, role, values[rows])
+        taken._codes = {
+            role: (getattr(taken, role), coded.of_rows(rows))
+            for role, (values, coded) in self._codes.items()
+            if values is getattr(self, role)
+        }
         taken.table = self.table.iloc[rows].reset_index(drop=True)
         return taken
 

@@ -2,8 +2,8 @@
 
 from idealobserver.cues.causal import causal_inference
 from idealobserver.cues.conflict import CausalObserver, CueConflict, FusionObserver
-from idealobserver.cues.cue_table import read_cues
-from idealobserver.cues.fusing import fuse
+from idealobserver.cues.fusing.analysis import fuse
+from idealobserver.cues.fusing.reading import read_cues
 from idealobserver.cues.fusion import correlated_fusion, fisher_fusion, weak_fusion
 from idealobserver.cues.gaussian import GaussianTask
 from idealobserver.cues.strong import strong_fusion

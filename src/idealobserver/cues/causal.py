@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.decisions import posterior
 from idealobserver.core.errors import InputError
 from idealobserver.cues.fusion import Fused, cue_arrays, weak_fusion
 from idealobserver.cues.quadrature import log_normal
+from idealobserver.stats.decisions import posterior
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr
 
 from idealobserver.core.arrays import Bools, Floats, Labels
-from idealobserver.core.decisions import decide
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.cues.causal import causal_inference
 from idealobserver.cues.fusion import weak_fusion
+from idealobserver.stats.decisions import decide
 
 
 class CueConflict:

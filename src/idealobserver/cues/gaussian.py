@@ -12,7 +12,6 @@ from scipy.special import ndtr
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Floats, Labels, as_floats
-from idealobserver.core.decisions import checked_loss, criterion, decide
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.labels import decode
 from idealobserver.core.seeds import generator
@@ -20,7 +19,8 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.mixture import Mixture
 from idealobserver.cues.performance import Performance, feature_table, performance
-from idealobserver.stats.probit import lapsing
+from idealobserver.model.probit import lapsing
+from idealobserver.stats.decisions import checked_loss, criterion, decide
 
 
 class GaussianTask:

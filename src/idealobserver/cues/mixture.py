@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints, as_floats
-from idealobserver.core.decisions import checked_prior
 from idealobserver.core.errors import InputError, check_count
+from idealobserver.stats.decisions import checked_prior
 
 
 class Mixture:

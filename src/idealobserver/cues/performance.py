@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import entr, ndtr
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.decisions import action_probabilities, decide, posterior
 from idealobserver.core.seeds import generator
 from idealobserver.cues.mixture import Mixture
 from idealobserver.cues.quadrature import joint_information, log_normal, panel_edges, quadrature
+from idealobserver.stats.decisions import action_probabilities, decide, posterior
 from idealobserver.stats.information import feature_information
 from idealobserver.stats.intervals import Estimate, mean_interval
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, unwrapped
-from idealobserver.core.decisions import decide, posterior
 from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.stats.decisions import decide, posterior
 
 Loss: TypeAlias = Literal["squared", "absolute", "map"] | Callable[[Floats, Floats], ArrayLike]
 _MOST_POINTS = 10_000

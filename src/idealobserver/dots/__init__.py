@@ -1,17 +1,17 @@
 """Random-dot motion: stimuli and their observers."""
 
-from idealobserver.dots.bayes import BayesObserver
-from idealobserver.dots.counter import MatchCounter
-from idealobserver.dots.fitting import fit
-from idealobserver.dots.global_motion import NearestNeighbour
-from idealobserver.dots.making import make
-from idealobserver.dots.prediction import predict
-from idealobserver.dots.reading import read_dots
-from idealobserver.dots.rendering import render
-from idealobserver.dots.slow_smooth import SlowSmooth
-from idealobserver.dots.stimulus import RandomDots
-from idealobserver.dots.thresholds import threshold
-from idealobserver.dots.trials import DotTrials
+from idealobserver.dots.ideal.bayes import BayesObserver
+from idealobserver.dots.ideal.counter import MatchCounter
+from idealobserver.dots.ideal.thresholds import threshold
+from idealobserver.dots.percepts.fitting import fit
+from idealobserver.dots.percepts.global_motion import NearestNeighbour
+from idealobserver.dots.percepts.prediction import predict
+from idealobserver.dots.percepts.slow_smooth import SlowSmooth
+from idealobserver.dots.stimulus.making import make
+from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.reading import read_dots
+from idealobserver.dots.stimulus.rendering import render
+from idealobserver.dots.stimulus.trials import DotTrials
 
 __all__ = [
     "BayesObserver",

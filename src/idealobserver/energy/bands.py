@@ -24,11 +24,9 @@ from idealobserver.energy.spectrum import (
     multiplicity,
     on_nyquist,
 )
-from idealobserver.io.arrays import map_array
+from idealobserver.io.media.arrays import map_array
+from idealobserver.stats.bands import AZIMUTH_EDGES, ELEVATION_EDGES, N_BANDS
 
-N_BANDS = 13
-AZIMUTH_EDGES = (-90, -60, -40, -20, 20, 60, 90)
-ELEVATION_EDGES = (20, 60)
 _MOST_BANDS = 500
 
 

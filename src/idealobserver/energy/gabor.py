@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError, check_count
-from idealobserver.io.video import Video, VideoSource, check_grey
+from idealobserver.io.media.video import Video, VideoSource, check_grey
 
 # A spatial filter is zero wherever its two parts' sizes sum to no more than this.
 _CUT = 0.001

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import IdealObserverWarning, InputError
-from idealobserver.core.grouping import Findings
+from idealobserver.core.findings import Findings
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.energy.measuring import band_columns
 from idealobserver.energy.stimulus import FilteredNoise
-from idealobserver.io.video import animation, lossless_video
+from idealobserver.io.media.video import animation, lossless_video
 
 _MOST_CLIPPED = 0.001
 _MOST_VIDEOS = 20_000
@@ -64,18 +64,18 @@ def make(
     assert trials.movies is not None and trials.versus is not None and trials.state is not None
     clipped = np.array([np.count_nonzero(np.abs(pair) > 1 / contrast) for pair in trials.movies])
     share = clipped.sum() / trials.movies.size
-    doubts: list[IdealObserverWarning] = []
+    warnings: list[IdealObserverWarning] = []
     if share > _MOST_CLIPPED:
         safe = 0.2 / np.sqrt(1 + task.levels.max() / np.prod(task.shape))
         raise InputError(
             f"At this contrast {share:.2%} of the pixels would be clipped. Lower it to about {safe:.2g}."
         )
     if share > 1e-5:
-        doubts.append(
+        warnings.append(
             IdealObserverWarning(f"{share:.4%} of the pixels are clipped on the display. Lower `contrast`.")
         )
     if (outside := task.shares[0]) > 0.001:
-        doubts.append(IdealObserverWarning(f"{outside:.1%} of the signal's energy lies outside the bands."))
+        warnings.append(IdealObserverWarning(f"{outside:.1%} of the signal's energy lies outside the bands."))
 
     def grey(movies: Floats) -> NDArray[np.uint8]:
         levels: NDArray[np.uint8] = np.clip(np.rint(127.5 * (1 + contrast * movies)), 0, 255).astype(np.uint8)
@@ -122,7 +122,7 @@ def make(
         {"bands": table},
         {"movies": trials.movies},
         files,
-        Findings({}, doubts).warn(),
+        Findings({}, warnings).warn(),
         settings,
         seed,
     )

@@ -10,19 +10,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, blocks
-from idealobserver.core.errors import OK, IdealObserverWarning, InputError, NotMeasurableWarning, check_count
-from idealobserver.core.grouping import Findings
+from idealobserver.core.errors import IdealObserverWarning, InputError, NotMeasurableWarning, check_count
+from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
+from idealobserver.core.status import OK
 from idealobserver.core.wording import cause, counted
 from idealobserver.energy.bands import Partition
 from idealobserver.energy.filters import Screen
 from idealobserver.energy.gabor import GaborPyramid, opponent_pyramid
 from idealobserver.energy.spectrum import FREQUENCY, checked_shape
 from idealobserver.energy.velocity import Pooling, local_velocity
-from idealobserver.io.movies import Movies, MovieSource
-from idealobserver.io.tables import Source
-from idealobserver.io.video import Video
+from idealobserver.io.media.movies import Movies, MovieSource
+from idealobserver.io.media.video import Video
+from idealobserver.io.tables.reading import Source
 
 _INTERVALS = ("first", "second")
 
@@ -204,10 +205,10 @@ def feature_table(
             band_columns(names, binned.reshape(-1, stored.n_intervals, len(names))), responses
         )
         lines.append(_hint("opponent", names, stored))
-    doubts: list[IdealObserverWarning] = []
+    warnings: list[IdealObserverWarning] = []
     if n_aliased := filters["aliased"].sum():
         text = f"{n_aliased:,} filters are too fine for this video, and alias. See `aliased` in filters.csv."
-        doubts.append(IdealObserverWarning(text))
+        warnings.append(IdealObserverWarning(text))
     description = (
         f"Motion energy came from {len(filters):,} quadrature pairs of Gabor filters in space and time: "
         f"{bank}."
@@ -217,7 +218,7 @@ def feature_table(
         "\n".join(lines),
         tables,
         arrays,
-        warnings=Findings({}, doubts).warn(),
+        warnings=Findings({}, warnings).warn(),
         settings={**stored.source, "description": description},
     )
 
@@ -292,7 +293,7 @@ def velocity_table(
             f"{where} was ({table['vx'].median():z.3f}, {table['vy'].median():z.3f}) pixels a frame, with "
             "y downwards."
         )
-    doubts: list[IdealObserverWarning] = [
+    warnings: list[IdealObserverWarning] = [
         NotMeasurableWarning(f"Not measurable in {counted(size, unit)}: {fault}.")
         for fault, size in faults.items()
     ]
@@ -305,7 +306,7 @@ def velocity_table(
         "energy_table",
         finding,
         {"velocity": table},
-        warnings=Findings({}, doubts).warn(),
+        warnings=Findings({}, warnings).warn(),
         settings={**stored.source, "description": description},
     )
 

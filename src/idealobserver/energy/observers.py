@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, Ints, as_floats
-from idealobserver.core.decisions import decide
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.energy.accuracy import weighted_accuracy
 from idealobserver.energy.stimulus import EnergyTrials, FilteredNoise
-from idealobserver.stats.probit import lapsing
+from idealobserver.model.probit import lapsing
+from idealobserver.stats.decisions import decide
 
 _POOLINGS = ("ideal", "power", "bands")
 

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import fft, sparse
 
 from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
-from idealobserver.core.errors import OK, InputError
+from idealobserver.core.errors import InputError
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.energy.bands import AZIMUTH_EDGES
+from idealobserver.core.status import OK
 from idealobserver.energy.spectrum import (
     AXES,
     FREQUENCY,
@@ -25,6 +25,7 @@ from idealobserver.energy.spectrum import (
     multiplicity,
     ring,
 )
+from idealobserver.stats.bands import AZIMUTH_EDGES
 
 Pooling: TypeAlias = ArrayLike | Callable[[Floats, Floats], ArrayLike] | None
 _COARSE = 0.25

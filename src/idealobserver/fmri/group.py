@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.errors import IdealObserverWarning
-from idealobserver.core.grouping import Findings
+from idealobserver.core.findings import Findings
 from idealobserver.core.wording import listing
 from idealobserver.fmri.layout import is_pair
 from idealobserver.stats.block_permutations import sign_flip_p, smallest_flip_p
@@ -34,13 +34,13 @@ def group_findings(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> 
     class_sets = decoded.groupby(subject, sort=False)["label"].agg(frozenset)
     usual = Counter(class_sets).most_common(1)[0][0]
     odd = [name for name, classes in class_sets.items() if classes != usual]
-    doubts = few_subjects(len(class_sets))
+    warnings = few_subjects(len(class_sets))
     if odd:
         text = (
             f"The classes of {listing(odd)} differ from the others', so only their pairs enter the group's "
             "means."
         )
-        doubts.append(IdealObserverWarning(text))
+        warnings.append(IdealObserverWarning(text))
     for name, (keys, measure, two_sided) in _MEASURES.items():
         if name not in tables or measure not in tables[name]:
             continue
@@ -62,7 +62,7 @@ def group_findings(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> 
         effects = np.nan_to_num(values - np.asarray(summary.get("chance", 0)))
         summary["p"], summary["p_corrected"] = sign_flip_p(effects, two_sided=two_sided, seed=seed)
         found[group_table_name(name)] = summary
-    return Findings(found, doubts)
+    return Findings(found, warnings)
 
 
 def group_table_name(name: str) -> str:
@@ -71,7 +71,7 @@ def group_table_name(name: str) -> str:
 
 
 def few_subjects(n_subjects: int) -> list[IdealObserverWarning]:
-    """A doubt if the group's tests cannot reach 0.05."""
+    """A warning if the group's tests cannot reach 0.05."""
     floor = smallest_flip_p(n_subjects)
     text = (
         f"With {n_subjects} subjects the group's p cannot go below {floor:.3g}. Read each subject's own "

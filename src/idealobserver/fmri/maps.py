@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.fmri.decoder import Decoder
+from idealobserver.fmri.decoding.decoder import Decoder
 from idealobserver.fmri.layout import Contrast
 from idealobserver.fmri.patterns import Coordinates
-from idealobserver.io.images import Space
+from idealobserver.io.media.images import Space
 from idealobserver.stats.block_permutations import sign_flip_p
 
 

@@ -11,9 +11,9 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.fmri.layout import Contrast, Layout
 from idealobserver.fmri.patterns import Target
-from idealobserver.stats.components import principal_components, robust_components
-from idealobserver.stats.relabelling import Relabeller
-from idealobserver.stats.shrinkage import Rules, check_shrinkage, group_means, shrinkage_rules
+from idealobserver.stats.classifiers.components import principal_components, robust_components
+from idealobserver.stats.classifiers.relabelling import Relabeller
+from idealobserver.stats.classifiers.shrinkage import Rules, check_shrinkage, group_means, shrinkage_rules
 
 # What nested cross-validation chooses from. A tie goes to the earlier.
 SHRINKAGES = (0.5, 0.75, 0.25, 0.9, 0.1, 1.0)
@@ -33,8 +33,8 @@ class Model:
     robust: bool
 
     def __post_init__(self) -> None:
-        check_choice("--model", self.model, ("shrinkage", "pca"))
-        check_choice("--shrink-to", self.shrink_to, ("auto", *get_args(Target)))
+        check_choice("model", self.model, ("shrinkage", "pca"))
+        check_choice("shrink_to", self.shrink_to, ("auto", *get_args(Target)))
         if self.shrinkage != "auto":
             check_shrinkage(self.shrinkage)
         if self.components != "auto":

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.stats.classifiers.shrinkage import group_means, inverse_spreads, within_block_variances
 from idealobserver.stats.design import varies
-from idealobserver.stats.shrinkage import group_means, inverse_spreads, within_block_variances
 
 Target: TypeAlias = Literal["blocks", "classes", "total", "identity"]
 

@@ -11,12 +11,13 @@ from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.grouping import dropped_table
 from idealobserver.core.labels import combined, encode, label_key, matches
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
-from idealobserver.fmri.labelling import is_rest
 from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
 from idealobserver.fmri.patterns import Patterns
-from idealobserver.fmri.scans import Scans
+from idealobserver.fmri.reading.labelling import is_rest
+from idealobserver.fmri.reading.scans import Scans
 
 MOST_TRIALS = 20_000
 
@@ -78,11 +79,11 @@ def select(trials: Trials, choice: Selection) -> Selected:
     runs = np.zeros(len(trials), dtype=int) if trials.group_codes is None else trials.group_codes
     is_scans = isinstance(trials, Scans)
     task_column = choice.task or ("task" if is_scans and "task" in trials.table else None)
-    tasks, task_names = _column(trials, task_column, "--task") or (np.zeros_like(runs), [None])
-    given_blocks = _column(trials, choice.block or ("block" if is_scans else None), "--block")
+    tasks, task_names = _column(trials, task_column, "task") or (np.zeros_like(runs), [None])
+    given_blocks = _column(trials, choice.block or ("block" if is_scans else None), "block")
 
-    wanted = [_code(name, names, "--classes") for name in choice.classes]
-    resting = [_code(name, names, "--rest") for name in choice.rest]
+    wanted = [_code(name, names, "classes") for name in choice.classes]
+    resting = [_code(name, names, "rest") for name in choice.rest]
     resting += [code for code, name in enumerate(names) if is_rest(name)]
     reasons = np.full(len(trials), "", dtype=object)
     for reason, unwanted in {
@@ -182,13 +183,15 @@ def _layout(
     return Layout(block_of, states, runs, tasks, names, [task_names[code] for code in used_tasks], times)
 
 
-def _column(trials: Trials, name: str | None, flag: str) -> tuple[Ints, list[Any]] | None:
-    return None if name is None else encode(trials.table[trials.condition(name, flag)].to_numpy())
+def _column(trials: Trials, name: str | None, given_as: str) -> tuple[Ints, list[Any]] | None:
+    return None if name is None else encode(trials.table[trials.condition(name, given_as)].to_numpy())
 
 
-def _code(name: object, names: list[Any], flag: str) -> int:
+def _code(name: object, names: list[Any], given_as: str) -> int:
     if len(found := matches(name, names)) != 1:
-        raise NotMeasurableError(f"no such class: `{name}` is not among {listing(names)}. Check `{flag}`")
+        raise NotMeasurableError(
+            "no such class", f"`{name}` is not among {listing(names)}. Check {option(given_as)}"
+        )
     return names.index(found[0])
 
 

@@ -13,7 +13,8 @@ from idealobserver.core.errors import (
     NotMeasurableError,
     NotMeasurableWarning,
 )
-from idealobserver.core.grouping import Findings, dropped_table, split_table, stacked
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import dropped_table, split_table, stacked
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
@@ -37,7 +38,7 @@ class Analysed:
 
 
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
-    """A doubt if any of a subject's tests has a smallest possible p above 0.05."""
+    """A warning if any of a subject's tests has a smallest possible p above 0.05."""
     floors = [p for p in smallest if p > 0.05]
     text = (
         f"In {counted(len(floors), 'test')} there are so few distinct permutations that p cannot go below "
@@ -82,7 +83,7 @@ class Study:
             self._done[None].findings if self.lead is None else _joined(self.lead, answers, main_table)
         )
         if self.lead is not None and isinstance(trials, Trials) and len(trials.dropped):
-            parts = split_table(trials.dropped, [trials.condition(str(by), "--by")])
+            parts = split_table(trials.dropped, [trials.condition(str(by), "by")])
             gone = {name: dropped_table(trials.dropped.index[rows]) for name, rows in parts}
             before = stacked([self.lead], list(gone), list(gone.values()))
             self.found.tables["dropped"] = pd.concat(
@@ -113,7 +114,7 @@ class Study:
                 f"Subjects were not analysed alike: they differ in {listing(unlike)}. The methods describe "
                 "the first."
             )
-            self.found.doubts.append(IdealObserverWarning(text))
+            self.found.warnings.append(IdealObserverWarning(text))
         settings = {**options, **first.settings, "for_each_subject": differing}
         settings |= {key: None for key in ("scans", "labels", "events", "mask", "atlas") if key in differing}
         settings |= {"by": self.found.by, "notes": shared + own, "map_prefixes": list(self.maps)}
@@ -153,7 +154,7 @@ def _subjects(trials: Trials | Subjects, by: str | None) -> tuple[str | None, li
         return "subject", list(trials), trials.values()
     if by is None:
         return None, [None], [trials]
-    column = trials.condition(by, "--by")
+    column = trials.condition(by, "by")
     if trials.table[column].isna().any() or not len(trials):
         raise InputError(
             f"Some trials have no `{column}`. Fill those cells, or leave them out with `--where`."
@@ -183,7 +184,9 @@ def _joined(lead: str, answers: Mapping[Any, Analysed | str], main_table: str) -
         parts = {(name,): found.tables[table] for name, found in each.items() if table in found.tables}
         joined = stacked([lead], list(parts), list(parts.values()))
         tables[table] = joined[sorted(joined.columns, key=lambda column: column == "status")]
-    doubts = [
-        type(doubt)(f"{lead} {name}: {doubt}") for name, found in each.items() for doubt in found.doubts
+    warnings = [
+        type(warning)(f"{lead} {name}: {warning}")
+        for name, found in each.items()
+        for warning in found.warnings
     ]
-    return Findings(tables, doubts, [lead])
+    return Findings(tables, warnings, [lead])

@@ -11,12 +11,13 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import matching, missing_column
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.cells import MISSING, Table
+from idealobserver.io.tables.cells import MISSING, Table
 
 
 def select(
-    patterns: Sequence[str], tables: Sequence[Table], *, reserved: Collection[str], flag: str
+    patterns: Sequence[str], tables: Sequence[Table], *, reserved: Collection[str], given_as: str
 ) -> list[str]:
     """Expand names and shell patterns over the tables' columns, passing over those with another role."""
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
@@ -24,9 +25,11 @@ def select(
     for pattern in patterns:
         found = [each for each in matching(pattern, columns) if all(each != t.added for t in tables)]
         if not found:
-            raise missing_column(pattern, columns, table=" or ".join(t.name for t in tables), flag=flag)
+            raise missing_column(
+                pattern, columns, table=" or ".join(t.name for t in tables), given_as=given_as
+            )
         if all(column in reserved for column in found):
-            raise InputError(f"`{found[0]}` already has another role. Leave it out of `{flag}`.")
+            raise InputError(f"`{found[0]}` already has another role. Leave it out of {option(given_as)}.")
         chosen += [column for column in found if column not in reserved]
     for table in tables:
         if repeated := [

@@ -8,10 +8,11 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key, matches
+from idealobserver.core.options import option
 from idealobserver.core.trials import EXCLUDED, Trials
 from idealobserver.core.wording import listing
-from idealobserver.io.cells import MISSING, Table
 from idealobserver.io.features import numbers
+from idealobserver.io.tables.cells import MISSING, Table
 
 MOST_CODES = 10
 SCORES: dict[float | str, float] = {
@@ -82,7 +83,7 @@ def is_missing(label: object) -> bool:
 def renamed(state: Labels, state_map: Mapping[Any, Any], column: str) -> Labels:
     """Give states the labels of the responses that are correct for them."""
     codes, labels = encode(state)
-    new = {old: to for name, to in state_map.items() for old in _meant(name, labels, column, "--map")}
+    new = {old: to for name, to in state_map.items() for old in _meant(name, labels, column, "state_map")}
     return _decoded([new.get(label, label) for label in labels], codes)
 
 
@@ -90,7 +91,7 @@ class Filter:
     """The rows that ``--where`` keeps."""
 
     def __init__(self, table: Table, where: Mapping[str, Any] | None) -> None:
-        self.values = {table.find(name, "--where"): values for name, values in (where or {}).items()}
+        self.values = {table.find(name, "where"): values for name, values in (where or {}).items()}
         self._passes = {column: _rows_where(table, column, values) for column, values in self.values.items()}
         self.passing: Bools = np.all([np.ones(len(table.cells), dtype=bool), *self._passes.values()], axis=0)
 
@@ -110,7 +111,7 @@ def _rows_where(table: Table, column: str, wanted: Any) -> Bools:
     """The rows whose label in this column is among those wanted."""
     codes, labels = table.encoded(column)
     values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    kept = {label for value in values for label in _meant(value, labels, column, "--where")}
+    kept = {label for value in values for label in _meant(value, labels, column, "where")}
     return np.array([*(label in kept for label in labels), False])[codes]
 
 
@@ -118,12 +119,12 @@ def _used(labels: list[Any], codes: Ints) -> list[Any]:
     return [labels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
 
 
-def _meant(value: object, labels: list[Any], column: str, flag: str) -> list[Any]:
+def _meant(value: object, labels: list[Any], column: str, given_as: str) -> list[Any]:
     if found := matches(value, labels):
         return found
     raise InputError(
         f"Column `{column}` never holds `{value}`. Its values are {listing(labels) or 'all empty'}. "
-        f"Give `{flag}` values from among those."
+        f"Give {option(given_as)} values from among those."
     )
 
 

@@ -11,7 +11,7 @@ from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.cells import Table
+from idealobserver.io.tables.cells import Table
 
 
 def shown_places(table: Table, stored: Iterable[Any], needed: Bools) -> Ints:

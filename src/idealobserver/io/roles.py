@@ -7,9 +7,9 @@ import pandas as pd
 
 from idealobserver.core.arrays import Labels
 from idealobserver.core.errors import InputError
-from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import MOST_CODES, Filter, read_correct, read_labels, renamed
+from idealobserver.io.tables.cells import Table
 
 
 class Roles:
@@ -17,8 +17,8 @@ class Roles:
 
     Parameters
     ----------
-    named : mapping of role to (column, flag)
-        A response whose flag is ``--correct`` is read as 1 and 0.
+    named : mapping of role to (column, given_as)
+        A response whose given_as is ``--correct`` is read as 1 and 0.
 
     Attributes
     ----------
@@ -36,12 +36,12 @@ class Roles:
     ) -> None:
         self.table, self.wanted = table, Filter(table, where)
         self.columns = {
-            role: table.find(name, flag) for role, (name, flag) in named.items() if name is not None
+            role: table.find(name, given_as) for role, (name, given_as) in named.items() if name is not None
         }
         self.usable, self.labels = self.wanted.passing, dict[str, Labels]()
         for role in filter(self.columns.__contains__, ("response", "state")):
             where_to = (table, self.columns[role], self.wanted.passing)
-            if named[role][1] == "--correct":
+            if named[role][1] == "correct":
                 self.labels[role] = read_correct(*where_to)
                 given = pd.notna(self.labels[role])
             else:

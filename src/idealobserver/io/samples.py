@@ -11,8 +11,8 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import group_name
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers
+from idealobserver.io.tables.cells import Table
 
 MOST_POSITIONS = 1000
 
@@ -47,7 +47,7 @@ class Samples:
                 f"{trials.name} and {samples.name} have no column in common, so samples cannot be matched to "
                 "trials. Give both the columns that identify a trial, such as the subject and trial number."
             )
-        self.keys = [trials.find(column, "--samples") for column in shared.values()]
+        self.keys = [trials.find(column, "samples") for column in shared.values()]
         own, theirs = _identities(trials, samples, shared)
         _check_unique(trials, self.keys, own, usable, "row", "Add the column that tells them apart")
 
@@ -87,7 +87,7 @@ def _identities(trials: Table, samples: Table, shared: dict[str, str]) -> tuple[
     """Number the rows of both tables so that those which agree in every shared column are equal."""
     identity = np.zeros(len(trials.cells) + len(samples.cells), dtype=np.int64)
     for theirs, own in shared.items():
-        sides = [trials.cells[own], samples.cells[samples.find(theirs, "--samples")]]
+        sides = [trials.cells[own], samples.cells[samples.find(theirs, "samples")]]
         codes, labels = pd.factorize(pd.concat(sides), use_na_sentinel=False)
         if any(side.dtype.kind not in "iuf" for side in sides):
             meanings = ["" if pd.isna(label) else label_key(label) for label in labels]

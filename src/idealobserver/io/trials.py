@@ -12,11 +12,11 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.io import correctness
-from idealobserver.io.cells import Table
 from idealobserver.io.features import numbers, pair, select
 from idealobserver.io.roles import Roles
 from idealobserver.io.samples import Samples
-from idealobserver.io.tables import Source, read_table
+from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.reading import Source, read_table
 
 
 def read_trials(
@@ -98,15 +98,15 @@ def read_trials(
     tables = [table] if long is None else [long, table]
 
     named = {
-        "response": (response or correct, "--correct" if correct else "--response"),
-        "state": (state or signal_in, "--signal-in" if signal_in else "--state"),
-        "count": (count, "--count"),
-        "level": (level, "--level"),
+        "response": (response or correct, "correct" if correct else "response"),
+        "state": (state or signal_in, "signal_in" if signal_in else "state"),
+        "count": (count, "count"),
+        "level": (level, "level"),
     }
     read = Roles(table, named, where, state_map)
     roles, usable, wanted = read.columns, read.usable, read.wanted
     if long is not None and position is not None:
-        roles["position"] = long.find(position, "--position")
+        roles["position"] = long.find(position, "position")
     reserved = {column for role, column in roles.items() if role != "level"}
     mine, others = _feature_columns(as_names(features), as_names(versus), tables, reserved)
 
@@ -174,8 +174,8 @@ def _feature_columns(
     features: list[str], versus: list[str], tables: list[Table], reserved: set[str]
 ) -> tuple[list[str], list[str]]:
     """The features in the files' order, and the other interval's column for each, if there is one."""
-    mine = select(features, tables, reserved=reserved, flag="--features")
-    others = select(versus, tables, reserved=reserved | set(mine), flag="--versus")
+    mine = select(features, tables, reserved=reserved, given_as="features")
+    others = select(versus, tables, reserved=reserved | set(mine), given_as="versus")
     ordered = sorted(mine, key=[column for table in tables for column in table.columns].index)
     return ordered, list(map(pair(mine, others).__getitem__, ordered)) if others else []
 

@@ -18,28 +18,28 @@ from idealobserver.core.folder import REPORT, is_unedited_report, replace_files,
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
-from idealobserver.reporting.page import Drawing
+from idealobserver.reporting.parts import Drawing
 from idealobserver.reporting.style import styled, to_svg
 
-# Each kind of result has a title, the module <family>_page, and mostly <family>_figures and <family>_methods.
+# Each kind of result has a package, with the modules page, figures and methods, and a title.
 _KINDS = {
-    "credit": ("credit", "What the task offered, and what the observer used"),
-    "information": ("credit", "Information in each feature"),
-    "template": ("template", "Which pixels the observer used"),
-    "check": ("check", "How the file is read"),
-    "demo": ("study", "A tour of idealobserver"),
-    "reproduce": ("study", "The claims of both sources, computed afresh"),
-    "fuse": ("fuse", "How the observer combined the cues"),
-    "threshold": ("threshold", "Thresholds"),
-    "observer_threshold": ("observer", "An observer's threshold"),
-    "dots_threshold": ("observer", "Coherence thresholds"),
-    "dots": ("dots", "Random dots"),
-    "dots_predict": ("prediction", "What the slow-and-smooth observer sees"),
-    "dots_fit": ("prediction", "The slow-and-smooth observer, fitted"),
+    "credit": ("behaviour.credit", "What the task offered, and what the observer used"),
+    "information": ("behaviour.credit", "Information in each feature"),
+    "template": ("behaviour.templates", "Which pixels the observer used"),
+    "check": ("checking", "How the file is read"),
+    "demo": ("studies", "A tour of idealobserver"),
+    "reproduce": ("studies", "The claims of both sources, computed afresh"),
+    "fuse": ("cues.fusing", "How the observer combined the cues"),
+    "threshold": ("behaviour.thresholds", "Thresholds"),
+    "observer_threshold": ("behaviour.thresholds.observers", "An observer's threshold"),
+    "dots_threshold": ("behaviour.thresholds.observers", "Coherence thresholds"),
+    "dots": ("dots.stimulus", "Random dots"),
+    "dots_predict": ("dots.percepts", "What the slow-and-smooth observer sees"),
+    "dots_fit": ("dots.percepts", "The slow-and-smooth observer, fitted"),
     "energy": ("energy", "Filtered noise"),
     "energy_table": ("energy", "Motion energy"),
-    "searchlight": ("searchlight", "Where in the brain the classes differ"),
-    "decode": ("decode", "What the patterns of activity tell apart"),
+    "searchlight": ("fmri.searchlights", "Where in the brain the classes differ"),
+    "decode": ("fmri.decoding", "What the patterns of activity tell apart"),
 }
 
 
@@ -95,7 +95,7 @@ def _part(result: Result, name: str) -> Any:
     """Import a part only for its own kind of result, so that a table of trials loads no imaging library."""
     if not isinstance(result, Result) or result.kind not in _KINDS:
         raise InputError(f"Figures and reports are made from the result of {listing(_KINDS)}. Give one.")
-    module = f"{__package__}.{_KINDS[result.kind][0]}_{name}"
+    module = f"idealobserver.{_KINDS[result.kind][0]}.{name}"
     return import_module(module) if find_spec(module) else None
 
 

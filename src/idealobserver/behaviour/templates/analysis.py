@@ -18,11 +18,12 @@ from idealobserver.behaviour.templates.pooling import pooled
 from idealobserver.behaviour.templates.summary import template_summary
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
-from idealobserver.core.grouping import Findings, analyse_groups, labelled, usable
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import analyse_groups, labelled, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
-from idealobserver.io.stimuli import read_template
+from idealobserver.io.media.stimuli import read_template
 from idealobserver.stats.resampling import check_permutations
 
 
@@ -87,16 +88,16 @@ def template(
     ):
         raise InputError(f"`scales` is {scales!r}. Give a list of blurs in pixels, with 0 for none.")
     trials, groups = labelled(usable(trials), by)
-    trials = labelled(trials, block, "--block")[0]
+    trials = labelled(trials, block, "block")[0]
     if compare != "state":
-        trials = labelled(trials, compare, "--compare")[0]
+        trials = labelled(trials, compare, "compare")[0]
     trials, labels = outcomes(usable(trials), bubbles=method == "bubbles")
     if method == "bubbles" and (trials.versus is not None or ideal is not None):
         raise InputError("Bubbles takes one mask a trial, and no ideal. Leave out `--versus` and `--ideal`.")
     plan = Plan(
         method,
         labels[1],
-        block and trials.condition(block, "--block"),
+        block and trials.condition(block, "block"),
         compare,
         [] if compare is None else two_conditions(trials, compare),
         None if scales is None else sorted(set(map(float, scales))),

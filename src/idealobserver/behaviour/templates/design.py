@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from idealobserver.behaviour.coding import is_correct, is_label, response_labels, sizes_text
-from idealobserver.behaviour.stimuli import level_bins
+from idealobserver.behaviour.evidence import level_bins
+from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import combined, encode, label_key, matches
 from idealobserver.core.trials import Trials
 from idealobserver.io.labels import SCORES
-from idealobserver.stats.noise import Noise
 
 
 def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]:
@@ -53,7 +53,7 @@ def _holds_choices(trials: Trials) -> bool:
 def conditions(trials: Trials, compare: str) -> tuple[Labels, list[Any]]:
     """The compared condition of each trial, and its labels."""
     by_state = compare == "state" and "state" not in trials.table and trials.state is not None
-    values = np.asarray(trials.state if by_state else trials.table[trials.condition(compare, "--compare")])
+    values = np.asarray(trials.state if by_state else trials.table[trials.condition(compare, "compare")])
     return values, encode(values)[1]
 
 

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idealobserver.behaviour.templates import efficiency as template_efficiency
 from idealobserver.behaviour.templates.experiment import Experiment
+from idealobserver.behaviour.templates.fitting import corrected_difference, smooth_fit
 from idealobserver.core.arrays import Floats, sums_by
-from idealobserver.core.errors import OK, NotMeasurableError, unmeasured
-from idealobserver.core.grouping import Findings
+from idealobserver.core.errors import NotMeasurableError, unmeasured
+from idealobserver.core.findings import Findings
 from idealobserver.core.seeds import generator
-from idealobserver.stats import template_efficiency
+from idealobserver.core.status import OK
 from idealobserver.stats.intervals import UNKNOWN, Estimate
-from idealobserver.stats.template_fit import corrected_difference, smooth_fit
 
 
 def measure_template(experiment: Experiment) -> Findings:
@@ -50,16 +51,16 @@ def measure_efficiency(experiment: Experiment) -> Findings:
     """The table ``efficiency``, if there is an ideal."""
     if (ideal := experiment.plan.ideal) is None:
         return Findings({})
-    rows, doubts = [], []
+    rows, warnings = [], []
     for measure in ("absolute", "sampling"):
         try:
             signed, status = _signed(experiment, ideal, measure), OK
         except NotMeasurableError as error:
             signed, status = UNKNOWN, str(error)
         rows.append([measure, *np.maximum(signed, 0) ** 2, status])
-        doubts += unmeasured(f"The {measure} efficiency", status)
+        warnings += unmeasured(f"The {measure} efficiency", status)
     table = pd.DataFrame(rows, columns=["measure", "efficiency", "low", "high", "status"])
-    return Findings({"efficiency": table}, doubts)
+    return Findings({"efficiency": table}, warnings)
 
 
 def _signed(experiment: Experiment, ideal: Floats, measure: str) -> Estimate:

@@ -9,10 +9,10 @@ import numpy as np
 
 from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.templates.design import conditions, stratified
+from idealobserver.behaviour.templates.fitting import Responses
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
-from idealobserver.stats.template_fit import Responses
 
 
 @dataclass(frozen=True)

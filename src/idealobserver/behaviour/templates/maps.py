@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.templates.experiment import Experiment
+from idealobserver.behaviour.templates.pixel_tests import PixelTest, default_scales, pixel_test
 from idealobserver.core.arrays import Floats
-from idealobserver.core.errors import OK, NotMeasurableError, unmeasured
-from idealobserver.core.grouping import Findings
+from idealobserver.core.errors import NotMeasurableError, unmeasured
+from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs
-from idealobserver.stats.pixel_tests import PixelTest, default_scales, pixel_test
+from idealobserver.core.status import OK
 
 _MAPS = ("z", "p_corrected", "p_cluster")
 _TEST = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
@@ -20,7 +21,7 @@ _CLUSTER = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_clu
 
 def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
     """The maps, a row of ``tests`` for each set of them, and the reliable ``clusters``."""
-    rows, clusters, doubts = [], [], []
+    rows, clusters, warnings = [], [], []
     arrays: dict[str, Floats] = {}
     for name, lead in experiment.plan.maps.items():
         maps = dict.fromkeys(_MAPS, experiment.image(np.nan))
@@ -39,12 +40,12 @@ def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
         rows.append(row)
         arrays |= {lead + each: values for each, values in maps.items()}
         if lead:
-            arrays[name], doubts = difference, unmeasured("The difference", row["status"])
+            arrays[name], warnings = difference, unmeasured("The difference", row["status"])
     tables = {
         "tests": pd.DataFrame(rows).astype(dict.fromkeys(_TEST, float)),
         "clusters": pd.DataFrame(clusters, columns=list(_CLUSTER)).astype(_CLUSTER),
     }
-    return Findings(tables, doubts, arrays=arrays)
+    return Findings(tables, warnings, arrays=arrays)
 
 
 def _permuted(experiment: Experiment, jobs: Jobs) -> PixelTest:

@@ -5,13 +5,14 @@ import numpy as np
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
+from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
 from idealobserver.core.arrays import Floats
-from idealobserver.core.grouping import Findings, split_table
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import split_table
 from idealobserver.core.labels import combined
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.trials import Trials
 from idealobserver.stats.block_permutations import sign_flip_p
-from idealobserver.stats.pixel_tests import Smoother, default_scales
 
 # With fewer, no two-sided test of signs can reach 0.05.
 _FEWEST_OBSERVERS = 6
@@ -43,7 +44,7 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
             tests.loc[place, "population_p"] = p.min()
     tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
     arrays |= {f"each_{name}": each for name, each in found.arrays.items()}
-    whole = Findings(tables, found.doubts + together.doubts, found.by, arrays)
+    whole = Findings(tables, found.warnings + together.warnings, found.by, arrays)
     if "efficiency" not in tables:
         return whole
     efficiencies = tables["efficiency"].rename(columns={"measure": "feature"})

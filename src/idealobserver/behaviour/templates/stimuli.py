@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.behaviour.templates.bubbles import bubble_masks
+from idealobserver.behaviour.templates.noise import blur_gains, to_cosines, to_pixels
 from idealobserver.core.arrays import Floats, Labels, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.labels import combined, decode, encode
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
-from idealobserver.io.arrays import check_cells
-from idealobserver.io.bubbles import bubble_masks
-from idealobserver.stats.noise import blur_gains, to_cosines, to_pixels
-from idealobserver.stats.probit import lapsing
+from idealobserver.io.media.arrays import check_cells
+from idealobserver.model.probit import lapsing
 
 
 class PixelNoise:

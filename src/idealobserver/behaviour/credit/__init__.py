@@ -1,0 +1,1 @@
+"""Which features were informative, which the observer used, and how efficiently."""

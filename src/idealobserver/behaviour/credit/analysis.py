@@ -1,0 +1,136 @@
+"""What the task offered, and what the observer used."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict
+from typing import Literal
+
+import numpy as np
+
+from idealobserver.behaviour.coding import (
+    check_states,
+    is_label,
+    response_counts,
+    response_labels,
+    sizes_text,
+)
+from idealobserver.behaviour.credit.axes import check_axes, measure_axes
+from idealobserver.behaviour.credit.efficiency import measure_efficiency
+from idealobserver.behaviour.credit.information import (
+    check_information,
+    credit_quantities,
+    information,
+    measure_information,
+)
+from idealobserver.behaviour.credit.summary import credit_summary
+from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.credit.weight_tables import measure_weights
+from idealobserver.behaviour.evidence import without_rare_samples
+from idealobserver.behaviour.group_summary import add_group_summary
+from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
+from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.model.probit import Variance
+from idealobserver.model.probit_fit import Lapse
+
+
+def credit(
+    trials: Trials,
+    *,
+    by: str | Sequence[str] | None = None,
+    variance: Variance | Literal["auto"] = "auto",
+    lapse: Lapse = "auto",
+    delta: float | None = None,
+    bias: bool = True,
+    shared: bool = False,
+    axes: int = 0,
+    n_permutations: int = 1000,
+    n_resamples: int | None = None,
+    seed: int = 0,
+    jobs: Jobs = None,
+) -> Result:
+    """Say which features were informative, which the observer used, and how efficiently.
+
+    Parameters
+    ----------
+    trials : Trials
+        With two response values. Ideal weights and efficiencies need the state too.
+    by : str or sequence of str, optional
+        Conditions that split the trials into groups. Each is analysed as it would be alone, and one
+        that fails does not stop the others. Name the subject first: means are taken over it.
+    variance, lapse, delta, bias, shared
+        The weight model, as in `fit_weights`.
+    axes : int
+        The number of `InformativeAxes` to find for the state and for the response. With any, more than two
+        responses are allowed: they have no weights, so the result is then that of `information`.
+    n_permutations : int
+        For the information's p-values. Zero leaves them out.
+    n_resamples : int, optional
+        For the weights' bootstrap intervals. By default 1,000, or none for a very large table.
+    seed : int
+    jobs : int
+        Workers. The result does not depend on their number.
+
+    Returns
+    -------
+    Result
+        With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
+        ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
+        ``internal_noise`` if stimuli were repeated; ``group`` if there are groups; and with ``axes``, the
+        tables ``axes``, ``axis_information`` and ``axis_classes``.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> task, observer = ido.cues.GaussianTask([1.0, 1.0]), ido.LinearObserver([1.0, 0.0])
+    >>> result = ido.credit(ido.simulate(task, observer, n_trials=5000))
+    >>> result.tables["efficiency"].set_index("measure").loc["weights", "efficiency"].round(1).item()
+    0.5
+    """
+    trials = usable(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
+    check_count("seed", seed)
+    check_axes(trials, axes)
+    if axes and trials.response is not None and len(sizes := response_counts(trials)) > 2:
+        if model != WeightModel(n_resamples=None):
+            raise InputError("More than two responses have no weights. Leave out the weight model's options.")
+        trials = copy(trials)
+        trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
+        return information(trials, by=by, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs)
+    labels = response_labels(trials, otherwise="`--axes` takes any number.")
+    check_states(trials, labels)
+    check_information(trials, n_permutations)
+
+    def analyse(part: Trials, jobs: Jobs) -> Findings:
+        weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs, check_levels=True)
+        alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
+        found = [weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs)]
+        found.append(measure_internal_noise(part, is_label(np.asarray(part.response), labels[1])))
+        if part.state is not None:
+            efficiency, ideal = measure_efficiency(part, labels, used, offered, seed)
+            found.append(efficiency)
+            table = weights.tables["weights"]
+            weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
+        return Findings.joined(*found)
+
+    found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
+    found = add_group_summary(found, credit_quantities(found.tables))
+    settings = {
+        **trials.source,
+        "notes": trials.notes,
+        "by": found.by,
+        "negative": labels[0],
+        "positive": labels[1],
+        "versus_of": [] if trials.versus is None else trials.names,
+        "absent_samples": trials.shown is not None and not trials.shown.all(),
+        "grouped": trials.groups is not None,
+        **asdict(model),
+        "axes": axes,
+        "n_permutations": n_permutations,
+    }
+    summary = credit_summary(found.tables, settings)
+    return Result("credit", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)

@@ -1,0 +1,79 @@
+"""Informative axes for the state and for the response, as tables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.evidence import centred_evidence, neutral_values
+from idealobserver.core.errors import (
+    IdealObserverWarning,
+    InputError,
+    NotMeasurableError,
+    check_count,
+    unmeasured,
+)
+from idealobserver.core.findings import Findings
+from idealobserver.core.labels import encode
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.status import OK
+from idealobserver.core.trials import Trials
+from idealobserver.stats.design import check_trial_count
+
+MOST_AXES = 20
+_PADDED = (
+    "The axes count samples that were not shown as zeros, so they can favour the early samples, which are "
+    "shown most. The weights allow for that."
+)
+
+
+def check_axes(trials: Trials, n_axes: int) -> None:
+    """Refuse more axes than there can be."""
+    check_count("axes", n_axes, most=MOST_AXES)
+    if n_axes > len(trials.names):
+        raise InputError(
+            f"`--axes` is {n_axes}, and there can be only one a feature. Ask for {len(trials.names)}."
+        )
+
+
+def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findings:
+    """One group's tables ``axes``, ``axis_information`` and ``axis_classes``, if any axes are wanted."""
+    if not n_axes:
+        return Findings({})
+    from idealobserver.stats.axes.search import Axes, AxisSearch  # scipy's optimiser is slow to import
+
+    evidence, numbers = centred_evidence(trials, neutral_values(trials)), np.arange(1, n_axes + 1)
+    parts: dict[str, list[pd.DataFrame]] = {"axes": [], "axis_information": [], "axis_classes": []}
+    warnings = [IdealObserverWarning(_PADDED)] if trials.shown is not None and not trials.shown.all() else []
+    for target in ("state", "response"):
+        if (values := getattr(trials, target)) is None:
+            continue
+        classes, labels = encode(values)
+        status = OK
+        try:
+            check_trial_count(len(trials))
+            found = AxisSearch(n_axes, seed=seed).run(evidence, classes, trials.group_codes, jobs)
+        except NotMeasurableError as error:
+            found = Axes(*np.full((2, n_axes, len(trials.names)), np.nan), *np.full((2, n_axes), np.nan))
+            status = str(error)
+        warnings += unmeasured(f"The {target}'s axes", status)
+        scores = pd.DataFrame(evidence @ found.weights.T)
+        by_class = ((scores - scores.mean()) / scores.std(ddof=0)).groupby(classes)
+        columns: Mapping[str, Mapping[str, object]] = {
+            "axes": {
+                "axis": numbers.repeat(len(trials.names)),
+                "feature": trials.names * n_axes,
+                "weight": found.weights.ravel(),
+                "pattern": found.patterns.ravel(),
+            },
+            "axis_information": {"axis": numbers, "information_nats": found.information, "p": found.p},
+            "axis_classes": {
+                "axis": numbers.repeat(len(labels)),
+                "label": list(map(str, labels)) * n_axes,
+                "score_mean": by_class.mean().to_numpy().T.ravel(),
+                "score_sd": by_class.std().to_numpy().T.ravel(),
+            },
+        }
+        for name, table in columns.items():
+            parts[name].append(pd.DataFrame({"target": target, **table, "status": status}))
+    return Findings({name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}, warnings)

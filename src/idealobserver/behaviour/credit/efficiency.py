@@ -1,0 +1,226 @@
+"""How much of what the task offered the observer used: three efficiencies, with intervals."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.coding import is_label
+from idealobserver.behaviour.credit import d_prime
+from idealobserver.behaviour.credit.alignment import noise_cosine
+from idealobserver.behaviour.credit.ideal import (
+    UNINFORMATIVE,
+    IdealWeights,
+    ideal_weights,
+    known_name,
+    positive_state,
+)
+from idealobserver.behaviour.credit.information import StateInformation
+from idealobserver.behaviour.credit.posterior import Posterior
+from idealobserver.behaviour.credit.weight_tables import UsedWeights
+from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, unmeasured
+from idealobserver.core.findings import Findings
+from idealobserver.core.labels import encode
+from idealobserver.core.seeds import child_seed
+from idealobserver.core.status import OK
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.stats.decisions import decide
+from idealobserver.stats.design import check_trial_count
+from idealobserver.stats.information import table_information
+from idealobserver.stats.intervals import UNKNOWN, Estimate
+from idealobserver.stats.resampling import resampled_sums
+
+_IDEAL_COLUMNS = ["ideal_relative", "ideal_relative_low", "ideal_relative_high"]
+_FEWEST_ERRORS = 10
+_REVERSED = (
+    "reversed responses: the observer is reliably worse than chance. Check which response is correct "
+    "for which state (`--map`)"
+)
+_NOT_IDEAL = (
+    "no linear ideal: {} says more about the state than any weighted sum of the features does. Add the "
+    "features that are missing, such as squares, and check for wild values"
+)
+_MIXED_LEVELS = (
+    "The evidence is not Gaussian within states. If the signal's strength varied between trials, name its "
+    "column with `--level`: that variation now counts as noise, and raises the d′ and weights efficiencies."
+)
+
+
+class _Measure(NamedTuple):
+    efficiency: Estimate
+    reference: str
+    observer: float = np.nan
+    ideal: float = np.nan
+
+
+def measure_efficiency(
+    trials: Trials,
+    labels: tuple[object, object],
+    used: UsedWeights | str,
+    offered: StateInformation | None,
+    seed: int,
+) -> tuple[Findings, dict[str, Any]]:
+    """One group's ``efficiency`` table, and the ideal's columns for its ``weights`` table.
+
+    In place of the used weights, ``used`` may say why they have no direction.
+    """
+    task = _Efficiencies(trials, labels, used, offered, seed)
+    measures = {"d_prime": task.d_prime, "weights": task.weights, "information": task.information}
+    rows = [{"measure": name, **_row(measure)} for name, measure in measures.items()]
+    warnings = []
+    for status in dict.fromkeys(row["status"] for row in rows):
+        names = listing(row["measure"] for row in rows if row["status"] == status)
+        warnings += unmeasured(f"Efficiency ({names})", status)
+    try:
+        relative, source = task.ideal.relative(), task.ideal.source
+        if OK in (rows[0]["status"], rows[1]["status"]) and task.may_mix_levels():
+            warnings.append(IdealObserverWarning(_MIXED_LEVELS))
+    except NotMeasurableError as error:
+        relative, source = np.full((3, len(trials.names)), np.nan), f"none ({error})"
+    ideal = {**dict(zip(_IDEAL_COLUMNS, relative, strict=True)), "ideal_source": source}
+    return Findings({"efficiency": pd.DataFrame(rows)}, warnings), ideal
+
+
+def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
+    try:
+        found, status = measure(), OK
+    except NotMeasurableError as error:
+        found, status = _Measure(UNKNOWN, ""), str(error)
+    parts = found._asdict()
+    return {**parts.pop("efficiency").row("efficiency"), **parts, "status": status}
+
+
+class _Efficiencies:
+    def __init__(
+        self,
+        trials: Trials,
+        labels: tuple[object, object],
+        used: UsedWeights | str,
+        offered: StateInformation | None,
+        seed: int,
+    ) -> None:
+        assert trials.response is not None
+        self.trials, self.labels, self.used, self.offered, self.seed = trials, labels, used, offered, seed
+        self.chose_positive = is_label(trials.response, labels[1])
+
+    @cached_property
+    def state(self) -> Bools:
+        self._check_size()
+        return positive_state(self.trials, self.labels)
+
+    @cached_property
+    def ideal(self) -> IdealWeights:
+        return ideal_weights(self.trials, self.state, self.labels[1], self.offered and self.offered.posterior)
+
+    @property
+    def posterior(self) -> Posterior:
+        self._check_size()
+        if self.offered is None:
+            raise NotMeasurableError("too many states and features: their posterior was not fitted")
+        if self.offered.best_alone > 1.25 * self.offered.posterior.gains.mean() + 0.01 + 8 / len(self.trials):
+            raise NotMeasurableError(_NOT_IDEAL.format("one feature alone"))
+        return self.offered.posterior
+
+    def d_prime(self) -> _Measure:
+        """(d′/d′ideal)², with both d′ taken from the same trials in the same way where that is possible."""
+        state, resampling = self.state, (self.trials.group_codes, self.seed)
+        if not d_prime.has_errors(self.chose_positive, state, least=2):
+            raise NotMeasurableError(
+                "d′ is unbounded: in one state the observer always gave the same response"
+            )
+        decisions, reference = self._ideal_decisions()
+        observer = d_prime.from_rates(self.chose_positive * 1.0, state, *resampling)
+        if self.trials.level is not None and self.ideal.cells.max() > 1:
+            self._check_noisy()
+            observer, ideal = d_prime.across_levels(
+                self.ideal.variable, self.chose_positive, state, self.ideal.cells, self.seed
+            )
+            reference = f"{self.ideal.source}, level by level"
+        elif all(d_prime.has_errors(each, state, least=_FEWEST_ERRORS) for each in decisions):
+            ideal = d_prime.from_rates(decisions.mean(axis=0), state, *resampling)
+        else:
+            self._check_noisy(even_if_it_errs=True)
+            ideal = d_prime.from_moments(self.ideal.variable, state, *resampling)
+            if self.ideal.given is None:
+                ideal *= self.ideal.task.distance / ideal[0]
+            reference = f"{self.ideal.source}, taken to be Gaussian because it hardly errs"
+        return _Measure(_squared(_ratio(observer, ideal)), reference, observer[0], ideal[0])
+
+    def weights(self) -> _Measure:
+        """The squared cosine between used and ideal weights, in the metric of the stimulus noise."""
+        ideal, used = self.ideal, self.used
+        if isinstance(used, str):
+            raise NotMeasurableError(used)
+        self._check_noisy()
+        if ideal.kept.sum() < 2:
+            raise NotMeasurableError("one feature only: weights have a direction only with two or more")
+        covariance = used.covariance[ideal.kept][:, ideal.kept]
+        cosine = noise_cosine(
+            used.direction[ideal.kept], covariance, ideal.task, given=ideal.given, seed=self.seed
+        )
+        return _Measure(_squared(cosine), ideal.source)
+
+    def information(self) -> _Measure:
+        """MI(state; response) / MI(state; features)."""
+        gains, states = self.posterior.gains, self.posterior.classes
+        cells = (2 * states + self.chose_positive)[:, None] == np.arange(2 * states.max() + 2)
+        sums = resampled_sums(np.column_stack([gains, cells]), self.trials.group_codes, seed=self.seed)
+        counts = sums[:, 1:].reshape(len(sums), -1, 2)
+        observer, offered = table_information(counts), sums[:, 0] / counts.sum(axis=(1, 2))
+        efficiency = Estimate(*(min(max(value, 0.0), 1.0) for value in _ratio(observer, offered)))
+        return _Measure(efficiency, "held-out posteriors of the state", max(observer[0], 0), offered[0])
+
+    def may_mix_levels(self) -> bool:
+        trials = self.trials
+        unexplained = trials.level is None and trials.shown is None and len(trials) >= 100
+        return unexplained and not d_prime.looks_gaussian(self.ideal.variable, self.ideal.cells)
+
+    def _ideal_decisions(self) -> tuple[Bools, str]:
+        """Rows of decisions whose mean is the ideal's, and what that ideal is."""
+        if self.trials.ideal is not None:
+            answers = self.trials.ideal.respond(self.trials, seed=child_seed(self.seed, "ideal"))
+            return is_label(np.asarray(answers), self.labels[1])[None], known_name(self.trials)
+        # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
+        posterior = self.posterior
+        ratios = np.array([posterior.inside.T, posterior.held_out.T]) - posterior.log_priors
+        chosen = decide(ratios, seed=self.seed) == posterior.classes[self.state.argmax()]
+        return chosen, "the best linear rule for the state"
+
+    def _check_noisy(self, *, even_if_it_errs: bool = False) -> None:
+        """An ideal that makes no errors can be measured only if Gaussian tails can stand in for them."""
+        variable = self.ideal.variable
+        faultless = variable[self.state].min() > variable[~self.state].max()
+        if self.ideal.task.noiseless or (
+            (faultless or even_if_it_errs) and not d_prime.looks_gaussian(variable, self.ideal.cells)
+        ):
+            raise NotMeasurableError(
+                "the features decide the state on all or nearly all trials, so the ideal's d′ is unbounded"
+            )
+
+    def _check_size(self) -> None:
+        assert self.trials.state is not None
+        check_trial_count(len(self.trials))
+        if len(encode(self.trials.state)[1]) < 2:
+            raise NotMeasurableError("one state only: it is the same on every trial")
+
+
+def _ratio(observer: Floats, ideal: Floats) -> Estimate:
+    """The ratio in the first row, with the percentile interval of the others."""
+    if np.quantile(ideal[1:], 0.025) <= 0 or ideal[0] <= 0:
+        raise NotMeasurableError(UNINFORMATIVE)
+    ratios = observer / np.maximum(ideal, 1e-12)
+    low, high = np.quantile(ratios[1:], [0.025, 0.975])
+    if low > 1.05:
+        raise NotMeasurableError(_NOT_IDEAL.format("the response"))
+    return Estimate(float(ratios[0]), float(min(low, ratios[0])), float(max(high, ratios[0])))
+
+
+def _squared(signed: Estimate) -> Estimate:
+    """Square a ratio that cannot truly be negative: below zero it is chance, or a fault in the coding."""
+    if signed.high < 0:
+        raise NotMeasurableError(_REVERSED)
+    return Estimate(*(max(value, 0.0) ** 2 for value in signed))

@@ -1,0 +1,107 @@
+"""The ideal observer for some trials: the ensemble's own where known, else estimated from the states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from idealobserver.behaviour.coding import is_label
+from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel, logistic_weights
+from idealobserver.behaviour.evidence import centred_evidence, neutral_values
+from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.labels import encode
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.stats.classifiers.discriminant import Discriminant, discriminant
+from idealobserver.stats.design import varies
+from idealobserver.stats.intervals import unit_length
+
+DISCRIMINANT = "the linear discriminant for the state"
+LOGISTIC = "the logistic discriminant for the state"
+UNINFORMATIVE = "uninformative features: no weighted sum of them tells the states apart on these trials"
+# The held-out log-likelihood, in nats, by which logistic weights must beat the linear discriminant's.
+_MARGIN = 5.0
+
+
+@dataclass(frozen=True)
+class IdealWeights:
+    """Ideal weights over the ``kept`` features, which are those that vary.
+
+    Attributes
+    ----------
+    given : (weights, covariance) or None
+        Weights that take the place of the ``task``'s linear discriminant.
+    variable : array, shape (n_trials,)
+        The ideal's decision variable, centred.
+    cells : array, shape (n_trials,)
+        Each trial's state and signal level, as one number.
+    """
+
+    task: Discriminant
+    kept: Bools
+    given: tuple[Floats, Floats] | None
+    source: str
+    variable: Floats
+    cells: Ints
+
+    def relative(self) -> Floats:
+        """All features' weights at unit length, with intervals: rows value, low, high."""
+        rows = np.full((3, len(self.kept)), np.nan)
+        rows[:, self.kept] = unit_length(*(self.given or (self.task.weights, self.task.covariance)))
+        return rows
+
+
+def known_name(trials: Trials) -> str:
+    """What to call the ideal observer that trials carry. A limited one has a ``description``."""
+    return getattr(trials.ideal, "description", "the ensemble's ideal observer")
+
+
+def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
+    """On which trials the positive response was the correct one."""
+    assert trials.state is not None
+    negative, positive = (is_label(trials.state, label) for label in labels)
+    if not (negative | positive).all():
+        raise NotMeasurableError(
+            f"more than two states: {listing(encode(trials.state)[1], most=5)}. This needs two that match "
+            "the responses. Keep two with `--where`, or give each state its correct response with `--map`"
+        )
+    return positive
+
+
+def ideal_weights(
+    trials: Trials, state: Bools, positive: object, posterior: Posterior | None
+) -> IdealWeights:
+    """Raises `NotMeasurableError` where the trials do not determine ideal weights."""
+    evidence = centred_evidence(trials, neutral_values(trials))
+    if not (kept := varies(evidence)).any():
+        raise NotMeasurableError("constant features: none of them varies over these trials")
+    evidence = evidence if kept.all() else evidence[:, kept]
+    levels = 0 if trials.level is None else encode(trials.level)[0]
+    cells = np.unique(2 * levels + state, return_inverse=True)[1]
+    task = discriminant(
+        evidence,
+        state,
+        names=np.array(trials.names)[kept].tolist(),
+        shown=None if trials.shown is None else trials.shown[:, kept],
+        cells=None if trials.level is None else cells,
+    )
+    given, source = _known(trials, kept, positive), known_name(trials)
+    if given is None:
+        if task.p > 0.05:
+            raise NotMeasurableError(UNINFORMATIVE)
+        source = DISCRIMINANT
+        # The linear discriminant is ideal for Gaussian features, but not for binary cues, say.
+        if posterior is not None and not task.noiseless:
+            along = PosteriorModel((evidence @ task.weights)[:, None], posterior.classes).posterior
+            if posterior.gains.sum() > along.gains.sum() + _MARGIN:
+                given, source = logistic_weights(evidence, state), LOGISTIC
+    variable = evidence @ (task.weights if given is None else given[0])
+    return IdealWeights(task, kept, given, source, variable - variable.mean(), cells)
+
+
+def _known(trials: Trials, kept: Bools, positive: object) -> tuple[Floats, Floats] | None:
+    if not isinstance(trials.ideal, LinearObserver):
+        return None
+    weights = trials.ideal.weights_towards(trials, positive)[kept]
+    return (weights, np.zeros((len(weights),) * 2)) if weights.any() else None

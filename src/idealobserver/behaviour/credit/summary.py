@@ -1,0 +1,161 @@
+"""A result's finding in a sentence, and a few lines of detail."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.behaviour.internal_noise import internal_noise_line
+from idealobserver.core.arrays import Floats
+from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.status import OK
+from idealobserver.core.wording import cause, counted, listing, p_text
+
+_MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
+
+
+def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The finding, then the trials, the coding and each group's fit."""
+    by, weights, fit = settings["by"], tables["weights"], tables["fit"]
+    chosen = fit[fit["chosen"]]
+    meaning = cure = ""
+    if settings["versus_of"] and "no_interval" not in settings:
+        meaning = f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
+        cure = " If it is the reverse, use `--positive`."
+    lines = [
+        _finding(tables, settings),
+        trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
+        f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
+        + cure,
+        *_variances(fit, by),
+        *_axes(tables, by),
+        *([internal_noise_line(tables["internal_noise"])] if "internal_noise" in tables else []),
+        *settings["notes"],
+        "",
+    ]
+    each = weights["weight"].to_numpy().reshape(len(chosen), -1)
+    details = group_lines(
+        chosen.reset_index(drop=True), by, lambda rows: _fit(rows.iloc[0], each[rows.index[0]])
+    )
+    return "\n".join(lines + details)
+
+
+def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """Which features carry information about each target."""
+    clauses = [
+        f"about the {str(target).replace('_', ' ')}, {''.join(_reliable(rows, settings['by']))}"
+        for target, rows in tables["information"].groupby("target", sort=False)
+    ]
+    finding = (
+        f"Features that carried information: {'; '.join(clauses)}."
+        if settings["n_permutations"]
+        else "No tests were run."
+    )
+    n_trials = sum(
+        tables["information"]["n_trials"].iloc[rows].max()
+        for _, rows in split_table(tables["information"], settings["by"])
+    )
+    details = [trials_line(n_trials, tables["dropped"]), *_axes(tables, settings["by"]), *settings["notes"]]
+    return "\n".join([finding, *details])
+
+
+def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
+    """A line for each target's axes."""
+    if "axis_information" not in tables:
+        return []
+    lines = []
+    for target, rows in tables["axis_information"].dropna(subset="p").groupby("target", sort=False):
+        axes = [axis for _, axis in rows.groupby("axis")]
+        nats = listing((f"{axis['information_nats'].mean():.3f}" for axis in axes), quote="")
+        tests = (
+            f"means; reliable in {listing(((axis['p'] <= 0.05).sum() for axis in axes), quote='')} of "
+            f"{counted(len(axes[0]), 'group')}"
+            if by
+            else ", ".join(p_text(p, named=True) for p in rows["p"])
+        )
+        lines.append(
+            f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} added {nats} nats ({tests})."
+        )
+    return lines
+
+
+def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    by, weights, fit, information = settings["by"], tables["weights"], tables["fit"], tables["information"]
+    about_state = information[information["target"] == "state"]
+    clauses = []
+    if about_state["p_corrected"].notna().any():
+        clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
+    if weights["weight"].isna().all():
+        clauses.append(f"the weights could not be measured ({cause(weights['status'].iloc[0])})")
+    elif settings["shared"]:
+        shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
+        what, where = _reliable(shared, by)
+        verdict = "not reliable" if what.startswith("no") else "reliable"
+        clauses.append(f"the shared weight was {verdict}{where}")
+    else:
+        clauses.append("{} had a reliable weight in the decision{}".format(*_reliable(weights, by)))
+    if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
+        clauses.append(efficiency)
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
+    """The features with corrected p ≤ 0.05 in most groups, and in how many groups all of them have it."""
+    features = list(dict.fromkeys(rows["feature"]))
+    hits = (rows["p_corrected"] <= 0.05).to_numpy().reshape(-1, len(features))
+    usual, n_groups = hits.mean(axis=0) > 0.5, len(hits)
+    groups = f"{n_groups} " + (
+        "subjects" if len(by) == 1 and by[0].lower().startswith(("sub", "part", "obs")) else "groups"
+    )
+    found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
+    if not found:
+        if some := int(hits.any(axis=1).sum()):
+            return (
+                "at least one feature",
+                f" in {some} of {groups}, though no single one did in more than half",
+            )
+        return "no feature", ""
+    if len(features) == 1:
+        words = listing(found)
+    elif len(found) == len(features):
+        words = "both features" if len(found) == 2 else f"all {len(found)} features"
+    else:
+        words = f"{len(found)} of {len(features)} features ({listing(found, most=4)})"
+    together = int(hits[:, usual].all(axis=1).sum())
+    if together == n_groups:
+        return words, f" in each of {groups}" if n_groups > 1 else ""
+    return words, f" in {together} of {groups}" if 2 * together > n_groups else f", each in most of {groups}"
+
+
+def _efficiency(table: pd.DataFrame) -> str:
+    means = table[table["status"] == OK].groupby("measure", sort=False)["efficiency"].mean()
+    parts = [f"{_percent(mean)} by {_MEASURE_NAMES[str(name)]}" for name, mean in means.items()]
+    lead = "efficiency" if len(table) == len(_MEASURE_NAMES) else "mean efficiency"
+    return f"{lead} was {listing(parts, quote='')}" if parts else ""
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    """A line for each variance model, other than the plain one, that won a comparison."""
+    wins = Counter(fit.loc[fit["chosen"] & (fit["status"] == OK), "variance"])
+    return [
+        f"The internal noise changed with {driver} (`{name}` variance)"
+        + (f" in {counted(wins[name], 'group')}." if by else ".")
+        for name, driver in {"count": "the number of samples", "tied": "the sum of both intervals"}.items()
+        if wins[name] and not fit["chosen"].all()
+    ]
+
+
+def _fit(row: "pd.Series[Any]", weights: Floats) -> str:
+    if row["status"] != OK:
+        return f"not measurable ({cause(row['status'])})"
+    values = " ".join("-" if pd.isna(weight) else f"{weight:.3g}" for weight in weights)
+    model = (
+        f"{row['variance']} variance, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
+    )
+    return model + (f", weights {values}" if len(weights) <= 8 else "")

@@ -1,0 +1,127 @@
+"""The weights that an observer gave to the features."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.coding import response_labels
+from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.credit.weight_tables import measure_weights
+from idealobserver.behaviour.evidence import without_rare_samples
+from idealobserver.behaviour.observer import LinearObserver, observer_settings
+from idealobserver.core.arrays import Floats
+from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.status import OK
+from idealobserver.core.trials import Trials
+from idealobserver.model.probit import Variance
+from idealobserver.model.probit_fit import Lapse
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WeightFit(LinearObserver):
+    """A linear observer fitted to responses. It can be simulated like any other.
+
+    Attributes
+    ----------
+    weights, bias, variance, delta, lapse
+        As for `LinearObserver`, under the chosen model.
+    se, low, high : array, shape (n_features,)
+        The weights' standard errors and 95% intervals.
+    log_likelihood : float
+    status : str
+        ``"ok"``, or why nothing could be measured. The numbers are then NaN.
+    tables : dict of DataFrame
+        ``weights``, ``fit``, ``calibration`` and ``dropped``, as `credit` gives them.
+    warnings : tuple of str
+    """
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    se: Floats
+    low: Floats
+    high: Floats
+    log_likelihood: float
+    status: str
+
+    @property
+    def sigma(self) -> float:
+        """The internal noise in the features' units, 1/weight, where all features have one weight."""
+        distinct = np.unique(self.weights[self.weights != 0])
+        return float(1 / abs(distinct[0])) if len(distinct) == 1 else np.nan
+
+    def __repr__(self) -> str:
+        if self.status != OK:
+            return f"<WeightFit: {self.status}>"
+        table = self.tables["weights"][["feature", "weight", "se", "low", "high"]].to_string(index=False)
+        model = f"{self.variance} variance, lapse {self.lapse:.3g}, log-likelihood {self.log_likelihood:.3f}"
+        return f"WeightFit: {model}\n{table}"
+
+
+def fit_weights(
+    trials: Trials,
+    *,
+    variance: Variance | Literal["auto"] = "auto",
+    lapse: Lapse = "auto",
+    delta: float | None = None,
+    bias: bool = True,
+    shared: bool = False,
+    n_resamples: int = 0,
+    seed: int = 0,
+    jobs: Jobs = None,
+) -> WeightFit:
+    """Find by maximum likelihood the weights that an observer gave to the features.
+
+    The model is that of `LinearObserver` (Schrater's equations 14 to 19). Weights are in units of the
+    internal noise's standard deviation, per unit of the feature.
+
+    Parameters
+    ----------
+    trials : Trials
+        With two response values.
+    variance : {"auto", "constant", "count", "tied", "linear"}
+        ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
+    lapse : "auto", "fit" or float
+        ``auto`` fits λ in [0, 0.2] and keeps it where it lowers BIC; ``fit`` always keeps it.
+    delta : float, optional
+        Fix δ instead of fitting it.
+    bias : bool
+        Whether to fit b, or hold it at zero.
+    shared : bool
+        Give all features one weight.
+    n_resamples : int
+        Bootstrap resamples, for intervals beside the analytic ones.
+    seed, jobs : int
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> task, observer = ido.cues.GaussianTask([1.0, 1.0]), ido.LinearObserver([1.0, 0.5])
+    >>> fit = ido.fit_weights(ido.simulate(task, observer, n_trials=20_000))
+    >>> fit.weights.round(1)
+    array([1. , 0.5])
+    """
+    trials = usable(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
+    labels = response_labels(trials)
+    found = analyse_groups(
+        trials,
+        None,
+        lambda part, jobs: measure_weights(part, model, labels[1], seed=seed, jobs=jobs)[0],
+        jobs,
+        prepare=without_rare_samples,
+    )
+    weights, fit = found.tables["weights"], found.tables["fit"]
+    return WeightFit(
+        **observer_settings(weights, fit),
+        labels=labels,
+        tables=found.tables,
+        warnings=found.warn(),
+        se=weights["se"].to_numpy(),
+        low=weights["low"].to_numpy(),
+        high=weights["high"].to_numpy(),
+        log_likelihood=fit.loc[fit["chosen"], "log_likelihood"].item(),
+        status=fit.loc[fit["chosen"], "status"].item(),
+    )

@@ -1,0 +1,197 @@
+"""A template from binary responses: the classification image, and the probit under a smoothness prior."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import ndtri
+
+from idealobserver.behaviour.templates.noise import Noise, blur_gains, to_cosines, to_pixels
+from idealobserver.core.arrays import Bools, Floats, weighed
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.labels import combined
+from idealobserver.model.probit import probit_terms, steepness
+from idealobserver.stats.design import check_trial_count
+from idealobserver.stats.resampling import Shuffler
+
+_MOST_SHARE = 0.9
+_INTERCEPT_SD = 3.0
+
+
+class Responses:
+    """Binary responses, centred within strata.
+
+    With u = w / √(1 + w'Cw), the score Σ rᵢxᵢ has the mean Σ φᵢ Cu and the variance Σ vᵢ C.
+
+    Attributes
+    ----------
+    residuals, variances, densities : array, shape (n_trials,)
+        r, v and φ, from each stratum's rate of positive responses.
+    """
+
+    def __init__(self, positive: Bools, noise: Noise) -> None:
+        sizes = np.bincount(noise.strata)[noise.strata]
+        self.positive, self.noise = positive, noise
+        self.rates = np.bincount(noise.strata, positive)[noise.strata] / sizes
+        self.residuals = positive - self.rates
+        # A repeated stimulus tends to get the same response, so its passes are permuted together.
+        first = np.unique(units := noise.repeats[0], return_index=True)[1]
+        self._totals = noise.per_unit(self.residuals)
+        self._alike = combined(len(first), noise.strata[first], noise.passes[first])
+        n_alike = np.bincount(self._alike)
+        spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
+        self.variances = spreads[self._alike][units] / noise.passes
+        self.densities = steepness(ndtri(self.rates))
+        check_trial_count(len(positive))
+        if self.variances.sum() < 3:
+            raise NotMeasurableError(
+                "too few trials of one response: within each state and block, it was nearly always the same"
+            )
+        if not noise.varies.any():
+            raise NotMeasurableError("no noise: within each state, the stimulus was always the same")
+
+    def permuted(self, rng: np.random.Generator, size: int) -> Floats:
+        """Rows of residuals, permuted among the stimuli of one stratum that were shown equally often."""
+        order = Shuffler(np.arange(len(self._totals)), self._alike).draw(rng, size)
+        return self.noise.per_trial(self._totals[order])
+
+    @cached_property
+    def score(self) -> Floats:
+        """Σ rᵢxᵢ."""
+        return self.noise.summed(self.residuals) * self.noise.varies
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """The score of the evened noise, in the cosine basis."""
+        return to_cosines(self.score * self.noise.evened[1], self.noise.shape)
+
+    @property
+    def difference(self) -> Floats:
+        """The mean stimulus of one response less the other's, averaged over strata by their precision."""
+        return self.score / (self.residuals @ self.residuals)
+
+
+class SmoothFit(NamedTuple):
+    """The weights and the bias of the probit, and the prior's blur along each axis."""
+
+    weights: Floats
+    bias: float
+    sigmas: Floats
+
+
+class _Prior:
+    """A Gaussian spectrum, at the strength with the highest marginal likelihood of the score.
+
+    Its modes are directions in which the prior is white and the score's precision is diagonal.
+    """
+
+    def __init__(self, responses: Responses, sigmas: Floats) -> None:
+        noise, cosines, slope = responses.noise.evened[0], responses.cosines, responses.densities.sum()
+        self.sigmas, self.shape = sigmas, noise.shape
+        gains = blur_gains(noise.shape, sigmas)
+        self.kept, self.rotation = gains > 1e-4, None
+        gains, power = gains[self.kept], noise.covariance
+        if power is None or power.ndim == 1:
+            # Noise that fills a part of the image is as strong there as if it filled all, in fewer modes.
+            coverage = noise.coverage
+            powers = gains**2 * (noise.variance.mean() if power is None else power[self.kept]) / coverage
+            along = gains * cosines[self.kept] / np.sqrt(coverage)
+        else:
+            coverage = 1.0
+            powers, self.rotation = np.linalg.eigh(power[self.kept][:, self.kept] * gains * gains[:, None])
+            powers, along = np.maximum(powers, 0), gains * cosines[self.kept] @ self.rotation
+        factor, total = slope / responses.variances.sum(), max(coverage * powers.sum(), 1e-300)
+        # The strength is sought as the share of the decision's variance that the noise explains.
+        shares = np.geomspace(0.1 / (slope * factor), 2, 32)[:, None]
+        precisions, pulls = shares / total * slope * factor * powers, shares / total * (factor * along) ** 2
+        evidence = 0.5 * coverage * (pulls / (1 + precisions) - np.log1p(precisions)).sum(axis=1)
+        best = int(evidence.argmax())
+        # Each axis's smoothness has a price in nats, so that chance does not blur a fine template.
+        self.evidence = float(evidence[best] - (1 + np.log(noise.n_pixels) / 4) * np.count_nonzero(sigmas))
+        self.share, self.spread = float(shares[best, 0]), 1 / np.sqrt(1 + precisions[best])
+        self.strength = self.share / total
+        self.roots = np.sqrt(self.strength) * gains
+        self.mean = np.sqrt(self.strength) * factor * along * self.spread
+
+    def template(self, modes: Floats) -> Floats:
+        """The pixels of u, from modes in units of their posterior spread."""
+        cosines, modes = np.zeros(len(self.kept)), modes * self.spread
+        cosines[self.kept] = self.roots * (modes if self.rotation is None else self.rotation @ modes)
+        return to_pixels(cosines, self.shape)
+
+    def slopes(self, image: Floats) -> Floats:
+        """The transpose of `template`."""
+        along = self.roots * to_cosines(image, self.shape)[self.kept]
+        modes: Floats = self.spread * (along if self.rotation is None else along @ self.rotation)
+        return modes
+
+
+def corrected_difference(responses: Responses) -> Floats:
+    """The classification image times the inverse of the noise's covariance, scaled to its mean variance.
+
+    A ridge, chosen by marginal likelihood, keeps what the noise lacks from being blown up.
+    """
+    (noise, gains), own = responses.noise.evened, responses.noise
+    difference, mean = responses.difference * gains, noise.variance[noise.varies].mean()
+    if noise.covariance is not None:
+        white = _Prior(responses, np.zeros(len(noise.shape)))
+        ridge = responses.variances.sum() / responses.densities.sum() ** 2 / white.strength
+
+        def product(modes: Floats) -> Floats:
+            image = white.template(modes)
+            return white.slopes(noise.summed(noise.times(image)) / noise.freedom + ridge * image)
+
+        system = LinearOperator((len(white.mean),) * 2, product, dtype=float)
+        modes = cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]
+        difference = white.template(modes) * (mean + ridge)
+    corrected: Floats = difference * gains * own.variance[own.varies].mean() / mean
+    return corrected
+
+
+def smooth_fit(responses: Responses) -> SmoothFit:
+    """Choose the prior, then maximise the probit's posterior, with an intercept for each stratum."""
+    noise, prior = responses.noise, _best_prior(responses)
+    # Under a window the prior fades with the noise, or it would carry on into what was hardly shown.
+    faded = (
+        1
+        if noise.evened[0] is noise
+        else np.minimum(2 * noise.variance / np.quantile(noise.variance[noise.varies], 0.99), 1) ** 0.5
+    )
+    gain, signs = 1 / np.sqrt(1 - min(prior.share, _MOST_SHARE)), 2.0 * responses.positive - 1
+    penalties = np.append(prior.spread**2, 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices))
+    n_modes = len(prior.mean)
+
+    def cost(parameters: Floats) -> tuple[float, Floats]:
+        weights = gain * faded * prior.template(parameters[:n_modes])
+        values, slopes = probit_terms(signs * (noise.times(weights) + noise.design @ parameters[n_modes:]))
+        slopes *= signs
+        climb = np.append(gain * prior.slopes(faded * noise.summed(slopes)), noise.design.T @ slopes)
+        return float(0.5 * penalties @ parameters**2 - values.sum()), penalties * parameters - climb
+
+    start = np.append(prior.mean, noise.design.T @ (gain * ndtri(responses.rates.clip(0.01, 0.99))))
+    # In these units a slope is a distance from the peak in standard errors.
+    found = minimize(
+        cost, start, jac=True, method="L-BFGS-B", options={"gtol": 2e-3, "ftol": 1e-9, "maxiter": 300}
+    )
+    if np.abs(found.jac).max() > 0.2:
+        raise NotMeasurableError("no convergence: the fit did not settle. Use `--method average`")
+    weights = gain * prior.template(found.x[:n_modes]) * faded * noise.varies
+    bias = (noise.design @ found.x[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
+    return SmoothFit(weights, float(bias), prior.sigmas)
+
+
+def _best_prior(responses: Responses) -> _Prior:
+    """Try one blur for all axes, then each axis's own in turn."""
+    shape = np.array(responses.noise.shape)
+    choices = np.append(0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3))
+
+    def best(options: Floats) -> _Prior:
+        allowed = np.unique(np.where(shape > 1, np.minimum(options, shape), 0), axis=0)
+        return max((_Prior(responses, each) for each in allowed), key=lambda prior: prior.evidence)
+
+    prior = best(np.outer(choices, np.ones(len(shape))))
+    for axis in range(len(shape)) if len(shape) > 1 else []:
+        prior = best(np.where(np.arange(len(shape)) == axis, choices[:, None], prior.sigmas))
+    return prior

@@ -1,0 +1,1 @@
+"""Psychometric curves and their thresholds."""

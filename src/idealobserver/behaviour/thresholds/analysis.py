@@ -1,0 +1,161 @@
+"""Thresholds from recorded trials."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict, replace
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from idealobserver.behaviour.coding import is_correct, is_label, response_counts, response_labels
+from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
+from idealobserver.behaviour.thresholds.summary import threshold_summary
+from idealobserver.behaviour.thresholds.tables import measure_threshold
+from idealobserver.core.arrays import as_floats
+from idealobserver.core.errors import InputError, check_choice, check_count
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.model.probit import MOST_LAPSE
+from idealobserver.model.psychometric import CurveModel, CurveName
+from idealobserver.model.psychometric_fit import Overdispersion
+
+
+def threshold(
+    trials: Trials,
+    *,
+    by: str | Sequence[str] | None = None,
+    chance: Literal["fit"] | float | None = None,
+    criterion: Literal["midpoint"] | float | None = None,
+    curve: CurveName | None = None,
+    scale: Literal["log", "linear"] | None = None,
+    lapse: Literal["fit"] | float = "fit",
+    overdispersion: Overdispersion = "auto",
+    seed: int = 0,
+    jobs: Jobs = None,
+) -> Result:
+    """Fit a psychometric curve, and find the level at which it reaches a criterion.
+
+    Parameters
+    ----------
+    trials : Trials
+        From `read_levels`, or with a ``level`` or one feature. With states the task is a forced choice,
+        which is correct where the response equals the state. Without them it is yes/no.
+    by : str or sequence of str, optional
+        Conditions that split the trials into groups. Levels of the last are compared, and means are taken
+        over the first.
+    chance : float or "fit", optional
+        The guess rate: by default 0.5 for a forced choice. A yes/no curve has none, and lapses at both
+        ends, except that on a log scale it is fitted.
+    criterion : float or "midpoint", optional
+        The height of the curve at the threshold, lapses included: by default 0.75 for a forced choice and
+        0.5 for yes/no. ``"midpoint"`` is halfway between the asymptotes, as in psignifit.
+    curve : {"weibull", "normal", "logistic"}, optional
+        By default Weibull for a forced choice, and normal for yes/no.
+    scale : {"log", "linear"}, optional
+        By default log for a Weibull curve, unless a level is negative. Results are in the levels' own units.
+    lapse : float or "fit"
+        With a guess rate the curve ends at 1 − λ. Without one it runs from λ/2 to 1 − λ/2. At most 0.2.
+    overdispersion : {"auto", "always", "never"}
+        When to widen the intervals for variance beyond the binomial's. By default, where it is significant.
+    seed : int
+        Nothing here is random.
+    jobs : int
+
+    Returns
+    -------
+    Result
+        With the tables ``thresholds``, ``levels``, ``curve`` and ``dropped``; ``differences`` and ``group``
+        if there are groups; and ``detection`` for yes/no trials with a level of zero as the lowest.
+
+    Examples
+    --------
+    >>> import pandas as pd, idealobserver as ido
+    >>> counts = pd.DataFrame({"level": [1, 2, 3, 4, 5], "right": [21, 24, 30, 37, 40], "n": 40})
+    >>> result = threshold(ido.read_levels(counts, level="level", correct="right", n_trials="n"))
+    >>> result.tables["thresholds"][["threshold", "low", "high"]].round(1)
+       threshold  low  high
+    0        3.0  2.4   3.5
+    """
+    trials, labels = _outcomes(usable(trials))
+    forced = trials.state is not None
+    model = _model(trials, forced, chance, curve, scale, lapse)
+    lowest = model.chance if isinstance(model.chance, float) else 0
+    if criterion is None:
+        usual = (0.75, 0.875) if forced else (0.5, 0.75, 0.875)
+        criterion = next(each for each in usual if each > lowest)
+    if criterion != "midpoint" and not (isinstance(criterion, Real) and lowest < float(criterion) < 1):
+        raise InputError(
+            f"`--criterion` is {criterion}. Give a proportion between {lowest:g} and 1, or `midpoint`."
+        )
+    check_choice("overdispersion", overdispersion, get_args(Overdispersion))
+    check_count("seed", seed)
+    height = None if criterion == "midpoint" else criterion
+    catch_trials = not forced and trials.features.min() == 0
+
+    def analyse(part: Trials, _: Jobs) -> Findings:
+        return measure_threshold(part, model, height, overdispersion, catch_trials=catch_trials)
+
+    found = add_differences(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
+    settings = {
+        **trials.source,
+        "level": trials.names[0],
+        "notes": trials.notes,
+        "by": found.by,
+        "forced_choice": forced,
+        **labels,
+        **asdict(model),
+        "criterion": criterion,
+        "overdispersion": overdispersion,
+    }
+    summary = threshold_summary(found.tables, settings)
+    return Result("threshold", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
+    """Trials whose one feature is the level and whose response is 1 or 0, and the positive label."""
+    coded, labels = copy(trials), {}
+    if trials.level is not None:
+        coded.features = as_floats(trials.level, "level")[:, None]
+        coded.names = (trials.source.get("level") or "level",)
+    elif len(trials.names) == 1:
+        coded.features = trials.evidence
+    else:
+        raise InputError("These trials have several features and no `level`. Give one or the other.")
+    if trials.state is not None:
+        coded.response = is_correct(trials) * 1.0
+    else:
+        # One response throughout is a finding about the observer, not a fault of the table.
+        sizes = response_counts(trials)
+        only = next(iter(sizes)) if trials.positive is None else trials.positive
+        labels["positive"] = only if len(sizes) == 1 else response_labels(trials)[1]
+        coded.response = is_label(np.asarray(trials.response), labels["positive"]) * 1.0
+    coded.versus = coded.count = coded.shown = None
+    return coded, labels
+
+
+def _model(
+    trials: Trials, forced: bool, chance: Any, curve: Any, scale: str | None, lapse: Any
+) -> CurveModel:
+    curve = curve or ("weibull" if forced else "normal")
+    check_choice("curve", curve, get_args(CurveName))
+    signed = trials.features.min() < 0
+    scale = scale or ("log" if curve == "weibull" and not signed else "linear")
+    check_choice("scale", scale, ("log", "linear"))
+    if scale == "log" and signed:
+        raise InputError(
+            f"`{trials.names[0]}` has negative levels, which have no logarithm. Use `--scale linear`."
+        )
+    yes_no_chance: Literal["fit"] | None = "fit" if scale == "log" else None
+    model = CurveModel(curve, scale == "log", 0.5 if forced else yes_no_chance, "fit")
+    for name, value, most in (("chance", chance, 0.75), ("lapse", lapse, MOST_LAPSE)):
+        if isinstance(value, Real) and 0 <= float(value) <= most:
+            model = replace(model, **{name: float(value)})  # type: ignore[arg-type]
+        elif value == "fit":
+            model = replace(model, **{name: value})
+        elif value is not None:
+            raise InputError(f"`--{name}` is `{value}`. Give `fit`, or a proportion from 0 to {most}.")
+    return model

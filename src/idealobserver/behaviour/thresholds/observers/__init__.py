@@ -1,0 +1,1 @@
+"""The thresholds of model observers, and efficiency against them."""

@@ -1,0 +1,1 @@
+"""Whether an observer fused cues optimally."""

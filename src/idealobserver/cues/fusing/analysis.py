@@ -1,0 +1,171 @@
+"""Whether an observer fused cues optimally."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import asdict
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.coding import is_label, response_labels
+from idealobserver.behaviour.group_summary import Quantity, add_group_summary
+from idealobserver.core.columns import as_names
+from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.findings import Findings
+from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.options import option
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.cues.fusing.comparison import Cues
+from idealobserver.cues.fusing.conditions import ResponseModel
+from idealobserver.cues.fusing.reading import share_single_cues, with_absent_cues
+from idealobserver.cues.fusing.summary import fusion_summary
+from idealobserver.cues.fusing.tables import GroupFusion
+from idealobserver.io.labels import MOST_CODES
+from idealobserver.model.probit import MOST_LAPSE
+
+MOST_CUES = 6
+
+
+def fuse(
+    trials: Trials,
+    *,
+    by: str | Sequence[str] | None = None,
+    max_conflict: float | None = None,
+    lapse: Literal["fit"] | float | None = None,
+    continuous: bool = False,
+    unit_gain: bool = False,
+    seed: int = 0,
+    jobs: Jobs = None,
+) -> Result:
+    """Predict each cue's weight and the combined σ from single-cue trials, and test them on combined ones.
+
+    Parameters
+    ----------
+    trials : Trials
+        From `read_cues`, or with one feature a cue and NaN where it is absent. All cues are in one unit.
+    by : str or sequence of str, optional
+        Conditions that split the trials into groups. A single-cue trial whose cell in one of them is empty
+        serves every level of it. Name the subject first: means are taken over it.
+    max_conflict : float, optional
+        Trials whose cues differ by more than this count only for weight against conflict.
+    lapse : float or "fit", optional
+        The share of binary responses that are guesses, the same in all of a group's conditions. By default
+        the estimates assume none, and the tests of the models allow for them where they are evident.
+    continuous : bool
+        Take responses as measurements even if they have ten values or fewer.
+    unit_gain : bool
+        Take continuous responses to move one for one with the cues, so that σ is the plain residual spread.
+        By default that spread is divided by the fitted gain, which a prior lowers.
+    seed, jobs : int
+
+    Returns
+    -------
+    Result
+        With the tables ``fusion``, ``models``, ``conditions``, ``conflict`` and ``dropped``, and ``group``
+        if there are groups.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> task = ido.cues.CueConflict(range(-6, 7), conflicts=[-2, 0, 2])
+    >>> result = fuse(ido.simulate(task, ido.cues.FusionObserver([2, 4]), n_trials=20_000))
+    >>> result.tables["fusion"][["cue", "predicted_weight", "observed_weight"]].round(1)
+      cue  predicted_weight  observed_weight
+    0   a               0.8              0.8
+    1   b               0.2              0.2
+    """
+    _check(trials, max_conflict, lapse, seed)
+    trials = usable(with_absent_cues(trials))
+    trials, labels = _numeric_responses(trials, continuous)
+    model = ResponseModel(not labels, unit_gain, lapse or 0.0)
+    if labels and unit_gain:
+        raise InputError("`--unit-gain` does not apply to binary responses. Leave it out.")
+    if not labels and (lapse or trials.positive is not None):
+        given_as = "lapse" if lapse else "positive"
+        raise InputError(f"{option(given_as)} does not apply to continuous responses. Leave it out.")
+    by = list(dict.fromkeys(trials.condition(name, "by") for name in as_names(by)))
+    combinations, limit = _combinations(trials), np.inf if max_conflict is None else max_conflict
+
+    def analyse(part: Trials, _: Jobs) -> Findings:
+        return GroupFusion(
+            part, combinations, model, limit, watch_lapses=lapse is None and bool(labels)
+        ).findings(seed)
+
+    found = analyse_groups(share_single_cues(trials, by) if by else trials, by, analyse, jobs)
+    found = add_group_summary(found, _quantities(found.tables["fusion"], found.by))
+    settings = {
+        **trials.source,
+        "notes": trials.notes,
+        "cues": trials.names,
+        "by": found.by,
+        **dict(zip(("negative", "positive"), labels, strict=False)),
+        **asdict(model),
+        "max_conflict": max_conflict,
+        "n_trials": len(trials) + len(trials.dropped) - int(found.tables["dropped"]["n_trials"].sum()),
+    }
+    summary = fusion_summary(found.tables, settings)
+    return Result("fuse", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def _check(trials: Trials, max_conflict: float | None, lapse: object, seed: int) -> None:
+    if not isinstance(trials, Trials) or (trials.source.get("features") and len(trials.dropped)):
+        raise InputError(
+            "Read the table with `ido.cues.read_cues`, which keeps the trials where a cue is empty, or wrap "
+            "arrays in `ido.Trials`."
+        )
+    if not 2 <= len(trials.names) <= MOST_CUES:
+        raise InputError(f"The cues are {listing(trials.names)}. Name from 2 to {MOST_CUES} with `--cues`.")
+    if max_conflict is not None and not max_conflict >= 0:
+        raise InputError(f"`--max-conflict` is {max_conflict}. Give a size of 0 or more, in the cues' units.")
+    if lapse not in ("fit", None) and not (isinstance(lapse, int | float) and 0 <= lapse <= MOST_LAPSE):
+        raise InputError(f"`--lapse` is `{lapse}`. Give `fit`, or a number from 0 to {MOST_LAPSE}.")
+    check_count("seed", seed)
+
+
+def _numeric_responses(trials: Trials, continuous: bool) -> tuple[Trials, tuple[Any, ...]]:
+    """Responses as measurements, or as ±1 with their two labels."""
+    responses = pd.Series([] if trials.response is None else trials.response)
+    shares, coded = responses.value_counts(normalize=True), copy(trials)
+    # Two responses and many stray codes are still two responses.
+    if len(shares) and (continuous or (len(shares) > MOST_CODES and shares.iloc[:2].sum() < 0.8)):
+        coded.response = pd.to_numeric(responses, errors="coerce").to_numpy(float)
+        if (wrong := ~np.isfinite(coded.response)).any():
+            raise InputError(
+                f"Continuous responses must be finite numbers, but one is `{responses[wrong].iloc[0]}`. "
+                "Correct or empty such cells."
+            )
+        return coded, ()
+    labels = response_labels(trials, otherwise="If they are measurements, add `--continuous`.")
+    coded.response = np.where(is_label(responses.to_numpy(), labels[1]), 1.0, -1.0)
+    return coded, labels
+
+
+def _combinations(trials: Trials) -> list[Cues]:
+    """The sets of cues that were shown together, largest first. If there are none, all the cues."""
+    assert trials.shown is not None
+    places = np.arange(len(trials.names))
+    sets = [
+        tuple(places[code >> places & 1 > 0].tolist()) for code in np.unique(trials.shown @ (1 << places))
+    ]
+    found = sorted((cues for cues in sets if len(cues) > 1), key=lambda cues: (-len(cues), cues))
+    return found or [tuple(places.tolist())]
+
+
+def _quantities(fusion: pd.DataFrame, by: list[str]) -> Iterator[Quantity]:
+    """Means are over the groups that have a prediction, so that predicted and observed can be compared."""
+    several = fusion["combination"].nunique() > 1
+    rows = fusion.assign(feature=fusion["cue"] + (" in " + fusion["combination"] if several else ""))
+    whole = fusion.drop_duplicates([*by, "combination"])
+    whole = whole.assign(feature=whole["combination"])
+    for table, columns in (
+        (rows, ("predicted_weight", "observed_weight", "weight_difference")),
+        (whole, ("predicted_sigma", "combined_sigma", "sigma_difference")),
+    ):
+        paired = table[columns[-1]].notna()
+        for column in columns:
+            values = table.assign(**{column: table[column].where(paired)})
+            yield Quantity(column, values, column, lowest=0 if column.endswith("sigma") else -np.inf)

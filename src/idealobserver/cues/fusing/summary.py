@@ -1,0 +1,86 @@
+"""The finding of `fuse` in a sentence, and a line for each group."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.status import OK
+from idealobserver.core.wording import cause, counted, listing, p_text
+
+MODEL_NAMES = {"optimal": "optimal fusion", "best_cue": "the best cue alone", "free": "free weights"}
+
+
+def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
+    """The finding, then the trials, the coding and each group's numbers."""
+    by, fusion, conditions = settings["by"], tables["fusion"], tables["conditions"]
+    facts = [trials_line(settings["n_trials"], tables["dropped"])]
+    if n_beyond := int(conditions["n_beyond"].sum()):
+        limit = settings["max_conflict"]
+        facts.append(
+            f"{n_beyond:,} of them, with a conflict above {limit:g}, count only for weight against conflict."
+        )
+    if settings["continuous"]:
+        facts.append("The responses are continuous.")
+    else:
+        facts.append(
+            f"The positive response is `{settings['positive']}`; the other is `{settings['negative']}`."
+        )
+    if n_reversed := sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by)):
+        where = f" in {counted(n_reversed, 'group')}" if by else ""
+        facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
+    models = tables["models"].drop_duplicates(by or "tested_on")
+    if settings["lapse"] == 0 and (n_lapsing := int(models["lapses_allowed"].sum())):
+        where = f" in {counted(n_lapsing, 'group')}" if by else ""
+        facts.append(f"The tests allow for evident lapses{where}.")
+    shown = conditions.loc[conditions["cues"].isin(fusion["combination"]), "cues"]
+    if shown.nunique() > 1:
+        partial = ~models["tested_on"].isin(["", ", ".join(shown.unique())])
+        if partial.any():
+            where = f"In {counted(int(partial.sum()), 'group')}, some" if by else "Some"
+            facts.append(
+                f"{where} combinations of cues could not be tested. See `tested_on` in the models' table."
+            )
+    lines = group_lines(fusion, by, _numbers)
+    return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
+
+
+def _finding(models: pd.DataFrame, grouped: bool) -> str:
+    optimal = models[models["model"] == "optimal"]
+    tested, wins = optimal[optimal["status"] == OK], Counter(models.loc[models["chosen"], "model"])
+    if tested.empty:
+        return f"Optimal fusion could not be tested ({cause(optimal['status'].iloc[0])})."
+    if not grouped:
+        p, rival = (models.loc[models["model"] == name, "p"].item() for name in ("optimal", "best_cue"))
+        verdict = ["was not rejected", "was rejected"]
+        return (
+            f"Optimal fusion {verdict[p <= 0.05]} ({p_text(p, named=True)}), and the best cue alone "
+            f"{verdict[rival <= 0.05]} ({p_text(rival, named=True)}); BIC favours "
+            f"{MODEL_NAMES[next(iter(wins))]}."
+        )
+    favoured = listing((f"{MODEL_NAMES[name]} in {number}" for name, number in wins.most_common()), quote="")
+    n_untested = len(optimal) - len(tested)
+    untested = f", and could not be tested in {n_untested} more" if n_untested else ""
+    return (
+        f"Optimal fusion was rejected (p ≤ 0.05, uncorrected) in {(tested['p'] <= 0.05).sum()} of "
+        f"{counted(len(tested), 'group')}{untested}; BIC favours {favoured}."
+    )
+
+
+def _numbers(rows: pd.DataFrame) -> str:
+    """The largest combination's weights and σ, each beside its prediction."""
+    rows = rows[rows["combination"] == rows["combination"].iloc[0]]
+    numbers = [
+        (f"{row.cue} weight", row.observed_weight, row.predicted_weight, "z.2f") for row in rows.itertuples()
+    ]
+    numbers.append(("σ", rows["combined_sigma"].iloc[0], rows["predicted_sigma"].iloc[0], "#.3g"))
+    parts = [
+        f"{name} {observed:{form}}" + (f" (predicted {predicted:{form}})" if pd.notna(predicted) else "")
+        for name, observed, predicted, form in numbers
+        if pd.notna(observed)
+    ]
+    if faults := [status for status in rows["status"] if status != OK]:
+        parts.append(f"{'partly ' if parts else ''}not measurable ({cause(faults[0])})")
+    return ", ".join(parts)

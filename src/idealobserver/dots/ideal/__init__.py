@@ -1,0 +1,1 @@
+"""What random dots offer: ideal observers and their thresholds."""

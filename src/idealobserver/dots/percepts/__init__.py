@@ -1,0 +1,1 @@
+"""What a person sees in random dots: the slow-and-smooth model."""

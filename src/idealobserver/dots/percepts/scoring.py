@@ -1,0 +1,84 @@
+"""How well a model's predictions explain responses, once its response noise has been fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.errors import InputError, NotMeasurableError
+from idealobserver.dots.ideal.bayes import BayesObserver
+from idealobserver.dots.percepts.flow import direction_of
+from idealobserver.dots.percepts.global_motion import GlobalMotionObserver, strengths, task_of
+from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.model.likelihood import maximise
+from idealobserver.model.probit import BIAS, LAPSE, ProbitData, ProbitLikelihood, lapsing
+from idealobserver.stats.circular import ErrorMixture
+
+# So that one slip cannot sink a model that is nearly always right.
+_LAPSE = 0.02
+
+
+def model_evidence(observer: GlobalMotionObserver, trials: DotTrials) -> Floats:
+    """One number a trial: the predicted direction in degrees, or the support for the positive choice."""
+    velocity = observer.mean_velocity(trials)
+    if task_of(trials) == "report":
+        return direction_of(velocity[:, 0])
+    return _lead(strengths(trials, velocity))
+
+
+def ideal_evidence(trials: DotTrials) -> Floats:
+    """The same for the ideal observer. Raises `NotMeasurableError` where it lacks what it must know.
+
+    At continuous positions one signal dot gives the direction away, and without one it can only guess.
+    """
+    if task_of(trials) == "report":
+        if not {"direction_deg", "coherence"} <= set(trials.table):
+            raise NotMeasurableError("unknown signal: it needs the columns `coherence` and `direction_deg`")
+        coherent = (
+            trials.table["coherence"] > 0 if trials.moves is None else trials.signal.any(axis=(1, 2, 3))
+        )
+        return np.where(coherent, trials.table["direction_deg"].to_numpy(float), np.nan)
+    try:
+        logs = np.clip(BayesObserver(approximate=True).log_ratios(trials), -10, 10)
+    except InputError as error:
+        raise NotMeasurableError(f"unsuited stimulus: {str(error).rstrip('.')}") from error
+    return _lead(logs[:, 0] if task_of(trials) == "direction" else logs.max(axis=-1))
+
+
+def _lead(support: Floats) -> Floats:
+    """The support for the positive choice, less that for the other if it has any of its own."""
+    return support[:, -1] - (support[:, 0] if support.shape[1] == 2 else 0)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores evidence against responses, which are degrees if ``continuous`` and otherwise 0 or 1."""
+
+    responses: Floats
+    continuous: bool
+
+    def gains(self, evidence: Floats, fitted: Bools) -> Floats:
+        """Each trial's log-likelihood over guessing, with the response noise of the ``fitted`` trials.
+
+        Guessing is uniform for reports, and follows the fitted trials' share of each choice.
+        """
+        if self.continuous:
+            return self.noise(evidence, fitted).gains(np.radians(self.responses - evidence))
+        positive, share = self.responses > 0, (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)
+        likelihood = ProbitLikelihood(
+            ProbitData(evidence[fitted, None], positive[fitted]), "constant"
+        ).with_lapses()
+        likelihood.lower[0] = 0
+        start = np.array([[0, 0, 0, _LAPSE]])
+        free = np.array([np.ptp(evidence[fitted]) > 0, True, False, False])
+        found = likelihood.external(
+            maximise(likelihood, start, free, tolerance=1e-4, most_steps=12).parameters[0]
+        )
+        chance = lapsing(ndtr(found[0] * evidence + found[BIAS]), found[LAPSE])
+        gains: Floats = np.log(np.where(positive, chance / share, (1 - chance) / (1 - share)))
+        return gains
+
+    def noise(self, evidence: Floats, fitted: Bools) -> ErrorMixture:
+        """The distribution of reports about the predictions."""
+        return ErrorMixture.fit(np.radians(self.responses - evidence)[fitted])

@@ -1,0 +1,1 @@
+"""Random-dot stimuli: making them, and reading them back."""

@@ -1,0 +1,107 @@
+"""Random-dot stimuli as files for an experiment."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.result import Result
+from idealobserver.core.wording import counted
+from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.rendering import frame_shape, render
+from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.io.media.video import animation
+
+MOST_ROWS = 20_000_000
+_PIXELS_BY_DEFAULT = 2**28
+
+
+def make(
+    dots: RandomDots,
+    *,
+    n_trials: int = 10,
+    pixels_per_degree: float = 20.0,
+    n_rendered: int | None = None,
+    seed: int = 0,
+) -> Result:
+    """Draw trials, with all that is needed to show them and to analyse them later.
+
+    Parameters
+    ----------
+    dots : RandomDots
+    n_trials : int
+    pixels_per_degree : float
+    n_rendered : int, optional
+        How many trials to draw as frames. By default all, or as many as fit in 256 MB.
+    seed : int
+        The trials are those of ``dots.sample`` with this seed.
+
+    Returns
+    -------
+    Result
+        With the table ``trials``; the arrays ``positions`` and ``moves``, as in `DotTrials`, and ``frames``;
+        and the files ``positions.csv`` and ``preview.gif``.
+
+    Examples
+    --------
+    >>> make(RandomDots(20, task="direction"), n_trials=3).arrays["frames"].shape
+    (3, 1, 2, 200, 200)
+    """
+    check_count("n_trials", n_trials, least=1)
+    n_images = dots.n_frames * dots.n_intervals
+    if (n_rows := n_trials * n_images * dots.n_dots) > MOST_ROWS:
+        raise InputError(
+            f"positions.csv would have {n_rows:,} rows, and at most {MOST_ROWS:,} are written. Make "
+            "one block of trials at a time, each with its own seed."
+        )
+    size = (dots.field.width, dots.field.height)
+    pixels = math.prod(frame_shape(size, pixels_per_degree))
+    if n_rendered is None:
+        n_rendered = min(n_trials, _PIXELS_BY_DEFAULT // (n_images * pixels))
+    check_count("n_rendered", n_rendered, most=n_trials)
+    trials = dots.sample(n_trials, seed=seed)
+    frames = render(
+        trials.positions[:n_rendered], size=size, pixels_per_degree=pixels_per_degree, dot_size=dots.dot_size
+    )
+    shown = int(
+        np.argmax(trials.table["coherence"].to_numpy() * (trials.state if dots.task == "yes-no" else 1))
+    )
+    preview, seconds = animation(
+        render(
+            trials.positions[shown, :, :240],
+            size=size,
+            pixels_per_degree=360 / max(size),
+            dot_size=dots.dot_size,
+        ),
+        dots.frame_rate,
+    )
+    drawn = "All" if n_rendered == n_trials else f"The first {n_rendered:,}"
+    summary = [
+        f"Made {counted(n_trials, 'trial')} of {counted(dots.n_dots, 'dot')}.",
+        dots.describe(),
+        f"At {dots.frame_rate:g} frames a second, an interval lasts {dots.n_frames / dots.frame_rate:.3g} s.",
+        f"{drawn} are in frames.npy, at {pixels_per_degree:g} pixels a degree. The preview shows trial "
+        f"{shown + 1}, at {seconds:g} s a frame.",
+    ]
+    assert trials.moves is not None
+    return Result(
+        "dots",
+        "\n".join(summary),
+        {"trials": trials.table.assign(state=trials.state)},
+        {"positions": trials.positions, "moves": trials.moves, "frames": frames},
+        {"positions.csv": _position_rows(trials), "preview.gif": preview},
+        settings={"stimulus": asdict(dots), "pixels_per_degree": pixels_per_degree, "previewed": shown + 1},
+        seed=seed,
+    )
+
+
+def _position_rows(trials: DotTrials) -> bytes:
+    """One row a dot a frame. Everything is numbered from 1, but intervals from 0 like their states."""
+    places = np.indices(trials.positions.shape[:4], dtype=np.int32).reshape(4, -1)
+    places[[0, 2, 3]] += 1
+    x, y = trials.positions.reshape(-1, 2).T
+    columns = dict(zip(("trial", "interval", "frame", "dot"), places, strict=True))
+    table = pd.DataFrame({**columns, "x_deg": x, "y_deg": y, "signal": trials.signal.ravel().astype(np.int8)})
+    return table.to_csv(index=False).encode()

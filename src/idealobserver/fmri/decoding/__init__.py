@@ -1,0 +1,1 @@
+"""Decoding regions of the brain."""

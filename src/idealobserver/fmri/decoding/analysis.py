@@ -1,0 +1,120 @@
+"""Which categories can be told apart from patterns of brain activity."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Literal
+
+from idealobserver.core.columns import as_names
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.result import Result
+from idealobserver.core.trials import Trials
+from idealobserver.fmri.decoding.evaluation import Plan
+from idealobserver.fmri.decoding.subject import decode_subject
+from idealobserver.fmri.group import group_findings
+from idealobserver.fmri.layout import CONTRAST_KINDS
+from idealobserver.fmri.maps import group_maps
+from idealobserver.fmri.models import Model
+from idealobserver.fmri.patterns import Target
+from idealobserver.fmri.selection import Selection, select
+from idealobserver.fmri.study import Analysed, Study, Subjects
+from idealobserver.fmri.summary import decode_summary
+
+
+def decode(
+    trials: Trials | Subjects,
+    *,
+    classes: Sequence[Any] = (),
+    rest: Sequence[Any] = (),
+    task: str | None = None,
+    block: str | None = None,
+    by: str | None = None,
+    contrasts: str | Sequence[str] = CONTRAST_KINDS,
+    model: Literal["shrinkage", "pca"] = "shrinkage",
+    shrinkage: float | Literal["auto"] = 0.5,
+    shrink_to: Target | Literal["auto"] = "auto",
+    components: int | Literal["auto"] = 40,
+    robust: bool = True,
+    evaluate: Literal["runs", "632plus"] = "runs",
+    n_resamples: int = 200,
+    permutations: int = 1000,
+    transfer: bool = False,
+    overlap: bool = False,
+    seed: int = 0,
+    jobs: Jobs = None,
+) -> Result:
+    """Decode classes from patterns of voxels, with runs held out and blocks permuted (Schrater's section 4).
+
+    The paper resamples single volumes, which finds high accuracy on meaningless labels. Here a run is
+    always wholly in the training set or wholly out of it.
+
+    Parameters
+    ----------
+    trials : Trials, or a mapping of subject to Trials
+        From `read_scans`, `read_bids` or `read_patterns`, or ``ido.Trials(X, state=y, groups=runs)``. In a
+        mapping, a function that reads a subject may stand for the trials, so that one is held at a time.
+    classes : sequence of labels, optional
+        By default all but rest. Other conditions still lend their noise to the ``shrinkage`` model.
+    rest : sequence of labels, optional
+        Labels to leave out, besides ``rest``, ``baseline`` and ``fixation``.
+    task, block, by : str, optional
+        Columns of ``trials.table``. Tasks are decoded apart, compared, and tested on each other.
+        Blocks are permuted whole; by default each is a stretch of one label. ``by`` marks subjects.
+    contrasts : some of "pairs", "others" and "all"
+    model : {"shrinkage", "pca"}
+        `ShrinkageLDA` with the noise of all conditions, or principal components followed by LDA.
+    shrinkage : float or "auto"
+        ``auto``, here and for ``components``, chooses by nested cross-validation.
+    shrink_to : {"auto", "blocks", "classes", "total", "identity"}
+        The variances within blocks, within classes or in all, or one variance for all voxels.
+    components : int or "auto"
+    robust : bool
+        Whether the components resist outlying volumes.
+    evaluate : {"runs", "632plus"}
+        Leave one run out, or the .632+ bootstrap over ``n_resamples`` resamples of runs.
+    permutations : int
+        Zero leaves out the p-values.
+    transfer : bool
+        Also test each pair's classifier on the pairs that share a class with it.
+    overlap : bool
+        Also remove each contrast's axis, and measure what the others lose.
+    seed, jobs : int
+
+    Returns
+    -------
+    Result
+        With the tables ``accuracy``, ``confusion``, ``classes``, ``maps`` and ``dropped``, those of the
+        further analyses, and the arrays ``weights``, ``patterns`` and ``voxels``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> runs, labels = np.divmod(np.arange(80), 10)
+    >>> X = np.random.default_rng(0).normal(size=(80, 50)) + 2 * (labels % 2)[:, None]
+    >>> trials = Trials(X, state=np.array(["face", "house"])[labels % 2], groups=runs)
+    >>> result = decode(trials, permutations=99)
+    >>> result.tables["accuracy"][["contrast", "accuracy", "p"]].values.tolist()
+    [['face vs house', 1.0, 0.01]]
+    """
+    classifier = Model(model, shrinkage, shrink_to, components, robust)
+    plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
+    choice = Selection(as_names(classes), as_names(rest), task, block)
+    study = Study(
+        trials,
+        by,
+        partial(_one_subject, choice, classifier, plan),
+        main_table="accuracy",
+        jobs=jobs,
+        inner_jobs=jobs,
+    )
+    if study.several and study.lead is not None:
+        group = group_findings(study.found.tables, study.lead, seed)
+        study.found.tables.update(group.tables)
+        study.found.warnings.extend(group.warnings)
+        if together := group_maps(list(study.maps.values()), seed):
+            study.maps = {"group_": together, **study.maps}
+    return study.result("decode", asdict(choice) | asdict(classifier) | asdict(plan), decode_summary, seed)
+
+
+def _one_subject(choice: Selection, model: Model, plan: Plan, trials: Trials, jobs: Jobs) -> Analysed:
+    return decode_subject(trials, select(trials, choice), model, plan, jobs)

@@ -1,0 +1,1 @@
+"""From scans, events and tables of patterns to trials."""

@@ -1,0 +1,1 @@
+"""Decoding a sphere around every voxel."""

@@ -1,0 +1,1 @@
+"""Arrays, pictures, movies and scans."""

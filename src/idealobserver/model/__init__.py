@@ -1,0 +1,1 @@
+"""The one observer model, on arrays: terms, families, fitting and intervals."""

@@ -1,0 +1,1 @@
+"""Informative axes (Schrater's equation 6)."""

@@ -1,0 +1,131 @@
+"""Informative axes as a scikit-learn transformer."""
+
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, validate_data
+
+from idealobserver.core.arrays import Floats
+from idealobserver.core.errors import InputError, NotMeasurableError, check_choice, check_count
+from idealobserver.core.labels import encode
+from idealobserver.stats.axes.models import ModelName
+from idealobserver.stats.axes.search import AxisSearch, Removal
+from idealobserver.stats.information import class_codes
+
+
+class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """The weighted sums of features that say most about the class (Schrater's equation 6).
+
+    Parameters
+    ----------
+    n_components : int
+        The number of axes.
+    model : {"kernel", "quadratic", "linear"}
+        The posterior along an axis: from kernel densities, which see any difference in shape; from Gaussians
+        with a variance each; or from Gaussians of one covariance. The last is Fisher's discriminant
+        (equation 10), and has at most one axis fewer than there are classes.
+    removal : {"subspace", "pursuit"}
+        How an axis is taken out before the next is sought. Subspace removal projects it away, so the axes'
+        scores are uncorrelated. Projection pursuit makes the classes alike along it, so they need not be.
+    n_starts : int
+        Random starts, beside those that the classes' moments suggest.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    components_ : array, shape (n_components, n_features)
+        The weights w, each row of unit length. They also load on features that only cancel noise.
+    patterns_ : array, shape (n_components, n_features)
+        Cw / wᵀCw: how much each feature changes with one unit of the axis.
+    information_ : array, shape (n_components,)
+        What each axis adds about the class to those before it, in nats: the whole search is repeated
+        without a fifth of the trials and scored on them. It is a lower bound.
+    pvalues_ : array, shape (n_components,)
+        A conservative test, on the same held-out trials, that the axis adds nothing.
+    mean_, classes_
+
+    Examples
+    --------
+    The classes have one mean, and differ in the variance of the last feature:
+
+    >>> rng = np.random.default_rng(0)
+    >>> X, y = rng.normal(size=(2000, 3)), np.arange(2000) % 2
+    >>> X[y == 1, 2] *= 3
+    >>> axes = InformativeAxes().fit(X, y)
+    >>> abs(axes.components_).round().tolist(), axes.information_.round(1).tolist()
+    ([[0.0, 0.0, 1.0]], [0.2])
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        model: ModelName = "kernel",
+        removal: Removal = "subspace",
+        n_starts: int = 2,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.model = model
+        self.removal = removal
+        self.n_starts = n_starts
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Find the axes. Trials with one label in ``groups`` are held out together."""
+        check_count("n_components", self.n_components, least=1)
+        check_count("n_starts", self.n_starts, most=1000)
+        check_choice("model", self.model, get_args(ModelName))
+        check_choice("removal", self.removal, get_args(Removal))
+        features, y = validate_data(self, X, y, dtype=float, ensure_min_samples=2)
+        check_classification_targets(y)
+        check_consistent_length(features, groups)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        search = AxisSearch(self.n_components, self.model, self.removal, self.n_starts, seed)
+        try:
+            found = search.run(
+                features, class_codes(codes, "`y`"), None if groups is None else encode(groups)[0], None
+            )
+        except NotMeasurableError as error:
+            raise InputError(f"No axes can be found: {error}.") from error
+        self.components_, self.patterns_, self.information_, self.pvalues_ = found
+        self.mean_, self._n_features_out = features.mean(axis=0), self.n_components
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Project any trials on the axes."""
+        check_is_fitted(self)
+        scores: Floats = (validate_data(self, X, dtype=float, reset=False) - self.mean_) @ self.components_.T
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
+    """Score an axis by the mean log-likelihood ratio in favour of each trial's own class (equation 9).
+
+    The paper averages one class's ratio over both classes' trials, which cancels. Here each term has its
+    class's sign. The two densities along the axis are Gaussians of one variance, so the score is d′²/2,
+    and Fisher's discriminant maximises it.
+
+    Examples
+    --------
+    >>> signed_log_ratio([[-2], [0], [0], [2]], [0, 0, 1, 1], [1.0])
+    2.0
+    """
+    features, labels = check_X_y(X, y)
+    codes, classes = encode(labels)
+    if len(classes) != 2 or np.shape(weights) != features.shape[1:]:
+        raise InputError("Equation 9 needs two classes, and one weight a feature.")
+    scores = features @ np.asarray(weights, dtype=float)
+    means = np.bincount(codes, scores) / np.bincount(codes)
+    own, other = (scores - means[codes]) ** 2, (scores - means[1 - codes]) ** 2
+    return float(np.mean(other - own) / (2 * own.mean()))

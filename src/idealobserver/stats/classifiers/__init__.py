@@ -1,0 +1,1 @@
+"""Linear discriminants, and their accuracy."""
