@@ -14,7 +14,7 @@ FEWEST_TRIALS = 20
 def check_trial_count(n_trials: int) -> None:
     """Refuse fewer trials than any fit needs."""
     if n_trials < FEWEST_TRIALS:
-        raise NotMeasurableError(f"too few trials: {n_trials}, and {FEWEST_TRIALS} are needed")
+        raise NotMeasurableError("too few trials", f"{n_trials}, and {FEWEST_TRIALS} are needed")
 
 
 def standardised(features: Floats, *, intercept: bool = True) -> tuple[Floats, Floats, Floats]:
@@ -59,6 +59,7 @@ def check_independent(design: Floats, names: Sequence[str]) -> None:
     """Refuse standardised features of which one is a weighted sum of others."""
     if (involved := collinear(design[:-1] @ design[:-1].T)).any():
         raise NotMeasurableError(
-            f"collinear features: {listing(np.array(names)[involved])} are linearly dependent, so their "
-            "weights cannot be told apart. Leave one of them out"
+            "collinear features",
+            f"{listing(np.array(names)[involved])} are linearly dependent, so their "
+            "weights cannot be told apart. Leave one of them out",
         )

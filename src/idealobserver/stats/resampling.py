@@ -77,7 +77,7 @@ def count_groups(groups: Ints) -> int:
     """The number of groups, which must be enough: resampling a few gives intervals that are too narrow."""
     if (n_groups := int(groups.max()) + 1) < _FEWEST_GROUPS:
         raise NotMeasurableError(
-            f"too few groups: resampling them needs {_FEWEST_GROUPS}, and there are {n_groups}"
+            "too few groups", f"resampling them needs {_FEWEST_GROUPS}, and there are {n_groups}"
         )
     return n_groups
 

@@ -93,22 +93,24 @@ class AxisSearch:
     def _check(self, data: Floats, classes: Ints, groups: Ints | None) -> None:
         n_classes, rank = len(np.unique(classes)), whitening(data).shape[1]
         if n_classes < 2:
-            raise NotMeasurableError("one class only: it is the same on every trial")
+            raise NotMeasurableError("one class only", "it is the same on every trial")
         if len(data) <= rank + n_classes:
             raise NotMeasurableError(
-                f"too few trials: {len(data):,} of {n_classes} classes, in {counted(rank, 'dimension')}, can "
-                "be split perfectly whatever their labels. Use fewer features, or principal components"
+                "too few trials",
+                f"{len(data):,} of {n_classes} classes, in {counted(rank, 'dimension')}, can "
+                "be split perfectly whatever their labels. Use fewer features, or principal components",
             )
         if groups is not None and groups.max() < 1:
-            raise NotMeasurableError("one group only: none is left to hold out")
+            raise NotMeasurableError("one group only", "none is left to hold out")
         if rank < self.n_axes:
             raise NotMeasurableError(
-                f"too many axes: the features span {counted(rank, 'dimension')}. Ask for no more than that"
+                "too many axes", f"the features span {counted(rank, 'dimension')}. Ask for no more than that"
             )
         if self.model == "linear" and n_classes <= self.n_axes:
             raise NotMeasurableError(
-                f"too many axes: the linear model has one fewer than the {n_classes} classes. Ask for "
-                f"{n_classes - 1}, or use the kernel model"
+                "too many axes",
+                f"the linear model has one fewer than the {n_classes} classes. Ask for "
+                f"{n_classes - 1}, or use the kernel model",
             )
 
     def _axes(self, data: Floats, classes: Ints, groups: Ints | None, rng: np.random.Generator) -> Floats:
