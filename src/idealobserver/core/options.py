@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 # The flag of `some_name` is `--some-name`, but for these.
 _FLAGS = {
+    "direction_deg": "--direction",
     "folder": "--out",
     "n_permutations": "--permutations",
     "n_resamples": "--resamples",

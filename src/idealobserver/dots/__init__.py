@@ -2,16 +2,16 @@
 
 from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.ideal.counter import MatchCounter
-from idealobserver.dots.ideal.thresholds import threshold
 from idealobserver.dots.percepts.fitting import fit
 from idealobserver.dots.percepts.global_motion import NearestNeighbour
 from idealobserver.dots.percepts.prediction import predict
 from idealobserver.dots.percepts.slow_smooth import SlowSmooth
+from idealobserver.dots.random_dots import RandomDots
+from idealobserver.dots.reading import read_dots
 from idealobserver.dots.stimulus.making import make
-from idealobserver.dots.stimulus.random_dots import RandomDots
-from idealobserver.dots.stimulus.reading import read_dots
 from idealobserver.dots.stimulus.rendering import render
 from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.dots.thresholds import threshold
 
 __all__ = [
     "BayesObserver",

@@ -17,7 +17,7 @@ from idealobserver.dots.ideal.distributions import (
     rounded,
 )
 from idealobserver.dots.ideal.matches import Matches
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
 
 
 def is_plain(matches: Matches) -> bool:
@@ -25,12 +25,12 @@ def is_plain(matches: Matches) -> bool:
     return matches.modelled and matches.on_target and matches.survival == 1 and not matches.windowed
 
 
-def signal_dots(dots: RandomDots, coherences: ArrayLike) -> list[Counts]:
+def signal_dots(dots: Display, coherences: ArrayLike) -> list[Counts]:
     """The distribution of s, the number of signal dots, at each coherence."""
     return [rounded(coherence * dots.n_dots) for coherence in np.ravel(coherences)]
 
 
-def true_signal_dots(dots: RandomDots) -> Counts:
+def true_signal_dots(dots: Display) -> Counts:
     """The distribution of s over all of a stimulus's coherences."""
     return mixture((each, 1) for each in signal_dots(dots, dots.coherence))
 

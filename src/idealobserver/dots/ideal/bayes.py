@@ -16,7 +16,7 @@ from idealobserver.dots.ideal.distributions import Counts, mixture
 from idealobserver.dots.ideal.matches import Knowledge, Matches, stimulus_of
 from idealobserver.dots.ideal.pairings import MOST_PAIRED, pairing_log_ratios
 from idealobserver.dots.ideal.practice import practised_criterion
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
 from idealobserver.dots.stimulus.trials import dot_trials
 from idealobserver.stats.decisions import action_probabilities, decide
 
@@ -44,6 +44,7 @@ class BayesObserver(Knowledge):
 
     Examples
     --------
+    >>> from idealobserver.dots import RandomDots
     >>> tiny = RandomDots(3, 1 / 3, positions=9, task="yes-no")
     >>> round(BayesObserver().accuracy(tiny) * 21, 9)
     13.0
@@ -53,7 +54,7 @@ class BayesObserver(Knowledge):
     prior: ArrayLike | None = None
     loss: ArrayLike | None = None
 
-    def why_not_ideal(self, dots: RandomDots) -> str | None:
+    def why_not_ideal(self, dots: Display) -> str | None:
         """What keeps this observer from being ideal for a stimulus, if anything does."""
         priors = (
             (self.coherences, dots.coherence),
@@ -63,7 +64,7 @@ class BayesObserver(Knowledge):
         mistaken = any(own is not None and set(np.ravel(own)) != set(np.ravel(true)) for own, true in priors)
         return self._unmodelled(dots) or ("its priors are not the stimulus's own" if mistaken else None)
 
-    def _unmodelled(self, dots: RandomDots) -> str | None:
+    def _unmodelled(self, dots: Display) -> str | None:
         tracks_leave = dots.n_steps > dots.interleave and dots.signal == "same" and not dots.field.wraps
         paired = (
             dots.n_dots <= MOST_PAIRED and dots.n_frames == 2 and dots.field.wraps and not dots.field.round
@@ -115,7 +116,7 @@ class BayesObserver(Knowledge):
 
     def accuracy(self, dots: object) -> float | None:
         """The exact accuracy, where Λ depends on one count, or on those of two opposite directions."""
-        if not isinstance(dots, RandomDots) or not accuracy.is_plain(matches := self._matches(dots)):
+        if not isinstance(dots, Display) or not accuracy.is_plain(matches := self._matches(dots)):
             return None
         if dots.n_steps > 1 and (dots.interleave > 1 or dots.signal != "same"):
             return None
@@ -137,7 +138,7 @@ class BayesObserver(Knowledge):
         says = action_probabilities(_hypotheses(logs[:, None]), prior=self.prior, loss=self.loss)
         return accuracy.yes_no(null.at(counts), signal.at(counts), says[:, 1]) if says.shape[1] == 2 else None
 
-    def _matches(self, dots: RandomDots) -> Matches:
+    def _matches(self, dots: Display) -> Matches:
         matches = Matches(dots, self)
         if (fault := self._unmodelled(dots)) and not (self.approximate or self.tolerance):
             raise InputError(
@@ -148,7 +149,7 @@ class BayesObserver(Knowledge):
 
 
 @lru_cache(maxsize=256)
-def _practised(observer: BayesObserver, dots: RandomDots) -> float:
+def _practised(observer: BayesObserver, dots: Display) -> float:
     return practised_criterion(
         dots, lambda trials: np.maximum(_log_mean(observer.log_ratios(trials))[:, 0], -1e6)
     )

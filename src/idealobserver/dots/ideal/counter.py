@@ -16,7 +16,7 @@ from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.ideal.distributions import Counts, mixture
 from idealobserver.dots.ideal.matches import Knowledge, Matches, stimulus_of
 from idealobserver.dots.ideal.practice import practised_criterion
-from idealobserver.dots.stimulus.random_dots import RandomDots, numbers
+from idealobserver.dots.stimulus.display import Display, finite_numbers
 from idealobserver.stats.decisions import decide
 
 
@@ -37,6 +37,7 @@ class MatchCounter(Knowledge):
 
     Examples
     --------
+    >>> from idealobserver.dots import RandomDots
     >>> dots = RandomDots(100, 0.01, positions=10_000)
     >>> [round(MatchCounter(as_printed=printed).d_prime(dots), 4) for printed in (False, True)]
     [0.99, 0.995]
@@ -44,7 +45,7 @@ class MatchCounter(Knowledge):
 
     as_printed: bool = False
 
-    def why_not_ideal(self, dots: RandomDots) -> str | None:
+    def why_not_ideal(self, dots: Display) -> str | None:
         """What keeps this observer from being ideal for a stimulus, if anything does."""
         vectors = Matches(dots, self).vectors
         rivals = vectors[0] if dots.task == "direction" else vectors
@@ -76,13 +77,13 @@ class MatchCounter(Knowledge):
             counts = np.column_stack([np.full(len(counts), self._criterion(Matches(dots, self))), counts])
         return decide(counts, seed=seed)
 
-    def d_prime(self, dots: RandomDots) -> float:
+    def d_prime(self, dots: Display) -> float:
         """The rise in one step's count, in its standard deviations without a signal.
 
         That is C(Q − N)√(Q − 1)/(Q − CN), or as printed C√(Q − N). With a tolerance it is about C√(A/a − 1),
         for the areas of the aperture and the window.
         """
-        matches, coherence = Matches(dots, self), float(numbers(dots.coherence, "coherence").mean())
+        matches, coherence = Matches(dots, self), float(finite_numbers(dots.coherence, "coherence").mean())
         lost = matches.survival < 1 and not matches.windowed
         if lost or not matches.modelled or not matches.on_target:
             raise InputError(
@@ -100,7 +101,7 @@ class MatchCounter(Knowledge):
 
     def accuracy(self, dots: object) -> float | None:
         """The exact accuracy where the counts' distribution is known, or else as printed."""
-        if not isinstance(dots, RandomDots):
+        if not isinstance(dots, Display):
             return None
         matches = Matches(dots, self)
         if self.as_printed:
@@ -143,7 +144,7 @@ class MatchCounter(Knowledge):
 
 
 @lru_cache(maxsize=256)
-def _practised(observer: MatchCounter, dots: RandomDots) -> float:
+def _practised(observer: MatchCounter, dots: Display) -> float:
     return practised_criterion(dots, lambda trials: observer.counts(trials).max(axis=(1, 2)) * 1.0)
 
 

@@ -10,8 +10,8 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
 from idealobserver.dots.ideal.distributions import Counts, binomial, hypergeometric, log_falling, mixture
+from idealobserver.dots.stimulus.display import Display, Numbers, check_coherences, finite_numbers
 from idealobserver.dots.stimulus.field import displacement_vectors
-from idealobserver.dots.stimulus.random_dots import Numbers, RandomDots, checked_coherences, numbers
 from idealobserver.dots.stimulus.trials import dot_trials
 
 
@@ -27,16 +27,16 @@ class Knowledge:
     def __post_init__(self) -> None:
         for name in ("coherences", "displacements", "directions_deg"):
             if (values := getattr(self, name)) is not None:
-                object.__setattr__(self, name, tuple(numbers(values, name).tolist()))
+                object.__setattr__(self, name, tuple(finite_numbers(values, name).tolist()))
         if self.coherences is not None:
-            checked_coherences(self.coherences)
+            check_coherences(self.coherences)
         if not 0 <= self.tolerance < np.inf:
             raise InputError(
                 f"`tolerance` is {self.tolerance}. Give a radius in degrees, or 0 for exact matches."
             )
 
 
-def stimulus_of(trials: Trials) -> RandomDots:
+def stimulus_of(trials: Trials) -> Display:
     """The stimulus of trials that fit its description."""
     shown = dot_trials(trials)
     dots, positions = shown.stimulus, shown.positions
@@ -72,7 +72,7 @@ class Matches:
         Whether a window can hold several dots. Pairs are then counted, and taken to be independent.
     """
 
-    def __init__(self, dots: RandomDots, knowledge: Knowledge) -> None:
+    def __init__(self, dots: Display, knowledge: Knowledge) -> None:
         self.dots, self.n_dots, field = dots, dots.n_dots, dots.field
         if dots.task == "report" or (dots.task == "direction" and knowledge.directions_deg is not None):
             raise InputError(
@@ -83,16 +83,16 @@ class Matches:
             raise InputError(
                 f"A `tolerance` of {knowledge.tolerance:g}° covers the display. Give a smaller radius."
             )
-        self.coherences = checked_coherences(
+        self.coherences = np.atleast_1d(
             dots.coherence if knowledge.coherences is None else knowledge.coherences
         )
-        lengths = numbers(
+        lengths = finite_numbers(
             dots.displacement if knowledge.displacements is None else knowledge.displacements, "displacements"
         )
         directions = (
             dots.directions
             if knowledge.directions_deg is None
-            else numbers(knowledge.directions_deg, "directions_deg")
+            else finite_numbers(knowledge.directions_deg, "directions_deg")
         )
         if not 0 < lengths.min() <= lengths.max() < dots.size:
             raise InputError("`displacements` must be above 0, and below the display's size.")

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.special import comb, perm
 
 from idealobserver.core.arrays import Floats, blocks
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
 
 MOST_PAIRED = 12
 
 
-def pairing_log_ratios(first: Floats, second: Floats, step: Floats, dots: RandomDots) -> Floats:
+def pairing_log_ratios(first: Floats, second: Floats, step: Floats, dots: Display) -> Floats:
     """The log of Λ for each number s of signal dots: shape (n_movies, n_dots + 1).
 
     Λ is the mean, over all one-to-one pairings of s dots, of ∏ A k(y − x − t), for the area A and the

@@ -5,18 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from idealobserver.core.arrays import Floats, blocks
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
+from idealobserver.dots.stimulus.sampling import sample
 from idealobserver.dots.stimulus.trials import DotTrials
 
 
 def practised_criterion(
-    stimulus: RandomDots, evidence: Callable[[DotTrials], Floats], n_trials: int = 2000
+    stimulus: Display, evidence: Callable[[DotTrials], Floats], n_trials: int = 2000
 ) -> float:
     """The evidence that best divides the two states, on trials that are always the same."""
     size = 10**7 // (stimulus.n_dots * stimulus.n_frames)
     found = []
     for rows in blocks(n_trials, size):
-        batch = stimulus.sample(rows.stop - rows.start, seed=2**32 + rows.start)
+        batch = sample(stimulus, rows.stop - rows.start, seed=2**32 + rows.start)
         found.append(np.array([evidence(batch), np.asarray(batch.state)]))
     values, moving = np.hstack(found)
     levels, codes = np.unique(values, return_inverse=True)

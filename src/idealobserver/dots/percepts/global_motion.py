@@ -12,7 +12,7 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.dots.ideal.practice import practised_criterion
 from idealobserver.dots.percepts.flow import direction_of, mean_over_dots
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
 from idealobserver.dots.stimulus.trials import dot_trials
 from idealobserver.stats.decisions import decide
 
@@ -88,7 +88,7 @@ def strengths(trials: Trials, velocity: Floats) -> Floats:
 
 
 @lru_cache(maxsize=256)
-def _practised_criterion(observer: GlobalMotionObserver, stimulus: RandomDots) -> float:
+def _practised_criterion(observer: GlobalMotionObserver, stimulus: Display) -> float:
     rng = generator(0, "practice")
 
     def speeds(trials: Trials) -> Floats:

@@ -16,7 +16,7 @@ from idealobserver.core.status import OK
 from idealobserver.core.wording import counted
 from idealobserver.dots.percepts.flow import Flow
 from idealobserver.dots.percepts.global_motion import GlobalMotionObserver
-from idealobserver.dots.stimulus.random_dots import MOST_DOTS
+from idealobserver.dots.stimulus.display import MOST_DOTS
 
 PARAMETERS = ("sigma", "stiffness", "temperature", "outlier_cost")
 PRESETS = {"tracking": (5.0, 10.0, 0.045, 0.135), "human": (5.0, 30.0, 0.06, 0.06)}

@@ -9,13 +9,14 @@ from idealobserver.core.compiling import compiled
 from idealobserver.dots.stimulus.field import Field
 from idealobserver.dots.stimulus.trials import NOISE, PLACED, SIGNAL
 
-_POSITION, _WALK = 0, 1
+_POSITION, _WALK, _DIRECTION = range(3)
+NOISE_CODES = {"position": _POSITION, "walk": _WALK, "direction": _DIRECTION}
 
 
 class Rules(NamedTuple):
     """`RandomDots`' rules as numbers. A lifetime of 0 is endless."""
 
-    same: bool
+    same_signal: bool
     noise: int
     lifetime: int
     lag: int
@@ -87,7 +88,7 @@ def animate(
             age = int(rng.random() * rules.lifetime)
             for frame in range(first, n_frames, rules.lag):
                 stamp, age = stamp + 1, age + 1
-                if frame >= rules.lag and (frame < 2 * rules.lag or not rules.same):
+                if frame >= rules.lag and (frame < 2 * rules.lag or not rules.same_signal):
                     chosen = min(int(n_signal[movie] + rng.random()), n_dots)
                     for place in range(chosen):
                         other = place + int(rng.random() * (n_dots - place))

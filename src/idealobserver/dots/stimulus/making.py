@@ -9,8 +9,9 @@ import pandas as pd
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.stimulus.display import Display
 from idealobserver.dots.stimulus.rendering import frame_shape, render
+from idealobserver.dots.stimulus.sampling import sample
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.media.video import animation
 
@@ -19,7 +20,7 @@ _PIXELS_BY_DEFAULT = 2**28
 
 
 def make(
-    dots: RandomDots,
+    dots: Display,
     *,
     n_trials: int = 10,
     pixels_per_degree: float = 20.0,
@@ -46,6 +47,7 @@ def make(
 
     Examples
     --------
+    >>> from idealobserver.dots import RandomDots
     >>> make(RandomDots(20, task="direction"), n_trials=3).arrays["frames"].shape
     (3, 1, 2, 200, 200)
     """
@@ -61,7 +63,7 @@ def make(
     if n_rendered is None:
         n_rendered = min(n_trials, _PIXELS_BY_DEFAULT // (n_images * pixels))
     check_count("n_rendered", n_rendered, most=n_trials)
-    trials = dots.sample(n_trials, seed=seed)
+    trials = sample(dots, n_trials, seed=seed)
     frames = render(
         trials.positions[:n_rendered], size=size, pixels_per_degree=pixels_per_degree, dot_size=dots.dot_size
     )

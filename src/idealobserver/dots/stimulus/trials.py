@@ -1,6 +1,6 @@
 """Trials that hold the positions of dots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
+from idealobserver.dots.stimulus.display import Display
 
-if TYPE_CHECKING:
-    from idealobserver.dots.stimulus.random_dots import RandomDots
-
+# How a dot reached its position, in `DotTrials.moves`.
 PLACED, SIGNAL, NOISE = range(3)
+# The dot positions in one batch of trials. At 9 bytes each, with their moves, they take 2.3 GB.
+MOST_AT_ONCE = 250_000_000
 
 
 class DotTrials(Trials):
@@ -39,7 +40,7 @@ class DotTrials(Trials):
         self,
         positions: ArrayLike,
         *,
-        stimulus: "RandomDots | None" = None,
+        stimulus: Display | None = None,
         moves: NDArray[np.int8] | None = None,
         state: ArrayLike | None = None,
         response: ArrayLike | None = None,

@@ -14,8 +14,8 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import combined, encode, label_key
 from idealobserver.core.result import load
 from idealobserver.core.wording import listing
-from idealobserver.dots.stimulus.random_dots import MOST_AT_ONCE, RandomDots
-from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.dots.random_dots import RandomDots
+from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import Filter, read_responses
 from idealobserver.io.media.arrays import map_array

@@ -18,7 +18,7 @@ from idealobserver.core.result import Result
 from idealobserver.core.seeds import child_seed
 from idealobserver.core.wording import span
 from idealobserver.dots.ideal.bayes import BayesObserver
-from idealobserver.dots.stimulus.random_dots import RandomDots
+from idealobserver.dots.random_dots import RandomDots
 
 _BY = ["observer", "n_dots"]
 
