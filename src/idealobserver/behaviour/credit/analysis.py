@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import asdict
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,12 +34,15 @@ from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.io.entry import as_trials
+from idealobserver.io.tables.reading import Source
+from idealobserver.io.trials import read_trials
 from idealobserver.model.probit import Variance
 from idealobserver.model.probit_fit import Lapse
 
 
 def credit(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
     variance: Variance | Literal["auto"] = "auto",
@@ -52,12 +55,13 @@ def credit(
     n_resamples: int | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> Result:
     """Say which features were informative, which the observer used, and how efficiently.
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         With two response values. Ideal weights and efficiencies need the state too.
     by : str or sequence of str, optional
         Conditions that split the trials into groups. Each is analysed as it would be alone, and one
@@ -74,6 +78,8 @@ def credit(
     seed : int
     jobs : int
         Workers. The result does not depend on their number.
+    **reading
+        With a table, the keywords of `read_trials`, such as ``features``, ``response`` and ``state``.
 
     Returns
     -------
@@ -91,6 +97,7 @@ def credit(
     >>> result.tables["efficiency"].set_index("measure").loc["weights", "efficiency"].round(1).item()
     0.5
     """
+    trials = as_trials(trials, reading, reader=read_trials, analysis=credit)
     trials = usable(trials)
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     check_count("seed", seed)

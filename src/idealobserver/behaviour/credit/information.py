@@ -1,7 +1,7 @@
 """The information in each feature about the state and about the response."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
+from idealobserver.io.entry import as_trials
+from idealobserver.io.tables.reading import Source
+from idealobserver.io.trials import read_trials
 from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.information import class_codes, information_test
 from idealobserver.stats.resampling import check_permutations
@@ -37,13 +40,14 @@ class StateInformation(NamedTuple):
 
 
 def information(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
     axes: int = 0,
     n_permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> Result:
     """Measure each feature's information about the state and the response, for any number of classes.
 
@@ -51,7 +55,7 @@ def information(
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         With a state, a response or both.
     by : str or sequence of str, optional
         Conditions that split the trials into groups, each analysed alone.
@@ -60,6 +64,8 @@ def information(
     n_permutations : int
         For p-values corrected over features. Zero leaves them out.
     seed, jobs : int
+    **reading
+        With a table, the keywords of `read_trials`, such as ``features``, ``response`` and ``state``.
 
     Returns
     -------
@@ -74,6 +80,7 @@ def information(
     >>> information(trials).tables["information"]["information_nats"].round(1).tolist()
     [1.1, 0.0]
     """
+    trials = as_trials(trials, reading, reader=read_trials, analysis=information)
     trials = usable(trials)
     if trials.state is None and trials.response is None:
         raise InputError("These trials have neither states nor responses. Give one or both.")

@@ -1,7 +1,7 @@
 """The weights that an observer gave to the features."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
+from idealobserver.io.entry import as_trials
+from idealobserver.io.tables.reading import Source
+from idealobserver.io.trials import read_trials
 from idealobserver.model.probit import Variance
 from idealobserver.model.probit_fit import Lapse
 
@@ -61,7 +64,7 @@ class WeightFit(LinearObserver):
 
 
 def fit_weights(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     variance: Variance | Literal["auto"] = "auto",
     lapse: Lapse = "auto",
@@ -71,6 +74,7 @@ def fit_weights(
     n_resamples: int = 0,
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> WeightFit:
     """Find by maximum likelihood the weights that an observer gave to the features.
 
@@ -79,7 +83,7 @@ def fit_weights(
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         With two response values.
     variance : {"auto", "constant", "count", "tied", "linear"}
         ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
@@ -94,6 +98,8 @@ def fit_weights(
     n_resamples : int
         Bootstrap resamples, for intervals beside the analytic ones.
     seed, jobs : int
+    **reading
+        With a table, the keywords of `read_trials`, such as ``features`` and ``response``.
 
     Examples
     --------
@@ -103,6 +109,7 @@ def fit_weights(
     >>> fit.weights.round(1)
     array([1. , 0.5])
     """
+    trials = as_trials(trials, reading, reader=read_trials, analysis=fit_weights)
     trials = usable(trials)
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     labels = response_labels(trials)

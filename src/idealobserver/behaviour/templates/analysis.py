@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,20 +15,24 @@ from idealobserver.behaviour.templates.estimates import measure_efficiency, meas
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.pooling import pooled
+from idealobserver.behaviour.templates.reading import read_for_template
 from idealobserver.behaviour.templates.summary import template_summary
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, labelled, usable
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.io.entry import as_trials
 from idealobserver.io.media.stimuli import read_template
+from idealobserver.io.tables.reading import Source
 from idealobserver.stats.resampling import check_permutations
 
 
 def template(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     method: Literal["smooth", "average", "bubbles"] = "smooth",
     by: str | Sequence[str] | None = None,
@@ -39,12 +43,13 @@ def template(
     n_permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> Result:
     """Say which pixels of the stimulus drove the response.
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         With two response values, and features of one to three dimensions. They may be the noise alone, or
         the whole stimulus if ``state`` and ``level`` say what its signal was.
     method : {"smooth", "average", "bubbles"}
@@ -65,6 +70,9 @@ def template(
     seed : int
     jobs : int
         Workers. The result does not depend on their number.
+    **reading
+        With a table, either ``stimuli`` and the other keywords of `read_stimuli`; or, if the pixels are
+        columns, ``features`` and the other keywords of `read_trials`, with the ``shape`` of one stimulus.
 
     Returns
     -------
@@ -87,6 +95,12 @@ def template(
         scales is None or (np.ndim(scales) == 1 and len(scales) and all(0 <= each < 1e6 for each in scales))
     ):
         raise InputError(f"`scales` is {scales!r}. Give a list of blurs in pixels, with 0 for none.")
+    if method != "bubbles" and reading.get("bubble_sigma") is not None:
+        raise InputError(
+            f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
+            f"or use {option('method', 'bubbles')}."
+        )
+    trials = as_trials(trials, reading, reader=read_for_template, analysis=template)
     trials, groups = labelled(usable(trials), by)
     trials = labelled(trials, block, "block")[0]
     if compare != "state":

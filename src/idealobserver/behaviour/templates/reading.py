@@ -12,8 +12,10 @@ from idealobserver.behaviour.templates.bubbles import bubble_masks, table_centre
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.labels import encode
+from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.io.correctness import answered_by_state
 from idealobserver.io.media.arrays import SUFFIXES
 from idealobserver.io.media.stimuli import Stimuli, StimulusSource
@@ -21,6 +23,7 @@ from idealobserver.io.paths import split_name
 from idealobserver.io.roles import Roles
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.trials import read_trials
 
 
 def read_stimuli(
@@ -138,6 +141,73 @@ def read_stimuli(
         trials.source["chose_state"] = True
         return answered_by_state(trials)
     return trials.with_response(np.asarray(trials.response).astype(int)) if correct else trials
+
+
+def read_for_template(
+    source: Source,
+    *,
+    stimuli: StimulusSource | pd.DataFrame | None = None,
+    features: str | Sequence[str] | None = None,
+    versus: Any = None,
+    shape: Sequence[int] | None = None,
+    n_intervals: int | None = None,
+    column: str | None = None,
+    bubble_sigma: float | None = None,
+    response: str | None = None,
+    correct: str | None = None,
+    state: str | None = None,
+    level: str | None = None,
+    signal_in: str | None = None,
+    samples: Source | None = None,
+    position: str | None = None,
+    count: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    positive: object = None,
+    state_map: Mapping[Any, Any] | None = None,
+) -> Trials:
+    """Read stored ``stimuli`` with `read_stimuli`, or the columns ``features`` with `read_trials`."""
+    if (stimuli is None) == (features is None):
+        raise InputError(
+            f"Give the stimuli as a file or folder with {option('stimuli')}, or as columns with "
+            f"{option('features')}."
+        )
+    of_stored: dict[str, Any] = {"n_intervals": n_intervals, "column": column, "bubble_sigma": bubble_sigma}
+    of_columns: dict[str, Any] = {
+        "signal_in": signal_in,
+        "samples": samples,
+        "position": position,
+        "count": count,
+    }
+    of_both: dict[str, Any] = {
+        "response": response,
+        "correct": correct,
+        "state": state,
+        "level": level,
+        "where": where,
+        "positive": positive,
+        "state_map": state_map,
+    }
+    if features is not None:
+        _refuse(of_stored, "features")
+        return read_trials(source, features=features, versus=versus, **of_columns, **of_both).shaped(shape)
+
+    assert stimuli is not None
+    _refuse(of_columns, "stimuli")
+    # The command line gives a list, since with `features` it names columns.
+    if isinstance(versus, list | tuple) and all(isinstance(each, str | PathLike) for each in versus):
+        if len(versus) != 1:
+            raise InputError(f"With {option('stimuli')}, {option('versus')} takes one file or folder.")
+        versus = versus[0]
+    return read_stimuli(source, stimuli, versus=versus, shape=shape, **of_stored, **of_both)
+
+
+def _refuse(options: Mapping[str, object], beside: str) -> None:
+    """Stop at options that would silently do nothing."""
+    given = [option(name) for name, value in options.items() if value is not None]
+    if given:
+        raise InputError(
+            f"{listing(given, quote='')} would have no effect with {option(beside)}. Leave that out."
+        )
 
 
 def _is_table(stimuli: object) -> TypeGuard[Source]:

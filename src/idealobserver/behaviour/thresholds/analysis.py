@@ -10,6 +10,7 @@ import numpy as np
 
 from idealobserver.behaviour.coding import is_correct, is_label, response_counts, response_labels
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
+from idealobserver.behaviour.thresholds.reading import read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
 from idealobserver.behaviour.thresholds.tables import measure_threshold
 from idealobserver.core.arrays import as_floats
@@ -19,13 +20,15 @@ from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.io.entry import as_trials
+from idealobserver.io.tables.reading import Source
 from idealobserver.model.probit import MOST_LAPSE
 from idealobserver.model.psychometric import CurveModel, CurveName
 from idealobserver.model.psychometric_fit import Overdispersion
 
 
 def threshold(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
     chance: Literal["fit"] | float | None = None,
@@ -36,12 +39,13 @@ def threshold(
     overdispersion: Overdispersion = "auto",
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> Result:
     """Fit a psychometric curve, and find the level at which it reaches a criterion.
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         From `read_levels`, or with a ``level`` or one feature. With states the task is a forced choice,
         which is correct where the response equals the state. Without them it is yes/no.
     by : str or sequence of str, optional
@@ -64,6 +68,8 @@ def threshold(
     seed : int
         Nothing here is random.
     jobs : int
+    **reading
+        With a table, the keywords of `read_levels`, such as ``level`` and ``correct``.
 
     Returns
     -------
@@ -75,11 +81,12 @@ def threshold(
     --------
     >>> import pandas as pd, idealobserver as ido
     >>> counts = pd.DataFrame({"level": [1, 2, 3, 4, 5], "right": [21, 24, 30, 37, 40], "n": 40})
-    >>> result = threshold(ido.read_levels(counts, level="level", correct="right", n_trials="n"))
+    >>> result = ido.threshold(counts, level="level", correct="right", n_trials="n")
     >>> result.tables["thresholds"][["threshold", "low", "high"]].round(1)
        threshold  low  high
     0        3.0  2.4   3.5
     """
+    trials = as_trials(trials, reading, reader=read_levels, analysis=threshold)
     trials, labels = _outcomes(usable(trials))
     forced = trials.state is not None
     model = _model(trials, forced, chance, curve, scale, lapse)

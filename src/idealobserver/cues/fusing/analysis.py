@@ -21,17 +21,19 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.fusing.comparison import Cues
 from idealobserver.cues.fusing.conditions import ResponseModel
-from idealobserver.cues.fusing.reading import share_single_cues, with_absent_cues
+from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import GroupFusion
+from idealobserver.io.entry import as_trials
 from idealobserver.io.labels import MOST_CODES
+from idealobserver.io.tables.reading import Source
 from idealobserver.model.probit import MOST_LAPSE
 
 MOST_CUES = 6
 
 
 def fuse(
-    trials: Trials,
+    trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
     max_conflict: float | None = None,
@@ -40,12 +42,13 @@ def fuse(
     unit_gain: bool = False,
     seed: int = 0,
     jobs: Jobs = None,
+    **reading: Any,
 ) -> Result:
     """Predict each cue's weight and the combined σ from single-cue trials, and test them on combined ones.
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame, path, pattern or list of paths
         From `read_cues`, or with one feature a cue and NaN where it is absent. All cues are in one unit.
     by : str or sequence of str, optional
         Conditions that split the trials into groups. A single-cue trial whose cell in one of them is empty
@@ -61,6 +64,8 @@ def fuse(
         Take continuous responses to move one for one with the cues, so that σ is the plain residual spread.
         By default that spread is divided by the fitted gain, which a prior lowers.
     seed, jobs : int
+    **reading
+        With a table, the keywords of `read_cues`, such as ``cues`` and ``response``.
 
     Returns
     -------
@@ -78,6 +83,7 @@ def fuse(
     0   a               0.8              0.8
     1   b               0.2              0.2
     """
+    trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
     _check(trials, max_conflict, lapse, seed)
     trials = usable(with_absent_cues(trials))
     trials, labels = _numeric_responses(trials, continuous)

@@ -1,0 +1,88 @@
+"""What an analysis is given: `Trials`, or a table with the keywords of its reader."""
+
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from inspect import Parameter, signature
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.io.tables.reading import Source
+
+
+def as_trials(
+    given: Trials | Source,
+    reading: Mapping[str, Any],
+    *,
+    reader: Callable[..., Trials],
+    analysis: Callable[..., object],
+) -> Trials:
+    """The trials themselves, or those that ``reader`` makes of a table.
+
+    Parameters
+    ----------
+    given : Trials, DataFrame, path, pattern or list of paths
+    reading : mapping
+        The keywords that the analysis did not know. One that is None counts as not given.
+    reader : function
+        It takes the table, and then keywords.
+    analysis : function
+        The caller. A misspelt keyword may have been meant for it.
+    """
+    keywords = _keywords(reader)
+    _check_spelling(reading, keywords, analysis)
+    reading = {name: value for name, value in reading.items() if value is not None}
+
+    if isinstance(given, Trials):
+        if reading:
+            raise InputError(
+                f"These `Trials` have been read already, so {_options(reading)} would have no effect. "
+                "Leave that out, or give the table itself in their place."
+            )
+        return given
+
+    if not _is_table(given):
+        raise InputError(
+            f"`{analysis.__name__}` takes `Trials`, a DataFrame, a path or a list of paths, and was given "
+            f"`{type(given).__name__}`. Wrap arrays in `ido.Trials`."
+        )
+    required = [name for name, keyword in keywords.items() if keyword.default is Parameter.empty]
+    missing = [name for name in required if name not in reading]
+    if missing:
+        raise InputError(
+            f"To read a table, `{analysis.__name__}` must be told which columns to use. "
+            f"Name them with {_options(missing)}."
+        )
+    return reader(given, **reading)
+
+
+def _keywords(function: Callable[..., object]) -> dict[str, Parameter]:
+    parameters = signature(function).parameters
+    return {name: each for name, each in parameters.items() if each.kind is Parameter.KEYWORD_ONLY}
+
+
+def _check_spelling(given: Collection[str], known: Collection[str], analysis: Callable[..., object]) -> None:
+    for name in given:
+        if name in known:
+            continue
+        near = get_close_matches(name, [*_keywords(analysis), *known], n=1)
+        guess = f" Perhaps you meant {option(near[0])}." if near else ""
+        raise InputError(
+            f"`{analysis.__name__}` has no keyword `{name}`.{guess} Its own are "
+            f"{_options(_keywords(analysis))}, and it reads a table with {_options(known)}."
+        )
+
+
+def _is_table(given: object) -> bool:
+    if isinstance(given, list | tuple):
+        return all(isinstance(each, str | PathLike) for each in given)
+    return isinstance(given, pd.DataFrame | str | PathLike)
+
+
+def _options(names: Collection[str]) -> str:
+    return listing(map(option, names), quote="", most=len(names))
