@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import split_table
+from idealobserver.core.group_tables import split_table
 from idealobserver.stats.intervals import mean_interval
 
 _COLUMNS = ["quantity", "feature", "n_groups", "mean", "low", "high"]

@@ -1,24 +1,78 @@
-"""One analysis a group of trials, gathered into one set of tables."""
+"""The runner of groups: one analysis per group, gathered into one set of tables.
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+`split_trials` or `Groups.of` says what the groups are, and `run_groups` analyses them and stacks what they
+found. `analyse_groups` does both for behavioural trials.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Ints
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import as_names
-from idealobserver.core.errors import IdealObserverWarning, InputError
+from idealobserver.core.errors import (
+    IdealObserverWarning,
+    InputError,
+    NotMeasurableError,
+    NotMeasurableWarning,
+)
 from idealobserver.core.findings import Findings
-from idealobserver.core.labels import encode
+from idealobserver.core.group_tables import GroupKey, dropped_table, group_name, split_table, stacked
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.core.serial import plain
+from idealobserver.core.status import Reason
 from idealobserver.core.trials import EXCLUDED, Trials
-from idealobserver.core.wording import counted
 
+Item = TypeVar("Item")
+Found = TypeVar("Found", bound=Findings)
+
+# More groups than this suggest that a column of measurements was named in place of one of labels.
 MOST_GROUPS = 2000
-_MOST_LINES = 12
-_GROUP_SUMMARY_COLUMNS = {"quantity", "feature", "n_groups", "mean"}
+# Losing more than this share of the trials earns a warning. Fewer are only counted.
+_NOTABLE_LOSS = 0.1
+# The columns of the means over groups, which any analysis of behaviour may add.
+_GROUP_SUMMARY_COLUMNS = ("quantity", "feature", "n_groups", "mean")
+_LOOKS_MISSING = {"NA", "NaN", "nan", "n/a", "N/A"}
+
+
+@dataclass(frozen=True)
+class Groups(Generic[Item]):
+    """What is to be analysed, group by group.
+
+    Attributes
+    ----------
+    by : list of str
+        The names of the group columns.
+    keys : list of tuple
+        Each group's labels in those columns.
+    items : iterable
+        Each group's trials, or whatever else is analysed, in the order of ``keys``. A function that reads
+        them may stand in: a worker then calls it, so that only the groups at work are held in memory.
+    dropped : dict
+        The reasons for the trials that were dropped before the split, by key. It also has the groups that
+        were dropped whole.
+    """
+
+    by: list[str]
+    keys: list[GroupKey]
+    items: Iterable[Item | Callable[[], Item]]
+    dropped: Mapping[GroupKey, "pd.Index[Any]"] = field(default_factory=dict)
+
+    @staticmethod
+    def of(by: Sequence[str], items: Mapping[Any, Item | Callable[[], Item]]) -> "Groups[Item]":
+        """Groups that are already apart, by their keys."""
+        return Groups(list(by), list(items), items.values())
+
+
+class OnFailure(NamedTuple):
+    """The table in which a group that fails gets its status, and the verb of "Not analysed: …"."""
+
+    table: str
+    verb: str = "analysed"
 
 
 def usable(trials: Trials) -> Trials:
@@ -50,136 +104,200 @@ def analyse_groups(
     prepare: Callable[[Trials], Trials] = lambda trials: trials,
     reserved: Sequence[str] = (),
 ) -> Findings:
-    """Call ``analyse(group, jobs)`` on each group's trials, and add a table of the dropped trials.
+    """Call ``analyse(group, jobs)`` on each group's complete trials, and add a table of the dropped trials.
 
     ``prepare`` may first drop more of a group's trials. ``reserved`` are the columns of tables that the
-    caller will add.
+    caller will add. ``analyse`` gives a status to each number that it cannot measure, even without trials.
     """
     trials, by = labelled(trials, by)
     trials = usable(trials)
-    groups = _groups(trials, by)
-    unwanted = [EXCLUDED.format(column=name) for name in by]
-    wanted = [
-        (labels, kept, gone)
-        for labels, kept, gone in groups
-        if len(kept) or not (None in labels or trials.dropped.index[gone].isin(unwanted).any())
-    ]
+    groups = split_trials(trials, by)
 
-    def part(group: tuple[tuple[Any, ...], Ints, Ints]) -> Trials:
-        _, kept, gone = group
-        own = trials.take(kept if len(kept) < len(trials) else slice(None))
-        own.dropped = trials.dropped.iloc[gone]
-        return prepare(own)
+    def analyse_and_count(own: Trials, jobs: Jobs) -> Findings:
+        own = prepare(own)
+        found = analyse(own, jobs)
+        return replace(found, tables={**found.tables, "dropped": dropped_table(own.dropped.index)})
 
-    inner = jobs if len(wanted) == 1 else 1
-    found = run_each(
-        lambda own: (analyse(own, inner), own.dropped.index),
-        map(part, wanted),
-        total=len(wanted),
-        jobs=jobs,
-        description="Analysing",
-    )
-    answers = [answer for answer, _ in found]
-    labels = [group[0] for group in wanted]
-    parts = {name: (labels, [answer.tables[name] for answer in answers]) for name in answers[0].tables}
-    reasons = {label: trials.dropped.index[gone] for label, _, gone in groups}
-    reasons |= {label: gone for label, (_, gone) in zip(labels, found, strict=True)}
-    parts["dropped"] = (list(reasons), [dropped_table(each) for each in reasons.values()])
-    taken = {column for _, tables in parts.values() for column in tables[0].columns} | _GROUP_SUMMARY_COLUMNS
-    leads = [f"by_{name}" if name in taken or name in reserved else name for name in by]
-    warnings = [
-        warning.about(group_name(by, label))
-        for label, answer in zip(labels, answers, strict=True)
-        for warning in answer.warnings
-    ]
-    tables = {name: stacked(leads, *part) for name, part in parts.items()}
-    for name, found_labels in zip(by, zip(*labels, strict=True), strict=True):
-        for label in sorted({"NA", "NaN", "nan", "n/a", "N/A"} & set(found_labels)):
-            text = f"`{label}` in `{name}` is taken as a group. If it means missing, empty those cells."
-            warnings.append(IdealObserverWarning(text))
-    arrays = {name: np.array([answer.arrays[name] for answer in answers]) for name in answers[0].arrays}
-    return Findings(tables, _losses(trials) + warnings, leads, arrays)
+    found, _ = run_groups(groups, analyse_and_count, jobs, reserved=[*reserved, *_GROUP_SUMMARY_COLUMNS])
+    return replace(found, warnings=_losses(trials) + found.warnings + _doubtful_labels(groups))
 
 
-def split_table(table: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], Ints]]:
-    """Give each combination of labels in these columns, in sort order, with its rows' positions."""
-    if not by:
-        yield (), np.arange(len(table))
-        return
-    codes, labels = zip(
-        *(encode(table[name].to_numpy(object if table[name].dtype.kind in "mM" else None)) for name in by),
-        strict=True,
-    )
-    order = np.lexsort(codes[::-1])
-    starts = np.flatnonzero(np.diff(np.array(codes)[:, order]).any(axis=0)) + 1
-    for rows in np.split(order, starts) if len(order) else []:
-        yield tuple([*found, None][code[rows[0]]] for code, found in zip(codes, labels, strict=True)), rows
+def split_trials(trials: Trials, by: list[str], *, keep_empty: bool = True) -> Groups[Trials]:
+    """Divide trials, and the record of their dropped ones, by the labels in these conditions.
 
-
-def group_name(by: Sequence[str], labels: Sequence[Any]) -> str:
-    """Name a group in prose, as in ``subject S1, session 2``."""
-    return ", ".join(f"{name} {label}" for name, label in zip(by, labels, strict=True))
-
-
-def group_lines(table: pd.DataFrame, by: Sequence[str], describe: Callable[[pd.DataFrame], str]) -> list[str]:
-    """A summary's line for each of the first few groups, from their rows of a table."""
-    groups = list(split_table(table, by))
-    lines = [
-        f"{group_name(by, labels) or 'Fit'}: {describe(table.iloc[rows])}"
-        for labels, rows in groups[:_MOST_LINES]
-    ]
-    if len(groups) > _MOST_LINES:
-        lines.append(f"The tables hold all {len(groups):,} groups.")
-    return lines
-
-
-def _groups(trials: Trials, by: list[str]) -> list[tuple[tuple[Any, ...], Ints, Ints]]:
-    """Each group's labels, with the positions of its kept trials and of its dropped ones."""
-    every = trials.table[by]
-    if len(trials.dropped):
-        every = pd.concat([every, trials.dropped[by]], ignore_index=True)
-    if by and (n_groups := len(trials.table[by].drop_duplicates())) > MOST_GROUPS:
+    With ``keep_empty``, a group that has lost every trial is still analysed, so that the tables show it,
+    unless the user left that group out.
+    """
+    conditions = trials.table[by]
+    n_groups = len(conditions.drop_duplicates()) if by else 1
+    if n_groups > MOST_GROUPS:
         raise InputError(
-            f"`--by {' '.join(by)}` makes {n_groups:,} groups, and at most {MOST_GROUPS:,} are allowed. "
+            f"{option('by', by)} makes {n_groups:,} groups, and at most {MOST_GROUPS:,} are allowed. "
             "Name columns that hold labels, such as the subject."
         )
-    n_kept = len(trials)
-    return [(key, rows[rows < n_kept], rows[rows >= n_kept] - n_kept) for key, rows in split_table(every, by)]
+    if len(trials.dropped):
+        conditions = pd.concat([conditions, trials.dropped.reindex(columns=by)], ignore_index=True)
+
+    unwanted = [EXCLUDED.format(column=name) for name in by]
+    positions = {}
+    reasons = {}
+    for key, rows in split_table(conditions, by):
+        kept = rows[rows < len(trials)]
+        gone = rows[rows >= len(trials)] - len(trials)
+        reasons[key] = trials.dropped.index[gone]
+        if len(kept) or (keep_empty and None not in key and not reasons[key].isin(unwanted).any()):
+            positions[key] = (kept, gone)
+
+    def own_trials(kept: Ints, gone: Ints) -> Trials:
+        own = trials.take(kept if len(kept) < len(trials) else slice(None))  # a slice copies nothing
+        own.dropped = trials.dropped.iloc[gone]
+        return own
+
+    return Groups(by, list(positions), (own_trials(*each) for each in positions.values()), reasons)
 
 
-def dropped_table(reasons: "pd.Index[Any]") -> pd.DataFrame:
-    """Count dropped trials by their reason."""
-    names, counts = np.unique(reasons.to_numpy(dtype=object), return_counts=True)
-    return pd.DataFrame({"reason": pd.Series(names, dtype=str), "n_trials": counts})
+def run_groups(
+    groups: Groups[Item],
+    analyse: Callable[[Item, Jobs], Found],
+    jobs: Jobs,
+    *,
+    on_failure: OnFailure | None = None,
+    in_turn: bool = False,
+    reserved: Sequence[str] = (),
+    description: str = "Analysing",
+) -> tuple[Findings, dict[GroupKey, Found]]:
+    """Call ``analyse(item, jobs)`` for each group, and gather what they found.
 
+    Parameters
+    ----------
+    groups : Groups
+    analyse : callable
+        It returns `Findings`, or a subclass that holds more, such as a fit or maps.
+    jobs : int or None
+        The workers share out the groups. A lone group's analysis is given them all.
+    on_failure : OnFailure, optional
+        With it, a group whose analysis raises `NotMeasurableError` or `InputError` gets a status and a
+        warning, and stops no other. That all should fail is still an error.
+    in_turn : bool
+        Analyse one group at a time, and give each analysis all the workers.
+    reserved : sequence of str
+        The columns of tables that the caller will add. A group column with one of these names, or with that
+        of a table's own column, is renamed ``by_<name>``.
+    description : str
+        For the progress bar.
 
-def trials_line(n_trials: int, dropped: pd.DataFrame) -> str:
-    """Say how many trials were analysed, and how many were dropped and why."""
-    reasons = dropped.groupby("reason")["n_trials"].sum()
-    detail = "; ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
-    return f"{counted(n_trials, 'trial')} analysed, " + (
-        f"{reasons.sum():,} dropped ({detail})." if detail else "none dropped."
+    Returns
+    -------
+    found : Findings
+        The tables stacked under the groups' labels, the arrays stacked along a new first axis, and the
+        warnings, each with its group's name.
+    each : dict
+        What ``analyse`` returned for each group that did not fail, for any step over all the groups.
+
+    Examples
+    --------
+    >>> groups = Groups.of(["subject"], {("S1",): [1, 2], ("S2",): [5]})
+    >>> count = lambda values, jobs: Findings({"sizes": pd.DataFrame({"n": [len(values)]})})
+    >>> found, each = run_groups(groups, count, 1)
+    >>> found.tables["sizes"].values.tolist()
+    [['S1', 2], ['S2', 1]]
+    """
+    alone = len(groups.keys) == 1
+    caught: tuple[type[Exception], ...] = ()
+    if on_failure is not None:
+        caught = (NotMeasurableError,) if alone else (NotMeasurableError, InputError)
+    work = partial(_attempt, analyse, jobs if alone or in_turn else 1, caught)
+    outcomes = run_each(
+        work, groups.items, total=len(groups.keys), jobs=1 if in_turn else jobs, description=description
     )
 
+    succeeded: dict[GroupKey, Found] = {}
+    every: dict[GroupKey, Findings] = {}
+    for key, outcome in zip(groups.keys, outcomes, strict=True):
+        if isinstance(outcome, Reason):
+            assert on_failure is not None
+            every[key] = _failure(outcome, on_failure)
+        else:
+            every[key] = succeeded[key] = outcome
+    if on_failure is not None and not succeeded:
+        raise InputError(f"Nothing could be {on_failure.verb}: {outcomes[0]}.")
+    return _gathered(groups, every, reserved), succeeded
 
-def stacked(leads: list[str], labels: list[tuple[Any, ...]], tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """Join the groups' tables, with each one's labels in the leading columns."""
-    joined = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-    rows = [label for label, table in zip(labels, tables, strict=True) for _ in range(len(table))]
-    for place, name in enumerate(leads):
-        values = [plain(row[place]) for row in rows]
-        joined.insert(place, name, pd.Series(values, dtype=object if None in values else None))
-    return joined
+
+def _attempt(
+    analyse: Callable[[Any, Jobs], Found], jobs: Jobs, caught: tuple[type[Exception], ...], item: Any
+) -> Found | Reason:
+    try:
+        return analyse(item() if callable(item) else item, jobs)
+    except caught as error:
+        if isinstance(error, NotMeasurableError):
+            return error.reason
+        return Reason(str(error).rstrip("."))
+
+
+def _failure(reason: Reason, on_failure: OnFailure) -> Findings:
+    warning = NotMeasurableWarning(f"Not {on_failure.verb}: {reason}.")
+    return Findings({on_failure.table: pd.DataFrame({"status": [reason]})}, [warning])
+
+
+def _gathered(groups: Groups[Any], each: Mapping[GroupKey, Findings], reserved: Sequence[str]) -> Findings:
+    """The groups' findings as one."""
+    parts: dict[str, dict[GroupKey, pd.DataFrame]] = {}  # by the table's name, and then by group
+    for key, found in each.items():
+        for name, table in found.tables.items():
+            parts.setdefault(name, {})[key] = table
+    if groups.dropped:
+        # A group's own count is the fuller, since its analysis may have dropped more.
+        counted = parts.get("dropped", {})
+        parts["dropped"] = {
+            key: counted[key] if key in counted else dropped_table(reasons)
+            for key, reasons in groups.dropped.items()
+        }
+
+    taken = {column for part in parts.values() for table in part.values() for column in table.columns}
+    by = [f"by_{name}" if name in taken or name in reserved else name for name in groups.by]
+    tables = {}
+    for name, part in parts.items():
+        own_tables = list(part.values())
+        table = stacked(by, list(part), own_tables)
+        if list(own_tables[0].columns) == ["status"]:  # the first group failed, and so put its column first
+            table["status"] = table.pop("status")
+        tables[name] = table
+
+    warnings = [
+        warning.about(group_name(groups.by, key)) for key, found in each.items() for warning in found.warnings
+    ]
+    return Findings(tables, warnings, by, _stacked_arrays(list(each.values())))
+
+
+def _stacked_arrays(each: list[Findings]) -> dict[str, Floats]:
+    """Arrays of shape (n_groups, ...). A group that lacks one has NaN there."""
+    shapes = {name: np.shape(array) for found in each for name, array in found.arrays.items()}
+    return {
+        name: np.array([found.arrays.get(name, np.broadcast_to(np.nan, shape)) for found in each])
+        for name, shape in shapes.items()
+    }
+
+
+def _doubtful_labels(groups: Groups[Any]) -> list[IdealObserverWarning]:
+    """A warning for each group whose label is a usual way to write a missing value."""
+    warnings = []
+    for position, name in enumerate(groups.by):
+        for label in sorted(_LOOKS_MISSING & {key[position] for key in groups.keys}):
+            text = f"`{label}` in `{name}` is taken as a group. If it means missing, empty those cells."
+            warnings.append(IdealObserverWarning(text))
+    return warnings
 
 
 def _losses(trials: Trials) -> list[IdealObserverWarning]:
     """A warning when many trials were lost that the user did not ask to leave out."""
     reasons = trials.dropped.index.astype(str)
     lost = reasons[~reasons.str.startswith(EXCLUDED.format(column=""))]
-    if len(lost) <= 0.1 * (len(lost) + len(trials)):
+    if len(lost) <= _NOTABLE_LOSS * (len(lost) + len(trials)):
         return []
     commonest = str(lost.value_counts().index[0])
     text = f"{len(lost):,} of {len(lost) + len(trials):,} trials were dropped, most for: {commonest}."
     if "feature" in commonest and trials.count is None:
-        text += " If empty cells are samples that were not shown, name each trial's count with `--count`."
+        count = option("count")
+        text += f" If empty cells are samples that were not shown, name each trial's count with {count}."
     return [IdealObserverWarning(text)]

@@ -11,8 +11,9 @@ from idealobserver.behaviour.thresholds.observers.efficiency import efficiency
 from idealobserver.behaviour.thresholds.summary import threshold_name, threshold_text
 from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import group_lines, stacked
-from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.group_tables import group_lines
+from idealobserver.core.grouping import Groups, run_groups
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.protocols import Observer
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import child_seed
@@ -80,21 +81,15 @@ def threshold(
     if any(isinstance(observer, type) for observer in named.values()):
         raise InputError("Give observers, not their classes, as in `BayesObserver()`.")
     recorded = None if beside is None else _recorded(beside, sizes, criterion)
-    plan = [(name, stimulus) for name in sorted(named) for stimulus in stimuli]
+    plan = {(name, each.n_dots): (named[name], each) for name in sorted(named) for each in stimuli}
 
-    def find(item: tuple[str, RandomDots]) -> Findings:
-        name, stimulus = item
-        own = child_seed(seed, f"{stimulus.n_dots} dots")
-        return search.run(stimulus.at, named[name], own, jobs if len(plan) == 1 else 1)
+    def find(item: tuple[Observer, RandomDots], jobs: Jobs) -> Findings:
+        observer, stimulus = item
+        return search.run(stimulus.at, observer, child_seed(seed, f"{stimulus.n_dots} dots"), jobs)
 
-    found = run_each(find, plan, jobs=jobs, description="Thresholds")
-    labels = [(name, stimulus.n_dots) for name, stimulus in plan]
-    tables = {name: stacked(_BY, labels, [each.tables[name] for each in found]) for name in found[0].tables}
-    warnings = [
-        type(warning)(f"{name}, {size:,} dots: {warning}")
-        for (name, size), each in zip(labels, found, strict=True)
-        for warning in each.warnings
-    ]
+    found, _ = run_groups(Groups.of(_BY, plan), find, jobs, description="Thresholds")
+    tables = found.tables
+    warnings = found.warnings
     for name, observer in named.items():
         if hasattr(observer, "why_not_ideal") and (fault := observer.why_not_ideal(stimuli[-1])):
             warnings.append(IdealObserverWarning(f"`{name}` is not ideal for this stimulus: {fault}."))

@@ -94,9 +94,9 @@ def group_maps(subjects: Sequence[Maps], seed: int) -> Maps | None:
     return Maps(arrays, first.names, first.voxels, first.space, first.background)
 
 
-def file_prefixes(subjects: Sequence[Any]) -> dict[Any, str]:
+def file_prefixes(subjects: Sequence[Any]) -> list[str]:
     """A safe and distinct start for each subject's file names."""
     safe = [re.sub(r"[^A-Za-z0-9]+", "", str(name).removeprefix("sub-")) for name in subjects]
-    if len({name.lower() for name in safe}) < len(safe):
-        safe = [f"{place}{name}" for place, name in enumerate(safe, 1)]
-    return {subject: f"sub-{name}_" for subject, name in zip(subjects, safe, strict=True)}
+    if len({name.lower() for name in safe}) < len(safe):  # some file systems ignore case
+        safe = [f"{number}{name}" for number, name in enumerate(safe, 1)]
+    return [f"sub-{name}_" for name in safe]

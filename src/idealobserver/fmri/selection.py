@@ -9,7 +9,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError
-from idealobserver.core.grouping import dropped_table
+from idealobserver.core.group_tables import dropped_table
 from idealobserver.core.labels import combined, encode, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials

@@ -1,37 +1,36 @@
-"""One subject or several: analysing each, and gathering their tables, maps and notes into a result."""
+"""One subject or several: what an analysis of scans adds to the runner of groups, which is maps and notes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from idealobserver.core.errors import (
-    IdealObserverWarning,
-    InputError,
-    NotMeasurableError,
-    NotMeasurableWarning,
-)
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import dropped_table, split_table, stacked
-from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.group_tables import GroupKey, group_name
+from idealobserver.core.grouping import Groups, OnFailure, run_groups, split_trials
+from idealobserver.core.options import option
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.maps import Maps, file_prefixes
 
-Source: TypeAlias = Trials | Callable[[], Trials]
-Subjects: TypeAlias = Mapping[Any, Source]
+Subjects: TypeAlias = Mapping[Any, Trials | Callable[[], Trials]]
+Summariser: TypeAlias = Callable[[Mapping[str, pd.DataFrame], Mapping[str, Any]], str]
 
-_TAKEN = {"region", "task", "contrast", "label", "state", "predicted", "volume", "method", "reason", "status"}
+# Columns that figures and summaries look for. The subjects' column must not pass for one of them.
+_RESERVED = ("region", "task", "contrast", "label", "state", "predicted", "volume", "method")
+# The settings that the methods paragraph describes, and those that name a subject's own files.
+_METHOD_SETTINGS = ("design", "shrink_to", "single_run", "centred")
+_FILE_SETTINGS = ("scans", "labels", "events", "mask", "atlas")
 
 
 @dataclass(frozen=True)
-class Analysed:
+class SubjectFindings(Findings):
     """One subject's tables and maps, with the guesses made and the facts for the methods paragraph."""
 
-    findings: Findings
     maps: Maps | None = None
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
@@ -40,153 +39,137 @@ class Analysed:
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
     """A warning if any of a subject's tests has a smallest possible p above 0.05."""
     floors = [p for p in smallest if p > 0.05]
+    if not floors:
+        return []
     text = (
         f"In {counted(len(floors), 'test')} there are so few distinct permutations that p cannot go below "
-        f"{min(floors, default=1):.3g}, however well the classes decode. More runs or blocks would be needed."
+        f"{min(floors):.3g}, however well the classes decode. More runs or blocks would be needed."
     )
-    return [IdealObserverWarning(text)] if floors else []
+    return [IdealObserverWarning(text)]
 
 
+@dataclass
 class Study:
-    """Every subject's analysis. One who fails gets a status in ``main_table``, and stops no other.
+    """Every subject's analysis, to which the group's may be added before it becomes a `Result`.
 
     Attributes
     ----------
     found : Findings
-        The subjects' tables, joined.
+        The subjects' tables, stacked.
+    subjects : dict
+        The findings of each subject who could be analysed.
     maps : dict
-        Each subject's maps, by the start of their file names.
-    several : bool
-        Whether two or more subjects could be analysed.
+        Each subject's maps, and perhaps the group's, by the start of their file names.
     """
 
-    def __init__(
-        self,
-        trials: Trials | Subjects,
-        by: str | None,
-        analyse: Callable[[Trials, Jobs], Analysed],
-        *,
-        main_table: str,
-        jobs: Jobs,
-        inner_jobs: Jobs,
-    ) -> None:
-        self.lead, names, sources = _subjects(trials, by)
-        alone = len(names) == 1
-        work = partial(_one, analyse=analyse, jobs=inner_jobs if jobs == 1 or alone else 1, alone=alone)
-        found = run_each(work, sources, total=len(names), jobs=jobs, description="Subjects")
-        answers = dict(zip(names, found, strict=True))
-        self._done = {name: answer for name, answer in answers.items() if isinstance(answer, Analysed)}
-        if not self._done:
-            raise InputError(f"Nothing could be decoded: {answers[names[0]]}.")
-        self.several = len(self._done) > 1
-        self.found = (
-            self._done[None].findings if self.lead is None else _joined(self.lead, answers, main_table)
-        )
-        if self.lead is not None and isinstance(trials, Trials) and len(trials.dropped):
-            parts = split_table(trials.dropped, [trials.condition(str(by), "by")])
-            gone = {name: dropped_table(trials.dropped.index[rows]) for name, rows in parts}
-            before = stacked([self.lead], list(gone), list(gone.values()))
-            self.found.tables["dropped"] = pd.concat(
-                [before, self.found.tables["dropped"]], ignore_index=True
-            )
-        prefixes = file_prefixes(names) if self.lead else {None: ""}
-        self.maps = {prefixes[name]: each.maps for name, each in self._done.items() if each.maps}
+    found: Findings
+    subjects: dict[GroupKey, SubjectFindings]
+    maps: dict[str, Maps]
 
-    def result(
-        self, kind: str, options: Mapping[str, Any], summarise: Callable[[Any, Any], str], seed: int
-    ) -> Result:
+    def add(self, group: Findings) -> None:
+        """Add tables and warnings that are about all the subjects together."""
+        self.found.tables.update(group.tables)
+        self.found.warnings.extend(group.warnings)
+
+    def result(self, kind: str, options: Mapping[str, Any], summarise: Summariser, seed: int) -> Result:
         """Everything in one result. A note or a setting that differs between subjects is given for each."""
-        first, each = next(iter(self._done.values())), self._done.items()
-        shared = [note for note in first.notes if all(note in other.notes for _, other in each)]
-        own = [
-            f"{self.lead} {name}: {note}"
-            for name, other in each
-            for note in other.notes
-            if note not in shared
-        ]
-        differing = {
-            key: {name: other.settings.get(key) for name, other in each}
-            for key, value in first.settings.items()
-            if any(other.settings.get(key) != value for _, other in each)
-        }
-        if unlike := [key for key in ("design", "shrink_to", "single_run", "centred") if key in differing]:
+        differing = self._differing_settings()
+        unlike = [name for name in _METHOD_SETTINGS if name in differing]
+        if unlike:
             text = (
                 f"Subjects were not analysed alike: they differ in {listing(unlike)}. The methods describe "
                 "the first."
             )
             self.found.warnings.append(IdealObserverWarning(text))
-        settings = {**options, **first.settings, "for_each_subject": differing}
-        settings |= {key: None for key in ("scans", "labels", "events", "mask", "atlas") if key in differing}
-        settings |= {"by": self.found.by, "notes": shared + own, "map_prefixes": list(self.maps)}
-        saved = [maps.saved(prefix) for prefix, maps in self.maps.items()]
+        settings = {
+            **options,
+            **self._first.settings,
+            "for_each_subject": differing,
+            **{name: None for name in _FILE_SETTINGS if name in differing},
+            "by": self.found.by,
+            "notes": self._notes(),
+            "map_prefixes": list(self.maps),
+        }
+        arrays: dict[str, Any] = {}
+        files: dict[str, bytes] = {}
+        for prefix, maps in self.maps.items():
+            own_arrays, own_files = maps.saved(prefix)
+            arrays |= own_arrays
+            files |= own_files
         return Result(
             kind,
             summarise(self.found.tables, settings),
             self.found.tables,
-            arrays={name: array for arrays, _ in saved for name, array in arrays.items()},
-            files={name: content for _, files in saved for name, content in files.items()},
+            arrays=arrays,
+            files=files,
             warnings=self.found.warn(stacklevel=4),
             settings=settings,
             seed=seed,
         )
 
+    @property
+    def _first(self) -> SubjectFindings:
+        return next(iter(self.subjects.values()))
 
-def _one(
-    source: Source, *, analyse: Callable[[Trials, Jobs], Analysed], jobs: Jobs, alone: bool
-) -> Analysed | str:
-    try:
-        return analyse(source() if callable(source) else source, jobs)
-    except NotMeasurableError as error:
-        return str(error)
-    except InputError as error:
-        if alone:
-            raise
-        return str(error).rstrip(".")
+    def _notes(self) -> list[str]:
+        """The notes that all subjects share, and then each subject's own."""
+        everyone = self.subjects.values()
+        shared = [note for note in self._first.notes if all(note in each.notes for each in everyone)]
+        own = [
+            f"{group_name(self.found.by, key)}: {note}"
+            for key, subject in self.subjects.items()
+            for note in subject.notes
+            if note not in shared
+        ]
+        return shared + own
+
+    def _differing_settings(self) -> dict[str, dict[Any, Any]]:
+        """Each subject's value of the settings that are not the same for all."""
+        differing = {}
+        for name, first in self._first.settings.items():
+            if any(subject.settings.get(name) != first for subject in self.subjects.values()):
+                differing[name] = {key[0]: each.settings.get(name) for key, each in self.subjects.items()}
+        return differing
 
 
-def _subjects(trials: Trials | Subjects, by: str | None) -> tuple[str | None, list[Any], Iterable[Source]]:
-    """The column that names subjects, if there is one, their names, and each one's trials in turn."""
+def analyse_subjects(
+    trials: Trials | Subjects,
+    by: str | None,
+    analyse: Callable[[Trials, Jobs], SubjectFindings],
+    jobs: Jobs,
+    *,
+    main_table: str,
+    in_turn: bool = False,
+) -> Study:
+    """Analyse each subject. One who fails gets a status in ``main_table``, and stops no other."""
+    groups = _subjects(trials, by)
+    found, subjects = run_groups(
+        groups,
+        analyse,
+        jobs,
+        on_failure=OnFailure(main_table, "decoded"),
+        in_turn=in_turn,
+        reserved=_RESERVED,
+        description="Subjects",
+    )
+    prefixes = file_prefixes([key[0] for key in groups.keys]) if groups.by else [""]
+    prefix_of = dict(zip(groups.keys, prefixes, strict=True))
+    maps = {prefix_of[key]: subject.maps for key, subject in subjects.items() if subject.maps is not None}
+    return Study(found, subjects, maps)
+
+
+def _subjects(trials: Trials | Subjects, by: str | None) -> Groups[Trials]:
     if isinstance(trials, Mapping):
         if by is not None or not trials:
             raise InputError(
-                "Give a mapping with at least one subject, or one table with `by`, but not both."
+                f"Give a mapping with at least one subject, or one table with {option('by')}, but not both."
             )
-        return "subject", list(trials), trials.values()
+        return Groups.of(["subject"], {(name,): own for name, own in trials.items()})
     if by is None:
-        return None, [None], [trials]
+        return Groups.of([], {(): trials})
     column = trials.condition(by, "by")
     if trials.table[column].isna().any() or not len(trials):
         raise InputError(
-            f"Some trials have no `{column}`. Fill those cells, or leave them out with `--where`."
+            f"Some trials have no `{column}`. Fill those cells, or leave them out with {option('where')}."
         )
-    parts = {name: rows for (name,), rows in split_table(trials.table, [column])}
-
-    def own(rows: Any) -> Trials:
-        taken = trials.take(rows)
-        taken.dropped = trials.dropped.iloc[:0]
-        return taken
-
-    return f"by_{column}" if column in _TAKEN else column, list(parts), map(own, parts.values())
-
-
-def _joined(lead: str, answers: Mapping[Any, Analysed | str], main_table: str) -> Findings:
-    each = {
-        name: answer.findings
-        if isinstance(answer, Analysed)
-        else Findings(
-            {main_table: pd.DataFrame({"status": [answer]})},
-            [NotMeasurableWarning(f"Not decoded: {answer}.")],
-        )
-        for name, answer in answers.items()
-    }
-    tables = {}
-    for table in dict.fromkeys(table for found in each.values() for table in found.tables):
-        parts = {(name,): found.tables[table] for name, found in each.items() if table in found.tables}
-        joined = stacked([lead], list(parts), list(parts.values()))
-        tables[table] = joined[sorted(joined.columns, key=lambda column: column == "status")]
-    warnings = [
-        type(warning)(f"{lead} {name}: {warning}")
-        for name, found in each.items()
-        for warning in found.warnings
-    ]
-    return Findings(tables, warnings, [lead])
+    return split_trials(trials, [column], keep_empty=False)

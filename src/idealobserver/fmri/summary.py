@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.grouping import group_name, trials_line
+from idealobserver.core.group_tables import group_name, trials_line
 from idealobserver.core.wording import counted, p_text, span
 from idealobserver.fmri.layout import broadest, is_pair
 

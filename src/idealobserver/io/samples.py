@@ -8,7 +8,7 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
-from idealobserver.core.grouping import group_name
+from idealobserver.core.group_tables import group_name
 from idealobserver.core.labels import encode, label_key
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.features import numbers

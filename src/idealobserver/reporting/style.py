@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.grouping import group_name, split_table
+from idealobserver.core.group_tables import group_name, split_table
 
 # From Okabe and Ito's palette, which readers with any common colour deficiency can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"

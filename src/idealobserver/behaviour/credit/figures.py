@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr
 
 from idealobserver.behaviour.credit import sphere_figures as sphere
-from idealobserver.core.grouping import split_table
+from idealobserver.core.group_tables import split_table
 from idealobserver.core.result import Result
 from idealobserver.model.probit import lapsing
 from idealobserver.reporting.parts import Drawing

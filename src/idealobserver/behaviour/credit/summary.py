@@ -8,7 +8,7 @@ import pandas as pd
 
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
-from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.status import OK
 from idealobserver.core.wording import cause, counted, listing, p_text
 

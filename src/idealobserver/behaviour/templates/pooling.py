@@ -8,7 +8,7 @@ from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
 from idealobserver.core.arrays import Floats
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import split_table
+from idealobserver.core.group_tables import split_table
 from idealobserver.core.labels import combined
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.trials import Trials

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import split_table, stacked
+from idealobserver.core.group_tables import split_table, stacked
 from idealobserver.core.status import OK
 from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, difference, ratio
 from idealobserver.stats.resampling import holm

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idealobserver.behaviour.thresholds.summary import threshold_name
-from idealobserver.core.grouping import group_name, split_table
+from idealobserver.core.group_tables import group_name, split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Drawing
 from idealobserver.reporting.style import (

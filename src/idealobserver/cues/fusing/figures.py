@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from idealobserver.core.grouping import group_name, split_table
+from idealobserver.core.group_tables import group_name, split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Drawing
 from idealobserver.reporting.style import (

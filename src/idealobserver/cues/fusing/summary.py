@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.grouping import group_lines, split_table, trials_line
+from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.status import OK
 from idealobserver.core.wording import cause, counted, listing, p_text
 

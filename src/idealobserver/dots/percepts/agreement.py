@@ -15,7 +15,7 @@ from idealobserver.behaviour.agreement import (
 )
 from idealobserver.core.arrays import Ints
 from idealobserver.core.errors import IdealObserverWarning
-from idealobserver.core.grouping import split_table
+from idealobserver.core.group_tables import split_table
 from idealobserver.core.status import OK
 
 _MOST_LEVELS = 30

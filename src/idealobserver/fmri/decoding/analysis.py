@@ -17,7 +17,7 @@ from idealobserver.fmri.maps import group_maps
 from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Target
 from idealobserver.fmri.selection import Selection, select
-from idealobserver.fmri.study import Analysed, Study, Subjects
+from idealobserver.fmri.study import SubjectFindings, Subjects, analyse_subjects
 from idealobserver.fmri.summary import decode_summary
 
 
@@ -99,22 +99,16 @@ def decode(
     classifier = Model(model, shrinkage, shrink_to, components, robust)
     plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
     choice = Selection(as_names(classes), as_names(rest), task, block)
-    study = Study(
-        trials,
-        by,
-        partial(_one_subject, choice, classifier, plan),
-        main_table="accuracy",
-        jobs=jobs,
-        inner_jobs=jobs,
+    study = analyse_subjects(
+        trials, by, partial(_one_subject, choice, classifier, plan), jobs, main_table="accuracy"
     )
-    if study.several and study.lead is not None:
-        group = group_findings(study.found.tables, study.lead, seed)
-        study.found.tables.update(group.tables)
-        study.found.warnings.extend(group.warnings)
-        if together := group_maps(list(study.maps.values()), seed):
+    if len(study.subjects) > 1:
+        study.add(group_findings(study.found.tables, study.found.by[0], seed))
+        together = group_maps(list(study.maps.values()), seed)
+        if together is not None:
             study.maps = {"group_": together, **study.maps}
     return study.result("decode", asdict(choice) | asdict(classifier) | asdict(plan), decode_summary, seed)
 
 
-def _one_subject(choice: Selection, model: Model, plan: Plan, trials: Trials, jobs: Jobs) -> Analysed:
+def _one_subject(choice: Selection, model: Model, plan: Plan, trials: Trials, jobs: Jobs) -> SubjectFindings:
     return decode_subject(trials, select(trials, choice), model, plan, jobs)

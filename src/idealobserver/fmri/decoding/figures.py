@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.grouping import group_name
+from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.brain_figures import Brain, Colours
 from idealobserver.fmri.group import group_table_name

@@ -10,7 +10,6 @@ import pandas as pd
 
 from idealobserver.core.arrays import Ints
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
-from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
@@ -22,7 +21,7 @@ from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Coordinates, Patterns
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.selection import Selected
-from idealobserver.fmri.study import Analysed, few_permutations
+from idealobserver.fmri.study import SubjectFindings, few_permutations
 from idealobserver.stats.block_permutations import block_labellings
 from idealobserver.stats.classifiers.accuracy import difference
 from idealobserver.stats.resampling import max_statistic_p
@@ -49,7 +48,9 @@ class _Design:
         self.mapped = [[each for each in contrasts if len(each.classes) == 2] for contrasts in self.contrasts]
 
 
-def decode_subject(trials: Trials, selected: Selected, model: Model, plan: Plan, jobs: Jobs) -> Analysed:
+def decode_subject(
+    trials: Trials, selected: Selected, model: Model, plan: Plan, jobs: Jobs
+) -> SubjectFindings:
     """Analyse every region, and correct the p-values over all of them."""
     patterns, layout = selected.patterns, selected.layout
     places: dict[int | None, Ints] = {None: np.arange(len(patterns.columns))}
@@ -89,7 +90,9 @@ def decode_subject(trials: Trials, selected: Selected, model: Model, plan: Plan,
     warnings = few_permutations([each.smallest_p for labellings in design.labellings for each in labellings])
     warnings += [warning for region in regions for warning in region.warnings]
     settings = {**trials.source, **selected.settings(), "shrink_to": design.target}
-    return Analysed(Findings(tables, warnings), maps, (*trials.notes, *selected.notes), settings)
+    return SubjectFindings(
+        tables, warnings, maps=maps, notes=(*trials.notes, *selected.notes), settings=settings
+    )
 
 
 class _Region:

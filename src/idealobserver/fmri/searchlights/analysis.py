@@ -11,7 +11,6 @@ import pandas as pd
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, NotMeasurableWarning, check_count
-from idealobserver.core.findings import Findings
 from idealobserver.core.labels import matches
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
@@ -24,7 +23,7 @@ from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.searchlights.peaks import peak_tables
 from idealobserver.fmri.searchlights.spheres import Spheres
 from idealobserver.fmri.selection import Selected, Selection, select
-from idealobserver.fmri.study import Analysed, Study, Subjects, few_permutations
+from idealobserver.fmri.study import Study, SubjectFindings, Subjects, analyse_subjects, few_permutations
 from idealobserver.fmri.summary import searchlight_summary
 from idealobserver.stats.block_permutations import block_labellings, sign_flip_p, smallest_flip_p
 from idealobserver.stats.classifiers.shrinkage import check_shrinkage
@@ -83,15 +82,15 @@ def searchlight(
         )
     choice = Selection(as_names(classes), as_names(rest), None, None)
     search = _Search(radius, train_task, test_task, shrinkage, shrink_to, permutations, seed)
-    study = Study(
+    study = analyse_subjects(
         scans,
         None,
         lambda own, jobs: search.run(own, select(own, choice), jobs),
+        jobs,
         main_table="maps",
-        jobs=1,
-        inner_jobs=jobs,
+        in_turn=True,
     )
-    if study.several:
+    if len(study.subjects) > 1:
         _add_group(study, radius, seed)
     return study.result("searchlight", asdict(choice) | asdict(search), searchlight_summary, seed)
 
@@ -106,7 +105,7 @@ class _Search:
     permutations: int
     seed: int
 
-    def run(self, scans: Trials, selected: Selected, jobs: Jobs) -> Analysed:
+    def run(self, scans: Trials, selected: Selected, jobs: Jobs) -> SubjectFindings:
         from idealobserver.fmri.searchlights.sphere_decoder import Chunk, SphereTask  # imports the compiler
 
         if not isinstance(scans, Scans) or scans.space.affine is None:
@@ -186,12 +185,8 @@ class _Search:
                 "sphere. If voxels differ much in their noise, use `--shrink-to total`."
             )
         settings = {**scans.source, **selected.settings(), "shrink_to": target, "sphere_voxels": spheres.size}
-        return Analysed(
-            Findings(tables, few_permutations([row["smallest_p"] for row in index])),
-            whole,
-            tuple(notes),
-            settings,
-        )
+        warnings = few_permutations([row["smallest_p"] for row in index])
+        return SubjectFindings(tables, warnings, maps=whole, notes=tuple(notes), settings=settings)
 
 
 def _tasks(wanted: object, names: list[Any]) -> list[int]:
