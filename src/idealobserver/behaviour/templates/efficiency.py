@@ -24,14 +24,14 @@ def match(responses: Responses, ideal: Floats) -> Match:
     variable = noise.times(ideal * noise.varies)
     if not variable.any():
         raise NotMeasurableError("no noise under the ideal template: it weighs only pixels that never vary")
-    variable /= np.sqrt(variable @ variable / noise.freedom)
-    slope = responses.densities.sum() * noise.freedom / noise.n_trials
+    variable /= np.sqrt(variable @ variable / noise.df)
+    slope = responses.densities.sum() * noise.df / noise.n_trials
     residuals = noise.residual(responses.residuals)
     value = residuals @ variable / slope
     # Each trial's influence, through the score and through the variable's spread.
     influence = residuals * variable - value * responses.densities * (variable**2 + 1) / 2
-    half = Z95 * np.linalg.norm(noise.per_unit(influence * noise.repeats[1])) / slope
-    left = residuals - variable * (residuals @ variable) / noise.freedom
+    half = Z95 * np.linalg.norm(noise.per_stimulus(influence * noise.repeats[1])) / slope
+    left = residuals - variable * (residuals @ variable) / noise.df
     return Match(Estimate(*np.clip([value, value - half, value + half], -1, 1).tolist()), left)
 
 
@@ -43,7 +43,7 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
     """
     noise = responses.noise.evened[0]
     covariance = noise.covariance
-    score, n_samples = noise.summed(found.left), noise.freedom / noise.passes.mean()
+    score, n_samples = noise.summed(found.left), noise.df / noise.passes.mean()
     if covariance is None:
         size, kept_share = int(noise.varies.sum()) - 1, 1.0
         length = (score[noise.varies] ** 2 / noise.variance[noise.varies]).sum()
@@ -52,7 +52,7 @@ def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Esti
         size, kept_share, length = int(rank) - 1, 1 - int(rank) / n_samples, cosines @ solved
     else:
         raise NotMeasurableError("correlated noise: its covariance over so many pixels cannot be measured")
-    variance = (noise.per_unit(found.left) ** 2).sum() * noise.freedom / (noise.freedom - 1)
+    variance = (noise.per_stimulus(found.left) ** 2).sum() * noise.df / (noise.df - 1)
     excess = (length / variance - size) / kept_share
     # The limits are the excesses from which this one lies 1.96 of their own standard deviations.
     middle = excess + 2 * Z95**2

@@ -38,7 +38,7 @@ class Responses:
         self.residuals = positive - self.rates
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
         first = np.unique(units := noise.repeats[0], return_index=True)[1]
-        self._totals = noise.per_unit(self.residuals)
+        self._totals = noise.per_stimulus(self.residuals)
         self._alike = combined(len(first), noise.strata[first], noise.passes[first])
         n_alike = np.bincount(self._alike)
         spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
@@ -141,7 +141,7 @@ def corrected_difference(responses: Responses) -> Floats:
 
         def product(modes: Floats) -> Floats:
             image = white.template(modes)
-            return white.slopes(noise.summed(noise.times(image)) / noise.freedom + ridge * image)
+            return white.slopes(noise.summed(noise.times(image)) / noise.df + ridge * image)
 
         system = LinearOperator((len(white.mean),) * 2, product, dtype=float)
         modes = cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]

@@ -66,7 +66,7 @@ def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
         raise NotMeasurableError("too few trials: an observer needs both responses in both conditions")
     slopes = np.maximum(np.bincount(cells, responses.densities), 1e-300)[cells] * both.sum()
     weights = responses.residuals * both[experiment.observers] * (2 * experiment.later - 1) / slopes
-    noise, totals = responses.noise, responses.noise.per_unit(weights)
+    noise, totals = responses.noise, responses.noise.per_stimulus(weights)
 
     def draw(rng: np.random.Generator, size: int) -> Floats:
         return noise.per_trial(totals * rng.choice([-1, 1], (size, len(totals))))

@@ -69,7 +69,7 @@ class Noise:
             unit = term / np.maximum(lengths, 1e-300)[strata]
             parts.append(sparse.csc_array((unit, (np.arange(self.n_trials), strata)))[:, lengths > 0])
         self.design = sparse.csr_array(sparse.hstack(parts))
-        self.freedom = max(self.n_trials - self.design.shape[1], 1)
+        self.df = max(self.n_trials - self.design.shape[1], 1)
 
     def residual(self, values: Floats) -> Floats:
         """Values of the trials, along the last axis, less what the design accounts for."""
@@ -114,10 +114,10 @@ class Noise:
     @cached_property
     def variance(self) -> Floats:
         """Each pixel's variance, or zero where it varies by no more than rounding."""
-        variance = self.squares(np.ones(self.n_trials)) / self.freedom
+        variance = self.squares(np.ones(self.n_trials)) / self.df
         precision = 8 * np.finfo(self.intervals[0].dtype).eps
         rounding = precision**2 * np.square(self._terms, dtype=float).sum(axis=0)
-        return np.where(variance > rounding / self.freedom, variance, 0)
+        return np.where(variance > rounding / self.df, variance, 0)
 
     @property
     def varies(self) -> Bools:
@@ -140,7 +140,7 @@ class Noise:
         """How often each trial's stimulus was shown."""
         return np.bincount(self.repeats[0])[self.repeats[0]]
 
-    def per_unit(self, weights: Floats) -> Floats:
+    def per_stimulus(self, weights: Floats) -> Floats:
         """The weight of each stimulus, from those of its trials."""
         return sums_by(self.repeats[0], weights * self.repeats[1])[0]
 
@@ -167,7 +167,7 @@ class Noise:
         )
         spread = np.sqrt(np.maximum(power, 0) / np.maximum(filled, 1e-3))
         low, high = np.quantile(spread[self.varies], [0.05, 0.95])
-        if high < (1.25 + 3 / np.sqrt(self.freedom)) * low or (
+        if high < (1.25 + 3 / np.sqrt(self.df)) * low or (
             len(self.shape) == 1 and self.n_pixels <= _MOST_JOINT
         ):
             return self, self.varies * 1.0
@@ -186,7 +186,7 @@ class Noise:
             cosines = to_cosines(bundle.astype(float) if joint else bundle, self.shape)
             total += cosines.T @ cosines if joint else np.einsum("np,np->p", cosines, cosines)
             count += len(bundle)
-        total /= self.freedom
+        total /= self.df
         # White noise may have pixels that never vary, and a window shapes its spectrum.
         if joint:
             basis = to_cosines(np.eye(size)[self.varies], self.shape)
@@ -194,7 +194,7 @@ class Noise:
         else:
             relative = (total - self._white_spectrum()) / self.variance.mean()
         n_terms = (n := self.varies.sum()) * (n + 1) / 2 if joint else size
-        chi2 = (relative**2).sum() * min(count, self.freedom / self.passes.mean()) / 2
+        chi2 = (relative**2).sum() * min(count, self.df / self.passes.mean()) / 2
         return total if chi2 > 1.5 * n_terms + 8 * np.sqrt(n_terms) else None
 
     def in_checks(self) -> tuple["Noise", Ints]:
