@@ -16,10 +16,13 @@ from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.maps import Maps, file_prefixes
+from idealobserver.stats.block_permutations import smallest_flip_p
 
 Subjects: TypeAlias = Mapping[Any, Trials | Callable[[], Trials]]
 Summariser: TypeAlias = Callable[[Mapping[str, pd.DataFrame], Mapping[str, Any]], str]
 
+# The level at which summaries and tables of peaks call a p-value significant.
+ALPHA = 0.05
 # Columns that figures and summaries look for. The subjects' column must not pass for one of them.
 _RESERVED = ("region", "task", "contrast", "label", "state", "predicted", "volume", "method")
 # The settings that the methods paragraph describes, and those that name a subject's own files.
@@ -38,12 +41,24 @@ class SubjectFindings(Findings):
 
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
     """A warning if any of a subject's tests has a smallest possible p above 0.05."""
-    floors = [p for p in smallest if p > 0.05]
+    floors = [p for p in smallest if p > ALPHA]
     if not floors:
         return []
     text = (
         f"In {counted(len(floors), 'test')} there are so few distinct permutations that p cannot go below "
         f"{min(floors):.3g}, however well the classes decode. More runs or blocks would be needed."
+    )
+    return [IdealObserverWarning(text)]
+
+
+def few_subjects(n_subjects: int) -> list[IdealObserverWarning]:
+    """A warning if the group's tests cannot reach 0.05."""
+    floor = smallest_flip_p(n_subjects)
+    if floor <= ALPHA:
+        return []
+    text = (
+        f"With {n_subjects} subjects the group's p cannot go below {floor:.3g}. "
+        "Read each subject's own tests."
     )
     return [IdealObserverWarning(text)]
 

@@ -10,15 +10,15 @@ from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.decoding.evaluation import Plan
+from idealobserver.fmri.decoding.group import group_findings
+from idealobserver.fmri.decoding.maps import group_maps
+from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.decoding.subject import decode_subject
-from idealobserver.fmri.group import group_findings
+from idealobserver.fmri.decoding.summary import decode_summary
 from idealobserver.fmri.layout import CONTRAST_KINDS
-from idealobserver.fmri.maps import group_maps
-from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Target
 from idealobserver.fmri.selection import Selection, select
 from idealobserver.fmri.study import SubjectFindings, Subjects, analyse_subjects
-from idealobserver.fmri.summary import decode_summary
 
 
 def decode(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.layout import Contrast, Fold, Layout
-from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Target
 from idealobserver.stats.classifiers.accuracy import accuracy, balanced, confusions
 from idealobserver.stats.classifiers.shrinkage import Rules, decisions

@@ -13,9 +13,9 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.brain_figures import Brain, Colours
-from idealobserver.fmri.group import group_table_name
+from idealobserver.fmri.decoding.group import group_table_name
+from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
-from idealobserver.fmri.summary import contrast_label
 from idealobserver.reporting.parts import Drawing
 from idealobserver.reporting.style import BLUE, GREY, PAGE_WIDTH, PaperFigure, panels, shortened
 

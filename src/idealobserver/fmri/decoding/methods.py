@@ -5,8 +5,8 @@ from typing import Any
 
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
+from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES
 from idealobserver.fmri.layout import GAP_SECONDS
-from idealobserver.fmri.models import COMPONENTS, SHRINKAGES
 
 _TARGETS = {
     "blocks": "each voxel's variance within blocks",

@@ -1,7 +1,7 @@
 """The sections of the report of `decode`."""
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.group import group_table_name
+from idealobserver.fmri.decoding.group import group_table_name
 from idealobserver.reporting.parts import INTERVAL, Columns, Grid, Section, dropped_section, grid
 
 _TESTS: Columns = {**INTERVAL, "p": "p", "p, corrected": "p_corrected", "Subjects": "n_subjects"}

@@ -15,9 +15,10 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.fmri.decoding.decoder import Decoder
 from idealobserver.fmri.decoding.evaluation import Plan, Score, evaluate
+from idealobserver.fmri.decoding.maps import contrast_maps
+from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.decoding.transfer import between_contrasts, between_tasks, subspace_removal
-from idealobserver.fmri.maps import Maps, contrast_maps
-from idealobserver.fmri.models import Model
+from idealobserver.fmri.maps import Maps
 from idealobserver.fmri.patterns import Coordinates, Patterns
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.selection import Selected

@@ -16,15 +16,21 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.fmri.group import few_subjects
+from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.maps import Maps, in_common
-from idealobserver.fmri.models import Model
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.searchlights.peaks import peak_tables
 from idealobserver.fmri.searchlights.spheres import Spheres
+from idealobserver.fmri.searchlights.summary import searchlight_summary
 from idealobserver.fmri.selection import Selected, Selection, select
-from idealobserver.fmri.study import Study, SubjectFindings, Subjects, analyse_subjects, few_permutations
-from idealobserver.fmri.summary import searchlight_summary
+from idealobserver.fmri.study import (
+    Study,
+    SubjectFindings,
+    Subjects,
+    analyse_subjects,
+    few_permutations,
+    few_subjects,
+)
 from idealobserver.stats.block_permutations import block_labellings, sign_flip_p, smallest_flip_p
 from idealobserver.stats.classifiers.shrinkage import check_shrinkage
 from idealobserver.stats.resampling import check_permutations

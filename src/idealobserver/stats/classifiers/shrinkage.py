@@ -9,6 +9,12 @@ from scipy import sparse
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
 
+# Floors on divisors, so that 0/0 gives 0. They lie near the smallest double and single precision numbers.
+TINY = 1e-300
+TINY_SINGLE = 1e-30
+# The score of a class that the training trials lack. It is finite, so that it can be subtracted.
+NEVER = -1e30
+
 
 class Rules(NamedTuple):
     """Linear classifiers, one a labelling. Scores are log posteriors under equal priors, up to a constant.
@@ -34,10 +40,6 @@ class Rules(NamedTuple):
         """The first labelling's weights on the features: shape (n_scores, n_features)."""
         weights: Floats = self.coefficients[0] if self.basis is None else self.coefficients[0] @ self.basis.T
         return weights
-
-
-# The score of a class that the training trials lack.
-NEVER = -1e30
 
 
 def decisions(scores: Floats) -> Ints:

@@ -10,8 +10,8 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import idealobserver as ido
+from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.layout import CONTRAST_KINDS, Layout
-from idealobserver.fmri.models import Model
 from idealobserver.fmri.patterns import Coordinates, Patterns
 
 

@@ -1,0 +1,53 @@
+"""Weight and pattern maps: of one subject, and of a group."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from idealobserver.core.arrays import Floats
+from idealobserver.fmri.decoding.decoder import Decoder
+from idealobserver.fmri.layout import Contrast
+from idealobserver.fmri.maps import Maps, in_common
+from idealobserver.fmri.patterns import Coordinates
+from idealobserver.stats.block_permutations import sign_flip_p
+from idealobserver.stats.classifiers.shrinkage import TINY_SINGLE
+
+
+def contrast_maps(
+    decoder: Decoder, coordinates: Coordinates, among: Floats, contrasts: Sequence[Contrast]
+) -> tuple[Floats, Floats]:
+    """Weights and patterns of two-class contrasts, from all runs. Positive values favour the first class.
+
+    A weight may only cancel noise. A pattern is each voxel's covariance with the standardised decision
+    variable, and shows where the signal is. Both have shape (n_contrasts, n_voxels).
+    """
+    # A classifier's score is the log odds of the second class.
+    weights = -np.array([rules.weights[0] for rules in decoder.fit(among, contrasts)])
+    loadings = np.zeros((len(contrasts), len(decoder.points)))
+    for index, contrast in enumerate(contrasts):
+        rows, _ = decoder.layout.rows(contrast.blocks)
+        scores = decoder.points[rows] @ weights[index]
+        spread = scores.std()
+        if spread:
+            loadings[index, rows] = (scores - scores.mean()) / (len(rows) * spread)
+    return coordinates.maps(weights, loadings)
+
+
+def group_maps(subjects: Sequence[Maps], seed: int) -> Maps | None:
+    """The mean of the subjects' patterns, each scaled to unit size, with p corrected over voxels and maps.
+
+    None unless the subjects have the same contrasts in the same space.
+    """
+    subjects = in_common(subjects)
+    if not subjects:
+        return None
+    patterns = np.array([each.arrays["patterns"] for each in subjects])  # (n_subjects, n_maps, n_voxels)
+    sizes = np.sqrt(np.mean(patterns**2, axis=2, keepdims=True))
+    patterns /= np.maximum(sizes, TINY_SINGLE)
+    _, p = sign_flip_p(patterns.reshape(len(subjects), -1), two_sided=True, seed=seed)
+    arrays = {
+        "patterns": patterns.mean(axis=0),
+        "p_corrected": p.reshape(patterns.shape[1:]).astype(np.float32),
+    }
+    return replace(subjects[0], arrays=arrays)
