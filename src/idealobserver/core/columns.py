@@ -1,6 +1,6 @@
 """Finding the columns that a user names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from unicodedata import normalize
@@ -24,17 +24,26 @@ def folded(name: str) -> str:
 
 def matching(pattern: str, columns: Sequence[str]) -> list[str]:
     """The columns, in their order, that a name or shell pattern means. Exact spelling comes first."""
-    return (
-        [column for column in columns if column == pattern]
-        or [column for column in columns if folded(column) == folded(pattern)]
-        or [column for column in columns if fnmatchcase(column, pattern)]
-        or [column for column in columns if fnmatchcase(folded(column), folded(pattern))]
-        or [
-            column
-            for column in columns
-            if fnmatchcase(*(folded(each).replace(" ", "_") for each in (column, pattern)))
-        ]
-    )
+    if pattern in columns:
+        return [column for column in columns if column == pattern]
+    for means in _EVER_LOOSER:
+        found = [column for column in columns if means(column, pattern)]
+        if found:
+            return found
+    return []
+
+
+def _with_underscores(name: str) -> str:
+    return folded(name).replace(" ", "_")
+
+
+# The other ways in which a column can be meant. The first that finds any column decides.
+_EVER_LOOSER: tuple[Callable[[str, str], bool], ...] = (
+    lambda column, pattern: folded(column) == folded(pattern),
+    fnmatchcase,
+    lambda column, pattern: fnmatchcase(folded(column), folded(pattern)),
+    lambda column, pattern: fnmatchcase(_with_underscores(column), _with_underscores(pattern)),
+)
 
 
 def find_column(name: str, columns: Sequence[str], *, table: str, given_as: str) -> str:
@@ -54,10 +63,9 @@ def find_column(name: str, columns: Sequence[str], *, table: str, given_as: str)
 
 def missing_column(name: str, columns: Sequence[str], *, table: str, given_as: str) -> InputError:
     """The error for a name that means no column."""
+    held = f"Its columns are {listing(columns, most=20)}." if len(columns) else "It has no columns."
     near = get_close_matches(name, columns, n=1)
+    guess = f": perhaps `{near[0]}`" if near else ""
     return InputError(
-        f"There is no column `{name}` in {table}. "
-        + (f"Its columns are {listing(columns, most=20)}. " if len(columns) else "It has no columns. ")
-        + f"Name the right one with {option(given_as)}"
-        + (f": perhaps `{near[0]}`." if near else ".")
+        f"There is no column `{name}` in {table}. {held} Name the right one with {option(given_as)}{guess}."
     )

@@ -25,7 +25,7 @@ from idealobserver.core.group_tables import GroupKey, dropped_table, group_name,
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.status import Reason
-from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.core.trials import MISSING_FEATURE, Trials, empty_cell, excluded
 
 Item = TypeVar("Item")
 Found = TypeVar("Found", bound=Findings)
@@ -91,7 +91,7 @@ def labelled(
     """The trials that have a label in each of these conditions, and the conditions' exact names."""
     by = list(dict.fromkeys(trials.condition(name, given_as) for name in as_names(by)))
     for name in by:
-        trials = trials.drop(trials.table[name].isna().to_numpy(), f"empty {name}")
+        trials = trials.drop(trials.table[name].isna().to_numpy(), empty_cell(name))
     return trials, by
 
 
@@ -138,7 +138,7 @@ def split_trials(trials: Trials, by: list[str], *, keep_empty: bool = True) -> G
     if len(trials.dropped):
         conditions = pd.concat([conditions, trials.dropped.reindex(columns=by)], ignore_index=True)
 
-    unwanted = [EXCLUDED.format(column=name) for name in by]
+    unwanted = [excluded(name) for name in by]
     positions = {}
     reasons = {}
     for key, rows in split_table(conditions, by):
@@ -291,13 +291,12 @@ def _doubtful_labels(groups: Groups[Any]) -> list[IdealObserverWarning]:
 
 def _losses(trials: Trials) -> list[IdealObserverWarning]:
     """A warning when many trials were lost that the user did not ask to leave out."""
-    reasons = trials.dropped.index.astype(str)
-    lost = reasons[~reasons.str.startswith(EXCLUDED.format(column=""))]
+    lost = trials.lost
     if len(lost) <= _NOTABLE_LOSS * (len(lost) + len(trials)):
         return []
     commonest = str(lost.value_counts().index[0])
     text = f"{len(lost):,} of {len(lost) + len(trials):,} trials were dropped, most for: {commonest}."
-    if "feature" in commonest and trials.count is None:
+    if commonest == MISSING_FEATURE and trials.count is None:
         count = option("count")
         text += f" If empty cells are samples that were not shown, name each trial's count with {count}."
     return [IdealObserverWarning(text)]

@@ -13,11 +13,30 @@ from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, weigh
 from idealobserver.core.columns import find_column
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
+from idealobserver.core.options import option
 from idealobserver.core.padding import absent_samples
 from idealobserver.core.protocols import Observer
 from idealobserver.core.wording import listing
 
-EXCLUDED = "excluded by --where {column}"
+# Why trials are dropped. Users' scripts select rows of `dropped` by these texts, so they never change, and
+# are the same in Python as on the command line.
+MISSING_FEATURE = "empty or infinite feature"
+NO_SAMPLES = "no samples"
+WRONG_COUNT = "samples contradict the count"
+
+
+def empty_cell(role: str) -> str:
+    """The reason for dropping a trial whose cell in this role or condition is empty."""
+    return f"empty {role}"
+
+
+def excluded(column: str) -> str:
+    """The reason for dropping a trial that the user left out by its value in this column."""
+    return f"excluded by --where {column}"
+
+
+# Features are searched for missing values this many at a time, so that no mask is as large as a set of scans.
+_VALUES_AT_ONCE = 2**22
 
 
 class Trials:
@@ -42,7 +61,7 @@ class Trials:
     names : sequence of str, optional
         The features' names. By default a DataFrame's columns, or ``x1``, ``x2`` and so on.
     table : DataFrame or dict of columns, optional
-        Conditions, one row a trial. ``by`` refers to its columns.
+        Conditions, one row per trial. ``by`` refers to its columns.
     positive : label, optional
         The response that positive weights favour. By default the later of the two in sort order.
     ideal : Observer, optional
@@ -56,6 +75,8 @@ class Trials:
         Which features were shown, where some were not. Those hold 0 in ``features``.
     dropped : DataFrame
         The conditions of every trial left out so far, indexed by the reason.
+    excluded_by : tuple of str
+        The columns by which the user asked to leave out some of those.
     notes : tuple of str
         Guesses that were made in reading the trials.
     source : dict
@@ -67,7 +88,7 @@ class Trials:
     <Trials: 2 trials, 2 features, with state and response>
     """
 
-    # The arrays with one row a trial. A kind of trials that holds whole stimuli adds its own.
+    # The arrays with one row per trial. A kind of trials that holds whole stimuli adds its own.
     per_trial: tuple[str, ...] = (
         "features",
         "versus",
@@ -97,18 +118,13 @@ class Trials:
         ideal: Observer | None = None,
     ) -> None:
         _check_aligned(features, versus, state, response, groups, count, level, table)
-        if isinstance(features, pd.DataFrame) and isinstance(versus, pd.DataFrame):
-            versus = versus[features.columns] if set(versus.columns) == set(features.columns) else versus
-        self._hold(features, versus, names)
+        self._hold(features, _in_same_order(versus, features), names)
         n_trials = len(self.features)
         self.state = _column(state, "state", n_trials)
         self.response = _column(response, "response", n_trials)
         self.groups = _column(groups, "groups", n_trials)
         self.level = _column(level, "level", n_trials)
-        self.table = pd.DataFrame(index=range(n_trials)) if table is None else pd.DataFrame(table)
-        if len(self.table) != n_trials:
-            raise InputError(f"`table` has {len(self.table)} rows for {n_trials} trials. Give one a trial.")
-        self.table = self.table.reset_index(drop=True)
+        self.table = _conditions(table, n_trials)
         self.count: Floats | None = None
         self.shown: Bools | None = None
         if count is not None:
@@ -117,6 +133,7 @@ class Trials:
         self.positive = positive
         self.ideal = ideal
         self.dropped = self.table.iloc[:0]
+        self.excluded_by: tuple[str, ...] = ()
         self.notes: tuple[str, ...] = ()
         self.source: dict[str, Any] = {}
 
@@ -126,7 +143,9 @@ class Trials:
     def __repr__(self) -> str:
         held = [role for role in ("state", "response", "versus", "count") if getattr(self, role) is not None]
         size = f"{len(self):,} trials, {len(self.names):,} features"
-        return f"<Trials: {size}{', with ' if held else ''}{listing(held, quote='')}>"
+        if not held:
+            return f"<Trials: {size}>"
+        return f"<Trials: {size}, with {listing(held, quote='')}>"
 
     @property
     def evidence(self) -> Floats:
@@ -138,6 +157,12 @@ class Trials:
     def intervals(self) -> list[Floats]:
         """The features, then the other interval's if there is one."""
         return [self.features] if self.versus is None else [self.features, self.versus]
+
+    @property
+    def lost(self) -> "pd.Index[str]":
+        """The reason for each dropped trial that the user did not ask to leave out."""
+        reasons = self.dropped.index.astype(str)
+        return reasons[~reasons.isin([excluded(column) for column in self.excluded_by])]
 
     def weighed(self, weights: Floats) -> Floats:
         """The evidence times these weights, without a copy of it."""
@@ -151,8 +176,10 @@ class Trials:
     def coded(self, role: str) -> Coded:
         """The ``state``, ``response``, ``groups`` or ``level`` as codes, with their labels in sort order."""
         values = getattr(self, role)
-        if role in self._codes and self._codes[role][0] is values:
-            return self._codes[role][1]
+        if role in self._codes:
+            encoded_from, coded = self._codes[role]
+            if encoded_from is values:
+                return coded
         return encode(values)
 
     def with_codes(self) -> Self:
@@ -189,15 +216,12 @@ class Trials:
         """The same trials, whose flat features fill stimuli of this shape, row by row."""
         if shape is None or tuple(shape) == self.feature_shape:
             return self
-        if (
-            len(self.feature_shape) > 1
-            or not 0 < len(shape) < 4
-            or min(shape) < 1
-            or prod(shape) != len(self.names)
-        ):
+        is_flat = len(self.feature_shape) == 1
+        fills = 1 <= len(shape) <= 3 and min(shape) >= 1 and prod(shape) == len(self.names)
+        if not (is_flat and fills):
             raise InputError(
-                f"A stimulus has shape {self.feature_shape}, and cannot be given the shape "
-                f"{tuple(shape)}. Check `--shape`. Centres of bubbles need `--bubble-sigma`."
+                f"A stimulus has shape {self.feature_shape}, and cannot be given the shape {tuple(shape)}. "
+                f"Check {option('shape')}. Centres of bubbles need {option('bubble_sigma')}."
             )
         other = copy(self)
         other.feature_shape = tuple(shape)
@@ -207,7 +231,8 @@ class Trials:
         """The trials at these indices, or where this mask is true. The others are not counted as dropped."""
         taken = copy(self)
         for role in self.per_trial:
-            if (values := getattr(self, role)) is not None:
+            values = getattr(self, role)
+            if values is not None:
                 setattr(taken, role, values[rows])
         taken._codes = {
             role: (getattr(taken, role), coded.of_rows(rows))
@@ -226,36 +251,44 @@ class Trials:
         kept.dropped = pd.concat([self.dropped, gone]) if len(self.dropped) else gone
         return kept
 
+    def exclude(self, unwanted: Bools, column: str) -> Self:
+        """Drop the trials that the user asked to leave out, by their values in this column."""
+        kept = copy(self.drop(unwanted, excluded(column)))
+        kept.excluded_by = (*self.excluded_by, column)
+        return kept
+
     def complete(self, *, labelled: bool = False) -> Self:
         """Drop, and count, the trials that lack a feature or, if not known to be ``labelled``, a label."""
         kept = self
         labels = () if labelled else ("response", "state")
         for role in (*labels, "groups", "level", "count"):
-            if (values := getattr(kept, role)) is not None:
-                kept = kept.drop(pd.isna(values), f"empty {role}")
+            values = getattr(kept, role)
+            if values is not None:
+                kept = kept.drop(pd.isna(values), empty_cell(role))
         if kept.count is not None:
-            kept = kept.drop(kept.count == 0, "no samples")
-        if kept.count is not None:
-            kept = kept.drop(kept.count < 0, "samples contradict the count")
+            kept = kept.drop(kept.count == 0, NO_SAMPLES)
+            kept = kept.drop(np.asarray(kept.count) < 0, WRONG_COUNT)
         for role in ("features", "versus"):
-            if (values := getattr(kept, role)) is not None:
-                whole = np.ones(len(values), dtype=bool)
-                for rows in blocks(len(values), 2**22 // values.shape[1]):
-                    whole[rows] = np.isfinite(values[rows]).all(axis=1)
-                kept = kept.drop(~whole, "empty or infinite feature")
+            values = getattr(kept, role)
+            if values is not None:
+                kept = kept.drop(~_finite_rows(values), MISSING_FEATURE)
         return kept
 
     def _hold(self, features: Any, versus: Any, names: Sequence[str] | None) -> None:
+        """Keep the stimuli flat, with their shape and their features' names."""
         given = _numbers(features, "features")
         self.feature_shape: tuple[int, ...] = given.shape[1:]
-        self.features = given.reshape(len(given), n_features := prod(self.feature_shape))
-        other = None if versus is None else _numbers(versus, "versus")
-        if other is not None and other.shape != given.shape:
-            raise InputError(
-                f"`features` has shape {given.shape} and `versus` has {other.shape}. "
-                "Give the same features, in the same order, for both intervals."
-            )
-        self.versus = None if other is None else other.reshape(self.features.shape)
+        n_features = prod(self.feature_shape)
+        self.features = given.reshape(len(given), n_features)
+        self.versus: Floats | None = None
+        if versus is not None:
+            other = _numbers(versus, "versus")
+            if other.shape != given.shape:
+                raise InputError(
+                    f"`features` has shape {given.shape} and `versus` has {other.shape}. "
+                    "Give the same features, in the same order, for both intervals."
+                )
+            self.versus = other.reshape(self.features.shape)
         if names is None:
             names = getattr(features, "columns", [f"x{index + 1}" for index in range(n_features)])
         self.names = tuple(str(name) for name in names)
@@ -264,7 +297,7 @@ class Trials:
 
     def _mark_absent_samples(self, count: Floats) -> None:
         absent, contradictory = absent_samples(self.features, count)
-        self.count = np.where(contradictory, -1.0, count)
+        self.count = np.where(contradictory, -1.0, count)  # `complete` drops a negative count
         if absent.any():
             self.shown = ~absent
             self.features = np.where(absent, 0.0, self.features)
@@ -273,7 +306,7 @@ class Trials:
 
 
 def _check_aligned(*parts: object) -> None:
-    """Refuse pandas objects that hold the same trials in different orders: rows are matched by place."""
+    """Refuse pandas objects that hold the same trials in different orders: rows are matched by position."""
     indices = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
     for index in indices[1:]:
         if not index.equals(indices[0]) and len(index) == len(indices[0]) and index.isin(indices[0]).all():
@@ -282,22 +315,50 @@ def _check_aligned(*parts: object) -> None:
             )
 
 
+def _in_same_order(versus: Any, features: Any) -> Any:
+    """The other interval's columns in the order of the features', if both have the same names."""
+    both_named = isinstance(features, pd.DataFrame) and isinstance(versus, pd.DataFrame)
+    if both_named and set(versus.columns) == set(features.columns):
+        return versus[features.columns]
+    return versus
+
+
+def _conditions(table: pd.DataFrame | dict[str, Any] | None, n_trials: int) -> pd.DataFrame:
+    conditions = pd.DataFrame(index=range(n_trials)) if table is None else pd.DataFrame(table)
+    if len(conditions) != n_trials:
+        raise InputError(f"`table` has {len(conditions)} rows for {n_trials} trials. Give one per trial.")
+    return conditions.reset_index(drop=True)
+
+
+def _finite_rows(values: Floats) -> Bools:
+    finite = np.ones(len(values), dtype=bool)
+    for rows in blocks(len(values), _VALUES_AT_ONCE // values.shape[1]):
+        finite[rows] = np.isfinite(values[rows]).all(axis=1)
+    return finite
+
+
+def _float_type(values: Any) -> type:
+    """Scans and images can be gigabytes, so those that single precision holds exactly are kept in it."""
+    if not isinstance(values, np.ndarray):
+        return float
+    is_shallow_image = values.ndim > 2 and values.itemsize < 4
+    return np.float32 if values.dtype == np.float32 or is_shallow_image else float
+
+
 def _numbers(values: Any, role: str) -> Floats:
+    """An array of shape (n_trials, ...), with one to three more axes."""
     try:
-        is_table = isinstance(values, pd.DataFrame | pd.Series)
-        # Scans and images can be gigabytes.
-        small = isinstance(values, np.ndarray) and (
-            values.dtype == np.float32 or (values.ndim > 2 and values.itemsize < 4)
-        )
-        kind = np.float32 if small else float
-        matrix = values.to_numpy(float, na_value=np.nan) if is_table else np.asarray(values, dtype=kind)
+        if isinstance(values, pd.DataFrame | pd.Series):
+            matrix = values.to_numpy(float, na_value=np.nan)
+        else:
+            matrix = np.asarray(values, dtype=_float_type(values))
     except (TypeError, ValueError) as error:
         raise InputError(f"`{role}` must hold numbers only, in rows of one length: {error}.") from error
     if matrix.ndim == 1:
         matrix = matrix[:, None]
     if not 2 <= matrix.ndim <= 4 or not all(matrix.shape[1:]):
         raise InputError(
-            f"`{role}` has shape {matrix.shape}. Give one row a trial, and features in up to three "
+            f"`{role}` has shape {matrix.shape}. Give one row per trial, and features in up to three "
             "dimensions."
         )
     return matrix
@@ -310,5 +371,7 @@ def _column(values: ArrayLike | None, role: str, n_trials: int) -> Labels | None
     if column.dtype.kind == "U":  # NumPy would turn a missing label among text into "nan"
         column = np.asarray(values, dtype=object)
     if column.shape != (n_trials,):
-        raise InputError(f"`{role}` has shape {column.shape} for {n_trials} trials. Give one value a trial.")
+        raise InputError(
+            f"`{role}` has shape {column.shape} for {n_trials} trials. Give one value per trial."
+        )
     return column

@@ -9,7 +9,7 @@ from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, label_key, matches
 from idealobserver.core.options import option
-from idealobserver.core.trials import EXCLUDED, Trials
+from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.features import numbers
 from idealobserver.io.tables.cells import MISSING, Table
@@ -102,7 +102,7 @@ class Filter:
         """
         left = np.ones(len(trials), dtype=bool)
         for column, passes in self._passes.items():
-            trials = trials.drop(~passes[rows][left], EXCLUDED.format(column=column))
+            trials = trials.exclude(~passes[rows][left], column)
             left &= passes[rows]
         return trials
 
