@@ -1,5 +1,7 @@
 """The report of `check`."""
 
+from collections.abc import Iterator
+
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Columns, Section, grid
 
@@ -12,14 +14,13 @@ _COLUMNS: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """A table's columns."""
-    return [
-        Section(
-            "Columns",
-            "",
-            [],
-            [grid("Columns", name, table.assign(values=table["values"].str.replace("`", "")), _COLUMNS, [])],
-        )
-        for name, table in result.tables.items()
-    ]
+    for name, table in result.tables.items():
+        plain = table.assign(values=table["values"].str.replace("`", ""))
+        yield Section("Columns", "", grids=[grid(result, "Columns", name, _COLUMNS, table=plain, by=[])])
+
+
+def methods(result: Result) -> list[str]:
+    """None, since nothing was analysed."""
+    return []

@@ -1,15 +1,15 @@
 """The result of an analysis, and its saved form."""
 
-import html
 import io
 import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any
+from types import MappingProxyType, ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,12 @@ from idealobserver.core.folder import (
 )
 from idealobserver.core.version import __version__
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FORMAT_VERSION = 1
+_MOST_WARNINGS = 8  # that are printed
+# The fields that result.json holds as they are, with their types.
 _FIELDS = {"kind": str, "summary": str, "warnings": list, "settings": dict, "seed": int, "version": str}
 
 
@@ -51,6 +56,14 @@ class Result:
     seed : int
     version : str
         The version of the package that computed it.
+
+    Examples
+    --------
+    >>> result = Result("example", "One weight was measured.", {"weights": pd.DataFrame({"weight": [0.5]})})
+    >>> result
+    One weight was measured.
+    >>> list(result.tables)
+    ['weights']
     """
 
     kind: str
@@ -77,20 +90,54 @@ class Result:
         return type(self), tuple(values)
 
     def __repr__(self) -> str:
-        lines = [self.summary, *(f"Warning: {warning}" for warning in self.warnings[:8])]
-        if len(self.warnings) > 8:
+        lines = [self.summary, *(f"Warning: {warning}" for warning in self.warnings[:_MOST_WARNINGS])]
+        if len(self.warnings) > _MOST_WARNINGS:
             lines.append(f"The report and result.json list all {len(self.warnings)} warnings.")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        parts = [f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>']
-        for name, table in self.tables.items():
-            body = table.to_html(index=False, max_rows=60, na_rep="")
-            parts.append(f"<details><summary>{html.escape(name)}</summary>{body}</details>")
-        return "\n".join(parts)
+        page: str = _reporting("notebook").notebook_html(self)
+        return page
+
+    def plot(self, name: str | None = None, ax: Any = None) -> "Figure":
+        """Draw one of the figures, by default the main one. See `idealobserver.plot`.
+
+        Parameters
+        ----------
+        name : str, optional
+            An unknown name lists those that the result has.
+        ax : matplotlib Axes, or a list or array of them, optional
+            Where to draw: one for each panel, or one whose space the panels divide.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure, or the one that holds ``ax``.
+
+        Examples
+        --------
+        >>> import idealobserver as ido
+        >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
+        >>> ido.information(trials, n_permutations=0).plot().savefig("information.png")
+        """
+        figure: Figure = _reporting("report").plot(self, name, ax)
+        return figure
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write the report as one HTML file, and give its path. See `idealobserver.report`.
+
+        Examples
+        --------
+        >>> import idealobserver as ido
+        >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
+        >>> ido.information(trials, n_permutations=0).report("report.html").name
+        'report.html'
+        """
+        written: Path = _reporting("report").report(self, path)
+        return written
 
     def save(self, folder: str | PathLike[str], *, attachments: Mapping[str, bytes] | None = None) -> Path:
-        """Write ``result.json``, one CSV a table and one ``.npy`` an array.
+        """Write ``result.json``, one CSV per table and one ``.npy`` per array.
 
         Parameters
         ----------
@@ -106,11 +153,26 @@ class Result:
             The folder.
         """
         files = {f"{name}.csv": serial.to_csv(table) for name, table in self.tables.items()}
-        for name, array in self.arrays.items():
-            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-            files[f"{name}.npy"] = buffer.getvalue()
-        files |= {**self.files, **(attachments or {})}
-        record = {
+        files |= {f"{name}.npy": _to_npy(array) for name, array in self.arrays.items()}
+        files |= self.files
+        files |= attachments or {}
+        record = self._record(files)
+        files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
+
+        stale = earlier_files(folder, for_stimuli=self.kind in STIMULUS_KINDS)
+        check_same_stimuli(folder, record)
+        for name in stale:
+            if name not in files and name in self.settings.values():
+                raise InputError(
+                    f"This result was computed from `{name}`, which saving in `{folder}` would delete. "
+                    "Name a new or empty folder."
+                )
+        replace_files(folder, files, stale=stale)
+        return Path(folder)
+
+    def _record(self, files: Mapping[str, bytes]) -> dict[str, Any]:
+        """The content of ``result.json``, which is saved beside these files."""
+        return {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "version": self.version,
@@ -125,16 +187,17 @@ class Result:
             "arrays": list(self.arrays),
             "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
         }
-        files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
-        stale = earlier_files(folder, for_stimuli=self.kind in STIMULUS_KINDS)
-        check_same_stimuli(folder, record)
-        if read := [name for name in stale if name not in files and name in self.settings.values()]:
-            raise InputError(
-                f"This result was computed from `{read[0]}`, which saving in `{folder}` would delete. "
-                "Name a new or empty folder."
-            )
-        replace_files(folder, files, stale=stale)
-        return Path(folder)
+
+
+def _reporting(module: str) -> ModuleType:
+    """Import a module of ``reporting`` when it is needed. It lies above ``core``, and imports this file."""
+    return import_module(f"idealobserver.reporting.{module}")
+
+
+def _to_npy(array: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def load(folder: str | PathLike[str]) -> Result:
@@ -157,15 +220,7 @@ def load(folder: str | PathLike[str]) -> Result:
     try:
         record = json.loads((path / MANIFEST).read_bytes())
         if record["format_version"] <= FORMAT_VERSION:
-            return Result(
-                tables={name: serial.from_records(table) for name, table in record["tables"].items()},
-                arrays={
-                    name: np.array(np.lib.format.open_memmap(path / Path(f"{name}.npy").name, mode="r"))
-                    for name in record["arrays"]
-                },
-                files={name: (path / Path(name).name).read_bytes() for name in record["images"]},
-                **{key: _of_type(record, key, kind) for key, kind in _FIELDS.items()},
-            )
+            return _from_record(record, path)
     except Exception as error:  # a damaged file can make a library raise nearly anything
         raise InputError(
             f"The result in `{folder}` is damaged, or is not one of ours ({type(error).__name__}: {error}). "
@@ -177,7 +232,17 @@ def load(folder: str | PathLike[str]) -> Result:
     )
 
 
-def _of_type(record: dict[str, Any], key: str, kind: type) -> Any:
-    if not isinstance(record[key], kind):
-        raise TypeError(f"`{key}` is no {kind.__name__}")
-    return record[key]
+def _from_record(record: dict[str, Any], folder: Path) -> Result:
+    def own_file(name: str) -> Path:
+        return folder / Path(name).name  # a record cannot name a file outside its folder
+
+    tables = {name: serial.from_records(table) for name, table in record["tables"].items()}
+    arrays = {
+        name: np.array(np.lib.format.open_memmap(own_file(f"{name}.npy"), mode="r"))
+        for name in record["arrays"]
+    }
+    files = {name: own_file(name).read_bytes() for name in record["images"]}
+    for key, expected in _FIELDS.items():
+        if not isinstance(record[key], expected):
+            raise TypeError(f"`{key}` is no {expected.__name__}")
+    return Result(tables=tables, arrays=arrays, files=files, **{key: record[key] for key in _FIELDS})

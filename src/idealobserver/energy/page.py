@@ -1,4 +1,6 @@
-"""The sections of the report of `energy.make` and of its tables."""
+"""The report of `energy.make` and of its tables: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Columns, Section, grid
@@ -15,14 +17,26 @@ _VELOCITY: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
-    """The report's one section."""
+def sections(result: Result) -> Iterator[Section]:
+    """The report's sections."""
     if "velocity" in result.tables:
-        text = "Velocities are in pixels a frame. Strength is the best plane's energy over the mean energy."
-        velocities = grid("Velocities", "velocity", result.tables["velocity"], _VELOCITY, [])
-        return [Section("Velocity", text, ["velocity"], [velocities])]
-    files = ", ".join(
-        [*(f"`{name}.csv`" for name in result.tables), *(f"`{name}.npy`" for name in result.arrays)]
-    )
-    figures = ["preview.gif", "shares", "means", "directions"]
-    return [Section("What was written", f"The numbers are in {files}.", figures)]
+        yield Section(
+            "Velocity",
+            "Velocities are in pixels a frame. Strength is the best plane's energy over the mean energy.",
+            figures=["velocity"],
+            grids=[grid(result, "Velocities", "velocity", _VELOCITY, by=[])],
+        )
+    else:
+        files = [f"`{name}.csv`" for name in result.tables] + [f"`{name}.npy`" for name in result.arrays]
+        yield Section(
+            "What was written",
+            f"The numbers are in {', '.join(files)}.",
+            figures=["preview.gif", "shares", "means", "directions"],
+        )
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    seed = f" (seed {result.seed})" if result.kind == "energy" else ""  # only making stimuli is random
+    yield f"We used idealobserver {result.version}{seed}."
+    yield result.settings["description"]

@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""What the figures and reports of all analyses share: the canvas, the style, page parts and HTML."""

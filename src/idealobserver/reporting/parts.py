@@ -1,28 +1,21 @@
 """The parts of a report, and how numbers are written in it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from idealobserver.core.result import Result
+from idealobserver.core.status import OK
 from idealobserver.core.wording import p_text
 
-# Headings, each for a column or for the two columns of an interval.
+# Headings, each for a column or for the two columns of a confidence interval.
 Columns: TypeAlias = dict[str, str | tuple[str, str]]
 
 INTERVAL: Columns = {"95% interval": ("low", "high")}
 MEANS: Columns = {"Mean": "mean", **INTERVAL, "Groups": "n_groups"}
 MOST_ROWS = 400
-
-
-class Drawing(NamedTuple):
-    """A figure that a result can have: how to draw it, and what it shows."""
-
-    draw: Callable[[Result], Figure]
-    caption: str
 
 
 @dataclass(frozen=True)
@@ -39,75 +32,115 @@ class Grid:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a paragraph, the names of figures, tables, and lists of terms with their texts."""
+    """A heading, a paragraph, the names of figures, tables, and lists of terms with their texts.
+
+    A figure that the result lacks is left out, and so is a table without rows.
+    """
 
     title: str
     text: str
+    _: KW_ONLY
     figures: Sequence[str] = ()
     grids: Sequence[Grid] = ()
     lists: Sequence[dict[str, str]] = ()
 
 
-def with_intervals(**headings: str) -> Columns:
+def with_intervals(names: Mapping[str, str]) -> Columns:
     """Each column under its heading, followed by the interval in its ``_low`` and ``_high`` columns."""
     columns: Columns = {}
-    for heading, name in headings.items():
-        columns |= {heading: name, f"{heading}, 95% interval": (f"{name}_low", f"{name}_high")}
+    for heading, name in names.items():
+        columns[heading] = name
+        columns[f"{heading}, 95% interval"] = (f"{name}_low", f"{name}_high")
     return columns
 
 
-def dropped_section(dropped: pd.DataFrame, leads: Sequence[str]) -> Section:
+def dropped_section(result: Result, by: Sequence[str] | None = None) -> Section:
     """The trials that were left out, by reason."""
-    total = int(dropped["n_trials"].sum())
-    reasons = grid("Dropped trials", "dropped", dropped, {"Reason": "reason", "Trials": "n_trials"}, leads)
-    return Section("Dropped trials", f"{total:,} in all." if total else "None.", [], [reasons])
+    total = int(result.tables["dropped"]["n_trials"].sum())
+    reasons = grid(result, "Dropped trials", "dropped", {"Reason": "reason", "Trials": "n_trials"}, by=by)
+    return Section("Dropped trials", f"{total:,} in all." if total else "None.", grids=[reasons])
 
 
-def internal_noise_section(table: pd.DataFrame, leads: Sequence[str]) -> Section:
-    """The noise that repeated stimuli showed."""
-    columns: Columns = {
-        "Internal over external noise": "internal_noise",
-        **INTERVAL,
-        "Repeated stimuli": "n_repeated",
-        "Agreement": "agreement",
-    }
-    text = (
-        "From how often a repeated stimulus got the same response. Both noises are standard deviations of "
-        "the decision variable."
-    )
-    return Section("Internal noise", text, [], [grid("Double pass", "internal_noise", table, columns, leads)])
+def mean_sections(result: Result, quantities: dict[str, str], feature: str) -> Iterator[Section]:
+    """The means over groups, if there are any.
 
-
-def group_section(means: pd.DataFrame, leads: Sequence[str], words: dict[str, str], feature: str) -> Section:
-    """The means over groups. ``words`` name their quantities, and ``feature`` heads what those belong to."""
+    ``quantities`` has the words for what was averaged, and ``feature`` heads what those belong to.
+    """
+    if "group" not in result.tables:
+        return
     columns: Columns = {"Quantity": "quantity", feature: "feature", **MEANS}
-    text = f"Means over `{leads[0]}`, in which each counts once, however many trials it has."
-    table = grid("Means", "group", means.replace({"quantity": words}), columns, leads)
-    return Section("Across groups", text, [], [table])
+    table = result.tables["group"].replace({"quantity": quantities})
+    yield Section(
+        "Across groups",
+        f"Means over `{result.settings['by'][0]}`, in which each counts once, however many trials it has.",
+        grids=[grid(result, "Means", "group", columns, table=table)],
+    )
 
 
-def grid(title: str, source: str, table: pd.DataFrame, columns: Columns, leads: Sequence[str]) -> Grid:
-    """Format a table under new headings, between its labels and its status, without empty columns."""
-    shown = table.head(MOST_ROWS).astype({lead: "string" for lead in leads if lead in table})
-    columns = {**{f"`{lead}`": lead for lead in leads}, **columns, "Status": "status"}
-    header, cells, numeric = [], [], []
-    for heading, names in columns.items():
-        parts = [names] if isinstance(names, str) else list(names)
-        if not set(parts) <= set(table.columns):
+def grid(
+    result: Result,
+    title: str,
+    source: str,
+    columns: Columns,
+    *,
+    table: pd.DataFrame | None = None,
+    by: Sequence[str] | None = None,
+) -> Grid:
+    """Format a table under new headings, between its group columns and its status.
+
+    Parameters
+    ----------
+    result : Result
+    title : str
+    source : str
+        The name of the result's table.
+    columns : dict
+        What to show. Columns that are absent or empty are left out.
+    table : DataFrame, optional
+        A selection or a rewording of that table, to show in its place.
+    by : sequence of str, optional
+        The group columns, by default those of the result's settings.
+    """
+    if table is None:
+        table = result.tables[source]
+    if by is None:
+        by = result.settings["by"]
+    shown = table.head(MOST_ROWS).astype({name: "string" for name in by if name in table})
+    group_columns: Columns = {f"`{name}`": name for name in by}
+
+    header = []
+    cells = []  # one list per column
+    numeric = []
+    for heading, held in {**group_columns, **columns, "Status": "status"}.items():
+        names = [held] if isinstance(held, str) else list(held)
+        if not set(names) <= set(table.columns):
             continue
-        written = [[_cell(value, part) for value in shown[part]] for part in parts]
-        texts = written[0] if len(parts) == 1 else list(map(_interval, *written))
-        if set(texts) - {"", "ok"}:
-            header.append(heading)
-            cells.append(texts)
-            numeric.append(table[parts[0]].dtype.kind in "iuf" and not heading.startswith("`"))
-    return Grid(title, source, header, [list(row) for row in zip(*cells, strict=True)], numeric, len(table))
+        texts = _column_texts(shown, names)
+        if set(texts) <= {"", OK}:
+            continue
+        header.append(heading)
+        cells.append(texts)
+        numeric.append(table[names[0]].dtype.kind in "iuf" and heading not in group_columns)
+    rows = [list(row) for row in zip(*cells, strict=True)]
+    return Grid(title, source, header, rows, numeric, len(table))
+
+
+def _column_texts(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The cells of one column, or of the two that hold an interval."""
+    texts = [[_cell(value, name) for value in table[name]] for name in names]
+    if len(names) == 1:
+        return texts[0]
+    return [_interval(low, high) for low, high in zip(*texts, strict=True)]
 
 
 def _interval(low: str, high: str) -> str:
     if low and high:
         return f"{low} to {high}"
-    return f"at least {low}" if low else high and f"at most {high}"
+    if low:
+        return f"at least {low}"
+    if high:
+        return f"at most {high}"
+    return ""
 
 
 def _cell(value: Any, column: str) -> str:
@@ -115,18 +148,23 @@ def _cell(value: Any, column: str) -> str:
         return ""
     if isinstance(value, bool):
         return "yes" if value else ""
-    if not isinstance(value, float):
-        return f"{value:,}" if column.startswith("n_") and isinstance(value, int) else str(value)
+    if isinstance(value, float):
+        return _number(value, column).replace("-", "−")
+    if isinstance(value, int) and column.startswith("n_"):
+        return f"{value:,}"
+    return str(value)
+
+
+def _number(value: float, column: str) -> str:
+    """Three significant digits, unless the column's name calls for fixed decimals."""
     if abs(value) == float("inf"):
-        return "∞" if value > 0 else "−∞"
+        return "∞" if value > 0 else "-∞"
     if column == "p" or column.startswith("p_") or column.endswith("_p"):
         return p_text(value)
     if column.endswith("_nats") or "relative" in column or column in ("change", "difference"):
-        text = f"{value:z.3f}"
-    elif column.startswith(("log_likelihood", "bic")) or column.endswith("_mm"):
-        text = f"{value:z,.1f}"
-    elif column.startswith("n_") or value == 0 or abs(value) >= 100:
-        text = f"{value:z,.0f}"
-    else:
-        text = f"{value:z#.3g}"
-    return text.replace("-", "−")
+        return f"{value:z.3f}"
+    if column.startswith(("log_likelihood", "bic")) or column.endswith("_mm"):
+        return f"{value:z,.1f}"
+    if column.startswith("n_") or value == 0 or abs(value) >= 100:
+        return f"{value:z,.0f}"
+    return f"{value:z#.3g}"

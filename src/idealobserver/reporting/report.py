@@ -1,49 +1,27 @@
 """A result's figures, and its report as one HTML file that needs nothing else."""
 
-import base64
 import re
-from importlib import import_module
+from base64 import b64encode
 from importlib.resources import files
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup, escape
-from matplotlib.figure import Figure
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.folder import REPORT, is_unedited_report, replace_files, sealed
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
-from idealobserver.reporting.parts import Drawing
-from idealobserver.reporting.style import styled, to_svg
+from idealobserver.reporting.kinds import drawings_of, kind_of, page_of
 
-# Each kind of result has a package, with the modules page, figures and methods, and a title.
-_KINDS = {
-    "credit": ("behaviour.credit", "What the task offered, and what the observer used"),
-    "information": ("behaviour.credit", "Information in each feature"),
-    "template": ("behaviour.templates", "Which pixels the observer used"),
-    "check": ("checking", "How the file is read"),
-    "demo": ("studies", "A tour of idealobserver"),
-    "reproduce": ("studies", "The claims of both sources, computed afresh"),
-    "fuse": ("cues.fusing", "How the observer combined the cues"),
-    "threshold": ("behaviour.thresholds", "Thresholds"),
-    "observer_threshold": ("behaviour.thresholds.observers", "An observer's threshold"),
-    "dots_threshold": ("behaviour.thresholds.observers", "Coherence thresholds"),
-    "dots": ("dots.stimulus", "Random dots"),
-    "dots_predict": ("dots.percepts", "What the slow-and-smooth observer sees"),
-    "dots_fit": ("dots.percepts", "The slow-and-smooth observer, fitted"),
-    "energy": ("energy", "Filtered noise"),
-    "energy_table": ("energy", "Motion energy"),
-    "searchlight": ("fmri.searchlights", "Where in the brain the classes differ"),
-    "decode": ("fmri.decoding", "What the patterns of activity tell apart"),
-}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def plot(result: Result, name: str | None = None) -> Figure:
+def plot(result: Result, name: str | None = None, ax: Any = None) -> "Figure":
     """Draw one of a result's figures, by default its main one.
 
     Parameters
@@ -51,88 +29,144 @@ def plot(result: Result, name: str | None = None) -> Figure:
     result : Result
     name : str, optional
         The name of one of the report's SVG files. An unknown name lists those that the result has.
+    ax : matplotlib Axes, or a list or array of them, optional
+        Where to draw. For a figure of several panels, give that many axes, or one: it becomes the first
+        panel, and the others share its space. Nothing else in your figure is changed.
 
     Returns
     -------
     matplotlib.figure.Figure
-        It shows in a notebook, and ``savefig`` writes it. pyplot is not involved.
+        The figure that holds ``ax``, or else a new one, which shows in a notebook without pyplot.
+        ``savefig`` writes it.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> from matplotlib.figure import Figure
+    >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
+    >>> result = ido.information(trials, n_permutations=0)
+    >>> figure = Figure(figsize=(7, 3), layout="constrained")
+    >>> ido.plot(result, "information", ax=figure.subplots(1, 2)) is figure
+    True
     """
-    available = drawings(result)
+    available = drawings_of(result)
     if not available:
         raise InputError("Nothing in this result could be measured, so it has no figure. See its warnings.")
-    if name is not None and name not in available:
+    if name is None:
+        name = next(iter(available))
+    if not isinstance(name, str):
+        raise InputError(
+            f"A figure's name is text. Choose from {listing(available)}, and give axes as `ax=`."
+        )
+    if name not in available:
         raise InputError(f"This result has no figure `{name}`. Choose from {listing(available)}.")
-    with styled():
-        return available[name or next(iter(available))].draw(result)
+    return available[name].plot(result, ax)
 
 
 def report(result: Result, path: str | PathLike[str]) -> Path:
     """Write the report: the finding, figures, tables, warnings, dropped trials and a methods paragraph.
 
-    An earlier report at ``path`` is replaced, unless it was edited. Any other file is refused.
+    Parameters
+    ----------
+    result : Result
+    path : path
+        An earlier report there is replaced, unless it was edited. Any other file is refused.
+
+    Returns
+    -------
+    Path
+        The report.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
+    >>> ido.report(ido.information(trials, n_permutations=0), "report.html").name
+    'report.html'
     """
     path = Path(path)
-    if path.is_dir() or (path.exists() and path.stat().st_size and not is_unedited_report(path)):
+    if not _may_write(path):
         raise InputError(
             f"`{path}` exists and is not an earlier report as it was written, so it would be lost. "
             "Move it away, or name a new file."
         )
-    replace_files(
-        path.parent, {path.name: _render(result)[REPORT]}, stale=[path.name] if path.exists() else []
-    )
+    page = _render(result)[REPORT]
+    stale = [path.name] if path.exists() else []
+    replace_files(path.parent, {path.name: page}, stale=stale)
     return path
 
 
 def save_report(result: Result, folder: str | PathLike[str]) -> Path:
     """Save a result with its report and its figures as SVG, as the command line does.
 
-    Returns the path of the report.
+    Parameters
+    ----------
+    result : Result
+    folder : path
+        As for `Result.save`.
+
+    Returns
+    -------
+    Path
+        The report.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
+    >>> ido.save_report(ido.information(trials, n_permutations=0), "saved").as_posix()
+    'saved/report.html'
     """
-    return result.save(folder, attachments=_render(result)) / REPORT
+    attachments = _render(result)
+    return result.save(folder, attachments=attachments) / REPORT
 
 
-def _part(result: Result, name: str) -> Any:
-    """Import a part only for its own kind of result, so that a table of trials loads no imaging library."""
-    if not isinstance(result, Result) or result.kind not in _KINDS:
-        raise InputError(f"Figures and reports are made from the result of {listing(_KINDS)}. Give one.")
-    module = f"idealobserver.{_KINDS[result.kind][0]}.{name}"
-    return import_module(module) if find_spec(module) else None
-
-
-def drawings(result: Result) -> dict[str, Drawing]:
-    """The figures that a result has, the main one first."""
-    return dict(figures.drawings(result)) if (figures := _part(result, "figures")) else {}
+def _may_write(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    return not path.exists() or path.stat().st_size == 0 or is_unedited_report(path)
 
 
 def _render(result: Result) -> dict[str, bytes]:
     """The report and its figures, by file name."""
-    available = drawings(result)
+    drawings = drawings_of(result)
     figures = {}
-    with stage("Drawing", len(available)) as advance:
-        for name in available:
-            figures[name] = to_svg(plot(result, name))
+    with stage("Drawing", len(drawings)) as advance:
+        for name, drawing in drawings.items():
+            figures[name] = drawing.svg(result)
             advance()
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["prose"] = _prose
-    template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
-    finding, *facts = result.summary.split("\n\n")[0].splitlines()
-    source = "simulated trials" if result.settings.get("simulated") else result.settings.get("table")
-    page = template.render(
+
+    page = page_of(result)
+    first_paragraph = result.summary.split("\n\n")[0]
+    finding, *facts = first_paragraph.splitlines()
+    html = _template().render(
         result=result,
-        title=_KINDS[result.kind][1] + (f": {source}" if source else ""),
+        title=_title(result),
         finding=finding,
         facts=facts,
-        sections=_part(result, "page").sections(result),
-        figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
-        animations={
-            name: base64.b64encode(gif).decode()
-            for name, gif in result.files.items()
-            if name.endswith(".gif")
-        },
-        captions={name: drawing.caption for name, drawing in available.items()},
-        methods=methods.methods(result) if (methods := _part(result, "methods")) else "",
+        sections=list(page.sections(result)),
+        figures=figures,
+        animations={name: content for name, content in result.files.items() if name.endswith(".gif")},
+        captions={name: drawing.caption for name, drawing in drawings.items()},
+        methods=" ".join(page.methods(result)),
     )
-    return {REPORT: sealed(page.encode()), **{f"{name}.svg": svg for name, svg in figures.items()}}
+    return {REPORT: sealed(html.encode()), **{f"{name}.svg": svg for name, svg in figures.items()}}
+
+
+def _title(result: Result) -> str:
+    title = kind_of(result).title
+    if result.settings.get("simulated"):
+        return f"{title}: simulated trials"
+    if result.settings.get("table"):
+        return f"{title}: {result.settings['table']}"
+    return title
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["prose"] = _prose
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    return environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
 
 
 def _prose(text: str) -> Markup:

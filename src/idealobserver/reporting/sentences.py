@@ -1,4 +1,4 @@
-"""Sentences that the methods paragraphs of all analyses of trial tables share."""
+"""Sentences that the methods paragraphs of several analyses share."""
 
 from collections.abc import Iterator
 
@@ -6,29 +6,29 @@ from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 
 
+def software(result: Result) -> str:
+    """The version and the seed, from which a result can be computed again."""
+    return f"idealobserver {result.version} (seed {result.seed})"
+
+
 def trial_sentences(result: Result, n_trials: int | None) -> Iterator[str]:
     """What was analysed, and what was left out."""
     settings = result.settings
     trials = "simulated trials" if settings.get("simulated") else "trials"
-    number = "" if n_trials is None else f"{n_trials:,} "
-    each = f", separately for each {listing(settings['by'])}" if settings["by"] else ""
-    yield f"We analysed {number}{trials} with idealobserver {result.version} (seed {result.seed}){each}."
-    if reasons := dict(result.tables["dropped"].groupby("reason")["n_trials"].sum()):
-        detail = "; ".join(f"{why}: {number:,}" for why, number in reasons.items())
-        yield f"We left out {counted(sum(reasons.values()), 'further trial')} ({detail})."
+    if n_trials is not None:
+        trials = f"{n_trials:,} {trials}"
+    separately = f", separately for each {listing(settings['by'])}" if settings["by"] else ""
+    yield f"We analysed {trials} with {software(result)}{separately}."
 
-
-def internal_noise_sentences(result: Result) -> Iterator[str]:
-    """How repeated stimuli were used."""
-    if "internal_noise" in result.tables:
-        yield (
-            "Internal noise was fitted to the responses to repeated stimuli (Burgess and Colborne, 1988), "
-            "with a profile-likelihood interval."
-        )
+    n_dropped = result.tables["dropped"].groupby("reason")["n_trials"].sum()
+    if len(n_dropped):
+        detail = "; ".join(f"{reason}: {count:,}" for reason, count in n_dropped.items())
+        yield f"We left out {counted(n_dropped.sum(), 'further trial')} ({detail})."
 
 
 def mean_sentences(result: Result) -> Iterator[str]:
     """How groups were averaged."""
-    if by := result.settings["by"]:
-        within = f", within each {listing(by[1:])}" if by[1:] else ""
-        yield f"Means over `{by[0]}`{within} have Student's t intervals."
+    if result.settings["by"]:
+        first, *others = result.settings["by"]
+        within = f", within each {listing(others)}" if others else ""
+        yield f"Means over `{first}`{within} have Student's t intervals."

@@ -1,8 +1,7 @@
-"""The look that all figures share."""
+"""The look that all figures share: colours, fonts, marks and the labels of axes."""
 
-import io
+import math
 import re
-import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,67 +12,54 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name, split_table
 
 # From Okabe and Ito's palette, which readers with any common colour deficiency can tell apart.
-BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
-_SERIES = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-PAGE_WIDTH = 7.0
-MOST_PANELS = 24
-_LETTERS_AN_INCH = 14
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREEN = "#009E73"
+GREY = "#777777"
+_SERIES_COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_SERIES_MARKERS = "os^Dv<>P"  # one more than the colours, so that 56 series differ
 
-_STYLE: dict[Any, Any] = {
-    "font.size": 8.5,
-    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
+SIGNIFICANT = 0.05  # the greatest p that figures mark as reliable, as their captions say
+MOST_PANELS = 24
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_MOST_NUMBERED_TICKS = 7
+_MOST_NAMED_TICKS = 30
+_MOST_LEVEL_LETTERS = 28  # that fit side by side under a panel
+
+# What drawings rely on, even on the user's axes: small marks, and labels that are never read as TeX.
+MARK_STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
     "text.parse_math": False,
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
+}
+PAPER_STYLE: dict[Any, Any] = {
+    **MARK_STYLE,
+    "font.size": 8.5,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "idealobserver",
 }
 
 
-class PaperFigure(Figure):
-    """A matplotlib figure that shows in a notebook without pyplot."""
-
-    def _repr_svg_(self) -> str:
-        return to_svg(self).decode()
-
-
 @contextmanager
-def styled() -> Iterator[None]:
-    """Draw with the shared look, and put the user's own settings back afterwards."""
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+def styled(style: dict[Any, Any]) -> Iterator[None]:
+    """Draw with these settings, and put the user's own back afterwards."""
+    with mpl.rc_context(style), warnings.catch_warnings():
         # SVG text stays text, so the reader's fonts draw any letters that ours lack.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
-
-
-def to_svg(figure: Figure) -> bytes:
-    """The figure as SVG with editable text, and the same bytes every time."""
-    with styled():
-        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-    return buffer.getvalue()
-
-
-def panels(n_panels: int, *, most_across: int = 3, height: float = 2.3) -> tuple[Figure, list[Axes]]:
-    """A grid of axes, at most a page wide."""
-    down = -(-n_panels // most_across)
-    across = -(-n_panels // down)
-    width = PAGE_WIDTH * (0.65 if across == 1 < most_across else 1)
-    figure = PaperFigure(figsize=(width, height * down + 0.5))
-    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.08)
-    return figure, [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
 
 def drawn_groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
@@ -83,30 +69,21 @@ def drawn_groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.D
 
 
 def _short_name(by: Sequence[str], labels: Sequence[Any]) -> str:
+    most_letters = 36 if len(by) == 1 else 24
     parts = (group_name([name], [label]) for name, label in zip(by, labels, strict=True))
-    return ", ".join(shortened(part, 36 if len(by) == 1 else 24) for part in parts)
+    return ", ".join(shortened(part, most_letters) for part in parts)
+
+
+def count_groups(table: pd.DataFrame, by: Sequence[str]) -> int:
+    """The number of groups in a table, drawn or not."""
+    return len(list(split_table(table, by)))
 
 
 def first_groups(n_groups: int) -> str:
     """A caption's last sentence, where not all groups are drawn."""
-    return f" The first {MOST_PANELS} of {n_groups} groups are drawn." if n_groups > MOST_PANELS else ""
-
-
-def finish(figure: Figure, ylabel: str) -> Figure:
-    """Label the left-hand axes, wrap long titles, and add a legend if there is more than one kind of mark."""
-    entries: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-        if place := axes.get_subplotspec():
-            most = int(_LETTERS_AN_INCH * figure.get_figwidth() / place.get_geometry()[1])
-            if len(title := axes.get_title()) > most:
-                axes.set_title("\n".join(textwrap.fill(part, most) for part in title.split(", ")))
-            if place.is_first_col():
-                axes.set_ylabel(ylabel)
-    if len(entries) > 1:
-        figure.legend(handles=list(entries.values()), loc="outside upper left", ncols=min(len(entries), 4))
-    return figure
+    if n_groups <= MOST_PANELS:
+        return ""
+    return f" The first {MOST_PANELS} of {n_groups} groups are drawn."
 
 
 def not_measurable(axes: Axes) -> None:
@@ -116,20 +93,47 @@ def not_measurable(axes: Axes) -> None:
 
 def label_features(axes: Axes, names: Sequence[str]) -> bool:
     """Put features on the x axis. Says whether they form a numbered series, which a line may join."""
-    parts = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
-    series = len(names) > 2 and all(parts) and len({part[1] for part in parts if part}) == 1
-    if series and parts[0]:
-        ticks = [part[2] for part in parts if part]
-        title = f"Feature ({shortened(parts[0][1].rstrip('_-. '), 16) or 'number'})"
+    series = _numbered_series(names)
+    look = {}
+    if series:
+        stem, ticks = series
+        title = f"Feature ({shortened(stem.rstrip('_-. '), 16) or 'number'})"
+        step = math.ceil(len(names) / _MOST_NUMBERED_TICKS)
     else:
-        ticks, title = [shortened(name, 20) for name in names], "Feature"
-    every = -(-len(names) // (7 if series else 30))
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    crowded = not series and len(ticks) * max(map(len, ticks)) > 28
-    axes.set_xticks(range(0, len(names), every), ticks[::every], **(slant if crowded else {}))
-    axes.set(xlabel=shortened(title), xlim=(-0.6, len(names) - 0.4))
+        ticks = [shortened(name, 20) for name in names]
+        title = "Feature"
+        step = math.ceil(len(names) / _MOST_NAMED_TICKS)
+        if len(ticks) * max(map(len, ticks)) > _MOST_LEVEL_LETTERS:
+            look = SLANTED
+    axes.set_xticks(range(0, len(names), step), ticks[::step], **look)
+    axes.set(xlabel=shortened(title), xlim=category_limits(len(names)))
     guide_line(axes, 0)
-    return series
+    return series is not None
+
+
+def _numbered_series(names: Sequence[str]) -> tuple[str, list[str]] | None:
+    """The stem and the numbers of three or more names such as ``band_1``, ``band_2`` and ``band_3``."""
+    stems = set()
+    numbers = []
+    for name in names:
+        match = re.fullmatch(r"(.*?)(\d+)", name)
+        if match is None:
+            return None
+        stems.add(match[1])
+        numbers.append(match[2])
+    if len(names) < 3 or len(stems) > 1:
+        return None
+    return stems.pop(), numbers
+
+
+def category_limits(n_categories: int) -> tuple[float, float]:
+    """The ends of an axis with categories at 0, 1, 2 and so on."""
+    return -0.6, n_categories - 0.4
+
+
+def dodge(index: int, n_series: int) -> float:
+    """How many steps to shift one of several series, so that together they are centred on their tick."""
+    return index - (n_series - 1) / 2
 
 
 def guide_line(axes: Axes, height: float) -> None:
@@ -143,25 +147,47 @@ def plain_log(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         decades = np.ptp(np.log10(axis.get_view_interval()))
-        subs = (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 4, 5, 7)
-        axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else subs))
+        axis.set_major_locator(LogLocator(subs=_ticks_per_decade(decades)))
         axis.set_major_formatter("{x:,g}")
         axis.set_minor_formatter(NullFormatter())
 
 
-def series_look(place: int) -> dict[str, Any]:
+def _ticks_per_decade(decades: float) -> tuple[float, ...]:
+    """The shorter a logarithmic axis, the finer its ticks."""
+    if decades > 2.5:
+        return (1,)
+    if decades > 0.8:
+        return (1, 2, 5)
+    return (1, 1.5, 2, 3, 4, 5, 7)
+
+
+def series_look(index: int) -> dict[str, Any]:
     """The colour and marker of one of several series."""
-    return {"color": _SERIES[place % len(_SERIES)], "marker": "os^Dv<>P"[place % 8]}
+    return {
+        "color": _SERIES_COLOURS[index % len(_SERIES_COLOURS)],
+        "marker": _SERIES_MARKERS[index % len(_SERIES_MARKERS)],
+    }
 
 
-def points(axes: Axes, x: Floats, limits: Any, *, joined: bool = False, **look: Any) -> None:
-    """Draw estimates with their intervals, from a table whose columns are value, low and high."""
-    value, low, high = np.asarray(limits, dtype=float).T
+def points(axes: Axes, x: Floats, estimates: Any, *, joined: bool = False, **look: Any) -> None:
+    """Draw estimates with their confidence intervals, from a table whose columns are value, low and high."""
+    value, low, high = np.asarray(estimates, dtype=float).T
+    look.setdefault("marker", "o")
     axes.vlines(x, low, high, color=look["color"], linewidth=0.9)
-    axes.plot(x, value, linestyle="-" if joined else "none", **{"marker": "o", **look})
+    axes.plot(x, value, linestyle="-" if joined else "none", **look)
+
+
+def arrows(axes: Axes, positions: Floats, velocities: Floats, *, scale: float, **look: Any) -> Any:
+    """Draw a velocity field from two arrays of shape (n, 2). A speed of ``scale`` is one unit long."""
+    return axes.quiver(
+        *positions.T, *velocities.T, color=BLUE, angles="xy", scale_units="xy", scale=scale, **look
+    )
 
 
 def shortened(text: str, most: int = 36) -> str:
     """Text that fits a figure. Control characters, which SVG cannot hold, become spaces."""
     text = re.sub(r"[\x00-\x1f]", " ", text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+    if len(text) <= most:
+        return text
+    half = most // 2
+    return f"{text[:half]}…{text[-(half - 1) :]}"

@@ -1,4 +1,7 @@
-"""The sections of the reports of `demo` and `reproduce`."""
+"""The reports of `demo` and `reproduce`."""
+
+from collections.abc import Iterator
+from typing import Any
 
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Columns, Section, grid
@@ -6,32 +9,40 @@ from idealobserver.reporting.parts import Columns, Section, grid
 _OVERVIEW: Columns = {"Source": "source", "Experiment": "name", "Verdict": "verdict"}
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """One for each part, with its claims, after an overview of those."""
-    parts, claims = result.settings["parts"], result.tables.get("claims")
+    parts = result.settings["parts"]
+    claims = result.tables.get("claims")
     if claims is None:
-        return [Section(part["title"], part["text"], list(part["figures"])) for part in parts]
-    found = [
-        Section(
+        for part in parts:
+            yield Section(part["title"], part["text"], figures=list(part["figures"]))
+        return
+    if len(parts) > 1:
+        yield Section("Overview", "", grids=[grid(result, "Claims", "claims", _OVERVIEW, by=[])])
+    for part in parts:
+        own_claims = claims[claims["name"] == part["name"]].to_dict("records")
+        yield Section(
             f"{part['title']} ({part['name']})",
             part["text"],
-            list(part["figures"]),
-            lists=[
-                {
-                    row["source"]: row["claim"],
-                    "Found": row["found"],
-                    "Data": _sentence(row["data"]),
-                    "Rule": row["rule"],
-                    "Verdict": _sentence(row["verdict"]),
-                }
-                for row in claims[claims["name"] == part["name"]].to_dict("records")
-            ],
+            figures=list(part["figures"]),
+            lists=[_claim_terms(claim) for claim in own_claims],
         )
-        for part in parts
-    ]
-    overview = Section("Overview", "", grids=[grid("Claims", "claims", claims, _OVERVIEW, [])])
-    return [overview, *found] if len(parts) > 1 else found
+
+
+def _claim_terms(claim: dict[Any, Any]) -> dict[str, str]:
+    return {
+        claim["source"]: claim["claim"],
+        "Found": claim["found"],
+        "Data": _sentence(claim["data"]),
+        "Rule": claim["rule"],
+        "Verdict": _sentence(claim["verdict"]),
+    }
 
 
 def _sentence(words: str) -> str:
     return f"{words[0].upper()}{words[1:]}."
+
+
+def methods(result: Result) -> list[str]:
+    """None, since each section says what its part did."""
+    return []

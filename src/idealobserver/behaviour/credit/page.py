@@ -1,8 +1,15 @@
-"""The sections of the report of `credit` and `information`."""
+"""The report of `credit` and `information`: its sections, and its methods paragraph."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
 
 from idealobserver.behaviour.credit.figures import MEASURE_NAMES, TARGET_NAMES
-from idealobserver.behaviour.credit.methods import noise_reference
+from idealobserver.behaviour.page import internal_noise_sections, internal_noise_sentences
 from idealobserver.core.result import Result
+from idealobserver.core.status import OK
+from idealobserver.core.wording import counted, listing
 from idealobserver.reporting.parts import (
     INTERVAL,
     Columns,
@@ -10,9 +17,10 @@ from idealobserver.reporting.parts import (
     Section,
     dropped_section,
     grid,
-    group_section,
-    internal_noise_section,
+    mean_sections,
+    with_intervals,
 )
+from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 _QUANTITY_NAMES = {
     "weight": "Weight",
@@ -23,7 +31,6 @@ _QUANTITY_NAMES = {
         f"efficiency_{key}": f"Efficiency: {name[0].lower()}{name[1:]}" for key, name in MEASURE_NAMES.items()
     },
 }
-_PLAIN_WORDS = {"target": TARGET_NAMES, "measure": MEASURE_NAMES}
 _WEIGHTS: Columns = {
     "Feature": "feature",
     "True weight": "true_weight",
@@ -44,6 +51,9 @@ _INFORMATION: Columns = {
     "Trials": "n_trials",
 }
 _AXIS: Columns = {"About": "target", "Axis": "axis"}
+_AXIS_INFORMATION: Columns = {**_AXIS, "Added (nats)": "information_nats", "p": "p"}
+_AXIS_CLASSES: Columns = {**_AXIS, "Class": "label", "Mean": "score_mean", "SD": "score_sd"}
+_AXIS_LOADINGS: Columns = {**_AXIS, "Feature": "feature", "Weight": "weight", "Pattern": "pattern"}
 _EFFICIENCY: Columns = {
     "Measure": "measure",
     "Efficiency": "efficiency",
@@ -63,105 +73,258 @@ _MODELS: Columns = {
     "Goodness of fit, p": "goodness_p",
 }
 _LEVELS: Columns = {"Levels": "n_levels", "χ²": "chi2", "p": "p", "Turn of the weights (°)": "turn_deg"}
-_PARAMETERS: Columns = {
-    "Bias": "bias",
-    "Bias, 95% interval": ("bias_low", "bias_high"),
-    "δ": "delta",
-    "δ, 95% interval": ("delta_low", "delta_high"),
-    "Lapse": "lapse",
-    "Lapse, 95% interval": ("lapse_low", "lapse_high"),
+
+_VARIANCES = {
+    "constant": "constant (s = 1)",
+    "count": "a power of the number of samples n (s² = n^δ)",
+    "tied": "tied to the weighted, centred sum Z of both intervals (s² = exp(δ w·Z))",
+    "linear": "linear in the weighted, centred sum Z of both intervals (s² = 1 + δ w·Z)",
+}
+_MEASURES = {
+    "d_prime": "(d′/d′ideal)², against {}",
+    "weights": "the squared cosine between used and ideal weights in the metric of the stimulus noise, "
+    "corrected for estimation noise by simulation",
+    "information": "the response's information about the state as a share of the features', the latter "
+    "being a lower bound from {}",
+}
+# The trials on which each variance model has an internal noise of 1.
+_UNIT_NOISE = {
+    "count": " on a trial of one sample",
+    "tied": " at the mean stimulus",
+    "linear": " at the mean stimulus",
 }
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections, in the order of the questions that they answer."""
-    tables, settings, by = result.tables, result.settings, result.settings["by"]
-
-    def shown(title: str, name: str, columns: Columns, *, only_chosen: bool = False) -> Grid:
-        table = tables[name][tables[name]["chosen"]] if only_chosen else tables[name]
-        table = table.replace({column: words for column, words in _PLAIN_WORDS.items() if column in table})
-        return grid(title, name, table, columns, by)
-
-    found = []
+    tables = result.tables
     if "weights" in tables:
-        found.append(
-            Section(
-                "What the observer used",
-                f"A positive weight favours the response `{settings['positive']}`. A weight of 1 means that "
-                "one unit of the feature moves the decision by one standard deviation of the internal "
-                f"noise{noise_reference(result)}.",
-                ["group", "weights", "sphere"],
-                [shown("Weights", "weights", _WEIGHTS)],
-            )
+        yield Section(
+            "What the observer used",
+            f"A positive weight favours the response `{result.settings['positive']}`. A weight of 1 means "
+            "that one unit of the feature moves the decision by one standard deviation of the internal "
+            f"noise{_where_noise_is_one(result)}.",
+            figures=["group", "weights", "sphere"],
+            grids=[grid(result, "Weights", "weights", _WEIGHTS)],
         )
-    found.append(
-        Section(
-            "What the features carried",
-            "Information about the state is what the task offered. A feature that merely goes with the state "
-            "also carries information about the response; information within state is what remains once "
-            "that is set aside. A choice between two equally likely answers holds 0.693 nats.",
-            ["information"],
-            [shown("Information", "information", _INFORMATION)],
-        )
+    yield Section(
+        "What the features carried",
+        "Information about the state is what the task offered. A feature that merely goes with the state "
+        "also carries information about the response; information within state is what remains once "
+        "that is set aside. A choice between two equally likely answers holds 0.693 nats.",
+        figures=["information"],
+        grids=[_target_grid(result, "Information", "information", _INFORMATION)],
     )
     if "axes" in tables:
-        found.append(
-            Section(
-                "Informative axes",
-                "The weighted sums of features that say most about each target, whether the classes differ "
-                "along them in mean, spread or shape. Each axis is uncorrelated with those before it. "
-                "What it adds to them is measured on held-out trials, and its scores are in standard "
-                "deviations.",
-                ["axes"],
-                [
-                    shown(
-                        "Information in each axis",
-                        "axis_information",
-                        {**_AXIS, "Added (nats)": "information_nats", "p": "p"},
-                    ),
-                    shown(
-                        "Classes along each axis",
-                        "axis_classes",
-                        {**_AXIS, "Class": "label", "Mean": "score_mean", "SD": "score_sd"},
-                    ),
-                    shown(
-                        "Axes",
-                        "axes",
-                        {**_AXIS, "Feature": "feature", "Weight": "weight", "Pattern": "pattern"},
-                    ),
-                ],
-            )
+        yield Section(
+            "Informative axes",
+            "The weighted sums of features that say most about each target, whether the classes differ "
+            "along them in mean, spread or shape. Each axis is uncorrelated with those before it. "
+            "What it adds to them is measured on held-out trials, and its scores are in standard "
+            "deviations.",
+            figures=["axes"],
+            grids=[
+                _target_grid(result, "Information in each axis", "axis_information", _AXIS_INFORMATION),
+                _target_grid(result, "Classes along each axis", "axis_classes", _AXIS_CLASSES),
+                _target_grid(result, "Axes", "axes", _AXIS_LOADINGS),
+            ],
         )
     if "efficiency" in tables:
-        found.append(
-            Section(
-                "How efficiently",
-                "The ratio of d′ counts every loss. The cosine counts only the loss from weighting the wrong "
-                "features, so the gap between the two is due to internal noise and lapses. The share of "
-                "information also counts the loss from giving one of two answers, so even an ideal observer "
-                "usually stays below 100%.",
-                ["efficiency"],
-                [shown("Efficiencies", "efficiency", _EFFICIENCY)],
-            )
+        efficiencies = tables["efficiency"].replace({"measure": MEASURE_NAMES})
+        yield Section(
+            "How efficiently",
+            "The ratio of d′ counts every loss. The cosine counts only the loss from weighting the wrong "
+            "features, so the gap between the two is due to internal noise and lapses. The share of "
+            "information also counts the loss from giving one of two answers, so even an ideal observer "
+            "usually stays below 100%.",
+            figures=["efficiency"],
+            grids=[grid(result, "Efficiencies", "efficiency", _EFFICIENCY, table=efficiencies)],
         )
     if "fit" in tables:
-        grids = [
-            shown("Models", "fit", _MODELS),
-            shown("Other parameters", "fit", _PARAMETERS, only_chosen=True),
-        ]
+        grids = [grid(result, "Models", "fit", _MODELS), _other_parameters(result)]
         if "level_check" in tables:
-            grids.append(shown("The signal beyond the features", "level_check", _LEVELS))
-        found.append(
-            Section(
-                "How well the model fits",
-                "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
-                "model's own curve, so one that predicts them worse can pass where a better one does not.",
-                ["calibration"],
-                grids,
-            )
+            grids.append(grid(result, "The signal beyond the features", "level_check", _LEVELS))
+        yield Section(
+            "How well the model fits",
+            "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
+            "model's own curve, so one that predicts them worse can pass where a better one does not.",
+            figures=["calibration"],
+            grids=grids,
         )
-    if "internal_noise" in tables:
-        found.append(internal_noise_section(tables["internal_noise"], by))
-    if "group" in tables:
-        found.append(group_section(tables["group"], by, _QUANTITY_NAMES, "Feature"))
-    return [*found, dropped_section(tables["dropped"], by)]
+    yield from internal_noise_sections(result)
+    yield from mean_sections(result, _QUANTITY_NAMES, "Feature")
+    yield dropped_section(result)
+
+
+def _target_grid(result: Result, title: str, source: str, columns: Columns) -> Grid:
+    return grid(result, title, source, columns, table=result.tables[source].replace({"target": TARGET_NAMES}))
+
+
+def _other_parameters(result: Result) -> Grid:
+    """The bias, δ, the lapse rate, and the parameters of any further terms."""
+    table = _chosen_fits(result)
+    columns = with_intervals({"Bias": "bias", "δ": "delta", "Lapse": "lapse"})
+    for term in result.settings.get("terms", []):
+        for name in term["parameters"]:
+            heading = term["label"] if len(term["parameters"]) == 1 else name
+            if heading in columns:
+                heading = f"{heading} ({name})"
+            # A column's name sets its format, and `n_back` must not be rounded like a count.
+            neutral = f"parameter_{len(columns)}"
+            table = table.rename(columns={name + end: neutral + end for end in ("", "_low", "_high")})
+            columns |= with_intervals({heading: neutral})
+    return grid(result, "Other parameters", "fit", columns, table=table)
+
+
+def _chosen_fits(result: Result) -> pd.DataFrame:
+    fit = result.tables["fit"]
+    return fit[fit["chosen"]]
+
+
+def _where_noise_is_one(result: Result) -> str:
+    """On which trials the internal noise is 1, under the variance models that were chosen."""
+    chosen = set(_chosen_fits(result)["variance"])
+    return " or".join(words for variance, words in _UNIT_NOISE.items() if variance in chosen)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    yield from _trial_sentences(result)
+    if "fit" in result.tables:
+        yield from _model_sentences(result)
+        yield from _variance_sentences(result)
+        yield from _interval_sentences(result)
+    yield from _information_sentences(result)
+    if "axes" in result.tables:
+        yield (
+            "Informative axes maximised the mean log posterior of the labels under binned kernel densities, "
+            "with each axis projected out of the whitened features before the next was sought. Their "
+            "information and p-values come from repeating the search without each fifth of the trials."
+        )
+    if "efficiency" in result.tables:
+        yield from _efficiency_sentences(result)
+    yield from internal_noise_sentences(result)
+    yield from mean_sentences(result)
+
+
+def _trial_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    tables = result.tables
+    n_trials = _chosen_fits(result)["n_trials"].sum() if "fit" in tables else None
+    yield from trial_sentences(result, n_trials)
+    if settings.get("versus_of"):
+        yield "Each feature was the difference between the two intervals."
+    if settings.get("absent_samples"):
+        yield "Samples that were not shown counted as zero evidence."
+    if "weights" in tables and "neutral" in tables["weights"] and tables["weights"]["neutral"].any():
+        yield "Those that were shown were measured from their midpoint, where that fitted better than zero."
+
+
+def _model_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    evidence = "b + w·x" if settings["bias"] else "w·x"
+    shared = ", with one weight shared by all features" if settings["shared"] else ""
+    yield (
+        f"We modelled the probability of the response `{settings['positive']}` as "
+        f"λ/2 + (1 − λ) Φ(({evidence})/s), after Schrater's observer model, and fitted it by "
+        f"maximum likelihood{shared}."
+    )
+    for term in settings.get("terms", []):
+        if term["sentence"]:
+            yield term["sentence"]
+
+
+def _variance_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    tried = result.tables["fit"]["variance"].unique().tolist()
+    fixed = "" if settings["delta"] is None else f", with δ fixed at {settings['delta']:g}"
+    yield f"The noise variance was {', or '.join(_VARIANCES[name] for name in tried)}{fixed}."
+
+    chosen = _chosen_fits(result)
+    wins = Counter(chosen.loc[chosen["status"] == OK, "variance"])
+    if len(tried) == 1 or not wins:
+        return
+    if settings["by"]:
+        winners = [f"`{name}` for {counted(n_groups, 'group')}" for name, n_groups in wins.items()]
+    else:
+        winners = [f"`{name}`" for name in wins]
+    guard = ""
+    if "tied" in tried:
+        guard = ", with a likelihood-ratio test to guard against a chance win of `tied`,"
+    yield f"Comparison by BIC{guard} chose {listing(winners, quote='')}."
+    yield "Intervals allow for the variance models that were passed over."
+
+
+def _interval_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    chosen = _chosen_fits(result)
+    chosen = chosen[chosen["status"] == OK]
+    if isinstance(settings["lapse"], str):
+        kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
+        yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."
+        intervals = "profiled over λ"
+    else:
+        yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
+        intervals = "from the likelihood's curvature"
+    yield (
+        f"Weights are in standard deviations of the internal noise{_where_noise_is_one(result)}. "
+        f"Standard errors come from the observed information, 95% intervals are {intervals}, and "
+        "Wald p-values are Holm-corrected over features."
+    )
+    if (chosen["n_resamples"] > 0).any():
+        widened = ""
+        if settings["lapse"] == "auto":
+            widened = ", widened like the others for terms that were not kept"
+        unit = "whole groups of trials" if settings["grouped"] else "trials"
+        yield (
+            f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
+            f"resamples of {unit}, under the chosen model{widened}."
+        )
+    if "level_check" in result.tables:
+        yield (
+            "A likelihood-ratio test asked whether each signal level needed an intercept towards the "
+            "right answer."
+        )
+    if chosen["goodness_p"].notna().any():
+        yield "Goodness of fit is a score test over bins of the decision variable."
+
+
+def _information_sentences(result: Result) -> Iterator[str]:
+    table = result.tables["information"]
+    if table["information_nats"].isna().all():
+        return
+    targets = listing((f"the {name.replace('_', ' ')}" for name in table["target"].unique()), quote="")
+    shown = ", on the trials that showed it" if result.settings.get("absent_samples") else ""
+    yield f"Each feature's mutual information with {targets} came from smoothed rank histograms{shown}."
+    n_permutations = result.settings["n_permutations"]
+    if n_permutations:
+        yield (
+            f"Its p-values come from {counted(n_permutations, 'permutation')} of the labels, corrected over "
+            "features by the maximum statistic."
+        )
+    if table["added_nats"].notna().any():
+        yield (
+            "What a feature adds is the leave-one-out log-likelihood that a ridge logistic regression "
+            "loses without it."
+        )
+
+
+def _efficiency_sentences(result: Result) -> Iterator[str]:
+    weights = result.tables["weights"]
+    sources = weights.loc[weights["ideal_relative"].notna(), "ideal_source"].unique()
+    if len(sources):
+        yield f"Ideal weights are those of {' or '.join(sources)}."
+        level = result.settings.get("level")
+        cells = f"a state and a level of `{level}`" if level else "a state"
+        yield f"Stimulus noise was all variation within {cells}."
+
+    table = result.tables["efficiency"]
+    measured = table[table["status"] == OK]
+    measures = [
+        _MEASURES[str(name)].format(" or ".join(rows["reference"].unique()))
+        for name, rows in measured.groupby("measure", sort=False)
+    ]
+    if measures:
+        yield f"Efficiency was measured as {'; as '.join(measures)}."
+    if (measured["measure"] != "weights").any():
+        yield "Intervals on ratios are percentiles of their resampled values."

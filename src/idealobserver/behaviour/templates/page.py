@@ -1,15 +1,13 @@
-"""The sections of the report of `template`."""
+"""The report of `template`: its sections, and its methods paragraph."""
 
+from collections.abc import Iterator
+
+from idealobserver.behaviour.page import internal_noise_sections, internal_noise_sentences
+from idealobserver.behaviour.templates.pixel_tests import CLUSTER_Z
 from idealobserver.core.result import Result
-from idealobserver.reporting.parts import (
-    INTERVAL,
-    Columns,
-    Section,
-    dropped_section,
-    grid,
-    group_section,
-    internal_noise_section,
-)
+from idealobserver.core.wording import listing
+from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section, grid, mean_sections
+from idealobserver.reporting.sentences import trial_sentences
 
 _TESTS: Columns = {
     "Map": "map",
@@ -37,42 +35,113 @@ _FIT: Columns = {
 }
 _EFFICIENCY: Columns = {"Measure": "measure", "Efficiency": "efficiency", **INTERVAL}
 
+_ESTIMATES = {
+    "smooth": (
+        "The template is the weights of a probit model under a Gaussian prior with a Gaussian "
+        "spectrum, whose width along each axis and whose strength maximised the marginal likelihood "
+        "of the classification image."
+    ),
+    "average": "The template is the mean stimulus of one response less that of the other.",
+    "bubbles": (
+        "The template is the mean mask of correct trials less that of errors, given the area that "
+        "they revealed."
+    ),
+}
 
-def sections(result: Result) -> list[Section]:
+
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables, settings, by = result.tables, result.settings, result.settings["by"]
-    lead, pooled = ("group_", " Pooled tests speak of these observers alone.") if by else ("", "")
-    each_tests = [grid("Tests", "tests", tables["tests"], _TESTS, by)] if by else []
-    found = [
-        Section(
-            "What the observer used",
-            f"Positive values favour the response `{settings['positive']}`. z is blurred, so a "
-            "reliable pixel marks its neighbourhood, and a reliable cluster says only that some part "
-            f"of it was used.{pooled}",
-            ["template", "difference"],
-            [
-                grid("Tests", f"{lead}tests", tables[f"{lead}tests"], _TESTS, []),
-                grid("Clusters", f"{lead}clusters", tables[f"{lead}clusters"], _CLUSTERS, []),
-            ],
-        ),
-        Section(
-            "Each group" if by else "The fit",
-            "Each is analysed as it would be alone."
-            if by
-            else "How the noise was read, and what prior the responses chose.",
-            ["groups"],
-            [*each_tests, grid("Fits", "fit", tables["fit"], _FIT, by)],
-        ),
-    ]
-    if "efficiency" in tables:
-        text = (
+    settings = result.settings
+    text = (
+        f"Positive values favour the response `{settings['positive']}`. z is blurred, so a reliable pixel "
+        "marks its neighbourhood, and a reliable cluster says only that some part of it was used."
+    )
+    prefix = ""
+    if settings["by"]:
+        text += " Pooled tests speak of these observers alone."
+        prefix = "group_"
+    yield Section(
+        "What the observer used",
+        text,
+        figures=["template", "difference"],
+        grids=[
+            grid(result, "Tests", f"{prefix}tests", _TESTS, by=[]),
+            grid(result, "Clusters", f"{prefix}clusters", _CLUSTERS, by=[]),
+        ],
+    )
+
+    fits = grid(result, "Fits", "fit", _FIT)
+    if settings["by"]:
+        tests = grid(result, "Tests", "tests", _TESTS)
+        text = "Each is analysed as it would be alone."
+        yield Section("Each group", text, figures=["groups"], grids=[tests, fits])
+    else:
+        yield Section("The fit", "How the noise was read, and what prior the responses chose.", grids=[fits])
+
+    if "efficiency" in result.tables:
+        yield Section(
+            "How efficiently",
             "Absolute efficiency counts every loss of a linear observer. Sampling efficiency counts only "
-            "the loss from the template's shape, so the gap between them is due to internal noise."
+            "the loss from the template's shape, so the gap between them is due to internal noise.",
+            grids=[grid(result, "Efficiencies", "efficiency", _EFFICIENCY)],
         )
-        efficiency = grid("Efficiencies", "efficiency", tables["efficiency"], _EFFICIENCY, by)
-        found.append(Section("How efficiently", text, [], [efficiency]))
-    if "internal_noise" in tables:
-        found.append(internal_noise_section(tables["internal_noise"], by))
-    if "group" in tables:
-        found.append(group_section(tables["group"], by, {"efficiency": "Efficiency"}, "Measure"))
-    return [*found, dropped_section(tables["dropped"], by)]
+    yield from internal_noise_sections(result)
+    yield from mean_sections(result, {"efficiency": "Efficiency"}, "Measure")
+    yield dropped_section(result)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    settings = result.settings
+    fit = result.tables["fit"]
+    yield from trial_sentences(result, int(fit["n_trials"].sum()))
+    yield _ESTIMATES[settings["method"]]
+    if settings["method"] == "average" and (fit["noise"] == "correlated").any():
+        yield (
+            "It was multiplied by the inverse of the noise's covariance, with a ridge chosen by "
+            "marginal likelihood."
+        )
+    yield from _test_sentences(result)
+    if settings["by"]:
+        yield f"The group template is the mean over `{settings['by'][0]}`, and its tests pool all trials."
+        if "p_population" in result.arrays:
+            yield "Tests for the population flip the signs of whole observers."
+    if "efficiency" in result.tables:
+        yield (
+            "Absolute efficiency is the squared correlation of the observer's decision variable with "
+            "the ideal's, and sampling efficiency the squared cosine of their templates, corrected "
+            "for estimation noise."
+        )
+    yield from internal_noise_sentences(result)
+
+
+def _test_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    strata = ["block" if role == "groups" else role for role in settings["within"]]
+    strata += [f"`{name}`" for name in (*settings["by"], settings["block"], settings["compare"]) if name]
+    if strata:
+        within = listing(strata, quote="")
+        yield f"Stimuli and responses were centred, and responses permuted, within each {within}."
+    if "internal_noise" in result.tables:
+        yield "The responses to a repeated stimulus were permuted together."
+
+    if settings["scales"]:
+        blurs = listing((f"{scale:g}" for scale in settings["scales"]), quote="") + " pixels"
+    else:
+        blurs = "0, 1, 2, 4 and 8 pixels, up to a twelfth of the longest side"
+    yield (
+        "z is the standardised sum of the noise times the response, at the Gaussian blur with the "
+        f"highest peak ({blurs})."
+    )
+    if not settings["n_permutations"]:
+        return
+    sides = "One" if settings["method"] == "bubbles" else "Two"
+    yield (
+        f"{sides}-sided p-values come from {settings['n_permutations']:,} permutations, corrected over "
+        f"pixels and blurs by the maximum z, or by the maximum mass of clusters beyond z = {CLUSTER_Z}."
+    )
+    if settings["compare"]:
+        yield (
+            "The difference between conditions was tested likewise, on two sides, by flipping the "
+            "signs of single trials' terms."
+        )

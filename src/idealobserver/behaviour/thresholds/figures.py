@@ -1,124 +1,163 @@
 """The figures of `threshold`."""
 
+from typing import Any
+
 import numpy as np
-from matplotlib.figure import Figure
+import pandas as pd
+from matplotlib.axes import Axes
 
 from idealobserver.behaviour.thresholds.summary import threshold_name
+from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name, split_table
 from idealobserver.core.result import Result
-from idealobserver.reporting.parts import Drawing
+from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import (
     BLUE,
     GREY,
     ORANGE,
+    category_limits,
+    dodge,
     drawn_groups,
-    finish,
     first_groups,
     not_measurable,
-    panels,
     plain_log,
     points,
     series_look,
     shortened,
 )
 
-_MOST_PLACES = 60
+_MOST_TICKS = 60
+_MOST_LEVEL_LETTERS = 70  # of tick labels, that fit side by side
+_MOST_LARGE_PANELS = 6
+_MOST_ACROSS = 4
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
-    table, found = result.tables["thresholds"], {}
-    if len(result.tables["levels"]):
-        at_edge = result.settings["log"] and (result.tables["levels"]["level"] == 0).any()
-        zero = " Trials of level zero are drawn at the left edge." if at_edge else ""
-        text = (
+    table = result.tables["thresholds"]
+    levels = result.tables["levels"]
+    found = {}
+    if len(levels):
+        caption = (
             f"The responses and the fitted curve, and the {threshold_name(result.settings)}, with 95% "
             "intervals."
         )
-        found["curves"] = Drawing(_curves, text + zero + first_groups(len(table)))
+        if result.settings["log"] and (levels["level"] == 0).any():
+            caption += " Trials of level zero are drawn at the left edge."
+        found["curves"] = Drawing(_curves, caption + first_groups(len(table)))
     if len(table) > 1 and table["threshold"].notna().any():
-        text = "Each group's threshold with its 95% interval. Open markers are extrapolated."
-        if len(table) > _MOST_PLACES:
-            text += f" At most {_MOST_PLACES} are drawn across."
-        found["thresholds"] = Drawing(_thresholds, text)
+        caption = "Each group's threshold with its 95% interval. Open markers are extrapolated."
+        if len(table) > _MOST_TICKS:
+            caption += f" At most {_MOST_TICKS} are drawn across."
+        found["thresholds"] = Drawing(_thresholds, caption)
     return found
 
 
-def _curves(result: Result) -> Figure:
-    settings, by = result.settings, result.settings["by"]
-    data, curves = (
-        {labels: result.tables[name].iloc[rows] for labels, rows in split_table(result.tables[name], by)}
-        for name in ("levels", "curve")
-    )
+def _curves(canvas: Canvas, result: Result) -> None:
+    settings = result.settings
+    by = settings["by"]
+    levels = result.tables["levels"]
+    observed = _by_labels(levels, by)
+    fitted = _by_labels(result.tables["curve"], by)
     groups = drawn_groups(result.tables["thresholds"], by)
-    figure, grid = panels(
-        len(groups), most_across=3 if len(groups) <= 6 else 4, height=2.4 if len(groups) <= 6 else 1.5
-    )
-    log = settings["log"] and bool(result.tables["levels"]["level"].max() > 0)
-    bottom = min(result.tables["levels"]["observed"].min() - 0.1, 0.4) if settings["forced_choice"] else -0.04
-    for axes, (name, rows) in zip(grid, groups, strict=True):
-        labels, row = tuple(rows[lead].iloc[0] for lead in by), rows.iloc[0]
+    log = settings["log"] and bool(levels["level"].max() > 0)
+    if settings["forced_choice"]:
+        bottom = min(levels["observed"].min() - 0.1, 0.4)
+        ylabel = "P(correct)"
+    else:
+        bottom = -0.04
+        ylabel = f"P(“{shortened(str(settings['positive']), 12)}”)"
+
+    if len(groups) > _MOST_LARGE_PANELS:
+        panels = canvas.panels(len(groups), most_across=_MOST_ACROSS, height=1.5)
+    else:
+        panels = canvas.panels(len(groups), height=2.4)
+    for axes, (name, rows) in zip(panels, groups, strict=True):
+        labels = tuple(rows[column].iloc[0] for column in by)
         axes.set(title=name, ylim=(bottom, 1.04))
-        if axes in grid[-4:]:
-            axes.set_xlabel(shortened(settings["level"], 24))
-        if labels not in data:
-            not_measurable(axes)
-            continue
-        levels = data[labels]["level"].to_numpy()
-        if log:
-            levels = np.maximum(levels, levels.min(where=levels > 0, initial=max(levels.max(), 1e-9)) / 1.5)
-        ends = np.nanmin([*levels, row["threshold"]]), np.nanmax([*levels, row["threshold"]])
-        margin = 0.08 * (np.ptp(ends) or 1)
-        axes.set_xlim((ends[0] / 1.15, ends[1] * 1.15) if log else (ends[0] - margin, ends[1] + margin))
-        points(axes, levels, data[labels][["observed", "low", "high"]], color=BLUE, label="Observed")
-        if labels in curves:
-            axes.plot(curves[labels]["level"], curves[labels]["fitted"], color=GREY, label="Fitted")
-        if np.isnan(row["threshold"]):
-            axes.text(0.04, 0.9, "not measurable", transform=axes.transAxes, color=GREY)
+        if labels in observed:
+            _curve(axes, observed[labels], fitted.get(labels), rows.iloc[0], log=log)
         else:
-            height = np.interp(row["threshold"], curves[labels]["level"], curves[labels]["fitted"])
-            axes.plot(np.clip([row["low"], row["high"]], *axes.get_xlim()), [height] * 2, color=ORANGE)
-            axes.plot(row["threshold"], height, "s", color=ORANGE, label="Threshold")
-        if log:
-            plain_log(axes, "x")
-    outcome = (
-        "P(correct)" if settings["forced_choice"] else f"P(“{shortened(str(settings['positive']), 12)}”)"
-    )
-    return finish(figure, outcome)
+            not_measurable(axes)
+    for axes in panels[-_MOST_ACROSS:]:
+        axes.set_xlabel(shortened(settings["level"], 24))
+    canvas.finish(ylabel)
 
 
-def _thresholds(result: Result) -> Figure:
-    by, table = result.settings["by"], result.tables["thresholds"]
-    places = [labels[0] for labels, _ in split_table(table, by[:1])][:_MOST_PLACES]
-    series = list(split_table(table, by[1:]))
-    figure, (axes,) = panels(1, most_across=1 if len(table) > 8 else 3, height=2.6)
-    low, high = table["threshold"].min(), table["threshold"].max()
-    spread = max(high - low, np.nan_to_num((table["high"] - table["low"]).median(), posinf=abs(high)))
-    span = (low / 2.5, high * 2.5) if result.settings["log"] else (low - spread, high + spread)
-    for index, (labels, positions) in enumerate(series):
-        rows, look = table.iloc[positions], series_look(index)
-        rows = rows[rows[by[0]].isin(places)]
-        shift = 0.6 * (index - (len(series) - 1) / 2) / len(series)
-        x = np.array([places.index(label) for label in rows[by[0]]]) + shift
-        points(
-            axes,
-            x,
-            rows[["threshold", "low", "high"]].clip(*span),
-            label=shortened(group_name(by[1:], labels)),
-            **look,
-        )
-        axes.plot(
-            x,
-            rows["threshold"].where(rows["extrapolated"]),
-            linestyle="none",
-            markerfacecolor="white",
-            **look,
-        )
-    crowded = len(places) * max(len(str(place)) for place in places) > 70
-    axes.set_xticks(
-        range(len(places)), [shortened(str(place), 16) for place in places], rotation=90 * crowded
-    )
-    axes.set(xlabel=shortened(by[0]), xlim=(-0.6, len(places) - 0.4), ylim=span)
+def _by_labels(table: pd.DataFrame, by: list[str]) -> dict[tuple[Any, ...], pd.DataFrame]:
+    return {labels: table.iloc[rows] for labels, rows in split_table(table, by)}
+
+
+def _curve(axes: Axes, observed: pd.DataFrame, fitted: pd.DataFrame | None, fit: Any, *, log: bool) -> None:
+    """One group's responses, with its curve and its threshold if it has them."""
+    levels = observed["level"].to_numpy()
+    if log:
+        levels = _without_zero(levels)
+    lowest = np.nanmin([*levels, fit["threshold"]])
+    highest = np.nanmax([*levels, fit["threshold"]])
+    if log:
+        axes.set_xlim(lowest / 1.15, highest * 1.15)
+    else:
+        margin = 0.08 * (highest - lowest or 1)
+        axes.set_xlim(lowest - margin, highest + margin)
+
+    points(axes, levels, observed[["observed", "low", "high"]], color=BLUE, label="Observed")
+    if fitted is not None:
+        axes.plot(fitted["level"], fitted["fitted"], color=GREY, label="Fitted")
+    if fitted is None or np.isnan(fit["threshold"]):
+        axes.text(0.04, 0.9, "not measurable", transform=axes.transAxes, color=GREY)
+    else:
+        height = np.interp(fit["threshold"], fitted["level"], fitted["fitted"])
+        interval = np.clip([fit["low"], fit["high"]], *axes.get_xlim())
+        axes.plot(interval, [height, height], color=ORANGE)
+        axes.plot(fit["threshold"], height, "s", color=ORANGE, label="Threshold")
+    if log:
+        plain_log(axes, "x")
+
+
+def _without_zero(levels: Floats) -> Floats:
+    """Move a level of zero, which a logarithmic axis cannot show, to just left of the lowest other."""
+    positive = levels[levels > 0]
+    lowest = positive.min() if len(positive) else 1e-9
+    moved: Floats = np.maximum(levels, lowest / 1.5)
+    return moved
+
+
+def _thresholds(canvas: Canvas, result: Result) -> None:
+    """The first group column along the x axis, and one series for each level of the others."""
+    across, *others = result.settings["by"]
+    table = result.tables["thresholds"]
+    ticks = [labels[0] for labels, _ in split_table(table, [across])][:_MOST_TICKS]
+    series = _by_labels(table, others)
+    span = _threshold_span(table, log=result.settings["log"])
+
+    (axes,) = canvas.panels(1, most_across=1 if len(table) > 8 else 3, height=2.6)
+    for index, (labels, rows) in enumerate(series.items()):
+        rows = rows[rows[across].isin(ticks)]
+        look = series_look(index)
+        shift = 0.6 * dodge(index, len(series)) / len(series)
+        x = np.array([ticks.index(label) for label in rows[across]]) + shift
+        estimates = rows[["threshold", "low", "high"]].clip(*span)
+        points(axes, x, estimates, label=shortened(group_name(others, labels)), **look)
+        extrapolated = rows["threshold"].where(rows["extrapolated"])
+        axes.plot(x, extrapolated, linestyle="none", markerfacecolor="white", **look)
+
+    names = [str(tick) for tick in ticks]
+    crowded = len(names) * max(map(len, names)) > _MOST_LEVEL_LETTERS
+    axes.set_xticks(range(len(names)), [shortened(name, 16) for name in names], rotation=90 if crowded else 0)
+    axes.set(xlabel=shortened(across), xlim=category_limits(len(names)), ylim=span)
     if result.settings["log"]:
         plain_log(axes, "y")
-    return finish(figure, f"Threshold ({shortened(result.settings['level'], 20)})")
+    canvas.finish(f"Threshold ({shortened(result.settings['level'], 20)})")
+
+
+def _threshold_span(table: pd.DataFrame, *, log: bool) -> tuple[float, float]:
+    """A range that holds every threshold and a typical interval. Wider intervals are cut off."""
+    lowest = table["threshold"].min()
+    highest = table["threshold"].max()
+    if log:
+        return lowest / 2.5, highest * 2.5
+    typical_width = np.nan_to_num((table["high"] - table["low"]).median(), posinf=abs(highest))
+    margin = max(highest - lowest, typical_width)
+    return lowest - margin, highest + margin

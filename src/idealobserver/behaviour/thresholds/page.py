@@ -1,6 +1,10 @@
-"""The sections of the report of `threshold`."""
+"""The report of `threshold`: its sections, and its methods paragraph."""
 
+from collections.abc import Iterator
+
+from idealobserver.behaviour.thresholds.summary import curve_text
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted
 from idealobserver.reporting.parts import (
     INTERVAL,
     MEANS,
@@ -8,12 +12,13 @@ from idealobserver.reporting.parts import (
     Section,
     dropped_section,
     grid,
-    group_section,
+    mean_sections,
     with_intervals,
 )
+from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
-_SHAPE = with_intervals(Slope="slope", JND="jnd", Lapse="lapse", Guess="guess")
+_SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
 _FIT: Columns = {
     "Log-likelihood": "log_likelihood",
     "χ²": "goodness_chi2",
@@ -23,56 +28,93 @@ _FIT: Columns = {
 _DIFFERENCES: Columns = {
     "Condition": "compared",
     "Compared with": "compared_with",
-    **with_intervals(Difference="difference", Ratio="ratio"),
+    **with_intervals({"Difference": "difference", "Ratio": "ratio"}),
     "p, corrected": "p_corrected",
 }
 _DETECTION: Columns = {
     "Level": "level",
-    **with_intervals(**{"d′": "d_prime", "Criterion": "criterion"}),
+    **with_intervals({"d′": "d_prime", "Criterion": "criterion"}),
     "Rate of 0 or 1": "corrected",
 }
 _WORDS = {"threshold": "Threshold", "slope": "Slope", "difference": "Difference"}
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables, settings, by = result.tables, result.settings, result.settings["by"]
-    table, unit = tables["thresholds"], "natural log unit" if settings["log"] else "unit"
-    pse = {} if settings["criterion"] == 0.5 else with_intervals(PSE="pse")
-    shapes = (
-        table[table["threshold"].notna()].drop(columns="status").rename(columns={"slope_status": "status"})
+    settings = result.settings
+    columns = THRESHOLDS
+    if settings["criterion"] != 0.5:  # at 0.5 the threshold is the PSE
+        columns = columns | with_intervals({"PSE": "pse"})
+    yield Section(
+        "Thresholds",
+        f"Thresholds are in the units of `{settings['level']}`.",
+        figures=["curves", "thresholds"],
+        grids=[grid(result, "Thresholds", "thresholds", columns)],
     )
-    found = [
-        Section(
-            "Thresholds",
-            f"Thresholds are in the units of `{settings['level']}`.",
-            ["curves", "thresholds"],
-            [grid("Thresholds", "thresholds", table, {**THRESHOLDS, **pse}, by)],
-        ),
-        Section(
-            "The curves",
-            f"The slope is that of the curve's argument, per {unit} of the level. A small p means that the "
-            "responses scatter about the curve more than chance allows, and a dispersion above 1 that the "
-            "intervals were widened for it.",
-            [],
-            [
-                grid("Parameters", "thresholds", shapes, _SHAPE, by),
-                grid("Goodness of fit", "thresholds", shapes.drop(columns="status"), _FIT, by),
-            ],
-        ),
-    ]
-    if "detection" in tables:
-        text = "Each level against the trials of level zero. A rate of 0 or 1 is moved by half a trial."
-        detection = grid("d′ and criterion", "detection", tables["detection"], _DETECTION, by)
-        found.append(Section("Detection", text, [], [detection]))
-    if "differences" in tables:
-        grids = [grid("Differences", "differences", tables["differences"], _DIFFERENCES, by[:-1])]
-        if "group_differences" in tables:
-            title, means = f"Mean differences over {by[0]}", tables["group_differences"]
-            columns: Columns = {"Conditions": "feature", **MEANS}
-            grids.insert(0, grid(title, "group_differences", means, columns, by[:-1]))
-        text = f"Each pair of levels of `{by[-1]}`. The p-values are corrected over those pairs."
-        found.append(Section("Differences between conditions", text, [], grids))
-    if by:
-        found.append(group_section(tables["group"], by, _WORDS, "Of"))
-    return [*found, dropped_section(tables["dropped"], by)]
+    yield _curves_section(result)
+    if "detection" in result.tables:
+        yield Section(
+            "Detection",
+            "Each level against the trials of level zero. A rate of 0 or 1 is moved by half a trial.",
+            grids=[grid(result, "d′ and criterion", "detection", _DETECTION)],
+        )
+    if "differences" in result.tables:
+        yield _differences_section(result)
+    yield from mean_sections(result, _WORDS, "Of")
+    yield dropped_section(result)
+
+
+def _curves_section(result: Result) -> Section:
+    table = result.tables["thresholds"]
+    measured = table[table["threshold"].notna()].drop(columns="status")
+    shapes = measured.rename(columns={"slope_status": "status"})
+    unit = "natural log unit" if result.settings["log"] else "unit"
+    return Section(
+        "The curves",
+        f"The slope is that of the curve's argument, per {unit} of the level. A small p means that the "
+        "responses scatter about the curve more than chance allows, and a dispersion above 1 that the "
+        "intervals were widened for it.",
+        grids=[
+            grid(result, "Parameters", "thresholds", _SHAPE, table=shapes),
+            grid(result, "Goodness of fit", "thresholds", _FIT, table=measured),
+        ],
+    )
+
+
+def _differences_section(result: Result) -> Section:
+    *others, compared = result.settings["by"]
+    grids = []
+    if "group_differences" in result.tables:
+        title = f"Mean differences over {others[0]}"
+        grids.append(grid(result, title, "group_differences", {"Conditions": "feature", **MEANS}, by=others))
+    grids.append(grid(result, "Differences", "differences", _DIFFERENCES, by=others))
+    text = f"Each pair of levels of `{compared}`. The p-values are corrected over those pairs."
+    return Section("Differences between conditions", text, grids=grids)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    settings = result.settings
+    table = result.tables["thresholds"]
+    yield from trial_sentences(result, int(table["n_trials"].sum()))
+    outcome = "a correct response" if settings["forced_choice"] else f"the response `{settings['positive']}`"
+    yield f"The probability of {outcome} was {curve_text(settings)}."
+    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if settings["lapse"] == "fit" else ""
+    yield (
+        f"We maximised its likelihood, with a weak penalty {lapses}on slopes too steep for the levels' "
+        "spacing."
+    )
+    if settings["criterion"] == "midpoint":
+        height = "midway between its asymptotes"
+    else:
+        height = f"at {settings['criterion']:g}, lapses included"
+    yield (
+        f"The threshold is the level at which the curve was {height}, with a 95% profile-likelihood interval."
+    )
+    yield "Goodness of fit is a score test over levels and blocks."
+    n_widened = int((table["dispersion"] > 1).sum())
+    if n_widened:
+        yield f"For {counted(n_widened, 'curve')}, intervals were widened by the estimated overdispersion."
+    if "differences" in result.tables:
+        yield "Intervals on differences combine those of both thresholds, and p-values are Holm-corrected."
+    yield from mean_sentences(result)

@@ -1,4 +1,6 @@
-"""The sections of the report of `fuse`."""
+"""The report of `fuse`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.core.result import Result
 from idealobserver.cues.fusing.summary import MODEL_NAMES
@@ -8,9 +10,10 @@ from idealobserver.reporting.parts import (
     Section,
     dropped_section,
     grid,
-    group_section,
+    mean_sections,
     with_intervals,
 )
+from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 _WORDS = {
     "predicted_weight": "Predicted weight",
@@ -21,10 +24,10 @@ _WORDS = {
     "sigma_difference": "σ, observed less predicted",
 }
 _WEIGHTS = with_intervals(
-    Predicted="predicted_weight", Observed="observed_weight", Difference="weight_difference"
+    {"Predicted": "predicted_weight", "Observed": "observed_weight", "Difference": "weight_difference"}
 )
 _SIGMAS = with_intervals(
-    Predicted="predicted_sigma", Observed="combined_sigma", Difference="sigma_difference"
+    {"Predicted": "predicted_sigma", "Observed": "combined_sigma", "Difference": "sigma_difference"}
 )
 _MODELS: Columns = {
     "Model": "model",
@@ -40,7 +43,7 @@ _MODELS: Columns = {
 _CONDITIONS: Columns = {
     "Cues": "cues",
     "Trials": "n_trials",
-    **with_intervals(σ="sigma"),
+    **with_intervals({"σ": "sigma"}),
     "PSE": "pse",
     "Gain": "gain",
     "Residual SD": "residual_sigma",
@@ -49,48 +52,111 @@ _CONDITIONS: Columns = {
 _CONFLICT: Columns = {"Conflict": "conflict", "Trials": "n_trials", "Weight": "weight", **INTERVAL}
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables, by = result.tables, result.settings["by"]
-    fusion, models = tables["fusion"], tables["models"].replace({"model": MODEL_NAMES})
-    together: Columns = {"Cues": "combination"} if fusion["combination"].nunique() > 1 else {}
-    tested_on: Columns = {"Tested on": "tested_on"} if together else {}
-    cue: Columns = {**together, "Cue": "cue"}
-    whole = fusion.drop_duplicates([*by, "combination"])
-    lapse = with_intervals(Lapse="lapse") if result.settings["lapse"] else {}
-    found = [
-        Section(
-            "Predicted and observed",
-            "An optimal observer weighs each cue by its inverse variance, and is more precise with "
-            "them all than with any one. The single-cue trials predict both, and the combined trials "
-            "show what happened.",
-            ["fusion"],
-            [
-                grid("Weights", "fusion", fusion, {**cue, **_WEIGHTS}, by),
-                grid("Combined σ", "fusion", whole.drop(columns="status"), {**together, **_SIGMAS}, by),
-            ],
-        ),
-        Section(
-            "Which model fits",
-            "Each p tests all of a model's predictions at once, against free weights and a free σ. A "
-            "model that is not rejected is not thereby proved: where one cue is far better than the others, "
-            "optimal fusion and the best cue alone predict nearly the same.",
-            [],
-            [grid("Models", "models", models, {**tested_on, **_MODELS}, by)],
-        ),
-        Section(
-            "Each set of cues",
-            "σ is in the cues' units.",
-            ["sigmas"],
-            [grid("Fits", "conditions", tables["conditions"], {**_CONDITIONS, **lapse}, by)],
-        ),
-    ]
+    tables = result.tables
+    fusion = tables["fusion"]
+    # With one combination of cues, these columns would say the same in every row.
+    combination: Columns = {}
+    tested_on: Columns = {}
+    if fusion["combination"].nunique() > 1:
+        combination["Cues"] = "combination"
+        tested_on["Tested on"] = "tested_on"
+    cue: Columns = {**combination, "Cue": "cue"}
+
+    sigmas = fusion.drop_duplicates([*result.settings["by"], "combination"]).drop(columns="status")
+    yield Section(
+        "Predicted and observed",
+        "An optimal observer weighs each cue by its inverse variance, and is more precise with "
+        "them all than with any one. The single-cue trials predict both, and the combined trials "
+        "show what happened.",
+        figures=["fusion"],
+        grids=[
+            grid(result, "Weights", "fusion", cue | _WEIGHTS),
+            grid(result, "Combined σ", "fusion", combination | _SIGMAS, table=sigmas),
+        ],
+    )
+    models = tables["models"].replace({"model": MODEL_NAMES})
+    yield Section(
+        "Which model fits",
+        "Each p tests all of a model's predictions at once, against free weights and a free σ. A "
+        "model that is not rejected is not thereby proved: where one cue is far better than the others, "
+        "optimal fusion and the best cue alone predict nearly the same.",
+        grids=[grid(result, "Models", "models", tested_on | _MODELS, table=models)],
+    )
+    lapse = with_intervals({"Lapse": "lapse"}) if result.settings["lapse"] else {}
+    yield Section(
+        "Each set of cues",
+        "σ is in the cues' units.",
+        figures=["sigmas"],
+        grids=[grid(result, "Fits", "conditions", _CONDITIONS | lapse)],
+    )
     if len(tables["conflict"]):
-        text = (
-            "Weights that change with the conflict mean that the cues are not always taken to have one cause."
+        yield Section(
+            "Weight against conflict",
+            "Weights that change with the conflict mean that the cues are not always taken to have one "
+            "cause.",
+            figures=["conflict"],
+            grids=[grid(result, "Weights", "conflict", cue | _CONFLICT)],
         )
-        weights = grid("Weights", "conflict", tables["conflict"], {**cue, **_CONFLICT}, by)
-        found.append(Section("Weight against conflict", text, ["conflict"], [weights]))
-    if by:
-        found.append(group_section(tables["group"], by, _WORDS, "Cues"))
-    return [*found, dropped_section(tables["dropped"], by)]
+    yield from mean_sections(result, _WORDS, "Cues")
+    yield dropped_section(result)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    settings = result.settings
+    yield from trial_sentences(result, settings["n_trials"])
+    if settings["continuous"]:
+        yield from _regression_sentences(result)
+    else:
+        yield from _probit_sentences(result)
+    yield "An observed weight is a cue's share of that sum."
+    if settings["max_conflict"] is not None:
+        yield (
+            f"Trials whose cues differed by more than {settings['max_conflict']:g} counted only for weight "
+            "against conflict."
+        )
+    if not settings["continuous"]:
+        yield "Intervals and tests have first-order corrections for small samples."
+    yield (
+        "Predicted weights are proportional to the inverse variances of the single cues, and the predicted "
+        "variance is the inverse of their sum. 95% intervals come from the profile likelihood for σ and from "
+        "Fieller's method for observed weights, and were carried to predictions and differences by "
+        "simulation."
+    )
+    if result.tables["models"]["chosen"].any():
+        yield (
+            "Optimal fusion and the use of the most reliable cue alone were each fitted to single-cue and "
+            "combined trials together, and tested against free weights and a free combined σ by one "
+            "likelihood-ratio test."
+        )
+        if settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
+            yield "Those tests included a lapse rate wherever it improved the fit significantly."
+    yield from mean_sentences(result)
+
+
+def _regression_sentences(result: Result) -> Iterator[str]:
+    yield "For each set of cues we regressed the response on their values, with an intercept."
+    if result.settings["unit_gain"]:
+        yield "The slopes were held to a sum of 1, and σ is the residual standard deviation."
+    else:
+        yield (
+            "σ is the residual standard deviation divided by the gain, which is the sum of the slopes, "
+            "or 1 throughout a group in which some set of cues had one level only."
+        )
+
+
+def _probit_sentences(result: Result) -> Iterator[str]:
+    lapse = result.settings["lapse"]
+    if lapse == "fit":
+        lapses = "one fitted lapse rate for all sets"
+    elif lapse == 0:
+        lapses = "no lapses"
+    else:
+        lapses = f"a lapse rate of {lapse:g}"
+    yield (
+        f"For each set of cues we fitted a probit of the response `{result.settings['positive']}` on their "
+        f"values by maximum likelihood, with an intercept and {lapses}."
+    )
+    yield "σ is the inverse of the sum of the slopes."

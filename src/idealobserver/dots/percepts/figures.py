@@ -1,150 +1,137 @@
 """The figures of `dots.predict` and `dots.fit`."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
 
+from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
 from idealobserver.dots.percepts.flow import mean_over_dots
 from idealobserver.dots.percepts.illustration import MOST_FOLLOWED
 from idealobserver.dots.percepts.summary import MODEL_NAMES
-from idealobserver.reporting.parts import Drawing
+from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import (
     BLUE,
     GREY,
     ORANGE,
+    arrows,
+    category_limits,
+    dodge,
     drawn_groups,
-    finish,
     first_groups,
     guide_line,
-    panels,
     points,
     series_look,
 )
 
 _MOST_POINTS = 1500
+_MOST_COHERENCES = 12  # that get a panel each
+_LONGEST_ARROW = 0.1  # as a share of the field's width
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
-    tables, found = result.tables, {}
+    tables = result.tables
+    found = {}
     if "scores" in tables and tables["scores"]["held_out_nats"].notna().any():
-        text = "Each model's log-likelihood over guessing, on held-out trials, with 95% intervals."
-        found["scores"] = Drawing(_scores, text + first_groups(len(tables["parameters"])))
-    if (
-        "response" in tables["predictions"]
-        and len(tables["predictions"])
-        and result.settings["task"] == "report"
-    ):
-        text = (
+        caption = "Each model's log-likelihood over guessing, on held-out trials, with 95% intervals."
+        found["scores"] = Drawing(_scores, caption + first_groups(len(tables["parameters"])))
+    predictions = tables["predictions"]
+    if "response" in predictions and len(predictions) and result.settings["task"] == "report":
+        caption = (
             "Reported against predicted direction. Agreement lies on the solid line, and reversals on "
             f"the dashed ones. At most {_MOST_POINTS:,} trials are drawn in a panel, with all groups "
             "together."
         )
-        found["directions"] = Drawing(_directions, text)
+        found["directions"] = Drawing(_directions, caption)
     if "em_frames" in result.arrays:
-        text = (
+        caption = (
             f"EM on one step of the trial in place {result.settings['shown']}. Above, the first frame "
             "(open), the second (filled), and matches that are darker the likelier they are. Below, "
             f"the velocity field, with arrows to one scale. At most {MOST_FOLLOWED} dots are followed."
         )
-        found["iterations"] = Drawing(_iterations, text)
+        found["iterations"] = Drawing(_iterations, caption)
         found["free_energy"] = Drawing(_free_energy, "That step's free energy.")
     return found
 
 
-def _scores(result: Result) -> Figure:
-    groups = drawn_groups(result.tables["scores"], result.settings["by"])
-    figure, (axes,) = panels(1, most_across=3 if len(groups) < 6 else 1)
-    for place, (model, label) in enumerate(MODEL_NAMES.items()):
-        limits = [
+def _scores(canvas: Canvas, result: Result) -> None:
+    by = result.settings["by"]
+    groups = drawn_groups(result.tables["scores"], by)
+    (axes,) = canvas.panels(1, most_across=3 if len(groups) < 6 else 1)
+    for index, (model, label) in enumerate(MODEL_NAMES.items()):
+        scores = [
             rows.loc[rows["model"] == model, ["held_out_nats", "low", "high"]].iloc[0] for _, rows in groups
         ]
-        points(axes, np.arange(len(groups)) + 0.2 * (place - 1), limits, label=label, **series_look(place))
-    axes.set_xticks(range(len(groups)), [name for name, _ in groups], rotation=45 * (len(groups) > 3))
-    axes.set(xlim=(-0.6, len(groups) - 0.4), xlabel="Group" if result.settings["by"] else "Model")
+        x = np.arange(len(groups)) + 0.2 * dodge(index, len(MODEL_NAMES))
+        points(axes, x, scores, label=label, **series_look(index))
+    axes.set_xticks(range(len(groups)), [name for name, _ in groups], rotation=45 if len(groups) > 3 else 0)
+    axes.set(xlim=category_limits(len(groups)), xlabel="Group" if by else "Model")
     guide_line(axes, 0)
-    return finish(figure, "Held-out gain (nats a trial)")
+    canvas.finish("Held-out gain (nats a trial)")
 
 
-def _directions(result: Result) -> Figure:
+def _directions(canvas: Canvas, result: Result) -> None:
     table = result.tables["predictions"]
-    levels = drawn_groups(table, ["coherence"] if 0 < table["coherence"].nunique() <= 12 else [])
-    figure, grid = panels(len(levels), height=2.3)
-    for axes, (name, rows) in zip(grid, levels, strict=True):
-        rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
-        for shift in (0, -180, 180):
-            axes.plot(
-                [0, 360], [shift, 360 + shift], color=GREY, linewidth=0.6, linestyle="--" if shift else "-"
-            )
-        axes.plot(
-            rows["predicted_direction_deg"],
-            rows["response"],
-            "o",
-            color=BLUE,
-            markersize=2,
-            alpha=0.6,
-            markeredgewidth=0,
-        )
-        ticks = range(0, 361, 90)
-        axes.set(
-            title=name,
-            xlim=(0, 360),
-            ylim=(0, 360),
-            xticks=ticks,
-            yticks=ticks,
-            aspect="equal",
-            xlabel="Predicted direction (°)",
-        )
-    return finish(figure, "Reported direction (°)")
+    few_coherences = 0 < table["coherence"].nunique() <= _MOST_COHERENCES
+    levels = drawn_groups(table, ["coherence"] if few_coherences else [])
+    ticks = range(0, 361, 90)
+    for axes, (name, rows) in zip(canvas.panels(len(levels)), levels, strict=True):
+        for shift, linestyle in ((0, "-"), (-180, "--"), (180, "--")):
+            axes.plot([0, 360], [shift, 360 + shift], color=GREY, linewidth=0.6, linestyle=linestyle)
+        step = len(rows) // _MOST_POINTS + 1
+        predicted = rows["predicted_direction_deg"].iloc[::step]
+        reported = rows["response"].iloc[::step]
+        axes.plot(predicted, reported, "o", color=BLUE, markersize=2, alpha=0.6, markeredgewidth=0)
+        axes.set(title=name, xlabel="Predicted direction (°)")
+        axes.set(xlim=(0, 360), ylim=(0, 360), xticks=ticks, yticks=ticks, aspect="equal")
+    canvas.finish("Reported direction (°)")
 
 
-def _iterations(result: Result) -> Figure:
-    (first, second), counts, velocities, matches = (
-        result.arrays[f"em_{name}"] for name in ("frames", "iterations", "velocity", "matches")
-    )
-    figure, grid = panels(2 * len(counts), most_across=len(counts), height=2.3)
-    drawn, size = first[: velocities.shape[1]], min(3, 25 / np.sqrt(len(first)))
-    longest = float(np.nanmax(np.linalg.norm(velocities, axis=-1), initial=0))
-    extent = np.nanmax(first) - np.nanmin(first)
-    for stage, (count, above, below) in enumerate(zip(counts, grid, grid[len(counts) :], strict=False)):
-        _, dots, partners, shares = matches[matches[:, 0] == stage].T
-        lines = np.stack([first[dots.astype(int)], second[partners.astype(int)]], axis=1)
-        above.add_collection(
-            LineCollection(
-                list(lines),
-                colors=[(*to_rgb(ORANGE), min(share, 1)) for share in shares],
-                linewidths=2.2,
-                zorder=3,
-            )
-        )
-        above.plot(*drawn.T, "o", color=GREY, markerfacecolor="none", markersize=size, markeredgewidth=0.5)
-        above.plot(*second[: 2 * len(drawn)].T, "o", color="black", markersize=0.7 * size, markeredgewidth=0)
-        below.quiver(
-            *drawn.T,
-            *velocities[stage].T,
-            color=BLUE,
-            angles="xy",
-            scale_units="xy",
-            scale=(longest or 1) / (0.1 * extent or 1),
-            width=0.008,
-        )
-        above.set(title=f"Iteration {count}", aspect="equal")
+def _iterations(canvas: Canvas, result: Result) -> None:
+    """One column for each stage of EM, with its matches above its velocity field."""
+    first, second = result.arrays["em_frames"]  # each (n_dots, 2)
+    iterations = result.arrays["em_iterations"]
+    velocities = result.arrays["em_velocity"]  # (n_stages, n_followed, 2)
+    matches = result.arrays["em_matches"]  # rows of stage, dot, partner and probability
+    n_stages, n_followed, _ = velocities.shape
+    followed = first[:n_followed]
+    size = min(3, 25 / np.sqrt(len(first)))
+    fastest = float(np.nanmax(np.linalg.norm(velocities, axis=-1), initial=0))
+    field_width = np.nanmax(first) - np.nanmin(first)
+    scale = (fastest or 1) / (_LONGEST_ARROW * field_width or 1)
+
+    panels = canvas.panels(2 * n_stages, most_across=n_stages)
+    for stage, iteration in enumerate(iterations):
+        above = panels[stage]
+        _draw_matches(above, first, second, matches[matches[:, 0] == stage])
+        above.plot(*followed.T, "o", color=GREY, markerfacecolor="none", markersize=size, markeredgewidth=0.5)
+        above.plot(*second[: 2 * n_followed].T, "o", color="black", markersize=0.7 * size, markeredgewidth=0)
+        above.set(title=f"Iteration {iteration}", aspect="equal")
+
+        below = panels[n_stages + stage]
+        arrows(below, followed, velocities[stage], scale=scale, width=0.008)
         speed = np.linalg.norm(mean_over_dots(velocities[stage]))
-        below.set(
-            title=f"Mean {speed:.2g}° a step",
-            xlabel="x (°)",
-            xlim=above.get_xlim(),
-            ylim=above.get_ylim(),
-            aspect="equal",
-        )
-    return finish(figure, "y (°)")
+        below.set(title=f"Mean {speed:.2g}° a step", xlabel="x (°)")
+        below.set(xlim=above.get_xlim(), ylim=above.get_ylim(), aspect="equal")
+    canvas.finish("y (°)")
 
 
-def _free_energy(result: Result) -> Figure:
-    figure, (axes,) = panels(1, height=1.5)
+def _draw_matches(axes: Axes, first: Floats, second: Floats, matches: Floats) -> None:
+    _, dots, partners, probabilities = matches.T
+    lines = np.stack([first[dots.astype(int)], second[partners.astype(int)]], axis=1)
+    colours = [(*to_rgb(ORANGE), min(probability, 1)) for probability in probabilities]
+    axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=2.2, zorder=3))
+
+
+def _free_energy(canvas: Canvas, result: Result) -> None:
+    axes = canvas.panel(height=1.5)
     axes.plot(result.arrays["em_free_energy"], color=BLUE)
     axes.set_xlabel("Iteration")
-    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    return finish(figure, "F (square degrees)")
+    whole_numbers = AutoLocator()
+    whole_numbers.set_params(integer=True)
+    axes.xaxis.set_major_locator(whole_numbers)
+    canvas.finish("F (square degrees)")

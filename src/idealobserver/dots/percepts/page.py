@@ -1,16 +1,19 @@
-"""The sections of the report of `dots.predict` and `dots.fit`."""
+"""The report of `dots.predict` and `dots.fit`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.core.result import Result
-from idealobserver.dots.percepts.summary import MODEL_NAMES
+from idealobserver.dots.percepts.summary import MODEL_NAMES, parameter_text
 from idealobserver.reporting.parts import (
     INTERVAL,
     Columns,
     Section,
     dropped_section,
     grid,
-    group_section,
+    mean_sections,
     with_intervals,
 )
+from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 _WORDS = {
     "correlation": "Correlation",
@@ -36,7 +39,7 @@ _SCORES: Columns = {
     "Model": "model",
     "Nats a trial": "held_out_nats",
     **INTERVAL,
-    **with_intervals(**{"Less slow and smooth": "difference"}),
+    **with_intervals({"Less slow and smooth": "difference"}),
     "Trials": "n_held_out",
 }
 _PARAMETERS: Columns = {
@@ -50,30 +53,78 @@ _PARAMETERS: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables, by, found = result.tables, result.settings["by"], []
+    tables = result.tables
     if "scores" in tables:
-        text = (
+        scores = tables["scores"].replace({"model": MODEL_NAMES})
+        yield Section(
+            "The fit",
             "Each model has its own fitted response noise. The parameters trade off, so quite "
-            "different ones can predict alike: rely on the scores and the predictions."
+            "different ones can predict alike: rely on the scores and the predictions.",
+            figures=["scores", "directions"],
+            grids=[
+                grid(result, "Held-out scores", "scores", _SCORES, table=scores),
+                grid(result, "Parameters", "parameters", _PARAMETERS),
+            ],
         )
-        scores = grid(
-            "Held-out scores", "scores", tables["scores"].replace({"model": MODEL_NAMES}), _SCORES, by
-        )
-        parameters = grid("Parameters", "parameters", tables["parameters"], _PARAMETERS, by)
-        found.append(Section("The fit", text, ["scores", "directions"], [scores, parameters]))
     if "agreement" in tables:
-        text = (
+        yield Section(
+            "Agreement",
             "With a signal, any two observers agree because both follow it. Agreement at a coherence "
             "of zero, or beyond the true answer, is what tests the model. Chance comes from shuffled "
-            "stimuli, and p-values are not corrected over rows."
+            "stimuli, and p-values are not corrected over rows.",
+            figures=["directions"],
+            grids=[grid(result, "Agreement", "agreement", _AGREEMENT)],
         )
-        agreement = grid("Agreement", "agreement", tables["agreement"], _AGREEMENT, by)
-        found.append(Section("Agreement", text, ["directions"], [agreement]))
-    if "group" in tables:
-        found.append(group_section(tables["group"], by, _WORDS, "Coherence"))
+    yield from mean_sections(result, _WORDS, "Coherence")
     if "em_frames" in result.arrays:
         text = "`predictions.csv` has every trial's prediction."
-        found.append(Section("One trial", text, ["iterations", "free_energy"]))
-    return [*found, dropped_section(tables["dropped"], by)]
+        yield Section("One trial", text, figures=["iterations", "free_energy"])
+    yield dropped_section(result)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    tables = result.tables
+    settings = result.settings
+    if "parameters" in tables:
+        yield from trial_sentences(result, tables["parameters"]["n_trials"].sum())
+    else:
+        yield from trial_sentences(result, len(tables["predictions"]))
+    given = f" ({parameter_text(settings['model'])})" if "model" in settings else ""
+    yield (
+        f"A slow-and-smooth velocity field{given} was fitted to each pair of frames, by EM over soft "
+        "correspondences and outliers from zero velocity. Predictions rest on its mean over dots and steps."
+    )
+    if "agreement" in tables:
+        yield from _agreement_sentences(result)
+    if "scores" in tables:
+        yield _search_sentence(result)
+    if "group" in tables:
+        yield from mean_sentences(result)
+
+
+def _agreement_sentences(result: Result) -> Iterator[str]:
+    shuffles = f"{result.settings['n_permutations']:,} shuffles of the stimuli within each coherence"
+    if result.settings["task"] == "report":
+        yield f"Agreement is Fisher and Lee's circular correlation, tested by {shuffles}."
+        yield "A reversal is a report within 30° of the opposite of the prediction."
+    else:
+        yield (
+            f"Agreement is the share of equal choices, tested by {shuffles} and, with a signal, each state, "
+            "direction and displacement."
+        )
+
+
+def _search_sentence(result: Result) -> str:
+    if result.settings["task"] == "report":
+        noise = "a mixture of von Mises errors, reversals and guesses"
+    else:
+        noise = "a probit of its evidence, with a bias and 2% lapses"
+    return (
+        f"We tried about {result.settings['n_settings']} settings of its four parameters by random "
+        f"search, and chose by likelihood. Each model's response noise was {noise}. Scores are "
+        "from a third of the stimuli that took no part in that fit, with Student's intervals. The "
+        "reported parameters were then refined on all."
+    )

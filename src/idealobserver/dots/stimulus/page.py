@@ -1,7 +1,12 @@
-"""The sections of the report of `dots.make`."""
+"""The report of `dots.make`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
+from idealobserver.dots.stimulus.display import Display
 from idealobserver.reporting.parts import Columns, Section, grid
+from idealobserver.reporting.sentences import software
 
 _TRIALS: Columns = {
     "Trial": "trial",
@@ -12,14 +17,23 @@ _TRIALS: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
-    """The report's one section."""
-    text = "`positions.csv` and `positions.npy` hold every dot, in degrees from the centre with y upwards."
-    return [
-        Section(
-            "The stimulus",
-            text,
-            ["preview.gif", "step"],
-            [grid("Trials", "trials", result.tables["trials"], _TRIALS, [])],
-        )
-    ]
+def sections(result: Result) -> Iterator[Section]:
+    """The report's sections."""
+    yield Section(
+        "The stimulus",
+        "`positions.csv` and `positions.npy` hold every dot, in degrees from the centre with y upwards.",
+        figures=["preview.gif", "step"],
+        grids=[grid(result, "Trials", "trials", _TRIALS, by=[])],
+    )
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    dots = Display(**result.settings["stimulus"])
+    coherences = listing((f"{each:g}" for each in dots.coherences), quote="")
+    yield (
+        f"Stimuli were made with {software(result)}, with {dots.n_dots:,} dots in a frame, at coherences "
+        f"of {coherences}."
+    )
+    yield "A fractional number of signal dots was rounded at random."
+    yield dots.describe()

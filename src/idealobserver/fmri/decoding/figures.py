@@ -2,70 +2,90 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import Brain, Colours
+from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
 from idealobserver.fmri.decoding.group import group_table_name
 from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
-from idealobserver.reporting.parts import Drawing
-from idealobserver.reporting.style import BLUE, GREY, PAGE_WIDTH, PaperFigure, panels, shortened
+from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.drawing import Drawing
+from idealobserver.reporting.style import BLUE, GREY, SIGNIFICANT, SLANTED, shortened
 
 _MOST_ROWS = 60
 _MOST_MAPS = 8
 _MOST_MATRICES = 4
-_LEADS = ("region", "task")
+_SMALL_MATRIX = 12  # rows: up to this, two fit side by side, with a number in each cell
+_DARK = 0.6  # of the colours' range: beyond it a cell needs a white number
+_SATURATED = 0.999  # the quantile of a map's magnitudes at which its colours end
+_FAINT = 0.15  # of that: smaller values are not drawn
+_GROUP_COLUMNS = ("region", "task")
+_MAP_MEANINGS = {
+    "patterns": "Patterns: where activity goes with the decision",
+    "weights": "Weights: how the classifier combines voxels, some only to cancel noise",
+}
+
+
+class _Column(NamedTuple):
+    """A table's column, and its label in a figure."""
+
+    name: str
+    label: str
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
-    tables, prefixes = result.tables, result.settings["map_prefixes"]
-    over = " Values are means over subjects." if "group" in tables else ""
-    first = (
-        f" At most the best {_MOST_MATRICES} regions or tasks are drawn."
-        if set(_LEADS) & set(tables["accuracy"])
-        else ""
+    tables = result.tables
+    averaged = " Values are means over subjects." if "group" in tables else ""
+    caption = (
+        "Balanced accuracy on held-out data, with 95% intervals. Grey ticks mark chance, and "
+        f"filled markers a corrected p of at most 0.05.{averaged}"
     )
-    some = " Only the broadest contrasts are drawn." if len(_overall(result, "accuracy")) > _MOST_ROWS else ""
-    found = {
-        "accuracy": Drawing(
-            _accuracy,
-            "Balanced accuracy on held-out data, with 95% intervals. Grey ticks mark chance, and "
-            f"filled markers a corrected p of at most 0.05.{over}{some}",
-        ),
-        "confusion": Drawing(_confusion, f"What each class's held-out trials were taken for.{over}{first}"),
-    }
-    if prefixes and f"{prefixes[0]}affine" in result.arrays:
-        whose = f" Files beginning `{prefixes[0]}` are shown." if prefixes[0] else ""
-        meanings = {
-            "patterns": "Patterns: where activity goes with the decision",
-            "weights": "Weights: how the classifier combines voxels, some only to cancel noise",
-        }
-        for kind, meaning in meanings.items():
-            if prefixes[0] + kind in result.arrays:
-                caption = (
-                    f"{meaning}. Red favours the class named first. Each slice passes through its map's "
-                    f"peak; colours are not tests of significance.{whose}"
-                )
-                found[kind] = Drawing(partial(_maps, kind=kind), caption)
+    if len(_overall(result, "accuracy")) > _MOST_ROWS:
+        caption += " Only the broadest contrasts are drawn."
+    found = {"accuracy": Drawing(_accuracy, caption)}
+
+    caption = f"What each class's held-out trials were taken for.{averaged}"
+    if _held(tables["accuracy"], _GROUP_COLUMNS):
+        caption += f" At most the best {_MOST_MATRICES} regions or tasks are drawn."
+    found["confusion"] = Drawing(_confusion, caption)
+
+    found.update(_map_drawings(result))
     if "transfer" in tables:
-        found["transfer"] = Drawing(
-            _transfer,
+        caption = (
             "Balanced accuracy when trained on one thing and tested on another. Grey cells were not "
-            f"tested.{over}",
+            f"tested.{averaged}"
         )
+        found["transfer"] = Drawing(_transfer, caption)
     if "overlap" in tables:
-        found["overlap"] = Drawing(
-            _overlap, f"The change in balanced accuracy when an axis is removed.{over}"
-        )
+        caption = f"The change in balanced accuracy when an axis is removed.{averaged}"
+        found["overlap"] = Drawing(_overlap, caption)
+    return found
+
+
+def _map_drawings(result: Result) -> dict[str, Drawing]:
+    if not result.settings["map_prefixes"]:
+        return {}
+    prefix = result.settings["map_prefixes"][0]
+    if f"{prefix}affine" not in result.arrays:
+        return {}
+    whose = f" Files beginning `{prefix}` are shown." if prefix else ""
+    found = {}
+    for kind, meaning in _MAP_MEANINGS.items():
+        if prefix + kind in result.arrays:
+            caption = (
+                f"{meaning}. Red favours the class named first. Each slice passes through its map's "
+                f"peak; colours are not tests of significance.{whose}"
+            )
+            found[kind] = Drawing(partial(_maps, kind=kind), caption)
     return found
 
 
@@ -74,128 +94,159 @@ def _overall(result: Result, name: str) -> pd.DataFrame:
     return result.tables.get(group_table_name(name), result.tables[name])
 
 
-def _parts(table: pd.DataFrame, leads: Sequence[str] = _LEADS) -> list[tuple[str, pd.DataFrame]]:
-    names = [name for name in leads if name in table]
-    if not names:
+def _held(table: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    return [name for name in columns if name in table]
+
+
+def _parts(table: pd.DataFrame, columns: Sequence[str] = _GROUP_COLUMNS) -> list[tuple[str, pd.DataFrame]]:
+    """The name and rows of each group, by those of these columns that the table has."""
+    by = _held(table, columns)
+    if not by:
         return [("", table)]
-    return [(shortened(group_name(names, labels)), rows) for labels, rows in table.groupby(names, sort=False)]
+    return [(shortened(group_name(by, labels)), rows) for labels, rows in table.groupby(by, sort=False)]
 
 
-def _accuracy(result: Result) -> Figure:
+def _accuracy(canvas: Canvas, result: Result) -> None:
     table = _overall(result, "accuracy").dropna(subset="balanced_accuracy")
+    by = _held(table, _GROUP_COLUMNS)
     if len(table) > _MOST_ROWS:
-        wide = table[~is_pair(table["contrast"])]
-        table = broadest(table) if set(_LEADS) & set(table) or wide.empty else wide
+        without_pairs = table[~is_pair(table["contrast"])]
+        table = broadest(table) if by or without_pairs.empty else without_pairs
         table = table.nlargest(_MOST_ROWS, "balanced_accuracy").sort_index()
-    leads = [name for name in _LEADS if name in table]
-    names = [contrast_label(row, leads) for _, row in table.iterrows()]
-    figure = PaperFigure(figsize=(0.8 * PAGE_WIDTH, 0.8 + 0.15 * len(table)), layout="constrained")
-    axes, y = figure.add_subplot(), np.arange(len(table))
+    names = [shortened(contrast_label(row, by), 44) for _, row in table.iterrows()]
+    y = np.arange(len(table))
+    faces = np.where(table["p_corrected"] <= SIGNIFICANT, BLUE, "white")
+
+    axes = canvas.panel(height=0.3 + 0.15 * len(table), width=0.8)
     axes.hlines(y, table["low"], table["high"], color=BLUE)
     axes.plot(table["chance"], y, "|", color=GREY, markersize=7)
-    faces = np.where(table["p_corrected"] <= 0.05, BLUE, "white")
     axes.scatter(table["balanced_accuracy"], y, s=16, facecolors=faces, edgecolors=BLUE, zorder=3)
-    axes.set_yticks(y, [shortened(name, 44) for name in names])
+    axes.set_yticks(y, names)
     axes.set(xlabel="Balanced accuracy", xlim=(0, 1.02), ylim=(len(table) - 0.3, -0.7))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return figure
 
 
-def _confusion(result: Result) -> Figure:
+def _confusion(canvas: Canvas, result: Result) -> None:
     table = broadest(result.tables["confusion"])
     parts = _parts(table[table["contrast"] == table["contrast"].iloc[0]])
     if len(parts) > _MOST_MATRICES:
         parts.sort(key=lambda part: -part[1].query("state == predicted")["share"].mean())
-    return _matrices(
+    _matrices(
+        canvas,
         parts[:_MOST_MATRICES],
-        ("state", "predicted", "share"),
-        ("True class", "Predicted class", "Share of trials (%)"),
-        (0, 100),
+        down=_Column("state", "True class"),
+        across=_Column("predicted", "Predicted class"),
+        cell=_Column("share", "Share of trials (%)"),
     )
 
 
-def _transfer(result: Result) -> Figure:
+def _transfer(canvas: Canvas, result: Result) -> None:
     table = _overall(result, "transfer")
-    labels = ("Trained on", "Tested on", "Balanced accuracy (%)")
-    if "train_task" not in table:
-        return _matrices(
-            _parts(table)[:1], ("train_contrast", "test_contrast", "balanced_accuracy"), labels, (0, 100)
-        )
-    across = table[table["train_task"] != table["test_task"]].rename(columns={"test_contrast": "contrast"})
-    own = _overall(result, "accuracy").dropna(subset="balanced_accuracy")
-    both = broadest(pd.concat([own.assign(train_task=own["task"], test_task=own["task"]), across]))
-    parts = _parts(both, ("region", "contrast"))[:_MOST_MATRICES]
-    return _matrices(parts, ("train_task", "test_task", "balanced_accuracy"), labels, (0, 100))
-
-
-def _overlap(result: Result) -> Figure:
-    parts = _parts(_overall(result, "overlap"), (*_LEADS, "method"))[:2]
-    return _matrices(
+    if "train_task" in table:
+        between = "task"
+        parts = _parts(_within_and_between_tasks(result), ("region", "contrast"))[:_MOST_MATRICES]
+    else:
+        between = "contrast"
+        parts = _parts(table)[:1]
+    _matrices(
+        canvas,
         parts,
-        ("removed", "contrast", "change"),
-        ("Axis removed", "Contrast decoded", "Change (points)"),
-        (-50, 50),
+        down=_Column(f"train_{between}", "Trained on"),
+        across=_Column(f"test_{between}", "Tested on"),
+        cell=_Column("balanced_accuracy", "Balanced accuracy (%)"),
+    )
+
+
+def _within_and_between_tasks(result: Result) -> pd.DataFrame:
+    """Transfer between tasks, with each task's own accuracy for the diagonal."""
+    transfer = _overall(result, "transfer")
+    between = transfer[transfer["train_task"] != transfer["test_task"]]
+    between = between.rename(columns={"test_contrast": "contrast"})
+    within = _overall(result, "accuracy").dropna(subset="balanced_accuracy")
+    within = within.assign(train_task=within["task"], test_task=within["task"])
+    return broadest(pd.concat([within, between]))
+
+
+def _overlap(canvas: Canvas, result: Result) -> None:
+    _matrices(
+        canvas,
+        _parts(_overall(result, "overlap"), (*_GROUP_COLUMNS, "method"))[:2],
+        down=_Column("removed", "Axis removed"),
+        across=_Column("contrast", "Contrast decoded"),
+        cell=_Column("change", "Change (points)"),
+        colour_map="RdBu",
+        span=(-50, 50),
     )
 
 
 def _matrices(
+    canvas: Canvas,
     parts: list[tuple[str, pd.DataFrame]],
-    columns: tuple[str, str, str],
-    labels: tuple[str, str, str],
-    limits: tuple[int, int],
-) -> Figure:
-    """Heat maps of percentages: ``columns`` and ``labels`` are for the rows, columns and cells."""
-    size = max(rows[columns[0]].nunique() for _, rows in parts)
-    figure, grid = panels(len(parts), most_across=2 if size <= 12 else 1, height=min(1.7 + 0.2 * size, 6.5))
-    for axes, (title, rows) in zip(grid, parts, strict=True):
-        down, across = (list(dict.fromkeys(rows[name])) for name in columns[:2])
-        across = [name for name in down if name in across] if set(across) <= set(down) else across
-        means = rows.groupby(list(columns[:2]))[columns[2]].mean().unstack()
-        cells = 100 * means.loc[down, across].to_numpy(float)
-        image = axes.imshow(
-            cells,
-            vmin=limits[0],
-            vmax=limits[1],
-            cmap="Blues" if limits[0] == 0 else "RdBu",
-            interpolation="none",
-        )
-        _label_matrix(axes, cells, down, across, dark=0.6 * limits[1])
-        axes.set(facecolor="0.8", title=title, ylabel=labels[0], xlabel=labels[1])
-    figure.colorbar(image, ax=grid, label=labels[2], shrink=0.7)
-    return figure
-
-
-def _label_matrix(
-    axes: Axes, cells: Floats, down: list[object], across: list[object], *, dark: float
+    *,
+    down: _Column,
+    across: _Column,
+    cell: _Column,
+    colour_map: str = "Blues",
+    span: tuple[int, int] = (0, 100),
 ) -> None:
-    size = 7.5 if len(down) <= 30 else 5.5
-    axes.set_yticks(range(len(down)), [shortened(str(name), 24) for name in down], size=size)
-    names = [shortened(str(name), 24) for name in across]
-    axes.set_xticks(range(len(across)), names, size=size, rotation=45, ha="right", rotation_mode="anchor")
-    for row, column in np.argwhere(np.isfinite(cells)) if len(down) <= 12 else []:
-        colour = "white" if abs(cells[row, column]) > dark else "black"
-        axes.text(column, row, f"{cells[row, column]:z.0f}", ha="center", va="center", size=6.5, color=colour)
+    """One heat map of percentages for each part."""
+    lowest, highest = span
+    size = max(rows[down.name].nunique() for _, rows in parts)
+    most_across = 2 if size <= _SMALL_MATRIX else 1
+    panels = canvas.panels(len(parts), most_across=most_across, height=min(1.7 + 0.2 * size, 6.5))
+    for axes, (title, rows) in zip(panels, parts, strict=True):
+        row_names = rows[down.name].unique().tolist()
+        column_names = rows[across.name].unique().tolist()
+        if set(column_names) <= set(row_names):  # in one order, like meets like on the diagonal
+            column_names = [name for name in row_names if name in column_names]
+        means = rows.groupby([down.name, across.name])[cell.name].mean().unstack()
+        cells = 100 * means.loc[row_names, column_names].to_numpy(float)
+        image = axes.imshow(cells, vmin=lowest, vmax=highest, cmap=colour_map, interpolation="none")
+        _label_matrix(axes, row_names, column_names)
+        if len(row_names) <= _SMALL_MATRIX:
+            _write_cells(axes, cells, dark=_DARK * highest)
+        axes.set(facecolor="0.8", title=title, ylabel=down.label, xlabel=across.label)
+    canvas.colour_bar(image, panels, cell.label, shrink=0.7)
 
 
-def _maps(result: Result, kind: str) -> Figure:
-    prefix, index = result.settings["map_prefixes"][0], result.tables["maps"]
-    index = index.iloc[: len(result.arrays[prefix + kind])]
-    against_rest = index[index["contrast"].str.contains(AGAINST_OTHERS)]
-    index = (against_rest if len(against_rest) else index).head(_MOST_MAPS)
-    maps = result.arrays[prefix + kind][index["volume"].to_numpy()]
+def _label_matrix(axes: Axes, row_names: list[object], column_names: list[object]) -> None:
+    size = 7.5 if len(row_names) <= 30 else 5.5
+    rows = [shortened(str(name), 24) for name in row_names]
+    columns = [shortened(str(name), 24) for name in column_names]
+    axes.set_yticks(range(len(rows)), rows, size=size)
+    axes.set_xticks(range(len(columns)), columns, size=size, **SLANTED)
+
+
+def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
+    for row, column in np.argwhere(np.isfinite(cells)):
+        value = cells[row, column]
+        colour = "white" if abs(value) > dark else "black"
+        axes.text(column, row, f"{value:z.0f}", ha="center", va="center", size=6.5, color=colour)
+
+
+def _maps(canvas: Canvas, result: Result, kind: str) -> None:
+    prefix = result.settings["map_prefixes"][0]
+    every_map = result.arrays[prefix + kind]  # (n_maps, n_voxels)
+    table = result.tables["maps"].iloc[: len(every_map)]
+    against_others = table["contrast"].str.contains(AGAINST_OTHERS)
+    if against_others.any():
+        table = table[against_others]
+    table = table.head(_MOST_MAPS)
+    maps = every_map[table["volume"].to_numpy()]
+    reach = float(np.quantile(np.abs(maps), _SATURATED)) or 1.0
+    colours = Colours("RdBu_r", -reach, reach, _FAINT * reach)
+
     brain = Brain(result.arrays, prefix)
-    figure, grid = panels(len(maps), height=2.0)
-    limit = float(np.quantile(np.abs(maps), 0.999)) or 1.0
-    colours = Colours("RdBu_r", -limit, limit, 0.15 * limit)
-    for axes, (_, row), values in zip(grid, index.iterrows(), maps, strict=True):
-        where = brain.draw(axes, values, brain.slices(np.abs(values), 1)[0], colours)
+    panels = canvas.panels(len(maps), height=2.0)
+    for axes, (_, row), values in zip(panels, table.iterrows(), maps, strict=True):
+        (peak_slice,) = brain.slices(np.abs(values), 1)
+        where = brain.draw(axes, values, peak_slice, colours)
         title = ", ".join(str(row[name]) for name in ("task", "contrast") if name in row)
         axes.set_title(f"{shortened(title, 28)}\n{where}")
-    unit = "Weight (log odds per unit)" if kind == "weights" else "Pattern (units per SD)"
-    figure.colorbar(
-        colours.scale(),
-        ax=grid,
-        shrink=min(1, 4 / len(grid)),
-        label="Mean pattern" if prefix == "group_" else unit,
-    )
-    return figure
+    if prefix == "group_":
+        label = "Mean pattern"
+    elif kind == "weights":
+        label = "Weight (log odds per unit)"
+    else:
+        label = "Pattern (units per SD)"
+    colour_bar(canvas, panels, colours, label)

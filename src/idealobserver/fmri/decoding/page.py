@@ -1,8 +1,15 @@
-"""The sections of the report of `decode`."""
+"""The report of `decode`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.decoding.group import group_table_name
+from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES
+from idealobserver.fmri.layout import GAP_SECONDS
 from idealobserver.reporting.parts import INTERVAL, Columns, Grid, Section, dropped_section, grid
+from idealobserver.reporting.sentences import software
 
 _TESTS: Columns = {**INTERVAL, "p": "p", "p, corrected": "p_corrected", "Subjects": "n_subjects"}
 _ACCURACY: Columns = {
@@ -12,6 +19,8 @@ _ACCURACY: Columns = {
     **_TESTS,
     "Information (nats)": "information_nats",
 }
+_MAP_ORDER: Columns = {"Volume, from 0": "volume", "Contrast": "contrast"}
+# The title, text and columns of each further table.
 _FURTHER: dict[str, tuple[str, str, Columns]] = {
     "transfer": (
         "Transfer",
@@ -54,54 +63,168 @@ _CLASSES: Columns = {
     "Runs": "n_runs",
 }
 
+_SHRINKAGE_TARGETS = {
+    "blocks": "each voxel's variance within blocks",
+    "classes": "each voxel's variance within classes",
+    "total": "each voxel's total variance",
+    "identity": "one variance for all voxels",
+}
 
-def sections(result: Result) -> list[Section]:
+
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables = result.tables
-    found = [
-        Section(
-            "What could be decoded",
-            "Balanced accuracy is the mean of the classes' accuracies, so that a common class gains nothing. "
-            "Intervals and p-values refer to it.",
-            ["accuracy", "confusion"],
-            grids(result, "Accuracy", "accuracy", _ACCURACY),
-        )
-    ]
-    if "maps" in tables:
-        stems = "The image files hold" if result.files else "The arrays `weights` and `patterns` hold"
-        drawn = (
-            ""
-            if any(name.endswith("affine") for name in result.arrays)
-            else " They lie on no grid, so none is drawn."
-        )
-        text = f"{stems} one map for each contrast of two classes, fitted to all runs.{drawn}"
-        order = grids(
-            result, "Order of the maps", "maps", {"Volume, from 0": "volume", "Contrast": "contrast"}
-        )
-        found.append(Section("Where the information lies", text, ["patterns", "weights"], order))
+    yield Section(
+        "What could be decoded",
+        "Balanced accuracy is the mean of the classes' accuracies, so that a common class gains nothing. "
+        "Intervals and p-values refer to it.",
+        figures=["accuracy", "confusion"],
+        grids=grids(result, "Accuracy", "accuracy", _ACCURACY),
+    )
+    if "maps" in result.tables:
+        where = "The image files" if result.files else "The arrays `weights` and `patterns`"
+        text = f"{where} hold one map for each contrast of two classes, fitted to all runs."
+        if not any(name.endswith("affine") for name in result.arrays):
+            text += " They lie on no grid, so none is drawn."
+        order = grids(result, "Order of the maps", "maps", _MAP_ORDER)
+        yield Section("Where the information lies", text, figures=["patterns", "weights"], grids=order)
     for name, (title, text, columns) in _FURTHER.items():
-        if name in tables:
-            found.append(Section(title, text, [name], grids(result, title, name, columns)))
-    return [*found, *closing_sections(result)]
+        if name in result.tables:
+            yield Section(title, text, figures=[name], grids=grids(result, title, name, columns))
+    yield from trial_sections(result)
 
 
 def grids(result: Result, title: str, name: str, columns: Columns) -> list[Grid]:
     """A table, after its version over subjects if there is one."""
     titles = {group_table_name(name): f"{title}, over subjects", name: title}
     return [
-        grid(words, source, result.tables[source], columns, _leads(result))
+        grid(result, words, source, columns, by=_group_columns(result))
         for source, words in titles.items()
         if source in result.tables
     ]
 
 
-def closing_sections(result: Result) -> list[Section]:
+def trial_sections(result: Result) -> Iterator[Section]:
     """The classes, and the dropped trials."""
-    classes = Section(
-        "Classes", "The trials of each label.", [], grids(result, "Classes", "classes", _CLASSES)
-    )
-    return [classes, dropped_section(result.tables["dropped"], _leads(result))]
+    yield Section("Classes", "The trials of each label.", grids=grids(result, "Classes", "classes", _CLASSES))
+    yield dropped_section(result, _group_columns(result))
 
 
-def _leads(result: Result) -> list[str]:
+def _group_columns(result: Result) -> list[str]:
     return [*result.settings["by"], "region", "task"]
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    yield from data_sentences(result)
+    if result.settings["model"] == "pca":
+        yield _components_sentence(result.settings)
+    else:
+        yield shrinkage_sentence(result.settings)
+    yield from _accuracy_sentences(result)
+    yield from _further_sentences(result)
+
+
+def data_sentences(result: Result) -> Iterator[str]:
+    """What was decoded, and how the scans were prepared."""
+    settings = result.settings
+    classes = result.tables["classes"]
+    names = listing(classes.loc[classes["decoded"], "label"].unique())
+    by = [name for name in _group_columns(result) if name in result.tables.get("accuracy", classes)]
+    separately = f", separately for each {listing(by, quote='')}" if by else ""
+    yield f"We decoded {names} with {software(result)}{separately}."
+    design = settings.get("design")
+    if design in ("series", "blocks", "trials"):
+        n_confounds = len(settings["confound_columns"])
+        confounds = f", cleared of {counted(n_confounds, 'confound')}," if n_confounds else ""
+        yield f"Within each run, every voxel was linearly detrended{confounds} and z-scored."
+    if design == "blocks":
+        yield f"Volumes took the label of the block that was on {settings['delay']:g} s earlier."
+    if design == "trials":
+        yield "Each event's response was estimated in a model of its own, with SPM's response function."
+    if settings["centred"]:
+        yield "Patterns were centred within runs."
+
+
+def _components_sentence(settings: Mapping[str, Any]) -> str:
+    robust = "robust " if settings["robust"] else ""
+    return (
+        "The classifier was linear discriminant analysis with equal priors, on the leading "
+        f"{robust}principal components of each contrast's training trials "
+        f"(at most {_setting(settings['components'], COMPONENTS)})."
+    )
+
+
+def shrinkage_sentence(settings: Mapping[str, Any]) -> str:
+    """The default model."""
+    target = _SHRINKAGE_TARGETS[settings["shrink_to"]]
+    return (
+        "The classifier was linear discriminant analysis with equal priors. Its noise covariance was pooled "
+        f"over all conditions of the training runs and shrunk towards {target}, "
+        f"with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}."
+    )
+
+
+def _setting(value: float | str, choices: tuple[float, ...]) -> str:
+    if value != "auto":
+        return f"{value:g}"
+    options = listing(sorted(choices), quote="").replace(" and ", " or ")
+    return f"{options}, as chosen by nested cross-validation"
+
+
+def held_out_sentence(settings: Mapping[str, Any]) -> str:
+    """What was left out in turn."""
+    if not settings["single_run"]:
+        return "Accuracy was measured by leaving out each run in turn."
+    return (
+        "Accuracy was measured by leaving out each stretch of time in turn, with its neighbouring blocks "
+        f"and any within {GAP_SECONDS:g} s."
+    )
+
+
+def permutation_sentence(settings: Mapping[str, Any], smallest_p: float) -> str:
+    """How labels were permuted."""
+    return (
+        f"P-values come from {settings['permutations']:,} permutations of whole blocks within runs (of whole "
+        "runs where each has one class, and all of them where fewer exist), each analysed like the true "
+        f"labels; the smallest possible was {smallest_p:.2g}."
+    )
+
+
+def _accuracy_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    accuracy = result.tables["accuracy"]
+    if settings["evaluate"] == "632plus":
+        yield (
+            f"Accuracy is the .632+ bootstrap estimate from {settings['n_resamples']:,} resamples of whole "
+            "runs; confusions, information and the intervals' widths come from leaving out each run."
+        )
+    else:
+        yield held_out_sentence(settings)
+    folds = "those stretches" if settings["single_run"] else "runs"
+    yield (
+        "The 95% intervals are Wilson's, at the sample size given by a jackknife over "
+        f"{folds}, widened for shared training data. "
+        "Information is the mean held-out log posterior, after calibration, above chance."
+    )
+    if settings["permutations"]:
+        yield permutation_sentence(settings, accuracy["smallest_p"].min())
+        family = ["contrasts", *(f"{name}s" for name in ("region", "task") if name in accuracy)]
+        yield f"They were corrected over {listing(family, quote='')} by the maximum z-score."
+
+
+def _further_sentences(result: Result) -> Iterator[str]:
+    tables = result.tables
+    if "transfer" in tables:
+        yield "For transfer, classifiers were tested on runs that they had not been trained on."
+    if "comparison" in tables:
+        yield "Tasks were compared by a jackknife over runs, paired where they shared runs."
+    if "overlap" in tables:
+        yield (
+            "For overlap, each axis was learned on the training runs and projected out, with and without "
+            "a refit."
+        )
+    if "group" in tables:
+        yield (
+            "Over subjects, means have Student's intervals, and p-values come from sign flips, "
+            "corrected by the maximum statistic."
+        )

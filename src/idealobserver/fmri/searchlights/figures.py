@@ -1,54 +1,73 @@
 """The figures of `searchlight`."""
 
 from functools import partial
-
-import numpy as np
-from matplotlib.figure import Figure
+from typing import Any
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import Brain, Colours
-from idealobserver.reporting.parts import Drawing
-from idealobserver.reporting.style import panels, shortened
+from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
+from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.drawing import Drawing
+from idealobserver.reporting.style import SIGNIFICANT, shortened
 
 _MOST_MAPS = 4
+_SLICES_PER_MAP = 3
+_CAPTIONS = {
+    "significant": "Balanced accuracy of the spheres whose corrected p is at most 0.05.",
+    "accuracy": "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
+    "information": "Held-out information about the class.",
+}
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
     """The accuracy map, its significant part, and the information map."""
     prefix = result.settings["map_prefixes"][0]
-    whose = " Means over subjects." if "group_maps" in result.tables else ""
     if prefix:
         whose = f" Files beginning `{prefix}` are shown."
+    elif "group_maps" in result.tables:
+        whose = " Means over subjects."
+    else:
+        whose = ""
     if len(result.arrays[f"{prefix}accuracy"]) > _MOST_MAPS:
         whose += f" The first {_MOST_MAPS} maps are drawn."
-    captions = {
-        "significant": "Balanced accuracy of the spheres whose corrected p is at most 0.05.",
-        "accuracy": "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
-        "information": "Held-out information about the class.",
-    }
-    if not (result.arrays.get(f"{prefix}p_corrected", np.ones(1)) <= 0.05).any():
-        del captions["significant"]
-    return {kind: Drawing(partial(_slices, kind=kind), caption + whose) for kind, caption in captions.items()}
+    found = {kind: Drawing(partial(_slices, kind=kind), text + whose) for kind, text in _CAPTIONS.items()}
+    p_corrected = result.arrays.get(f"{prefix}p_corrected")
+    if p_corrected is None or not (p_corrected <= SIGNIFICANT).any():
+        del found["significant"]
+    return found
 
 
-def _slices(result: Result, kind: str) -> Figure:
-    prefix, arrays = result.settings["map_prefixes"][0], result.arrays
-    accuracy = arrays[f"{prefix}accuracy"][:_MOST_MAPS]
-    index = result.tables.get("group_maps", result.tables["maps"]).dropna(subset="chance").head(len(accuracy))
-    floor, label, maps = 100 * index["chance"].iloc[0], "Balanced accuracy (%)", 100 * accuracy
+def _slices(canvas: Canvas, result: Result, kind: str) -> None:
+    arrays = result.arrays
+    prefix = result.settings["map_prefixes"][0]
+    table = result.tables.get("group_maps", result.tables["maps"]).dropna(subset="chance")  # a row per map
     if kind == "information":
-        floor, label, maps = 0.0, "Information (nats)", arrays[f"{prefix}information"][:_MOST_MAPS]
-    shown = arrays[f"{prefix}p_corrected"][:_MOST_MAPS] <= 0.05 if kind == "significant" else maps > floor
-    colours = Colours("YlOrRd", floor, max(float(maps.max()), floor + 0.01), 1e-9)
+        maps = arrays[f"{prefix}information"][:_MOST_MAPS]
+        floor = 0.0
+        label = "Information (nats)"
+    else:
+        maps = 100 * arrays[f"{prefix}accuracy"][:_MOST_MAPS]
+        floor = 100 * table["chance"].iloc[0]
+        label = "Balanced accuracy (%)"
+    shown = maps > floor
+    if kind == "significant":
+        shown = arrays[f"{prefix}p_corrected"][:_MOST_MAPS] <= SIGNIFICANT
+    ceiling = max(float(maps.max()), floor + 0.01)  # the colours need a range, even if all is at chance
+    colours = Colours("YlOrRd", floor, ceiling, threshold=1e-9)  # hides the voxels that are set to zero
+
     brain = Brain(arrays, prefix)
-    cuts = [(place, cut) for place, values in enumerate(maps) for cut in brain.slices(values, 3)]
-    figure, grid = panels(len(cuts), height=2.0)
-    for axes, (place, cut) in zip(grid, cuts, strict=True):
-        where = brain.draw(axes, maps[place] * shown[place], cut, colours)
-        row = index.iloc[place]
-        title = "all classes" if row["contrast"] == "all" else str(row["contrast"])
-        if "train_task" in row:
-            title = f"{row['train_task']} to {row['test_task']}"
-        axes.set_title(f"{shortened(title, 28)}\n{where}")
-    figure.colorbar(colours.scale(), ax=grid, shrink=min(1, 4 / len(grid)), label=label)
-    return figure
+    cuts = [
+        (index, cut) for index, values in enumerate(maps) for cut in brain.slices(values, _SLICES_PER_MAP)
+    ]
+    panels = canvas.panels(len(cuts), height=2.0)
+    for axes, (index, cut) in zip(panels, cuts, strict=True):
+        where = brain.draw(axes, maps[index] * shown[index], cut, colours)
+        axes.set_title(f"{shortened(_map_name(table.iloc[index]), 28)}\n{where}")
+    colour_bar(canvas, panels, colours, label)
+
+
+def _map_name(row: Any) -> str:
+    if "train_task" in row:
+        return f"{row['train_task']} to {row['test_task']}"
+    if row["contrast"] == "all":
+        return "all classes"
+    return str(row["contrast"])

@@ -1,7 +1,16 @@
-"""The sections of the report of `searchlight`."""
+"""The report of `searchlight`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.decoding.page import closing_sections, grids
+from idealobserver.fmri.decoding.page import (
+    data_sentences,
+    grids,
+    held_out_sentence,
+    permutation_sentence,
+    shrinkage_sentence,
+    trial_sections,
+)
 from idealobserver.reporting.parts import Columns, Section
 
 _NAMES: Columns = {"Trained on": "train_task", "Tested on": "test_task", "Contrast": "contrast"}
@@ -24,23 +33,47 @@ _PEAKS: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    return [
-        Section(
-            "Where the classes could be told apart",
-            "Each voxel shows the result of the sphere around it, so the information may lie anywhere "
-            "within one radius of that voxel.",
-            ["significant", "accuracy", "information"],
-            grids(result, "Maps", "maps", _MAPS),
-        ),
-        Section(
-            "Peaks",
-            "The best significant spheres that do not overlap, or the best few if none is "
-            "significant. A peak was picked for its accuracy, so that accuracy is too high as an "
-            "estimate; its corrected p allows for this.",
-            [],
-            grids(result, "Peaks", "peaks", _PEAKS),
-        ),
-        *closing_sections(result),
-    ]
+    yield Section(
+        "Where the classes could be told apart",
+        "Each voxel shows the result of the sphere around it, so the information may lie anywhere "
+        "within one radius of that voxel.",
+        figures=["significant", "accuracy", "information"],
+        grids=grids(result, "Maps", "maps", _MAPS),
+    )
+    yield Section(
+        "Peaks",
+        "The best significant spheres that do not overlap, or the best few if none is "
+        "significant. A peak was picked for its accuracy, so that accuracy is too high as an "
+        "estimate; its corrected p allows for this.",
+        grids=grids(result, "Peaks", "peaks", _PEAKS),
+    )
+    yield from trial_sections(result)
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    settings = result.settings
+    maps = result.tables["maps"]
+    yield from data_sentences(result)
+    yield (
+        f"A classifier was fitted in a sphere of radius {settings['radius']:g} mm around every voxel, "
+        f"of at most {settings['sphere_voxels']} voxels."
+    )
+    yield shrinkage_sentence(settings)
+    yield held_out_sentence(settings)
+    yield (
+        "The maps show balanced accuracy, and the mean held-out log posterior, after calibration, "
+        "above chance."
+    )
+    if "train_task" in maps:
+        yield "Between tasks, classifiers were tested on runs that they had not been trained on."
+    if settings["permutations"]:
+        yield permutation_sentence(settings, maps["smallest_p"].min())
+        yield "They were corrected over each map's spheres by the maximum accuracy."
+    if "group_maps" in result.tables:
+        yield (
+            "The group map is the mean over subjects, where all have voxels. Its p-values come from "
+            "sign flips of accuracy above chance, corrected over spheres by the maximum mean."
+        )

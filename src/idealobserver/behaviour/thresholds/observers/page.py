@@ -1,8 +1,12 @@
-"""The sections of the report of `observer_threshold` and `dots.threshold`."""
+"""The report of `observer_threshold` and `dots.threshold`: its sections, and its methods paragraph."""
+
+from collections.abc import Iterator
 
 from idealobserver.behaviour.thresholds.page import THRESHOLDS
 from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, grid
+from idealobserver.reporting.sentences import software
 
 _EFFICIENCY: Columns = {
     "Threshold": "threshold",
@@ -12,21 +16,41 @@ _EFFICIENCY: Columns = {
 }
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
-    tables = result.tables
-    thresholds = grid(
+    yield Section(
         "Thresholds",
-        "thresholds",
-        tables["thresholds"],
-        {**THRESHOLDS, "Exact": "exact"},
-        result.settings["by"],
+        "A threshold is exact, or comes from simulated trials.",
+        figures=["thresholds", "accuracy"],
+        grids=[grid(result, "Thresholds", "thresholds", {**THRESHOLDS, "Exact": "exact"})],
     )
-    text = "A threshold is exact, or comes from simulated trials."
-    found = [Section("Thresholds", text, ["thresholds", "accuracy"], [thresholds])]
-    if "efficiency" in tables:
-        leads = list(tables["efficiency"].loc[:, :"threshold"].columns[:-1])
-        text = "The square of the model's threshold over the recorded one. The stimuli must have been alike."
-        efficiency = grid("Efficiency", "efficiency", tables["efficiency"], _EFFICIENCY, leads)
-        found.append(Section("Efficiency", text, [], [efficiency]))
-    return found
+    if "efficiency" in result.tables:
+        columns = list(result.tables["efficiency"].columns)
+        group_columns = columns[: columns.index("threshold")]
+        yield Section(
+            "Efficiency",
+            "The square of the model's threshold over the recorded one. The stimuli must have been alike.",
+            grids=[grid(result, "Efficiency", "efficiency", _EFFICIENCY, by=group_columns)],
+        )
+
+
+def methods(result: Result) -> Iterator[str]:
+    """The sentences of the methods paragraph."""
+    settings = result.settings
+    table = result.tables["thresholds"]
+    observers = listing(table["observer"].unique()) if "observer" in table else settings["observer"]
+    yield (
+        f"With {software(result)} we found the {settings['level']} at which {observers} reached an "
+        f"accuracy of {settings['criterion']:g}."
+    )
+    yield from settings.get("descriptions", [])
+    if table["exact"].any():
+        yield "Exact thresholds solve for the observer's computed accuracy, in which ties count half."
+    if not table["exact"].all():
+        yield (
+            f"Simulated thresholds rest on up to {table['n_trials'].max():,} trials each, placed "
+            "adaptively. A probit was fitted to those near the criterion, and gave a 95% "
+            "profile-likelihood interval."
+        )
+    if "efficiency" in result.tables:
+        yield "Efficiency is the squared ratio of the model's threshold to the recorded one."

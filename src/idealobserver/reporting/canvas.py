@@ -1,0 +1,156 @@
+"""What a figure is drawn on.
+
+A drawing asks its `Canvas` for panels, a legend and colour bars, and never touches a matplotlib figure. So
+it works alike in a `NewFigure` and on the user's own axes.
+"""
+
+import io
+import math
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from idealobserver.reporting.style import PAPER_STYLE, styled
+
+PAGE_WIDTH = 7.0  # inches
+NARROW = 0.65  # a lone panel's share of that width
+_MARGIN = 0.5  # inches of height, beyond the panels'
+_PANEL_HEIGHT = 2.3  # inches
+_LETTERS_PER_INCH = 14  # of a title in the paper style's font size
+_MOST_LEGEND_COLUMNS = 4
+
+
+class Layout(NamedTuple):
+    """Panels in rows and columns, and the size in inches that a new figure would have."""
+
+    n_panels: int
+    n_rows: int
+    n_columns: int
+    size: tuple[float, float]
+    same_y: bool = False
+
+
+class Canvas(ABC):
+    """The space for one drawing, which calls `panel` or `panels` once."""
+
+    figure: Figure
+    _panels: list[Axes]
+    _layout: Layout
+
+    def panel(self, *, height: float = _PANEL_HEIGHT, width: float = NARROW) -> Axes:
+        """A drawing's only axes. In a new figure, ``height`` is inches and ``width`` a share of the page."""
+        self._layout = Layout(1, 1, 1, (PAGE_WIDTH * width, height + _MARGIN))
+        self._panels = self._make_panels()
+        return self._panels[0]
+
+    def panels(
+        self, n_panels: int, *, most_across: int = 3, height: float = _PANEL_HEIGHT, same_y: bool = False
+    ) -> list[Axes]:
+        """Axes in reading order, each ``height`` inches high in a new figure, perhaps on one y scale."""
+        n_rows = math.ceil(n_panels / most_across)
+        n_columns = math.ceil(n_panels / n_rows)
+        width = PAGE_WIDTH
+        if n_columns == 1 and most_across > 1:
+            width *= NARROW
+        self._layout = Layout(n_panels, n_rows, n_columns, (width, height * n_rows + _MARGIN), same_y)
+        self._panels = self._make_panels()
+        return self._panels
+
+    def starts_row(self, axes: Axes) -> bool:
+        """Whether no other panel lies to the left of this one, so that its y axis needs labels."""
+        return self._panels.index(axes) % self._layout.n_columns == 0
+
+    def finish(self, ylabel: str) -> None:
+        """Label the left-hand panels, wrap long titles, and add a legend if marks are of several kinds."""
+        entries: dict[str, Artist] = {}
+        for axes in self._panels:
+            handles, labels = axes.get_legend_handles_labels()
+            entries.update(zip(labels, handles, strict=True))
+            self._wrap_title(axes)
+            if self.starts_row(axes):
+                axes.set_ylabel(ylabel)
+        if len(entries) > 1:
+            self._legend(list(entries.values()))
+
+    def _wrap_title(self, axes: Axes) -> None:
+        enlargement = float(axes.title.get_fontsize()) / PAPER_STYLE["axes.titlesize"]
+        most_letters = max(1, int(_LETTERS_PER_INCH * self._title_width(axes) / enlargement))
+        title = axes.get_title()
+        if len(title) > most_letters:
+            axes.set_title("\n".join(textwrap.fill(part, most_letters) for part in title.split(", ")))
+
+    @abstractmethod
+    def drawing(self) -> AbstractContextManager[None]:
+        """The block in which to draw."""
+
+    @abstractmethod
+    def colour_bar(
+        self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
+    ) -> None:
+        """Add the key to these panels' colours. In a new figure, ``shrink`` is its share of their height."""
+
+    @abstractmethod
+    def _make_panels(self) -> list[Axes]:
+        """The axes of the layout."""
+
+    @abstractmethod
+    def _title_width(self, axes: Axes) -> float:
+        """The room for a panel's title, in inches."""
+
+    @abstractmethod
+    def _legend(self, handles: list[Artist]) -> None:
+        """Add one legend for all panels."""
+
+
+class NewFigure(Canvas):
+    """A figure of our own, in the style of a paper and at most a page wide."""
+
+    def drawing(self) -> AbstractContextManager[None]:
+        """The block in which to draw."""
+        return styled(PAPER_STYLE)
+
+    def colour_bar(
+        self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
+    ) -> None:
+        """Add a colour bar to the right of these panels."""
+        self.figure.colorbar(colours, ax=panels, label=label, shrink=shrink)
+
+    def _make_panels(self) -> list[Axes]:
+        layout = self._layout
+        self.figure = PaperFigure(figsize=layout.size)
+        self.figure.set_layout_engine("constrained", wspace=0.06, hspace=0.08)
+        cells = self.figure.add_gridspec(layout.n_rows, layout.n_columns)
+        panels = [self.figure.add_subplot(cells[index]) for index in range(layout.n_panels)]
+        if layout.same_y:
+            for axes in panels[1:]:
+                axes.sharey(panels[0])
+        return panels
+
+    def _title_width(self, axes: Axes) -> float:
+        return self.figure.get_figwidth() / self._layout.n_columns
+
+    def _legend(self, handles: list[Artist]) -> None:
+        n_columns = min(len(handles), _MOST_LEGEND_COLUMNS)
+        self.figure.legend(handles=handles, loc="outside upper left", ncols=n_columns)
+
+
+class PaperFigure(Figure):
+    """A matplotlib figure that shows in a notebook without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self).decode()
+
+
+def to_svg(figure: Figure) -> bytes:
+    """The figure as SVG with editable text, and the same bytes every time."""
+    buffer = io.BytesIO()
+    with styled(PAPER_STYLE):
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return buffer.getvalue()
