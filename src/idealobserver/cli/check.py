@@ -1,20 +1,26 @@
 """``idealobserver check``."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
 import idealobserver as ido
-from idealobserver.cli.options import Jobs, Seed, Tables, run
+from idealobserver.cli.options import (
+    RunOptions,
+    Tables,
+)
+from idealobserver.cli.running import run
 
 
-def check(files: Tables, /, *, out: Path | None = None, seed: Seed = 0, jobs: Jobs = None) -> None:
-    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size.
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(RunOptions):
+    """The options of ``check``.
 
     Parameters
     ----------
     out
         A folder in which to save that too.
     """
-    if out is None:
-        print(ido.check(files))
-    else:
-        run(lambda: ido.check(files), out, None)
+
+
+def check(files: Tables, /, *, options: CheckOptions = CheckOptions()) -> None:
+    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size."""
+    run(lambda: ido.check(files), options)

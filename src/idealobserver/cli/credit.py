@@ -1,85 +1,39 @@
 """``idealobserver credit``."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
 import idealobserver as ido
-from idealobserver.cli.options import (
-    SEVERAL,
-    By,
-    Cluster,
-    Jobs,
-    Out,
-    Seed,
-    Tables,
-    Where,
-    conditions,
-    pairs,
-    run,
-)
+from idealobserver.cli.keywords import keywords
+from idealobserver.cli.options import RESAMPLES, SEVERAL, FeatureOptions, Out, Tables, Words
+from idealobserver.cli.running import run
 
 
-def credit(
-    table: Tables,
-    /,
-    *,
-    features: Annotated[list[str], SEVERAL],
-    response: str | None = None,
-    correct: str | None = None,
-    signal_in: str | None = None,
-    state: str | None = None,
-    versus: Annotated[list[str] | None, SEVERAL] = None,
-    samples: Path | None = None,
-    position: str | None = None,
-    count: str | None = None,
-    level: str | None = None,
-    positive: str | None = None,
-    state_map: Annotated[list[str] | None, SEVERAL, Parameter(name="--map")] = None,
-    by: By = None,
-    where: Where = None,
-    variance: Literal["auto", "constant", "count", "tied", "linear"] = "auto",
-    lapse: Literal["auto", "fit"] | float = "auto",
-    delta: float | None = None,
-    no_bias: bool = False,
-    shared: bool = False,
-    axes: int = 0,
-    permutations: int = 1000,
-    resamples: int | None = None,
-    out: Out = Path("credit_result"),
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-) -> None:
-    """Say which features were informative, which the observer used, and how efficiently.
+@dataclass(frozen=True, kw_only=True)
+class CreditOptions(FeatureOptions):
+    """The options of ``credit``: the keywords of `ido.credit`.
 
     Parameters
     ----------
-    response
-        The column of responses. It must have two values, unless --axes is given.
-    correct
-        In place of --response, the column of 1/0, true/false or correct/incorrect.
-    signal_in
-        If --features are the signal's interval and --versus the other, the column that says which it was.
     features
         Column names, or quoted shell patterns such as 'band_*'.
+    response
+        The column of responses. It must have two values, unless --axes is given.
     state
         The column of true states. Ideal weights and efficiencies need it.
+    level
+        The column of signal strength, if it varied. Efficiencies then do not count that as noise.
     versus
         The other interval's features. The positive response means the --features interval.
+    signal_in
+        If --features are the signal's interval and --versus the other, the column that says which it was.
     samples
-        A long table with one row a sample, joined on the columns that both tables have.
+        A long table with one row per sample, joined on the columns that both tables have.
     position
         The column of --samples that numbers each trial's samples.
     count
         In a wide table, the column with each trial's number of samples.
-    level
-        The column of signal strength, if it varied. Efficiencies then do not count that as noise.
-    positive
-        The response that positive weights favour. By default the later in sort order.
-    state_map
-        The correct response for each state, as STATE=RESPONSE, where their labels differ.
     variance
         How the internal noise varies between trials. auto chooses by BIC among all but linear.
     lapse
@@ -92,42 +46,28 @@ def credit(
         Give all features one weight.
     axes
         Also find this many informative axes, for the state and for the response.
-    permutations
+    n_permutations
         Permutations for the information's p-values.
-    resamples
+    n_resamples
         Bootstrap resamples. By default 1000, or none for a very large table.
     """
 
-    def analysis() -> ido.Result:
-        trials = ido.read_trials(
-            table,
-            features=features,
-            response=response,
-            correct=correct,
-            signal_in=signal_in,
-            state=state,
-            versus=versus,
-            samples=samples,
-            position=position,
-            count=count,
-            level=level,
-            where=conditions(where),
-            positive=positive,
-            state_map=pairs(state_map, "--map", "STATE=RESPONSE"),
-        )
-        return ido.credit(
-            trials,
-            by=by,
-            variance=variance,
-            lapse=lapse,
-            delta=delta,
-            bias=not no_bias,
-            shared=shared,
-            axes=axes,
-            n_permutations=permutations,
-            n_resamples=resamples,
-            seed=seed,
-            jobs=jobs,
-        )
+    features: Annotated[list[str], SEVERAL]
+    versus: Words = None
+    signal_in: str | None = None
+    samples: Path | None = None
+    position: str | None = None
+    count: str | None = None
+    variance: Literal["auto", "constant", "count", "tied", "linear"] = "auto"
+    lapse: Literal["auto", "fit"] | float = "auto"
+    delta: float | None = None
+    no_bias: bool = False
+    shared: bool = False
+    axes: int = 0
+    n_resamples: Annotated[int | None, RESAMPLES] = None
+    out: Out = Path("credit_result")
 
-    run(analysis, out, cluster)
+
+def credit(table: Tables, /, *, options: CreditOptions) -> None:
+    """Say which features were informative, which the observer used, and how efficiently."""
+    run(lambda: ido.credit(table, **keywords(options)), options)

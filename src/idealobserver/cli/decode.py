@@ -1,60 +1,53 @@
 """``idealobserver decode``."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import idealobserver as ido
-from idealobserver.cli.options import Cluster, Jobs, Out, Seed, Where, Words, conditions, given, refuse, run
-from idealobserver.cli.scans import ScanOptions
+from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words
+from idealobserver.cli.running import run
+from idealobserver.cli.scans import ClassifierOptions, ScanOptions
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 
 
-def decode(
-    inputs: list[Path],
-    /,
-    *,
-    scans: ScanOptions | None = None,
-    atlas: Path | None = None,
-    features: Words = None,
-    block: str | None = None,
-    by: str | None = None,
-    where: Where = None,
-    classes: Words = None,
-    rest: Words = None,
-    contrasts: Words = None,
-    model: Literal["shrinkage", "pca"] = "shrinkage",
-    shrinkage: Literal["auto"] | float | None = None,
-    shrink_to: Literal["blocks", "classes", "total", "identity"] | None = None,
-    components: Literal["auto"] | int | None = None,
-    no_robust: bool = False,
-    evaluate: Literal["runs", "632plus"] = "runs",
-    resamples: int = 200,
-    permutations: int = 1000,
-    transfer: bool = False,
-    overlap: bool = False,
-    out: Out = Path("decode_result"),
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-) -> None:
-    """Decode categories from scans, or from a table of patterns.
+@dataclass(frozen=True, kw_only=True)
+class PatternOptions(TableOptions):
+    """How to read a table of patterns, in place of scans.
 
     Parameters
     ----------
-    inputs
-        Images in order of time, a BIDS or fMRIPrep folder, or tables.
-    atlas
-        Numbered regions, each analysed alone.
     features
         A table's voxel columns: names or quoted patterns.
+    """
+
+    features: Annotated[Words, TABLE] = None
+
+    def read(self, tables: list[Path], scans: ScanOptions) -> "ido.Trials":
+        """The patterns. Of the options for scans, only those that name columns apply."""
+        refuse(keywords(scans, without=["label", "run", "task"]), "a table")
+        if scans.label is None or scans.run is None or len(scans.task or []) > 1:
+            raise InputError(
+                f"With {option('features')}, give {option('label')}, {option('run')}, and at most one "
+                f"{option('task')}."
+            )
+        return ido.fmri.read_patterns(tables, label=scans.label, run=scans.run, **keywords(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(ClassifierOptions):
+    """The options of ``decode``: the keywords of `ido.fmri.decode`, and the atlas.
+
+    Parameters
+    ----------
+    atlas
+        Numbered regions, each analysed alone.
     block
         A table's column of blocks, if its rows are out of order.
     by
         A table's column of subjects.
-    classes
-        The labels to tell apart. By default all but rest.
-    rest
-        Labels to leave out, besides rest, baseline and fixation.
     contrasts
         Some of: pairs, others, all.
     model
@@ -69,58 +62,57 @@ def decode(
         Use plain PCA.
     evaluate
         Leave one run out, or the .632+ bootstrap over runs.
-    resamples
+    n_resamples
         Resamples for .632+.
-    permutations
-        Permutations of blocks. 0 gives no p-values.
     transfer
         Test each pair's classifier on related pairs.
     overlap
         Remove each contrast's axis, and decode the others.
     """
-    source = scans or ScanOptions()
-    for_models = {
-        "shrinkage": given(shrinkage=shrinkage, shrink_to=shrink_to),
-        "pca": given(components=components, no_robust=no_robust or None),
-    }
-    refuse(for_models["pca" if model == "shrinkage" else "shrinkage"], f"`--model {model}`")
 
-    def read() -> Any:
-        if not features:
-            refuse(given(by=by, where=where, block=block), "scans (a table needs `--features`)")
-            return source.read(inputs, atlas)
-        refuse(given(**vars(source) | {"label": None, "run": None, "task": None}, atlas=atlas), "a table")
-        if source.label is None or source.run is None or len(source.task or []) > 1:
-            raise InputError("With `--features`, give `--label`, `--run`, and at most one `--task`.")
-        return ido.fmri.read_patterns(
-            inputs, features=features, label=source.label, run=source.run, where=conditions(where)
+    atlas: Path | None = None
+    block: Annotated[str | None, TABLE] = None
+    by: Annotated[str | None, TABLE] = None
+    contrasts: Words = None
+    model: Literal["shrinkage", "pca"] = "shrinkage"
+    shrinkage: Literal["auto"] | float | None = None
+    shrink_to: Literal["blocks", "classes", "total", "identity"] | None = None
+    components: Literal["auto"] | int | None = None
+    no_robust: bool = False
+    evaluate: Literal["runs", "632plus"] = "runs"
+    n_resamples: Annotated[int, RESAMPLES] = 200
+    transfer: bool = False
+    overlap: bool = False
+    out: Out = Path("decode_result")
+
+
+def decode(
+    inputs: list[Path],
+    /,
+    *,
+    scans: ScanOptions = ScanOptions(),
+    patterns: PatternOptions = PatternOptions(),
+    options: DecodeOptions = DecodeOptions(),
+) -> None:
+    """Decode categories from scans, or from a table of patterns.
+
+    Parameters
+    ----------
+    inputs
+        Images in order of time, a BIDS or fMRIPrep folder, or tables.
+    """
+    if options.model == "pca":
+        refuse(given(options, "shrinkage", "shrink_to"), option("model", "pca"))
+    else:
+        refuse(given(options, "components", "no_robust"), option("model", "shrinkage"))
+    decoding = keywords(options, without=["atlas"])
+
+    if patterns.features:
+        refuse(given(options, "atlas"), "a table")
+        run(
+            lambda: ido.fmri.decode(patterns.read(inputs, scans), task=scans.task_column, **decoding), options
         )
-
-    options = given(
-        classes=classes,
-        rest=rest,
-        block=block,
-        by=by,
-        contrasts=contrasts,
-        shrinkage=shrinkage,
-        shrink_to=shrink_to,
-        components=components,
-    )
-    run(
-        lambda: ido.fmri.decode(
-            read(),
-            task=source.task_column if features else None,
-            model=model,
-            robust=not no_robust,
-            evaluate=evaluate,
-            n_resamples=resamples,
-            permutations=permutations,
-            transfer=transfer,
-            overlap=overlap,
-            seed=seed,
-            jobs=jobs,
-            **options,
-        ),
-        out,
-        cluster,
-    )
+    else:
+        for_tables = given(options, "by", "block") | keywords(patterns, without=["features"])
+        refuse(for_tables, f"scans (a table needs {option('features')})")
+        run(lambda: ido.fmri.decode(scans.read(inputs, options.atlas), **decoding), options)

@@ -1,13 +1,21 @@
 """``idealobserver demo``."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import idealobserver as ido
-from idealobserver.cli.options import Cluster, Jobs, Out, Seed, run
+from idealobserver.cli.keywords import keywords
+from idealobserver.cli.options import ClusterOptions, Out
+from idealobserver.cli.running import run
 
 
-def demo(
-    *, out: Out = Path("demo_result"), seed: Seed = 0, jobs: Jobs = None, cluster: Cluster = None
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class DemoOptions(ClusterOptions):
+    """The options of ``demo``."""
+
+    out: Out = Path("demo_result")
+
+
+def demo(*, options: DemoOptions = DemoOptions()) -> None:
     """Tour cues, pixels, random dots, motion energy and scans, on simulated data."""
-    run(lambda: ido.demo(seed=seed, jobs=jobs), out, cluster)
+    run(lambda: ido.demo(**keywords(options)), options)

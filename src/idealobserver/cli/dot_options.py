@@ -1,19 +1,21 @@
 """The options that the verbs of ``dots`` share."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.options import Numbers, Words, given, pairs, refuse
+from idealobserver.cli.keywords import Entries, given, keywords, refuse
+from idealobserver.cli.options import Numbers, Words
+from idealobserver.core.options import option
 
 
 @Parameter(name="*", group="Stimulus")
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Stimulus:
-    """The options of `RandomDots` that verbs share.
+    """The keywords of `RandomDots` that verbs share.
 
     Parameters
     ----------
@@ -24,17 +26,17 @@ class Stimulus:
     size
         The aperture's side or diameter, in degrees.
     displacement
-        Degrees a step; by default 0.5. With several, each trial takes one.
+        Degrees per step; by default 0.5. With several, each trial takes one.
     speed
-        Degrees a second, in place of --displacement.
-    direction
+        Degrees per second, in place of --displacement.
+    direction_deg
         Degrees anticlockwise from rightwards. With several, each trial takes one.
     n_frames
         By default enough for one step.
     duration
         Seconds, in place of --n-frames.
     frame_rate
-        Frames a second.
+        Frames per second.
     signal
         Whether the same dots carry the signal at every step.
     noise
@@ -56,7 +58,7 @@ class Stimulus:
     size: float = 10.0
     displacement: Numbers = None
     speed: Numbers = None
-    direction: Numbers = None
+    direction_deg: Annotated[Numbers, Parameter(name="--direction")] = None
     n_frames: int | None = None
     duration: float | None = None
     frame_rate: float = 60.0
@@ -68,18 +70,15 @@ class Stimulus:
     edges: Literal["wrap", "replace"] = "wrap"
     jitter: float = 0.0
 
-    def ensemble(self, **others: Any) -> "ido.dots.RandomDots":
-        """The stimulus that these options describe."""
-        options = asdict(self)
-        return ido.dots.RandomDots(
-            **{**given(**others), **given(direction_deg=options.pop("direction"), **options)}
-        )
+    def ensemble(self, **defaults: Any) -> "ido.dots.RandomDots":
+        """The stimulus that these options describe. ``defaults`` stand in for what the user did not set."""
+        return ido.dots.RandomDots(**(defaults | keywords(self)))
 
 
 @Parameter(name="*", group="Slow-and-smooth model")
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Model:
-    """The options of `SlowSmooth`.
+    """Where `SlowSmooth` takes its parameters from, and any changes to them.
 
     Parameters
     ----------
@@ -102,13 +101,13 @@ class Model:
     annealing
         Begin at this multiple of the temperature.
     decision_noise
-        Late noise on the speed that a choice rests on, in degrees a step.
+        Late noise on the speed that a choice rests on, in degrees per step.
     """
 
     preset: Literal["tracking", "human"] | None = None
     preset_size: float | None = None
     fitted: Path | None = None
-    fitted_group: Words = None
+    fitted_group: Annotated[Words, Entries("COL=VALUE")] = None
     sigma: float | None = None
     stiffness: float | None = None
     temperature: float | None = None
@@ -118,18 +117,13 @@ class Model:
 
     def observer(self) -> "ido.dots.SlowSmooth":
         """The model that these options describe."""
-        changes = given(
-            **{
-                name: value
-                for name, value in asdict(self).items()
-                if not name.startswith(("preset", "fitted"))
-            }
-        )
-        if self.fitted is None:
-            refuse(given(fitted_group=self.fitted_group), "a preset")
-            return ido.dots.SlowSmooth.preset(
-                self.preset or "tracking", **given(size=self.preset_size), **changes
-            )
-        refuse(given(preset=self.preset, preset_size=self.preset_size), "--fitted")
-        group = pairs(self.fitted_group, "--fitted-group", "COL=VALUE")
-        return replace(ido.dots.SlowSmooth.from_result(ido.load(self.fitted), **group), **changes)
+        changes = keywords(self, without=["preset", "preset_size", "fitted"])
+        group = changes.pop("fitted_group", {})
+        if self.fitted is not None:
+            refuse(given(self, "preset", "preset_size"), option("fitted"))
+            fitted = ido.dots.SlowSmooth.from_result(ido.load(self.fitted), **group)
+            return replace(fitted, **changes)
+        refuse(given(self, "fitted_group"), "a preset")
+        if self.preset_size is not None:
+            changes["size"] = self.preset_size
+        return ido.dots.SlowSmooth.preset(self.preset or "tracking", **changes)

@@ -2,25 +2,33 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.dot_options import Model, Stimulus
-from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Where, conditions, run
+from idealobserver.cli.keywords import keywords
+from idealobserver.cli.options import TABLE, By, ClusterOptions, Out, Paths, Permutations, ResponseOptions
+from idealobserver.cli.running import run
 from idealobserver.core.errors import InputError
 
+Positions = Annotated[
+    Path,
+    Parameter(
+        help="A folder from dots make, a .npy array, or a table with the columns trial, frame, x and y."
+    ),
+]
 
-@Parameter(name="*")
-@dataclass(kw_only=True)
-class Recorded:
-    """What goes with stored positions.
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded(ResponseOptions):
+    """What goes with stored positions: the keywords of `ido.dots.read_dots`.
 
     Parameters
     ----------
-    responses
-        A table with one row a presentation, whose column trial names the positions that were shown.
+    table
+        A table with one row per presentation, whose column trial names the positions that were shown.
     response
         Its column of responses: choices, or directions in degrees anticlockwise from rightwards.
     positive
@@ -29,99 +37,90 @@ class Recorded:
         For positions that are in pixels.
     """
 
-    responses: Annotated[list[Path] | None, SEVERAL] = None
-    response: str | None = None
-    positive: str | None = None
-    where: Where = None
+    table: Annotated[Paths, TABLE, Parameter(name="--responses")] = None
     pixels_per_degree: float | None = None
 
     def trials(self, positions: Path, stimulus: Stimulus | None) -> "ido.dots.DotTrials":
-        """Read the trials. A stimulus takes its numbers of dots and frames from them."""
+        """Read the trials, with the stimulus that the user described, if any."""
         if stimulus is not None and positions.is_dir():
             raise InputError(
                 "A folder from `dots make` knows its stimulus. Leave out the stimulus's options."
             )
-        trials = ido.dots.read_dots(
-            positions,
-            pixels_per_degree=self.pixels_per_degree,
-            table=self.responses,
-            response=self.response,
-            positive=self.positive,
-            where=conditions(self.where),
-        )
+        trials = ido.dots.read_dots(positions, **keywords(self))
         if stimulus is not None:
-            _, n_intervals, n_frames, n_dots, _ = trials.positions.shape
-            coherences = sorted(set(trials.features[:, 0].tolist())) if "coherence" in trials.table else None
-            trials.stimulus = stimulus.ensemble(
-                task="2afc" if n_intervals == 2 else "report",
-                n_dots=n_dots,
-                coherence=coherences,
-                n_frames=None if stimulus.duration else n_frames,
-            )
+            trials.stimulus = _completed(stimulus, trials)
         return trials
 
 
-def predict(
-    positions: Path,
-    /,
-    *,
-    recorded: Recorded | None = None,
-    by: By = None,
-    model: Model | None = None,
-    stimulus: Stimulus | None = None,
-    permutations: int = 2000,
-    shown: int | None = None,
-    out: Out = Path("dots_predict_result"),
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-) -> None:
-    """Predict what is seen on each trial, and test that against a person's responses.
+def _completed(stimulus: Stimulus, trials: "ido.dots.DotTrials") -> "ido.dots.RandomDots":
+    """The stimulus, with what the user left unsaid taken from the trials."""
+    _, n_intervals, n_frames, n_dots, _ = trials.positions.shape
+    shown: dict[str, Any] = {"task": "2afc" if n_intervals == 2 else "report", "n_dots": n_dots}
+    if "coherence" in trials.table:
+        shown["coherence"] = sorted(set(trials.features[:, 0].tolist()))
+    if not stimulus.duration:
+        shown["n_frames"] = n_frames
+    return stimulus.ensemble(**shown)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ClusterOptions):
+    """The keywords of `ido.dots.predict`.
 
     Parameters
     ----------
-    positions
-        A folder from dots make, a .npy array, or a table with the columns trial, frame, x and y.
-    permutations
+    n_permutations
         Shuffles of the trials, for chance agreement.
     shown
-        The place of the trial whose EM iterations are drawn. By default the most coherent.
+        The position of the trial whose EM iterations are drawn. By default the most coherent.
     """
 
-    def analysis() -> ido.Result:
-        trials, observer = (recorded or Recorded()).trials(positions, stimulus), (model or Model()).observer()
-        return ido.dots.predict(
-            trials, observer, by=by, n_permutations=permutations, shown=shown, seed=seed, jobs=jobs
-        )
-
-    run(analysis, out, cluster)
+    by: By = None
+    n_permutations: Permutations = 2000
+    shown: int | None = None
+    out: Out = Path("dots_predict_result")
 
 
-def fit(
-    positions: Path,
+def predict(
+    positions: Positions,
     /,
     *,
-    recorded: Recorded | None = None,
-    by: By = None,
+    recorded: Recorded = Recorded(),
+    model: Model = Model(),
     stimulus: Stimulus | None = None,
-    n_settings: int = 300,
-    out: Out = Path("dots_fit_result"),
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    cluster: Cluster = None,
+    options: PredictOptions = PredictOptions(),
 ) -> None:
-    """Fit the slow-and-smooth model to a person's responses, and score it on held-out trials.
+    """Predict what is seen on each trial, and test that against a person's responses."""
+
+    def analysis() -> ido.Result:
+        trials = recorded.trials(positions, stimulus)
+        return ido.dots.predict(trials, model.observer(), **keywords(options))
+
+    run(analysis, options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ClusterOptions):
+    """The keywords of `ido.dots.fit`.
 
     Parameters
     ----------
-    positions
-        A folder from dots make, a .npy array, or a table with the columns trial, frame, x and y.
     n_settings
         About how many settings of the parameters to try.
     """
 
-    def analysis() -> ido.Result:
-        trials = (recorded or Recorded()).trials(positions, stimulus)
-        return ido.dots.fit(trials, by=by, n_settings=n_settings, seed=seed, jobs=jobs)
+    by: By = None
+    n_settings: int = 300
+    out: Out = Path("dots_fit_result")
 
-    run(analysis, out, cluster)
+
+def fit(
+    positions: Positions,
+    /,
+    *,
+    recorded: Recorded = Recorded(),
+    stimulus: Stimulus | None = None,
+    options: FitOptions = FitOptions(),
+) -> None:
+    """Fit the slow-and-smooth model to a person's responses, and score it on held-out trials."""
+    run(lambda: ido.dots.fit(recorded.trials(positions, stimulus), **keywords(options)), options)

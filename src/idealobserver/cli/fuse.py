@@ -1,31 +1,18 @@
 """``idealobserver fuse``."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, By, Cluster, Jobs, Out, Seed, Tables, Where, conditions, run
+from idealobserver.cli.keywords import keywords
+from idealobserver.cli.options import SEVERAL, TABLE, ObserverOptions, Out, Tables
+from idealobserver.cli.running import run
 
 
-def fuse(
-    table: Tables,
-    /,
-    *,
-    cues: Annotated[list[str], SEVERAL],
-    response: str,
-    positive: str | None = None,
-    by: By = None,
-    where: Where = None,
-    max_conflict: float | None = None,
-    lapse: Literal["fit"] | float | None = None,
-    continuous: bool = False,
-    unit_gain: bool = False,
-    out: Out = Path("fuse_result"),
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-) -> None:
-    """Test whether an observer combined cues optimally, from single-cue and combined trials.
+@dataclass(frozen=True, kw_only=True)
+class FuseOptions(ObserverOptions):
+    """The options of ``fuse``: the keywords of `ido.cues.fuse`.
 
     Parameters
     ----------
@@ -45,18 +32,15 @@ def fuse(
         Take continuous responses to move one for one with the cues, and fit no gain.
     """
 
-    def analysis() -> ido.Result:
-        return ido.cues.fuse(
-            ido.cues.read_cues(
-                table, cues=cues, response=response, where=conditions(where), positive=positive
-            ),
-            by=by,
-            max_conflict=max_conflict,
-            lapse=lapse,
-            continuous=continuous,
-            unit_gain=unit_gain,
-            seed=seed,
-            jobs=jobs,
-        )
+    cues: Annotated[list[str], SEVERAL]
+    response: Annotated[str, TABLE] = field()  # required: a bare annotation would inherit the default
+    max_conflict: float | None = None
+    lapse: Literal["fit"] | float | None = None
+    continuous: bool = False
+    unit_gain: bool = False
+    out: Out = Path("fuse_result")
 
-    run(analysis, out, cluster)
+
+def fuse(table: Tables, /, *, options: FuseOptions) -> None:
+    """Test whether an observer combined cues optimally, from single-cue and combined trials."""
+    run(lambda: ido.cues.fuse(table, **keywords(options)), options)

@@ -12,8 +12,8 @@ from idealobserver.cli.demo import demo
 from idealobserver.cli.dots import dots
 from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
-from idealobserver.cli.options import protect_inputs
 from idealobserver.cli.reproduce import reproduce
+from idealobserver.cli.running import protect_inputs
 from idealobserver.cli.searchlight import searchlight
 from idealobserver.cli.template import template
 from idealobserver.cli.threshold import threshold
@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         bound.apply_defaults()
         with command_line():
-            protect_inputs(bound.arguments)
+            protect_inputs(bound.arguments.values())
             command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -1,100 +1,148 @@
-"""The options that verbs share, and the way that they all run."""
+"""The options that verbs share, each declared once.
 
-from __future__ import annotations
+A verb's options are a dataclass that inherits from these. A field gives an option's keyword, type and
+default, and the docstring gives its help, which a verb's own docstring may reword. So a new field here
+reaches the help and the public function of every verb below it.
+"""
 
-import os
-import warnings
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-import idealobserver as ido
-from idealobserver.core.errors import IdealObserverWarning, InputError
-from idealobserver.core.folder import earlier_files
-from idealobserver.core.wording import listing
-from idealobserver.io.paths import expanded, split_name
+from idealobserver.cli.keywords import Entries
 
 SEVERAL = Parameter(consume_multiple=True)
+# Each field of a dataclass is a flag of its own: `--seed`, and not `--options.seed`.
+FLAT = Parameter(name="*")
+# The panels of the help that follow a verb's own options.
+TABLE = Parameter(group=Group("Table"))
+RUNNING = Parameter(group=Group("Running", sort_key=1))
 
-Out = Annotated[Path, Parameter(help="A new or empty folder, or one with an earlier result to replace.")]
+Words = Annotated[list[str] | None, SEVERAL]
+Numbers = Annotated[list[float] | None, SEVERAL]
+WholeNumbers = Annotated[list[int] | None, SEVERAL]
+Paths = Annotated[list[Path] | None, SEVERAL]
+
 Tables = Annotated[
     list[Path],
     Parameter(help="CSV or other text, .xlsx, .mat or .json. Several files, or a pattern, are stacked."),
 ]
-Seed = Annotated[int, Parameter(help="The seed of everything random.")]
-Words = Annotated[list[str] | None, SEVERAL]
-Numbers = Annotated[list[float] | None, SEVERAL]
-Cluster = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers do the work.")]
-Jobs = Annotated[
-    int | None, Parameter(help="Workers: by default 1, and -1 is one a core. The result is the same.")
-]
 By = Annotated[
-    list[str] | None,
-    SEVERAL,
-    Parameter(help="One analysis for each group in these columns. Means are taken over the first."),
+    Words,
+    TABLE,
+    Parameter(
+        help="One analysis for each group in these columns. Name the participant's column first, since means "
+        "are taken over that one."
+    ),
 ]
-Where = Annotated[list[str] | None, SEVERAL, Parameter(help="Keep only trials that match each COL=V1,V2.")]
+# Each verb gives these its own default.
+Out = Annotated[Path, RUNNING]
+Permutations = Annotated[int, Parameter(name="--permutations")]
+RESAMPLES = Parameter(name="--resamples")
 
 
-def pairs(entries: list[str] | None, flag: str, form: str) -> dict[str, str]:
-    """Split ``KEY=VALUE`` entries."""
-    found: dict[str, str] = {}
-    for entry in entries or []:
-        key, _, value = (part.strip() for part in entry.partition("="))
-        if not key or not value or key in found:
-            raise InputError(f"`{flag}` got `{entry}`. Write each entry as {form}, and name each once.")
-        found[key] = value
-    return found
+@FLAT
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """What every verb takes.
+
+    Parameters
+    ----------
+    out
+        A new or empty folder, or one with an earlier result to replace.
+    seed
+        The seed of everything random.
+    jobs
+        Workers: by default 1, and -1 is one per core. The result is the same.
+    """
+
+    out: Annotated[Path | None, RUNNING] = None
+    seed: Annotated[int, RUNNING] = 0
+    jobs: Annotated[int | None, RUNNING] = None
 
 
-def conditions(where: list[str] | None) -> dict[str, list[str]]:
-    """Read ``--where``."""
-    return {column: values.split(",") for column, values in pairs(where, "--where", "COL=V1,V2").items()}
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(RunOptions):
+    """What a verb takes whose work can go to other machines.
+
+    Parameters
+    ----------
+    cluster
+        The address of a dask scheduler whose workers do the work.
+    """
+
+    cluster: Annotated[str | None, RUNNING] = None
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """The options that were set."""
-    return {name: value for name, value in options.items() if value is not None}
+@FLAT
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """What a verb takes that reads trials from a table.
+
+    Parameters
+    ----------
+    where
+        Keep only trials that match each COL=V1,V2.
+    """
+
+    where: Annotated[Words, TABLE, Entries("COL=V1,V2", several=True)] = None
 
 
-def refuse(options: dict[str, Any], what: str) -> None:
-    """Stop at options that would silently do nothing."""
-    if options:
-        flags = listing(f"--{name.replace('_', '-')}" for name in options)
-        raise InputError(f"{flags} would have no effect with {what}. Leave that out.")
+@dataclass(frozen=True, kw_only=True)
+class ResponseOptions(TableOptions):
+    """What a verb takes that reads an observer's responses.
+
+    Parameters
+    ----------
+    response
+        The column of responses, with two values.
+    positive
+        The response that positive weights favour. By default the later in sort order.
+    """
+
+    response: Annotated[str | None, TABLE] = None
+    positive: Annotated[str | None, TABLE] = None
 
 
-def protect_inputs(arguments: dict[str, Any]) -> None:
-    """Refuse an ``--out`` whose earlier result, which would be replaced, is an input of this command."""
-    if (out := arguments.get("out")) is None:
-        return
-    values = [value for name, value in arguments.items() if name != "out"]
-    while values:
-        value = values.pop()
-        if isinstance(value, list) or is_dataclass(value):
-            values += value if isinstance(value, list) else vars(value).values()
-        elif isinstance(value, Path) or (isinstance(value, str) and os.sep in value):
-            paths = [
-                Path(os.path.realpath(split_name(each)[0]))
-                for each in (expanded(value) if isinstance(value, Path) else [value])
-            ]
-            if any(Path(os.path.realpath(out)) in (path, path.parent) for path in paths):
-                raise InputError(
-                    f"`{value}` is an input, and lies in `{out}`. Name a new or empty folder for the "
-                    "result (`--out`)."
-                )
+@dataclass(frozen=True, kw_only=True)
+class ObserverOptions(ResponseOptions, ClusterOptions):
+    """What the verbs of the observer model take: credit, threshold, template and fuse."""
+
+    by: By = None
 
 
-def run(analysis: Callable[[], ido.Result], out: Path, cluster: str | None, *, stimuli: bool = False) -> None:
-    """Check the folder before the work starts, then analyse, save, and print the summary."""
-    earlier_files(out, for_stimuli=stimuli)
-    with ido.progress(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", IdealObserverWarning)  # the summary lists them
-        with nullcontext() if cluster is None else ido.cluster(cluster):
-            result = analysis()
-        report = ido.save_report(result, out)
-    print(f"{result}\n\nReport: {report}")
+@dataclass(frozen=True, kw_only=True)
+class AccuracyOptions(ObserverOptions):
+    """What a verb takes that can do with knowing only whether each response was correct.
+
+    Parameters
+    ----------
+    correct
+        In place of --response, the column of 1/0, true/false or correct/incorrect.
+    """
+
+    correct: Annotated[str | None, TABLE] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions(AccuracyOptions):
+    """What a verb takes that weighs the features of each trial: credit and template.
+
+    Parameters
+    ----------
+    state
+        The column of true states.
+    state_map
+        The correct response for each state, as STATE=RESPONSE, where their labels differ.
+    level
+        The column of signal strength, if it varied.
+    n_permutations
+        Permutations for the p-values.
+    """
+
+    state: Annotated[str | None, TABLE] = None
+    state_map: Annotated[Words, TABLE, Parameter(name="--map"), Entries("STATE=RESPONSE")] = None
+    level: Annotated[str | None, TABLE] = None
+    n_permutations: Permutations = 1000

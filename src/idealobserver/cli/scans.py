@@ -1,15 +1,17 @@
-"""The options for reading scans, which ``decode`` and ``searchlight`` share."""
+"""The options that ``decode`` and ``searchlight`` share."""
 
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.options import SEVERAL, Words, given, refuse
+from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 
 
 @Parameter(name="*", group="Input")
@@ -22,11 +24,11 @@ class ScanOptions:
     labels
         A file with each volume's label and run.
     events
-        BIDS events, one file an image.
+        BIDS events, one file per image.
     mask
         The voxels to use. By default all but background.
     confounds
-        Regressors to take out, one file an image.
+        Regressors to take out, one file per image.
     confound_columns
         Which of them. By default motion and tissue signals.
     subject
@@ -38,7 +40,7 @@ class ScanOptions:
     run
         The column of runs.
     task
-        A column of tasks, the folder's task names, or one name an image.
+        A column of tasks, the folder's task names, or one name per image.
     tr
         The repetition time in seconds, if the header's is wrong.
     delay
@@ -48,9 +50,9 @@ class ScanOptions:
     """
 
     labels: Path | None = None
-    events: Annotated[list[Path] | None, SEVERAL] = None
+    events: Paths = None
     mask: Path | None = None
-    confounds: Annotated[list[Path] | None, SEVERAL] = None
+    confounds: Paths = None
     confound_columns: Words = None
     subject: Words = None
     space: str | None = None
@@ -63,21 +65,48 @@ class ScanOptions:
 
     @property
     def task_column(self) -> str | None:
-        """A single value of ``--task`` names a column, except in a folder."""
-        return self.task[0] if self.task and len(self.task) == 1 else None
+        """A single task names a column, except in a folder."""
+        if self.task is not None and len(self.task) == 1:
+            return self.task[0]
+        return None
 
     def read(self, inputs: list[Path], atlas: Path | None = None) -> Any:
         """The scans, or for several subjects a reader of each one's."""
-        options = given(**vars(self), atlas=atlas)
         if self.labels is not None:
-            refuse(given(delay=self.delay), "`--labels`, which are not shifted")
-        names = options.pop("subject", None)
-        if not (len(inputs) == 1 and inputs[0].is_dir()):
-            refuse(given(subject=names, space=self.space), "images (it is for a folder)")
-            options["task"] = self.task_column or self.task
-            return ido.fmri.read_scans(inputs, **options)
-        names = names or ido.fmri.list_subjects(inputs[0])
-        if not names:
-            raise InputError(f"`{inputs[0]}` holds no `sub-` folders. Name a BIDS folder, or the images.")
-        readers = {name: partial(ido.fmri.read_bids, inputs[0].resolve(), name, **options) for name in names}
-        return readers[names[0]]() if len(names) == 1 else readers
+            refuse(given(self, "delay"), f"{option('labels')}, which are not shifted")
+        if len(inputs) == 1 and inputs[0].is_dir():
+            return self._read_folder(inputs[0], atlas)
+        refuse(given(self, "subject", "space"), "images (it is for a folder)")
+        task = self.task_column or self.task
+        return ido.fmri.read_scans(inputs, atlas=atlas, task=task, **keywords(self, without=["task"]))
+
+    def _read_folder(self, folder: Path, atlas: Path | None) -> Any:
+        subjects = self.subject or ido.fmri.list_subjects(folder)
+        if not subjects:
+            raise InputError(f"`{folder}` holds no `sub-` folders. Name a BIDS folder, or the images.")
+        reading = keywords(self, without=["subject"])
+        if atlas is not None:
+            reading["atlas"] = atlas
+        readers = {name: partial(ido.fmri.read_bids, folder.resolve(), name, **reading) for name in subjects}
+        if len(subjects) == 1:
+            return readers[subjects[0]]()
+        return readers
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierOptions(ClusterOptions):
+    """What to tell apart, and how to test that.
+
+    Parameters
+    ----------
+    classes
+        The labels to tell apart. By default all but rest.
+    rest
+        Labels to leave out, besides rest, baseline and fixation.
+    permutations
+        Permutations of blocks. 0 gives no p-values.
+    """
+
+    classes: Words = None
+    rest: Words = None
+    permutations: Permutations = 1000

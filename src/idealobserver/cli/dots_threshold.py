@@ -1,0 +1,125 @@
+"""``idealobserver dots threshold``."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import idealobserver as ido
+from idealobserver.cli.dot_options import Model, Stimulus
+from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.options import FLAT, SEVERAL, ClusterOptions, Numbers, Out
+from idealobserver.cli.running import run
+from idealobserver.core.options import option
+
+# The cells of the default lattice. With Q = 10,000, the ideal threshold of about 1/√Q is 1%.
+_POSITIONS = 10_000
+
+
+@FLAT
+@dataclass(frozen=True, kw_only=True)
+class Observers:
+    """Which model observers to run, and what those that count matches know.
+
+    Parameters
+    ----------
+    observer
+        sdt counts matches, bayes (the default) is the ideal observer, and slow-smooth has generic priors.
+    tolerance
+        The radius, in degrees, within which dots match.
+    coherences
+        The coherences that the observer takes to be equally likely, if it is not to know the true one.
+    as_printed
+        For sdt, use the slides' Gaussian approximation.
+    """
+
+    observer: Annotated[list[Literal["sdt", "bayes", "slow-smooth"]] | None, SEVERAL] = None
+    tolerance: float | None = None
+    coherences: Annotated[Numbers, Parameter(name="--assumed-coherence")] = None
+    as_printed: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The observers that were asked for."""
+        return list(self.observer or ["bayes"])
+
+    @property
+    def count_matches(self) -> bool:
+        """Whether any of them looks for dots that match."""
+        return "sdt" in self.names or "bayes" in self.names
+
+    def chosen(self, model: Model) -> "dict[str, ido.Observer]":
+        """The observers, by name."""
+        knowledge = given(self, "tolerance", "coherences")
+        if "sdt" not in self.names:
+            refuse(given(self, "as_printed"), "an observer other than sdt")
+        if "slow-smooth" not in self.names:
+            refuse(keywords(model), "an observer other than slow-smooth")
+        if not self.count_matches:
+            refuse(knowledge, "slow-smooth")
+        every: dict[str, ido.Observer] = {
+            "sdt": ido.dots.MatchCounter(as_printed=self.as_printed, **knowledge),
+            "bayes": ido.dots.BayesObserver(approximate=True, **knowledge),
+            "slow-smooth": model.observer(),
+        }
+        return {name: every[name] for name in self.names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdOptions(ClusterOptions):
+    """How to find the thresholds.
+
+    Parameters
+    ----------
+    n_dots
+        The numbers of dots.
+    continuous
+        Use no lattice.
+    criterion
+        The accuracy at the threshold.
+    simulate
+        Simulate trials even where the threshold can be exact.
+    n_trials
+        About how many trials to simulate for each threshold.
+    beside
+        The folder of people's results from threshold, to draw too and to give efficiencies.
+    """
+
+    n_dots: Annotated[list[int], SEVERAL]
+    continuous: bool = False
+    criterion: float = 0.75
+    simulate: bool = False
+    n_trials: int = 4000
+    beside: Path | None = None
+    out: Out = Path("dots_threshold_result")
+
+
+def threshold(
+    *,
+    options: ThresholdOptions,
+    observers: Observers = Observers(),
+    stimulus: Stimulus = Stimulus(),
+    model: Model = Model(),
+) -> None:
+    """Find model observers' coherence thresholds against the number of dots.
+
+    For sdt and bayes there are 10,000 positions, unless --positions, --continuous or --jitter is given.
+    """
+    lattice = None
+    if options.continuous:
+        refuse(given(stimulus, "positions"), option("continuous"))
+    elif observers.count_matches and not stimulus.jitter:
+        lattice = _POSITIONS
+
+    def analysis() -> ido.Result:
+        chosen = observers.chosen(model)
+        return ido.dots.threshold(
+            stimulus.ensemble(n_dots=1, positions=lattice),  # each of options.n_dots replaces the 1
+            chosen,
+            exact=not options.simulate,
+            beside=None if options.beside is None else ido.load(options.beside),
+            **keywords(options, without=["continuous", "simulate", "beside"]),
+        )
+
+    run(analysis, options)
