@@ -8,29 +8,48 @@ from pathlib import Path
 from PIL import Image
 
 import idealobserver as ido
-from idealobserver.cli.main import app
+from idealobserver.cli.main import verbs
 
 HERE = Path(__file__).parent
+PACKAGES = ("cues", "dots", "energy", "fmri")
+# The page of commands describes these once, at its top.
 SHARED = ("--out", "--seed", "--jobs", "--cluster")
 
 
 def first_line(thing):
     """A docstring's opening paragraph."""
-    return " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
+    paragraphs = (inspect.getdoc(thing) or "").split("\n\n")
+    return " ".join(paragraphs[0].split())
+
+
+def is_constructed(thing):
+    """Whether users call it. They catch errors and implement protocols, so neither needs a signature."""
+    if not isinstance(thing, type):
+        return True
+    return not (issubclass(thing, BaseException) or getattr(thing, "_is_protocol", False))
 
 
 def call(name, thing):
     """A signature without its annotations."""
-    if isinstance(thing, type) and (
-        issubclass(thing, BaseException) or getattr(thing, "_is_protocol", False)
-    ):
-        return name
     parameters = [
-        each
+        each.replace(annotation=each.empty)
         for each in inspect.signature(thing).parameters.values()
-        if each.name != "self" and each.name[0] != "_"
+        if each.name != "self" and not each.name.startswith("_")
     ]
-    return f"{name}{inspect.Signature([each.replace(annotation=each.empty) for each in parameters])}"
+    return f"{name}{inspect.Signature(parameters)}"
+
+
+def members(cls):
+    """A line for each public property and method that a class itself defines."""
+    for name, member in vars(cls).items():
+        if name.startswith("_"):
+            continue
+        if isinstance(member, property | cached_property) and member.__doc__:
+            yield f"  - `{name}` {first_line(member)}"
+        elif inspect.isroutine(member):
+            method = getattr(cls, name)
+            if getattr(method, "__module__", "").startswith("idealobserver"):  # scikit-learn adds its own
+                yield f"  - `{name}()` {first_line(method)}"
 
 
 def api():
@@ -40,35 +59,34 @@ def api():
         "",
         "`help(ido.NAME)` has each one's parameters, shapes, units and an example.",
     ]
-    for lead, module in {
-        "ido": ido,
-        **{f"ido.{name}": getattr(ido, name) for name in ("cues", "dots", "energy", "fmri")},
-    }.items():
-        lines += ["", f"## {lead}", ""]
+    modules = {"ido": ido} | {f"ido.{name}": getattr(ido, name) for name in PACKAGES}
+    for title, module in modules.items():
+        lines += ["", f"## {title}", ""]
         for name in sorted(module.__all__, key=str.lower):
-            if not callable(thing := getattr(module, name)):
+            thing = getattr(module, name)
+            if not callable(thing):
                 continue
-            lines += [f"- **`{name}`** {first_line(thing)}"]
-            lines += [f"  `{text}`"] if (text := call(name, thing)) != name else []
-            for member, method in vars(thing).items() if isinstance(thing, type) else []:
-                if member[0] != "_" and isinstance(method, property | cached_property) and method.__doc__:
-                    lines.append(f"  - `{member}` {first_line(method)}")
-                elif (
-                    member[0] != "_"
-                    and inspect.isroutine(method)
-                    and getattr(getattr(thing, member), "__module__", "").startswith("idealobserver")
-                ):
-                    lines.append(f"  - `{member}()` {first_line(getattr(thing, member))}")
+            lines.append(f"- **`{name}`** {first_line(thing)}")
+            if is_constructed(thing):
+                lines.append(f"  `{call(name, thing)}`")
+            if isinstance(thing, type):
+                lines += members(thing)
     return "\n".join(lines) + "\n"
 
 
-def verbs(parent, lead=""):
-    """Each command's words and its application."""
-    for name in (each for each in parent if each[0] != "-"):
-        if parent[name].default_command:
-            yield lead + name, parent[name]
-        else:
-            yield from verbs(parent[name], f"{name} ")
+def arguments(verb):
+    """A verb's own arguments, in the order of its help: the positional ones, and then panel by panel."""
+    own = [
+        each
+        for each in verb.assemble_argument_collection(parse_docstring=True)
+        if not each.children and each.name not in SHARED
+    ]
+
+    def panel(argument):
+        (group,) = argument.parameter.group
+        return "" if group.name in ("Arguments", "Parameters") else group.name
+
+    return sorted(own, key=panel)
 
 
 def commands():
@@ -81,23 +99,26 @@ def commands():
         "are separated by spaces. Bad input exits with 2. `idealobserver VERB --help` also gives "
         "choices and defaults.",
     ]
-    for name, verb in verbs(app):
+    for name, verb in verbs().items():
         lines += ["", f"## {name}", "", first_line(verb.default_command), "", "| Argument | |", "|---|---|"]
-        for each in verb.assemble_argument_collection(parse_docstring=True):
-            if not each.children and each.name not in SHARED:
-                lines.append(f"| `{each.name}` | {' '.join((each.parameter.help or '').split())} |")
+        for argument in arguments(verb):
+            words = (argument.parameter.help or "").split()
+            lines.append(f"| `{argument.name}` | {' '.join(words)} |")
     return "\n".join(lines) + "\n"
 
 
 def picture():
     """Two figures of the tour, side by side."""
-    tour, parts = ido.demo(), []
+    tour = ido.demo()
+    images = []
     for name in ("credit", "template"):
-        ido.plot(tour, name).savefig(buffer := io.BytesIO(), dpi=120)
-        parts.append(Image.open(buffer))
-    whole = Image.new("RGB", (sum(each.width for each in parts), max(each.height for each in parts)), "white")
-    whole.paste(parts[0])
-    whole.paste(parts[1], (parts[0].width, 0))
+        buffer = io.BytesIO()
+        ido.plot(tour, name).savefig(buffer, dpi=120)
+        images.append(Image.open(buffer))
+    left, right = images
+    whole = Image.new("RGB", (left.width + right.width, max(left.height, right.height)), "white")
+    whole.paste(left)
+    whole.paste(right, (left.width, 0))
     whole.save(HERE / "tour.png", optimize=True)
 
 

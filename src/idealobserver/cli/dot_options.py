@@ -8,11 +8,12 @@ from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.keywords import Entries, given, keywords, refuse
-from idealobserver.cli.options import Numbers, Words
+from idealobserver.cli.options import FLAT, Numbers, Words, panel
 from idealobserver.core.options import option
 
 
-@Parameter(name="*", group="Stimulus")
+@FLAT
+@panel("Stimulus")
 @dataclass(frozen=True, kw_only=True)
 class Stimulus:
     """The keywords of `RandomDots` that verbs share.
@@ -75,7 +76,8 @@ class Stimulus:
         return ido.dots.RandomDots(**(defaults | keywords(self)))
 
 
-@Parameter(name="*", group="Slow-and-smooth model")
+@FLAT
+@panel("Slow-and-smooth model")
 @dataclass(frozen=True, kw_only=True)
 class Model:
     """Where `SlowSmooth` takes its parameters from, and any changes to them.

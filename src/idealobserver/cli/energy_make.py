@@ -71,7 +71,7 @@ class Noise:
         size = self.size or [_SIDE / screen.pixels_per_degree]
         return screen.shape(duration, *size)
 
-    def _filters(self, units: Units) -> list[Any]:
+    def _filters(self, units: Units) -> "list[ido.energy.Filter]":
         """One for each velocity and kind of stimulus, and for a component each azimuth."""
         kinds = self.stimulus or ["component"]
         if "component" not in kinds:

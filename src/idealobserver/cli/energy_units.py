@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from cyclopts import Parameter
+from typing import Annotated, Any
 
 import idealobserver as ido
+from idealobserver.cli.keywords import AlsoKeyword
+from idealobserver.cli.options import FLAT, panel
 
 _NEW_FRAME_RATE = 60.0
 
 
-@Parameter(name="*", group="Units")
+@FLAT
+@panel("Units")
 @dataclass(frozen=True, kw_only=True)
 class Units:
     """Pixels and frames, or degrees and seconds.
@@ -27,7 +28,7 @@ class Units:
     """
 
     pixels_per_degree: float | None = None
-    frame_rate: float | None = None
+    frame_rate: Annotated[float | None, AlsoKeyword("fps")] = None
     frequency: float | None = None
 
     @property

@@ -1,12 +1,16 @@
-"""From a verb's options to the keywords of a public function."""
+"""From a verb's options to the keywords of a public function, and from those keywords back to flags."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
+
+from cyclopts import App
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
+
+Mark = TypeVar("Mark")
 
 # These say where the work is done and saved. They are for `run`, and no analysis takes them.
 _FOR_RUNNING = ("out", "cluster")
@@ -40,6 +44,27 @@ class Entries:
         return parsed
 
 
+@dataclass(frozen=True)
+class AlsoKeyword:
+    """Marks an option that some function knows by another keyword, so that its messages find the flag."""
+
+    name: str
+
+
+def flags(verb: App) -> dict[str, str]:
+    """How this verb spells each keyword, as in ``{"n_permutations": "--permutations"}``."""
+    spellings = {}
+    # Arguments come in the order of the signature, so a flag replaces a positional argument of its name.
+    for argument in verb.assemble_argument_collection():
+        if argument.children:  # a dataclass, whose fields follow
+            continue
+        declared = argument.field_info
+        spellings[declared.name] = argument.name
+        for mark in _marks(declared.annotation, AlsoKeyword):
+            spellings[mark.name] = argument.name
+    return spellings
+
+
 def keywords(options: Any, *, without: Collection[str] = ()) -> dict[str, Any]:
     """A dataclass of options as keyword arguments.
 
@@ -51,9 +76,8 @@ def keywords(options: Any, *, without: Collection[str] = ()) -> dict[str, Any]:
         value = getattr(options, field.name)
         if value is None or field.name in _FOR_RUNNING or field.name in without:
             continue
-        for mark in getattr(field.type, "__metadata__", ()):
-            if isinstance(mark, Entries):
-                value = mark.parse(field.name, value)
+        for entries in _marks(field.type, Entries):
+            value = entries.parse(field.name, value)
         if field.name.startswith("no_"):
             found[field.name.removeprefix("no_")] = not value
         else:
@@ -70,5 +94,10 @@ def given(options: Any, *names: str) -> dict[str, Any]:
 def refuse(options: Mapping[str, Any], beside: str) -> None:
     """Stop at options that would silently do nothing."""
     if options:
-        flags = listing(map(option, options), quote="")
-        raise InputError(f"{flags} would have no effect with {beside}. Leave that out.")
+        named = listing(map(option, options), quote="")
+        raise InputError(f"{named} would have no effect with {beside}. Leave that out.")
+
+
+def _marks(annotation: object, kind: type[Mark]) -> list[Mark]:
+    """The marks of one kind in ``Annotated[type, *marks]``."""
+    return [each for each in getattr(annotation, "__metadata__", ()) if isinstance(each, kind)]

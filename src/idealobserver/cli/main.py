@@ -12,6 +12,7 @@ from idealobserver.cli.demo import demo
 from idealobserver.cli.dots import dots
 from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
+from idealobserver.cli.keywords import flags
 from idealobserver.cli.reproduce import reproduce
 from idealobserver.cli.running import protect_inputs
 from idealobserver.cli.searchlight import searchlight
@@ -47,11 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):  # a console that lacks δ must not lose the summary
         sys.stdout.reconfigure(errors="replace")
     try:
-        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        bound.apply_defaults()
-        with command_line():
-            protect_inputs(bound.arguments.values())
-            command(*bound.args, **bound.kwargs)
+        _run(arguments)
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -65,3 +62,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    bound.apply_defaults()
+    verb = next((each for each in verbs().values() if each.default_command is command), None)
+    if verb is None:  # help, or the version
+        command(*bound.args, **bound.kwargs)
+        return
+    with command_line(flags(verb)):
+        protect_inputs(bound.arguments.values())
+        command(*bound.args, **bound.kwargs)
+
+
+def verbs(parent: App = app) -> dict[str, App]:
+    """Every verb by its words, such as ``"credit"`` and ``"dots make"``."""
+    found = {}
+    for name in parent:
+        if name.startswith("-"):  # --help and --version are commands too
+            continue
+        if parent[name].default_command is not None:
+            found[name] = parent[name]
+        else:
+            found |= {f"{name} {word}": verb for word, verb in verbs(parent[name]).items()}
+    return found

@@ -11,14 +11,21 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from idealobserver.cli.keywords import Entries
+from idealobserver.cli.keywords import AlsoKeyword, Entries
 
 SEVERAL = Parameter(consume_multiple=True)
 # Each field of a dataclass is a flag of its own: `--seed`, and not `--options.seed`.
 FLAT = Parameter(name="*")
-# The panels of the help that follow a verb's own options.
-TABLE = Parameter(group=Group("Table"))
-RUNNING = Parameter(group=Group("Running", sort_key=1))
+
+
+def panel(title: str, *, last: bool = False) -> Parameter:
+    """Put options in a panel of the help, below the verb's own. Panels are in the order of their titles."""
+    return Parameter(group=Group(title, sort_key=int(last)))
+
+
+TABLE = panel("Columns and trials")
+RESAMPLING = panel("Resampling")
+RUNNING = panel("Running", last=True)
 
 Words = Annotated[list[str] | None, SEVERAL]
 Numbers = Annotated[list[float] | None, SEVERAL]
@@ -38,9 +45,9 @@ By = Annotated[
     ),
 ]
 # Each verb gives these its own default.
-Out = Annotated[Path, RUNNING]
-Permutations = Annotated[int, Parameter(name="--permutations")]
-RESAMPLES = Parameter(name="--resamples")
+Out = Annotated[Path, RUNNING, AlsoKeyword("folder")]
+Permutations = Annotated[int, RESAMPLING, Parameter(name="--permutations")]
+RESAMPLES = Parameter.combine(RESAMPLING, Parameter(name="--resamples"))
 
 
 @FLAT
@@ -58,7 +65,7 @@ class RunOptions:
         Workers: by default 1, and -1 is one per core. The result is the same.
     """
 
-    out: Annotated[Path | None, RUNNING] = None
+    out: Annotated[Path | None, RUNNING, AlsoKeyword("folder")] = None
     seed: Annotated[int, RUNNING] = 0
     jobs: Annotated[int | None, RUNNING] = None
 

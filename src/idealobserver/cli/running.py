@@ -34,8 +34,8 @@ def run(analysis: "Callable[[], ido.Result]", options: RunOptions, *, stimuli: b
 def protect_inputs(arguments: Iterable[object]) -> None:
     """Refuse a folder whose earlier result, which would be replaced, is among a verb's arguments."""
     arguments = list(arguments)
-    out = next((each.out for each in arguments if isinstance(each, RunOptions)), None)
-    if out is None:  # nothing will be saved, as when help is asked for
+    out = next(each.out for each in arguments if isinstance(each, RunOptions))
+    if out is None:
         return
     folder = _real(out)
     for typed in _paths(arguments):

@@ -5,16 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from cyclopts import Parameter
-
 import idealobserver as ido
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words
+from idealobserver.cli.options import FLAT, ClusterOptions, Paths, Permutations, Words, panel
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 
 
-@Parameter(name="*", group="Input")
+@FLAT
+@panel("Input")
 @dataclass(frozen=True, kw_only=True)
 class ScanOptions:
     """How to read the scans.

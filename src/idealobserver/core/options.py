@@ -4,31 +4,36 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# The flag of `some_name` is `--some-name`, but for these.
-_FLAGS = {
-    "direction_deg": "--direction",
-    "folder": "--out",
-    "n_permutations": "--permutations",
-    "n_resamples": "--resamples",
-    "state_map": "--map",
-}
-
-_on_command_line = ContextVar("on_command_line", default=False)
+_BY_RULE: Mapping[str, str] = {}
+# On the command line, the flag that the running verb declares for each keyword. In Python, None.
+_flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 
 
 def on_command_line() -> bool:
     """Whether the user typed a command, and did not call a function."""
-    return _on_command_line.get()
+    return _flags.get() is not None
+
+
+def current_flags() -> Mapping[str, str] | None:
+    """What a worker must hand to `command_line` to word its messages as we would here."""
+    return _flags.get()
 
 
 @contextmanager
-def command_line(typed: bool = True) -> Iterator[None]:
-    """Name options by their flags in the messages that are made in this block."""
-    token = _on_command_line.set(typed)
+def command_line(flags: Mapping[str, str] | None = _BY_RULE) -> Iterator[None]:
+    """Name options by their flags in the messages that are made in this block.
+
+    Parameters
+    ----------
+    flags : mapping of keyword to flag, or None
+        A verb's own spellings, which come from its declarations in ``cli``. Any other keyword ``some_name``
+        is ``--some-name``. With None, options are named as in Python.
+    """
+    token = _flags.set(flags)
     try:
         yield
     finally:
-        _on_command_line.reset(token)
+        _flags.reset(token)
 
 
 def option(name: str, value: object = None) -> str:
@@ -43,10 +48,14 @@ def option(name: str, value: object = None) -> str:
     >>> with command_line():
     ...     print(option("max_conflict"), option("unit_gain", True), option("where", {"key": ["L", "R"]}))
     `--max-conflict` `--unit-gain` `--where key=L,R`
+    >>> with command_line({"n_permutations": "--permutations"}):
+    ...     print(option("n_permutations", 99))
+    `--permutations 99`
     """
-    if not on_command_line():
+    flags = _flags.get()
+    if flags is None:
         return f"`{name}`" if value is None else f"`{name}={value!r}`"
-    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    flag = flags.get(name, "--" + name.replace("_", "-"))
     if value is None or value is True:
         return f"`{flag}`"
     if value is False:

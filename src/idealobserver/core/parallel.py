@@ -11,7 +11,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from idealobserver.core.errors import InputError
-from idealobserver.core.options import command_line, on_command_line, option
+from idealobserver.core.options import command_line, current_flags, option
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -97,16 +97,16 @@ class _Task:
     what cannot be weakly referenced, as this cannot, so the scheduler keeps a copy and can run it again.
     """
 
-    __slots__ = ("item", "on_command_line", "work")
+    __slots__ = ("flags", "item", "work")
 
     def __init__(self, work: Callable[[Any], Any], item: object) -> None:
         self.work = work
         self.item = item
-        self.on_command_line = on_command_line()  # so that a worker words its messages as we would
+        self.flags = current_flags()  # so that a worker words its messages as we would
 
 
 def _run_one(task: _Task) -> Any:
-    with _one_blas_thread(), command_line(task.on_command_line):
+    with _one_blas_thread(), command_line(task.flags):
         return task.work(task.item)
 
 
