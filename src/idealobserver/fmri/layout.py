@@ -10,6 +10,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
 from idealobserver.core.wording import counted, listing
 from idealobserver.stats.resampling import resample_counts
@@ -17,16 +18,30 @@ from idealobserver.stats.resampling import resample_counts
 CONTRAST_KINDS = ("pairs", "others", "all")
 # How the name of a contrast ends when it sets one class against the others.
 AGAINST_OTHERS = r" vs (?:all )?others$"
+# Pairs grow with the square of this: it allows 4,950.
 MOST_CONDITIONS = 100
-_MOST_SEGMENTS = 8
-# In a single run, blocks this near to the held-out ones are not trained on.
+# A single run is cut into at most this many stretches, which are held out in turn.
+_MOST_STRETCHES = 8
+# In a single run, blocks this near to the held-out ones are not trained on: their responses overlap.
 GAP_SECONDS = 15.0
+# A variance within blocks has n_trials − n_blocks degrees of freedom. This leaves it a third of the trials.
+_LEAST_TRIALS_PER_BLOCK = 1.5
+# With two labels in random order, half of the stretches of one label are single trials; with more, more.
+_MOST_SINGLE_TRIALS = 0.25
 
 
 class Contrast(NamedTuple):
-    """Some blocks of one task, each with the number of its class.
+    """Classes to be told apart within one task.
 
-    ``conditions`` lists the conditions that each class stands for.
+    Attributes
+    ----------
+    name : str
+        Such as ``face vs house``, ``face vs others`` or ``all``.
+    classes : tuple of str
+    conditions : tuple
+        The conditions that each class stands for.
+    blocks, labels : arrays, shape (n_contrast_blocks,)
+        The blocks that take part, in rising order, and the number of each one's class.
     """
 
     name: str
@@ -41,7 +56,7 @@ class Contrast(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """How much each block counts in training, and in testing."""
+    """How much each block counts in training, and in testing. Both have shape (n_blocks,)."""
 
     train: Floats
     test: Floats
@@ -49,9 +64,16 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Trials' blocks, and each block's condition, run and task, as numbers from 0.
+    """The design, with everything numbered from 0.
 
-    ``times`` holds each block's first and last second, where they are known.
+    Attributes
+    ----------
+    block_of : array, shape (n_trials,)
+        Each trial's block. Blocks are numbered in order of their first trials.
+    condition, run, task : arrays, shape (n_blocks,)
+    condition_names, task_names : list
+    times : array, shape (n_blocks, 2), optional
+        Each block's first and last second, where they are known.
     """
 
     block_of: Ints
@@ -63,61 +85,95 @@ class Layout:
     times: Floats | None = None
 
     @property
+    def n_blocks(self) -> int:
+        """The number of blocks, in all tasks."""
+        return len(self.run)
+
+    @property
     def single_run(self) -> bool:
         """Whether there is no other run to hold out."""
         return not self.run.any()
 
+    @property
+    def has_long_blocks(self) -> bool:
+        """Whether blocks hold enough trials for the variance within them to be measured."""
+        return len(self.block_of) >= _LEAST_TRIALS_PER_BLOCK * self.n_blocks
+
     def rows(self, blocks: Ints) -> tuple[Ints, Ints]:
-        """The trials of these blocks, and the place of each one's block among them."""
-        place = np.full(len(self.run), -1)
-        place[blocks] = np.arange(len(blocks))
-        rows = np.flatnonzero(place[self.block_of] >= 0)
-        return rows, place[self.block_of[rows]]
+        """The trials of these blocks, and the position of each trial's block among them."""
+        position = np.full(self.n_blocks, -1)
+        position[blocks] = np.arange(len(blocks))
+        rows = np.flatnonzero(position[self.block_of] >= 0)
+        return rows, position[self.block_of[rows]]
+
+    def tested_rows(self, contrast: Contrast, fold: Fold) -> tuple[Ints, Ints]:
+        """A contrast's trials that a fold tests, and the position of each one's block in the contrast."""
+        held_out = np.flatnonzero(fold.test[contrast.blocks])
+        rows, positions = self.rows(contrast.blocks[held_out])
+        return rows, held_out[positions]
+
+    def of_task(self, task: int) -> Floats:
+        """Weights of one on a task's blocks, and of zero on the others."""
+        weights: Floats = (self.task == task).astype(float)
+        return weights
+
+    def task_of(self, contrast: Contrast) -> int:
+        """The task to which a contrast's blocks belong."""
+        return int(self.task[contrast.blocks[0]])
+
+    def task_cell(self, task: int, column: str = "task") -> dict[str, Any]:
+        """The cell that names a task in a table's row. There is none if there is one task."""
+        return {column: self.task_names[task]} if len(self.task_names) > 1 else {}
 
     def contrasts(self, task: int, conditions: Sequence[int], kinds: Sequence[str]) -> list[Contrast]:
         """Every pair, each class against the others, and all classes. Two classes have only their pair."""
         names = {code: str(self.condition_names[code]) for code in conditions}
-        plans: list[tuple[str, dict[str, tuple[int, ...]]]] = []
-        if "pairs" in kinds or len(conditions) == 2:
-            plans += [
-                (f"{names[a]} vs {names[b]}", {names[a]: (a,), names[b]: (b,)})
-                for a, b in combinations(names, 2)
-            ]
-        if "others" in kinds and len(conditions) > 2:
-            rest = "others" if "others" not in names.values() else "all others"
-            for a in names:
-                plans.append(
-                    (f"{names[a]} vs {rest}", {names[a]: (a,), rest: tuple(b for b in names if b != a)})
-                )
-        if "all" in kinds and len(conditions) > 2:
-            plans.append(("all", {name: (code,) for code, name in names.items()}))
+        if len(conditions) == 2:
+            kinds = ["pairs"]
         found = []
-        for name, classes in plans:
-            class_of = np.full(len(self.condition_names), -1, dtype=np.int16)
-            for label, members in enumerate(classes.values()):
-                class_of[list(members)] = label
-            blocks = np.flatnonzero((class_of[self.condition] >= 0) & (self.task == task))
-            found.append(
-                Contrast(
-                    name, tuple(classes), tuple(classes.values()), blocks, class_of[self.condition[blocks]]
-                )
-            )
+        if "pairs" in kinds:
+            for first, second in combinations(names, 2):
+                found.append(self._contrast(task, {names[first]: (first,), names[second]: (second,)}))
+        if "others" in kinds:
+            others = "all others" if "others" in names.values() else "others"
+            for code, name in names.items():
+                other_codes = tuple(other for other in names if other != code)
+                found.append(self._contrast(task, {name: (code,), others: other_codes}))
+        if "all" in kinds:
+            found.append(self._contrast(task, {name: (code,) for code, name in names.items()}))
         return found
+
+    def _contrast(self, task: int, classes: dict[str, tuple[int, ...]]) -> Contrast:
+        """``classes`` gives each class's name its conditions."""
+        class_of = np.full(len(self.condition_names), -1, dtype=np.int16)
+        for label, conditions in enumerate(classes.values()):
+            class_of[list(conditions)] = label
+        labels = class_of[self.condition]
+        blocks = np.flatnonzero((labels >= 0) & (self.task == task))
+        name = " vs ".join(classes) if len(classes) == 2 else "all"
+        return Contrast(name, tuple(classes), tuple(classes.values()), blocks, labels[blocks])
 
     def check_classes(self, conditions: Sequence[int]) -> None:
         """Refuse a class that could not be learned while its own trials were held out."""
+        unit_of: Ints
+        if self.single_run:
+            unit, least = "blocks", 3
+            unit_of = np.arange(self.n_blocks)
+        else:
+            unit, least = "runs", 2
+            unit_of = self.run
         for task, task_name in enumerate(self.task_names):
-            where = f" of task `{task_name}`" if len(self.task_names) > 1 else ""
-            units = np.arange(len(self.run)) if self.single_run else self.run
-            spread = {
-                code: len(np.unique(units[(self.condition == code) & (self.task == task)]))
+            scarce = [
+                self.condition_names[code]
                 for code in conditions
-            }
-            least, unit = (3, "blocks") if self.single_run else (2, "runs")
-            if scarce := [self.condition_names[code] for code, n in spread.items() if n < least]:
+                if len(np.unique(unit_of[(self.condition == code) & (self.task == task)])) < least
+            ]
+            if scarce:
+                where = f" of task `{task_name}`" if len(self.task_names) > 1 else ""
                 raise NotMeasurableError(
-                    f"too few {unit}: {listing(scarce)} must occur in at least {least} {unit}{where}, to be "
-                    "learned in some and tested in others. Name the classes to keep with `--classes`"
+                    f"too few {unit}",
+                    f"{listing(scarce)} must occur in at least {least} {unit}{where}, to be learned in some "
+                    f"and tested in others. Name the classes to keep with {option('classes')}",
                 )
 
     def held_out(self, among: Floats, n_folds: int | None = None) -> list[Fold]:
@@ -127,46 +183,39 @@ class Layout:
         """
         present = np.flatnonzero(among)
         if self.single_run:
-            stretches = np.array_split(present, min(n_folds or _MOST_SEGMENTS, len(present)))
-            tests = [np.isin(np.arange(len(among)), stretch) for stretch in stretches]
-            return [Fold(among * ~self.near(test), test * 1.0) for test in tests]
+            stretches = np.array_split(present, min(n_folds or _MOST_STRETCHES, len(present)))
+            tests = [np.isin(np.arange(self.n_blocks), stretch) for stretch in stretches]
+            return [Fold(among * ~self.near(test), test.astype(float)) for test in tests]
         runs = np.unique(self.run[present])
         n_folds = min(n_folds or len(runs), len(runs))
         tests = [np.isin(self.run, runs[start::n_folds]) & (among > 0) for start in range(n_folds)]
-        return [Fold(among * ~test, test * 1.0) for test in tests]
+        return [Fold(among * ~test, test.astype(float)) for test in tests]
 
-    def across(self, source: int, goal: int) -> list[Fold]:
+    def across(self, train_task: int, test_task: int) -> list[Fold]:
         """Folds that test each run of one task, and train on the other runs of another (or of the same)."""
-        tests = (fold.test for fold in self.held_out(self.of_task(goal)))
-        return [Fold(self.of_task(source) * ~self.near(test > 0), test) for test in tests]
+        tests = [fold.test for fold in self.held_out(self.of_task(test_task))]
+        return [Fold(self.of_task(train_task) * ~self.near(test > 0), test) for test in tests]
 
     def resampled(self, among: Floats, n_resamples: int, seed: int) -> list[Fold]:
         """Bootstrap resamples of whole runs. Each block's test weights sum to one over the resamples."""
-        runs, run_of = np.unique(self.run[among > 0], return_inverse=True)
+        takes_part = among > 0
+        runs, run_of = np.unique(self.run[takes_part], return_inverse=True)
         if len(runs) < 3:
             raise NotMeasurableError(
-                "too few runs: the .632+ bootstrap resamples runs, and needs 3 but has "
-                f"{counted(len(runs), 'run')}. Use `--evaluate runs`"
+                "too few runs",
+                f"the .632+ bootstrap resamples runs, and needs 3 but has {counted(len(runs), 'run')}. "
+                f"Use {option('evaluate', 'runs')}",
             )
-        counts = np.zeros((n_resamples, len(among)))
-        counts[:, among > 0] = resample_counts(len(runs), generator(seed, ".632+"), n_resamples)[:, run_of]
-        left_out = (counts == 0) & (among > 0)
+        counts = np.zeros((n_resamples, self.n_blocks))
+        counts[:, takes_part] = resample_counts(len(runs), generator(seed, ".632+"), n_resamples)[:, run_of]
+        left_out = (counts == 0) & takes_part
         tests = left_out / np.maximum(left_out.sum(axis=0), 1)
         return [Fold(train, test) for train, test in zip(counts, tests, strict=True) if test.any()]
-
-    def lead(self, task: int) -> dict[str, Any]:
-        """The cell that names a task in a table, if there are several."""
-        return {"task": self.task_names[task]} if len(self.task_names) > 1 else {}
-
-    def of_task(self, task: int) -> Floats:
-        """Weights of one on a task's blocks."""
-        weights: Floats = (self.task == task) * 1.0
-        return weights
 
     @property
     def n_fold_numbers(self) -> int:
         """How many values `fold_number` can take."""
-        return len(self.run) if self.single_run else int(self.run.max()) + 1
+        return self.n_blocks if self.single_run else int(self.run.max()) + 1
 
     def fold_number(self, fold: Fold) -> int:
         """The held-out run, or in a single run the first held-out block: the same for every task."""
@@ -177,10 +226,12 @@ class Layout:
         """The blocks of the held-out runs. In a single run: those held out, their neighbours and the gap."""
         if not self.single_run:
             return np.isin(self.run, self.run[test])
-        near = np.convolve(test, np.ones(3))[1:-1] > 0
+        near = test.copy()
+        near[1:] |= test[:-1]
+        near[:-1] |= test[1:]
         if self.times is not None:
-            start, end = self.times[test].min(), self.times[test].max()
-            near |= (self.times[:, 1] > start - GAP_SECONDS) & (self.times[:, 0] < end + GAP_SECONDS)
+            starts, ends = self.times.T
+            near |= (ends > starts[test].min() - GAP_SECONDS) & (starts < ends[test].max() + GAP_SECONDS)
         return near
 
 
@@ -189,16 +240,18 @@ def consecutive_blocks(*codes: Ints) -> Ints:
     return np.append(0, np.cumsum(np.diff(codes).any(axis=0)))
 
 
+def looks_blocked(blocks: Ints) -> bool:
+    """Whether stretches of one label are a design's blocks, and not the repeats of a random order."""
+    _, lengths = np.unique(blocks, return_counts=True)
+    return bool(np.mean(lengths == 1) <= _MOST_SINGLE_TRIALS)
+
+
 def is_pair(contrasts: "pd.Series[Any]") -> "pd.Series[bool]":
     """Which contrasts' names are of two single classes."""
     return (contrasts != "all") & ~contrasts.str.contains(AGAINST_OTHERS)
 
 
 def broadest(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the contrast of all classes, if there is one."""
-    return table[table["contrast"] == "all"] if (table["contrast"] == "all").any() else table
-
-
-def looks_blocked(blocks: Ints) -> bool:
-    """Whether stretches of one label are a design's blocks. By chance, half would be single trials."""
-    return bool(np.mean(np.unique(blocks, return_counts=True)[1] == 1) <= 0.25)
+    """The rows of the contrast of all classes, if there is one, and else every row."""
+    of_all = table["contrast"] == "all"
+    return table[of_all] if of_all.any() else table

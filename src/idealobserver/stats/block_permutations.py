@@ -9,9 +9,16 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.seeds import generator
+from idealobserver.stats.classifiers.shrinkage import TINY_SINGLE
 from idealobserver.stats.resampling import Shuffler, share_reaching
 
+# All the sign flips of up to 11 subjects. For more, this many are drawn.
 _MOST_FLIPS = 2048
+# Statistics that differ by less than these are ties, in double and in single precision.
+_TIE = 1e-9
+_TIE_SINGLE = 1e-5
+# The flipped means are found for this many values at a time: 8 MB.
+_VALUES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -30,22 +37,30 @@ class Labellings:
     drawn: Ints
     complete: bool
 
+    @staticmethod
+    def only(labels: Ints) -> "Labellings":
+        """The true labelling alone, which gives no p-value."""
+        return Labellings(labels[None], np.array([], dtype=int), complete=False)
+
     def p(self, statistics: Floats) -> float:
         """The share of labellings that score as well as the true one: exact where they are complete."""
-        return float(np.mean(self._null(statistics) >= statistics[0] - 1e-9)) if len(self.drawn) else np.nan
+        if not len(self.drawn):
+            return np.nan
+        return float(np.mean(self._null(statistics) >= statistics[0] - _TIE))
 
     def corrected_p(self, observed: Floats, largest: Floats) -> Floats:
         """Family-wise p-values of many tests, from each labelling's largest score in any of them.
 
         Those scores may have been summed in single precision.
         """
-        return share_reaching(self._null(largest), observed - 1e-5)
+        return share_reaching(self._null(largest), observed - _TIE_SINGLE)
 
     @property
     def smallest_p(self) -> float:
         """The least p that these labellings can give. One that only renames the classes always ties."""
         _, first, classes = np.unique(self.labels[0], return_index=True, return_inverse=True)
-        return self.p((self.labels == self.labels[:, first[classes]]).all(axis=1) * 1.0)
+        only_renames = (self.labels == self.labels[:, first[classes]]).all(axis=1)
+        return self.p(only_renames.astype(float))
 
     def _null(self, statistics: Floats) -> Floats:
         return statistics if self.complete else statistics[np.append(0, self.drawn)]
@@ -58,27 +73,34 @@ def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -
     scores are.
     """
     if not n_permutations:
-        return Labellings(labels[None], np.array([], dtype=int), complete=False)
+        return Labellings.only(labels)
+    # Units are what moves: blocks within their run, or runs within the experiment.
     _, first, run_of = np.unique(runs, return_index=True, return_inverse=True)
     if (labels == labels[first][run_of]).all():
-        units, unit_labels, strata = run_of, labels[first], np.zeros(len(first), dtype=int)
+        unit_of = run_of
+        unit_labels = labels[first]
+        strata = np.zeros(len(first), dtype=int)
     else:
-        units, unit_labels, strata = np.arange(len(labels)), labels, run_of
+        unit_of = np.arange(len(labels))
+        unit_labels = labels
+        strata = run_of
     order = np.lexsort([unit_labels, strata])
-    unit_labels, strata, units = unit_labels[order], strata[order], np.argsort(order)[units]
+    unit_of = np.argsort(order)[unit_of]
+    unit_labels = unit_labels[order]
+    strata = strata[order]
 
     rows = [unit_labels[None], Shuffler(unit_labels, strata).draw(generator(seed, "blocks"), n_permutations)]
-    parts = np.split(unit_labels, np.flatnonzero(np.diff(strata)) + 1)
-    n_orders = prod(
-        factorial(len(part)) // prod(map(factorial, np.bincount(part).tolist())) for part in parts
-    )
-    if complete := n_orders <= n_permutations + 1:
-        rows.append(np.array([np.concatenate(choice) for choice in product(*map(_orders, parts))]))
+    by_stratum = np.split(unit_labels, np.flatnonzero(np.diff(strata)) + 1)
+    complete = prod(map(_n_orders, by_stratum)) <= n_permutations + 1
+    if complete:
+        rows.append(np.array([np.concatenate(choice) for choice in product(*map(_orders, by_stratum))]))
     every = np.concatenate(rows)
-    number: dict[bytes, int] = {}
-    places = np.array([number.setdefault(row.tobytes(), len(number)) for row in every])
-    distinct = every[np.unique(places, return_index=True)[1]]
-    return Labellings(distinct[:, units], places[1 : n_permutations + 1], complete)
+
+    # Each distinct labelling is numbered when it first occurs, and is then decoded only once.
+    number_of: dict[bytes, int] = {}
+    numbers = np.array([number_of.setdefault(row.tobytes(), len(number_of)) for row in every])
+    _, firsts = np.unique(numbers, return_index=True)
+    return Labellings(every[firsts][:, unit_of], numbers[1 : n_permutations + 1], complete)
 
 
 def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats, Floats]:
@@ -94,14 +116,19 @@ def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats,
     else:
         flips = generator(seed, "sign flips").choice([1.0, -1.0], (_MOST_FLIPS, n_subjects))
         flips[0] = 1
-    scaled = effects / np.maximum(np.linalg.norm(effects, axis=0), 1e-30) if two_sided else effects
-    observed, alone, largest = np.empty(n_tests), np.empty(n_tests), np.full(len(flips), -np.inf)
-    for tests in blocks(n_tests, 2**20 // len(flips)):
-        null = np.abs(flips @ scaled[:, tests]) if two_sided else flips @ scaled[:, tests]
-        observed[tests] = null[0] - 1e-9
-        alone[tests] = (null >= observed[tests]).mean(axis=0)
+    if two_sided:  # flips keep a column's length, so its sum over that length rises with t
+        effects = effects / np.maximum(np.linalg.norm(effects, axis=0), TINY_SINGLE)
+    observed = np.empty(n_tests)
+    uncorrected = np.empty(n_tests)
+    largest = np.full(len(flips), -np.inf)
+    for tests in blocks(n_tests, _VALUES_AT_ONCE // len(flips)):
+        null = flips @ effects[:, tests]  # (n_flips, n_tests), and the first flips nobody
+        if two_sided:
+            null = np.abs(null)
+        observed[tests] = null[0] - _TIE
+        uncorrected[tests] = (null >= observed[tests]).mean(axis=0)
         largest = np.maximum(largest, null.max(axis=1))
-    return alone, share_reaching(largest, observed)
+    return uncorrected, share_reaching(largest, observed)
 
 
 def smallest_flip_p(n_subjects: int) -> float:
@@ -109,11 +136,19 @@ def smallest_flip_p(n_subjects: int) -> float:
     return float(1 / min(2**n_subjects, _MOST_FLIPS))
 
 
+def _n_orders(labels: Ints) -> int:
+    """How many distinct orders these labels have: the multinomial coefficient."""
+    return factorial(len(labels)) // prod(map(factorial, np.bincount(labels).tolist()))
+
+
 def _orders(labels: Ints) -> Iterator[Ints]:
     """Every distinct order of sorted labels."""
     others = labels[labels != labels[0]]
-    for rest in _orders(others) if len(others) else [others]:
-        for places in combinations(range(len(labels)), len(others)):
+    if not len(others):
+        yield labels
+        return
+    for rest in _orders(others):
+        for positions in combinations(range(len(labels)), len(others)):
             order = np.full_like(labels, labels[0])
-            order[list(places)] = rest
+            order[list(positions)] = rest
             yield order

@@ -57,14 +57,14 @@ def noise_cosine(
     def chi(freedom: int) -> Floats:
         return np.sqrt(2 * rng.gamma(freedom / 2, size=(_N_DRAWS, 1)))
 
-    first, shear = chi(task.freedom), rng.normal(size=(_N_DRAWS, 1))
+    first, shear = chi(task.df), rng.normal(size=(_N_DRAWS, 1))
     if given is None:
         parallel = parallel / first
         perpendicular = np.hypot(perpendicular - parallel * shear, parallel * chi(n_features - 2))
-        perpendicular /= chi(task.freedom - n_features + 1)
+        perpendicular /= chi(task.df - n_features + 1)
     else:
         parallel = parallel * first + perpendicular * shear
-        perpendicular = perpendicular * chi(task.freedom - 1)
+        perpendicular = perpendicular * chi(task.df - 1)
 
     curves = np.quantile(np.arctan2(perpendicular, parallel), [0.5, 0.025, 0.975], axis=0)
     median, lowest, highest = np.maximum.accumulate(curves, axis=1)

@@ -17,8 +17,8 @@ from idealobserver.fmri.decoding.subject import decode_subject
 from idealobserver.fmri.decoding.summary import decode_summary
 from idealobserver.fmri.layout import CONTRAST_KINDS
 from idealobserver.fmri.patterns import Target
-from idealobserver.fmri.selection import Selection, select
-from idealobserver.fmri.study import SubjectFindings, Subjects, analyse_subjects
+from idealobserver.fmri.selection import Selection
+from idealobserver.fmri.study import Subjects, analyse_subjects
 
 
 def decode(
@@ -61,17 +61,22 @@ def decode(
         Columns of ``trials.table``. Tasks are decoded apart, compared, and tested on each other.
         Blocks are permuted whole; by default each is a stretch of one label. ``by`` marks subjects.
     contrasts : some of "pairs", "others" and "all"
+        Every pair of classes, each class against the others, and all classes together.
     model : {"shrinkage", "pca"}
         `ShrinkageLDA` with the noise of all conditions, or principal components followed by LDA.
     shrinkage : float or "auto"
-        ``auto``, here and for ``components``, chooses by nested cross-validation.
+        How far the covariance is shrunk to its diagonal target, from above 0 to 1. ``auto`` chooses by nested
+        cross-validation.
     shrink_to : {"auto", "blocks", "classes", "total", "identity"}
         The variances within blocks, within classes or in all, or one variance for all voxels.
     components : int or "auto"
+        How many principal components are kept. ``auto`` chooses by nested cross-validation.
     robust : bool
         Whether the components resist outlying volumes.
     evaluate : {"runs", "632plus"}
-        Leave one run out, or the .632+ bootstrap over ``n_resamples`` resamples of runs.
+        Leave one run out, or Efron and Tibshirani's .632+ bootstrap.
+    n_resamples : int
+        The bootstrap's resamples of whole runs.
     permutations : int
         Zero leaves out the p-values.
     transfer : bool
@@ -86,6 +91,10 @@ def decode(
         With the tables ``accuracy``, ``confusion``, ``classes``, ``maps`` and ``dropped``, those of the
         further analyses, and the arrays ``weights``, ``patterns`` and ``voxels``.
 
+    See Also
+    --------
+    searchlight : The shrinkage model in a sphere around every voxel.
+
     Examples
     --------
     >>> import numpy as np
@@ -99,16 +108,11 @@ def decode(
     classifier = Model(model, shrinkage, shrink_to, components, robust)
     plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
     choice = Selection(as_names(classes), as_names(rest), task, block)
-    study = analyse_subjects(
-        trials, by, partial(_one_subject, choice, classifier, plan), jobs, main_table="accuracy"
-    )
+    analyse = partial(decode_subject, choice=choice, model=classifier, plan=plan)
+    study = analyse_subjects(trials, by, analyse, jobs, main_table="accuracy")
     if len(study.subjects) > 1:
         study.add(group_findings(study.found.tables, study.found.by[0], seed))
         together = group_maps(list(study.maps.values()), seed)
         if together is not None:
             study.maps = {"group_": together, **study.maps}
     return study.result("decode", asdict(choice) | asdict(classifier) | asdict(plan), decode_summary, seed)
-
-
-def _one_subject(choice: Selection, model: Model, plan: Plan, trials: Trials, jobs: Jobs) -> SubjectFindings:
-    return decode_subject(trials, select(trials, choice), model, plan, jobs)

@@ -1,16 +1,16 @@
-"""The decoding models, each trained once a fold for all contrasts and all their labellings."""
+"""The decoding models, each trained once per fold for all contrasts and all their labellings."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError, check_choice, check_count
+from idealobserver.core.errors import check_choice, check_count
 from idealobserver.fmri.layout import Contrast, Layout
-from idealobserver.fmri.patterns import Target
+from idealobserver.fmri.patterns import Target, shrinkage_target
 from idealobserver.stats.classifiers.components import principal_components, robust_components
 from idealobserver.stats.classifiers.relabelling import Relabeller
 from idealobserver.stats.classifiers.shrinkage import Rules, check_shrinkage, group_means, shrinkage_rules
@@ -20,6 +20,10 @@ SHRINKAGES = (0.5, 0.75, 0.25, 0.9, 0.1, 1.0)
 COMPONENTS = (20, 40, 10, 80, 5)
 # Above this many trials² × voxels, a refit for every permutation would take minutes to hours.
 _MOST_REFIT_WORK = 5e7
+# Each refit has its own copy of the residuals. A batch of refits holds this many values: 2 MB.
+_REFIT_VALUES = 2**18
+# Components' variances grow by this share, so that one without noise within classes can still be inverted.
+_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -53,27 +57,19 @@ class Model:
         return SHRINKAGES if self.shrinkage == "auto" else (self.shrinkage,)
 
     def target(self, layout: Layout, n_voxels: int) -> Target | None:
-        """The variances that the covariance is shrunk to."""
-        n_trials = len(layout.block_of)
-        blocked = n_trials >= 1.5 * len(layout.run)
+        """The variances that the covariance is shrunk to. Principal components have none."""
         if self.model == "pca":
             return None
-        if self.shrink_to == "blocks" and not blocked:
-            raise InputError(
-                "`--shrink-to blocks` needs blocks of several trials. Choose `total` or `identity`."
-            )
-        if self.shrink_to != "auto":
-            return self.shrink_to
-        if blocked:
-            return "blocks"
-        return "classes" if n_trials**2 * n_voxels <= _MOST_REFIT_WORK else "identity"
+        can_refit = len(layout.block_of) ** 2 * n_voxels <= _MOST_REFIT_WORK
+        return shrinkage_target(self.shrink_to, layout, unblocked="classes" if can_refit else "identity")
 
     def train(self, points: Floats, layout: Layout, weights: Floats, target: Target | None) -> "Trained":
         """Learn all that does not depend on the labelling, from blocks with these weights."""
         if target is None:
             return _Components(self, points, layout, weights)
-        kind = _Refitted if target == "classes" else _Pooled
-        return kind(self, points, layout, weights)
+        if target == "classes":
+            return _Refitted(self, points, layout, weights)
+        return _Pooled(self, points, layout, weights)
 
 
 class Trained(ABC):
@@ -82,19 +78,26 @@ class Trained(ABC):
     batch = 2000
 
     def __init__(self, model: Model, points: Floats, layout: Layout, weights: Floats) -> None:
-        self.model, self.points, self.layout, self.weights = model, points, layout, weights
+        self.model = model
+        self.points = points
+        self.layout = layout
+        self.weights = weights
 
     @abstractmethod
     def rules(self, contrast: Contrast, labellings: Ints) -> list[Rules]:
-        """Classifiers for these labellings of the contrast's blocks: one set a candidate."""
+        """Classifiers for these labellings of the contrast's blocks: one set per candidate."""
 
     def trial_weights(self, contrast: Contrast) -> Floats:
         """How much each of the contrast's training trials counted."""
-        return np.ones(len(self.layout.rows(self._training(contrast))[0]))
+        rows, _ = self.layout.rows(self._training_blocks(contrast))
+        return np.ones(len(rows))
 
-    def _training(self, contrast: Contrast) -> Ints:
+    def _training_blocks(self, contrast: Contrast) -> Ints:
         blocks: Ints = contrast.blocks[self.weights[contrast.blocks] > 0]
         return blocks
+
+    def _training_labels(self, contrast: Contrast, labellings: Ints) -> Ints:
+        return labellings[:, self.weights[contrast.blocks] > 0]
 
 
 class _Pooled(Trained):
@@ -103,31 +106,33 @@ class _Pooled(Trained):
     def __init__(self, model: Model, points: Floats, layout: Layout, weights: Floats) -> None:
         super().__init__(model, points, layout, weights)
         self._blocks = np.flatnonzero(weights)
-        rows, places = layout.rows(self._blocks)
-        times = weights[self._blocks][places]
-        mass, shares = np.bincount(places, times).astype(float), times / times.sum()
-        scaled = points[rows]
-        centre = shares @ scaled
-        scaled -= centre
-        means = group_means(scaled, places)
-        scaled *= np.sqrt(shares)[:, None]
-        total = scaled.T @ scaled
+        rows, block_of = layout.rows(self._blocks)
+        trial_weights = weights[self._blocks][block_of]
+        mass = np.bincount(block_of, trial_weights).astype(float)
+        shares = trial_weights / trial_weights.sum()
+
+        centred = points[rows]
+        centre = shares @ centred
+        centred -= centre
+        means = group_means(centred, block_of)  # (n_blocks, n_dimensions)
+        centred *= np.sqrt(shares)[:, None]
+        total = centred.T @ centred
+
         self._relabellers = []
         for shrinkage in model.candidates:
             shrunk = (1 - shrinkage) * total
             shrunk[np.diag_indices(len(total))] += shrinkage
-            solved = cho_solve(
-                cho_factor(shrunk.T, overwrite_a=True, check_finite=False), means.T, check_finite=False
-            )
-            self._relabellers.append(
-                Relabeller(centre, mass, solved, means @ solved, (1 - shrinkage) / mass.sum())
-            )
+            # The transpose is the same matrix in LAPACK's order, so it is factorised without a copy.
+            factor = cho_factor(shrunk.T, overwrite_a=True, check_finite=False)
+            solved = cho_solve(factor, means.T, check_finite=False)
+            alpha = (1 - shrinkage) / mass.sum()
+            self._relabellers.append(Relabeller(centre, mass, solved, means @ solved, alpha))
 
     def rules(self, contrast: Contrast, labellings: Ints) -> list[Rules]:
-        inside = np.searchsorted(self._blocks, self._training(contrast))
-        known = labellings[:, self.weights[contrast.blocks] > 0]
+        inside = np.searchsorted(self._blocks, self._training_blocks(contrast))
+        labels = self._training_labels(contrast, labellings)
         conditions = self.layout.condition[self._blocks]
-        return [each.rules(inside, known, len(contrast.classes), conditions) for each in self._relabellers]
+        return [each.rules(inside, labels, len(contrast.classes), conditions) for each in self._relabellers]
 
 
 class _Refitted(Trained):
@@ -135,59 +140,71 @@ class _Refitted(Trained):
 
     def __init__(self, model: Model, points: Floats, layout: Layout, weights: Floats) -> None:
         super().__init__(model, points, layout, weights)
-        self._rows = np.flatnonzero(weights[layout.block_of])
-        self._training_points = points[self._rows]
-        self.batch = max(2**18 // self._training_points.size, 1)
+        rows = np.flatnonzero(weights[layout.block_of])
+        self._block_of = layout.block_of[rows]
+        self._training_points = points[rows]
+        self.batch = max(_REFIT_VALUES // self._training_points.size, 1)
 
     def rules(self, contrast: Contrast, labellings: Ints) -> list[Rules]:
-        n_classes, blocks = len(contrast.classes), self.layout.block_of[self._rows]
+        n_classes = len(contrast.classes)
+        # Other conditions get codes above the classes', and so lend only their noise.
         codes = np.tile(self.layout.condition + n_classes, (len(labellings), 1))
         codes[:, contrast.blocks] = labellings
+        labels = codes[:, self._block_of]
+        weights = self.weights[self._block_of]
         return [
-            shrinkage_rules(
-                self._training_points,
-                codes[:, blocks],
-                self.weights[blocks],
-                n_classes=n_classes,
-                shrinkage=value,
-            )
-            for value in self.model.candidates
+            shrinkage_rules(self._training_points, labels, weights, n_classes=n_classes, shrinkage=shrinkage)
+            for shrinkage in self.model.candidates
         ]
+
+
+class _ComponentFit(NamedTuple):
+    """The components of some blocks: a `Relabeller` per candidate, and the weight that each trial got."""
+
+    blocks: Ints
+    relabellers: list[Relabeller]
+    trial_weights: Floats
 
 
 class _Components(Trained):
     """The paper's model: principal components of the contrast's own trials, then plain LDA."""
 
-    _latest: tuple[bytes, list[Relabeller], Floats] | None = None
+    _latest: _ComponentFit | None = None
 
     def rules(self, contrast: Contrast, labellings: Ints) -> list[Rules]:
-        known = labellings[:, self.weights[contrast.blocks] > 0]
-        everyone = np.arange(known.shape[1])
-        return [
-            each.rules(everyone, known, len(contrast.classes), everyone) for each in self._fit(contrast)[1]
-        ]
+        labels = self._training_labels(contrast, labellings)
+        every_block = np.arange(labels.shape[1])
+        relabellers = self._fit_of(contrast).relabellers
+        return [each.rules(every_block, labels, len(contrast.classes), every_block) for each in relabellers]
 
     def trial_weights(self, contrast: Contrast) -> Floats:
-        return self._fit(contrast)[2]
+        return self._fit_of(contrast).trial_weights
 
-    def _fit(self, contrast: Contrast) -> tuple[bytes, list[Relabeller], Floats]:
+    def _fit_of(self, contrast: Contrast) -> _ComponentFit:
         """Contrasts over the same blocks come one after another, and share their components."""
-        blocks = self._training(contrast)
-        if self._latest is None or self._latest[0] != blocks.tobytes():
-            rows, places = self.layout.rows(blocks)
-            # The noise of more components than this could not be estimated, and LDA would fall to chance.
-            most = max((len(rows) - len(np.unique(self.layout.condition[blocks]))) * 3 // 4, 1)
-            find = robust_components if self.model.robust else principal_components
-            points = self.points[rows]
-            found = find(points, self.weights[blocks][places], min(int(max(self.model.candidates)), most))
-            mass = np.bincount(places, found.weights).astype(float)
-            scores = (group_means(points, places, found.weights) - found.centre) @ found.axes
-            relabellers = []
-            for size in map(int, self.model.candidates):
-                solved = (scores / (found.variances * (1 + 1e-9)))[:, :size].T
-                gram = scores[:, :size] @ solved
-                relabellers.append(
-                    Relabeller(found.centre, mass, found.axes[:, :size] @ solved, gram, 1 / mass.sum())
-                )
-            self._latest = (blocks.tobytes(), relabellers, found.weights)
+        blocks = self._training_blocks(contrast)
+        if self._latest is None or not np.array_equal(self._latest.blocks, blocks):
+            self._latest = self._fit(blocks)
         return self._latest
+
+    def _fit(self, blocks: Ints) -> _ComponentFit:
+        rows, block_of = self.layout.rows(blocks)
+        points = self.points[rows]
+        df = len(rows) - len(np.unique(self.layout.condition[blocks]))
+        # The noise of more components than this could not be estimated, and LDA would fall to chance.
+        most = max(df * 3 // 4, 1)
+        n_components = min(int(max(self.model.candidates)), most)
+        find = robust_components if self.model.robust else principal_components
+        found = find(points, self.weights[blocks][block_of], n_components)
+
+        mass = np.bincount(block_of, found.weights).astype(float)
+        scores = (group_means(points, block_of, found.weights) - found.centre) @ found.axes
+        # Among components the total covariance is diagonal, so to invert it is to divide.
+        whitened = scores / (found.variances * (1 + _RIDGE))
+        relabellers = []
+        for size in map(int, self.model.candidates):
+            solved = whitened[:, :size].T
+            on_points = found.axes[:, :size] @ solved
+            gram = scores[:, :size] @ solved
+            relabellers.append(Relabeller(found.centre, mass, on_points, gram, 1 / mass.sum()))
+        return _ComponentFit(blocks, relabellers, found.weights)

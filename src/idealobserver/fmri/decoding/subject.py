@@ -1,16 +1,18 @@
 """One subject's decoding: every region, task and contrast, as tables and maps."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Ints
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.status import Reason
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.fmri.decoding.decoder import Decoder
@@ -18,174 +20,281 @@ from idealobserver.fmri.decoding.evaluation import Plan, Score, evaluate
 from idealobserver.fmri.decoding.maps import contrast_maps
 from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.decoding.transfer import between_contrasts, between_tasks, subspace_removal
+from idealobserver.fmri.layout import Contrast, Layout
 from idealobserver.fmri.maps import Maps
-from idealobserver.fmri.patterns import Coordinates, Patterns
+from idealobserver.fmri.patterns import Coordinates, Patterns, Target
 from idealobserver.fmri.reading.scans import Scans
-from idealobserver.fmri.selection import Selected
+from idealobserver.fmri.selection import Selected, Selection, select
 from idealobserver.fmri.study import SubjectFindings, few_permutations
-from idealobserver.stats.block_permutations import block_labellings
+from idealobserver.stats.block_permutations import Labellings, block_labellings
 from idealobserver.stats.classifiers.accuracy import difference
 from idealobserver.stats.resampling import max_statistic_p
 
-_Row = dict[str, Any]
-_NO_VOXELS = "no usable voxels: all of this region's are constant or have missing values"
+_Row: TypeAlias = dict[str, Any]
+
+_NO_VOXELS = Reason("no usable voxels", "all of this region's are constant or have missing values")
+# Robust PCA has taken a class for outliers if its trials' mean weight is below this.
+_LEAST_CLASS_WEIGHT = 0.5
 
 
+@dataclass(frozen=True)
+class _Task:
+    """A task's contrasts, each with its permuted labellings."""
+
+    number: int
+    contrasts: list[Contrast]
+    labellings: list[Labellings]
+
+    @property
+    def mapped(self) -> list[Contrast]:
+        """The contrasts of two classes, which have one map each."""
+        return [contrast for contrast in self.contrasts if len(contrast.classes) == 2]
+
+
+@dataclass(frozen=True)
 class _Design:
-    """The contrasts and labellings of one subject, which all regions share. It holds no patterns."""
+    """What all of a subject's regions share. It holds no patterns, so it is cheap to send to a worker."""
 
-    def __init__(self, selected: Selected, model: Model, plan: Plan, n_voxels: int) -> None:
-        self.model, self.plan = model, plan
-        self.layout = layout = selected.layout
-        self.tasks, self.target = range(len(layout.task_names)), model.target(layout, n_voxels)
-        self.contrasts = [layout.contrasts(task, selected.classes, plan.contrasts) for task in self.tasks]
-        self.labellings = [
-            [
-                block_labellings(each.labels, layout.run[each.blocks], plan.permutations, plan.seed)
-                for each in contrasts
-            ]
-            for contrasts in self.contrasts
-        ]
-        self.mapped = [[each for each in contrasts if len(each.classes) == 2] for contrasts in self.contrasts]
+    model: Model
+    target: Target | None
+    plan: Plan
+    layout: Layout
+    tasks: list[_Task]
+
+
+@dataclass
+class _Region:
+    """What one set of voxels gave.
+
+    Attributes
+    ----------
+    number : int or None
+        In the atlas, if there is one.
+    rows : dict
+        By the name of their table.
+    scored : dict
+        The rows whose p-values are still to be corrected, each with its score, by the name of their table.
+    weights, patterns : lists of arrays, shape (n_maps, n_voxels)
+        The maps of each task.
+    """
+
+    number: int | None
+    rows: defaultdict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
+    scored: defaultdict[str, list[tuple[_Row, Score]]] = field(default_factory=lambda: defaultdict(list))
+    weights: list[Floats] = field(default_factory=list)
+    patterns: list[Floats] = field(default_factory=list)
+    warnings: list[IdealObserverWarning] = field(default_factory=list)
+
+    def add(self, table: str, row: _Row, score: Score | None = None) -> None:
+        """Add a row to a table. With its score, the row joins the family of that table's tests."""
+        if self.number is not None:
+            row = {"region": self.number, **row}
+        self.rows[table].append(row)
+        if score is not None:
+            self.scored[table].append((row, score))
 
 
 def decode_subject(
-    trials: Trials, selected: Selected, model: Model, plan: Plan, jobs: Jobs
+    trials: Trials, jobs: Jobs, *, choice: Selection, model: Model, plan: Plan
 ) -> SubjectFindings:
     """Analyse every region, and correct the p-values over all of them."""
-    patterns, layout = selected.patterns, selected.layout
-    places: dict[int | None, Ints] = {None: np.arange(len(patterns.columns))}
-    if isinstance(trials, Scans) and trials.regions is not None:
-        places = {
-            int(number): np.flatnonzero(trials.regions[patterns.columns] == number)
-            for number in np.unique(trials.regions)
-        }
-    design, alone = _Design(selected, model, plan, max(map(len, places.values()))), len(places) == 1
+    selected = select(trials, choice)
+    voxels_of = _region_voxels(trials, selected.patterns)
+    target = model.target(selected.layout, n_voxels=max(map(len, voxels_of.values())))
+    design = _Design(model, target, plan, selected.layout, _tasks(selected, plan))
+
+    if len(voxels_of) == 1:  # the workers go to its folds, and its patterns need no copy
+        inner_jobs = jobs
+        items = ((number, selected.patterns) for number in voxels_of)
+    else:
+        inner_jobs = 1
+        items = ((number, selected.patterns.of_voxels(own)) for number, own in voxels_of.items())
     regions = run_each(
-        lambda region: _Region(design, *region, jobs if alone else 1),
-        ((number, patterns if alone else patterns.of_voxels(own)) for number, own in places.items()),
-        total=len(places),
+        lambda item: _decode_region(design, *item, inner_jobs),
+        items,
+        total=len(voxels_of),
         jobs=jobs,
         description="Regions",
     )
+
     for family in ("accuracy", "transfer"):
-        _correct([pair for region in regions for pair in region.tested[family]])
-    names = dict.fromkeys(name for region in regions for name, rows in region.rows.items() if rows)
-    tables = {name: _table([row for region in regions for row in region.rows[name]]) for name in names}
-    tables |= selected.tables()
-
+        _correct([each for region in regions for each in region.scored[family]])
+    tables = _tables(regions) | selected.tables()
     maps = None
-    if index := [
-        layout.lead(task) | {"contrast": each.name} for task in design.tasks for each in design.mapped[task]
-    ]:
+    index = [
+        design.layout.task_cell(task.number) | {"contrast": contrast.name}
+        for task in design.tasks
+        for contrast in task.mapped
+    ]
+    if index:
         tables["maps"] = pd.DataFrame(index).assign(volume=np.arange(len(index)))
-        both = np.zeros((2, len(index), len(patterns.columns)), dtype=np.float32)
-        for region, own in zip(regions, places.values(), strict=True):
-            both[:, :, own] = np.concatenate(region.maps, axis=1) if len(own) else 0
-        titles = [", ".join(map(str, row.values())) for row in index]
-        maps = Maps({"weights": both[0], "patterns": both[1]}, titles, patterns.columns, None, None)
-        if isinstance(trials, Scans):
-            maps = replace(
-                maps, voxels=trials.voxels[patterns.columns], space=trials.space, background=trials.background
-            )
-    warnings = few_permutations([each.smallest_p for labellings in design.labellings for each in labellings])
+        names = [", ".join(map(str, row.values())) for row in index]
+        maps = _maps(trials, selected.patterns.columns, names, regions, voxels_of)
+
+    warnings = few_permutations([each.smallest_p for task in design.tasks for each in task.labellings])
     warnings += [warning for region in regions for warning in region.warnings]
-    settings = {**trials.source, **selected.settings(), "shrink_to": design.target}
-    return SubjectFindings(
-        tables, warnings, maps=maps, notes=(*trials.notes, *selected.notes), settings=settings
-    )
+    notes = (*trials.notes, *selected.notes)
+    settings = {**trials.source, **selected.settings(), "shrink_to": target}
+    return SubjectFindings(tables, warnings, maps=maps, notes=notes, settings=settings)
 
 
-class _Region:
-    """One set of voxels. ``tested`` pairs rows with the scores from which their p-values are corrected."""
+def _region_voxels(trials: Trials, patterns: Patterns) -> dict[int | None, Ints]:
+    """Each region's positions among the usable voxels. Without an atlas there is one, with no number."""
+    if not isinstance(trials, Scans) or trials.regions is None:
+        return {None: np.arange(len(patterns.columns))}
+    region_of = trials.regions[patterns.columns]
+    return {int(number): np.flatnonzero(region_of == number) for number in np.unique(trials.regions)}
 
-    def __init__(self, design: _Design, number: int | None, patterns: Patterns, jobs: Jobs) -> None:
-        self.rows: defaultdict[str, list[_Row]] = defaultdict(list)
-        self.tested: defaultdict[str, list[tuple[_Row, Score]]] = defaultdict(list)
-        self.maps: list[Any] = []
-        self.warnings: list[IdealObserverWarning] = []
-        self._lead: _Row = {} if number is None else {"region": number}
-        if not len(patterns.columns):
-            for task in design.tasks:
-                for each in design.contrasts[task]:
-                    self._add(
-                        "accuracy", design.layout.lead(task) | {"contrast": each.name, "status": _NO_VOXELS}
-                    )
-            return
-        coordinates = Coordinates(patterns, design.target, design.layout.block_of)
-        decoder = Decoder(design.model, coordinates.points, design.layout, design.target)
-        scores = [self._task(design, decoder, task, len(patterns.columns), jobs) for task in design.tasks]
+
+def _tasks(selected: Selected, plan: Plan) -> list[_Task]:
+    layout = selected.layout
+    tasks = []
+    for number in range(len(layout.task_names)):
+        contrasts = layout.contrasts(number, selected.classes, plan.contrasts)
+        labellings = [
+            block_labellings(contrast.labels, layout.run[contrast.blocks], plan.permutations, plan.seed)
+            for contrast in contrasts
+        ]
+        tasks.append(_Task(number, contrasts, labellings))
+    return tasks
+
+
+def _decode_region(design: _Design, number: int | None, patterns: Patterns, jobs: Jobs) -> _Region:
+    region = _Region(number)
+    layout = design.layout
+    if not len(patterns.columns):
         for task in design.tasks:
-            if design.mapped[task]:
-                self.maps.append(
-                    contrast_maps(decoder, coordinates, design.layout.of_task(task), design.mapped[task])
-                )
-        self._across_tasks(design, decoder, scores, jobs)
+            for contrast in task.contrasts:
+                row = layout.task_cell(task.number) | {"contrast": contrast.name, "status": _NO_VOXELS}
+                region.add("accuracy", row)
+        return region
 
-    def _add(self, table: str, cells: _Row, score: Score | None = None) -> None:
-        self.rows[table].append(row := self._lead | cells)
-        if score is not None:
-            self.tested[table].append((row, score))
-
-    def _task(self, design: _Design, decoder: Decoder, task: int, n_voxels: int, jobs: Jobs) -> list[Score]:
-        lead, plan, contrasts = design.layout.lead(task), design.plan, design.contrasts[task]
-        among = design.layout.of_task(task)
-        found = evaluate(decoder, among, contrasts, design.labellings[task], plan, jobs)
-        for score, cells in found:
-            named = lead | {"contrast": score.contrast.name}
-            self._add("accuracy", named | score.row() | cells | {"n_voxels": float(n_voxels)}, score)
-            for state, counts in zip(score.contrast.classes, score.by_run.sum(axis=0), strict=True):
-                for predicted, count in zip(score.contrast.classes, counts, strict=True):
-                    sizes = {"n_trials": int(count), "share": count / max(counts.sum(), 1)}
-                    self._add("confusion", named | {"state": state, "predicted": predicted} | sizes)
-        if plan.transfer:
-            tasks = {f"{side}_task": lead["task"] for side in ("train", "test") if lead}
-            for source, score in between_contrasts(decoder, contrasts, jobs):
-                pair = {"train_contrast": source.name, "test_contrast": score.contrast.name}
-                self._add("transfer", tasks | pair | score.row())
-        if plan.overlap:
-            for row in subspace_removal(decoder, contrasts, plan.seed, jobs):
-                self._add("overlap", lead | row)
-        if design.model.model == "pca" and design.model.robust:
-            widest = contrasts[-1]
-            weights = design.model.train(decoder.points, design.layout, among, None).trial_weights(widest)
-            labels = widest.labels[design.layout.rows(widest.blocks)[1]]
-            if faint := [
-                name for code, name in enumerate(widest.classes) if weights[labels == code].mean() < 0.5
-            ]:
-                text = f"Robust PCA takes most trials of {listing(faint)} for outliers. Try `--no-robust`."
-                self.warnings.append(PoorFitWarning(text))
-        return [score for score, _ in found]
-
-    def _across_tasks(self, design: _Design, decoder: Decoder, scores: list[list[Score]], jobs: Jobs) -> None:
-        names, contrasts = design.layout.task_names, design.contrasts
-        for source, goal in permutations(design.tasks, 2):
-            tasks = {"train_task": names[source], "test_task": names[goal]}
-            for score in between_tasks(
-                decoder, contrasts[source], contrasts[goal], design.labellings[goal], jobs
-            ):
-                same = {"train_contrast": score.contrast.name, "test_contrast": score.contrast.name}
-                self._add("transfer", tasks | same | score.row(), score)
-        for first, second in combinations(design.tasks, 2):
-            for one, other in zip(scores[first], scores[second], strict=True):
-                change, p = difference(one.by_run, other.by_run)
-                cells = {"task": names[first], "other_task": names[second], "contrast": one.contrast.name}
-                self._add(
-                    "comparison",
-                    cells | dict(zip(["difference", "low", "high"], change, strict=True)) | {"p": p},
-                )
+    coordinates = Coordinates(patterns, design.target, layout.block_of)
+    decoder = Decoder(design.model, coordinates.points, layout, design.target)
+    scores = []
+    for task in design.tasks:
+        scores.append(_add_accuracies(region, decoder, task, design.plan, len(patterns.columns), jobs))
+        _add_further_analyses(region, decoder, task, design.plan, jobs)
+        region.warnings += _outlying_classes(decoder, task)
+        if task.mapped:
+            weights, covariances = contrast_maps(
+                decoder, coordinates, layout.of_task(task.number), task.mapped
+            )
+            region.weights.append(weights)
+            region.patterns.append(covariances)
+    _add_transfer_between_tasks(region, decoder, design.tasks, jobs)
+    _add_comparisons(region, layout, scores)
+    return region
 
 
-def _correct(tested: list[tuple[_Row, Score]]) -> None:
+def _add_accuracies(
+    region: _Region, decoder: Decoder, task: _Task, plan: Plan, n_voxels: int, jobs: Jobs
+) -> list[Score]:
+    """Add a task's rows of ``accuracy`` and ``confusion``, and give each contrast's score."""
+    layout = decoder.layout
+    found = evaluate(decoder, layout.of_task(task.number), task.contrasts, task.labellings, plan, jobs)
+    for score, cells in found:
+        named = layout.task_cell(task.number) | {"contrast": score.contrast.name}
+        region.add("accuracy", named | score.row() | cells | {"n_voxels": float(n_voxels)}, score)
+        classes = score.contrast.classes
+        for state, counts in zip(classes, score.by_run.sum(axis=0), strict=True):
+            shares = counts / max(counts.sum(), 1)
+            for predicted, count, share in zip(classes, counts, shares, strict=True):
+                cell = {"state": state, "predicted": predicted, "n_trials": int(count), "share": share}
+                region.add("confusion", named | cell)
+    return [score for score, _ in found]
+
+
+def _add_further_analyses(region: _Region, decoder: Decoder, task: _Task, plan: Plan, jobs: Jobs) -> None:
+    """Add a task's rows of ``transfer`` and ``overlap``, if they were asked for."""
+    layout = decoder.layout
+    if plan.transfer:
+        tasks = layout.task_cell(task.number, "train_task") | layout.task_cell(task.number, "test_task")
+        for trained_on, score in between_contrasts(decoder, task.contrasts, jobs):
+            contrasts = {"train_contrast": trained_on.name, "test_contrast": score.contrast.name}
+            region.add("transfer", tasks | contrasts | score.row())
+    if plan.overlap:
+        for row in subspace_removal(decoder, task.contrasts, plan.seed, jobs):
+            region.add("overlap", layout.task_cell(task.number) | row)
+
+
+def _add_transfer_between_tasks(region: _Region, decoder: Decoder, tasks: list[_Task], jobs: Jobs) -> None:
+    names = decoder.layout.task_names
+    for train, test in permutations(tasks, 2):
+        for score in between_tasks(decoder, train.contrasts, test.contrasts, test.labellings, jobs):
+            named = {
+                "train_task": names[train.number],
+                "test_task": names[test.number],
+                "train_contrast": score.contrast.name,
+                "test_contrast": score.contrast.name,
+            }
+            region.add("transfer", named | score.row(), score)
+
+
+def _add_comparisons(region: _Region, layout: Layout, scores: list[list[Score]]) -> None:
+    """Compare each pair of tasks. ``scores`` are by task, and then by contrast."""
+    names = layout.task_names
+    for first, second in combinations(range(len(names)), 2):
+        for one, other in zip(scores[first], scores[second], strict=True):
+            change, p = difference(one.by_run, other.by_run)
+            named = {"task": names[first], "other_task": names[second], "contrast": one.contrast.name}
+            region.add("comparison", named | change.row("difference") | {"p": p})
+
+
+def _outlying_classes(decoder: Decoder, task: _Task) -> list[IdealObserverWarning]:
+    """A warning if robust PCA, which knows no labels, weighs down a whole class."""
+    if decoder.model.model != "pca" or not decoder.model.robust:
+        return []
+    widest = task.contrasts[-1]
+    weights = decoder.train(decoder.layout.of_task(task.number)).trial_weights(widest)
+    _, positions = decoder.layout.rows(widest.blocks)
+    labels = widest.labels[positions]
+    outlying = [
+        name
+        for code, name in enumerate(widest.classes)
+        if weights[labels == code].mean() < _LEAST_CLASS_WEIGHT
+    ]
+    if not outlying:
+        return []
+    text = f"Robust PCA takes most trials of {listing(outlying)} for outliers. Try {option('robust', False)}."
+    return [PoorFitWarning(text)]
+
+
+def _correct(scored: list[tuple[_Row, Score]]) -> None:
     """Fill in p-values corrected over a family, by the largest z-score under shared permutations."""
-    if not tested or not len(tested[0][1].labellings.drawn):
+    scores = [score for _, score in scored]
+    if not scores or not len(scores[0].labellings.drawn):
         return
-    observed = np.array([score.balanced[0] for _, score in tested])
-    null = np.column_stack([score.balanced[score.labellings.drawn] for _, score in tested])
-    for (row, _), p in zip(tested, max_statistic_p(observed, null), strict=True):
-        row["p_corrected"] = row["p"] if len(tested) == 1 else max(row["p"], float(p))
+    observed = np.array([score.balanced[0] for score in scores])
+    null = np.column_stack([score.balanced[score.labellings.drawn] for score in scores])
+    for (row, _), corrected in zip(scored, max_statistic_p(observed, null), strict=True):
+        # A test's own p may be exact, while the corrected one always comes from the random draws.
+        row["p_corrected"] = row["p"] if len(scored) == 1 else max(row["p"], float(corrected))
 
 
-def _table(rows: list[_Row]) -> pd.DataFrame:
-    fullest = max(rows, key=len)
-    return pd.DataFrame(rows, columns=list(fullest))
+def _tables(regions: list[_Region]) -> dict[str, pd.DataFrame]:
+    rows: defaultdict[str, list[_Row]] = defaultdict(list)
+    for region in regions:
+        for name, own in region.rows.items():
+            rows[name] += own
+    tables = {}
+    for name, own in rows.items():
+        fullest = max(own, key=len)  # it orders the columns, since a region without voxels has few cells
+        tables[name] = pd.DataFrame(own, columns=list(fullest))
+    return tables
+
+
+def _maps(
+    trials: Trials, columns: Ints, names: list[str], regions: list[_Region], voxels_of: dict[int | None, Ints]
+) -> Maps:
+    """The regions' maps side by side. ``columns`` are the features of ``trials`` that were usable."""
+    weights = np.zeros((len(names), len(columns)), dtype=np.float32)
+    patterns = np.zeros_like(weights)
+    for region in regions:
+        if region.weights:
+            weights[:, voxels_of[region.number]] = np.concatenate(region.weights)
+            patterns[:, voxels_of[region.number]] = np.concatenate(region.patterns)
+    maps = Maps({"weights": weights, "patterns": patterns}, names, columns)
+    if isinstance(trials, Scans):
+        return replace(maps, voxels=trials.voxels[columns], space=trials.space, background=trials.background)
+    return maps

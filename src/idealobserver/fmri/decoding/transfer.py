@@ -13,8 +13,10 @@ from idealobserver.fmri.decoding.decoder import Decoder
 from idealobserver.fmri.decoding.evaluation import Score
 from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.stats.block_permutations import Labellings
-from idealobserver.stats.classifiers.accuracy import accuracy, balanced, confusions, difference
+from idealobserver.stats.classifiers.accuracy import accuracy, balanced_accuracy, confusions, difference
 from idealobserver.stats.classifiers.shrinkage import Rules, decisions
+
+_REMOVAL_METHODS = ("refit", "frozen")
 
 
 def between_tasks(
@@ -29,44 +31,43 @@ def between_tasks(
     The test task's labels play no part in training, so permuting them alone gives an exact test.
     """
     layout = decoder.layout
-    folds = layout.across(*(int(layout.task[each[0].blocks[0]]) for each in (trained_on, tested_on)))
-    training = {fold.train.tobytes(): fold.train for fold in folds if fold.train.any()}
+    folds = layout.across(layout.task_of(trained_on[0]), layout.task_of(tested_on[0]))
+    folds = [fold for fold in folds if fold.train.any()]
+    # Where the tasks have runs of their own, every fold has the same training set. It is fitted once.
+    training_sets = {fold.train.tobytes(): fold.train for fold in folds}
     fitted = run_each(
         lambda weights: decoder.fit(weights, trained_on),
-        list(training.values()),
+        list(training_sets.values()),
         jobs=jobs,
         description="Transfer",
     )
-    rules = dict(zip(training, fitted, strict=True))
-    return [
-        _score(
-            layout,
-            decoder.points,
-            contrast,
-            each,
-            [(fold, rules[key][place]) for fold in folds if (key := fold.train.tobytes()) in rules],
-        )
-        for place, (contrast, each) in enumerate(zip(tested_on, labellings, strict=True))
-    ]
+    rules_of = dict(zip(training_sets, fitted, strict=True))
+    scores = []
+    for index, contrast in enumerate(tested_on):
+        rules = [rules_of[fold.train.tobytes()][index] for fold in folds]
+        scores.append(_score(decoder, contrast, labellings[index], folds, rules))
+    return scores
 
 
 def between_contrasts(
     decoder: Decoder, contrasts: Sequence[Contrast], jobs: Jobs
 ) -> list[tuple[Contrast, Score]]:
     """Test each pair's classifier on the pairs that share one class with it, as the paper does for noise."""
-    layout = decoder.layout
     pairs = [each for each in contrasts if [len(members) for members in each.conditions] == [1, 1]]
-    folds = layout.held_out(layout.of_task(layout.task[contrasts[0].blocks[0]]))
-    rules = run_each(lambda fold: decoder.fit(fold.train, pairs), folds, jobs=jobs, description="Transfer")
+    folds = _folds(decoder.layout, contrasts[0])
+    fitted = run_each(lambda fold: decoder.fit(fold.train, pairs), folds, jobs=jobs, description="Transfer")
     found = []
-    for place, source in enumerate(pairs):
-        for goal in pairs:
-            if shared := set(source.conditions) & set(goal.conditions):
-                common = min(shared)
-                flipped = source.conditions.index(common) != goal.conditions.index(common)
-                truth = Labellings((goal.labels ^ flipped)[None], np.array([], dtype=int), complete=False)
-                uses = [(fold, each[place]) for fold, each in zip(folds, rules, strict=True)]
-                found.append((source, _score(layout, decoder.points, goal, truth, uses)))
+    for index, trained_on in enumerate(pairs):
+        rules = [of_fold[index] for of_fold in fitted]
+        for tested_on in pairs:
+            shared = set(trained_on.conditions) & set(tested_on.conditions)
+            if not shared:
+                continue
+            # The shared class keeps the side that it had in training.
+            common = min(shared)
+            flipped = trained_on.conditions.index(common) != tested_on.conditions.index(common)
+            truth = Labellings.only(tested_on.labels ^ flipped)
+            found.append((trained_on, _score(decoder, tested_on, truth, folds, rules)))
     return found
 
 
@@ -78,60 +79,76 @@ def subspace_removal(
     Axes are learned on the training runs alone. ``refit`` trains anew without the axis; ``frozen`` keeps the
     classifier, and takes the axis out of its test patterns.
     """
-    layout, points = decoder.layout, decoder.points
     contrasts = [each for each in contrasts if len(each.classes) == 2]
     if not contrasts:
         return []
-    folds = layout.held_out(layout.of_task(layout.task[contrasts[0].blocks[0]]))
-
-    def matrices(fold: Fold) -> Floats:
-        """Confusions by axis (none first, random last), method and contrast."""
-        intact = decoder.fit(fold.train, contrasts)
-        random = generator(seed, "random axis", layout.fold_number(fold)).normal(size=points.shape[1])
-        found = []
-        for axis in np.vstack([np.zeros(points.shape[1]), *(each.weights for each in intact), random]):
-            without = points - np.outer(points @ axis, axis / (axis @ axis or 1))
-            refitted = replace(decoder, points=without).fit(fold.train, contrasts) if axis.any() else intact
-            found.append(
-                [
-                    [
-                        _confusions(layout, without, c, c.labels[None], fold, each)[0]
-                        for c, each in zip(contrasts, rules, strict=True)
-                    ]
-                    for rules in (refitted, intact)
-                ]
-            )
-        return np.array(found)
-
-    by_run = np.stack(run_each(matrices, folds, jobs=jobs, description="Removing axes"), axis=3)
+    by_fold = run_each(
+        lambda fold: _without_each_axis(decoder, contrasts, fold, seed),
+        _folds(decoder.layout, contrasts[0]),
+        jobs=jobs,
+        description="Removing axes",
+    )
+    intact, *without_axis = np.stack(by_fold, axis=3)  # each (n_methods, n_contrasts, n_folds, 2, 2)
+    axis_names = [*(each.name for each in contrasts), "random"]
     rows = []
-    for axis, removed in enumerate([*(each.name for each in contrasts), "random"], 1):
-        for way, method in enumerate(("refit", "frozen")):
-            for place, contrast in enumerate(contrasts):
-                after = by_run[axis, way, place]
-                change, _ = difference(after, by_run[0, way, place])
-                cells: dict[str, Any] = {"removed": removed, "method": method, "contrast": contrast.name}
-                cells |= {"balanced_accuracy": accuracy(balanced(after.sum(axis=0))).item()}
-                rows.append(cells | dict(zip(["change", "low", "high"], change, strict=True)))
+    for removed, matrices in zip(axis_names, without_axis, strict=True):
+        for method_index, method in enumerate(_REMOVAL_METHODS):
+            for index, contrast in enumerate(contrasts):
+                after = matrices[method_index, index]
+                change, _ = difference(after, intact[method_index, index])
+                named = {"removed": removed, "method": method, "contrast": contrast.name}
+                remaining = float(balanced_accuracy(after.sum(axis=0)))
+                rows.append({**named, "balanced_accuracy": remaining, **change.row("change")})
     return rows
 
 
+def _without_each_axis(decoder: Decoder, contrasts: Sequence[Contrast], fold: Fold, seed: int) -> Floats:
+    """One fold's confusions, of shape (n_axes, n_methods, n_contrasts, 2, 2).
+
+    The axes are none at all, then each contrast's, and last a random one.
+    """
+    points = decoder.points
+    frozen = decoder.fit(fold.train, contrasts)
+    random = generator(seed, "random axis", decoder.layout.fold_number(fold)).normal(size=points.shape[1])
+    axes = np.vstack([np.zeros(points.shape[1]), *(rules.weights for rules in frozen), random])
+
+    def tested(reduced: Decoder, classifiers: list[Rules]) -> list[Floats]:
+        return [
+            _confusions(reduced, contrast, contrast.labels[None], fold, rules)[0]
+            for contrast, rules in zip(contrasts, classifiers, strict=True)
+        ]
+
+    found = []
+    for axis in axes:
+        if axis.any():
+            reduced = replace(decoder, points=points - np.outer(points @ axis, axis / (axis @ axis)))
+            refitted = reduced.fit(fold.train, contrasts)
+            found.append([tested(reduced, refitted), tested(reduced, frozen)])
+        else:
+            found.append([tested(decoder, frozen)] * len(_REMOVAL_METHODS))
+    return np.array(found)
+
+
+def _folds(layout: Layout, contrast: Contrast) -> list[Fold]:
+    """Leave out each run of a contrast's task."""
+    return layout.held_out(layout.of_task(layout.task_of(contrast)))
+
+
 def _score(
-    layout: Layout, points: Floats, contrast: Contrast, labellings: Labellings, uses: list[tuple[Fold, Rules]]
+    decoder: Decoder, contrast: Contrast, labellings: Labellings, folds: list[Fold], rules: list[Rules]
 ) -> Score:
-    by_run = contrast.no_confusions(layout.n_fold_numbers)
+    """Test each fold with its own fixed classifier."""
+    by_run = contrast.no_confusions(decoder.layout.n_fold_numbers)
     pooled = contrast.no_confusions(len(labellings.labels))
-    for fold, rules in uses:
-        each = _confusions(layout, points, contrast, labellings.labels, fold, rules)
-        by_run[layout.fold_number(fold)] = each[0]
-        pooled += each
-    return Score(contrast, labellings, by_run, accuracy(pooled), accuracy(balanced(pooled)))
+    for fold, own_rules in zip(folds, rules, strict=True):
+        matrices = _confusions(decoder, contrast, labellings.labels, fold, own_rules)
+        by_run[decoder.layout.fold_number(fold)] = matrices[0]
+        pooled += matrices
+    return Score(contrast, labellings, by_run, accuracy(pooled), balanced_accuracy(pooled))
 
 
-def _confusions(
-    layout: Layout, points: Floats, contrast: Contrast, labels: Ints, fold: Fold, rules: Rules
-) -> Floats:
+def _confusions(decoder: Decoder, contrast: Contrast, labellings: Ints, fold: Fold, rules: Rules) -> Floats:
     """One classifier's predictions on a fold's test trials, against each labelling of them."""
-    held = np.flatnonzero(fold.test[contrast.blocks])
-    rows, places = layout.rows(contrast.blocks[held])
-    return confusions(labels[:, held[places]], decisions(rules.scores(points[rows])), len(contrast.classes))
+    rows, positions = decoder.layout.tested_rows(contrast, fold)
+    predicted = decisions(rules.scores(decoder.points[rows]))
+    return confusions(labellings[:, positions], predicted, len(contrast.classes))

@@ -9,7 +9,9 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.compiling import compiled
 
+# The spheres that are solved side by side.
 LANES = 64
+# The vectors, and the labellings, that are gathered into contiguous scratch arrays at a time.
 _SLAB = 24
 _LABELLINGS_AT_ONCE = 128
 
@@ -58,16 +60,18 @@ def solve(
 
     The first ``n_units`` unit vectors follow the others. The answer has shape (n_spheres, n_vectors, size).
     """
-    size, n_vectors = spheres.shape[1], vectors.shape[1]
+    size = spheres.shape[1]
+    n_vectors = vectors.shape[1]
     answer = np.empty((len(spheres) * LANES, n_vectors + n_units, size))
-    one, x = np.empty((1, size, size, LANES)), np.empty((size, LANES))
-    factor = one[0]
+    one_batch = np.empty((1, size, size, LANES))
+    factor = one_batch[0]
+    x = np.empty((size, LANES))
     for batch in range(len(spheres)):
         for i in range(size):
             for j in range(i + 1):
                 for lane in range(LANES):
                     factor[i, j, lane] = total[batch, i, j, lane]
-        subtract_scatter(one, removed, spheres[batch : batch + 1])
+        subtract_scatter(one_batch, removed, spheres[batch : batch + 1])
         # The diagonal ends up holding reciprocals, and the upper triangle the transpose.
         for i in range(size):
             for j in range(i):
@@ -79,6 +83,7 @@ def solve(
             _subtract_products(factor[i, i], factor[i], factor[i], 0, i)
             for lane in range(LANES):
                 factor[i, i, lane] = 1 / np.sqrt(factor[i, i, lane] + ridges[batch, lane])
+        # Forward substitution, and then backward.
         for m in range(n_vectors + n_units):
             for i in range(size):
                 for lane in range(LANES):
@@ -109,7 +114,8 @@ def score_two_classes(
     ``solved`` holds each sphere's A⁻¹ applied to the trials and then, unless ``lean`` is zero, A⁻¹ itself.
     ``shifts`` are δ, the classes' difference at each voxel. The threshold is floor + lean·δᵀA⁻¹δ.
     """
-    (n_trials, n_labellings), size = gains.shape, spheres.shape[1]
+    n_trials, n_labellings = gains.shape
+    size = spheres.shape[1]
     shift = np.empty((size, n_labellings), np.float32)
     products = np.empty((solved.shape[1], n_labellings), np.float32)
     for sphere in range(len(spheres)):
@@ -137,15 +143,20 @@ def score_many_classes(
     n_classes, n_labellings) are the class means less their weighted mean, and ``pulls`` each class's weight
     in the scatter between classes, or −1 for a class without training trials. The update is `Relabeller`'s.
     """
-    (n_trials, n_labellings), size, k = gains.shape, spheres.shape[1], len(pulls)
+    n_trials, n_labellings = gains.shape
+    size = spheres.shape[1]
+    k = len(pulls)  # the number of classes
     for start in range(0, n_labellings, _LABELLINGS_AT_ONCE):
         n = min(_LABELLINGS_AT_ONCE, n_labellings - start)
         # Each class's row of the system: I − between·pulls, then between, then the class's mean.
         rows = np.empty((k, 2 * k + size, n), np.float32)
         pull = np.maximum(pulls[:, start : start + n], np.float32(0))
-        own, gain = truth[:, start : start + n].copy(), gains[:, start : start + n].copy()
-        whitened, scores = np.empty((size, n), np.float32), np.empty((n_trials, n), np.float32)
-        best, chosen = np.empty((n_trials, n), np.float32), np.zeros((n_trials, n), np.int32)
+        own = truth[:, start : start + n].copy()
+        gain = gains[:, start : start + n].copy()
+        whitened = np.empty((size, n), np.float32)
+        scores = np.empty((n_trials, n), np.float32)
+        best = np.empty((n_trials, n), np.float32)
+        chosen = np.zeros((n_trials, n), np.int32)
         for sphere in range(len(spheres)):
             for a in range(k):
                 for i in range(size):
@@ -195,6 +206,7 @@ def _eliminate(rows: Floats) -> None:
                 pivot[p] *= reciprocal[p]
             for b in range(k):
                 if b != a:
-                    out, factor = rows[b, column], rows[b, a]
+                    out = rows[b, column]
+                    factor = rows[b, a]
                     for p in range(n):
                         out[p] -= factor[p] * pivot[p]

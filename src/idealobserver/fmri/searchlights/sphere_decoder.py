@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,17 @@ from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.fmri.patterns import Coordinates, Patterns, Target
 from idealobserver.fmri.searchlights import kernels
 from idealobserver.stats.classifiers.accuracy import held_out_information
-from idealobserver.stats.classifiers.shrinkage import NEVER, decisions, group_means
+from idealobserver.stats.classifiers.shrinkage import NEVER, TINY, TINY_SINGLE, decisions, group_means
+
+# The information is found for this many scores at a time, with fewer calibration factors than `decode`'s.
+_SCORES_AT_ONCE = 2**16
+_CALIBRATION_STEPS = 10
+# A batch of labellings has this many class means at each voxel.
+_MEANS_AT_ONCE = 2048
 
 
 class Chunk(NamedTuple):
-    """Some spheres, as places among just the voxels that they need."""
+    """Some spheres, as positions among just the voxels that they need."""
 
     patterns: Patterns
     spheres: Ints
@@ -42,94 +49,114 @@ class SphereTask:
     shrinkage: float
     target: Target
 
+    @property
+    def is_transfer(self) -> bool:
+        """Whether the test task is another than the training task."""
+        return self.layout.task_of(self.trained) != self.layout.task_of(self.tested)
+
     def __call__(self, chunk: Chunk) -> ChunkMaps:
         """Decode a chunk."""
-        spheres, n_classes = _Spheres(self, chunk), len(self.tested.classes)
-        scores = spheres.true_scores()
-        places = np.concatenate([fold.places for fold in self.splits])
-        runs = np.repeat(np.arange(len(self.splits)), [len(fold.rows) for fold in self.splits])
-        truths = self.labellings[:, places]
+        spheres = _Spheres(self, chunk)
+        n_classes = len(self.tested.classes)
+        # The tested trials, fold after fold: their labels, and their shares of the balanced accuracy.
+        positions = np.concatenate([split.positions for split in self.splits])
+        truths = self.labellings[:, positions]  # (n_labellings, n_trials)
         sizes = np.stack([(truths == code).sum(axis=1) for code in range(n_classes)], axis=1)
-        gains = 1 / (np.take_along_axis(sizes, truths, axis=1) * (sizes > 0).sum(axis=1, keepdims=True))
-        predicted = decisions(scores)
-        accuracy = (predicted == truths[0]) @ gains[0]
-        parts = blocks(len(scores), 2**16 // scores[0].size)
-        information = np.concatenate(
-            [
-                held_out_information(scores[part].astype(np.float32), truths[0], runs, n_steps=10)
-                for part in parts
-            ]
-        )
+        n_present = (sizes > 0).sum(axis=1, keepdims=True)
+        gains = 1 / (np.take_along_axis(sizes, truths, axis=1) * n_present)
 
-        largest = np.full(len(truths), accuracy.max())
-        for batch in blocks(len(truths) if len(truths) > 1 else 0, 2048 // n_classes):
-            if self.trained is self.tested:
-                null = spheres.permuted_accuracy(self.labellings[batch], truths[batch], gains[batch])
-            else:  # the test task's labels play no part in training
-                null = np.sum(
-                    [
-                        (predicted == code) @ (gains[batch] * (truths[batch] == code)).T
-                        for code in range(n_classes)
-                    ],
-                    axis=0,
-                )
-            largest[batch] = null.max(axis=0)
-        largest[0] = accuracy.max()
+        scores = spheres.true_scores()
+        predicted = decisions(scores)  # (n_spheres, n_trials)
+        accuracy = (predicted == truths[0]) @ gains[0]
+        information = self._information(scores, truths[0])
+
+        largest = np.empty(len(truths))
+        if len(truths) > 1:
+            for batch in blocks(len(truths), _MEANS_AT_ONCE // n_classes):
+                if self.is_transfer:  # the test task's labels play no part in training
+                    null = _fixed_accuracy(predicted, truths[batch], gains[batch], n_classes)
+                else:
+                    null = spheres.permuted_accuracy(self.labellings[batch], truths[batch], gains[batch])
+                largest[batch] = null.max(axis=0)
+        largest[0] = accuracy.max()  # in double precision, as the map has it
         return ChunkMaps(accuracy, information, largest)
 
     @cached_property
     def splits(self) -> list["_Split"]:
         """The folds that have trials both to train and to test."""
-        found = []
-        for fold in self.folds:
-            held = np.flatnonzero(fold.test[self.tested.blocks])
-            if len(held) and fold.train[self.trained.blocks].any():
-                rows, places = self.layout.rows(self.tested.blocks[held])
-                found.append(_Split(fold.train * np.bincount(self.layout.block_of), rows, held[places]))
-        return found
+        block_lengths = np.bincount(self.layout.block_of)
+        return [
+            _Split(fold.train * block_lengths, *self.layout.tested_rows(self.tested, fold))
+            for fold in self.folds
+            if fold.test[self.tested.blocks].any() and fold.train[self.trained.blocks].any()
+        ]
+
+    def _information(self, scores: Floats, truth: Ints) -> Floats:
+        runs = np.repeat(np.arange(len(self.splits)), [len(split.rows) for split in self.splits])
+        parts = [
+            held_out_information(scores[part].astype(np.float32), truth, runs, n_steps=_CALIBRATION_STEPS)
+            for part in blocks(len(scores), _SCORES_AT_ONCE // scores[0].size)
+        ]
+        return np.concatenate(parts)
+
+
+def _fixed_accuracy(predicted: Ints, truths: Ints, gains: Floats, n_classes: int) -> Floats:
+    """The balanced accuracy of fixed predictions, by sphere and labelling."""
+    by_class = [(predicted == code) @ (gains * (truths == code)).T for code in range(n_classes)]
+    accuracy: Floats = np.sum(by_class, axis=0)
+    return accuracy
 
 
 class _Split(NamedTuple):
-    """Each block's training trials, and the tested trials with their blocks' places in the contrast."""
+    """Each block's training trials, and the tested trials with their blocks' positions in the contrast."""
 
     mass: Floats
     rows: Ints
-    places: Ints
+    positions: Ints
 
 
 class _Spheres:
-    """A chunk's voxels as rows, with a last row of zeros that stands for places outside the mask."""
+    """A chunk's voxels as rows, with a last row of zeros that stands for voxels outside the mask."""
 
     def __init__(self, task: SphereTask, chunk: Chunk) -> None:
-        self.task, self.members, layout = task, chunk.spheres, task.layout
-        points = Coordinates(
-            chunk.patterns, None if task.target == "identity" else task.target, layout.block_of, reduce=False
-        ).points
-        self.values = np.zeros((points.shape[1] + 1, len(points)))
+        self.task = task
+        self.members = chunk.spheres  # (n_spheres, size)
+        layout = task.layout
+        # One variance for all voxels is found below, for each sphere and not for the chunk.
+        scale_to = None if task.target == "identity" else task.target
+        points = Coordinates(chunk.patterns, scale_to, layout.block_of, reduce=False).points
+        n_trials, n_voxels = points.shape
+        self.values = np.zeros((n_voxels + 1, n_trials))
         self.values[:-1] = points.T
-        self.block_means = np.zeros((len(self.values), len(layout.run)))
+        self.block_means = np.zeros((n_voxels + 1, layout.n_blocks))
         self.block_means[:-1] = group_means(points, layout.block_of).T
-        self.own_blocks = layout.task == layout.task[task.trained.blocks[0]]
-        self.ridges = np.ones(len(self.members))
+        self.own_blocks = layout.task == layout.task_of(task.trained)
+
+        self.ridges = np.ones(len(self.members))  # the variance that each sphere is shrunk to
         if task.target == "identity":
-            variances = np.einsum("vn,vn->v", self.values, self.values) / len(points)
-            self.ridges = (
-                variances[self.members].sum(axis=1) / (self.members < points.shape[1]).sum(axis=1) + 1e-300
-            )
+            variances = np.einsum("vn,vn->v", self.values, self.values) / n_trials
+            n_inside = (self.members < n_voxels).sum(axis=1)
+            self.ridges = variances[self.members].sum(axis=1) / n_inside + TINY
 
     def true_scores(self) -> Floats:
         """Held-out scores of shape (n_spheres, n_scores, n_trials), with the folds' trials in turn."""
-        task, n_classes = self.task, len(self.task.trained.classes)
-        groups = task.layout.condition + n_classes
+        task = self.task
+        n_classes = len(task.trained.classes)
+        groups = task.layout.condition + n_classes  # other conditions follow the classes
         groups[task.trained.blocks] = task.trained.labels
-        parts, absent = [], []
+        parts = []
+        absent = []
         for split in task.splits:
             means, sizes = self._means(groups, split.mass)
             middle = means[:, :n_classes].mean(axis=1, keepdims=True)
-            shifts, points = means[:, :n_classes] - middle, self.values[:, split.rows] - middle
+            shifts = means[:, :n_classes] - middle  # (n_voxels, n_classes)
+            points = self.values[:, split.rows] - middle
             never = np.where(sizes[:n_classes] > 0, 0, NEVER)
+            # A class's score is (point − half its shift)ᵀ C⁻¹ shift. In the log odds of two, halves cancel.
             if n_classes == 2:
-                halves, shifts, never = 0 * middle, np.diff(shifts), np.diff(never)
+                halves = np.zeros_like(middle)
+                shifts = np.diff(shifts)
+                never = np.diff(never)
             else:
                 halves = shifts / 2
             absent.append(np.repeat(never[:, None], len(split.rows), axis=1))
@@ -151,23 +178,32 @@ class _Spheres:
     def permuted_accuracy(self, labellings: Ints, truths: Ints, gains: Floats) -> Floats:
         """Balanced accuracy by sphere and labelling. ``gains`` is each tested trial's share of it.
 
-        Class means belong to voxels, not spheres, so they are found once a fold for the whole chunk.
+        Class means belong to voxels, not spheres, so they are found once per fold for the whole chunk.
         """
-        task, inside, n_classes = self.task, self.task.trained.blocks, len(self.task.trained.classes)
-        whole = np.bincount(task.layout.block_of)[inside]
-        scored = np.arange(1 if n_classes == 2 else 0, n_classes)
+        task = self.task
+        inside = task.trained.blocks
+        n_classes = len(task.trained.classes)
+        lengths = np.bincount(task.layout.block_of)[inside]
+        scored = np.array([1]) if n_classes == 2 else np.arange(n_classes)  # two classes have one score
+        # Which blocks each scored class has under each labelling: (n_blocks, n_scored · n_labellings).
         members = (labellings.T[:, None] == scored[:, None]).reshape(len(inside), -1).astype(np.float32)
         means = self.block_means[:, inside].astype(np.float32)
-        sums = (means * whole.astype(np.float32)) @ members
+        sums = (means * lengths.astype(np.float32)) @ members
+        # The means that no labelling moves: that of all the classes together, and each other condition's.
         groups = task.layout.condition + 1
         groups[inside] = 0
-        accuracy, start = np.zeros((len(self.members), len(labellings)), dtype=np.float32), 0
+
+        accuracy = np.zeros((len(self.members), len(labellings)), dtype=np.float32)
+        start = 0
         for split in task.splits:
-            mass, trials = split.mass[inside], slice(start, start + len(split.rows))
+            mass = split.mass[inside]
+            trials = slice(start, start + len(split.rows))
             start = trials.stop
             fixed, fixed_sizes = self._means(groups, split.mass)
-            sizes, left_out = mass @ members, np.flatnonzero(mass == 0)
-            taken = np.column_stack([means[:, left_out] * whole[left_out], fixed[:, 0]]).astype(np.float32)
+            sizes = mass @ members
+            left_out = np.flatnonzero(mass == 0)
+            # From each class's sum take its untrained blocks and the overall mean, in one product.
+            taken = np.column_stack([means[:, left_out] * lengths[left_out], fixed[:, 0]]).astype(np.float32)
             shifts = taken @ np.vstack([members[left_out], sizes]).astype(np.float32)
             np.subtract(sums, shifts, out=shifts)
             others = mass.sum() - sizes
@@ -175,14 +211,16 @@ class _Spheres:
             shifts *= scales.astype(np.float32)
 
             lean = (others - sizes) / (2 * mass.sum())
+            # Two classes of equal size need no A⁻¹ itself, only its products with the tested trials.
             n_units = self.members.shape[1] if n_classes > 2 or lean.any() else 0
             points = self.values[:, split.rows] - fixed[:, :1]
             solved = self._solve(split, fixed * np.sqrt(fixed_sizes), points, n_units).astype(np.float32)
             truth = truths[:, trials].T.astype(np.int32, order="C")
             gain = gains[:, trials].T.astype(np.float32, order="C")
             if n_classes == 2:
+                # Start as if every trial went to the first class. The kernel corrects those that do not.
                 accuracy += (gain * (truth == 0)).sum(axis=0)
-                floor = np.where(sizes == 0, np.inf, np.where(others == 0, -np.inf, 0)).astype(np.float32)
+                floor = np.select([sizes == 0, others == 0], [np.inf, -np.inf], 0).astype(np.float32)
                 signed = np.where(truth == 1, gain, -gain)
                 kernels.score_two_classes(
                     accuracy, solved, self.members, shifts, lean.astype(np.float32), floor, signed
@@ -211,11 +249,12 @@ class _Spheres:
     def _solve(self, split: _Split, fixed: Floats, vectors: Floats, n_units: int = 0) -> Floats:
         """Apply the inverse of the training trials' shrunk scatter about their ``fixed`` group means."""
         shrinkage = self.task.shrinkage
-        alpha = max(1 - shrinkage, 1e-30) / split.mass.sum()
+        alpha = max(1 - shrinkage, TINY_SINGLE) / split.mass.sum()
         left_out = ((split.mass == 0) & self.own_blocks)[self.task.layout.block_of]
         removed = np.column_stack([self.values[:, left_out], fixed[:, fixed.any(axis=0)]])
         ridges = np.resize(shrinkage / alpha * self.ridges, self._lanes[:, 0].shape)
-        removed, vectors = np.ascontiguousarray(removed), np.ascontiguousarray(vectors)
+        removed = np.ascontiguousarray(removed)
+        vectors = np.ascontiguousarray(vectors)
         solved = kernels.solve(self._total, removed, ridges, vectors, self._lanes, n_units)
         solved = solved[: len(self.members)]
         solved /= alpha
@@ -224,7 +263,8 @@ class _Spheres:
     @cached_property
     def _lanes(self) -> Ints:
         """The spheres in whole batches, of which the last is filled up with repeats."""
-        shape = (-(-len(self.members) // kernels.LANES), kernels.LANES, self.members.shape[1])
+        n_spheres, size = self.members.shape
+        shape = (ceil(n_spheres / kernels.LANES), kernels.LANES, size)
         return np.ascontiguousarray(np.resize(self.members, shape).transpose(0, 2, 1))
 
     @cached_property

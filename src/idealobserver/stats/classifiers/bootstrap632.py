@@ -13,7 +13,7 @@ from idealobserver.core.arrays import Ints
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import child_seed, generator
-from idealobserver.stats.classifiers.accuracy import accuracy, accuracy_632plus, confusions
+from idealobserver.stats.classifiers.accuracy import accuracy, accuracy_632, accuracy_632plus, confusions
 from idealobserver.stats.resampling import resample_counts
 
 
@@ -61,9 +61,15 @@ def bootstrap_632plus(
         Trials that are resampled together. For scans, always give the runs: neighbouring volumes are near
         copies, and resampling them singly, as the paper does, finds high accuracy on meaningless labels.
     n_resamples : int
+        How many resamples to draw.
     resamples : sequence of index arrays, optional
         The rows of each resample, in place of random draws.
     seed, jobs : int
+
+    Returns
+    -------
+    Bootstrap632
+        Its ``accuracy`` is the estimate.
 
     Examples
     --------
@@ -75,37 +81,55 @@ def bootstrap_632plus(
     """
     labels = np.asarray(y)
     classes, codes = np.unique(labels, return_inverse=True)
-    everyone = np.arange(len(labels))
-    units = everyone if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+    every_trial = np.arange(len(labels))
+    units = every_trial if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
     if not np.shape(X)[:1] == labels.shape == units.shape:
         raise InputError(f"`X` has shape {np.shape(X)}. Give one label, and one group, for each of its rows.")
     if resamples is None:
         check_count("n_resamples", n_resamples, least=1)
         counts = resample_counts(int(units.max()) + 1, generator(seed, ".632+"), n_resamples)
-        resamples = [np.repeat(everyone, times[units].astype(int)) for times in counts]
-    splits = [(rows := np.asarray(drawn), np.setdiff1d(everyone, rows)) for drawn in resamples]
-    splits = [(train, test) for train, test in splits if len(test) and len(np.unique(codes[train])) > 1]
+        resamples = [np.repeat(every_trial, times[units].astype(int)) for times in counts]
+    splits = _splits(resamples, codes)
+    seeded = _seeded(estimator, seed)
+
+    def predict(split: tuple[Ints, Ints]) -> Ints:
+        train, test = split
+        fitted = clone(seeded).fit(_safe_indexing(X, train), labels[train])
+        predicted: Ints = np.searchsorted(classes, fitted.predict(_safe_indexing(X, test)))
+        return predicted
+
+    full_fit = (every_trial, every_trial)
+    own, *others = run_each(predict, [full_fit, *splits], jobs=jobs, description="Resampling")
+    apparent = confusions(codes[None], own[None], len(classes))[0]
+    tested = np.concatenate([test for _, test in splits])
+    weights = 1 / np.bincount(tested)[tested]  # every trial counts once, however often it was left out
+    out_of_bag = confusions(codes[None, tested], np.concatenate(others)[None], len(classes), weights)[0]
+    return Bootstrap632(
+        accuracy=float(accuracy_632plus(apparent, out_of_bag)),
+        accuracy_632=float(accuracy_632(apparent, out_of_bag)),
+        apparent=float(accuracy(apparent)),
+        out_of_bag=float(accuracy(out_of_bag)),
+        n_resamples=len(splits),
+    )
+
+
+def _splits(resamples: Sequence[ArrayLike], codes: Ints) -> list[tuple[Ints, Ints]]:
+    """The training and test trials of each resample that can be fitted and tested."""
+    splits = []
+    for drawn in resamples:
+        train = np.asarray(drawn)
+        test = np.setdiff1d(np.arange(len(codes)), train)
+        if len(test) and len(np.unique(codes[train])) > 1:
+            splits.append((train, test))
     if not splits:
         raise InputError(
             "No resample leaves trials out and holds two classes. Give more groups of each class."
         )
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    seeded = clone(estimator).set_params(**dict.fromkeys(unseeded, child_seed(seed, "estimator")))
+    return splits
 
-    def predict(split: tuple[Ints, Ints]) -> Ints:
-        fitted = clone(seeded).fit(_safe_indexing(X, split[0]), labels[split[0]])
-        predicted: Ints = np.searchsorted(classes, fitted.predict(_safe_indexing(X, split[1])))
-        return predicted
 
-    own, *others = run_each(predict, [(everyone, everyone), *splits], jobs=jobs, description="Resampling")
-    tested = np.concatenate([test for _, test in splits])
-    apparent = confusions(codes[None], own[None], len(classes))[0]
-    weights = 1 / np.bincount(tested)[tested]
-    out_of_bag = confusions(codes[None, tested], np.concatenate(others)[None], len(classes), weights)[0]
-    inside, outside = float(accuracy(apparent)), float(accuracy(out_of_bag))
-    estimate = float(accuracy_632plus(apparent, out_of_bag))
-    return Bootstrap632(estimate, 0.368 * inside + 0.632 * outside, inside, outside, len(splits))
+def _seeded(estimator: Any, seed: int) -> Any:
+    """A copy in which every ``random_state`` that was None, in any step of a pipeline, is set."""
+    parameters = estimator.get_params()
+    unseeded = [name for name in parameters if name.endswith("random_state") and parameters[name] is None]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, child_seed(seed, "estimator")))

@@ -50,7 +50,7 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit the discriminant.
 
-        ``sample_weight`` can take `RobustPCA`'s ``weights_``. With ``blocks``, one label a trial, the
+        ``sample_weight`` can take `RobustPCA`'s ``weights_``. With ``blocks``, one label per trial, the
         target is each feature's variance within blocks, as in `decode`, and not within classes.
         """
         check_shrinkage(self.shrinkage)
@@ -59,27 +59,19 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("`y` holds one class, and a discriminant needs two. Give trials of another.")
-        weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if (
-            weights.shape != codes.shape
-            or not (np.isfinite(weights) & (weights >= 0)).all()
-            or not weights.any()
-        ):
-            raise InputError("`sample_weight` needs one weight a trial, none negative and not all zero.")
+        weights = _checked_weights(sample_weight, len(codes))
         target = None
         if blocks is not None:
             check_consistent_length(features, blocks)
-            found, block_codes = np.unique(np.asarray(blocks), return_inverse=True)
-            target = within_block_variances(features, block_codes) if len(found) < len(codes) else None
+            block_labels, block_codes = np.unique(np.asarray(blocks), return_inverse=True)
+            if len(block_labels) < len(codes):  # blocks of one trial have no variance within them
+                target = within_block_variances(features, block_codes)
+        n_classes = len(self.classes_)
         rules = shrinkage_rules(
-            features,
-            codes[None],
-            weights,
-            n_classes=len(self.classes_),
-            shrinkage=self.shrinkage,
-            target=target,
+            features, codes[None], weights, n_classes=n_classes, shrinkage=self.shrinkage, target=target
         )
-        self.coef_, self.intercept_ = rules.weights, rules.intercepts[0]
+        self.coef_ = rules.weights
+        self.intercept_ = rules.intercepts[0]
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -91,15 +83,25 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Posteriors under the Gaussian model. With many features they are too confident."""
         scores = self.decision_function(X)
-        return softmax(
-            np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores, axis=1
-        )
+        if scores.ndim == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        return softmax(scores, axis=1)
 
     def predict(self, X: ArrayLike) -> Labels:
         """The likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         classes: Labels = self.classes_[likeliest]
         return classes
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_trials: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_trials)
+    weights = np.asarray(sample_weight, dtype=float)
+    allowed = np.isfinite(weights) & (weights >= 0)
+    if weights.shape != (n_trials,) or not allowed.all() or not weights.any():
+        raise InputError("`sample_weight` needs one weight per trial, none negative and not all zero.")
+    return weights
 
 
 class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -135,10 +137,13 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Find the components. ``y`` is ignored."""
         check_count("n_components", self.n_components, least=1)
         features = validate_data(self, X, dtype=float, ensure_min_samples=2)
+        # Distances are found from squared lengths, which would lose precision far from the origin.
         origin = np.median(features, axis=0)
         found = robust_components(features - origin, np.ones(len(features)), self.n_components)
+        # An axis has no sign of its own. As in scikit-learn, its largest entry is made positive.
         largest = found.axes[np.abs(found.axes).argmax(axis=0), np.arange(len(found.variances))]
-        self.mean_, self.components_ = origin + found.centre, (found.axes * np.sign(largest)).T
+        self.components_ = (found.axes * np.sign(largest)).T
+        self.mean_ = origin + found.centre
         self.weights_ = found.weights
         self.explained_variance_ = found.variances * len(features) / (len(features) - 1)
         self.n_components_ = self._n_features_out = len(found.variances)

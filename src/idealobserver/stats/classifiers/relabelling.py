@@ -9,7 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.stats.classifiers.shrinkage import NEVER, Rules
+from idealobserver.stats.classifiers.shrinkage import NEVER, TINY, Rules
+
+# The least share of the variance along a discriminant that counts as noise, which keeps its scale finite.
+_LEAST_NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Relabeller:
         A⁻¹ applied to each block's mean less the centre.
     gram : array, shape (n_blocks, n_blocks)
         The products of those centred means with ``solved``.
+    alpha : float
+        α: the share of the scatter that shrinkage leaves, over the total weight.
     """
 
     centre: Floats
@@ -51,7 +56,7 @@ class Relabeller:
         fixed[inside] = -1
         members = (np.unique(fixed)[:, None] == fixed) * self.mass
         sizes = members.sum(axis=1, keepdims=True)
-        shares = members / sizes
+        shares = members / sizes  # each fixed mean, as weights on the blocks
         reach = shares @ self.gram
         pull = self.alpha * sizes
         update = np.linalg.solve(np.eye(len(sizes)) - pull * (reach @ shares.T), pull * reach[:, inside])
@@ -60,26 +65,30 @@ class Relabeller:
 
     def _two_classes(self, gram: Floats, mass: Floats, labellings: Ints) -> tuple[Floats, Floats]:
         """The update has rank one, and only rescales A⁻¹(μ₁ − μ₀)."""
-        second = labellings * mass
+        second = labellings * mass  # each class's weights on the blocks: (n_labellings, n_blocks)
         first = mass - second
         sizes = np.array([first.sum(axis=1), second.sum(axis=1)])
-        first /= np.maximum(sizes[0], 1e-300)[:, None]
-        second /= np.maximum(sizes[1], 1e-300)[:, None]
+        first /= np.maximum(sizes[0], TINY)[:, None]
+        second /= np.maximum(sizes[1], TINY)[:, None]
         difference = second - first
         along = difference @ gram
-        pull = self.alpha * sizes[0] * sizes[1] / max(mass.sum(), 1e-300)
+        pull = self.alpha * sizes[0] * sizes[1] / max(mass.sum(), TINY)
         between = pull * np.einsum("pb,pb->p", along, difference)
-        scale = sizes.all(axis=0) / np.maximum(1 - between, 1e-12)
+        scale = sizes.all(axis=0) / np.maximum(1 - between, _LEAST_NOISE)
         intercepts = -0.5 * scale * np.einsum("pb,pb->p", along, first + second)
+        # If training lacks a class, the scale is zero and the other class is always chosen.
         intercepts += NEVER * ((sizes[1] == 0) * 1.0 - (sizes[0] == 0))
         return (difference * scale[:, None])[:, None], intercepts[:, None]
 
     def _many_classes(
         self, gram: Floats, mass: Floats, labellings: Ints, n_classes: int
     ) -> tuple[Floats, Floats]:
+        """The update, by Woodbury's identity, inverts one classes × classes matrix per labelling."""
         members = (labellings[:, None, :] == np.arange(n_classes)[:, None]) * mass
-        sizes, overall = members.sum(axis=2, keepdims=True), mass / mass.sum()
-        shifts = members / np.maximum(sizes, 1e-300) - overall
+        sizes = members.sum(axis=2, keepdims=True)  # (n_labellings, n_classes, 1)
+        overall = mass / mass.sum()
+        # Each class's mean less the overall one, as weights on the blocks.
+        shifts = members / np.maximum(sizes, TINY) - overall
         along = (shifts.reshape(-1, len(mass)) @ gram).reshape(shifts.shape)
         between = along @ shifts.transpose(0, 2, 1)
         update = np.linalg.inv(np.eye(n_classes) - self.alpha * between * sizes.transpose(0, 2, 1))
