@@ -7,7 +7,8 @@ from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.metrics import mutual_info_score
 
 import idealobserver as ido
-from idealobserver.stats.information import _RankHistograms, information_test, table_information
+from idealobserver.stats.information import information_test, table_information
+from idealobserver.stats.rank_histograms import RankHistograms
 
 # Two equally likely classes, with the true information by quadrature.
 CASES = {
@@ -71,7 +72,7 @@ def test_only_the_order_of_values_matters(seed, n_trials, n_classes, decimals):
 
 def test_batched_labellings_equal_single_ones():
     rng = np.random.default_rng(0)
-    histograms = _RankHistograms(rng.normal(size=(40_000, 3)).round(1), rng.random((40_000, 3)) < 0.7, 3)
+    histograms = RankHistograms(rng.normal(size=(40_000, 3)).round(1), rng.random((40_000, 3)) < 0.7, 3)
     labellings = rng.integers(3, size=(4, 40_000), dtype=np.uint8)
     singles = np.array([histograms.information(labels) for labels in labellings])
     assert histograms.information(labellings) == pytest.approx(singles, abs=1e-11)

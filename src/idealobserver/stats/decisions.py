@@ -7,7 +7,7 @@ from idealobserver.core.arrays import Floats, Ints, as_floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.seeds import generator
 
-# Expected losses closer than this share of the loss's range differ by rounding alone.
+# Expected losses closer than this share of their size differ by rounding alone.
 _TIE = 1e-12
 
 
@@ -44,9 +44,10 @@ def decide(
     >>> decide(np.log([[9, 1], [3, 2], [1, 9]]), loss=[[0, 1], [1, 0], [0.2, 0.2]]).tolist()
     [0, 2, 1]
     """
-    shares = action_probabilities(log_likelihoods, prior=prior, loss=loss).cumsum(axis=-1)
-    draws = generator(seed, "ties").random((*shares.shape[:-1], 1))
-    actions: Ints = (shares <= draws * shares[..., -1:]).sum(axis=-1)
+    cumulative = action_probabilities(log_likelihoods, prior=prior, loss=loss).cumsum(axis=-1)
+    draws = generator(seed, "ties").random((*cumulative.shape[:-1], 1))
+    total = cumulative[..., -1:]  # 1, but for rounding
+    actions: Ints = (cumulative <= draws * total).sum(axis=-1)
     return actions
 
 
@@ -56,7 +57,8 @@ def action_probabilities(
     """How often `decide` takes each action: always the best one, or equally often those that tie."""
     beliefs = posterior(log_likelihoods, prior=prior)
     if loss is None:
-        expected, tie = -beliefs, _TIE
+        expected = -beliefs  # 1 − belief, but for the constant
+        tie = _TIE
     else:
         costs = checked_loss(loss, beliefs.shape[-1])
         regrets = costs - costs.min(axis=0)
@@ -87,8 +89,16 @@ def posterior(log_likelihoods: ArrayLike, *, prior: ArrayLike | None = None) -> 
 def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) -> float:
     """The ratio p(features | state 1) / p(features | state 0) above which action 1 is best (equation 7).
 
-    ``prior`` and ``loss`` are as in `decide`, for two states and two actions. The criterion is 0 or
-    infinite where one action is best whatever is seen.
+    Parameters
+    ----------
+    prior : array, shape (2,), optional
+    loss : array, shape (2, 2), optional
+        As in `decide`, for two states and two actions.
+
+    Returns
+    -------
+    float
+        0 or infinite where one action is best whatever is seen.
 
     Examples
     --------
@@ -97,24 +107,32 @@ def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) 
     >>> criterion(prior=[0.8, 0.2]), criterion(prior=[0.8, 0.2], loss=[[0, 8], [1, 0]])
     (4.0, 0.5)
     """
-    costs, chances = checked_loss(loss, 2), checked_prior(prior, 2)
+    costs = checked_loss(loss, 2)
+    chances = checked_prior(prior, 2)
     if len(costs) != 2:
         raise InputError(f"`loss` has {len(costs)} actions, and a criterion divides two. Use `decide`.")
-    false_alarm, miss = (costs[1] - costs[0]) * chances * [1, -1]
-    if false_alarm <= 0 and miss <= 0 and (false_alarm < 0) == (miss < 0):
+    # What each error costs beyond the correct action, times the prior of the state in which it is made.
+    false_alarm = (costs[1, 0] - costs[0, 0]) * chances[0]
+    miss = (costs[0, 1] - costs[1, 1]) * chances[1]
+    errors_pay = false_alarm < 0 and miss < 0
+    nothing_matters = false_alarm == 0 and miss == 0
+    if errors_pay or nothing_matters:
         raise InputError(
             "Under this `loss`, action 1 does not gain from evidence for state 1. Give costs, not rewards, "
             "with the action that suits state 0 in the first row."
         )
     if false_alarm <= 0 <= miss:
         return 0.0
-    return float(false_alarm / miss) if miss > 0 else np.inf
+    if miss <= 0:
+        return np.inf
+    return float(false_alarm / miss)
 
 
 def checked_prior(prior: ArrayLike | None, n_states: int) -> Floats:
     """A prior that sums to 1."""
     chances = np.ones(n_states) if prior is None else as_floats(prior, "prior")
-    if chances.shape != (n_states,) or not (np.isfinite(chances) & (chances >= 0)).all() or not chances.any():
+    in_range = np.isfinite(chances) & (chances >= 0)
+    if chances.shape != (n_states,) or not in_range.all() or not chances.any():
         raise InputError(f"`prior` needs {n_states} probabilities, none negative and not all zero.")
     normalised: Floats = chances / chances.sum()
     return normalised
@@ -125,7 +143,7 @@ def checked_loss(loss: ArrayLike | None, n_states: int) -> Floats:
     costs = 1 - np.eye(n_states) if loss is None else as_floats(loss, "loss")
     if costs.ndim != 2 or costs.shape[1] != n_states or not costs.size or not np.isfinite(costs).all():
         raise InputError(
-            f"`loss` has shape {costs.shape}. Give finite costs, one row an action and one column for each "
-            f"of the {n_states} states."
+            f"`loss` has shape {costs.shape}. Give finite costs, with one row per action and one column "
+            f"for each of the {n_states} states."
         )
     return costs

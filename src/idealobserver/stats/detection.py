@@ -18,9 +18,21 @@ class Sensitivity(NamedTuple):
 
 
 def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) -> Sensitivity:
-    """Measure d′ = z(H) − z(F) and the criterion c = −(z(H) + z(F))/2, with 95% intervals.
+    """Measure d′ = z(H) − z(F) and the criterion c = −(z(H) + z(F))/2, with 95% confidence intervals.
 
     A rate of 0 or 1 has no finite z. It is moved by half a trial, and the intervals are open on that side.
+
+    Parameters
+    ----------
+    hits, n_signal : int
+        The "yes" responses on trials with a signal, and the number of those trials. H is their ratio.
+    false_alarms, n_noise : int
+        The same for trials without a signal, whose ratio is F.
+
+    Returns
+    -------
+    Sensitivity
+        With ``d_prime``, ``criterion`` and ``corrected``. The intervals combine Wilson's for the two rates.
 
     Examples
     --------
@@ -28,18 +40,25 @@ def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) ->
     >>> round(found.d_prime.value, 2), round(found.criterion.value, 2)
     (1.49, -0.25)
     """
-    scores = []
-    for count_name, count, total_name, total in (
-        ("hits", hits, "n_signal", n_signal),
-        ("false_alarms", false_alarms, "n_noise", n_noise),
-    ):
-        check_count(total_name, total, least=1)
-        check_count(count_name, count, most=total)
-        _, low, high = proportion(count, total)
-        scores.append(Estimate(*ndtri([np.clip(count, 0.5, total - 0.5) / total, low, high]).tolist()))
-    hit, alarm = scores
-    total_z = difference(hit, Estimate(-alarm.value, -alarm.high, -alarm.low))
-    criterion = Estimate(-total_z.value / 2, -total_z.high / 2, -total_z.low / 2)
+    check_count("n_signal", n_signal, least=1)
+    check_count("hits", hits, most=n_signal)
+    check_count("n_noise", n_noise, least=1)
+    check_count("false_alarms", false_alarms, most=n_noise)
+    z_hits = _z_score(hits, n_signal)
+    z_false_alarms = _z_score(false_alarms, n_noise)
+    z_sum = difference(z_hits, _negated(z_false_alarms))
     return Sensitivity(
-        difference(hit, alarm), criterion, hits in (0, n_signal) or false_alarms in (0, n_noise)
+        d_prime=difference(z_hits, z_false_alarms),
+        criterion=Estimate(*(each / 2 for each in _negated(z_sum))),
+        corrected=hits in (0, n_signal) or false_alarms in (0, n_noise),
     )
+
+
+def _z_score(count: int, n_trials: int) -> Estimate:
+    _, low, high = proportion(count, n_trials)
+    rate = np.clip(count, 0.5, n_trials - 0.5) / n_trials
+    return Estimate(*ndtri([rate, low, high]).tolist())
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    return Estimate(-estimate.value, -estimate.high, -estimate.low)

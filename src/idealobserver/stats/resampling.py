@@ -11,16 +11,27 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
 
 MOST_REPLICATES = 1_000_000
+# With 19, the smallest p is 1/20.
+_FEWEST_PERMUTATIONS = 19
+# Resampling fewer groups gives confidence intervals that are too narrow.
 _FEWEST_GROUPS = 20
+# Bounds the memory of a batch of replicates. The batches set the random streams, so a change here changes
+# the results of every seed.
 _CELLS_AT_ONCE = 2**25
+# Random keys are sorted in blocks of this many, to stay in the processor's cache.
+_KEYS_AT_ONCE = 2**15
 _MOST_CLUSTERS = 500
 _N_RESAMPLED_SUMS = 2000
+# A statistic whose SD over permutations is below this is constant but for rounding.
+_CONSTANT_SD = 1e-12
+# Standardised statistics this close are equal but for rounding, and a tie counts against significance.
+_TIE = 1e-7
 
 
 def check_permutations(n_permutations: int) -> None:
     """Allow none, or enough for a p-value to reach 0.05."""
     if n_permutations != 0:
-        check_count("n_permutations", n_permutations, least=19, most=MOST_REPLICATES)
+        check_count("n_permutations", n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
 
 
 def replicate(
@@ -36,6 +47,20 @@ def replicate(
     """Stack the rows of ``work(generator, size)`` over batches that bound memory.
 
     The batches, and each one's random stream, do not depend on the number of workers.
+
+    Parameters
+    ----------
+    work : function
+        Gives ``size`` replicates, one per row.
+    n_replicates : int
+    cells_each : int
+        About how many numbers one replicate holds in memory.
+    seed : int
+    purpose : str
+        Names the random streams, and the progress bar.
+    most : int
+        The most replicates in a batch.
+    jobs : int
     """
     batches = list(blocks(n_replicates, min(most, _CELLS_AT_ONCE // cells_each)))
 
@@ -48,34 +73,51 @@ def replicate(
 class Shuffler:
     """Shuffles labels within strata.
 
-    Each label is packed into the low bits of a random key, with its stratum in the high bits, and the
-    keys are sorted. That is several times faster than swapping, and as fast for many strata as for one.
+    Each trial gets a 64-bit key: its stratum in the high bits, its label in the low bits, and random bits
+    between them. Sorting the keys shuffles the labels of each stratum. That is several times faster than
+    swapping, and as fast for many strata as for one.
+
+    Parameters
+    ----------
+    labels : array, shape (n_trials,)
+        Whole numbers, none negative.
+    strata : array, shape (n_trials,), optional
     """
 
     def __init__(self, labels: Ints, strata: Ints | None = None) -> None:
-        self._dtype, self._mask = labels.dtype, np.uint64(2 ** int(labels.max()).bit_length() - 1)
-        self._fixed, self._random, self._order = labels.astype(np.uint64), ~self._mask, None
-        if strata is not None and (strata := np.unique(strata, return_inverse=True)[1]).any():
-            shift = np.uint64(64 - int(strata.max()).bit_length())
-            self._fixed |= strata.astype(np.uint64) << shift
-            self._random &= (np.uint64(1) << shift) - np.uint64(1)
-            self._order = np.argsort(np.argsort(strata, kind="stable"))
+        self._dtype = labels.dtype
+        self._label_mask = np.uint64(2 ** int(labels.max()).bit_length() - 1)
+        self._random_mask = ~self._label_mask
+        self._fixed_bits = labels.astype(np.uint64)
+        self._sorted_positions: Ints | None = None  # of each trial, once the strata are in order
+        if strata is None:
+            return
+        codes = np.unique(strata, return_inverse=True)[1]
+        if codes.any():
+            shift = np.uint64(64 - int(codes.max()).bit_length())
+            self._fixed_bits |= codes.astype(np.uint64) << shift
+            self._random_mask &= (np.uint64(1) << shift) - np.uint64(1)
+            self._sorted_positions = np.argsort(np.argsort(codes, kind="stable"))
 
     def draw(self, rng: np.random.Generator, size: int) -> Ints:
         """Labellings of shape (size, n_trials)."""
-        shuffled = np.empty((size, len(self._fixed)), dtype=self._dtype)
-        for rows in blocks(size, 2**15 // len(self._fixed)):
+        n_trials = len(self._fixed_bits)
+        shuffled = np.empty((size, n_trials), dtype=self._dtype)
+        for rows in blocks(size, _KEYS_AT_ONCE // n_trials):
             keys = rng.bit_generator.random_raw(shuffled[rows].shape)
-            keys &= self._random
-            keys |= self._fixed
+            keys &= self._random_mask
+            keys |= self._fixed_bits
             keys.sort(axis=1)
-            np.bitwise_and(keys, self._mask, out=shuffled[rows], casting="unsafe")
-        return shuffled if self._order is None else shuffled.take(self._order, axis=1)
+            np.bitwise_and(keys, self._label_mask, out=shuffled[rows], casting="unsafe")
+        if self._sorted_positions is None:
+            return shuffled
+        return shuffled.take(self._sorted_positions, axis=1)
 
 
 def count_groups(groups: Ints) -> int:
-    """The number of groups, which must be enough: resampling a few gives intervals that are too narrow."""
-    if (n_groups := int(groups.max()) + 1) < _FEWEST_GROUPS:
+    """The number of groups, which must be enough to resample."""
+    n_groups = int(groups.max()) + 1
+    if n_groups < _FEWEST_GROUPS:
         raise NotMeasurableError(
             "too few groups", f"resampling them needs {_FEWEST_GROUPS}, and there are {n_groups}"
         )
@@ -95,13 +137,17 @@ def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:
     distribution of a sum as it was, and frees the cost from the number of trials.
     """
     rng = generator(seed, "sums")
-    clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS if groups is None else groups
-    n_clusters = min(len(terms), _MOST_CLUSTERS) if groups is None else count_groups(groups)
+    if groups is None:
+        clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS
+        n_clusters = min(len(terms), _MOST_CLUSTERS)
+    else:
+        clusters = groups
+        n_clusters = count_groups(groups)
     sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
     resampled = replicate(
-        lambda rng, size: resample_counts(len(sums), rng, size) @ sums,
+        lambda rng, size: resample_counts(n_clusters, rng, size) @ sums,
         _N_RESAMPLED_SUMS,
-        cells_each=len(sums),
+        cells_each=n_clusters,
         seed=seed,
         purpose="Resampling",
     )
@@ -117,9 +163,10 @@ def max_statistic_p(observed: Floats, null: Floats) -> Floats:
     """
     every = np.vstack([observed, null])
     spread = every.std(axis=0)
-    varies = spread > 1e-12
-    scores = np.where(varies, (every - every.mean(axis=0)) / np.where(varies, spread, 1), -np.inf)
-    return share_reaching(scores.max(axis=1), scores[0] - 1e-7)
+    varies = spread > _CONSTANT_SD
+    scores = (every - every.mean(axis=0)) / np.where(varies, spread, 1)
+    scores[:, ~varies] = -np.inf
+    return share_reaching(scores.max(axis=1), scores[0] - _TIE)
 
 
 def share_reaching(null: Any, observed: Any) -> Floats:
@@ -131,6 +178,8 @@ def share_reaching(null: Any, observed: Any) -> Floats:
 def holm(p: Floats) -> Floats:
     """Correct p-values over a family of tests by Holm's step-down rule."""
     order = np.argsort(p)
+    n_remaining = np.arange(len(p), 0, -1)
+    rising = np.maximum.accumulate(p[order] * n_remaining)
     corrected = np.empty_like(p)
-    corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    corrected[order] = np.minimum(rising, 1)
     return corrected

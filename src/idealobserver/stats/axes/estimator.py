@@ -87,14 +87,18 @@ class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.classes_, codes = np.unique(y, return_inverse=True)
         seed = int(check_random_state(self.random_state).randint(2**31))
         search = AxisSearch(self.n_components, self.model, self.removal, self.n_starts, seed)
+        classes = class_codes(codes, "`y`")
+        group_codes = None if groups is None else encode(groups).codes
         try:
-            found = search.run(
-                features, class_codes(codes, "`y`"), None if groups is None else encode(groups)[0], None
-            )
+            found = search.run(features, classes, group_codes, jobs=None)
         except NotMeasurableError as error:
             raise InputError(f"No axes can be found: {error}.") from error
-        self.components_, self.patterns_, self.information_, self.pvalues_ = found
-        self.mean_, self._n_features_out = features.mean(axis=0), self.n_components
+        self.components_ = found.weights
+        self.patterns_ = found.patterns
+        self.information_ = found.information
+        self.pvalues_ = found.p
+        self.mean_ = features.mean(axis=0)
+        self._n_features_out = self.n_components
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -116,6 +120,19 @@ def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
     class's sign. The two densities along the axis are Gaussians of one variance, so the score is d′²/2,
     and Fisher's discriminant maximises it.
 
+    Parameters
+    ----------
+    X : array, shape (n_trials, n_features)
+    y : array, shape (n_trials,)
+        Labels of two classes.
+    weights : array, shape (n_features,)
+        The axis. Its length does not matter.
+
+    Returns
+    -------
+    float
+        Nats per trial.
+
     Examples
     --------
     >>> signed_log_ratio([[-2], [0], [0], [2]], [0, 0, 1, 1], [1.0])
@@ -124,8 +141,10 @@ def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
     features, labels = check_X_y(X, y)
     codes, classes = encode(labels)
     if len(classes) != 2 or np.shape(weights) != features.shape[1:]:
-        raise InputError("Equation 9 needs two classes, and one weight a feature.")
+        raise InputError("Equation 9 needs two classes, and one weight per feature.")
     scores = features @ np.asarray(weights, dtype=float)
     means = np.bincount(codes, scores) / np.bincount(codes)
-    own, other = (scores - means[codes]) ** 2, (scores - means[1 - codes]) ** 2
-    return float(np.mean(other - own) / (2 * own.mean()))
+    from_own_mean = (scores - means[codes]) ** 2
+    from_other_mean = (scores - means[1 - codes]) ** 2
+    variance = from_own_mean.mean()
+    return float(np.mean(from_other_mean - from_own_mean) / (2 * variance))
