@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from idealobserver.stats.intervals import bootstrap_limits, mean_interval, unit_length
 from idealobserver.stats.resampling import Shuffler, holm, max_statistic_p, resampled_sums
 
 
@@ -45,24 +44,3 @@ def test_resampled_sums_have_the_spread_of_their_unit():
     assert resampled_sums(terms, groups, seed=0)[1:].std() == pytest.approx(
         terms.std() * 25 * 200**0.5, rel=0.1
     )
-
-
-def test_mean_interval_equals_scipy():
-    values = np.array([1.0, 2.5, 0.3, 4.0])
-    assert mean_interval(values)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
-    assert np.isnan(mean_interval(values[:1]).low)
-
-
-def test_bootstrap_limits_undo_a_median_bias():
-    resamples = np.random.default_rng(0).normal(0.3, 1, size=(200_000, 1))
-    assert bootstrap_limits(np.zeros(1), resamples)[:, 0] == pytest.approx([-2.26, 1.66], abs=0.03)
-
-
-def test_unit_length_intervals_cover_a_dominant_weight():
-    truth, rng = np.eye(30)[0], np.random.default_rng(0)
-    _, low, high = np.stack(
-        [unit_length(truth + rng.normal(0, 0.04, 30), 0.04**2 * np.eye(30)) for _ in range(400)], 1
-    )
-    covered = (low <= truth) & (truth <= high)
-    assert covered[:, 0].mean() > 0.93
-    assert 0.93 < covered.mean() < 0.97

@@ -4,19 +4,43 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import brentq, minimize_scalar
-from scipy.special import log_ndtr, logsumexp, ndtri
+from scipy.optimize import brentq
+from scipy.special import log_ndtr, ndtri
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.labels import combined
 from idealobserver.core.seeds import generator
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Reason, Status
+from idealobserver.model.likelihood import Objective, maximise
 from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate
 
+# The fewest repeated stimuli for a fit, and the fewest trials for a stratum's criterion.
 FEWEST_REPEATED = 20
-# The angle whose tangent is the noise ratio runs between these.
-_ANGLES = (0.01, np.pi / 2)
-_EXTERNAL = np.linspace(-6, 6, 1201)
+
+# The external noise is integrated over these values, in its own SDs.
+_EXTERNAL, _EXTERNAL_STEP = np.linspace(-6, 6, 1201, retstep=True)
+# Where the integrand is smooth, every second to every sixteenth of them will do. With two values per SD, the
+# sum of a Gaussian is its integral to well within rounding.
+_STRIDES = (1, 2, 4, 8, 16)
+_VALUES_PER_SD = 2
+# The parameter is the angle whose tangent is the ratio of internal to external noise. Internal noise that is
+# finer than the step between those values cannot be told from none.
+_LEAST_ANGLE = 0.01
+# The likelihood is symmetric about a right angle, so it has no slope there to lead a fit back from it.
+_MOST_ANGLE = np.pi / 2 - 1e-4
+# The fit starts from a correlation between passes in this range, well inside those bounds.
+_STARTING_CORRELATIONS = (0.1, 0.99)
+# Exponentials stop falling here, where they add nothing to a sum, because underflow is slow.
+_LEAST_LOG = -100
+# Work is done in blocks of about this many numbers, to stay in the processor's cache.
+_CELLS_IN_CACHE = 2**17
+
+
+class Repeats(NamedTuple):
+    """Each trial's stimulus, numbered from 0, and its sign: −1 if it swaps the first pass's intervals."""
+
+    stimuli: Ints
+    signs: Ints
 
 
 class DoublePass(NamedTuple):
@@ -25,73 +49,164 @@ class DoublePass(NamedTuple):
     noise: Estimate
     n_repeated: int
     agreement: float
-    status: str
+    status: Status
 
 
-def repeats(intervals: list[Floats]) -> tuple[Ints, Ints]:
-    """Each trial's stimulus, numbered from 0, and −1 or 1 for the order of its intervals."""
-    width = intervals[0].shape[1]
-    factors = generator(0, "fingerprints").bit_generator.random_raw(2 * width)
-    prints = np.zeros((2, len(intervals[0])), dtype=np.uint64)
-    for own, values in zip(prints, intervals, strict=False):
-        for rows in blocks(len(values), 2**17 // width):
-            words = np.add(values[rows], 0, order="C").view(np.uint32)  # adding zero makes −0 into 0
-            own[rows] = words.astype(np.uint64) @ factors[: words.shape[1]]
-    stimuli = combined(prints.shape[1], prints.min(axis=0), prints.max(axis=0))
-    signs = np.where(prints[0] >= prints[1], 1, -1)
-    first = np.unique(stimuli, return_index=True)[1]
-    return stimuli, signs * signs[first][stimuli]
+def repeats(intervals: list[Floats]) -> Repeats:
+    """Find the trials that showed exactly the same stimulus, with its intervals in either order."""
+    first = _fingerprints(intervals[0])
+    second = _fingerprints(intervals[1]) if len(intervals) == 2 else np.zeros_like(first)
+    stimuli = combined(len(first), np.minimum(first, second), np.maximum(first, second))
+    orders = np.where(first >= second, 1, -1)
+    first_passes = np.unique(stimuli, return_index=True)[1]
+    return Repeats(stimuli, signs=orders * orders[first_passes][stimuli])
+
+
+def _fingerprints(images: Floats) -> Ints:
+    """A 64-bit hash of each row: its 32-bit words times random factors, summed with overflow."""
+    n_trials, n_pixels = images.shape
+    factors = generator(0, "fingerprints").bit_generator.random_raw(2 * n_pixels)  # a double is two words
+    fingerprints = np.zeros(n_trials, dtype=np.uint64)
+    for rows in blocks(n_trials, _CELLS_IN_CACHE // n_pixels):
+        words = np.add(images[rows], 0, order="C").view(np.uint32)  # adding zero makes −0 into 0
+        fingerprints[rows] = words.astype(np.uint64) @ factors[: words.shape[1]]
+    return fingerprints
 
 
 def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> DoublePass:
-    """Fit Burgess and Colborne's (1988) observer, with a profile-likelihood interval.
+    """Fit Burgess and Colborne's (1988) observer, with a profile-likelihood confidence interval.
 
     Its decision adds Gaussian internal noise, new on every pass, to a Gaussian external part that is fixed
-    for each stimulus, but for its sign. Each stratum has its own criterion, and small strata are left out.
+    for each stimulus, but for its sign.
+
+    Parameters
+    ----------
+    stimuli, signs : array, shape (n_trials,)
+        As from `repeats`.
+    positive : bool array, shape (n_trials,)
+        The responses.
+    strata : array, shape (n_trials,)
+        Each has its own criterion, from its rate of positive responses. Small strata are left out.
     """
     sizes = np.bincount(strata)
     rates = np.bincount(strata, positive) / sizes
-    used = ((sizes >= FEWEST_REPEATED) & (rates > 0) & (rates < 1))[strata]
+    has_criterion = (sizes >= FEWEST_REPEATED) & (rates > 0) & (rates < 1)
+    used = has_criterion[strata]
     used &= np.bincount(stimuli, used)[stimuli] > 1
-    _, stimuli, passes = np.unique(stimuli[used], return_inverse=True, return_counts=True)
-    if (n_repeated := len(passes)) < FEWEST_REPEATED:
-        status = f"too few repeats: {n_repeated} stimuli were shown again, and {FEWEST_REPEATED} are needed"
-        return DoublePass(UNKNOWN, n_repeated, np.nan, status)
-    # A pass is known by the criterion and the sign with which it favours the response that was made.
-    said = 2 * positive[used] - 1
-    kinds, kind_of = np.unique(
-        np.column_stack([said * ndtri(rates[strata[used]]), said * signs[used]]), axis=0, return_inverse=True
+    _, stimuli, n_passes = np.unique(stimuli[used], return_inverse=True, return_counts=True)
+    n_repeated = len(n_passes)
+    if n_repeated < FEWEST_REPEATED:
+        detail = f"{n_repeated} stimuli were shown again, and {FEWEST_REPEATED} are needed"
+        return DoublePass(UNKNOWN, n_repeated, np.nan, Reason("too few repeats", detail))
+
+    # Both are signed so that more of them favours the response that was made.
+    responses = np.where(positive[used], 1, -1)
+    biases = responses * ndtri(rates[strata[used]])
+    directions = responses * signs[used]
+
+    n_one_way = np.bincount(stimuli, directions > 0)
+    n_pairs = n_passes * (n_passes - 1) / 2
+    agreement = float(np.mean(1 - n_one_way * (n_passes - n_one_way) / n_pairs))
+
+    noise = _fit(_PassLikelihood(stimuli, biases, directions), agreement)
+    if np.isinf(noise.high):
+        detail = "the responses agreed no more than guesses would, so only a lower limit is known"
+        only_low = Estimate(np.nan, noise.low, np.nan)
+        return DoublePass(only_low, n_repeated, agreement, Reason("agreement at chance", detail))
+    if agreement == 1:
+        noise = noise._replace(value=0.0)
+    return DoublePass(noise, n_repeated, agreement, OK)
+
+
+class _PassLikelihood(Objective):
+    """The likelihood of the responses to repeated stimuli, with the external noise integrated out.
+
+    With a total noise of 1, the internal noise's SD is the sine of the one parameter, and the external
+    noise's is its cosine. Given an external value e, a pass gets the response that it did with probability
+    Φ(t), where t = (bias + direction × cos(angle) × e) / sin(angle).
+    """
+
+    def __init__(self, stimuli: Ints, biases: Floats, directions: Ints) -> None:
+        super().__init__(reach=np.ones(1))
+        self.lower[:] = _LEAST_ANGLE
+        self.upper[:] = _MOST_ANGLE
+        # Passes of one kind, with the same bias and direction, have the same probability.
+        kinds, kind_of = np.unique(np.column_stack([biases, directions]), axis=0, return_inverse=True)
+        kind_of = kind_of.ravel()
+        self._biases = kinds[:, :1]
+        self._directions = kinds[:, 1:]
+        self._most_passes = np.bincount(stimuli).max()
+        # Stimuli of one pattern, with as many passes of each kind, have the same likelihood. They are found
+        # by their equal sums of a random number per kind.
+        keys = np.bincount(stimuli, generator(0, "patterns").random(len(kinds))[kind_of])
+        _, examples, n_stimuli = np.unique(keys, return_index=True, return_counts=True)
+        passes = sparse.csr_array((np.ones(len(stimuli)), (stimuli, kind_of)))  # (n_stimuli, n_kinds)
+        self._patterns = [
+            (passes[examples[rows]], n_stimuli[rows])
+            for rows in blocks(len(examples), _CELLS_IN_CACHE // len(_EXTERNAL))
+        ]
+
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """The log-likelihood but for a constant, its gradient and the information. Trials have no counts."""
+        value, slope, curvature = np.transpose([self._at(angle) for angle in parameters[:, 0]])
+        return value, slope[:, None], -curvature[:, None, None]
+
+    def _at(self, angle: float) -> Floats:
+        """The log-likelihood, and its first and second derivative in the angle."""
+        stride = self._stride(angle)
+        external = _EXTERNAL[::stride]
+        log_prior = np.log(stride) - external**2 / 2
+        logs, slopes, curvatures = self._pass_terms(angle, external)
+        totals = np.zeros(3)
+        for passes, n_stimuli in self._patterns:
+            log_joint = passes @ logs + log_prior  # (n_patterns, n_values)
+            highest = log_joint.max(axis=1)
+            joint = np.exp(np.maximum(log_joint - highest[:, None], _LEAST_LOG))
+            marginal = joint.sum(axis=1)
+            # The derivatives of a log integral are means over the posterior of the external value.
+            own_slopes = passes @ slopes
+            slope = np.einsum("pv,pv->p", joint, own_slopes) / marginal
+            second = np.einsum("pv,pv->p", joint, passes @ curvatures + own_slopes**2) / marginal
+            totals += np.array([highest + np.log(marginal), slope, second - slope**2]) @ n_stimuli
+        return totals
+
+    def _stride(self, angle: float) -> int:
+        # The prior has a precision of 1, and each pass adds at most cot²(angle).
+        narrowest_sd = 1 / np.sqrt(1 + self._most_passes / np.tan(angle) ** 2)
+        widest_step = narrowest_sd / _VALUES_PER_SD
+        return max((stride for stride in _STRIDES if stride * _EXTERNAL_STEP <= widest_step), default=1)
+
+    def _pass_terms(self, angle: float, external: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log of Φ(t), and its two derivatives in the angle, each of shape (n_kinds, n_values)."""
+        sine = np.sin(angle)
+        cosine = np.cos(angle)
+        signed = self._directions * external
+        t = (self._biases + cosine * signed) / sine
+        t_slope = -(cosine * self._biases + signed) / sine**2
+        t_curvature = self._biases / sine - 2 * cosine / sine * t_slope
+        logs = log_ndtr(t)
+        mills = np.exp(np.maximum(-(t**2) / 2 - logs, _LEAST_LOG)) / np.sqrt(2 * np.pi)  # φ(t) / Φ(t)
+        return logs, mills * t_slope, mills * (t_curvature - (t + mills) * t_slope**2)
+
+
+def _fit(likelihood: _PassLikelihood, agreement: float) -> Estimate:
+    """The ratio of internal to external noise. An interval that reaches a bound ends at 0 or infinity."""
+    # An unbiased observer's passes disagree on arccos(ρ)/π of the stimuli, and ρ is cos²(angle).
+    correlation = np.clip(np.cos(np.pi * (1 - agreement)), *_STARTING_CORRELATIONS)
+    start = np.array([[np.arccos(np.sqrt(correlation))]])
+    free = np.array([True])
+    peak = maximise(likelihood, start, free).parameters[0]
+    level = likelihood.evaluate(peak[None])[0][0] - Z95**2 / 2
+
+    def excess(angle: float) -> float:
+        return float(likelihood.evaluate(np.array([[angle]]))[0][0] - level)
+
+    low, high = (
+        end if excess(end) >= 0 else brentq(excess, peak[0], end, xtol=1e-6)
+        for end in (_LEAST_ANGLE, _MOST_ANGLE)
     )
-    made = sparse.csr_array((np.ones(len(stimuli)), (stimuli, kind_of.ravel())))
-    _, first, counts = np.unique(
-        np.bincount(stimuli, generator(0, "patterns").random(len(kinds))[kind_of.ravel()]),
-        return_index=True,
-        return_counts=True,
+    return Estimate(
+        value=float(np.tan(peak[0])),
+        low=0.0 if np.isclose(low, _LEAST_ANGLE) else float(np.tan(low)),
+        high=np.inf if np.isclose(high, _MOST_ANGLE) else float(np.tan(high)),
     )
-    patterns, yes = made[first], np.bincount(stimuli, said * signs[used] > 0)
-
-    def deviance(angle: float) -> float:
-        t = (kinds[:, :1] + kinds[:, 1:] * np.cos(angle) * _EXTERNAL) / np.sin(angle)
-        logs, total = log_ndtr(t), 0.0
-        for rows in blocks(len(counts), 2000):
-            total += float(counts[rows] @ logsumexp(patterns[rows] @ logs - _EXTERNAL**2 / 2, axis=1))
-        return -2 * total
-
-    best = minimize_scalar(deviance, bounds=_ANGLES, method="bounded", options={"xatol": 1e-6})
-
-    def limit(end: float, beyond: float) -> float:
-        level = best.fun + Z95**2
-        if deviance(end) <= level:
-            return beyond
-        return float(np.tan(brentq(lambda angle: deviance(angle) - level, best.x, end, xtol=1e-6)))
-
-    low, high = limit(_ANGLES[0], 0.0), limit(_ANGLES[1], np.inf)
-    agreement = float(np.mean(1 - 2 * yes * (passes - yes) / (passes * (passes - 1))))
-    if np.isinf(high):
-        status = (
-            "agreement at chance: the responses agreed no more than guesses would, so only a lower limit "
-            "is known"
-        )
-        return DoublePass(Estimate(np.nan, low, np.nan), n_repeated, agreement, status)
-    noise = float(np.tan(best.x)) if agreement < 1 else 0.0
-    return DoublePass(Estimate(noise, low, high), n_repeated, agreement, OK)

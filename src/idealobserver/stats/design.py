@@ -54,7 +54,7 @@ def standardised(features: Floats, *, intercept: bool = True) -> tuple[Floats, F
         constant = ~varies(features)
     else:
         centre = np.zeros(n_features)
-        constant = ~values.any(axis=1)
+        constant = np.all(values == 0, axis=1)
     values -= centre[:, None]
     values[constant] = 0
     mean_squares = np.einsum("kn,kn->k", values, values) / n_trials

@@ -137,6 +137,7 @@ def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:
     distribution of a sum as it was, and frees the cost from the number of trials.
     """
     rng = generator(seed, "sums")
+    clusters: Ints
     if groups is None:
         clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS
         n_clusters = min(len(terms), _MOST_CLUSTERS)

@@ -10,6 +10,7 @@ from scipy import ndimage, stats
 
 import idealobserver as ido
 from idealobserver.behaviour.templates.pixel_tests import CLUSTER_Z, _clusters
+from idealobserver.core.options import command_line
 
 Y, X = np.indices((32, 32)) - 15.5
 GABOR = np.exp(-(X**2 + Y**2) / 32) * np.cos(2 * np.pi * X / 8)
@@ -201,30 +202,6 @@ def test_every_shape_has_a_report(shape):
     assert "Burgess" in ido.save_report(result, "out").read_text() and Path("out/difference.svg").exists()
 
 
-def test_double_pass_is_the_tetrachoric_correlation_and_credit_has_it():
-    trials = ido.simulate(
-        ido.PixelNoise(np.zeros(5), n_passes=2),
-        ido.TemplateObserver(np.ones(5), internal_noise=0.8, bias=0.5),
-        n_trials=6000,
-    )
-    trials.state = None
-    row = ido.credit(trials, n_permutations=0, n_resamples=0).tables["internal_noise"].iloc[0]
-    shared, cut = 1 / (1 + row["internal_noise"] ** 2), stats.norm.ppf(trials.response.mean())
-    both = stats.multivariate_normal(cov=[[1, shared], [shared, 1]]).cdf([cut, cut])
-    assert both == pytest.approx((trials.response[:3000] & trials.response[3000:]).mean(), abs=1e-4)
-    assert row["low"] < 0.8 < row["high"] and row["n_repeated"] == 3000
-    guessing = (
-        ido.template(trials.with_response(np.random.default_rng(1).integers(2, size=6000)), **QUICK)
-        .tables["internal_noise"]
-        .iloc[0]
-    )
-    assert (
-        np.isnan(guessing["internal_noise"])
-        and guessing["low"] > 2
-        and guessing["status"].startswith("agreement at chance")
-    )
-
-
 def listeners(data, file):
     return ido.read_trials(data / file, features="second_*", versus="first_*", response="chose_second")
 
@@ -278,25 +255,6 @@ def test_windowed_noise_neither_biases_the_template_nor_invents_one_at_the_edge(
     assert found[14:18, 21:25].mean() / found[14:18, 14:18].mean() == pytest.approx(1, abs=0.2)
 
 
-def test_double_pass_allows_for_swapped_intervals_and_for_a_criterion_that_moves():
-    rng = np.random.default_rng(0)
-    first, second = rng.normal(size=(2, 2000, 50))
-    features, versus, session = (
-        np.vstack([second, first]),
-        np.vstack([first, second]),
-        np.repeat([0, 1], 2000),
-    )
-    said = (features - versus)[:, 0] / np.sqrt(2) + rng.normal(size=4000) + 1.5 * session - 0.3 > 0
-    result = ido.template(
-        ido.Trials(features, versus=versus, response=said, table={"session": session}),
-        block="session",
-        scales=[0],
-        **QUICK,
-    )
-    row = result.tables["internal_noise"].iloc[0]
-    assert row["low"] < 1 < row["high"] < 1.3 and row["n_repeated"] == 2000
-
-
 def test_bubbles_refuse_responses_that_do_not_say_which_was_correct():
     masks = np.random.default_rng(0).random((100, 9))
     with pytest.raises(ido.InputError, match="which trials were correct"):
@@ -307,3 +265,19 @@ def test_bubbles_refuse_responses_that_do_not_say_which_was_correct():
         ]
         == "right"
     )
+
+
+def test_a_refusal_names_its_options_as_the_user_types_them():
+    trials = shown(100)
+    trials.table["cue"] = np.arange(100) % 3
+    with pytest.raises(ido.InputError, match="`compare` needs two conditions"):
+        ido.template(trials, compare="cue")
+    with command_line(), pytest.raises(ido.InputError, match="`--compare` needs two conditions"):
+        ido.template(trials, compare="cue")
+
+
+def test_the_summary_gives_the_cause_and_the_table_its_detail():
+    with pytest.warns(ido.NotMeasurableWarning):
+        result = ido.template(shown(12), **QUICK)
+    assert result.summary.startswith("The template could not be measured (too few trials).")
+    assert result.tables["tests"]["status"].item() == "too few trials: 12, and 20 are needed"

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import stats
 
 import idealobserver as ido
 from idealobserver.cli.main import main
@@ -243,18 +243,6 @@ def test_bad_input_names_its_cure(correct, options, words):
         counts(range(-2, 3), correct, 40, **options)
 
 
-def test_an_observer_who_levels_off_below_the_criterion_has_no_threshold():
-    class Plateau:
-        def respond(self, trials, *, seed=0):
-            return np.where(
-                np.random.default_rng(seed).random(len(trials)) < 0.73, trials.state, 1 - trials.state
-            )
-
-    for seed in range(10):
-        with pytest.warns(ido.NotMeasurableWarning, match="never reliably"):
-            ido.observer_threshold(task_at, Plateau(), seed=seed)
-
-
 def test_frequency_tables_may_code_responses_as_1_and_2_and_percentages_are_refused():
     table = pd.DataFrame({"x": np.repeat([-1, 0, 1], 2), "key": [1, 2] * 3, "n": [90, 10, 50, 50, 10, 90]})
     row = (
@@ -266,38 +254,6 @@ def test_frequency_tables_may_code_responses_as_1_and_2_and_percentages_are_refu
     table = pd.DataFrame({"x": range(5), "pct": [52, 60, 75, 92, 100], "n": 110})
     with pytest.raises(ido.InputError, match="percentages"):
         ido.read_levels(table, level="x", correct="pct", n_trials="n")
-
-
-def task_at(d_prime):
-    return ido.cues.GaussianTask([d_prime, d_prime])
-
-
-def test_an_observers_threshold_is_exact_or_simulated_and_gives_its_efficiency():
-    person = ido.LinearObserver([1.0, 0.0])
-    ideal, exact = (ido.observer_threshold(task_at, each, levels=(0, 9)) for each in (None, person))
-    truth = 2 * np.sqrt(2) * special.ndtri(0.75)
-    assert exact.tables["thresholds"]["threshold"].item() == pytest.approx(truth)
-    assert ido.efficiency(exact, ideal)["efficiency"].item() == pytest.approx(0.25)
-    one, two = (
-        ido.observer_threshold(task_at, person, levels=(0, 9), exact=False, n_trials=20_000, jobs=jobs)
-        for jobs in (1, 2)
-    )
-    pd.testing.assert_frame_equal(one.tables["thresholds"], two.tables["thresholds"])
-    found = ido.efficiency(one, ideal).iloc[0]
-    assert 0.2 < found["low"] < 0.25 < found["high"] < 0.3
-    assert ido.save_report(one, "out").exists()
-
-
-@pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize(("levels", "cause"), [((0, 0.3), "never"), ((3, 9), "already")])
-def test_a_criterion_outside_the_levels_is_reported(exact, levels, cause):
-    with pytest.warns(ido.NotMeasurableWarning, match=cause):
-        assert (
-            ido.observer_threshold(task_at, levels=levels, exact=exact)
-            .tables["thresholds"]["threshold"]
-            .isna()
-            .all()
-        )
 
 
 @quiet

@@ -30,6 +30,9 @@ from idealobserver.io.media.stimuli import read_template
 from idealobserver.io.tables.reading import Source
 from idealobserver.stats.resampling import check_permutations
 
+# In pixels. A wider blur can only be a mistake.
+_WIDEST_BLUR = 1e6
+
 
 def template(
     trials: Trials | Source,
@@ -56,7 +59,7 @@ def template(
         Probit weights under a smoothness prior; the classification image, corrected for correlated noise;
         or the masks of correct trials less those of errors.
     by : str or sequence of str, optional
-        One analysis a group, and maps of all together. Name the observer first.
+        One analysis per group, and maps of all together. Name the observer first.
     block : str, optional
         A condition, such as the session, within which responses are centred and permuted.
     compare : str, optional
@@ -91,33 +94,34 @@ def template(
     check_choice("method", method, ("smooth", "average", "bubbles"))
     check_permutations(n_permutations)
     check_count("seed", seed)
-    if not (
-        scales is None or (np.ndim(scales) == 1 and len(scales) and all(0 <= each < 1e6 for each in scales))
-    ):
-        raise InputError(f"`scales` is {scales!r}. Give a list of blurs in pixels, with 0 for none.")
+    scales = _checked_scales(scales)
     if method != "bubbles" and reading.get("bubble_sigma") is not None:
         raise InputError(
             f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
             f"or use {option('method', 'bubbles')}."
         )
     trials = as_trials(trials, reading, reader=read_for_template, analysis=template)
-    trials, groups = labelled(usable(trials), by)
-    trials = labelled(trials, block, "block")[0]
+    trials, group_columns = labelled(usable(trials), by)
+    trials, _ = labelled(trials, block, "block")
     if compare != "state":
-        trials = labelled(trials, compare, "compare")[0]
-    trials, labels = outcomes(usable(trials), bubbles=method == "bubbles")
-    if method == "bubbles" and (trials.versus is not None or ideal is not None):
-        raise InputError("Bubbles takes one mask a trial, and no ideal. Leave out `--versus` and `--ideal`.")
+        trials, _ = labelled(trials, compare, "compare")
+    bubbles = method == "bubbles"
+    trials, (negative, positive) = outcomes(usable(trials), bubbles=bubbles)
+    if bubbles and (trials.versus is not None or ideal is not None):
+        raise InputError(
+            f"Bubbles takes one mask per trial, and no ideal. Leave out {option('versus')} and "
+            f"{option('ideal')}."
+        )
     plan = Plan(
-        method,
-        labels[1],
-        block and trials.condition(block, "block"),
-        compare,
-        [] if compare is None else two_conditions(trials, compare),
-        None if scales is None else sorted(set(map(float, scales))),
-        None if method == "bubbles" else _ideal(ideal, trials, labels[1]),
-        n_permutations,
-        seed,
+        method=method,
+        positive=positive,
+        block=trials.condition(block, "block") if block else None,
+        compare=compare,
+        compared=[] if compare is None else two_conditions(trials, compare),
+        scales=scales,
+        ideal=None if bubbles else _ideal(ideal, trials, positive),
+        n_permutations=n_permutations,
+        seed=seed,
     )
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
@@ -129,17 +133,17 @@ def template(
             measure_efficiency(experiment),
         )
 
-    found = only_if_repeated(analyse_groups(trials, groups, analyse, jobs))
-    if groups:
-        found = pooled(found, trials, groups, plan, jobs)
+    found = only_if_repeated(analyse_groups(trials, group_columns, analyse, jobs))
+    if group_columns:
+        found = pooled(found, trials, group_columns, plan, jobs)
     else:
-        found = replace(found, arrays={name: each[0] for name, each in found.arrays.items()})
+        found = replace(found, arrays={name: stack[0] for name, stack in found.arrays.items()})
     settings = {
         **trials.source,
         **{name: value for name, value in vars(plan).items() if name not in ("ideal", "seed")},
         "notes": trials.notes,
         "by": found.by,
-        "negative": labels[0],
+        "negative": negative,
         "shape": trials.feature_shape,
         "names": trials.names if trials.source.get("features") else [],
         "n_intervals": len(trials.intervals),
@@ -151,7 +155,20 @@ def template(
     )
 
 
+def _checked_scales(scales: Sequence[float] | None) -> list[float] | None:
+    """The blurs in rising order, once each."""
+    if scales is None:
+        return None
+    is_list = np.ndim(scales) == 1 and len(scales) > 0
+    if not is_list or not all(0 <= each < _WIDEST_BLUR for each in scales):
+        raise InputError(
+            f"{option('scales')} is {scales!r}. Give a list of blurs in pixels, with 0 for none."
+        )
+    return sorted(set(map(float, scales)))
+
+
 def _ideal(given: ArrayLike | str | PathLike[str] | None, trials: Trials, positive: object) -> Floats | None:
+    """The template to measure efficiency against: the one that is given, or else the trials' own."""
     if given is None:
         known = trials.ideal
         if isinstance(known, LinearObserver) and known.weights.any():

@@ -4,69 +4,87 @@ from typing import Any
 
 import numpy as np
 
-from idealobserver.behaviour.coding import is_correct, is_label, response_labels, sizes_text
+from idealobserver.behaviour.coding import is_correct, response_labels, sizes_text
 from idealobserver.behaviour.evidence import level_bins
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Labels
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import combined, encode, label_key, matches
+from idealobserver.core.labels import Coded, combined, encode, label_key, matches
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.labels import SCORES
 
+# Responses of 0 and 1 are taken for correctness if more than this share are 1 in both states.
+_MOSTLY = 0.55
+# But if 1 is commoner in state 1 by more than this, they could as well be a biased observer's choices.
+_FOLLOWS_STATE = 0.2
+
 
 def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]:
-    """The trials with the response that is predicted, and its two labels. Bubbles predict correctness."""
+    """The trials with the response that is predicted, and its negative and positive label.
+
+    Bubbles predict correctness, and the other methods predict the choice.
+    """
     if bubbles and _holds_choices(trials):
-        trials = trials.with_response(np.where(is_correct(trials), "correct", "incorrect"))
-        return trials, ("incorrect", "correct")
+        correctness = np.where(is_correct(trials), "correct", "incorrect")
+        return trials.with_response(correctness).with_codes(), ("incorrect", "correct")
     labels = response_labels(trials)
     if not bubbles or trials.positive is not None:
         return trials, labels
-    scores = [{**SCORES, -1: 0}.get(label_key(each)) for each in labels]
-    if set(scores) != {0, 1}:
-        raise InputError(
-            f"Bubbles needs to know which trials were correct, and the responses are `{labels[0]}` and "
-            f"`{labels[1]}`. Name `--state`, with `--map` if its labels differ, or name the one that "
-            "means correct with `--positive`."
-        )
-    return trials, labels if scores[1] else labels[::-1]
+    first, second = labels
+    score_of = {**SCORES, -1: 0}
+    scores = (score_of.get(label_key(first)), score_of.get(label_key(second)))
+    if scores == (0, 1):
+        return trials, (first, second)
+    if scores == (1, 0):
+        return trials, (second, first)
+    raise InputError(
+        f"Bubbles needs to know which trials were correct, and the responses are `{first}` and `{second}`. "
+        f"Name {option('state')}, with {option('state_map')} if its labels differ, or name the one that "
+        f"means correct with {option('positive')}."
+    )
 
 
 def _holds_choices(trials: Trials) -> bool:
     """Whether the responses name states, and are not already 1 for correct and 0 for incorrect."""
     if trials.state is None or trials.response is None or trials.source.get("scored"):
         return False
-    (codes, states), said = encode(trials.state), encode(trials.response)[1]
-    if not all(matches(label, states) for label in said):
+    states = trials.coded("state")
+    responses = trials.coded("response")
+    if not all(matches(label, states.labels) for label in responses.labels):
         return False
-    if [label_key(label) for label in said] != [0, 1] or {"simulated", "chose_state"} & set(trials.source):
+    known_to_be_choices = "simulated" in trials.source or "chose_state" in trials.source
+    if known_to_be_choices or [label_key(label) for label in responses.labels] != [0, 1]:
         return True
-    rates = np.bincount(codes, is_label(trials.response, 1)) / np.bincount(codes)
-    if len(states) == 2 and rates.min() > 0.55 and rates[1] - rates[0] > 0.2:
+    if len(states.labels) != 2:
+        return False
+    share_of_ones = np.bincount(states.codes, responses.means(1)) / np.bincount(states.codes)
+    if share_of_ones.min() <= _MOSTLY:
+        return True
+    if share_of_ones[1] - share_of_ones[0] > _FOLLOWS_STATE:
         raise InputError(
             "The responses are mostly 1 in both states, so they could be choices or their correctness. Give "
-            "Bubbles a column of correctness, with `--correct`."
+            f"Bubbles a column of correctness, with {option('correct')}."
         )
-    return bool(len(states) == 2 and rates.min() <= 0.55)
+    return False
 
 
-def conditions(trials: Trials, compare: str) -> tuple[Labels, list[Any]]:
-    """The compared condition of each trial, and its labels."""
-    by_state = compare == "state" and "state" not in trials.table and trials.state is not None
-    values = np.asarray(trials.state if by_state else trials.table[trials.condition(compare, "compare")])
-    return values, encode(values)[1]
+def conditions(trials: Trials, compare: str) -> Coded:
+    """The compared condition of each trial. ``"state"`` means the state, unless a column has that name."""
+    if compare == "state" and "state" not in trials.table and trials.state is not None:
+        return trials.coded("state")
+    return encode(trials.table[trials.condition(compare, "compare")])
 
 
 def two_conditions(trials: Trials, compare: str) -> list[Any]:
     """The labels of the two conditions that are compared."""
-    values, labels = conditions(trials, compare)
-    if len(labels) != 2:
-        sizes = dict(zip(labels, np.bincount(encode(values)[0]).tolist(), strict=True))
+    found = conditions(trials, compare)
+    if len(found.labels) != 2:
         raise InputError(
-            f"`--compare` needs two conditions, and `{compare}` has {sizes_text(sizes)}. Keep two with "
-            "`--where`."
+            f"{option('compare')} needs two conditions, and `{compare}` has {sizes_text(found.counts)}. "
+            f"Keep two with {option('where')}."
         )
-    return labels
+    return found.labels
 
 
 def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
@@ -76,9 +94,13 @@ def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
     the area that they reveal, which is binned too.
     """
     level, covariate = level_bins(trials.level)
-    intervals, area = trials.intervals, None
     if bubbles:
-        intervals = [getattr(trials, "masks", trials.features)]
-        area, covariate = level_bins(intervals[0].sum(axis=1, dtype=float))
-    strata = combined(len(trials), trials.state, trials.groups, level, area, *others)
+        masks = getattr(trials, "masks", trials.features)
+        intervals = [masks]
+        area, covariate = level_bins(masks.sum(axis=1, dtype=float))
+    else:
+        intervals = trials.intervals
+        area = None
+    states = None if trials.state is None else trials.coded("state").codes
+    strata = combined(len(trials), states, trials.group_codes, level, area, *others)
     return Noise(intervals, trials.feature_shape, strata, covariate)

@@ -5,71 +5,94 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.templates import efficiency as template_efficiency
+from idealobserver.behaviour.templates.efficiency import cosine, match
 from idealobserver.behaviour.templates.experiment import Experiment
 from idealobserver.behaviour.templates.fitting import corrected_difference, smooth_fit
 from idealobserver.core.arrays import Floats, sums_by
 from idealobserver.core.errors import NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings
+from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Status
 from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 
 def measure_template(experiment: Experiment) -> Findings:
     """The arrays ``template`` and ``uncorrected``, and a row that says how they were found."""
-    shape, method = experiment.trials.feature_shape, experiment.plan.method
-    row: dict[str, Any] = {"n_trials": len(experiment.trials), "noise": "", "checks": ""}
-    row |= dict.fromkeys(["n_constant", "bias", *(f"blur_{axis}" for axis in range(len(shape)))], np.nan)
-    maps: dict[str, Any] = dict.fromkeys(("template", "uncorrected"), np.nan)
+    blurs = [f"blur_{axis}" for axis in range(len(experiment.trials.feature_shape))]
+    row: dict[str, Any] = {
+        "n_trials": len(experiment.trials),
+        "noise": "",
+        "checks": "",
+        **dict.fromkeys(["n_constant", "bias", *blurs], np.nan),
+        "status": OK,
+    }
+    arrays = {"template": experiment.empty_image(), "uncorrected": experiment.empty_image()}
     try:
         responses = experiment.responses
-        noise, sizes = responses.noise, np.bincount(experiment.check_of)
-        maps["uncorrected"] = responses.difference
-        if method == "smooth":
+        arrays["uncorrected"] = experiment.image(responses.difference)
+        if experiment.plan.method == "smooth":
             fit = smooth_fit(responses)
-            maps["template"] = fit.weights / sizes
-            row |= {"bias": fit.bias, **{f"blur_{axis}": each for axis, each in enumerate(fit.sigmas)}}
+            # A check's weight is shared among its pixels.
+            arrays["template"] = experiment.image(fit.weights / experiment.check_sizes)
+            row["bias"] = fit.bias
+            row.update(zip(blurs, fit.sigmas, strict=True))
+        elif experiment.plan.method == "average":
+            arrays["template"] = experiment.image(corrected_difference(responses))
         else:
-            maps["template"] = responses.difference if experiment.bubbles else corrected_difference(responses)
-        if experiment.bubbles:
-            row["noise"] = "masks"
-        else:
-            row["noise"] = "white" if noise.evened[0].covariance is None else "correlated"
-        row |= {
-            "checks": "" if noise.shape == shape else " × ".join(map(str, noise.shape)),
-            "n_constant": float(sizes[~noise.varies].sum()),
-            "status": OK,
-        }
+            arrays["template"] = experiment.image(responses.difference)
+        row |= _noise_description(experiment)
     except NotMeasurableError as error:
-        row["status"] = str(error)
-    arrays = {name: experiment.image(values) for name, values in maps.items()}
+        row["status"] = error.reason
     return Findings({"fit": pd.DataFrame([row])}, unmeasured("The template", row["status"]), arrays=arrays)
+
+
+def _noise_description(experiment: Experiment) -> dict[str, Any]:
+    noise = experiment.responses.noise
+    if experiment.bubbles:
+        kind = "masks"
+    elif noise.evened.noise.covariance is None:
+        kind = "white"
+    else:
+        kind = "correlated"
+    in_checks = noise.shape != experiment.trials.feature_shape
+    return {
+        "noise": kind,
+        "checks": " × ".join(map(str, noise.shape)) if in_checks else "",
+        "n_constant": float(experiment.check_sizes[~noise.varies].sum()),
+    }
 
 
 def measure_efficiency(experiment: Experiment) -> Findings:
     """The table ``efficiency``, if there is an ideal."""
-    if (ideal := experiment.plan.ideal) is None:
+    ideal = experiment.plan.ideal
+    if ideal is None:
         return Findings({})
-    rows, warnings = [], []
+    rows = []
+    warnings = []
     for measure in ("absolute", "sampling"):
+        status: Status = OK
         try:
-            signed, status = _signed(experiment, ideal, measure), OK
+            root = _signed_root(experiment, ideal, measure)
         except NotMeasurableError as error:
-            signed, status = UNKNOWN, str(error)
-        rows.append([measure, *np.maximum(signed, 0) ** 2, status])
+            root = UNKNOWN
+            status = error.reason
+        efficiency = Estimate(*np.maximum(root, 0) ** 2)
+        rows.append({"measure": measure, **efficiency.row("efficiency"), "status": status})
         warnings += unmeasured(f"The {measure} efficiency", status)
-    table = pd.DataFrame(rows, columns=["measure", "efficiency", "low", "high", "status"])
-    return Findings({"efficiency": table}, warnings)
+    return Findings({"efficiency": pd.DataFrame(rows)}, warnings)
 
 
-def _signed(experiment: Experiment, ideal: Floats, measure: str) -> Estimate:
+def _signed_root(experiment: Experiment, ideal: Floats, measure: str) -> Estimate:
+    """The correlation, or the cosine, whose square is this efficiency."""
     responses = experiment.responses
-    found = template_efficiency.match(responses, sums_by(experiment.check_of, ideal.ravel())[0])
+    (ideal_of_checks,) = sums_by(experiment.checks.check_of, ideal.ravel())
+    found = match(responses, ideal_of_checks)
     if found.correlation.high < 0:
         raise NotMeasurableError(
-            "reversed template: the ideal favours the other response. Negate it, or use `--positive`"
+            "reversed template",
+            f"the ideal favours the other response. Negate it, or use {option('positive')}",
         )
     if measure == "absolute":
         return found.correlation
-    return template_efficiency.cosine(responses, found, generator(experiment.plan.seed, "cosine"))
+    return cosine(responses, found, generator(experiment.plan.seed, "cosine"))

@@ -6,13 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.templates.design import conditions, stratified
 from idealobserver.behaviour.templates.fitting import Responses
+from idealobserver.behaviour.templates.noise import Checks
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
+
+# How the names of each map's arrays begin, as in `z` and `difference_z`.
+PREFIXES = {"template": "", "difference": "difference_"}
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,9 @@ class Plan:
     seed: int
 
     @property
-    def maps(self) -> dict[str, str]:
-        """The maps that are tested, and how their arrays' names begin."""
-        return {"template": "", **({} if self.compare is None else {"difference": "difference_"})}
+    def maps(self) -> list[str]:
+        """The maps that are tested."""
+        return ["template"] if self.compare is None else ["template", "difference"]
 
 
 class Experiment:
@@ -40,37 +44,49 @@ class Experiment:
 
     Attributes
     ----------
-    positive, later : bool arrays
+    positive, later : bool array, shape (n_trials,)
         The trials with the positive response, and those of the later of two compared conditions.
     blocks : list of arrays
         The labels, besides state and level, between which the criterion may differ.
-    check_of : array, shape (n_pixels,)
-        Each pixel's place in the noise of ``responses``, where blocks that vary as one are single checks.
     """
 
     def __init__(self, trials: Trials, plan: Plan, observers: Ints | None = None) -> None:
-        self.trials, self.plan, self.bubbles = trials, plan, plan.method == "bubbles"
+        self.trials = trials
+        self.plan = plan
+        self.bubbles = plan.method == "bubbles"
         self.observers = np.zeros(len(trials), dtype=int) if observers is None else observers
-        self.positive = is_label(np.asarray(trials.response), plan.positive)
+        self.positive = trials.coded("response").means(plan.positive)
         self.later: Bools = np.zeros(len(trials), dtype=bool)
         if plan.compare is not None:
-            self.later = is_label(conditions(trials, plan.compare)[0], plan.compared[1])
+            self.later = conditions(trials, plan.compare).means(plan.compared[1])
         self.blocks: list[Labels] = [self.observers, self.later]
         if plan.block is not None:
             self.blocks.append(trials.table[plan.block].to_numpy())
-        self.check_of: Ints = np.arange(len(trials.names))
+
+    @cached_property
+    def checks(self) -> Checks:
+        """The noise that is analysed, in which a block of pixels that vary as one is a single check."""
+        if not len(self.trials):
+            raise NotMeasurableError("no trials", "all were dropped")
+        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles)
+        if self.bubbles:
+            return Checks(noise, np.arange(noise.n_pixels))
+        return noise.in_checks()
+
+    @property
+    def check_sizes(self) -> Ints:
+        """The number of pixels in each check."""
+        return np.bincount(self.checks.check_of)
 
     @cached_property
     def responses(self) -> Responses:
         """Raises `NotMeasurableError` where the trials can give no template."""
-        if not len(self.trials):
-            raise NotMeasurableError("no trials: all were dropped")
-        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles)
-        if not self.bubbles:
-            noise, self.check_of = noise.in_checks()
-        return Responses(self.positive, noise)
+        return Responses(self.positive, self.checks.noise)
 
-    def image(self, checks: Any) -> Floats:
-        """Values of the checks, or one for all, shaped as a stimulus."""
-        flat = checks[self.check_of] if np.ndim(checks) else np.full(len(self.check_of), checks)
-        return np.reshape(flat, self.trials.feature_shape)
+    def image(self, values: NDArray[Any]) -> NDArray[Any]:
+        """An array with one value per check, shaped as a stimulus."""
+        return np.reshape(values[self.checks.check_of], self.trials.feature_shape)
+
+    def empty_image(self) -> Floats:
+        """The map of what could not be measured."""
+        return np.full(self.trials.feature_shape, np.nan)

@@ -8,7 +8,8 @@ from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import ndtri
 
-from idealobserver.behaviour.templates.noise import Noise, blur_gains, to_cosines, to_pixels
+from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
+from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Bools, Floats, weighed
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined

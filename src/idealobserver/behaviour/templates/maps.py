@@ -1,120 +1,144 @@
 """The z and p maps of a template, and of its difference between two conditions."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.templates.experiment import Experiment
-from idealobserver.behaviour.templates.pixel_tests import PixelTest, default_scales, pixel_test
+from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment
+from idealobserver.behaviour.templates.pixel_tests import Contrast, PixelTest, default_scales, pixel_test
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK
+from idealobserver.stats.design import TINY
 
 _MAPS = ("z", "p_corrected", "p_cluster")
-_TEST = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
-_CLUSTER = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_cluster": float}
+_TEST_COLUMNS = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
+_CLUSTER_COLUMNS = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_cluster": float}
+_ALPHA = 0.05
+# The summed variance of the responses that each condition needs: that of 12 trials, evenly split.
+_LEAST_VARIANCE = 3
 
 
 def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
     """The maps, a row of ``tests`` for each set of them, and the reliable ``clusters``."""
-    rows, clusters, warnings = [], [], []
+    rows = []
+    clusters = []
+    warnings = []
     arrays: dict[str, Floats] = {}
-    for name, lead in experiment.plan.maps.items():
-        maps = dict.fromkeys(_MAPS, experiment.image(np.nan))
-        row: dict[str, Any] = {"map": name, **dict.fromkeys(_TEST, np.nan), "status": OK}
-        difference = maps["z"]
+    for name in experiment.plan.maps:
+        maps = {each: experiment.empty_image() for each in _MAPS}
+        row: dict[str, Any] = {"map": name, **dict.fromkeys(_TEST_COLUMNS, np.nan), "status": OK}
+        difference = experiment.empty_image()
         try:
-            if lead:
-                found, difference = _compared(experiment, jobs)
+            if name == "difference":
+                contrast = _difference_contrast(experiment)
+                difference = _difference_image(experiment, contrast)
             else:
-                found = _permuted(experiment, jobs)
-            maps = {each: experiment.image(getattr(found, each)) for each in _MAPS}
-            row |= _test_row(found.scale, maps, one_sided=experiment.bubbles and not lead)
-            clusters += _cluster_rows(name, experiment.image(found.clusters), maps["z"], maps["p_cluster"])
+                contrast = _template_contrast(experiment)
+            found = _test(experiment, contrast, jobs)
+            maps = {each: getattr(found, each) for each in _MAPS}
+            row |= _test_row(found, one_sided=contrast.one_sided)
+            clusters += _cluster_rows(name, found)
         except NotMeasurableError as error:
-            row["status"] = str(error)
+            row["status"] = error.reason
         rows.append(row)
-        arrays |= {lead + each: values for each, values in maps.items()}
-        if lead:
-            arrays[name], warnings = difference, unmeasured("The difference", row["status"])
+        arrays |= {PREFIXES[name] + each: values for each, values in maps.items()}
+        # The template's own image and warning come with its fit.
+        if name == "difference":
+            arrays["difference"] = difference
+            warnings = unmeasured("The difference", row["status"])
     tables = {
-        "tests": pd.DataFrame(rows).astype(dict.fromkeys(_TEST, float)),
-        "clusters": pd.DataFrame(clusters, columns=list(_CLUSTER)).astype(_CLUSTER),
+        "tests": pd.DataFrame(rows).astype(dict.fromkeys(_TEST_COLUMNS, float)),
+        "clusters": pd.DataFrame(clusters, columns=list(_CLUSTER_COLUMNS)).astype(_CLUSTER_COLUMNS),
     }
     return Findings(tables, warnings, arrays=arrays)
 
 
-def _permuted(experiment: Experiment, jobs: Jobs) -> PixelTest:
+def _template_contrast(experiment: Experiment) -> Contrast:
+    """The centred responses, against their permutations. A bubble can only help, so Bubbles has one side."""
     responses = experiment.responses
-    return _tested(
-        experiment, responses.residuals, responses.variances, responses.permuted, experiment.bubbles, jobs
+    return Contrast(
+        responses.residuals, responses.variances, responses.permuted, one_sided=experiment.bubbles
     )
 
 
-def _compared(experiment: Experiment, jobs: Jobs) -> tuple[PixelTest, Floats]:
-    """The later condition's image less the earlier's, averaged over observers, and its test.
+def _difference_contrast(experiment: Experiment) -> Contrast:
+    """The later condition's image less the earlier's, averaged over observers, against random signs.
 
     Each image is scaled by its own slope, so that a change of criterion alone makes no difference.
     """
-    responses, cells = experiment.responses, 2 * experiment.observers + experiment.later
-    spreads = np.bincount(cells, responses.variances, 2 * experiment.observers.max() + 2)
-    if not (both := spreads.reshape(-1, 2).min(axis=1) >= 3).any():
-        raise NotMeasurableError("too few trials: an observer needs both responses in both conditions")
-    slopes = np.maximum(np.bincount(cells, responses.densities), 1e-300)[cells] * both.sum()
-    weights = responses.residuals * both[experiment.observers] * (2 * experiment.later - 1) / slopes
-    noise, totals = responses.noise, responses.noise.per_stimulus(weights)
+    responses = experiment.responses
+    noise = responses.noise
+    n_observers = experiment.observers.max() + 1
+    cells = 2 * experiment.observers + experiment.later  # one per observer and condition
+    variances = np.bincount(cells, responses.variances, 2 * n_observers).reshape(n_observers, 2)
+    has_both = variances.min(axis=1) >= _LEAST_VARIANCE
+    if not has_both.any():
+        raise NotMeasurableError("too few trials", "an observer needs both responses in both conditions")
+    slopes = np.maximum(np.bincount(cells, responses.densities), TINY)
+    signs = has_both[experiment.observers] * np.where(experiment.later, 1, -1)
+    weights = responses.residuals * signs / (slopes[cells] * has_both.sum())
+    stimulus_weights = noise.per_stimulus(weights)
 
-    def draw(rng: np.random.Generator, size: int) -> Floats:
-        return noise.per_trial(totals * rng.choice([-1, 1], (size, len(totals))))
+    def with_random_signs(rng: np.random.Generator, size: int) -> Floats:
+        return noise.per_trial(stimulus_weights * rng.choice([-1, 1], (size, len(stimulus_weights))))
 
+    null_variances = noise.per_trial(stimulus_weights) ** 2 * noise.passes
+    return Contrast(weights, null_variances, with_random_signs, one_sided=False)
+
+
+def _difference_image(experiment: Experiment, contrast: Contrast) -> Floats:
+    noise = experiment.responses.noise
     # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
-    image = noise.summed(weights) * noise.varies * 4 / np.sqrt(2 * np.pi)
-    variances = noise.per_trial(totals) ** 2 * noise.passes
-    return _tested(experiment, weights, variances, draw, False, jobs), experiment.image(image)
+    return experiment.image(noise.summed(contrast.weights) * noise.varies * 4 / np.sqrt(2 * np.pi))
 
 
-def _tested(
-    experiment: Experiment,
-    weights: Floats,
-    variances: Floats,
-    draw: Callable[[np.random.Generator, int], Any],
-    one_sided: bool,
-    jobs: Jobs,
-) -> PixelTest:
-    plan, noise = experiment.plan, experiment.responses.noise
-    scales = plan.scales or default_scales(noise.shape)
-    return pixel_test(
-        noise,
-        weights,
-        variances,
-        draw,
-        scales=scales,
-        one_sided=one_sided,
-        n_permutations=plan.n_permutations,
-        seed=plan.seed,
-        jobs=jobs,
+def _test(experiment: Experiment, contrast: Contrast, jobs: Jobs) -> PixelTest:
+    """The contrast's test, with its maps shaped as a stimulus."""
+    plan = experiment.plan
+    noise = experiment.responses.noise
+    scales = default_scales(noise.shape) if plan.scales is None else plan.scales
+    scale, *maps = pixel_test(
+        noise, contrast, scales=scales, n_permutations=plan.n_permutations, seed=plan.seed, jobs=jobs
     )
+    return PixelTest(scale, *map(experiment.image, maps))
 
 
-def _test_row(scale: float, maps: dict[str, Floats], *, one_sided: bool) -> dict[str, Any]:
-    z = maps["z"]
-    values = [scale, z.max() if one_sided else z.flat[np.abs(z).argmax()]]
-    for p in (maps["p_corrected"], maps["p_cluster"]):
-        values += [p.min(), np.nan if np.isnan(p).any() else (p <= 0.05).sum()]
-    return dict(zip(_TEST, values, strict=True))
+def _test_row(found: PixelTest, *, one_sided: bool) -> dict[str, float]:
+    heights = found.z if one_sided else np.abs(found.z)
+    return {
+        "scale": found.scale,
+        "peak_z": found.z.flat[heights.argmax()],
+        "p": found.p_corrected.min(),
+        "n_significant": _n_significant(found.p_corrected),
+        "cluster_p": found.p_cluster.min(),
+        "n_in_clusters": _n_significant(found.p_cluster),
+    }
 
 
-def _cluster_rows(name: str, clusters: Floats, z: Floats, p: Floats) -> list[list[Any]]:
-    """The reliable clusters, in order of their peaks."""
-    cells = np.flatnonzero((clusters >= 0) & (p <= 0.05))
-    cells = cells[np.argsort(-np.abs(z.flat[cells]), kind="stable")]
-    _, first, sizes = np.unique(clusters.flat[cells], return_index=True, return_counts=True)
-    order = np.argsort(first)
+def _n_significant(p: Floats) -> float:
+    if np.isnan(p).any():
+        return np.nan  # there were no permutations
+    return float((p <= _ALPHA).sum())
+
+
+def _cluster_rows(name: str, found: PixelTest) -> list[dict[str, Any]]:
+    """The reliable clusters, the one with the highest peak first."""
+    pixels = np.flatnonzero((found.clusters >= 0) & (found.p_cluster <= _ALPHA))
+    pixels = pixels[np.argsort(-np.abs(found.z.flat[pixels]), kind="stable")]
+    # In that order, each cluster's first pixel is its peak.
+    _, firsts, sizes = np.unique(found.clusters.flat[pixels], return_index=True, return_counts=True)
+    order = np.argsort(firsts)
     return [
-        [name, size, z.flat[peak], ", ".join(map(str, np.unravel_index(peak, z.shape))), p.flat[peak]]
-        for size, peak in zip(sizes[order], cells[first[order]], strict=True)
+        {
+            "map": name,
+            "n_pixels": size,
+            "peak_z": found.z.flat[peak],
+            "peak_at": ", ".join(map(str, np.unravel_index(peak, found.z.shape))),
+            "p_cluster": found.p_cluster.flat[peak],
+        }
+        for size, peak in zip(sizes[order], pixels[firsts[order]], strict=True)
     ]

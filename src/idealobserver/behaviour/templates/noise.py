@@ -2,41 +2,64 @@
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import sparse
 
-from idealobserver.behaviour.double_pass import repeats
+from idealobserver.behaviour.double_pass import Repeats, repeats
+from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks, sums_by, weighed
 from idealobserver.core.seeds import generator
+from idealobserver.stats.design import TINY
 
+# Trials are taken in blocks of about this many pixels: many for a matrix product, where only memory bounds
+# them, and few for work on each pixel, to stay in the processor's cache.
 _CELLS_AT_ONCE = 2**24
+CELLS_IN_CACHE = 2**18
+# Trials are bundled only while this many bundles are left, which give an SD to 1/√(2 × 2000), under 2%,
+# and only while the bundles hold this many pixels.
 _FEWEST_BUNDLES = 2000
-# Up to this many pixels, correlated noise keeps its whole covariance. Beyond, it keeps its spectrum.
-_MOST_JOINT = 400
+_FEWEST_BUNDLED_CELLS = 2**25
+
+# What is below these is rounding: a covariate's deviation, as a share of its largest value; a pixel's SD,
+# in units of its last digit; and the difference between two rows of one check, as a share of their size.
+_COVARIATE_ROUNDING = 1e-6
+_PIXEL_ROUNDING = 8
+_CHECK_ROUNDING = 1e-4
+# Stimuli that are shown more often than this, on average, may be a few discrete features recurring by chance.
+_MOST_PASSES = 20
+
+# The noise's local strength is taken under a blur whose SD is the image's side over this.
+_WINDOW_BLURS_PER_SIDE = 24
+# Where less of that blur than this falls on pixels with noise, it is not scaled up any further.
+_LEAST_FILLED = 1e-3
+# Noise is even if its local SD's 95th percentile over its 5th is below this, plus 3/√df for chance.
+_EVEN_RATIO = 1.25
 # Noise below this share of the strongest is not made up for.
 _FAINT = 0.4
 
-
-def to_cosines(images: Floats, shape: tuple[int, ...]) -> Floats:
-    """Flat images, along the last axis, in the orthonormal cosine basis."""
-    found: Floats = fft.dctn(images.reshape(-1, *shape), axes=range(1, len(shape) + 1), norm="ortho")
-    return found.reshape(images.shape)
-
-
-def to_pixels(cosines: Floats, shape: tuple[int, ...]) -> Floats:
-    """Undo `to_cosines`."""
-    found: Floats = fft.idctn(cosines.reshape(-1, *shape), axes=range(1, len(shape) + 1), norm="ortho")
-    return found.reshape(cosines.shape)
+# Up to this many pixels, correlated noise keeps its whole covariance. Beyond, it keeps its spectrum.
+_MOST_JOINT = 400
+# Noise is taken as correlated if χ² exceeds this multiple of its df, plus this multiple of their root.
+_CORRELATED_PER_DF = 1.5
+_CORRELATED_PER_ROOT_DF = 8
+# Along a longer side the matrix of cosines is too large, and white noise is given a flat spectrum.
+_LONGEST_SIDE = 2048
 
 
-def blur_gains(shape: tuple[int, ...], sigmas: Floats) -> Floats:
-    """The factor by which a Gaussian blur, of these pixels along each axis, multiplies each cosine."""
-    axes = (
-        np.exp(-0.5 * (np.pi * sigma * np.arange(n) / n) ** 2) for n, sigma in zip(shape, sigmas, strict=True)
-    )
-    gains: Floats = reduce(np.multiply.outer, axes).ravel()
-    return np.where(gains > 1e-8, gains, 0)
+class Evened(NamedTuple):
+    """Noise of about one strength everywhere, and the gain on each pixel that made it so."""
+
+    noise: "Noise"
+    gains: Floats
+
+
+class Checks(NamedTuple):
+    """Noise with one pixel for each block that varies as one, and the check of each original pixel."""
+
+    noise: "Noise"
+    check_of: Ints
 
 
 class Noise:
@@ -46,35 +69,36 @@ class Noise:
     ----------
     intervals : one or two arrays, shape (n_trials, n_pixels)
         The second is subtracted from the first.
+    shape : tuple of int
+        Of one stimulus.
     strata : array, shape (n_trials,)
         Numbered from 0, without gaps.
+    covariate : array, shape (n_trials,), optional
 
     Attributes
     ----------
     design : sparse array, shape (n_trials, n_terms)
         What is taken out, as orthonormal columns.
+    df : int
+        The degrees of freedom that this leaves each pixel.
     """
 
     def __init__(
         self, intervals: list[Floats], shape: tuple[int, ...], strata: Ints, covariate: Floats | None = None
     ) -> None:
-        self.intervals, self.shape, self.strata, self.covariate = intervals, shape, strata, covariate
+        self.intervals = intervals
+        self.shape = shape
+        self.strata = strata
+        self.covariate = covariate
         self.n_trials, self.n_pixels = intervals[0].shape
-        terms, parts = [np.ones(self.n_trials)], []
-        if covariate is not None:
-            centred = covariate - (np.bincount(strata, covariate) / np.bincount(strata))[strata]
-            terms.append(np.where(np.abs(centred) > 1e-6 * np.abs(covariate).max(), centred, 0))
-        for term in terms:
-            lengths = np.sqrt(np.bincount(strata, term**2))
-            unit = term / np.maximum(lengths, 1e-300)[strata]
-            parts.append(sparse.csc_array((unit, (np.arange(self.n_trials), strata)))[:, lengths > 0])
-        self.design = sparse.csr_array(sparse.hstack(parts))
+        self.design = _strata_design(strata, covariate)
         self.df = max(self.n_trials - self.design.shape[1], 1)
 
     def residual(self, values: Floats) -> Floats:
         """Values of the trials, along the last axis, less what the design accounts for."""
-        left: Floats = values - (self.design @ (self.design.T @ values.T)).T
-        return left
+        fitted = self.design @ (self.design.T @ values.T)
+        residuals: Floats = values - fitted.T
+        return residuals
 
     def times(self, template: Floats) -> Floats:
         """Each trial's noise times a template."""
@@ -82,14 +106,14 @@ class Noise:
 
     def summed(self, weights: Floats) -> Floats:
         """The weighted sum of the trials' noise."""
-        left = self.residual(weights)
-        return weighed([each.T for each in self.intervals], left)
+        # Taking the design out of the weights is the same as taking it out of every pixel.
+        return weighed([each.T for each in self.intervals], self.residual(weights))
 
     def sums(self, weights: Floats) -> Floats:
         """The same for many rows of weights, in single precision."""
         total = np.zeros((len(weights), self.n_pixels), dtype=np.float32)
-        for rows, part in self._parts(_CELLS_AT_ONCE // self.n_pixels):
-            total += weights[:, rows].astype(np.float32) @ part
+        for rows, images in self._in_blocks(_CELLS_AT_ONCE // self.n_pixels):
+            total += weights[:, rows].astype(np.float32) @ images
         return total
 
     def bundles(self, weights: Floats) -> Iterator[Floats]:
@@ -97,57 +121,36 @@ class Noise:
 
         They are the trials themselves, or where those are very many, sums of a few with random signs.
         """
-        size = self.n_trials // max(_FEWEST_BUNDLES, 2 * _CELLS_AT_ONCE // self.n_pixels) or 1
+        fewest_bundles = max(_FEWEST_BUNDLES, _FEWEST_BUNDLED_CELLS // self.n_pixels)
+        trials_per_bundle = max(self.n_trials // fewest_bundles, 1)
+        bundles_at_once = max(CELLS_IN_CACHE // 2 // self.n_pixels, 1)
         signs = generator(0, "bundles").choice([-1, 1], self.n_trials)
         factors = (np.sqrt(weights) * signs).astype(np.float32)
-        for rows, part in self._parts(size * max(2**17 // self.n_pixels, 1)):
-            places = np.arange(len(part))
-            yield sparse.csr_array((factors[rows], (places // size, places))) @ part
+        for rows, images in self._in_blocks(trials_per_bundle * bundles_at_once):
+            trials = np.arange(len(images))
+            bundling = sparse.csr_array((factors[rows], (trials // trials_per_bundle, trials)))
+            yield bundling @ images
 
     def squares(self, weights: Floats) -> Floats:
         """Each pixel's weighted sum of squares."""
         total = np.zeros(self.n_pixels)
-        for rows, part in self._parts(2**18 // self.n_pixels):
-            total += weights[rows] @ np.square(part, dtype=float)
+        for rows, images in self._in_blocks(CELLS_IN_CACHE // self.n_pixels):
+            total += weights[rows] @ np.square(images, dtype=float)
         return total
 
     @cached_property
     def variance(self) -> Floats:
         """Each pixel's variance, or zero where it varies by no more than rounding."""
         variance = self.squares(np.ones(self.n_trials)) / self.df
-        precision = 8 * np.finfo(self.intervals[0].dtype).eps
-        rounding = precision**2 * np.square(self._terms, dtype=float).sum(axis=0)
-        return np.where(variance > rounding / self.df, variance, 0)
+        # Rounding grows with what was subtracted.
+        subtracted = np.square(self._coefficients, dtype=float).sum(axis=0)
+        precision = _PIXEL_ROUNDING * np.finfo(self.intervals[0].dtype).eps
+        return np.where(variance > precision**2 * subtracted / self.df, variance, 0)
 
     @property
     def varies(self) -> Bools:
         """Which pixels hold any noise."""
         return self.variance > 0
-
-    @cached_property
-    def repeats(self) -> tuple[Ints, Ints]:
-        """Each trial's stimulus, numbered from 0, and its sign. One that is shown again is no new sample.
-
-        A few discrete features recur by chance, and then each trial is its own unit.
-        """
-        units, signs = repeats(self.intervals)
-        if self.n_pixels < units.max() + 1 < self.n_trials / 20:
-            return np.arange(self.n_trials), np.abs(signs)
-        return units, signs
-
-    @cached_property
-    def passes(self) -> Ints:
-        """How often each trial's stimulus was shown."""
-        return np.bincount(self.repeats[0])[self.repeats[0]]
-
-    def per_stimulus(self, weights: Floats) -> Floats:
-        """The weight of each stimulus, from those of its trials."""
-        return sums_by(self.repeats[0], weights * self.repeats[1])[0]
-
-    def per_trial(self, weights: Floats) -> Floats:
-        """Share out weights of the stimuli, along the last axis, among their trials."""
-        shared: Floats = weights[..., self.repeats[0]] * (self.repeats[1] / self.passes)
-        return shared
 
     @property
     def coverage(self) -> float:
@@ -155,88 +158,169 @@ class Noise:
         return float(self.variance.mean() ** 2 / (self.variance**2).mean())
 
     @cached_property
-    def evened(self) -> tuple["Noise", Floats]:
-        """Noise of about one strength everywhere, and the gain that gives it, as for a window.
+    def repeats(self) -> Repeats:
+        """Each trial's stimulus and its sign. A stimulus that is shown again is no new sample.
+
+        A few discrete features recur by chance, and then each trial counts as a stimulus of its own.
+        """
+        found = repeats(self.intervals)
+        n_stimuli = found.stimuli.max() + 1
+        if self.n_pixels < n_stimuli < self.n_trials / _MOST_PASSES:
+            return Repeats(np.arange(self.n_trials), np.ones_like(found.signs))
+        return found
+
+    @cached_property
+    def passes(self) -> Ints:
+        """How often each trial's stimulus was shown."""
+        return np.bincount(self.repeats.stimuli)[self.repeats.stimuli]
+
+    @property
+    def n_independent(self) -> float:
+        """The degrees of freedom, with the passes of one stimulus counted once."""
+        return float(self.df / self.passes.mean())
+
+    def per_stimulus(self, weights: Floats) -> Floats:
+        """The weight of each stimulus, from those of its trials."""
+        return sums_by(self.repeats.stimuli, weights * self.repeats.signs)[0]
+
+    def per_trial(self, weights: Floats) -> Floats:
+        """Share out weights of the stimuli, along the last axis, among their trials."""
+        shared: Floats = weights[..., self.repeats.stimuli] * (self.repeats.signs / self.passes)
+        return shared
+
+    @cached_property
+    def evened(self) -> Evened:
+        """The noise with any window taken out.
 
         Where the noise fades, the gain does too, so that nothing is made of what was hardly shown.
         """
-        blur = blur_gains(self.shape, np.array(self.shape) / 24)
-        power, filled = (
-            to_pixels(to_cosines(each, self.shape) * blur, self.shape)
-            for each in (self.variance, self.varies * 1.0)
-        )
-        spread = np.sqrt(np.maximum(power, 0) / np.maximum(filled, 1e-3))
-        low, high = np.quantile(spread[self.varies], [0.05, 0.95])
-        if high < (1.25 + 3 / np.sqrt(self.df)) * low or (
-            len(self.shape) == 1 and self.n_pixels <= _MOST_JOINT
-        ):
-            return self, self.varies * 1.0
-        gains = self.varies * spread * high / np.maximum(spread, _FAINT * spread.max()) ** 2
+        unchanged = Evened(self, self.varies.astype(float))
+        if len(self.shape) == 1 and self.n_pixels <= _MOST_JOINT:
+            return unchanged  # its whole covariance allows for unequal variances
+        local_sd = self._local_sd()
+        low, high = np.quantile(local_sd[self.varies], [0.05, 0.95])
+        if high < (_EVEN_RATIO + 3 / np.sqrt(self.df)) * low:
+            return unchanged
+        gains = self.varies * local_sd * high / np.maximum(local_sd, _FAINT * local_sd.max()) ** 2
         intervals = [each * gains.astype(each.dtype) for each in self.intervals]
         even = Noise(intervals, self.shape, self.strata, self.covariate)
         even.repeats = self.repeats
-        return even, gains
+        return Evened(even, gains)
+
+    def _local_sd(self) -> Floats:
+        """The SD of the noise around each pixel, among the pixels that have any."""
+        blur = blur_gains(self.shape, np.array(self.shape) / _WINDOW_BLURS_PER_SIDE)
+
+        def blurred(image: Floats) -> Floats:
+            return to_pixels(to_cosines(image, self.shape) * blur, self.shape)
+
+        power = np.maximum(blurred(self.variance), 0)
+        filled = np.maximum(blurred(self.varies.astype(float)), _LEAST_FILLED)
+        local_sd: Floats = np.sqrt(power / filled)
+        return local_sd
 
     @cached_property
     def covariance(self) -> Floats | None:
         """In the cosine basis: a matrix, or for many pixels its diagonal. None where the noise is white."""
-        joint, size = self.n_pixels <= _MOST_JOINT, self.n_pixels
-        total, count = np.zeros((size, size) if joint else size), 0
-        for bundle in self.bundles(np.ones(self.n_trials)):
-            cosines = to_cosines(bundle.astype(float) if joint else bundle, self.shape)
-            total += cosines.T @ cosines if joint else np.einsum("np,np->p", cosines, cosines)
-            count += len(bundle)
-        total /= self.df
-        # White noise may have pixels that never vary, and a window shapes its spectrum.
-        if joint:
-            basis = to_cosines(np.eye(size)[self.varies], self.shape)
-            relative = total / self.variance[self.varies].mean() - basis.T @ basis
+        # It is tested against white noise, which may have pixels that never vary, or a window.
+        if self.n_pixels <= _MOST_JOINT:
+            covariance, n_bundles = self._whole_covariance()
+            basis = to_cosines(np.eye(self.n_pixels)[self.varies], self.shape)
+            departure = covariance / self.variance[self.varies].mean() - basis.T @ basis
+            test_df = len(basis) * (len(basis) + 1) / 2
         else:
-            relative = (total - self._white_spectrum()) / self.variance.mean()
-        n_terms = (n := self.varies.sum()) * (n + 1) / 2 if joint else size
-        chi2 = (relative**2).sum() * min(count, self.df / self.passes.mean()) / 2
-        return total if chi2 > 1.5 * n_terms + 8 * np.sqrt(n_terms) else None
+            covariance, n_bundles = self._spectrum()
+            departure = (covariance - self._white_spectrum()) / self.variance.mean()
+            test_df = self.n_pixels
+        chi2 = (departure**2).sum() * min(n_bundles, self.n_independent) / 2
+        if chi2 > _CORRELATED_PER_DF * test_df + _CORRELATED_PER_ROOT_DF * np.sqrt(test_df):
+            return covariance
+        return None
 
-    def in_checks(self) -> tuple["Noise", Ints]:
-        """The noise with one pixel for each block that varies as one, and each pixel's block."""
-        probes = generator(0, "checks").standard_normal((2, self.n_trials))
-        images = np.array([self.summed(probe) for probe in probes])
-        images = (images * self.varies).reshape(2, *self.shape)
-        starts = []
-        for axis in range(1, images.ndim):
-            lines = np.moveaxis(images, axis, 0).reshape(images.shape[axis], -1)
-            differ = np.abs(np.diff(lines, axis=0)).max(axis=1) >= 1e-4 * np.abs(lines[1:]).max(axis=1)
-            starts.append(np.append(True, differ))
-        shape = tuple(int(each.sum()) for each in starts)
-        if shape == self.shape:
-            return self, np.arange(self.n_pixels)
-        kept = np.flatnonzero(reduce(np.logical_and.outer, starts))
-        check_of = np.ravel_multi_index(np.ix_(*(np.cumsum(each) - 1 for each in starts)), shape)
-        intervals = [each.take(kept, axis=1) for each in self.intervals]
-        return Noise(intervals, shape, self.strata, self.covariate), np.ravel(check_of)
+    def _whole_covariance(self) -> tuple[Floats, int]:
+        """The covariance of the cosines, and the number of bundles that it rests on."""
+        total = np.zeros((self.n_pixels, self.n_pixels))
+        n_bundles = 0
+        for images in self.bundles(np.ones(self.n_trials)):
+            cosines = to_cosines(images.astype(float), self.shape)
+            total += cosines.T @ cosines
+            n_bundles += len(images)
+        return total / self.df, n_bundles
+
+    def _spectrum(self) -> tuple[Floats, int]:
+        """The variance of each cosine, and the number of bundles that it rests on."""
+        total = np.zeros(self.n_pixels)
+        n_bundles = 0
+        for images in self.bundles(np.ones(self.n_trials)):
+            cosines = to_cosines(images, self.shape)
+            total += np.einsum("np,np->p", cosines, cosines)
+            n_bundles += len(images)
+        return total / self.df, n_bundles
 
     def _white_spectrum(self) -> Floats:
+        """The variance that each cosine would have if these pixels were independent."""
         power = self.variance.reshape(self.shape)
-        for side in self.shape:  # each turn puts one axis last
-            power = np.moveaxis(power, 0, -1)
-            if side <= 2048:
+        for side in self.shape:
+            power = np.moveaxis(power, 0, -1)  # after the last turn, the axes are back in order
+            if side <= _LONGEST_SIDE:
                 power = power @ to_cosines(np.eye(side), (side,)) ** 2
             else:
                 power = power.mean(axis=-1, keepdims=True).repeat(side, axis=-1)
         return power.ravel()
 
-    def _whole(self, rows: slice) -> Floats:
+    def in_checks(self) -> Checks:
+        """Find the blocks of pixels that vary as one, and keep one pixel of each."""
+        # Pixels that agree in two random sums of the trials agree on every trial.
+        probes = generator(0, "checks").standard_normal((2, self.n_trials))
+        images = np.array([self.summed(probe) for probe in probes])
+        images = (images * self.varies).reshape(len(probes), *self.shape)
+        starts = []  # for each axis, where a new check begins
+        for axis, side in enumerate(self.shape, start=1):
+            lines = np.moveaxis(images, axis, 0).reshape(side, -1)
+            change = np.abs(np.diff(lines, axis=0)).max(axis=1)
+            differs = change >= _CHECK_ROUNDING * np.abs(lines[1:]).max(axis=1)
+            starts.append(np.append(True, differs))
+        shape = tuple(int(each.sum()) for each in starts)
+        if shape == self.shape:
+            return Checks(self, np.arange(self.n_pixels))
+        corners = np.flatnonzero(reduce(np.logical_and.outer, starts))
+        check_along_axes = [np.cumsum(each) - 1 for each in starts]
+        check_of = np.ravel_multi_index(np.ix_(*check_along_axes), shape)
+        intervals = [each.take(corners, axis=1) for each in self.intervals]
+        return Checks(Noise(intervals, shape, self.strata, self.covariate), np.ravel(check_of))
+
+    def _stimuli(self, rows: slice) -> Floats:
+        """These trials' first interval, less the second if there is one."""
         return reduce(np.subtract, (each[rows] for each in self.intervals))
 
     @cached_property
-    def _terms(self) -> Floats:
+    def _coefficients(self) -> Floats:
+        """Each pixel's regression on the design: shape (n_terms, n_pixels)."""
         total = np.zeros((self.design.shape[1], self.n_pixels))
-        for rows in blocks(self.n_trials, _CELLS_AT_ONCE // 4 // self.n_pixels):
-            total += self.design[rows].T @ self._whole(rows)
+        for rows in blocks(self.n_trials, _CELLS_AT_ONCE // 4 // self.n_pixels):  # in double precision
+            total += self.design[rows].T @ self._stimuli(rows)
         return total.astype(self.intervals[0].dtype)
 
-    def _parts(self, size: int) -> Iterator[tuple[slice, Floats]]:
-        design = self.design.astype(self._terms.dtype)
-        for rows in blocks(self.n_trials, size):
-            fitted = design[rows] @ self._terms
-            yield rows, np.subtract(self._whole(rows), fitted, out=fitted).astype(np.float32, copy=False)
+    def _in_blocks(self, n_rows: int) -> Iterator[tuple[slice, Floats]]:
+        """The rows of one block of trials after another, with their noise in single precision."""
+        design = self.design.astype(self._coefficients.dtype)
+        for rows in blocks(self.n_trials, n_rows):
+            fitted = design[rows] @ self._coefficients
+            images = np.subtract(self._stimuli(rows), fitted, out=fitted)
+            yield rows, images.astype(np.float32, copy=False)
+
+
+def _strata_design(strata: Ints, covariate: Floats | None) -> "sparse.csr_array[np.float64, tuple[int, int]]":
+    """Orthonormal columns: each stratum's mean, then the slope of each in which the covariate varies."""
+    terms = [np.ones(len(strata))]
+    if covariate is not None:
+        means = np.bincount(strata, covariate) / np.bincount(strata)
+        centred = covariate - means[strata]
+        terms.append(np.where(np.abs(centred) > _COVARIATE_ROUNDING * np.abs(covariate).max(), centred, 0))
+    columns = []
+    for term in terms:
+        lengths = np.sqrt(np.bincount(strata, term**2))
+        unit = term / np.maximum(lengths, TINY)[strata]
+        by_stratum = sparse.csc_array((unit, (np.arange(len(strata)), strata)))
+        columns.append(by_stratum[:, lengths > 0])
+    return sparse.csr_array(sparse.hstack(columns))

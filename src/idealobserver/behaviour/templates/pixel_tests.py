@@ -6,16 +6,47 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from idealobserver.behaviour.templates.noise import Noise, blur_gains, to_cosines, to_pixels
+from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
+from idealobserver.behaviour.templates.noise import CELLS_IN_CACHE, Noise
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs
 from idealobserver.stats.resampling import replicate, share_reaching
 
+# Pixels beyond this z form clusters.
 CLUSTER_Z = 2.7
+# The SDs, in pixels, of the blurs that are tried by default, while this many of them fit in the longest side.
+_BLURS = (1.0, 2.0, 4.0, 8.0)
+_BLURS_PER_LONGEST_SIDE = 12
+# Along a short axis a blur is narrowed, until this many fit.
+_BLURS_PER_SIDE = 8
+# Every batch of permutations goes through all the stimuli once, so batches are large.
+_PERMUTATIONS_AT_ONCE = 500
+# Sums are in single precision. Peaks of z that are this close, and masses within this share, are ties, which
+# count against significance.
+_PEAK_TIE = 1e-4
+_MASS_TIE = 1e-5
+
+
+class Contrast(NamedTuple):
+    """The weights of the sum Σ weightᵢ xᵢ over trials, and what they would be by chance.
+
+    Attributes
+    ----------
+    weights, null_variances : array, shape (n_trials,)
+    draw_null : function
+        Given a generator and a size, it gives weights of shape (size, n_trials) under the null hypothesis.
+    one_sided : bool
+        Whether only a positive sum counts.
+    """
+
+    weights: Floats
+    null_variances: Floats
+    draw_null: Callable[[np.random.Generator, int], Floats]
+    one_sided: bool
 
 
 class PixelTest(NamedTuple):
-    """Flat maps at the scale that has the highest peak. ``clusters`` count from 0, and are −1 elsewhere."""
+    """Maps at the scale that has the highest peak. ``clusters`` count from 0, and are −1 elsewhere."""
 
     scale: float
     z: Floats
@@ -26,112 +57,135 @@ class PixelTest(NamedTuple):
 
 def default_scales(shape: tuple[int, ...]) -> list[float]:
     """No blur, then 1, 2, 4 pixels and so on, up to a twelfth of the longest side, and to 8 at most."""
-    return [0.0, *(scale for scale in (1.0, 2.0, 4.0, 8.0) if 12 * scale <= max(shape))]
+    return [0.0, *(blur for blur in _BLURS if _BLURS_PER_LONGEST_SIDE * blur <= max(shape))]
 
 
 class Smoother:
     """Blurs flat images at each scale. No axis is blurred by more than an eighth of its length."""
 
     def __init__(self, shape: tuple[int, ...], scales: Sequence[float]) -> None:
-        self.shape, self.scales = shape, scales
-        self._gains = [
-            blur_gains(shape, np.minimum(scale, np.array(shape) / 8)).astype(np.float32) for scale in scales
-        ]
+        self.shape = shape
+        self.scales = scales
+        widest = np.array(shape) / _BLURS_PER_SIDE
+        self._gains = [blur_gains(shape, np.minimum(scale, widest)).astype(np.float32) for scale in scales]
 
     def each(self, images: Floats) -> Iterator[Floats]:
         """The images at one scale after another."""
         cosines = to_cosines(images, self.shape) if any(self.scales) else images
         for scale, gains in zip(self.scales, self._gains, strict=True):
-            yield to_pixels(cosines * gains, self.shape) if scale else images
+            if scale == 0:
+                yield images
+            else:
+                yield to_pixels(cosines * gains, self.shape)
+
+
+class _ZMaps:
+    """Turns weighted sums of the noise, of shape (n_images, n_pixels), into maps of z at each scale."""
+
+    def __init__(self, noise: Noise, contrast: Contrast, scales: Sequence[float]) -> None:
+        self.shape = noise.shape
+        self.one_sided = contrast.one_sided
+        self.smoother = Smoother(noise.shape, scales)
+        variances = np.zeros((len(scales), noise.n_pixels))
+        if any(scales):
+            for images in noise.bundles(contrast.null_variances):
+                variances += [np.einsum("np,np->p", each, each) for each in self.smoother.each(images)]
+        variances[np.equal(scales, 0)] = noise.squares(contrast.null_variances)  # exact, without bundles
+        measured = noise.varies & (variances > 0)
+        self.inverse_sds = np.zeros(variances.shape, dtype=np.float32)
+        self.inverse_sds[measured] = 1 / np.sqrt(variances[measured])
+
+    def each(self, sums: Floats) -> Iterator[Floats]:
+        """The maps at one scale after another."""
+        for blurred, inverse_sd in zip(self.smoother.each(sums), self.inverse_sds, strict=True):
+            yield blurred * inverse_sd
+
+    def heights(self, z: Floats) -> Floats:
+        """How far z goes in a direction that counts."""
+        return z if self.one_sided else np.abs(z)
+
+    def extremes(self, sums: Floats) -> Floats:
+        """Each image's peak, and its heaviest cluster, at each scale: shape (n_images, 2, n_scales)."""
+        n_images, n_pixels = sums.shape
+        peaks, masses = np.zeros((2, len(self.inverse_sds), n_images))
+        for index, z in enumerate(self.each(sums)):
+            heights = self.heights(z)
+            peaks[index] = heights.max(axis=1)
+            cells, _, cell_masses = _clusters(z, heights, self.shape)
+            np.maximum.at(masses[index], cells // n_pixels, cell_masses)
+        return np.stack([peaks.T, masses.T], axis=1)
 
 
 def pixel_test(
-    noise: Noise,
-    weights: Floats,
-    variances: Floats,
-    draw: Callable[[np.random.Generator, int], Floats],
-    *,
-    scales: Sequence[float],
-    one_sided: bool,
-    n_permutations: int,
-    seed: int,
-    jobs: Jobs,
+    noise: Noise, contrast: Contrast, *, scales: Sequence[float], n_permutations: int, seed: int, jobs: Jobs
 ) -> PixelTest:
-    """Standardise Σ weightᵢ xᵢ at each scale, and set it beside the sums under the null weights of ``draw``.
+    """Standardise the contrast's sum at each scale, and set it beside the sums under the null. Maps are flat.
 
-    ``variances`` are those of the null weights. Every permutation is searched over all scales, as the true
-    sum is: fixing the scale that suits the true responses would double the false positives.
+    Every permutation is searched over all scales, as the true sum is: fixing the scale that suits the true
+    responses would double the false positives.
     """
-    smoother = Smoother(noise.shape, scales)
-    squares = np.zeros((len(scales), noise.n_pixels))
-    for bundle in noise.bundles(variances) if any(scales) else []:
-        squares += [np.einsum("np,np->p", each, each) for each in smoother.each(bundle)]
-    squares[np.equal(scales, 0)] = noise.squares(variances)
-    measured = noise.varies & (squares > 0)
-    inverses = np.where(measured, 1 / np.sqrt(np.where(measured, squares, 1)), 0).astype(np.float32)
-
-    def standardised(images: Floats) -> Iterator[Floats]:
-        return (each * inverse for each, inverse in zip(smoother.each(images), inverses, strict=True))
-
-    def heights(z: Floats) -> Floats:
-        return z if one_sided else np.abs(z)
-
-    def largest(images: Floats) -> Floats:
-        """For each image: its peak at each scale, then its heaviest cluster at each scale."""
-        peaks, masses = np.zeros((2, len(scales), len(images)))
-        for place, z in enumerate(standardised(images)):
-            peaks[place] = (high := heights(z)).max(axis=1)
-            cells, _, mass = _clusters(z, high, noise.shape)
-            np.maximum.at(masses[place], cells // noise.n_pixels, mass)
-        return np.vstack([peaks, masses]).T
-
-    def work(rng: np.random.Generator, size: int) -> Floats:
-        images = noise.sums(draw(rng, size))
-        return np.vstack([largest(images[rows]) for rows in blocks(size, 2**18 // noise.n_pixels)])
-
-    observed = noise.summed(weights)[None].astype(np.float32)
-    every = largest(observed)
-    place = int(every[0, : len(scales)].argmax())
-    z = list(standardised(observed))[place]
-    cells, labels, mass = _clusters(z, heights(z), noise.shape)
-    clusters, p = np.full(noise.n_pixels, -1), np.full((2, noise.n_pixels), np.nan)
+    z_maps = _ZMaps(noise, contrast, scales)
+    observed = noise.summed(contrast.weights)[None].astype(np.float32)
+    observed_extremes = z_maps.extremes(observed)
+    observed_peaks, _ = observed_extremes[0]
+    best = int(observed_peaks.argmax())
+    z = list(z_maps.each(observed))[best]
+    heights = z_maps.heights(z)
+    cells, labels, own_masses = _clusters(z, heights, noise.shape)
+    clusters = np.full(noise.n_pixels, -1)
     clusters[cells] = labels
-    if n_permutations:
-        cells_each = max(noise.n_pixels, noise.n_trials)
-        null = replicate(
-            work,
-            n_permutations,
-            cells_each=cells_each,
-            most=500,
-            seed=seed,
-            purpose="Permutations",
-            jobs=jobs,
-        )
-        peaks, masses = np.hsplit(np.vstack([every, null]), 2)
-        p[0], p[1] = share_reaching(peaks.max(axis=1), heights(z)[0] - 1e-4), 1
-        # Masses differ in size between scales, so each is replaced by its rank among that scale's.
-        ranks = np.column_stack([np.searchsorted(np.sort(each), each) for each in masses.T])
-        own = np.searchsorted(np.sort(masses[:, place]), mass * (1 - 1e-5))
-        p[1, cells] = share_reaching(ranks.max(axis=1), own)
-    return PixelTest(scales[place], z[0].astype(float), p[0], p[1], clusters)
+    if not n_permutations:
+        p_corrected, p_cluster = np.full((2, noise.n_pixels), np.nan)
+        return PixelTest(scales[best], z[0].astype(float), p_corrected, p_cluster, clusters)
+
+    def null_extremes(rng: np.random.Generator, size: int) -> Floats:
+        sums = noise.sums(contrast.draw_null(rng, size))
+        batches = blocks(size, CELLS_IN_CACHE // noise.n_pixels)
+        return np.concatenate([z_maps.extremes(sums[rows]) for rows in batches])
+
+    null = replicate(
+        null_extremes,
+        n_permutations,
+        cells_each=max(noise.n_pixels, noise.n_trials),
+        most=_PERMUTATIONS_AT_ONCE,
+        seed=seed,
+        purpose="Permutations",
+        jobs=jobs,
+    )
+    # The true responses count as one more permutation, which keeps the test exact.
+    every = np.concatenate([observed_extremes, null])
+    peaks = every[:, 0]
+    masses = every[:, 1]
+    p_corrected = share_reaching(peaks.max(axis=1), heights[0] - _PEAK_TIE)
+
+    # Masses differ in size between scales, so each is replaced by its rank among that scale's.
+    ranks = np.column_stack([np.searchsorted(np.sort(each), each) for each in masses.T])
+    own_ranks = np.searchsorted(np.sort(masses[:, best]), own_masses * (1 - _MASS_TIE))
+    p_cluster = np.ones(noise.n_pixels)
+    p_cluster[cells] = share_reaching(ranks.max(axis=1), own_ranks)
+    return PixelTest(scales[best], z[0].astype(float), p_corrected, p_cluster, clusters)
 
 
 def _clusters(z: Floats, heights: Floats, shape: tuple[int, ...]) -> tuple[Ints, Ints, Floats]:
-    """The high cells of a stack of flat maps, each one's cluster, and that cluster's summed height.
+    """The high cells of a stack of flat maps, each one's cluster, and that cluster's mass (summed height).
 
     Cells of one sign that share a side form a cluster. They are few, so only they are visited.
     """
     cells = np.flatnonzero(heights > CLUSTER_Z)
     if not len(cells):
         return cells, cells, np.zeros(0)
-    signs, links = z.ravel()[cells] > 0, []
-    for side, stride in zip(shape, np.prod(shape) // np.cumprod(shape), strict=True):
-        beside = np.searchsorted(cells, cells + stride).clip(max=len(cells) - 1)
-        joined = (
-            (cells[beside] == cells + stride) & (cells // stride % side < side - 1) & (signs == signs[beside])
-        )
-        links.append([np.flatnonzero(joined), beside[joined]])
+    positive = z.ravel()[cells] > 0
+    strides = np.prod(shape) // np.cumprod(shape)
+    links = []
+    for side, stride in zip(shape, strides, strict=True):
+        # The index in `cells` of each one's next neighbour along this axis, if that is among them.
+        neighbours = np.searchsorted(cells, cells + stride).clip(max=len(cells) - 1)
+        neighbour_is_high = cells[neighbours] == cells + stride
+        at_edge = cells // stride % side == side - 1
+        joined = neighbour_is_high & ~at_edge & (positive == positive[neighbours])
+        links.append([np.flatnonzero(joined), neighbours[joined]])
     first, second = np.hstack(links)
-    graph = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(cells),) * 2)
-    labels = sparse.csgraph.connected_components(graph, directed=False)[1]
-    return cells, labels, np.bincount(labels, heights.ravel()[cells]).astype(float)[labels]
+    graph = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(cells), len(cells)))
+    _, labels = sparse.csgraph.connected_components(graph, directed=False)
+    masses = np.bincount(labels, heights.ravel()[cells]).astype(float)
+    return cells, labels, masses[labels]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
-from idealobserver.behaviour.templates.experiment import Experiment, Plan
+from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
 from idealobserver.core.arrays import Floats
@@ -16,6 +16,8 @@ from idealobserver.stats.block_permutations import sign_flip_p
 
 # With fewer, no two-sided test of signs can reach 0.05.
 _FEWEST_OBSERVERS = 6
+# The array whose signs are flipped, to test each map over observers.
+_POPULATION_IMAGES = {"template": "uncorrected", "difference": "difference"}
 
 
 def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Jobs) -> Findings:
@@ -24,26 +26,29 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
     Templates are means over observers. z and p pool the trials, and so speak of these observers alone.
     """
     groups = combined(len(trials), *(trials.table[name].to_numpy() for name in by))
-    (together,) = run_each(
-        lambda plan: measure_maps(Experiment(trials, plan, groups), jobs), [plan], description="Pooling"
-    )
-    arrays, fit = dict(together.arrays), found.tables["fit"]
-    observers = [rows for _, rows in split_table(fit, found.by[:1])]
 
-    def each_observer(name: str) -> Floats:
-        own = [[each for each in found.arrays[name][rows] if np.isfinite(each).all()] for rows in observers]
-        return np.reshape([np.mean(each, axis=0) for each in own if each], (-1, *trials.feature_shape))
+    def pool(plan: Plan) -> Findings:
+        return measure_maps(Experiment(trials, plan, groups), jobs)
 
+    (together,) = run_each(pool, [plan], description="Pooling")
+    arrays = dict(together.arrays)
     for name in ("template", "uncorrected"):
-        arrays[name] = each.mean(axis=0) if len(each := each_observer(name)) else found.arrays[name][0]
+        images = _observers_images(found, name)
+        if len(images):
+            arrays[name] = images.mean(axis=0)
+        else:
+            arrays[name] = np.full(trials.feature_shape, np.nan)
+
     tests = together.tables["tests"].assign(population_p=np.nan)
-    for place, (name, lead) in enumerate(plan.maps.items()):
-        images = each_observer(name if lead else "uncorrected")
+    for row, name in enumerate(plan.maps):
+        images = _observers_images(found, _POPULATION_IMAGES[name])
         if len(images) >= _FEWEST_OBSERVERS and plan.n_permutations:
-            p = arrays[f"{lead}p_population"] = _population_p(images, plan)
-            tests.loc[place, "population_p"] = p.min()
-    tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
+            p = _population_p(images, plan)
+            arrays[f"{PREFIXES[name]}p_population"] = p
+            tests.loc[row, "population_p"] = p.min()
+
     arrays |= {f"each_{name}": each for name, each in found.arrays.items()}
+    tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
     whole = Findings(tables, found.warnings + together.warnings, found.by, arrays)
     if "efficiency" not in tables:
         return whole
@@ -51,12 +56,24 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
     return add_group_summary(whole, [Quantity("efficiency", efficiencies, "efficiency", 0, 1)])
 
 
+def _observers_images(found: Findings, name: str) -> Floats:
+    """Each observer's mean of this array, over their groups that have one: shape (n_observers, *shape)."""
+    images = found.arrays[name]
+    means = []
+    for _, rows in split_table(found.tables["fit"], found.by[:1]):
+        measured = [image for image in images[rows] if np.isfinite(image).all()]
+        if measured:
+            means.append(np.mean(measured, axis=0))
+    return np.reshape(means, (-1, *images.shape[1:]))
+
+
 def _population_p(images: Floats, plan: Plan) -> Floats:
     """Flip whole observers' signs, corrected over pixels and scales. The map is of the best scale."""
-    shape, flat = images.shape[1:], images.reshape(len(images), -1)
-    effects = np.hstack(
-        [each * flat.any(axis=0) for each in Smoother(shape, plan.scales or default_scales(shape)).each(flat)]
-    )
-    p = sign_flip_p(effects, two_sided=True, seed=plan.seed)[1].reshape(-1, *shape)
-    best: Floats = p[p.reshape(len(p), -1).min(axis=1).argmin()]
-    return best
+    shape = images.shape[1:]
+    flat = images.reshape(len(images), -1)
+    scales = default_scales(shape) if plan.scales is None else plan.scales
+    has_noise = flat.any(axis=0)  # a blur spills into pixels without any
+    effects = np.hstack([blurred * has_noise for blurred in Smoother(shape, scales).each(flat)])
+    p = sign_flip_p(effects, two_sided=True, seed=plan.seed)[1].reshape(len(scales), -1)
+    best: Floats = p[p.min(axis=1).argmin()]
+    return best.reshape(shape)

@@ -1,5 +1,6 @@
 """Signals in pixel noise, pictures seen through Bubbles, and an observer with a template."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,14 +10,20 @@ from scipy.special import ndtr
 
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.behaviour.templates.bubbles import bubble_masks
-from idealobserver.behaviour.templates.noise import blur_gains, to_cosines, to_pixels
-from idealobserver.core.arrays import Floats, Labels, as_floats
+from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
+from idealobserver.core.arrays import Bools, Floats, Labels, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
-from idealobserver.core.labels import combined, decode, encode
+from idealobserver.core.labels import combined, decode
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.io.media.arrays import check_cells
 from idealobserver.model.probit import lapsing
+
+# Without some white noise, the ideal would weigh the frequencies that a blur removes without limit.
+_WHITE_SHARE = 0.01
+_MOST_BUBBLES = 1000
+# Stands in for no internal noise, by which the decision variable cannot be divided.
+_LEAST_NOISE = 1e-12
 
 
 class PixelNoise:
@@ -62,12 +69,19 @@ class PixelNoise:
         check_count("n_passes", n_passes, least=1)
         if not (0 < noise < np.inf and 0 <= blur < np.inf):
             raise InputError("`noise` must be positive, and `blur` must not be negative.")
-        self.noise, self.blur, self.n_intervals, self.n_passes = noise, blur, n_intervals, n_passes
-        shape, flat = self.signal.shape, self.signal.ravel()
-        power = blur_gains(shape, np.full(len(shape), blur)) ** 2
-        self._power = noise**2 * (0.99 * power / power.mean() + 0.01)
-        weights = to_pixels(to_cosines(flat, shape) / self._power, shape)
-        self.d_prime = float(np.sqrt(weights @ flat))
+        self.noise = noise
+        self.blur = blur
+        self.n_intervals = n_intervals
+        self.n_passes = n_passes
+
+        shape = self.signal.shape
+        blurred = blur_gains(shape, np.full(len(shape), blur)) ** 2
+        # The variance of each cosine.
+        self._power = noise**2 * ((1 - _WHITE_SHARE) * blurred / blurred.mean() + _WHITE_SHARE)
+        # The ideal template is the signal times the inverse of the noise's covariance.
+        weights = to_pixels(to_cosines(self.signal.ravel(), shape) / self._power, shape)
+        self.d_prime = float(np.sqrt(weights @ self.signal.ravel()))
+        # In one interval the product has the means 0 and d′², and the criterion lies midway.
         bias = -(self.d_prime**2) / 2 if n_intervals == 1 else 0.0
         self.ideal = LinearObserver(weights, bias=bias, noise=0, labels=(0, 1))
 
@@ -85,19 +99,23 @@ class PixelNoise:
         """Draw stimuli with their true states."""
         check_count("n_trials", n_trials, least=1)
         check_cells((n_trials, self.n_intervals, *self.signal.shape), "The stimuli")
-        rng, shape = generator(seed, "pixel noise"), self.signal.shape
-        n_stimuli = -(-n_trials // self.n_passes)
+        rng = generator(seed, "pixel noise")
+        n_stimuli = math.ceil(n_trials / self.n_passes)
         state = rng.integers(2, size=n_stimuli)
+        # A slice spares a copy of the stimuli.
         shown = np.arange(n_trials) % n_stimuli if self.n_passes > 1 else slice(None)
-        intervals = []
-        for holds_signal in (state == 1, state == 0)[: self.n_intervals]:
-            images: Floats = rng.standard_normal((n_stimuli, self.signal.size), dtype=np.float32)
-            images *= np.sqrt(self._power).astype(np.float32)
-            images = to_pixels(images, shape) if self.blur else images
-            np.add(images, self.signal.ravel(), out=images, where=holds_signal[:, None], casting="same_kind")
-            intervals.append(images[shown].reshape(-1, *shape))
-        versus = intervals[1] if self.n_intervals == 2 else None
-        return Trials(intervals[0], versus=versus, state=state[shown], ideal=self.ideal)
+        features = self._images(state == 1, rng)[shown]
+        versus = self._images(state == 0, rng)[shown] if self.n_intervals == 2 else None
+        return Trials(features, versus=versus, state=state[shown], ideal=self.ideal)
+
+    def _images(self, holds_signal: Bools, rng: np.random.Generator) -> Floats:
+        """One interval of each stimulus, in single precision."""
+        images: Floats = rng.standard_normal((len(holds_signal), self.signal.size), dtype=np.float32)
+        images *= np.sqrt(self._power).astype(np.float32)
+        if self.blur:  # white noise is the same in either basis
+            images = to_pixels(images, self.signal.shape)
+        np.add(images, self.signal.ravel(), out=images, where=holds_signal[:, None], casting="same_kind")
+        return images.reshape(-1, *self.signal.shape)
 
 
 class BubbleTrials(Trials):
@@ -108,7 +126,7 @@ class BubbleTrials(Trials):
 
 
 class Bubbles:
-    """An ensemble of two pictures, seen through Gaussian holes at random places. The state is the picture.
+    """An ensemble of two pictures, seen through Gaussian holes at random positions. The state is the picture.
 
     Parameters
     ----------
@@ -120,6 +138,13 @@ class Bubbles:
         A bubble's standard deviation, in pixels.
     noise : float
         The standard deviation of white noise that is added.
+
+    Examples
+    --------
+    >>> pictures = [np.ones((16, 16)), -np.ones((16, 16))]
+    >>> trials = Bubbles(pictures, n_bubbles=[3, 6], sigma=2).sample(50)
+    >>> trials.feature_shape, trials.masks.shape, np.unique(trials.level).tolist()
+    ((16, 16), (50, 256), [3, 6])
     """
 
     def __init__(
@@ -129,16 +154,23 @@ class Bubbles:
         if given.shape[:1] != (2,) or not 0 <= noise < np.inf:
             raise InputError("Bubbles needs two pictures of one shape, and a `noise` that is not negative.")
         self.pictures = np.array([_picture(each, "pictures") for each in given], dtype=np.float32)
-        self.n_bubbles, self.sigma, self.noise = np.ravel(n_bubbles), sigma, noise
-        for count in self.n_bubbles.tolist() or [0]:
-            check_count("n_bubbles", count, least=1, most=1000)
+        self.n_bubbles = np.ravel(n_bubbles)
+        self.sigma = sigma
+        self.noise = noise
+        if not self.n_bubbles.size:
+            raise InputError("`n_bubbles` is empty. Give a number of bubbles, or several.")
+        for count in self.n_bubbles.tolist():
+            check_count("n_bubbles", count, least=1, most=_MOST_BUBBLES)
 
     def sample(self, n_trials: int, *, seed: int = 0) -> BubbleTrials:
         """Draw stimuli with their true states."""
         check_count("n_trials", n_trials, least=1)
-        rng, shape = generator(seed, "bubbles"), self.pictures.shape[1:]
+        rng = generator(seed, "bubbles")
+        shape = self.pictures.shape[1:]
         check_cells((n_trials, *shape), "The stimuli")
-        state, counts = rng.integers(2, size=n_trials), rng.choice(self.n_bubbles, n_trials)
+        state = rng.integers(2, size=n_trials)
+        counts = rng.choice(self.n_bubbles, n_trials)
+        # Centres give x first, and a picture's edge lies half a pixel before its first pixel's centre.
         centres = rng.random((n_trials, counts.max(), len(shape))) * shape[::-1] - 0.5
         centres[np.arange(counts.max()) >= counts[:, None]] = np.nan
         masks = bubble_masks(centres, shape, self.sigma)
@@ -166,6 +198,16 @@ class TemplateObserver:
     bias : float
         How far it leans to the later state, in standard deviations of all noise.
     lapse : float
+        The proportion of trials on which it guesses.
+
+    Examples
+    --------
+    With as much internal noise as external, d′ falls from 2 to √2, which is 76% correct:
+
+    >>> trials = PixelNoise(np.ones(4)).sample(20_000)
+    >>> responses = TemplateObserver(np.ones(4), internal_noise=1.0).respond(trials)
+    >>> round(float(np.mean(responses == trials.state)), 2)
+    0.76
     """
 
     template: ArrayLike
@@ -185,19 +227,25 @@ class TemplateObserver:
         if weights.shape not in (trials.feature_shape, (len(trials.names),)):
             raise InputError(
                 f"The template has shape {weights.shape}, and a stimulus has {trials.feature_shape}. "
-                "Give one weight a pixel."
+                "Give one weight per pixel."
             )
-        variable, states = trials.weighed(weights.ravel()), combined(len(trials), trials.state)
+        variable = trials.weighed(weights.ravel())
+        states = combined(len(trials), trials.state)
         means = np.bincount(states, variable) / np.bincount(states)
-        external = np.std(variable - means[states]) or 1.0
-        decision = (variable - means.mean()) / external + self.bias * np.hypot(1, self.internal_noise)
-        return lapsing(ndtr(decision / max(self.internal_noise, 1e-12)), self.lapse)
+        external_sd = float(np.std(variable - means[states]))
+        if external_sd == 0:
+            external_sd = 1.0
+        # From here the unit is the external noise's SD.
+        total_sd = np.hypot(1, self.internal_noise)
+        decision = (variable - means.mean()) / external_sd + self.bias * total_sd
+        return lapsing(ndtr(decision / max(self.internal_noise, _LEAST_NOISE)), self.lapse)
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Draw one response a trial, with the states' labels if they are two, and otherwise 0 or 1."""
-        states: list[Any] = [] if trials.state is None else encode(trials.state)[1]
+        """Draw one response per trial, with the states' labels if they are two, and otherwise 0 or 1."""
+        states: list[Any] = [] if trials.state is None else trials.coded("state").labels
+        labels = states if len(states) == 2 else [0, 1]
         later = generator(seed, "responses").random(len(trials)) < self.probability(trials)
-        return decode(states if len(states) == 2 else [0, 1], later)
+        return decode(labels, later)
 
 
 def _picture(values: ArrayLike, name: str) -> Floats:

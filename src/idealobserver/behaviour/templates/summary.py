@@ -7,62 +7,67 @@ import pandas as pd
 
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.group_tables import group_lines, trials_line
+from idealobserver.core.options import option
 from idealobserver.core.status import OK
-from idealobserver.core.wording import cause, counted, listing, p_text
+from idealobserver.core.wording import counted, listing, p_text
 
 
 def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The tests, then the trials, the coding and each group's own test."""
-    by, fit = settings["by"], tables["fit"]
-    main, *others = (row for _, row in tables["group_tests" if by else "tests"].iterrows())
+    by = settings["by"]
+    fit = tables["fit"]
     unit = "pixel" if len(settings["shape"]) > 1 else "feature"
-    lead = f"Over {counted(len(fit), 'group')} pooled, the" if by else "The"
-    interval = f" It is taken to mean a choice of the {settings.get('chosen', '`--features`')} interval."
-    lines = [
-        f"{lead} template {_outcome(main, unit)}.",
-        *(
-            f"The difference of `{settings['compared'][1]}` from `{settings['compared'][0]}` "
-            f"{_outcome(row, unit)}."
-            for row in others
-        ),
-        trials_line(int(fit["n_trials"].sum()), tables["dropped"]),
-        f"Positive values favour the response `{settings['positive']}` over `{settings['negative']}`."
-        + (interval if settings["n_intervals"] == 2 else ""),
-        *_details(tables, settings, unit),
-        *settings["notes"],
-    ]
+    tests = tables["group_tests"] if by else tables["tests"]
+    lines = []
+    for _, row in tests.iterrows():
+        if row["map"] == "difference":
+            earlier, later = settings["compared"]
+            subject = f"The difference of `{later}` from `{earlier}`"
+        elif by:
+            subject = f"Over {counted(len(fit), 'group')} pooled, the template"
+        else:
+            subject = "The template"
+        verb = " was" if row["status"] == OK else ""
+        lines.append(f"{subject}{verb} {_outcome(row, unit)}.")
+    lines.append(trials_line(int(fit["n_trials"].sum()), tables["dropped"]))
+    lines.append(_coding_line(settings))
+    lines += _details(tables, settings, unit)
+    lines += settings["notes"]
     if by:
         own = tables["tests"][tables["tests"]["map"] == "template"]
-        lines += ["", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit).removeprefix("was "))]
+        lines += ["", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit))]
     return "\n".join(lines)
 
 
 def _outcome(row: "pd.Series[Any]", unit: str) -> str:
+    """What a row of ``tests`` found."""
     if row["status"] != OK:
-        return f"could not be measured ({cause(row['status'])})"
-    peak = f"peak z = {row['peak_z']:.1f}" + (f" at a blur of {row['scale']:g}" if row["scale"] else "")
+        return f"could not be measured ({row['status'].cause})"
+    peak = f"peak z = {row['peak_z']:.1f}"
+    if row["scale"]:
+        peak += f" at a blur of {row['scale']:g}"
     if pd.isna(row["p"]):
-        return f"was not tested ({peak})"
-    clusters = (
-        f"{int(row['n_in_clusters']):,} lay in reliable clusters"
-        if row["n_in_clusters"]
-        else "no cluster was"
-    )
-    where = (
-        f"at {counted(int(row['n_significant']), unit)}" if row["n_significant"] else f"at no single {unit}"
-    )
-    return f"was reliable {where} ({peak}, corrected {p_text(row['p'], named=True)}); {clusters}"
+        return f"not tested ({peak})"
+    pixels = f"no single {unit}"
+    if row["n_significant"]:
+        pixels = counted(int(row["n_significant"]), unit)
+    clusters = "no cluster was"
+    if row["n_in_clusters"]:
+        clusters = f"{int(row['n_in_clusters']):,} lay in reliable clusters"
+    return f"reliable at {pixels} ({peak}, corrected {p_text(row['p'], named=True)}); {clusters}"
+
+
+def _coding_line(settings: Mapping[str, Any]) -> str:
+    line = f"Positive values favour the response `{settings['positive']}` over `{settings['negative']}`."
+    if settings["n_intervals"] == 2:
+        line += f" It is taken to mean a choice of the {settings.get('chosen', option('features'))} interval."
+    return line
 
 
 def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], unit: str) -> Iterator[str]:
     fit = tables["fit"]
-    if "efficiency" in tables and len(measured := tables["efficiency"].dropna(subset="efficiency")):
-        parts = [
-            f"{rows['efficiency'].mean():.0%} {name}"
-            + (f" ({rows['low'].iloc[0]:.0%} to {rows['high'].iloc[0]:.0%})" if len(fit) == 1 else "")
-            for name, rows in measured.groupby("measure", sort=False)
-        ]
-        yield f"{'Mean efficiency' if len(fit) > 1 else 'Efficiency'} was {listing(parts, quote='')}."
+    if "efficiency" in tables and tables["efficiency"]["efficiency"].notna().any():
+        yield _efficiency_line(tables["efficiency"], n_groups=len(fit))
     if "internal_noise" in tables:
         yield internal_noise_line(tables["internal_noise"])
     if (fit["noise"] == "correlated").any():
@@ -71,11 +76,26 @@ def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], un
             "reliable because it goes with one that was used."
         )
         if "state" not in settings["within"] or "level" not in settings["within"]:
-            yield "If the stimuli hold a signal that varied, name its `--state` and `--level`."
-    if checks := sorted(set(fit["checks"]) - {""}):
+            yield (
+                f"If the stimuli hold a signal that varied, name its {option('state')} and {option('level')}."
+            )
+    checks = sorted(set(fit["checks"]) - {""})
+    if checks:
         yield f"The noise came in {listing(checks, quote='')} checks, and blurs are counted in those."
-    if (n_constant := fit["n_constant"].max()) > 0:
+    n_constant = fit["n_constant"].max()
+    if n_constant > 0:
         yield (
             f"Nothing can be measured at {counted(int(n_constant), unit)} without noise. The template and "
             "z are 0 there."
         )
+
+
+def _efficiency_line(table: pd.DataFrame, *, n_groups: int) -> str:
+    parts = []
+    for measure, rows in table.dropna(subset="efficiency").groupby("measure", sort=False):
+        part = f"{rows['efficiency'].mean():.0%} {measure}"
+        if n_groups == 1:
+            part += f" ({rows['low'].iloc[0]:.0%} to {rows['high'].iloc[0]:.0%})"
+        parts.append(part)
+    subject = "Efficiency" if n_groups == 1 else "Mean efficiency"
+    return f"{subject} was {listing(parts, quote='')}."

@@ -23,7 +23,7 @@ def threshold_text(rows: pd.DataFrame) -> str:
     """The first row's threshold with its interval, or why there is none."""
     row = rows.iloc[0]
     if pd.isna(row["threshold"]):
-        return f"not measurable ({cause(row['status'])})"
+        return f"not measurable ({cause(str(row['status']))})"
     if row.get("exact"):
         return f"{row['threshold']:.6g} (exact)"
     interval = f"{row['threshold']:.4g} (95% interval {row['low']:.4g} to {row['high']:.4g})"

@@ -1,6 +1,7 @@
 """An observer's accuracy at any level: computed where that is possible, or simulated."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,59 +13,79 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.protocols import Ensemble, Observer
 from idealobserver.core.seeds import child_seed
 
+# Each batch of trials has a random stream of its own, so a change here changes the results of every seed.
 _BATCH = 250
+# A computed accuracy may pass 0 or 1 by this much, through rounding.
+_ROUNDING = 1e-9
+
+
+class Tally(NamedTuple):
+    """Simulated trials, counted at each level."""
+
+    levels: Floats
+    n_correct: Floats
+    n_trials: Floats
 
 
 class Probe:
-    """Tries an observer at levels, and keeps a record of all that was tried."""
+    """Tries an observer at levels, and keeps a record of all that was tried.
+
+    Attributes
+    ----------
+    computed : dict
+        The exact accuracy at each level where it was asked for.
+    """
 
     def __init__(
         self, ensemble_at: Callable[[float], Ensemble], observer: Observer | None, seed: int, jobs: Jobs
     ) -> None:
-        self.ensemble_at, self.observer, self.seed, self.jobs = ensemble_at, observer, seed, jobs
+        self.ensemble_at = ensemble_at
+        self.observer = observer
+        self.seed = seed
+        self.jobs = jobs
         self.computed: dict[float, float] = {}
-        self._batches: list[tuple[float, float, float]] = []
+        self._batches: list[tuple[float, int, int]] = []  # level, correct trials, trials
 
     def compute(self, level: float) -> float | None:
-        """The exact accuracy, from whichever of the two knows it."""
-        if level not in self.computed:
-            ensemble, observer = self._pair(level)
-            for own, other in ((observer, ensemble), (ensemble, observer)):
-                method = getattr(own, "accuracy", None)
-                if callable(method) and (found := method(other)) is not None:
-                    if not -1e-9 <= found <= 1 + 1e-9:
-                        raise InputError(
-                            f"`accuracy` gave {found} at the level {level:g}. Give a proportion, or None."
-                        )
-                    self.computed[level] = float(found)
-                    break
-        return self.computed.get(level)
+        """The exact accuracy, if the observer knows it for the ensemble, or the ensemble for the observer."""
+        if level in self.computed:
+            return self.computed[level]
+        ensemble, observer = self._pair(level)
+        for owner, other in ((observer, ensemble), (ensemble, observer)):
+            method = getattr(owner, "accuracy", None)
+            accuracy = method(other) if callable(method) else None
+            if accuracy is None:
+                continue
+            if not -_ROUNDING <= accuracy <= 1 + _ROUNDING:
+                raise InputError(
+                    f"`accuracy` gave {accuracy} at the level {level:g}. Give a proportion, or None."
+                )
+            self.computed[level] = float(accuracy)
+            return self.computed[level]
+        return None
 
-    def run(self, levels: list[float], sizes: list[int]) -> tuple[Floats, Floats]:
-        """Simulate, in batches whose streams do not depend on the workers. Gives each level's totals."""
-        plan = [
-            (place, rows.stop - rows.start)
-            for place, size in enumerate(sizes)
+    def run(self, levels: list[float], sizes: list[int]) -> int:
+        """Simulate so many trials at each level, and count those of them all that were correct."""
+        batches = [
+            (level, rows.stop - rows.start)
+            for level, size in zip(levels, sizes, strict=True)
             for rows in blocks(size, _BATCH)
         ]
+        # A batch's stream depends on its number, and not on its worker.
         work = [
-            (*self._pair(levels[place]), size, child_seed(self.seed, f"batch {len(self._batches) + index}"))
-            for index, (place, size) in enumerate(plan)
+            (*self._pair(level), size, child_seed(self.seed, f"batch {number}"))
+            for number, (level, size) in enumerate(batches, start=len(self._batches))
         ]
-        successes = run_each(_successes, work, jobs=self.jobs, description="Simulating")
-        self._batches += [
-            (levels[place], won, size) for (place, size), won in zip(plan, successes, strict=True)
-        ]
-        places, totals = np.array(plan).T
-        won, tried = sums_by(places, np.array(successes, dtype=float), totals)
-        return won, tried
+        counts = run_each(_count_correct, work, jobs=self.jobs, description="Simulating")
+        for (level, size), n_correct in zip(batches, counts, strict=True):
+            self._batches.append((level, n_correct, size))
+        return sum(counts)
 
-    def tally(self) -> tuple[Floats, Floats, Floats]:
-        """Every level that was simulated, with its successes and trials."""
-        levels, successes, sizes = np.array(self._batches).T
+    def tally(self) -> Tally:
+        """All that has been simulated, in order of level."""
+        levels, n_correct, n_trials = np.array(self._batches).T
         levels, codes = np.unique(levels, return_inverse=True)
-        won, tried = sums_by(codes, successes, sizes)
-        return levels, won, tried
+        return Tally(levels, *sums_by(codes, n_correct, n_trials))
 
     def _pair(self, level: float) -> tuple[Ensemble, Observer]:
         ensemble = self.ensemble_at(level)
@@ -76,6 +97,6 @@ class Probe:
         return ensemble, observer
 
 
-def _successes(work: tuple[Ensemble, Observer, int, int]) -> int:
+def _count_correct(work: tuple[Ensemble, Observer, int, int]) -> int:
     ensemble, observer, n_trials, seed = work
     return int(is_correct(simulate(ensemble, observer, n_trials=n_trials, seed=seed)).sum())

@@ -1,18 +1,32 @@
 """One observer's thresholds beside another's."""
 
 from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import label_key
+from idealobserver.core.options import option
 from idealobserver.core.result import Result
-from idealobserver.core.status import OK
-from idealobserver.core.wording import cause, listing
+from idealobserver.core.status import OK, Reason
+from idealobserver.core.wording import listing
 from idealobserver.stats.intervals import UNKNOWN, Estimate, ratio
 
-_LIMITS = ["threshold", "low", "high"]
+_Row: TypeAlias = dict[Any, Any]
+
+_ESTIMATE = ["threshold", "low", "high"]
+_COLUMNS = ["threshold", "reference_threshold", "efficiency", "low", "high", "status"]
+_NO_REFERENCE: _Row = {**dict.fromkeys(_ESTIMATE, np.nan), "status": Reason("no reference for this group")}
+
+
+class _Thresholds(NamedTuple):
+    """A table of thresholds, its group columns, and the criterion if it is known."""
+
+    table: pd.DataFrame
+    by: list[str]
+    criterion: object
 
 
 def efficiency(observer: Result | float, reference: Result | float, *, exponent: float = 2.0) -> pd.DataFrame:
@@ -38,64 +52,75 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
     >>> efficiency(0.4, 0.01)["efficiency"].round(6).item()
     0.000625
     """
-    mine, own_labels, own_criterion = _thresholds(observer)
-    theirs, their_labels, criterion = _thresholds(reference)
-    if None not in (own_criterion, criterion) and own_criterion != criterion:
+    own = _thresholds(observer)
+    other = _thresholds(reference)
+    if None not in (own.criterion, other.criterion) and own.criterion != other.criterion:
         raise InputError(
-            f"The thresholds have the criteria {own_criterion} and {criterion}. Measure both at one."
+            f"The thresholds have the criteria {own.criterion} and {other.criterion}. Measure both at one."
         )
     if isinstance(observer, Result) and isinstance(reference, Result):
         _check_tasks(observer, reference)
     if not exponent > 0:
         raise InputError(f"`exponent` is {exponent}. Give a positive number, usually 2.")
-    shared = [name for name in their_labels if name in own_labels and name != "observer"]
-    extra = {
-        name: f"reference_{name}" if name in (*own_labels, "observer") else name
-        for name in their_labels
-        if name not in shared
-    }
-    if unmatched := [name for name in extra if name != "observer" and theirs[name].nunique() > 1]:
+
+    # The column `observer` names a reference's models. Each group is set beside every one of them.
+    shared = [name for name in other.by if name in own.by and name != "observer"]
+    extra = [name for name in other.by if name not in shared]
+    unmatched = [name for name in extra if name != "observer" and other.table[name].nunique() > 1]
+    if unmatched:
         raise InputError(
             f"The reference has a threshold for each {listing(unmatched)}, and the observer has no "
-            "such groups. Fit the observer with `--by` and a column of that name."
+            f"such groups. Fit the observer with {option('by')} and a column of that name."
         )
+
+    references = other.table.to_dict("records")
     rows = []
-    for own in mine.to_dict("records"):
+    for group in own.table.to_dict("records"):
         alike = [
-            other
-            for other in theirs.to_dict("records")
-            if all(label_key(own[name]) == label_key(other[name]) for name in shared)
+            row
+            for row in references
+            if all(label_key(row[name]) == label_key(group[name]) for name in shared)
         ]
-        for other in alike or [{**dict.fromkeys(_LIMITS, np.nan), "status": "no reference for this group"}]:
-            first, second = (Estimate(*(row[name] for name in _LIMITS)) for row in (own, other))
-            faults = [cause(row["status"]) for row in (own, other) if row["status"] != OK]
-            if min(first.value, second.value) <= 0:
-                faults.append("a threshold is not positive")
-            found = UNKNOWN if np.isnan([first.value, second.value]).any() else ratio(second, first)
-            labels = [*(own[name] for name in own_labels), *(other.get(name) for name in extra)]
-            rows.append(
-                [*labels, first.value, second.value, *np.power(found, exponent), "; ".join(faults) or OK]
-            )
-    columns = ["threshold", "reference_threshold", "efficiency", "low", "high", "status"]
-    return pd.DataFrame(rows, columns=[*own_labels, *extra.values(), *columns])
+        if not alike:
+            alike = [_NO_REFERENCE]
+        for row in alike:
+            labels = [group[name] for name in own.by] + [row.get(name) for name in extra]
+            rows.append([*labels, *_compared(group, row, exponent)])
+    extra_columns = ["reference_observer" if name == "observer" else name for name in extra]
+    return pd.DataFrame(rows, columns=[*own.by, *extra_columns, *_COLUMNS])
+
+
+def _compared(own: _Row, reference: _Row, exponent: float) -> list[object]:
+    """The cells of ``_COLUMNS`` for one pair of thresholds. A status of either is passed on."""
+    threshold = Estimate(*(own[name] for name in _ESTIMATE))
+    reference_threshold = Estimate(*(reference[name] for name in _ESTIMATE))
+    faults = [str(row["status"]) for row in (own, reference) if row["status"] != OK]
+    if min(threshold.value, reference_threshold.value) <= 0:
+        faults.append("a threshold is not positive")
+    if np.isnan([threshold.value, reference_threshold.value]).any():
+        found = UNKNOWN
+    else:
+        found = ratio(reference_threshold, threshold)
+    status = "; ".join(faults) if faults else OK
+    return [threshold.value, reference_threshold.value, *np.power(found, exponent), status]
 
 
 def _check_tasks(*results: Result) -> None:
     """A share of yes responses is no accuracy, and one accuracy means different d′ with more alternatives."""
-    chances = {
-        round(chance, 3) for each in results if isinstance(chance := each.settings.get("chance"), float)
-    }
-    if len(chances) > 1 or len({each.settings.get("forced_choice", True) for each in results}) > 1:
+    chances = [result.settings.get("chance") for result in results]
+    guess_rates = {round(chance, 3) for chance in chances if isinstance(chance, float)}  # 0.333 is a third
+    forced_choice = {result.settings.get("forced_choice", True) for result in results}
+    if len(guess_rates) > 1 or len(forced_choice) > 1:
         raise InputError(
             "The thresholds are from different tasks: their guess rates differ, or only one is of accuracy. "
             "Measure both in one task."
         )
 
 
-def _thresholds(source: Result | float) -> tuple[pd.DataFrame, list[str], object]:
-    """The table, the columns that label its rows, and the criterion if it is known."""
+def _thresholds(source: Result | float) -> _Thresholds:
     if isinstance(source, Real):
-        return pd.DataFrame([{**dict.fromkeys(_LIMITS, float(source)), "status": OK}]), [], None
+        row = {**dict.fromkeys(_ESTIMATE, float(source)), "status": OK}
+        return _Thresholds(pd.DataFrame([row]), by=[], criterion=None)
     if not isinstance(source, Result) or "thresholds" not in source.tables:
         raise InputError("Efficiency compares thresholds. Give results that have them, or numbers.")
-    return source.tables["thresholds"], list(source.settings["by"]), source.settings["criterion"]
+    return _Thresholds(source.tables["thresholds"], list(source.settings["by"]), source.settings["criterion"])
