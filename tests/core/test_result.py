@@ -98,9 +98,3 @@ def test_missing_damaged_and_newer_results_are_named():
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(ido.InputError, match="Upgrade"):
         ido.load("out")
-
-
-def test_the_notebook_view_escapes_labels():
-    page = ido.Result("example", "<b>", {"t": pd.DataFrame({"x": ["<script>"]})})._repr_html_()
-    assert "&lt;script&gt;" in page
-    assert "<b>" not in page

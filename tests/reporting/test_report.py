@@ -69,3 +69,17 @@ def test_only_an_earlier_report_is_replaced(trials):
         ido.report(result, "mine.html")
     assert ido.report(result, "report.html") == ido.report(result, "report.html")
     assert Path("mine.html").read_text() == "precious"
+
+
+def test_a_result_plots_and_reports_itself(trials):
+    result = ido.information(trials, n_permutations=19)
+    assert result.plot()._repr_svg_() == ido.plot(result, "information")._repr_svg_()
+    assert result.report("own.html").read_bytes() == ido.report(result, "other.html").read_bytes()
+
+
+def test_an_unknown_kind_has_no_figure_and_no_report():
+    result = ido.Result("example", "Nothing was found.", {})
+    with pytest.raises(ido.InputError, match="made from the result of"):
+        result.plot()
+    with pytest.raises(ido.InputError, match="made from the result of"):
+        result.report("report.html")

@@ -65,7 +65,10 @@ class Canvas(ABC):
 
     def starts_row(self, axes: Axes) -> bool:
         """Whether no other panel lies to the left of this one, so that its y axis needs labels."""
-        return self._panels.index(axes) % self._layout.n_columns == 0
+        return self._column(axes) == 0
+
+    def _column(self, axes: Axes) -> int:
+        return self._panels.index(axes) % self._layout.n_columns
 
     def finish(self, ylabel: str) -> None:
         """Label the left-hand panels, wrap long titles, and add a legend if marks are of several kinds."""

@@ -34,7 +34,6 @@ _MOST_LEVEL_LETTERS = 28  # that fit side by side under a panel
 
 # What drawings rely on, even on the user's axes: small marks, and labels that are never read as TeX.
 MARK_STYLE: dict[Any, Any] = {
-    "legend.frameon": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
     "text.parse_math": False,
@@ -48,6 +47,7 @@ PAPER_STYLE: dict[Any, Any] = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "idealobserver",
 }

@@ -23,6 +23,8 @@ _COLUMN_GAP = 0.65
 _ROW_GAP = 0.8
 _MOST_GAP = 0.45  # of the space for a panel and its gap, so that small panels do not vanish
 _TITLE_OVERHANG = 0.4  # inches by which a title may be wider than its panel
+_COLOUR_BAR_WIDTH = 0.85  # inches, with its ticks and its label
+_MOST_COLOUR_BAR = 0.3  # of its panel's width
 _BESIDE_AN_INSET = (1.04, 0.0, 0.05, 1.0)  # a colour bar's left, bottom, width and height
 
 
@@ -65,12 +67,14 @@ class UserAxes(Canvas):
     def colour_bar(
         self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
     ) -> None:
-        """Add a colour bar to the last of these panels. The user's other axes may lie between them."""
-        last = panels if isinstance(panels, Axes) else panels[-1]
-        if last.get_axes_locator() is None:
-            last.figure.colorbar(colours, ax=last, label=label)
+        """Add a colour bar to just one of these panels, since the user's other axes may lie between them."""
+        host = panels if isinstance(panels, Axes) else max(reversed(panels), key=self._column)
+        if host.get_axes_locator() is None:
+            width = host.get_position(original=True).width * host.figure.bbox.width / self.figure.dpi
+            fraction = min(_COLOUR_BAR_WIDTH / width, _MOST_COLOUR_BAR)
+            host.figure.colorbar(colours, ax=host, label=label, fraction=fraction)
         else:  # an inset cannot give up any of its space
-            last.figure.colorbar(colours, cax=last.inset_axes(_BESIDE_AN_INSET), label=label)
+            host.figure.colorbar(colours, cax=host.inset_axes(_BESIDE_AN_INSET), label=label)
 
     def _make_panels(self) -> list[Axes]:
         n_panels = self._layout.n_panels
@@ -92,7 +96,8 @@ class UserAxes(Canvas):
         return pixels / self.figure.dpi + _TITLE_OVERHANG / self._layout.n_columns
 
     def _legend(self, handles: list[Artist]) -> None:
-        self._panels[0].legend(handles=handles, fontsize="small")
+        # It lies among the data, and without a frame its markers could be taken for some.
+        self._panels[0].legend(handles=handles, fontsize="small", frameon=True)
 
 
 def _checked(ax: object) -> list[Axes]:
@@ -184,7 +189,7 @@ def _keep_as_text(axes: Axes, earlier: dict[Text, str]) -> None:
 
 def _match_y_limits(panels: Sequence[Axes]) -> None:
     """Put panels on one scale without linking them, since the user may have linked them otherwise."""
-    corners = Bbox.union([axes.dataLim for axes in panels]).get_points()
+    ends = [(0, y) for axes in panels for y in axes.dataLim.intervaly]
     for axes in panels:
-        axes.update_datalim(corners, updatex=False)
+        axes.update_datalim(ends, updatex=False)
         axes.autoscale_view(scalex=False)
