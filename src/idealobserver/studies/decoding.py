@@ -12,26 +12,31 @@ import idealobserver as ido
 from idealobserver.core.parallel import run_each
 from idealobserver.core.seeds import generator
 from idealobserver.core.wording import span
-from idealobserver.studies.parts import PLANTED, SIMULATED, Claim, Part, Setup, chart
+from idealobserver.studies.parts import PLANTED, SIMULATED, Claim, Data, Part, Setup, chart
 from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
 
 _PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": 40}
 _ACCURACY: dict[str, Any] = {"y": "balanced_accuracy", "ylabel": "Accuracy (proportion)", "line": 0.5}
+_HAXBY = Data("real", "real: one subject of Haxby and others (2001), not the paper's own")
+_AGAINST_NOISE = "object vs noise"
+_BETWEEN_OBJECTS = "object vs object"
 
 
-def _scans(setup: Setup, simulated: str = PLANTED, **design: Any) -> tuple[ido.Trials, str]:
-    """The scans, and what they are."""
-    if "haxby" in setup.shared:
-        return setup.shared["haxby"], "real: one subject of Haxby and others (2001), not the paper's own"
-    return simulated_scans(setup.seed, **design), simulated
+def _scans(setup: Setup, if_simulated: Data = PLANTED, **design: Any) -> tuple[ido.Trials, Data]:
+    """Real scans if there are any, or else simulated ones of this design; and what they are."""
+    if setup.haxby is not None:
+        return setup.haxby, _HAXBY
+    return simulated_scans(setup.seed, **design), if_simulated
 
 
 def _with_kinds(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the column ``kind``, which says whether a contrast is against noise, and sort by it."""
     against_noise = table["contrast"].str.contains(NOISE)
-    return table.assign(
-        kind=np.where(against_noise, "object vs noise", "object vs object"),
+    table = table.assign(
+        kind=np.where(against_noise, _AGAINST_NOISE, _BETWEEN_OBJECTS),
         contrast=table["contrast"].str.replace(NOISE, "noise"),
     )
+    return table.sort_values("kind", kind="stable")
 
 
 def decoding(setup: Setup) -> Part:
@@ -47,8 +52,9 @@ def decoding(setup: Setup) -> Part:
         **_PAPERS_MODEL,
         **setup.options,
     )
-    table = _with_kinds(result.tables["accuracy"]).sort_values("kind", kind="stable")
-    against_noise, between = (span(rows["balanced_accuracy"], ".0%") for _, rows in table.groupby("kind"))
+    table = _with_kinds(result.tables["accuracy"])
+    against_noise = span(table.loc[table["kind"] == _AGAINST_NOISE, "balanced_accuracy"], ".0%")
+    between = span(table.loc[table["kind"] == _BETWEEN_OBJECTS, "balanced_accuracy"], ".0%")
     claim = Claim(
         "Single volumes tell chairs, faces and houses apart (73 to 80% correct), and each from noise "
         "(84 to 99%).",
@@ -74,45 +80,7 @@ def bootstrap(setup: Setup) -> Part:
     """The paper's bootstrap of single volumes, beside its null."""
     scans, data = _scans(setup, SIMULATED)
     pair = scans.take(np.isin(np.asarray(scans.state), ["chair", "face"]))
-    runs, is_face, rng = (
-        np.asarray(pair.group_codes),
-        np.asarray(pair.state) == "face",
-        generator(setup.seed, "swaps"),
-    )
-    swaps = [rng.permutation(runs.max() + 1) % 2 == 1 for _ in range(8)]
-    model = make_pipeline(PCA(40, random_state=0), LinearDiscriminantAnalysis())
-    cases = [
-        (
-            unit,
-            "true" if swapped is None else "meaningless",
-            is_face if swapped is None else is_face ^ swapped[runs],
-        )
-        for unit in ("volumes", "runs")
-        for swapped in (None, *swaps)
-    ]
-    accuracies = run_each(
-        lambda case: (
-            ido.bootstrap_632plus(
-                model,
-                pair.features,
-                case[2],
-                groups=runs if case[0] == "runs" else None,
-                n_resamples=30,
-                seed=setup.seed,
-            ).accuracy
-        ),
-        cases,
-        jobs=setup.jobs,
-        description="Resampling",
-    )
-    table = pd.DataFrame([case[:2] for case in cases], columns=["resampled", "labels"]).assign(
-        balanced_accuracy=accuracies
-    )
-    table = (
-        table.groupby(["resampled", "labels"], sort=False)["balanced_accuracy"]
-        .agg(balanced_accuracy="mean", low="min", high="max")
-        .reset_index()
-    )
+    table = _bootstrap_accuracies(pair, setup)
     volumes, null_volumes, whole, null_whole = table["balanced_accuracy"]
     claim = Claim(
         "The .632+ bootstrap of single volumes measures how well a pattern generalises.",
@@ -136,6 +104,32 @@ def bootstrap(setup: Setup) -> Part:
     )
 
 
+def _bootstrap_accuracies(pair: ido.Trials, setup: Setup) -> pd.DataFrame:
+    """The mean and range of the accuracy, for each unit of resampling, on true and on meaningless labels."""
+    runs = np.asarray(pair.group_codes)
+    is_face = np.asarray(pair.state) == "face"
+    rng = generator(setup.seed, "swaps")
+    labellings = [("true", is_face)]
+    for _ in range(8):
+        swapped = rng.permutation(runs.max() + 1) % 2 == 1  # half of the runs
+        labellings.append(("meaningless", is_face ^ swapped[runs]))
+    cases = [(unit, kind, labels) for unit in ("volumes", "runs") for kind, labels in labellings]
+    model = make_pipeline(PCA(40, random_state=0), LinearDiscriminantAnalysis())
+
+    def score(case: tuple[str, str, np.ndarray]) -> tuple[str, str, float]:
+        unit, kind, labels = case
+        groups = runs if unit == "runs" else None
+        estimate = ido.bootstrap_632plus(
+            model, pair.features, labels, groups=groups, n_resamples=30, seed=setup.seed
+        )
+        return unit, kind, estimate.accuracy
+
+    rows = run_each(score, cases, jobs=setup.jobs, description="Resampling")
+    table = pd.DataFrame(rows, columns=["resampled", "labels", "accuracy"])
+    accuracies = table.groupby(["resampled", "labels"], sort=False)["accuracy"]
+    return accuracies.agg(balanced_accuracy="mean", low="min", high="max").reset_index()
+
+
 def tasks(setup: Setup) -> Part:
     """The effect of the task."""
     result = ido.fmri.decode(
@@ -146,8 +140,11 @@ def tasks(setup: Setup) -> Part:
         **_PAPERS_MODEL,
         **setup.options,
     )
-    against_noise, between = (rows for _, rows in _with_kinds(result.tables["comparison"]).groupby("kind"))
-    gains, changes = 100 * against_noise["difference"], 100 * between["difference"]
+    comparison = _with_kinds(result.tables["comparison"])
+    against_noise = comparison[comparison["kind"] == _AGAINST_NOISE]
+    between = comparison[comparison["kind"] == _BETWEEN_OBJECTS]
+    gains = 100 * against_noise["difference"]  # percentage points
+    changes = 100 * between["difference"]
     claim = Claim(
         "Delayed matching raises object against noise by 12 to 15 points over passive viewing, and "
         "leaves object against object within 3.",
@@ -158,7 +155,7 @@ def tasks(setup: Setup) -> Part:
         "the mean gain.",
         bool((against_noise["low"] > 0).all() and 2 * changes.abs().mean() < gains.mean()),
     )
-    table = _with_kinds(result.tables["accuracy"]).sort_values("kind", kind="stable")
+    table = _with_kinds(result.tables["accuracy"])
     figure = chart(
         table,
         "Accuracy in each task, with one run left out, and 95% intervals.",
@@ -194,7 +191,8 @@ def transfer(setup: Setup) -> Part:
         trained=table["train_contrast"].str.split().str[0], tested=table["test_contrast"].str.split().str[0]
     )
     same = table["trained"] == table["tested"]
-    own, other = table.loc[same, "balanced_accuracy"], table.loc[~same, "balanced_accuracy"]
+    own = table.loc[same, "balanced_accuracy"]
+    other = table.loc[~same, "balanced_accuracy"]
     claim = Claim(
         "The patterns of objects against noise are essentially exchangeable.",
         f"Each scored {span(own, '.0%')} on its own object, and {span(other, '.0%')} on the others.",
@@ -232,7 +230,8 @@ def removal(setup: Setup) -> Part:
         & ~table["contrast"].str.contains("others")
     ]
     chair = table[table["removed"] == "chair vs others"].set_index("contrast")
-    unrelated, related = chair.loc["face vs house"], chair.drop(index="face vs house")["change"]
+    unrelated = chair.loc["face vs house"]
+    related = chair.drop(index="face vs house")["change"]
     claim = Claim(
         "Removing the chairs' axis costs other classifications a little, but reliably: the objects' "
         "patterns overlap.",
@@ -257,10 +256,4 @@ def removal(setup: Setup) -> Part:
         ylabel="Change in accuracy (proportion)",
         line=0,
     )
-    return Part(
-        "Removing a subspace",
-        text,
-        [figure],
-        [claim],
-        result.warnings,
-    )
+    return Part("Removing a subspace", text, [figure], [claim], result.warnings)

@@ -8,40 +8,51 @@ import idealobserver as ido
 from idealobserver.core.parallel import Jobs
 from idealobserver.studies.features import band_credit, degrees_off
 from idealobserver.studies.motion import ideal_thresholds
-from idealobserver.studies.parts import Part, Setup, figure_of, gathered
+from idealobserver.studies.parts import Part, Setup, figure_of, gathered, run_experiments
 from idealobserver.studies.scans import OBJECTS, simulated_scans
 
 # The observer leans on the first cue, too little on the second, and on the last, which is useless.
 _SHIFTS = {"contrast": 1.2, "motion": 1.0, "texture": 0.6, "size": 0.0, "colour": 0.0}
 _WEIGHTS = np.array([1.2, 0.3, 0.6, 0.0, 0.4])
+_N_TRIALS = 3000
 
 
 def demo(*, seed: int = 0, jobs: Jobs = None) -> ido.Result:
-    """Tour cues, pixels, random dots, motion energy and scans, on simulated data."""
-    stops = {each.__name__: each for each in (credit, fuse, template, dots, energy, decode)}
-    lead = "A tour of what tasks offer and observers use. All its data are simulated.\n\n"
-    return gathered(
-        "demo",
-        stops,
-        Setup(seed, jobs),
-        lambda parts: lead + "\n".join(f"{name}: {part.text}" for name, part in parts.items()),
-    )
+    """Tour cues, pixels, random dots, motion energy and scans, on simulated data.
+
+    Parameters
+    ----------
+    seed, jobs : int
+
+    Returns
+    -------
+    Result
+        With one figure for each stop of the tour, and the tables behind it under that stop's name.
+
+    Examples
+    --------
+    >>> demo().tables["credit_weights"]["feature"].tolist()
+    ['contrast', 'motion', 'texture', 'size', 'colour']
+    """
+    parts = run_experiments([credit, fuse, template, dots, energy, decode], Setup(seed, jobs))
+    lines = ["A tour of what tasks offer and observers use. All its data are simulated.", ""]
+    lines += [f"{name}: {part.text}" for name, part in parts.items()]
+    return gathered("demo", "\n".join(lines), parts, seed=seed)
 
 
 def _finding(result: ido.Result) -> str:
+    """The line with which a summary opens."""
     return result.summary.splitlines()[0]
 
 
 def credit(setup: Setup) -> Part:
     """Five cues."""
     task = ido.cues.GaussianTask(list(_SHIFTS.values()), names=list(_SHIFTS))
-    result = ido.credit(
-        ido.simulate(task, ido.LinearObserver(_WEIGHTS, bias=0.15), n_trials=3000, seed=setup.seed),
-        **setup.options,
-    )
-    result = replace(
-        result, tables={**result.tables, "weights": result.tables["weights"].assign(true_weight=_WEIGHTS)}
-    )
+    observer = ido.LinearObserver(_WEIGHTS, bias=0.15)
+    trials = ido.simulate(task, observer, n_trials=_N_TRIALS, seed=setup.seed)
+    result = ido.credit(trials, **setup.options)
+    weights = result.tables["weights"].assign(true_weight=_WEIGHTS)
+    result = replace(result, tables={**result.tables, "weights": weights})
     text = (
         "This observer makes too little of motion, and is swayed by colour, which is useless. "
         f"{_finding(result)}"
@@ -52,10 +63,9 @@ def credit(setup: Setup) -> Part:
 def fuse(setup: Setup) -> Part:
     """Two cues in conflict."""
     task = ido.cues.CueConflict(np.linspace(-4, 4, 9), [-1.5, 0, 1.5], names=["seen", "felt"])
-    result = ido.cues.fuse(
-        ido.simulate(task, ido.cues.FusionObserver([1.0, 2.0]), n_trials=3000, seed=setup.seed),
-        **setup.options,
-    )
+    observer = ido.cues.FusionObserver([1.0, 2.0])
+    trials = ido.simulate(task, observer, n_trials=_N_TRIALS, seed=setup.seed)
+    result = ido.cues.fuse(trials, **setup.options)
     return Part(
         "Whether cues were fused optimally: fuse",
         f"This observer is optimal. {_finding(result)}",
@@ -65,11 +75,12 @@ def fuse(setup: Setup) -> Part:
 
 def template(setup: Setup) -> Part:
     """A Gabor in pixel noise."""
-    y, x = np.indices((48, 48)) - 23.5
-    gabor = np.exp(-(x**2 + y**2) / 72) * np.cos(np.pi * x / 6) / 7
-    trials = ido.simulate(
-        ido.PixelNoise(gabor), ido.TemplateObserver(gabor * (y < 0)), n_trials=3000, seed=setup.seed
-    )
+    y, x = np.indices((48, 48)) - 23.5  # pixels from the centre, with y downwards
+    envelope = np.exp(-(x**2 + y**2) / 72)  # a standard deviation of 6 pixels
+    carrier = np.cos(np.pi * x / 6)  # a period of 12 pixels
+    gabor = envelope * carrier / 7
+    observer = ido.TemplateObserver(gabor * (y < 0))
+    trials = ido.simulate(ido.PixelNoise(gabor), observer, n_trials=_N_TRIALS, seed=setup.seed)
     result = ido.template(trials, **setup.options)
     return Part(
         "Which pixels were used: template",
@@ -90,7 +101,7 @@ def dots(setup: Setup) -> Part:
 
 def energy(setup: Setup) -> Part:
     """Moving noise."""
-    result, truth = band_credit(setup, planar=False, n_trials=3000)
+    result, truth = band_credit(setup, planar=False, n_trials=_N_TRIALS)
     text = (
         "This observer seeks moving noise that lies in band 4, but pools too widely. The fitted weights "
         f"lie {degrees_off(result, truth):.0f}° from the true ones."

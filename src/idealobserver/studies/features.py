@@ -1,5 +1,7 @@
 """Sections 2 and 5 of Schrater's paper: which features a task offers, and which an observer uses."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -17,21 +19,27 @@ from idealobserver.studies.parts import (
 )
 
 # A person as the paper describes them: too broad about band 4, and against the orthogonal and the reverse.
-BAND_WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
-_LEVELS = [25, 50, 100, 200, 300]
+_COMPONENT_WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
+# For the Planar stimulus: all of its plane, and against the reverse.
+_PLANAR_WEIGHTS = np.array([0.5, 0.6, 0.8, 1, 0.7, 0.6, 0, 0, 0, 0, 0, 0, -0.3])
+_ENERGIES = [25, 50, 100, 200, 300]
+# Two computed thresholds count as equal within this relative difference.
+_ROUNDING = 1e-6
 
 
 def reliability(setup: Setup) -> Part:
     """Figure 1."""
-    a, b = [3.0, -0.5], [3.0, 0.5]
+    a = [3.0, -0.5]
+    b = [3.0, 0.5]
+    names = ["feature 1", "feature 2"]
     tasks = {
         "detect A or B": ido.cues.GaussianTask(
-            means=[[0.0, 0.0], a, b], states=["noise", "signal", "signal"], names=["feature 1", "feature 2"]
+            means=[[0.0, 0.0], a, b], states=["noise", "signal", "signal"], names=names
         ),
-        "tell A from B": ido.cues.GaussianTask(means=[a, b], names=["feature 1", "feature 2"]),
+        "tell A from B": ido.cues.GaussianTask(means=[a, b], names=names),
     }
     table = pd.concat([task.information(seed=setup.seed).assign(task=name) for name, task in tasks.items()])
-    nats = table["state_nats"].to_numpy().reshape(2, 2)
+    nats = table["state_nats"].to_numpy().reshape(2, 2)  # (task, feature)
     claim = Claim(
         "Which feature is reliable depends on the task.",
         f"For detection the two features held {nats[0, 0]:.2f} and {nats[0, 1]:.2f} nats, and for "
@@ -60,27 +68,15 @@ def reliability(setup: Setup) -> Part:
 
 def stimuli(setup: Setup) -> Part:
     """Figure 4."""
-    tasks = {
-        name: ido.energy.FilteredNoise(signal())
-        for name, signal in (("Component", ido.energy.component), ("Planar", ido.energy.planar))
-    }
+    component = ido.energy.FilteredNoise(ido.energy.component())
+    tasks = {"Component": component, "Planar": ido.energy.FilteredNoise(ido.energy.planar())}
     shares = pd.concat(
-        [
-            pd.DataFrame({"stimulus": name, "band": np.arange(1, 14), "share": task.shares[1:]})
-            for name, task in tasks.items()
-        ]
+        pd.DataFrame({"stimulus": name, "band": np.arange(1, 14), "share": task.shares[1:]})
+        for name, task in tasks.items()
     )
     inside = shares[shares["band"] <= 6].groupby("stimulus")["share"].sum()
-    component, movies = (
-        tasks["Component"],
-        [task.signal_movies(1, seed=setup.seed)[0] for task in tasks.values()],
-    )
-    ideal, power = (
-        ido.observer_threshold(component.at, ido.energy.EnergyDetector(pooling), levels=(0, 1000))
-        .tables["thresholds"]["threshold"]
-        .item()
-        for pooling in ("ideal", "power")
-    )
+    ideal = _energy_threshold(component, "ideal")
+    power = _energy_threshold(component, "power")
     claims = [
         Claim(
             "All the energy of both stimuli lies in bands 1 to 6, and the Component's in band 4.",
@@ -96,20 +92,9 @@ def stimuli(setup: Setup) -> Part:
             f"trials, and the likelihood ratio {ideal:.2f}.",
             EXACT,
             "Both thresholds are exact, so they must be equal.",
-            bool(power <= ideal * (1 + 1e-6)),
+            bool(power <= ideal * (1 + _ROUNDING)),
         ),
     ]
-    faces = Exhibit(
-        "pictures",
-        "One frame of each signal, and one row of it over time. The Component has one orientation and "
-        "the Planar all, but both move alike.",
-        arrays={"faces": np.array([face for movie in movies for face in (movie[0], movie[:, 0])])},
-        layout={
-            "titles": [name for name in tasks for _ in "yt"],
-            "xlabel": "x (pixels)",
-            "ylabels": ["y (pixels)", "Time (frames)"] * 2,
-        },
-    )
     figure = chart(
         shares,
         "The share of each signal's energy in each band.",
@@ -123,34 +108,72 @@ def stimuli(setup: Setup) -> Part:
     return Part(
         "Component and Planar stimuli",
         "The paper's filters and band edges are not published. These are ours.",
-        [faces, figure],
+        [_slices(tasks, setup.seed), figure],
         claims,
+    )
+
+
+def _energy_threshold(task: ido.energy.FilteredNoise, pooling: Literal["ideal", "power"]) -> float:
+    result = ido.observer_threshold(task.at, ido.energy.EnergyDetector(pooling), levels=(0, 1000))
+    return float(result.tables["thresholds"]["threshold"].item())
+
+
+def _slices(tasks: dict[str, ido.energy.FilteredNoise], seed: int) -> Exhibit:
+    """A slice of each signal in space, and one in space and time."""
+    pictures = []
+    titles = []
+    for name, task in tasks.items():
+        (movie,) = task.signal_movies(1, seed=seed)  # (frames, rows, columns)
+        pictures += [movie[0], movie[:, 0]]
+        titles += [name, name]
+    return Exhibit(
+        "pictures",
+        "One frame of each signal, and one row of it over time. The Component has one orientation and "
+        "the Planar all, but both move alike.",
+        arrays={"faces": np.array(pictures)},
+        layout={
+            "titles": titles,
+            "xlabel": "x (pixels)",
+            "ylabels": ["y (pixels)", "Time (frames)"] * len(tasks),
+        },
     )
 
 
 def band_credit(setup: Setup, *, planar: bool, n_trials: int) -> tuple[ido.Result, np.ndarray]:
     """`credit` of a simulated person in the paper's experiment, and that person's weights at unit length."""
-    task = ido.energy.FilteredNoise((ido.energy.planar if planar else ido.energy.component)(), _LEVELS)
-    weights = np.array([0.5, 0.6, 0.8, 1, 0.7, 0.6, 0, 0, 0, 0, 0, 0, -0.3]) if planar else BAND_WEIGHTS
-    trials = ido.simulate(
-        task, ido.energy.BandObserver(weights, central_noise=75), n_trials=n_trials, seed=setup.seed
-    )
+    if planar:
+        signal = ido.energy.planar()
+        weights = _PLANAR_WEIGHTS
+    else:
+        signal = ido.energy.component()
+        weights = _COMPONENT_WEIGHTS
+    task = ido.energy.FilteredNoise(signal, _ENERGIES)
+    person = ido.energy.BandObserver(weights, central_noise=75)
+    trials = ido.simulate(task, person, n_trials=n_trials, seed=setup.seed)
     result = ido.credit(trials, variance="tied", lapse=0, n_permutations=0, n_resamples=0, **setup.options)
     return result, weights / np.linalg.norm(weights)
 
 
 def degrees_off(result: ido.Result, truth: np.ndarray) -> float:
     """The angle between the fitted weights and the true ones."""
-    return float(np.degrees(np.arccos(min(result.tables["weights"]["relative"] @ truth, 1))))
+    cosine = result.tables["weights"]["relative"] @ truth  # both have unit length
+    return float(np.degrees(np.arccos(min(cosine, 1))))
 
 
 def bands(setup: Setup) -> Part:
     """Figure 5."""
-    fits = [band_credit(setup, planar=planar, n_trials=3000) for planar in (False, True)]
-    found = sum(
-        int((result.tables["weights"]["relative_high"][truth < 0] < 0).sum()) for result, truth in fits
-    )
-    planted, angles = sum(int((truth < 0).sum()) for _, truth in fits), [degrees_off(*fit) for fit in fits]
+    angles = []
+    figures = []
+    warnings: list[str] = []
+    found = planted = 0  # negative weights
+    for name in ("Component", "Planar"):
+        result, truth = band_credit(setup, planar=name == "Planar", n_trials=3000)
+        angles.append(degrees_off(result, truth))
+        upper_ends = result.tables["weights"]["relative_high"][truth < 0]
+        found += int((upper_ends < 0).sum())
+        planted += len(upper_ends)
+        figures.append(figure_of(result, "sphere", "weights", "information", lead=f"The {name} stimulus."))
+        warnings += result.warnings
     claim = Claim(
         "Trial-by-trial energies reveal people's weights on the 13 bands, negative ones included.",
         f"The weights lay {angles[0]:.0f}° from the true ones for the Component and {angles[1]:.0f}° "
@@ -163,14 +186,4 @@ def bands(setup: Setup) -> Part:
         "The paper's observers are not at hand. Ours are simulated with the weights that it describes, "
         "for 3,000 trials."
     )
-    figures = [
-        figure_of(result, "sphere", "weights", "information", lead=f"The {name} stimulus.")
-        for (result, _), name in zip(fits, ("Component", "Planar"), strict=True)
-    ]
-    return Part(
-        "Weights on the bands",
-        text,
-        figures,
-        [claim],
-        [each for result, _ in fits for each in result.warnings],
-    )
+    return Part("Weights on the bands", text, figures, [claim], warnings)

@@ -12,6 +12,7 @@ from idealobserver.studies.parts import (
     PLANTED,
     SIMULATED,
     Claim,
+    Data,
     Exhibit,
     Part,
     Setup,
@@ -22,6 +23,8 @@ from idealobserver.studies.parts import (
 # The coherence thresholds that the slides report for people.
 _HUMAN = (0.3, 0.5)
 _AGAINST_N = {"x": "n_dots", "xlabel": "Number of dots", "log": "xy"}
+# A rise in the free energy that is smaller than this is taken for rounding error.
+_ROUNDING = 1e-9
 
 
 def ideal_thresholds(setup: Setup, n_dots: list[int]) -> ido.Result:
@@ -59,21 +62,20 @@ def ideal(setup: Setup) -> Part:
 
 def efficiency(setup: Setup) -> Part:
     """People's thresholds beside the ideal's."""
-    best = ideal_thresholds(setup, [100, 200, 500, 1000, 2000]).tables["thresholds"]
-    rows = [
-        (n_dots, f"threshold of {human:.0%}", ido.efficiency(human, threshold)["efficiency"].item())
-        for human in _HUMAN
-        for n_dots, threshold in best.query("observer == 'Bayesian'")[["n_dots", "threshold"]].itertuples(
-            index=False
-        )
-    ]
+    thresholds = ideal_thresholds(setup, [100, 200, 500, 1000, 2000]).tables["thresholds"]
+    best = thresholds.query("observer == 'Bayesian'")
+    rows = []
+    for human in _HUMAN:
+        for n_dots, threshold in zip(best["n_dots"], best["threshold"], strict=True):
+            ratio = ido.efficiency(human, threshold)["efficiency"].item()
+            rows.append((n_dots, f"threshold of {human:.0%}", ratio))
     table = pd.DataFrame(rows, columns=["n_dots", "person", "efficiency"])
     table["percent"] = 100 * table["efficiency"]
     claim = Claim(
         "People's efficiency is remarkably low: 0.3 to 1%.",
         "It is lower still. The slides' human thresholds, 30 to 50%, and our ideal give "
         f"{span(table['efficiency'], '.2%')}.",
-        "real thresholds as the slides report them, beside the exact ideal",
+        Data("real", "real thresholds as the slides report them, beside the exact ideal"),
         "The efficiency reaches 0.3% somewhere in that range.",
         bool(table["percent"].between(0.3, 1).any()),
     )
@@ -99,15 +101,16 @@ def em(setup: Setup) -> Part:
     model = ido.dots.SlowSmooth(accelerate=False)
     trials = ido.dots.RandomDots(50, 0.5, task="report").sample(200, seed=setup.seed)
     flow = model.flow(trials.positions[:, 0, 0], trials.positions[:, 0, 1])
-    errors = _errors(flow.direction_deg, np.asarray(trials.state, dtype=float))
-    n_rising = int((np.diff(flow.free_energy, axis=-1) > 1e-9).any(axis=-1).sum())
+    error = _median_error_deg(flow.direction_deg, trials)
+    rose = np.diff(flow.free_energy, axis=-1) > _ROUNDING  # (trials, steps)
+    n_rising = int(rose.any(axis=-1).sum())
     claim = Claim(
         "EM lowers the free energy, and finds the motion of 50 dots at 50% coherence.",
         f"The free energy rose in {n_rising} of 200 trials, and the median error in direction was "
-        f"{np.median(errors):.1f}°.",
+        f"{error:.1f}°.",
         SIMULATED,
         "The free energy never rises, and the median error is under 10°.",
-        bool(n_rising == 0 and np.median(errors) < 10),
+        bool(n_rising == 0 and error < 10),
     )
     shown = ido.dots.predict(trials.take(slice(1)), model, **setup.options)
     text = (
@@ -120,13 +123,14 @@ def em(setup: Setup) -> Part:
 
 def flat(setup: Setup) -> Part:
     """The model's threshold against the number of dots."""
-    models = {"slow and smooth": ido.dots.SlowSmooth.preset("human")}
+    model = ido.dots.SlowSmooth.preset("human")
+    models = {"slow and smooth": model}
     result = ido.dots.threshold(
         ido.dots.RandomDots(), models, n_dots=[50, 100, 200, 500, 1000], n_trials=2500, **setup.options
     )
     table = result.tables["thresholds"]
     shown = ido.dots.RandomDots(50, 0.4, task="report").sample(1000, seed=setup.seed)
-    error = np.median(_errors(models["slow and smooth"].respond(shown), np.asarray(shown.state, dtype=float)))
+    error = _median_error_deg(model.respond(shown), shown)
     claim = Claim(
         "The slow-and-smooth model has people's threshold, 30 to 50%, for any number of dots.",
         f"It was {span(table['threshold'], '.0%')} from 50 to 1,000 dots.",
@@ -154,16 +158,20 @@ def flat(setup: Setup) -> Part:
 
 def trials(setup: Setup) -> Part:
     """Predictions for single trials."""
-    coherences, fields, errors, unanimity = (0.4, 0.1, 0.0), [], [], []
+    coherences = (0.4, 0.1, 0.0)
+    fields = []
+    errors = []
+    unanimity = []
     for coherence in coherences:
-        shown = ido.dots.RandomDots(50, coherence, task="report", direction_deg=(0, 90, 180, 270)).sample(
-            300, seed=setup.seed
-        )
-        first = shown.positions[:, 0, 0]
-        flow = ido.dots.SlowSmooth().flow(first, shown.positions[:, 0, 1])
+        stimulus = ido.dots.RandomDots(50, coherence, task="report", direction_deg=(0, 90, 180, 270))
+        shown = stimulus.sample(300, seed=setup.seed)
+        first = shown.positions[:, 0, 0]  # (trials, dots, 2)
+        second = shown.positions[:, 0, 1]
+        flow = ido.dots.SlowSmooth().flow(first, second)
         fields.append(np.hstack([first[0], flow.velocity[0]]))
-        errors.append(np.median(_errors(flow.direction_deg, np.asarray(shown.state, dtype=float))))
-        unanimity.append(np.median(flow.speed / np.linalg.norm(flow.velocity, axis=-1).mean(axis=-1)))
+        errors.append(_median_error_deg(flow.direction_deg, shown))
+        mean_length = np.linalg.norm(flow.velocity, axis=-1).mean(axis=-1)
+        unanimity.append(np.median(flow.speed / mean_length))
     claim = Claim(
         "The model predicts a global direction on each trial, even when the motion is random.",
         f"Its median error was {errors[0]:.0f}° at 40% coherence and {errors[1]:.0f}° at 10%. With no "
@@ -191,25 +199,24 @@ def agreement(setup: Setup) -> Part:
     """Reports against predictions, trial by trial."""
     model = ido.dots.SlowSmooth()
     person = replace(model, sigma=4.0, stiffness=14.0, temperature=0.05, report_noise_deg=25.0)
-    figures, rows = [], []
+    figures = []
+    without_signal = []
     for n_dots in (50, 500):
-        answered = ido.simulate(
-            ido.dots.RandomDots(n_dots, (0.0, 0.1, 0.4), task="report"), person, n_trials=450, seed=setup.seed
-        )
+        stimulus = ido.dots.RandomDots(n_dots, (0.0, 0.1, 0.4), task="report")
+        answered = ido.simulate(stimulus, person, n_trials=450, seed=setup.seed)
         result = ido.dots.predict(answered, model, **setup.options)
         figures.append(
             figure_of(result, "directions", "predictions", "agreement", lead=f"With {n_dots} dots.")
         )
-        rows.append(result.tables["agreement"].query("coherence == 0").iloc[0])
+        without_signal.append(result.tables["agreement"].query("coherence == 0").iloc[0])
+    few, many = without_signal
     claim = Claim(
         "People's reports follow the model trial by trial, with 50 dots and with 500, even in random motion.",
-        (
-            "With no signal, the circular correlation was {:.2f} (p = {:.4f}) with 50 dots, and "
-            "{:.2f} (p = {:.4f}) with 500."
-        ).format(*(row[name] for row in rows for name in ("correlation", "p"))),
+        f"With no signal, the circular correlation was {few['correlation']:.2f} (p = {few['p']:.4f}) with 50 "
+        f"dots, and {many['correlation']:.2f} (p = {many['p']:.4f}) with 500.",
         PLANTED,
         "Both correlations are reliable, at p ≤ 0.05.",
-        all(row["p"] <= 0.05 for row in rows),
+        all(row["p"] <= 0.05 for row in without_signal),
     )
     text = (
         "The slides' reports are not published. The model has our `tracking` parameters, and our person is "
@@ -218,5 +225,7 @@ def agreement(setup: Setup) -> Part:
     return Part("Trial-by-trial agreement", text, figures, [claim])
 
 
-def _errors(first_deg: np.ndarray, second_deg: np.ndarray) -> np.ndarray:
-    return np.asarray(np.abs((first_deg - second_deg + 180) % 360 - 180))
+def _median_error_deg(directions_deg: np.ndarray, shown: ido.Trials) -> float:
+    """The median angle between some directions and those of the trials, the shorter way round."""
+    differences = directions_deg - np.asarray(shown.state, dtype=float)
+    return float(np.median(np.abs((differences + 180) % 360 - 180)))

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+import idealobserver as ido
 from idealobserver.core.arrays import Floats
 from idealobserver.core.parallel import Jobs, stage
-from idealobserver.core.result import Result
 
-EXACT, SIMULATED = "exact", "simulated"
+
+class Data(NamedTuple):
+    """What a claim was tried on: a word for the summary, and a description for the table of claims."""
+
+    kind: Literal["exact", "simulated", "real"]
+    description: str
+
+
+EXACT = Data("exact", "exact")
+SIMULATED = Data("simulated", "simulated")
 # Data that stand in for people's or brains', and so can test only the method.
-PLANTED = "simulated, with the effect built in"
+PLANTED = Data("simulated", "simulated, with the effect built in")
 
 
 class Claim(NamedTuple):
@@ -20,21 +29,28 @@ class Claim(NamedTuple):
 
     claim: str
     found: str
-    data: str
+    data: Data
     rule: str
     held: bool
 
     @property
+    def tested(self) -> bool:
+        """Whether the data could have refuted the source. An effect that was built in cannot."""
+        return self.data != PLANTED
+
+    @property
     def verdict(self) -> str:
-        """The outcome in words. An effect that was built in is no test of the claim."""
-        if self.data == PLANTED:
-            return f"not tested, {'but recovered' if self.held else 'and missed'} in simulation"
-        return "held" if self.held else "did not hold"
+        """The outcome in words."""
+        if self.tested:
+            return "held" if self.held else "did not hold"
+        if self.held:
+            return "not tested, but recovered in simulation"
+        return "not tested, and missed in simulation"
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A figure as plain data, which `reporting.study_figures` draws.
+    """A figure as plain data, which `studies.figures` draws.
 
     ``form`` is ``"chart"``, ``"pictures"``, ``"fields"``, or the name of one of a result's own figures.
     """
@@ -59,11 +75,11 @@ class Part:
 
 @dataclass(frozen=True)
 class Setup:
-    """What every experiment is given. ``shared`` keeps what several of them need."""
+    """What every experiment is given. ``haxby`` holds real scans, if the user has them."""
 
     seed: int
     jobs: Jobs
-    shared: dict[str, Any] = field(default_factory=dict)
+    haxby: ido.Trials | None = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -71,13 +87,13 @@ class Setup:
         return {"seed": self.seed, "jobs": self.jobs}
 
 
-def figure_of(result: Result, name: str, *tables: str, lead: str = "") -> Exhibit:
-    """One of a result's own figures, with the tables that it needs: by default all.
+def figure_of(result: ido.Result, name: str, *tables: str, lead: str = "") -> Exhibit:
+    """One of a result's own figures, with the tables that it needs: by default all, and the arrays too.
 
     ``lead`` goes before its caption.
     """
     kept = {each: result.tables[each] for each in tables or result.tables}
-    arrays = {each: array for each, array in result.arrays.items() if not tables}
+    arrays = {} if tables else dict(result.arrays)
     return Exhibit(name, lead, kept, arrays, {"kind": result.kind, "settings": dict(result.settings)})
 
 
@@ -86,44 +102,38 @@ def chart(table: pd.DataFrame, caption: str, *, x: str, y: str, series: str, **l
 
     ``layout`` has ``xlabel`` and ``ylabel``, and may have a ``line`` or ``band`` to mark, and ``log`` axes.
     """
-    return Exhibit(
-        "chart",
-        caption,
-        {"table": table.reset_index(drop=True)},
-        {},
-        {"x": x, "y": y, "series": series, **layout},
-    )
+    layout = {"x": x, "y": y, "series": series, **layout}
+    return Exhibit("chart", caption, tables={"table": table.reset_index(drop=True)}, layout=layout)
+
+
+Experiment = Callable[[Setup], Part]
+
+
+def run_experiments(experiments: Sequence[Experiment], setup: Setup) -> dict[str, Part]:
+    """Run each experiment in turn. Its part has its function's name."""
+    parts = {}
+    with stage("Experiments", len(experiments)) as advance:
+        for experiment in experiments:
+            parts[experiment.__name__] = experiment(setup)
+            advance()
+    return parts
 
 
 def gathered(
-    kind: str,
-    experiments: Mapping[str, Callable[[Setup], Part]],
-    setup: Setup,
-    summary: Callable[[Mapping[str, Part]], str],
-) -> Result:
-    """Run the experiments. Each one's tables and arrays begin with its name."""
-    parts, tables, arrays, described = {}, dict[str, pd.DataFrame](), dict[str, Floats](), []
-    with stage("Experiments", len(experiments)) as advance:
-        for name, experiment in experiments.items():
-            parts[name] = experiment(setup)
-            advance()
-    claims = [
-        {"name": name, **claim._asdict(), "verdict": claim.verdict}
-        for name, part in parts.items()
-        for claim in part.claims
-    ]
-    tables |= {"claims": pd.DataFrame(claims)} if claims else {}
+    kind: str, summary: str, parts: Mapping[str, Part], *, seed: int, claims: pd.DataFrame | None = None
+) -> ido.Result:
+    """One result that holds every part. The names of a part's tables and arrays begin with its own."""
+    tables = {} if claims is None else {"claims": claims}
+    arrays: dict[str, Floats] = {}
+    described = []
     for name, part in parts.items():
         figures = {}
-        for place, exhibit in enumerate(part.exhibits):
-            own = name + f"_{place + 1}" * (place > 0)
-            stored = {
-                each: own if each == "table" else f"{own}_{each}"
-                for each in (*exhibit.tables, *exhibit.arrays)
-            }
+        for number, exhibit in enumerate(part.exhibits, start=1):
+            figure = name if number == 1 else f"{name}_{number}"
+            stored = _stored_names(figure, exhibit)
             tables |= {stored[each]: table for each, table in exhibit.tables.items()}
             arrays |= {stored[each]: array for each, array in exhibit.arrays.items()}
-            figures[own] = {
+            figures[figure] = {
                 "form": exhibit.form,
                 "caption": exhibit.caption,
                 "stored": stored,
@@ -131,12 +141,12 @@ def gathered(
             }
         described.append({"name": name, "title": part.title, "text": part.text, "figures": figures})
     warnings = tuple(f"{name}: {each}" for name, part in parts.items() for each in part.warnings)
-    return Result(
-        kind,
-        summary(parts),
-        tables,
-        arrays,
-        warnings=warnings,
-        settings={"parts": described},
-        seed=setup.seed,
+    return ido.Result(
+        kind, summary, tables, arrays, warnings=warnings, settings={"parts": described}, seed=seed
     )
+
+
+def _stored_names(figure: str, exhibit: Exhibit) -> dict[str, str]:
+    """The names, in the whole result, of an exhibit's tables and arrays. A chart's table has the figure's."""
+    names = [*exhibit.tables, *exhibit.arrays]
+    return {each: figure if each == "table" else f"{figure}_{each}" for each in names}

@@ -1,34 +1,39 @@
 """Every experiment of both sources, computed afresh."""
 
-import re
 from collections.abc import Mapping
 from os import PathLike
 
-from idealobserver.core.errors import InputError, check_choice, check_count
+import pandas as pd
+
+import idealobserver as ido
+from idealobserver.core.errors import check_choice, check_count
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
-from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.studies import decoding, features, motion
-from idealobserver.studies.parts import PLANTED, Part, Setup, gathered
+from idealobserver.studies.parts import Experiment, Part, Setup, gathered, run_experiments
 from idealobserver.studies.scans import haxby_scans
 
-_ON_SCANS = (decoding.decoding, decoding.bootstrap, decoding.transfer, decoding.removal)
-_SOURCES = {
-    "schrater": (
+_BY_SOURCE: dict[str, list[Experiment]] = {
+    "schrater": [
         features.reliability,
-        *_ON_SCANS[:2],
+        decoding.decoding,
+        decoding.bootstrap,
         decoding.tasks,
-        *_ON_SCANS[2:],
+        decoding.transfer,
+        decoding.removal,
         features.stimuli,
         features.bands,
-    ),
-    "lu": (motion.ideal, motion.efficiency, motion.em, motion.flat, motion.trials, motion.agreement),
+    ],
+    "lu": [motion.ideal, motion.efficiency, motion.em, motion.flat, motion.trials, motion.agreement],
 }
+_BY_NAME = {each.__name__: each for experiments in _BY_SOURCE.values() for each in experiments}
+_ON_REAL_SCANS = {decoding.decoding, decoding.bootstrap, decoding.transfer, decoding.removal}
 
 
 def reproduce(
     name: str | None = None, *, haxby: str | PathLike[str] | None = None, seed: int = 0, jobs: Jobs = None
-) -> Result:
+) -> ido.Result:
     """Repeat the experiments of Schrater's paper and Lu's slides, and say which claims hold.
 
     Parameters
@@ -50,45 +55,68 @@ def reproduce(
     >>> reproduce("reliability").tables["claims"]["held"].tolist()
     [True]
     """
-    every = {each.__name__: each for experiments in _SOURCES.values() for each in experiments}
-    if name is not None:
-        check_choice("name", name := name.lower(), [*_SOURCES, *every])
+    experiments = _experiments(name)
     check_count("seed", seed)
-    chosen = every.values() if name is None else _SOURCES.get(name) or [every[name]]
-    if haxby is not None and not set(chosen) & set(_ON_SCANS):
-        raise InputError(f"`{name}` uses no real scans. Leave out `--haxby`.")
-    setup = Setup(seed, jobs, {} if haxby is None else {"haxby": haxby_scans(haxby)})
-    result = gathered("reproduce", {each.__name__: each for each in chosen}, setup, _summary)
-    authors = {each.__name__: author.title() for author, own in _SOURCES.items() for each in own}
-    result.tables["claims"].insert(0, "source", result.tables["claims"]["name"].map(authors))
-    return result
+    scans = None
+    if haxby is not None:
+        if _ON_REAL_SCANS.isdisjoint(experiments):
+            raise ido.InputError(f"`{name}` uses no real scans. Leave out {option('haxby')}.")
+        scans = haxby_scans(haxby)
+    parts = run_experiments(experiments, Setup(seed, jobs, scans))
+    return gathered("reproduce", _summary(parts), parts, seed=seed, claims=_claims_table(parts))
+
+
+def _experiments(name: str | None) -> list[Experiment]:
+    if name is None:
+        return list(_BY_NAME.values())
+    name = name.lower()
+    check_choice("name", name, [*_BY_SOURCE, *_BY_NAME])
+    if name in _BY_SOURCE:
+        return _BY_SOURCE[name]
+    return [_BY_NAME[name]]
+
+
+def _claims_table(parts: Mapping[str, Part]) -> pd.DataFrame:
+    authors = {each.__name__: author.title() for author, own in _BY_SOURCE.items() for each in own}
+    return pd.DataFrame(
+        {
+            "source": authors[name],
+            "name": name,
+            "claim": claim.claim,
+            "found": claim.found,
+            "data": claim.data.description,
+            "rule": claim.rule,
+            "held": claim.held,
+            "verdict": claim.verdict,
+        }
+        for name, part in parts.items()
+        for claim in part.claims
+    )
 
 
 def _summary(parts: Mapping[str, Part]) -> str:
     claims = [(name, claim) for name, part in parts.items() for claim in part.claims]
-    tested = [(name, claim) for name, claim in claims if claim.data != PLANTED]
-    planted = [claim.held for _, claim in claims if claim.data == PLANTED]
-    failed = dict.fromkeys(name for name, claim in tested if not claim.held)
+    tested = [(name, claim) for name, claim in claims if claim.tested]
+    planted = [claim for _, claim in claims if not claim.tested]
+
     findings = []
     if tested:
-        findings.append(
-            f"{sum(claim.held for _, claim in tested)} of {counted(len(tested), 'tested claim')} held"
-            + f"; the others are in {listing(failed)}" * bool(failed)
-            + "."
-        )
+        failed = [name for name, claim in tested if not claim.held]
+        finding = f"{len(tested) - len(failed)} of {counted(len(tested), 'tested claim')} held"
+        if failed:
+            finding += f"; the others are in {listing(dict.fromkeys(failed))}"
+        findings.append(f"{finding}.")
     if planted:
+        n_recovered = sum(claim.held for claim in planted)
         findings.append(
             f"For {counted(len(planted), 'claim')} about people or brains there are no real data. The "
-            f"methods found {sum(planted)} of those effects in simulations that had them built in."
+            f"methods found {n_recovered} of those effects in simulations that had them built in."
         )
     lines = [
         " ".join(findings),
         "The sources are Schrater's Bayesian data fusion and credit assignment in vision and fMRI "
         "data analysis, and Lu's Motion perception under uncertainty. Neither one's own data are at hand.",
         "",
-        *(
-            f"{name} ({re.split('[ ,:]', claim.data)[0]}): {claim.verdict}. {claim.found}"
-            for name, claim in claims
-        ),
     ]
+    lines += [f"{name} ({claim.data.kind}): {claim.verdict}. {claim.found}" for name, claim in claims]
     return "\n".join(lines)

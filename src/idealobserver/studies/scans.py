@@ -9,12 +9,27 @@ import pandas as pd
 from scipy import ndimage, signal
 
 import idealobserver as ido
-from idealobserver.core.errors import InputError
 from idealobserver.core.seeds import generator
 
-OBJECTS, NOISE = ["chair", "face", "house"], "scrambledpix"
-_SHAPE, _BLOCK, _REST = (12, 12, 4), 7, 3
-_EARLY = {"matching": 0.4, "passive": 0.1}
+# The labels are those of Haxby's scans, so that the same experiments run on both.
+OBJECTS = ["chair", "face", "house"]
+NOISE = "scrambledpix"
+
+_N_RUNS = 24
+_SHAPE = (12, 12, 4)  # voxels
+_BLOCK_VOLUMES = 7
+_REST_VOLUMES = 3  # before each block
+_EARLY_ROWS = 4  # along the second axis: the voxels that every object drives alike
+_SMOOTHING = 0.6  # the standard deviation of the blur in space, in voxels
+_AUTOCORRELATION = 0.6  # of the noise in successive volumes
+# Amplitudes of random fields of unit variance.
+_NOISE_AMPLITUDE = 0.8
+_OWN_AMPLITUDE = 0.2
+_EARLY_AMPLITUDE = {"matching": 0.8, "passive": 0.2}
+
+# The labels and the mask that lie beside the scans: from nilearn's fetcher, and in PyMVPA's single slice.
+_HAXBY_FILES = [("labels.txt", "mask4_vt.nii.gz"), ("attributes_literal.txt", "mask.nii.gz")]
+_HAXBY_TR = 2.5  # seconds
 
 
 def simulated_scans(
@@ -26,36 +41,51 @@ def simulated_scans(
     own in the others, whatever the task. With ``overlap``, the chairs' holds that much of what tells houses
     from faces. The noise is smooth in space, and slow.
     """
-    rng, labels = generator(seed, "simulated scans"), []
-    for run, task in enumerate(tasks * (24 // len(tasks))):
-        for label in rng.permutation([*OBJECTS, NOISE] * n_blocks).tolist():
-            labels += [("rest", run, task)] * _REST + [(label, run, task)] * _BLOCK
-    table = pd.DataFrame(labels, columns=["label", "run", "task"])
-    fields = ndimage.gaussian_filter(rng.normal(size=(4 + len(table), *_SHAPE)), (0, 0.6, 0.6, 0.6))
-    (early, *own), noise = np.split(fields / fields.std(), [4])
-    own[0] = (1 - overlap / 2) * own[0] + overlap * (own[2] - own[1])
-    is_early = np.indices(_SHAPE)[1] < 4
-    volumes = 0.8 * signal.lfilter([1], [1, -0.6], noise, axis=0)
-    for name, pattern in zip(OBJECTS, own, strict=True):
+    rng = generator(seed, "simulated scans")
+    table = _design(rng, tasks, n_blocks)
+
+    # One smooth field for the early voxels, one for each object, and then one for each volume's noise.
+    n_patterns = 1 + len(OBJECTS)
+    fields = rng.normal(size=(n_patterns + len(table), *_SHAPE))
+    fields = ndimage.gaussian_filter(fields, (0, _SMOOTHING, _SMOOTHING, _SMOOTHING))
+    fields /= fields.std()
+    early, chair, face, house = fields[:n_patterns]
+    chair = (1 - overlap / 2) * chair + overlap * (house - face)
+
+    volumes = _NOISE_AMPLITUDE * signal.lfilter([1], [1, -_AUTOCORRELATION], fields[n_patterns:], axis=0)
+    is_early = np.indices(_SHAPE)[1] < _EARLY_ROWS
+    early_amplitude = table["task"].map(_EARLY_AMPLITUDE).to_numpy()
+    for name, pattern in zip(OBJECTS, (chair, face, house), strict=True):
         shown = (table["label"] == name).to_numpy()
-        volumes[shown] += 0.2 * pattern * ~is_early + np.multiply.outer(
-            table["task"].map(_EARLY).to_numpy()[shown], 2 * early * is_early
-        )
-    image = nib.Nifti1Image(np.moveaxis(100 + volumes, 0, -1).astype(np.float32), np.diag([3.0, 3, 3, 1]))  # type: ignore[no-untyped-call]
-    return ido.fmri.read_scans(
-        image, labels=table, task="task" if len(tasks) > 1 else None, tr=3.0, design="series"
-    )
+        own_response = _OWN_AMPLITUDE * pattern * ~is_early
+        early_response = np.multiply.outer(early_amplitude[shown], early * is_early)
+        volumes[shown] += own_response + early_response
+
+    series = np.moveaxis(100 + volumes, 0, -1).astype(np.float32)  # (x, y, z, time), about a baseline
+    image = nib.Nifti1Image(series, np.diag([3.0, 3, 3, 1]))  # type: ignore[no-untyped-call]
+    task_column = "task" if len(tasks) > 1 else None
+    return ido.fmri.read_scans(image, labels=table, task=task_column, tr=3.0, design="series")
+
+
+def _design(rng: np.random.Generator, tasks: tuple[str, ...], n_blocks: int) -> pd.DataFrame:
+    """Each volume's label, run and task. Runs take the tasks in turn, and blocks are in random order."""
+    rows = []
+    for run, task in enumerate(tasks * (_N_RUNS // len(tasks))):
+        for label in rng.permutation([*OBJECTS, NOISE] * n_blocks).tolist():
+            rows += [("rest", run, task)] * _REST_VOLUMES
+            rows += [(label, run, task)] * _BLOCK_VOLUMES
+    return pd.DataFrame(rows, columns=["label", "run", "task"])
 
 
 def haxby_scans(folder: str | PathLike[str]) -> ido.Trials:
     """The first subject in a folder from nilearn's fetcher, or PyMVPA's single slice."""
     for bold in sorted(Path(folder).expanduser().rglob("bold.nii.gz")):
-        for labels, mask in (("labels.txt", "mask4_vt.nii.gz"), ("attributes_literal.txt", "mask.nii.gz")):
+        for labels, mask in _HAXBY_FILES:
             if bold.with_name(labels).is_file():
                 return ido.fmri.read_scans(
-                    bold, labels=bold.with_name(labels), mask=bold.with_name(mask), tr=2.5
+                    bold, labels=bold.with_name(labels), mask=bold.with_name(mask), tr=_HAXBY_TR
                 )
-    raise InputError(
+    raise ido.InputError(
         f"`{folder}` holds no bold.nii.gz with labels.txt beside it. Name the folder that "
         "`nilearn.datasets.fetch_haxby` filled."
     )
