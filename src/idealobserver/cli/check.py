@@ -1,16 +1,15 @@
 """``idealobserver check``."""
 
-from dataclasses import dataclass
-
 import idealobserver as ido
 from idealobserver.cli.options import (
     RunOptions,
     Tables,
+    option_set,
 )
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class CheckOptions(RunOptions):
     """The options of ``check``.
 

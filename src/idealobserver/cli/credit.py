@@ -1,16 +1,15 @@
 """``idealobserver credit``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import RESAMPLES, SEVERAL, FeatureOptions, Out, Tables, Words
+from idealobserver.cli.options import RESAMPLES, SEVERAL, FeatureOptions, Out, Tables, Words, option_set
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class CreditOptions(FeatureOptions):
     """The options of ``credit``: the keywords of `ido.credit`.
 

@@ -1,19 +1,18 @@
 """``idealobserver decode``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words
+from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class PatternOptions(TableOptions):
     """How to read a table of patterns, in place of scans.
 
@@ -36,7 +35,7 @@ class PatternOptions(TableOptions):
         return ido.fmri.read_patterns(tables, label=scans.label, run=scans.run, **keywords(self))
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class DecodeOptions(ClassifierOptions):
     """The options of ``decode``: the keywords of `ido.fmri.decode`, and the atlas.
 

@@ -1,15 +1,14 @@
 """``idealobserver demo``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import ClusterOptions, Out
+from idealobserver.cli.options import ClusterOptions, Out, option_set
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class DemoOptions(ClusterOptions):
     """The options of ``demo``."""
 

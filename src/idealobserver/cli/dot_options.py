@@ -1,6 +1,6 @@
 """The options that the verbs of ``dots`` share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,13 +8,12 @@ from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.keywords import Entries, given, keywords, refuse
-from idealobserver.cli.options import FLAT, Numbers, Words, panel
+from idealobserver.cli.options import Numbers, Words, option_set, panel
 from idealobserver.core.options import option
 
 
-@FLAT
 @panel("Stimulus")
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Stimulus:
     """The keywords of `RandomDots` that verbs share.
 
@@ -76,9 +75,8 @@ class Stimulus:
         return ido.dots.RandomDots(**(defaults | keywords(self)))
 
 
-@FLAT
 @panel("Slow-and-smooth model")
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Model:
     """Where `SlowSmooth` takes its parameters from, and any changes to them.
 

@@ -1,17 +1,15 @@
 """``idealobserver dots make``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import idealobserver as ido
 from idealobserver.cli.dot_options import Stimulus
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import FLAT, Numbers, Out, RunOptions
+from idealobserver.cli.options import Numbers, Out, RunOptions, option_set
 from idealobserver.cli.running import run
 
 
-@FLAT
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Dots:
     """The keywords of `RandomDots` that other verbs vary themselves, or read from the trials.
 
@@ -33,7 +31,7 @@ class Dots:
     dot_size: float = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class MakeOptions(RunOptions):
     """The keywords of `ido.dots.make`.
 

@@ -1,6 +1,5 @@
 """``idealobserver dots predict`` and ``dots fit``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +8,16 @@ from cyclopts import Parameter
 import idealobserver as ido
 from idealobserver.cli.dot_options import Model, Stimulus
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import TABLE, By, ClusterOptions, Out, Paths, Permutations, ResponseOptions
+from idealobserver.cli.options import (
+    TABLE,
+    By,
+    ClusterOptions,
+    Out,
+    Paths,
+    Permutations,
+    ResponseOptions,
+    option_set,
+)
 from idealobserver.cli.running import run
 from idealobserver.core.errors import InputError
 
@@ -21,7 +29,7 @@ Positions = Annotated[
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Recorded(ResponseOptions):
     """What goes with stored positions: the keywords of `ido.dots.read_dots`.
 
@@ -63,7 +71,7 @@ def _completed(stimulus: Stimulus, trials: "ido.dots.DotTrials") -> "ido.dots.Ra
     return stimulus.ensemble(**shown)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class PredictOptions(ClusterOptions):
     """The keywords of `ido.dots.predict`.
 
@@ -99,7 +107,7 @@ def predict(
     run(analysis, options)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class FitOptions(ClusterOptions):
     """The keywords of `ido.dots.fit`.
 

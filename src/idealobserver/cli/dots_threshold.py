@@ -1,6 +1,5 @@
 """``idealobserver dots threshold``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +8,7 @@ from cyclopts import Parameter
 import idealobserver as ido
 from idealobserver.cli.dot_options import Model, Stimulus
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import FLAT, SEVERAL, ClusterOptions, Numbers, Out
+from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.options import option
 
@@ -17,8 +16,7 @@ from idealobserver.core.options import option
 _POSITIONS = 10_000
 
 
-@FLAT
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Observers:
     """Which model observers to run, and what those that count matches know.
 
@@ -66,7 +64,7 @@ class Observers:
         return {name: every[name] for name in self.names}
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ThresholdOptions(ClusterOptions):
     """How to find the thresholds.
 

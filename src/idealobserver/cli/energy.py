@@ -1,6 +1,5 @@
 """``idealobserver energy``, and its verbs that measure stored movies."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import idealobserver as ido
 from idealobserver.cli.energy_make import make
 from idealobserver.cli.energy_units import Units
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import Numbers, Out, RunOptions, WholeNumbers
+from idealobserver.cli.options import Numbers, Out, RunOptions, WholeNumbers, option_set
 from idealobserver.cli.running import run
 
 Movies = Annotated[list[Path], Parameter(help="A folder that we made, a .npy array, or one video per movie.")]
@@ -21,7 +20,7 @@ energy = App(
 energy.command(make)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class TrialOptions(RunOptions):
     """How movies make up trials.
 
@@ -37,7 +36,7 @@ class TrialOptions(RunOptions):
     responses: Path | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class BandOptions(TrialOptions):
     """The keywords of `ido.energy.band_table`.
 
@@ -69,7 +68,7 @@ def bands(movies: Movies, /, *, units: Units = Units(), options: BandOptions = B
     run(analysis, options)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class PyramidOptions(TrialOptions):
     """The keywords of `ido.energy.feature_table`.
 
@@ -114,7 +113,7 @@ def features(movies: Movies, /, *, options: PyramidOptions = PyramidOptions()) -
     run(lambda: ido.energy.feature_table(movies, **keywords(options, without=["seed"])), options)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class VelocityOptions(RunOptions):
     """The keywords of `ido.energy.velocity_table`.
 

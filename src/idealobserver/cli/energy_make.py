@@ -1,6 +1,5 @@
 """``idealobserver energy make``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ from cyclopts import Parameter
 import idealobserver as ido
 from idealobserver.cli.energy_units import Units
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import FLAT, SEVERAL, Numbers, Out, RunOptions
+from idealobserver.cli.options import SEVERAL, Numbers, Out, RunOptions, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
@@ -19,8 +18,7 @@ _SIDE = 32
 _FEWEST_FRAMES = 4
 
 
-@FLAT
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Noise:
     """The signal and the movie that holds it, in the user's units.
 
@@ -92,7 +90,7 @@ class Noise:
         return [units.screen().velocity(pair) for pair in pairs]
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class MakeOptions(RunOptions):
     """The keywords of `ido.energy.make`.
 

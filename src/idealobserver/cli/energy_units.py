@@ -1,19 +1,17 @@
 """The units in which the verbs of ``energy`` take sizes, velocities and frequencies."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import idealobserver as ido
 from idealobserver.cli.keywords import AlsoKeyword
-from idealobserver.cli.options import FLAT, panel
+from idealobserver.cli.options import option_set, panel
 
 _NEW_FRAME_RATE = 60.0
 
 
-@FLAT
 @panel("Units")
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class Units:
     """Pixels and frames, or degrees and seconds.
 

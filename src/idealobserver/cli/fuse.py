@@ -1,16 +1,16 @@
 """``idealobserver fuse``."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import SEVERAL, TABLE, ObserverOptions, Out, Tables
+from idealobserver.cli.options import SEVERAL, TABLE, ObserverOptions, Out, Tables, option_set
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class FuseOptions(ObserverOptions):
     """The options of ``fuse``: the keywords of `ido.cues.fuse`.
 
@@ -33,7 +33,7 @@ class FuseOptions(ObserverOptions):
     """
 
     cues: Annotated[list[str], SEVERAL]
-    response: Annotated[str, TABLE] = field()  # required: a bare annotation would inherit the default
+    response: Annotated[str, TABLE] = field()  # required here: a bare annotation would inherit the default
     max_conflict: float | None = None
     lapse: Literal["fit"] | float | None = None
     continuous: bool = False

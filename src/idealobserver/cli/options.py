@@ -1,21 +1,29 @@
 """The options that verbs share, each declared once.
 
-A verb's options are a dataclass that inherits from these. A field gives an option's keyword, type and
+A verb's options are an `option_set` that inherits from these. A field gives an option's keyword, type and
 default, and the docstring gives its help, which a verb's own docstring may reword. So a new field here
 reaches the help and the public function of every verb below it.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar, dataclass_transform
 
 from cyclopts import Group, Parameter
 
 from idealobserver.cli.keywords import AlsoKeyword, Entries
 
 SEVERAL = Parameter(consume_multiple=True)
-# Each field of a dataclass is a flag of its own: `--seed`, and not `--options.seed`.
-FLAT = Parameter(name="*")
+Options = TypeVar("Options")
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def option_set(cls: type[Options]) -> type[Options]:
+    """Make a frozen dataclass whose fields are flags of their own: ``--seed``, and not ``--options.seed``."""
+    # Every command makes all these classes as it starts, so they get no methods that nobody calls.
+    as_dataclass = dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+    flatten = Parameter(name="*")
+    return flatten(as_dataclass(cls))
 
 
 def panel(title: str, *, last: bool = False) -> Parameter:
@@ -50,8 +58,7 @@ Permutations = Annotated[int, RESAMPLING, Parameter(name="--permutations")]
 RESAMPLES = Parameter.combine(RESAMPLING, Parameter(name="--resamples"))
 
 
-@FLAT
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class RunOptions:
     """What every verb takes.
 
@@ -70,7 +77,7 @@ class RunOptions:
     jobs: Annotated[int | None, RUNNING] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ClusterOptions(RunOptions):
     """What a verb takes whose work can go to other machines.
 
@@ -83,8 +90,7 @@ class ClusterOptions(RunOptions):
     cluster: Annotated[str | None, RUNNING] = None
 
 
-@FLAT
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class TableOptions:
     """What a verb takes that reads trials from a table.
 
@@ -97,7 +103,7 @@ class TableOptions:
     where: Annotated[Words, TABLE, Entries("COL=V1,V2", several=True)] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ResponseOptions(TableOptions):
     """What a verb takes that reads an observer's responses.
 
@@ -113,14 +119,14 @@ class ResponseOptions(TableOptions):
     positive: Annotated[str | None, TABLE] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ObserverOptions(ResponseOptions, ClusterOptions):
     """What the verbs of the observer model take: credit, threshold, template and fuse."""
 
     by: By = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class AccuracyOptions(ObserverOptions):
     """What a verb takes that can do with knowing only whether each response was correct.
 
@@ -133,7 +139,7 @@ class AccuracyOptions(ObserverOptions):
     correct: Annotated[str | None, TABLE] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class FeatureOptions(AccuracyOptions):
     """What a verb takes that weighs the features of each trial: credit and template.
 

@@ -1,20 +1,18 @@
 """The options that ``decode`` and ``searchlight`` share."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import FLAT, ClusterOptions, Paths, Permutations, Words, panel
+from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words, option_set, panel
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 
 
-@FLAT
 @panel("Input")
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ScanOptions:
     """How to read the scans.
 
@@ -92,7 +90,7 @@ class ScanOptions:
         return readers
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ClassifierOptions(ClusterOptions):
     """What to tell apart, and how to test that.
 

@@ -1,17 +1,16 @@
 """``idealobserver searchlight``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import Out
+from idealobserver.cli.options import Out, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class SearchlightOptions(ClassifierOptions):
     """The options of ``searchlight``: the keywords of `ido.fmri.searchlight`.
 

@@ -1,16 +1,15 @@
 """``idealobserver template``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import FeatureOptions, Numbers, Out, Tables, WholeNumbers, Words
+from idealobserver.cli.options import FeatureOptions, Numbers, Out, Tables, WholeNumbers, Words, option_set
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class TemplateOptions(FeatureOptions):
     """The options of ``template``: the keywords of `ido.template`.
 

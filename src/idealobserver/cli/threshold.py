@@ -1,16 +1,15 @@
 """``idealobserver threshold``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import AccuracyOptions, Out, Tables
+from idealobserver.cli.options import AccuracyOptions, Out, Tables, option_set
 from idealobserver.cli.running import run
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_set
 class ThresholdOptions(AccuracyOptions):
     """The options of ``threshold``: the keywords of `ido.threshold`.
 
