@@ -1,3 +1,5 @@
+import ast
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,3 +55,16 @@ def test_a_wrong_name_or_folder_is_named(words, cause, capsys):
     with pytest.raises(SystemExit):
         main(["reproduce", *words.split(), "--out", "out"])
     assert cause in capsys.readouterr().err
+
+
+def test_the_studies_reach_every_analysis_through_the_public_interface():
+    """They may use what `core` keeps for everyone (seeds, workers, wording), and draw with `reporting`."""
+    for file in Path(ido.__file__).parent.glob("studies/*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text("utf-8"))))
+        modules = [node.module.split(".") for node in nodes if isinstance(node, ast.ImportFrom)]
+        packages = {words[1] for words in modules if words[0] == "idealobserver" and len(words) > 1}
+        assert packages <= {"studies", "core", "reporting"}, file.name
+        for name in (ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)):
+            if match := re.fullmatch(r"ido(?:\.(cues|dots|energy|fmri))?\.(\w+)", name):
+                package = getattr(ido, match[1]) if match[1] else ido
+                assert match[2] in package.__all__, name
