@@ -5,11 +5,22 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
-from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 
 _FEWEST_SHOWINGS = 10
+# Rare samples are dropped only while that costs at most this share of the trials.
+_MOST_LOSS = 0.1
 _MOST_LEVELS = 10
+_TRIALS_PER_BIN = 100
+# A sample is off centre if its midpoint is this many standard deviations from zero, and as many standard
+# errors as chance hardly ever gives.
+_OFF_CENTRE_SD = 0.2
+_OFF_CENTRE_SE = 4
+_FEWEST_FOR_CENTRE = 20
+# A value is wild if it lies this many times the width of the middle 90% beyond it: 67 SD for Gaussian noise.
+_WILD = 20
+_FEWEST_FOR_RANGE = 100
+_ENOUGH_FOR_RANGE = 5000
 
 
 def without_rare_samples(trials: Trials) -> Trials:
@@ -22,10 +33,11 @@ def without_rare_samples(trials: Trials) -> Trials:
     unwanted = np.zeros(len(trials), dtype=bool)
     for _ in trials.names:  # dropping trials can make the next position rare in turn
         rare = trials.shown[~unwanted].sum(axis=0) < _FEWEST_SHOWINGS
-        before, unwanted = unwanted, trials.shown[:, rare].sum(axis=1) > 0
-        if (unwanted == before).all():
+        with_rare = trials.shown[:, rare].sum(axis=1) > 0
+        if (with_rare == unwanted).all():
             break
-    if unwanted.sum() > 0.1 * len(trials):
+        unwanted = with_rare
+    if unwanted.sum() > _MOST_LOSS * len(trials):
         return trials
     return trials.drop(unwanted, f"a sample shown on fewer than {_FEWEST_SHOWINGS} trials")
 
@@ -34,10 +46,12 @@ def level_bins(level: Labels | None) -> tuple[Labels | None, Floats | None]:
     """A few levels as they are. Many, as of a staircase, in equal bins, and then as numbers too."""
     if level is None or pd.Series(level).nunique() <= _MOST_LEVELS:
         return level, None
-    if np.isnan(numbers := pd.to_numeric(pd.Series(level), errors="coerce").to_numpy(float)).any():
+    numbers = pd.to_numeric(pd.Series(level), errors="coerce").to_numpy(float)
+    if np.isnan(numbers).any():
         return level, None
-    n_bins = int(np.clip(len(level) // 100, 1, _MOST_LEVELS))
-    return np.searchsorted(np.quantile(numbers, np.arange(1, n_bins) / n_bins), numbers), numbers
+    n_bins = int(np.clip(len(level) // _TRIALS_PER_BIN, 1, _MOST_LEVELS))
+    edges = np.quantile(numbers, np.arange(1, n_bins) / n_bins)
+    return np.searchsorted(edges, numbers), numbers
 
 
 def neutral_values(trials: Trials) -> Floats:
@@ -48,15 +62,18 @@ def neutral_values(trials: Trials) -> Floats:
     neutral = np.zeros(len(trials.names))
     if trials.shown is None:
         return neutral
-    evidence, off_centre = trials.evidence, False
-    states = np.zeros(len(trials), dtype=int) if trials.state is None else encode(trials.state)[0]
+    evidence = trials.evidence
+    states = np.zeros(len(trials), dtype=int) if trials.state is None else trials.coded("state").codes
+    off_centre = False
     for column in np.flatnonzero(trials.shown.any(axis=0) & ~trials.shown.all(axis=0)):
         rows = trials.shown[:, column]
-        values, sizes = evidence[rows, column], np.bincount(states[rows])
-        neutral[column] = np.mean(np.bincount(states[rows], values)[sizes > 0] / sizes[sizes > 0])
-        off_centre |= (
-            abs(neutral[column]) > values.std() * max(0.2, 4 / np.sqrt(len(values))) and len(values) > 20
-        )
+        values = evidence[rows, column]
+        sizes = np.bincount(states[rows])
+        state_means = np.bincount(states[rows], values)[sizes > 0] / sizes[sizes > 0]
+        neutral[column] = state_means.mean()
+        allowed = values.std() * max(_OFF_CENTRE_SD, _OFF_CENTRE_SE / np.sqrt(len(values)))
+        if len(values) > _FEWEST_FOR_CENTRE and abs(neutral[column]) > allowed:
+            off_centre = True
     return neutral * off_centre
 
 
@@ -64,25 +81,29 @@ def centred_evidence(trials: Trials, neutral: Floats | None) -> Floats:
     """The evidence, with the neutral value taken from every sample that was shown."""
     if neutral is None or not neutral.any():
         return trials.evidence
-    return trials.evidence - neutral * (True if trials.shown is None else trials.shown)
+    if trials.shown is None:
+        return trials.evidence - neutral
+    return trials.evidence - neutral * trials.shown
 
 
 def wild_values(trials: Trials) -> list[IdealObserverWarning]:
     """A warning for each feature with values far outside its usual range, such as −999 for a missing one."""
+    if len(trials) < _FEWEST_FOR_RANGE:
+        return []
     warnings: list[IdealObserverWarning] = []
-    for matrix in (trials.features, trials.versus):
-        if matrix is None or len(matrix) < 100:
-            continue
-        low, high = np.quantile(matrix[:: len(matrix) // 5000 + 1], [0.05, 0.95], axis=0)
-        reach = np.where(high > low, 20 * (high - low), np.inf)
+    for matrix in trials.intervals:
+        sample = matrix[:: len(matrix) // _ENOUGH_FOR_RANGE + 1]
+        low, high = np.quantile(sample, [0.05, 0.95], axis=0)
+        reach = np.where(high > low, _WILD * (high - low), np.inf)
         wild = (matrix.min(axis=0) < low - reach) | (matrix.max(axis=0) > high + reach)
         for column in np.flatnonzero(wild):
             values = matrix[:, column]
+            farthest = values[np.abs(values - low[column]).argmax()]
             warnings.append(
                 PoorFitWarning(
                     f"`{trials.names[column]}` is mostly between {low[column]:.3g} and {high[column]:.3g}, "
-                    f"but reaches {values[np.abs(values - low[column]).argmax()]:g}. A few such trials can "
-                    "decide its weight. If that is a code for a missing value, empty those cells."
+                    f"but reaches {farthest:g}. A few such trials can decide its weight. If that is a code "
+                    "for a missing value, empty those cells."
                 )
             )
     return warnings

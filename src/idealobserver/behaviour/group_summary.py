@@ -31,7 +31,8 @@ def add_group_summary(found: Findings, quantities: Iterable[Quantity]) -> Findin
     """
     if not found.by:
         return found
-    levels, rows = found.by[1:], []
+    levels = found.by[1:]
+    rows = []
     for name, table, column, lowest, highest in quantities:
         for labels, positions in split_table(table, levels):
             for feature, values in table.iloc[positions].groupby("feature", sort=False)[column]:

@@ -13,18 +13,22 @@ from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import span
 
+# On fewer trials, a block's rate of responses is too rough a measure of its criterion.
+_TRIALS_PER_CRITERION = 30
+
 
 def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Labels] = ()) -> Findings:
     """Each state and level has its own criterion, and so has each of the ``blocks`` unless they are short."""
+    states = None if trials.state is None else trials.coded("state").codes
     stimuli, signs = repeats(trials.intervals)
-    stimuli = combined(
-        len(trials), stimuli, trials.level, trials.count, trials.state if trials.versus is None else None
-    )
-    strata = combined(len(trials), trials.state, level_bins(trials.level)[0], trials.count)
-    finer = combined(len(trials), strata, trials.groups, *blocks)
-    found = double_pass(
-        stimuli, signs, positive, finer if len(trials) >= 30 * (finer.max(initial=0) + 1) else strata
-    )
+    # With one interval, the same noise on another signal is another stimulus.
+    signal = states if trials.versus is None else None
+    stimuli = combined(len(trials), stimuli, trials.level, trials.count, signal)
+    strata = combined(len(trials), states, level_bins(trials.level)[0], trials.count)
+    finer = combined(len(trials), strata, trials.group_codes, *blocks)
+    if len(trials) >= _TRIALS_PER_CRITERION * (finer.max(initial=0) + 1):
+        strata = finer
+    found = double_pass(stimuli, signs, positive, strata)
     parts = found._asdict()
     row = {**parts.pop("noise").row("internal_noise"), **parts}
     return Findings({"internal_noise": pd.DataFrame([row])})
@@ -44,15 +48,17 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     measured = table.dropna(subset="internal_noise")
     if measured.empty:
         return "Repeated stimuli got the same response no more often than by chance."
-    values, row = measured["internal_noise"], measured.iloc[0]
+    values = measured["internal_noise"]
     if len(table) == 1:
+        row = measured.iloc[0]
         detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
         return f"Internal noise was {values.item():.2f} times the external ({detail})."
     line = f"Internal noise was {span(values, '.2f')} times the external"
     if len(values) == len(table):
         return f"{line}."
     line += f" in the {len(values)} of {len(table)} groups where it was measurable."
-    if len(limits := table.loc[table["internal_noise"].isna(), "low"].dropna()):
+    limits = table.loc[table["internal_noise"].isna(), "low"].dropna()
+    if len(limits):
         line += (
             f" That leaves out the least consistent: in {len(limits)} it has no upper limit, and is at least "
             f"{span(limits, '.2f')}."

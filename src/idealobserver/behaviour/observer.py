@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from idealobserver.behaviour.coding import in_order, is_label
+from idealobserver.behaviour.coding import in_order
 from idealobserver.behaviour.evidence import centred_evidence
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import InputError, check_choice
-from idealobserver.core.labels import decode, encode
+from idealobserver.core.labels import decode, encode, matches
+from idealobserver.core.options import option
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.model.probit import TIED, Variance, inverse_spread, lapsing, linear_inverse_spread
+from idealobserver.model.lapses import lapsing
+from idealobserver.model.variances import TIED, CountVariance, Variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,8 @@ class LinearObserver:
         """The observer that `credit` or `template` fitted. Name one group, as in ``subject="S1"``."""
         if result.kind == "template":
             return _fitted_template(result, group)
-        fit, weights = (group_rows(result, name, group) for name in ("fit", "weights"))
+        fit = group_rows(result, "fit", group)
+        weights = group_rows(result, "weights", group)
         if (status := fit.loc[fit["chosen"], "status"].item()) != OK:
             raise InputError(f"No observer was fitted: {status}.")
         labels = (result.settings["negative"], result.settings["positive"])
@@ -92,7 +95,7 @@ class LinearObserver:
         if self.weights.shape != (len(trials.names),):
             raise InputError(
                 f"The observer has weights of shape {self.weights.shape}, and the trials have "
-                f"{len(trials.names)} features. Give one weight a feature."
+                f"{len(trials.names)} features. Give one weight per feature."
             )
         if np.isnan(self.weights).any():
             raise InputError("This observer's weights were not measured, so it cannot respond. See `status`.")
@@ -100,8 +103,8 @@ class LinearObserver:
 
     def weights_towards(self, trials: Trials, positive: object) -> Floats:
         """The same, with the sign that favours this response."""
-        favoured = np.array(self.response_labels(trials)[1:])
-        return self.weights_for(trials) * (1 if is_label(favoured, positive)[0] else -1)
+        _, favoured = self.response_labels(trials)
+        return self.weights_for(trials) * (1 if matches(positive, [favoured]) else -1)
 
     def probability(self, trials: Trials) -> Floats:
         """The probability of the positive response on each trial."""
@@ -112,19 +115,10 @@ class LinearObserver:
             raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
         if self.noise == 0:
             return lapsing((np.sign(signal) + 1) / 2, self.lapse)
-        check_variance(self.variance, trials)
-        if self.variance == "count" and trials.count is not None:
-            signal *= inverse_spread(self.delta, np.log(trials.count))
-        if self.variance in TIED and trials.versus is not None:
-            total = trials.features + trials.versus
-            centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
-            gain = inverse_spread if self.variance == "tied" else linear_inverse_spread
-            # A trial whose linear variance would be negative has no noise.
-            signal *= np.nan_to_num(gain(self.delta, (total - centre) @ weights), nan=1e6)
-        return lapsing(ndtr(signal / self.noise), self.lapse)
+        return lapsing(ndtr(signal * self._gain(trials, weights) / self.noise), self.lapse)
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Draw one response a trial."""
+        """Draw one response per trial."""
         positive = generator(seed, "responses").random(len(trials)) < self.probability(trials)
         return decode(self.response_labels(trials), positive)
 
@@ -132,10 +126,24 @@ class LinearObserver:
         """The negative and the positive response that the observer gives on these trials."""
         if self.labels is not None:
             return self.labels
-        for values in (trials.response, trials.state):
-            if values is not None and len(labels := encode(values)[1]) == 2:
+        for role in ("response", "state"):
+            if getattr(trials, role) is not None and len(labels := trials.coded(role).labels) == 2:
                 return in_order(labels, trials.positive)
         return 0, 1
+
+    def _gain(self, trials: Trials, weights: Floats) -> Floats | float:
+        """1/s on each trial."""
+        check_variance(self.variance, trials)
+        if self.variance == "count" and trials.count is not None:
+            return CountVariance.gain(self.delta * np.log(trials.count))
+        if self.variance in TIED and trials.versus is not None:
+            total = trials.features + trials.versus
+            centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
+            gain = TIED[self.variance].gain(self.delta * ((total - centre) @ weights))
+            return np.nan_to_num(
+                gain, nan=1e6
+            )  # a trial whose linear variance would be negative has no noise
+        return 1.0
 
     def _order(self, trials: Trials) -> list[int]:
         if self.names is None or not set(self.names) & set(trials.names):
@@ -149,7 +157,8 @@ class LinearObserver:
 
 
 def _fitted_template(result: Result, group: dict[str, object]) -> LinearObserver:
-    settings, fit = result.settings, group_rows(result, "fit", group)
+    settings = result.settings
+    fit = group_rows(result, "fit", group)
     if settings["method"] != "smooth" or fit["status"].item() != OK:
         raise InputError("No observer was fitted. That needs the method `smooth`, and a `status` of ok.")
     weights = result.arrays["each_template"][fit.index[0]] if group else result.arrays["template"]
@@ -163,11 +172,12 @@ def _fitted_template(result: Result, group: dict[str, object]) -> LinearObserver
 
 def group_rows(result: Result, name: str, group: dict[str, object]) -> pd.DataFrame:
     """The rows of a result's table that belong to the one group with these labels."""
-    by, table = result.settings["by"], result.tables[name]
+    by = result.settings["by"]
+    table = result.tables[name]
     if set(group) != set(by):
         raise InputError(f"Name one group by {listing(by)}." if by else "This result has no groups.")
     for column, label in group.items():
-        table = table[is_label(table[column].to_numpy(), label)]
+        table = table[encode(table[column].to_numpy()).means(label)]
     if table.empty:
         raise InputError(f"This result has no group {group}. Its `{name}` table lists those that it has.")
     return table
@@ -192,10 +202,10 @@ def check_variance(variance: str, trials: Trials) -> None:
     """Refuse a variance model for which the trials lack the material."""
     if variance == "count" and trials.count is None:
         raise InputError(
-            "`count` variance needs each trial's number of samples. Give `--samples` and `--position`, "
-            "or name a column with `--count`."
+            f"`count` variance needs each trial's number of samples. Give {option('samples')} and "
+            f"{option('position')}, or name a column with {option('count')}."
         )
     if variance in TIED and trials.versus is None:
         raise InputError(
-            f"`{variance}` variance needs two intervals. Name the other's features with `--versus`."
+            f"`{variance}` variance needs two intervals. Name the other's features with {option('versus')}."
         )

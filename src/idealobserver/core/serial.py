@@ -32,7 +32,7 @@ def worded(table: pd.DataFrame) -> pd.DataFrame:
     for name, dtype in table.dtypes.items():
         if dtype == np.dtype(object) and str(name).endswith("status"):
             cells = [str(cell) if isinstance(cell, Reason) else cell for cell in table[name]]
-            table = table.assign(**{str(name): cells}) if cells else table
+            table = table.assign(**{str(name): cells or pd.Series(dtype=str)})
     return table
 
 

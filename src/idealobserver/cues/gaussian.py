@@ -19,7 +19,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.mixture import Mixture
 from idealobserver.cues.performance import Performance, feature_table, performance
-from idealobserver.model.probit import lapsing
+from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import checked_loss, criterion, decide
 
 

@@ -13,7 +13,7 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.energy.accuracy import weighted_accuracy
 from idealobserver.energy.stimulus import EnergyTrials, FilteredNoise
-from idealobserver.model.probit import lapsing
+from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import decide
 
 _POOLINGS = ("ideal", "power", "bands")

@@ -1,74 +1,106 @@
-"""Goodness of fit of the weight model."""
+"""Goodness of fit for binary responses."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from idealobserver.core.arrays import Floats, Ints
-from idealobserver.model.probit import LAPSE, lapsing, steepness
-from idealobserver.model.probit_fit import ProbitFit
+from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.model.families import Binary, normal_density
+from idealobserver.model.fitting import Fit
+from idealobserver.model.lapses import LAPSE, lapsing
+from idealobserver.model.observer_model import Model
+
+_MOST_BINS = 10
+_FEWEST_BINS = 3
+# The binomial variance that a bin of single trials needs for its sum to be nearly normal.
+LEAST_VARIANCE = 3
+# Nearer to 0 or 1 than this, 1 − P is lost to rounding.
+_CERTAIN = 1e-15
+# An offset that the fitted parameters mimic up to this share of its information cannot be tested.
+_ABSORBED = 1e-6
 
 
-def goodness_of_fit(fit: ProbitFit) -> tuple[float, float, float]:
-    """Test whether responses follow the fitted curve: chi-square, degrees of freedom and p.
+class Goodness(NamedTuple):
+    """A chi-square test. All three numbers are NaN where there is none."""
 
-    Trials are binned by their decision variable into up to ten bins of equal binomial variance, and a
-    score test asks whether the bins need offsets of their own. Unlike the deviance of single trials,
-    this has a chi-square distribution, and it allows for the fitted parameters. All three numbers are
-    NaN where too few trials are uncertain for a test.
+    chi2: float = np.nan
+    df: float = np.nan
+    p: float = np.nan
+
+    def columns(self) -> dict[str, float]:
+        """The three numbers under their names in the tables."""
+        return {f"goodness_{name}": value for name, value in self._asdict().items()}
+
+
+def goodness_of_fit(fit: Fit) -> Goodness:
+    """Test whether responses follow a probit's fitted curve.
+
+    Trials are binned by their decision variable into up to ten bins of equal binomial variance, and
+    `offset_test` asks whether the bins need offsets of their own.
     """
-    likelihood, lapse = fit.likelihood, fit.parameters[LAPSE]
-    z = likelihood.decision_variable(fit.parameters)
-    cumulative = ndtr(z)
-    probability = np.clip(lapsing(cumulative, lapse), 1e-15, 1 - 1e-15)
-    variance = probability * (1 - probability)
-    slopes = steepness(z, lapse)
-    n_bins = int(min(10, variance.sum() // 3))
-    if n_bins < 3:
-        return np.nan, np.nan, np.nan
-    bins = equal_bins(z, variance, n_bins)
-
-    n_fitted = int(fit.interior.sum())
-    score, information = np.zeros(n_fitted + n_bins), np.zeros((n_fitted + n_bins,) * 2)
-    for rows, jacobian in likelihood.jacobians(fit.parameters):
-        change = np.vstack([bins[rows] == np.arange(n_bins)[:, None], jacobian]) * slopes[rows]
-        change[LAPSE] = 0.5 - cumulative[rows]
-        change = change[np.concatenate([np.ones(n_bins, dtype=bool), fit.interior])]
-        score += change @ ((likelihood.data.positive[rows] - probability[rows]) / variance[rows])
-        information += (change / variance[rows]) @ change.T
-    return offset_test(score, information, n_bins)
+    z = fit.decision_variable
+    lapse = fit.estimate(LAPSE)
+    predicted = lapsing(ndtr(z), lapse).clip(_CERTAIN, 1 - _CERTAIN)
+    variance = predicted * (1 - predicted)
+    n_bins = int(min(_MOST_BINS, variance.sum() // LEAST_VARIANCE))
+    if n_bins < _FEWEST_BINS:
+        return Goodness()
+    slopes = (1 - lapse) * normal_density(z)
+    return offset_test(fit.model, fit.parameters, fit.interior, equal_bins(z, variance, n_bins), slopes)
 
 
-def offset_test(score: Floats, information: Floats, n_bins: int) -> tuple[float, float, float]:
-    """The score test of the first ``n_bins`` parameters, which are zero, given the others' fitted values."""
-    new, old = slice(0, n_bins), slice(n_bins, None)
+def offset_test(model: Model, parameters: Floats, fitted: Bools, bins: Ints, slopes: Floats) -> Goodness:
+    """The score test of whether each bin of trials needs an offset, given the ``fitted`` parameters.
+
+    Unlike the deviance of single trials, it has a chi-square distribution. ``slopes`` say how much a unit of
+    offset raises each trial's probability of the positive response.
+    """
+    assert isinstance(model.family, Binary)
+    n_bins = int(bins.max()) + 1
+    size = n_bins + int(fitted.sum())
+    score = np.zeros(size)
+    information = np.zeros((size, size))
+    for rows in model.blocks():
+        made = model.probability(parameters[None], rows)
+        # Each offset's and each parameter's effect on the probability of the response that was made.
+        offsets = (bins[rows] == np.arange(n_bins)[:, None]) * (slopes[rows] * model.family.signs[rows])
+        changes = np.vstack([offsets, model.per_trial(made.slopes, rows)[fitted]])
+        probability = made.value[0].clip(_CERTAIN, 1 - _CERTAIN)
+        weights = (1 if model.frequencies is None else model.frequencies[rows]) / probability
+        score += changes @ weights
+        information += (changes * (weights / (1 - probability))) @ changes.T
+
+    new = slice(0, n_bins)
+    old = slice(n_bins, None)
     absorbed = information[new, old] @ np.linalg.pinv(information[old, old], hermitian=True)
     values, axes = np.linalg.eigh(information[new, new] - absorbed @ information[old, new])
-    testable = values > 1e-6 * information[new, new].max()
+    testable = values > _ABSORBED * information[new, new].max()
     if not testable.any():
-        return np.nan, np.nan, np.nan
+        return Goodness()
     along = (score[new] - absorbed @ score[old]) @ axes[:, testable]
-    statistic, freedom = float(np.sum(along**2 / values[testable])), float(testable.sum())
-    return statistic, freedom, float(chdtrc(freedom, statistic))
+    chi2 = float(np.sum(along**2 / values[testable]))
+    df = float(testable.sum())
+    return Goodness(chi2, df, float(chdtrc(df, chi2)))
 
 
-def calibration(fit: ProbitFit) -> dict[str, Floats | Ints]:
+def calibration(fit: Fit) -> dict[str, Floats | Ints]:
     """Observed and predicted shares of positive responses, in tenths of the trials by decision variable."""
-    z = fit.likelihood.decision_variable(fit.parameters)
-    bins = equal_bins(z, np.ones(len(z)), 10)
+    z = fit.decision_variable
+    bins = equal_bins(z, np.ones(len(z)), _MOST_BINS)
     sizes = np.bincount(bins)
+    filled = sizes > 0
     columns = {
         "decision_variable": z,
-        "observed": fit.likelihood.data.positive,
-        "predicted": lapsing(ndtr(z), fit.parameters[LAPSE]),
+        "observed": fit.model.family.responses,
+        "predicted": lapsing(ndtr(z), fit.estimate(LAPSE)),
     }
-    means = {
-        name: np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for name, values in columns.items()
-    }
-    return {"n_trials": sizes[sizes > 0], **means}
+    means = {name: np.bincount(bins, values)[filled] / sizes[filled] for name, values in columns.items()}
+    return {"n_trials": sizes[filled], **means}
 
 
 def equal_bins(values: Floats, weights: Floats, n_bins: int) -> Ints:
-    """Number bins of about equal weight. Equal values share a bin."""
+    """Number bins of about equal weight. Values that are equal but for rounding share a bin."""
     _, level = np.unique(values.round(9), return_inverse=True)
     mass = np.bincount(level, weights)
     middles = (np.cumsum(mass) - mass / 2) / mass.sum()

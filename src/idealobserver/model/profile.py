@@ -1,121 +1,209 @@
-"""Profile-likelihood intervals for any parameters of any objective."""
+"""Profile likelihood: hold one parameter away from its estimate, and refit the others.
+
+Distances from the peak are measured by the *root deviance*, √(2 × the fall in log-likelihood). For a
+quadratic log-likelihood that is the distance in standard errors, so a 95% confidence interval ends at 1.96.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.model.likelihood import Objective, covariance_of, maximise
+from idealobserver.model.newton import Optima, covariance_of, maximise
+from idealobserver.model.objective import Objective
 from idealobserver.stats.intervals import Z95
 
+_MOST_ROUNDS = 20
+# A refit needs only its log-likelihood, which after a last step of this size is right to far below it.
+_TOLERANCE = 1e-3
+# Where the likelihood gives no hint, the first step is this large for a parameter of unit reach.
+_BLIND_STEP = 0.03
+# A bracket this narrow, as a share of its distance, holds a jump in the profile: the search can end.
+_NARROW = 0.01
+# A failed refit counts as lying far outside any interval.
+_FAILED = -1e100
 
-def profile_limits(
-    objective: Objective,
-    peak: Floats,
-    free: Bools,
-    indices: Sequence[int],
-    *,
-    radius: float = Z95,
-    fan: Sequence[float] = (0.95, 1.05),
-    elsewhere: Sequence[Floats] = (),
-    most_steps: int = 40,
-) -> Floats:
-    """How far each parameter can move, with the others refitted, before the root deviance is ``radius``.
 
-    Returns the rows low and high. A limit is the parameter's bound, or infinite, where the likelihood
-    never falls that far. Each round refits one batch: a few points on both sides of every parameter.
+class Profile:
+    """The profiles of an objective about its peak.
 
     Parameters
     ----------
-    fan : sequence of float
-        The first round's points, as multiples of Wald's limit. A wide fan saves rounds where trials are few.
+    objective : Objective
+    peak : array, shape (n_parameters,)
+    free : bool array, shape (n_parameters,)
     elsewhere : sequence of arrays
         Further starts for each refit, where the likelihood can have several peaks.
+    most_steps : int
+        Of each refit.
     """
-    top, _, information = (part[0] for part in objective.evaluate(peak[None]))
-    covariance = covariance_of(information, free & objective.interior(peak))
-    searches = [
-        _Side(objective, peak, covariance[index], index, sign, radius)
-        for sign in (-1, 1)
-        for index in indices
-    ]
-    for _ in range(20):
-        if not (going := [side for side in searches if side.limit is None]):
-            break
-        distances = np.array([side.proposals(np.array(fan)) for side in going])
-        ahead = np.array([side.starts(row) for side, row in zip(going, distances, strict=True)])
-        others = np.repeat([free & (np.arange(len(peak)) != side.index) for side in going], len(fan), axis=0)
-        ahead = ahead.reshape(others.shape)
-        starts = np.clip(
-            [ahead, *(np.where(others, other, ahead) for other in elsewhere)],
-            objective.lower,
-            objective.upper,
-        )
+
+    def __init__(
+        self,
+        objective: Objective,
+        peak: Floats,
+        free: Bools,
+        *,
+        elsewhere: Sequence[Floats] = (),
+        most_steps: int = 40,
+    ) -> None:
+        self.objective = objective
+        self.peak = peak
+        self.free = free
+        self.elsewhere = elsewhere
+        self.most_steps = most_steps
+        self.top, _, information = (part[0] for part in objective.evaluate(peak[None]))
+        try:
+            self.covariance = covariance_of(information, free & objective.interior(peak))
+        except np.linalg.LinAlgError:  # a plateau, as under separation
+            self.covariance = np.zeros_like(information)
+
+    def limits(
+        self,
+        indices: Sequence[int],
+        *,
+        radius: float = Z95,
+        fan: Sequence[float] = (0.95, 1.05),
+        precision: float = 0.13,
+    ) -> Floats:
+        """How far each of these parameters can move before the root deviance is ``radius``: rows low, high.
+
+        A limit is the parameter's bound, or infinite, where the likelihood never falls that far. Each round
+        refits one batch: a few points on both sides of every parameter.
+
+        Parameters
+        ----------
+        indices : sequence of int
+        radius : float
+        fan : sequence of float
+            The first round's points, as multiples of Wald's limit. A wide fan saves rounds on few trials.
+        precision : float
+            The search ends when the root deviances about a limit differ by this share of the radius. The
+            root deviance is nearly straight, so the interpolated limit is far more exact than that.
+        """
+        sides = [_Side(self, index, sign, radius, precision) for sign in (-1, 1) for index in indices]
+        for _ in range(_MOST_ROUNDS):
+            going = [side for side in sides if not side.done]
+            if not going:
+                break
+            distances = np.array([side.proposals(np.array(fan)) for side in going])  # (side, point)
+            starts = np.vstack([side.starts(row) for side, row in zip(going, distances, strict=True)])
+            refits = self._refit(starts, [side.index for side in going for _ in fan])
+            roots = self.root_deviance(refits).reshape(distances.shape)
+            parameters = refits.parameters.reshape(*distances.shape, -1)
+            for side, *outcome in zip(going, distances, roots, parameters, strict=True):
+                side.update(*outcome)
+        return np.reshape([self.peak[side.index] + side.sign * side.crossing() for side in sides], (2, -1))
+
+    def at(self, index: int, values: Floats) -> Optima:
+        """The best fit with one parameter held at each of these values."""
+        starts = self.peak + np.outer(values - self.peak[index], self.trend(index))
+        starts[:, index] = values
+        return self._refit(starts, [index] * len(values))
+
+    def root_deviance(self, refits: Optima) -> Floats:
+        """How far each refit lies below the peak."""
+        roots: Floats = np.sqrt(2 * np.maximum(self.top - refits.value, 0))
+        return roots
+
+    def trend(self, index: int) -> Floats:
+        """How all parameters move near the peak, per unit of one of them."""
+        variance = self.covariance[index, index]
+        trend: Floats = self.covariance[index] / variance if variance else np.eye(len(self.peak))[index]
+        return trend
+
+    def first_guess(self, index: int, radius: float) -> float:
+        """Where the root deviance would be ``radius``, if the log-likelihood were quadratic."""
+        if variance := abs(self.covariance[index, index]):
+            return float(radius * np.sqrt(variance))
+        return _BLIND_STEP / max(float(self.objective.reach[index]), 1)
+
+    def _refit(self, starts: Floats, held: Sequence[int]) -> Optima:
+        """Climb from each start and from ``elsewhere`` with that parameter held, and keep the best."""
+        others = self.free & (np.arange(len(self.peak)) != np.array(held)[:, None])
+        every = np.vstack([starts, *(np.where(others, other, starts) for other in self.elsewhere)])
+        n_tries = 1 + len(self.elsewhere)
         found = maximise(
-            objective,
-            np.vstack(list(starts)),
-            np.tile(others, (len(starts), 1)),
-            tolerance=1e-3,
-            most_steps=most_steps,
+            self.objective,
+            np.clip(every, self.objective.lower, self.objective.upper),
+            np.tile(others, (n_tries, 1)),
+            tolerance=_TOLERANCE,
+            most_steps=self.most_steps,
         )
-        values = np.nan_to_num(found.value, nan=-1e100, neginf=-1e100).reshape(len(starts), -1)
-        best = found.parameters.reshape(starts.shape)[values.argmax(axis=0), np.arange(len(ahead))]
-        roots = np.sqrt(2 * np.maximum(top - values.max(axis=0), 0)).reshape(distances.shape)
-        for side, *outcome in zip(going, distances, roots, best.reshape(*distances.shape, -1), strict=True):
-            side.update(*outcome)
-    return np.reshape(
-        [
-            peak[side.index] + side.sign * (side.crossing() if side.limit is None else side.limit)
-            for side in searches
-        ],
-        (2, -1),
-    )
+        values = np.where(np.isfinite(found.value), found.value, _FAILED)
+        best = values.reshape(n_tries, -1).argmax(axis=0) * len(starts) + np.arange(len(starts))
+        return Optima(
+            found.parameters[best],
+            values[best],
+            found.information[best],
+            found.converged[best],
+            found.diverged[best],
+        )
 
 
 class _Side:
-    """The search for one limit. It keeps the farthest point found inside the interval, and the next."""
+    """The search for one limit.
 
-    def __init__(
-        self, objective: Objective, peak: Floats, covariance: Floats, index: int, sign: int, radius: float
-    ) -> None:
-        self.index, self.sign, self.radius, self.anchor = index, sign, radius, peak
-        self.room = abs((objective.upper if sign > 0 else objective.lower)[index] - peak[index])
-        spread = np.sqrt(abs(covariance[index]))
-        self.guess = radius * spread or 0.03 / max(objective.reach[index], 1)
-        self.drift = sign * (covariance / covariance[index] if spread else np.eye(len(peak))[index])
-        self.near, self.low, self.far, self.high = 0.0, 0.0, np.inf, np.inf
-        self.limit: float | None = None if self.room else 0.0
+    It keeps the distance and the root deviance of the farthest point that was found ``inside`` the interval,
+    and of the next one ``outside``.
+    """
+
+    def __init__(self, profile: Profile, index: int, sign: int, radius: float, precision: float) -> None:
+        self.index = index
+        self.sign = sign
+        self.radius = radius
+        self.precision = precision
+        bounds = profile.objective.upper if sign > 0 else profile.objective.lower
+        self.room = float(abs(bounds[index] - profile.peak[index]))
+        self.guess = profile.first_guess(index, radius)
+        self.anchor = profile.peak  # the parameters at the point inside
+        self.trend = sign * profile.trend(index)
+        self.inside = 0.0
+        self.inside_root = 0.0
+        self.outside = np.inf
+        self.outside_root = np.inf
+
+    @property
+    def done(self) -> bool:
+        return (
+            self.inside >= self.room
+            or self.outside_root - self.inside_root < self.precision * self.radius
+            or self.outside - self.inside < _NARROW * self.inside
+        )
 
     def crossing(self) -> float:
         """The limit's distance from the peak, by a straight line between the two points."""
-        if np.isinf(self.far):
-            return float(self.room)
-        return float(self.near + (self.far - self.near) * (self.radius - self.low) / (self.high - self.low))
+        if np.isinf(self.outside):
+            return self.room
+        share = (self.radius - self.inside_root) / (self.outside_root - self.inside_root)
+        return float(self.inside + share * (self.outside - self.inside))
 
     def proposals(self, fan: Floats) -> Floats:
-        if np.isfinite(self.far):
-            return np.linspace(self.near, self.far, len(fan) + 2)[1:-1]
-        farthest = 1.1 + 3 * len(fan) * (1 - self.low / self.radius)
-        beyond = self.near * np.geomspace(1, farthest, len(fan) + 1)[1:]
-        first = min(self.guess, self.room / fan.mean()) * fan
-        distances: Floats = np.minimum(beyond if self.near else first, self.room)
-        return distances
+        """The next distances to try: between the two points, or else ever farther out."""
+        if np.isfinite(self.outside):
+            return np.linspace(self.inside, self.outside, len(fan) + 2)[1:-1]
+        distances: Floats
+        if self.inside:
+            # Reach the farther, the more the likelihood has yet to fall, and the more points there are.
+            farthest = 1.1 + 3 * len(fan) * (1 - self.inside_root / self.radius)
+            distances = self.inside * np.geomspace(1, farthest, len(fan) + 1)[1:]
+        else:
+            distances = min(self.guess, self.room / fan.mean()) * fan
+        within: Floats = np.minimum(distances, self.room)
+        return within
 
     def starts(self, distances: Floats) -> Floats:
         """Points on the line along which the other parameters have so far moved."""
-        starts: Floats = self.anchor + np.outer(distances - self.near, self.drift)
+        starts: Floats = self.anchor + np.outer(distances - self.inside, self.trend)
         return starts
 
     def update(self, distances: Floats, roots: Floats, parameters: Floats) -> None:
-        if len(inside := np.flatnonzero(roots < self.radius)):
-            last = inside[-1]
-            self.drift = (parameters[last] - self.anchor) / (distances[last] - self.near)
-            self.near, self.low, self.anchor = distances[last], roots[last], parameters[last]
-        if len(outside := np.flatnonzero(distances > self.near)):
-            self.far, self.high = distances[outside[0]], roots[outside[0]]
-        if (
-            self.near >= self.room
-            or self.high - self.low < 0.13 * self.radius
-            or self.far - self.near < 0.01 * self.near
-        ):
-            self.limit = self.crossing()
+        if len(within := np.flatnonzero(roots < self.radius)):
+            last = within[-1]
+            self.trend = (parameters[last] - self.anchor) / (distances[last] - self.inside)
+            self.inside = distances[last]
+            self.inside_root = roots[last]
+            self.anchor = parameters[last]
+        if len(beyond := np.flatnonzero(distances > self.inside)):
+            self.outside = distances[beyond[0]]
+            self.outside_root = roots[beyond[0]]

@@ -4,10 +4,15 @@ import numpy as np
 from scipy.special import ndtr
 
 from idealobserver.core.arrays import Floats
-from idealobserver.model.probit import lapsing, steepness
+from idealobserver.model.families import normal_density
+from idealobserver.model.lapses import lapsing
 
-# Beyond this many trials a parameter, the corrections are too small to be worth their cost.
+# Beyond this many trials per parameter, Bartlett's term is too small to be worth its cost.
 _PLENTY = 1000
+# Beyond this decision variable, 1 − Φ is lost to rounding.
+_CERTAIN = 7
+# A direction with a smaller share of the information than this is not identified, and is left out.
+_FLAT = 1e-12
 
 
 class Expansion:
@@ -15,15 +20,21 @@ class Expansion:
 
     def __init__(self, design: Floats, predictor: Floats, lapse: float) -> None:
         self.needed = len(design) < _PLENTY * design.shape[1]
-        z = np.clip(predictor, -7, 7)
-        mean, self.first = lapsing(ndtr(z), lapse), steepness(z, lapse)
-        self.second, self.variance, self.tilt = -z * self.first, mean * (1 - mean), 1 - 2 * mean
+        z = np.clip(predictor, -_CERTAIN, _CERTAIN)
+        mean = lapsing(ndtr(z), lapse)
+        self.first = (1 - lapse) * normal_density(z)  # the derivatives of the mean in z
+        self.second = -z * self.first
+        self.variance = mean * (1 - mean)
+        self.tilt = 1 - 2 * mean  # the derivative of the variance in the mean
         self.weights = self.first**2 / self.variance
+
+        # `root` is a square root of the estimates' covariance. `white` is the design in its coordinates.
         scale = np.sqrt(self.weights @ design**2) + 1e-300
-        values, axes = np.linalg.eigh((design.T * self.weights) @ design / scale / scale[:, None])
-        self.root = (axes / np.sqrt(np.where(values > 1e-12, values, np.inf))) / scale[:, None]
+        information = (design.T * self.weights) @ design
+        values, axes = np.linalg.eigh(information / scale / scale[:, None])
+        self.root = axes / np.sqrt(np.where(values > _FLAT, values, np.inf)) / scale[:, None]
         self.white = design @ self.root
-        self.spreads = np.einsum("nk,nk->n", self.white, self.white)
+        self.spreads = np.einsum("nk,nk->n", self.white, self.white)  # the variance of each fitted z
 
     def median_bias(self, index: int) -> float:
         """How far the centre of one parameter's profile interval lies above the truth, on average."""
@@ -36,18 +47,20 @@ class Expansion:
     def excess(self) -> float:
         """By how much twice the maximised log-likelihood ratio exceeds, on average, its degrees of freedom.
 
-        This is Bartlett's term for a generalised linear model, in Cordeiro's (1983) form.
+        This is Bartlett's term for a generalised linear model. f, g and h are those of Cordeiro (1983).
         """
         if not self.needed:
             return 0.0
-        w, variance, tilt = self.weights, self.variance, self.tilt
-        f = self.first * self.second / variance
-        g = f - tilt * self.first * w / variance
-        h = self.second / variance * (self.second - 4 * w * tilt) + 2 * w**2 * (tilt**2 / variance + 1)
-        cubes_f, cubes_g = (
-            np.array([(self.white.T * (each * column)) @ self.white for column in self.white.T])
-            for each in (f, g)
-        )
-        drift = (f * self.spreads) @ self.white
+        f = self.first * self.second / self.variance
+        g = f - self.tilt * self.first * self.weights / self.variance
+        h = self.second / self.variance * (self.second - 4 * self.weights * self.tilt)
+        h += 2 * self.weights**2 * (self.tilt**2 / self.variance + 1)
+        cubes_f = self._third_moments(f)
+        cubes_g = self._third_moments(g)
         cubic = (cubes_f**2).sum() / 6 - (cubes_g * (cubes_f + cubes_g)).sum() / 3
+        drift = (f * self.spreads) @ self.white
         return float(h @ self.spreads**2 / 4 + cubic + drift @ drift / 4)
+
+    def _third_moments(self, weights: Floats) -> Floats:
+        """The weighted sum over trials of each triple product of the white design's columns."""
+        return np.array([(self.white.T * (weights * column)) @ self.white for column in self.white.T])

@@ -82,7 +82,8 @@ def collinear(moments: Floats) -> Bools:
 
 def check_independent(design: Floats, names: Sequence[str]) -> None:
     """Refuse standardised features of which one is a weighted sum of others."""
-    involved = collinear(design[:-1] @ design[:-1].T)
+    features = design[: len(names)]
+    involved = collinear(features @ features.T)
     if involved.any():
         raise NotMeasurableError(
             "collinear features",

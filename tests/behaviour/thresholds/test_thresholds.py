@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import idealobserver as ido
+from idealobserver.behaviour.thresholds.curves import Counts, CurveModel
 from idealobserver.cli.main import main
-from idealobserver.model.psychometric import CurveLikelihood, CurveModel
 
 quiet = pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
 
@@ -38,14 +38,11 @@ def weibull(levels, chance=0.5, lapse=0.0):
 )
 def test_derivatives_match_finite_differences(seed, curve, chance):
     rng = np.random.default_rng(seed)
-    places = np.array([-np.inf, -1, -0.2, 0.4, 1])
-    likelihood = CurveLikelihood(
-        CurveModel(curve, True, chance, "fit"), places, rng.integers(9, size=5), np.full(5, 9), 9
-    )
-    point, step = (
-        rng.uniform([-1, 0.5, 0.02, 0.1], [1, 2, 0.2, 0.3]),
-        1e-6 * rng.normal(size=4) * likelihood.free,
-    )
+    cells = Counts(np.array([-np.inf, -1, -0.2, 0.4, 1]), rng.integers(1, 9, size=5), np.full(5, 9))
+    likelihood = CurveModel(curve, True, chance, "fit").of(cells, 9)
+    ranges = {"bias": (-1, 1), "slope": (0.5, 2), "lapse": (0.02, 0.2), "guess": (0.1, 0.3)}
+    point = np.array([rng.uniform(*ranges[name]) for name in likelihood.terms])
+    step = 1e-6 * rng.normal(size=len(point)) * likelihood.free
     values, gradients, information = likelihood.evaluate(np.array([point - step, point, point + step]))
     assert values[2] - values[0] == pytest.approx(2 * gradients[1] @ step, rel=1e-5, abs=1e-12)
     assert gradients[0] - gradients[2] == pytest.approx(2 * information[1] @ step, rel=1e-4, abs=1e-10)

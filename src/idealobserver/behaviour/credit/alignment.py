@@ -29,16 +29,19 @@ def noise_cosine(
     """
     spread = np.sqrt(np.diag(task.noise))
     root = np.linalg.cholesky(task.noise / spread / spread[:, None]).T * spread
-    used, noise = root @ weights, root @ covariance @ root.T
+    used = root @ weights  # in coordinates where the stimulus noise is white
+    noise = root @ covariance @ root.T
     ideal = root @ (task.weights if given is None else given[0])
     along = used / np.linalg.norm(used)
     across = ideal - (ideal @ along) * along
     measured = np.arctan2(np.linalg.norm(across), ideal @ along)
-    if np.linalg.norm(across) < 1e-9 * np.linalg.norm(ideal):
+    if np.linalg.norm(across) < 1e-9 * np.linalg.norm(ideal):  # parallel: any direction across will do
         across = np.linalg.svd(along[None])[2][-1]
     plane = np.array([along, across / np.linalg.norm(across)])
 
-    rng, n_features = generator(seed, "cosine"), len(weights)
+    rng = generator(seed, "cosine")
+    n_features = len(weights)
+    # Noise lengthens both vectors. What is left without it is kept to at least a tenth.
     length = np.sqrt(max(used @ used - np.trace(noise), 0.01 * used @ used))
     drawn = length * along + _draws(noise, rng)
     drawn /= np.linalg.norm(drawn, axis=1, keepdims=True)
@@ -53,11 +56,12 @@ def noise_cosine(
     square = np.sum(true**2, axis=0) + 2 * errors @ plane.T @ true + np.sum(errors**2, axis=1, keepdims=True)
     perpendicular = np.sqrt(np.maximum(square - parallel**2, 0))
 
-    # C is estimated too. Bartlett's decomposition of its Wishart law needs only a few scalars a draw.
-    def chi(freedom: int) -> Floats:
-        return np.sqrt(2 * rng.gamma(freedom / 2, size=(_N_DRAWS, 1)))
+    # C is estimated too. Bartlett's decomposition of its Wishart law needs only a few scalars per draw.
+    def chi(df: int) -> Floats:
+        return np.sqrt(2 * rng.gamma(df / 2, size=(_N_DRAWS, 1)))
 
-    first, shear = chi(task.df), rng.normal(size=(_N_DRAWS, 1))
+    first = chi(task.df)
+    shear = rng.normal(size=(_N_DRAWS, 1))
     if given is None:
         parallel = parallel / first
         perpendicular = np.hypot(perpendicular - parallel * shear, parallel * chi(n_features - 2))

@@ -5,11 +5,8 @@ from copy import copy
 from dataclasses import asdict
 from typing import Any, Literal
 
-import numpy as np
-
 from idealobserver.behaviour.coding import (
     check_states,
-    is_label,
     response_counts,
     response_labels,
     sizes_text,
@@ -31,14 +28,15 @@ from idealobserver.behaviour.internal_noise import measure_internal_noise, only_
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.io.entry import as_trials
 from idealobserver.io.tables.reading import Source
 from idealobserver.io.trials import read_trials
-from idealobserver.model.probit import Variance
-from idealobserver.model.probit_fit import Lapse
+from idealobserver.model.lapses import LapseChoice
+from idealobserver.model.variances import Variance
 
 
 def credit(
@@ -46,7 +44,7 @@ def credit(
     *,
     by: str | Sequence[str] | None = None,
     variance: Variance | Literal["auto"] = "auto",
-    lapse: Lapse = "auto",
+    lapse: LapseChoice = "auto",
     delta: float | None = None,
     bias: bool = True,
     shared: bool = False,
@@ -102,27 +100,28 @@ def credit(
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     check_count("seed", seed)
     check_axes(trials, axes)
-    if axes and trials.response is not None and len(sizes := response_counts(trials)) > 2:
+    sizes = response_counts(trials)
+    if axes and len(sizes) > 2:
         if model != WeightModel(n_resamples=None):
             raise InputError("More than two responses have no weights. Leave out the weight model's options.")
         trials = copy(trials)
         trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
         return information(trials, by=by, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs)
-    labels = response_labels(trials, otherwise="`--axes` takes any number.")
-    check_states(trials, labels)
+    labels = response_labels(trials, otherwise=f"{option('axes')} takes any number.")
+    check_states(trials)
     check_information(trials, n_permutations)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs, check_levels=True)
         alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
-        found = [weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs)]
-        found.append(measure_internal_noise(part, is_label(np.asarray(part.response), labels[1])))
-        if part.state is not None:
-            efficiency, ideal = measure_efficiency(part, labels, used, offered, seed)
-            found.append(efficiency)
-            table = weights.tables["weights"]
-            weights.tables["weights"] = table.drop(columns="status").assign(**ideal, status=table["status"])
-        return Findings.joined(*found)
+        repeats = measure_internal_noise(part, part.coded("response").means(labels[1]))
+        found = Findings.joined(weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs), repeats)
+        if part.state is None:
+            return found
+        efficiency, ideal_columns = measure_efficiency(part, labels, used, offered, seed)
+        table = found.tables["weights"]
+        found.tables["weights"] = table.drop(columns="status").assign(**ideal_columns, status=table["status"])
+        return Findings.joined(found, efficiency)
 
     found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
     found = add_group_summary(found, credit_quantities(found.tables))
@@ -136,6 +135,7 @@ def credit(
         "absent_samples": trials.shown is not None and not trials.shown.all(),
         "grouped": trials.groups is not None,
         **asdict(model),
+        "terms": model.described_terms(trials),
         "axes": axes,
         "n_permutations": n_permutations,
     }

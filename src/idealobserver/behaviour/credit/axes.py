@@ -14,9 +14,9 @@ from idealobserver.core.errors import (
     unmeasured,
 )
 from idealobserver.core.findings import Findings
-from idealobserver.core.labels import encode
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Status
 from idealobserver.core.trials import Trials
 from idealobserver.stats.design import check_trial_count
 
@@ -32,7 +32,8 @@ def check_axes(trials: Trials, n_axes: int) -> None:
     check_count("axes", n_axes, most=MOST_AXES)
     if n_axes > len(trials.names):
         raise InputError(
-            f"`--axes` is {n_axes}, and there can be only one a feature. Ask for {len(trials.names)}."
+            f"{option('axes')} is {n_axes}, and there can be only one per feature. "
+            f"Ask for {len(trials.names)}."
         )
 
 
@@ -42,20 +43,21 @@ def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findi
         return Findings({})
     from idealobserver.stats.axes.search import Axes, AxisSearch  # scipy's optimiser is slow to import
 
-    evidence, numbers = centred_evidence(trials, neutral_values(trials)), np.arange(1, n_axes + 1)
+    evidence = centred_evidence(trials, neutral_values(trials))
+    numbers = np.arange(1, n_axes + 1)
     parts: dict[str, list[pd.DataFrame]] = {"axes": [], "axis_information": [], "axis_classes": []}
     warnings = [IdealObserverWarning(_PADDED)] if trials.shown is not None and not trials.shown.all() else []
     for target in ("state", "response"):
-        if (values := getattr(trials, target)) is None:
+        if getattr(trials, target) is None:
             continue
-        classes, labels = encode(values)
-        status = OK
+        classes, labels = trials.coded(target)
+        status: Status = OK
         try:
             check_trial_count(len(trials))
             found = AxisSearch(n_axes, seed=seed).run(evidence, classes, trials.group_codes, jobs)
         except NotMeasurableError as error:
             found = Axes(*np.full((2, n_axes, len(trials.names)), np.nan), *np.full((2, n_axes), np.nan))
-            status = str(error)
+            status = error.reason
         warnings += unmeasured(f"The {target}'s axes", status)
         scores = pd.DataFrame(evidence @ found.weights.T)
         by_class = ((scores - scores.mean()) / scores.std(ddof=0)).groupby(classes)

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.credit import d_prime
 from idealobserver.behaviour.credit.alignment import noise_cosine
 from idealobserver.behaviour.credit.ideal import (
-    UNINFORMATIVE,
     IdealWeights,
     ideal_weights,
     known_name,
     positive_state,
+    uninformative,
 )
 from idealobserver.behaviour.credit.information import StateInformation
 from idealobserver.behaviour.credit.posterior import Posterior
@@ -24,8 +23,9 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.labels import encode
+from idealobserver.core.options import option
 from idealobserver.core.seeds import child_seed
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.stats.decisions import decide
@@ -35,19 +35,10 @@ from idealobserver.stats.intervals import UNKNOWN, Estimate
 from idealobserver.stats.resampling import resampled_sums
 
 _IDEAL_COLUMNS = ["ideal_relative", "ideal_relative_low", "ideal_relative_high"]
+# With fewer errors than this, the ideal's hits and false alarms do not measure its d′.
 _FEWEST_ERRORS = 10
-_REVERSED = (
-    "reversed responses: the observer is reliably worse than chance. Check which response is correct "
-    "for which state (`--map`)"
-)
-_NOT_IDEAL = (
-    "no linear ideal: {} says more about the state than any weighted sum of the features does. Add the "
-    "features that are missing, such as squares, and check for wild values"
-)
-_MIXED_LEVELS = (
-    "The evidence is not Gaussian within states. If the signal's strength varied between trials, name its "
-    "column with `--level`: that variation now counts as noise, and raises the d′ and weights efficiencies."
-)
+# An observer whose whole interval lies this far above the ideal shows that the ideal is none.
+_PLAINLY_BETTER = 1.05
 
 
 class _Measure(NamedTuple):
@@ -60,7 +51,7 @@ class _Measure(NamedTuple):
 def measure_efficiency(
     trials: Trials,
     labels: tuple[object, object],
-    used: UsedWeights | str,
+    used: UsedWeights | Reason,
     offered: StateInformation | None,
     seed: int,
 ) -> tuple[Findings, dict[str, Any]]:
@@ -75,21 +66,34 @@ def measure_efficiency(
     for status in dict.fromkeys(row["status"] for row in rows):
         names = listing(row["measure"] for row in rows if row["status"] == status)
         warnings += unmeasured(f"Efficiency ({names})", status)
+
     try:
-        relative, source = task.ideal.relative(), task.ideal.source
-        if OK in (rows[0]["status"], rows[1]["status"]) and task.may_mix_levels():
-            warnings.append(IdealObserverWarning(_MIXED_LEVELS))
+        relative = task.ideal.relative()
+        source = task.ideal.source
     except NotMeasurableError as error:
-        relative, source = np.full((3, len(trials.names)), np.nan), f"none ({error})"
+        relative = np.full((3, len(trials.names)), np.nan)
+        source = f"none ({error})"
+    else:
+        uses_noise = any(row["status"] == OK for row in rows if row["measure"] != "information")
+        if uses_noise and task.may_mix_levels():
+            warnings.append(
+                IdealObserverWarning(
+                    "The evidence is not Gaussian within states. If the signal's strength varied between "
+                    f"trials, name its column with {option('level')}: that variation now counts as noise, "
+                    "and raises the d′ and weights efficiencies."
+                )
+            )
     ideal = {**dict(zip(_IDEAL_COLUMNS, relative, strict=True)), "ideal_source": source}
     return Findings({"efficiency": pd.DataFrame(rows)}, warnings), ideal
 
 
 def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
+    status: Status = OK
     try:
-        found, status = measure(), OK
+        found = measure()
     except NotMeasurableError as error:
-        found, status = _Measure(UNKNOWN, ""), str(error)
+        found = _Measure(UNKNOWN, "")
+        status = error.reason
     parts = found._asdict()
     return {**parts.pop("efficiency").row("efficiency"), **parts, "status": status}
 
@@ -99,13 +103,16 @@ class _Efficiencies:
         self,
         trials: Trials,
         labels: tuple[object, object],
-        used: UsedWeights | str,
+        used: UsedWeights | Reason,
         offered: StateInformation | None,
         seed: int,
     ) -> None:
-        assert trials.response is not None
-        self.trials, self.labels, self.used, self.offered, self.seed = trials, labels, used, offered, seed
-        self.chose_positive = is_label(trials.response, labels[1])
+        self.trials = trials
+        self.labels = labels
+        self.used = used
+        self.offered = offered
+        self.seed = seed
+        self.chose_positive = trials.coded("response").means(labels[1])
 
     @cached_property
     def state(self) -> Bools:
@@ -114,23 +121,27 @@ class _Efficiencies:
 
     @cached_property
     def ideal(self) -> IdealWeights:
-        return ideal_weights(self.trials, self.state, self.labels[1], self.offered and self.offered.posterior)
+        posterior = None if self.offered is None else self.offered.posterior
+        return ideal_weights(self.trials, self.state, self.labels[1], posterior)
 
     @property
     def posterior(self) -> Posterior:
         self._check_size()
         if self.offered is None:
-            raise NotMeasurableError("too many states and features: their posterior was not fitted")
-        if self.offered.best_alone > 1.25 * self.offered.posterior.gains.mean() + 0.01 + 8 / len(self.trials):
-            raise NotMeasurableError(_NOT_IDEAL.format("one feature alone"))
+            raise NotMeasurableError("too many states and features", "their posterior was not fitted")
+        # The two come from different estimators, so only a wide margin, and more on few trials, counts.
+        together = self.offered.posterior.gains.mean()
+        if self.offered.best_alone > 1.25 * together + 0.01 + 8 / len(self.trials):
+            raise _no_linear_ideal("one feature alone")
         return self.offered.posterior
 
     def d_prime(self) -> _Measure:
         """(d′/d′ideal)², with both d′ taken from the same trials in the same way where that is possible."""
-        state, resampling = self.state, (self.trials.group_codes, self.seed)
+        state = self.state
+        resampling = (self.trials.group_codes, self.seed)
         if not d_prime.has_errors(self.chose_positive, state, least=2):
             raise NotMeasurableError(
-                "d′ is unbounded: in one state the observer always gave the same response"
+                "d′ is unbounded", "in one state the observer always gave the same response"
             )
         decisions, reference = self._ideal_decisions()
         observer = d_prime.from_rates(self.chose_positive * 1.0, state, *resampling)
@@ -152,12 +163,13 @@ class _Efficiencies:
 
     def weights(self) -> _Measure:
         """The squared cosine between used and ideal weights, in the metric of the stimulus noise."""
-        ideal, used = self.ideal, self.used
-        if isinstance(used, str):
-            raise NotMeasurableError(used)
+        ideal = self.ideal
+        used = self.used
+        if isinstance(used, Reason):
+            raise NotMeasurableError(used.cause, used.detail)
         self._check_noisy()
         if ideal.kept.sum() < 2:
-            raise NotMeasurableError("one feature only: weights have a direction only with two or more")
+            raise NotMeasurableError("one feature only", "weights have a direction only with two or more")
         covariance = used.covariance[ideal.kept][:, ideal.kept]
         cosine = noise_cosine(
             used.direction[ideal.kept], covariance, ideal.task, given=ideal.given, seed=self.seed
@@ -166,24 +178,28 @@ class _Efficiencies:
 
     def information(self) -> _Measure:
         """MI(state; response) / MI(state; features)."""
-        gains, states = self.posterior.gains, self.posterior.classes
+        gains = self.posterior.gains
+        states = self.posterior.classes
         cells = (2 * states + self.chose_positive)[:, None] == np.arange(2 * states.max() + 2)
         sums = resampled_sums(np.column_stack([gains, cells]), self.trials.group_codes, seed=self.seed)
-        counts = sums[:, 1:].reshape(len(sums), -1, 2)
-        observer, offered = table_information(counts), sums[:, 0] / counts.sum(axis=(1, 2))
-        efficiency = Estimate(*(min(max(value, 0.0), 1.0) for value in _ratio(observer, offered)))
+        counts = sums[:, 1:].reshape(len(sums), -1, 2)  # (resample, state, response)
+        observer = table_information(counts)
+        offered = sums[:, 0] / counts.sum(axis=(1, 2))
+        efficiency = Estimate(*np.clip(_ratio(observer, offered), 0, 1))
         return _Measure(efficiency, "held-out posteriors of the state", max(observer[0], 0), offered[0])
 
     def may_mix_levels(self) -> bool:
         trials = self.trials
-        unexplained = trials.level is None and trials.shown is None and len(trials) >= 100
+        unexplained = (
+            trials.level is None and trials.shown is None and len(trials) >= d_prime.FEWEST_FOR_SHAPE
+        )
         return unexplained and not d_prime.looks_gaussian(self.ideal.variable, self.ideal.cells)
 
     def _ideal_decisions(self) -> tuple[Bools, str]:
         """Rows of decisions whose mean is the ideal's, and what that ideal is."""
         if self.trials.ideal is not None:
             answers = self.trials.ideal.respond(self.trials, seed=child_seed(self.seed, "ideal"))
-            return is_label(np.asarray(answers), self.labels[1])[None], known_name(self.trials)
+            return encode(answers).means(self.labels[1])[None], known_name(self.trials)
         # Scored on its own trials the rule looks too good, and held out too poor, by the same amount.
         posterior = self.posterior
         ratios = np.array([posterior.inside.T, posterior.held_out.T]) - posterior.log_priors
@@ -194,33 +210,45 @@ class _Efficiencies:
         """An ideal that makes no errors can be measured only if Gaussian tails can stand in for them."""
         variable = self.ideal.variable
         faultless = variable[self.state].min() > variable[~self.state].max()
+        needs_tails = faultless or even_if_it_errs
         if self.ideal.task.noiseless or (
-            (faultless or even_if_it_errs) and not d_prime.looks_gaussian(variable, self.ideal.cells)
+            needs_tails and not d_prime.looks_gaussian(variable, self.ideal.cells)
         ):
             raise NotMeasurableError(
                 "the features decide the state on all or nearly all trials, so the ideal's d′ is unbounded"
             )
 
     def _check_size(self) -> None:
-        assert self.trials.state is not None
         check_trial_count(len(self.trials))
-        if len(encode(self.trials.state)[1]) < 2:
-            raise NotMeasurableError("one state only: it is the same on every trial")
+        if len(self.trials.coded("state").labels) < 2:
+            raise NotMeasurableError("one state only", "it is the same on every trial")
+
+
+def _no_linear_ideal(better: str) -> NotMeasurableError:
+    return NotMeasurableError(
+        "no linear ideal",
+        f"{better} says more about the state than any weighted sum of the features does. Add the features "
+        "that are missing, such as squares, and check for wild values",
+    )
 
 
 def _ratio(observer: Floats, ideal: Floats) -> Estimate:
     """The ratio in the first row, with the percentile interval of the others."""
     if np.quantile(ideal[1:], 0.025) <= 0 or ideal[0] <= 0:
-        raise NotMeasurableError(UNINFORMATIVE)
+        raise uninformative()
     ratios = observer / np.maximum(ideal, 1e-12)
     low, high = np.quantile(ratios[1:], [0.025, 0.975])
-    if low > 1.05:
-        raise NotMeasurableError(_NOT_IDEAL.format("the response"))
+    if low > _PLAINLY_BETTER:
+        raise _no_linear_ideal("the response")
     return Estimate(float(ratios[0]), float(min(low, ratios[0])), float(max(high, ratios[0])))
 
 
 def _squared(signed: Estimate) -> Estimate:
     """Square a ratio that cannot truly be negative: below zero it is chance, or a fault in the coding."""
     if signed.high < 0:
-        raise NotMeasurableError(_REVERSED)
+        raise NotMeasurableError(
+            "reversed responses",
+            "the observer is reliably worse than chance. Check which response is correct for which state "
+            f"({option('state_map')})",
+        )
     return Estimate(*(max(value, 0.0) ** 2 for value in signed))

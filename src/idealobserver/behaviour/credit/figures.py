@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from idealobserver.behaviour.credit import sphere_figures as sphere
 from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
-from idealobserver.model.probit import lapsing
+from idealobserver.model.lapses import lapsing
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import (

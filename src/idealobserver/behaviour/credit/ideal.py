@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel, logistic_weights
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
-from idealobserver.core.labels import encode
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.stats.classifiers.discriminant import Discriminant, discriminant
@@ -19,7 +18,6 @@ from idealobserver.stats.intervals import unit_length
 
 DISCRIMINANT = "the linear discriminant for the state"
 LOGISTIC = "the logistic discriminant for the state"
-UNINFORMATIVE = "uninformative features: no weighted sum of them tells the states apart on these trials"
 # The held-out log-likelihood, in nats, by which logistic weights must beat the linear discriminant's.
 _MARGIN = 5.0
 
@@ -52,6 +50,13 @@ class IdealWeights:
         return rows
 
 
+def uninformative() -> NotMeasurableError:
+    """The error for features that offer nothing."""
+    return NotMeasurableError(
+        "uninformative features", "no weighted sum of them tells the states apart on these trials"
+    )
+
+
 def known_name(trials: Trials) -> str:
     """What to call the ideal observer that trials carry. A limited one has a ``description``."""
     return getattr(trials.ideal, "description", "the ensemble's ideal observer")
@@ -59,12 +64,13 @@ def known_name(trials: Trials) -> str:
 
 def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
     """On which trials the positive response was the correct one."""
-    assert trials.state is not None
-    negative, positive = (is_label(trials.state, label) for label in labels)
+    states = trials.coded("state")
+    negative, positive = map(states.means, labels)
     if not (negative | positive).all():
         raise NotMeasurableError(
-            f"more than two states: {listing(encode(trials.state)[1], most=5)}. This needs two that match "
-            "the responses. Keep two with `--where`, or give each state its correct response with `--map`"
+            "more than two states",
+            f"{listing(states.labels, most=5)}. This needs two that match the responses. Keep two with "
+            f"{option('where')}, or give each state its correct response with {option('state_map')}",
         )
     return positive
 
@@ -74,10 +80,12 @@ def ideal_weights(
 ) -> IdealWeights:
     """Raises `NotMeasurableError` where the trials do not determine ideal weights."""
     evidence = centred_evidence(trials, neutral_values(trials))
-    if not (kept := varies(evidence)).any():
-        raise NotMeasurableError("constant features: none of them varies over these trials")
-    evidence = evidence if kept.all() else evidence[:, kept]
-    levels = 0 if trials.level is None else encode(trials.level)[0]
+    kept = varies(evidence)
+    if not kept.any():
+        raise NotMeasurableError("constant features", "none of them varies over these trials")
+    if not kept.all():
+        evidence = evidence[:, kept]
+    levels = 0 if trials.level is None else trials.coded("level").codes
     cells = np.unique(2 * levels + state, return_inverse=True)[1]
     task = discriminant(
         evidence,
@@ -86,16 +94,18 @@ def ideal_weights(
         shown=None if trials.shown is None else trials.shown[:, kept],
         cells=None if trials.level is None else cells,
     )
-    given, source = _known(trials, kept, positive), known_name(trials)
+    given = _known(trials, kept, positive)
+    source = known_name(trials)
     if given is None:
         if task.p > 0.05:
-            raise NotMeasurableError(UNINFORMATIVE)
+            raise uninformative()
         source = DISCRIMINANT
         # The linear discriminant is ideal for Gaussian features, but not for binary cues, say.
         if posterior is not None and not task.noiseless:
             along = PosteriorModel((evidence @ task.weights)[:, None], posterior.classes).posterior
             if posterior.gains.sum() > along.gains.sum() + _MARGIN:
-                given, source = logistic_weights(evidence, state), LOGISTIC
+                given = logistic_weights(evidence, state)
+                source = LOGISTIC
     variable = evidence @ (task.weights if given is None else given[0])
     return IdealWeights(task, kept, given, source, variable - variable.mean(), cells)
 

@@ -17,7 +17,7 @@ from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.result import Result
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.io.entry import as_trials
 from idealobserver.io.tables.reading import Source
@@ -26,17 +26,29 @@ from idealobserver.stats.design import FEWEST_TRIALS
 from idealobserver.stats.information import class_codes, information_test
 from idealobserver.stats.resampling import check_permutations
 
-_TOO_FEW = f"too few trials: at least {FEWEST_TRIALS} must show the feature"
+_TOO_FEW = Reason("too few trials", f"at least {FEWEST_TRIALS} must show the feature")
 # Leaving each feature out costs about n_trials × n_features × n_parameters² operations.
 _MOST_WORK = 2e11
 _MOST_PARAMETERS = 2000
 
 
 class StateInformation(NamedTuple):
-    """The posterior of the state given all features, and the most nats a trial that one carries alone."""
+    """The posterior of the state given all features, and the most nats per trial that one carries alone."""
 
     posterior: Posterior
     best_alone: float
+
+
+class _Target(NamedTuple):
+    """What the features may say something about, and the classes within which that is measured."""
+
+    role: str
+    classes: Ints
+    given: Ints | None = None
+
+    @property
+    def name(self) -> str:
+        return self.role if self.given is None else f"{self.role}_within_state"
 
 
 def information(
@@ -114,40 +126,45 @@ def measure_information(
     trials: Trials, n_permutations: int, *, seed: int, jobs: Jobs
 ) -> tuple[Findings, StateInformation | None]:
     """One group's ``information`` table, and what the features say of the state, if there is one."""
-    evidence, n_features = centred_evidence(trials, neutral_values(trials)), len(trials.names)
+    evidence = centred_evidence(trials, neutral_values(trials))
+    n_features = len(trials.names)
     n_shown = np.full(n_features, len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
-    tables, offered = [], None
+    tables = []
+    offered = None
     warnings: list[IdealObserverWarning] = []
-    for target, (classes, given) in _targets(trials).items():
-        status = np.where(n_shown < FEWEST_TRIALS, _TOO_FEW, OK).astype(object)
-        if len(trials) >= FEWEST_TRIALS and classes.min() == classes.max():
-            status[:] = f"one {target.split('_')[0]} only: it is the same on every trial"
+    for target in _targets(trials):
+        statuses = _statuses(target, n_shown)
+        measurable = np.array([status == OK for status in statuses])
         nats, p, added = np.full((3, n_features), np.nan)
-        if (measurable := status == OK).any():
+        if measurable.any():
             nats, p = information_test(
                 evidence,
-                classes,
+                target.classes,
                 shown=trials.shown,
-                given=given,
+                given=target.given,
                 groups=trials.group_codes,
                 n_permutations=n_permutations,
                 seed=seed,
                 jobs=jobs,
             )
-        if measurable.any() and given is None:
-            posterior, added = _together(evidence, classes, jobs)
-            added *= len(trials) / np.maximum(n_shown, 1)
-            if target == "state" and posterior is not None:
-                offered = StateInformation(
-                    posterior, float(np.max(nats * measurable * n_shown) / len(trials))
-                )
+        if measurable.any() and target.given is None:
+            posterior, added = _together(evidence, target.classes, jobs)
+            added *= len(trials) / np.maximum(n_shown, 1)  # per trial that showed the feature
+            if target.role == "state" and posterior is not None:
+                best_alone = float(np.max(nats * measurable * n_shown) / len(trials))
+                offered = StateInformation(posterior, best_alone)
             if np.isnan(added).all():
-                text = f"What each feature adds about the {target} is left out: too many features or classes."
-                warnings.append(NotMeasurableWarning(text))
+                what = f"What each feature adds about the {target.role}"
+                warnings.append(NotMeasurableWarning(f"{what} is left out: too many features or classes."))
         numbers = {"information_nats": nats, "p_corrected": p, "added_nats": added}
-        table = {name: np.where(measurable, values, np.nan) for name, values in numbers.items()}
-        rows = {"target": target, "feature": list(trials.names), **table, "n_trials": n_shown}
-        tables.append(pd.DataFrame({**rows, "status": status.tolist()}))
+        table = {
+            "target": target.name,
+            "feature": list(trials.names),
+            **{name: np.where(measurable, values, np.nan) for name, values in numbers.items()},
+            "n_trials": n_shown,
+            "status": statuses,
+        }
+        tables.append(pd.DataFrame(table))
     return Findings({"information": pd.concat(tables, ignore_index=True)}, warnings), offered
 
 
@@ -172,17 +189,24 @@ def _together(evidence: Floats, classes: Ints, jobs: Jobs) -> tuple[Posterior | 
         return None, nothing
     with stage("Held-out posteriors"):
         model = PosteriorModel(evidence, classes)
-    return model.posterior, model.added(jobs) if evidence.size * n_parameters**2 <= _MOST_WORK else nothing
+    if evidence.size * n_parameters**2 > _MOST_WORK:
+        return model.posterior, nothing
+    return model.posterior, model.added(jobs)
 
 
-def _targets(trials: Trials) -> dict[str, tuple[Ints, Ints | None]]:
-    """Each target's classes, and the classes within which it is measured."""
+def _targets(trials: Trials) -> list[_Target]:
     codes = {
-        role: class_codes(values, f"The {role}")
+        role: class_codes(trials.coded(role).codes, f"The {role}")
         for role in ("state", "response")
-        if (values := getattr(trials, role)) is not None
+        if getattr(trials, role) is not None
     }
-    targets: dict[str, tuple[Ints, Ints | None]] = {role: (classes, None) for role, classes in codes.items()}
+    targets = [_Target(role, classes) for role, classes in codes.items()]
     if len(codes) == 2:
-        targets["response_within_state"] = (codes["response"], codes["state"])
+        targets.append(_Target("response", codes["response"], given=codes["state"]))
     return targets
+
+
+def _statuses(target: _Target, n_shown: Ints) -> list[Status]:
+    if len(target.classes) >= FEWEST_TRIALS and target.classes.min() == target.classes.max():
+        return [Reason(f"one {target.role} only", "it is the same on every trial")] * len(n_shown)
+    return [_TOO_FEW if n < FEWEST_TRIALS else OK for n in n_shown]

@@ -1,5 +1,6 @@
 """Held-out posteriors of the class given all features together, for any number of classes."""
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,22 @@ from scipy.linalg import helmert
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.model.likelihood import Channel, Likelihood, Terms, covariance_of, maximise
+from idealobserver.model.derivatives import Derivatives, pair
+from idealobserver.model.likelihood import Channel, Likelihood
+from idealobserver.model.newton import covariance_of, maximise
+from idealobserver.model.objective import Evaluation
 from idealobserver.stats.design import standardised
 
+# Tried from the strongest down, each fit starting the next, until held-out trials gain under `_LEAST_GAIN`.
 _RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
+_LEAST_GAIN = 0.01
+# Held-out scores need the weights only to a small share of a standard error.
 _TOLERANCE = 1e-3
+# Features are left out in batches whose information matrices hold at most this many cells.
+_MOST_BATCH = 32
+_MOST_CELLS = 2**22
+# Keeps 1 − leverage above zero for a trial that alone decides a weight.
+_LEAST_SLACK = 1e-9
 
 
 class Posterior(NamedTuple):
@@ -53,14 +65,19 @@ class PosteriorModel:
             optima = maximise(model, parameters, free, tolerance=_TOLERANCE)
             parameters = optima.parameters
             posterior = model.posterior(parameters[0], optima.information[0], free)
-            if (total := posterior.gains.sum()) < best + 0.01:
+            total = posterior.gains.sum()
+            if total < best + _LEAST_GAIN:
                 break
-            best, self.posterior, self._parameters, self.ridge = total, posterior, parameters, ridge
+            best = total
+            self.posterior = posterior
+            self._parameters = parameters
+            self.ridge = ridge
         model.ridge = self.ridge
 
     def added(self, jobs: Jobs = 1) -> Floats:
-        """The held-out log-likelihood a trial, in nats, that is lost without each feature."""
-        model, width = self._model, len(self._model.design)
+        """The held-out log-likelihood per trial, in nats, that is lost without each feature."""
+        model = self._model
+        width = len(model.design)
 
         def without(features: slice) -> list[float]:
             free = np.tile(~np.eye(width, dtype=bool)[features], len(model.channels))
@@ -68,7 +85,7 @@ class PosteriorModel:
             each = zip(optima.parameters, optima.information, free, strict=True)
             return [float(model.posterior(*fit).gains.mean()) for fit in each]
 
-        batches = list(blocks(width - 1, min(32, 2**22 // len(model.lower) ** 2)))
+        batches = list(blocks(width - 1, min(_MOST_BATCH, _MOST_CELLS // len(model.lower) ** 2)))
         reduced = np.concatenate(run_each(without, batches, jobs=jobs, description="Leaving features out"))
         return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
 
@@ -77,7 +94,8 @@ def logistic_weights(features: Floats, positive: Bools) -> tuple[Floats, Floats]
     """The weights of two classes' log odds, up to a factor, and their covariance."""
     design, _, scale = standardised(features)
     model = _Softmax(design, (~positive).astype(np.intp))
-    model.ridge, free = _RIDGES[-1], np.ones(len(design), dtype=bool)
+    model.ridge = _RIDGES[-1]
+    free = np.ones(len(design), dtype=bool)
     optima = maximise(model, np.zeros((1, len(design))), free, tolerance=1e-8)
     covariance = covariance_of(optima.information[0], free)[:-1, :-1]
     return optima.parameters[0, :-1] / scale, covariance / np.outer(scale, scale)
@@ -87,67 +105,76 @@ class _Softmax(Likelihood):
     """One channel for each of n_classes − 1 orthonormal contrasts, so that the ridge favours no class."""
 
     def __init__(self, design: Floats, classes: Ints) -> None:
-        self.design, self.classes, self.ridge = design, classes, 0.0
+        self.design = design
+        self.classes = classes
+        self.ridge = 0.0
         self.contrasts: Floats = helmert(int(classes.max()) + 1)
-        width, n_contrasts = len(design), len(self.contrasts)
-        channels = [
-            Channel(slice(index * width, (index + 1) * width), design) for index in range(n_contrasts)
-        ]
-        super().__init__(channels, n_contrasts * width)
+        width = len(design)
+        self.names = [f"contrast {index}" for index in range(len(self.contrasts))]
+        channels = {
+            name: Channel(slice(index * width, (index + 1) * width), design)
+            for index, name in enumerate(self.names)
+        }
+        super().__init__(channels, len(channels) * width, len(classes))
 
-    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         value, gradient, information = super().evaluate(parameters, counts)
-        ridge = np.tile([self.ridge] * (len(self.design) - 1) + [0.0], len(self.channels))
-        return (
-            value - 0.5 * parameters**2 @ ridge,
-            gradient - ridge * parameters,
-            information + np.diag(ridge),
+        ridge = np.tile(
+            [self.ridge] * (len(self.design) - 1) + [0.0], len(self.channels)
+        )  # not on intercepts
+        return Evaluation(
+            value - 0.5 * parameters**2 @ ridge, gradient - ridge * parameters, information + np.diag(ridge)
         )
 
-    def terms(self, parameters: Floats, rows: slice) -> Terms:
+    def log_probability(self, parameters: Floats, rows: slice) -> Derivatives:
         predictors = self._predictors(parameters, rows)
         own = self.contrasts[:, None, self.classes[rows]]
         if len(self.contrasts) == 1:  # two classes: the same sums, with one exponential
+            (name,) = self.names
             margin = 2 * own[0] * predictors[0]
             value = np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))
             miss = -np.expm1(value)
-            return Terms(value, [2 * own[0] * miss], {(0, 0): 2 * miss * (1 - miss)})
+            return Derivatives(value, {name: 2 * own[0] * miss}, {(name, name): 2 * miss * (1 - miss)})
+
         log_posteriors = self._log_posteriors(predictors)
         posteriors = np.exp(log_posteriors)
         means = np.tensordot(self.contrasts, posteriors, 1)
-        curvatures = {
-            (a, b): np.tensordot(self.contrasts[a] * self.contrasts[b], posteriors, 1) - means[a] * means[b]
-            for a in range(len(means))
-            for b in range(a, len(means))
-        }
+        curvatures = {}
+        for a, b in combinations_with_replacement(range(len(means)), 2):
+            product = np.tensordot(self.contrasts[a] * self.contrasts[b], posteriors, 1)
+            curvatures[pair(self.names[a], self.names[b])] = product - means[a] * means[b]
         value = np.take_along_axis(log_posteriors, self.classes[None, None, rows], axis=0)[0]
-        return Terms(value, list(own - means), curvatures)
+        return Derivatives(value, dict(zip(self.names, own - means, strict=True)), curvatures)
 
     def posterior(self, parameters: Floats, information: Floats, free: Bools) -> Posterior:
         """Leaving a trial out moves its predictors by −(I − H V)⁻¹ H g: leverage, curvature and slope."""
-        n_contrasts, width = len(self.contrasts), len(self.design)
+        n_contrasts = len(self.contrasts)
+        width = len(self.design)
         covariance = covariance_of(information, free).reshape(-1, width)
-        inside, held_out = np.empty((2, n_contrasts + 1, self.n_trials))
-        for rows in blocks(self.n_trials, 2**17 // len(covariance) + 16):
-            design, terms = self.design[:, rows], self.terms(parameters[None], rows)
+        inside, held_out = np.empty((2, n_contrasts + 1, self.n_rows))
+        for rows in blocks(self.n_rows, 2**17 // len(covariance) + 16):  # blocks that stay in the cache
+            design = self.design[:, rows]
+            trials = self.log_probability(parameters[None], rows)
             halves = (covariance @ design).reshape(n_contrasts, width, n_contrasts, -1)
             leverage = np.einsum("akbn,kn->nab", halves, design)
             curvature = np.empty_like(leverage)
-            for (a, b), values in terms.curvatures.items():
-                curvature[:, a, b] = curvature[:, b, a] = values[0]
-            pull = np.einsum("nab,bn->na", leverage, np.concatenate(terms.slopes))[:, :, None]
+            for a, b in combinations_with_replacement(range(n_contrasts), 2):
+                curvature[:, a, b] = curvature[:, b, a] = trials.curvatures[
+                    pair(self.names[a], self.names[b])
+                ][0]
+            pull = np.einsum("nab,bn->na", leverage, np.concatenate(list(trials.slopes.values())))[:, :, None]
             if n_contrasts == 1:
-                shift = pull / np.maximum(1 - leverage * curvature, 1e-9)
+                shift = pull / np.maximum(1 - leverage * curvature, _LEAST_SLACK)
             else:
-                shift = np.linalg.solve((1 + 1e-9) * np.eye(n_contrasts) - leverage @ curvature, pull)
+                shift = np.linalg.solve((1 + _LEAST_SLACK) * np.eye(n_contrasts) - leverage @ curvature, pull)
             predictors = self._predictors(parameters[None], rows)[:, 0]
             inside[:, rows] = self._log_posteriors(predictors)
             held_out[:, rows] = self._log_posteriors(predictors - shift[:, :, 0].T)
         # No class is taken to be less likely than one that has never been seen in these trials.
-        return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_trials + 1)))
+        return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_rows + 1)))
 
     def _predictors(self, parameters: Floats, rows: slice) -> Floats:
-        return np.array([parameters[:, place] @ self.design[:, rows] for place, _ in self.channels])
+        return np.array([channel.predictor(parameters, rows) for channel in self.channels.values()])
 
     def _log_posteriors(self, predictors: Floats) -> Floats:
         logits = np.tensordot(self.contrasts.T, predictors, 1)

@@ -9,36 +9,43 @@ import pandas as pd
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
+from idealobserver.core.options import option
 from idealobserver.core.status import OK
-from idealobserver.core.wording import cause, counted, listing, p_text
+from idealobserver.core.wording import counted, listing, p_text
 
+_MOST_WEIGHTS = 8  # that fit on a line
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
 
 
 def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The finding, then the trials, the coding and each group's fit."""
-    by, weights, fit = settings["by"], tables["weights"], tables["fit"]
-    chosen = fit[fit["chosen"]]
-    meaning = cure = ""
-    if settings["versus_of"] and "no_interval" not in settings:
-        meaning = f", taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}"
-        cure = " If it is the reverse, use `--positive`."
+    by = settings["by"]
+    fit = tables["fit"]
+    chosen = fit[fit["chosen"]].reset_index(drop=True)
     lines = [
         _finding(tables, settings),
         trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
-        f"The positive response is `{settings['positive']}`{meaning}; the other is `{settings['negative']}`."
-        + cure,
+        _coding(settings),
         *_variances(fit, by),
         *_axes(tables, by),
-        *([internal_noise_line(tables["internal_noise"])] if "internal_noise" in tables else []),
-        *settings["notes"],
-        "",
     ]
-    each = weights["weight"].to_numpy().reshape(len(chosen), -1)
-    details = group_lines(
-        chosen.reset_index(drop=True), by, lambda rows: _fit(rows.iloc[0], each[rows.index[0]])
+    if "internal_noise" in tables:
+        lines.append(internal_noise_line(tables["internal_noise"]))
+    weights = tables["weights"]["weight"].to_numpy().reshape(len(chosen), -1)  # (group, feature)
+    details = group_lines(chosen, by, lambda rows: _fit(rows.iloc[0], weights[rows.index[0]]))
+    return "\n".join([*lines, *settings["notes"], "", *details])
+
+
+def _coding(settings: Mapping[str, Any]) -> str:
+    """Which response the weights favour."""
+    positive = f"The positive response is `{settings['positive']}`"
+    negative = f"the other is `{settings['negative']}`."
+    if not settings["versus_of"] or "no_interval" in settings:
+        return f"{positive}; {negative}"
+    return (
+        f"{positive}, taken to mean a choice of the interval with {listing(settings['versus_of'], most=1)}; "
+        f"{negative} If it is the reverse, use {option('positive')}."
     )
-    return "\n".join(lines + details)
 
 
 def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -47,11 +54,9 @@ def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
         f"about the {str(target).replace('_', ' ')}, {''.join(_reliable(rows, settings['by']))}"
         for target, rows in tables["information"].groupby("target", sort=False)
     ]
-    finding = (
-        f"Features that carried information: {'; '.join(clauses)}."
-        if settings["n_permutations"]
-        else "No tests were run."
-    )
+    finding = "No tests were run."
+    if settings["n_permutations"]:
+        finding = f"Features that carried information: {'; '.join(clauses)}."
     n_trials = sum(
         tables["information"]["n_trials"].iloc[rows].max()
         for _, rows in split_table(tables["information"], settings["by"])
@@ -68,12 +73,11 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
     for target, rows in tables["axis_information"].dropna(subset="p").groupby("target", sort=False):
         axes = [axis for _, axis in rows.groupby("axis")]
         nats = listing((f"{axis['information_nats'].mean():.3f}" for axis in axes), quote="")
-        tests = (
-            f"means; reliable in {listing(((axis['p'] <= 0.05).sum() for axis in axes), quote='')} of "
-            f"{counted(len(axes[0]), 'group')}"
-            if by
-            else ", ".join(p_text(p, named=True) for p in rows["p"])
-        )
+        if by:
+            n_reliable = listing(((axis["p"] <= 0.05).sum() for axis in axes), quote="")
+            tests = f"means; reliable in {n_reliable} of {counted(len(axes[0]), 'group')}"
+        else:
+            tests = ", ".join(p_text(p, named=True) for p in rows["p"])
         lines.append(
             f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} added {nats} nats ({tests})."
         )
@@ -81,17 +85,20 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
 
 
 def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    by, weights, fit, information = settings["by"], tables["weights"], tables["fit"], tables["information"]
+    by = settings["by"]
+    weights = tables["weights"]
+    fit = tables["fit"]
+    information = tables["information"]
     about_state = information[information["target"] == "state"]
     clauses = []
     if about_state["p_corrected"].notna().any():
         clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
     if weights["weight"].isna().all():
-        clauses.append(f"the weights could not be measured ({cause(weights['status'].iloc[0])})")
+        clauses.append(f"the weights could not be measured ({weights['status'].iloc[0].cause})")
     elif settings["shared"]:
         shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
-        what, where = _reliable(shared, by)
-        verdict = "not reliable" if what.startswith("no") else "reliable"
+        _, where = _reliable(shared, by)
+        verdict = "reliable" if (shared["p_corrected"] <= 0.05).any() else "not reliable"
         clauses.append(f"the shared weight was {verdict}{where}")
     else:
         clauses.append("{} had a reliable weight in the decision{}".format(*_reliable(weights, by)))
@@ -105,10 +112,10 @@ def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
     """The features with corrected p ≤ 0.05 in most groups, and in how many groups all of them have it."""
     features = list(dict.fromkeys(rows["feature"]))
     hits = (rows["p_corrected"] <= 0.05).to_numpy().reshape(-1, len(features))
-    usual, n_groups = hits.mean(axis=0) > 0.5, len(hits)
-    groups = f"{n_groups} " + (
-        "subjects" if len(by) == 1 and by[0].lower().startswith(("sub", "part", "obs")) else "groups"
-    )
+    usual = hits.mean(axis=0) > 0.5
+    n_groups = len(hits)
+    are_people = len(by) == 1 and by[0].lower().startswith(("sub", "part", "obs"))
+    groups = f"{n_groups} {'subjects' if are_people else 'groups'}"
     found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
     if not found:
         if some := int(hits.any(axis=1).sum()):
@@ -126,7 +133,9 @@ def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
     together = int(hits[:, usual].all(axis=1).sum())
     if together == n_groups:
         return words, f" in each of {groups}" if n_groups > 1 else ""
-    return words, f" in {together} of {groups}" if 2 * together > n_groups else f", each in most of {groups}"
+    if 2 * together > n_groups:
+        return words, f" in {together} of {groups}"
+    return words, f", each in most of {groups}"
 
 
 def _efficiency(table: pd.DataFrame) -> str:
@@ -137,6 +146,7 @@ def _efficiency(table: pd.DataFrame) -> str:
 
 
 def _percent(share: float) -> str:
+    """Whole per cents, with a decimal where they would say too little or round to 100."""
     return f"{share:.1%}" if share < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
 
 
@@ -153,9 +163,9 @@ def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:
 
 def _fit(row: "pd.Series[Any]", weights: Floats) -> str:
     if row["status"] != OK:
-        return f"not measurable ({cause(row['status'])})"
+        return f"not measurable ({row['status'].cause})"
     values = " ".join("-" if pd.isna(weight) else f"{weight:.3g}" for weight in weights)
     model = (
         f"{row['variance']} variance, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
     )
-    return model + (f", weights {values}" if len(weights) <= 8 else "")
+    return f"{model}, weights {values}" if len(weights) <= _MOST_WEIGHTS else model

@@ -14,13 +14,14 @@ from idealobserver.behaviour.observer import LinearObserver, observer_settings
 from idealobserver.core.arrays import Floats
 from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
+from idealobserver.core.serial import worded
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.io.entry import as_trials
 from idealobserver.io.tables.reading import Source
 from idealobserver.io.trials import read_trials
-from idealobserver.model.probit import Variance
-from idealobserver.model.probit_fit import Lapse
+from idealobserver.model.lapses import LapseChoice
+from idealobserver.model.variances import Variance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,7 +68,7 @@ def fit_weights(
     trials: Trials | Source,
     *,
     variance: Variance | Literal["auto"] = "auto",
-    lapse: Lapse = "auto",
+    lapse: LapseChoice = "auto",
     delta: float | None = None,
     bias: bool = True,
     shared: bool = False,
@@ -120,11 +121,13 @@ def fit_weights(
         jobs,
         prepare=without_rare_samples,
     )
-    weights, fit = found.tables["weights"], found.tables["fit"]
+    tables = {name: worded(table) for name, table in found.tables.items()}
+    weights = tables["weights"]
+    fit = tables["fit"]
     return WeightFit(
         **observer_settings(weights, fit),
         labels=labels,
-        tables=found.tables,
+        tables=tables,
         warnings=found.warn(),
         se=weights["se"].to_numpy(),
         low=weights["low"].to_numpy(),

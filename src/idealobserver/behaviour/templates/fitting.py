@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import ndtri
 
@@ -13,12 +12,23 @@ from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Bools, Floats, weighed
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
-from idealobserver.model.probit import probit_terms, steepness
+from idealobserver.core.options import option
+from idealobserver.model.families import Probit, normal_density
+from idealobserver.model.fitting import NO_CONVERGENCE
+from idealobserver.model.wide import maximise_wide
 from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.resampling import Shuffler
 
+# The share of the decision's variance that the noise explains sets the prior's scale for w, 1/√(1 − share),
+# which this keeps finite.
 _MOST_SHARE = 0.9
+# A weak prior, which keeps the intercept finite in a stratum with one response only.
 _INTERCEPT_SD = 3.0
+# Responses with less binomial variance than this, in all, say nothing.
+_LEAST_VARIANCE = 3
+# Cosines that the prior blurs to less than this are left out, which is what makes the fit small.
+_LEAST_GAIN = 1e-4
+_N_STRENGTHS = 32
 
 
 class Responses:
@@ -34,24 +44,26 @@ class Responses:
 
     def __init__(self, positive: Bools, noise: Noise) -> None:
         sizes = np.bincount(noise.strata)[noise.strata]
-        self.positive, self.noise = positive, noise
+        self.positive = positive
+        self.noise = noise
         self.rates = np.bincount(noise.strata, positive)[noise.strata] / sizes
         self.residuals = positive - self.rates
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
-        first = np.unique(units := noise.repeats[0], return_index=True)[1]
+        stimuli = noise.repeats[0]
+        first = np.unique(stimuli, return_index=True)[1]
         self._totals = noise.per_stimulus(self.residuals)
         self._alike = combined(len(first), noise.strata[first], noise.passes[first])
         n_alike = np.bincount(self._alike)
         spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
-        self.variances = spreads[self._alike][units] / noise.passes
-        self.densities = steepness(ndtri(self.rates))
+        self.variances = spreads[self._alike][stimuli] / noise.passes
+        self.densities = normal_density(ndtri(self.rates))
         check_trial_count(len(positive))
-        if self.variances.sum() < 3:
+        if self.variances.sum() < _LEAST_VARIANCE:
             raise NotMeasurableError(
-                "too few trials of one response: within each state and block, it was nearly always the same"
+                "too few trials of one response", "within each state and block, it was nearly always the same"
             )
         if not noise.varies.any():
-            raise NotMeasurableError("no noise: within each state, the stimulus was always the same")
+            raise NotMeasurableError("no noise", "within each state, the stimulus was always the same")
 
     def permuted(self, rng: np.random.Generator, size: int) -> Floats:
         """Rows of residuals, permuted among the stimuli of one stratum that were shown equally often."""
@@ -89,36 +101,53 @@ class _Prior:
     """
 
     def __init__(self, responses: Responses, sigmas: Floats) -> None:
-        noise, cosines, slope = responses.noise.evened[0], responses.cosines, responses.densities.sum()
-        self.sigmas, self.shape = sigmas, noise.shape
+        noise, _ = responses.noise.evened
+        self.sigmas = sigmas
+        self.shape = noise.shape
         gains = blur_gains(noise.shape, sigmas)
-        self.kept, self.rotation = gains > 1e-4, None
-        gains, power = gains[self.kept], noise.covariance
-        if power is None or power.ndim == 1:
+        self.kept = gains > _LEAST_GAIN
+        gains = gains[self.kept]
+
+        # Each mode's noise power, and the score along it.
+        self.rotation = None
+        along = gains * responses.cosines[self.kept]
+        covariance = noise.covariance
+        if covariance is None or covariance.ndim == 1:
             # Noise that fills a part of the image is as strong there as if it filled all, in fewer modes.
             coverage = noise.coverage
-            powers = gains**2 * (noise.variance.mean() if power is None else power[self.kept]) / coverage
-            along = gains * cosines[self.kept] / np.sqrt(coverage)
+            spectrum = noise.variance.mean() if covariance is None else covariance[self.kept]
+            powers = gains**2 * spectrum / coverage
+            along = along / np.sqrt(coverage)
         else:
             coverage = 1.0
-            powers, self.rotation = np.linalg.eigh(power[self.kept][:, self.kept] * gains * gains[:, None])
-            powers, along = np.maximum(powers, 0), gains * cosines[self.kept] @ self.rotation
-        factor, total = slope / responses.variances.sum(), max(coverage * powers.sum(), 1e-300)
+            blurred = covariance[self.kept][:, self.kept] * gains * gains[:, None]
+            powers, self.rotation = np.linalg.eigh(blurred)
+            powers = np.maximum(powers, 0)
+            along = along @ self.rotation
+
         # The strength is sought as the share of the decision's variance that the noise explains.
-        shares = np.geomspace(0.1 / (slope * factor), 2, 32)[:, None]
-        precisions, pulls = shares / total * slope * factor * powers, shares / total * (factor * along) ** 2
+        slope = responses.densities.sum()
+        factor = slope / responses.variances.sum()
+        total = max(coverage * powers.sum(), 1e-300)
+        shares = np.geomspace(0.1 / (slope * factor), 2, _N_STRENGTHS)[:, None]
+        precisions = shares / total * slope * factor * powers  # (strength, mode)
+        pulls = shares / total * (factor * along) ** 2
         evidence = 0.5 * coverage * (pulls / (1 + precisions) - np.log1p(precisions)).sum(axis=1)
         best = int(evidence.argmax())
         # Each axis's smoothness has a price in nats, so that chance does not blur a fine template.
-        self.evidence = float(evidence[best] - (1 + np.log(noise.n_pixels) / 4) * np.count_nonzero(sigmas))
-        self.share, self.spread = float(shares[best, 0]), 1 / np.sqrt(1 + precisions[best])
+        price = (1 + np.log(noise.n_pixels) / 4) * np.count_nonzero(sigmas)
+        self.evidence = float(evidence[best] - price)
+
+        self.share = float(shares[best, 0])
         self.strength = self.share / total
+        self.spread = 1 / np.sqrt(1 + precisions[best])
         self.roots = np.sqrt(self.strength) * gains
         self.mean = np.sqrt(self.strength) * factor * along * self.spread
 
     def template(self, modes: Floats) -> Floats:
         """The pixels of u, from modes in units of their posterior spread."""
-        cosines, modes = np.zeros(len(self.kept)), modes * self.spread
+        modes = modes * self.spread
+        cosines = np.zeros(len(self.kept))
         cosines[self.kept] = self.roots * (modes if self.rotation is None else self.rotation @ modes)
         return to_pixels(cosines, self.shape)
 
@@ -134,8 +163,10 @@ def corrected_difference(responses: Responses) -> Floats:
 
     A ridge, chosen by marginal likelihood, keeps what the noise lacks from being blown up.
     """
-    (noise, gains), own = responses.noise.evened, responses.noise
-    difference, mean = responses.difference * gains, noise.variance[noise.varies].mean()
+    own = responses.noise
+    noise, gains = own.evened
+    difference = responses.difference * gains
+    mean = noise.variance[noise.varies].mean()
     if noise.covariance is not None:
         white = _Prior(responses, np.zeros(len(noise.shape)))
         ridge = responses.variances.sum() / responses.densities.sum() ** 2 / white.strength
@@ -153,46 +184,58 @@ def corrected_difference(responses: Responses) -> Floats:
 
 def smooth_fit(responses: Responses) -> SmoothFit:
     """Choose the prior, then maximise the probit's posterior, with an intercept for each stratum."""
-    noise, prior = responses.noise, _best_prior(responses)
-    # Under a window the prior fades with the noise, or it would carry on into what was hardly shown.
-    faded = (
-        1
-        if noise.evened[0] is noise
-        else np.minimum(2 * noise.variance / np.quantile(noise.variance[noise.varies], 0.99), 1) ** 0.5
-    )
-    gain, signs = 1 / np.sqrt(1 - min(prior.share, _MOST_SHARE)), 2.0 * responses.positive - 1
-    penalties = np.append(prior.spread**2, 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices))
+    noise = responses.noise
+    prior = _best_prior(responses)
+    gain = 1 / np.sqrt(1 - min(prior.share, _MOST_SHARE))  # from u to w
+    scale = gain * _window(noise)
     n_modes = len(prior.mean)
 
-    def cost(parameters: Floats) -> tuple[float, Floats]:
-        weights = gain * faded * prior.template(parameters[:n_modes])
-        values, slopes = probit_terms(signs * (noise.times(weights) + noise.design @ parameters[n_modes:]))
-        slopes *= signs
-        climb = np.append(gain * prior.slopes(faded * noise.summed(slopes)), noise.design.T @ slopes)
-        return float(0.5 * penalties @ parameters**2 - values.sum()), penalties * parameters - climb
+    # The parameters are the prior's modes, and then the intercepts.
+    def mean(parameters: Floats) -> Floats:
+        weights = scale * prior.template(parameters[:n_modes])
+        predictor: Floats = noise.times(weights) + noise.design @ parameters[n_modes:]
+        return predictor
 
-    start = np.append(prior.mean, noise.design.T @ (gain * ndtri(responses.rates.clip(0.01, 0.99))))
-    # In these units a slope is a distance from the peak in standard errors.
-    found = minimize(
-        cost, start, jac=True, method="L-BFGS-B", options={"gtol": 2e-3, "ftol": 1e-9, "maxiter": 300}
-    )
-    if np.abs(found.jac).max() > 0.2:
-        raise NotMeasurableError("no convergence: the fit did not settle. Use `--method average`")
-    weights = gain * prior.template(found.x[:n_modes]) * faded * noise.varies
-    bias = (noise.design @ found.x[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
+    def transposed(slopes: Floats) -> Floats:
+        return np.append(prior.slopes(scale * noise.summed(slopes)), noise.design.T @ slopes)
+
+    intercepts = noise.design.T @ (gain * ndtri(responses.rates.clip(0.01, 0.99)))
+    start = np.append(prior.mean, intercepts)
+    design = LinearOperator((len(responses.rates), len(start)), mean, transposed, dtype=float)
+    precisions = np.append(prior.spread**2, 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices))
+    found = maximise_wide(Probit(responses.positive), design, precisions, start)
+    if found is None:
+        raise NotMeasurableError(NO_CONVERGENCE, f"the fit did not settle. Use {option('method', 'average')}")
+    weights = scale * prior.template(found[:n_modes]) * noise.varies
+    bias = (noise.design @ found[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
     return SmoothFit(weights, float(bias), prior.sigmas)
+
+
+def _window(noise: Noise) -> Floats | float:
+    """Under a window the prior fades with the noise, or it would carry on into what was hardly shown.
+
+    It is whole wherever the noise has half of its greatest variance.
+    """
+    if noise.evened[0] is noise:
+        return 1.0
+    greatest = np.quantile(noise.variance[noise.varies], 0.99)
+    window: Floats = np.minimum(2 * noise.variance / greatest, 1) ** 0.5
+    return window
 
 
 def _best_prior(responses: Responses) -> _Prior:
     """Try one blur for all axes, then each axis's own in turn."""
     shape = np.array(responses.noise.shape)
-    choices = np.append(0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3))
+    choices = np.append(
+        0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3)
+    )  # thirds of an octave, from half a pixel
 
     def best(options: Floats) -> _Prior:
         allowed = np.unique(np.where(shape > 1, np.minimum(options, shape), 0), axis=0)
         return max((_Prior(responses, each) for each in allowed), key=lambda prior: prior.evidence)
 
     prior = best(np.outer(choices, np.ones(len(shape))))
-    for axis in range(len(shape)) if len(shape) > 1 else []:
-        prior = best(np.where(np.arange(len(shape)) == axis, choices[:, None], prior.sigmas))
+    if len(shape) > 1:
+        for axis in range(len(shape)):
+            prior = best(np.where(np.arange(len(shape)) == axis, choices[:, None], prior.sigmas))
     return prior

@@ -17,7 +17,7 @@ from idealobserver.core.labels import combined, decode
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.io.media.arrays import check_cells
-from idealobserver.model.probit import lapsing
+from idealobserver.model.lapses import lapsing
 
 # Without some white noise, the ideal would weigh the frequencies that a blur removes without limit.
 _WHITE_SHARE = 0.01

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from numbers import Real
 from typing import Any, Literal, get_args
 
-import numpy as np
-
-from idealobserver.behaviour.coding import is_correct, is_label, response_counts, response_labels
+from idealobserver.behaviour.coding import is_correct, response_counts, response_labels
+from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
+from idealobserver.behaviour.thresholds.fitting import Overdispersion
 from idealobserver.behaviour.thresholds.reading import read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
 from idealobserver.behaviour.thresholds.tables import measure_threshold
@@ -17,14 +17,13 @@ from idealobserver.core.arrays import as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.io.entry import as_trials
 from idealobserver.io.tables.reading import Source
-from idealobserver.model.probit import MOST_LAPSE
-from idealobserver.model.psychometric import CurveModel, CurveName
-from idealobserver.model.psychometric_fit import Overdispersion
+from idealobserver.model.lapses import checked_rate
 
 
 def threshold(
@@ -90,14 +89,7 @@ def threshold(
     trials, labels = _outcomes(usable(trials))
     forced = trials.state is not None
     model = _model(trials, forced, chance, curve, scale, lapse)
-    lowest = model.chance if isinstance(model.chance, float) else 0
-    if criterion is None:
-        usual = (0.75, 0.875) if forced else (0.5, 0.75, 0.875)
-        criterion = next(each for each in usual if each > lowest)
-    if criterion != "midpoint" and not (isinstance(criterion, Real) and lowest < float(criterion) < 1):
-        raise InputError(
-            f"`--criterion` is {criterion}. Give a proportion between {lowest:g} and 1, or `midpoint`."
-        )
+    criterion = _criterion(criterion, model, forced)
     check_choice("overdispersion", overdispersion, get_args(Overdispersion))
     check_count("seed", seed)
     height = None if criterion == "midpoint" else criterion
@@ -124,7 +116,8 @@ def threshold(
 
 def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
     """Trials whose one feature is the level and whose response is 1 or 0, and the positive label."""
-    coded, labels = copy(trials), {}
+    coded = copy(trials)
+    labels = {}
     if trials.level is not None:
         coded.features = as_floats(trials.level, "level")[:, None]
         coded.names = (trials.source.get("level") or "level",)
@@ -135,11 +128,14 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
     if trials.state is not None:
         coded.response = is_correct(trials) * 1.0
     else:
-        # One response throughout is a finding about the observer, not a fault of the table.
         sizes = response_counts(trials)
-        only = next(iter(sizes)) if trials.positive is None else trials.positive
-        labels["positive"] = only if len(sizes) == 1 else response_labels(trials)[1]
-        coded.response = is_label(np.asarray(trials.response), labels["positive"]) * 1.0
+        if len(sizes) > 1:
+            labels["positive"] = response_labels(trials)[1]
+        elif trials.positive is not None:  # one response throughout is a finding, not a fault of the table
+            labels["positive"] = trials.positive
+        else:
+            (labels["positive"],) = sizes
+        coded.response = trials.coded("response").means(labels["positive"]) * 1.0
     coded.versus = coded.count = coded.shown = None
     return coded, labels
 
@@ -147,22 +143,39 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
 def _model(
     trials: Trials, forced: bool, chance: Any, curve: Any, scale: str | None, lapse: Any
 ) -> CurveModel:
-    curve = curve or ("weibull" if forced else "normal")
+    """The curve that the options ask for, with the defaults of this task."""
+    if curve is None:
+        curve = "weibull" if forced else "normal"
     check_choice("curve", curve, get_args(CurveName))
     signed = trials.features.min() < 0
-    scale = scale or ("log" if curve == "weibull" and not signed else "linear")
+    if scale is None:
+        scale = "log" if curve == "weibull" and not signed else "linear"
     check_choice("scale", scale, ("log", "linear"))
     if scale == "log" and signed:
         raise InputError(
-            f"`{trials.names[0]}` has negative levels, which have no logarithm. Use `--scale linear`."
+            f"`{trials.names[0]}` has negative levels, which have no logarithm. "
+            f"Use {option('scale', 'linear')}."
         )
-    yes_no_chance: Literal["fit"] | None = "fit" if scale == "log" else None
-    model = CurveModel(curve, scale == "log", 0.5 if forced else yes_no_chance, "fit")
-    for name, value, most in (("chance", chance, 0.75), ("lapse", lapse, MOST_LAPSE)):
-        if isinstance(value, Real) and 0 <= float(value) <= most:
-            model = replace(model, **{name: float(value)})  # type: ignore[arg-type]
-        elif value == "fit":
-            model = replace(model, **{name: value})
-        elif value is not None:
-            raise InputError(f"`--{name}` is `{value}`. Give `fit`, or a proportion from 0 to {most}.")
-    return model
+
+    if chance is None and forced:
+        chance = 0.5
+    elif chance is None and scale == "log":
+        chance = "fit"  # false alarms, at the foot of a curve that starts from no stimulus
+    if chance is not None:
+        chance = checked_rate("chance", chance, ["fit"], MOST_GUESS)
+    return CurveModel(
+        curve, scale == "log", chance, checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"])
+    )
+
+
+def _criterion(given: Any, model: CurveModel, forced: bool) -> Any:
+    """By default the usual height for this task, or the next one that lies above the guess rate."""
+    lowest = model.chance if isinstance(model.chance, float) else 0
+    if given is None:
+        usual = (0.75, 0.875) if forced else (0.5, 0.75, 0.875)
+        return next(each for each in usual if each > lowest)
+    if given != "midpoint" and not (isinstance(given, Real) and lowest < float(given) < 1):
+        raise InputError(
+            f"{option('criterion')} is {given}. Give a proportion between {lowest:g} and 1, or `midpoint`."
+        )
+    return given

@@ -10,17 +10,19 @@ from scipy.special import ndtr
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import split_table, stacked
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Reason
 from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, difference, ratio
 from idealobserver.stats.resampling import holm
 
+# A column with more levels than this holds people, not conditions: 28 pairs are the most to read.
 MOST_COMPARED = 8
 DIFFERENCE_COLUMNS = ("compared", "compared_with", "difference", "ratio", "p_corrected")
 
 
 def add_differences(found: Findings) -> Findings:
     """Compare each pair of levels of the last ``by`` column within the others, and average over the first."""
-    by, table = found.by, found.tables["thresholds"]
+    by = found.by
+    table = found.tables["thresholds"]
     if not by:
         return found
     quantities = [Quantity(name, table.assign(feature=""), name) for name in ("threshold", "slope")]
@@ -38,15 +40,19 @@ def add_differences(found: Findings) -> Findings:
 
 
 def _pairs(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    found, z = [], []
+    found = []
+    z = []
     estimates = [Estimate(*each) for each in rows[["threshold", "low", "high"]].to_numpy()]
     for (baseline, first), (condition, second) in combinations(zip(rows[column], estimates, strict=True), 2):
         gap = difference(second, first)
         # The test is the interval's own: zero lies this many of its standard errors away.
-        z.append(Z95 * gap.value / (gap.value - (gap.low if gap.value > 0 else gap.high)))
+        towards_zero = gap.low if gap.value > 0 else gap.high
+        z.append(Z95 * gap.value / (gap.value - towards_zero))
         found.append([str(condition), str(baseline), *gap, *ratio(second, first)])
     numbers = dict.fromkeys([*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio")], float)
     table = pd.DataFrame(found, columns=["compared", "compared_with", *numbers]).astype(numbers)
     p = 2 * ndtr(-np.abs(z))
-    p[~np.isnan(p)] = holm(p[~np.isnan(p)])
-    return table.assign(p_corrected=p, status=np.where(np.isnan(p), "a threshold was not measurable", OK))
+    tested = ~np.isnan(p)
+    p[tested] = holm(p[tested])
+    statuses = [OK if each else Reason("a threshold was not measurable") for each in tested]
+    return table.assign(p_corrected=p, status=pd.Series(statuses, dtype=object))

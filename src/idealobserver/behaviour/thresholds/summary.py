@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.core.group_tables import group_lines, trials_line
+from idealobserver.core.options import option
 from idealobserver.core.status import OK
-from idealobserver.core.wording import cause, counted, p_text
+from idealobserver.core.wording import counted, p_text
 
 
 def threshold_name(settings: Mapping[str, Any]) -> str:
@@ -23,35 +24,25 @@ def threshold_text(rows: pd.DataFrame) -> str:
     """The first row's threshold with its interval, or why there is none."""
     row = rows.iloc[0]
     if pd.isna(row["threshold"]):
-        return f"not measurable ({cause(str(row['status']))})"
+        return f"not measurable ({row['status'].cause})"
     if row.get("exact"):
         return f"{row['threshold']:.6g} (exact)"
     interval = f"{row['threshold']:.4g} (95% interval {row['low']:.4g} to {row['high']:.4g})"
-    return interval if row["status"] == OK else f"{interval}, {cause(row['status'])}"
+    return interval if row["status"] == OK else f"{interval}, {row['status'].cause}"
 
 
 def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The finding, then the trials, the model and each group's fit."""
-    by, table, name = settings["by"], tables["thresholds"], threshold_name(settings)
-    measured = table["threshold"].dropna()
-    if not by:
-        finding = f"The {name} was {threshold_text(table)}."
-    elif measured.empty:
-        finding = f"No group's {name} could be measured ({cause(table['status'].iloc[0])})."
-    else:
-        n_extrapolated = table["extrapolated"].sum()
-        finding = (
-            f"The {name} was measured in {len(measured)} of {counted(len(table), 'group')}: median "
-            f"{measured.median():.4g}, from {measured.min():.4g} to {measured.max():.4g}"
-            + (f", with {n_extrapolated} extrapolated." if n_extrapolated else ".")
-        )
+    by = settings["by"]
+    table = tables["thresholds"]
     facts = [
         trials_line(int(table["n_trials"].sum()), tables["dropped"]),
         f"The curve is {curve_text(settings)}.",
     ]
     if settings["log"] and (tables["levels"]["level"] == 0).any():
         facts.append(
-            "A level of 0 is taken to be no stimulus. If the levels are logarithms, use `--scale linear`."
+            "A level of 0 is taken to be no stimulus. If the levels are logarithms, use "
+            f"{option('scale', 'linear')}."
         )
     if not settings["forced_choice"]:
         facts.append(f"The positive response is `{settings['positive']}`.")
@@ -62,12 +53,30 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
             for row in tables["differences"].dropna(subset="difference").head(3).itertuples()
         ]
     lines = group_lines(table, by, threshold_text) if by else []
-    return "\n".join([finding, *facts, *settings["notes"], "", *lines]).rstrip()
+    return "\n".join(
+        [_finding(table, threshold_name(settings), grouped=bool(by)), *facts, *settings["notes"], "", *lines]
+    ).rstrip()
+
+
+def _finding(table: pd.DataFrame, name: str, *, grouped: bool) -> str:
+    if not grouped:
+        return f"The {name} was {threshold_text(table)}."
+    measured = table["threshold"].dropna()
+    if measured.empty:
+        return f"No group's {name} could be measured ({table['status'].iloc[0].cause})."
+    finding = (
+        f"The {name} was measured in {len(measured)} of {counted(len(table), 'group')}: median "
+        f"{measured.median():.4g}, from {measured.min():.4g} to {measured.max():.4g}"
+    )
+    if n_extrapolated := table["extrapolated"].sum():
+        return f"{finding}, with {n_extrapolated} extrapolated."
+    return f"{finding}."
 
 
 def curve_text(settings: Mapping[str, Any]) -> str:
     """The model in words."""
-    chance, lapse = settings["chance"], settings["lapse"]
+    chance = settings["chance"]
+    lapse = settings["lapse"]
     shape = {
         "weibull": "a Weibull" if settings["log"] else "a Gumbel (log-Weibull)",
         "normal": "a cumulative normal",
@@ -78,5 +87,4 @@ def curve_text(settings: Mapping[str, Any]) -> str:
         guessing = "a fitted guess rate" if chance == "fit" else f"a guess rate of {chance:.3g}"
         rates = f"{guessing} and {rates}"
     scale = "log" if settings["log"] else "linear"
-    name, level = shape[settings["curve"]], settings["level"]
-    return f"{name} function of `{level}`, on a {scale} scale, with {rates}"
+    return f"{shape[settings['curve']]} function of `{settings['level']}`, on a {scale} scale, with {rates}"

@@ -5,26 +5,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idealobserver.behaviour.thresholds.curves import CurveModel
+from idealobserver.behaviour.thresholds.fitting import CurveEstimates, CurveFit, Overdispersion
 from idealobserver.core.arrays import Floats, sums_by
-from idealobserver.core.errors import NotMeasurableError, PoorFitWarning, unmeasured
+from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
-from idealobserver.core.status import OK
+from idealobserver.core.options import option
+from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import p_text
-from idealobserver.model.goodness import equal_bins
-from idealobserver.model.psychometric import SIGMOIDS, CurveModel
-from idealobserver.model.psychometric_fit import CurveFit, Overdispersion
+from idealobserver.model.goodness import Goodness, equal_bins
 from idealobserver.stats.detection import sensitivity
 from idealobserver.stats.intervals import UNKNOWN, Estimate, proportion
 
-EXTRAPOLATED = "extrapolated: it lies {} the tested levels, and rests on the curve's shape. Test there"
-_TOO_STEEP = "too steep: the curve rises between neighbouring levels, so the slope has only a lower limit"
+_TOO_STEEP = Reason(
+    "too steep", "the curve rises between neighbouring levels, so the slope has only a lower limit"
+)
+# More levels than a figure can show apart are put in bins. The curve is drawn through enough to look smooth.
 _MOST_POINTS = 30
+_N_BINS = 12
+_CURVE_POINTS = 60
 
 
 def measure_threshold(
     trials: Trials,
-    model: CurveModel,
+    curve: CurveModel,
     criterion: float | None,
     overdispersion: Overdispersion,
     *,
@@ -32,53 +37,58 @@ def measure_threshold(
 ) -> Findings:
     """Fit trials whose one feature is the level, and whose response is 1 or 0."""
     levels, codes = np.unique(trials.features[:, 0], return_inverse=True)
-    outcomes, ones = np.asarray(trials.response, dtype=float), np.ones(len(trials))
+    outcomes = np.asarray(trials.response, dtype=float)
+    ones = np.ones(len(trials))
     blocks = trials.group_codes
     cells = codes if blocks is None else codes + len(levels) * blocks
-    cells, members = np.unique(cells, return_inverse=True)
-    fit, estimates, status = None, (UNKNOWN,) * 4, OK
+    _, first, cell_of = np.unique(cells, return_index=True, return_inverse=True)
+
+    fit = None
+    estimates = CurveEstimates()
+    status: Status = OK
     try:
-        won, tried = sums_by(members, outcomes, ones)
-        fit = CurveFit(levels[cells % max(len(levels), 1)], won, tried, model, overdispersion)
+        cell_successes, cell_sizes = sums_by(cell_of, outcomes, ones)
+        fit = CurveFit(levels[codes[first]], cell_successes, cell_sizes, curve, overdispersion)
         estimates = fit.estimates(criterion)
     except NotMeasurableError as error:
-        status = str(error)
-    level, slope, lapse, guess = estimates
+        status = error.reason
     warnings = unmeasured("The threshold", status)
-    tested = levels[levels > 0] if model.log else levels
-    if status == OK and not tested[0] <= level.value <= tested[-1]:
-        status = EXTRAPOLATED.format("above" if level.value > levels[-1] else "below")
-        warnings.append(PoorFitWarning(f"The threshold is {status}."))
-    steep = fit is not None and fit.too_steep
-    slope = slope._replace(value=np.nan) if steep else slope
-    slope_status = _TOO_STEEP if steep else OK
-    chi2, freedom, p = fit.goodness if fit else [np.nan] * 3
-    if fit and p <= 0.01:
-        cure = "The intervals were widened" if fit.dispersion > 1 else "The intervals do not allow for that"
-        text = (
-            f"The responses depart from the curve ({p_text(p, named=True)}). {cure}; another `--curve` may "
-            "fit better."
+    measured = status == OK
+
+    slope_status = status
+    if fit and fit.too_steep:
+        estimates = estimates._replace(slope=estimates.slope._replace(value=np.nan))
+        slope_status = _TOO_STEEP if measured else status
+    threshold = estimates.threshold.value
+    tested = levels[levels > 0] if curve.log else levels
+    extrapolated = measured and not tested[0] <= threshold <= tested[-1]
+    if extrapolated:
+        side = "above" if threshold > tested[-1] else "below"
+        status = Reason(
+            "extrapolated", f"it lies {side} the tested levels, and rests on the curve's shape. Test there"
         )
-        warnings.append(PoorFitWarning(text))
-    row: dict[str, Any] = {
-        **level.row("threshold"),
-        "midpoint": fit.level_at(None) if fit and not np.isnan(level.value) else np.nan,
-        **({} if trials.state is not None else _yes_no(fit, model, criterion, level, slope)),
-        **slope.columns("slope"),
-        **lapse.columns("lapse"),
-        **(guess.columns("guess") if model.chance == "fit" else {}),
+        warnings.append(PoorFitWarning(f"The threshold is {status}."))
+    if fit:
+        warnings += _misfit(fit)
+
+    row: dict[str, Any] = estimates.threshold.row("threshold")
+    row["midpoint"] = fit.level_at(None) if fit and measured else np.nan
+    if trials.state is None:
+        row |= _yes_no(fit, curve, criterion, estimates)
+    row |= estimates.slope.columns("slope") | estimates.lapse.columns("lapse")
+    if curve.chance == "fit":
+        row |= estimates.guess.columns("guess")
+    row |= {
         "n_trials": len(trials),
         "log_likelihood": fit.log_likelihood if fit else np.nan,
-        "goodness_chi2": chi2,
-        "goodness_df": freedom,
-        "goodness_p": p,
+        **(fit.goodness if fit else Goodness()).columns(),
         "dispersion": fit.dispersion if fit else np.nan,
-        "extrapolated": status.startswith("extrapolated"),
-        "slope_status": status if np.isnan(level.value) else slope_status,
+        "extrapolated": extrapolated,
+        "slope_status": slope_status,
         "status": status,
     }
     successes, sizes = sums_by(codes, outcomes, ones)
-    tables = {"thresholds": pd.DataFrame([row]), **_points(levels, successes, sizes, fit, level.value)}
+    tables = {"thresholds": pd.DataFrame([row]), **_points(levels, successes, sizes, fit, threshold)}
     if catch_trials:
         tables["detection"] = _detection(levels, successes, sizes)
     return Findings(tables, warnings)
@@ -86,23 +96,35 @@ def measure_threshold(
 
 def level_table(levels: Floats, successes: Floats, sizes: Floats) -> dict[str, Any]:
     """The columns that give the share of successes at each level."""
-    shares = dict(zip(("observed", "low", "high"), proportion(successes, sizes), strict=True))
-    return {"level": levels, "n_trials": sizes.astype(int), **shares}
+    observed, low, high = proportion(successes, sizes)
+    return {"level": levels, "n_trials": sizes.astype(int), "observed": observed, "low": low, "high": high}
+
+
+def _misfit(fit: CurveFit) -> list[IdealObserverWarning]:
+    if not fit.goodness.p <= 0.01:
+        return []
+    cure = "The intervals were widened" if fit.dispersion > 1 else "The intervals do not allow for that"
+    text = (
+        f"The responses depart from the curve ({p_text(fit.goodness.p, named=True)}). {cure}; another "
+        f"{option('curve')} may fit better."
+    )
+    return [PoorFitWarning(text)]
 
 
 def _yes_no(
-    fit: CurveFit | None, model: CurveModel, criterion: float | None, level: Estimate, slope: Estimate
+    fit: CurveFit | None, curve: CurveModel, criterion: float | None, estimates: CurveEstimates
 ) -> dict[str, float]:
     """The point of subjective equality; on a linear scale also half the distance between the quartiles."""
-    pse = level
+    pse = estimates.threshold
     if fit and criterion != 0.5:
         try:
-            pse = fit.estimates(0.5)[0]
+            pse = fit.estimates(0.5).threshold
         except NotMeasurableError:
             pse = UNKNOWN
-    if model.log:
+    if curve.log:
         return pse.columns("pse")
-    half = float(np.ptp(SIGMOIDS[model.curve].inverse(np.array([0.25, 0.75])))) / 2
+    half = float(np.ptp(curve.family.quantile(np.array([0.25, 0.75])))) / 2
+    slope = estimates.slope
     jnd = Estimate(half / slope.value, half / slope.high, half / slope.low)
     return pse.columns("pse") | jnd.columns("jnd")
 
@@ -111,31 +133,34 @@ def _points(
     levels: Floats, successes: Floats, sizes: Floats, fit: CurveFit | None, threshold: float
 ) -> dict[str, pd.DataFrame]:
     """The data, with very many levels in bins, and the curve from end to end."""
-    fitted, grid = levels * np.nan, np.zeros(0)
+    fitted = levels * np.nan
+    curve = {"level": np.zeros(0), "fitted": np.zeros(0)}
     if fit:
-        fitted, log = fit.probability(levels), fit.model.log
-        ends = np.append(levels[levels > 0] if log else levels, threshold)
-        grid = (np.geomspace if log else np.linspace)(np.nanmin(ends), np.nanmax(ends), 60)
+        fitted = fit.probability(levels)
+        ends = np.append(levels[levels > 0] if fit.curve.log else levels, threshold)
+        spaced = np.geomspace if fit.curve.log else np.linspace
+        grid = spaced(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)
+        curve = {"level": grid, "fitted": fit.probability(grid)}
     if len(levels) > _MOST_POINTS:
-        bins = np.unique(equal_bins(np.arange(len(levels)) * 1.0, sizes, 12), return_inverse=True)[1]
+        ranks = np.arange(len(levels), dtype=float)
+        bins = np.unique(equal_bins(ranks, sizes, _N_BINS), return_inverse=True)[1]
         levels, fitted, successes, sizes = sums_by(bins, levels * sizes, fitted * sizes, successes, sizes)
-        levels, fitted = levels / sizes, fitted / sizes
+        levels /= sizes
+        fitted /= sizes
     return {
         "levels": pd.DataFrame({**level_table(levels, successes, sizes), "fitted": fitted}),
-        "curve": pd.DataFrame({"level": grid, "fitted": fit.probability(grid) if fit else grid}),
+        "curve": pd.DataFrame(curve),
     }
 
 
 def _detection(levels: Floats, successes: Floats, sizes: Floats) -> pd.DataFrame:
     """d′ and the criterion at each level, against the trials of level zero."""
     rows = []
-    for place in range(1, len(levels)) if 0 < len(levels) <= _MOST_POINTS and levels[0] == 0 else []:
-        found = sensitivity(
-            hits=int(successes[place]),
-            n_signal=int(sizes[place]),
-            false_alarms=int(successes[0]),
-            n_noise=int(sizes[0]),
-        )
-        rows.append([levels[place], *found.d_prime, *found.criterion, found.corrected])
+    if 0 < len(levels) <= _MOST_POINTS and levels[0] == 0:
+        for level, hits, size in zip(levels[1:], successes[1:], sizes[1:], strict=True):
+            found = sensitivity(
+                hits=int(hits), n_signal=int(size), false_alarms=int(successes[0]), n_noise=int(sizes[0])
+            )
+            rows.append([level, *found.d_prime, *found.criterion, found.corrected])
     numbers = dict.fromkeys(["level", *UNKNOWN.columns("d_prime"), *UNKNOWN.columns("criterion")], float)
     return pd.DataFrame(rows, columns=[*numbers, "corrected"]).astype({**numbers, "corrected": bool})

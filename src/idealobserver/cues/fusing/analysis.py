@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.coding import is_label, response_labels
+from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, check_count
@@ -19,17 +19,20 @@ from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.cues.fusing.comparison import Cues
 from idealobserver.cues.fusing.conditions import ResponseModel
+from idealobserver.cues.fusing.group_fit import GroupFit
+from idealobserver.cues.fusing.joint_fit import Cues
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
-from idealobserver.cues.fusing.tables import GroupFusion
+from idealobserver.cues.fusing.tables import fusion_findings
 from idealobserver.io.entry import as_trials
 from idealobserver.io.labels import MOST_CODES
 from idealobserver.io.tables.reading import Source
-from idealobserver.model.probit import MOST_LAPSE
+from idealobserver.model.lapses import checked_rate
 
 MOST_CUES = 6
+# Two responses that make up this share are still two responses, however many stray codes there are.
+_MOSTLY_TWO = 0.8
 
 
 def fuse(
@@ -88,18 +91,14 @@ def fuse(
     trials = usable(with_absent_cues(trials))
     trials, labels = _numeric_responses(trials, continuous)
     model = ResponseModel(not labels, unit_gain, lapse or 0.0)
-    if labels and unit_gain:
-        raise InputError("`--unit-gain` does not apply to binary responses. Leave it out.")
-    if not labels and (lapse or trials.positive is not None):
-        given_as = "lapse" if lapse else "positive"
-        raise InputError(f"{option(given_as)} does not apply to continuous responses. Leave it out.")
+    _check_applicable(model, trials)
     by = list(dict.fromkeys(trials.condition(name, "by") for name in as_names(by)))
-    combinations, limit = _combinations(trials), np.inf if max_conflict is None else max_conflict
+    combinations = _combinations(trials)
+    limit = np.inf if max_conflict is None else max_conflict
+    watch_lapses = lapse is None and not model.continuous
 
     def analyse(part: Trials, _: Jobs) -> Findings:
-        return GroupFusion(
-            part, combinations, model, limit, watch_lapses=lapse is None and bool(labels)
-        ).findings(seed)
+        return fusion_findings(GroupFit(part, combinations, model, limit, watch_lapses=watch_lapses), seed)
 
     found = analyse_groups(share_single_cues(trials, by) if by else trials, by, analyse, jobs)
     found = add_group_summary(found, _quantities(found.tables["fusion"], found.by))
@@ -124,20 +123,33 @@ def _check(trials: Trials, max_conflict: float | None, lapse: object, seed: int)
             "arrays in `ido.Trials`."
         )
     if not 2 <= len(trials.names) <= MOST_CUES:
-        raise InputError(f"The cues are {listing(trials.names)}. Name from 2 to {MOST_CUES} with `--cues`.")
+        raise InputError(
+            f"The cues are {listing(trials.names)}. Name from 2 to {MOST_CUES} with {option('cues')}."
+        )
     if max_conflict is not None and not max_conflict >= 0:
-        raise InputError(f"`--max-conflict` is {max_conflict}. Give a size of 0 or more, in the cues' units.")
-    if lapse not in ("fit", None) and not (isinstance(lapse, int | float) and 0 <= lapse <= MOST_LAPSE):
-        raise InputError(f"`--lapse` is `{lapse}`. Give `fit`, or a number from 0 to {MOST_LAPSE}.")
+        raise InputError(
+            f"{option('max_conflict')} is {max_conflict}. Give a size of 0 or more, in the cues' units."
+        )
+    if lapse is not None:
+        checked_rate("lapse", lapse, ["fit"])
     check_count("seed", seed)
+
+
+def _check_applicable(model: ResponseModel, trials: Trials) -> None:
+    if model.unit_gain and not model.continuous:
+        raise InputError(f"{option('unit_gain')} does not apply to binary responses. Leave it out.")
+    if model.continuous and (model.lapse or trials.positive is not None):
+        name = "lapse" if model.lapse else "positive"
+        raise InputError(f"{option(name)} does not apply to continuous responses. Leave it out.")
 
 
 def _numeric_responses(trials: Trials, continuous: bool) -> tuple[Trials, tuple[Any, ...]]:
     """Responses as measurements, or as ±1 with their two labels."""
     responses = pd.Series([] if trials.response is None else trials.response)
-    shares, coded = responses.value_counts(normalize=True), copy(trials)
-    # Two responses and many stray codes are still two responses.
-    if len(shares) and (continuous or (len(shares) > MOST_CODES and shares.iloc[:2].sum() < 0.8)):
+    shares = responses.value_counts(normalize=True)
+    coded = copy(trials)
+    many = len(shares) > MOST_CODES and shares.iloc[:2].sum() < _MOSTLY_TWO
+    if len(shares) and (continuous or many):
         coded.response = pd.to_numeric(responses, errors="coerce").to_numpy(float)
         if (wrong := ~np.isfinite(coded.response)).any():
             raise InputError(
@@ -145,20 +157,19 @@ def _numeric_responses(trials: Trials, continuous: bool) -> tuple[Trials, tuple[
                 "Correct or empty such cells."
             )
         return coded, ()
-    labels = response_labels(trials, otherwise="If they are measurements, add `--continuous`.")
-    coded.response = np.where(is_label(responses.to_numpy(), labels[1]), 1.0, -1.0)
+    labels = response_labels(trials, otherwise=f"If they are measurements, add {option('continuous', True)}.")
+    coded.response = np.where(trials.coded("response").means(labels[1]), 1.0, -1.0)
     return coded, labels
 
 
 def _combinations(trials: Trials) -> list[Cues]:
     """The sets of cues that were shown together, largest first. If there are none, all the cues."""
     assert trials.shown is not None
-    places = np.arange(len(trials.names))
-    sets = [
-        tuple(places[code >> places & 1 > 0].tolist()) for code in np.unique(trials.shown @ (1 << places))
-    ]
+    every = np.arange(len(trials.names))
+    bits = 1 << every  # each set of cues is one whole number
+    sets = [tuple(every[(code & bits) > 0].tolist()) for code in np.unique(trials.shown @ bits)]
     found = sorted((cues for cues in sets if len(cues) > 1), key=lambda cues: (-len(cues), cues))
-    return found or [tuple(places.tolist())]
+    return found or [tuple(every.tolist())]
 
 
 def _quantities(fusion: pd.DataFrame, by: list[str]) -> Iterator[Quantity]:

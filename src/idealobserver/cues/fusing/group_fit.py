@@ -1,27 +1,31 @@
 """The fits of one group's single-cue and combined trials."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.options import option
+from idealobserver.core.status import Reason
 from idealobserver.core.trials import Trials
-from idealobserver.cues.fusing.comparison import Cues
 from idealobserver.cues.fusing.conditions import (
     NEGLIGIBLE,
+    ROUNDING,
     Condition,
-    JointFit,
     ResponseModel,
     UnknownGainError,
 )
-from idealobserver.model.profile import profile_limits
-from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate
+from idealobserver.cues.fusing.joint_fit import Cues, JointFit
+from idealobserver.model.lapses import LAPSE
+from idealobserver.model.profile import Profile
+from idealobserver.stats.intervals import UNKNOWN, Estimate
 
-# A gain this many standard errors from 1 is not 1.
+# A gain this many standard errors from 1 is not 1 (p < 0.01).
 OTHER_GAIN = 2.58
+# A first-order correction to a slope is not trusted beyond this share of it.
+_MOST_CORRECTION = 0.25
 
 
 def with_singles(cues: Cues) -> list[Cues]:
@@ -34,11 +38,14 @@ def conflict_sizes(trials: Trials) -> Floats:
     assert trials.shown is not None
     values = trials.features
     highest = values.max(axis=1, where=trials.shown, initial=-np.inf)
-    sizes = highest - values.min(axis=1, where=trials.shown, initial=np.inf)
-    levels = values.sum(axis=1) / trials.shown.sum(axis=1)
-    sizes[sizes < NEGLIGIBLE * (levels.std() if len(levels) else 0)] = 0
-    rounded: Floats = sizes.round(9 - int(np.log10(np.abs(values).max(initial=0) or 1)))
-    return rounded
+    lowest = values.min(axis=1, where=trials.shown, initial=np.inf)
+    sizes = highest - lowest
+    if len(trials):
+        levels = values.sum(axis=1) / trials.shown.sum(axis=1)
+        sizes[sizes < NEGLIGIBLE * levels.std()] = 0
+    magnitude = int(np.log10(np.abs(values).max(initial=0) or 1))
+    ten_digits: Floats = sizes.round(9 - magnitude)
+    return ten_digits
 
 
 class GroupFit:
@@ -48,10 +55,12 @@ class GroupFit:
     ----------
     conditions, faults : dict
         For each set of cues, its fit or why it has none.
+    joint : JointFit or None
     slopes, centres : dict
-        Its 1/σ with an interval, and that interval's centre.
+        Each set's 1/σ with a confidence interval, and that interval's centre.
     lapsing : JointFit or None
-        With ``watch_lapses``, the fit with a lapse rate, if the responses clearly have one.
+        With ``watch_lapses``, the fit with a lapse rate, if the responses clearly have one. Ignored, a few
+        lapses raise each σ by a different amount, and an optimal observer is rejected.
     """
 
     def __init__(
@@ -64,97 +73,114 @@ class GroupFit:
         watch_lapses: bool,
     ) -> None:
         assert trials.shown is not None and trials.response is not None
-        self.trials, self.combinations, self.model = trials, combinations, model
-        self.sizes, places = conflict_sizes(trials), np.arange(len(trials.names))
+        self.trials = trials
+        self.combinations = combinations
+        self.model = model
+        self.sizes = conflict_sizes(trials)
         self.near = self.sizes <= max_conflict
+        every_cue = range(len(trials.names))
         self.rows: dict[Cues, Bools] = {
-            cues: (trials.shown == np.isin(places, cues)).all(axis=1)
-            for cues in [*((int(cue),) for cue in places), *combinations]
+            cues: (trials.shown == np.isin(every_cue, cues)).all(axis=1)
+            for cues in [*((cue,) for cue in every_cue), *combinations]
         }
-        self.responses = trials.response * self._direction()
+        self.reversed = not model.unit_gain and self._responses_fall()
+        self.responses = -trials.response if self.reversed else trials.response
+
         self.conditions, errors = self._fit_each(model)
-        self.assumed_gain = any(isinstance(error, UnknownGainError) for error in errors.values()) and not (
-            self.reversed or any(abs(each.gain_z) > OTHER_GAIN for each in self.conditions.values())
+        gain_unknown = any(isinstance(error, UnknownGainError) for error in errors.values())
+        gain_is_other = self.reversed or any(
+            abs(each.gain_z) > OTHER_GAIN for each in self.conditions.values()
         )
+        self.assumed_gain = gain_unknown and not gain_is_other
         if self.assumed_gain:  # for every set of cues, or their σ could not be compared
             self.model = replace(model, unit_gain=True)
             self.conditions, errors = self._fit_each(self.model)
-        self.faults = {cues: f"{error} ({self._name(cues, '`')})" for cues, error in errors.items()}
+        self.faults = {cues: self._named(error.reason, cues) for cues, error in errors.items()}
+
+        self.slopes: dict[Cues, Estimate] = {}
         self.centres: dict[Cues, float] = {}
-        self.fit, self.slopes, self.lapse = self._fit_jointly()
-        self.lapsing = self._with_lapses() if watch_lapses else None
+        self.lapse = UNKNOWN
+        self.joint = self._fit_jointly()
+        self.lapsing = None
+        if self.joint is not None:
+            self._add_intervals(self.joint)
+            self.lapsing = self.joint.if_lapsing() if watch_lapses else None
+
         # The model of each condition alone, once a fitted lapse rate is known.
         self.settled = replace(self.model, lapse=float(np.nan_to_num(self.lapse.value)))
         alone = self._fit_each(self.settled)[0] if model.lapse == "fit" else self.conditions
         self.details = {cues: each.details for cues, each in alone.items() if cues in self.conditions}
 
+    def condition(self, cues: Cues, rows: Bools, model: ResponseModel) -> Condition:
+        """The fit of these trials, which show these cues."""
+        if rows.any():
+            return Condition(self.trials.features[rows][:, cues], self.responses[rows], model)
+        if len(cues) > 1:
+            why = f"all are beyond {option('max_conflict')}" if self.rows[cues].any() else ""
+            raise NotMeasurableError("no combined trials", why)
+        raise NotMeasurableError(
+            "no single-cue trials",
+            f"they need the other cues' cells empty, and must pass {option('where')}. With {option('by')}, "
+            "empty their cell in a column that does not apply to them",
+        )
+
+    def faults_of(self, cues: Cues) -> list[Reason]:
+        """What keeps a combination from being compared with its cues alone."""
+        return [self.faults[part] for part in with_singles(cues) if part in self.faults]
+
+    def name(self, cues: Cues, quote: str = "") -> str:
+        """A set of cues in words."""
+        return " + ".join(f"{quote}{self.trials.names[cue]}{quote}" for cue in cues)
+
+    def _named(self, reason: Reason, cues: Cues) -> Reason:
+        return replace(reason, detail=f"{reason.detail or 'none were shown'} ({self.name(cues, '`')})")
+
+    def _responses_fall(self) -> bool:
+        """Whether the positive response goes with lower values, as for half of counterbalanced keys."""
+        summed = self.trials.features.sum(axis=1)
+        responses = np.asarray(self.trials.response)
+        covariance = 0.0
+        for cues, rows in self.rows.items():
+            if rows.any() and np.ptp(summed[rows]) > ROUNDING * np.abs(self.trials.features).max():
+                covariance += (summed[rows] - summed[rows].mean()) @ responses[rows] / len(cues)
+        return bool(covariance < 0)
+
     def _fit_each(self, model: ResponseModel) -> tuple[dict[Cues, Condition], dict[Cues, NotMeasurableError]]:
-        conditions, errors = {}, {}
+        conditions = {}
+        errors = {}
         for cues, rows in self.rows.items():
             try:
-                conditions[cues] = self._condition(cues, rows & self.near, model)
+                conditions[cues] = self.condition(cues, rows & self.near, model)
             except NotMeasurableError as error:
                 errors[cues] = error
         return conditions, errors
 
-    def _with_lapses(self) -> JointFit | None:
-        """Ignored, a few lapses raise each σ by a different amount, and an optimal observer is rejected."""
-        if self.fit is not None:
-            with suppress(NotMeasurableError):
-                lapsing = JointFit(
-                    list(self.conditions.values()), replace(self.model, lapse="fit"), for_tests=True
-                )
-                if 2 * (lapsing.log_likelihood - self.fit.log_likelihood) > Z95**2:
-                    return lapsing
-        return None
-
-    def _direction(self) -> int:
-        """−1 if the positive response goes with lower values, as it does for half of counterbalanced keys."""
-        level, total = self.trials.features.sum(axis=1), 0.0
-        for cues, rows in self.rows.items():
-            if rows.any() and np.ptp(level[rows]) > 1e-7 * np.abs(self.trials.features).max():
-                total += (
-                    (level[rows] - level[rows].mean()) @ np.asarray(self.trials.response)[rows] / len(cues)
-                )
-        self.reversed = total < 0 and not self.model.unit_gain
-        return -1 if self.reversed else 1
-
-    def _condition(self, cues: Cues, rows: Bools, model: ResponseModel) -> Condition:
-        if rows.any():
-            return Condition(self.trials.features[rows][:, cues], self.responses[rows], model)
-        if len(cues) > 1:
-            why = ": all are beyond `--max-conflict`" if self.rows[cues].any() else ""
-            raise NotMeasurableError(f"no combined trials{why}")
-        raise NotMeasurableError(
-            "no single-cue trials: they need the other cues' cells empty, and must pass `--where`. With "
-            "`--by`, empty their cell in a column that does not apply to them"
-        )
-
-    def _fit_jointly(self) -> tuple[JointFit | None, dict[Cues, Estimate], Estimate]:
+    def _fit_jointly(self) -> JointFit | None:
+        if not self.conditions:
+            return None
         try:
-            fit = JointFit(list(self.conditions.values()), self.model) if self.conditions else None
+            return JointFit(self.conditions, self.model)
         except NotMeasurableError as error:
-            self.faults |= dict.fromkeys(self.conditions, str(error))
-            fit, self.conditions = None, {}
-        if fit is None:
-            return None, {}, UNKNOWN
-        places = [place.start for place in fit.places]
-        if fit.free[-1]:  # the lapse rate
-            places.append(len(fit.free) - 1)
-        limits = profile_limits(fit.objective, fit.parameters, fit.free, places)
-        expansion = fit.expansion(fit.parameters)
-        for index, (cues, place) in enumerate(zip(self.conditions, places, strict=False)):
+            self.faults |= dict.fromkeys(self.conditions, error.reason)
+            self.conditions = {}
+            return None
+
+    def _add_intervals(self, joint: JointFit) -> None:
+        """Profile each slope, and the lapse rate if it was fitted."""
+        fit = joint.fit
+        indices = [joint.slope(cues) for cues in self.conditions]
+        if self.model.lapse == "fit":
+            indices.append(fit.model.index(LAPSE))
+        limits = Profile(fit.model, fit.parameters, fit.model.free).limits(indices).T
+        lapse_limits = limits[-1] if self.model.lapse == "fit" else (np.nan, np.nan)
+        self.lapse = Estimate(fit.estimate(LAPSE), *lapse_limits)
+
+        expansion = joint.expansion(fit.parameters)
+        for cues, index, (low, high) in zip(self.conditions, indices, limits, strict=False):
             # Few trials make slopes too steep. Each limit moves in proportion, so none changes sign.
-            slope = fit.parameters[place]
-            factor = 1 + np.clip(expansion.median_bias(place) / slope, 0, 0.25) if expansion else 1
-            limits[:, index] = limits[0, index] / factor, max(limits[1, index] / factor, slope)
+            slope = fit.parameters[index]
+            factor = 1.0
+            if expansion:
+                factor += np.clip(expansion.median_bias(index) / slope, 0, _MOST_CORRECTION)
+            self.slopes[cues] = Estimate(slope, low / factor, max(high / factor, slope))
             self.centres[cues] = slope / factor
-        found = [Estimate(fit.parameters[place], *pair) for place, pair in zip(places, limits.T, strict=True)]
-        lapse = found[-1] if fit.free[-1] else Estimate(fit.parameters[-1], np.nan, np.nan)
-        return fit, dict(zip(self.conditions, found, strict=False)), lapse
-
-    def _faults(self, cues: Cues) -> list[str]:
-        return [self.faults[part] for part in with_singles(cues) if part in self.faults]
-
-    def _name(self, cues: Cues, quote: str = "") -> str:
-        return " + ".join(f"{quote}{self.trials.names[cue]}{quote}" for cue in cues)

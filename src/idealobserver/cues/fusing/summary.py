@@ -8,14 +8,16 @@ import pandas as pd
 
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.status import OK
-from idealobserver.core.wording import cause, counted, listing, p_text
+from idealobserver.core.wording import counted, listing, p_text
 
 MODEL_NAMES = {"optimal": "optimal fusion", "best_cue": "the best cue alone", "free": "free weights"}
 
 
 def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """The finding, then the trials, the coding and each group's numbers."""
-    by, fusion, conditions = settings["by"], tables["fusion"], tables["conditions"]
+    by = settings["by"]
+    fusion = tables["fusion"]
+    conditions = tables["conditions"]
     facts = [trials_line(settings["n_trials"], tables["dropped"])]
     if n_beyond := int(conditions["n_beyond"].sum()):
         limit = settings["max_conflict"]
@@ -49,16 +51,15 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
 
 def _finding(models: pd.DataFrame, grouped: bool) -> str:
     optimal = models[models["model"] == "optimal"]
-    tested, wins = optimal[optimal["status"] == OK], Counter(models.loc[models["chosen"], "model"])
+    tested = optimal[optimal["status"] == OK]
+    wins = Counter(models.loc[models["chosen"], "model"])
     if tested.empty:
-        return f"Optimal fusion could not be tested ({cause(optimal['status'].iloc[0])})."
+        return f"Optimal fusion could not be tested ({optimal['status'].iloc[0].cause})."
     if not grouped:
-        p, rival = (models.loc[models["model"] == name, "p"].item() for name in ("optimal", "best_cue"))
-        verdict = ["was not rejected", "was rejected"]
+        p = models.set_index("model")["p"]
         return (
-            f"Optimal fusion {verdict[p <= 0.05]} ({p_text(p, named=True)}), and the best cue alone "
-            f"{verdict[rival <= 0.05]} ({p_text(rival, named=True)}); BIC favours "
-            f"{MODEL_NAMES[next(iter(wins))]}."
+            f"Optimal fusion {_verdict(p['optimal'])}, and the best cue alone {_verdict(p['best_cue'])}; "
+            f"BIC favours {MODEL_NAMES[next(iter(wins))]}."
         )
     favoured = listing((f"{MODEL_NAMES[name]} in {number}" for name, number in wins.most_common()), quote="")
     n_untested = len(optimal) - len(tested)
@@ -67,6 +68,10 @@ def _finding(models: pd.DataFrame, grouped: bool) -> str:
         f"Optimal fusion was rejected (p ≤ 0.05, uncorrected) in {(tested['p'] <= 0.05).sum()} of "
         f"{counted(len(tested), 'group')}{untested}; BIC favours {favoured}."
     )
+
+
+def _verdict(p: float) -> str:
+    return f"{'was rejected' if p <= 0.05 else 'was not rejected'} ({p_text(p, named=True)})"
 
 
 def _numbers(rows: pd.DataFrame) -> str:
@@ -82,5 +87,5 @@ def _numbers(rows: pd.DataFrame) -> str:
         if pd.notna(observed)
     ]
     if faults := [status for status in rows["status"] if status != OK]:
-        parts.append(f"{'partly ' if parts else ''}not measurable ({cause(faults[0])})")
+        parts.append(f"{'partly ' if parts else ''}not measurable ({faults[0].cause})")
     return ", ".join(parts)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.evidence import wild_values
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import (
     IdealObserverWarning,
     NotMeasurableError,
@@ -14,179 +14,213 @@ from idealobserver.core.errors import (
     PoorFitWarning,
 )
 from idealobserver.core.findings import Findings
+from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
-from idealobserver.core.status import OK
+from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.wording import counted
-from idealobserver.cues.fusing.comparison import Cues, compare_models, no_comparison
-from idealobserver.cues.fusing.conditions import Condition, JointFit
-from idealobserver.cues.fusing.group_fit import OTHER_GAIN, GroupFit, with_singles
+from idealobserver.cues.fusing.comparison import compare_models, no_comparison
+from idealobserver.cues.fusing.conditions import Condition
+from idealobserver.cues.fusing.group_fit import GroupFit, with_singles
+from idealobserver.cues.fusing.joint_fit import Cues, JointFit
 from idealobserver.cues.fusion import weak_fusion
+from idealobserver.model.lapses import LAPSE
 from idealobserver.stats.intervals import UNKNOWN, Estimate, draws_within, from_draws
 
-NO_CONFLICT = "no conflict: a weight shows only if its cue's conflict with the others varies between trials"
-_SHALLOW = "unbounded weight: the conflicts are too small, or the responses follow these cues too weakly"
+_NO_CONFLICT = Reason(
+    "no conflict", "a weight shows only if its cue's conflict with the others varies between trials"
+)
+_SHALLOW = Reason(
+    "unbounded weight", "the conflicts are too small, or the responses follow these cues too weakly"
+)
+# More sizes of conflict than this are put in a few bins, each with enough trials for a weight.
 _MOST_CONFLICTS = 8
+_MOST_BINS = 5
+_TRIALS_PER_BIN = 100
+# Each set of cues is tested, so a warning needs p < 0.002, or the z of that.
+_WARNING_P = 0.002
+_WARNING_Z = 3.08
 _CONFLICT_COLUMNS = {
     **dict.fromkeys(("combination", "cue"), str),
     "conflict": float,
     "n_trials": int,
     **dict.fromkeys(("weight", "se", "low", "high"), float),
-    "status": str,
+    "status": object,
 }
 
 
-class GroupFusion(GroupFit):
-    """A group's fits, as tables."""
+def fusion_findings(group: GroupFit, seed: int) -> Findings:
+    """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``."""
+    fusion = [row for cues in group.combinations for row in _fusion_rows(group, cues, seed)]
+    conflict = [row for cues in group.combinations for row in _conflict_rows(group, cues)]
+    tables = {
+        "fusion": pd.DataFrame(fusion),
+        "models": _models(group),
+        "conditions": pd.DataFrame([_condition_row(group, cues) for cues in group.rows]),
+        "conflict": pd.DataFrame(conflict, columns=list(_CONFLICT_COLUMNS)).astype(_CONFLICT_COLUMNS),
+    }
+    return Findings(tables, _warnings(group) + wild_values(group.trials))
 
-    def findings(self, seed: int) -> Findings:
-        """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``."""
-        conflict = [row for cues in self.combinations for row in self._conflict_rows(cues)]
-        tables = {
-            "fusion": pd.DataFrame(
-                [row for cues in self.combinations for row in self._fusion_rows(cues, seed)]
-            ),
-            "models": self._models(),
-            "conditions": pd.DataFrame([self._condition_row(cues) for cues in self.rows]),
-            "conflict": pd.DataFrame(conflict, columns=list(_CONFLICT_COLUMNS)).astype(_CONFLICT_COLUMNS),
-        }
-        return Findings(tables, self._warnings())
 
-    def _models(self) -> pd.DataFrame:
-        tested = [cues for cues in self.combinations if not self._faults(cues)]
-        if self.fit is None or not tested:
-            table = no_comparison(self._faults(self.combinations[0])[0])
-        else:
-            table = compare_models(self.lapsing or self.fit, self.conditions, tested)
-        table.insert(1, "tested_on", ", ".join(map(self._name, tested)))
-        table.insert(2, "lapses_allowed", self.lapsing is not None or self.model.lapse != 0)
-        return table
+def _models(group: GroupFit) -> pd.DataFrame:
+    tested = [cues for cues in group.combinations if not group.faults_of(cues)]
+    if group.joint is None or not tested:
+        table = no_comparison(group.faults_of(group.combinations[0])[0])
+    else:
+        table = compare_models(group.lapsing or group.joint, tested)
+    table.insert(1, "tested_on", ", ".join(map(group.name, tested)))
+    table.insert(2, "lapses_allowed", group.lapsing is not None or group.model.lapse != 0)
+    return table
 
-    def _sigma(self, cues: Cues) -> Estimate:
-        slope = self.slopes.get(cues, UNKNOWN)
-        return Estimate(1 / slope.value, 1 / slope.high, np.inf if slope.low <= 0 else 1 / slope.low)
 
-    def _fusion_rows(self, cues: Cues, seed: int) -> list[dict[str, Any]]:
-        """Single-cue and combined trials are independent, so their estimates' draws combine freely."""
-        rng = generator(seed, "fusion")
-        slopes = [
-            draws_within(self.slopes.get(part, UNKNOWN), rng, centre=self.centres.get(part))
-            for part in with_singles(cues)
-        ]
-        with np.errstate(divide="ignore"):
-            *single, combined = 1 / np.maximum(slopes, 0)
-        sigmas = np.column_stack(single)
-        observed: Floats = np.full((4, len(cues)), np.nan)
-        predicted: Floats = sigmas * np.nan
-        spread: Floats = combined * np.nan
-        if not np.isnan(sigmas).any():
-            fused = weak_fusion(np.zeros(len(cues)), np.minimum(sigmas, 1e9 * sigmas[0]))
-            predicted, spread = fused.weights, fused.sigma
-        if self.fit is not None and cues in self.conditions:
-            observed = self.fit.weights(list(self.conditions.values()), list(self.conditions).index(cues))
-        shared = {
-            **from_draws(spread).columns("predicted_sigma"),
-            **self._sigma(cues).columns("combined_sigma"),
-            **from_draws(combined - spread).columns("sigma_difference"),
-            **from_draws(combined / spread).columns("sigma_ratio"),
-        }
-        rows = []
-        for place, cue in enumerate(cues):
-            weight = Estimate(*observed[[0, 2, 3], place])
-            faults = self._faults(cues) or [self._weight_status(self.conditions[cues], place, weight.value)]
-            difference = from_draws(draws_within(weight, rng) - predicted[:, place])
-            rows.append(
-                {
-                    "combination": self._name(cues),
-                    "cue": self.trials.names[cue],
-                    **self._sigma((cue,)).columns("sigma"),
-                    **from_draws(predicted[:, place]).columns("predicted_weight"),
-                    **weight.columns("observed_weight"),
-                    "observed_weight_se": observed[1, place],
-                    **difference.columns("weight_difference"),
-                    **shared,
-                    "status": "; ".join(dict.fromkeys(faults)),
-                }
-            )
-        return rows
+def _sigma(group: GroupFit, cues: Cues) -> Estimate:
+    slope = group.slopes.get(cues, UNKNOWN)
+    return Estimate(1 / slope.value, 1 / slope.high, np.inf if slope.low <= 0 else 1 / slope.low)
 
-    @staticmethod
-    def _weight_status(condition: Condition, place: int, weight: float) -> str:
-        if not condition.in_conflict[place]:
-            return NO_CONFLICT
-        return _SHALLOW if np.isnan(weight) else OK
 
-    def _condition_row(self, cues: Cues) -> dict[str, Any]:
-        names = (
-            ("gain", "residual_sigma") if self.model.continuous else ("pse", "log_likelihood", "goodness_p")
+def _fusion_rows(group: GroupFit, cues: Cues, seed: int) -> list[dict[str, Any]]:
+    """Single-cue and combined trials are independent, so their estimates' draws combine freely."""
+    rng = generator(seed, "fusion")
+    slopes = [
+        draws_within(group.slopes.get(part, UNKNOWN), rng, centre=group.centres.get(part))
+        for part in with_singles(cues)
+    ]
+    with np.errstate(divide="ignore"):
+        *singles, combined = 1 / np.maximum(slopes, 0)
+    predicted_weights, predicted_sigma = _predictions(np.column_stack(singles))
+    observed: Floats = np.full((4, len(cues)), np.nan)
+    if group.joint is not None and cues in group.conditions:
+        observed = group.joint.weights(cues)
+    shared = {
+        **from_draws(predicted_sigma).columns("predicted_sigma"),
+        **_sigma(group, cues).columns("combined_sigma"),
+        **from_draws(combined - predicted_sigma).columns("sigma_difference"),
+        **from_draws(combined / predicted_sigma).columns("sigma_ratio"),
+    }
+
+    rows = []
+    faults = group.faults_of(cues)
+    for index, cue in enumerate(cues):
+        value, se, low, high = observed[:, index]
+        weight = Estimate(value, low, high)
+        predicted = predicted_weights[:, index]
+        rows.append(
+            {
+                "combination": group.name(cues),
+                "cue": group.trials.names[cue],
+                **_sigma(group, (cue,)).columns("sigma"),
+                **from_draws(predicted).columns("predicted_weight"),
+                **weight.columns("observed_weight"),
+                "observed_weight_se": se,
+                **from_draws(draws_within(weight, rng) - predicted).columns("weight_difference"),
+                **shared,
+                "status": _all_of(faults) if faults else _weight_status(group.conditions[cues], index, value),
+            }
         )
-        details = self.details.get(cues, {})
-        return {
-            "cues": self._name(cues),
-            "n_trials": int((self.rows[cues] & self.near).sum()),
-            "n_beyond": int((self.rows[cues] & ~self.near).sum()),
-            **self._sigma(cues).columns("sigma"),
-            **{name: float(details.get(name, np.nan)) for name in names},
-            **({} if self.model.continuous else self.lapse.columns("lapse")),
-            "reversed": bool(self.reversed),
-            "status": self.faults.get(cues, OK),
-        }
+    return rows
 
-    def _conflict_rows(self, cues: Cues) -> list[list[Any]]:
-        """Weights at each size of conflict, or in bins of equally many trials where the sizes are many."""
-        conflicting, agreeing = self.rows[cues] & (self.sizes > 0), self.rows[cues] & (self.sizes == 0)
-        edges = np.unique(self.sizes[conflicting])
-        if len(edges) > _MOST_CONFLICTS:
-            n_bins = int(np.clip(conflicting.sum() // 100, 1, 5))
-            edges = np.unique(
-                np.quantile(self.sizes[conflicting], np.arange(1, n_bins + 1) / n_bins, method="higher")
-            )
-        bins, found = np.searchsorted(edges, self.sizes), []
-        for rows in (conflicting & (bins == place) for place in range(len(edges))):
-            # A conflict of one sign looks like a bias, unless the trials without conflict show the bias.
-            signs = np.sign(np.diff(self.trials.features[rows][:, cues]))
-            try:
-                alone = [self._condition(cues, rows | (agreeing & (signs == signs[0]).all()), self.settled)]
-                weights = JointFit(alone, self.settled).weights(alone, 0)
-                statuses = [self._weight_status(alone[0], *each) for each in enumerate(weights[0])]
-            except NotMeasurableError as error:
-                weights, statuses = np.full((4, len(cues)), np.nan), [str(error)] * len(cues)
-            size = self.sizes[rows].mean() if np.ptp(self.sizes[rows]) else self.sizes[rows][0]
-            found += [
-                [self._name(cues), self.trials.names[cue], size, rows.sum(), *weight, status]
-                for cue, weight, status in zip(cues, weights.T, statuses, strict=True)
-            ]
-        return found
 
-    def _warnings(self) -> list[IdealObserverWarning]:
-        warnings: list[IdealObserverWarning] = [
-            NotMeasurableWarning(f"Not measurable: {fault}.") for fault in dict.fromkeys(self.faults.values())
-        ]
-        if self.lapsing is not None:
-            text = (
-                f"About {self.lapsing.parameters[-1]:.1%} of responses are lapses. The tests of the "
-                "models allow for them, but each σ is too large without `--lapse fit`."
-            )
-            warnings.append(PoorFitWarning(text))
-        if self.assumed_gain:
-            text = (
-                "Some set of cues had one level only, so responses are taken to move one for one with the "
-                "cues."
-            )
-            warnings.append(IdealObserverWarning(text))
-        for cues, condition in self.conditions.items():
-            name = self._name(cues, "`")
-            if self.lapsing is None and self.details.get(cues, {}).get("goodness_p", 1) < 0.002:
-                warnings.append(PoorFitWarning(f"With {name}, the responses depart from the fitted curve."))
-            if self.model.unit_gain and abs(condition.gain_z) > OTHER_GAIN + 0.5:
-                warnings.append(PoorFitWarning(f"With {name}, the gain is not 1. Leave out `--unit-gain`."))
-            if self.slopes[cues].low <= 0:
-                warnings.append(
-                    PoorFitWarning(f"σ has no upper limit for {name}: the responses may be guesses.")
-                )
-            if self.model.continuous and condition.stray:
-                text = (
-                    f"With {name}, {counted(condition.stray, 'response')} lay over six σ from the fit, which "
-                    "inflates σ. Leave out slips and codes for no response, and unwrap angles."
-                )
-                warnings.append(PoorFitWarning(text))
-        return warnings + wild_values(self.trials)
+def _predictions(sigmas: Floats) -> tuple[Floats, Floats]:
+    """The optimal weights and σ for each draw of the single cues' σ, which are (n_draws, n_cues)."""
+    if np.isnan(sigmas).any():
+        return sigmas * np.nan, sigmas[:, 0] * np.nan
+    finite = np.minimum(sigmas, 1e9 * sigmas[0])  # a draw without any slope has as good as no weight
+    fused = weak_fusion(np.zeros(sigmas.shape[1]), finite)
+    return fused.weights, fused.sigma
+
+
+def _all_of(faults: list[Reason]) -> Reason:
+    """The first fault, with the others after its detail."""
+    first, *others = dict.fromkeys(faults)
+    return Reason(first.cause, "; ".join([first.detail, *map(str, others)]))
+
+
+def _weight_status(condition: Condition, index: int, weight: float) -> Status:
+    if not condition.in_conflict[index]:
+        return _NO_CONFLICT
+    return _SHALLOW if np.isnan(weight) else OK
+
+
+def _condition_row(group: GroupFit, cues: Cues) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "cues": group.name(cues),
+        "n_trials": int((group.rows[cues] & group.near).sum()),
+        "n_beyond": int((group.rows[cues] & ~group.near).sum()),
+        **_sigma(group, cues).columns("sigma"),
+    }
+    details = group.details.get(cues, {})
+    names = ("gain", "residual_sigma") if group.model.continuous else ("pse", "log_likelihood", "goodness_p")
+    row |= {name: float(details.get(name, np.nan)) for name in names}
+    if not group.model.continuous:
+        row |= group.lapse.columns("lapse")
+    return row | {"reversed": group.reversed, "status": group.faults.get(cues, OK)}
+
+
+def _conflict_rows(group: GroupFit, cues: Cues) -> list[list[Any]]:
+    """Weights at each size of conflict, or in bins of equally many trials where the sizes are many."""
+    conflicting = group.rows[cues] & (group.sizes > 0)
+    edges = np.unique(group.sizes[conflicting])
+    if len(edges) > _MOST_CONFLICTS:
+        n_bins = int(np.clip(conflicting.sum() // _TRIALS_PER_BIN, 1, _MOST_BINS))
+        shares = np.arange(1, n_bins + 1) / n_bins
+        edges = np.unique(np.quantile(group.sizes[conflicting], shares, method="higher"))
+    bins = np.searchsorted(edges, group.sizes)
+
+    found = []
+    for number in range(len(edges)):
+        rows = conflicting & (bins == number)
+        sizes = group.sizes[rows]
+        size = sizes.mean() if np.ptp(sizes) else sizes[0]  # a mean would not be exactly that size
+        weights, statuses = _weights_on(group, cues, rows)
+        for cue, weight, status in zip(cues, weights.T, statuses, strict=True):
+            found.append([group.name(cues), group.trials.names[cue], size, len(sizes), *weight, status])
+    return found
+
+
+def _weights_on(group: GroupFit, cues: Cues, rows: Bools) -> tuple[Floats, list[Status]]:
+    # A conflict of one sign looks like a bias, unless the trials without conflict show the bias.
+    signs = np.sign(np.diff(group.trials.features[rows][:, cues]))
+    if (signs == signs[0]).all():
+        rows = rows | (group.rows[cues] & (group.sizes == 0))
+    try:
+        condition = group.condition(cues, rows, group.settled)
+        weights = JointFit({cues: condition}, group.settled).weights(cues)
+    except NotMeasurableError as error:
+        return np.full((4, len(cues)), np.nan), [error.reason] * len(cues)
+    return weights, [_weight_status(condition, index, value) for index, value in enumerate(weights[0])]
+
+
+def _warnings(group: GroupFit) -> list[IdealObserverWarning]:
+    warnings: list[IdealObserverWarning] = [
+        NotMeasurableWarning(f"Not measurable: {fault}.") for fault in dict.fromkeys(group.faults.values())
+    ]
+    if group.lapsing is not None:
+        text = (
+            f"About {group.lapsing.fit.estimate(LAPSE):.1%} of responses are lapses. The tests of the models "
+            f"allow for them, but each σ is too large without {option('lapse', 'fit')}."
+        )
+        warnings.append(PoorFitWarning(text))
+    if group.assumed_gain:
+        text = (
+            "Some set of cues had one level only, so responses are taken to move one for one with the cues."
+        )
+        warnings.append(IdealObserverWarning(text))
+    for cues, condition in group.conditions.items():
+        warnings += map(PoorFitWarning, _poor_fits(group, cues, condition))
+    return warnings
+
+
+def _poor_fits(group: GroupFit, cues: Cues, condition: Condition) -> list[str]:
+    name = group.name(cues, "`")
+    texts = []
+    if group.lapsing is None and group.details.get(cues, {}).get("goodness_p", 1) < _WARNING_P:
+        texts.append(f"With {name}, the responses depart from the fitted curve.")
+    if group.model.unit_gain and abs(condition.gain_z) > _WARNING_Z:
+        texts.append(f"With {name}, the gain is not 1. Leave out {option('unit_gain')}.")
+    if group.slopes[cues].low <= 0:
+        texts.append(f"σ has no upper limit for {name}: the responses may be guesses.")
+    if group.model.continuous and condition.n_stray:
+        texts.append(
+            f"With {name}, {counted(condition.n_stray, 'response')} lay over six σ from the fit, which "
+            "inflates σ. Leave out slips and codes for no response, and unwrap angles."
+        )
+    return texts

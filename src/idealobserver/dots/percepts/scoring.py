@@ -11,8 +11,11 @@ from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.percepts.flow import direction_of
 from idealobserver.dots.percepts.global_motion import GlobalMotionObserver, strengths, task_of
 from idealobserver.dots.stimulus.trials import DotTrials
-from idealobserver.model.likelihood import maximise
-from idealobserver.model.probit import BIAS, LAPSE, ProbitData, ProbitLikelihood, lapsing
+from idealobserver.model.families import Probit
+from idealobserver.model.lapses import Lapse, lapsing
+from idealobserver.model.newton import maximise
+from idealobserver.model.observer_model import Model
+from idealobserver.model.terms import Bias, Features
 from idealobserver.stats.circular import ErrorMixture
 
 # So that one slip cannot sink a model that is nearly always right.
@@ -65,17 +68,17 @@ class Scorer:
         """
         if self.continuous:
             return self.noise(evidence, fitted).gains(np.radians(self.responses - evidence))
-        positive, share = self.responses > 0, (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)
-        likelihood = ProbitLikelihood(
-            ProbitData(evidence[fitted, None], positive[fitted]), "constant"
-        ).with_lapses()
-        likelihood.lower[0] = 0
-        start = np.array([[0, 0, 0, _LAPSE]])
-        free = np.array([np.ptp(evidence[fitted]) > 0, True, False, False])
-        found = likelihood.external(
-            maximise(likelihood, start, free, tolerance=1e-4, most_steps=12).parameters[0]
-        )
-        chance = lapsing(ndtr(found[0] * evidence + found[BIAS]), found[LAPSE])
+        positive = self.responses > 0
+        share = (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)
+        slope = Features(evidence[fitted])
+        slope.lower = 0.0  # a model that is reliably wrong predicts nothing
+        slope.fitted = bool(np.ptp(evidence[fitted]) > 0)
+        model = Model(Probit(positive[fitted]), [slope, Bias(), Lapse(_LAPSE)])
+        # Under separation the slope grows for ever, and a dozen steps make it as good as infinite.
+        optima = maximise(model, model.start[None], model.free, tolerance=1e-4, most_steps=12)
+        found = model.in_user_units(optima.parameters[0])
+        z = found[model.index(Features.name)] * evidence + found[model.index(Bias.name)]
+        chance = lapsing(ndtr(z), _LAPSE)
         gains: Floats = np.log(np.where(positive, chance / share, (1 - chance) / (1 - share)))
         return gains
 

@@ -1,0 +1,86 @@
+"""Counts from which no threshold can be measured, told before the fit and after it."""
+
+import numpy as np
+from scipy.special import xlogy
+
+from idealobserver.behaviour.thresholds.curves import CurveModel
+from idealobserver.core.arrays import Floats
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.options import option
+from idealobserver.model.fitting import SEPARATION
+from idealobserver.stats.design import FEWEST_TRIALS, check_trial_count
+
+# What noise exceeds once in a hundred times: z on one side; and the deviance with one degree of freedom and
+# one side, and with two.
+_FALL = -2.33
+_RISE = 5.41
+_ABOVE_CHANCE = 9.21
+
+
+def check_counts(levels: Floats, successes: Floats, sizes: Floats, model: CurveModel) -> None:
+    """Refuse counts, at distinct and rising levels, to which no rising curve has a finite fit."""
+    n_trials = int(sizes.sum())
+    on_axis = levels[levels > 0] if model.log else levels
+    if len(on_axis) < 2:
+        raise NotMeasurableError(
+            "too few levels", "a curve needs two or more, not counting a zero on a log axis"
+        )
+    hits = levels[successes > 0]
+    misses = levels[successes < sizes]
+    if not len(hits) or not len(misses):
+        outcome = "wrong or negative" if len(misses) else "correct or positive"
+        raise NotMeasurableError("one outcome only", f"every response was {outcome}. Test other levels")
+    guesses = isinstance(model.chance, float) and model.chance > 0 and n_trials >= FEWEST_TRIALS
+    if misses.max() <= hits.min() and not guesses:
+        raise NotMeasurableError(
+            SEPARATION,
+            f"the responses switch all at once, between the levels {misses.max():g} and {hits.min():g}, so "
+            "the curve has no finite slope. Collect more trials near there",
+        )
+    check_trial_count(n_trials)
+    if _trend(successes, sizes) < _FALL:
+        raise NotMeasurableError(
+            "decreasing",
+            "the share of correct or positive responses falls as the level rises. Check the coding "
+            f"({option('positive')}), or give levels that grow as the task gets easier",
+        )
+
+
+def check_rise(
+    n_successes: float, n_trials: float, model: CurveModel, log_likelihood: float, misfit: float
+) -> None:
+    """Refuse a fitted curve that is no better than a flat line.
+
+    ``misfit`` is the dispersion of responses that plainly depart from the curve, and otherwise 1.
+    """
+
+    def deviance(share: float) -> float:
+        flat = xlogy(n_successes, share) + xlogy(n_trials - n_successes, 1 - share)
+        return float(2 * (log_likelihood - flat))
+
+    mean = n_successes / n_trials
+    if isinstance(model.chance, float) and deviance(model.chance) < _ABOVE_CHANCE:
+        raise NotMeasurableError(
+            "at chance",
+            f"{mean:.0%} correct is not reliably above the guess rate. Test higher levels, and check "
+            f"{option('chance')}",
+        )
+    if deviance(mean) < _RISE:
+        raise NotMeasurableError(
+            "no reliable rise",
+            f"the share is {mean:.0%} overall, and any rise could be chance. Test a wider range of levels, "
+            "and give signed ones without their sign if the outcome is correctness",
+        )
+    if deviance(mean) < _RISE * misfit:
+        raise NotMeasurableError(
+            "misfit",
+            "the share changes with the level, but not along a rising curve. Leave out the levels at which "
+            "it falls again",
+        )
+
+
+def _trend(successes: Floats, sizes: Floats) -> float:
+    """Cochran and Armitage's z, on the levels' ranks."""
+    mean = successes.sum() / sizes.sum()
+    centred_ranks = np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2
+    return float(centred_ranks @ successes / np.sqrt(mean * (1 - mean) * sizes @ centred_ranks**2))

@@ -1,0 +1,171 @@
+"""Families: the likelihood of a response, given the channels, with two derivatives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
+
+from idealobserver.core.arrays import Bools, Floats
+from idealobserver.model.derivatives import Derivatives, logarithm
+
+# Each channel's value on some trials, of shape (batch, n_trials).
+Predictors: TypeAlias = Mapping[str, Floats]
+
+MEAN = "mean"
+PRECISION = "precision"
+LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
+# Φ underflows near −38. Short of that, the plain logarithm is exact, and faster than scipy's `log_ndtr`.
+_FAR_TAIL = -30
+# exp(−exp(6)) is 10⁻¹⁷⁵, which is as good as zero and keeps the derivatives finite.
+_WEIBULL_TOP = 6
+
+
+def normal_density(z: Floats) -> Floats:
+    """φ(z), the slope of Φ."""
+    density: Floats = np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+    return density
+
+
+class Family(ABC):
+    """The responses, and how they follow from the channels on trials without a lapse.
+
+    A family gives `probability`. Lapses, variances, fitting and intervals follow from that.
+
+    Attributes
+    ----------
+    guessing : float or array
+        The probability, or the density, of each trial's response if the observer lapsed on it.
+    """
+
+    guessing: float | Floats
+
+    def __init__(self, responses: Floats | Bools) -> None:
+        self.responses = responses
+
+    @abstractmethod
+    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """The probability, or the density, of the responses that were made on these trials."""
+
+    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """Its logarithm. A family may have a form that is faster, or exact in the tails."""
+        return logarithm(self.probability(predictors, rows))
+
+
+class Binary(Family):
+    """Two responses, with P(positive) = F(mean). Each subclass is one curve F."""
+
+    guessing = 0.5
+
+    def __init__(self, positive: Bools) -> None:
+        super().__init__(positive)
+        self.positive = positive
+        self.signs = np.where(positive, 1.0, -1.0)
+
+    @staticmethod
+    @abstractmethod
+    def quantile(share: Floats) -> Floats:
+        """The inverse of F."""
+
+    @classmethod
+    def slope_at(cls, mean: Floats) -> Floats:
+        """The derivative of F."""
+        positive = cls(np.ones(1, dtype=bool))
+        return positive.probability({MEAN: mean}, slice(None)).slopes[MEAN]
+
+
+class Probit(Binary):
+    """F is the cumulative normal Φ: the observer adds Gaussian noise to the mean, and reports the sign."""
+
+    @staticmethod
+    def quantile(share: Floats) -> Floats:
+        """Φ⁻¹."""
+        return ndtri(share)
+
+    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """Φ(±mean)."""
+        signs = self.signs[rows]
+        towards = signs * predictors[MEAN]  # the evidence for the response that was made
+        density = normal_density(towards)
+        return Derivatives(ndtr(towards), {MEAN: signs * density}, {(MEAN, MEAN): towards * density})
+
+    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """The logarithm of Φ(±mean), exact however unlikely the response."""
+        signs = self.signs[rows]
+        towards = signs * predictors[MEAN]
+        value = np.log(ndtr(towards)) if towards.min() > _FAR_TAIL else log_ndtr(towards)
+        slope = np.exp(-0.5 * towards * towards - LOG_ROOT_TWO_PI - value)  # φ/Φ
+        curvature = slope * (slope + towards)
+        slope *= signs
+        return Derivatives(value, {MEAN: slope}, {(MEAN, MEAN): curvature})
+
+
+class Logistic(Binary):
+    """F is the logistic function, so the mean is the log odds."""
+
+    @staticmethod
+    def quantile(share: Floats) -> Floats:
+        """The log odds."""
+        return logit(share)
+
+    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """1 / (1 + exp(∓mean))."""
+        signs = self.signs[rows]
+        made = expit(signs * predictors[MEAN])
+        other = expit(-signs * predictors[MEAN])
+        density = made * other
+        return Derivatives(made, {MEAN: signs * density}, {(MEAN, MEAN): density * (made - other)})
+
+
+class Weibull(Binary):
+    """F is 1 − exp(−exp(mean)): a Weibull function of a level whose logarithm is in the mean."""
+
+    @staticmethod
+    def quantile(share: Floats) -> Floats:
+        """The complementary log-log."""
+        return np.log(-np.log1p(-share))
+
+    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """F for a positive response, and 1 − F for a negative one."""
+        power = np.exp(np.minimum(predictors[MEAN], _WEIBULL_TOP))
+        negative = np.exp(-power)
+        made = np.where(self.positive[rows], -np.expm1(-power), negative)
+        slope = self.signs[rows] * power * negative
+        return Derivatives(made, {MEAN: slope}, {(MEAN, MEAN): slope * (power - 1)})
+
+
+class Continuous(Family):
+    """Measurements with Gaussian noise. The ``precision`` is 1/σ, and the mean is in units of σ.
+
+    Weights are then in standard deviations of the noise, as the probit's are.
+    """
+
+    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """The normal density."""
+        log = self.log_probability(predictors, rows)
+        density = np.exp(log.value)
+        return Derivatives(
+            density,
+            {name: density * slope for name, slope in log.slopes.items()},
+            {
+                (a, b): density * (own - log.slopes[a] * log.slopes[b])
+                for (a, b), own in log.curvatures.items()
+            },
+        )
+
+    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+        """Its logarithm, which is quadratic in the mean."""
+        responses = self.responses[rows]
+        precision = np.maximum(predictors[PRECISION], 1e-100)  # a wild step can make it negative
+        error = predictors[PRECISION] * responses - predictors[MEAN]
+        ones = np.ones_like(error)
+        return Derivatives(
+            np.log(precision) - 0.5 * error * error - LOG_ROOT_TWO_PI,
+            {MEAN: error, PRECISION: 1 / precision - error * responses},
+            {
+                (MEAN, MEAN): ones,
+                (MEAN, PRECISION): -ones * responses,
+                (PRECISION, PRECISION): 1 / precision**2 + responses**2,
+            },
+        )
