@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtri
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.labels import combined
 from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK, Reason, Status
-from idealobserver.model.likelihood import Objective, maximise
-from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate
+from idealobserver.model.newton import maximise
+from idealobserver.model.objective import Evaluation, Objective
+from idealobserver.model.profile import Profile
+from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 # The fewest repeated stimuli for a fit, and the fewest trials for a stratum's criterion.
 FEWEST_REPEATED = 20
@@ -146,10 +147,10 @@ class _PassLikelihood(Objective):
             for rows in blocks(len(examples), _CELLS_IN_CACHE // len(_EXTERNAL))
         ]
 
-    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         """The log-likelihood but for a constant, its gradient and the information. Trials have no counts."""
         value, slope, curvature = np.transpose([self._at(angle) for angle in parameters[:, 0]])
-        return value, slope[:, None], -curvature[:, None, None]
+        return Evaluation(value, slope[:, None], -curvature[:, None, None])
 
     def _at(self, angle: float) -> Floats:
         """The log-likelihood, and its first and second derivative in the angle."""
@@ -196,15 +197,7 @@ def _fit(likelihood: _PassLikelihood, agreement: float) -> Estimate:
     start = np.array([[np.arccos(np.sqrt(correlation))]])
     free = np.array([True])
     peak = maximise(likelihood, start, free).parameters[0]
-    level = likelihood.evaluate(peak[None])[0][0] - Z95**2 / 2
-
-    def excess(angle: float) -> float:
-        return float(likelihood.evaluate(np.array([[angle]]))[0][0] - level)
-
-    low, high = (
-        end if excess(end) >= 0 else brentq(excess, peak[0], end, xtol=1e-6)
-        for end in (_LEAST_ANGLE, _MOST_ANGLE)
-    )
+    low, high = Profile(likelihood, peak, free).limits([0], precision=0.05)[:, 0]
     return Estimate(
         value=float(np.tan(peak[0])),
         low=0.0 if np.isclose(low, _LEAST_ANGLE) else float(np.tan(low)),
