@@ -1,11 +1,12 @@
 """Gaussian tasks, and the fusion of cues."""
 
 from idealobserver.cues.causal import causal_inference
-from idealobserver.cues.conflict import CausalObserver, CueConflict, FusionObserver
+from idealobserver.cues.conflict import CueConflict
 from idealobserver.cues.fusing.analysis import fuse
 from idealobserver.cues.fusing.reading import read_cues
 from idealobserver.cues.fusion import correlated_fusion, fisher_fusion, weak_fusion
 from idealobserver.cues.gaussian import GaussianTask
+from idealobserver.cues.observers import CausalObserver, FusionObserver
 from idealobserver.cues.strong import strong_fusion
 
 __all__ = [

@@ -47,6 +47,8 @@ def causal_inference(
 ) -> CausalPosterior:
     """Infer whether two Gaussian cues have one cause, and where each one's cause is.
 
+    This is the model of Körding and others (2007).
+
     Parameters
     ----------
     estimates, sigmas : array, shape (..., 2)
@@ -62,17 +64,20 @@ def causal_inference(
     >>> causal_inference([[0, 1], [0, 12]], [2, 2], prior_sigma=10).common.round(3).tolist()
     [0.774, 0.001]
     """
-    values, spreads, present = cue_arrays(estimates, sigmas, "sigmas")
-    if values.shape[-1] != 2 or not np.isfinite(spreads[present]).all():
+    values, sds, present = cue_arrays(estimates, sigmas, "sigmas")
+    if values.shape[-1] != 2 or not np.isfinite(sds[present]).all():
         raise InputError("Causal inference takes two cues, on the last axis, with finite `sigmas`.")
     if not (0 <= p_common <= 1 and 0 < prior_sigma < np.inf):
         raise InputError("`p_common` must be from 0 to 1, and `prior_sigma` positive and finite.")
-    prior = {"prior_mean": prior_mean, "prior_sigma": prior_sigma}
-    apart = weak_fusion(values[..., None], spreads[..., None], **prior)
+    together = weak_fusion(values, sds, prior_mean=prior_mean, prior_sigma=prior_sigma)
+    apart = weak_fusion(values[..., None], sds[..., None], prior_mean=prior_mean, prior_sigma=prior_sigma)
+
     # The first cue is equally likely under both models. They differ in what it predicts of the second.
-    second, noise = values[..., 1], spreads[..., 1]
-    one = log_normal(second, apart.estimate[..., 0], np.hypot(apart.sigma[..., 0], noise))
-    two = log_normal(second, prior_mean, np.hypot(prior_sigma, noise))
-    logs = np.where(present.all(axis=-1, keepdims=True), np.stack([one, two], axis=-1), 0)
-    common = posterior(logs, prior=[p_common, 1 - p_common])[..., 0]
-    return CausalPosterior(common, weak_fusion(values, spreads, **prior), apart)
+    second = values[..., 1]
+    second_sd = sds[..., 1]
+    if_one_cause = log_normal(second, apart.estimate[..., 0], np.hypot(apart.sigma[..., 0], second_sd))
+    if_two_causes = log_normal(second, prior_mean, np.hypot(prior_sigma, second_sd))
+    both_present = present.all(axis=-1, keepdims=True)
+    log_likelihoods = np.where(both_present, np.stack([if_one_cause, if_two_causes], axis=-1), 0)
+    common = posterior(log_likelihoods, prior=[p_common, 1 - p_common])[..., 0]
+    return CausalPosterior(common, together, apart)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,10 +51,9 @@ def weak_fusion(
     >>> fused.estimate.item(), fused.weights.tolist()
     (12.0, [0.8, 0.2])
     """
-    values, spreads, present = cue_arrays(estimates, sigmas, "sigmas")
-    return _combine(
-        values, np.divide(1, spreads**2, out=np.zeros(values.shape), where=present), prior_mean, prior_sigma
-    )
+    values, sds, present = cue_arrays(estimates, sigmas, "sigmas")
+    precisions = np.divide(1, sds**2, out=np.zeros(values.shape), where=present)
+    return _combine(values, precisions, prior_mean, prior_sigma)
 
 
 def fisher_fusion(
@@ -79,7 +77,7 @@ def fisher_fusion(
     """
     if callable(information):
         information = information(np.asarray(estimates, dtype=float))
-    values, precisions, present = cue_arrays(estimates, information, "information", zero=True)
+    values, precisions, present = cue_arrays(estimates, information, "information", allow_zero=True)
     if np.isinf(precisions[present]).any():
         raise InputError(
             "`information` is infinite for some estimate. Use `strong_fusion` near such a limit."
@@ -96,7 +94,7 @@ def correlated_fusion(
 ) -> Fused:
     """Fuse cues whose errors are correlated, with weights proportional to C⁻¹1, which can be negative.
 
-    ``covariance`` is one matrix, or one a trial. The rest is as in `weak_fusion`.
+    ``covariance`` is one matrix, or one per trial. The rest is as in `weak_fusion`.
 
     Examples
     --------
@@ -106,43 +104,66 @@ def correlated_fusion(
     [1.25, -0.25]
     """
     values, _, present = cue_arrays(estimates, 1.0, "covariance")
-    width, given = values.shape[-1], np.asarray(covariance, dtype=float)
-    each = given.reshape(-1, width, width) if given.shape == (*values.shape, width) else given
-    checked_covariances(each, values.size // width, width)
-    if not present.all():
-        given = np.where(present[..., None] & present[..., None, :], given, np.eye(width))
-    ones = np.ones(width) if present.all() else present * 1.0
-    precisions = np.linalg.solve(given, ones[..., None])[..., 0]
+    n_cues = values.shape[-1]
+    covariances = np.asarray(covariance, dtype=float)
+    if covariances.shape == (*values.shape, n_cues):
+        checked_covariances(covariances.reshape(-1, n_cues, n_cues), values.size // n_cues, n_cues)
+    else:
+        checked_covariances(covariances, values.size // n_cues, n_cues)
+
+    if present.all():
+        ones = np.ones(n_cues)  # so that one matrix is solved once, and not on every trial
+    else:
+        # An absent cue becomes independent of the others and has a 0 in place of its 1, so it gets no weight.
+        both_present = present[..., None] & present[..., None, :]
+        covariances = np.where(both_present, covariances, np.eye(n_cues))
+        ones = present.astype(float)
+    precisions = np.linalg.solve(covariances, ones[..., None])[..., 0]
     return _combine(values, np.broadcast_to(precisions, values.shape), prior_mean, prior_sigma)
 
 
 def cue_arrays(
-    estimates: ArrayLike, sizes: ArrayLike, name: str, *, zero: bool = False
+    estimates: ArrayLike, reliabilities: ArrayLike, name: str, *, allow_zero: bool = False
 ) -> tuple[Floats, Floats, Bools]:
-    """Estimates and their positive sizes in one shape, and which cues are present."""
+    """The estimates and their sigmas or information, checked and in one shape, and which cues are present."""
     try:
-        values, given = np.broadcast_arrays(np.array(estimates, float, ndmin=1), np.asarray(sizes, float))
+        values, given = np.broadcast_arrays(
+            np.array(estimates, float, ndmin=1), np.asarray(reliabilities, float)
+        )
     except ValueError as error:
         raise InputError(
-            f"`estimates` and `{name}` need numbers, with one cue a place on their last axis: {error}"
+            f"`estimates` and `{name}` need numbers, with the cues along their last axis: {error}"
         ) from error
     present = ~np.isnan(values)
-    if not ((given >= 0 if zero else given > 0) | ~present).all() or np.isinf(values).any():
+    allowed = given >= 0 if allow_zero else given > 0
+    if (present & ~allowed).any() or np.isinf(values).any():
         raise InputError(f"Each cue needs a finite estimate and positive `{name}`. Mark absent ones as NaN.")
     return values, given, present
 
 
 def _combine(values: Floats, precisions: Floats, prior_mean: ArrayLike, prior_sigma: ArrayLike) -> Fused:
-    mean, sigma = np.asarray(prior_mean, dtype=float), np.asarray(prior_sigma, dtype=float)
-    shapes = zip_longest(
-        *(shape[::-1] for shape in (mean.shape, sigma.shape, values.shape[:-1])), fillvalue=1
-    )
-    if not ((sigma > 0).all() and np.isfinite(mean).all()) or any(len({1, *sizes}) > 2 for sizes in shapes):
-        raise InputError(
-            "A prior needs a finite `prior_mean` and a positive `prior_sigma`: one, or one a trial."
-        )
-    total = np.einsum("...k->...", precisions) + sigma**-2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        weights, own = precisions / total[..., None], sigma**-2 / total
-        estimate = np.einsum("...k,...k->...", weights, np.nan_to_num(values)) + own * mean
-        return Fused(unwrapped(estimate), unwrapped(total**-0.5), weights, unwrapped(own))
+    """Average the cues and the prior in proportion to their precisions."""
+    mean, sigma = _checked_prior(prior_mean, prior_sigma, values.shape[:-1])
+    prior_precision = sigma**-2
+    # Over a short last axis, einsum adds faster than sum does.
+    total = np.einsum("...k->...", precisions) + prior_precision
+    with np.errstate(divide="ignore", invalid="ignore"):  # a trial may have no cue and no prior
+        weights = precisions / total[..., None]
+        prior_weight = prior_precision / total
+        estimate = np.einsum("...k,...k->...", weights, np.nan_to_num(values)) + prior_weight * mean
+        return Fused(unwrapped(estimate), unwrapped(total**-0.5), weights, unwrapped(prior_weight))
+
+
+def _checked_prior(
+    prior_mean: ArrayLike, prior_sigma: ArrayLike, trials_shape: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    mean = np.asarray(prior_mean, dtype=float)
+    sigma = np.asarray(prior_sigma, dtype=float)
+    message = "A prior needs a finite `prior_mean` and a positive `prior_sigma`: one, or one per trial."
+    try:
+        np.broadcast_shapes(mean.shape, sigma.shape, trials_shape)
+    except ValueError as error:
+        raise InputError(message) from error
+    if not (np.isfinite(mean).all() and (sigma > 0).all()):
+        raise InputError(message)
+    return mean, sigma

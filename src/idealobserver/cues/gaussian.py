@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from idealobserver.behaviour.coding import is_label
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Floats, Labels, as_floats
 from idealobserver.core.errors import InputError, check_count
@@ -18,9 +17,12 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.mixture import Mixture
-from idealobserver.cues.performance import Performance, feature_table, performance
+from idealobserver.cues.performance import Performance, information_table, performance
 from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import checked_loss, criterion, decide
+
+_FEWEST_SIMULATED = 100
+_TINY = 1e-300  # stands in for a standard deviation of zero
 
 
 class GaussianTask:
@@ -72,11 +74,9 @@ class GaussianTask:
         actions: Sequence[Any] | None = None,
         names: Sequence[str] | None = None,
     ) -> None:
-        if (shift is None) == (means is None) or np.ndim(shift) > 1:  # type: ignore[arg-type]
-            raise InputError("Give either `shift`, a vector, or `means`, with one row a state.")
-        centres = np.outer([-0.5, 0.5], as_floats(shift, "shift")) if means is None else means
-        self.mixture = Mixture(centres, covariance, states, prior)
-        self.means, self.states = self.mixture.means, self.mixture.states
+        self.mixture = Mixture(_state_means(shift, means), covariance, states, prior)
+        self.means = self.mixture.means
+        self.states = self.mixture.states
         self.covariance = self.mixture.covariances[0] if self.mixture.shared else self.mixture.covariances
         self.loss = checked_loss(loss, len(self.states))
         self.actions = self.states if actions is None else tuple(actions)
@@ -85,8 +85,12 @@ class GaussianTask:
                 f"`loss` has {len(self.loss)} rows, and the actions are {listing(self.actions)}. Give "
                 "`actions`, with a different label for each row."
             )
-        self.names = Trials(self.means, names=names).names
-        self.ideal = self._linear_ideal() or GaussianObserver(self.mixture, self.loss, self.actions)
+        self.names = Trials(self.means, names=names).names  # checked, or x1, x2 and so on
+        self.ideal: LinearObserver | GaussianObserver
+        if self._has_linear_ideal():
+            self.ideal = self._linear_ideal()
+        else:
+            self.ideal = GaussianObserver(self.mixture, self.loss, self.actions)
 
     @property
     def shift(self) -> Floats:
@@ -112,27 +116,18 @@ class GaussianTask:
         They are exact where one number sums up the features: with one feature, or with one covariance and
         means on a line, as two always are. Otherwise they come from ``n_trials`` simulated trials.
         """
-        check_count("n_trials", n_trials, least=100)
+        check_count("n_trials", n_trials, least=_FEWEST_SIMULATED)
         return performance(self.mixture, self.loss, self.actions, n_trials, seed)
 
     def accuracy(self, observer: object) -> float | None:
         """The exact accuracy of the ideal, or of a `LinearObserver` with constant noise, if it is known."""
         if observer is self.ideal and self.mixture.sufficient_axis() is not None:
             return self.performance().accuracy.value
-        if (
-            not isinstance(observer, LinearObserver)
-            or observer.variance != "constant"
-            or observer.neutral is not None
-        ):
+        if not isinstance(observer, LinearObserver):
             return None
-        typical = Trials(self.means, state=decode(self.states, self.mixture.codes), names=self.names)
-        weights, labels = observer.weights_for(typical), observer.response_labels(typical)
-        spread = np.sqrt(self.mixture.covariances @ weights @ weights + observer.noise**2)
-        positive = lapsing(
-            ndtr((self.means @ weights + observer.bias) / np.maximum(spread, 1e-300)), observer.lapse
-        )
-        no, yes = (is_label(np.asarray(typical.state), label) for label in labels)
-        return float(self.mixture.prior @ (no * (1 - positive) + yes * positive))
+        if observer.variance != "constant" or observer.neutral is not None:
+            return None
+        return self._linear_accuracy(observer)
 
     def information(self, *, n_trials: int = 200_000, seed: int = 0) -> pd.DataFrame:
         """Each feature's information about the state, and about the ideal's decision (equation 3).
@@ -152,18 +147,44 @@ class GaussianTask:
           feature  state_nats  decision_nats  exact
         0      x1       0.111          0.693   True
         """
-        check_count("n_trials", n_trials, least=100)
-        return feature_table(self.mixture, self.loss, self.names, n_trials, seed)
+        check_count("n_trials", n_trials, least=_FEWEST_SIMULATED)
+        return information_table(self.mixture, self.loss, self.names, n_trials, seed)
 
-    def _linear_ideal(self) -> LinearObserver | None:
+    def _linear_accuracy(self, observer: LinearObserver) -> float:
+        """Within each Gaussian, a weighted sum of the features plus noise is Gaussian too."""
+        states = decode(self.states, self.mixture.codes)
+        at_means = Trials(self.means, state=states, names=self.names)  # one trial per Gaussian
+        weights = observer.weights_for(at_means)
+        negative, positive = observer.response_labels(at_means)
+        mean = self.means @ weights + observer.bias
+        sd = np.sqrt(self.mixture.covariances @ weights @ weights + observer.noise**2)
+        p_positive = lapsing(ndtr(mean / np.maximum(sd, _TINY)), observer.lapse)
+        coded = at_means.coded("state")
+        p_correct = coded.means(negative) * (1 - p_positive) + coded.means(positive) * p_positive
+        return float(self.mixture.prior @ p_correct)
+
+    def _has_linear_ideal(self) -> bool:
+        """Whether the ideal takes the second of two actions where a weighted sum exceeds a criterion."""
         if len(self.means) != 2 or not self.mixture.shared or len(self.loss) != 2:
-            return None
-        if not ((self.loss[1] - self.loss[0]) * self.mixture.prior * [1, -1] > 0).all():
-            return None  # no finite criterion favours the second action
+            return False
+        # The criterion is finite only if both states occur, and each one's own action costs less in it.
+        extra_cost_of_second = (self.loss[1] - self.loss[0]) * self.mixture.prior
+        return bool(extra_cost_of_second[0] > 0 > extra_cost_of_second[1])
+
+    def _linear_ideal(self) -> LinearObserver:
         weights = np.linalg.solve(self.covariance, self.shift)
-        limit = np.log(criterion(prior=self.mixture.prior, loss=self.loss))
-        bias = float(-weights @ self.means.mean(axis=0) - limit)
+        log_criterion = np.log(criterion(prior=self.mixture.prior, loss=self.loss))
+        midpoint = self.means.mean(axis=0)
+        bias = float(-weights @ midpoint - log_criterion)
         return LinearObserver(weights, bias=bias, noise=0, labels=(self.actions[0], self.actions[1]))
+
+
+def _state_means(shift: ArrayLike | None, means: ArrayLike | None) -> ArrayLike:
+    if shift is None and means is not None:
+        return means
+    if shift is not None and means is None and np.ndim(shift) <= 1:
+        return np.outer([-0.5, 0.5], as_floats(shift, "shift"))
+    raise InputError("Give either `shift`, a vector, or `means`, with one row per state.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,8 +196,11 @@ class GaussianObserver:
     actions: tuple[Any, ...]
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Give one response a trial."""
-        if len(trials.names) != (width := self.mixture.means.shape[1]) or np.isnan(trials.features).any():
-            raise InputError(f"This observer needs {width} features on every trial. Give trials of its task.")
+        """Give one response per trial."""
+        n_features = self.mixture.means.shape[1]
+        if len(trials.names) != n_features or np.isnan(trials.features).any():
+            raise InputError(
+                f"This observer needs {n_features} features on every trial. Give trials of its task."
+            )
         chosen = decide(self.mixture.log_joint(trials.evidence), loss=self.loss, seed=seed)
         return decode(self.actions, chosen)

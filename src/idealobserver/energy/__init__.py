@@ -1,11 +1,15 @@
 """Motion energy: filtered-noise stimuli, frequency bands, their observers, and filters for any video."""
 
 from idealobserver.energy.bands import Partition
-from idealobserver.energy.filters import Filter, Screen, component, planar
-from idealobserver.energy.gabor import GaborPyramid, gabor_features, opponent_energy
+from idealobserver.energy.filters import Filter, component, planar
+from idealobserver.energy.gabor.opponent import opponent_energy
+from idealobserver.energy.gabor.pyramid import GaborPyramid, gabor_features
 from idealobserver.energy.making import make
-from idealobserver.energy.measuring import band_table, feature_table, frame_rate, velocity_table
+from idealobserver.energy.measuring.bands import band_table
+from idealobserver.energy.measuring.features import feature_table
+from idealobserver.energy.measuring.velocities import velocity_table
 from idealobserver.energy.observers import BandObserver, EnergyDetector
+from idealobserver.energy.screen import Screen, frame_rate
 from idealobserver.energy.stimulus import FilteredNoise
 from idealobserver.energy.velocity import local_velocity, velocity
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.energy.spectrum import (
+    EDGE_DECIMALS,
     FREQUENCY,
     Coordinates,
     bin_energies,
@@ -28,13 +29,24 @@ from idealobserver.io.media.arrays import map_array
 from idealobserver.stats.bands import AZIMUTH_EDGES, ELEVATION_EDGES, N_BANDS
 
 _MOST_BANDS = 500
+# The 13 bands span these radii, in units of the middle spatial frequency: by default from 1/16 to 0.45
+# cycles per pixel.
+_INNER_RADIUS = 0.5
+_OUTER_RADIUS = 3.6
+# Bands 7 to 12 are equal sectors, the first of which is centred on the motion.
+_FIRST_SECTOR = 7
+_SECTOR_DEG = 60
+_PIXELS_AT_ONCE = 2**18  # bounds the memory of the transforms
 
 
 def sphere_bands(about: Coordinates) -> Ints:
-    """The band, from 1 to 13, of each direction in frequency space. Each interval holds its lower edge."""
-    in_plane = np.digitize(about.azimuth_deg, AZIMUTH_EDGES[1:-1]) + 1
-    above = ((about.bearing_deg + 30) % 360 // 60).astype(int) + 7
-    return np.choose(np.digitize(about.elevation_deg, ELEVATION_EDGES), [in_plane, above, N_BANDS])
+    """The band, from 1 to 13, of each direction in frequency space. Each band holds its lower edge."""
+    in_plane = 1 + np.digitize(about.azimuth_deg, AZIMUTH_EDGES[1:-1])
+    sector = (about.bearing_deg + _SECTOR_DEG / 2) % 360 // _SECTOR_DEG
+    above_plane = _FIRST_SECTOR + sector.astype(int)
+    at_pole = N_BANDS
+    zone = np.digitize(about.elevation_deg, ELEVATION_EDGES)
+    return np.choose(zone, [in_plane, above_plane, at_pole])
 
 
 class Partition:
@@ -48,6 +60,11 @@ class Partition:
     names : sequence of str, optional
         By default ``part_1``, ``part_2`` and so on.
 
+    Attributes
+    ----------
+    labels : array of int, shape (n_frames, n_rows, n_columns // 2 + 1)
+        The band of each bin of the real transform.
+
     Examples
     --------
     >>> Partition.about((1, 0), (32, 32, 32)).counts.tolist()[:5]
@@ -56,27 +73,14 @@ class Partition:
 
     def __init__(self, labels: ArrayLike, names: Sequence[str] | None = None) -> None:
         given = np.asarray(labels)
-        self.shape = checked_shape(given.shape)
-        if (
-            given.dtype.kind not in "iubf"
-            or (given != given.round()).any()
-            or given.min() < 0
-            or not 0 < given.max() <= _MOST_BANDS
-        ):
-            raise InputError(
-                f"A partition needs whole numbers from 0 to {_MOST_BANDS}, with at least one band."
-            )
-        opposite = mirrored(given)
-        if ((given != opposite) & (given > 0) & (opposite > 0)).any():
-            raise InputError(
-                "Some frequency is in another band than its negative, which is the same wave. Give "
-                "labels in the order of `numpy.fft.fftn`, not shifted, and leave the Nyquist planes at 0."
-            )
-        self.labels: Ints = np.maximum(given, opposite)[..., : self.shape[2] // 2 + 1].astype(np.int16)
+        self.shape = checked_shape(given.shape, "partition")
+        self.labels = _real_transform_labels(given)
         n_bands = int(given.max())
-        self.names = tuple(f"part_{place + 1}" for place in range(n_bands)) if names is None else tuple(names)
+        if names is None:
+            names = [f"part_{band}" for band in range(1, n_bands + 1)]
+        self.names = tuple(names)
         if len(self.names) < n_bands:
-            raise InputError(f"There are {n_bands} bands and {len(self.names)} names. Give one a band.")
+            raise InputError(f"There are {n_bands} bands and {len(self.names)} names. Give one per band.")
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
@@ -87,48 +91,62 @@ class Partition:
     def about(cls, velocity: ArrayLike, shape: ArrayLike, *, frequency: float = FREQUENCY) -> Self:
         """The 13 bands about a velocity's plane, for signals of this middle spatial frequency.
 
-        Bands 1 to 6 lie within 20° of the plane, 7 to 12 up to 60° from it, and 13 beyond. The edges are
-        ours.
+        Bands 1 to 6 lie within 20° of the plane, 7 to 12 up to 60° from it, and 13 beyond. The bands are
+        those of Schrater's section 5, whose edges are not published: these are ours.
         """
         sizes = checked_shape(shape)
         check_frequency(frequency)
         about = Coordinates.about(checked_velocity(velocity), *frequencies(sizes))
-        scaled = (about.radius / frequency).round(9)
+        radius = (about.radius / frequency).round(EDGE_DECIMALS)
+        in_a_band = (radius >= _INNER_RADIUS) & (radius < _OUTER_RADIUS) & ~on_nyquist(sizes)
         labels = np.zeros(sizes, dtype=np.int16)
-        labels[..., : sizes[2] // 2 + 1] = sphere_bands(about) * (
-            (scaled >= 0.5) & (scaled < 3.6) & ~on_nyquist(sizes)
-        )
-        return cls(labels, [f"band_{place + 1}" for place in range(N_BANDS)])
+        labels[..., : sizes[2] // 2 + 1] = sphere_bands(about) * in_a_band
+        return cls(labels, [f"band_{band}" for band in range(1, N_BANDS + 1)])
 
     @cached_property
     def counts(self) -> Ints:
-        """The bins of the full transform in the residual and in each band."""
+        """The number of bins of the full transform in the residual and in each band."""
         return self.sums(multiplicity(self.shape) * np.ones(self.labels.shape)).round().astype(int)
 
     def sums(self, values: Floats) -> Floats:
         """Add up values on the real transform's bins: (..., 1 + n_bands), with the residual first."""
-        totals: Floats = (self._members @ values.reshape(-1, self.labels.size).T).T
+        flat = values.reshape(-1, self.labels.size)
+        totals: Floats = (self._members @ flat.T).T
         return totals.reshape(*values.shape[:-3], -1)
 
     def energies(self, movies: ArrayLike) -> Floats:
         """Each band's energy, with the residual first: (..., 1 + n_bands). Together they are the movie's."""
         given = np.asarray(movies)
         if given.shape[-3:] != self.shape or given.dtype.kind not in "iuf" or not given.size:
+            sizes = ", ".join(map(str, self.shape))
             raise InputError(
-                f"The movies have shape {given.shape}, and the bands are for numbers in (..., "
-                f"{str(self.shape)[1:]}."
+                f"The movies have shape {given.shape}, and the bands are for numbers in (..., {sizes})."
             )
-        flat = given.reshape(-1, *self.shape)
-        found = np.concatenate(
-            [self.sums(bin_energies(flat[rows])) for rows in blocks(len(flat), 2**18 // flat[0].size)]
-        )
-        if not np.isfinite(found).all():
+        stack = given.reshape(-1, *self.shape)
+        batches = blocks(len(stack), _PIXELS_AT_ONCE // stack[0].size)
+        energies = np.concatenate([self.sums(bin_energies(stack[batch])) for batch in batches])
+        if not np.isfinite(energies).all():
             raise InputError("Some movie has missing or infinite pixels. Fill them in, or leave it out.")
-        return found.reshape(*given.shape[:-3], -1)
+        return energies.reshape(*given.shape[:-3], -1)
 
     @cached_property
     def _members(self) -> sparse.csr_array:
-        places = np.arange(self.labels.size)
-        return sparse.csr_array(
-            (np.ones(len(places)), (self.labels.ravel(), places)), shape=(1 + len(self.names), len(places))
+        """1 where a bin is in a band: (1 + n_bands, n_bins)."""
+        n_bins = self.labels.size
+        positions = (self.labels.ravel(), np.arange(n_bins))
+        return sparse.csr_array((np.ones(n_bins), positions), shape=(1 + len(self.names), n_bins))
+
+
+def _real_transform_labels(labels: Ints) -> Ints:
+    """Check the labels of a full transform, and keep the half that a real transform has."""
+    whole = labels.dtype.kind in "iubf" and (labels == labels.round()).all()
+    if not whole or labels.min() < 0 or not 0 < labels.max() <= _MOST_BANDS:
+        raise InputError(f"A partition needs whole numbers from 0 to {_MOST_BANDS}, with at least one band.")
+    opposite = mirrored(labels)
+    if ((labels != opposite) & (labels > 0) & (opposite > 0)).any():
+        raise InputError(
+            "Some frequency is in another band than its negative, which is the same wave. Give "
+            "labels in the order of `numpy.fft.fftn`, not shifted, and leave the Nyquist planes at 0."
         )
+    either = np.maximum(labels, opposite)
+    return either[..., : labels.shape[2] // 2 + 1].astype(np.int16)

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.energy.spectrum import (
     FREQUENCY,
     THICKNESS,
     Coordinates,
     Shape,
+    axial_deg,
     bump,
     check_frequency,
     checked_velocity,
@@ -26,6 +28,12 @@ from idealobserver.energy.spectrum import (
 
 Spectrum: TypeAlias = Callable[[Floats, Floats, Floats], ArrayLike]
 
+# Band 4 reaches this far each way from the motion, so the Component lies wholly in it.
+_COMPONENT_HALF_WIDTH_DEG = 20
+# In pixels per frame, at the default frequency. A filter's highest temporal frequency is
+# speed × 2 × FREQUENCY × (1 + THICKNESS), which reaches the Nyquist frequency at a speed of 1.379.
+_FASTEST = 1.37
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -34,11 +42,15 @@ class Filter:
     Parameters
     ----------
     spectrum : function
-        Gives the power from the frequencies in t, y and x, in cycles a frame and a pixel. Only its shape
+        Gives the power from the frequencies in t, y and x, in cycles per frame and per pixel. Only its shape
         matters. It is averaged with its mirror image, and is left out at zero and on the Nyquist planes.
     velocity, frequency
-        About what the 13 bands are laid by default. A sum has its first filter's.
+        The velocity and the middle spatial frequency about which the 13 bands are laid by default. A sum
+        has its first filter's.
     name : str
+        What summaries call the filter.
+    share, others
+        Its share of a sum, and the sum's other filters. ``*`` and ``+`` set them.
 
     Examples
     --------
@@ -63,71 +75,87 @@ class Filter:
     def __rmul__(self, factor: float) -> "Filter":
         if not 0 < factor < np.inf:
             raise InputError(f"A filter's share is {factor}. Give a positive number.")
-        return replace(self, share=factor * self.share, others=tuple(factor * each for each in self.others))
+        return replace(self, share=factor * self.share, others=tuple(factor * part for part in self.others))
 
     __mul__ = __rmul__
 
     def __str__(self) -> str:
         if not self.others:
             return self.name
-        parts = (self, *self.others)
-        return " plus ".join(
-            each.name if each.share == 1 else f"{each.share:g} × {each.name}" for each in parts
-        )
+        return " plus ".join(part._name_in_sum() for part in (self, *self.others))
 
     def power(self, shape: Shape) -> Floats:
-        """P on the bins of a real transform. Over the full transform it sums to 1."""
+        """The power in each bin of a real transform. Over the full transform it sums to 1."""
         parts = (self, *self.others)
-        total: Floats = np.sum([each.share * each._alone(shape) for each in parts], axis=0)
-        total /= sum(each.share for each in parts)
+        total: Floats = np.sum([part.share * part._own_power(shape) for part in parts], axis=0)
+        total /= sum(part.share for part in parts)
         return total
 
-    def _alone(self, shape: Shape) -> Floats:
+    def _name_in_sum(self) -> str:
+        return self.name if self.share == 1 else f"{self.share:g} × {self.name}"
+
+    def _own_power(self, shape: Shape) -> Floats:
+        """The power of this filter without the others of its sum."""
         t, y, x = frequencies(shape)
-        power = (
-            as_floats(self.spectrum(t, y, x), "spectrum") + as_floats(self.spectrum(-t, -y, -x), "spectrum")
-        ) * ~on_nyquist(shape)
+        # A real movie has the same power at a frequency and at its negative.
+        given = as_floats(self.spectrum(t, y, x), "spectrum")
+        mirror_image = as_floats(self.spectrum(-t, -y, -x), "spectrum")
+        power = (given + mirror_image) * ~on_nyquist(shape)
         power[0, 0, 0] = 0
         if not (np.isfinite(power) & (power >= 0)).all() or not power.any():
             raise InputError(
                 f"In a movie of shape {shape}, {self.name} has no power, or some that is negative or "
                 "not finite. Make the movie larger, or check the filter."
             )
-        scaled: Floats = power / (power * multiplicity(shape)).sum()
-        return scaled
+        normalised: Floats = power / (power * multiplicity(shape)).sum()
+        return normalised
 
 
 def planar(velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY) -> Filter:
-    """Noise of every orientation that moves at one velocity.
+    """Noise of every orientation that moves at one velocity: Schrater's Planar stimulus.
 
     Parameters
     ----------
     velocity : (x, y)
-        Pixels a frame. y runs down the rows.
+        Pixels per frame. y runs down the rows.
     frequency : float
-        The middle spatial frequency, in cycles a pixel. Power falls to zero one octave each way.
+        The middle spatial frequency, in cycles per pixel. Power falls to zero one octave each way.
+
+    Examples
+    --------
+    >>> print(planar((0, 1)))
+    Planar noise at (0, 1) pixels per frame, 0.125 cycles per pixel
     """
-    moving = _checked(velocity, frequency)
-    return Filter(
-        partial(_plane, moving, frequency, None),
-        moving,
-        frequency,
-        f"Planar noise at {_text(moving, frequency)}",
-    )
+    motion = _checked_motion(velocity, frequency)
+    name = f"Planar noise at {_motion_text(motion, frequency)}"
+    return Filter(partial(_plane_power, motion, frequency, None), motion, frequency, name)
 
 
 def component(
     velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY, azimuth_deg: float = 0.0
 ) -> Filter:
-    """The part of `planar` within 20° of one azimuth in the plane. At 0, stripes lie across the motion."""
-    moving = _checked(velocity, frequency)
-    name = f"Component noise at {_text(moving, frequency)}"
+    """The part of `planar` within 20° of one azimuth in the plane: Schrater's Component stimulus.
+
+    Parameters
+    ----------
+    velocity, frequency
+        As in `planar`.
+    azimuth_deg : float
+        The angle from the motion, in the plane. At 0, the stripes lie across the motion.
+
+    Examples
+    --------
+    >>> print(component(azimuth_deg=50))
+    Component noise at (1, 0) pixels per frame, 0.125 cycles per pixel and an azimuth of 50°
+    """
+    motion = _checked_motion(velocity, frequency)
+    name = f"Component noise at {_motion_text(motion, frequency)}"
     if azimuth_deg:
         name += f" and an azimuth of {azimuth_deg:g}°"
-    return Filter(partial(_plane, moving, frequency, azimuth_deg), moving, frequency, name)
+    return Filter(partial(_plane_power, motion, frequency, azimuth_deg), motion, frequency, name)
 
 
-def _plane(
+def _plane_power(
     velocity: tuple[float, float],
     frequency: float,
     azimuth_deg: float | None,
@@ -135,60 +163,31 @@ def _plane(
     y: Floats,
     x: Floats,
 ) -> Floats:
-    spatial, about = np.hypot(x, y), Coordinates.about(velocity, t, y, x)
-    power = ring(spatial, frequency) * bump(np.sqrt(2) * about.off / (THICKNESS * np.maximum(spatial, 1e-9)))
+    """The power near a velocity's plane: at every azimuth, or about the given one."""
+    spatial = np.hypot(x, y)
+    about = Coordinates.about(velocity, t, y, x)
+    # The plane lies at 45°, so the distance to it along the temporal axis is √2 times the shortest.
+    distance = np.sqrt(2) * about.off
+    half_thickness = THICKNESS * np.maximum(spatial, 1e-9)  # the floor only avoids 0/0 outside the ring
+    power = ring(spatial, frequency) * bump(distance / half_thickness)
     if azimuth_deg is None:
         return power
-    return power * bump(((about.azimuth_deg - azimuth_deg + 90) % 180 - 90) / 20)
+    return power * bump(axial_deg(about.azimuth_deg - azimuth_deg) / _COMPONENT_HALF_WIDTH_DEG)
 
 
-def _checked(velocity: ArrayLike, frequency: float) -> tuple[float, float]:
-    moving = checked_velocity(velocity)
+def _checked_motion(velocity: ArrayLike, frequency: float) -> tuple[float, float]:
+    """The velocity, if noise of this spatial frequency can move so fast without aliasing."""
+    motion = checked_velocity(velocity)
     check_frequency(frequency)
-    if (speed := np.hypot(*moving)) >= (fastest := 1.37 * FREQUENCY / frequency):
+    speed = np.hypot(*motion)
+    fastest = _FASTEST * FREQUENCY / frequency
+    if speed >= fastest:
         raise InputError(
-            f"A speed of {speed:.3g} pixels a frame would alias at this spatial frequency. Keep it below "
-            f"{fastest:.3g}, lower the frequency, or raise the frame rate."
+            f"A speed of {speed:.3g} pixels per frame would alias at this spatial frequency. Keep it below "
+            f"{fastest:.3g}, lower {option('frequency')}, or raise the frame rate."
         )
-    return moving
+    return motion
 
 
-def _text(velocity: tuple[float, float], frequency: float) -> str:
-    return f"({velocity[0]:z.3g}, {velocity[1]:z.3g}) pixels a frame, {frequency:.3g} cycles a pixel"
-
-
-@dataclass(frozen=True)
-class Screen:
-    """Turns degrees and seconds into pixels and frames.
-
-    Examples
-    --------
-    >>> screen = Screen(pixels_per_degree=30, frame_rate=60)
-    >>> screen.velocity((2, 0)), screen.frequency(3), screen.shape(0.5, 2)
-    ((1.0, 0.0), 0.1, (30, 60, 60))
-    """
-
-    pixels_per_degree: float
-    frame_rate: float
-
-    def __post_init__(self) -> None:
-        if not (0 < self.pixels_per_degree < 1e9 and 0 < self.frame_rate < 1e9):
-            raise InputError("`pixels_per_degree` and `frame_rate` must be positive.")
-
-    def velocity(self, degrees_per_second: ArrayLike) -> tuple[float, float]:
-        """In pixels a frame."""
-        return checked_velocity(
-            as_floats(degrees_per_second, "velocity") * self.pixels_per_degree / self.frame_rate
-        )
-
-    def frequency(self, cycles_per_degree: float) -> float:
-        """In cycles a pixel."""
-        return cycles_per_degree / self.pixels_per_degree
-
-    def shape(self, seconds: float, height_deg: float, width_deg: float | None = None) -> Shape:
-        """Frames, rows and columns. By default the movie is square."""
-        sides = (height_deg, height_deg if width_deg is None else width_deg)
-        if not all(0 < each < 1e9 for each in (seconds, *sides)):
-            raise InputError("The duration and the size must be positive.")
-        rows, columns = (round(side * self.pixels_per_degree) for side in sides)
-        return round(seconds * self.frame_rate), rows, columns
+def _motion_text(velocity: tuple[float, float], frequency: float) -> str:
+    return f"({velocity[0]:z.3g}, {velocity[1]:z.3g}) pixels per frame, {frequency:.3g} cycles per pixel"

@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Floats, Ints, as_floats
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.energy.accuracy import weighted_accuracy
-from idealobserver.energy.stimulus import EnergyTrials, FilteredNoise
+from idealobserver.energy.signal_in_noise import SignalInNoise, likelihood_weights
+from idealobserver.energy.trials import POOLINGS, EnergyTrials
 from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import decide
-
-_POOLINGS = ("ideal", "power", "bands")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class EnergyDetector:
 
     Examples
     --------
-    >>> from idealobserver.energy import planar
+    >>> from idealobserver.energy import FilteredNoise, planar
     >>> task = FilteredNoise(planar(), energy=50)
     >>> [round(EnergyDetector(pooling).accuracy(task), 4) for pooling in ("ideal", "power", "bands")]
     [0.8965, 0.896, 0.6525]
@@ -41,7 +41,7 @@ class EnergyDetector:
     pooling: Literal["ideal", "power", "bands"] = "ideal"
 
     def __post_init__(self) -> None:
-        check_choice("pooling", self.pooling, _POOLINGS)
+        check_choice("pooling", self.pooling, (*POOLINGS, "bands"))
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Choose interval 0 or 1 on each trial."""
@@ -50,25 +50,34 @@ class EnergyDetector:
                 "This observer needs trials of `FilteredNoise`. For a table of bands, use `BandObserver`."
             )
         if self.pooling == "bands":
-            lead = (trials.evidence * trials.stimulus.band_weights(np.asarray(trials.level))).sum(axis=1)
+            weights = trials.stimulus.band_weights(np.asarray(trials.level))
+            difference = (trials.evidence * weights).sum(axis=1)
         else:
-            lead = np.diff(trials.pooled[..., _POOLINGS.index(self.pooling)])[:, 0]
-        # Each pair's energy is counted twice, so half the ideal's lead is the log-likelihood ratio.
-        return decide(np.column_stack([np.zeros(len(lead)), lead / 2]), seed=seed)
+            first, second = trials.pooled[..., POOLINGS.index(self.pooling)].T
+            difference = second - first
+        # Each pair's energy is counted twice, so half the ideal's difference is the log-likelihood ratio.
+        log_likelihoods = np.column_stack([np.zeros(len(trials)), difference / 2])
+        return decide(log_likelihoods, seed=seed)
 
     def accuracy(self, task: object) -> float | None:
-        """The exact accuracy."""
-        if not isinstance(task, FilteredNoise):
+        """The exact accuracy on a `FilteredNoise`, averaged over its levels. For any other task, None."""
+        if not isinstance(task, SignalInNoise):
             return None
-        found = []
-        for level in task.levels:
-            if self.pooling == "bands":
-                found.append(_band_accuracy(task, level, task.band_weights(level)))
-            else:
-                ratios = level * task.pair_power
-                weights = ratios / (1 + ratios) if self.pooling == "ideal" else task.pair_power
-                found.append(weighted_accuracy(weights, ratios, np.ones(len(ratios))))
-        return float(np.mean(found))
+        return float(np.mean([self._accuracy_at(task, level) for level in task.levels]))
+
+    def _accuracy_at(self, task: SignalInNoise, level: float) -> float:
+        if self.pooling == "bands":
+            return _band_accuracy(task, level, task.band_weights(level))
+        ratios = level * task.pair_power
+        weights = likelihood_weights(ratios) if self.pooling == "ideal" else task.pair_power
+        return weighted_accuracy(weights, ratios, n_pairs=np.ones(len(ratios)))
+
+
+@dataclass(frozen=True, eq=False)
+class BandIdeal(LinearObserver):
+    """The reference of `credit`, which sees only bands. The detector that weighs each bin does far better."""
+
+    description = "the ideal weighting of whole bands"
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,52 +118,63 @@ class BandObserver:
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Ints:
         """Choose interval 0 or 1 on each trial."""
-        weights, noise = self._checked(len(trials.names))
-        rng = generator(seed, "band noise")
+        weights, band_noise = self._checked_parameters(len(trials.names))
         if trials.versus is None:
             raise InputError("This observer compares two intervals. Give the first's energies as `versus`.")
-        energies = np.array([trials.versus, trials.features])
-        pooled = weights * (energies + noise * rng.normal(size=energies.shape) if noise.any() else energies)
-        passed = pooled if self.nonlinearity is None else np.asarray(self.nonlinearity(pooled), dtype=float)
-        if passed.shape != pooled.shape or not np.isfinite(passed).all():
+        rng = generator(seed, "band noise")
+        energies = np.array([trials.versus, trials.features])  # (interval, trial, band)
+        if band_noise.any():
+            energies = energies + band_noise * rng.normal(size=energies.shape)
+        first, second = self._transduced(weights * energies)
+        central_noise = rng.normal(0, self.central_noise, len(trials))
+        decision = (second - first).sum(axis=1) + self.bias + central_noise
+        p_second = lapsing(np.heaviside(decision, 0.5), self.lapse)
+        return (rng.random(len(trials)) < p_second).astype(int)
+
+    def accuracy(self, task: object) -> float | None:
+        """The exact accuracy on a `FilteredNoise`, if there is no non-linearity. Otherwise None."""
+        if not isinstance(task, SignalInNoise) or self.nonlinearity is not None:
+            return None
+        weights, band_noise = self._checked_parameters(len(task.partition.names))
+        band_variance = 2 * np.sum((weights * band_noise) ** 2)  # each interval has its own band noise
+        noise = float(np.sqrt(band_variance + self.central_noise**2))
+        accuracies = [_band_accuracy(task, level, weights, noise, self.bias) for level in task.levels]
+        return float(lapsing(np.array(accuracies), self.lapse).mean())
+
+    def _transduced(self, weighted: Floats) -> Floats:
+        """The weighted energies after the non-linearity g."""
+        outputs = weighted
+        if self.nonlinearity is not None:
+            outputs = np.asarray(self.nonlinearity(weighted), dtype=float)
+        if outputs.shape != weighted.shape or not np.isfinite(outputs).all():
             raise InputError(
                 "`nonlinearity` must give a finite number for each weighted energy, negative ones too."
             )
-        lead = (
-            (passed[1] - passed[0]).sum(axis=1) + self.bias + rng.normal(0, self.central_noise, len(trials))
-        )
-        return (rng.random(len(trials)) < lapsing((np.sign(lead) + 1) / 2, self.lapse)) * 1
+        return outputs
 
-    def accuracy(self, task: object) -> float | None:
-        """The exact accuracy, if there is no non-linearity."""
-        if not isinstance(task, FilteredNoise) or self.nonlinearity is not None:
-            return None
-        weights, noise = self._checked(len(task.partition.names))
-        spread = float(np.sqrt(2 * np.sum((weights * noise) ** 2) + self.central_noise**2))
-        found = [_band_accuracy(task, level, weights, spread, self.bias) for level in task.levels]
-        return float(lapsing(np.array(found), self.lapse).mean())
-
-    def _checked(self, n_bands: int) -> tuple[Floats, Floats]:
-        weights, noise = as_floats(self.weights, "weights"), as_floats(self.band_noise, "band_noise")
-        if (
-            weights.shape != (n_bands,)
-            or noise.shape not in ((), (n_bands,))
-            or not np.isfinite(weights).all()
-        ):
+    def _checked_parameters(self, n_bands: int) -> tuple[Floats, Floats]:
+        """The weights and the band noise, as arrays."""
+        weights = as_floats(self.weights, "weights")
+        band_noise = as_floats(self.band_noise, "band_noise")
+        shapes_fit = weights.shape == (n_bands,) and band_noise.shape in ((), (n_bands,))
+        if not shapes_fit or not np.isfinite(weights).all():
             raise InputError(
                 f"Give a weight for each of the {n_bands} bands, and one `band_noise` or as many."
             )
-        if not ((noise >= 0).all() and self.central_noise >= 0 and 0 <= self.lapse <= 1):
+        if not ((band_noise >= 0).all() and self.central_noise >= 0 and 0 <= self.lapse <= 1):
             raise InputError("Noise must not be negative, and `lapse` must be from 0 to 1.")
-        return weights, noise
+        return weights, band_noise
 
 
 def _band_accuracy(
-    task: FilteredNoise, level: float, weights: Floats, noise: float = 0.0, bias: float = 0.0
+    task: SignalInNoise, level: float, band_weights: Floats, noise: float = 0.0, bias: float = 0.0
 ) -> float:
-    """The pairs that carry signal count one by one, and each band's others together."""
-    each = np.append(0, weights)
-    others = task.partition.counts / 2 - np.bincount(task.pair_bands, minlength=len(each))
-    ratios = np.append(level * task.pair_power, np.zeros(len(each)))
-    n_pairs = np.append(np.ones(len(task.pair_power)), others)
-    return weighted_accuracy(np.append(each[task.pair_bands], each), ratios, n_pairs, noise, bias)
+    """The pairs that carry signal count one by one, and each band's pairs of noise alone count together."""
+    weights = np.append(0, band_weights)  # the residual has no weight
+    return weighted_accuracy(
+        weights=np.append(weights[task.pair_bands], weights),
+        ratios=np.append(level * task.pair_power, np.zeros(len(weights))),
+        n_pairs=np.append(np.ones(len(task.pair_power)), task.n_noise_pairs),
+        noise=noise,
+        bias=bias,
+    )

@@ -1,4 +1,8 @@
-"""A movie's frequencies, and their coordinates about a velocity. Movies are (t, y, x)."""
+"""A movie's frequencies, and their coordinates about a velocity.
+
+Movies are (frame, row, column), or (t, y, x). Spectra are those of the real Fourier transform, which keeps
+only the columns from zero to the Nyquist frequency: the other bins are their complex conjugates.
+"""
 
 from typing import NamedTuple, TypeAlias
 
@@ -7,65 +11,88 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from idealobserver.core.arrays import Bools, Floats, Ints, as_floats
-from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 
 Shape: TypeAlias = tuple[int, int, int]
-MOST_VOXELS = 2**26
 AXES = (-3, -2, -1)
-# The usual middle spatial frequency, in cycles a pixel.
+NYQUIST = 0.5
+# The default middle spatial frequency, in cycles per pixel.
 FREQUENCY = 1 / 8
+# Filters reach one octave above their middle frequency.
+HIGHEST_FREQUENCY = NYQUIST / 2
 # A plane's half thickness, as a share of the spatial frequency.
 THICKNESS = 0.45
+# Stands in for zero under a logarithm or in a denominator.
+TINY = 1e-300
+
+_SHORTEST_SIDE = 4
+_MOST_PIXELS = 2**26  # a movie is transformed whole, and this is 512 MiB in double precision
+_SLOWEST = 1e-6  # in pixels per frame; temporal frequencies are divided by the speed
+# Rounding keeps a bin that lies on the edge of a band on the same side of it as its conjugate.
+_COORDINATE_DECIMALS = 12
+EDGE_DECIMALS = 9
 
 
-def checked_shape(shape: ArrayLike) -> Shape:
-    """Frames, rows and columns."""
-    sizes = np.ravel(shape).tolist()
-    if len(sizes) != 3:
-        raise InputError(f"`shape` is {shape!r}. Give the numbers of frames, rows and columns.")
-    for name, size in zip(("n_frames", "n_rows", "n_columns"), sizes, strict=True):
-        check_count(name, size, least=4)
-    if np.prod(sizes, dtype=float) > MOST_VOXELS:
+def checked_shape(shape: ArrayLike, what: str = "movie") -> Shape:
+    """The numbers of frames, rows and columns of a movie, or of a window in one."""
+    sizes = tuple(np.ravel(shape).tolist())
+    if len(sizes) != 3 or not all(isinstance(size, int) and size >= _SHORTEST_SIDE for size in sizes):
         raise InputError(
-            f"A movie of shape {tuple(sizes)} has more than {MOST_VOXELS:,} pixels. Use a part of it."
+            f"The {what}'s shape is {sizes}. It needs whole numbers of frames, rows and columns, each at "
+            f"least {_SHORTEST_SIDE}."
         )
-    return sizes[0], sizes[1], sizes[2]
+    if np.prod(sizes, dtype=float) > _MOST_PIXELS:
+        raise InputError(
+            f"A {what} of shape {sizes} has more than {_MOST_PIXELS:,} pixels. Use a part of it."
+        )
+    n_frames, n_rows, n_columns = sizes
+    return n_frames, n_rows, n_columns
 
 
 def checked_velocity(velocity: ArrayLike) -> tuple[float, float]:
-    """Pixels a frame along x and along y, which runs down the rows."""
+    """Pixels per frame along x and along y, which runs down the rows."""
     given = as_floats(velocity, "velocity")
-    if given.shape != (2,) or not 1e-6 < np.hypot(*given) < np.inf:
-        raise InputError(f"`velocity` is {velocity!r}. Give its x and y, not both zero.")
+    if given.shape != (2,) or not _SLOWEST < np.hypot(*given) < np.inf:
+        raise InputError(f"{option('velocity')} is {velocity!r}. Give its x and y, not both zero.")
     return float(given[0]), float(given[1])
 
 
 def check_frequency(frequency: float) -> None:
     """Refuse a middle spatial frequency whose upper octave does not fit the pixels."""
-    if not 0 < frequency <= 0.25:
+    if not 0 < frequency <= HIGHEST_FREQUENCY:
         raise InputError(
-            f"{frequency:g} cycles a pixel would alias or vanish. Give a frequency above 0, up to 0.25."
+            f"{frequency:g} cycles per pixel would alias or vanish. Give a {option('frequency')} above 0, "
+            f"up to {HIGHEST_FREQUENCY} cycles per pixel."
         )
 
 
 def mirrored(values: Ints) -> Ints:
-    """At each bin of a full transform, the value of its negative."""
+    """At each bin of a full transform, the value at the negative of its frequency."""
     return np.roll(np.flip(values), 1, axis=tuple(range(values.ndim)))
 
 
 def frequencies(shape: Shape) -> tuple[Floats, Floats, Floats]:
-    """The cycles a frame and a pixel of a real transform's bins, as t, y and x arrays that broadcast."""
-    return fft.fftfreq(shape[0])[:, None, None], fft.fftfreq(shape[1])[:, None], fft.rfftfreq(shape[2])
+    """Each bin's cycles per frame and per pixel, as t, y and x arrays that broadcast."""
+    n_frames, n_rows, n_columns = shape
+    return fft.fftfreq(n_frames)[:, None, None], fft.fftfreq(n_rows)[:, None], fft.rfftfreq(n_columns)
 
 
 def multiplicity(shape: Shape) -> Floats:
-    """How many bins of the full transform each column of the real one stands for."""
-    return np.where(2 * np.arange(shape[2] // 2 + 1) % shape[2] == 0, 1.0, 2.0)
+    """How many bins of the full transform each column of the real one stands for.
+
+    The columns at zero and at the Nyquist frequency hold their own conjugates. Any other stands for two.
+    """
+    n_columns = shape[2]
+    columns = np.arange(n_columns // 2 + 1)
+    holds_conjugates = (columns == 0) | (2 * columns == n_columns)
+    return np.where(holds_conjugates, 1.0, 2.0)
 
 
 def on_nyquist(shape: Shape) -> Bools:
-    """The bins whose direction is ambiguous."""
-    t, y, x = (np.abs(each) > 0.5 - 1e-12 for each in frequencies(shape))
+    """The bins at the Nyquist frequency of any axis, whose direction is ambiguous."""
+    # At some sizes, such as 98, the computed frequency falls a rounding error short of a half.
+    t, y, x = (np.abs(axis).round(_COORDINATE_DECIMALS) == NYQUIST for axis in frequencies(shape))
     ambiguous: Bools = t | y | x
     return ambiguous
 
@@ -85,11 +112,25 @@ def bump(x: Floats) -> Floats:
 
 def ring(spatial: Floats, frequency: float) -> Floats:
     """A bump of one octave each way about a spatial frequency."""
-    return bump(np.log2(np.maximum(spatial, 1e-300) / frequency))
+    octaves = np.log2(np.maximum(spatial, TINY) / frequency)
+    return bump(octaves)
+
+
+def axial_deg(angle_deg: Floats) -> Floats:
+    """An angle from −90 to 90, where opposite directions are the same wave."""
+    return (angle_deg + 90) % 180 - 90
 
 
 class Coordinates(NamedTuple):
-    """Frequencies about a velocity's plane: in it along the motion, across the motion, and off the plane."""
+    """Frequencies about the plane that holds all the energy of a pattern that moves at one velocity.
+
+    Attributes
+    ----------
+    along, across : array
+        In the plane: along the motion, and across it.
+    off : array
+        The signed distance from the plane.
+    """
 
     along: Floats
     across: Floats
@@ -97,35 +138,40 @@ class Coordinates(NamedTuple):
 
     @classmethod
     def about(cls, velocity: tuple[float, float], t: Floats, y: Floats, x: Floats) -> "Coordinates":
-        """Time is scaled by the speed, so the plane lies at 45°. Rounding keeps conjugates alike."""
-        speed = np.hypot(*velocity)
-        p = (x * velocity[0] + y * velocity[1]) / speed
-        q = (y * velocity[0] - x * velocity[1]) / speed
-        u = t / speed
-        return cls(
-            *(each.round(12) for each in np.broadcast_arrays((p - u) / np.sqrt(2), q, (p + u) / np.sqrt(2)))
-        )
+        """The coordinates of these frequencies. Time is scaled by the speed, so the plane lies at 45°."""
+        vx, vy = velocity
+        speed = np.hypot(vx, vy)
+        parallel = (x * vx + y * vy) / speed
+        across = (y * vx - x * vy) / speed
+        temporal = t / speed
+        along = (parallel - temporal) / np.sqrt(2)
+        off = (parallel + temporal) / np.sqrt(2)
+        return cls(*(axis.round(_COORDINATE_DECIMALS) for axis in np.broadcast_arrays(along, across, off)))
 
     @property
     def radius(self) -> Floats:
         """The distance from zero."""
-        return np.sqrt(self.along**2 + self.across**2 + self.off**2).round(12)
+        return np.sqrt(self.along**2 + self.across**2 + self.off**2).round(_COORDINATE_DECIMALS)
 
     @property
     def elevation_deg(self) -> Floats:
         """The angle from the plane, from 0 to 90."""
-        return np.degrees(np.arctan2(np.abs(self.off), np.hypot(self.along, self.across))).round(9)
+        in_plane = np.hypot(self.along, self.across)
+        return np.degrees(np.arctan2(np.abs(self.off), in_plane)).round(EDGE_DECIMALS)
 
     @property
     def azimuth_deg(self) -> Floats:
         """The angle from the motion, from −90 to 90, of the conjugate that points along it."""
-        first = np.where(self.along != 0, self.along, np.where(self.off != 0, self.off, self.across))
-        return self._angle(np.sign(first))
+        first_nonzero = np.select([self.along != 0, self.off != 0], [self.along, self.off], self.across)
+        return self._angle_deg(np.sign(first_nonzero))
 
     @property
     def bearing_deg(self) -> Floats:
         """The angle from the motion, from −180 to 180, of the conjugate above the plane."""
-        return self._angle(np.sign(self.off))
+        return self._angle_deg(np.sign(self.off))
 
-    def _angle(self, signs: Floats) -> Floats:
-        return np.degrees(np.arctan2(signs * self.across + 0.0, signs * self.along + 0.0)).round(9)
+    def _angle_deg(self, signs: Floats) -> Floats:
+        # Adding zero turns −0 into +0, which arctan2 tells apart.
+        across = signs * self.across + 0.0
+        along = signs * self.along + 0.0
+        return np.degrees(np.arctan2(across, along)).round(EDGE_DECIMALS)

@@ -1,59 +1,38 @@
-"""Filtered Gaussian noise in white noise, shown in one of two intervals."""
+"""Trials of filtered Gaussian noise in white noise, shown in one of two intervals."""
 
-from copy import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import fft
 
-from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
+from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.seeds import generator
-from idealobserver.core.trials import Trials
-from idealobserver.energy.bands import Partition
-from idealobserver.energy.filters import Filter
-from idealobserver.energy.spectrum import AXES, bin_energies, checked_shape, mirrored, multiplicity
+from idealobserver.energy.observers import BandIdeal, EnergyDetector
+from idealobserver.energy.signal_in_noise import SignalInNoise, likelihood_weights
+from idealobserver.energy.spectrum import AXES, bin_energies, multiplicity
+from idealobserver.energy.trials import POOLINGS, EnergyTrials
 
-if TYPE_CHECKING:
-    from idealobserver.energy.observers import EnergyDetector
-
-MOST_PIXELS = 2**29
-MOST_TRIALS = 10_000_000
+MOST_PIXELS = 2**29  # 2 GiB of movies, in single precision
+MOST_TRIALS = 10_000_000  # 2.4 GB of energies, with 13 bands
+_DRAWS_AT_ONCE = 2**17  # bounds the memory of the random energies
 
 
-class EnergyTrials(Trials):
-    """Two-interval trials. ``features`` are the second interval's band energies, and ``versus`` the first's.
+class _Design(NamedTuple):
+    """Each trial's signal interval, and the index of its level."""
 
-    Attributes
-    ----------
-    stimulus : FilteredNoise
-    pooled : array, shape (n_trials, 2 intervals, 2)
-        The energy pooled with the ideal's weights at the trial's level, and with the filter's power.
-    movies : array, shape (n_trials, 2 intervals, n_frames, n_rows, n_columns), or None
-    """
-
-    per_trial = (*Trials.per_trial, "pooled", "movies")
-    stimulus: "FilteredNoise"
-    pooled: Floats
-    movies: Floats | None
+    state: Ints
+    level_index: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class BandIdeal(LinearObserver):
-    """The reference of `credit`, which sees only bands. The detector that weighs each bin does far better."""
-
-    description = "the ideal weighting of whole bands"
-
-
-class FilteredNoise:
+class FilteredNoise(SignalInNoise):
     """An ensemble of two movies of white noise, of which one also holds filtered noise.
 
-    The white noise has unit variance. A sample's energy is never normalised: its fluctuations are the data.
-    The state is the signal's interval, 0 or 1, and ``level`` its expected energy.
+    This is the detection task of Schrater's section 5. The white noise has unit variance. A sample's energy
+    is never normalised: its fluctuations are the data. The state is the signal's interval, 0 or 1, and
+    ``level`` is its expected energy.
 
     Parameters
     ----------
@@ -75,143 +54,124 @@ class FilteredNoise:
     0.888938
     """
 
-    def __init__(
-        self,
-        signal: Filter,
-        energy: ArrayLike = 100.0,
-        *,
-        shape: ArrayLike = (32, 32, 32),
-        partition: Partition | None = None,
-    ) -> None:
-        if not isinstance(signal, Filter):
-            raise InputError("`signal` must be a filter, such as `ido.energy.component()`.")
-        self.signal, self.shape, self.levels = signal, checked_shape(shape), _checked_levels(energy)
-        self.partition = partition or Partition.about(signal.velocity, self.shape, frequency=signal.frequency)
-        if self.partition.shape != self.shape:
-            raise InputError(
-                f"The partition is for movies of shape {self.partition.shape}. Make one for {self.shape}."
-            )
-        self.power = signal.power(self.shape)
-        # A frequency and its negative are one pair, with one exponentially distributed energy.
-        paired = self.power > 0
-        places = np.arange(paired[..., 0].size).reshape(paired.shape[:2])
-        paired[..., 0] &= places < mirrored(places)
-        self.pair_power, self.pair_bands = self.power[paired], self.partition.labels[paired]
-
     @property
-    def ideal(self) -> "EnergyDetector":
+    def ideal(self) -> EnergyDetector:
         """The detector that weighs each bin by s/(1 + s), for its ratio s of signal to noise."""
-        from idealobserver.energy.observers import EnergyDetector
-
         return EnergyDetector()
 
-    @property
-    def shares(self) -> Floats:
-        """The share of the signal's energy in the residual and in each band."""
-        return self.partition.sums(self.power * multiplicity(self.shape))
-
-    def band_weights(self, level: float | Floats) -> Floats:
-        """The best weight for each band, s̄/(1 + s̄) with its mean ratio s̄: shape (..., n_bands)."""
-        ratios = np.multiply.outer(level, (self.shares / np.maximum(self.partition.counts, 1))[1:])
-        weights: Floats = ratios / (1 + ratios)
-        return weights
-
-    def at(self, energy: float) -> Self:
-        """The same stimulus at another energy. `observer_threshold` takes this method."""
-        other = copy(self)
-        other.levels = _checked_levels(energy)
-        return other
-
     def sample(self, n_trials: int, *, seed: int = 0) -> EnergyTrials:
-        """Draw trials' energies from their exact distribution, without making any movie."""
-        state, places, rng = self._plan(n_trials, seed)
-        members = self.pair_bands[:, None] == np.arange(1, len(self.partition.counts))
-        others = self.partition.counts[1:] / 2 - members.sum(axis=0)
-        found = np.zeros((n_trials, 2, len(others) + 2))
-        for place, level in enumerate(self.levels):
-            ratios, own = level * self.pair_power, np.flatnonzero(places == place)
-            pooling = 2 * np.column_stack([members, ratios / (1 + ratios), self.pair_power])
-            for interval, gains in ((1 - state, 1.0), (state, 1 + ratios[:, None])):
-                matrix = (gains * pooling).astype(np.float32)
-                for rows in (own[rows] for rows in blocks(len(own), 2**17 // len(ratios))):
-                    found[rows, interval[rows]] = (
-                        rng.standard_exponential((len(rows), len(ratios)), np.float32) @ matrix
-                    )
-        found[..., :-2] += 2 * rng.standard_gamma(others, (n_trials, 2, len(others)))
-        return self._trials(found[..., :-2], found[..., -2:], state, places, None)
+        """Draw trials' energies from their exact distribution, without making any movie.
+
+        A conjugate pair's energy is 2(1 + s) times a unit exponential, for its ratio s of signal to noise.
+        """
+        rng = generator(seed, "filtered noise")
+        design = self._draw_design(n_trials, rng)
+        n_bands = len(self.partition.names)
+        in_band = self.pair_bands[:, None] == np.arange(1, n_bands + 1)  # (pair, band)
+        sums = np.zeros((n_trials, 2, n_bands + len(POOLINGS)))
+        for index, level in enumerate(self.levels):
+            at_level = np.flatnonzero(design.level_index == index)
+            ratios = level * self.pair_power
+            # One product gives the energy of every band and of both poolings.
+            in_noise = 2 * np.column_stack([in_band, likelihood_weights(ratios), self.pair_power])
+            in_signal = (1 + ratios[:, None]) * in_noise
+            for interval, scales in ((1 - design.state, in_noise), (design.state, in_signal)):
+                sums[at_level, interval[at_level]] = _exponential_sums(len(at_level), scales, rng)
+        bands = sums[..., :n_bands]
+        pooled = sums[..., n_bands:]
+        # A band's pairs without signal are all alike, and a sum of unit exponentials is a gamma.
+        bands += 2 * rng.standard_gamma(self.n_noise_pairs[1:], bands.shape)
+        return self._trials(design, bands, pooled, movies=None)
 
     def sample_movies(self, n_trials: int, *, seed: int = 0) -> EnergyTrials:
         """Draw trials as movies, and measure their energies. These are other trials than `sample`'s."""
-        if 2 * float(n_trials) * np.prod(self.shape) > MOST_PIXELS:
+        if 2 * float(n_trials) * prod(self.shape) > MOST_PIXELS:
             raise InputError(
                 f"These movies would hold more than {MOST_PIXELS:,} pixels. Make fewer at a time, each "
                 "batch with its own seed."
             )
-        state, places, rng = self._plan(n_trials, seed)
+        rng = generator(seed, "filtered noise")
+        design = self._draw_design(n_trials, rng)
         movies = np.empty((n_trials, 2, *self.shape), dtype=np.float32)
-        bands, pooled = np.empty((n_trials, 2, len(self.partition.counts))), np.empty((n_trials, 2, 2))
-        noise = self._amplitudes(1.0)
-        for place, level in enumerate(self.levels):
+        bands = np.empty((n_trials, 2, 1 + len(self.partition.names)))  # with the residual first
+        pooled = np.empty((n_trials, 2, len(POOLINGS)))
+        noise_alone = self._amplitudes(1.0)
+        for index, level in enumerate(self.levels):
             ratios = level * self.power
-            amplitudes = self._amplitudes(1 + ratios)
-            pooling = np.stack([ratios / (1 + ratios), self.power]).reshape(2, -1)
-            for trial in np.flatnonzero(places == place):
+            with_signal = self._amplitudes(1 + ratios)
+            poolings = np.stack([likelihood_weights(ratios).ravel(), self.power.ravel()])
+            for trial in np.flatnonzero(design.level_index == index):
                 for interval in (0, 1):
-                    movies[trial, interval] = self._synthesise(
-                        amplitudes if interval == state[trial] else noise, rng
-                    )
+                    amplitudes = with_signal if interval == design.state[trial] else noise_alone
+                    movies[trial, interval] = self._draw_movie(amplitudes, rng)
                 energies = bin_energies(movies[trial])
                 bands[trial] = self.partition.sums(energies)
-                pooled[trial] = energies.reshape(2, -1) @ pooling.T
-        trials = self._trials(bands[..., 1:], pooled, state, places, movies)
+                pooled[trial] = energies.reshape(2, -1) @ poolings.T
+        trials = self._trials(design, bands[..., 1:], pooled, movies)
         trials.table = trials.table.assign(residual_first=bands[:, 0, 0], residual_second=bands[:, 1, 0])
         return trials
 
     def signal_movies(self, n_movies: int, *, seed: int = 0) -> Floats:
         """Movies of the signal alone, at the highest energy: shape (n_movies, *shape)."""
-        check_count("n_movies", n_movies, least=1, most=MOST_PIXELS // int(np.prod(self.shape)))
-        rng, amplitudes = generator(seed, "signal alone"), self._amplitudes(self.levels.max() * self.power)
+        check_count("n_movies", n_movies, least=1, most=MOST_PIXELS // prod(self.shape))
+        rng = generator(seed, "signal alone")
+        amplitudes = self._amplitudes(self.levels.max() * self.power)
         movies = np.empty((n_movies, *self.shape), dtype=np.float32)
         for movie in movies:
-            movie[:] = self._synthesise(amplitudes, rng)
+            movie[:] = self._draw_movie(amplitudes, rng)
         return movies
 
+    def _draw_design(self, n_trials: int, rng: np.random.Generator) -> _Design:
+        check_count("n_trials", n_trials, least=1, most=MOST_TRIALS)
+        state = rng.integers(2, size=n_trials)
+        level_index = rng.integers(len(self.levels), size=n_trials)
+        return _Design(state, level_index)
+
     def _amplitudes(self, variances: Floats | float) -> Floats:
-        """The spread of each real and imaginary part. A column of its own conjugates loses half."""
+        """The standard deviation of the real and of the imaginary part of each bin.
+
+        Each part has half of the bin's variance. A column that holds its own conjugates needs twice that,
+        since the inverse transform keeps only its symmetric half.
+        """
         amplitudes: Floats = np.sqrt(variances / multiplicity(self.shape)).astype(np.float32)
         return amplitudes
 
-    def _synthesise(self, amplitudes: Floats, rng: np.random.Generator) -> Floats:
-        waves = rng.standard_normal((*self.power.shape, 2), np.float32).view(np.complex64)[..., 0]
-        waves *= amplitudes
-        movie: Floats = fft.irfftn(waves, self.shape, axes=AXES, norm="ortho", overwrite_x=True)
+    def _draw_movie(self, amplitudes: Floats, rng: np.random.Generator) -> Floats:
+        real_and_imaginary = rng.standard_normal((*self.power.shape, 2), np.float32)
+        spectrum = real_and_imaginary.view(np.complex64)[..., 0]
+        spectrum *= amplitudes
+        movie: Floats = fft.irfftn(spectrum, self.shape, axes=AXES, norm="ortho", overwrite_x=True)
         return movie
 
-    def _plan(self, n_trials: int, seed: int) -> tuple[Ints, Ints, np.random.Generator]:
-        check_count("n_trials", n_trials, least=1, most=MOST_TRIALS)
-        rng = generator(seed, "filtered noise")
-        return rng.integers(2, size=n_trials), rng.integers(len(self.levels), size=n_trials), rng
-
-    def _trials(self, bands: Floats, pooled: Floats, state: Ints, places: Ints, movies: Any) -> EnergyTrials:
-        weights = self.band_weights(
-            float(np.median(self.levels[self.levels > 0])) if self.levels.any() else 1.0
-        )
+    def _trials(self, design: _Design, bands: Floats, pooled: Floats, movies: Floats | None) -> EnergyTrials:
+        levels = self.levels[design.level_index]
         trials = EnergyTrials(
             bands[:, 1],
             versus=bands[:, 0],
             names=self.partition.names,
-            state=state,
-            level=self.levels[places],
-            table=pd.DataFrame({"trial": np.arange(1, len(state) + 1), "energy": self.levels[places]}),
-            ideal=BandIdeal(weights, noise=0, labels=(0, 1)),
+            state=design.state,
+            level=levels,
+            table=pd.DataFrame({"trial": np.arange(1, len(levels) + 1), "energy": levels}),
+            ideal=self._band_ideal(),
         )
-        trials.stimulus, trials.pooled, trials.movies = self, pooled, movies
+        trials.stimulus = self
+        trials.pooled = pooled
+        trials.movies = movies
         trials.source = {"level": "energy"}
         return trials
 
+    def _band_ideal(self) -> BandIdeal:
+        """One set of weights has to serve all the levels, so it is that of the median one."""
+        with_signal = self.levels[self.levels > 0]
+        typical_level = float(np.median(with_signal)) if len(with_signal) else 1.0
+        return BandIdeal(self.band_weights(typical_level), noise=0, labels=(0, 1))
 
-def _checked_levels(energy: ArrayLike) -> Floats:
-    levels = as_floats(energy, "energy").ravel()
-    if not len(levels) or not ((levels >= 0) & (levels <= 1e15)).all():
-        raise InputError(f"`energy` is {energy!r}. Give one or more numbers that are not negative.")
-    return levels
+
+def _exponential_sums(n_trials: int, scales: Floats, rng: np.random.Generator) -> Floats:
+    """Weighted sums of unit exponentials: (n_trials, n_sums), from scales of shape (n_pairs, n_sums)."""
+    n_pairs, n_sums = scales.shape
+    scales = scales.astype(np.float32)
+    sums = np.empty((n_trials, n_sums), dtype=np.float32)
+    for rows in blocks(n_trials, _DRAWS_AT_ONCE // n_pairs):
+        sums[rows] = rng.standard_exponential((rows.stop - rows.start, n_pairs), np.float32) @ scales
+    return sums

@@ -1,0 +1,1 @@
+"""Stored movies as tables: band energies, local motion energy and velocities."""
