@@ -29,7 +29,9 @@ def binomial_end(n_same, n_different, bracket):
     return optimize.brentq(lambda agreement: stats.binom.logpmf(n_same, n, agreement) - level, *bracket)
 
 
-@pytest.mark.parametrize(("n_same", "n_different"), [(16, 4), (60, 40), (190, 10), (5200, 4800)])
+@pytest.mark.parametrize(
+    ("n_same", "n_different"), [(16, 4), (60, 40), (58, 38), (122, 92), (190, 10), (5200, 4800)]
+)
 def test_an_unbiased_observer_has_the_binomial_estimate_and_interval(n_same, n_different):
     found = two_passes(n_same, n_different)
     agreement = n_same / (n_same + n_different)

@@ -31,6 +31,9 @@ _LEAST_ANGLE = 0.01
 _MOST_ANGLE = np.pi / 2 - 1e-4
 # The fit starts from a correlation between passes in this range, well inside those bounds.
 _STARTING_CORRELATIONS = (0.1, 0.99)
+# Near a right angle the profile bends, and the tangent magnifies any error, so the interval's ends are
+# bracketed more tightly than usual. That leaves them right to about three parts in 10,000.
+_PROFILE_PRECISION = 0.01
 # Exponentials stop falling here, where they add nothing to a sum, because underflow is slow.
 _LEAST_LOG = -100
 # Work is done in blocks of about this many numbers, to stay in the processor's cache.
@@ -197,7 +200,7 @@ def _fit(likelihood: _PassLikelihood, agreement: float) -> Estimate:
     start = np.array([[np.arccos(np.sqrt(correlation))]])
     free = np.array([True])
     peak = maximise(likelihood, start, free).parameters[0]
-    low, high = Profile(likelihood, peak, free).limits([0], precision=0.05)[:, 0]
+    low, high = Profile(likelihood, peak, free).limits([0], precision=_PROFILE_PRECISION)[:, 0]
     return Estimate(
         value=float(np.tan(peak[0])),
         low=0.0 if np.isclose(low, _LEAST_ANGLE) else float(np.tan(low)),
