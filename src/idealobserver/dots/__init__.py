@@ -1,4 +1,7 @@
-"""Random-dot motion: stimuli and their observers."""
+"""Random-dot motion: stimuli and their observers.
+
+Imports point down: the modules here, then ``percepts``, then ``ideal``, then ``stimulus``.
+"""
 
 from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.ideal.counter import MatchCounter

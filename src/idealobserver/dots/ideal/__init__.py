@@ -1,1 +1,1 @@
-"""What random dots offer: ideal observers and their thresholds."""
+"""What random dots offer: ideal observers and their exact accuracy."""

@@ -1,6 +1,9 @@
-"""The number of matches between frames: counting it, and what is known of it."""
+"""The number of matches between frames: counting it, and what is known of it.
 
-from dataclasses import dataclass
+The symbols are those of Lu's slides: N dots, s of them signal, Q positions and ψ matches. (x)ₛ is the falling
+factorial x (x − 1) … (x − s + 1).
+"""
+
 from functools import cached_property
 
 import numpy as np
@@ -8,55 +11,28 @@ from scipy.special import logsumexp
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
-from idealobserver.dots.ideal.distributions import Counts, binomial, hypergeometric, log_falling, mixture
-from idealobserver.dots.stimulus.display import Display, Numbers, check_coherences, finite_numbers
-from idealobserver.dots.stimulus.field import displacement_vectors
+from idealobserver.dots.ideal.distributions import (
+    Counts,
+    binomial,
+    certain,
+    hypergeometric,
+    log_falling,
+    mixture,
+)
+from idealobserver.dots.ideal.knowledge import Knowledge
+from idealobserver.dots.stimulus.display import Display, Numbers
+from idealobserver.dots.stimulus.field import Field, displacement_vectors
 from idealobserver.dots.stimulus.trials import dot_trials
 
-
-@dataclass(frozen=True, kw_only=True)
-class Knowledge:
-    """What an observer takes the stimulus to be. Left out, each is what the ensemble really draws from."""
-
-    coherences: Numbers | None = None
-    displacements: Numbers | None = None
-    directions_deg: Numbers | None = None
-    tolerance: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name in ("coherences", "displacements", "directions_deg"):
-            if (values := getattr(self, name)) is not None:
-                object.__setattr__(self, name, tuple(finite_numbers(values, name).tolist()))
-        if self.coherences is not None:
-            check_coherences(self.coherences)
-        if not 0 <= self.tolerance < np.inf:
-            raise InputError(
-                f"`tolerance` is {self.tolerance}. Give a radius in degrees, or 0 for exact matches."
-            )
-
-
-def stimulus_of(trials: Trials) -> Display:
-    """The stimulus of trials that fit its description."""
-    shown = dot_trials(trials)
-    dots, positions = shown.stimulus, shown.positions
-    if dots is None:
-        raise InputError(
-            "This observer must know the stimulus. Describe it with its options, or `read_dots`' `stimulus`."
-        )
-    if positions.shape[1:4] != (dots.n_intervals, dots.n_frames, dots.n_dots):
-        raise InputError(
-            f"The trials hold (intervals, frames, dots) = {positions.shape[1:4]}, but the stimulus "
-            f"has the task `{dots.task}`, {dots.n_frames} frames and {dots.n_dots} dots. Describe "
-            "it as it was shown."
-        )
-    # Made dots are in place. NaN, where recorded ones are missing, fails this too.
-    if shown.moves is None and not (np.abs(positions) <= np.array(dots.field[:2]) * 0.501).all():
-        raise InputError(
-            "Some dots are missing, or lie outside the stimulus's aperture. This observer needs "
-            "every dot, in degrees from the centre."
-        )
-    return dots
+# A share of a cell, so that rounding does not decide whether a cell on a window's rim is inside it.
+_CELL_SLACK = 1e-3
+# Recorded dots nearly match within this share of the display's side. They are taken to have been rounded
+# if near matches exceed chance by this many standard deviations, and by this share of the exact matches.
+_NEAR = 1 / 200
+_EXCESS_IN_SDS = 5
+_EXCESS_SHARE = 0.05
 
 
 class Matches:
@@ -64,48 +40,43 @@ class Matches:
 
     Attributes
     ----------
+    coherences : array
+        Those that the observer takes to be equally likely.
     vectors : array, shape (n_directions, n_lengths, 2)
         The displacements that are tried.
-    n_positions : float
-        Q: the number of cells, or of windows of tolerance that fit in the aperture.
     windowed : bool
         Whether a window can hold several dots. Pairs are then counted, and taken to be independent.
+    radius : float
+        The distance within which dots match, in degrees.
+    n_positions : float
+        Q: the number of cells, or of windows of tolerance that fit in the aperture.
     """
 
     def __init__(self, dots: Display, knowledge: Knowledge) -> None:
-        self.dots, self.n_dots, field = dots, dots.n_dots, dots.field
+        field = dots.field
+        tolerance = knowledge.tolerance
         if dots.task == "report" or (dots.task == "direction" and knowledge.directions_deg is not None):
             raise InputError(
                 "This observer chooses among a task's own directions, and reports no others. Use "
-                "`task='direction'`, with the alternatives in the stimulus's `direction_deg`."
+                f"{option('task', 'direction')}, with the alternatives in the stimulus's "
+                f"{option('direction_deg')}."
             )
-        if knowledge.tolerance >= min(field.width, field.height) / 2:
+        if tolerance >= min(field.width, field.height) / 2:
             raise InputError(
-                f"A `tolerance` of {knowledge.tolerance:g}° covers the display. Give a smaller radius."
+                f"A {option('tolerance')} of {tolerance:g}° covers the display. Give a smaller radius."
             )
-        self.coherences = np.atleast_1d(
-            dots.coherence if knowledge.coherences is None else knowledge.coherences
-        )
-        lengths = finite_numbers(
-            dots.displacement if knowledge.displacements is None else knowledge.displacements, "displacements"
-        )
-        directions = (
-            dots.directions
-            if knowledge.directions_deg is None
-            else finite_numbers(knowledge.directions_deg, "directions_deg")
-        )
+        lengths = _assumed(knowledge.displacements, dots.lengths)
         if not 0 < lengths.min() <= lengths.max() < dots.size:
             raise InputError("`displacements` must be above 0, and below the display's size.")
+
+        self.dots = dots
+        self.n_dots = dots.n_dots
+        self.coherences = _assumed(knowledge.coherences, dots.coherences)
+        directions = _assumed(knowledge.directions_deg, dots.directions)
         self.vectors = displacement_vectors(field, lengths, directions)
-        self.windowed = knowledge.tolerance > field.precision and knowledge.tolerance >= 0.999 * field.pitch
-        self.radius = knowledge.tolerance + 1e-3 * field.pitch if self.windowed else field.precision
-        if field.pitch:
-            steps = (
-                np.arange(-int(self.radius / field.pitch), int(self.radius / field.pitch) + 1) * field.pitch
-            )
-            self.n_positions = field.n_cells / (np.hypot(steps[:, None], steps) <= self.radius).sum()
-        else:
-            self.n_positions = field.area / (np.pi * self.radius**2)
+        self.windowed = tolerance > field.precision and tolerance >= (1 - _CELL_SLACK) * field.pitch
+        self.radius = tolerance + _CELL_SLACK * field.pitch if self.windowed else field.precision
+        self.n_positions = _n_windows(field, self.radius)
 
     @property
     def modelled(self) -> bool:
@@ -115,70 +86,91 @@ class Matches:
     @property
     def on_target(self) -> bool:
         """Whether the displacements tried are just the true one, or a direction task's two."""
-        alternatives = (2 if self.dots.task == "direction" else 1, 1, 2)
-        return self.vectors.shape == self.dots.vectors.shape == alternatives and np.allclose(
-            self.vectors, self.dots.vectors
-        )
+        n_directions = 2 if self.dots.task == "direction" else 1
+        if not self.vectors.shape == self.dots.vectors.shape == (n_directions, 1, 2):
+            return False
+        return np.allclose(self.vectors, self.dots.vectors)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the counts have their exact distributions, and the observer looks where the signal is."""
+        return self.modelled and self.on_target and self.survival == 1 and not self.windowed
+
+    @cached_property
+    def survival(self) -> float:
+        """The chance that a signal dot lives, and lands within the tolerance."""
+        chance = 1.0
+        if self.dots.jitter:  # the length of a Gaussian error has Rayleigh's distribution
+            chance *= float(-np.expm1(-0.5 * (self.radius / self.dots.jitter) ** 2))
+        if self.dots.lifetime:
+            chance *= 1 - 1 / self.dots.lifetime
+        return chance
 
     def count(self, trials: Trials, *, tracks: bool = False) -> tuple[Ints, Ints]:
         """ψ, and the dots that stay inside: (trial, interval, direction, length, pair of frames)."""
         if self.dots.jitter and not self.windowed:
             raise InputError(
-                "Jittered dots never match exactly. Give a `tolerance` of about twice the jitter."
+                f"Jittered dots never match exactly. Give a {option('tolerance')} of about twice the jitter."
             )
-        positions = dot_trials(trials).positions
-        movies = positions.reshape(-1, *positions.shape[2:])
-        found = self._count_within(self.radius, movies, tracks)
-        if dot_trials(trials).moves is None and not (self.windowed or self.dots.positions):
+        shown = dot_trials(trials)
+        movies = shown.positions.reshape(-1, *shown.positions.shape[2:])
+        counts, inside = self._count_within(self.radius, movies, tracks)
+        was_recorded = shown.moves is None
+        if was_recorded and self.modelled and not self.windowed and not self.dots.positions:
             self._check_rounding(movies)
-        counts, inside = (each.reshape(*positions.shape[:2], *self.vectors.shape[:2], -1) for each in found)
-        return counts, inside
+        shape = (*shown.positions.shape[:2], *self.vectors.shape[:2], -1)
+        return counts.reshape(shape), inside.reshape(shape)
 
     def _count_within(self, radius: float, movies: Floats, tracks: bool = False) -> tuple[Ints, Ints]:
-        from idealobserver.dots.stimulus.kernels import count_matches
+        from idealobserver.dots.stimulus.kernels import count_matches  # numba is slow to import
 
         steps = self.vectors.reshape(-1, 2)
         return count_matches(movies, steps, self.dots.field, radius, int(self.dots.interleave), tracks)
 
     def _check_rounding(self, movies: Floats) -> None:
         """Refuse recorded dots that nearly match far more often than chance allows, but not exactly."""
-        dots, wide = self.dots, self.dots.size / 200
-        exact, near = (self._count_within(radius, movies)[0] for radius in (self.radius, wide))
-        chance = near.size * dots.n_dots**2 * np.pi * wide**2 / dots.field.area
-        if (near - exact).sum() > chance + 5 * np.sqrt(chance) + 0.05 * exact.sum() and self.modelled:
+        near_radius = _NEAR * self.dots.size
+        exact, _ = self._count_within(self.radius, movies)
+        near, _ = self._count_within(near_radius, movies)
+        by_chance = near.size * self.n_dots**2 * np.pi * near_radius**2 / self.dots.field.area
+        allowed = by_chance + _EXCESS_IN_SDS * np.sqrt(by_chance) + _EXCESS_SHARE * exact.sum()
+        if (near - exact).sum() > allowed:
             raise InputError(
                 "These dots nearly match, but not exactly: their positions were rounded. Give the observer a "
                 "`tolerance` of about twice the rounding, in degrees."
             )
 
-    @cached_property
-    def survival(self) -> float:
-        """The chance that a signal dot lives, and lands within the tolerance."""
-        landing = -np.expm1(-0.5 * (self.radius / self.dots.jitter) ** 2) if self.dots.jitter else 1
-        return float(landing * (1 - 1 / (self.dots.lifetime or np.inf)))
-
     def step(self, n_signal: int) -> Counts:
         """The distribution of ψ at one step. It is approximate where dots leave without wrapping."""
-        field, n_dots, length = self.dots.field, self.n_dots, np.linalg.norm(self.vectors, axis=-1).mean()
-        staying = 1 if field.wraps else max(1 - length * field.height / field.area, 0)
-        inside, parts = round(n_dots * staying), []
-        for found, chance in binomial(n_signal, self.survival * staying).items():
-            if self.windowed:
-                by_chance = binomial(max(inside * n_dots - found, 0), 1 / self.n_positions)
-            else:
-                by_chance = hypergeometric(self.n_positions - found, max(inside - found, 0), n_dots - found)
-            parts.append((by_chance + found, chance))
+        field = self.dots.field
+        staying = 1.0
+        if not field.wraps:
+            length = np.linalg.norm(self.vectors, axis=-1).mean()
+            staying = max(1 - length * field.height / field.area, 0)
+        n_inside = round(self.n_dots * staying)
+        parts = [
+            (self._chance_matches(n_shown, n_inside) + n_shown, chance)
+            for n_shown, chance in binomial(n_signal, self.survival * staying).items()
+        ]
         return mixture(parts)
+
+    def _chance_matches(self, n_shown: int, n_inside: int) -> Counts:
+        """The distribution of the matches beyond those of the signal dots that show."""
+        if self.windowed:
+            n_pairs = max(n_inside * self.n_dots - n_shown, 0)
+            return binomial(n_pairs, 1 / self.n_positions)
+        return hypergeometric(self.n_positions - n_shown, max(n_inside - n_shown, 0), self.n_dots - n_shown)
 
     def tracks(self, n_signal: int, n_steps: int) -> Counts:
         """The distribution of K, the complete tracks over some steps, when the same dots carry the signal."""
-        counts, total = Counts(self.n_dots - n_signal, np.ones(1)), self.n_positions - n_signal
+        n_noise = self.n_dots - n_signal
+        n_free = self.n_positions - n_signal
+        by_chance = certain(n_noise)
         for _ in range(n_steps):
-            counts = mixture(
-                (hypergeometric(total, left, self.n_dots - n_signal), chance)
-                for left, chance in counts.items()
+            by_chance = mixture(
+                (hypergeometric(n_free, unbroken, n_noise), chance) for unbroken, chance in by_chance.items()
             )
-        return counts + n_signal
+        return by_chance + n_signal
 
     def log_ratio(self, n_signal: int, counts: Ints, inside: Ints) -> Floats:
         """The log of Lu and Yuille's Λ = (Q)ₛ(ψ)ₛ / ((N)ₛ)² for one step.
@@ -187,29 +179,47 @@ class Matches:
         """
         logs = np.empty(len(counts))
         for n_inside in np.unique(inside).tolist():
-            showing = hypergeometric(self.n_dots, n_inside, n_signal)
             if self.survival < 1:
                 showing = binomial(n_signal, self.survival * n_inside / self.n_dots)
-            rows, terms = inside == n_inside, []
-            for found, chance in showing.items():
-                if self.windowed:
-                    scale = found * np.log(self.n_positions) - log_falling(
-                        max(n_inside * self.n_dots, found), found
-                    )
-                else:
-                    scale = (
-                        log_falling(self.n_positions, found)
-                        - log_falling(max(n_inside, found), found)
-                        - log_falling(self.n_dots, found)
-                    )
-                terms.append(np.log(chance) + scale + log_falling(counts[rows], found))
+            else:
+                showing = hypergeometric(self.n_dots, n_inside, n_signal)
+            rows = inside == n_inside
+            terms = [
+                np.log(chance) + self._log_scale(n_shown, n_inside) + log_falling(counts[rows], n_shown)
+                for n_shown, chance in showing.items()
+            ]
             logs[rows] = logsumexp(terms, axis=0)
         return logs
 
+    def _log_scale(self, n_shown: int, n_inside: int) -> Floats:
+        """The log of the part of Λ that does not depend on ψ."""
+        if self.windowed:
+            n_pairs = max(n_inside * self.n_dots, n_shown)
+            scale: Floats = n_shown * np.log(self.n_positions) - log_falling(n_pairs, n_shown)
+            return scale
+        return (
+            log_falling(self.n_positions, n_shown)
+            - log_falling(max(n_inside, n_shown), n_shown)
+            - log_falling(self.n_dots, n_shown)
+        )
+
     def track_log_ratio(self, n_signal: int, tracks: Ints, n_steps: int | Ints) -> Floats:
         """The log of Λ = [(K)ₛ/(N)ₛ] [(Q)ₛ/(N)ₛ]^steps."""
-        ways = log_falling(self.n_dots, n_signal)
-        logs: Floats = (
-            log_falling(tracks, n_signal) - ways + n_steps * (log_falling(self.n_positions, n_signal) - ways)
-        )
+        among_dots = log_falling(self.n_dots, n_signal)
+        per_step = log_falling(self.n_positions, n_signal) - among_dots
+        logs: Floats = log_falling(tracks, n_signal) - among_dots + n_steps * per_step
         return logs
+
+
+def _assumed(known: Numbers | None, true: Floats) -> Floats:
+    return true if known is None else np.array(known)
+
+
+def _n_windows(field: Field, radius: float) -> float:
+    """The aperture's size over that of a window of this radius: in cells on a lattice, and else in area."""
+    if not field.pitch:
+        return field.area / (np.pi * radius**2)
+    reach = int(radius / field.pitch)
+    offsets = np.arange(-reach, reach + 1) * field.pitch
+    in_window = np.hypot(offsets[:, None], offsets) <= radius
+    return float(field.n_cells / in_window.sum())

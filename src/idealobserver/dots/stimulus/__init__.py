@@ -1,1 +1,1 @@
-"""Random-dot stimuli: making them, and reading them back."""
+"""Random-dot stimuli: their description, their trials and their images."""

@@ -7,10 +7,16 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.options import on_command_line, option
 
 MOST_POSITIONS = 10**8
-# A lattice may be a strip only while it is tiny.
+# A lattice is at most this many times as wide as high, unless it is tiny and has at most this many columns.
+_MOST_ASPECT = 4
 _MOST_COLUMNS = 50
+# Positions are kept as float32, whose spacing is at most 1.2e-7 of a number. This allows for a few roundings.
+_FLOAT_PRECISION = 4e-7
+# How far, in cells, a step may be from a whole number of them, so that it can be typed to a few digits.
+_CELL_TOLERANCE = 0.01
 
 
 class Field(NamedTuple):
@@ -39,13 +45,16 @@ class Field(NamedTuple):
         if not self.round:
             return columns * rows
         # In half cells every centre is at whole numbers, and none lies on the circle.
-        across = np.sqrt(columns**2 - (2 * np.arange(rows) + 1 - rows) ** 2)
-        return int((2 * ((across + 1 - columns % 2) // 2) + columns % 2).sum())
+        heights = 2 * np.arange(rows) + 1 - rows
+        half_chords = np.sqrt(columns**2 - heights**2)
+        n_central = columns % 2
+        n_each_side = (half_chords + 1 - n_central) // 2
+        return int((2 * n_each_side + n_central).sum())
 
     @property
     def precision(self) -> float:
         """The distance within which two positions are the same."""
-        return 0.25 * self.pitch or 4e-7 * self.width
+        return self.pitch / 4 if self.pitch else _FLOAT_PRECISION * self.width
 
 
 def make_field(size: float, positions: int | None, *, is_round: bool, wraps: bool) -> Field:
@@ -55,10 +64,12 @@ def make_field(size: float, positions: int | None, *, is_round: bool, wraps: boo
     check_count("positions", positions, least=2, most=MOST_POSITIONS)
     side = math.isqrt(positions)
     rows = next(rows for rows in range(side, 0, -1) if positions % rows == 0)
-    if rows**2 != positions and (is_round or positions // rows > max(4 * rows, _MOST_COLUMNS)):
+    columns = positions // rows
+    is_strip = columns > max(_MOST_ASPECT * rows, _MOST_COLUMNS)
+    if is_strip or (is_round and rows != columns):
         raise InputError(f"{positions:,} positions fill nothing near a square. Use {side**2:,}.")
     pitch = size / math.sqrt(positions)
-    return Field(positions // rows * pitch, rows * pitch, pitch, is_round, wraps)
+    return Field(columns * pitch, rows * pitch, pitch, is_round, wraps)
 
 
 def displacement_vectors(field: Field, lengths: Floats, directions_deg: Floats) -> Floats:
@@ -68,12 +79,16 @@ def displacement_vectors(field: Field, lengths: Floats, directions_deg: Floats) 
     if not field.pitch:
         return vectors
     cells = vectors / field.pitch
-    if (off := np.abs(cells - cells.round()).max(axis=-1)).max() > 0.01:
-        x, y = cells.reshape(-1, 2)[off.argmax()]
+    misfit = np.abs(cells - cells.round()).max(axis=-1)
+    if misfit.max() > _CELL_TOLERANCE:
+        x, y = cells.reshape(-1, 2)[misfit.argmax()]
+        cure = f"no {option('positions')}"
+        if on_command_line():  # where `dots threshold` has a lattice by default
+            cure = f"{option('continuous')}, or {cure}"
         raise InputError(
             f"On this lattice of {field.pitch:.6g}° cells, dots would move by ({x:z.3g}, {y:z.3g}) "
             "cells. Choose a displacement and direction that make whole cells, or use continuous "
-            "positions (`--continuous`, or no `positions`)."
+            f"positions ({cure})."
         )
     snapped: Floats = cells.round() * field.pitch
     return snapped

@@ -16,7 +16,9 @@ from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.media.video import animation
 
 MOST_ROWS = 20_000_000
-_PIXELS_BY_DEFAULT = 2**28
+_PIXELS_BY_DEFAULT = 2**28  # 256 MB
+_PREVIEW_PIXELS_ACROSS = 360
+_MOST_PREVIEW_FRAMES = 240
 
 
 def make(
@@ -53,7 +55,8 @@ def make(
     """
     check_count("n_trials", n_trials, least=1)
     n_images = dots.n_frames * dots.n_intervals
-    if (n_rows := n_trials * n_images * dots.n_dots) > MOST_ROWS:
+    n_rows = n_trials * n_images * dots.n_dots
+    if n_rows > MOST_ROWS:
         raise InputError(
             f"positions.csv would have {n_rows:,} rows, and at most {MOST_ROWS:,} are written. Make "
             "one block of trials at a time, each with its own seed."
@@ -67,25 +70,23 @@ def make(
     frames = render(
         trials.positions[:n_rendered], size=size, pixels_per_degree=pixels_per_degree, dot_size=dots.dot_size
     )
-    shown = int(
-        np.argmax(trials.table["coherence"].to_numpy() * (trials.state if dots.task == "yes-no" else 1))
+    shown = _most_coherent(trials, dots)
+    preview_frames = render(
+        trials.positions[shown, :, :_MOST_PREVIEW_FRAMES],
+        size=size,
+        pixels_per_degree=_PREVIEW_PIXELS_ACROSS / max(size),
+        dot_size=dots.dot_size,
     )
-    preview, seconds = animation(
-        render(
-            trials.positions[shown, :, :240],
-            size=size,
-            pixels_per_degree=360 / max(size),
-            dot_size=dots.dot_size,
-        ),
-        dots.frame_rate,
-    )
+    preview, seconds = animation(preview_frames, dots.frame_rate)
+
+    duration = dots.n_frames / dots.frame_rate
     drawn = "All" if n_rendered == n_trials else f"The first {n_rendered:,}"
     summary = [
         f"Made {counted(n_trials, 'trial')} of {counted(dots.n_dots, 'dot')}.",
         dots.describe(),
-        f"At {dots.frame_rate:g} frames a second, an interval lasts {dots.n_frames / dots.frame_rate:.3g} s.",
-        f"{drawn} are in frames.npy, at {pixels_per_degree:g} pixels a degree. The preview shows trial "
-        f"{shown + 1}, at {seconds:g} s a frame.",
+        f"At {dots.frame_rate:g} frames per second, an interval lasts {duration:.3g} s.",
+        f"{drawn} are in frames.npy, at {pixels_per_degree:g} pixels per degree. The preview shows trial "
+        f"{shown + 1}, at {seconds:g} s per frame.",
     ]
     assert trials.moves is not None
     return Result(
@@ -99,11 +100,25 @@ def make(
     )
 
 
+def _most_coherent(trials: DotTrials, dots: Display) -> int:
+    """The index of the trial whose motion is easiest to see."""
+    coherence = trials.table["coherence"].to_numpy()
+    if dots.task == "yes-no":
+        coherence = coherence * trials.state
+    return int(np.argmax(coherence))
+
+
 def _position_rows(trials: DotTrials) -> bytes:
-    """One row a dot a frame. Everything is numbered from 1, but intervals from 0 like their states."""
-    places = np.indices(trials.positions.shape[:4], dtype=np.int32).reshape(4, -1)
-    places[[0, 2, 3]] += 1
+    """One row per dot and frame. Everything is numbered from 1, but intervals from 0 like their states."""
+    trial, interval, frame, dot = np.indices(trials.positions.shape[:4], dtype=np.int32).reshape(4, -1)
     x, y = trials.positions.reshape(-1, 2).T
-    columns = dict(zip(("trial", "interval", "frame", "dot"), places, strict=True))
-    table = pd.DataFrame({**columns, "x_deg": x, "y_deg": y, "signal": trials.signal.ravel().astype(np.int8)})
-    return table.to_csv(index=False).encode()
+    columns = {
+        "trial": trial + 1,
+        "interval": interval,
+        "frame": frame + 1,
+        "dot": dot + 1,
+        "x_deg": x,
+        "y_deg": y,
+        "signal": trials.signal.ravel().astype(np.int8),
+    }
+    return pd.DataFrame(columns).to_csv(index=False).encode()

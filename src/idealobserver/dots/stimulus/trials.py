@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
-from idealobserver.dots.stimulus.display import Display
+from idealobserver.dots.stimulus.display import Display, Task
 
 # How a dot reached its position, in `DotTrials.moves`.
 PLACED, SIGNAL, NOISE = range(3)
@@ -32,6 +33,11 @@ class DotTrials(Trials):
         (1) or a noise step (2), or else was placed anew (0).
     state, response, table
         As in `Trials`. A ``coherence`` column is the level.
+
+    Examples
+    --------
+    >>> DotTrials(np.zeros((5, 2, 30, 2)))
+    <DotTrials: 5 trials of 2 frames, 30 dots>
     """
 
     per_trial = (*Trials.per_trial, "positions", "moves")
@@ -46,25 +52,17 @@ class DotTrials(Trials):
         response: ArrayLike | None = None,
         table: pd.DataFrame | dict[str, Any] | None = None,
     ) -> None:
-        given = np.asarray(positions)
-        if (
-            given.dtype.kind not in "iuf"
-            or given.ndim not in (4, 5)
-            or given.shape[-1] != 2
-            or given.shape[-3] < 2
-            or not given.size
-        ):
-            raise InputError(
-                f"The positions have shape {given.shape}. Give numbers by trial, interval (if there "
-                "are two), frame, dot, and x or y, with two frames or more."
-            )
-        given = given if given.dtype == np.float32 else given.astype(float, copy=False)
-        self.positions = np.ascontiguousarray(given if given.ndim == 5 else given[:, None])
-        self.stimulus, self.moves = stimulus, moves
+        self.positions = _checked_positions(positions)
+        self.stimulus = stimulus
+        self.moves = moves
+        level = None
+        features = np.zeros(len(self.positions))
         coherence = pd.DataFrame(table).get("coherence")
-        level = None if coherence is None else pd.to_numeric(coherence, errors="coerce").to_numpy(float)
+        if coherence is not None:
+            level = pd.to_numeric(coherence, errors="coerce").to_numpy(float)
+            features = np.nan_to_num(level)
         super().__init__(
-            np.zeros(len(given)) if level is None else np.nan_to_num(level),
+            features,
             names=["coherence"],
             state=state,
             response=response,
@@ -80,6 +78,19 @@ class DotTrials(Trials):
         return f"<DotTrials: {counted(n_trials, 'trial')} of {frames}, {counted(n_dots, 'dot')}>"
 
     @property
+    def task(self) -> Task:
+        """The stimulus's task. Without one, two intervals are compared, and one's direction is reported."""
+        n_intervals = self.positions.shape[1]
+        if self.stimulus is None:
+            return "2afc" if n_intervals == 2 else "report"
+        if n_intervals != self.stimulus.n_intervals:
+            raise InputError(
+                f"The task `{self.stimulus.task}` does not have {n_intervals} intervals. Check "
+                f"{option('task')}."
+            )
+        return self.stimulus.task
+
+    @property
     def extent(self) -> float:
         """The longer side of the region that the dots span."""
         x, y = self.positions[..., 0], self.positions[..., 1]
@@ -93,11 +104,27 @@ class DotTrials(Trials):
 
     @property
     def signal(self) -> Bools:
-        """Which dots reached their place by a signal step."""
+        """Which dots reached their position by a signal step."""
         if self.moves is None:
             raise InputError("These dots were recorded without their true correspondences.")
         signal: Bools = self.moves == SIGNAL
         return signal
+
+
+def _checked_positions(positions: ArrayLike) -> Floats:
+    """Positions as the compiled loops take them: contiguous floats, with an axis of intervals."""
+    given = np.asarray(positions)
+    has_axes = given.ndim in (4, 5) and given.shape[-1] == 2 and given.shape[-3] >= 2
+    if given.dtype.kind not in "iuf" or not has_axes or not given.size:
+        raise InputError(
+            f"The positions have shape {given.shape}. Give numbers by trial, interval (if there "
+            "are two), frame, dot, and x or y, with two frames or more."
+        )
+    if given.dtype != np.float32:
+        given = given.astype(float, copy=False)
+    if given.ndim == 4:
+        given = given[:, None]
+    return np.ascontiguousarray(given)
 
 
 def dot_trials(trials: Trials) -> DotTrials:
