@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import group_lines
 from idealobserver.core.grouping import Groups, run_groups
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.protocols import Observer
 from idealobserver.core.result import Result
@@ -22,6 +24,8 @@ from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.random_dots import RandomDots
 
 _BY = ["observer", "n_dots"]
+# A threshold that was extrapolated may pass a coherence of 1. One above this is taken for a percentage.
+_MOST_PROPORTION = 1.5
 
 
 def threshold(
@@ -66,8 +70,7 @@ def threshold(
     """
     if not isinstance(dots, RandomDots) or dots.task == "report":
         raise InputError("Give a `RandomDots` whose task has right answers: `2afc`, `yes-no` or `direction`.")
-    observers = {"bayes": BayesObserver()} if observers is None else observers
-    named = dict(observers) if isinstance(observers, Mapping) else {type(observers).__name__: observers}
+    named = _named(observers)
     sizes = sorted(set(np.atleast_1d(dots.n_dots if n_dots is None else n_dots).tolist()))
     stimuli = [replace(dots, n_dots=size) for size in sizes]
     if not named or not stimuli:
@@ -75,28 +78,23 @@ def threshold(
     chance = 1 / len(dots.directions) if dots.task == "direction" else 0.5
     if criterion <= chance:
         raise InputError(
-            f"`criterion` is {criterion}, which guessing reaches. Give an accuracy above {chance:.3g}."
+            f"{option('criterion')} is {criterion}, which guessing reaches. Give an accuracy above "
+            f"{chance:.3g}."
         )
     search = ThresholdSearch((0.0, 1.0), criterion, n_trials, exact)
-    if any(isinstance(observer, type) for observer in named.values()):
-        raise InputError("Give observers, not their classes, as in `BayesObserver()`.")
     recorded = None if beside is None else _recorded(beside, sizes, criterion)
-    plan = {(name, each.n_dots): (named[name], each) for name in sorted(named) for each in stimuli}
 
     def find(item: tuple[Observer, RandomDots], jobs: Jobs) -> Findings:
         observer, stimulus = item
+        # The seed does not depend on the observer, so that adding one changes no other's threshold.
         return search.run(stimulus.at, observer, child_seed(seed, f"{stimulus.n_dots} dots"), jobs)
 
+    plan = {(name, each.n_dots): (named[name], each) for name in sorted(named) for each in stimuli}
     found, _ = run_groups(Groups.of(_BY, plan), find, jobs, description="Thresholds")
-    tables = found.tables
-    warnings = found.warnings
-    for name, observer in named.items():
-        if hasattr(observer, "why_not_ideal") and (fault := observer.why_not_ideal(stimuli[-1])):
-            warnings.append(IdealObserverWarning(f"`{name}` is not ideal for this stimulus: {fault}."))
+    found.warnings.extend(_not_ideal_warnings(named, stimuli[-1]))
+    varied = ("n_dots", "coherence")
     settings = {
-        "stimulus": {
-            name: value for name, value in asdict(dots).items() if name not in ("n_dots", "coherence")
-        },
+        "stimulus": {name: value for name, value in asdict(dots).items() if name not in varied},
         "observers": {name: repr(observer) for name, observer in named.items()},
         "descriptions": [dots.describe()],
         "by": _BY,
@@ -105,57 +103,81 @@ def threshold(
         "chance": chance,
         "criterion": criterion,
     }
-    lines = group_lines(tables["thresholds"], _BY, threshold_text)
-    summary = "\n".join(
-        [_finding(tables["thresholds"], threshold_name(settings)), dots.describe(), "", *lines]
-    )
+    summary = _summary(found.tables["thresholds"], settings)
     result = Result(
-        "dots_threshold",
-        summary,
-        tables,
-        warnings=Findings({}, warnings).warn(),
-        settings=settings,
-        seed=seed,
+        "dots_threshold", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed
     )
-    if recorded is None:
-        return result
+    return result if recorded is None else _with_efficiencies(result, recorded)
+
+
+def _named(observers: Observer | Mapping[str, Observer] | None) -> dict[str, Observer]:
+    if observers is None:
+        return {"bayes": BayesObserver()}
+    named = dict(observers) if isinstance(observers, Mapping) else {type(observers).__name__: observers}
+    if any(isinstance(observer, type) for observer in named.values()):
+        raise InputError("Give observers, not their classes, as in `BayesObserver()`.")
+    return named
+
+
+def _not_ideal_warnings(observers: Mapping[str, Observer], dots: RandomDots) -> list[IdealObserverWarning]:
+    """A warning for each observer that could be ideal, and says that here it is not."""
+    warnings = []
+    for name, observer in observers.items():
+        fault = observer.why_not_ideal(dots) if hasattr(observer, "why_not_ideal") else None
+        if fault:
+            warnings.append(IdealObserverWarning(f"`{name}` is not ideal for this stimulus: {fault}."))
+    return warnings
+
+
+def _recorded(beside: Result, sizes: list[int], criterion: float) -> Result:
+    """People's thresholds, each with its number of dots."""
+    efficiency(beside, 1.0)  # refuses a result that holds no thresholds
+    table = beside.tables["thresholds"]
+    if beside.settings["criterion"] != criterion or (table["threshold"] > _MOST_PROPORTION).any():
+        raise InputError(
+            f"The recorded thresholds need the criterion {criterion:g}, and coherence as a proportion."
+        )
+    if "n_dots" in beside.settings["by"]:
+        table = table.assign(n_dots=pd.to_numeric(table["n_dots"], errors="coerce"))
+    elif len(sizes) == 1:
+        table = table.assign(n_dots=sizes[0])
+    else:
+        raise InputError(
+            f"The recorded thresholds have no `n_dots`. Fit them with {option('by', 'n_dots')}, a column of "
+            "that name."
+        )
+    return replace(beside, tables={"thresholds": table})
+
+
+def _with_efficiencies(result: Result, recorded: Result) -> Result:
+    """Add people's thresholds, and their efficiency against each observer."""
     efficiencies = efficiency(recorded, result)
     measured = efficiencies.dropna(subset="efficiency").groupby("reference_observer")["efficiency"]
     lines = [
         f"Against `{name}`, the recorded thresholds have an efficiency of {span(100 * values, '.2g')}%."
         for name, values in measured
     ]
-    finding, rest = summary.split("\n", 1)
-    return replace(
-        result,
-        summary="\n".join([finding, *lines, rest]),
-        tables={**tables, "recorded": recorded.tables["thresholds"], "efficiency": efficiencies},
-    )
+    finding, *details = result.summary.splitlines()
+    tables = {**result.tables, "recorded": recorded.tables["thresholds"], "efficiency": efficiencies}
+    return replace(result, summary="\n".join([finding, *lines, *details]), tables=tables)
 
 
-def _recorded(beside: Result, sizes: list[int], criterion: float) -> Result:
-    """People's thresholds, each with its number of dots."""
-    efficiency(beside, 1.0)  # refuses a result that holds no thresholds
-    table, by = beside.tables["thresholds"], beside.settings["by"]
-    if beside.settings["criterion"] != criterion or (table["threshold"] > 1.5).any():
-        raise InputError(
-            f"The recorded thresholds need the criterion {criterion:g}, and coherence as a proportion."
-        )
-    if "n_dots" not in by and len(sizes) > 1:
-        raise InputError("The recorded thresholds have no `n_dots`. Fit them `--by` a column of that name.")
-    table = table.assign(
-        n_dots=pd.to_numeric(table["n_dots"], errors="coerce") if "n_dots" in by else sizes[0]
-    )
-    return replace(beside, tables={"thresholds": table})
+def _summary(thresholds: pd.DataFrame, settings: Mapping[str, Any]) -> str:
+    """Each observer's range of thresholds, then the stimulus and a line for each threshold."""
+    clauses = [
+        f"{_range_text(rows['threshold'])} for `{observer}`"
+        for observer, rows in thresholds.groupby("observer", sort=False)
+    ]
+    sizes = span(thresholds["n_dots"], ",")
+    finding = f"With {sizes} dots, the {threshold_name(settings)} of coherence was {', and '.join(clauses)}."
+    return "\n".join([finding, *settings["descriptions"], "", *group_lines(thresholds, _BY, threshold_text)])
 
 
-def _finding(table: pd.DataFrame, name: str) -> str:
-    clauses = []
-    for observer, rows in table.groupby("observer", sort=False):
-        values = rows["threshold"].dropna()
-        found = span(values, ".3g") if len(values) else "not measurable"
-        if 0 < len(values) < len(rows):
-            found += f" (not measurable for {len(rows) - len(values)} of {len(rows)})"
-        clauses.append(f"{found} for `{observer}`")
-    sizes = span(table["n_dots"], ",")
-    return f"With {sizes} dots, the {name} of coherence was {', and '.join(clauses)}."
+def _range_text(thresholds: "pd.Series[float]") -> str:
+    measured = thresholds.dropna()
+    if measured.empty:
+        return "not measurable"
+    text = span(measured, ".3g")
+    if len(measured) < len(thresholds):
+        text += f" (not measurable for {len(thresholds) - len(measured)} of {len(thresholds)})"
+    return text

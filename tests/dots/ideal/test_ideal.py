@@ -12,7 +12,8 @@ from scipy import stats
 import idealobserver as ido
 from idealobserver.cli.main import main
 from idealobserver.dots import BayesObserver, DotTrials, MatchCounter, RandomDots
-from idealobserver.dots.ideal.matches import Knowledge, Matches
+from idealobserver.dots.ideal.knowledge import Knowledge
+from idealobserver.dots.ideal.matches import Matches
 
 
 def tiny(n_signal=1, **options):

@@ -163,7 +163,9 @@ def _practised(observer: MatchCounter, dots: Display) -> float:
 def _totals(matches: Matches, coherences: Floats) -> StateCounts:
     """The distributions of the count summed over steps, without a signal and with one."""
     null = matches.step(0).repeated(matches.dots.n_steps)
-    signal = mixture((_total_with_signal(matches, each), 1) for each in signal_dots(matches.n_dots, coherences))
+    signal = mixture(
+        (_total_with_signal(matches, each), 1) for each in signal_dots(matches.n_dots, coherences)
+    )
     return StateCounts(null, signal)
 
 

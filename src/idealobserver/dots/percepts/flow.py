@@ -8,24 +8,34 @@ from numpy.typing import ArrayLike
 from idealobserver.core.arrays import Bools, Floats, Ints, as_floats, blocks, unwrapped
 from idealobserver.core.errors import InputError
 
-_MOST_PAIRS = 10**8
+_MOST_PAIRS = 10**8  # 800 MB
+_DISTANCES_AT_ONCE = 2**22
+# The energy of matching a dot that is not there. It is finite, so that two can be subtracted.
+_ABSENT = 1e300
 
 
 def direction_of(velocity: Floats) -> Floats:
     """The angle of vectors in degrees, from 0 to 360. It is NaN where there is no motion at all."""
+    # Rounded, so that a hair below 0° does not become 360°.
     angles = np.degrees(np.arctan2(velocity[..., 1], velocity[..., 0])).round(10) % 360
     return unwrapped(np.where(velocity.any(axis=-1), angles, np.nan))
 
 
 def mean_over_dots(velocity: Floats) -> Floats:
     """The mean velocity of the dots that are present, or zero if there are none."""
-    mean: Floats = np.nansum(velocity, axis=-2) / np.maximum(np.isfinite(velocity).sum(axis=-2), 1)
+    n_present = np.isfinite(velocity).sum(axis=-2)
+    mean: Floats = np.nansum(velocity, axis=-2) / np.maximum(n_present, 1)
     return mean
+
+
+def mean_over_steps(velocity: Floats) -> Floats:
+    """The mean over both steps and dots, from (n_trials, n_intervals, n_steps, n_dots, 2)."""
+    return mean_over_dots(velocity.reshape(*velocity.shape[:2], -1, 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """What `SlowSmooth` makes of pairs of frames. Velocities are in degrees a step.
+    """What `SlowSmooth` makes of pairs of frames. Velocities are in degrees per step.
 
     Attributes
     ----------
@@ -63,15 +73,21 @@ class Flow:
 
     def at(self, points: ArrayLike) -> Floats:
         """The velocity at any points, (n_points, 2) or (..., n_points, 2): shape (..., n_points, 2)."""
-        places = as_floats(points, "points")
-        if places.ndim < 2 or places.shape[-1] != 2 or places.shape[:-2] not in ((), self.first.shape[:-2]):
+        targets = as_floats(points, "points")
+        if (
+            targets.ndim < 2
+            or targets.shape[-1] != 2
+            or targets.shape[:-2] not in ((), self.first.shape[:-2])
+        ):
             raise InputError(
-                f"`points` has shape {places.shape}. Give rows of x and y, once or for each pair."
+                f"`points` has shape {targets.shape}. Give rows of x and y, once or for each pair."
             )
-        dots, weights = np.nan_to_num(self.first), np.nan_to_num(self.coefficients)
+        # A dot that is not there gets a coefficient of zero.
+        dots = np.nan_to_num(self.first)
+        coefficients = np.nan_to_num(self.coefficients)
         parts = [
-            np.exp(-_squared_distances(places[..., rows, :], dots) / (2 * self.sigma**2)) @ weights
-            for rows in blocks(max(places.shape[-2], 1), 2**22 // dots.size)
+            np.exp(-_squared_distances(targets[..., rows, :], dots) / (2 * self.sigma**2)) @ coefficients
+            for rows in blocks(max(targets.shape[-2], 1), _DISTANCES_AT_ONCE // dots.size)
         ]
         return np.concatenate(parts, axis=-2)
 
@@ -84,7 +100,7 @@ class Flow:
             raise InputError(
                 f"There are more than {_MOST_PAIRS:,} correspondences. Fit fewer pairs of frames at once."
             )
-        energies = np.nan_to_num(_squared_distances(self.first + self.velocity, self.second), nan=1e300)
+        energies = np.nan_to_num(_squared_distances(self.first + self.velocity, self.second), nan=_ABSENT)
         weights = np.exp((energies.min(axis=-1, keepdims=True) - energies) / self.temperature)
         shares: Floats = weights * ((1 - self.outlier) / weights.sum(axis=-1))[..., None]
         return shares

@@ -8,28 +8,17 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import on_command_line, option
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.dots.ideal.practice import practised_criterion
-from idealobserver.dots.percepts.flow import direction_of, mean_over_dots
+from idealobserver.dots.percepts.flow import direction_of, mean_over_steps
 from idealobserver.dots.stimulus.display import Display
-from idealobserver.dots.stimulus.trials import dot_trials
+from idealobserver.dots.stimulus.trials import DotTrials, dot_trials
 from idealobserver.stats.decisions import decide
 
+# Fewer than the ideal observers take, since each trial costs a fit.
 _PRACTICE_TRIALS = 400
-
-
-def task_of(trials: Trials) -> str:
-    """The stimulus's task. Without one, two intervals are compared, and one's direction is reported."""
-    dots = dot_trials(trials)
-    if dots.stimulus is None:
-        return "2afc" if dots.positions.shape[1] == 2 else "report"
-    if dots.positions.shape[1] != dots.stimulus.n_intervals:
-        raise InputError(
-            f"The task `{dots.stimulus.task}` does not have {dots.positions.shape[1]} intervals. Check "
-            "`task`."
-        )
-    return dots.stimulus.task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +30,13 @@ class GlobalMotionObserver(ABC):
     report_noise_deg: float = 0.0
 
     def __post_init__(self) -> None:
-        if not all(
-            0 <= value < np.inf for value in (self.criterion or 0, self.decision_noise, self.report_noise_deg)
-        ):
-            raise InputError("`criterion`, `decision_noise` and `report_noise_deg` must not be negative.")
+        settings = (self.criterion or 0, self.decision_noise, self.report_noise_deg)
+        if not all(0 <= value < np.inf for value in settings):
+            # On the command line `criterion` is another setting, and only the late noise can be given.
+            names = "`criterion`, `decision_noise` and `report_noise_deg`"
+            raise InputError(
+                f"{option('decision_noise') if on_command_line() else names} must not be negative."
+            )
 
     @abstractmethod
     def velocity(self, first: Floats, second: Floats) -> Floats:
@@ -52,37 +44,42 @@ class GlobalMotionObserver(ABC):
 
     def mean_velocity(self, trials: Trials) -> Floats:
         """The mean over the dots and over every step: shape (n_trials, n_intervals, 2)."""
-        velocity = self.velocity(*dot_trials(trials).steps)
-        return mean_over_dots(velocity.reshape(*velocity.shape[:2], -1, 2))
+        return mean_over_steps(self.velocity(*dot_trials(trials).steps))
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Give one response a trial, in the coding of the task's states."""
+        """Give one response per trial, in the coding of the task's states."""
         return self.responses(trials, self.mean_velocity(trials), seed)
 
     def responses(self, trials: Trials, velocity: Floats, seed: int) -> Labels:
         """The responses that follow from these mean velocities."""
-        rng, task, stimulus = generator(seed, "late noise"), task_of(trials), dot_trials(trials).stimulus
-        if task == "report":
-            angles = direction_of(velocity[:, 0])
-            angles = np.where(np.isnan(angles), rng.uniform(0, 360, len(angles)), angles)
-            reports: Floats = (angles + rng.normal(0, self.report_noise_deg, len(angles))) % 360
-            return reports
-        support = strengths(trials, velocity)
+        shown = dot_trials(trials)
+        rng = generator(seed, "late noise")
+        if shown.task == "report":
+            return self._reports(direction_of(velocity[:, 0]), rng)
+        support = strengths(shown, velocity)
         support += rng.normal(0, self.decision_noise, support.shape)
-        if task == "yes-no":
-            assert stimulus is not None
-            limit = _practised_criterion(self, stimulus) if self.criterion is None else self.criterion
-            support = np.column_stack([np.full(len(support), limit), support])
+        if shown.task == "yes-no":
+            criterion = self.criterion
+            if criterion is None:
+                criterion = _practised_criterion(self, shown.stimulus)
+            support = np.column_stack([np.full(len(support), criterion), support])
+        # Only the signs, so that speeds tie only if they are equal, however small they are.
         return decide(np.sign(support - support.max(axis=1, keepdims=True)), seed=seed)
 
+    def _reports(self, seen_deg: Floats, rng: np.random.Generator) -> Floats:
+        """The directions that were seen, or a guess where none was, with the noise of reporting them."""
+        guesses = rng.uniform(0, 360, len(seen_deg))
+        errors = rng.normal(0, self.report_noise_deg, len(seen_deg))
+        reports: Floats = (np.where(np.isnan(seen_deg), guesses, seen_deg) + errors) % 360
+        return reports
 
-def strengths(trials: Trials, velocity: Floats) -> Floats:
+
+def strengths(trials: DotTrials, velocity: Floats) -> Floats:
     """The speed in each interval, or in a direction task the velocity along each alternative."""
-    stimulus = dot_trials(trials).stimulus
-    if stimulus is None or task_of(trials) != "direction":
+    if trials.stimulus is None or trials.task != "direction":
         speeds: Floats = np.linalg.norm(velocity, axis=-1)
         return speeds
-    angles = np.radians(stimulus.directions)
+    angles = np.radians(trials.stimulus.directions)
     along: Floats = velocity[:, 0] @ np.array([np.cos(angles), np.sin(angles)])
     return along
 
@@ -91,7 +88,7 @@ def strengths(trials: Trials, velocity: Floats) -> Floats:
 def _practised_criterion(observer: GlobalMotionObserver, stimulus: Display) -> float:
     rng = generator(0, "practice")
 
-    def speeds(trials: Trials) -> Floats:
+    def speeds(trials: DotTrials) -> Floats:
         noise = rng.normal(0, observer.decision_noise, len(trials))
         return strengths(trials, observer.mean_velocity(trials))[:, 0] + noise
 
@@ -114,8 +111,10 @@ class NearestNeighbour(GlobalMotionObserver):
 
         steps = np.full(first.shape, np.nan)
         for pair in np.ndindex(first.shape[:-2]):
-            own = np.isfinite(first[pair]).all(axis=1)
-            others = second[pair][np.isfinite(second[pair]).all(axis=1)]
-            if len(others):
-                steps[pair][own] = others[KDTree(others).query(first[pair][own])[1]] - first[pair][own]
+            present = np.isfinite(first[pair]).all(axis=1)
+            dots = first[pair][present]
+            partners = second[pair][np.isfinite(second[pair]).all(axis=1)]
+            if len(partners):
+                _, nearest = KDTree(partners).query(dots)
+                steps[pair][present] = partners[nearest] - dots
         return steps

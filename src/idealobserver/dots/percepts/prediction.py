@@ -8,23 +8,29 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups
+from idealobserver.core.options import on_command_line, option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
 from idealobserver.dots.percepts.agreement import agreement_table, convention_warnings
 from idealobserver.dots.percepts.answers import coded_trials
-from idealobserver.dots.percepts.flow import direction_of, mean_over_dots
-from idealobserver.dots.percepts.global_motion import task_of
+from idealobserver.dots.percepts.flow import direction_of, mean_over_steps
 from idealobserver.dots.percepts.illustration import em_stages
-from idealobserver.dots.percepts.slow_smooth import PARAMETERS, PRESETS, SlowSmooth
+from idealobserver.dots.percepts.slow_smooth import PARAMETERS, PRESET_SIZE, PRESETS, SlowSmooth
 from idealobserver.dots.percepts.summary import prediction_summary
 from idealobserver.dots.stimulus.trials import DotTrials, dot_trials
 from idealobserver.stats.resampling import MOST_REPLICATES
+
+# With fewer shuffles, p could never reach 0.05.
+_FEWEST_PERMUTATIONS = 19
+# The spans of dots, in degrees, that a preset is taken to suit. Very few dots may span far less.
+_SUITED_SPANS = (6, 16)
+_FEWEST_DOTS_TO_SPAN = 10
 
 
 def predict(
@@ -48,7 +54,7 @@ def predict(
         Conditions, such as the subject, whose agreement is tested apart.
     n_permutations : int
     shown : int, optional
-        The place, from 1, of the trial whose EM iterations are drawn. By default the most coherent.
+        The position, from 1, of the trial whose EM iterations are drawn. By default the most coherent.
     seed, jobs : int
 
     Returns
@@ -65,18 +71,20 @@ def predict(
        coherence  correlation    p
     0        0.0          0.9  0.0
     """
-    model, dots = model or SlowSmooth(), coded_trials(trials)
+    dots = coded_trials(trials)
+    model = model or SlowSmooth()
     if not isinstance(model, SlowSmooth):
         raise InputError("`model` must be a `SlowSmooth`. Run any other observer with `ido.simulate`.")
-    check_count("n_permutations", n_permutations, least=19, most=MOST_REPLICATES)
-    shown = int(dots.features.argmax()) + 1 if shown is None else shown
+    check_count("n_permutations", n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
+    if shown is None:
+        shown = int(dots.features.argmax()) + 1  # the one feature is the coherence
     check_count("shown", shown, least=1, most=len(dots))
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         found = predictions(dot_trials(part), model, seed, jobs)
         if dots.response is None:
             return found
-        table = agreement_table(found.tables["predictions"], task_of(dots), n_permutations, seed)
+        table = agreement_table(found.tables["predictions"], dots.task, n_permutations, seed)
         return Findings.joined(found, Findings({"agreement": table}, convention_warnings(table)))
 
     found = _with_group_means(analyse_groups(dots, by, analyse, jobs))
@@ -106,7 +114,7 @@ def shared_settings(trials: DotTrials, found: Findings) -> dict[str, Any]:
         **trials.source,
         "notes": trials.notes,
         "by": found.by,
-        "task": task_of(trials),
+        "task": trials.task,
         "stimulus": stimulus,
     }
 
@@ -124,65 +132,68 @@ def _with_group_means(found: Findings) -> Findings:
 
 
 def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> Findings:
-    """One group's table ``predictions``."""
-    task, warnings = task_of(trials), list[IdealObserverWarning]()
-    velocity: Floats = np.zeros((0, trials.positions.shape[1], 2))
-    converged: Any = np.zeros(0, dtype=bool)
-    if len(trials):
-        dots, _, finished, _ = model.solve(*trials.steps, jobs=jobs)
-        velocity = mean_over_dots(dots[..., :2].reshape(*dots.shape[:2], -1, 2))
-        converged = finished.all(axis=(1, 2))
-    if not converged.all():
-        warnings.append(
-            PoorFitWarning(
-                f"EM had not converged on {counted(int((~converged).sum()), 'trial')}. See `converged`."
-            )
-        )
+    """One group's table ``predictions``. Without trials it still has every column."""
+    velocity, converged = _percepts(trials, model, jobs)
     columns: dict[str, Any] = {
         "trial": trials.table.get("trial", np.arange(1, len(trials) + 1)),
-        "coherence": _numbers(trials, "coherence"),
-        "displacement_deg": _numbers(trials, "displacement_deg"),
-        "true_direction_deg": _numbers(trials, "direction_deg"),
+        "coherence": _condition(trials, "coherence"),
+        "displacement_deg": _condition(trials, "displacement_deg"),
+        "true_direction_deg": _condition(trials, "direction_deg"),
     }
-    for interval, own in enumerate(velocity.swapaxes(0, 1)):
-        suffix = f"_{interval}" if task == "2afc" else ""
-        columns |= {
-            f"predicted_direction_deg{suffix}": direction_of(own),
-            f"predicted_speed{suffix}": np.linalg.norm(own, axis=1),
-        }
-    if task != "report":
-        columns["predicted_response"] = (
-            model.responses(trials, velocity, seed) if len(trials) else np.zeros(0, dtype=int)
-        )
+    for interval in range(velocity.shape[1]):
+        suffix = f"_{interval}" if trials.task == "2afc" else ""
+        columns[f"predicted_direction_deg{suffix}"] = direction_of(velocity[:, interval])
+        columns[f"predicted_speed{suffix}"] = np.linalg.norm(velocity[:, interval], axis=1)
+    if trials.task != "report":
+        choices = model.responses(trials, velocity, seed) if len(trials) else np.zeros(0, dtype=int)
+        columns["predicted_response"] = choices
         columns["state"] = np.full(len(trials), np.nan) if trials.state is None else trials.state
-    if n_still := int((~velocity.any(axis=(1, 2))).sum()):
-        warnings.append(
-            PoorFitWarning(
-                f"On {counted(n_still, 'trial')} no dot had a partner within reach, so no motion is "
-                "predicted."
-            )
-        )
     columns["converged"] = converged
     if trials.response is not None:
         columns["response"] = trials.response
-    return Findings({"predictions": pd.DataFrame(columns)}, warnings)
+    return Findings({"predictions": pd.DataFrame(columns)}, _percept_warnings(velocity, converged))
 
 
-def _numbers(trials: DotTrials, column: str) -> Floats:
-    values: Floats = trials.table.get(column, pd.Series(np.full(len(trials), np.nan))).to_numpy(float)
-    return values
+def _percepts(trials: DotTrials, model: SlowSmooth, jobs: Jobs) -> tuple[Floats, Bools]:
+    """The mean velocity, (n_trials, n_intervals, 2), and whether EM converged on all of a trial's steps."""
+    if not len(trials):
+        return np.zeros((0, trials.positions.shape[1], 2)), np.zeros(0, dtype=bool)
+    solution = model.solve(*trials.steps, jobs=jobs)
+    return mean_over_steps(solution.velocity), np.asarray(solution.converged.all(axis=(1, 2)))
+
+
+def _percept_warnings(velocity: Floats, converged: Bools) -> list[IdealObserverWarning]:
+    n_unfinished = int((~converged).sum())
+    n_still = int((~velocity.any(axis=(1, 2))).sum())
+    texts = []
+    if n_unfinished:
+        texts.append(f"EM had not converged on {counted(n_unfinished, 'trial')}. See `converged`.")
+    if n_still:
+        texts.append(
+            f"On {counted(n_still, 'trial')} no dot had a partner within reach, so no motion is predicted."
+        )
+    return [PoorFitWarning(text) for text in texts]
+
+
+def _condition(trials: DotTrials, column: str) -> Floats:
+    """A column of the trials' table, or NaN where it has none."""
+    if column not in trials.table:
+        return np.full(len(trials), np.nan)
+    return trials.table[column].to_numpy(float)
 
 
 def _scale_warnings(model: SlowSmooth, trials: DotTrials) -> list[IdealObserverWarning]:
     """A warning if a preset for 10° meets a display of quite another size."""
-    if (
-        tuple(getattr(model, name) for name in PARAMETERS) not in PRESETS.values()
-        or trials.positions.shape[3] < 10
-        or 6 < trials.extent < 16
-    ):
+    is_preset = tuple(getattr(model, name) for name in PARAMETERS) in PRESETS.values()
+    if not is_preset or trials.positions.shape[3] < _FEWEST_DOTS_TO_SPAN:
         return []
+    extent = trials.extent
+    smallest, largest = _SUITED_SPANS
+    if smallest < extent < largest:
+        return []
+    scaling = option("preset_size") if on_command_line() else "the `size` of `SlowSmooth.preset`"
     text = (
-        f"The dots span {trials.extent:.3g}°, and this preset is for 10°. Scale it with "
-        "`--preset-size`, or if the positions are pixels, give `--pixels-per-degree`."
+        f"The dots span {extent:.3g}°, and this preset is for {PRESET_SIZE:g}°. Scale it with {scaling}, or "
+        f"if the positions are pixels, give {option('pixels_per_degree')}."
     )
     return [IdealObserverWarning(text)]

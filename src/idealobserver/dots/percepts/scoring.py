@@ -9,7 +9,7 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.percepts.flow import direction_of
-from idealobserver.dots.percepts.global_motion import GlobalMotionObserver, strengths, task_of
+from idealobserver.dots.percepts.global_motion import GlobalMotionObserver, strengths
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.model.families import Probit
 from idealobserver.model.lapses import Lapse, lapsing
@@ -20,38 +20,46 @@ from idealobserver.stats.circular import ErrorMixture
 
 # So that one slip cannot sink a model that is nearly always right.
 _LAPSE = 0.02
+# The ideal observer's log ratios are often infinite, and a probit needs finite evidence.
+_MOST_LOG_RATIO = 10
 
 
 def model_evidence(observer: GlobalMotionObserver, trials: DotTrials) -> Floats:
-    """One number a trial: the predicted direction in degrees, or the support for the positive choice."""
+    """One number per trial: the predicted direction in degrees, or the support for the positive choice."""
     velocity = observer.mean_velocity(trials)
-    if task_of(trials) == "report":
+    if trials.task == "report":
         return direction_of(velocity[:, 0])
-    return _lead(strengths(trials, velocity))
+    return _net_support(strengths(trials, velocity))
 
 
 def ideal_evidence(trials: DotTrials) -> Floats:
-    """The same for the ideal observer. Raises `NotMeasurableError` where it lacks what it must know.
-
-    At continuous positions one signal dot gives the direction away, and without one it can only guess.
-    """
-    if task_of(trials) == "report":
-        if not {"direction_deg", "coherence"} <= set(trials.table):
-            raise NotMeasurableError("unknown signal: it needs the columns `coherence` and `direction_deg`")
-        coherent = (
-            trials.table["coherence"] > 0 if trials.moves is None else trials.signal.any(axis=(1, 2, 3))
-        )
-        return np.where(coherent, trials.table["direction_deg"].to_numpy(float), np.nan)
+    """The same for the ideal observer. Raises `NotMeasurableError` where it lacks what it must know."""
+    if trials.task == "report":
+        return _ideal_reports(trials)
     try:
-        logs = np.clip(BayesObserver(approximate=True).log_ratios(trials), -10, 10)
+        logs = BayesObserver(approximate=True).log_ratios(trials)
     except InputError as error:
-        raise NotMeasurableError(f"unsuited stimulus: {str(error).rstrip('.')}") from error
-    return _lead(logs[:, 0] if task_of(trials) == "direction" else logs.max(axis=-1))
+        raise NotMeasurableError("unsuited stimulus", str(error).rstrip(".")) from error
+    logs = np.clip(logs, -_MOST_LOG_RATIO, _MOST_LOG_RATIO)
+    return _net_support(logs[:, 0] if trials.task == "direction" else logs.max(axis=-1))
 
 
-def _lead(support: Floats) -> Floats:
+def _ideal_reports(trials: DotTrials) -> Floats:
+    """At continuous positions one signal dot gives the direction away, and without one it can only guess."""
+    if not {"direction_deg", "coherence"} <= set(trials.table):
+        raise NotMeasurableError("unknown signal", "it needs the columns `coherence` and `direction_deg`")
+    if trials.moves is None:
+        has_signal = trials.table["coherence"].to_numpy() > 0
+    else:
+        has_signal = np.asarray(trials.signal.any(axis=(1, 2, 3)))
+    return np.where(has_signal, trials.table["direction_deg"].to_numpy(float), np.nan)
+
+
+def _net_support(support: Floats) -> Floats:
     """The support for the positive choice, less that for the other if it has any of its own."""
-    return support[:, -1] - (support[:, 0] if support.shape[1] == 2 else 0)
+    if support.shape[1] == 2:
+        return support[:, 1] - support[:, 0]
+    return support[:, -1]
 
 
 @dataclass(frozen=True)

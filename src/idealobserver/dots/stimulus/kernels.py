@@ -1,6 +1,8 @@
 """Compiled loops that move dots and count their matches, both in time proportional to their number.
 
 Both need the same geometry, and a kernel calls none from another file, so they share this one.
+Steps that work on arrays are inner functions, which numba inlines: with a few dots per frame, passing
+arrays to other kernels doubles the time.
 """
 
 from typing import Any, NamedTuple
@@ -24,24 +26,6 @@ class Rules(NamedTuple):
     lifetime: int
     lag: int
     jitter: float
-
-
-class _Cells(NamedTuple):
-    """Which cells of a lattice hold a dot in the frame that is being made.
-
-    Each frame has its own ``stamp``, which it writes in the cells that it uses, so none is ever cleared.
-    """
-
-    stamps: Ints
-    stamp: int
-
-
-class _Boxes(NamedTuple):
-    """One frame's dots, in a linked list for each box of a square grid. An index of −1 ends a list."""
-
-    n_across: int
-    first_dot: Ints  # of each box
-    next_dot: Ints  # of each dot, in the same box
 
 
 @compiled
@@ -100,86 +84,6 @@ def _noise_step(field: Field, length: float, heading: float) -> tuple[float, flo
 
 
 @compiled
-def _choose_signal_dots(order: Ints, mean_number: float, rng: Any) -> int:
-    """Shuffle a random set of dots to the front of ``order``, and give their number."""
-    n_dots = len(order)
-    n_signal = min(int(mean_number + rng.random()), n_dots)
-    for rank in range(n_signal):
-        other = rank + int(rng.random() * (n_dots - rank))
-        order[rank], order[other] = order[other], order[rank]
-    return n_signal
-
-
-@compiled
-def _move_dots(
-    earlier: Floats,
-    frame: tuple[Floats, Ints],
-    dots: tuple[Ints, int, Floats, int],
-    step: tuple[float, float],
-    field: Field,
-    rules: Rules,
-    cells: _Cells,
-    rng: Any,
-) -> None:
-    """Step the dots from their ``earlier`` positions. One that dies, leaves or is blocked stays `PLACED`."""
-    positions, moves = frame
-    order, n_signal, headings, age = dots
-    length = np.hypot(step[0], step[1])
-    n_moving = n_signal if rules.noise == _POSITION else len(order)
-    # Signal dots come first in the order, so a noise dot never takes their cells.
-    for rank in range(n_moving):
-        dot = order[rank]
-        if rules.lifetime and (dot + age) % rules.lifetime == 0:
-            continue
-        dx, dy = step
-        if rank >= n_signal:
-            heading = 2 * np.pi * rng.random() if rules.noise == _WALK else headings[dot]
-            dx, dy = _noise_step(field, length, heading)
-        elif rules.jitter:
-            dx += rules.jitter * rng.standard_normal()
-            dy += rules.jitter * rng.standard_normal()
-        x, y = _moved(field, np.float64(earlier[dot, 0]), np.float64(earlier[dot, 1]), dx, dy)
-        x, y = _snapped(field, x, y)
-        if not _inside(field, x, y):
-            continue
-        if field.pitch:
-            cell = _cell(field, x, y)
-            if cells.stamps[cell] == cells.stamp:
-                continue
-            cells.stamps[cell] = cells.stamp
-        positions[dot, 0] = x
-        positions[dot, 1] = y
-        moves[dot] = SIGNAL if rank < n_signal else NOISE
-
-
-@compiled
-def _place_dots(
-    frame: tuple[Floats, Ints], headings: Floats, field: Field, rules: Rules, cells: _Cells, rng: Any
-) -> None:
-    """Put each dot that has not moved at a random free position in the aperture."""
-    positions, moves = frame
-    for dot in range(len(moves)):
-        if moves[dot] != PLACED:
-            continue
-        while True:
-            x = (rng.random() - 0.5) * field.width
-            y = (rng.random() - 0.5) * field.height
-            x, y = _snapped(field, x, y)
-            if not _inside(field, x, y):
-                continue
-            if not field.pitch:
-                break
-            cell = _cell(field, x, y)
-            if cells.stamps[cell] != cells.stamp:
-                cells.stamps[cell] = cells.stamp
-                break
-        positions[dot, 0] = x
-        positions[dot, 1] = y
-        if rules.noise == _DIRECTION:
-            headings[dot] = 2 * np.pi * rng.random()
-
-
-@compiled
 def animate(
     positions: Floats,
     moves: Ints,
@@ -192,48 +96,94 @@ def animate(
 ) -> None:
     """Fill ``positions`` (movie, frame, dot, 2), and ``moves``, which starts as zeros.
 
-    Each movie has a mean number of signal dots and a step. ``stamps`` is a zero for each lattice cell.
+    Each movie has a mean number of signal dots and a step. ``stamps`` is a zero for each lattice cell. Every
+    frame writes a stamp of its own in the cells that it uses, so they never need clearing.
     """
     n_movies, n_frames, n_dots, _ = positions.shape
-    order = np.arange(n_dots)
+    order = np.arange(n_dots)  # signal dots come first, so that a noise dot never takes their cells
     headings = np.zeros(n_dots)
+
+    def choose_signal_dots(movie: int) -> int:
+        """Shuffle a random set of dots to the front of the order, and give their number."""
+        n_signal = min(int(mean_signal[movie] + rng.random()), n_dots)
+        for rank in range(n_signal):
+            other = rank + int(rng.random() * (n_dots - rank))
+            order[rank], order[other] = order[other], order[rank]
+        return n_signal
+
+    def put(movie: int, frame: int, dot: int, x: float, y: float, stamp: int) -> bool:
+        """Put a dot here, unless that is outside the aperture or in a cell that is taken."""
+        x, y = _snapped(field, x, y)
+        if not _inside(field, x, y):
+            return False
+        if field.pitch:
+            cell = _cell(field, x, y)
+            if stamps[cell] == stamp:
+                return False
+            stamps[cell] = stamp
+        positions[movie, frame, dot, 0] = x
+        positions[movie, frame, dot, 1] = y
+        return True
+
+    def move_dots(movie: int, frame: int, n_signal: int, age: int, stamp: int) -> None:
+        """Step the dots from their set's last frame. One that dies, leaves or is blocked stays `PLACED`."""
+        step_x, step_y = steps[movie, 0], steps[movie, 1]
+        length = np.hypot(step_x, step_y)
+        n_moving = n_signal if rules.noise == _POSITION else n_dots
+        for rank in range(n_moving):
+            dot = order[rank]
+            if rules.lifetime and (dot + age) % rules.lifetime == 0:
+                continue
+            dx, dy = step_x, step_y
+            if rank >= n_signal:
+                heading = 2 * np.pi * rng.random() if rules.noise == _WALK else headings[dot]
+                dx, dy = _noise_step(field, length, heading)
+            elif rules.jitter:
+                dx += rules.jitter * rng.standard_normal()
+                dy += rules.jitter * rng.standard_normal()
+            from_x = np.float64(positions[movie, frame - rules.lag, dot, 0])
+            from_y = np.float64(positions[movie, frame - rules.lag, dot, 1])
+            x, y = _moved(field, from_x, from_y, dx, dy)
+            if put(movie, frame, dot, x, y, stamp):
+                moves[movie, frame, dot] = SIGNAL if rank < n_signal else NOISE
+
+    def place_dots(movie: int, frame: int, stamp: int) -> None:
+        """Put each dot that has not moved at a random free position."""
+        for dot in range(n_dots):
+            if moves[movie, frame, dot] != PLACED:
+                continue
+            placed = False
+            while not placed:
+                x = (rng.random() - 0.5) * field.width
+                y = (rng.random() - 0.5) * field.height
+                placed = put(movie, frame, dot, x, y, stamp)
+            if rules.noise == _DIRECTION:
+                headings[dot] = 2 * np.pi * rng.random()
+
     stamp = 0
     n_signal = 0
     for movie in range(n_movies):
-        step = (steps[movie, 0], steps[movie, 1])
         for start in range(rules.lag):  # each interleaved set of dots in turn
             age = int(rng.random() * rules.lifetime)
-            for index in range(start, n_frames, rules.lag):
+            for frame in range(start, n_frames, rules.lag):
                 stamp += 1
                 age += 1
-                cells = _Cells(stamps, stamp)
-                frame = (positions[movie, index], moves[movie, index])
-                if index > start:
-                    if index == start + rules.lag or not rules.same_signal:
-                        n_signal = _choose_signal_dots(order, mean_signal[movie], rng)
-                    earlier = positions[movie, index - rules.lag]
-                    dots = (order, n_signal, headings, age)
-                    _move_dots(earlier, frame, dots, step, field, rules, cells, rng)
-                _place_dots(frame, headings, field, rules, cells, rng)
+                if frame > start:
+                    if frame == start + rules.lag or not rules.same_signal:
+                        n_signal = choose_signal_dots(movie)
+                    move_dots(movie, frame, n_signal, age, stamp)
+                place_dots(movie, frame, stamp)
 
 
 @compiled
-def _sort_into_boxes(dots: Floats, field: Field, boxes: _Boxes) -> None:
-    n_across = boxes.n_across
-    x_scale = n_across / field.width
-    y_scale = n_across / field.height
-    boxes.first_dot[:] = -1
-    for dot in range(len(dots)):
-        column = min(max(int((dots[dot, 0] + field.width / 2) * x_scale), 0), n_across - 1)
-        row = min(max(int((dots[dot, 1] + field.height / 2) * y_scale), 0), n_across - 1)
-        box = row * n_across + column
-        boxes.next_dot[dot] = boxes.first_dot[box]
-        boxes.first_dot[box] = dot
+def _box_of(distance: float, scale: float, n_across: int) -> int:
+    """The row or column of a point at this distance from the grid's edge. ``scale`` is boxes per degree."""
+    return min(max(int(distance * scale), 0), n_across - 1)
 
 
 @compiled
 def _boxes_within(distance: float, radius: float, scale: float, n_across: int) -> tuple[int, int]:
-    """The range of rows or columns within ``radius`` of a point at this distance from the grid's edge."""
+    """The range of those within ``radius`` of it, which may run over the edge but holds none twice."""
     first = int(np.floor((distance - radius) * scale))
     last = int((distance + radius) * scale)
     return first, min(last + 1, first + n_across)
@@ -245,46 +195,13 @@ def _wrapped(index: int, n_across: int) -> int:
 
 
 @compiled
-def _count_step(
-    earlier: Floats,
-    later: Floats,
-    step: tuple[float, float],
-    field: Field,
-    radius: float,
-    boxes: _Boxes,
-    taking_part: Bools,
-    matched: Bools,
-) -> tuple[int, int]:
-    """The matches of one step, and the dots that it keeps inside. Marks the later dots that are ``matched``."""
-    n_across = boxes.n_across
-    x_scale = n_across / field.width
-    y_scale = n_across / field.height
-    torus = field.wraps and not field.round
-    n_matches = 0
-    n_inside = 0
-    for dot in range(len(earlier)):
-        if not taking_part[dot]:
-            continue
-        x, y = _moved(field, np.float64(earlier[dot, 0]), np.float64(earlier[dot, 1]), step[0], step[1])
-        if not (field.wraps or _inside(field, x, y)):
-            continue
-        n_inside += 1
-        left, right = _boxes_within(x + field.width / 2, radius, x_scale, n_across)
-        bottom, top = _boxes_within(y + field.height / 2, radius, y_scale, n_across)
-        for row in range(bottom, top):
-            for column in range(left, right):
-                other = boxes.first_dot[_wrapped(row, n_across) * n_across + _wrapped(column, n_across)]
-                while other >= 0:
-                    dx = abs(later[other, 0] - x)
-                    dy = abs(later[other, 1] - y)
-                    if torus:
-                        dx = min(dx, field.width - dx)
-                        dy = min(dy, field.height - dy)
-                    if dx * dx + dy * dy <= radius * radius:
-                        n_matches += 1
-                        matched[other] = True
-                    other = boxes.next_dot[other]
-    return n_matches, n_inside
+def _within(field: Field, dx: float, dy: float, radius: float) -> bool:
+    """Whether an error is within the radius, the shorter way round if the field is a wrapped square."""
+    dx, dy = abs(dx), abs(dy)
+    if field.wraps and not field.round:
+        dx = min(dx, field.width - dx)
+        dy = min(dy, field.height - dy)
+    return dx * dx + dy * dy <= radius * radius
 
 
 @compiled
@@ -299,27 +216,61 @@ def count_matches(
     n_movies, n_frames, n_dots, _ = positions.shape
     counts = np.zeros((n_movies, len(steps), n_frames - lag), dtype=np.int64)
     inside = np.zeros_like(counts)
-    # About four boxes per dot, so that few dots share one, but none narrower than a window of matches.
+    # The later frame's dots are kept in a linked list for each box of a grid, and −1 ends a list. There are
+    # about four boxes per dot, so that few dots share one, but none is narrower than a window of matches.
     n_windows = int(min(field.width, field.height) / radius / 2)
     n_across = max(min(int(2 * np.sqrt(n_dots)), n_windows), 1)
-    boxes = _Boxes(n_across, np.empty(n_across**2, dtype=np.int32), np.empty(n_dots, dtype=np.int32))
-    # For each step, the dots that end a chain, in two rows that take turns as the earlier and the later frame.
+    x_scale = n_across / field.width
+    y_scale = n_across / field.height
+    first_in_box = np.empty(n_across**2, dtype=np.int32)
+    next_in_box = np.empty(n_dots, dtype=np.int32)
+    # For each step, the dots that end a chain. Two rows take turns as the earlier and the later frame.
     chained: Bools = np.ones((len(steps), 2, n_dots), dtype=np.bool_)
+
+    def sort_into_boxes(movie: int, frame: int) -> None:
+        first_in_box[:] = -1
+        for dot in range(n_dots):
+            column = _box_of(positions[movie, frame, dot, 0] + field.width / 2, x_scale, n_across)
+            row = _box_of(positions[movie, frame, dot, 1] + field.height / 2, y_scale, n_across)
+            box = row * n_across + column
+            next_in_box[dot] = first_in_box[box]
+            first_in_box[box] = dot
+
+    def count_partners(movie: int, frame: int, x: float, y: float, step: int, turn: int) -> int:
+        """Count the dots of the sorted frame that are near a point, and mark them as chained."""
+        n_partners = 0
+        left, right = _boxes_within(x + field.width / 2, radius, x_scale, n_across)
+        bottom, top = _boxes_within(y + field.height / 2, radius, y_scale, n_across)
+        for row in range(bottom, top):
+            for column in range(left, right):
+                other = first_in_box[_wrapped(row, n_across) * n_across + _wrapped(column, n_across)]
+                while other >= 0:
+                    dx = positions[movie, frame, other, 0] - x
+                    dy = positions[movie, frame, other, 1] - y
+                    if _within(field, dx, dy, radius):
+                        n_partners += 1
+                        chained[step, turn, other] = True
+                    other = next_in_box[other]
+        return n_partners
+
+    def count_step(movie: int, frame: int, step: int) -> None:
+        turn = frame // lag % 2
+        if tracks:
+            chained[step, 1 - turn] = False
+        for dot in range(n_dots):
+            from_x = np.float64(positions[movie, frame, dot, 0])
+            from_y = np.float64(positions[movie, frame, dot, 1])
+            x, y = _moved(field, from_x, from_y, steps[step, 0], steps[step, 1])
+            if chained[step, turn, dot] and (field.wraps or _inside(field, x, y)):
+                inside[movie, step, frame] += 1
+                counts[movie, step, frame] += count_partners(movie, frame + lag, x, y, step, 1 - turn)
+
     for movie in range(n_movies):
-        for start in range(lag):
+        for start in range(lag):  # each interleaved set of dots in turn
             if tracks:
                 chained[:] = True
-            for index in range(start, n_frames - lag, lag):
-                earlier = positions[movie, index]
-                later = positions[movie, index + lag]
-                turn = index // lag % 2
-                _sort_into_boxes(later, field, boxes)
-                for which in range(len(steps)):
-                    step = (steps[which, 0], steps[which, 1])
-                    matched = chained[which, 1 - turn]
-                    if tracks:
-                        matched[:] = False
-                    counts[movie, which, index], inside[movie, which, index] = _count_step(
-                        earlier, later, step, field, radius, boxes, chained[which, turn], matched
-                    )
+            for frame in range(start, n_frames - lag, lag):
+                sort_into_boxes(movie, frame + lag)
+                for step in range(len(steps)):
+                    count_step(movie, frame, step)
     return counts, inside

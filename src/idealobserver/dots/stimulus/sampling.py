@@ -44,7 +44,7 @@ def _plan(dots: Display, n_trials: int, rng: np.random.Generator) -> _Plan:
     if dots.any_direction:
         directions: Floats = rng.uniform(0, 360, n_trials)
         unit_steps = displacement_vectors(dots.field, np.ones(1), directions)[:, 0]
-        steps = unit_steps * lengths[:, None]
+        steps: Floats = unit_steps * lengths[:, None]
     else:
         directions = dots.directions[direction_index]
         steps = dots.vectors[direction_index, length_index]
