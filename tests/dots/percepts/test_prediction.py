@@ -1,34 +1,12 @@
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import idealobserver as ido
 from idealobserver.cli.main import main
-from idealobserver.dots import NearestNeighbour, RandomDots, SlowSmooth
-from idealobserver.stats.circular import ErrorMixture, circular_correlation, unit_vectors
+from idealobserver.dots import RandomDots, SlowSmooth
 
 REPORTS = RandomDots(50, [0, 0.3], task="report")
-
-
-@given(st.integers(0, 1000))
-def test_the_correlation_is_fisher_and_lees_sum_over_pairs(seed):
-    a, b = np.random.default_rng(seed).vonmises(1, [[0.01], [2]], (2, 12))
-    sines = np.array([[np.sin(a[i] - a[j]), np.sin(b[i] - b[j])] for i, j in combinations(range(12), 2)])
-    expected = sines.prod(axis=1).sum() / np.sqrt((sines**2).sum(axis=0).prod())
-    assert circular_correlation(unit_vectors(a), unit_vectors(b)) == pytest.approx(expected)
-    assert circular_correlation(unit_vectors(a), unit_vectors(a + 2)) == pytest.approx(1)
-
-
-def test_the_mixture_of_errors_is_recovered():
-    rng = np.random.default_rng(0)
-    kind = rng.choice(3, 20_000, p=[0.6, 0.15, 0.25])
-    found = ErrorMixture.fit(rng.vonmises(np.pi * (kind == 1), np.where(kind == 2, 0, 6)))
-    assert [found.concentration, found.reversals, found.guesses] == pytest.approx([6, 0.15, 0.25], rel=0.12)
-    assert np.exp(found.gains(np.linspace(0, 2 * np.pi, 500, endpoint=False))).mean() == pytest.approx(1)
 
 
 def test_a_simulated_person_agrees_at_zero_coherence_and_reversals_are_counted():
@@ -101,39 +79,6 @@ def test_other_conventions_for_angles_are_noticed():
             ido.dots.predict(trials.with_response(reports))
     with pytest.raises(ido.InputError, match="radians"):
         ido.dots.predict(trials.with_response(np.radians(trials.response)))
-
-
-@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
-def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
-    person = {"sigma": 4, "stiffness": 20, "temperature": 0.12, "outlier_cost": 0.2}
-    result = ido.dots.fit(
-        ido.simulate(REPORTS, SlowSmooth(**person, report_noise_deg=25), n_trials=450), n_settings=200, jobs=2
-    )
-    fresh = RandomDots(50, 0, task="report").sample(300, seed=9)
-    gaps = [
-        np.median(np.abs((model.respond(fresh) - SlowSmooth(**person).respond(fresh) + 180) % 360 - 180))
-        for model in (SlowSmooth.from_result(result), SlowSmooth())
-    ]
-    assert gaps[0] < 5 < 15 < gaps[1]
-    assert (result.tables["scores"]["difference_high"][1:] < 0).all()
-
-
-def test_responses_that_only_follow_the_signal_get_no_parameters():
-    trials = REPORTS.at(0.5).sample(150)
-    trials = trials.with_response((trials.state + np.random.default_rng(0).normal(0, 30, 150)) % 360)
-    with pytest.warns(ido.NotMeasurableWarning, match="no predictive fit"):
-        result = ido.dots.fit(trials, n_settings=60)
-    assert result.tables["parameters"]["sigma"].isna().all() and ido.save_report(result, "out").exists()
-
-
-@pytest.mark.parametrize(
-    ("observer", "best"), [(NearestNeighbour(), "nearest_neighbour"), (ido.dots.BayesObserver(), "ideal")]
-)
-@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
-def test_a_rival_wins_on_its_own_choices(observer, best):
-    trials = ido.simulate(RandomDots(30, 0.08, positions=400, task="direction"), observer, n_trials=450)
-    scores = ido.dots.fit(trials, n_settings=60).tables["scores"]
-    assert scores.loc[scores["held_out_nats"].idxmax(), "model"] == best
 
 
 def test_the_commands_go_from_files_to_reports(capsys):

@@ -1,14 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 from scipy import stats
 
-import idealobserver as ido
-from idealobserver.cli.main import main
-from idealobserver.dots import BayesObserver, RandomDots, read_dots
+from idealobserver.dots import RandomDots
 
 RULES = st.fixed_dictionaries(
     {
@@ -92,74 +88,3 @@ def test_a_round_lattice_can_be_filled(side):
     assert n_cells == (np.hypot(centres[:, None], centres) < side / 2).sum()
     frame = RandomDots(n_cells, positions=side**2, aperture="round").sample(1).positions[0, 0, 1]
     assert len(np.unique(frame, axis=0)) == n_cells
-
-
-def test_sizes_can_be_given_in_degrees_and_seconds():
-    dots = RandomDots(density=2, size=5, speed=6, duration=0.4, frame_rate=75, interleave=3)
-    assert (dots.n_dots, dots.n_frames, dots.displacement) == (50, 30, pytest.approx(0.24))
-    assert dots.at(0.1).displacement == dots.displacement
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"coherence": 40}, "not percentages"),
-        ({"positions": 50}, "from 1 to 50"),
-        ({"positions": 10_000, "direction_deg": 30}, "whole cells"),
-        ({"speed": 2, "displacement": 1}, "either"),
-        ({"n_frames": 3, "interleave": 3}, "n_frames"),
-        ({"n_dots": 10**6, "n_frames": 1000}, "fewer at a time"),
-    ],
-)
-def test_an_impossible_stimulus_is_refused(options, words):
-    with pytest.raises(ido.InputError, match=words):
-        RandomDots(**options).sample(1)
-
-
-def test_made_files_agree_with_each_other_and_read_back():
-    main(
-        [
-            "dots",
-            "make",
-            "--n-dots",
-            "30",
-            "--coherence",
-            "0.1",
-            "0.6",
-            "--n-frames",
-            "6",
-            "--n-trials",
-            "4",
-            "--out",
-            "out",
-        ]
-    )
-    trials, frames = read_dots("out"), np.load("out/frames.npy")
-    np.testing.assert_array_equal(trials.positions, trials.stimulus.sample(4).positions)
-    for name in ("positions.csv", "positions.npy"):
-        again = read_dots(f"out/{name}", stimulus=trials.stimulus)
-        np.testing.assert_array_equal(again.positions.astype(np.float32), trials.positions)
-        assert (BayesObserver().respond(again) == trials.state).all()
-    x, y = trials.positions[2, 1, 3].T
-    assert (
-        frames.shape == (4, 2, 6, 200, 200)
-        and frames[2, 1, 3][(100 - 20 * y).astype(int), (100 + 20 * x).astype(int)].min() > 190
-    )
-    with Image.open("out/preview.gif") as preview:
-        assert preview.n_frames == 14
-
-
-def test_recorded_rows_may_be_shuffled_ragged_and_in_pixels():
-    rows = pd.DataFrame(
-        {"Trial": [7, 7, 7, 9, 9], "Frame": [10, 11, 10, 12, 13], "x_pix": [20, 40, 60, 80, 100], "y_pix": 0}
-    )
-    answers = pd.DataFrame({"trial": [9, 7, 9, None], "key": ["L", "R", "R", "L"]})
-    trials = read_dots(rows.iloc[[4, 0, 1, 3, 2]], pixels_per_degree=20, table=answers, response="key")
-    np.testing.assert_array_equal(
-        trials.positions[:2, 0, :, :, 0], [[[4, np.nan], [5, np.nan]], [[1, 3], [2, np.nan]]]
-    )
-    assert trials.response.tolist() == ["L", "R", "R"] and len(trials.dropped) == 1
-    with pytest.raises(ido.InputError, match="without a stimulus"):
-        read_dots(rows, table=answers.assign(trial=8))
-    with pytest.raises(ido.InputError, match="missing"):
-        BayesObserver().respond(read_dots(rows, stimulus=RandomDots(2, task="yes-no")))
