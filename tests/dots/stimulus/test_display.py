@@ -30,7 +30,8 @@ def test_an_impossible_stimulus_is_refused(options, words):
 def test_a_message_names_options_as_its_reader_would_type_them():
     with pytest.raises(ido.InputError, match="`direction_deg` names one direction twice"):
         RandomDots(direction_deg=[0, 360])
-    with command_line(), pytest.raises(ido.InputError, match="`--direction` names one direction twice"):
+    flags = {"direction_deg": "--direction"}
+    with command_line(flags), pytest.raises(ido.InputError, match="`--direction` names one direction twice"):
         RandomDots(direction_deg=[0, 360])
     with pytest.raises(ido.InputError, match=r"\(no `positions`\)"):
         RandomDots(positions=10_000, direction_deg=30)
