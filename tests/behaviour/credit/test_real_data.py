@@ -113,7 +113,7 @@ def test_repeated_keys_and_non_responses_are_refused(data):
             features="pitch",
         )
     heading = ido.read_trials(data / "heading/trials.csv", features="vest_deg", response="response")
-    with pytest.raises(ido.InputError, match="--where response=1,2"):
+    with pytest.raises(ido.InputError, match=r"where=..response.: \[1, 2\]"):
         ido.credit(heading)
 
 

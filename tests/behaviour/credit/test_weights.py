@@ -122,7 +122,7 @@ def test_a_constant_feature_does_not_cost_the_others():
         ({"variance": "tied"}, "two intervals"),
         ({"variance": "cubic"}, "Choose from"),
         ({"lapse": 0.5}, "0 to 0.2"),
-        ({"delta": 1}, "--variance count"),
+        ({"delta": 1}, "variance='count'"),
         ({"n_resamples": 5}, "n_resamples"),
         ({"jobs": 0}, "jobs"),
     ],

@@ -221,9 +221,9 @@ def test_a_group_that_lacks_a_condition_stops_no_other():
 
 def test_bad_input_names_its_cure():
     table = as_table(simulate(300))
-    with pytest.raises(ido.InputError, match=r"--where key=0,1.*--continuous"):
+    with pytest.raises(ido.InputError, match=r"where=..key.: .0, 1.*continuous=True"):
         fuse(table.assign(key=table["key"].mask(table.index < 5, 9)))
     with pytest.raises(ido.InputError, match="read_cues"):
         cues.fuse(ido.read_trials(table, features=["a", "b"], response="key"))
-    with pytest.raises(ido.InputError, match="--unit-gain"):
+    with pytest.raises(ido.InputError, match="`unit_gain`"):
         fuse(table, unit_gain=True)
