@@ -59,7 +59,7 @@ def test_every_coding_of_the_responses_gives_the_same_weights(answered):
     for found in (fit("b_*", "a_*", state="where"), fit("s_*", "n_*", signal_in="where")):
         assert [*found.weights, found.bias] == pytest.approx([*expected.weights, expected.bias])
     assert fit("s_*", "n_*").weights == pytest.approx(fit("b_*", "a_*", bias=False, state="where").weights)
-    with pytest.raises(ido.InputError, match="--signal-in"):
+    with pytest.raises(ido.InputError, match="`signal_in`"):
         fit("s_*", "n_*", state="where")
 
 

@@ -35,7 +35,7 @@ def test_an_empty_sample_drops_its_trial():
     ("trials", "samples", "message"),
     [
         (TRIALS.drop(columns="run"), SAMPLES, "not one to many.*trial 1"),
-        (TRIALS, pd.concat([SAMPLES, SAMPLES.iloc[:1]]), "one sample a position"),
+        (TRIALS, pd.concat([SAMPLES, SAMPLES.iloc[:1]]), "one sample per position"),
         (SAMPLES.assign(choice="L", time=range(6)), SAMPLES.assign(time=range(6)), "samples, not trials"),
         (TRIALS, SAMPLES[["pulse", "llr"]], "no column in common"),
         (TRIALS, SAMPLES.assign(trial=7), "No row"),

@@ -84,7 +84,7 @@ def test_features_come_in_file_order_and_intervals_pair_by_name():
 
 def test_states_with_other_labels_must_be_mapped(simulated):
     table = simulated.assign(state=np.where(simulated["state"] == "left", "west", "east"))
-    with pytest.raises(ido.InputError, match="--map"):
+    with pytest.raises(ido.InputError, match="`state_map`"):
         ido.credit(ido.read_trials(table, state="state", **ROLES))
     mapped = ido.read_trials(table, state="state", state_map={"west": "left", "east": "right"}, **ROLES)
     assert mapped.state.tolist() == simulated["state"].tolist()

@@ -1,29 +1,51 @@
-"""How a file is read."""
+"""Saying how a file is read, before any analysis."""
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from idealobserver.core.arrays import Floats
+from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing
 from idealobserver.io.media.arrays import read_array
 from idealobserver.io.paths import split_name
-from idealobserver.io.tables.cells import MISSING
+from idealobserver.io.tables.cells import MISSING, Table
 from idealobserver.io.tables.reading import Source, read_table
 
 _IMAGES = {".nii", ".hdr", ".img", ".gii", ".mgz", ".mgh", ".head", ".brik"}
 _MOST_LINES = 300
+# A column with more distinct values than this is called text, and not labels.
+_MOST_LABELS = 50
+
+
+class _Description(NamedTuple):
+    """A row of the table ``columns``."""
+
+    kind: str
+    n_empty: int
+    n_distinct: int
+    values: str
 
 
 def check(source: Source) -> Result:
     """Say how a table is read: each column's kind, and the counts of its labels and of its empty cells.
 
     Of a scan or a .npy array it gives the size.
+
+    Parameters
+    ----------
+    source : DataFrame, path, pattern or list of paths
+
+    Returns
+    -------
+    Result
+        For a table, with the table ``columns``.
 
     Examples
     --------
@@ -33,91 +55,96 @@ def check(source: Source) -> Result:
     key: labels, 1 empty: `L` (2) and `R` (1)
     """
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if isinstance(only, str | PathLike) and (summary := _not_a_table(only)):
-        return Result("check", summary, {})
+    if isinstance(only, str | PathLike):
+        summary = _array_or_scan(only)
+        if summary is not None:
+            return Result("check", summary, {})
     table = read_table(source)
+    described = [(name, _described(cells)) for name, cells in table.cells.items()]
     columns = pd.DataFrame(
-        [{"column": name, **_described(cells)} for name, cells in table.cells.items()],
-        columns=["column", "kind", "n_empty", "n_distinct", "values"],
+        [(name, *description) for name, description in described], columns=["column", *_Description._fields]
     )
+    return Result("check", _summary(table, described), {"columns": columns}, settings={"table": table.file})
+
+
+def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
     lines = [
         f"{table.name[0].upper()}{table.name[1:]}: {counted(len(table.cells), 'row')} and "
-        f"{counted(len(columns), 'column')}, read as {table.form}.",
+        f"{counted(len(described), 'column')}, read as {table.form}.",
         *table.notes,
-        *(
-            f"In column `{name}`, `{cell}` could have a decimal or a thousands point."
-            for name, cell in table.unclear.items()
-        ),
-        "",
-        *(
-            f"{name}: {kind}"
-            + f", {n_empty:,} empty" * (kind != "empty" and n_empty > 0)
-            + f": {values}" * bool(values)
-            for name, kind, n_empty, _, values in columns.head(_MOST_LINES).itertuples(index=False)
-        ),
-        *[f"The first {_MOST_LINES} columns are listed. `--out` saves them all."]
-        * (len(columns) > _MOST_LINES),
     ]
-    return Result("check", "\n".join(lines), {"columns": columns}, settings={"table": table.file})
+    for name, cell in table.unclear.items():
+        lines.append(f"In column `{name}`, `{cell}` could have a decimal or a thousands point.")
+    lines.append("")
+    for name, column in described[:_MOST_LINES]:
+        line = f"{name}: {column.kind}"
+        if column.n_empty and column.n_distinct:
+            line += f", {column.n_empty:,} empty"
+        if column.values:
+            line += f": {column.values}"
+        lines.append(line)
+    if len(described) > _MOST_LINES:
+        rest = f"{option('folder')} saves" if on_command_line() else "The table `columns` holds"
+        lines.append(f"The first {_MOST_LINES} columns are listed. {rest} them all.")
+    return "\n".join(lines)
 
 
-def _not_a_table(source: str | PathLike[str]) -> str:
+def _array_or_scan(source: str | PathLike[str]) -> str | None:
+    """The summary of a file that is no table."""
     path = split_name(source)[0]
     if path.suffix.lower() in (".npy", ".npz"):
         array = read_array(source)
         return f"`{path.name}`: an array of {array.dtype}, with the shape {array.shape}."
     if Path(path.name.lower().removesuffix(".gz")).suffix not in _IMAGES:
-        return ""
-    from idealobserver.io.media.images import Series
+        return None
+    from idealobserver.io.media.images import Series  # so that tables do not wait for nibabel
 
     series = Series(path)
-    n_read, seconds = sum(map(len, series.volumes())), series.repetition_time
-    return f"{series.name}: {counted(n_read, 'volume')} of {series.space}" + (
-        f", {seconds:g} seconds apart by its header." if seconds else "."
-    )
+    n_volumes = sum(map(len, series.volumes()))  # reading them all finds a file that is cut short
+    summary = f"{series.name}: {counted(n_volumes, 'volume')} of {series.space}"
+    if series.repetition_time:
+        summary += f", {series.repetition_time:g} seconds apart by its header"
+    return f"{summary}."
 
 
-def _described(cells: "pd.Series[Any]") -> dict[str, Any]:
-    if (
-        cells.dtype.kind in "iuf"
-        and len(distinct := np.unique(known := cells.dropna().to_numpy())) > MOST_CODES
-    ):
-        text = f"from {distinct[0]:.6g} to {distinct[-1]:.6g}"
-        return {
-            "kind": "numbers",
-            "n_empty": len(cells) - len(known),
-            "n_distinct": len(distinct),
-            "values": text,
-        }
+def _described(cells: "pd.Series[Any]") -> _Description:
+    if cells.dtype.kind in "iuf":
+        known = cells.dropna().to_numpy()
+        distinct = np.unique(known)
+        if len(distinct) > MOST_CODES:
+            return _Description("numbers", len(cells) - len(known), len(distinct), _range(distinct))
+
     sizes = cells.value_counts()
     values = as_numbers(pd.Series(sizes.index))
-    words = sizes[np.isnan(values)]
-    absent = words.index.isin(MISSING)
-    numeric = np.isfinite(values).sum() > max(MOST_CODES, (~absent).sum())
-    sizes = (
-        sizes.drop(list(filter(lambda label: numeric or is_missing(label), words.index[absent])))
-        if absent.any()
-        else sizes
-    )
-    words = words[~absent]
+    not_numbers = sizes[np.isnan(values)]
+    means_missing = not_numbers.index.isin(MISSING)
+    words = not_numbers[~means_missing]
+    is_numeric = np.isfinite(values).sum() > max(MOST_CODES, len(words))
+    # `None` is missing among numbers, and may be a condition among labels.
+    missing = [label for label in not_numbers.index[means_missing] if is_numeric or is_missing(label)]
+    if missing:
+        sizes = sizes.drop(missing)
 
-    def commonest(counts: "pd.Series[int]", most: int) -> str:
-        shown = (
-            f"`{' '.join(str(label).split())[:30]}` ({size:,})" for label, size in counts.head(most).items()
-        )
-        return listing([*shown, *[f"{len(counts) - most:,} more"] * (len(counts) > most)], quote="")
+    if sizes.empty:
+        kind, text = "empty", ""
+    elif is_numeric and len(words):
+        kind, text = "numbers and text", f"{_range(values)}, and {_commonest(words, 3)}"
+    elif is_numeric:
+        kind, text = "numbers", _range(values)
+    elif len(sizes) <= _MOST_LABELS:
+        kind, text = "labels", _commonest(sizes, MOST_CODES)
+    else:
+        kind, text = "text", _commonest(sizes, 2)
+    return _Description(kind, len(cells) - int(sizes.sum()), len(sizes), text)
 
-    kind, text = (
-        "labels" if len(sizes) <= 50 else "text",
-        commonest(sizes, MOST_CODES if len(sizes) <= 50 else 2),
-    )
-    if numeric:
-        kind, text = "numbers", f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}"
-        if len(words):
-            kind, text = "numbers and text", f"{text}, and {commonest(words, 3)}"
-    return {
-        "kind": kind if len(sizes) else "empty",
-        "n_empty": len(cells) - int(sizes.sum()),
-        "n_distinct": len(sizes),
-        "values": text,
-    }
+
+def _range(values: Floats) -> str:
+    return f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}"
+
+
+def _commonest(sizes: "pd.Series[int]", most: int) -> str:
+    """The first few labels, each on one line and cut short, with their counts."""
+    shown = [f"`{' '.join(str(label).split())[:30]}` ({size:,})" for label, size in sizes.head(most).items()]
+    if len(sizes) > most:
+        shown.append(f"{len(sizes) - most:,} more")
+    return listing(shown, quote="")

@@ -5,21 +5,28 @@ from copy import copy
 import numpy as np
 
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import decode, encode
+from idealobserver.core.labels import Coded, decode
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 
+# Features are taken for the signal's interval if their difference from the other's is beyond doubt over all
+# trials, in standard errors, while none of them clearly follows the state.
+_CERTAIN_Z = 6
+_CLEAR_Z = 4
+_FEWEST_TRIALS = 20
 
-def answered_by_state(trials: Trials) -> Trials:
+
+def answered_by_state(trials: Trials, states: Coded) -> Trials:
     """Turn responses of 1 for correct and 0 for incorrect into the states that they name."""
-    codes, labels = encode(np.asarray(trials.state))
-    if len(labels) != 2:
+    if len(states.labels) != 2:
         raise InputError(
-            f"`--correct` gives the response only with two states, and there are {listing(labels)}. "
-            "Use `--response`."
+            f"{option('correct')} gives the response only with two states, and there are "
+            f"{listing(states.labels)}. Use {option('response')}."
         )
+    was_correct = np.asarray(trials.response) == 1
     answered = copy(trials)
-    answered.response = decode(labels, np.where(np.asarray(trials.response) == 1, codes, 1 - codes))
+    answered.response = decode(states.labels, np.where(was_correct, states.codes, 1 - states.codes))
     return answered
 
 
@@ -31,26 +38,28 @@ def by_interval(trials: Trials) -> Trials:
     """
     assert trials.versus is not None
     swapped = copy(trials)
-    swapped.state = np.arange(len(trials)) % 2 if trials.state is None else trials.state
-    first = (encode(swapped.state)[0] == 0)[:, None]
-    swapped.features = np.where(first, trials.versus, trials.features)
-    swapped.versus = np.where(first, trials.features, trials.versus)
+    if trials.state is None:
+        swapped.state = np.arange(len(trials)) % 2
+    signal_first = (swapped.coded("state").codes == 0)[:, None]
+    swapped.features = np.where(signal_first, trials.versus, trials.features)
+    swapped.versus = np.where(signal_first, trials.features, trials.versus)
     return swapped
 
 
-def check_by_interval(trials: Trials) -> None:
+def check_by_interval(trials: Trials, states: Coded) -> None:
     """Refuse features that favour the same side in both states, as those of the signal's interval do."""
-    if trials.versus is None or len(trials) < 20:
+    n_trials = len(trials)
+    if trials.versus is None or n_trials < _FEWEST_TRIALS:
         return
-    evidence, signs = trials.evidence, 2.0 * encode(np.asarray(trials.state))[0] - 1
-    spread = np.maximum(evidence.std(axis=0), 1e-300) / np.sqrt(len(signs))
-    overall, by_state = (
-        np.abs(weights @ evidence / len(signs) / spread).max()
-        for weights in (np.ones(len(signs)), signs - signs.mean())
-    )
-    if overall > 6 and by_state < 4:
+    evidence = trials.evidence
+    signs = 2.0 * states.codes - 1
+    spread = np.maximum(evidence.std(axis=0), 1e-300)  # a feature may be constant
+    se = spread / np.sqrt(n_trials)
+    overall_z = np.abs(evidence.mean(axis=0) / se).max()
+    state_z = np.abs((signs - signs.mean()) @ evidence / n_trials / se).max()
+    if overall_z > _CERTAIN_Z and state_z < _CLEAR_Z:
         raise InputError(
-            "The features exceed `--versus` in both states alike, as if they were the signal's "
+            f"The features exceed {option('versus')} in both states alike, as if they were the signal's "
             "interval and not the second. If so, name the column that says where the signal was with "
-            "`--signal-in`, not `--state`."
+            f"{option('signal_in')}, not {option('state')}."
         )

@@ -15,26 +15,27 @@ from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.tables.cells import MISSING, Table
 
+_TRUTH = {"true": "1", "false": "0"}
+
 
 def select(
     patterns: Sequence[str], tables: Sequence[Table], *, reserved: Collection[str], given_as: str
 ) -> list[str]:
     """Expand names and shell patterns over the tables' columns, passing over those with another role."""
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+    added = {table.added for table in tables}
     chosen: list[str] = []
     for pattern in patterns:
-        found = [each for each in matching(pattern, columns) if all(each != t.added for t in tables)]
+        found = [column for column in matching(pattern, columns) if column not in added]
         if not found:
-            raise missing_column(
-                pattern, columns, table=" or ".join(t.name for t in tables), given_as=given_as
-            )
+            names = " or ".join(table.name for table in tables)
+            raise missing_column(pattern, columns, table=names, given_as=given_as)
         if all(column in reserved for column in found):
             raise InputError(f"`{found[0]}` already has another role. Leave it out of {option(given_as)}.")
         chosen += [column for column in found if column not in reserved]
     for table in tables:
-        if repeated := [
-            name for name, times in Counter(table.columns).items() if times > 1 and name in chosen
-        ]:
+        repeated = [name for name, times in Counter(table.columns).items() if times > 1 and name in chosen]
+        if repeated:
             raise InputError(f"{table.name} has more than one column named {listing(repeated)}. Rename them.")
     return list(dict.fromkeys(chosen))
 
@@ -43,12 +44,14 @@ def pair(features: list[str], versus: list[str]) -> dict[str, str]:
     """Match each feature with the other interval's: by what their names share, or else in order."""
     if len(features) != len(versus):
         raise InputError(
-            f"`--features` names {counted(len(features), 'column')} ({listing(features, most=4)}) and "
-            f"`--versus` names {len(versus)} ({listing(versus, most=4)}). Give the same features for both."
+            f"{option('features')} names {counted(len(features), 'column')} ({listing(features, most=4)}) "
+            f"and {option('versus')} names {len(versus)} ({listing(versus, most=4)}). Give the same features "
+            "for both."
         )
-    mine, theirs = _distinctive(features), _distinctive(versus)
-    if set(mine) == set(theirs):
-        versus = [versus[theirs.index(part)] for part in mine]
+    feature_parts = _distinctive(features)
+    versus_parts = _distinctive(versus)
+    if set(feature_parts) == set(versus_parts):
+        versus = [versus[versus_parts.index(part)] for part in feature_parts]
     return dict(zip(features, versus, strict=True))
 
 
@@ -57,10 +60,9 @@ def as_numbers(cells: "pd.Series[Any]") -> Floats:
     if cells.dtype.kind in "biuf":
         return cells.to_numpy(float, na_value=np.nan)
     codes, distinct = pd.factorize(cells)
-    texts = pd.Series(
-        [str(each).replace("−", "-").strip("[] ").casefold() for each in distinct.tolist()], dtype=object
-    )
-    read = pd.to_numeric(texts.mask(texts == "true", "1").mask(texts == "false", "0"), errors="coerce")
+    texts = [str(cell).replace("−", "-").strip("[] ").casefold() for cell in distinct.tolist()]
+    numerals = pd.Series([_TRUTH.get(text, text) for text in texts], dtype=object)
+    read = pd.to_numeric(numerals, errors="coerce")
     values: Floats = np.append(read.to_numpy(float, na_value=np.nan), np.nan)[codes]
     return values
 
@@ -83,14 +85,20 @@ def numbers(table: Table, column: str, needed: Bools) -> Floats:
             f"Column `{column}` of {table.name} must hold numbers, but has text in "
             f"{counted(int(wrong.sum()), 'row')}: first `{str(cells.iloc[first])[:40]}`, in row "
             f"{cells.index[first] + 1} below the header. Correct or empty those cells, leave their trials "
-            "out with `--where`, or choose other columns."
+            f"out with {option('where')}, or choose other columns."
         )
     return values
 
 
 def _distinctive(names: list[str]) -> list[str]:
     """Names without the beginning and the ending that they all share."""
-    for _ in ("beginning", "ending"):
-        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
-        names = [name[shared:][::-1] for name in names]
-    return names
+    start = _n_shared(names)
+    rests = [name[start:] for name in names]
+    n_at_end = _n_shared([rest[::-1] for rest in rests])
+    return [rest[: len(rest) - n_at_end] for rest in rests]
+
+
+def _n_shared(names: list[str]) -> int:
+    """The number of first letters that all these names share."""
+    letters = zip(*names, strict=False)
+    return len(list(takewhile(lambda alike: len(set(alike)) == 1, letters)))

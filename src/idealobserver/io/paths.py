@@ -8,6 +8,7 @@ from pathlib import Path
 
 from idealobserver.core.errors import InputError
 
+# The formats that hold several sheets or variables.
 _WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
 
 
@@ -20,18 +21,22 @@ def split_name(source: str | PathLike[str]) -> tuple[Path, str | None]:
     """The file, and the variable or sheet that ``FILE:NAME`` means."""
     whole = os.path.expanduser(source)  # noqa: PTH111 (pathlib's raises for an unknown user)
     file, _, name = whole.rpartition(":")
-    named = Path(file).suffix.lower() in _WITH_PARTS and not os.path.lexists(whole)
-    return (Path(file), name) if named else (Path(whole), None)
+    if Path(file).suffix.lower() in _WITH_PARTS and not os.path.lexists(whole):
+        return Path(file), name
+    return Path(whole), None
 
 
 def expanded(source: str | PathLike[str]) -> list[str]:
     """The files that a pattern matches, in natural order. Any other path stands for itself."""
     path, part = split_name(source)
-    if not set("*?[") & set(str(path)) or os.path.lexists(path):
+    is_pattern = any(wildcard in str(path) for wildcard in "*?[")
+    if not is_pattern or os.path.lexists(path):
         return [os.fspath(source)]
+    # The search starts in the last folder that exists, whose own name may hold brackets.
     folder = next((each for each in path.parents if os.path.lexists(each)), Path())
     hits = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 (no dot files)
     # Excel keeps a lock file beside a workbook that is open.
-    if not (found := [str(folder / name) for name in hits if not Path(name).name.startswith("~$")]):
+    found = [str(folder / name) for name in hits if not Path(name).name.startswith("~$")]
+    if not found:
         raise InputError(f"No file matches `{source}`. Check the pattern.")
     return [name if part is None else f"{name}:{part}" for name in sorted(found, key=natural_order)]

@@ -1,69 +1,213 @@
-"""The columns of a trial table that say what was true and what the observer said."""
+"""The one way from a table to `Trials`: file, ``where``, roles, trials, and a count of those dropped.
 
-from collections.abc import Mapping
+A reader says which roles its columns have, and makes the features. Whatever all readers share belongs here.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from idealobserver.core.arrays import Labels
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError
-from idealobserver.io.features import numbers
-from idealobserver.io.labels import MOST_CODES, Filter, read_correct, read_labels, renamed
+from idealobserver.core.labels import Coded
+from idealobserver.core.options import option
+from idealobserver.core.parallel import stage
+from idealobserver.core.trials import Trials
+from idealobserver.io.features import numbers, select
+from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
 from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.where import AnyTrials, Filter
 
 
-class Roles:
-    """Reads the response and the state, and puts them back in the table as they were understood.
-
-    Parameters
-    ----------
-    named : mapping of role to (column, given_as)
-        A response whose given_as is ``--correct`` is read as 1 and 0.
+@dataclass(frozen=True)
+class Role:
+    """What one column is for.
 
     Attributes
     ----------
-    columns : dict of role to column
-    usable : bool array
-        The rows that ``where`` keeps and that have those labels.
+    column : str or None
+        As the user named it. With None the role is not filled.
+    given_as : str
+        The keyword that named it, for messages.
+    read : function of (table, column, needed rows), optional
+        Gives every row's value, and refuses bad cells in needed rows. Without it the column is only found.
+    essential : bool
+        Whether a row without a value is no trial, so that its other cells may hold anything.
+    rewritten : bool
+        Whether the table of conditions holds the values as they were understood, and not as written.
+    """
+
+    column: str | None
+    given_as: str
+    read: Callable[[Table, str, Bools], Coded | Labels] | None = None
+    essential: bool = False
+    rewritten: bool = False
+
+
+def choice_roles(
+    *,
+    response: str | None,
+    correct: str | None,
+    state: str | None,
+    level: str | None,
+    state_map: Mapping[Any, Any] | None,
+    state_given_as: str = "state",
+) -> dict[str, Role]:
+    """The response, state and level of a choice. ``correct`` is read as a response of 1 or 0."""
+    if state_map and state is None:
+        raise InputError(
+            f"{option('state_map')} renames states, but there are none. Name their column with "
+            f"{option('state')}."
+        )
+    label = partial(Role, essential=True, rewritten=True)
+    chosen = label(response, "response", read_choices)
+    scored = label(correct, "correct", read_correct)
+    return {
+        "response": scored if correct else chosen,
+        "state": label(state, state_given_as, partial(read_states, state_map=state_map)),
+        "level": Role(level, "level", read_level),
+    }
+
+
+class TrialTable:
+    """A table whose rows have been picked, and whose roles have been read.
+
+    Parameters
+    ----------
+    source : DataFrame, path, pattern or list of paths
+    roles : mapping of name to Role
+        Those named ``response``, ``state``, ``groups``, ``level`` and ``count`` become those of the trials.
+    where : mapping of column to value or values, or None
+    numeric : sequence of str
+        Names or patterns of the columns that are expected to hold numbers.
+
+    Attributes
+    ----------
+    table : Table
+    columns : dict of role to the column's exact name
+    values : dict of role to array, shape (n_rows,)
+    wanted : bool array, shape (n_rows,)
+        The rows that ``where`` keeps.
+    usable : bool array, shape (n_rows,)
+        Those of them that have a value in every essential role.
+
+    Examples
+    --------
+    >>> cells = pd.DataFrame({"x": [0.5, "rest", 2], "Key": ["L", None, "R"]})
+    >>> roles = {"response": Role("key", "response", read_choices, essential=True)}
+    >>> rows = TrialTable(cells, roles, where=None)
+    >>> trials = rows.trials(rows.numbers("x"), without=["x"]).complete()
+    >>> len(trials), trials.source["response"], list(trials.dropped.index)
+    (2, 'Key', ['empty response'])
     """
 
     def __init__(
         self,
-        table: Table,
-        named: Mapping[str, tuple[str | None, str]],
+        source: Source,
+        roles: Mapping[str, Role],
+        *,
         where: Mapping[str, Any] | None,
-        state_map: Mapping[Any, Any] | None = None,
+        numeric: Sequence[str] = (),
     ) -> None:
-        self.table, self.wanted = table, Filter(table, where)
+        with stage("Reading"):
+            self.table = read_table(source, numbers=numeric)
+        self._filter = Filter(self.table, where)
+        self._roles = roles
         self.columns = {
-            role: table.find(name, given_as) for role, (name, given_as) in named.items() if name is not None
+            name: self.table.find(role.column, role.given_as)
+            for name, role in roles.items()
+            if role.column is not None
         }
-        self.usable, self.labels = self.wanted.passing, dict[str, Labels]()
-        for role in filter(self.columns.__contains__, ("response", "state")):
-            where_to = (table, self.columns[role], self.wanted.passing)
-            if named[role][1] == "correct":
-                self.labels[role] = read_correct(*where_to)
-                given = pd.notna(self.labels[role])
-            else:
-                self.labels[role], given = read_labels(*where_to, responses=role == "response")
-            self.usable = self.usable & given
-        if state_map:
-            if "state" not in self.labels:
-                raise InputError(
-                    "`--map` renames states, but there are none. Name their column with `--state`."
-                )
-            self.labels["state"] = renamed(self.labels["state"], state_map, self.columns["state"])
+        self.wanted = self._filter.passing
+        self.usable = self.wanted.copy()
+        self.values: dict[str, Labels] = {}
+        # The essential roles come first, since they decide in which rows the others must be valid.
+        for name in sorted(self.columns, key=lambda name: not roles[name].essential):
+            self._read(name)
 
-    def conditions(self, features: list[str]) -> pd.DataFrame:
-        """The table without its features."""
-        cells = self.table.cells.loc[:, ~self.table.cells.columns.isin(features)].copy(deep=False)
-        for role, values in self.labels.items():
-            cells[self.columns[role]] = pd.Series(values, index=cells.index, dtype=values.dtype, copy=False)
+    def __len__(self) -> int:
+        return len(self.table.cells)
+
+    def select(self, patterns: Sequence[str], given_as: str) -> list[str]:
+        """The columns that these names or patterns mean, apart from those that have a role."""
+        return select(patterns, [self.table], reserved=self.columns.values(), given_as=given_as)
+
+    def numbers(self, column: str) -> Floats:
+        """A column as numbers, NaN where empty. Text is refused in the usable rows."""
+        return numbers(self.table, column, self.usable)
+
+    def trials(
+        self,
+        features: ArrayLike,
+        *,
+        without: Collection[str] = (),
+        rows: Ints | slice = slice(None),
+        source: Mapping[str, Any] | None = None,
+        **given: Any,
+    ) -> Trials:
+        """Make the trials of all rows, and drop those that ``where`` leaves out.
+
+        Parameters
+        ----------
+        features : array, shape (n_trials, ...)
+        without : collection of str
+            The columns that are no conditions, as those of the features are not.
+        rows : int array, shape (n_trials,), optional
+            Each trial's row, where a row can stand for several.
+        source : mapping, optional
+            What to record of their origin beside the file, the roles' columns and ``where``.
+        **given
+            Other arguments of `Trials`, with one value per trial. They take the place of the roles' values.
+        """
+        from_roles = {name: values[rows] for name, values in self.values.items() if name in Trials.per_trial}
+        parts: dict[str, Any] = from_roles | given
+        trials = Trials(features, table=self._conditions(without).iloc[rows], **parts)
+        return self.finished(trials, rows=rows, source=source)
+
+    def finished(
+        self, trials: AnyTrials, *, rows: Ints | slice = slice(None), source: Mapping[str, Any] | None = None
+    ) -> AnyTrials:
+        """The last steps of `trials`, for a kind of trials that its reader must make itself."""
+        trials.notes = tuple(self.table.notes)
+        trials.source = {
+            "table": self.table.file,
+            **self.columns,
+            "where": self._filter.values,
+            **(source or {}),
+        }
+        return self._filter.apply(trials, rows)
+
+    def _read(self, name: str) -> None:
+        role = self._roles[name]
+        if role.read is None:
+            return
+        needed = self.wanted if role.essential else self.usable
+        found = role.read(self.table, self.columns[name], needed)
+        if isinstance(found, Coded):
+            self.values[name] = decoded(found)
+        else:
+            self.values[name] = found
+        if role.essential:
+            self.usable &= _filled(found)
+
+    def _conditions(self, without: Collection[str]) -> pd.DataFrame:
+        cells = self.table.cells
+        cells = cells.loc[:, ~cells.columns.isin(list(without))].copy(deep=False)
+        for name, values in self.values.items():
+            if self._roles[name].rewritten:
+                column = pd.Series(values, index=cells.index, dtype=values.dtype, copy=False)
+                cells[self.columns[name]] = column
         return cells
 
-    def level(self) -> Labels | None:
-        """The signal's strength: a few labels, or any number of measurements."""
-        if (column := self.columns.get("level")) is None:
-            return None
-        many = self.table.cells.loc[self.usable, column].nunique() > 10 * MOST_CODES
-        return numbers(self.table, column, self.usable) if many else self.table.cells[column].to_numpy()
+
+def _filled(found: Coded | Labels) -> Bools:
+    """The rows that have a value. Codes say so much sooner than an array of objects does."""
+    if isinstance(found, Coded):
+        return found.codes >= 0
+    return np.asarray(pd.notna(found))

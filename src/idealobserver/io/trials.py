@@ -8,12 +8,13 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.io import correctness
 from idealobserver.io.features import numbers, pair, select
-from idealobserver.io.roles import Roles
+from idealobserver.io.roles import Role, TrialTable, choice_roles
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
@@ -36,14 +37,14 @@ def read_trials(
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
 ) -> Trials:
-    """Read a table with one row a trial.
+    """Read a table with one row per trial.
 
     Trials that lack a response, a state or a feature are dropped, and counted in ``dropped``.
 
     Parameters
     ----------
-    source : path or DataFrame
-        A CSV or tab-separated file.
+    source : DataFrame, path, pattern or list of paths
+        Delimited text, a workbook, JSON or a MATLAB file. Several files are stacked.
     features : str or sequence of str
         Column names or shell patterns. Features come in the file's order.
     response, state : str, optional
@@ -58,8 +59,8 @@ def read_trials(
         The other interval's features. The positive response then means that the ``features`` interval
         was chosen.
     samples : path or DataFrame, optional
-        A long table with one row a sample, joined on the columns that both tables have. Each of its
-        features becomes one feature a position, such as ``llr_1``, ``llr_2``.
+        A long table with one row per sample, joined on the columns that both tables have. Each of its
+        features becomes one feature per position, such as ``llr_1``, ``llr_2``.
     position : str, optional
         The column of ``samples`` that numbers a trial's samples.
     count : str, optional
@@ -82,125 +83,152 @@ def read_trials(
     >>> trials, list(trials.dropped.index)
     (<Trials: 2 trials, 2 features, with response>, ['empty response'])
     """
-    _check_options(features, samples, position, count)
-    if (correct and (response or state_map or not (state or versus))) or (
-        signal_in and (state or not versus or positive is not None)
-    ):
+    _check_features(features, samples, position, count)
+    if correct and (response or state_map or not (state or versus)):
         raise InputError(
-            "`--correct` takes the place of `--response` and `--map`, and needs `--state` or "
-            "`--versus`. `--signal-in` takes the place of `--state` and `--positive`, and needs `--versus`."
+            f"{option('correct')} takes the place of {option('response')} and {option('state_map')}, and "
+            f"needs {option('state')} or {option('versus')}."
         )
-    of_signal = bool(signal_in or (correct and not state))
-    patterns = [*as_names(features), *as_names(versus)]
-    with stage("Reading"):
-        table = read_table(source, numbers=patterns)
-        long = None if samples is None else read_table(samples, numbers=patterns)
-    tables = [table] if long is None else [long, table]
+    if signal_in and (state or positive is not None or not versus):
+        raise InputError(
+            f"{option('signal_in')} takes the place of {option('state')} and {option('positive')}, and "
+            f"needs {option('versus')}."
+        )
 
-    named = {
-        "response": (response or correct, "correct" if correct else "response"),
-        "state": (state or signal_in, "signal_in" if signal_in else "state"),
-        "count": (count, "count"),
-        "level": (level, "level"),
-    }
-    read = Roles(table, named, where, state_map)
-    roles, usable, wanted = read.columns, read.usable, read.wanted
-    if long is not None and position is not None:
-        roles["position"] = long.find(position, "position")
-    reserved = {column for role, column in roles.items() if role != "level"}
-    mine, others = _feature_columns(as_names(features), as_names(versus), tables, reserved)
-
-    joined, counts = None, None
-    if long is not None:
-        sampled = [column for column in [*mine, *others] if column in long.columns]
-        _check_sampled(mine, others, sampled, long)
-        joined = Samples(long, table, position=roles["position"], features=sampled, usable=usable)
-        if joined.n_unmatched:
-            long.notes.append(f"{counted(joined.n_unmatched, 'row')} of {long.name} belong to no trial.")
-    elif count is not None:
-        counts = numbers(table, roles["count"], usable)
-    names, matrix, shown = _assemble(mine, table, joined, usable)
-    trials = Trials(
-        matrix,
-        names=names,
-        response=read.labels.get("response"),
-        state=read.labels.get("state"),
-        versus=_assemble(others, table, joined, usable)[1] if others else None,
-        count=counts,
-        level=read.level(),
-        table=read.conditions([*mine, *others]),
-        positive=positive,
+    roles = choice_roles(
+        response=response,
+        correct=correct,
+        state=state or signal_in,
+        state_given_as="signal_in" if signal_in else "state",
+        level=level,
+        state_map=state_map,
     )
-    if joined is not None:
-        trials.count, trials.shown = joined.shown.sum(axis=1).astype(float), shown
-    trials.notes = tuple(note for each in reversed(tables) for note in each.notes)
-    trials.source = {
-        "table": table.file,
-        "samples": None if long is None else long.file,
-        "joined_on": None if joined is None else joined.keys,
-        **roles,
-        "features": mine,
-        "versus": others,
-        "level": roles.get("level"),
-        "where": wanted.values,
-        "state_map": dict(state_map or {}),
-    }
-    trials = wanted.apply(trials).complete(labelled=bool(usable.all()))
-    if of_signal:
+    roles["count"] = Role(count, "count", numbers)
+    rows = TrialTable(source, roles, where=where, numeric=[*as_names(features), *as_names(versus)])
+    if samples is None or position is None:
+        trials = _from_wide_table(rows, as_names(features), as_names(versus))
+    else:
+        trials = _with_samples(rows, as_names(features), as_names(versus), samples, position)
+    trials.positive = positive
+    trials.source |= {"level": rows.columns.get("level"), "state_map": dict(state_map or {})}
+    trials = trials.complete(labelled=bool(rows.usable.all()))
+
+    features_are_the_signals = signal_in or (correct and not state)
+    if features_are_the_signals:
         trials = correctness.by_interval(trials)
         trials.source["no_interval"] = signal_in is None
         trials.notes += (
             "The features are taken to be those of the signal's interval. If they are the second "
-            "interval's, name the signal's with `--state`.",
+            f"interval's, name the signal's with {option('state')}.",
         )
-    elif correct:
-        correctness.check_by_interval(trials)
-    return correctness.answered_by_state(trials) if correct and len(trials) else trials
+    if correct and len(trials):
+        states = trials.coded("state")
+        if not features_are_the_signals:
+            correctness.check_by_interval(trials, states)
+        trials = correctness.answered_by_state(trials, states)
+    return trials
 
 
-def _check_options(features: object, samples: object, position: object, count: object) -> None:
+def _check_features(features: object, samples: object, position: object, count: object) -> None:
     if features is None or not np.size(np.asarray(features)):
-        raise InputError("No features were named. Give column names or patterns with `--features`.")
+        raise InputError(f"No features were named. Give column names or patterns with {option('features')}.")
     if (samples is None) != (position is None):
         raise InputError(
-            "`--samples` and `--position` go together: give the long table, and the column of it that "
-            "numbers each trial's samples."
+            f"{option('samples')} and {option('position')} go together: give the long table, and the column "
+            "of it that numbers each trial's samples."
         )
     if samples is not None and count is not None:
-        raise InputError("With `--samples`, each trial's count comes from its rows. Leave out `--count`.")
+        raise InputError(
+            f"With {option('samples')}, each trial's count comes from its rows. Leave out {option('count')}."
+        )
+
+
+def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -> Trials:
+    """Trials whose features are columns of their own table."""
+    features, versus = _feature_columns(features, versus, [rows.table], rows.columns)
+
+    def matrix(columns: list[str]) -> Floats:
+        values = np.empty((len(rows), len(columns)), order="F")  # since it is filled column by column
+        for index, column in enumerate(columns):
+            values[:, index] = rows.numbers(column)
+        return values
+
+    return rows.trials(
+        matrix(features),
+        names=features,
+        versus=matrix(versus) if versus else None,
+        without=[*features, *versus],
+        source={"samples": None, "joined_on": None, "features": features, "versus": versus},
+    )
+
+
+def _with_samples(
+    rows: TrialTable, features: list[str], versus: list[str], source: Source, position: str
+) -> Trials:
+    """Trials some of whose features are in a long table, with one row per sample."""
+    with stage("Reading"):
+        long = read_table(source, numbers=[*features, *versus])
+    position = long.find(position, "position")
+    roles = {**rows.columns, "position": position}
+    features, versus = _feature_columns(features, versus, [long, rows.table], roles)
+    sampled = [column for column in [*features, *versus] if column in long.columns]
+    _check_sampled(features, versus, sampled, long)
+    samples = Samples(long, rows.table, position=position, features=sampled, usable=rows.usable)
+
+    names, values, shown = _spread(features, rows, samples)
+    trials = rows.trials(
+        values,
+        names=names,
+        versus=_spread(versus, rows, samples)[1] if versus else None,
+        without=[*features, *versus],
+        source={
+            "samples": long.file,
+            "joined_on": samples.keys,
+            "position": position,
+            "features": features,
+            "versus": versus,
+        },
+    )
+    # `Trials` would infer these from padding, and here they are known.
+    trials.count = samples.shown.sum(axis=1).astype(float)[rows.wanted]
+    trials.shown = shown[rows.wanted]
+    trials.notes += tuple(long.notes)
+    if samples.n_unmatched:
+        trials.notes += (f"{counted(samples.n_unmatched, 'row')} of {long.name} belong to no trial.",)
+    return trials
 
 
 def _feature_columns(
-    features: list[str], versus: list[str], tables: list[Table], reserved: set[str]
+    features: list[str], versus: list[str], tables: list[Table], roles: Mapping[str, str]
 ) -> tuple[list[str], list[str]]:
     """The features in the files' order, and the other interval's column for each, if there is one."""
-    mine = select(features, tables, reserved=reserved, given_as="features")
-    others = select(versus, tables, reserved=reserved | set(mine), given_as="versus")
-    ordered = sorted(mine, key=[column for table in tables for column in table.columns].index)
-    return ordered, list(map(pair(mine, others).__getitem__, ordered)) if others else []
+    reserved = {column for role, column in roles.items() if role != "level"}  # the level may be a feature too
+    features = select(features, tables, reserved=reserved, given_as="features")
+    versus = select(versus, tables, reserved=reserved | set(features), given_as="versus")
+    file_order = [column for table in tables for column in table.columns]
+    ordered = sorted(features, key=file_order.index)
+    if not versus:
+        return ordered, []
+    partner = pair(features, versus)
+    return ordered, [partner[feature] for feature in ordered]
 
 
-def _check_sampled(mine: list[str], others: list[str], sampled: list[str], long: Table) -> None:
+def _check_sampled(features: list[str], versus: list[str], sampled: list[str], long: Table) -> None:
     if not sampled:
         raise InputError(
             f"None of the features is in {long.name}, whose columns are {listing(long.columns)}. "
-            "Name one of those with `--features`, or leave out `--samples`."
+            f"Name one of those with {option('features')}, or leave out {option('samples')}."
         )
-    for feature, other in zip(mine, others, strict=False):
+    for feature, other in zip(features, versus, strict=False):
         if (feature in sampled) != (other in sampled):
             raise InputError(f"`{feature}` and `{other}` are in different tables. Put both in the same one.")
 
 
-def _assemble(
-    columns: list[str], table: Table, samples: Samples | None, usable: Bools
-) -> tuple[list[str], Floats, Bools | None]:
-    """The features' names, their matrix, and which were shown. Sampled columns spread over positions."""
-    if samples is None:
-        matrix = np.empty((len(usable), len(columns)), order="F")
-        for place, column in enumerate(columns):
-            matrix[:, place] = numbers(table, column, usable)
-        return columns, matrix, None
-    names, values, shown = [], [], []
+def _spread(columns: list[str], rows: TrialTable, samples: Samples) -> tuple[list[str], Floats, Bools]:
+    """The features' names, their values, and which were shown. A sampled column gives one per position."""
+    names = []
+    values = []
+    shown = []
     for column in columns:
         if column in samples.columns:
             names += [f"{column}_{position}" for position in samples.positions]
@@ -208,6 +236,6 @@ def _assemble(
             shown.append(samples.shown)
         else:
             names.append(column)
-            values.append(numbers(table, column, usable)[:, None])
-            shown.append(np.ones((len(usable), 1), dtype=bool))
+            values.append(rows.numbers(column)[:, None])
+            shown.append(np.ones((len(rows), 1), dtype=bool))
     return names, np.hstack(values), np.hstack(shown)

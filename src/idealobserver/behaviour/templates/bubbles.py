@@ -1,7 +1,7 @@
 """Masks from the centres of bubbles."""
 
 from collections.abc import Sequence
-from functools import reduce
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,12 @@ from idealobserver.io.samples import Samples
 from idealobserver.io.tables.cells import Table
 
 _AXES = ("x", "y", "frame")
+# Bubbles at the edge may be centred outside the picture, but more than this share means other units.
+_MOST_OUTSIDE = 0.1
+# The far tails of bubbles are set to zero.
+_FAINTEST = 1e-12
+# Masks are made in batches of about this many values, which bounds the memory that is needed.
+_VALUES_AT_ONCE = 2**22
 
 
 def bubble_masks(centres: ArrayLike, shape: Sequence[int], sigma: float) -> Floats:
@@ -41,37 +47,53 @@ def bubble_masks(centres: ArrayLike, shape: Sequence[int], sigma: float) -> Floa
             f"most_bubbles, {len(shape)}), and a positive number."
         )
     check_cells((len(given), *shape), "The masks")
-    outside = (given < -1 - sigma) | (given > np.array(shape[::-1]) + sigma)
-    if (
-        outside.any(axis=2).sum() > 0.1 * np.isfinite(given[..., 0]).sum()
-        or np.nanmax(given, initial=0) <= 1 < min(shape) / 4
-    ):
-        raise InputError(
-            f"The centres run from {np.nanmin(given, initial=0):g} to {np.nanmax(given, initial=0):g}, "
-            f"which does not fit the shape {tuple(shape)}. Give x and y in pixels from the top left, "
-            "and the shape as rows and columns."
-        )
+    _check_units(given, shape, sigma)
+
     masks = np.empty((len(given), *shape), dtype=np.float32)
-    for rows in blocks(len(given), 2**22 // (masks[:1].size * max(given.shape[1] // shape[-1], 1) or 1)):
-        *others, last = (
-            np.nan_to_num(np.exp(-0.5 * ((np.arange(side) - along[..., None]) / sigma) ** 2))
-            for side, along in zip(shape, given[rows].transpose(2, 0, 1)[::-1], strict=True)
-        )
-        lines = reduce(
-            lambda a, b: (a[..., None] * b[:, :, None]).reshape(*a.shape[:2], -1),
-            others,
-            np.ones_like(last[..., :1]),
-        )
-        summed = (lines.mT @ last).reshape(-1, *shape)
-        masks[rows] = np.where(summed > 1e-12, np.minimum(summed, 1), 0)
+    values_per_trial = prod(shape) * max(given.shape[1] // shape[-1], 1)
+    for rows in blocks(len(given), _VALUES_AT_ONCE // values_per_trial):
+        summed = _summed_bubbles(given[rows], shape, sigma)
+        masks[rows] = np.where(summed > _FAINTEST, np.minimum(summed, 1), 0)
     return masks
 
 
+def _check_units(centres: Floats, shape: Sequence[int], sigma: float) -> None:
+    """Refuse centres that are not in pixels of this shape."""
+    outside = ((centres < -1 - sigma) | (centres > np.array(shape[::-1]) + sigma)).any(axis=2)
+    n_bubbles = np.isfinite(centres[..., 0]).sum()
+    largest = np.nanmax(centres, initial=0)
+    seem_proportions = largest <= 1 and min(shape) > 4
+    if outside.sum() > _MOST_OUTSIDE * n_bubbles or seem_proportions:
+        raise InputError(
+            f"The centres run from {np.nanmin(centres, initial=0):g} to {largest:g}, which does not fit the "
+            f"shape {tuple(shape)}. Give x and y in pixels from the top left, and the shape as rows and "
+            "columns."
+        )
+
+
+def _summed_bubbles(centres: Floats, shape: Sequence[int], sigma: float) -> Floats:
+    """A bubble is a product of one Gaussian per axis, so the sum of bubbles is a product of matrices."""
+    n_trials, n_bubbles, _ = centres.shape
+    profiles = []  # each (n_trials, n_bubbles, side)
+    for side, along in zip(shape, centres.transpose(2, 0, 1)[::-1], strict=True):
+        distances = (np.arange(side) - along[..., None]) / sigma
+        profiles.append(np.nan_to_num(np.exp(-0.5 * distances**2)))
+
+    # Each bubble's height on each line of pixels: (n_trials, n_bubbles, n_lines).
+    heights = np.ones((n_trials, n_bubbles, 1))
+    for profile in profiles[:-1]:
+        heights = (heights[..., None] * profile[:, :, None]).reshape(n_trials, n_bubbles, -1)
+    summed: Floats = (heights.mT @ profiles[-1]).reshape(-1, *shape)
+    return summed
+
+
 def table_centres(bubbles: Table, trials: Table, usable: Bools, n_dimensions: int) -> Floats:
-    """Each trial's centres, from a table with one row a bubble and the columns that identify its trial."""
+    """Each trial's centres, from a table with one row per bubble and the columns that identify its trial."""
     axes = [bubbles.fixed(name) for name in _AXES[:n_dimensions]]
     keys = [name for name in bubbles.columns if name not in axes and matching(name, trials.columns)]
-    places = bubbles.cells.groupby(keys, dropna=False).cumcount() if keys else 0
-    bubbles.cells = bubbles.cells[[*keys, *axes]].assign(**{"the bubble's place": places})
-    joined = Samples(bubbles, trials, position="the bubble's place", features=axes, usable=usable)
-    return np.where(joined.shown[..., None], np.stack([joined.wide(name) for name in axes], axis=-1), np.nan)
+    position = "the bubble's number"
+    numbered = bubbles.cells.groupby(keys, dropna=False).cumcount() if keys else 0
+    bubbles.cells = bubbles.cells[[*keys, *axes]].assign(**{position: numbered})
+    joined = Samples(bubbles, trials, position=position, features=axes, usable=usable)
+    centres = np.stack([joined.wide(name) for name in axes], axis=-1)
+    return np.where(joined.shown[..., None], centres, np.nan)

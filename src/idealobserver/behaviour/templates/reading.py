@@ -11,17 +11,15 @@ import pandas as pd
 from idealobserver.behaviour.templates.bubbles import bubble_masks, table_centres
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, check_choice
-from idealobserver.core.labels import encode
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
-from idealobserver.core.trials import Trials
+from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import listing
 from idealobserver.io.correctness import answered_by_state
 from idealobserver.io.media.arrays import SUFFIXES
 from idealobserver.io.media.stimuli import Stimuli, StimulusSource
 from idealobserver.io.paths import split_name
-from idealobserver.io.roles import Roles
-from idealobserver.io.tables.cells import Table
+from idealobserver.io.roles import Role, TrialTable, choice_roles
 from idealobserver.io.tables.reading import Source, read_table
 from idealobserver.io.trials import read_trials
 
@@ -43,7 +41,7 @@ def read_stimuli(
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
 ) -> Trials:
-    """Read a table with one row a trial, and the stimulus of each.
+    """Read a table with one row per trial, and the stimulus of each.
 
     Parameters
     ----------
@@ -63,7 +61,7 @@ def read_stimuli(
         The shape of one stimulus, if it was stored flat.
     bubble_sigma : float, optional
         With it and ``shape``, ``stimuli`` are centres for `bubble_masks`: such an array, or a table with
-        one row a bubble, ``x``, ``y`` and the columns that identify its trial.
+        one row per bubble, ``x``, ``y`` and the columns that identify its trial.
 
     Examples
     --------
@@ -74,73 +72,50 @@ def read_stimuli(
     check_choice("n_intervals", n_intervals, (None, 1, 2))
     if (response is None) == (correct is None):
         raise InputError(
-            "Name the column of responses with `--response`, or of their correctness with `--correct`."
+            f"Name the column of responses with {option('response')}, or of their correctness with "
+            f"{option('correct')}."
         )
     if bubble_sigma is not None and (shape is None or versus is not None or n_intervals == 2):
-        raise InputError("Centres of bubbles need the picture's `--shape`, and have one interval.")
+        raise InputError(f"Centres of bubbles need the picture's {option('shape')}, and have one interval.")
     if correct and state and versus is not None:
         raise InputError(
-            "With `--correct` and `--versus`, `--stimuli` are the signal's interval, so leave out "
-            "`--state`. If they are the second interval, give `--response`."
+            f"With {option('correct')} and {option('versus')}, {option('stimuli')} are the signal's "
+            f"interval, so leave out {option('state')}. If they are the second interval, give "
+            f"{option('response')}."
         )
-    table = read_table(source)
-    named = {"response": (response or correct, "correct" if correct else "response")}
-    named |= {"state": (state, "state"), "level": (level, "level"), "stimulus": (column, "column")}
-    roles = Roles(table, named, where, state_map)
+
+    roles = choice_roles(response=response, correct=correct, state=state, level=level, state_map=state_map)
+    roles["stimulus"] = Role(column, "column")
+    rows = TrialTable(source, roles, where=where)
     # Only the stimuli of the trials that are kept are read, so the rows' numbers stand in until then.
-    trials = Trials(
-        np.arange(len(table.cells)),
-        state=roles.labels.get("state"),
-        response=roles.labels["response"],
-        level=roles.level(),
-        table=roles.conditions([]),
-        positive=positive,
-    )
-    trials = roles.wanted.apply(trials).complete()
+    trials = rows.trials(np.arange(len(rows)), positive=positive).complete()
     if column is not None:
-        trials = trials.drop(trials.table[roles.columns["stimulus"]].isna().to_numpy(), "empty stimulus")
-    rows, chosen = trials.features[:, 0].astype(int), "`--stimuli`"
-    # Rows without a response, such as instructions, say nothing of how stimuli are numbered.
-    shown = (
-        None
-        if column is None
-        else table.cells[roles.columns["stimulus"]].where(pd.notna(roles.labels["response"]))
-    )
+        unnamed = trials.table[rows.columns["stimulus"]].isna().to_numpy()
+        trials = trials.drop(unnamed, empty_cell("stimulus"))
+    kept = trials.features[:, 0].astype(int)
+
+    chosen = option("stimuli")  # the interval for which the positive response stands
     with stage("Reading"):
         if bubble_sigma is not None and shape is not None:
-            if _is_table(stimuli):
-                centres = table_centres(
-                    read_table(stimuli, numbers=["x", "y"]), table, roles.usable, len(shape)
-                )[rows]
-            else:
-                (centres,) = _intervals(stimuli, table, shown, rows, 1, None)
-            intervals = [bubble_masks(centres, shape, bubble_sigma)]
-            intervals[0][~np.isfinite(centres).all(axis=2).any(axis=1)] = np.nan
-        elif versus is None:
-            intervals, chosen = _intervals(stimuli, table, shown, rows, n_intervals, shape), "second"
+            intervals = [_masks(stimuli, rows, kept, shape, bubble_sigma)]
+        elif versus is not None:
+            intervals = [_intervals(each, rows, kept, 1, shape)[0] for each in (stimuli, versus)]
         else:
-            intervals = [_intervals(each, table, shown, rows, 1, shape)[0] for each in (stimuli, versus)]
-    if len(trials) and not len(trials := trials.with_features(*intervals).complete()):
-        raise InputError(
-            "Every stimulus has missing values. Give pixels outside an aperture the background's "
-            "value, and centres of bubbles their `--bubble-sigma`."
-        )
-    trials = trials.shaped(shape if len(trials) else None)
-    trials.notes = tuple(dict.fromkeys(table.notes))
-    two_states = trials.state is not None and len(encode(trials.state)[1]) == 2
+            intervals = _intervals(stimuli, rows, kept, n_intervals, shape)
+            chosen = "second"
+    if len(trials):
+        trials = trials.with_features(*intervals).complete()
+        if not len(trials):
+            raise InputError(
+                "Every stimulus has missing values. Give pixels outside an aperture the background's "
+                f"value, and centres of bubbles their {option('bubble_sigma')}."
+            )
+        trials = trials.shaped(shape)
+
+    trials.notes = tuple(dict.fromkeys(rows.table.notes))
     file = Path(stimuli).name if isinstance(stimuli, str | PathLike) else None
-    trials.source = {
-        "table": table.file,
-        "stimuli": file,
-        **roles.columns,
-        "where": roles.wanted.values,
-        "chosen": chosen,
-        "scored": bool(correct) and not two_states,
-    }
-    if correct and two_states:
-        trials.source["chose_state"] = True
-        return answered_by_state(trials)
-    return trials.with_response(np.asarray(trials.response).astype(int)) if correct else trials
+    trials.source |= {"stimuli": file, "chosen": chosen, "scored": False}
+    return _from_correctness(trials) if correct else trials
 
 
 def read_for_template(
@@ -210,6 +185,32 @@ def _refuse(options: Mapping[str, object], beside: str) -> None:
         )
 
 
+def _from_correctness(trials: Trials) -> Trials:
+    """With two states, correctness gives the response. Otherwise it is the response."""
+    if trials.state is not None:
+        states = trials.coded("state")
+        if len(states.labels) == 2:
+            trials.source["chose_state"] = True
+            return answered_by_state(trials, states)
+    trials.source["scored"] = True
+    return trials.with_response(np.asarray(trials.response).astype(int))
+
+
+def _masks(
+    source: StimulusSource | pd.DataFrame, rows: TrialTable, kept: Ints, shape: Sequence[int], sigma: float
+) -> Floats:
+    """The masks of the kept rows, from the centres of their bubbles. A trial without any is all NaN."""
+    if _is_table(source):
+        bubbles = read_table(source, numbers=["x", "y"])
+        centres = table_centres(bubbles, rows.table, rows.usable, len(shape))[kept]
+    else:
+        (centres,) = _intervals(source, rows, kept, 1, None)
+    masks = bubble_masks(centres, shape, sigma)
+    n_bubbles = np.sum(np.isfinite(centres).all(axis=2), axis=1)
+    masks[n_bubbles == 0] = np.nan
+    return masks
+
+
 def _is_table(stimuli: object) -> TypeGuard[Source]:
     if isinstance(stimuli, str | PathLike):
         return split_name(stimuli)[0].suffix.lower() not in SUFFIXES
@@ -217,34 +218,37 @@ def _is_table(stimuli: object) -> TypeGuard[Source]:
 
 
 def _intervals(
-    source: StimulusSource,
-    table: Table,
-    shown: "pd.Series[Any] | None",
-    rows: Ints,
-    n_intervals: int | None,
-    shape: Sequence[int] | None,
+    source: StimulusSource, rows: TrialTable, kept: Ints, n_intervals: int | None, shape: Sequence[int] | None
 ) -> list[Floats]:
-    """The stimuli of these rows. With two intervals, the second comes first."""
-    n_rows = len(table.cells)
-    stored = Stimuli(source, n_rows if shown is None else None)
+    """The stimuli of the kept rows. With two intervals, the second comes first."""
+    table = rows.table
+    column = rows.columns.get("stimulus")
+    stored = Stimuli(source, len(rows) if column is None else None)
     stored.arrange(shape, paired=n_intervals != 1)
-    if shown is None and stored.count != n_rows:
+    if column is not None:
+        # Rows without a response, such as instructions, say nothing of how stimuli are numbered.
+        named = table.cells[column].where(pd.notna(rows.values["response"]))
+        indices = stored.indices(named, kept)
+    elif stored.count == len(rows):
+        indices = kept
+    else:
         raise InputError(
-            f"{table.name} has {n_rows:,} rows, and {stored.name} holds {stored.count:,} stimuli of "
+            f"{table.name} has {len(rows):,} rows, and {stored.name} holds {stored.count:,} stimuli of "
             f"shape {stored.shape}. Give one for every row, or name the column that says which was "
-            "shown with `--column`."
+            f"shown with {option('column')}."
         )
-    places = rows if shown is None else stored.places(shown, rows)
     table.notes += stored.notes
+
     paired = len(stored.shape) > 1 and stored.shape[0] == 2
     if n_intervals == 2 and not paired:
         raise InputError(
             f"A stimulus of {stored.name} has shape {stored.shape}. Two intervals need (2, ...), or "
-            "`--versus`."
+            f"{option('versus')}."
         )
     if not paired or n_intervals == 1:
-        return [stored.read(places)]
-    table.notes += [f"{stored.name} is taken to hold two intervals. If not, use `--n-intervals 1`."] * (
-        n_intervals is None
-    )
-    return [stored.read(places, 1), stored.read(places, 0)]
+        return [stored.read(indices)]
+    if n_intervals is None:
+        table.notes.append(
+            f"{stored.name} is taken to hold two intervals. If not, use {option('n_intervals', 1)}."
+        )
+    return [stored.read(indices, 1), stored.read(indices, 0)]

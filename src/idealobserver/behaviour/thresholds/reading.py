@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode, label_key
-from idealobserver.core.trials import Trials
+from idealobserver.core.labels import label_key
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.io.features import numbers
-from idealobserver.io.labels import Filter, is_missing, read_correct, read_labels
+from idealobserver.io.labels import decoded, is_missing, read_choices, read_correct
+from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
-from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.tables.reading import Source
 
+# A row of counts is expanded to its trials, which must fit in memory.
 MOST_TRIALS = 20_000_000
+MISSING_LEVEL = "empty or infinite level"
 
 
 def read_levels(
@@ -34,7 +39,7 @@ def read_levels(
 
     Parameters
     ----------
-    source : path or DataFrame
+    source : DataFrame, path, pattern or list of paths
     level : str
         The column of stimulus levels.
     correct, response : str
@@ -53,85 +58,88 @@ def read_levels(
     >>> len(read_levels(counts, level="contrast", correct="right", n_trials="n"))
     40
     """
-    if (outcome := correct or response) is None or (correct and (response or positive is not None)):
+    if not (correct or response) or (correct and (response or positive is not None)):
         raise InputError(
-            "Name one column of outcomes: `--correct` for a forced choice, or `--response` for yes/no. "
-            "`--positive` goes with the second."
+            f"Name one column of outcomes: {option('correct')} for a forced choice, or {option('response')} "
+            f"for yes/no. {option('positive')} goes with the second."
         )
-    table = read_table(source, numbers=[level, *([n_trials] if n_trials else [])])
-    level, wanted = table.find(level, "level"), Filter(table, where)
-    outcome = table.find(outcome, "correct" if correct else "response")
+    roles = {
+        "level": Role(level, "level"),
+        "response": Role(correct, "correct") if correct else Role(response, "response"),
+        "block": Role(block, "block"),
+    }
+    rows = TrialTable(source, roles, where=where, numeric=[level, *as_names(n_trials)])
+    table = rows.table
+    level = rows.columns["level"]
+    outcome = rows.columns["response"]
     total = None if n_trials is None else table.find(n_trials, "n_trials")
     if len({level, outcome, total}) < 3:
         raise InputError(
             "The level, the outcome and the number of trials need a column each. Check their names."
         )
-    needed = wanted.passing & table.cells[outcome].notna().to_numpy()
-    rows, sizes = np.arange(len(needed)), np.ones(len(needed), dtype=int)
-    groups = None if block is None else table.cells[table.find(block, "block")].to_numpy()
-    if total is not None:
-        sizes = _sizes(table, total, needed)
-        rows = rows.repeat(sizes)
+
+    needed = rows.wanted & table.cells[outcome].notna().to_numpy()
+    sizes = np.ones(len(rows), dtype=int) if total is None else _sizes(table, total, needed)
+    row_of_trial = np.arange(len(rows)).repeat(sizes)
+    groups = None if block is None else table.cells[rows.columns["block"]].to_numpy()[row_of_trial]
+    responses: Labels
     if total is not None and _holds_counts(table, outcome, needed, sizes):
         if positive is not None:
-            raise InputError(f"Column `{outcome}` counts the positive responses. Leave out `--positive`.")
-        within = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows]
-        counts = _counts(table, outcome, needed, sizes)[rows]
-        responses = np.where(np.isnan(counts), np.nan, within < counts)
-        positive = None if correct else 1
-        groups = np.arange(len(sizes)) if groups is None else groups
+            raise InputError(
+                f"Column `{outcome}` counts the positive responses. Leave out {option('positive')}."
+            )
+        responses = _as_outcomes(_counts(table, outcome, needed, sizes), sizes)
+        if not correct:
+            positive = 1
+        if groups is None:
+            groups = row_of_trial
+    elif correct:
+        responses = read_correct(table, outcome, needed)[row_of_trial]
     else:
-        responses = (
-            read_correct(table, outcome, needed)
-            if correct
-            else read_labels(table, outcome, needed, responses=True)[0]
-        )[rows]
-    trials = Trials(
-        numbers(table, level, needed)[rows],
+        responses = decoded(read_choices(table, outcome, needed))[row_of_trial]
+
+    trials = rows.trials(
+        numbers(table, level, needed)[row_of_trial],
+        rows=row_of_trial,
         names=[level],
-        state=np.ones(len(rows)) if correct else None,
+        state=np.ones(len(row_of_trial)) if correct else None,
         response=responses,
-        groups=None if groups is None else groups[rows],
-        table=table.cells.iloc[rows],
+        groups=groups,
         positive=positive,
+        source={"block": rows.columns.get("block")},
     )
-    trials.notes = tuple(table.notes)
-    trials.source = {
-        "table": table.file,
-        "level": level,
-        "response": outcome,
-        "block": block,
-        "where": wanted.values,
-    }
-    kept = wanted.apply(trials, rows)
-    kept = kept.drop(pd.isna(np.asarray(kept.response)), f"empty {'outcome' if correct else 'response'}")
-    if kept.groups is not None:
-        kept = kept.drop(pd.isna(kept.groups), "empty block")
-    return kept.drop(~np.isfinite(kept.features[:, 0]), "empty or infinite level").complete()
+    trials = trials.drop(
+        pd.isna(np.asarray(trials.response)), empty_cell("outcome" if correct else "response")
+    )
+    if trials.groups is not None:
+        trials = trials.drop(pd.isna(trials.groups), empty_cell("block"))
+    return trials.drop(~np.isfinite(trials.features[:, 0]), MISSING_LEVEL)
 
 
 def _sizes(table: Table, column: str, needed: Bools) -> Ints:
     """Each row's trials. A row that is not needed, and has no valid number, counts as one dropped trial."""
     sizes = numbers(table, column, needed)
     valid = (sizes >= 0) & (sizes == np.round(sizes))
-    if (wrong := needed & ~valid).any():
+    wrong = needed & ~valid
+    if wrong.any():
         raise InputError(
             f"Column `{column}` must hold whole numbers of trials, but row "
             f"{table.cells.index[wrong.argmax()] + 1} below the header does not. Correct it."
         )
     if sizes[valid].sum() > MOST_TRIALS:
-        raise InputError(f"Column `{column}` sums to more than {MOST_TRIALS:,} trials. Check `--n-trials`.")
+        raise InputError(
+            f"Column `{column}` sums to more than {MOST_TRIALS:,} trials. Check {option('n_trials')}."
+        )
     return np.where(valid, sizes, 1).astype(int)
 
 
 def _holds_counts(table: Table, column: str, needed: Bools, sizes: Ints) -> bool:
     """Whether a column counts successes. With words, or a usual pair of codes, a row is one outcome."""
-    keys = {
-        label_key(label)
-        for label in encode(table.cells[column].to_numpy()[needed])[1]
-        if not is_missing(label)
-    }
-    if any(isinstance(key, float) for key in keys) and not keys <= {0, 1} and keys not in ({-1, 1}, {1, 2}):
+    labels = table.encoded(column).of_rows(needed).labels
+    keys = {label_key(label) for label in labels if not is_missing(label)}
+    has_numbers = any(isinstance(key, float) for key in keys)
+    is_pair_of_codes = keys <= {0, 1} or keys in ({-1, 1}, {1, 2})
+    if has_numbers and not is_pair_of_codes:
         return True
     if (sizes[needed] > 1).any():
         table.notes.append(f"All the trials of a row are taken to have had the outcome in `{column}`.")
@@ -139,20 +147,25 @@ def _holds_counts(table: Table, column: str, needed: Bools, sizes: Ints) -> bool
 
 
 def _counts(table: Table, column: str, needed: Bools, sizes: Ints) -> Floats:
+    """Each row's number of successes, from numbers or proportions. NaN where the cell is empty."""
     counts = numbers(table, column, needed)
     given = counts[needed & ~np.isnan(counts)]
-    if (given != np.round(given)).any() and given.max() <= 1:
+    largest = given.max()
+    # In smaller rows a percentage usually exceeds the row's size, and is refused below.
+    could_be_percentages = largest <= 100 < sizes[needed].max()
+    if largest <= 1 and (given != np.round(given)).any():
         table.notes.append(f"Column `{column}` is read as proportions.")
         counts = np.round(counts * sizes)
-    elif sizes[needed].max() > 100 >= given.max() and (
-        given.max() == 100 or re.search("pct|perc|%", column.lower())
-    ):
+    elif could_be_percentages and (largest == 100 or re.search("pct|perc|%", column.lower())):
         raise InputError(
             f"Column `{column}` seems to hold percentages. Divide it by 100, or give numbers of trials."
         )
     else:
         table.notes.append(f"Column `{column}` is read as numbers of trials.")
-    if (wrong := needed & ((counts < 0) | (counts > sizes) | (np.abs(counts - np.round(counts)) > 0))).any():
+
+    is_fraction = np.abs(counts - np.round(counts)) > 0  # `!=` would also hold for NaN
+    wrong = needed & ((counts < 0) | (counts > sizes) | is_fraction)
+    if wrong.any():
         row = int(wrong.argmax())
         raise InputError(
             f"Row {table.cells.index[row] + 1} below the header has {counts[row]:g} in `{column}`, of "
@@ -160,3 +173,11 @@ def _counts(table: Table, column: str, needed: Bools, sizes: Ints) -> Floats:
             "percentages."
         )
     return counts
+
+
+def _as_outcomes(counts: Floats, sizes: Ints) -> Floats:
+    """One outcome per trial: 1 for the first ``counts`` trials of each row, and 0 for the rest."""
+    first_of_row = np.cumsum(sizes) - sizes
+    index_in_row = np.arange(sizes.sum()) - first_of_row.repeat(sizes)
+    counts = counts.repeat(sizes)
+    return np.where(np.isnan(counts), np.nan, index_in_row < counts)

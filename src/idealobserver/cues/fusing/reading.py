@@ -9,11 +9,14 @@ import pandas as pd
 
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
-from idealobserver.io.features import numbers, select
-from idealobserver.io.labels import Filter, is_missing, read_responses
-from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.labels import is_missing, read_responses
+from idealobserver.io.roles import Role, TrialTable
+from idealobserver.io.tables.reading import Source
+
+NO_CUE = "no cue shown"
 
 
 def read_cues(
@@ -24,9 +27,17 @@ def read_cues(
     where: Mapping[str, Any] | None = None,
     positive: object = None,
 ) -> Trials:
-    """Read a table with one row a trial and one column a cue, whose cell is empty where the cue was absent.
+    """Read a table with one row per trial and one column per cue, which is empty where the cue was absent.
 
-    The arguments are as in `read_trials`. Responses are two labels, or numbers.
+    Parameters
+    ----------
+    source : DataFrame, path, pattern or list of paths
+    cues : str or sequence of str
+        Names or shell patterns of the cues' columns.
+    response : str
+        The column of responses: two labels, or numbers.
+    where, positive
+        As in `read_trials`.
 
     Examples
     --------
@@ -34,27 +45,26 @@ def read_cues(
     >>> read_cues(table, cues=["seen", "felt"], response="key").shown.sum(axis=1).tolist()
     [1, 1, 2]
     """
-    table = read_table(source, numbers=as_names(cues))
-    column = table.find(response, "response")
-    names = select(as_names(cues), [table], reserved={column}, given_as="cues")
+    roles = {"response": Role(response, "response", read_responses, essential=True)}
+    rows = TrialTable(source, roles, where=where, numeric=as_names(cues))
+    names = rows.select(as_names(cues), "cues")
     if not names:
-        raise InputError("No cues were named. Give two columns or more with `--cues`.")
-    wanted = Filter(table, where)
-    responses = read_responses(table, column, wanted.passing)
-    values = np.column_stack([numbers(table, name, wanted.passing & pd.notna(responses)) for name in names])
-    conditions = table.cells.loc[:, ~table.cells.columns.isin(names)].copy()
-    trials = Trials(values, names=names, response=responses, table=conditions, positive=positive)
-    trials.notes = tuple(table.notes)
-    trials.source = {"table": table.file, "response": column, "where": wanted.values}
-    return with_absent_cues(wanted.apply(trials)).complete()
+        raise InputError(f"No cues were named. Give two columns or more with {option('cues')}.")
+    values = np.column_stack([rows.numbers(name) for name in names])
+    trials = rows.trials(values, names=names, without=names, positive=positive)
+    return with_absent_cues(trials).complete()
 
 
 def with_absent_cues(trials: Trials) -> Trials:
     """Mark empty cues as not shown, and drop the trials that show none."""
-    values, marked = cue_values(trials), copy(trials)
-    marked.shown = ~np.isnan(values)
-    marked.features, marked.versus, marked.state = np.where(marked.shown, values, 0), None, None
-    return marked.drop(marked.shown.sum(axis=1) == 0, "no cue shown")
+    values = cue_values(trials)
+    shown = ~np.isnan(values)
+    marked = copy(trials)
+    marked.shown = shown
+    marked.features = np.where(shown, values, 0)
+    marked.versus = None
+    marked.state = None
+    return marked.drop(shown.sum(axis=1) == 0, NO_CUE)
 
 
 def share_single_cues(trials: Trials, by: list[str]) -> Trials:
@@ -63,23 +73,32 @@ def share_single_cues(trials: Trials, by: list[str]) -> Trials:
     R's ``NA`` and its like count as empty there, unless a combined trial has that label too.
     """
     assert trials.shown is not None
-    labels, single = trials.table[by].astype(object), trials.shown.sum(axis=1) == 1
+    single = trials.shown.sum(axis=1) == 1
+    labels = trials.table[by].astype(object)
     for name in by:
         blanks = {label for label in labels[name].unique() if is_missing(label)}
         blanks -= set(labels.loc[~single, name])
         labels[name] = labels[name].mask(labels[name].isin(blanks), None)
     empty = labels.isna()
-    groups, wanting = labels[~empty.any(axis=1)].drop_duplicates(), empty.any(axis=1) & single
-    if not wanting.any():
+    to_share = empty.any(axis=1) & single
+    if not to_share.any():
         return trials
-    copies = []
-    for _, alike in labels[wanting].groupby([empty[name] for name in by]):
-        known = alike.dropna(axis=1)
-        keys = list(known.columns)
-        rows = known.assign(**{"": alike.index})
-        copies.append(rows.merge(groups, on=keys) if keys else rows.merge(groups, how="cross"))
-    served = pd.concat(copies).set_index("")[by]
-    every = pd.concat([labels[~labels.index.isin(served.index)], served]).sort_index(kind="stable")
+
+    groups = labels[~empty.any(axis=1)].drop_duplicates()
+    same_cells_empty = labels[to_share].groupby([empty[name] for name in by])
+    copies = pd.concat([_in_matching_groups(alike, groups) for _, alike in same_cells_empty])[by]
+    others = labels[~labels.index.isin(copies.index)]
+    every = pd.concat([others, copies]).sort_index(kind="stable")
     shared = trials.take(every.index.to_numpy())
     shared.table[by] = every.to_numpy()
     return shared
+
+
+def _in_matching_groups(labels: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+    """For each trial, the groups that agree with the labels that it has. The index is the trial's."""
+    known = labels.dropna(axis=1)
+    keys = list(known.columns)
+    trial = ""  # a name that no condition has
+    rows = known.assign(**{trial: labels.index})
+    matched = rows.merge(groups, on=keys) if keys else rows.merge(groups, how="cross")
+    return matched.set_index(trial)

@@ -1,17 +1,17 @@
-"""A table with one row a pattern, and one column a voxel."""
+"""A table with one row per pattern, and one column per voxel."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from idealobserver.core.arrays import Bools, Labels
 from idealobserver.core.columns import as_names
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.reading.tables import without_missing
-from idealobserver.io.features import numbers, select
-from idealobserver.io.labels import Filter
-from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.roles import Role, TrialTable
+from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.reading import Source
 
 
 def read_patterns(
@@ -26,27 +26,37 @@ def read_patterns(
 
     Parameters
     ----------
-    source : path or DataFrame
+    source : DataFrame, path, pattern or list of paths
     features : str or sequence of str
         Names or shell patterns of the voxels' columns.
     label, run : str
         The columns that hold each pattern's class and run.
     where : mapping of column to value or values, optional
         Keep only the rows that match every entry.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"v1": [0.1, 0.4], "v2": [1.0, None], "shown": ["face", "house"], "run": 1})
+    >>> read_patterns(table, features="v*", label="shown", run="run")
+    <Trials: 2 trials, 2 features, with state>
     """
-    table = read_table(source, numbers=as_names(features))
-    roles = {"label": table.find(label, "label"), "run": table.find(run, "run")}
-    chosen = set(select(as_names(features), [table], reserved=roles.values(), given_as="features"))
-    voxels, wanted = [column for column in table.columns if column in chosen], Filter(table, where)
-    labels = without_missing(table.cells[list(roles.values())])
-    needed = wanted.passing & pd.notna(labels).all(axis=1).to_numpy()
-    trials = Trials(
-        np.column_stack([numbers(table, column, needed) for column in voxels]),
+    roles = {
+        "label": Role(label, "label", _read_as_written, essential=True),
+        "run": Role(run, "run", _read_as_written, essential=True),
+    }
+    rows = TrialTable(source, roles, where=where, numeric=as_names(features))
+    chosen = set(rows.select(as_names(features), "features"))
+    voxels = [column for column in rows.table.columns if column in chosen]
+    return rows.trials(
+        np.column_stack([rows.numbers(column) for column in voxels]),
         names=voxels,
-        state=labels.iloc[:, 0].to_numpy(),
-        groups=labels.iloc[:, 1].to_numpy(),
-        table=table.cells.drop(columns=voxels),
+        without=voxels,
+        state=rows.values["label"],
+        groups=rows.values["run"],
+        source={"features": as_names(features)},
     )
-    trials.notes = tuple(table.notes)
-    trials.source = {"table": table.file, **roles, "features": as_names(features), "where": wanted.values}
-    return wanted.apply(trials)
+
+
+def _read_as_written(table: Table, column: str, _needed: Bools) -> Labels:
+    return without_missing(table.cells[[column]])[column].to_numpy()

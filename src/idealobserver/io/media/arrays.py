@@ -69,28 +69,19 @@ def read_array(source: Any, fits: Callable[[tuple[int, ...]], bool] = bool) -> N
     if path.suffix.lower() == ".npy":
         found = map_array(path)
     elif path.suffix.lower() == ".npz":
-        with (
-            opening(path, "a whole archive of arrays", "Save it again with `numpy.savez`."),
-            zipfile.ZipFile(path) as archive,
-        ):
-            shapes = {
-                entry.removesuffix(".npy"): _stated_shape(archive, entry) for entry in archive.namelist()
-            }
-            name = _chosen(path, shapes, name, fits)
-            check_cells(shapes[name], f"`{path.name}`")
-            with archive.open(f"{name}.npy") as stream:
-                found = np.lib.format.read_array(stream, allow_pickle=False)
+        found = _from_archive(path, name, fits)
     else:
-        variables = dict(flattened(read_matlab(path, name, MOST_CELLS)))
-        arrays = {
-            key: each
-            for key, each in variables.items()
-            if isinstance(each, np.ndarray) and each.dtype.kind in "biuf"
-        }
+        variables = flattened(read_matlab(path, name, MOST_CELLS))
+        arrays = {key: each for key, each in variables if is_numeric_array(each)}
         found = arrays[_chosen(path, {key: each.shape for key, each in arrays.items()}, name, fits)]
-    if found.dtype.kind not in "biuf":
+    if not is_numeric_array(found):
         raise InputError(f"`{path.name}` holds values of type {found.dtype}. Save real numbers.")
     return found
+
+
+def is_numeric_array(value: object) -> bool:
+    """Whether this is an array of real numbers or truth values."""
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
 
 
 def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
@@ -102,8 +93,9 @@ def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
     wanted = None if name is None else name.split(".")[0]
     with opening(path, "a whole MATLAB file", "Save it again with `save -v7`."), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of classes that cannot be read, which are named where it matters
+        is_hdf5 = h5py.is_hdf5(path)  # as v7.3 is
         shapes: dict[str, tuple[int, ...]] = {}
-        if is_hdf5 := h5py.is_hdf5(path):
+        if is_hdf5:
             with h5py.File(path) as file:
                 file.visititems(lambda key, each: shapes.update({key: getattr(each, "shape", ())}))
         else:
@@ -111,50 +103,60 @@ def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
         for key, shape in shapes.items():
             if wanted in (None, key.split("/")[0]):
                 check_cells(shape, f"`{key}` in `{path.name}`", most)
-        known = wanted in {key.split("/")[0] for key in shapes}
-        found = read_mat(str(path), variable_names=[str(wanted)] if known else None)
-    found = _by_name(found) if is_hdf5 else found
+        exists = wanted in {key.split("/")[0] for key in shapes}
+        found = read_mat(str(path), variable_names=[str(wanted)] if exists else None)
+    if is_hdf5:
+        found = _by_name(found)
+    # The rest are the file's own records, and what stands for objects that cannot be read.
     return {key: each for key, each in found.items() if not key.startswith(("__", "#")) and key != "None"}
 
 
 def _by_name(struct: dict[str, Any]) -> dict[str, Any]:
     """Sort the fields of a v7.3 file, which pymatreader gives in no fixed order."""
-    return {
-        name: _by_name(each) if isinstance(each := struct[name], dict) else each
-        for name in sorted(struct, key=natural_order)
-    }
+    ordered = {name: struct[name] for name in sorted(struct, key=natural_order)}
+    return {name: _by_name(each) if isinstance(each, dict) else each for name, each in ordered.items()}
 
 
-def flattened(variables: dict[str, Any], lead: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every variable, and every field of a struct as ``struct.field``."""
     for name, value in variables.items():
-        yield f"{lead}{name}", value
+        yield f"{prefix}{name}", value
         if isinstance(value, dict):
-            yield from flattened(value, f"{lead}{name}.")
+            yield from flattened(value, f"{prefix}{name}.")
+
+
+def _from_archive(path: Path, name: str | None, fits: Callable[[tuple[int, ...]], bool]) -> NDArray[Any]:
+    cure = "Save it again with `numpy.savez`."
+    with opening(path, "a whole archive of arrays", cure), zipfile.ZipFile(path) as archive:
+        shapes = {entry.removesuffix(".npy"): _stated_shape(archive, entry) for entry in archive.namelist()}
+        name = _chosen(path, shapes, name, fits)
+        check_cells(shapes[name], f"`{path.name}`")
+        with archive.open(f"{name}.npy") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _stated_shape(archive: zipfile.ZipFile, entry: str) -> tuple[int, ...]:
+    """The shape that an array's header gives, without reading the array."""
     with archive.open(entry) as stream:
-        first = np.lib.format.read_magic(stream) == (1, 0)
-        return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
-            stream
-        )[0]
+        if np.lib.format.read_magic(stream) == (1, 0):
+            return np.lib.format.read_array_header_1_0(stream)[0]
+        return np.lib.format.read_array_header_2_0(stream)[0]
 
 
 def _chosen(
     path: Path, shapes: dict[str, tuple[int, ...]], name: str | None, fits: Callable[[tuple[int, ...]], bool]
 ) -> str:
-    found = [
-        key for key, shape in shapes.items() if (key == name if name else len(shapes) == 1 or fits(shape))
-    ]
-    if len(found) != 1:
-        if not shapes:
-            raise InputError(
-                f"`{path.name}` holds no plain array of numbers. Join a cell array first, as `cat(3, "
-                f"c{{:}})` does."
-            )
-        held = listing((f"`{key}` {shape}" for key, shape in shapes.items()), quote="")
+    if not shapes:
         raise InputError(
-            f"`{path.name}` holds {held}. Name one array, as in `{path.name}:{next(iter(found or shapes))}`."
+            f"`{path.name}` holds no plain array of numbers. Join a cell array first, as "
+            "`cat(3, c{:})` does."
         )
+    if name:
+        found = [key for key in shapes if key == name]
+    else:
+        found = [key for key, shape in shapes.items() if len(shapes) == 1 or fits(shape)]
+    if len(found) != 1:
+        held = listing((f"`{key}` {shape}" for key, shape in shapes.items()), quote="")
+        example = next(iter(found or shapes))
+        raise InputError(f"`{path.name}` holds {held}. Name one array, as in `{path.name}:{example}`.")
     return found[0]

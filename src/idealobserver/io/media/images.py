@@ -23,10 +23,20 @@ from idealobserver.io.media.arrays import check_cells
 
 ImageSource: TypeAlias = str | PathLike[str] | FileBasedImage
 
-_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _MOST_VOXELS = 2**26
 _MOST_VALUES = 2**33
+_VALUES_AT_ONCE = 2**24
+# The units that a header may name.
+_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"sec": 1.0, "unknown": 1.0, "msec": 1e-3, "usec": 1e-6}
+# Headers round their affines, so two of one grid may differ by this much.
+_AFFINE_TOLERANCE = 0.01
+# NIfTI's codes: a space aligned to some other image; and the intents of a surface's points and triangles.
+_ALIGNED = 2
+_GEOMETRY_INTENTS = (1008, 1009)
+# gzip cannot shrink anything by a larger factor.
+_MOST_COMPRESSION = 1032
+_DAMAGE = (OSError, EOFError, ValueError, ImageFileError, HeaderDataError, ExpatError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,8 @@ class Space:
     def in_millimetres(self) -> Floats:
         """The affine of a grid, whatever unit its header names."""
         assert self.affine is not None
-        scaled: Floats = self.affine * np.array([*[_MILLIMETRES.get(self._unit(), 1.0)] * 3, 1.0])[:, None]
+        scale = _MILLIMETRES.get(self._unit(), 1.0)
+        scaled: Floats = self.affine * np.array([[scale], [scale], [scale], [1.0]])
         return scaled
 
     def _unit(self) -> str:
@@ -54,7 +65,9 @@ class Space:
     def same_as(self, other: "Space") -> bool:
         """Whether values at the same index lie at the same place."""
         if self.affine is not None and other.affine is not None:
-            return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=0.01)
+            return self.shape == other.shape and np.allclose(
+                self.affine, other.affine, atol=_AFFINE_TOLERANCE
+            )
         if isinstance(self.image, nib.Cifti2Image) and isinstance(other.image, nib.Cifti2Image):
             return bool(self._ordinates() == other._ordinates())
         return self.shape == other.shape
@@ -62,11 +75,10 @@ class Space:
     def __str__(self) -> str:
         if self.affine is None:
             return f"{self.shape[0]:,} vertices"
-        sizes, origin = np.linalg.norm(self.affine[:3, :3], axis=0), self.affine[:3, 3]
-        return (
-            f"{' × '.join(map(str, self.shape))} voxels of {' × '.join(f'{size:.3g}' for size in sizes)} mm, "
-            f"starting at ({', '.join(f'{place:.1f}' for place in origin)})"
-        )
+        counts = " × ".join(map(str, self.shape))
+        sizes = " × ".join(f"{size:.3g}" for size in np.linalg.norm(self.affine[:3, :3], axis=0))
+        origin = ", ".join(f"{coordinate:.1f}" for coordinate in self.affine[:3, 3])
+        return f"{counts} voxels of {sizes} mm, starting at ({origin})"
 
     def files(
         self, stem: str, maps: Floats, voxels: Ints, names: list[str], fill: float = 0
@@ -80,8 +92,9 @@ class Space:
             return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
 
     def _image(self, whole: Floats, names: list[str]) -> tuple[Any, str]:
+        """An image of the same format as this space's own, and its file's suffix."""
         like: Any = self.image
-        formats: Any = nib
+        formats: Any = nib  # whose constructors lack type annotations
         if isinstance(like, nib.GiftiImage):
             arrays = [
                 formats.gifti.GiftiDataArray(row, meta={"Name": name})
@@ -89,21 +102,26 @@ class Space:
             ]
             return formats.GiftiImage(darrays=arrays, meta=like.meta), ".func.gii"
         if isinstance(like, nib.Cifti2Image):
-            kind = "pscalar" if isinstance(self._ordinates(), ParcelsAxis) else "dscalar"
             image = formats.Cifti2Image(whole, (formats.cifti2.ScalarAxis(names), self._ordinates()))
-            image.nifti_header.set_intent("ConnParcelScalr" if kind == "pscalar" else "ConnDenseScalar")
-            return image, f".{kind}.nii"
-        volumes = whole.T.reshape((*self.shape, len(whole)) if len(whole) > 1 else self.shape, order="F")
+            if isinstance(self._ordinates(), ParcelsAxis):
+                image.nifti_header.set_intent("ConnParcelScalr")
+                return image, ".pscalar.nii"
+            image.nifti_header.set_intent("ConnDenseScalar")
+            return image, ".dscalar.nii"
+
+        shape = self.shape if len(whole) == 1 else (*self.shape, len(whole))
+        volumes = whole.T.reshape(shape, order="F")
         if isinstance(like, nib.MGHImage):
             return formats.MGHImage(volumes, self.affine), ".mgz"
         if isinstance(like, nib.AnalyzeImage) and not isinstance(like, nib.Nifti1Pair):
             return formats.Spm2AnalyzeImage(volumes, self.affine), ".img"
-        image = (
-            formats.Nifti2Image if isinstance(like, nib.Nifti2Pair | nib.Nifti2Image) else formats.Nifti1Image
-        )(volumes, self.affine)
+        if isinstance(like, nib.Nifti2Pair | nib.Nifti2Image):
+            image = formats.Nifti2Image(volumes, self.affine)
+        else:
+            image = formats.Nifti1Image(volumes, self.affine)
         image.header.set_xyzt_units(self._unit())
         if isinstance(like, nib.Nifti1Pair):  # keep the codes that say which space this is
-            image.set_sform(self.affine, int(like.header["sform_code"]) or 2)
+            image.set_sform(self.affine, int(like.header["sform_code"]) or _ALIGNED)
             image.set_qform(self.affine, int(like.header["qform_code"]))
         return image, ".nii.gz"
 
@@ -115,14 +133,13 @@ class Series:
     """An image as a series of volumes, read from disk only when they are asked for."""
 
     def __init__(self, source: ImageSource) -> None:
-        given = isinstance(source, FileBasedImage)
         if not isinstance(source, str | PathLike | FileBasedImage):
             raise InputError(
                 "An array has no place in space. Give a path, or a nibabel image with its affine."
             )
         self.name = "an image" if isinstance(source, FileBasedImage) else f"`{Path(source).name}`"
         with self._reading():
-            image: Any = source if given else nib.load(Path(source).expanduser())  # type: ignore[arg-type]
+            image = source if isinstance(source, FileBasedImage) else nib.load(Path(source).expanduser())
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
         self.space = Space(tuple(int(size) for size in shape), affine, image)
@@ -135,18 +152,24 @@ class Series:
         if isinstance(image, nib.Cifti2Image):
             step = getattr(image.header.get_axis(0), "step", None)  # type: ignore[no-untyped-call]
             return None if step is None else float(step)
-        if self.space.affine is None or len(zooms := image.header.get_zooms()) < 4:
+        if self.space.affine is None:
             return None
-        unit = "msec" if isinstance(image, nib.MGHImage) else "sec"
+        zooms = image.header.get_zooms()
+        if len(zooms) < 4:
+            return None
         if hasattr(image.header, "get_xyzt_units"):
             unit = image.header.get_xyzt_units()[1]
-        return float(f"{zooms[3] * _SECONDS.get(unit, 0):.6g}") or None
+        else:
+            unit = "msec" if isinstance(image, nib.MGHImage) else "sec"
+        seconds = zooms[3] * _SECONDS.get(unit, 0)
+        return float(f"{seconds:.6g}") or None  # the header's single precision holds six digits
 
     def volumes(self, most: int | None = None) -> Iterator[Floats]:
         """The volumes, or the first few, in batches of shape (n_volumes, n_voxels)."""
         size = int(np.prod(self.space.shape))
+        n_volumes = min(self.n_volumes, most) if most else self.n_volumes
         with self._reading():
-            for part in blocks(min(self.n_volumes, most or self.n_volumes), 2**24 // size):
+            for part in blocks(n_volumes, _VALUES_AT_ONCE // size):
                 if self.space.affine is None:
                     yield np.asarray(self._data[part])
                 else:
@@ -156,7 +179,7 @@ class Series:
     def _parts(self, image: Any) -> tuple[Any, tuple[int, ...], Floats | None]:
         """The data, the shape of one volume, and the affine of a grid."""
         if isinstance(image, nib.GiftiImage):
-            if not image.darrays or any(array.intent in (1008, 1009) for array in image.darrays):
+            if not image.darrays or any(array.intent in _GEOMETRY_INTENTS for array in image.darrays):
                 raise InputError(
                     f"{self.name} holds a surface's shape, not values on it. Give the `.func.gii`."
                 )
@@ -185,15 +208,7 @@ class Series:
             yield
         except InputError:
             raise
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            ImageFileError,
-            HeaderDataError,
-            ExpatError,
-            zlib.error,
-        ) as error:
+        except _DAMAGE as error:
             raise InputError(
                 f"Could not read {self.name}: {' '.join(str(error).split())}. Check that it is a whole "
                 "image, and that a header has its data file beside it."
@@ -206,14 +221,17 @@ def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"The header of {name} gives the shape {data.shape}. Restore the file from a copy.")
     check_cells(shape, f"A volume of {name}", _MOST_VOXELS)
     check_cells(data.shape, name, _MOST_VALUES)
-    if isinstance(file := getattr(data, "file_like", None), str) and not file.endswith((".bz2", ".zst")):
-        # gzip cannot shrink anything more than 1,032-fold.
-        room = Path(file).stat().st_size * (1032 if file.lower().endswith((".gz", ".mgz")) else 1)
-        if prod(map(int, data.shape)) * data.dtype.itemsize > room:
-            raise InputError(
-                f"{name} is too short for the shape {data.shape} that its header gives. Copy the whole "
-                "image again."
-            )
+    file = getattr(data, "file_like", None)
+    if not isinstance(file, str) or file.endswith((".bz2", ".zst")):
+        return
+    room = Path(file).stat().st_size
+    if file.lower().endswith((".gz", ".mgz")):
+        room *= _MOST_COMPRESSION
+    if prod(map(int, data.shape)) * data.dtype.itemsize > room:
+        raise InputError(
+            f"{name} is too short for the shape {data.shape} that its header gives. Copy the whole "
+            "image again."
+        )
 
 
 def read_volume(source: ImageSource, space: Space, role: str) -> Floats:

@@ -14,13 +14,23 @@ from numpy.typing import ArrayLike, NDArray
 from idealobserver.core.arrays import Floats, Ints, as_floats, blocks
 from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.media.arrays import SUFFIXES, check_cells, map_array, opening, read_array
+from idealobserver.io.media.arrays import (
+    SUFFIXES,
+    check_cells,
+    is_numeric_array,
+    map_array,
+    opening,
+    read_array,
+)
 from idealobserver.io.paths import natural_order, split_name
 
 StimulusSource = str | PathLike[str] | ArrayLike
 _PICTURES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".gif", ".npy")
 _MOST_PIXELS = 2**22
+# Stimuli are copied this many values at a time. More than this in all are kept in single precision.
+_MANY_VALUES = 2**22
 
 
 def read_picture(source: str | PathLike[str]) -> Floats:
@@ -40,7 +50,8 @@ def read_template(source: str | PathLike[str]) -> Floats:
     picture = read_picture(source)
     if split_name(source)[0].suffix.lower() in SUFFIXES:
         return picture
-    signed: Floats = picture - np.median(np.concatenate([*picture[[0, -1]], *picture.T[[0, -1]]]))
+    border = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+    signed: Floats = picture - np.median(border)
     return signed
 
 
@@ -51,132 +62,155 @@ class Stimuli:
     ----------
     n_expected : int or None
         The number of stimuli, if it is known. It finds the array and its axis of trials.
+
+    Attributes
+    ----------
+    count : int
+    shape : tuple of int
+        Of one stimulus.
+    name : str
+        As messages call them.
+    notes : list of str
+        The guesses that were made.
     """
 
     def __init__(self, source: StimulusSource, n_expected: int | None) -> None:
         self.notes: list[str] = []
-        self._files: list[Path] = []
         self._path = split_name(source)[0] if isinstance(source, str | PathLike) else None
+        self._suffix = "" if self._path is None else self._path.suffix.lower()
         self.name = "the array" if self._path is None else f"`{self._path.name}`"
-        self.is_matlab = self._path is not None and self._path.suffix.lower() == ".mat"
+        self._files: list[Path] = []
         if self._path is not None and self._path.is_dir():
-            found = (
-                each
-                for each in self._path.iterdir()
-                if each.suffix.lower() in _PICTURES and each.name[0] != "."
-            )
-            self._files = sorted(found, key=lambda path: natural_order(path.name))
-            if not self._files:
-                raise InputError(f"{self.name} holds no images. Name a folder of {listing(_PICTURES)} files.")
-            self.count, self.shape = len(self._files), read_picture(self._files[0]).shape
-            return
-        if self._path is None:
-            given: NDArray[Any] = (
-                source
-                if isinstance(source, np.ndarray) and source.dtype.kind in "biuf"
-                else as_floats(source, "stimuli")
-            )
-        elif self._path.suffix.lower() in SUFFIXES:
-            given = read_array(
-                source,
-                lambda shape: (
-                    prod(shape) > max(shape, default=1) and n_expected in (None, shape[0], shape[-1])
-                ),
-            )
+            self._files = self._pictures_in(self._path)
+            self.count = len(self._files)
+            self.shape = read_picture(self._files[0]).shape
         else:
-            raise InputError(f"{self.name} is no folder, and no {listing(SUFFIXES)} file. Check the path.")
-        if given.ndim < 2 or not given.size:
-            raise InputError(f"{self.name} has shape {given.shape}. Give one row or image a trial.")
-        self._axis = self._trial_axis(given.shape, n_expected)
-        self._array = np.moveaxis(given, self._axis, 0)
-        self.count, self.shape = len(self._array), self._array.shape[1:]
+            given = self._as_array(source, n_expected)
+            self._trial_axis = self._find_trial_axis(given.shape, n_expected)
+            self._array = np.moveaxis(given, self._trial_axis, 0)
+            self.count = len(self._array)
+            self.shape = self._array.shape[1:]
 
-    def places(self, named: "pd.Series[Any]", needed: Ints) -> Ints:
-        """The place of the stimulus that each needed row names: by its file's name, or by its number."""
-        numbers = pd.to_numeric(named, errors="coerce")
-        if self._files:
-            known = {
-                folded(key): place for place, path in enumerate(self._files) for key in (path.stem, path.name)
-            }
-            # A number stands for the one file whose name ends in it.
-            ends = pd.Series([re.sub(r".*?0*(\d+)$", r"\1", path.stem) for path in self._files])
-            known = {end: place for place, end in enumerate(ends) if ends.is_unique} | known
-            found = np.array(
-                [known.get(folded(PureWindowsPath(str(name)).name), -1) for name in named.iloc[needed]],
-                dtype=int,
-            )
-        else:
-            if (first := numbers.min()) != 0 and numbers.max() != self.count:
-                raise InputError(
-                    f"Column `{named.name}` runs from {first:g} to {numbers.max():g}, and {self.name} "
-                    f"holds {self.count:,} stimuli, so it is unclear whether it counts from 0 or 1. "
-                    "Give only the stimuli up to the last that was shown."
-                )
-            self.notes.append(f"Column `{named.name}` is taken to count from {int(first != 0)}.")
-            counted_from_zero = numbers.to_numpy(float)[needed] - (first != 0)
-            found = np.where(np.isin(counted_from_zero, np.arange(self.count)), counted_from_zero, -1).astype(
-                int
-            )
+    def indices(self, named: "pd.Series[Any]", needed: Ints) -> Ints:
+        """The index of the stimulus that each needed row names: by its file's name, or by its number."""
+        found = self._by_file_name(named.iloc[needed]) if self._files else self._by_number(named)[needed]
         if (found < 0).any():
             lacking = named.iloc[needed[found < 0]].unique()
+            noun = "stimulus file" if self._files else "number"
             raise InputError(
-                f"Column `{named.name}` names "
-                f"{counted(len(lacking), 'stimulus file' if self._files else 'number')} that "
-                f"{self.name} lacks: {listing(lacking, most=4)}. Correct them, or leave them out with "
-                "`--where`."
+                f"Column `{named.name}` names {counted(len(lacking), noun)} that {self.name} lacks: "
+                f"{listing(lacking, most=4)}. Correct them, or leave them out with {option('where')}."
             )
         return found
 
     def arrange(self, shape: Sequence[int] | None, *, paired: bool) -> None:
         """Read as MATLAB's users mean: a last axis of two is intervals, and columns fill a shape."""
-        if not self.is_matlab:
+        if self._suffix != ".mat":
             return
-        if paired and len(self.shape) > 1 and self.shape[0] != 2 == self.shape[-1]:
+        if paired and len(self.shape) > 1 and self.shape[0] != 2 and self.shape[-1] == 2:
             self._array = np.moveaxis(self._array, -1, 1)
-        if (
-            shape is not None
-            and len(shape) > 1
-            and self._array.ndim < 4
-            and self._array.shape[-1] == prod(shape)
-        ):
-            lead = self._array.ndim - 1
-            turned = self._array.reshape(*self._array.shape[:-1], *shape[::-1])
-            self._array = turned.transpose(*range(lead), *range(turned.ndim - 1, lead - 1, -1))
+        *leading, n_pixels = self._array.shape  # the trials, and perhaps the intervals
+        if shape is not None and len(shape) > 1 and len(leading) <= 2 and n_pixels == prod(shape):
+            turned = self._array.reshape(*leading, *shape[::-1])
+            axes = list(range(turned.ndim))
+            self._array = turned.transpose(axes[: len(leading)] + axes[len(leading) :][::-1])
             self.notes.append(f"The pixels of {self.name} are taken column by column.")
         self.shape = self._array.shape[1:]
 
-    def read(self, places: Ints, interval: int | None = None) -> Floats:
+    def read(self, indices: Ints, interval: int | None = None) -> Floats:
         """These stimuli, or one interval of each. Many are kept in single precision."""
         shape = self.shape if interval is None else self.shape[1:]
-        check_cells((len(places), *shape), self.name)
+        check_cells((len(indices), *shape), self.name)
         check_cells(shape, f"One stimulus of {self.name}", _MOST_PIXELS)
         size = prod(shape)
-        found = np.empty((len(places), *shape), dtype=np.float32 if len(places) * size > 2**22 else float)
-        for rows in blocks(len(places), 1 if self._files else 2**22 // size):
-            part = self._part(places[rows])
+        dtype = np.float32 if len(indices) * size > _MANY_VALUES else float
+        found = np.empty((len(indices), *shape), dtype=dtype)
+        for rows in blocks(len(indices), 1 if self._files else _MANY_VALUES // size):
+            part = self._part(indices[rows])
             found[rows] = part if interval is None else part[:, interval]
         return found
 
-    def _part(self, places: Ints) -> NDArray[Any]:
+    def _pictures_in(self, folder: Path) -> list[Path]:
+        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        pictures = [path for path in visible if path.suffix.lower() in _PICTURES]
+        if not pictures:
+            raise InputError(f"{self.name} holds no images. Name a folder of {listing(_PICTURES)} files.")
+        return sorted(pictures, key=lambda path: natural_order(path.name))
+
+    def _as_array(self, source: Any, n_expected: int | None) -> NDArray[Any]:
+        def could_be_stimuli(shape: tuple[int, ...]) -> bool:
+            is_vector = prod(shape) <= max(shape, default=1)
+            return not is_vector and n_expected in (None, shape[0], shape[-1])
+
+        given: NDArray[Any]
+        if self._path is None:
+            given = source if is_numeric_array(source) else as_floats(source, "stimuli")
+        elif self._suffix in SUFFIXES:
+            given = read_array(source, could_be_stimuli)
+        else:
+            raise InputError(f"{self.name} is no folder, and no {listing(SUFFIXES)} file. Check the path.")
+        if given.ndim < 2 or not given.size:
+            raise InputError(f"{self.name} has shape {given.shape}. Give one row or image per trial.")
+        return given
+
+    def _find_trial_axis(self, shape: tuple[int, ...], n_expected: int | None) -> int:
+        """NumPy's users put trials first, and MATLAB's often last."""
+        is_matlab = self._suffix == ".mat"
+        if is_matlab and shape[0] == shape[-1]:
+            raise InputError(
+                f"{self.name} has shape {shape}, so its trials could be first or last. Save it as "
+                ".npy, with trials first."
+            )
+        if n_expected is None:
+            is_last = is_matlab and shape[-1] > shape[0]
+        else:
+            is_last = shape[0] != n_expected and shape[-1] == n_expected
+        if not is_last:
+            return 0
+        self.notes.append(f"The last axis of {self.name} is taken to count the trials.")
+        return -1
+
+    def _by_file_name(self, names: "pd.Series[Any]") -> Ints:
+        """Each name's index among the files, or −1. A number means the one file whose name ends in it."""
+        index_of = {}
+        endings = [re.sub(r".*?0*(\d+)$", r"\1", path.stem) for path in self._files]
+        if len(set(endings)) == len(endings):
+            index_of = {ending: index for index, ending in enumerate(endings)}
+        for index, path in enumerate(self._files):
+            index_of[folded(path.stem)] = index
+            index_of[folded(path.name)] = index
+        # A Windows path may be divided by either slash.
+        keys = [folded(PureWindowsPath(str(name)).name) for name in names]
+        return np.array([index_of.get(key, -1) for key in keys], dtype=int)
+
+    def _by_number(self, named: "pd.Series[Any]") -> Ints:
+        """Each number's index in the array, or −1. The numbers must show whether they count from 0 or 1."""
+        numbers = pd.to_numeric(named, errors="coerce")
+        if numbers.min() == 0:
+            first = 0
+        elif numbers.max() == self.count:
+            first = 1
+        else:
+            raise InputError(
+                f"Column `{named.name}` runs from {numbers.min():g} to {numbers.max():g}, and {self.name} "
+                f"holds {self.count:,} stimuli, so it is unclear whether it counts from 0 or 1. "
+                "Give only the stimuli up to the last that was shown."
+            )
+        self.notes.append(f"Column `{named.name}` is taken to count from {first}.")
+        indices = numbers.to_numpy(float) - first
+        return np.where(np.isin(indices, np.arange(self.count)), indices, -1).astype(int)
+
+    def _part(self, indices: Ints) -> NDArray[Any]:
         if self._files:
-            if (picture := read_picture(path := self._files[places[0]])).shape != self.shape:
+            path = self._files[indices[0]]
+            picture = read_picture(path)
+            if picture.shape != self.shape:
                 raise InputError(
                     f"`{path.name}` has shape {picture.shape}, and `{self._files[0].name}` has "
                     f"{self.shape}. Give all images one size."
                 )
             return picture[None]
-        if self._path is not None and self._path.suffix.lower() == ".npy":
+        if self._path is not None and self._suffix == ".npy":
             # Mapping the file anew lets go of the pages that have been read.
-            return np.moveaxis(map_array(self._path), self._axis, 0)[places]
-        return self._array[places]
-
-    def _trial_axis(self, shape: tuple[int, ...], n_expected: int | None) -> int:
-        """NumPy's users put trials first, and MATLAB's often last."""
-        if (matlab := self.is_matlab) and shape[0] == shape[-1]:
-            raise InputError(
-                f"{self.name} has shape {shape}, so its trials could be first or last. Save it as "
-                ".npy, with trials first."
-            )
-        last = shape[-1] > shape[0] and matlab if n_expected is None else shape[0] != n_expected == shape[-1]
-        self.notes += [f"The last axis of {self.name} is taken to count the trials."] * last
-        return -1 if last else 0
+            return np.moveaxis(map_array(self._path), self._trial_axis, 0)[indices]
+        return self._array[indices]

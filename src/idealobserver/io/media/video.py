@@ -13,11 +13,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.io.media.arrays import map_array
 
 VideoSource: TypeAlias = "Video | str | PathLike[str] | ArrayLike | Iterable[NDArray[Any]]"
-_MOST_SHOWN = 240
+# The frames that are held in memory at a time.
 _MOST_AT_ONCE = 128
+# Times in a file are rounded, so a frame's time and the stated length may be off by this many frames.
+_MOST_PERIODS_OFF = 1.5
+_MOST_FRAMES_OFF = 2
+# A last axis of four is colours and opacity only in a picture with more columns than this.
+_NARROW = 16
+
+# A preview shows this many frames of an interval. Browsers show a GIF at no more than 50 frames per second,
+# and a movie of only a few frames needs longer to be seen.
+_MOST_SHOWN = 240
+_SHORTEST_SECONDS = 0.02
+_FEW_FRAMES = 4
+_SLOW_SECONDS = 0.25
+_BLANK_MILLISECONDS = 500
 
 
 class Video:
@@ -45,7 +59,8 @@ class Video:
             self._parts = map(np.asarray, source)
         else:
             whole = _array(source)
-            self.n_frames, self._parts = len(whole) if whole.ndim else 0, iter([whole])
+            self.n_frames = len(whole) if whole.ndim else 0
+            self._parts = iter([whole])
         self._first = next(self._parts, np.empty(0))
         if self._first.ndim != 3 or not self._first.size or self._first.dtype.kind not in "biuf":
             raise InputError(
@@ -53,17 +68,19 @@ class Video:
             )
         check_grey(self._first.shape)
         self.size = (self._first.shape[1], self._first.shape[2])
-        self.float_type = (
-            np.float32 if np.result_type(self._first.dtype, np.float32) == np.float32 else np.float64
-        )
+        fits_single = np.result_type(self._first.dtype, np.float32) == np.float32
+        self.float_type = np.float32 if fits_single else np.float64
 
     def rate(self, fps: float | None) -> float:
         """The given frame rate, or else the file's own."""
-        if (rate := self._fps if fps is None else fps) is None:
+        if fps is not None:
+            return fps
+        if self._fps is None:
             raise InputError(
-                "These frames have no rate of their own. Give one (`--fps`, or `--frame-rate` with degrees)."
+                f"These frames have no rate of their own. Give one ({option('fps')}, or "
+                f"{option('frame_rate')} with degrees)."
             )
-        return rate
+        return self._fps
 
     def chunks(self, most: int) -> Iterator[Floats]:
         """The frames as floats, at most this many at a time. A video can be read once."""
@@ -93,14 +110,14 @@ class Video:
                 if not container.streams.video:
                     raise InputError(f"`{path.name}` holds no video. Name a file that does.")
                 rate = container.streams.video[0].guessed_rate or container.streams.video[0].average_rate
-                self._fps = rate and float(rate)
+                self._fps = None if rate is None else float(rate)
                 self.n_expected = int((container.duration or 0) / av.time_base * (self._fps or 0))
                 frames = _upright_frames(container, float(rate or 1), path.name)
                 while batch := list(islice(frames, _MOST_AT_ONCE)):
                     yield np.array(batch)
+        except InputError:
+            raise
         except (av.FFmpegError, OSError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
             reason = getattr(error, "strerror", None) or error
             raise InputError(
                 f"Could not read `{path}` as a video: {reason}. Check the path and the file."
@@ -109,44 +126,52 @@ class Video:
 
 def check_grey(shape: tuple[int, ...]) -> None:
     """Refuse frames whose last axis is of colours."""
-    if shape[-1] == 3 or (shape[-1] == 4 and shape[-2] > 16):
+    if shape[-1] == 3 or (shape[-1] == 4 and shape[-2] > _NARROW):
         raise InputError(f"The movie has shape {shape}, as if in colour. Turn it to grey first.")
 
 
 def _upright_frames(container: Any, rate: float, name: str) -> Iterator[NDArray[Any]]:
     """Frames as a player shows them. They must be evenly spaced, and as many as the file says."""
-    video, start, count = container.streams.video[0], None, 0
+    video = container.streams.video[0]
+    is_avi = container.format.name == "avi"  # which holds no times of presentation, but counts its frames
+    start = None
+    count = 0
     for count, frame in enumerate(container.decode(video), 1):
-        start = frame.time if start is None else start
-        # AVI holds no times of presentation.
-        if (
-            frame.time is not None
-            and container.format.name != "avi"
-            and abs((frame.time - start) * rate - count + 1) > 1.5
-        ):
-            raise InputError(
-                f"The frames of `{name}` are not evenly spaced: frame {count:,} comes at "
-                f"{frame.time - start:.2f} s, at {rate:g} a second. If it is whole, resample it, as "
-                f"`ffmpeg -i IN -r {rate:g} -c:v ffv1 OUT.mkv` does."
-            )
+        if start is None:
+            start = frame.time
+        if frame.time is not None and not is_avi:
+            elapsed = frame.time - start
+            if abs(elapsed * rate - count + 1) > _MOST_PERIODS_OFF:
+                raise InputError(
+                    f"The frames of `{name}` are not evenly spaced: frame {count:,} comes at "
+                    f"{elapsed:.2f} s, at {rate:g} per second. If it is whole, resample it, as "
+                    f"`ffmpeg -i IN -r {rate:g} -c:v ffv1 OUT.mkv` does."
+                )
         yield np.rot90(frame.to_ndarray(format="gray"), round(frame.rotation / 90))
-    clock = video.metadata.get("DURATION", "0").split(":")[::-1]
-    seconds = sum(float(part) * 60**place for place, part in enumerate(clock)) - (start or 0)
-    if (stated := video.frames if container.format.name == "avi" else round(seconds * rate)) > count + 2:
+
+    seconds = _seconds(video.metadata.get("DURATION", "0")) - (start or 0)
+    stated = video.frames if is_avi else round(seconds * rate)
+    if stated > count + _MOST_FRAMES_OFF:
         raise InputError(
             f"`{name}` is cut short: it holds {count:,} of its {stated:,} frames. Copy or export it again."
         )
 
 
+def _seconds(clock: str) -> float:
+    """A duration that is written as hours:minutes:seconds."""
+    return float(sum(float(part) * 60**power for power, part in enumerate(reversed(clock.split(":")))))
+
+
 def lossless_video(frames: NDArray[np.uint8], frame_rate: float) -> bytes:
     """A Matroska file of FFV1. Ordinary codecs would change noise by many grey levels."""
     av = _av()
-    with av.open(
-        buffer := io.BytesIO(), "w", format="matroska", options={"fflags": "+bitexact"}
-    ) as container:
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format="matroska", options={"fflags": "+bitexact"}) as container:
+        # 1001 is the denominator of broadcast rates, such as 29.97.
         stream = container.add_stream("ffv1", rate=Fraction(frame_rate).limit_denominator(1001))
         codec = stream.codec_context
-        codec.height, codec.width, codec.pix_fmt = *frames.shape[1:], "gray"
+        codec.height, codec.width = frames.shape[1:]
+        codec.pix_fmt = "gray"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         container.mux(stream.encode())
@@ -154,17 +179,20 @@ def lossless_video(frames: NDArray[np.uint8], frame_rate: float) -> bytes:
 
 
 def animation(intervals: NDArray[np.uint8], frame_rate: float) -> tuple[bytes, float]:
-    """A looping GIF of one trial's first frames, with a blank after each interval, and its seconds a frame.
-
-    Browsers show a GIF at no more than 50 frames a second, and two or three frames need longer to be seen.
-    """
+    """A looping GIF of one trial's first frames, with a blank after each interval; and a frame's seconds."""
     from PIL import Image
 
-    seconds = 0.25 if intervals.shape[1] < 5 else max(round(1 / frame_rate, 2), 0.02)
-    frames = [frame for movie in intervals for frame in [*movie[:_MOST_SHOWN], np.zeros_like(movie[0])]]
-    times = ([1000 * seconds] * min(intervals.shape[1], _MOST_SHOWN) + [500]) * len(intervals)
+    seconds = max(round(1 / frame_rate, 2), _SHORTEST_SECONDS)  # a GIF counts in hundredths
+    if intervals.shape[1] <= _FEW_FRAMES:
+        seconds = _SLOW_SECONDS
+    frames = []
+    milliseconds = []
+    for movie in intervals[:, :_MOST_SHOWN]:
+        frames += [*movie, np.zeros_like(movie[0])]
+        milliseconds += [1000 * seconds] * len(movie) + [_BLANK_MILLISECONDS]
     first, *others = map(Image.fromarray, frames)
-    first.save(buffer := io.BytesIO(), "GIF", save_all=True, append_images=others, duration=times, loop=0)
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=others, duration=milliseconds, loop=0)
     return buffer.getvalue(), seconds
 
 

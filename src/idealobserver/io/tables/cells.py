@@ -11,7 +11,7 @@ import pandas as pd
 from idealobserver.core.arrays import Ints
 from idealobserver.core.columns import find_column, matching
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode
+from idealobserver.core.labels import Coded, encode
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import check_cells
 
@@ -19,20 +19,46 @@ from idealobserver.io.media.arrays import check_cells
 MISSING = ("NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "undefined", "[]")
 MOST_CELLS = 200_000_000
 MOST_COLUMNS = 500_000
+# A number with either decimal mark. With a leading zero, as in 007, it is a label.
 NUMBER = re.compile(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+# For each decimal mark, a number whose thousands are set apart: 1,234.5 and 1.234,5.
 GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ’]\d{3})+(\.\d+)?", re.ASCII),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ’]\d{3})+(,\d+)?", re.ASCII),
 }
+# A run of digits of this length is an identifier, and stays text.
+_TOO_LONG_FOR_A_NUMBER = 40
+# Floats hold every whole number below this.
+_EXACT_INTEGERS = 2**53
+# A column needs more distinct values than this to show a decimal mark of its own, which is judged from as
+# many as the second number at each end.
+_FEW_VALUES = 10
+_VALUES_JUDGED = 300
 
 
 @dataclass
 class Table:
-    """A table's cells, its name for messages, and the guesses made in reading it.
+    """A table's cells, and the guesses made in reading it.
 
-    ``added`` is the column that names the files that were stacked.
-    ``unclear`` has a cell of each column whose points may mark either decimals or thousands. ``coded``
-    keeps the codes and labels from which a column was made, until its cells change.
+    Attributes
+    ----------
+    cells : DataFrame
+        Its index counts the rows below the header from 0, so that messages can name a row.
+    name : str
+        As messages call it.
+    file : str or None
+    notes : list of str
+        The guesses.
+    form : str
+        The format, in words.
+    added : str or None
+        The column that names the files or sheets that were stacked.
+    unclear : dict of column to cell
+        An example from each column whose points may mark either decimals or thousands.
+    parsed : dict of column to (codes, values)
+        What the parser made a column from. Whoever changes a column's cells removes its entry.
+    case_notes : dict of column to str
+        The note that labels which differ only in case were kept apart.
     """
 
     cells: pd.DataFrame
@@ -42,7 +68,9 @@ class Table:
     form: str = "a DataFrame"
     added: str | None = None
     unclear: dict[str, str] = field(default_factory=dict)
-    coded: dict[str, tuple[Ints, list[Any]]] = field(default_factory=dict)
+    parsed: dict[str, tuple[Ints, list[Any]]] = field(default_factory=dict)
+    case_notes: dict[str, str] = field(default_factory=dict)
+    _encoded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def columns(self) -> list[str]:
@@ -53,22 +81,36 @@ class Table:
         """The one column that a name means."""
         return find_column(name, self.columns, table=self.name, given_as=given_as)
 
-    def encoded(self, column: str) -> tuple[Ints, list[Any]]:
-        """What `encode` gives for a column."""
-        if column not in self.coded:
-            return encode(self.cells[column].to_numpy())
-        places, labels = encode(np.array([*self.coded[column][1], None], dtype=object))
-        return places[self.coded[column][0]], labels
+    def encoded(self, column: str) -> Coded:
+        """What `encode` gives for a column. It is remembered, so the cells must not change afterwards."""
+        if column not in self._encoded:
+            if column in self.parsed:
+                self._encoded[column] = recoded(*self.parsed[column])
+            else:
+                self._encoded[column] = encode(self.cells[column].to_numpy())
+        return self._encoded[column]
 
     def fixed(self, *names: str) -> str:
         """The column that must have one of these names, which no option can change."""
         for name in names:
-            if len(found := matching(name, self.columns)) == 1:
+            found = matching(name, self.columns)
+            if len(found) == 1:
                 return found[0]
         raise InputError(
             f"{self.name} needs one column `{names[0]}`. Its columns are {listing(self.columns)}. Add "
             "or rename one."
         )
+
+    def withdraw_case_note(self, column: str) -> None:
+        """Take back the note that a column's spellings were kept apart, since they have been joined."""
+        note = self.case_notes.pop(column, None)
+        self.notes = [each for each in self.notes if each != note]
+
+
+def recoded(codes: Ints, values: list[Any]) -> Coded:
+    """What `encode` gives for ``values[codes]``, sooner. Values may repeat, or be None."""
+    distinct = encode(np.array([*values, None], dtype=object))  # the last serves the code −1
+    return Coded(distinct.codes[codes], distinct.labels)
 
 
 def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -> None:
@@ -77,72 +119,95 @@ def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -
     check_cells([n_rows, n_columns], name, most)
 
 
-def text_places(cells: pd.DataFrame) -> list[int]:
-    """The places of the columns that do not hold numbers alone. Their names may repeat."""
-    return [place for place, kind in enumerate(cells.dtypes) if kind.kind == "O"]
+def text_columns(cells: pd.DataFrame) -> list[int]:
+    """The indices of the columns that do not hold numbers alone. Their names may repeat."""
+    return [index for index, dtype in enumerate(cells.dtypes) if dtype.kind == "O"]
 
 
 def decimal_mark(cells: list[str], *, likely: bool = False) -> str:
     """A comma or a point. 1,234 may be a thousand, so it counts only where commas are ``likely`` anyway."""
     cells = [re.sub(r"\s", " ", cell.replace("−", "-")) for cell in cells if "," in cell or "." in cell]
-    commas, points = (
-        [cell for cell in cells if mark in cell and (NUMBER.fullmatch(cell) or GROUPED[mark].fullmatch(cell))]
-        for mark in ",."
-    )
-    sure = [
-        sum(not GROUPED[other].fullmatch(cell) for cell in each)
-        for each, other in ((commas, "."), (points, ","))
-    ]
-    return "," if sure[0] > sure[1] or (not any(sure) and likely and len(commas) > len(points)) else "."
 
+    def count(mark: str, other: str) -> tuple[int, int]:
+        """How many cells could have this decimal mark, and how many could not have the other."""
+        numbers = [
+            cell
+            for cell in cells
+            if mark in cell and (NUMBER.fullmatch(cell) or GROUPED[mark].fullmatch(cell))
+        ]
+        return len(numbers), sum(not GROUPED[other].fullmatch(cell) for cell in numbers)
 
-def labels(codes: Ints, texts: list[str], table: Table, column: str, decimal: str = ".") -> "pd.Series[Any]":
-    """Strip text, and turn it into numbers only where they print exactly as the text was written."""
-    whole = "".join(texts)
-    if not whole.isascii() or any(space in whole for space in " \t\r\n"):
-        texts = [normalize("NFC", text).strip().removeprefix("\ufeff") for text in texts]
-    if decimal == "," or not whole.isascii() or any(mark in whole for mark in ",' "):
-        texts = _numerals(texts, table, column, decimal)
-    values: list[Any] = [text or None for text in texts] if "" in texts else texts
-    if all(
-        text is None or (NUMBER.fullmatch(text) and "," not in text and len(text) < 40) for text in values
-    ):
-        read = [text and (int(text) if text.lstrip("-").isdigit() else float(text)) for text in values]
-        if all(text is None or str(number) == text for number, text in zip(read, values, strict=True)):
-            values = read
-    table.coded[column] = codes, values
-    if None in values or (codes < 0).any():
-        return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
-    return pd.Series(
-        pd.Series(values, dtype=object).infer_objects().array.take(codes.astype(np.intp)), copy=False
-    )
-
-
-def _numerals(texts: list[str], table: Table, column: str, decimal: str) -> list[str]:
-    """Write numbers with a decimal point and no other mark. Other text stays as it is."""
-    plain = [normalize("NFKC", text).replace("−", "-").strip("[]" * (decimal == ",")) for text in texts]
-    grouped = set(filter(GROUPED[decimal].fullmatch, plain))
-    # 1.234 could be either. It is a thousand only if its column also has the like of 1.234,5.
-    if example := min((text for text in grouped if not NUMBER.fullmatch(text)), default=None):
-        table.notes.append(f"In column `{column}`, numbers such as `{example}` have a mark for thousands.")
-        plain = [re.sub(rf"[^-\d{decimal}]", "", text) if text in grouped else text for text in plain]
-    elif (
-        decimal == ","
-        and grouped
-        and all(text in grouped for text in plain if "." in text and NUMBER.fullmatch(text))
-    ):
-        table.unclear[column] = min(grouped)
-    return [
-        number.replace(decimal, ".") if NUMBER.fullmatch(number) else text
-        for text, number in zip(texts, plain, strict=True)
-    ]
+    commas, sure_commas = count(",", ".")
+    points, sure_points = count(".", ",")
+    if sure_commas or sure_points:
+        return "," if sure_commas > sure_points else "."
+    return "," if likely and commas > points else "."
 
 
 def own_mark(texts: list[str], usual: str = ".") -> str:
     """A column's decimal mark, where it has values enough to show another than the table's."""
-    return (
-        "," if usual == "," or (len(texts) > 10 and decimal_mark(texts[:300] + texts[-300:]) == ",") else "."
-    )
+    if usual == "," or len(texts) <= _FEW_VALUES:
+        return usual
+    return decimal_mark(texts[:_VALUES_JUDGED] + texts[-_VALUES_JUDGED:])
+
+
+def from_texts(
+    codes: Ints, texts: list[str], table: Table, column: str, decimal: str = "."
+) -> "pd.Series[Any]":
+    """The column ``texts[codes]``, stripped. It holds numbers only if they print exactly as was written."""
+    # One look at all the text spares most columns these two passes.
+    joined = "".join(texts)
+    if not joined.isascii() or any(space in joined for space in " \t\r\n"):
+        texts = [normalize("NFC", text).strip().removeprefix("\ufeff") for text in texts]
+    if decimal == "," or not joined.isascii() or any(mark in joined for mark in ",' "):
+        texts = _numerals(texts, table, column, decimal)
+
+    values = _exact_numbers(texts)
+    if values is None:
+        values = [text or None for text in texts]
+    table.parsed[column] = codes, values
+    if None in values or (codes < 0).any():
+        return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
+    distinct = pd.Series(values, dtype=object).infer_objects()
+    return pd.Series(distinct.array.take(codes.astype(np.intp)), copy=False)
+
+
+def _exact_numbers(texts: list[str]) -> list[Any] | None:
+    """The texts as numbers, with None for an empty one, unless any would print otherwise."""
+    numbers: list[Any] = []
+    for text in texts:
+        if not text:
+            numbers.append(None)
+            continue
+        if not NUMBER.fullmatch(text) or "," in text or len(text) >= _TOO_LONG_FOR_A_NUMBER:
+            return None
+        number = int(text) if text.lstrip("-").isdigit() else float(text)
+        if str(number) != text:
+            return None
+        numbers.append(number)
+    return numbers
+
+
+def _numerals(texts: list[str], table: Table, column: str, decimal: str) -> list[str]:
+    """Write numbers with a decimal point and no other mark. Other text stays as it is."""
+    plain = [normalize("NFKC", text).replace("−", "-") for text in texts]
+    if decimal == ",":
+        plain = [text.strip("[]") for text in plain]
+    grouped = set(filter(GROUPED[decimal].fullmatch, plain))
+    # 1.234 could be either. It is a thousand only if its column also has the like of 1.234,5.
+    surely_grouped = [text for text in grouped if not NUMBER.fullmatch(text)]
+    if surely_grouped:
+        example = min(surely_grouped)
+        table.notes.append(f"In column `{column}`, numbers such as `{example}` have a mark for thousands.")
+        plain = [re.sub(rf"[^-\d{decimal}]", "", text) if text in grouped else text for text in plain]
+    elif decimal == "," and grouped:
+        with_points = {text for text in plain if "." in text and NUMBER.fullmatch(text)}
+        if with_points <= grouped:
+            table.unclear[column] = min(grouped)
+    return [
+        number.replace(decimal, ".") if NUMBER.fullmatch(number) else text
+        for text, number in zip(texts, plain, strict=True)
+    ]
 
 
 def typed(values: "pd.Series[Any]", table: Table, column: str) -> "pd.Series[Any]":
@@ -150,17 +215,18 @@ def typed(values: "pd.Series[Any]", table: Table, column: str) -> "pd.Series[Any
     kind = pd.api.types.infer_dtype(values)
     if kind in ("floating", "mixed-integer-float"):
         numbers = values.astype(float)
-        if not ((numbers % 1 == 0) & (numbers.abs() < 2**53) | numbers.isna()).all():
+        is_whole = (numbers % 1 == 0) & (numbers.abs() < _EXACT_INTEGERS)
+        if not (is_whole | numbers.isna()).all():
             return numbers
     codes, distinct = pd.factorize(values.map(as_text) if kind.startswith("mixed") else values)
     texts = [as_text(each) for each in distinct.tolist()]
-    return labels(codes, texts, table, column, own_mark(texts))
+    return from_texts(codes, texts, table, column, own_mark(texts))
 
 
 def as_text(value: Any) -> str:
     """A cell as a spreadsheet would save it. Whole numbers have no point."""
-    if isinstance(value, float) and np.isnan(value):
+    if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
         return str(int(value))
-    return "" if value is None else str(value)
+    return str(value)

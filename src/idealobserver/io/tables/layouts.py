@@ -1,6 +1,7 @@
 """Which rows of a table are its header, and which are no trials."""
 
 import re
+from itertools import takewhile
 from unicodedata import normalize
 
 import numpy as np
@@ -8,8 +9,15 @@ import pandas as pd
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.tables.cells import NUMBER, Table, text_places, typed
+from idealobserver.io.tables.cells import NUMBER, Table, text_columns, typed
 
+# The header and the dialect are judged from this many first rows.
+HEAD_ROWS = 500
+# The header is one of this many first rows that are wide enough.
+_MOST_CANDIDATES = 12
+# At most this many last rows can be totals, and they are told from labels by this many rows above them.
+_MOST_FOOTERS = 5
+_ROWS_JUDGED = 10_000
 _FOOTER = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|median|min|max|sd|std|stdev|sem|count):?|```", re.IGNORECASE
 )
@@ -20,23 +28,32 @@ class NoTrialsError(InputError):
 
 
 def header_row(rows: list[list[str]], name: str, has_header: bool) -> tuple[int, list[str], list[str]]:
-    """The place of the first row of data, the columns' names, and a note of any titles above them.
+    """The index of the first row of data, the columns' names, and a note of any titles above them.
 
     A title fills a cell or two, and the header about as many as the fullest rows do.
     """
     if sum(map(any, rows)) < 2:
-        raise NoTrialsError(f"{name} holds no trials. It needs a row of column names, then one row a trial.")
+        raise NoTrialsError(
+            f"{name} holds no trials. It needs a row of column names, then one row per trial."
+        )
     kept = _without_comments(rows) if has_header else rows
     sizes = [sum(map(bool, row)) for row in kept]
-    wide = [place for place, size in enumerate(sizes) if 2 * size > max(sizes)][:12]
+    fullest = max(sizes)
+    wide = [index for index, size in enumerate(sizes) if size > fullest / 2][:_MOST_CANDIDATES]
     first = _names_among(kept, wide) if has_header else wide[0]
+
+    notes = []
     n_titles = sum(map(any, rows[:first]))
-    notes = [f"{name} has {counted(n_titles, 'title row')} above its header."] * (n_titles > 0)
-    used = {place for row in rows[first:] for place, cell in enumerate(row) if cell}
+    if n_titles:
+        notes.append(f"{name} has {counted(n_titles, 'title row')} above its header.")
+    used = {index for row in rows[first:] for index, cell in enumerate(row) if cell}
     if not has_header:
-        return first, [str(place + 1) * (place in used) for place in range(max(used) + 1)], notes
+        return first, [str(index + 1) if index in used else "" for index in range(max(used) + 1)], notes
+
     header = [normalize("NFC", " ".join(cell.split())) for cell in kept[first]]
-    if unnamed := [place + 1 for place, title in enumerate(header) if place and not title and place in used]:
+    # A first column without a name holds the row names of pandas or R, and needs no note.
+    unnamed = [index + 1 for index, title in enumerate(header) if index > 0 and not title and index in used]
+    if unnamed:
         notes.append(
             f"{name} has no name for column {listing(unnamed, quote='', most=4)}, which is passed over."
         )
@@ -47,38 +64,51 @@ def _has_numbers(row: list[str]) -> bool:
     return any(map(NUMBER.fullmatch, row))
 
 
+def _n_distinct(cells: list[str]) -> int:
+    return len(set(cells) - {""})
+
+
 def _without_comments(rows: list[list[str]]) -> list[list[str]]:
     """Empty the first lines that begin with #. Above numbers the last is the header, as NumPy writes it."""
-    start = next((place for place, row in enumerate(rows) if any(row) and row[0][:1] != "#"), 0)
-    comments = [place for place in range(start) if any(rows[place])]
-    kept = [[] if place in comments else row for place, row in enumerate(rows)]
+    start = next((index for index, row in enumerate(rows) if any(row) and not row[0].startswith("#")), 0)
+    comments = [index for index in range(start) if any(rows[index])]
+    kept = [[] if index in comments else row for index, row in enumerate(rows)]
     if comments and _has_numbers(rows[start]):
-        lead, *others = rows[comments[-1]]
-        apart = lead == "#" and len(others) >= len(rows[start])
-        kept[comments[-1]] = others if apart else [lead.removeprefix("# "), *others]
+        first, *others = rows[comments[-1]]
+        mark_is_a_cell = first == "#" and len(others) >= len(rows[start])
+        kept[comments[-1]] = others if mark_is_a_cell else [first.removeprefix("# "), *others]
     return kept
 
 
 def _names_among(rows: list[list[str]], wide: list[int]) -> int:
-    """Pass over E-Prime's rows of types, which repeat themselves, and over the details of an export.
-
-    Those can be nearly as wide as a narrow table. Its names are then a later row of words, which recur
-    nowhere below, and is wider than the rows above or set apart from them.
-    """
-    first = next(
-        (place for place in wide if 3 * len(set(rows[place]) - {""}) > sum(map(bool, rows[place]))), wide[0]
-    )
-    for later in wide[wide.index(first) + 1 :]:
-        names, above, below = rows[later], rows[first:later], rows[later + 1 :]
-        if _has_numbers(names) or not below or not all(map(_has_numbers, below[:2])) or names == rows[first]:
-            continue
-        reach = max(place + 1 for row in above for place, cell in enumerate(row) if cell)
-        set_apart = not any(above[-1]) and not any(map(_has_numbers, above))
-        grouped = len(above) == 1 and len(set(above[0][1:]) - {""}) < len(set(names[1:]))  # a row of groups
-        recurs = any(name and name == cell for row in below for name, cell in zip(names, row, strict=False))
-        if len(set(names) - {""}) + (set_apart or grouped) > reach and not recurs:
+    """The index of the header: the first wide row that is not E-Prime's types or an export's details."""
+    # E-Prime's rows of types repeat themselves, so that at most a third of their cells are distinct.
+    varied = [index for index in wide if 3 * _n_distinct(rows[index]) > sum(map(bool, rows[index]))]
+    first = varied[0] if varied else wide[0]
+    for later in wide:
+        if later > first and _is_later_header(rows[later], rows[first:later], rows[later + 1 :]):
             return later
     return first
+
+
+def _is_later_header(names: list[str], above: list[list[str]], below: list[list[str]]) -> bool:
+    """Whether the rows above are details of an export, which can be nearly as wide as a narrow table.
+
+    The header is then a row of words over numbers. Its words recur nowhere below, and it is wider than the
+    rows above, or as wide and set apart from them.
+    """
+    if _has_numbers(names) or names == above[0]:
+        return False
+    if not below or not all(map(_has_numbers, below[:2])):
+        return False
+    if any(name and name == cell for row in below for name, cell in zip(names, row, strict=False)):
+        return False
+    width_above = max(index + 1 for row in above for index, cell in enumerate(row) if cell)
+    after_a_gap = not any(above[-1]) and not any(map(_has_numbers, above))
+    under_group_titles = len(above) == 1 and _n_distinct(above[0][1:]) < len(set(names[1:]))
+    if after_a_gap or under_group_titles:
+        return _n_distinct(names) >= width_above
+    return _n_distinct(names) > width_above
 
 
 def trial_rows(table: Table) -> Table:
@@ -86,34 +116,54 @@ def trial_rows(table: Table) -> Table:
     cells = table.cells
     if not len(cells.columns):
         raise InputError(f"{table.name} has no named columns. Give it a row of column names.")
-    if cells.iloc[:, 0].hasnans and not (filled := cells.notna().any(axis=1)).all():
-        cells, table.coded = cells[filled], {}
+    if cells.iloc[:, 0].hasnans:  # or else no row is empty
+        filled = cells.notna().any(axis=1)
+        if not filled.all():
+            cells = cells[filled]
+            table.parsed = {}
+
     strays = np.zeros(len(cells), dtype=bool)
-    if len(cells.columns) > 1 and all(kind.kind == "O" for kind in cells.dtypes):
+    # A repeated header puts text in every column.
+    if len(cells.columns) > 1 and all(dtype.kind == "O" for dtype in cells.dtypes):
         strays |= (cells.to_numpy(object) == cells.columns.to_numpy(object)).all(axis=1)
-        table.notes += [f"{table.name} repeats its header, which is passed over."] * bool(strays.any())
-    if words := _footers(cells):
-        table.notes.append(f"{table.name} ends with {listing(words)}, which is no trial and is passed over.")
-        strays[-len(words) :] = True
     if strays.any():
-        table.coded, cells = {}, cells[~strays].reset_index(drop=True)
-        for place in text_places(cells):
-            column = typed(cells.iloc[:, place], table, cells.columns[place])
-            cells.isetitem(place, column)  # type: ignore[arg-type]
+        table.notes.append(f"{table.name} repeats its header, which is passed over.")
+    footers = _footers(cells)
+    if footers:
+        table.notes.append(
+            f"{table.name} ends with {listing(footers)}, which is no trial and is passed over."
+        )
+        strays[-len(footers) :] = True
+
+    if strays.any():
+        cells = cells[~strays].reset_index(drop=True)
+        table.parsed = {}
+        for index in text_columns(cells):  # without those rows, some may be numbers
+            column = typed(cells.iloc[:, index], table, cells.columns[index])
+            cells.isetitem(index, column)  # type: ignore[arg-type]
     table.cells = cells
     return table
 
 
 def _footers(cells: pd.DataFrame) -> list[str]:
     """Words such as Total that begin the last rows, in a column of numbers or of labels that all recur."""
-    last = cells.tail(6).set_axis(range(len(cells.columns)), axis=1)
-    if len(cells) < 3 or (place := last.iloc[-1].first_valid_index()) is None:
+    if len(cells) < 3:
         return []
-    ends = [str(cell) for cell in last[place]]
-    words = ends[max((row + 1 for row, cell in enumerate(ends) if not _FOOTER.fullmatch(cell)), default=0) :]
+    last_filled = cells.iloc[-1].notna().to_numpy()
+    if not last_filled.any():
+        return []
+    column = cells.iloc[:, int(last_filled.argmax())]
+    ends = [str(cell) for cell in column.tail(_MOST_FOOTERS + 1)]
+    words = list(takewhile(_FOOTER.fullmatch, reversed(ends)))[::-1]
     if not words or len(set(words)) < len(words) or len(words) == len(ends):
         return []
-    others = cells.iloc[: -len(words)].iloc[:, int(str(place))]
-    sizes = others.tail(10_000).value_counts()
-    plain = sizes.empty or sizes.median() > 1 or _has_numbers([str(sizes.index[0])]) or last.iloc[-1].hasnans
-    return words if plain and not others.isin(words).any() else []
+
+    above = column.iloc[: -len(words)]
+    if above.isin(words).any():  # they are labels of trials
+        return []
+    sizes = above.tail(_ROWS_JUDGED).value_counts()
+    if sizes.empty or not last_filled.all():
+        return words
+    labels_recur = sizes.median() > 1
+    holds_numbers = _has_numbers([str(sizes.index[0])])
+    return words if labels_recur or holds_numbers else []

@@ -1,14 +1,23 @@
 """Labels that are one word in several spellings."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 from unicodedata import normalize
+
+import pandas as pd
 
 from idealobserver.core.arrays import Labels
 from idealobserver.core.columns import folded
 from idealobserver.core.wording import listing
-from idealobserver.io.tables.cells import MISSING, Table, text_places
+from idealobserver.io.tables.cells import MISSING, Table, text_columns
 
+# A column with more labels than this among its first rows is free text or identifiers, and is left alone.
 _MOST_LABELS = 200
+_FIRST_ROWS = 2000
+# A spelling is rare if the usual one is this many times as common.
+_RARE = 10
+_MOST_NOTES = 3
 
 
 def one_spelling(table: Table, files: Labels | None = None) -> Table:
@@ -16,34 +25,54 @@ def one_spelling(table: Table, files: Labels | None = None) -> Table:
 
     A slip is rare beside the usual spelling, or is in other ``files`` than that. A single letter is no slip.
     """
-    for place in text_places(table.cells):
-        column, name = table.cells.iloc[:, place], table.columns[place]
-        if column.iloc[:2000].nunique() > _MOST_LABELS:
+    for index in text_columns(table.cells):
+        column = table.cells.iloc[:, index]
+        name = table.columns[index]
+        if column.iloc[:_FIRST_ROWS].nunique() > _MOST_LABELS:
             continue
-        known = name in table.coded and table.cells.columns.is_unique
-        words, changed, apart = defaultdict(list), dict[str, str](), []
-        for label in dict.fromkeys(table.coded[name][1]) if known else column.unique():
-            if isinstance(label, str) and label not in MISSING:
-                words[folded(normalize("NFKC", label)).removesuffix(".")].append(label)
-        for word, spellings in (each for each in words.items() if len(each[1]) > 1):
-            rows = {each: (column == each).to_numpy(bool, na_value=False) for each in spellings}
-            *others, usual = sorted(spellings, key=lambda each: (rows[each].sum(), each == word, each))
-            for other in others:
-                rare = rows[other].sum() <= max(1, rows[usual].sum() / 10)
-                elsewhere = files is not None and not set(files[rows[other]]) & set(files[rows[usual]])
-                if word in ("true", "false") or (len(word) > 1 and (rare or elsewhere)):
-                    changed[other] = usual
-                else:
-                    apart += [usual, other]
-        if changed:
-            table.coded.pop(name, None)
-            table.cells.isetitem(place, column.astype(object).replace(changed))  # type: ignore[arg-type]
-        table.notes += [f"In column `{name}`, `{old}` is read as `{new}`." for old, new in changed.items()][
-            :3
-        ]
+        if name in table.parsed and table.cells.columns.is_unique:
+            words = _spellings(dict.fromkeys(table.parsed[name][1]))
+        else:
+            words = _spellings(column.unique())
+        slips, apart = _slips(column, words, files)
+
+        if slips:
+            table.parsed.pop(name, None)
+            table.cells.isetitem(index, column.astype(object).replace(slips))  # type: ignore[arg-type]
+        for slip, usual in list(slips.items())[:_MOST_NOTES]:
+            table.notes.append(f"In column `{name}`, `{slip}` is read as `{usual}`.")
         if apart:
-            table.notes.append(
+            table.case_notes[name] = (
                 f"In column `{name}`, {listing(dict.fromkeys(apart), most=4)} are kept apart. If their "
                 "case means nothing, spell them alike."
             )
+            table.notes.append(table.case_notes[name])
     return table
+
+
+def _spellings(labels: Iterable[Any]) -> dict[str, list[str]]:
+    """The words that are spelled in several ways, with those spellings."""
+    words = defaultdict(list)
+    for label in labels:
+        if isinstance(label, str) and label not in MISSING:
+            words[folded(normalize("NFKC", label)).removesuffix(".")].append(label)
+    return {word: spellings for word, spellings in words.items() if len(spellings) > 1}
+
+
+def _slips(
+    column: "pd.Series[Any]", words: dict[str, list[str]], files: Labels | None
+) -> tuple[dict[str, str], list[str]]:
+    """Each slip with its usual spelling, and the spellings that are kept apart."""
+    slips = {}
+    apart = []
+    for word, spellings in words.items():
+        rows = {each: (column == each).to_numpy(bool, na_value=False) for each in spellings}
+        *others, usual = sorted(spellings, key=lambda each: (rows[each].sum(), each == word, each))
+        for other in others:
+            rare = rows[other].sum() <= max(1, rows[usual].sum() / _RARE)
+            elsewhere = files is not None and set(files[rows[other]]).isdisjoint(files[rows[usual]])
+            if word in ("true", "false") or (len(word) > 1 and (rare or elsewhere)):
+                slips[other] = usual
+            else:
+                apart += [usual, other]
+    return slips, apart

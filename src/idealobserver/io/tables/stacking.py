@@ -14,11 +14,14 @@ _MOST_NOTES = 6
 def stacked(tables: dict[str, Table], noun: str) -> Table:
     """Join tables by their columns' names, after a column called ``noun`` that says whose each row was."""
     spelling = _align_names(list(tables.values()))
-    first, parts = next(iter(tables.values())), [table.cells for table in tables.values()]
+    first = next(iter(tables.values()))
+    parts = [table.cells for table in tables.values()]
     check_size(sum(map(len, parts)), len(spelling), "The tables together")
     if not all(part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype(object) for part in parts]
-    name = first.name if len(tables) == 1 else f"{first.name} with {counted(len(tables) - 1, f'more {noun}')}"
+    name = first.name
+    if len(tables) > 1:
+        name += f" with {counted(len(tables) - 1, f'more {noun}')}"
     whole = Table(pd.concat(parts, ignore_index=True), name, name.replace("`", ""), form=first.form)
     for column in whole.columns:
         if whole.cells[column].dtype == object:  # 1 in one file and the text "1" in another are one label
@@ -38,9 +41,8 @@ def stacked(tables: dict[str, Table], noun: str) -> Table:
     if partial:
         whole.notes.append(f"Some {noun}s lack {listing(partial, most=4)}, and those cells are empty.")
     for table in tables.values():
-        whole.unclear |= {
-            spelling.get(folded(column), column): cell for column, cell in table.unclear.items()
-        }
+        for column, cell in table.unclear.items():
+            whole.unclear[spelling.get(folded(column), column)] = cell
     return whole
 
 
@@ -48,10 +50,12 @@ def _align_names(tables: list[Table]) -> dict[str, str]:
     """Spell each column as the first table that has it does, and give those spellings."""
     spelling: dict[str, str] = {}
     for table in tables:
-        if len(repeated := table.cells.columns[table.cells.columns.duplicated()]):
+        repeated = table.cells.columns[table.cells.columns.duplicated()]
+        if len(repeated):
             raise InputError(f"{table.name} has more than one column named `{repeated[0]}`. Rename them.")
         for column in table.columns:
             spelling.setdefault(folded(column), column)
-        if len(set(map(folded, table.columns))) == len(table.columns):
+        differ_beyond_case = len(set(map(folded, table.columns))) == len(table.columns)
+        if differ_beyond_case:
             table.cells = table.cells.rename(columns=lambda column: spelling[folded(column)])
     return spelling

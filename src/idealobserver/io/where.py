@@ -1,0 +1,53 @@
+"""Picking the rows of a table that the user wants analysed."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from idealobserver.core.arrays import Bools, Ints
+from idealobserver.core.trials import Trials
+from idealobserver.io.labels import labels_meant
+from idealobserver.io.tables.cells import Table
+
+AnyTrials = TypeVar("AnyTrials", bound=Trials)
+
+
+class Filter:
+    """The rows that ``where`` keeps.
+
+    Attributes
+    ----------
+    values : dict of column to value or values
+        What was asked for, under the columns' exact names.
+    passing : bool array, shape (n_rows,)
+    """
+
+    def __init__(self, table: Table, where: Mapping[str, Any] | None) -> None:
+        self.values = {table.find(name, "where"): values for name, values in (where or {}).items()}
+        self._passes = {column: _rows_with(table, column, values) for column, values in self.values.items()}
+        self.passing: Bools = np.ones(len(table.cells), dtype=bool)
+        for passes in self._passes.values():
+            self.passing &= passes
+
+    def apply(self, trials: AnyTrials, rows: Ints | slice = slice(None)) -> AnyTrials:
+        """Drop the other rows' trials, and count each under the first column that it fails.
+
+        ``rows`` gives each trial's row, where a row can stand for several.
+        """
+        remaining = np.ones(len(trials), dtype=bool)
+        for column, row_passes in self._passes.items():
+            passes = row_passes[rows]
+            trials = trials.exclude(~passes[remaining], column)
+            remaining &= passes
+        return trials
+
+
+def _rows_with(table: Table, column: str, wanted: Any) -> Bools:
+    """The rows whose label in this column is among those wanted."""
+    codes, labels = table.encoded(column)
+    is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    kept = set()
+    for value in wanted if is_several else [wanted]:
+        kept.update(labels_meant(value, labels, column, "where"))
+    return np.array([*(label in kept for label in labels), False])[codes]
