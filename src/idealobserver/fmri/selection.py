@@ -12,7 +12,7 @@ from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.group_tables import dropped_table
 from idealobserver.core.labels import Coded, combined, encode, label_key, matches
 from idealobserver.core.options import on_command_line, option
-from idealobserver.core.trials import Trials
+from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
 from idealobserver.fmri.patterns import Patterns
@@ -163,12 +163,12 @@ def _code(name: object, names: list[Any], given_as: str) -> int:
 def _reasons_to_drop(trials: Trials, labels: _Labels, resting: set[int]) -> Any:
     """Why each trial is left out, or None. Of several reasons, the last below is given."""
     reasons = np.full(len(trials), None, dtype=object)
-    reasons[_empty_rows(trials.features)] = "empty pattern"
+    reasons[_empty_rows(trials.features)] = empty_cell("pattern")
     if labels.block is not None:
-        reasons[labels.block.codes < 0] = "empty block"
-    reasons[labels.task.codes < 0] = "empty task"
-    reasons[labels.run.codes < 0] = "empty run"
-    reasons[labels.state.codes < 0] = "empty label"
+        reasons[labels.block.codes < 0] = empty_cell("block")
+    reasons[labels.task.codes < 0] = empty_cell("task")
+    reasons[labels.run.codes < 0] = empty_cell("run")
+    reasons[labels.state.codes < 0] = empty_cell("label")
     reasons[np.isin(labels.state.codes, list(resting))] = "rest"
     return reasons
 

@@ -180,13 +180,13 @@ def test_images_of_estimates_are_not_detrended():
         ({"events": EVENTS, "mask": nifti(np.ones(SHAPE), affine=np.abs(AFFINE))}, "another grid"),
         ({"events": EVENTS, "mask": nifti(np.zeros(SHAPE))}, "zero everywhere"),
         ({"events": EVENTS, "atlas": nifti(np.full(SHAPE, 0.5))}, "fractions"),
-        ({"events": EVENTS, "images": nifti(run_data(0), tr=2000)}, "2000 seconds.*--tr"),
+        ({"events": EVENTS, "images": nifti(run_data(0), tr=2000)}, "2000 seconds.*`tr`"),
         ({"events": EVENTS.assign(onset=EVENTS["onset"] * 1000)}, "in seconds"),
         ({"events": [EVENTS] * 2}, "2 values for 1 image"),
         ({"events": EVENTS, "label": "stimulus"}, "no column `stimulus`"),
         ({"events": EVENTS, "confounds": pd.DataFrame({"x": range(39)})}, "39 rows for 40"),
         ({"events": EVENTS, "images": "absent.nii"}, "Could not read `absent.nii`"),
-        ({}, "either `--labels`"),
+        ({}, "either `labels`"),
     ],
 )
 def test_bad_input_is_refused_by_name(options, cause):

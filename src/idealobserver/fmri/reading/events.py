@@ -9,14 +9,30 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.fmri.layout import MOST_CONDITIONS, consecutive_blocks, looks_blocked
 from idealobserver.io.media.images import Series
 
+# What `covering_block` gives for a time that is in no block, and for one that is in several.
+NO_BLOCK = -1
+_SEVERAL_BLOCKS = -2
+
+# In seconds: the longest pause between the events of one block, and the shortest span that is a block.
 _LONGEST_PAUSE = 4.0
 _SHORTEST_BLOCK = 8.0
+# A label forms blocks if this share of its spans are long. In a random order, at most half are.
+_LEAST_LONG_SHARE = 0.75
+# Two labels are rivals if they overlap more often than this share of the rarer one's spans.
+_MOST_OVERLAP = 0.3
 # Blocks that follow each other directly may overlap by this many seconds.
 _SLACK = 0.5
+# A repetition time outside this range of seconds is probably in another unit.
 _PLAUSIBLE_TR = (0.05, 30.0)
+# Events do not fit a run if more than this share begin after its end, or all end in its first fifth.
+_MOST_LATE_EVENTS = 0.1
+_LEAST_SPAN = 0.2
+# In seconds. A volume exactly at a block's onset belongs to it, and one exactly at its end does not.
+_ROUNDING = 1e-6
 
 
 def repetition_time(series: Series, given: float | None) -> float:
@@ -24,29 +40,30 @@ def repetition_time(series: Series, given: float | None) -> float:
     tr = series.repetition_time if given is None else given
     if tr is None:
         raise InputError(
-            f"The header of {series.name} has no repetition time. Give it in seconds with `--tr`."
+            f"The header of {series.name} has no repetition time. Give it in seconds with {option('tr')}."
         )
-    if not _PLAUSIBLE_TR[0] <= tr <= _PLAUSIBLE_TR[1]:
+    shortest, longest = _PLAUSIBLE_TR
+    if not shortest <= tr <= longest:
         origin = "in its header" if given is None else "as given"
         raise InputError(
             f"The repetition time of {series.name} is {tr:g} seconds {origin}, which cannot be right. "
-            "Give the true one, in seconds, with `--tr`."
+            f"Give the true one, in seconds, with {option('tr')}."
         )
     return tr
 
 
 def check_fits(events: pd.DataFrame, series: Series, tr: float) -> None:
     """Refuse events that plainly do not span this run, as happens if a unit or the TR is wrong."""
-    length, last = series.n_volumes * tr, (events["onset"] + events["duration"]).max()
-    if (
-        (events["onset"] >= length).mean() > 0.1
-        or last < 0.2 * length
-        or events["duration"].median() > length
-    ):
+    length = series.n_volumes * tr
+    last = (events["onset"] + events["duration"]).max()
+    too_late = (events["onset"] >= length).mean() > _MOST_LATE_EVENTS
+    too_early = last < _LEAST_SPAN * length
+    too_long = events["duration"].median() > length
+    if too_late or too_early or too_long:
         raise InputError(
             f"{series.name} lasts {length:g} s ({series.n_volumes} volumes at a repetition time of "
             f"{tr:g} s), but its events end at {last:g} s. Check that onsets and durations are in "
-            "seconds, that the files are in the same order, and the repetition time (`--tr`)."
+            f"seconds, that the files are in the same order, and the repetition time ({option('tr')})."
         )
 
 
@@ -55,72 +72,82 @@ def merged(events: pd.DataFrame) -> pd.DataFrame:
     events = events.dropna()
     kinds = [events[name] for name in ("label", "task") if name in events]
     ends = events["onset"] + events["duration"]
-    starts_block = ~(events["onset"] - ends.groupby(kinds).shift() <= _LONGEST_PAUSE)
-    block_ends = ends.groupby([*kinds, starts_block.groupby(kinds).cumsum()]).transform("max")
+    pauses = events["onset"] - ends.groupby(kinds).shift()
+    starts_block = pauses.isna() | (pauses > _LONGEST_PAUSE)
+    block_numbers = starts_block.groupby(kinds).cumsum()
+    block_ends = ends.groupby([*kinds, block_numbers]).transform("max")
     return events.assign(duration=block_ends - events["onset"])[starts_block].reset_index(drop=True)
 
 
 def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> list[Any]:
     """The labels whose events form blocks: they last several volumes, and lie outside each other's.
 
-    Responses and fixations that are logged among a block's stimuli, and cues before it, are left out. In a
-    random order, at most half of a label's stretches are long.
+    Responses and fixations that are logged among a block's stimuli, and cues before it, are left out.
     """
     spans = pd.concat([merged(events).assign(run=run) for run, events in enumerate(runs)])
-    is_long = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean() >= 0.75
+    is_long = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean() >= _LEAST_LONG_SHARE
     labels = [label for label in dict.fromkeys(spans["label"]) if any_length or is_long[label]]
     n_spans = spans["label"].value_counts()
-    starts_within: Counter[tuple[Any, Any]] = Counter()
-    for _, run in spans.groupby("run"):
-        starts, ends = run["onset"].to_numpy(), (run["onset"] + run["duration"]).to_numpy()
-        names = run["label"].tolist()
-        inside = (starts[:, None] >= starts) & (starts[:, None] < ends - _SLACK)
-        starts_within.update((names[one], names[other]) for one, other in np.argwhere(inside))
+    starts_within = _starts_within(spans)
 
-    def intrusion(label: Any) -> tuple[bool, bool, int, int]:
+    def rivals(label: Any) -> list[Any]:
+        found = []
+        for other in labels:
+            n_overlaps = starts_within[label, other] + starts_within[other, label]
+            if other != label and n_overlaps > _MOST_OVERLAP * min(n_spans[label], n_spans[other]):
+                found.append(other)
+        return found
+
+    def intrusion(label: Any) -> tuple[bool, int, int]:
         """Of labels that overlap, the brief one goes first, then the one with most rivals, then the later."""
-        rivals = [
-            other
-            for other in labels
-            if other != label
-            and starts_within[label, other] + starts_within[other, label]
-            > 0.3 * min(n_spans[label], n_spans[other])
-        ]
-        return (
-            bool(rivals),
-            not is_long[label],
-            len(rivals),
-            sum(starts_within[label, other] for other in rivals),
-        )
+        own = rivals(label)
+        return not is_long[label], len(own), sum(starts_within[label, other] for other in own)
 
-    while labels and intrusion(worst := max(labels, key=intrusion))[0]:
-        labels.remove(worst)
+    while overlapping := [label for label in labels if rivals(label)]:
+        labels.remove(max(overlapping, key=intrusion))
     return labels
+
+
+def _starts_within(spans: pd.DataFrame) -> Counter[tuple[Any, Any]]:
+    """For each pair of labels, how often a span of the first starts within one of the second."""
+    counts: Counter[tuple[Any, Any]] = Counter()
+    for _, run in spans.groupby("run"):
+        starts = run["onset"].to_numpy()
+        ends = starts + run["duration"].to_numpy()
+        labels = run["label"].tolist()
+        inside = (starts[:, None] >= starts) & (starts[:, None] < ends - _SLACK)
+        counts.update((labels[one], labels[other]) for one, other in np.argwhere(inside))
+    return counts
 
 
 def stretches(labels: Ints, runs: Ints) -> Ints:
     """Number the events that must be permuted together: those of a label that come in stretches.
 
-    Two labels come in stretches if they do with all other events, such as responses, set aside.
+    Two labels come in stretches if they do with all other events, such as responses, set aside. A stretch
+    has the number of its first event.
     """
     numbers = np.arange(len(labels))
-    codes = np.flatnonzero(np.bincount(labels[labels >= 0], minlength=1) > 2)[:MOST_CONDITIONS]
+    n_events = np.bincount(labels[labels >= 0], minlength=1)
+    codes = np.flatnonzero(n_events > 2)[:MOST_CONDITIONS]
 
     def among(chosen: list[int]) -> tuple[Ints, Ints]:
+        """The events of these labels, and their stretches."""
         rows = np.flatnonzero(np.isin(labels, chosen))
         return rows, consecutive_blocks(labels[rows], runs[rows])
 
     for code in codes:
-        if partners := [other for other in codes if other != code and looks_blocked(among([code, other])[1])]:
+        partners = [other for other in codes if other != code and looks_blocked(among([code, other])[1])]
+        if partners:
             rows, blocks = among([code, *partners])
             own = labels[rows] == code
             numbers[rows[own]] = rows[np.searchsorted(blocks, blocks[own])]
     return numbers
 
 
-def covering_block(found: pd.DataFrame, times: Floats) -> Ints:
-    """For each time, the row of the block that covers it: −1 for none, and −2 for more than one."""
-    since = times[:, None] - found["onset"].to_numpy() + 1e-6
-    inside = (since >= 0) & (since < found["duration"].to_numpy())
-    number = inside.sum(axis=1)
-    return np.select([number == 0, number > 1], [-1, -2], inside @ np.arange(len(found)))
+def covering_block(blocks: pd.DataFrame, times: Floats) -> Ints:
+    """For each time, the row of the block that covers it. It is negative for none, or for more than one."""
+    since_onset = times[:, None] - blocks["onset"].to_numpy() + _ROUNDING
+    inside = (since_onset >= 0) & (since_onset < blocks["duration"].to_numpy())  # (n_times, n_blocks)
+    n_covering = inside.sum(axis=1)
+    rows = inside @ np.arange(len(blocks))
+    return np.select([n_covering == 0, n_covering > 1], [NO_BLOCK, _SEVERAL_BLOCKS], rows)

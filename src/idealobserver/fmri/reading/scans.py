@@ -21,6 +21,17 @@ from idealobserver.fmri.reading.tables import read_confounds
 from idealobserver.io.media.images import ImageSource, Series, Space, read_volume
 from idealobserver.io.tables.reading import Source
 
+# The background, and with it the automatic mask, is the mean of this many volumes.
+_BACKGROUND_VOLUMES = 20
+# An image's bright and dark levels are these quantiles, which a few extreme voxels do not move.
+_BRIGHT = 0.98
+_DARK = 0.02
+# As shares of the bright level: where a raw image's background ends, and the least that its dark level is.
+_BACKGROUND_LEVEL = 0.1
+_LEAST_RAW_LEVEL = -0.05
+# How far from whole an atlas's numbers may be, since a file may store them with a scale factor.
+_ATLAS_ROUNDING = 0.01
+
 
 class Scans(Trials):
     """Trials whose features are voxels. `read_scans` and `read_bids` make them.
@@ -71,22 +82,22 @@ def read_scans(
     images : path, nibabel image, or a sequence of them
         NIfTI, Analyze, AFNI, MGH, GIFTI or CIFTI, in order of time.
     labels : path, DataFrame or array, optional
-        One row a volume, with its label and its run. Labels are not shifted in time.
-    events : path or DataFrame, one an image, optional
+        One row per volume, with its label and its run. Labels are not shifted in time.
+    events : path or DataFrame, one per image, optional
         BIDS events, in place of ``labels``.
     mask : image or several, optional
         The voxels to use: of several masks, those in all. By default those that are not background.
     atlas : image, optional
         Whole numbers that mark regions, each of which is analysed alone. Zero is no region.
-    confounds : path or DataFrame, one an image, optional
+    confounds : path or DataFrame, one per image, optional
     confound_columns : str or sequence of str, optional
         Names or patterns. By default fMRIPrep's motion and tissue signals, or all columns of another table.
     label, run : str, optional
         The columns that hold them. For events the label's is by default ``trial_type``.
-    task : str, or one str an image, optional
+    task : str, or one str per image, optional
         The column that says which task each label belongs to, or each image's task.
     tr : float, optional
-        The repetition time in seconds, where the header's is wrong. It may be one an image.
+        The repetition time in seconds, where the header's is wrong. It may be one per image.
     delay : float
         Seconds from a block of events to the volumes that it labels.
     design : {"auto", "blocks", "trials", "series", "estimates"}
@@ -94,71 +105,61 @@ def read_scans(
         images are a series in time, or estimates that must not be detrended.
     start : float
         The time of the first volume, on the events' clock.
+
+    Returns
+    -------
+    Scans
+        One trial per volume, or in an event-related design one per event.
+
+    Examples
+    --------
+    >>> import nibabel as nib
+    >>> data = 100 + np.random.default_rng(0).normal(size=(3, 3, 3, 40))
+    >>> labels = pd.DataFrame({"label": np.repeat(["face", "house"] * 4, 5), "run": np.repeat([1, 2], 20)})
+    >>> read_scans(nib.Nifti1Image(data, np.eye(4)), labels=labels)
+    <Trials: 40 trials, 27 features, with state>
     """
     if (labels is None) == (events is None):
-        raise InputError("Give either `--labels`, with one row a volume, or `--events`, with one file a run.")
-    series = [Series(image) for image in _several(images)]
-    if not series:
-        raise InputError("No scans were given. Name one image, or one a run.")
+        raise InputError(
+            f"Give either {option('labels')}, with one row per volume, or {option('events')}, with one file "
+            "per run."
+        )
+    series = _open(images)
     space = series[0].space
-    for other in series[1:]:
-        if not other.space.same_as(space):
-            raise InputError(
-                f"{other.name} is on another grid than {series[0].name}: {other.space}, against {space}. "
-                "Bring all runs into one space first."
-            )
-    tasks = None if task is None or isinstance(task, str) else _one_each(task, series, "task")
-    column = task if isinstance(task, str) else None
-    trs: list[Any] = (
-        [tr] * len(series)
-        if np.ndim(np.asarray(tr)) == 0
-        else _one_each(np.asarray(tr).tolist(), series, "tr")
-    )
-    first = np.concatenate(list(series[0].volumes(most=20)))
-    background, raw = first.mean(axis=0, dtype=float), _is_raw(first[0])
-    options = Timing(trs, delay, design, start)
-    if labels is not None:
-        found = from_labels(labels, series, options, raw=raw, label=label, run=run, task=column)
-    else:
-        found = from_events(_one_each(events, series, "events"), series, options, label=label, task=column)
-    if tasks is not None:
-        found.table["task"] = np.array(tasks, dtype=object)[found.table["image"]]
-    regressors, names = _confounds(confounds, as_names(confound_columns), series)
+    task_column = task if isinstance(task, str) else None
+    image_tasks = None if task is None or isinstance(task, str) else _one_each(task, series, "task")
+    timing = Timing(_repetition_times(tr, series), delay, design, start)
+    first_volumes = np.concatenate(list(series[0].volumes(most=_BACKGROUND_VOLUMES)))
+    background = first_volumes.mean(axis=0, dtype=float)
+    raw = _is_raw(first_volumes[0])
 
+    if labels is not None:
+        found = from_labels(labels, series, timing, raw=raw, label=label, run=run, task=task_column)
+    else:
+        each_run = _one_each(events, series, "events")
+        found = from_events(each_run, series, timing, label=label, task=task_column)
+    if image_tasks is not None:
+        found.table["task"] = np.array(image_tasks, dtype=object)[found.table["image"]]
+    regressors, regressor_names = _confounds(confounds, as_names(confound_columns), series)
     regions = None if atlas is None else _regions(read_volume(atlas, space, "atlas"))
-    given = [read_volume(each, space, "mask") for each in _several(mask)]
-    if any(((values > 0) & (values < 0.5)).any() for values in given):
-        found.notes.append("The mask holds fractions. Every voxel that is not zero in it is used.")
-    masks = [values != 0 for values in given]
-    masks += [] if regions is None else [regions != 0]
-    voxels = np.flatnonzero(np.all(masks or [_foreground(background, raw)], axis=0))
-    if not len(voxels):
-        raise InputError("No voxel is left: the masks and the atlas have none in common. Check them.")
+    masks = [read_volume(each, space, "mask") for each in _several(mask)]
+    voxels, notes = _voxels(masks, regions, background, raw)
+    if regressor_names:
+        notes.append(f"Confounds taken out: {listing(regressor_names)}.")
 
     table = found.table.drop(columns="image")
-    scans = Scans(
-        found.patterns(_load(series, voxels), regressors),
-        state=table["label"],
-        groups=table["run"],
-        table=table,
-    )
-    scans.space, scans.voxels, scans.background = space, voxels, np.nan_to_num(background)
+    patterns = found.patterns(_load(series, voxels), regressors)
+    scans = Scans(patterns, state=table["label"], groups=table["run"], table=table)
+    scans.space = space
+    scans.voxels = voxels
     scans.regions = None if regions is None else regions[voxels]
-    scans.cleaned, scans.dropped = found.cleaned, found.dropped
-    if not masks:
-        found.notes.append(f"An automatic mask kept {len(voxels):,} of {len(background):,} voxels.")
-    if names:
-        found.notes.append(f"Confounds taken out: {listing(names)}.")
-    scans.notes = tuple(found.notes)
-    scans.source = {
-        "scans": [_file(image) for image in _several(images)],
-        **{
-            role: [_file(each) for each in _several(files)]
-            for role, files in {"labels": labels, "events": events, "mask": mask, "atlas": atlas}.items()
-        },
-        "confound_columns": names,
-        **found.settings,
-    }
+    scans.background = np.nan_to_num(background)
+    scans.cleaned = found.cleaned
+    scans.dropped = found.dropped
+    scans.notes = (*found.notes, *notes)
+    inputs = {"scans": images, "labels": labels, "events": events, "mask": mask, "atlas": atlas}
+    files = {role: [_file(each) for each in _several(given)] for role, given in inputs.items()}
+    scans.source = {**files, "confound_columns": regressor_names, **found.settings}
     return scans
 
 
@@ -170,7 +171,7 @@ def read_bids(
     space: str | None = None,
     **options: Any,
 ) -> Scans:
-    """Read one subject from a BIDS or fMRIPrep folder, with the events, confounds and masks found there.
+    r"""Read one subject from a BIDS or fMRIPrep folder, with the events, confounds and masks found there.
 
     Parameters
     ----------
@@ -183,6 +184,25 @@ def read_bids(
         fMRIPrep's output space, where there are several.
     **options
         As for `read_scans`. They take the place of what the folder holds.
+
+    Returns
+    -------
+    Scans
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import nibabel as nib
+    >>> data = 100 + np.random.default_rng(0).normal(size=(3, 3, 3, 40))
+    >>> events = pd.DataFrame({"onset": [0, 40], "duration": 20, "trial_type": ["face", "house"]})
+    >>> with tempfile.TemporaryDirectory() as study:
+    ...     func = Path(study, "sub-01", "func")
+    ...     func.mkdir(parents=True)
+    ...     nib.save(nib.Nifti1Image(data, np.eye(4)), func / "sub-01_task-view_bold.nii.gz")
+    ...     events.to_csv(func / "sub-01_task-view_events.tsv", sep="\t", index=False)
+    ...     scans = read_bids(study, "01", tr=2)
+    >>> scans.table["label"].value_counts().to_dict()
+    {'rest': 20, 'face': 10, 'house': 10}
     """
     runs, unprocessed = find_runs(Path(folder), str(subject), tasks=as_names(task), space=space)
     found: dict[str, Any] = {
@@ -192,15 +212,15 @@ def read_bids(
     }
     given = {name: value for name, value in options.items() if value is not None}
     for role in ("events", "confounds", "mask"):
-        lacking = [each.image.name for each in runs if getattr(each, role) is None]
         if role in given or (role == "events" and "labels" in given):
             continue
+        lacking = [each.image.name for each in runs if getattr(each, role) is None]
         if not lacking:
             found[role] = [getattr(each, role) for each in runs]
         elif role == "events" or (role == "confounds" and len(lacking) < len(runs)):
             raise InputError(
                 f"No {role} were found for {listing(lacking, most=2)}. Name the BIDS folder that holds "
-                f"them and `derivatives`, or give the files with `--{role}`."
+                f"them and `derivatives`, or give the files with {option(role)}."
             )
     scans = read_scans([each.image for each in runs], **(found | given))
     kind = "preprocessed runs" if runs[0].preprocessed else "raw runs, which are not corrected for motion"
@@ -210,6 +230,49 @@ def read_bids(
     return scans
 
 
+def _open(images: ImageSource | Sequence[ImageSource]) -> list[Series]:
+    """The images, which must share one grid. Their volumes are not read yet."""
+    series = [Series(image) for image in _several(images)]
+    if not series:
+        raise InputError("No scans were given. Name one image, or one per run.")
+    first = series[0]
+    for other in series[1:]:
+        if not other.space.same_as(first.space):
+            raise InputError(
+                f"{other.name} is on another grid than {first.name}: {other.space}, against {first.space}. "
+                "Bring all runs into one space first."
+            )
+    return series
+
+
+def _repetition_times(tr: float | Sequence[float | None] | None, series: list[Series]) -> list[Any]:
+    """What the user gave for each image, or None."""
+    given = np.asarray(tr)
+    if given.ndim == 0:
+        return [tr] * len(series)
+    return _one_each(given.tolist(), series, "tr")
+
+
+def _voxels(
+    masks: list[Floats], regions: Ints | None, background: Floats, raw: bool
+) -> tuple[Ints, list[str]]:
+    """The voxels in every mask and in the atlas, or without those in the foreground; and notes on them."""
+    inside = [values != 0 for values in masks]
+    if regions is not None:
+        inside.append(regions != 0)
+    notes = []
+    if inside:
+        voxels = np.flatnonzero(np.all(inside, axis=0))
+    else:
+        voxels = np.flatnonzero(_foreground(background, raw))
+        notes.append(f"An automatic mask kept {len(voxels):,} of {len(background):,} voxels.")
+    if not len(voxels):
+        raise InputError("No voxel is left: the masks and the atlas have none in common. Check them.")
+    if any(((values > 0) & (values < 0.5)).any() for values in masks):
+        notes.append("The mask holds fractions. Every voxel that is not zero in it is used.")
+    return voxels, notes
+
+
 def _several(given: Any) -> list[Any]:
     if given is None:
         return []
@@ -217,10 +280,11 @@ def _several(given: Any) -> list[Any]:
 
 
 def _one_each(given: Any, series: list[Series], given_as: str) -> list[Any]:
-    if len(items := _several(given)) != len(series):
+    items = _several(given)
+    if len(items) != len(series):
         raise InputError(
             f"{option(given_as)} has {counted(len(items), 'value')} for {counted(len(series), 'image')}. "
-            "Give one an image, in the same order."
+            "Give one per image, in the same order."
         )
     return items
 
@@ -230,21 +294,25 @@ def _file(source: object) -> str:
 
 
 def _confounds(given: Any, columns: list[str], series: list[Series]) -> tuple[Floats | None, list[str]]:
-    """One row a volume. A regressor that only some runs have, such as a spike's, is zero in the others."""
+    """One row per volume. A regressor that only some runs have, such as a spike's, is zero in the others."""
     if given is None:
         if columns:
-            raise InputError("`--confound-columns` needs confounds. Give their files with `--confounds`.")
+            raise InputError(
+                f"{option('confound_columns')} needs confounds. Give their files with {option('confounds')}."
+            )
         return None, []
-    whole = len(_several(given)) == 1
-    lengths = [sum(each.n_volumes for each in series)] if whole else [each.n_volumes for each in series]
+    sources = _several(given)
+    lengths = [each.n_volumes for each in series]
+    if len(sources) == 1:  # one table for all the runs
+        lengths = [sum(lengths)]
+    else:
+        sources = _one_each(given, series, "confounds")
     tables = []
-    for source, length in zip(
-        _several(given) if whole else _one_each(given, series, "confounds"), lengths, strict=True
-    ):
+    for source, length in zip(sources, lengths, strict=True):
         values, names = read_confounds(source, columns)
         if len(values) != length:
             raise InputError(
-                f"`{_file(source)}` has {len(values):,} rows for {length:,} volumes. Give one row a volume."
+                f"`{_file(source)}` has {len(values):,} rows for {length:,} volumes. Give one row per volume."
             )
         tables.append(pd.DataFrame(values, columns=names))
     joined = pd.concat(tables).fillna(0)
@@ -252,7 +320,7 @@ def _confounds(given: Any, columns: list[str], series: list[Series]) -> tuple[Fl
 
 
 def _regions(atlas: Floats) -> Ints:
-    if not np.allclose(atlas, atlas.round(), atol=0.01):
+    if not np.allclose(atlas, atlas.round(), atol=_ATLAS_ROUNDING):
         raise InputError("The atlas holds fractions. Give one with a whole number for each region.")
     return atlas.round().astype(int)
 
@@ -260,17 +328,24 @@ def _regions(atlas: Floats) -> Ints:
 def _is_raw(volume: Floats) -> bool:
     """Whether values are a scanner's intensities, which are hardly ever negative, unlike estimates."""
     known = volume[np.isfinite(volume) & (volume != 0)]
-    return bool(len(known)) and bool(np.quantile(known, 0.02) > -0.05 * np.quantile(known, 0.98))
+    if not len(known):
+        return False
+    return bool(np.quantile(known, _DARK) > _LEAST_RAW_LEVEL * np.quantile(known, _BRIGHT))
 
 
 def _foreground(mean: Floats, raw: bool) -> Bools:
-    """In raw intensities, background is below a tenth of the bright voxels. In estimates it is constant."""
+    """In raw intensities, background is dark. In estimates it is constant, and so is left out later."""
     known = np.isfinite(mean) & (mean != 0)
-    return known & (mean > 0.1 * np.quantile(mean[known], 0.98)) if raw and known.any() else np.isfinite(mean)
+    if not raw or not known.any():
+        return np.isfinite(mean)
+    bright = float(np.quantile(mean[known], _BRIGHT))
+    return known & (mean > _BACKGROUND_LEVEL * bright)
 
 
 def _load(series: list[Series], voxels: Ints) -> Floats:
-    volumes, row = np.empty((sum(each.n_volumes for each in series), len(voxels)), dtype=np.float32), 0
+    """Every volume's values at these voxels. No whole run is ever held."""
+    volumes = np.empty((sum(each.n_volumes for each in series), len(voxels)), dtype=np.float32)
+    row = 0
     with stage("Reading scans", len(series)) as advance:
         for each in series:
             for batch in each.volumes():

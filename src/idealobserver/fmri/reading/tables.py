@@ -9,6 +9,7 @@ import pandas as pd
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.features import as_numbers, numbers, select
 from idealobserver.io.tables.cells import MISSING, Table
@@ -27,56 +28,76 @@ _LABEL_NAMES = (
     "state",
 )
 _RUN_NAMES = ("run", "runs", "chunk", "chunks", "session")
+# fMRIPrep's names.
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _TISSUES = ("csf", "white_matter")
+# Every run's file may give its own notes. The summary quotes only the first few.
+_MOST_NOTES = 6
 
 
 def read_volume_labels(
     source: Source, *, label: str | None, run: str | None, task: str | None
 ) -> pd.DataFrame:
-    """One row a volume, with the column ``label``, and ``run`` and ``task`` where the file has them.
+    """One row per volume, with the column ``label``, and ``run`` and ``task`` where the file has them.
 
     Without a header, the columns are the label and then the run.
     """
     if isinstance(source, pd.Series | np.ndarray | list):
         source = pd.DataFrame(np.asarray(source)).rename(columns={0: "label", 1: "run"})
     table = read_table(source, header=False)
-    first, rest = table.cells.iloc[0].astype(str), table.cells.iloc[1:].astype(str)
-    # A header's words recur nowhere below, unless the files of several runs were joined.
-    if (
-        isinstance(source, pd.DataFrame)
-        or first.str.lower().isin(_RUN_NAMES).any()
-        or not (first == rest).any().any()
-    ):
+    if isinstance(source, pd.DataFrame) or _begins_with_header(table):
         table = read_table(source)
-        roles = {
-            "label": _role(table, label, _LABEL_NAMES, "label"),
-            "run": _role(table, run, _RUN_NAMES, "run"),
-        }
-        others = [column for column in table.columns if column not in roles.values()]
-        if roles["label"] is None and len(others) == 1:
-            roles["label"] = others[0]
-        if roles["label"] is None or (roles["run"] is None and len(table.columns) == 2 and task is None):
-            raise InputError(
-                f"The columns of {table.name} are {listing(table.columns)}. Say which hold the label and the "
-                "run, with `--label` and `--run`."
-            )
-        roles["task"] = None if task is None else table.find(task, "task")
+        roles = _roles_by_name(table, label, run, task)
     elif len(table.columns) > 2 or label or run or task:
         raise InputError(
             f"{table.name} has no header. Add one, or give just two columns: the label, then the run."
         )
     else:
-        order = table.columns
-        changes = [(table.cells[name] != table.cells[name].shift()).sum() for name in order]
-        if (
-            len(order) == 2
-            and changes[0] == table.cells[order[0]].nunique() < changes[1] > table.cells[order[1]].nunique()
-        ):
-            order = order[::-1]  # runs never recur, and labels do
-        roles = dict(zip(["label", "run"], order, strict=False))
+        roles = _roles_by_position(table)
     found = pd.DataFrame({role: table.cells[column] for role, column in roles.items() if column is not None})
     return without_missing(found).reset_index(drop=True)
+
+
+def _begins_with_header(table: Table) -> bool:
+    """A header's words recur nowhere below, unless the files of several runs were joined."""
+    first = table.cells.iloc[0].astype(str)
+    below = table.cells.iloc[1:].astype(str)
+    names_runs = first.str.lower().isin(_RUN_NAMES).any()
+    recurs = (first == below).any().any()
+    return bool(names_runs or not recurs)
+
+
+def _roles_by_name(
+    table: Table, label: str | None, run: str | None, task: str | None
+) -> dict[str, str | None]:
+    label = _role(table, label, _LABEL_NAMES, "label")
+    run = _role(table, run, _RUN_NAMES, "run")
+    others = [column for column in table.columns if column not in (label, run)]
+    if label is None and len(others) == 1:
+        label = others[0]
+    may_hold_runs = run is None and task is None and len(table.columns) == 2
+    if label is None or may_hold_runs:
+        raise InputError(
+            f"The columns of {table.name} are {listing(table.columns)}. Say which hold the label and the "
+            f"run, with {option('label')} and {option('run')}."
+        )
+    return {"label": label, "run": run, "task": None if task is None else table.find(task, "task")}
+
+
+def _roles_by_position(table: Table) -> dict[str, str | None]:
+    """The label and then the run, unless they are plainly the other way round: only labels recur."""
+    if len(table.columns) == 1:
+        return {"label": table.columns[0]}
+
+    def n_stretches(column: str) -> int:
+        return int((table.cells[column] != table.cells[column].shift()).sum())
+
+    first, second = table.columns
+    first_never_recurs = n_stretches(first) == table.cells[first].nunique()
+    second_recurs = n_stretches(second) > table.cells[second].nunique()
+    if first_never_recurs and second_recurs and n_stretches(second) > n_stretches(first):
+        return {"label": second, "run": first}
+    return {"label": first, "run": second}
 
 
 def read_events(
@@ -88,20 +109,21 @@ def read_events(
     """
     tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
     runs = [_events(table, label, task) for table in tables]
-    whole = one_spelling(
-        Table(pd.concat(runs, ignore_index=True), "the events"),
-        np.repeat(range(len(runs)), list(map(len, runs))),
-    )
-    ends = np.cumsum([0, *map(len, runs)])
-    notes = list(dict.fromkeys(note for table in (whole, *tables) for note in table.notes))
-    return [whole.cells[start:stop].reset_index(drop=True) for start, stop in pairwise(ends)], notes[:6]
+    lengths = [len(events) for events in runs]
+    # A label must be spelled alike in every run, so the runs are joined for that and then parted again.
+    joined = Table(pd.concat(runs, ignore_index=True), "the events")
+    joined = one_spelling(joined, np.repeat(range(len(runs)), lengths))
+    bounds = pairwise(np.cumsum([0, *lengths]))
+    runs = [joined.cells[start:stop].reset_index(drop=True) for start, stop in bounds]
+    notes = list(dict.fromkeys(note for table in (joined, *tables) for note in table.notes))
+    return runs, notes[:_MOST_NOTES]
 
 
 def _events(table: Table, label: str | None, task: str | None) -> pd.DataFrame:
-    everyone = np.ones(len(table.cells), dtype=bool)
+    every_row = np.ones(len(table.cells), dtype=bool)
     events = pd.DataFrame({"label": table.cells[table.find(label or "trial_type", "label")].to_numpy()})
     for name in ("onset", "duration"):
-        events[name] = numbers(table, table.fixed(name), everyone)
+        events[name] = numbers(table, table.fixed(name), every_row)
     if task is not None:
         events["task"] = table.cells[table.find(task, "task")].to_numpy()
     events["duration"] = events["duration"].fillna(0)
@@ -117,10 +139,9 @@ def read_confounds(source: Source, columns: Sequence[str]) -> tuple[Floats, list
     column of any other.
     """
     table = read_table(source, header=False)
-    if (
-        isinstance(source, pd.DataFrame)
-        or (np.isnan(as_numbers(first := table.cells.iloc[0].dropna())) & ~first.isin(MISSING)).any()
-    ):
+    first_row = table.cells.iloc[0].dropna()
+    has_words = (np.isnan(as_numbers(first_row)) & ~first_row.isin(MISSING)).any()
+    if isinstance(source, pd.DataFrame) or has_words:
         table = read_table(source, numbers=["*"])
     if columns:
         names = select(columns, [table], reserved=(), given_as="confound_columns")
@@ -128,17 +149,20 @@ def read_confounds(source: Source, columns: Sequence[str]) -> tuple[Floats, list
         names = [name for name in (*_MOTION, *_TISSUES) if name in table.columns]
     else:
         names = select(["*"], [table], reserved=(), given_as="confound_columns")
-    values = pd.DataFrame(
-        {name: numbers(table, name, np.ones(len(table.cells), dtype=bool)) for name in names}
-    )
+    every_row = np.ones(len(table.cells), dtype=bool)
+    values = pd.DataFrame({name: numbers(table, name, every_row) for name in names})
     values = values.replace([np.inf, -np.inf], np.nan)
     return values.fillna(values.mean()).fillna(0).to_numpy(), names
 
 
 def _role(table: Table, name: str | None, usual: Sequence[str], given_as: str) -> str | None:
+    """The column that the user named, or else the first with one of the usual names."""
     if name is not None:
         return table.find(name, given_as)
-    return next((table.find(each, given_as) for each in usual if matching(each, table.columns)), None)
+    for each in usual:
+        if matching(each, table.columns):
+            return table.find(each, given_as)
+    return None
 
 
 def without_missing(table: pd.DataFrame) -> pd.DataFrame:
