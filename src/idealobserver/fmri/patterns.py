@@ -11,13 +11,8 @@ from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.fmri.layout import Layout
-from idealobserver.stats.classifiers.shrinkage import (
-    TINY,
-    group_means,
-    inverse_spreads,
-    within_block_variances,
-)
-from idealobserver.stats.design import varies
+from idealobserver.stats.classifiers.shrinkage import group_means, inverse_spreads, within_block_variances
+from idealobserver.stats.design import TINY, varies
 
 # The variances that a covariance is shrunk to: within blocks, within classes, in all, or one for all voxels.
 Target: TypeAlias = Literal["blocks", "classes", "total", "identity"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.seeds import generator
-from idealobserver.stats.classifiers.shrinkage import TINY_SINGLE
+from idealobserver.stats.design import TINY_SINGLE
 from idealobserver.stats.resampling import Shuffler, share_reaching
 
 # All the sign flips of up to 11 subjects. For more, this many are drawn.

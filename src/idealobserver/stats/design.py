@@ -11,6 +11,7 @@ from idealobserver.core.wording import listing
 FEWEST_TRIALS = 20
 # Stands in for a divisor of zero, where what is divided is then zero too.
 TINY = 1e-300
+TINY_SINGLE = 1e-30  # the same, for arrays that may be in single precision
 # Features are transposed in blocks of this many trials, to stay in the processor's cache.
 _TRIALS_AT_ONCE = 4096
 # A range below this share of the values' size is rounding: a few hundred times the precision of a double.

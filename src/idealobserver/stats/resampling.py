@@ -28,10 +28,10 @@ _CONSTANT_SD = 1e-12
 _TIE = 1e-7
 
 
-def check_permutations(n_permutations: int) -> None:
+def check_permutations(n_permutations: int, given_as: str = "n_permutations") -> None:
     """Allow none, or enough for a p-value to reach 0.05."""
     if n_permutations != 0:
-        check_count("n_permutations", n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
+        check_count(given_as, n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
 
 
 def replicate(

@@ -50,7 +50,7 @@ class Plan:
         check_choice("evaluate", self.evaluate, ("runs", "632plus"))
         check_count("n_resamples", self.n_resamples, least=10, most=MOST_REPLICATES)
         check_count("seed", self.seed)
-        check_permutations(self.permutations)
+        check_permutations(self.permutations, "permutations")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from idealobserver.fmri.layout import Contrast
 from idealobserver.fmri.maps import Maps, in_common
 from idealobserver.fmri.patterns import Coordinates
 from idealobserver.stats.block_permutations import sign_flip_p
-from idealobserver.stats.classifiers.shrinkage import TINY_SINGLE
+from idealobserver.stats.design import TINY_SINGLE
 
 
 def contrast_maps(

@@ -8,7 +8,7 @@ import pandas as pd
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
-from idealobserver.stats.classifiers.shrinkage import TINY_SINGLE
+from idealobserver.stats.design import TINY_SINGLE
 
 # Regressors have unit length. A direction among them with a smaller singular value is only rounding error.
 _LEAST_SINGULAR_VALUE = 1e-8

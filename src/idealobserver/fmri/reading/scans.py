@@ -339,7 +339,8 @@ def _foreground(mean: Floats, raw: bool) -> Bools:
     if not raw or not known.any():
         return np.isfinite(mean)
     bright = float(np.quantile(mean[known], _BRIGHT))
-    return known & (mean > _BACKGROUND_LEVEL * bright)
+    foreground: Bools = known & (mean > _BACKGROUND_LEVEL * bright)
+    return foreground
 
 
 def _load(series: list[Series], voxels: Ints) -> Floats:

@@ -13,7 +13,8 @@ from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.fmri.patterns import Coordinates, Patterns, Target
 from idealobserver.fmri.searchlights import kernels
 from idealobserver.stats.classifiers.accuracy import held_out_information
-from idealobserver.stats.classifiers.shrinkage import NEVER, TINY, TINY_SINGLE, decisions, group_means
+from idealobserver.stats.classifiers.shrinkage import NEVER, decisions, group_means
+from idealobserver.stats.design import TINY, TINY_SINGLE
 
 # The information is found for this many scores at a time, with fewer calibration factors than `decode`'s.
 _SCORES_AT_ONCE = 2**16

@@ -49,7 +49,7 @@ class Search:
 
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
-        check_permutations(self.permutations)
+        check_permutations(self.permutations, "permutations")
         check_count("seed", self.seed)
         # The variances within classes would need a refit of every sphere for every permutation.
         if self.shrink_to not in ("auto", "blocks", "total", "identity"):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.stats.classifiers.shrinkage import TINY, TINY_SINGLE
+from idealobserver.stats.design import TINY, TINY_SINGLE
 from idealobserver.stats.intervals import Estimate
 
 # Held-out runs are each other's training data, so their scores are correlated. Without any signal that

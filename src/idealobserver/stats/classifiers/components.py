@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from idealobserver.core.arrays import Floats
-from idealobserver.stats.classifiers.shrinkage import TINY
+from idealobserver.stats.design import TINY
 
 # In robust standard deviations. About one clean trial in a thousand lies beyond it.
 _CUTOFF = 3.0

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.stats.classifiers.shrinkage import NEVER, TINY, Rules
+from idealobserver.stats.classifiers.shrinkage import NEVER, Rules
+from idealobserver.stats.design import TINY
 
 # The least share of the variance along a discriminant that counts as noise, which keeps its scale finite.
 _LEAST_NOISE = 1e-12

@@ -9,10 +9,8 @@ from scipy import sparse
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
+from idealobserver.stats.design import TINY
 
-# Floors on divisors, so that 0/0 gives 0. They lie near the smallest double and single precision numbers.
-TINY = 1e-300
-TINY_SINGLE = 1e-30
 # The score of a class that the training trials lack. It is finite, so that it can be subtracted.
 NEVER = -1e30
 # A feature's noise variance counts as at least this share of its total, which keeps its weight finite.
