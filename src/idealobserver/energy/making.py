@@ -101,7 +101,7 @@ def make(
         "description": description,
         "velocity": task.signal.velocity,
         "frequency": task.signal.frequency,
-        "standard_bands": task.partition.names[0] == "band_1",
+        "standard_bands": task.has_standard_bands,
         "shares": dict(zip(task.partition.names, task.shares[1:].round(12), strict=True)),
         "contrast": contrast,
         "frame_rate": frame_rate,

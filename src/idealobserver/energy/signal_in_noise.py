@@ -68,6 +68,12 @@ class SignalInNoise:
         return self.partition.sums(self.power * multiplicity(self.shape))
 
     @property
+    def has_standard_bands(self) -> bool:
+        """Whether the bands can be made again from the signal's velocity and frequency."""
+        standard = Partition.about(self.signal.velocity, self.shape, frequency=self.signal.frequency)
+        return np.array_equal(self.partition.labels, standard.labels)
+
+    @property
     def n_noise_pairs(self) -> Floats:
         """The number of pairs that carry no signal, in the residual and in each band."""
         n_pairs = self.partition.counts / 2

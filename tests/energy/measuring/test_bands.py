@@ -19,3 +19,12 @@ def test_the_summary_says_how_credit_reads_the_table():
     with command_line():
         summary = ido.energy.band_table(movies[:, 0], velocity=(1, 0)).summary
     assert "`--features 'band_*'`" in summary
+
+
+def test_movies_made_with_other_bands_are_not_measured_in_the_signals():
+    shape = (32, 32, 32)
+    rightward = ido.energy.Partition.about((1, 0), shape)
+    task = ido.energy.FilteredNoise(ido.energy.component((-1, 0)), shape=shape, partition=rightward)
+    ido.energy.make(task, n_trials=2).save("movies")
+    with pytest.raises(ido.InputError, match="about which velocity"):
+        ido.energy.band_table("movies")
