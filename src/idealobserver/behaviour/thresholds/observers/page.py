@@ -49,8 +49,8 @@ def methods(result: Result) -> Iterator[str]:
     if not table["exact"].all():
         yield (
             f"Simulated thresholds rest on up to {table['n_trials'].max():,} trials each, placed "
-            "adaptively. A probit was fitted to those near the criterion, and gave a 95% "
-            "profile-likelihood interval."
+            "adaptively. A straight line was fitted to the accuracy near the criterion, and gave a 95% "
+            "confidence interval by Fieller's method."
         )
     if "efficiency" in result.tables:
         yield "Efficiency is the squared ratio of the model's threshold to the recorded one."
