@@ -64,8 +64,12 @@ class Coded(NamedTuple):
 def encode(values: ArrayLike) -> Coded:
     """Number each value by its label's position in sort order: numbers by size, and then words."""
     codes, found = pd.factorize(np.asarray(values))
-    labels = [label.item() if isinstance(label, np.generic) else label for label in found.tolist()]
-    order = sorted(range(len(labels)), key=lambda index: _sort_key(labels[index]))
+    labels = found.tolist()
+    if found.dtype.kind in "iuf":  # measurements can have as many values as there are trials
+        order = np.argsort(found).tolist()
+    else:
+        labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+        order = sorted(range(len(labels)), key=lambda index: _sort_key(labels[index]))
     positions = np.full(len(labels) + 1, -1)  # the last serves the code −1
     positions[order] = np.arange(len(labels))
     return Coded(positions[codes], [labels[index] for index in order])

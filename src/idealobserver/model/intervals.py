@@ -20,8 +20,9 @@ from idealobserver.model.variances import DELTA, CountVariance
 from idealobserver.stats.intervals import Z95
 from idealobserver.stats.resampling import count_groups, replicate, resample_counts
 
-# Lapse rates across their interval, half a standard error apart. The others' limits then err by under 1%.
-_N_RATES = 9
+# The rates that are visited on each side of the lapse rate's estimate, as shares of the way to its limit. They
+# are half a standard error apart, so that the other parameters' limits err by about a hundredth of one.
+_SHARES = np.array([0.25, 0.5, 0.75, 1.0])
 # Points on the rim of an ellipse: every half degree.
 _ANGLES = np.linspace(0, 2 * np.pi, 721)[:, None]
 # After a last step of a tenth of a standard error, a resample's estimates err by under a hundredth of one.
@@ -137,8 +138,12 @@ def _own_intervals(candidate: Candidate) -> Intervals:
         peak = lapsing.parameters if lapsing.log_likelihood > fit.log_likelihood else without
         profile = Profile(model, peak, model.free, elsewhere=[without])
     rate_limits = profile.limits([index])
-    least, most = rate_limits[:, 0]
-    refits = profile.at(index, np.linspace(least, most, _N_RATES))
+    rates = []
+    for limit in rate_limits[:, 0]:
+        on_bound = limit in (model.lower[index], model.upper[index])
+        shares = _SHARES if on_bound else _SHARES[:-1]  # at a true limit, none of the radius is left
+        rates.append(profile.peak[index] + shares * (limit - profile.peak[index]))
+    refits = profile.at(index, np.setdiff1d(np.concatenate(rates), profile.peak[index]))
     roots = profile.root_deviance(refits)
     plausible = roots <= Z95
     open_ended = not refits.converged[plausible].all()

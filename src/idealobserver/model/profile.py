@@ -52,11 +52,11 @@ class Profile:
         self.free = free
         self.elsewhere = elsewhere
         self.most_steps = most_steps
-        self.top, _, information = (part[0] for part in objective.evaluate(peak[None]))
+        self.top, self.gradient, self.information = (part[0] for part in objective.evaluate(peak[None]))
         try:
-            self.covariance = covariance_of(information, free & objective.interior(peak))
+            self.covariance = covariance_of(self.information, free & objective.interior(peak))
         except np.linalg.LinAlgError:  # a plateau, as under separation
-            self.covariance = np.zeros_like(information)
+            self.covariance = np.zeros_like(self.information)
 
     def limits(
         self,
@@ -116,6 +116,10 @@ class Profile:
         """Where the root deviance would be ``radius``, if the log-likelihood were quadratic."""
         if variance := abs(self.covariance[index, index]):
             return float(radius * np.sqrt(variance))
+        # On a bound the log-likelihood falls at once, by its slope.
+        slope = abs(self.gradient[index])
+        if fall := slope + np.sqrt(slope**2 + radius**2 * max(self.information[index, index], 0)):
+            return float(radius**2 / fall)
         return _BLIND_STEP / max(float(self.objective.reach[index]), 1)
 
     def _refit(self, starts: Floats, held: Sequence[int]) -> Optima:

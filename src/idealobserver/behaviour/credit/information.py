@@ -196,7 +196,7 @@ def _together(evidence: Floats, classes: Ints, jobs: Jobs) -> tuple[Posterior | 
 
 def _targets(trials: Trials) -> list[_Target]:
     codes = {
-        role: class_codes(trials.coded(role).codes, f"The {role}")
+        role: class_codes(trials.coded(role), f"The {role}")
         for role in ("state", "response")
         if getattr(trials, role) is not None
     }
