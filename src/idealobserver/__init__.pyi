@@ -25,10 +25,10 @@ from .core.errors import InputError as InputError
 from .core.errors import NotMeasurableWarning as NotMeasurableWarning
 from .core.errors import PoorFitWarning as PoorFitWarning
 from .core.parallel import progress as progress
-from .core.protocols import Ensemble as Ensemble
-from .core.protocols import Observer as Observer
 from .core.result import Result as Result
 from .core.result import load as load
+from .core.trials import Ensemble as Ensemble
+from .core.trials import Observer as Observer
 from .core.trials import Trials as Trials
 from .core.version import __version__ as __version__
 from .io.trials import read_trials as read_trials

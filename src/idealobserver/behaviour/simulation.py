@@ -1,9 +1,8 @@
 """Any observer, on any ensemble."""
 
 from idealobserver.core.errors import InputError, check_count
-from idealobserver.core.protocols import Ensemble, Observer
 from idealobserver.core.seeds import child_seed, generator
-from idealobserver.core.trials import Trials
+from idealobserver.core.trials import Ensemble, Observer, Trials
 
 
 def simulate(

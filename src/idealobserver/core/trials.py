@@ -1,9 +1,9 @@
-"""Trials: features, with what was true and what the observer said."""
+"""Trials, and what the package asks of an ensemble that samples them and of an observer who responds."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
 from math import prod
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
 from idealobserver.core.options import option
 from idealobserver.core.padding import absent_samples
-from idealobserver.core.protocols import Observer
 from idealobserver.core.wording import listing
 
 # Why trials are dropped. Users' scripts select rows of `dropped` by these texts, so they never change, and
@@ -115,7 +114,7 @@ class Trials:
         names: Sequence[str] | None = None,
         table: pd.DataFrame | dict[str, Any] | None = None,
         positive: object = None,
-        ideal: Observer | None = None,
+        ideal: "Observer | None" = None,
     ) -> None:
         _check_aligned(features, versus, state, response, groups, count, level, table)
         self._hold(features, _in_same_order(versus, features), names)
@@ -303,6 +302,31 @@ class Trials:
             self.features = np.where(absent, 0.0, self.features)
             if self.versus is not None:
                 self.versus = np.where(absent, 0.0, self.versus)
+
+
+@runtime_checkable
+class Observer(Protocol):
+    """Anything that responds to trials: an ideal observer, a model or a fitted person.
+
+    One that can work out its own accuracy may also have ``accuracy(ensemble)``, which gives that or None.
+    """
+
+    def respond(self, trials: Trials, *, seed: int = 0) -> ArrayLike:
+        """Give one response per trial. The same seed gives the same responses."""
+        ...
+
+
+@runtime_checkable
+class Ensemble(Protocol):
+    """Anything that samples trials.
+
+    An ensemble that knows its ideal observer passes it to the trials that it makes, as ``ideal``. One
+    that can work out an observer's accuracy may also have ``accuracy(observer)``, which gives that or None.
+    """
+
+    def sample(self, n_trials: int, *, seed: int = 0) -> Trials:
+        """Draw stimuli with their true states. The same seed gives the same trials."""
+        ...
 
 
 def _check_aligned(*parts: object) -> None:

@@ -16,9 +16,9 @@ from idealobserver.core.group_tables import group_lines
 from idealobserver.core.grouping import Groups, run_groups
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
-from idealobserver.core.protocols import Observer
 from idealobserver.core.result import Result
 from idealobserver.core.seeds import child_seed
+from idealobserver.core.trials import Observer
 from idealobserver.core.wording import span
 from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.random_dots import RandomDots

@@ -8,7 +8,7 @@ from idealobserver.core.arrays import as_floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.energy.spectrum import Shape, checked_velocity
-from idealobserver.io.media.movies import Movies, MovieSource
+from idealobserver.io.movies import Movies, MovieSource
 
 _LARGEST = 1e9  # beyond any display, and small enough for products to stay finite
 

@@ -9,7 +9,7 @@ import numpy as np
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.options import option
-from idealobserver.core.protocols import Observer
+from idealobserver.core.trials import Observer
 from idealobserver.dots.stimulus.field import Field, displacement_vectors, make_field
 
 Task: TypeAlias = Literal["2afc", "yes-no", "direction", "report"]

@@ -12,7 +12,7 @@ from idealobserver.core.wording import counted
 from idealobserver.energy.bands import Partition
 from idealobserver.energy.measuring.columns import INTERVALS, credit_hint, interval_columns
 from idealobserver.energy.spectrum import FREQUENCY
-from idealobserver.io.media.movies import Movies, MovieSource
+from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
 
 

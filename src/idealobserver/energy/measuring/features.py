@@ -16,8 +16,8 @@ from idealobserver.core.wording import counted
 from idealobserver.energy.gabor.opponent import OpponentFilters, tuned_to_dots
 from idealobserver.energy.gabor.pyramid import GaborPyramid
 from idealobserver.energy.measuring.columns import credit_hint, interval_columns
-from idealobserver.io.media.movies import Movies, MovieSource
 from idealobserver.io.media.video import Video
+from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
 
 

@@ -16,7 +16,7 @@ from idealobserver.energy.planes import Pooling
 from idealobserver.energy.screen import Screen
 from idealobserver.energy.spectrum import FREQUENCY
 from idealobserver.energy.velocity import window_velocities
-from idealobserver.io.media.movies import Movies, MovieSource
+from idealobserver.io.movies import Movies, MovieSource
 
 
 def velocity_table(

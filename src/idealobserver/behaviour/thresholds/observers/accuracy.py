@@ -10,8 +10,8 @@ from idealobserver.behaviour.simulation import simulate
 from idealobserver.core.arrays import Floats, blocks, sums_by
 from idealobserver.core.errors import InputError
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.core.protocols import Ensemble, Observer
 from idealobserver.core.seeds import child_seed
+from idealobserver.core.trials import Ensemble, Observer
 
 # Each batch of trials has a random stream of its own, so a change here changes the results of every seed.
 _BATCH = 250

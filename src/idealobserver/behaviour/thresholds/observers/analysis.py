@@ -18,9 +18,9 @@ from idealobserver.core.errors import InputError, NotMeasurableError, check_coun
 from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
-from idealobserver.core.protocols import Ensemble, Observer
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK, Status
+from idealobserver.core.trials import Ensemble, Observer
 from idealobserver.stats.intervals import UNKNOWN
 
 _CRITERIA = (0.02, 0.98)
