@@ -20,8 +20,8 @@ from idealobserver.model.variances import DELTA, CountVariance
 from idealobserver.stats.intervals import Z95
 from idealobserver.stats.resampling import count_groups, replicate, resample_counts
 
-# The rates that are visited on each side of the lapse rate's estimate, as shares of the way to its limit. They
-# are half a standard error apart, so that the other parameters' limits err by about a hundredth of one.
+# The rates that are visited on each side of the lapse rate's estimate, as shares of the way to its limit.
+# They are half a standard error apart, so that the other parameters' limits err by a hundredth of one.
 _SHARES = np.array([0.25, 0.5, 0.75, 1.0])
 # Points on the rim of an ellipse: every half degree.
 _ANGLES = np.linspace(0, 2 * np.pi, 721)[:, None]
