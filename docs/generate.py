@@ -40,8 +40,9 @@ def call(name, thing):
 
 
 def members(cls):
-    """A line for each public property and method that a class itself defines."""
-    for name, member in vars(cls).items():
+    """A line for each public property and method that a class has from us."""
+    ours = [each for each in reversed(cls.__mro__) if each.__module__.startswith("idealobserver")]
+    for name, member in {name: member for each in ours for name, member in vars(each).items()}.items():
         if name.startswith("_"):
             continue
         if isinstance(member, property | cached_property) and member.__doc__:

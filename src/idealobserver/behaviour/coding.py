@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Labels
+from idealobserver.core.arrays import Bools
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode, matches
+from idealobserver.core.labels import matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
@@ -91,8 +91,3 @@ def is_correct(trials: Trials) -> Bools:
         )
     correct: Bools = named[responses.codes] == states.codes
     return correct
-
-
-def is_label(values: Labels, label: object) -> Bools:
-    """Which values mean this label."""
-    return encode(values).means(label)

@@ -23,11 +23,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def cause(status: str) -> str:
-    """The few words with which a status begins."""
-    return status.split(":")[0].split(".")[0].split(" (")[0]
-
-
 def p_text(p: float, *, named: bool = False) -> str:
     """Write a p-value, alone or as in ``p = 0.012``."""
     if p <= 0.001:
