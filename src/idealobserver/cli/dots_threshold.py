@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.dot_options import Model, Stimulus
-from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.keywords import AlsoKeyword, given, keywords, refuse
 from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.options import option
@@ -87,7 +87,7 @@ class ThresholdOptions(ClusterOptions):
     n_dots: Annotated[list[int], SEVERAL]
     continuous: bool = False
     criterion: float = 0.75
-    simulate: bool = False
+    simulate: Annotated[bool, AlsoKeyword("no_exact")] = False
     n_trials: int = 4000
     beside: Path | None = None
     out: Out = Path("dots_threshold_result")

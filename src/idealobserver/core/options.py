@@ -59,7 +59,8 @@ def option(name: str, value: object = None) -> str:
     if value is None or value is True:
         return f"`{flag}`"
     if value is False:
-        return f"`--no-{flag.removeprefix('--')}`"
+        opposite = flags.get(f"no_{name}", f"--no-{flag.removeprefix('--')}")
+        return f"`{opposite}`"
     return f"`{flag} {_as_typed(value)}`"
 
 

@@ -76,10 +76,7 @@ class Video:
         if fps is not None:
             return fps
         if self._fps is None:
-            raise InputError(
-                f"These frames have no rate of their own. Give one ({option('fps')}, or "
-                f"{option('frame_rate')} with degrees)."
-            )
+            raise InputError(f"These frames have no rate of their own. Give one with {option('fps')}.")
         return self._fps
 
     def chunks(self, most: int) -> Iterator[Floats]:
