@@ -1,5 +1,6 @@
 """Nothing that cannot be made again is replaced: stimuli, and reports that were edited."""
 
+import json
 import zlib
 from pathlib import Path
 
@@ -87,3 +88,33 @@ def test_a_report_without_a_checksum_of_its_own_is_known_by_its_results(analysis
     analysis.save("out", attachments={"report.html": b"<html>"})
     ido.report(analysis, "out/report.html")
     assert zlib.crc32(Path("out/report.html").read_bytes()) != zlib.crc32(b"<html>")
+
+
+def test_a_report_in_a_folder_without_checksums_is_kept(analysis, capsys):
+    analysis.save("out", attachments={"report.html": b"<html>Observer 3 was tired."})
+    manifest = Path("out/result.json")
+    record = json.loads(manifest.read_text())
+    del record["checksums"]
+    manifest.write_text(json.dumps(record))
+    assert "no checksum" in refused(THRESHOLD, capsys)
+    Path("out/report.html").unlink()
+    run(THRESHOLD)
+
+
+def test_a_tilde_is_the_home_folder(analysis, tmp_path, monkeypatch, capsys):
+    home = tmp_path / "home"
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
+    assert analysis.save("~/saved") == home / "saved"
+    assert ido.save_report(analysis, "~/saved") == home / "saved/report.html"
+    assert ido.load("~/saved").summary == analysis.summary
+    assert analysis.report("~/lone.html") == home / "lone.html"
+
+    with pytest.raises(SystemExit):
+        main(["threshold", "~/saved/levels.csv", "--level", "level", "--correct", "n", "--out=~/saved"])
+    assert "is an input" in capsys.readouterr().err
+    main([*DOTS.split(), "--out=~/dots"])
+    with pytest.raises(SystemExit):
+        main([*DOTS.split(), "--seed", "1", "--out=~/dots"])
+    assert "holds stimuli" in capsys.readouterr().err
+    assert not Path("~").exists()

@@ -10,7 +10,7 @@ from pathlib import Path
 import idealobserver as ido
 from idealobserver.cli.options import ClusterOptions, RunOptions
 from idealobserver.core.errors import IdealObserverWarning, InputError
-from idealobserver.core.folder import earlier_files
+from idealobserver.core.folder import as_path, earlier_files
 from idealobserver.core.options import option
 from idealobserver.io.paths import expanded, split_name
 
@@ -37,7 +37,7 @@ def protect_inputs(arguments: Iterable[object]) -> None:
     out = next(each.out for each in arguments if isinstance(each, RunOptions))
     if out is None:
         return
-    folder = _real(out)
+    folder = _real(as_path(out))
     for typed in _paths(arguments):
         files = expanded(typed) if isinstance(typed, Path) else [typed]
         for file in files:

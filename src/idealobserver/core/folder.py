@@ -25,12 +25,17 @@ _SEAL = b"\n<!-- idealobserver checksum %08x -->\n"
 _READ_BYTES = 2**22  # movies can be larger than the memory
 
 
+def as_path(typed: str | PathLike[str]) -> Path:
+    """A path in which ``~`` is the home folder, as it is for the readers."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
 def earlier_files(folder: str | PathLike[str], *, for_stimuli: bool = False) -> list[str]:
     """Name the files of the earlier result in a folder, and refuse a folder where anything would be lost.
 
     A folder of stimuli passes only ``for_stimuli``, which `check_same_stimuli` must then compare with them.
     """
-    path = Path(folder)
+    path = as_path(folder)
     if not path.exists():
         return []
     if not path.is_dir():
@@ -57,12 +62,17 @@ def earlier_files(folder: str | PathLike[str], *, for_stimuli: bool = False) -> 
             f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
             f"and would be lost. Move that away, or name another folder ({option('folder')})."
         )
+    if REPORT in checked and checksums[REPORT] is None:  # 0.1.0 kept no checksums
+        raise InputError(
+            f"In `{folder}`, `{REPORT}` has no checksum to show that it is unedited. "
+            f"Delete it or move it away, or name another folder ({option('folder')})."
+        )
     return sorted(names)
 
 
 def check_same_stimuli(folder: str | PathLike[str], record: Mapping[str, Any]) -> None:
     """Refuse to replace a folder's stimuli, unless the result with this manifest holds them all again."""
-    earlier = _record(Path(folder))
+    earlier = _record(as_path(folder))
     if earlier.get("kind") not in STIMULUS_KINDS:
         return
     before, after = _checksums(earlier), _checksums(record)
@@ -88,7 +98,7 @@ def is_unedited_report(path: Path) -> bool:
 
 def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale: list[str]) -> None:
     """Put these files in place of the stale ones. After any failure the folder is as it was."""
-    path = Path(folder)
+    path = as_path(folder)
     is_new = not os.path.lexists(path)
     moves: list[tuple[Path, Path]] = []
     try:

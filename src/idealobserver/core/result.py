@@ -21,6 +21,7 @@ from idealobserver.core.folder import (
     FORMAT,
     MANIFEST,
     STIMULUS_KINDS,
+    as_path,
     check_same_stimuli,
     earlier_files,
     replace_files,
@@ -168,7 +169,7 @@ class Result:
                     "Name a new or empty folder."
                 )
         replace_files(folder, files, stale=stale)
-        return Path(folder)
+        return as_path(folder)
 
     def _record(self, files: Mapping[str, bytes]) -> dict[str, Any]:
         """The content of ``result.json``, which is saved beside these files."""
@@ -212,7 +213,7 @@ def load(folder: str | PathLike[str]) -> Result:
     >>> load("saved")
     Nothing was found.
     """
-    path = Path(folder)
+    path = as_path(folder)
     if path.name == MANIFEST:
         path = path.parent
     if not (path / MANIFEST).is_file():

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from idealobserver.core.errors import InputError
-from idealobserver.core.folder import REPORT, is_unedited_report, replace_files, sealed
+from idealobserver.core.folder import REPORT, as_path, is_unedited_report, replace_files, sealed
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
@@ -84,7 +84,7 @@ def report(result: Result, path: str | PathLike[str]) -> Path:
     >>> ido.report(ido.information(trials, n_permutations=0), "report.html").name
     'report.html'
     """
-    path = Path(path)
+    path = as_path(path)
     if not _may_write(path):
         raise InputError(
             f"`{path}` exists and is not an earlier report as it was written, so it would be lost. "
