@@ -97,3 +97,31 @@ def test_mistakes_name_the_cause_and_the_cure(frame):
 def test_template_refuses_keywords_that_would_do_nothing(frame, reading, message):
     with pytest.raises(ido.InputError, match=message):
         ido.template(frame, response="choice", **reading)
+
+
+def test_a_column_in_place_of_its_name_is_refused(frame):
+    with pytest.raises(ido.InputError, match=r"`response` takes the name .* `Series`"):
+        ido.credit(frame, features="band_*", response=frame["choice"])
+    with pytest.raises(ido.InputError, match=r"`correct` takes the name .* `ndarray`"):
+        ido.threshold(frame, level="band_0", correct=frame["choice"].to_numpy())
+    with pytest.raises(ido.InputError, match=r"`response` takes the name .* `list`"):
+        ido.cues.fuse(frame, cues="band_*", response=["choice"])
+
+
+def test_numbered_columns_are_named_by_their_numbers():
+    counts = pd.DataFrame([[1, 21, 40], [2, 24, 40], [3, 30, 40], [4, 37, 40], [5, 40, 40]])
+    expected = ido.threshold(counts, level="0", correct="1", n_trials="2")
+    assert_same(ido.threshold(counts, level=0, correct=1, n_trials=2), expected)
+
+
+def test_where_must_be_a_dictionary(frame):
+    for where in ("condition=a", frame["condition"] == "a"):
+        with pytest.raises(ido.InputError, match="`where` takes a dictionary"):
+            ido.credit(frame, **BANDS, where=where)
+
+
+def test_several_tables_that_are_no_list_of_paths_get_their_own_cure(frame, tmp_path):
+    with pytest.raises(ido.InputError, match=r"pd\.concat"):
+        ido.credit([frame, frame], **BANDS)
+    with pytest.raises(ido.InputError, match="sorted"):
+        ido.credit(tmp_path.glob("*.csv"), **BANDS)

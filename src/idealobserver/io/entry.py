@@ -1,8 +1,10 @@
 """What an analysis is given: `Trials`, or a table with the keywords of its reader."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from inspect import Parameter, signature
+from io import IOBase
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -49,7 +51,7 @@ def as_trials(
     if not _is_table(given):
         raise InputError(
             f"`{analysis.__name__}` takes `Trials`, a DataFrame, a path or a list of paths, and was given "
-            f"`{type(given).__name__}`. Wrap arrays in `ido.Trials`."
+            f"`{type(given).__name__}`. {_cure(given)}"
         )
     required = [name for name, keyword in keywords.items() if keyword.default is Parameter.empty]
     missing = [name for name in required if name not in reading]
@@ -58,7 +60,29 @@ def as_trials(
             f"To read a table, `{analysis.__name__}` must be told which columns to use. "
             f"Name them with {_options(missing)}."
         )
+    for name, value in reading.items():
+        if keywords[name].annotation in (str, str | None):
+            reading[name] = _column_name(value, name)
     return reader(given, **reading)
+
+
+def _column_name(value: object, keyword: str) -> str:
+    """The name as text, which is how a DataFrame's numbered columns are read too."""
+    if not isinstance(value, str | Integral):
+        raise InputError(
+            f"{option(keyword)} takes the name of one of the table's columns, and was given "
+            f"`{type(value).__name__}`. Give the name, as text."
+        )
+    return str(value)
+
+
+def _cure(given: object) -> str:
+    """How to make a table of something that is none."""
+    if isinstance(given, list | tuple) and all(isinstance(each, pd.DataFrame) for each in given):
+        return "Stack DataFrames with `pd.concat`."
+    if isinstance(given, Iterator) and not isinstance(given, IOBase):  # as from `Path.glob`
+        return "Make a list of it with `sorted`."
+    return "Wrap arrays in `ido.Trials`."
 
 
 def _keywords(function: Callable[..., object]) -> dict[str, Parameter]:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Ints
+from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.labels import labels_meant
 from idealobserver.io.tables.cells import Table
@@ -24,6 +26,11 @@ class Filter:
     """
 
     def __init__(self, table: Table, where: Mapping[str, Any] | None) -> None:
+        if where is not None and not isinstance(where, Mapping):
+            raise InputError(
+                f"{option('where')} takes a dictionary of columns and the values to keep, as in "
+                f"{option('where', {'subject': ['S1', 'S2']})}."
+            )
         self.values = {table.find(name, "where"): values for name, values in (where or {}).items()}
         self._passes = {column: _rows_with(table, column, values) for column, values in self.values.items()}
         self.passing: Bools = np.ones(len(table.cells), dtype=bool)
