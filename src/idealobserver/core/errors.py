@@ -26,7 +26,7 @@ class NotMeasurableError(Exception):
 
 
 class IdealObserverWarning(UserWarning):
-    """A scientific doubt about a result. Its text is also in the result's ``warnings``."""
+    """A scientific warning about a result. Its text is also in the result's ``warnings``."""
 
     group = ""  # whose trials it is about, as in "subject S1"
 
