@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
 from idealobserver.core.trials import Trials
 
@@ -92,12 +92,13 @@ def wild_values(trials: Trials) -> list[IdealObserverWarning]:
         return []
     warnings: list[IdealObserverWarning] = []
     for matrix in trials.intervals:
-        sample = matrix[:: len(matrix) // _ENOUGH_FOR_RANGE + 1]
-        low, high = np.quantile(sample, [0.05, 0.95], axis=0)
+        low, high = _usual_range(matrix, trials.shown)
         reach = np.where(high > low, _WILD * (high - low), np.inf)
-        wild = (matrix.min(axis=0) < low - reach) | (matrix.max(axis=0) > high + reach)
-        for column in np.flatnonzero(wild):
-            values = matrix[:, column]
+        shown = True if trials.shown is None else trials.shown
+        lowest = matrix.min(axis=0, where=shown, initial=np.inf)
+        highest = matrix.max(axis=0, where=shown, initial=-np.inf)
+        for column in np.flatnonzero((lowest < low - reach) | (highest > high + reach)):
+            values = np.array([lowest[column], highest[column]])
             farthest = values[np.abs(values - low[column]).argmax()]
             warnings.append(
                 PoorFitWarning(
@@ -107,3 +108,13 @@ def wild_values(trials: Trials) -> list[IdealObserverWarning]:
                 )
             )
     return warnings
+
+
+def _usual_range(matrix: Floats, shown: Bools | None) -> Floats:
+    """Each feature's middle 90%, among the trials that showed it. It is NaN where those are too few."""
+    if shown is None:
+        return np.quantile(matrix[:: len(matrix) // _ENOUGH_FOR_RANGE + 1], [0.05, 0.95], axis=0)
+    limits = np.full((2, matrix.shape[1]), np.nan)
+    for column in np.flatnonzero(shown.sum(axis=0) >= _FEWEST_FOR_RANGE):
+        limits[:, [column]] = _usual_range(matrix[shown[:, column], column][:, None], None)
+    return limits

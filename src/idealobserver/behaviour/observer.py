@@ -1,5 +1,6 @@
 """The linear observer: weights, a bias, internal noise and lapses."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, get_args
 
@@ -9,6 +10,8 @@ from scipy.special import ndtr
 
 from idealobserver.behaviour.coding import in_order
 from idealobserver.behaviour.evidence import centred_evidence
+from idealobserver.behaviour.levels import with_level
+from idealobserver.behaviour.terms import centred_states, level_shares
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.labels import decode, encode, matches
@@ -37,6 +40,11 @@ class LinearObserver:
     variance : {"constant", "count", "tied", "linear"}
         s² is 1; or n^δ for a trial of n samples; or exp(δ w·Z), where Z is the sum of both intervals'
         features less ``mean_total``; or 1 + δ w·Z, as in the paper.
+    count_bias : float
+        What each sample after the first adds to b.
+    state_gain : float, or mapping of level to float
+        What the state, as ±1, adds to b where the trials have one. Between levels it follows a straight line,
+        and on trials without a level it is the mean.
     delta, lapse : float
         δ and λ.
     noise : float
@@ -61,6 +69,8 @@ class LinearObserver:
     weights: Floats
     _: KW_ONLY
     bias: float = 0.0
+    count_bias: float = 0.0
+    state_gain: float | Mapping[Any, float] = 0.0
     variance: Variance = "constant"
     delta: float = 0.0
     lapse: float = 0.0
@@ -110,7 +120,9 @@ class LinearObserver:
         """The probability of the positive response on each trial."""
         weights = self.weights_for(trials)
         neutral = None if self.neutral is None else self.neutral[self._order(trials)]
-        signal = self.bias + centred_evidence(trials, neutral) @ weights
+        signal = self.bias + centred_evidence(trials, neutral) @ weights + self._state_signal(trials)
+        if self.count_bias and trials.count is not None:
+            signal += self.count_bias * (trials.count - 1)
         if np.isnan(signal).any():
             raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
         if self.noise == 0:
@@ -130,6 +142,17 @@ class LinearObserver:
             if getattr(trials, role) is not None and len(labels := trials.coded(role).labels) == 2:
                 return in_order(labels, trials.positive)
         return 0, 1
+
+    def _state_signal(self, trials: Trials) -> Floats | float:
+        if trials.state is None or not self.state_gain:
+            return 0.0
+        gain: Any = self.state_gain
+        if isinstance(gain, Mapping):
+            gains = np.array(list(gain.values()))
+            level = with_level(trials).level
+            gain = gains.mean() if level is None else level_shares(level, list(gain)) @ gains
+        signal: Floats = gain * centred_states(trials, self.response_labels(trials)[1])[:, 0]
+        return signal
 
     def _gain(self, trials: Trials, weights: Floats) -> Floats | float:
         """1/s on each trial."""
@@ -189,6 +212,8 @@ def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any
     return {
         "weights": weights["weight"].fillna(0 if chosen["status"] == OK else np.nan).to_numpy(),
         "bias": float(chosen["bias"]),
+        "count_bias": float(np.nan_to_num(chosen.get("count_bias", 0.0))),
+        "state_gain": _state_gain(chosen),
         "variance": chosen["variance"],
         "delta": 0.0 if chosen["variance"] == "constant" else float(chosen["delta"]),
         "lapse": float(chosen["lapse"]),
@@ -196,6 +221,13 @@ def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any
         "neutral": weights["neutral"].to_numpy() if "neutral" in weights else None,
         "names": tuple(weights["feature"]),
     }
+
+
+def _state_gain(fit: "pd.Series[Any]") -> float | dict[Any, float]:
+    """The gain at each level that a row of the table ``fit`` has one for, or else its one gain."""
+    levels = fit.filter(regex=r"^state_gain.*_level$").dropna()
+    gains = {level: float(fit[str(name).removesuffix("_level")]) for name, level in levels.items()}
+    return gains if any(gains.values()) else float(np.nan_to_num(fit.get("state_gain", 0.0)))
 
 
 def check_variance(variance: str, trials: Trials) -> None:

@@ -1,9 +1,10 @@
-"""What the reports of `credit` and `template` both say about internal noise."""
+"""What the reports of several analyses say alike: of the design, and of internal noise."""
 
 from collections.abc import Iterator
 
 from idealobserver.behaviour.drift import DRIFT, drift_tests
 from idealobserver.core.result import Result
+from idealobserver.core.wording import counted, listing
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, grid
 
 _DOUBLE_PASS: Columns = {
@@ -12,6 +13,62 @@ _DOUBLE_PASS: Columns = {
     "Repeated stimuli": "n_repeated",
     "Agreement": "agreement",
 }
+_WEIGHT: Columns = {"Weight": "weight", **INTERVAL, "p": "p"}
+_COMPARISONS: Columns = {"Parameter": "parameter", "χ²": "statistic", "df": "df", "p": "p"}
+
+
+def design_sections(result: Result) -> Iterator[Section]:
+    """The history, the controls, and the tests of fixed and common parameters, where there are any."""
+    tables = result.tables
+    if "history" in tables:
+        yield Section(
+            "Earlier trials",
+            "Each weight is what an earlier positive response or state added to the decision, and a negative "
+            "one took away. A weight on the state is a tendency to stay after a win and shift after a loss.",
+            grids=[grid(result, "History", "history", {"Earlier": "term", "Lag": "lag", **_WEIGHT})],
+        )
+    if "controls" in tables:
+        yield Section(
+            "Controls",
+            "These were held constant in measuring the rest. Their weights are per unit of each.",
+            grids=[grid(result, "Controls", "controls", {"Control": "control", **_WEIGHT})],
+        )
+    if result.settings.get("fix") or result.settings.get("common"):
+        yield Section(
+            "Fixed and common parameters",
+            "A small p means that the responses speak against fixing that parameter, or against sharing it.",
+            grids=[grid(result, "Tests", "comparisons", _COMPARISONS)],
+        )
+
+
+def design_sentences(result: Result) -> Iterator[str]:
+    """The further terms and the constraints."""
+    settings = result.settings
+    if "history" not in settings:  # an analysis that took trials to be independent
+        return
+    if settings["history"]:
+        within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
+        last = counted(settings["history"], "trial")
+        yield f"The model also weighed what happened on the last {last}{within}."
+    if settings["control"]:
+        yield f"It controlled for {listing(settings['control'])}."
+    if fixed := settings.get("fix"):
+        yield f"We fixed {listing((f'`{name}` at {value:g}' for name, value in fixed.items()), quote='')}."
+    if settings.get("common"):
+        yield f"Conditions were fitted together, with {listing(settings['common'])} in common."
+    if fixed or settings.get("common"):
+        yield "Each such constraint was tested by its likelihood ratio over the design effect, referred to F."
+
+
+def dependence_sentence(result: Result) -> Iterator[str]:
+    """The rule for dependence, for an analysis that applies it."""
+    if "history" in result.settings:
+        yield (
+            "Intervals and tests allow for dependence between trials. Each trial's influence on an estimate "
+            "was "
+            "summed over any repeats of its stimulus, and over ten batches of consecutive trials; where the "
+            "batches varied more than chance allows, their variance and Student's t were used."
+        )
 
 
 def internal_noise_sections(result: Result) -> Iterator[Section]:

@@ -5,12 +5,21 @@ from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import RESAMPLES, SEVERAL, FeatureOptions, Out, Tables, Words, option_set
+from idealobserver.cli.options import (
+    RESAMPLES,
+    SEVERAL,
+    FeatureOptions,
+    Out,
+    ParameterOptions,
+    Tables,
+    Words,
+    option_set,
+)
 from idealobserver.cli.running import run
 
 
 @option_set
-class CreditOptions(FeatureOptions):
+class CreditOptions(FeatureOptions, ParameterOptions):
     """The options of ``credit``: the keywords of `ido.credit`.
 
     Parameters
@@ -21,8 +30,6 @@ class CreditOptions(FeatureOptions):
         The column of responses. It must have two values, unless --axes is given.
     state
         The column of true states. Ideal weights and efficiencies need it.
-    level
-        The column of signal strength, if it varied. Efficiencies then do not count that as noise.
     versus
         The other interval's features. The positive response means the --features interval.
     signal_in
@@ -36,7 +43,8 @@ class CreditOptions(FeatureOptions):
     variance
         How the internal noise varies between trials. auto chooses by BIC among all but linear.
     lapse
-        The lapse rate: auto (kept if it lowers BIC), fit (always kept), or a number up to 0.2.
+        The lapse rate: auto (kept if the data determine it and it lowers BIC), fit (always kept), or a number
+        up to 0.2.
     delta
         Fix the exponent of count, tied or linear variance.
     no_bias

@@ -32,6 +32,7 @@ def panel(title: str, *, last: bool = False) -> Parameter:
 
 
 TABLE = panel("Columns and trials")
+DESIGN = panel("Design")
 RESAMPLING = panel("Resampling")
 RUNNING = panel("Running", last=True)
 
@@ -121,9 +122,39 @@ class ResponseOptions(TableOptions):
 
 @option_set
 class ObserverOptions(ResponseOptions, ClusterOptions):
-    """What the verbs of the observer model take: credit, threshold, template and fuse."""
+    """What the verbs of the observer model take: credit, threshold, template and fuse.
+
+    Parameters
+    ----------
+    block
+        The column of blocks, runs or sessions. History does not reach across them.
+    history
+        Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    control
+        Columns to hold constant, which get weights but are no features.
+    """
 
     by: By = None
+    block: Annotated[str | None, DESIGN] = None
+    history: Annotated[int | None, DESIGN] = None
+    control: Annotated[Words, DESIGN] = None
+
+
+@option_set
+class ParameterOptions:
+    """What a verb takes whose parameters have names: credit and threshold.
+
+    Parameters
+    ----------
+    fix
+        Hold parameters at values, as NAME=VALUE, and test each.
+    common
+        Parameters that the conditions of --by share, each with its test. With several columns, they are
+        shared within each level of the first.
+    """
+
+    fix: Annotated[Words, DESIGN, Entries("NAME=VALUE")] = None
+    common: Annotated[Words, DESIGN] = None
 
 
 @option_set
@@ -150,7 +181,7 @@ class FeatureOptions(AccuracyOptions):
     state_map
         The correct response for each state, as STATE=RESPONSE, where their labels differ.
     level
-        The column of signal strength, if it varied.
+        The column of signal strength. By default one is found by its name, and none stops that.
     n_permutations
         Permutations for the p-values.
     """

@@ -1,5 +1,6 @@
 """Finding the columns that a user names."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -8,6 +9,12 @@ from unicodedata import normalize
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
+
+# Patterns for names in lower case and without punctuation.
+_USUAL_NAMES = {
+    "participant": r"(participant|subject|subj|observer)(id|idx|nr)?",
+    "level": r".*(level|coherence|contrast|strength).*|(abs|signed)?coh",
+}
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:
@@ -69,3 +76,9 @@ def missing_column(name: str, columns: Sequence[str], *, table: str, given_as: s
     return InputError(
         f"There is no column `{name}` in {table}. {held} Name the right one with {option(given_as)}{guess}."
     )
+
+
+def usual_columns(role: str, columns: Iterable[object]) -> list[str]:
+    """The columns whose names are usual for a role, whatever their case and punctuation."""
+    pattern = _USUAL_NAMES[role]
+    return [str(name) for name in columns if re.fullmatch(pattern, re.sub(r"[\W_]", "", folded(str(name))))]

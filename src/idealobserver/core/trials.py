@@ -15,6 +15,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
 from idealobserver.core.options import option
 from idealobserver.core.padding import absent_samples
+from idealobserver.core.timeline import Context, Timeline
 from idealobserver.core.wording import listing
 
 # Why trials are dropped. Users' scripts select rows of `dropped` by these texts, so they never change, and
@@ -97,7 +98,11 @@ class Trials:
         "response",
         "groups",
         "level",
+        "timeline",
+        "context",
     )
+    timeline: Timeline | None = None  # once any trial has been dropped
+    context: Context | None = None  # within an analysis
     # For each role that `with_codes` has encoded: the array that it held then, and its codes.
     _codes: Mapping[str, tuple[Labels, Coded]] = {}
 
@@ -246,6 +251,8 @@ class Trials:
         if not unwanted.any():
             return self
         kept = self.take(~unwanted)
+        if self.timeline is None and self.context is None:
+            kept.timeline = Timeline(self.table, self.response, self.state, np.flatnonzero(~unwanted))
         gone = self.table[unwanted].set_axis(pd.Index([reason] * int(unwanted.sum())))
         kept.dropped = pd.concat([self.dropped, gone]) if len(self.dropped) else gone
         return kept

@@ -1,11 +1,14 @@
 """Responses that were recorded only as correct or incorrect."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from idealobserver.core.arrays import Ints, Labels
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import Coded, decode
+from idealobserver.core.labels import Coded, decode, encode
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
@@ -24,10 +27,19 @@ def answered_by_state(trials: Trials, states: Coded) -> Trials:
             f"{option('correct')} gives the response only with two states, and there are "
             f"{listing(states.labels)}. Use {option('response')}."
         )
-    was_correct = np.asarray(trials.response) == 1
     answered = copy(trials)
-    answered.response = decode(states.labels, np.where(was_correct, states.codes, 1 - states.codes))
+    answered.response = decode(states.labels, _chosen(np.asarray(trials.response), states.codes))
+    timeline = trials.timeline
+    if timeline is not None and timeline.state is not None and timeline.response is not None:
+        first, second = map(encode(timeline.state).means, states.labels)
+        known = (first | second) & pd.notna(timeline.response)
+        chosen = np.where(known, _chosen(timeline.response, 1 * second), -1)
+        answered.timeline = replace(timeline, response=decode([*states.labels, None], chosen))
     return answered
+
+
+def _chosen(correct: Labels, states: Ints) -> Ints:
+    return np.where(correct == 1, states, 1 - states)
 
 
 def by_interval(trials: Trials) -> Trials:

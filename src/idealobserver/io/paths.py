@@ -5,6 +5,7 @@ import os
 import re
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from idealobserver.core.errors import InputError
 
@@ -40,3 +41,14 @@ def expanded(source: str | PathLike[str]) -> list[str]:
     if not found:
         raise InputError(f"No file matches `{source}`. Check the pattern.")
     return [name if part is None else f"{name}:{part}" for name in sorted(found, key=natural_order)]
+
+
+def in_numeric_order(source: Any) -> Any:
+    """A list of files in a shell's alphabetical order, put in natural order. Any other source is itself."""
+    if not isinstance(source, list | tuple) or not all(isinstance(each, str | PathLike) for each in source):
+        return source
+    names = [os.fspath(each) for each in source]
+    natural = sorted(names, key=natural_order)
+    # By its locale, a shell sorts by character, or without case and punctuation.
+    alphabetical = (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name.casefold())))
+    return natural if names in alphabetical and names != natural else source

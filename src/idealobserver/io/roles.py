@@ -20,6 +20,7 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.io.features import numbers, select
 from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
+from idealobserver.io.paths import in_numeric_order
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
 from idealobserver.io.where import AnyTrials, Filter
@@ -71,7 +72,7 @@ def choice_roles(
     return {
         "response": scored if correct else chosen,
         "state": label(state, state_given_as, partial(read_states, state_map=state_map)),
-        "level": Role(level, "level", read_level),
+        "level": Role(None if level == "none" else level, "level", read_level),
     }
 
 
@@ -86,6 +87,9 @@ class TrialTable:
     where : mapping of column to value or values, or None
     numeric : sequence of str
         Names or patterns of the columns that are expected to hold numbers.
+    by_number : bool
+        Stack files that a shell listed as 1, 10, 2 in numeric order. That suits tables which are whole in
+        themselves, and not those whose rows are matched with something else by position.
 
     Attributes
     ----------
@@ -114,9 +118,13 @@ class TrialTable:
         *,
         where: Mapping[str, Any] | None,
         numeric: Sequence[str] = (),
+        by_number: bool = False,
     ) -> None:
+        numbered = in_numeric_order(source) if by_number else source
         with stage("Reading"):
-            self.table = read_table(source, numbers=numeric)
+            self.table = read_table(numbered, numbers=numeric)
+        if numbered is not source:
+            self.table.notes.append("The files are stacked in the order of their numbers.")
         self._filter = Filter(self.table, where)
         self._roles = roles
         self.columns = {

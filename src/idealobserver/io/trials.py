@@ -67,7 +67,8 @@ def read_trials(
         In a wide table, the column that holds each trial's number of samples. Empty features are then
         samples that were not shown.
     level : str, optional
-        The column that holds the signal's strength, where it varied between trials.
+        The column that holds the signal's strength, where it varied between trials. By default an analysis
+        looks for one by its name, and ``"none"`` stops that.
     where : mapping of column to value or values, optional
         Keep only the trials that match every entry.
     positive : label, optional
@@ -104,13 +105,15 @@ def read_trials(
         state_map=state_map,
     )
     roles["count"] = Role(count, "count", numbers)
-    rows = TrialTable(source, roles, where=where, numeric=[*as_names(features), *as_names(versus)])
+    numeric = [*as_names(features), *as_names(versus)]
+    rows = TrialTable(source, roles, where=where, numeric=numeric, by_number=True)
     if samples is None or position is None:
         trials = _from_wide_table(rows, as_names(features), as_names(versus))
     else:
         trials = _with_samples(rows, as_names(features), as_names(versus), samples, position)
     trials.positive = positive
     trials.source |= {"level": rows.columns.get("level"), "state_map": dict(state_map or {})}
+    trials.source["no_level"] = level == "none"
     trials = trials.complete(labelled=bool(rows.usable.all()))
 
     features_are_the_signals = signal_in or (correct and not state)

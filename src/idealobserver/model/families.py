@@ -18,6 +18,8 @@ PRECISION = "precision"
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 # Φ underflows near −38. Short of that, the plain logarithm is exact, and faster than scipy's `log_ndtr`.
 _FAR_TAIL = -30
+# A response is unlikely without a lapse if its probability is under this share of a guess's.
+_UNLIKELY = 1 / 20
 # exp(−exp(6)) is 10⁻¹⁷⁵, which is as good as zero and keeps the derivatives finite.
 _WEIBULL_TOP = 6
 
@@ -48,6 +50,10 @@ class Family(ABC):
     def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
         """The probability, or the density, of the responses that were made on these trials."""
 
+    def shows_lapses(self, predictors: Predictors) -> Bools:
+        """On which trials some response is so unlikely that it would have to be a lapse. By default, all."""
+        return np.ones(len(self.responses), dtype=bool)
+
     def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
         """Its logarithm. A family may have a form that is faster, or exact in the tails."""
         return logarithm(self.probability(predictors, rows))
@@ -67,6 +73,13 @@ class Binary(Family):
     @abstractmethod
     def quantile(share: Floats) -> Floats:
         """The inverse of F."""
+
+    def shows_lapses(self, predictors: Predictors) -> Bools:
+        """Where the curve is near 0 or 1. For a probit, that is beyond a decision variable of ±1.96."""
+        low, high = self.quantile(np.array([0, 1]) + np.array([1, -1]) * _UNLIKELY * self.guessing)
+        mean = np.ravel(predictors[MEAN])
+        shows: Bools = (mean < low) | (mean > high)
+        return shows
 
     @classmethod
     def slope_at(cls, mean: Floats) -> Floats:

@@ -16,6 +16,7 @@ from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import covariance_of, maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Term
+from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
 from idealobserver.stats.design import FEWEST_TRIALS, check_independent
 
 SEPARATION = "separation"
@@ -34,6 +35,8 @@ class Fit:
     log_likelihood: float
     information: Floats
     status: Status
+    # Where the model was one part of a larger fit, the covariance that that gives its parameters.
+    joint_covariance: Floats | None = None
 
     def failed_by(self, cause: str) -> bool:
         """Whether the status has this cause."""
@@ -77,6 +80,8 @@ class Fit:
     @cached_property
     def own_covariance(self) -> Floats:
         """The covariance of the parameters, from the observed information."""
+        if self.joint_covariance is not None:
+            return self.joint_covariance
         return covariance_of(self.information, self.interior)
 
     @property
@@ -84,6 +89,22 @@ class Fit:
         """That of the estimates, by the delta method."""
         jacobian = self.model.user_jacobian(self.parameters)
         return jacobian @ self.own_covariance @ jacobian.T
+
+    @property
+    def influence(self) -> Floats:
+        """How much each trial moves each parameter, in the fitter's units: (n_parameters, n_rows)."""
+        return self.own_covariance @ self.model.scores(self.parameters)
+
+    def inflation(self, order: TrialOrder) -> Inflation:
+        """The design effect of each estimate, for rows that are trials in this order."""
+        if order.units is None and order.stimuli is None:
+            return Inflation.none(len(self.parameters))
+        return inflation(self.model.user_jacobian(self.parameters) @ self.influence, order)
+
+    @property
+    def errors(self) -> Floats:
+        """The estimates' standard errors, if trials are independent."""
+        return np.sqrt(np.abs(np.diag(self.covariance)))  # rounding can put a fixed parameter's below zero
 
     def direction(self, name: str) -> tuple[Floats, Floats]:
         """A term's weights up to a positive factor, and their covariance, free of δ's part in that factor."""
@@ -111,6 +132,11 @@ class Fit:
         if starts:
             points[:, model.index(term.name)] = starts
         return fit_model(model, points)
+
+    def with_terms(self, *terms: Term, without: Sequence[str] = ()) -> "Fit":
+        """Refit with more terms, or with fewer."""
+        model = self.model.with_terms(*terms, without=without)
+        return fit_model(model, self.as_start(model)[None])
 
 
 def fit_model(model: Model, starts: Floats | None = None) -> Fit:

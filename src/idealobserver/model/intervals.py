@@ -1,6 +1,6 @@
 """95% confidence intervals for all of a fit's parameters: from the likelihood, and from the bootstrap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from idealobserver.model.profile import Profile
 from idealobserver.model.selection import Candidate
 from idealobserver.model.variances import DELTA, CountVariance
 from idealobserver.stats.intervals import Z95
-from idealobserver.stats.resampling import count_groups, replicate, resample_counts
+from idealobserver.stats.resampling import replicate, resample_counts
 
 # The rates that are visited on each side of the lapse rate's estimate, as shares of the way to its limit.
 # They are half a standard error apart, so that the other parameters' limits err by a hundredth of one.
@@ -41,38 +41,48 @@ class Intervals(NamedTuple):
     open_ended: bool = False
 
 
-def likelihood_intervals(chosen: Candidate, rivals: Sequence[Candidate] = ()) -> Intervals:
+def likelihood_intervals(
+    chosen: Candidate, rivals: Sequence[Candidate] = (), radii: Mapping[str, Floats] | None = None
+) -> Intervals:
     """Intervals in the user's units that allow for the choice of model.
 
-    BIC is strict. Where it passes over `count` variance, a small δ could still shift the weights by many
-    standard errors, so their intervals are those under `count`, stretched to hold the estimate ± one
-    standard error. Those under `tied` are added where it fits significantly better.
+    BIC is strict. A term that it passes over, or `count` variance with a small δ, could still shift the
+    weights by many standard errors. So intervals are those of the model that has them, stretched to hold the
+    estimate ± one standard error. Those under `tied` are added where it fits significantly better.
+
+    ``radii`` has each term's half widths in standard errors, where they are not 1.96.
     """
-    intervals = _own_intervals(chosen)
+    radii = radii or {}
     fit = chosen.best
+    near = _by_term(fit.model, np.array([fit.estimates - fit.errors, fit.estimates + fit.errors]))
+    in_mean = [name for name, term in fit.model.terms.items() if term.channel == MEAN]
+
+    intervals = _own_intervals(chosen.fullest, radii)
+    limits = intervals.limits
+    if chosen.fuller is not None:
+        limits |= {name: _hull([near[name], limits[name]]) for name in [*in_mean, DELTA] if name in near}
+        if LAPSE in limits:
+            limits[LAPSE] = _hull([limits[LAPSE], np.full((2, 1), fit.estimate(LAPSE))])
     for rival in rivals:
         if rival.best.status != OK or rival is chosen:
             continue
         if isinstance(rival.best.model.variance, CountVariance) and fit.model.variance is None:
-            errors = np.sqrt(np.diag(fit.covariance))
-            held = _by_term(fit.model, np.array([fit.estimates - errors, fit.estimates + errors]))
+            held = near
         elif 2 * (rival.best.log_likelihood - fit.log_likelihood) > Z95**2:
-            held = intervals.limits
+            held = dict(limits)
         else:
             continue
-        others = _own_intervals(rival).limits
-        for name, term in fit.model.terms.items():
-            if term.channel == MEAN:
-                intervals.limits[name] = _hull([held[name], others[name]])
+        others = _own_intervals(rival.fullest, radii).limits
+        limits |= {name: _hull([held[name], others[name]]) for name in in_mean if name in others}
     return intervals
 
 
-def selection_widening(fit: Fit, intervals: Intervals, name: str) -> Floats:
+def selection_widening(chosen: Candidate, intervals: Intervals, name: str, radius: Floats) -> Floats:
     """How far terms that were not kept moved one term's limits outwards. A bootstrap needs as much."""
     own = intervals.limits[name]
-    if LAPSE in fit.model.terms and fit.model.terms[LAPSE].fitted:
+    if chosen.fuller is None and chosen.best is chosen.with_lapse:
         return np.zeros_like(own)
-    wald = _wald(fit)[name]
+    wald = _wald(chosen.best, {name: radius})[name]
     return _hull([own, wald]) - wald
 
 
@@ -85,7 +95,7 @@ def bootstrap(
     left out, and `NotMeasurableError` is raised if they could fill a tail of the interval.
     """
     model = fit.model
-    n_units = model.n_rows if groups is None else count_groups(groups)
+    n_units = model.n_rows if groups is None else int(groups.max()) + 1
     fragile = NotMeasurableError(
         "more than 2.5% of resamples have no finite fit, so the size of the weights rests on few trials"
     )
@@ -116,7 +126,7 @@ def bootstrap(
     return finite
 
 
-def _own_intervals(candidate: Candidate) -> Intervals:
+def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Intervals:
     """Intervals under one variance model.
 
     With λ fixed they are Wald's. Otherwise λ's is a profile-likelihood interval, and the others' are
@@ -126,7 +136,7 @@ def _own_intervals(candidate: Candidate) -> Intervals:
     fit = candidate.best
     lapsing = candidate.with_lapse
     if lapsing is None:
-        return Intervals(_wald(fit))
+        return Intervals(_wald(fit, radii))
 
     model = lapsing.model
     index = model.index(LAPSE)
@@ -137,58 +147,66 @@ def _own_intervals(candidate: Candidate) -> Intervals:
         # Weights that have run off to infinity cannot come back, so each refit also starts afresh.
         peak = lapsing.parameters if lapsing.log_likelihood > fit.log_likelihood else without
         profile = Profile(model, peak, model.free, elsewhere=[without])
-    rate_limits = profile.limits([index])
+    radius = _radius(model, radii)
+    # Each parameter's interval takes in the rates that lie within its own radius.
+    searched = [radius[index]]
+    if radius.max() > 1.05 * radius[index]:
+        searched.append(radius.max())
+    found = profile.limits([index] * len(searched), radius=np.array(searched))
+    rate_limits = found[:, :1]
     rates = []
-    for limit in rate_limits[:, 0]:
+    for limit in found.ravel():
         on_bound = limit in (model.lower[index], model.upper[index])
         shares = _SHARES if on_bound else _SHARES[:-1]  # at a true limit, none of the radius is left
         rates.append(profile.peak[index] + shares * (limit - profile.peak[index]))
     refits = profile.at(index, np.setdiff1d(np.concatenate(rates), profile.peak[index]))
     roots = profile.root_deviance(refits)
-    plausible = roots <= Z95
-    open_ended = not refits.converged[plausible].all()
+    open_ended = not refits.converged[roots <= radius.min()].all()
     if lapsing.failed_by(SEPARATION) and lapsing.log_likelihood > fit.log_likelihood:
         open_ended = True
 
     # At each plausible rate, Wald's interval with what is left of the radius.
     points = [
-        (refits.parameters[at], refits.information[at], np.sqrt(Z95**2 - roots[at] ** 2))
-        for at in np.flatnonzero(plausible & refits.converged)
+        (refits.parameters[at], refits.information[at], roots[at]) for at in np.flatnonzero(refits.converged)
     ]
     if lapsing.status == OK:
-        points.append((lapsing.parameters, lapsing.information, Z95))
+        points.append((lapsing.parameters, lapsing.information, 0.0))
     others = model.free & (np.arange(len(model.free)) != index)
-    ranges = [
-        _extremes(model, parameters, covariance_of(information, others), radius)
-        for parameters, information, radius in points
-    ]
+    ranges = []
+    for parameters, information, root in points:
+        left = np.sqrt(np.where(root <= radius, radius**2 - root**2, np.nan))
+        ranges.append(_extremes(model, parameters, covariance_of(information, others), left))
     if fit is not lapsing or open_ended:
-        ranges.append(_wald(fit))
+        ranges.append(_wald(fit, radii))
     limits = {name: _hull([each[name] for each in ranges]) for name in model.terms if name != LAPSE}
     limits[LAPSE] = _hull([rate_limits, np.full((2, 1), fit.estimate(LAPSE))])
     return Intervals(limits, open_ended)
 
 
-def _wald(fit: Fit) -> dict[str, Floats]:
-    return _extremes(fit.model, fit.parameters, fit.own_covariance, Z95)
+def _radius(model: Model, radii: Mapping[str, Floats]) -> Floats:
+    return np.concatenate([radii.get(name, np.full(term.size, Z95)) for name, term in model.terms.items()])
 
 
-def _extremes(model: Model, parameters: Floats, covariance: Floats, radius: float) -> dict[str, Floats]:
-    """The least and greatest of each parameter, in the user's units, over an ellipsoid of this radius."""
+def _wald(fit: Fit, radii: Mapping[str, Floats]) -> dict[str, Floats]:
+    return _extremes(fit.model, fit.parameters, fit.own_covariance, _radius(fit.model, radii))
+
+
+def _extremes(model: Model, parameters: Floats, covariance: Floats, radius: Floats) -> dict[str, Floats]:
+    """The least and greatest of each parameter, in the user's units, over an ellipsoid of its own radius."""
     unscaling = model.unscaling()
     centre = unscaling @ parameters
     covariance = unscaling @ covariance @ unscaling.T
-    spread = radius * np.sqrt(np.abs(np.diag(covariance)))
-    limits = np.array([centre - spread, centre + spread])
+    errors = np.sqrt(np.abs(np.diag(covariance)))
+    limits = np.array([centre - radius * errors, centre + radius * errors])
     if model.variance is not None and model.variance.pivot:
         # Weights at a count of one are the weights at the mean count times a factor that depends on δ.
         # The product is far from normal when counts are large, so walk round each (weight, δ) ellipse.
         mean = model.channels[MEAN].block
         delta = model.index(DELTA)
-        with_delta = radius**2 * covariance[delta, mean] / (spread[delta] or 1)
-        own = np.sqrt(np.maximum(spread[mean] ** 2 - with_delta**2, 0))
-        weights = centre[mean] + with_delta * np.cos(_ANGLES) + own * np.sin(_ANGLES)
-        deltas = centre[delta] + spread[delta] * np.cos(_ANGLES)
+        with_delta = covariance[delta, mean] / (errors[delta] or 1)
+        own = np.sqrt(np.maximum(errors[mean] ** 2 - with_delta**2, 0))
+        weights = centre[mean] + radius[mean] * (with_delta * np.cos(_ANGLES) + own * np.sin(_ANGLES))
+        deltas = centre[delta] + radius[mean] * errors[delta] * np.cos(_ANGLES)
         rim = weights / model.variance.gain(deltas * model.variance.pivot)
         limits[:, mean] = rim.min(axis=0), rim.max(axis=0)
     return _by_term(model, limits)
@@ -199,5 +217,5 @@ def _by_term(model: Model, limits: Floats) -> dict[str, Floats]:
 
 
 def _hull(intervals: Sequence[Floats]) -> Floats:
-    """The shortest intervals that hold all of these, each of which has the rows low and high."""
-    return np.array([np.min(intervals, axis=0)[0], np.max(intervals, axis=0)[1]])
+    """The shortest intervals that hold all of these, each of which has the rows low and high, or NaN."""
+    return np.array([np.fmin.reduce(intervals)[0], np.fmax.reduce(intervals)[1]])

@@ -95,6 +95,13 @@ class Likelihood(Objective):
         by_width = _PRODUCTS_PER_BLOCK // len(self.reach) ** 2 + _FEWEST_ROWS_IF_WIDE
         return blocks(self.n_rows, min(by_batch, by_width))
 
+    def scores(self, parameters: Floats) -> Floats:
+        """Each row's gradient, for one of its trials."""
+        scores = np.empty((len(parameters), self.n_rows))
+        for rows in self.blocks():
+            scores[:, rows] = self.per_trial(self.log_probability(parameters[None], rows).slopes, rows)
+        return scores
+
     def per_trial(self, slopes: dict[str, Floats], rows: slice) -> Floats:
         """Slopes in the channels, at one point, as slopes in the parameters: (n_parameters, n_trials)."""
         found = np.zeros((len(self.reach), rows.stop - rows.start))

@@ -40,6 +40,10 @@ class Objective(ABC):
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         """Evaluate each row of ``parameters``. ``counts`` says how often each trial counts in each row."""
 
+    def scores(self, parameters: Floats) -> Floats:
+        """The gradient of each row's own log-likelihood at one point, per trial: (n_parameters, n_rows)."""
+        raise NotImplementedError(f"{type(self).__name__} is no sum over trials.")
+
 
 class Mapped(Objective):
     """Another objective in other parameters, or under a constraint. It starts with the other's bounds.
@@ -69,3 +73,9 @@ class Mapped(Objective):
         theirs, jacobian = self.mapping(parameters)
         value, gradient, information = self.inner.evaluate(theirs, counts)
         return Evaluation(value, (gradient[:, None] @ jacobian)[:, 0], jacobian.mT @ information @ jacobian)
+
+    def scores(self, parameters: Floats) -> Floats:
+        """Apply the chain rule."""
+        (theirs,), (jacobian,) = self.mapping(parameters[None])
+        scores: Floats = jacobian.T @ self.inner.scores(theirs)
+        return scores

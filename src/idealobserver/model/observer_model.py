@@ -161,6 +161,19 @@ class Model(Likelihood):
             jacobian[mean, self.index(DELTA)] = self.in_user_units(parameters)[mean] * pivot / 2
         return jacobian
 
+    def from_user_units(self, estimates: Floats) -> tuple[Floats, Floats]:
+        """The inverse of `in_user_units` for a batch, with its derivatives: a mapping for `Mapped`."""
+        scaling = np.linalg.inv(self.unscaling())
+        at_pivot = estimates.copy()
+        jacobian = np.tile(np.eye(len(scaling)), (len(estimates), 1, 1))
+        if self.variance is not None and self.variance.pivot:
+            mean = self.channels[MEAN].block
+            gain = self.variance.gain(estimates[:, self.block(DELTA)] * self.variance.pivot)
+            at_pivot[:, mean] *= gain
+            jacobian[:, mean] *= gain[:, :, None]
+            jacobian[:, mean, self.index(DELTA)] = -at_pivot[:, mean] * self.variance.pivot / 2
+        return at_pivot @ scaling.T, scaling @ jacobian
+
     def _predictors(self, parameters: Floats, rows: slice) -> dict[str, Floats]:
         predictors = {name: channel.predictor(parameters, rows) for name, channel in self.channels.items()}
         if self.offset is not None:

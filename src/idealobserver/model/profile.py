@@ -62,7 +62,7 @@ class Profile:
         self,
         indices: Sequence[int],
         *,
-        radius: float = Z95,
+        radius: float | Floats = Z95,
         fan: Sequence[float] = (0.95, 1.05),
         precision: float = 0.13,
     ) -> Floats:
@@ -74,14 +74,15 @@ class Profile:
         Parameters
         ----------
         indices : sequence of int
-        radius : float
+        radius : float, or array with one for each index
         fan : sequence of float
             The first round's points, as multiples of Wald's limit. A wide fan saves rounds on few trials.
         precision : float
             The search ends when the root deviances about a limit differ by this share of the radius. The
             root deviance is nearly straight, so the interpolated limit is far more exact than that.
         """
-        sides = [_Side(self, index, sign, radius, precision) for sign in (-1, 1) for index in indices]
+        wanted = list(zip(indices, np.broadcast_to(radius, len(indices)).tolist(), strict=True))
+        sides = [_Side(self, index, sign, own, precision) for sign in (-1, 1) for index, own in wanted]
         for _ in range(_MOST_ROUNDS):
             going = [side for side in sides if not side.done]
             if not going:

@@ -1,33 +1,51 @@
-"""Whether a fit needs lapses, and which variance model it needs."""
+"""Whether a fit needs lapses and optional terms, and which variance model it needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK
+from idealobserver.model.families import MEAN, Family
 from idealobserver.model.fitting import Fit
 from idealobserver.model.lapses import Lapse, LapseChoice
-from idealobserver.model.terms import Features
+from idealobserver.model.terms import Features, Term
 from idealobserver.model.variances import CountVariance, TiedVariance
 
 # A shallow curve with few lapses and a steep one with many can both be peaks, so each gets a start.
 _LAPSE_STARTS = (0.01, 0.08)
+_FEWEST_EASY = 20
 _CHI2_99 = 6.635  # one degree of freedom
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A model's best fit, and its fit with the lapse rate free if that was in question."""
+    """A model's best fit, and the fits that its intervals come from.
+
+    Attributes
+    ----------
+    best : Fit
+    with_lapse : Fit or None
+        The same terms with the lapse rate free, if that was in question.
+    fuller : Candidate or None
+        The one with all the optional terms, if the best lacks any.
+    """
 
     best: Fit
     with_lapse: Fit | None = None
+    fuller: "Candidate | None" = None
+
+    @property
+    def fullest(self) -> "Candidate":
+        """The candidate that has all the optional terms."""
+        return self.fuller or self
 
 
 def with_lapses(fit: Fit, lapse: LapseChoice, *, price: float | None = None) -> Candidate:
     """Add lapses to a fit that has none: at a given rate, at a fitted one, or if they earn their place.
 
-    With ``"auto"`` they must raise twice the log-likelihood by the ``price``, by default BIC's.
+    With ``"auto"`` they must pass `lapses_earned`.
     """
     if lapse == 0 or fit.status != OK:
         return Candidate(fit)
@@ -37,10 +55,40 @@ def with_lapses(fit: Fit, lapse: LapseChoice, *, price: float | None = None) -> 
     lapsing = fit.with_term(Lapse(), _LAPSE_STARTS)
     if lapsing.status == OK and lapsing.log_likelihood < fit.log_likelihood:
         lapsing = fit.with_term(Lapse())  # both starts missed the peak at zero
+    gain = lapsing.log_likelihood - fit.log_likelihood
+    kept = lapse == "fit" or (
+        lapsing.comparable and lapses_earned(fit.model.family, lapsing.decision_variable, gain, price)
+    )
+    return Candidate(lapsing if kept else fit, lapsing)
+
+
+def lapses_earned(family: Family, mean: Floats, gain: float, price: float | None = None) -> bool:
+    """Whether the data determine a lapse rate, and need one.
+
+    Without a plateau, lapses only trade against the weights, and run to their limit. So enough trials must
+    be easy under the ``mean`` that was fitted with lapses. And twice the ``gain`` in log-likelihood must
+    pass the ``price``, by default BIC's.
+    """
     if price is None:
-        price = float(np.log(fit.model.n_rows))
-    earned = lapsing.comparable and 2 * (lapsing.log_likelihood - fit.log_likelihood) > price
-    return Candidate(lapsing if lapse == "fit" or earned else fit, lapsing)
+        price = float(np.log(len(mean)))
+    return 2 * gain > price and int(family.shows_lapses({MEAN: mean}).sum()) >= _FEWEST_EASY
+
+
+def with_optional(fit: Fit, terms: Sequence[Term], lapse: LapseChoice) -> Candidate:
+    """Add the optional terms that lower BIC, and lapses."""
+    simple = with_lapses(fit, lapse)
+    if not terms or fit.status != OK:
+        return simple
+    full = with_lapses(fit.with_terms(*terms), lapse)
+    if full.best.status != OK:
+        return simple
+    candidates = [simple, full]
+    # No term alone can gain more than all together.
+    gain = (full.with_lapse or full.best).log_likelihood - simple.best.log_likelihood
+    if len(terms) > 1 and 2 * gain > np.log(fit.model.n_rows):
+        candidates += [with_lapses(fit.with_terms(term), lapse) for term in terms]
+    chosen = min(candidates, key=lambda candidate: candidate.best.bic)
+    return full if chosen is full else replace(chosen, fuller=full)
 
 
 def choose(candidates: Sequence[Candidate]) -> int:

@@ -44,6 +44,12 @@ class Term:
     start, lower, upper : float or array
     fitted : bool or bool array
         Parameters that are not fitted stay at their start.
+    optional : bool
+        Whether it is kept only where it lowers BIC. Intervals and tests allow for it either way.
+    under : str or None
+        The one variance model that it goes with.
+    details : dict
+        Further columns for the table of fits.
     """
 
     name = ""
@@ -55,6 +61,9 @@ class Term:
     lower: float | Floats = -np.inf
     upper: float | Floats = np.inf
     fitted: bool | Bools = True
+    optional = False
+    under: str | None = None
+    details: Mapping[str, Any] = {}
 
     def __init__(
         self, columns: Floats | None = None, parameters: Sequence[str] | None = None, *, name: str = ""

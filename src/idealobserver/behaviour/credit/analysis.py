@@ -1,6 +1,6 @@
 """What the task offered, and what the observer used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import asdict
 from typing import Any, Literal
@@ -13,6 +13,7 @@ from idealobserver.behaviour.coding import (
 )
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
 from idealobserver.behaviour.credit.efficiency import measure_efficiency
+from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.information import (
     check_information,
     credit_quantities,
@@ -20,8 +21,9 @@ from idealobserver.behaviour.credit.information import (
     measure_information,
 )
 from idealobserver.behaviour.credit.summary import credit_summary
-from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.credit.weight_model import WeightModel, described_terms
 from idealobserver.behaviour.credit.weight_tables import measure_weights
+from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
 from idealobserver.behaviour.group_summary import add_group_summary
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
@@ -48,6 +50,11 @@ def credit(
     delta: float | None = None,
     bias: bool = True,
     shared: bool = False,
+    block: str | None = None,
+    history: int = 0,
+    control: str | Sequence[str] | None = None,
+    fix: Mapping[str, float] | None = None,
+    common: str | Sequence[str] | None = None,
     axes: int = 0,
     n_permutations: int = 1000,
     n_resamples: int | None = None,
@@ -66,6 +73,18 @@ def credit(
         that fails does not stop the others. Name the subject first: means are taken over it.
     variance, lapse, delta, bias, shared
         The weight model, as in `fit_weights`.
+    block : str, optional
+        The condition that says which block, run or session each trial was in.
+    history : int
+        Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    control : str or sequence of str, optional
+        Conditions to hold constant. They get weights, but are no features.
+    fix : mapping of name to value, optional
+        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias``, and test
+        it.
+    common : str or sequence of str, optional
+        Such parameters that the groups share, each with its test. With several ``by`` columns, they are
+        shared within each level of the first.
     axes : int
         The number of `InformativeAxes` to find for the state and for the response. With any, more than two
         responses are allowed: they have no weights, so the result is then that of `information`.
@@ -84,6 +103,7 @@ def credit(
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
         ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
+        ``history``, ``controls`` and ``comparisons`` with their options;
         ``internal_noise`` if stimuli were repeated; ``group`` if there are groups; and with ``axes``, the
         tables ``axes``, ``axis_information`` and ``axis_classes``.
 
@@ -97,12 +117,12 @@ def credit(
     """
     trials = as_trials(trials, reading, reader=read_trials, analysis=credit)
     trials = usable(trials)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
     check_count("seed", seed)
     check_axes(trials, axes)
     sizes = response_counts(trials)
     if axes and len(sizes) > 2:
-        if model != WeightModel(n_resamples=None):
+        if model != WeightModel(n_resamples=None) or any([block, history, control, fix, common]):
             raise InputError("More than two responses have no weights. Leave out the weight model's options.")
         trials = copy(trials)
         trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
@@ -110,9 +130,15 @@ def credit(
     labels = response_labels(trials, otherwise=f"{option('axes')} takes any number.")
     check_states(trials)
     check_information(trials, n_permutations)
+    model = model.for_trials(trials, labels[1])
+    trials, design = prepared(trials, labels, by=by, block=block, history=history, control=control)
+    constraints = model.constraints(trials, fix, common)
+    fits = constrained_fits(trials, by, model, constraints, jobs)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
-        weights, used = measure_weights(part, model, labels[1], seed=seed, jobs=jobs, check_levels=True)
+        weights, used = measure_weights(
+            part, model, fitted=fits.of(part), seed=seed, jobs=jobs, check_levels=True
+        )
         alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
         repeats = measure_internal_noise(part, part.coded("response").means(labels[1]))
         found = Findings.joined(weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs), repeats)
@@ -124,18 +150,23 @@ def credit(
         return Findings.joined(found, efficiency)
 
     found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
+    fit = found.tables["fit"]
+    fit["status"] = fit.pop("status")  # after the terms that only some groups have
+    found = fits.with_tests(found)
     found = add_group_summary(found, credit_quantities(found.tables))
     settings = {
         **trials.source,
         "notes": trials.notes,
         "by": found.by,
         "negative": labels[0],
-        "positive": labels[1],
         "versus_of": [] if trials.versus is None else trials.names,
         "absent_samples": trials.shown is not None and not trials.shown.all(),
         "grouped": trials.groups is not None,
         **asdict(model),
-        "terms": model.described_terms(trials),
+        "terms": described_terms(list(fit.columns)),
+        **design,
+        "fix": constraints.fixed,
+        "common": constraints.common,
         "axes": axes,
         "n_permutations": n_permutations,
     }

@@ -18,7 +18,7 @@ from idealobserver.behaviour.credit.ideal import (
 )
 from idealobserver.behaviour.credit.information import StateInformation
 from idealobserver.behaviour.credit.posterior import Posterior
-from idealobserver.behaviour.credit.weight_tables import UsedWeights
+from idealobserver.behaviour.credit.weight_tests import UsedWeights
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from idealobserver.behaviour.credit.figures import MEASURE_NAMES, TARGET_NAMES
-from idealobserver.behaviour.page import internal_noise_sections, internal_noise_sentences
+from idealobserver.behaviour.page import (
+    dependence_sentence,
+    design_sections,
+    design_sentences,
+    internal_noise_sections,
+    internal_noise_sentences,
+)
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, listing
@@ -36,6 +42,7 @@ _WEIGHTS: Columns = {
     "True weight": "true_weight",
     "Weight": "weight",
     "SE": "se",
+    "Design effect": "design_effect",
     **INTERVAL,
     "Bootstrap interval": ("bootstrap_low", "bootstrap_high"),
     "p, corrected": "p_corrected",
@@ -107,6 +114,7 @@ def sections(result: Result) -> Iterator[Section]:
             figures=["group", "weights", "sphere"],
             grids=[grid(result, "Weights", "weights", _WEIGHTS)],
         )
+    yield from design_sections(result)
     yield Section(
         "What the features carried",
         "Information about the state is what the task offered. A feature that merely goes with the state "
@@ -167,6 +175,8 @@ def _other_parameters(result: Result) -> Grid:
     for term in result.settings.get("terms", []):
         for name in term["parameters"]:
             heading = term["label"] if len(term["parameters"]) == 1 else name
+            if f"{name}_level" in table and table[f"{name}_level"].nunique() == 1:
+                heading = f"{term['label']} at {table[f'{name}_level'].dropna().iloc[0]}"
             if heading in columns:
                 heading = f"{heading} ({name})"
             # A column's name sets its format, and `n_back` must not be rounded like a count.
@@ -192,8 +202,10 @@ def methods(result: Result) -> Iterator[str]:
     yield from _trial_sentences(result)
     if "fit" in result.tables:
         yield from _model_sentences(result)
+        yield from design_sentences(result)
         yield from _variance_sentences(result)
         yield from _interval_sentences(result)
+        yield from dependence_sentence(result)
     yield from _information_sentences(result)
     if "axes" in result.tables:
         yield (
@@ -232,6 +244,8 @@ def _model_sentences(result: Result) -> Iterator[str]:
     for term in settings.get("terms", []):
         if term["sentence"]:
             yield term["sentence"]
+    if any(term.get("optional") for term in settings.get("terms", [])):
+        yield "Such terms were kept where they lowered BIC. Intervals and tests always allow for them."
 
 
 def _variance_sentences(result: Result) -> Iterator[str]:
@@ -261,21 +275,29 @@ def _interval_sentences(result: Result) -> Iterator[str]:
     chosen = chosen[chosen["status"] == OK]
     if isinstance(settings["lapse"], str):
         kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
+        if kept and "history" in settings:
+            kept += " and 20 trials lay on the curve's plateaus"
         yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."
         intervals = "profiled over λ"
     else:
         yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
         intervals = "from the likelihood's curvature"
+    if settings.get("fix") or settings.get("common"):
+        intervals = "from the profile likelihood"
     yield (
         f"Weights are in standard deviations of the internal noise{_where_noise_is_one(result)}. "
         f"Standard errors come from the observed information, 95% intervals are {intervals}, and "
         "Wald p-values are Holm-corrected over features."
     )
+    if "history" in settings:
+        yield "Near separation, likelihood ratios took the place of Wald's tests."
     if (chosen["n_resamples"] > 0).any():
         widened = ""
         if settings["lapse"] == "auto":
             widened = ", widened like the others for terms that were not kept"
         unit = "whole groups of trials" if settings["grouped"] else "trials"
+        if "history" in settings and not settings["grouped"]:
+            unit = "trials, or of the stimuli or batches that showed dependence"
         yield (
             f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
             f"resamples of {unit}, under the chosen model{widened}."

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.behaviour.covariates import design_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
@@ -26,7 +27,9 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         _finding(tables, settings),
         trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
         _coding(settings),
+        *design_lines(tables, settings, tables["weights"]["design_effect"].tolist()),
         *_variances(fit, by),
+        *_state_gain(chosen, by),
         *_axes(tables, by),
     ]
     if "internal_noise" in tables:
@@ -101,11 +104,29 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
         verdict = "reliable" if (shared["p_corrected"] <= 0.05).any() else "not reliable"
         clauses.append(f"the shared weight was {verdict}{where}")
     else:
-        clauses.append("{} had a reliable weight in the decision{}".format(*_reliable(weights, by)))
-    if "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
+        clauses.append(_reliable_weights(weights, fit[fit["chosen"]], by))
+    anything_used = (fit["weights_p"] <= 0.05).any() or (weights["p_corrected"] <= 0.05).any()
+    if anything_used and "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
         clauses.append(efficiency)
     sentence = "; ".join(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _reliable_weights(weights: pd.DataFrame, chosen: pd.DataFrame, by: Sequence[str]) -> str:
+    """Correlated features can be reliable together, and none of them alone."""
+    n_together = int((chosen["weights_p"] <= 0.05).sum())
+    if (weights["p_corrected"] <= 0.05).any() or not n_together:
+        return "{} had a reliable weight in the decision{}".format(*_reliable(weights, by))
+    where = f" in {n_together} of {counted(len(chosen), 'group')}" if by else ""
+    return f"together the features moved the decision{where}, though none could be singled out"
+
+
+def _state_gain(chosen: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    """A line if the state gain was kept, which is where it has a standard error."""
+    n_kept = int(chosen.filter(regex=r"^state_gain.*_se$").notna().any(axis=1).sum())
+    where = f" in {counted(n_kept, 'group')}" if by else ""
+    line = f"The state moved the responses beyond the features{where}, and the weights allow for that."
+    return [line] if n_kept else []
 
 
 def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:

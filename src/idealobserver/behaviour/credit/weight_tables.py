@@ -1,75 +1,82 @@
 """One group's weights, model comparison and goodness of fit, as tables with their warnings."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, xlogy
+from scipy.special import stdtrit
 
+from idealobserver.behaviour.covariates import covariate_tables
 from idealobserver.behaviour.credit import level_check
-from idealobserver.behaviour.credit.weight_model import FittedObserver, WeightModel
+from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
+from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.credit.weight_tests import UsedWeights, feature_p, used_weights, without_weights
 from idealobserver.behaviour.evidence import wild_values
-from idealobserver.core.arrays import Floats
+from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.errors import NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
-from idealobserver.model.fitting import Fit, fit_model
+from idealobserver.model.fitting import Fit
 from idealobserver.model.goodness import Goodness, calibration, goodness_of_fit
-from idealobserver.model.intervals import Intervals, bootstrap, likelihood_intervals, selection_widening
+from idealobserver.model.intervals import Intervals, bootstrap, selection_widening
 from idealobserver.model.lapses import LAPSE, MOST_LAPSE
-from idealobserver.model.terms import Bias, Features
+from idealobserver.model.selection import Candidate
+from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.model.variances import DELTA
-from idealobserver.stats.intervals import bootstrap_limits, unit_length
-from idealobserver.stats.resampling import holm
+from idealobserver.stats.dependence import Inflation
+from idealobserver.stats.intervals import Z95, bootstrap_limits, unit_length
+from idealobserver.stats.resampling import count_groups, holm
 
 _NOT_VARYING = Reason(
     "constant feature", "it does not vary, or is not shown, on these trials, so it has no weight"
 )
 _BOOTSTRAP = ["bootstrap_se", "bootstrap_low", "bootstrap_high"]
 _RELATIVE = ["relative", "relative_low", "relative_high"]
-_WEIGHT_NUMBERS = ["weight", "se", "low", "high", "p_corrected", *_BOOTSTRAP, *_RELATIVE]
+_WEIGHT_NUMBERS = ["weight", "se", "low", "high", "p_corrected", "design_effect", *_BOOTSTRAP, *_RELATIVE]
 _COMPARISON = ["log_likelihood", "n_parameters", "bic", "bic_over_chosen", "pseudo_r2"]
 _CALIBRATION = ["n_trials", "decision_variable", "observed", "predicted"]
-# Chance hardly makes the bootstrap's intervals this much wider than the likelihood's.
-_MUCH_WIDER = 1.2
 # With fewer of the rarer response than this per parameter, maximum likelihood overstates the weights.
 _FEWEST_PER_PARAMETER = 5
-
-
-class UsedWeights(NamedTuple):
-    """The weights up to a positive factor, and their covariance."""
-
-    direction: Floats
-    covariance: Floats
+# What rounding leaves of a fixed parameter's standard error.
+_NO_ERROR = 1e-7
 
 
 def measure_weights(
-    trials: Trials, model: WeightModel, positive: object, *, seed: int, jobs: Jobs, check_levels: bool = False
+    trials: Trials,
+    model: WeightModel,
+    *,
+    fitted: FittedObserver | Reason | None = None,
+    seed: int,
+    jobs: Jobs,
+    check_levels: bool = False,
 ) -> tuple[Findings, UsedWeights | Reason]:
-    """Fit the models to complete trials. What cannot be measured is left empty, with its status.
+    """Fit the models to complete trials, unless they were ``fitted`` together with other conditions.
 
-    Where the weights have no measured direction, the reason is returned in their place.
+    What cannot be measured is left empty, with its status. Where the weights have no measured direction, the
+    reason is returned in their place.
     """
     tables = _Tables(trials, model)
     observer: FittedObserver | None
     try:
+        if isinstance(fitted, Reason):
+            raise NotMeasurableError(fitted.cause, fitted.detail)
         with stage("Fitting"):
-            observer = FittedObserver(trials, model, trials.coded("response").means(positive))
-            tables.add_comparison(observer)
-            intervals = likelihood_intervals(observer.chosen, observer.candidates)
-            tables.add_estimates(observer, intervals)
-        used = tables.add_direction(observer)
-        tables.add_bootstrap(observer, intervals, seed, jobs)
+            observer = fitted or FittedObserver(trials, model)
+            estimates = tables.add_comparison(observer)
+            tables.add_estimates(observer, estimates)
+            used = tables.add_direction(observer, estimates)
+        tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
         used = level_check.NO_WEIGHTS
         tables.fail(error.reason)
-    if not (check_levels and level_check.applies(trials)):
-        return tables.findings(), used
-    check, tables.weights["relative_given_level"] = level_check.level_check(trials, positive, observer)
-    return Findings.joined(tables.findings(), check), used
+    if check_levels and level_check.applies(trials):
+        tables.others["level_check"], tables.weights["relative_given_level"] = level_check.level_check(
+            observer
+        )
+    return tables.findings(), used
 
 
 class _Tables:
@@ -92,8 +99,7 @@ class _Tables:
         if trials.shown is not None:
             self.weights["neutral"] = 0.0
 
-        further = [name for term in model.terms(trials) for name in term.parameters]
-        parameters = dict.fromkeys([Bias.name, DELTA, LAPSE, *further])
+        parameters = (Bias.name, DELTA, LAPSE)
         estimates = [name + part for name in parameters for part in ("", "_se", "_low", "_high")]
         numbers = [*_COMPARISON, *estimates, "weights_p", *Goodness().columns(), "n_resamples"]
         self.rows: list[dict[str, Any]] = [
@@ -107,89 +113,112 @@ class _Tables:
             for variance in model.variances(trials)
         ]
         self.chosen = self.rows[0]
+        self.others: dict[str, pd.DataFrame] = {}
 
-    def add_comparison(self, observer: FittedObserver) -> None:
+    def add_comparison(self, observer: FittedObserver) -> Estimates:
         """Each variance model's row. Raises `NotMeasurableError` if the chosen one has no finite fit."""
         self.warnings += observer.warnings
         if self.trials.shown is not None:
             self.weights["neutral"] = observer.neutral
         best = observer.chosen.best
-        for row, candidate in zip(self.rows, observer.candidates, strict=True):
+        estimates = observer.estimates() if best.status == OK else None
+        for row, candidate in zip(self.rows, observer.candidates.values(), strict=True):
             row["status"] = candidate.best.status
             if candidate.best.status == OK:
-                row |= _fit_numbers(candidate.best, best.bic)
+                row |= _comparison_numbers(candidate, best.bic, estimates)
+                row |= _parameter_numbers(candidate.best, estimates)
             if candidate is observer.chosen:
                 self.chosen = row
         if best.status != OK:
             raise NotMeasurableError(best.status.cause, best.status.detail)
+        assert estimates is not None
+        return estimates
 
-    def add_estimates(self, observer: FittedObserver, intervals: Intervals) -> None:
-        fit = observer.chosen.best
+    def add_estimates(self, observer: FittedObserver, estimates: Estimates) -> None:
+        fit = estimates.fit
+        limits = estimates.intervals.limits
         weights = fit.model.block(Features.name)
-        low, high = intervals.limits[Features.name]
-        errors = np.sqrt(np.diag(fit.covariance))
-        columns = {"weight": fit.estimates[weights], "se": errors[weights], "low": low, "high": high}
+        low, high = limits[Features.name]
+        design_effect = np.where(np.isnan(low), np.nan, estimates.inflation_of(Features.name).design_effect)
+        columns = {
+            "weight": fit.estimates[weights],
+            "se": fit.errors[weights] * np.sqrt(design_effect),
+            "low": low,
+            "high": high,
+            "design_effect": design_effect,
+        }
         self.weights |= {name: observer.by_feature(values) for name, values in columns.items()}
         self.statuses = [OK if measured else _NOT_VARYING for measured in observer.measured]
 
-        widest = observer.chosen.with_lapse or fit  # λ has an interval even where it was not kept
-        for term in widest.model.terms.values():
-            if term.fitted and not isinstance(term, Features):
-                for name, (low, high) in zip(term.parameters, intervals.limits[term.name].T, strict=True):
+        # A term has an interval even where it was not kept.
+        widest = estimates.tested if observer.constrained else observer.chosen.fullest.with_lapse
+        for term in _in_fit_table(widest or estimates.tested):
+            if term.optional:
+                self.chosen |= dict.fromkeys(term.parameters, 0.0)
+                self.chosen |= {f"{name}_se": np.nan for name in term.parameters} | dict(term.details)
+            if term.fitted:
+                for name, (low, high) in zip(term.parameters, limits[term.name].T, strict=True):
                     self.chosen |= {f"{name}_low": low, f"{name}_high": high}
+        self.chosen |= _parameter_numbers(fit, estimates)
+        self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits)
         self.calibration = calibration(fit)
-        self.warnings += map(PoorFitWarning, self._poor_fits(fit, intervals))
+        self.warnings += map(PoorFitWarning, self._poor_fits(fit, estimates.intervals))
+        if observer.constrained is None:
+            self.warnings += map(PoorFitWarning, self._odd_comparisons())
 
-    def add_direction(self, observer: FittedObserver) -> UsedWeights | Reason:
+    def add_direction(self, observer: FittedObserver, estimates: Estimates) -> UsedWeights | Reason:
         """The tests of the weights, and the weights at unit length."""
-        direction, covariance = observer.chosen.best.direction(Features.name)
-        to_features = observer.to_features
-        used = UsedWeights(to_features @ direction, to_features @ covariance @ to_features.T)
+        used = used_weights(observer, estimates)
         if used.direction.any():
             relative = np.where(observer.measured, unit_length(*used), np.nan)
             self.weights |= zip(_RELATIVE, relative, strict=True)
         if self.model.shared:
             return Reason("one shared weight", "the weights' direction was imposed, not measured")
 
-        p = 2 * ndtr(-np.abs(direction) / np.sqrt(np.diag(covariance)))
-        self.weights["p_corrected"] = observer.by_feature(holm(p))
+        p = feature_p(observer, estimates)
+        fitted = ~np.isnan(estimates.intervals.limits[Features.name][0])
+        p[~fitted] = np.nan
+        p[fitted] = holm(p[fitted])
+        self.weights["p_corrected"] = observer.by_feature(p)
         if self.chosen["weights_p"] > 0.05:
             return Reason("no feature was reliably used, so the weights have no direction")
         return used
 
-    def add_bootstrap(self, observer: FittedObserver, intervals: Intervals, seed: int, jobs: Jobs) -> None:
+    def add_bootstrap(self, observer: FittedObserver, estimates: Estimates, seed: int, jobs: Jobs) -> None:
         self.chosen["n_resamples"] = 0.0
         n_resamples = self.model.resamples_for(self.trials)
-        if not n_resamples:
+        if not n_resamples or observer.constrained:
             return
-        fit = observer.chosen.best
+        fit = estimates.fit
+        inflation = estimates.inflation_of(Features.name)
+        groups = self.trials.group_codes
         try:
-            resamples = bootstrap(fit, n_resamples, groups=self.trials.group_codes, seed=seed, jobs=jobs)
+            if groups is not None:
+                count_groups(groups)
+            clusters = observer.order.clusters(inflation) if groups is None else groups
+            resamples = bootstrap(fit, n_resamples, groups=clusters, seed=seed, jobs=jobs)
         except NotMeasurableError as error:
             self.warnings.append(NotMeasurableWarning(f"No bootstrap intervals: {error}."))
             return
         self.chosen["n_resamples"] = float(len(resamples))
 
-        weights = fit.model.block(Features.name)
-        limits = bootstrap_limits(fit.estimates[weights], resamples[:, weights])
-        limits += selection_widening(fit, intervals, Features.name)
-        summaries = [resamples[:, weights].std(axis=0, ddof=1), *limits]
-        self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, summaries), strict=True)
-
-        widths = self.weights["bootstrap_high"] - self.weights["bootstrap_low"]
-        ratio = np.nanmean(widths / (self.weights["high"] - self.weights["low"]))
-        if ratio > _MUCH_WIDER:
-            self.warnings.append(
-                PoorFitWarning(
-                    f"The bootstrap's intervals are {ratio:.2f} times as wide as the analytic ones, which "
-                    "assume that the model is right. Report the bootstrap's."
-                )
-            )
+        weights = fit.estimates[fit.model.block(Features.name)]
+        resamples = resamples[:, fit.model.block(Features.name)]
+        se = resamples.std(axis=0, ddof=1)
+        limits = bootstrap_limits(weights, resamples)
+        if clusters is not None:
+            # Resamples of few clusters vary too little, and their spread is itself uncertain.
+            df = int(clusters.max())
+            se *= np.sqrt((df + 1) / df)
+            limits = weights + (limits - weights) * np.sqrt((df + 1) / df) * stdtrit(df, 0.975) / Z95
+        limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
+        self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
     def fail(self, reason: Reason) -> None:
         self.statuses = reason
         for row in self.rows:
             row.setdefault("status", reason)
+        self.others |= covariate_tables(self.trials, reason)
         self.warnings += unmeasured("The weights", reason)
 
     def findings(self) -> Findings:
@@ -198,6 +227,7 @@ class _Tables:
             "weights": pd.DataFrame({**self.weights, "status": self.statuses}),
             "fit": pd.DataFrame(self.rows),
             "calibration": pd.DataFrame(self.calibration),
+            **self.others,
         }
         return Findings(tables, self.warnings)
 
@@ -224,6 +254,10 @@ class _Tables:
                 f"Only {n_rarer:,} trials got the rarer response, for {fit.n_parameters} parameters. With "
                 f"fewer than {_FEWEST_PER_PARAMETER} per parameter, weights come out too large."
             )
+        return texts
+
+    def _odd_comparisons(self) -> list[str]:
+        texts: list[str] = []
         if not self.chosen["weights_p"] < 0.05:  # then there is nothing to compare
             return texts
         for row in self.rows:
@@ -237,36 +271,39 @@ class _Tables:
         return texts
 
 
-def _fit_numbers(fit: Fit, chosen_bic: float) -> dict[str, float]:
-    """A row of the table ``fit``."""
-    null, n_null = _without_weights(fit)
-    numbers: dict[str, Any] = {
+def _comparison_numbers(
+    candidate: Candidate, chosen_bic: float, estimates: Estimates | None
+) -> dict[str, Any]:
+    """How well a variance model fits, before any parameter is fixed or made common."""
+    fit = candidate.best
+    null, _ = without_weights(fit)
+    tested = candidate.fullest.best
+    tested_null, n_null = without_weights(tested)
+    inflation = Inflation.none(1) if estimates is None else estimates.inflation_of(Features.name)
+    _, p = inflation.ratio_test(2 * (tested.log_likelihood - tested_null), tested.n_parameters - n_null)
+    return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),
         "bic": fit.bic,
         "bic_over_chosen": fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan,
         "pseudo_r2": 1 - fit.log_likelihood / null,
-        "weights_p": chdtrc(fit.n_parameters - n_null, max(2 * (fit.log_likelihood - null), 0)),
-        Bias.name: 0.0,
-        LAPSE: 0.0,
+        "weights_p": p,
         **goodness_of_fit(fit).columns(),
     }
-    errors = np.where(fit.interior, np.sqrt(np.diag(fit.covariance)), np.nan)
-    for term in fit.model.terms.values():
-        if not isinstance(term, Features):
-            block = fit.model.block(term.name)
-            numbers |= zip(term.parameters, fit.estimates[block], strict=True)
-            numbers |= zip((f"{name}_se" for name in term.parameters), errors[block], strict=True)
+
+
+def _parameter_numbers(fit: Fit, estimates: Estimates | None) -> dict[str, float]:
+    """The estimates and standard errors of the parameters that are no weights."""
+    numbers = {Bias.name: 0.0, LAPSE: 0.0}
+    errors = np.where(fit.interior & (fit.errors > _NO_ERROR), fit.errors, np.nan)
+    for term in _in_fit_table(fit):
+        block = fit.model.block(term.name)
+        design_effect = 1 if estimates is None else estimates.inflation_of(term.name).design_effect
+        numbers |= zip(term.parameters, fit.estimates[block], strict=True)
+        names = [f"{name}_se" for name in term.parameters]
+        numbers |= zip(names, errors[block] * np.sqrt(design_effect), strict=True)
     return numbers
 
 
-def _without_weights(fit: Fit) -> tuple[float, int]:
-    """The log-likelihood and the number of parameters of an observer who ignores the features."""
-    gone = (Features.name, DELTA, LAPSE)
-    left = set(fit.model.terms) - set(gone)
-    if left - {Bias.name}:
-        null = fit_model(fit.model.with_terms(without=gone))
-        return null.log_likelihood, null.n_parameters
-    counts = np.bincount(fit.model.family.responses.astype(int))
-    rates = counts / counts.sum() if left else 0.5
-    return float(xlogy(counts, rates).sum()), len(left)
+def _in_fit_table(fit: Fit) -> list[Term]:
+    return [term for term in fit.model.terms.values() if not isinstance(term, Features | Covariates)]

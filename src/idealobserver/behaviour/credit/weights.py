@@ -1,5 +1,6 @@
 """The weights that an observer gave to the features."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
+from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.credit.weight_tables import measure_weights
+from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
 from idealobserver.behaviour.observer import LinearObserver, observer_settings
 from idealobserver.core.arrays import Floats
@@ -38,7 +41,8 @@ class WeightFit(LinearObserver):
     status : str
         ``"ok"``, or why nothing could be measured. The numbers are then NaN.
     tables : dict of DataFrame
-        ``weights``, ``fit``, ``calibration`` and ``dropped``, as `credit` gives them.
+        ``weights``, ``fit``, ``calibration``, ``dropped`` and any that the design adds, as `credit` gives
+        them.
     warnings : tuple of str
     """
 
@@ -72,6 +76,10 @@ def fit_weights(
     delta: float | None = None,
     bias: bool = True,
     shared: bool = False,
+    block: str | None = None,
+    history: int = 0,
+    control: str | Sequence[str] | None = None,
+    fix: Mapping[str, float] | None = None,
     n_resamples: int = 0,
     seed: int = 0,
     jobs: Jobs = None,
@@ -89,13 +97,23 @@ def fit_weights(
     variance : {"auto", "constant", "count", "tied", "linear"}
         ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
     lapse : "auto", "fit" or float
-        ``auto`` fits λ in [0, 0.2] and keeps it where it lowers BIC; ``fit`` always keeps it.
+        ``auto`` fits λ in [0, 0.2], and keeps it where it lowers BIC and 20 trials were easy enough to show
+        it. ``fit`` always keeps it.
     delta : float, optional
         Fix δ instead of fitting it.
     bias : bool
         Whether to fit b, or hold it at zero.
     shared : bool
         Give all features one weight.
+    block : str, optional
+        The condition that says which block, run or session each trial was in.
+    history : int
+        Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    control : str or sequence of str, optional
+        Conditions to hold constant. They get weights, but are no features.
+    fix : mapping of name to value, optional
+        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias``, and test
+        it.
     n_resamples : int
         Bootstrap resamples, for intervals beside the analytic ones.
     seed, jobs : int
@@ -112,15 +130,18 @@ def fit_weights(
     """
     trials = as_trials(trials, reading, reader=read_trials, analysis=fit_weights)
     trials = usable(trials)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials)
     labels = response_labels(trials)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials, labels[1])
+    trials, _ = prepared(trials, labels, by=None, block=block, history=history, control=control)
+    fits = constrained_fits(trials, None, model, model.constraints(trials, fix, None), jobs)
     found = analyse_groups(
         trials,
         None,
-        lambda part, jobs: measure_weights(part, model, labels[1], seed=seed, jobs=jobs)[0],
+        lambda part, jobs: measure_weights(part, model, fitted=fits.of(part), seed=seed, jobs=jobs)[0],
         jobs,
         prepare=without_rare_samples,
     )
+    found = fits.with_tests(found)
     tables = {name: worded(table) for name, table in found.tables.items()}
     weights = tables["weights"]
     fit = tables["fit"]

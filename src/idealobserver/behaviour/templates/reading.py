@@ -114,7 +114,7 @@ def read_stimuli(
 
     trials.notes = tuple(dict.fromkeys(rows.table.notes))
     file = Path(stimuli).name if isinstance(stimuli, str | PathLike) else None
-    trials.source |= {"stimuli": file, "chosen": chosen, "scored": False}
+    trials.source |= {"stimuli": file, "chosen": chosen, "scored": False, "no_level": level == "none"}
     return _from_correctness(trials) if correct else trials
 
 

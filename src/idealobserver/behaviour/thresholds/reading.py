@@ -68,7 +68,7 @@ def read_levels(
         "response": Role(correct, "correct") if correct else Role(response, "response"),
         "block": Role(block, "block"),
     }
-    rows = TrialTable(source, roles, where=where, numeric=[level, *as_names(n_trials)])
+    rows = TrialTable(source, roles, where=where, numeric=[level, *as_names(n_trials)], by_number=True)
     table = rows.table
     level = rows.columns["level"]
     outcome = rows.columns["response"]

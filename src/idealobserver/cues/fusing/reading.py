@@ -46,7 +46,7 @@ def read_cues(
     [1, 1, 2]
     """
     roles = {"response": Role(response, "response", read_responses, essential=True)}
-    rows = TrialTable(source, roles, where=where, numeric=as_names(cues))
+    rows = TrialTable(source, roles, where=where, numeric=as_names(cues), by_number=True)
     names = rows.select(as_names(cues), "cues")
     if not names:
         raise InputError(f"No cues were named. Give two columns or more with {option('cues')}.")

@@ -1,0 +1,118 @@
+"""The tables ``history`` and ``controls``, and the summary's lines on the design."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.terms import Controls, Covariates, History
+from idealobserver.core.arrays import Floats
+from idealobserver.core.status import OK, Reason
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing, p_text
+from idealobserver.model.fitting import Fit
+from idealobserver.stats.dependence import Inflation
+
+_REDUNDANT = Reason("constant feature", "it does not vary on these trials, or follows from the others")
+_NUMBERS = ["weight", "se", "low", "high", "p", "design_effect"]
+# A design effect below this widens an interval by under a tenth, which is not worth a line.
+_NOTABLE = 1.2
+_MOST_LISTED = 4
+
+
+def covariate_terms(trials: Trials) -> list[Covariates]:
+    """The terms for the history and the controls that these trials carry."""
+    terms = [History.for_trials(trials, {}), Controls.for_trials(trials, {})]
+    return [term for term in terms if term is not None]
+
+
+def covariate_tables(
+    trials: Trials,
+    fit: Fit | Reason,
+    inflation: Inflation | None = None,
+    limits: Mapping[str, Floats] | None = None,
+) -> dict[str, pd.DataFrame]:
+    """One group's tables for its `covariate_terms`.
+
+    Parameters
+    ----------
+    trials : Trials
+    fit : Fit, or the reason why there is none
+        Its model has those terms.
+    inflation : Inflation
+        Of all its parameters.
+    limits : mapping of term to array of shape (2, n_parameters), optional
+        In place of Wald's.
+    """
+    tables = {}
+    for term in covariate_terms(trials):
+        numbers = np.full((len(term.rows), len(_NUMBERS)), np.nan)
+        statuses: Any = fit
+        if isinstance(fit, Fit) and inflation is not None:
+            block = fit.model.block(term.name)
+            own = inflation.of(block)
+            weights = fit.estimates[block]
+            errors = fit.errors[block]
+            wald = [weights - own.radius * errors, weights + own.radius * errors]
+            low, high = (limits or {}).get(term.name, wald)
+            se = errors * np.sqrt(own.design_effect)
+            numbers[term.measured] = np.transpose(
+                [weights, se, low, high, own.p(weights / errors), own.design_effect]
+            )
+            statuses = [OK if each else _REDUNDANT for each in term.measured]
+        tables[term.name] = term.rows.assign(**dict(zip(_NUMBERS, numbers.T, strict=True)), status=statuses)
+    return tables
+
+
+def design_lines(
+    tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], design_effects: Sequence[float]
+) -> list[str]:
+    """What dependence did to the main estimates' intervals, and what the further tables hold."""
+    line = "The order of the rows is taken as that of the trials."
+    effects = np.asarray(design_effects, dtype=float)
+    if (effects > _NOTABLE).any():
+        raised = counted(int((effects > _NOTABLE).sum()), "standard error")
+        most = np.sqrt(np.nanmax(effects))
+        line += f" Dependence between trials raised {raised}, by up to {most:.1f} times."
+    lines = [line]
+    if "history" in tables:
+        lines += _history_lines(tables["history"], grouped=bool(settings["by"]))
+    if "comparisons" in tables:
+        lines += _comparison_lines(tables["comparisons"], settings)
+    return lines
+
+
+def _history_lines(table: pd.DataFrame, *, grouped: bool) -> list[str]:
+    last = table[(table["lag"] == 1) & (table["status"] == OK)]
+    parts = []
+    for term, rows in last.groupby("term", sort=False):
+        if grouped:
+            n_reliable = int((rows["p"] <= 0.05).sum())
+            size = (
+                f"a median weight of {rows['weight'].median():.2f} (reliable in {n_reliable} of {len(rows)})"
+            )
+        else:
+            row = rows.iloc[0]
+            size = f"a weight of {row['weight']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
+        parts.append(f"the last {'outcome' if term == 'correct' else str(term)} had {size}")
+    return [f"In the decision, {listing(parts, quote='')}."] if parts else []
+
+
+def _comparison_lines(table: pd.DataFrame, settings: Mapping[str, Any]) -> list[str]:
+    claims = {name: f"`{name}` = {value:g}" for name, value in settings.get("fix", {}).items()}
+    claims |= {name: f"A common `{name}`" for name in settings.get("common", [])}
+    lines = []
+    for name, claim in list(claims.items())[:_MOST_LISTED]:
+        rows = table[table["parameter"] == name]
+        p = rows["p"].dropna()
+        if p.empty:
+            lines.append(f"{claim} could not be tested ({rows['status'].iloc[0].cause}).")
+        elif len(rows) == 1:
+            verdict = "was rejected" if p.item() <= 0.05 else "was not rejected"
+            lines.append(f"{claim} {verdict} ({p_text(p.item(), named=True)}).")
+        else:
+            lines.append(
+                f"{claim} was rejected (p ≤ 0.05, uncorrected) in {(p <= 0.05).sum()} of {len(p)} tests."
+            )
+    return lines

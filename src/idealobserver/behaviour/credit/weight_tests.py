@@ -1,0 +1,79 @@
+"""Whether the features were used: each one, and all together; and the direction of their weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.model.fitting import Fit
+from idealobserver.model.lapses import LAPSE
+from idealobserver.model.newton import maximise
+from idealobserver.model.terms import Bias, Features
+from idealobserver.model.variances import DELTA
+from idealobserver.stats.dependence import inflation
+from idealobserver.stats.intervals import Z95
+
+# Near separation the weights' overall size is ill determined, which hides that each is far from zero. That
+# is so where the size is fewer standard errors from zero than this share of what the likelihood ratio says.
+_WALD_FAILS = 0.5
+# Beyond this z, Wald's test has found the weight anyway.
+_PLAIN_Z = 8
+
+
+class UsedWeights(NamedTuple):
+    """The weights up to a positive factor, and their covariance, widened for any dependence."""
+
+    direction: Floats
+    covariance: Floats
+
+
+def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
+    """Those of all the features. A drifting gain moves the weights together, and does not turn them."""
+    fit = estimates.fit
+    direction, covariance = fit.direction(Features.name)
+    own = estimates.inflation_of(Features.name)
+    if observer.constrained is None and (own.design_effect > 1).any() and direction.any():
+        unit = direction / np.linalg.norm(direction)
+        turning = (np.eye(len(unit)) - np.outer(unit, unit)) @ fit.model.unscaling()[
+            fit.model.block(Features.name)
+        ]
+        own = inflation(turning @ fit.influence, observer.order)
+    widened = observer.to_features * (own.radius / Z95)
+    return UsedWeights(observer.to_features @ direction, widened @ covariance @ widened.T)
+
+
+def feature_p(observer: FittedObserver, estimates: Estimates) -> Floats:
+    """Each weight's uncorrected p-value: Wald's, or near separation the likelihood ratio's."""
+    fit = estimates.tested
+    direction, covariance = fit.direction(Features.name)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a fixed weight has no variance
+        z = np.abs(direction) / np.sqrt(np.diag(covariance))
+    if observer.constrained is None and (unsure := np.flatnonzero(z < _PLAIN_Z)).size:
+        wald = direction @ np.linalg.solve(covariance, direction)
+        if wald < _WALD_FAILS**2 * 2 * (fit.log_likelihood - without_weights(fit)[0]):
+            z[unsure] = _root_deviances(fit, fit.model.block(Features.name).start + unsure)
+    return estimates.inflation_of(Features.name).p(z)
+
+
+def without_weights(fit: Fit) -> tuple[float, int]:
+    """The log-likelihood and the number of parameters of an observer who ignores the features."""
+    gone = (Features.name, DELTA, LAPSE)
+    left = set(fit.model.terms) - set(gone)
+    if left - {Bias.name}:
+        null = fit.with_terms(without=gone)
+        return null.log_likelihood, null.n_parameters
+    counts = np.bincount(fit.model.family.responses.astype(int))
+    rates = counts / counts.sum() if left else 0.5
+    return float(xlogy(counts, rates).sum()), len(left)
+
+
+def _root_deviances(fit: Fit, indices: Ints) -> Floats:
+    """The root of twice the log-likelihood that is lost without each of these parameters."""
+    model = fit.model
+    free = model.free & (np.arange(len(model.free)) != indices[:, None])
+    # The fit's own weights are huge, and would start each refit on a plateau.
+    refits = maximise(model, np.tile(model.start, (len(indices), 1)), free, tolerance=1e-6)
+    roots: Floats = np.sqrt(2 * np.maximum(fit.log_likelihood - refits.value, 0))
+    return roots

@@ -1,0 +1,115 @@
+"""The signal's level, found by its column's name where the user did not give it."""
+
+from collections.abc import Collection
+from copy import copy
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from idealobserver.core.arrays import Floats, Ints, Labels, blocks
+from idealobserver.core.columns import usual_columns
+from idealobserver.core.errors import InputError
+from idealobserver.core.labels import combined, encode
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.io.features import as_numbers
+
+# A level that is taken wrongly costs only a little precision, but is stated in the report: keep that rare.
+_PREDICTS_P = 0.001
+_MOST_WORDS = 20
+_CELLS_AT_ONCE = 2**22
+
+
+def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
+    """The trials with their level, if they have states: the one that was named, or else one that is found.
+
+    That is the one column with a usual name which has no other role, is not among the ``used`` ones, and
+    predicts the features within state. A level whose sign is the state's loses its sign.
+    """
+    if trials.state is None:
+        return trials
+    trials = copy(trials)
+    states = trials.coded("state").codes
+    if trials.level is not None:
+        trials.level = _unsigned(trials.level, states)
+        return trials
+    if trials.source.get("no_level"):
+        return trials
+
+    taken = {*used, *trials.names, *(trials.source.get(role) for role in ("response", "state", "count"))}
+    columns = [name for name in usual_columns("level", trials.table.columns) if name not in taken]
+    levels = {name: _unsigned(trials.table[name].to_numpy(), states) for name in columns}
+    found = [name for name, level in levels.items() if _predicts(level, trials, states)]
+    if not found:
+        return trials
+    # The same levels under two names, such as signed and unsigned, are one choice.
+    groupings = [combined(len(trials), levels[name]) for name in found]
+    if not all(np.array_equal(each, groupings[0]) for each in groupings):
+        raise InputError(
+            f"Each of {listing(found)} goes with the signal's strength. Name the level's column with "
+            f"{option('level')}, or give {option('level', 'none')}."
+        )
+    trials.level = levels[found[0]]
+    trials.source = {**trials.source, "level": found[0]}
+    trials.notes += (
+        f"Column `{found[0]}` is taken as the signal's level. If it is not, give {option('level', 'none')}.",
+    )
+    return trials.complete(labelled=True)
+
+
+def _unsigned(level: Labels, states: Ints) -> Labels:
+    """Numbers that are positive in some states and negative in the others, without their sign."""
+    numbers = as_numbers(pd.Series(level))
+    if (np.isnan(numbers) & pd.notna(level)).any():
+        return level
+    above = set(states[numbers > 0])
+    below = set(states[numbers < 0])
+    return np.abs(numbers) if above and below and not above & below else level
+
+
+def _predicts(level: Labels, trials: Trials, states: Ints) -> bool:
+    """Whether the features change with the level within states.
+
+    They are summed along the difference between the states' means, which is where a signal shows. Under the
+    null that direction is independent of any change within a state.
+    """
+    known = pd.notna(level)
+    codes, labels = encode(level[known])
+    is_words = np.isnan(as_numbers(pd.Series(labels))).any()
+    if len(labels) < 2 or known.mean() < 0.5 or (is_words and len(labels) > _MOST_WORDS):
+        return False
+    # Words have no order, so each gets a column. Numbers count by their rank.
+    columns = np.eye(len(labels))[codes] if is_words else codes[:, None] * 1.0
+    signal = trials.weighed(_signal_direction(trials, states))[known]
+
+    chi2 = 0.0
+    df = 0
+    for state in np.unique(states[known]):
+        rows = states[known] == state
+        design = columns[rows] - columns[rows].mean(axis=0)
+        centred = signal[rows] - signal[rows].mean()
+        slopes, _, rank, _ = np.linalg.lstsq(design, centred)
+        if centred.any():
+            chi2 += (rows.sum() - 1) * float(centred @ design @ slopes / (centred @ centred))  # (n − 1) R²
+            df += int(rank)
+    return df > 0 and bool(chdtrc(df, chi2) < _PREDICTS_P)
+
+
+def _signal_direction(trials: Trials, states: Ints) -> Floats:
+    """Each feature's covariance with the state's code, over its variance."""
+    contrast = states - states.mean()
+    covariance, total, squares = np.zeros((3, len(trials.names)))
+    for rows in blocks(len(trials), _CELLS_AT_ONCE // len(trials.names)):
+        evidence = trials.features[rows].astype(float)
+        if trials.versus is not None:
+            evidence -= trials.versus[rows]
+        covariance += contrast[rows] @ evidence
+        total += evidence.sum(axis=0)
+        squares += np.einsum("nk,nk->k", evidence, evidence)
+    variance = squares - total**2 / len(trials)
+    direction: Floats = np.divide(
+        covariance, variance, out=np.zeros_like(variance), where=variance > 1e-12 * squares
+    )
+    return direction

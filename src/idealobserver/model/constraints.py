@@ -1,0 +1,189 @@
+"""Several conditions as one fit, with some parameters fixed and some in common, each with its test."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.status import OK
+from idealobserver.model.fitting import NO_CONVERGENCE
+from idealobserver.model.newton import covariance_of, maximise
+from idealobserver.model.objective import Evaluation, Objective
+from idealobserver.model.profile import Profile
+from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
+
+# Every parameter is profiled with all the others refitted, so the work grows with their fourth power.
+MOST_PARAMETERS = 400
+_CELLS_AT_ONCE = 2**20
+
+
+class Member(NamedTuple):
+    """One condition's likelihood, in the units in which its parameters are fixed or shared.
+
+    Attributes
+    ----------
+    objective : Objective
+    peak, free : array, shape (n_parameters,)
+        Its own fit.
+    names : mapping of name to indices
+        The parameters that a constraint can name.
+    trials : int array
+        Where its trials stand, in order of time, among those of all the members.
+    rows : int array, optional
+        Each trial's row of the objective, where rows are counts.
+    """
+
+    objective: Objective
+    peak: Floats
+    free: Bools
+    names: Mapping[str, Ints]
+    trials: Ints
+    rows: Ints | None = None
+
+
+class Joint(Objective):
+    """The sum of several objectives. ``indices`` says which of the joint parameters each one takes."""
+
+    def __init__(self, objectives: Sequence[Objective], indices: Sequence[Ints]) -> None:
+        super().__init__(np.zeros(max(own.max() for own in indices) + 1))
+        self.parts = list(zip(objectives, indices, strict=True))
+        for objective, own in self.parts:
+            self.reach[own] = np.maximum(self.reach[own], objective.reach)
+            self.lower[own] = np.maximum(self.lower[own], objective.lower)
+            self.upper[own] = np.minimum(self.upper[own], objective.upper)
+
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
+        """Trials cannot be reweighted."""
+        assert counts is None
+        batch, size = parameters.shape
+        total = Evaluation(np.zeros(batch), np.zeros((batch, size)), np.zeros((batch, size, size)))
+        for objective, own in self.parts:
+            value, gradient, information = objective.evaluate(parameters[:, own])
+            total.value[:] += value
+            total.gradient[:, own] += gradient
+            total.information[:, own[:, None], own] += information
+        return total
+
+
+class Constrained:
+    """The members' joint peak. Raises `NotMeasurableError` if there is none.
+
+    Parameters
+    ----------
+    members : sequence of Member
+    order : TrialOrder
+        Of all their trials.
+    fixed : mapping of name to value
+    common : sequence of str
+
+    Attributes
+    ----------
+    indices : list of int arrays
+        Where each member's parameters are among the joint ``parameters``.
+    """
+
+    def __init__(
+        self, members: Sequence[Member], order: TrialOrder, fixed: Mapping[str, float], common: Sequence[str]
+    ) -> None:
+        self.members = members
+        self.order = order
+        self.fixed = fixed
+        self.common = common
+
+        # Every parameter gets a number of its own, and then a common one takes the first member's.
+        ends = np.cumsum([len(member.peak) for member in members])
+        numbers = np.split(np.arange(ends[-1]), ends[:-1])
+        for name in common:
+            shared = numbers[0][members[0].names[name]]
+            for member, own in zip(members, numbers, strict=True):
+                if len(member.names[name]) != len(shared):
+                    raise NotMeasurableError(
+                        "unlike conditions", f"`{name}` does not have the same parts in all"
+                    )
+                own[member.names[name]] = shared
+        every = np.unique(np.concatenate(numbers), return_inverse=True)[1]
+        self.indices = np.split(every, ends[:-1])
+        if every.max() >= MOST_PARAMETERS:
+            raise NotMeasurableError(
+                "too many parameters",
+                f"one fit takes at most {MOST_PARAMETERS}. Use fewer conditions or features",
+            )
+
+        self.objective = Joint([member.objective for member in members], self.indices)
+        start = np.bincount(every, np.concatenate([member.peak for member in members])) / np.bincount(every)
+        self.free: Bools = np.bincount(every, np.concatenate([member.free for member in members])) > 0
+        for name, value in fixed.items():
+            start[self._named(name)] = value
+            self.free[self._named(name)] = False
+        start = np.where(self.free, np.clip(start, self.objective.lower, self.objective.upper), start)
+        found = maximise(self.objective, start[None], self.free, tolerance=1e-9)
+        if not found.converged[0]:
+            raise NotMeasurableError(
+                NO_CONVERGENCE, "with these parameters fixed or common, there is no finite fit"
+            )
+        self.parameters = found.parameters[0]
+        self.value = float(found.value[0])
+        self.covariance = covariance_of(
+            found.information[0], self.free & self.objective.interior(self.parameters)
+        )
+
+    @cached_property
+    def influence(self) -> Floats:
+        """Each trial's, on each joint parameter."""
+        n_trials = sum(len(member.trials) for member in self.members)
+        influence = np.zeros((len(self.parameters), n_trials))
+        for member, own in zip(self.members, self.indices, strict=True):
+            scores = member.objective.scores(self.parameters[own])
+            influence[:, member.trials] = self.covariance[:, own] @ (
+                scores if member.rows is None else scores[:, member.rows]
+            )
+        return influence
+
+    @cached_property
+    def inflation(self) -> Inflation:
+        """That of each joint parameter."""
+        return inflation(self.influence, self.order)
+
+    def limits(self, radius: Floats | None = None, **search: Any) -> Floats:
+        """All the profile-likelihood intervals: rows low and high, with NaN for a fixed parameter.
+
+        The ``radius`` is by default the rule's for dependence. ``search`` goes to `Profile.limits`.
+        """
+        radius = self.inflation.radius if radius is None else radius
+        profile = Profile(self.objective, self.parameters, self.free)
+        limits = np.full((2, len(self.free)), np.nan)
+        free = np.flatnonzero(self.free)
+        for part in blocks(len(free), _CELLS_AT_ONCE // len(self.free) ** 2):
+            limits[:, free[part]] = profile.limits(free[part].tolist(), radius=radius[free[part]], **search)
+        return limits
+
+    def tests(self) -> list[dict[str, Any]]:
+        """A row of the table ``comparisons`` for each constraint, against the fit without that one."""
+        rows = []
+        for name in [*self.fixed, *self.common]:
+            row: dict[str, Any] = {"parameter": name, "statistic": np.nan, "df": np.nan, "p": np.nan}
+            try:
+                row |= self._test(name) | {"status": OK}
+            except NotMeasurableError as error:
+                row["status"] = error.reason
+            rows.append(row)
+        return rows
+
+    def _named(self, name: str) -> Ints:
+        """The joint parameters of this name, member by member."""
+        pairs = zip(self.members, self.indices, strict=True)
+        return np.concatenate([own[member.names[name]] for member, own in pairs])
+
+    def _test(self, name: str) -> dict[str, float]:
+        fixed = {other: value for other, value in self.fixed.items() if other != name}
+        lifted = Constrained(self.members, self.order, fixed, [each for each in self.common if each != name])
+        contrasts = lifted.influence[lifted._named(name)]
+        if name in self.common:
+            by_member = contrasts.reshape(len(self.members), -1, contrasts.shape[1])
+            contrasts = np.concatenate(by_member[1:] - by_member[0])
+        df = len(contrasts)
+        statistic, p = inflation(contrasts, self.order).ratio_test(2 * (lifted.value - self.value), df)
+        return {"statistic": statistic, "df": float(df), "p": p}

@@ -1,0 +1,197 @@
+"""One rule for confidence intervals and tests where trials are not independent.
+
+People drift and repeat themselves, and a stimulus that is shown again brings back whatever in it the model
+lacks. Both show in each trial's *influence* on an estimate, its score times the covariance: influences then
+add up over neighbouring trials, or over the passes of a stimulus, to more than independent ones would. The
+*design effect* is the factor by which the estimate's variance exceeds the model's.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, fdtrc, stdtr, stdtrit
+
+from idealobserver.core.arrays import Floats, Ints, Labels
+from idealobserver.stats.intervals import Z95
+
+# Few long batches hold slow drift within them. Many short ones detect quick dependence more surely.
+_N_BATCHES = 10
+_N_SHORT_BATCHES = 40
+_FEWEST_BLOCKS = 5
+# With fewer, a short batch would hold under two units.
+_FEWEST_UNITS = 80
+# Rows that were sorted by their outcome, within one or two states, change it fewer times than this.
+_FEWEST_CHANGES = 4
+# An estimate that rests on so few batches gets no variance from them.
+_FEWEST_DF = 3
+# Among many estimates a few seem dependent by chance, but only one in 700 with a design effect above this.
+_BEYOND_CHANCE = 3
+# For a known variance: Student's and Fisher's distributions are then the normal and χ² to six digits.
+_KNOWN = 1e7
+
+
+@dataclass(frozen=True)
+class TrialOrder:
+    """How trials hang together. Each array numbers the trials' groups from 0.
+
+    Attributes
+    ----------
+    stimuli : int array or None
+        None unless stimuli were repeated.
+    units, batches, short_batches : int array or None
+        Runs of consecutive trials. A unit holds neighbours that may have been put together by sorting. All
+        three are None where the order of the rows cannot be that of time, or says too little.
+    """
+
+    stimuli: Ints | None = None
+    units: Ints | None = None
+    batches: Ints | None = None
+    short_batches: Ints | None = None
+
+    @staticmethod
+    def of(
+        outcomes: Labels, *, alike: Labels, stimuli: Ints | None = None, blocks: Ints | None = None
+    ) -> "TrialOrder":
+        """The order of trials with these outcomes.
+
+        Parameters
+        ----------
+        outcomes : array, shape (n_trials,)
+        alike : array, shape (n_trials,)
+            Equal for rows of one stimulus, level or count. Neighbours that are alike make one unit.
+        stimuli : int array, optional
+        blocks : int array, optional
+            Batches are made of whole blocks, if those are many and follow one another.
+        """
+        if not len(outcomes):
+            return TrialOrder()
+        units = runs(alike)
+        if units[-1] + 1 < _FEWEST_UNITS or runs(outcomes)[-1] < _FEWEST_CHANGES:
+            return TrialOrder(stimuli)
+        batches = _batches(units, _N_BATCHES)
+        if blocks is not None and are_consecutive(blocks):
+            of_blocks = _batches(runs(blocks), _N_BATCHES)
+            if of_blocks[-1] + 1 >= _FEWEST_BLOCKS:
+                batches = of_blocks
+        return TrialOrder(stimuli, units, batches, _batches(units, _N_SHORT_BATCHES))
+
+    def clusters(self, inflation: "Inflation") -> Ints | None:
+        """What a bootstrap of these estimates must keep together: the batches, the stimuli, or nothing."""
+        serial = inflation.serial
+        beyond_chance = serial.mean() > 0.5 or (inflation.design_effect[serial] > _BEYOND_CHANCE).any()
+        return self.batches if beyond_chance else self.stimuli
+
+
+class Inflation(NamedTuple):
+    """Each estimate's design effect, and the degrees of freedom of its variance."""
+
+    design_effect: Floats
+    df: Floats
+
+    @staticmethod
+    def none(n_estimates: int) -> "Inflation":
+        """That of independent trials."""
+        return Inflation(np.ones(n_estimates), np.full(n_estimates, _KNOWN))
+
+    def of(self, estimates: Any) -> "Inflation":
+        """That of some of the estimates."""
+        return Inflation(self.design_effect[estimates], self.df[estimates])
+
+    @property
+    def serial(self) -> Any:
+        """Which estimates showed serial dependence."""
+        return self.df < _KNOWN
+
+    @property
+    def radius(self) -> Floats:
+        """The half width of a 95% interval, in the model's own standard errors."""
+        quantile = np.where(self.serial, stdtrit(self.df, 0.975), Z95)
+        radius: Floats = quantile * np.sqrt(self.design_effect)
+        return radius
+
+    def p(self, z: Floats) -> Floats:
+        """The two-sided p-value of each estimate, from its distance in the model's own standard errors."""
+        p: Floats = 2 * stdtr(self.df, -np.abs(z) / np.sqrt(self.design_effect))
+        return p
+
+    def ratio_test(self, chi2: float, df: int) -> tuple[float, float]:
+        """A likelihood ratio about these estimates, over their mean design effect, and its p-value by F."""
+        statistic = max(chi2, 0) / float(self.design_effect.mean())
+        # Satterthwaite's degrees of freedom for that mean.
+        denominator_df = self.design_effect.sum() ** 2 / (self.design_effect**2 / self.df).sum()
+        return statistic, float(fdtrc(df, denominator_df, statistic / df))
+
+
+def inflation(influence: Floats, order: TrialOrder) -> Inflation:
+    """Apply the rule to influences of shape (n_estimates, n_trials). They need be right only up to a factor.
+
+    Where batches show no serial dependence, only repeated stimuli count, and the variance is taken as known.
+    """
+    influence = influence - influence.mean(axis=1, keepdims=True)
+    total = np.einsum("en,en->e", influence, influence)
+    total[total == 0] = np.inf  # a fixed parameter
+
+    def share(groups: Ints) -> Floats:
+        """The variance that these groups' sums show, over that of independent trials."""
+        sums = np.array([np.bincount(groups, row) for row in influence])
+        found: Floats = (sums**2).sum(axis=1) / total
+        return found
+
+    plain = Inflation.none(len(influence))
+    if order.stimuli is not None:
+        of_stimuli = share(order.stimuli)
+        plain = Inflation(np.maximum(of_stimuli, 1), plain.df)
+    if order.units is None or order.batches is None or order.short_batches is None:
+        return plain
+
+    long, long_df, long_found = _between_batches(influence, order.units, order.batches)
+    short, short_df, short_found = _between_batches(influence, order.units, order.short_batches)
+    # A condition that fills only a part of the session has too few of the long batches.
+    use_long = long_df >= _FEWEST_DF
+    design_effect = np.where(use_long, long, short) / total
+    df = np.where(use_long, long_df, short_df)
+    if order.stimuli is not None:
+        # Passes within one batch are counted already.
+        within = np.unique(order.stimuli * _N_BATCHES + order.batches, return_inverse=True)[1]
+        design_effect += of_stimuli - share(within)
+    serial = Inflation(np.maximum(design_effect, 0), np.maximum(df, _FEWEST_DF))
+    applies = (long_found | short_found) & (serial.radius > plain.radius)
+    return Inflation(*np.where(applies, serial, plain))
+
+
+def runs(values: Labels) -> Ints:
+    """Number the runs of equal neighbours."""
+    return np.append(0, np.cumsum(values[1:] != values[:-1]))
+
+
+def are_consecutive(blocks: Ints) -> bool:
+    """Whether blocks follow one another, unlike interleaved tracks. A label may return, but seldom."""
+    return bool(runs(blocks)[-1] < 2 * len(np.unique(blocks)))
+
+
+def _batches(units: Ints, n_batches: int) -> Ints:
+    """At most this many batches of about equally many trials, each made of whole units."""
+    sizes = np.bincount(units)
+    middles = np.cumsum(sizes) - sizes / 2
+    return runs((middles * n_batches // len(units)).astype(int))[units]
+
+
+def _between_batches(influence: Floats, units: Ints, batches: Ints) -> tuple[Floats, Floats, Any]:
+    """Each estimate's variance between batches, its degrees of freedom, and whether it exceeds chance."""
+    starts = np.flatnonzero(np.diff(batches, prepend=-1))
+    sums = np.add.reduceat(influence, starts, axis=1)  # (estimate, batch)
+    if units[-1] + 1 < len(units):
+        # A batch of whole blocks may begin inside a unit, which is then cut there.
+        unit_starts = np.union1d(np.flatnonzero(np.diff(units, prepend=-1)), starts)
+        influence = np.add.reduceat(influence, unit_starts, axis=1)
+        starts = np.searchsorted(unit_starts, starts)
+    # What each batch's squared sum would be on average, if its units were independent.
+    expected = np.add.reduceat(influence**2, starts, axis=1) + 1e-300
+    shares = expected / expected.sum(axis=1, keepdims=True)
+    # All influences sum to zero, which takes this part of the variance: 1/G, for G equal batches.
+    concentration = np.minimum((shares**2).sum(axis=1), 0.5)
+    variance = (sums**2).sum(axis=1) / (1 - concentration)
+    df = 1 / concentration - 1
+    exceeds = variance / expected.sum(axis=1) > chdtri(df, 0.05) / df
+    return variance, df, exceeds & (df >= _FEWEST_DF)
