@@ -160,13 +160,16 @@ class Constrained:
             limits[:, free[part]] = profile.limits(free[part].tolist(), radius=radius[free[part]], **search)
         return limits
 
-    def tests(self) -> list[dict[str, Any]]:
-        """A row of the table ``comparisons`` for each constraint, against the fit without that one."""
+    def tests(self, least: Inflation | None = None) -> list[dict[str, Any]]:
+        """A row of the table ``comparisons`` for each constraint, against the fit without that one.
+
+        ``least`` is an inflation that is known otherwise, as overdispersion is.
+        """
         rows = []
         for name in [*self.fixed, *self.common]:
             row: dict[str, Any] = {"parameter": name, "statistic": np.nan, "df": np.nan, "p": np.nan}
             try:
-                row |= self._test(name) | {"status": OK}
+                row |= self._test(name, least or Inflation.none(1)) | {"status": OK}
             except NotMeasurableError as error:
                 row["status"] = error.reason
             rows.append(row)
@@ -177,7 +180,7 @@ class Constrained:
         pairs = zip(self.members, self.indices, strict=True)
         return np.concatenate([own[member.names[name]] for member, own in pairs])
 
-    def _test(self, name: str) -> dict[str, float]:
+    def _test(self, name: str, least: Inflation) -> dict[str, float]:
         fixed = {other: value for other, value in self.fixed.items() if other != name}
         lifted = Constrained(self.members, self.order, fixed, [each for each in self.common if each != name])
         contrasts = lifted.influence[lifted._named(name)]
@@ -185,5 +188,6 @@ class Constrained:
             by_member = contrasts.reshape(len(self.members), -1, contrasts.shape[1])
             contrasts = np.concatenate(by_member[1:] - by_member[0])
         df = len(contrasts)
-        statistic, p = inflation(contrasts, self.order).ratio_test(2 * (lifted.value - self.value), df)
+        widest = inflation(contrasts, self.order).at_least(least)
+        statistic, p = widest.ratio_test(2 * (lifted.value - self.value), df)
         return {"statistic": statistic, "df": float(df), "p": p}

@@ -98,6 +98,11 @@ class Inflation(NamedTuple):
         """That of some of the estimates."""
         return Inflation(self.design_effect[estimates], self.df[estimates])
 
+    def at_least(self, other: "Inflation") -> "Inflation":
+        """For each estimate, whichever of the two gives the wider interval."""
+        wider = other.radius > self.radius
+        return Inflation(*(np.where(wider, theirs, ours) for ours, theirs in zip(self, other, strict=True)))
+
     @property
     def serial(self) -> Any:
         """Which estimates showed serial dependence."""

@@ -107,21 +107,27 @@ def ratio_limits(above: Floats, below: Floats, estimates: Floats, covariance: Fl
     return np.array([ratios, se, middle - half_width, middle + half_width])
 
 
-def difference(first: Estimate, second: Estimate) -> Estimate:
-    """The first of two independent estimates less the second, with an interval that keeps their asymmetry."""
+def difference(first: Estimate, second: Estimate, correlation: float = 0.0) -> Estimate:
+    """The first estimate less the second, with an interval that keeps their asymmetry."""
+
+    def combined(one: float, other: float) -> float:
+        if np.isinf(one + other):
+            return np.inf
+        return float(np.hypot(one - correlation * other, np.sqrt(1 - correlation**2) * other))
+
     value = first.value - second.value
-    below = np.hypot(first.value - first.low, second.high - second.value)
-    above = np.hypot(first.high - first.value, second.value - second.low)
+    below = combined(first.value - first.low, second.high - second.value)
+    above = combined(first.high - first.value, second.value - second.low)
     return Estimate(value, float(value - below), float(value + above))
 
 
-def ratio(first: Estimate, second: Estimate) -> Estimate:
-    """The first of two independent, positive estimates over the second: the `difference` of their logs."""
+def ratio(first: Estimate, second: Estimate, correlation: float = 0.0) -> Estimate:
+    """The first of two positive estimates over the second: the `difference` of their logs."""
     if not min(first.value, second.value) > 0:
         return UNKNOWN
     with np.errstate(divide="ignore"):  # an interval may reach zero
-        logs = [Estimate(*np.log(np.maximum(each, 0))) for each in (first, second)]
-    return Estimate(*np.exp(difference(*logs)).tolist())
+        above, below = (Estimate(*np.log(np.maximum(each, 0))) for each in (first, second))
+    return Estimate(*np.exp(difference(above, below, correlation)).tolist())
 
 
 def proportion(successes: ArrayLike, n_trials: ArrayLike) -> Floats:
