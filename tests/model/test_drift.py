@@ -9,7 +9,7 @@ from scipy.special import expit, ndtr
 
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.drift import MOST_WALKS, random_walk
-from idealobserver.model.drift_posterior import Information, Posterior
+from idealobserver.model.drift_posterior import Information, Links, Posterior
 from idealobserver.model.families import Logistic, Probit, Weibull
 from idealobserver.model.fitting import fit_model
 from idealobserver.model.lapses import Lapse
@@ -48,14 +48,15 @@ def test_the_banded_posterior_is_the_dense_one(n_stretches, k, m):
     information = Information(products[:, :k, :k], products[:, :k, k:], products[:, k:, k:].sum(axis=0))
     variances = rng.uniform(0.01, 1, (n_stretches - 1, k))
     n_walking = n_stretches * k
-    moves = np.kron(np.diff(np.eye(n_stretches), axis=0), np.eye(k))
-    moves = np.hstack([moves, np.zeros((len(moves), m))])
+    kept = rng.uniform(0.5, 1, variances.shape)
+    shape = (variances.size, n_walking + m)
+    moves = np.eye(*shape, k) - kept.reshape(-1, 1) * np.eye(*shape)
     between = information.between.reshape(n_walking, m)
     precision = np.block([[block_diag(*information.walks), between], [between.T, information.steady]])
     precision += moves.T @ (moves / variances.reshape(-1, 1))
     covariance = np.linalg.inv(precision)
 
-    posterior = Posterior(information, variances)
+    posterior = Posterior(information, Links(kept, variances))
     assert posterior.log_determinant == pytest.approx(np.linalg.slogdet(precision)[1])
     assert np.allclose(posterior.solve(np.eye(len(precision))), covariance)
     assert np.allclose(posterior.move_variances().ravel(), np.diag(moves @ covariance @ moves.T))

@@ -15,15 +15,18 @@ from scipy.special import chdtrc
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
-from idealobserver.model.drift_posterior import Information, Posterior
+from idealobserver.model.drift_posterior import Information, Links, Posterior
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import NO_CONVERGENCE, Fit
-from idealobserver.stats.design import check_trial_count
+from idealobserver.model.terms import Bias
+from idealobserver.stats.design import TINY_SINGLE, check_trial_count
 
 # The work grows with the square of their number. At this many, a million trials take about a minute.
 MOST_WALKS = 50
 # Fewer trials than this say next to nothing about a weight, so shorter stretches would only cost time.
 _SHORTEST_STRETCH = 10
+# But drift within a stretch looks like history. At this length a fast one adds under 0.02 to its weight.
+_SHORTEST_IF_RETURNING = 4
 # Stretches are lengthened until their information has at most this many cells, which bounds the memory.
 _MOST_CELLS = 1_000_000
 # The prior's SD at the first trial, in SDs of the noise, or of the steady fit's mean if that is larger.
@@ -34,8 +37,9 @@ _AT_REST = 0.01
 # more per trial than this share of the prior's SD: that would be noise, and no longer drift.
 _FIRST_PIECES = 10
 _LARGEST_STEP = 0.05
-# A step's log variance is in doubt by at most this SD, which spans the range in which it was sought.
-_LOG_STEP_SD = 5.0
+# The trials over which a bias may return to its level. A slower return is as good as none, and a faster one
+# cannot be told from history.
+_MEMORIES = (320, 160, 80, 40, 20, 10)
 # The search ends when a round promises less than this gain in log evidence.
 _NO_GAIN = 1e-3
 _MOST_ROUNDS = 300
@@ -58,7 +62,8 @@ class Walk:
     steps : array, shape (1, k), or (2, k) with blocks
         The SD of each walk's step per trial, and of its further step at a new block.
     statistic : float
-        Twice the gain in log evidence over no drift.
+        Twice the gain in log evidence over no drift. Both models give the last response a weight, for an
+        observer who repeats it would otherwise seem to drift.
     """
 
     fit: Fit
@@ -87,7 +92,9 @@ class Walk:
         return self._estimates[block], self._loadings[block] @ self._loadings[block].T
 
 
-def random_walk(fit: Fit, walking: Sequence[str], *, blocks: Ints | None = None) -> Walk:
+def random_walk(
+    fit: Fit, walking: Sequence[str], *, blocks: Ints | None = None, returning: bool = False
+) -> Walk:
     """Let some terms of the mean drift, and refit its other terms beside them.
 
     Raises `NotMeasurableError` if the steady fit failed, or the walks cannot be fitted.
@@ -101,13 +108,20 @@ def random_walk(fit: Fit, walking: Sequence[str], *, blocks: Ints | None = None)
         passed over. The bias takes up the means of standardised terms, so name it if one of them walks.
     blocks : int array, shape (n_trials,), optional
         Each trial's block. The walks take a further step where it changes, unless blocks are interleaved.
+    returning : bool
+        Let the bias return towards a level of its own, if that has more evidence. A plain walk is too smooth
+        for a bias that does, and leaves the rest to look like an effect of the last response.
     """
     if fit.status != OK:
         raise NotMeasurableError(fit.status.cause, fit.status.detail)
     check_trial_count(fit.model.n_rows)
-    trials = _Trials(fit, _walking_parameters(fit, walking), blocks)
+    names = _walking_parameters(fit, walking)
     try:
-        return _search(trials)
+        statistic = _Search(_Trials(fit, names, blocks, last_response=True)).statistic()
+        trials = _Trials(fit, names, blocks, returning=returning)
+        search = _Search(trials)
+        peak = search.best()
+        return _in_user_units(trials, peak, search.wider(peak), statistic)
     except np.linalg.LinAlgError:
         raise _unsettled() from None
 
@@ -157,27 +171,40 @@ class _Expansion(NamedTuple):
 class _Trials:
     """The trials by stretch, with the columns of k walking and then m steady parameters."""
 
-    def __init__(self, fit: Fit, walking: dict[int, str], blocks: Ints | None) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        walking: dict[int, str],
+        blocks: Ints | None,
+        *,
+        returning: bool = False,
+        last_response: bool = False,
+    ) -> None:
         model = fit.model
         block, design = model.channels[MEAN]
         assert design is not None
         self.fit = fit
         self.names = tuple(walking.values())
         self.k = len(walking)
-        steady = [each for each in np.flatnonzero(fit.interior[block]) if each not in walking]
+        # A bias that returns is among the steady parameters too, for the level to which it does.
+        bias = model.index(Bias.name) if returning and Bias.name in model.terms else None
+        self.returns = np.array([position == bias for position in walking])
+        steady = [each for each in np.flatnonzero(fit.interior[block]) if each == bias or each not in walking]
         self.positions = np.array([*walking, *steady])
 
         n_cells = model.n_rows * self.k * len(self.positions)
-        length = max(_SHORTEST_STRETCH, n_cells // _MOST_CELLS)
+        length = max(_SHORTEST_IF_RETURNING if returning else _SHORTEST_STRETCH, n_cells // _MOST_CELLS)
         starts, self.gaps = _stretches(model.n_rows, length, blocks)
         lengths = np.diff(starts, append=model.n_rows)
         self.stretch = np.repeat(np.arange(len(starts)), lengths)
         self._filled = np.arange(length) < lengths[:, None]  # short stretches are padded with zeros
 
         self.scale = np.sqrt(np.einsum("kn,kn->k", design, design) / model.n_rows)[self.positions]
-        self._columns = np.zeros((len(starts), len(self.positions), length))
+        self._columns = np.zeros((len(starts), len(self.positions) + last_response, length))
         for index, position in enumerate(self.positions):
             self._columns[:, index][self._filled] = design[position] / self.scale[index]
+        if last_response:
+            self._columns[:, -1][self._filled] = np.append(0, 2.0 * model.family.responses[:-1] - 1)
         self.start_sd = _START_SD * max(1.0, float((fit.parameters[block] @ design).std()))
 
         # Penalties are expanded about the steady fit, so they hold even where a walk leaves its bounds.
@@ -197,9 +224,9 @@ class _Trials:
         n_walking = len(self._columns) * self.k
         return point[:n_walking].reshape(-1, self.k), point[n_walking:]
 
-    def moves(self, point: Floats) -> Floats:
-        """The walks' changes from each stretch to the next."""
-        return np.diff(self.split(point)[0], axis=0)
+    def links(self, steps: Floats, memory: float = np.inf) -> Links:
+        """Those of neighbouring stretches, from the steps' variances and the memory of a bias that returns."""
+        return Links(np.exp(np.outer(self.gaps[0], self.returns) / -memory), self.gaps.T @ steps)
 
     def expand(self, point: Floats) -> _Expansion:
         """Sum each stretch's trials."""
@@ -241,98 +268,107 @@ class _Trials:
 
     def _spread(self, values: Floats) -> Floats:
         """A number for each parameter as a vector, with a walk's shared out among its stretches."""
-        n_stretches = len(self._columns)
+        n_stretches, n_columns, _ = self._columns.shape
+        values = np.pad(values, (0, n_columns - len(values)))  # the last response costs nothing
         return np.append(np.tile(values[: self.k] / n_stretches, n_stretches), values[self.k :])
 
 
-def _search(trials: _Trials) -> Walk:
-    """Alternate a Newton step for the paths with an update of the steps' variances.
+class _Peak(NamedTuple):
+    """The most probable paths, under the steps' variances of shape (1 or 2, k)."""
 
-    The update is Fellner and Schall's: it multiplies a variance by the ratio of the moves that were found to
-    those that it leads one to expect.
-    """
-    gaps = trials.gaps
-    here = trials.expand(trials.origin)
-    precision = np.einsum("tkk->k", here.information.walks)
-    visible = 1 / np.outer(gaps.sum(axis=1), precision)  # the variance that adds up to a standard error
-    least = _AT_REST * visible
-    most = (_LARGEST_STEP * trials.start_sd) ** 2 * gaps[0].sum() / gaps.sum(axis=1, keepdims=True)
-    without_drift = _evidence(trials, here, Posterior(here.information, gaps.T @ least))
+    at: _Expansion
+    steps: Floats
+    memory: float
+    posterior: Posterior
 
-    steps = np.minimum(_FIRST_PIECES**2 * visible, most)
-    for _ in range(_MOST_ROUNDS):
-        variances = gaps.T @ steps
-        posterior = Posterior(here.information, variances)
-        gradient = here.gradient - _tension(trials, trials.moves(here.point) / variances)
-        newton = posterior.solve(gradient)
-
-        found = gaps @ (trials.moves(here.point + newton) / variances) ** 2
-        expected = gaps @ ((variances - posterior.move_variances()) / variances**2)
-        updated = np.clip(steps * found / np.maximum(expected, np.finfo(float).eps * found), least, most)
-        gain = gradient @ newton + np.sum((found - expected) * (updated - steps))
-        if gain < 2 * _NO_GAIN:
-            statistic = 2 * max(_evidence(trials, here, posterior) - without_drift, 0)
-            return _in_user_units(trials, here.point + newton, posterior, steps, statistic)
-        here = _climb(trials, here, newton, variances)
-        steps = updated
-    raise _unsettled()
+    @property
+    def evidence(self) -> float:
+        """Laplace's approximation to its logarithm, up to a constant."""
+        links = self.posterior.links
+        narrowing = self.posterior.log_determinant + float(np.log(links.variances).sum())
+        return self.at.value - links.cost(self.at.point) - narrowing / 2
 
 
-def _tension(trials: _Trials, pulls: Floats) -> Floats:
-    """The slope of the walks' cost, as a vector, from its slope in each move."""
-    tension = np.zeros_like(trials.origin)
-    walks, _ = trials.split(tension)
-    walks[1:] += pulls
-    walks[:-1] -= pulls
-    return tension
+class _Search:
+    """The search for the steps with the most evidence."""
+
+    def __init__(self, trials: _Trials) -> None:
+        self._trials = trials
+        self._origin = trials.expand(trials.origin)
+        totals = trials.gaps.sum(axis=1, keepdims=True)
+        # The variance of steps that add up to one standard error of a steady estimate.
+        visible = 1 / (totals * np.einsum("tkk->k", self._origin.information.walks))
+        self._least = _AT_REST * visible
+        self._most = (_LARGEST_STEP * trials.start_sd) ** 2 * totals[0] / totals
+        self._first = np.minimum(_FIRST_PIECES**2 * visible, self._most)
+
+    def best(self) -> _Peak:
+        """A plain walk, or one whose bias returns if it may and that has more evidence."""
+        peaks = [self._climb(self._origin, self._first)]
+        for memory in _MEMORIES if self._trials.returns.any() else ():
+            peaks.append(self._climb(peaks[-1].at, peaks[-1].steps, memory))
+            if len(peaks) > 2 and peaks[-1].evidence < peaks[-2].evidence:
+                break
+        return max(peaks, key=lambda peak: peak.evidence)
+
+    def wider(self, peak: _Peak) -> _Peak:
+        """The same at the mode of the log steps, under a flat prior on their SDs.
+
+        Weak drift often has the most evidence at a step of zero, whose bands would be those of a steady fit.
+        """
+        return self._climb(peak.at, np.maximum(peak.steps, self._first / _FIRST_PIECES), peak.memory, prior=1)
+
+    def statistic(self) -> float:
+        """Twice the gain in log evidence over no drift."""
+        at_rest = self._climb(self._origin, self._least, most=self._least)
+        return 2 * max(self.best().evidence - at_rest.evidence, 0)
+
+    def _climb(
+        self,
+        here: _Expansion,
+        steps: Floats,
+        memory: float = np.inf,
+        *,
+        prior: float = 0.0,
+        most: Floats | None = None,
+    ) -> _Peak:
+        """Alternate a Newton step for the paths with an update of the steps' variances.
+
+        The update is Fellner and Schall's. It multiplies a variance by the ratio of the squared moves that
+        were found to those that it leads one to expect. ``prior`` is the power of each step's SD by which the
+        evidence is weighted.
+        """
+        gaps = self._trials.gaps
+        limits = (self._least, self._most if most is None else most)
+        for _ in range(_MOST_ROUNDS):
+            links = self._trials.links(steps, memory)
+            variances = links.variances
+            posterior = Posterior(here.information, links)
+            gradient = here.gradient - links.tension(links.moves(here.point) / variances, len(here.point))
+            newton = posterior.solve(gradient)
+
+            found = gaps @ (links.moves(here.point + newton) / variances) ** 2 + prior / steps
+            expected = gaps @ ((variances - posterior.move_variances()) / variances**2)
+            updated = np.clip(steps * found / np.maximum(expected, TINY_SINGLE), *limits)
+            gain = gradient @ newton + np.sum((found - expected) * (updated - steps))
+            here = self._risen(here, newton, links)
+            if gain < 2 * _NO_GAIN:
+                return _Peak(here, steps, memory, posterior)
+            steps = updated
+        raise _unsettled()
+
+    def _risen(self, here: _Expansion, step: Floats, links: Links) -> _Expansion:
+        """Take the step, halving it until it rises."""
+        height = here.value - links.cost(here.point)
+        for halvings in range(_MOST_HALVINGS):
+            there = self._trials.expand(here.point + step / 2**halvings)
+            if there.value - links.cost(there.point) >= height - _NO_GAIN:
+                return there
+        return here
 
 
-def _height(trials: _Trials, at: _Expansion, variances: Floats) -> float:
-    """The log posterior, up to a constant."""
-    return at.value - float(np.sum(trials.moves(at.point) ** 2 / variances)) / 2
-
-
-def _evidence(trials: _Trials, peak: _Expansion, posterior: Posterior) -> float:
-    """Laplace's approximation to its logarithm, up to a constant."""
-    narrowing = posterior.log_determinant + float(np.log(posterior.variances).sum())
-    return _height(trials, peak, posterior.variances) - narrowing / 2
-
-
-def _climb(trials: _Trials, here: _Expansion, step: Floats, variances: Floats) -> _Expansion:
-    """Take the step, halving it until it rises."""
-    height = _height(trials, here, variances)
-    for halvings in range(_MOST_HALVINGS):
-        there = trials.expand(here.point + step / 2**halvings)
-        if _height(trials, there, variances) >= height:
-            return there
-    return here
-
-
-def _step_loadings(trials: _Trials, peak: Floats, posterior: Posterior, steps: Floats) -> Floats:
-    """How the peak moves with each independent error in the steps (Kass and Steffey, 1989), as columns.
-
-    The errors' precision is the average of the observed and the expected information about the log steps.
-    """
-    variances = posterior.variances
-    pulls = trials.moves(peak) / variances
-    changes = np.array(  # of each pull, with each log step: (n_steps, n_moves, k)
-        [
-            pulls * np.outer(gaps, own) / variances
-            for gaps, row in zip(trials.gaps, steps, strict=True)
-            for own in np.diag(row)
-        ]
-    )
-    tensions = np.column_stack([_tension(trials, change) for change in changes])
-    shifts = posterior.solve(tensions)
-    information = (np.tensordot(changes * variances, changes, ((1, 2), (1, 2))) - tensions.T @ shifts) / 2
-    information += np.eye(len(information)) * _LOG_STEP_SD**-2
-    loadings: Floats = shifts @ np.linalg.inv(np.linalg.cholesky(information)).T
-    return loadings
-
-
-def _in_user_units(
-    trials: _Trials, peak: Floats, posterior: Posterior, steps: Floats, statistic: float
-) -> Walk:
+def _in_user_units(trials: _Trials, peak: _Peak, wider: _Peak, statistic: float) -> Walk:
+    """The estimates at the peak, with their mean squared errors under the wider posterior."""
     fit = trials.fit
     k = trials.k
     walking = trials.positions[:k]
@@ -340,9 +376,10 @@ def _in_user_units(
     from_walks = to_user[walking, :k]
     from_steady = to_user[:, k:]
 
-    walks, steady = trials.split(peak)
+    walks, steady = trials.split(peak.at.point)
     estimates = fit.estimates + from_steady @ steady
-    loadings = np.hstack([posterior.loadings, _step_loadings(trials, peak, posterior, steps)])
+    posterior = wider.posterior
+    loadings = np.column_stack([posterior.loadings, wider.at.point - peak.at.point])
     steady_loadings = from_steady @ loadings[walks.size :]
     walk_loadings = from_walks @ posterior.walks(loadings) + steady_loadings[walking]
     return Walk(
@@ -351,7 +388,7 @@ def _in_user_units(
         trials.stretch,
         estimates[walking] + walks @ from_walks.T,
         from_walks @ posterior.covariances @ from_walks.T + walk_loadings @ walk_loadings.mT,
-        np.sqrt(steps) * np.diag(from_walks),
+        np.sqrt(peak.steps) * np.diag(from_walks),
         statistic,
         estimates,
         steady_loadings,

@@ -21,8 +21,33 @@ class Information(NamedTuple):
     steady: Floats  # (m, m)
 
 
+class Links(NamedTuple):
+    """A stretch is a share ``kept`` of the one before it, plus a move. Both are (n_stretches − 1, k)."""
+
+    kept: Floats
+    variances: Floats
+
+    def moves(self, vectors: Floats) -> Floats:
+        """The moves in one vector, or in each row of them: (..., n_stretches − 1, k)."""
+        n_moves, k = self.kept.shape
+        walks = vectors[..., : (n_moves + 1) * k].reshape(*vectors.shape[:-1], n_moves + 1, k)
+        return walks[..., 1:, :] - self.kept * walks[..., :-1, :]
+
+    def tension(self, pulls: Floats, size: int) -> Floats:
+        """Slopes in the moves, as slopes in a vector of this size."""
+        k = self.kept.shape[1]
+        tension = np.zeros(size)
+        tension[k : k + pulls.size] += pulls.ravel()
+        tension[: pulls.size] -= (self.kept * pulls).ravel()
+        return tension
+
+    def cost(self, vector: Floats) -> float:
+        """What the moves cost in log prior."""
+        return float(np.sum(self.moves(vector) ** 2 / self.variances)) / 2
+
+
 class Posterior:
-    """The posterior, given the ``variances`` of the moves between stretches: (n_stretches − 1, k).
+    """The posterior when the stretches are linked.
 
     Attributes
     ----------
@@ -33,17 +58,18 @@ class Posterior:
         Of the precision.
     """
 
-    def __init__(self, information: Information, variances: Floats) -> None:
-        self.variances = variances
+    def __init__(self, information: Information, links: Links) -> None:
+        self.links = links
+        kept, variances = links
         n_stretches, k, m = information.between.shape
         self._shape = (n_stretches, k)
-        self._rows, self._columns = np.tril_indices(k)
 
+        rows, columns = np.tril_indices(k)
         band = np.zeros((n_stretches, k, k + 1))  # (stretch, column, distance below the diagonal)
-        band[:, self._columns, self._rows - self._columns] = information.walks[:, self._rows, self._columns]
-        band[:-1, :, 0] += 1 / variances
+        band[:, columns, rows - columns] = information.walks[:, rows, columns]
+        band[:-1, :, 0] += kept**2 / variances
         band[1:, :, 0] += 1 / variances
-        band[:-1, :, k] = -1 / variances
+        band[:-1, :, k] = -kept / variances
         self._factor = cholesky_banded(band.reshape(-1, k + 1).T, lower=True, check_finite=False)
 
         between = information.between.reshape(n_stretches * k, m)
@@ -67,16 +93,21 @@ class Posterior:
     @cached_property
     def covariances(self) -> Floats:
         """Each stretch's, when the steady parameters are known: (n_stretches, k, k)."""
-        return _backwards(self._given_next, self._given_next[:-1] / self.variances[:, None, :])
+        return _backwards(self._given_next, self._following)
 
     def move_variances(self) -> Floats:
         """How uncertain each move from one stretch to the next remains: (n_stretches − 1, k)."""
         own = np.einsum("tkk->tk", self.covariances)
-        following = self._given_next[:-1] / self.variances[:, None, :]
-        with_next = np.einsum("tkj,tjk->tk", following, self.covariances[1:])
-        through_steady = np.square(np.diff(self.walks(self.loadings), axis=0)).sum(axis=2)
-        variances: Floats = own[:-1] + own[1:] - 2 * with_next + through_steady
+        with_next = np.einsum("tkj,tjk->tk", self._following, self.covariances[1:])
+        through_steady = np.square(self.links.moves(self.loadings.T)).sum(axis=0)
+        kept = self.links.kept
+        variances: Floats = kept**2 * own[:-1] + own[1:] - 2 * kept * with_next + through_steady
         return variances
+
+    @cached_property
+    def _following(self) -> Floats:
+        """How each stretch moves with the next."""
+        return self._given_next[:-1] * (self.links.kept / self.links.variances)[:, None, :]
 
     @cached_property
     def _given_next(self) -> Floats:
