@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import block_diag
+from scipy.signal import lfilter
 from scipy.special import expit, ndtr
 
 from idealobserver.core.errors import NotMeasurableError
@@ -65,26 +66,29 @@ def test_the_banded_posterior_is_the_dense_one(n_stretches, k, m):
     assert np.allclose(posterior.covariances + loadings @ loadings.mT, own)
 
 
-def test_the_evidence_and_the_step_are_those_of_a_filter_on_a_grid():
+def test_the_step_and_the_statistic_are_those_of_a_filter_on_a_grid():
     rng = np.random.default_rng(1)
     positive = np.cumsum(rng.normal(0, 0.02, 1500)) + rng.normal(size=1500) > 0
     walk = random_walk(probit(positive), ["bias"])
-    grid = np.linspace(-4, 4, 401)
-    n_positive = np.bincount(walk.stretch, positive)[:, None]
-    n_negative = np.bincount(walk.stretch, ~positive)[:, None]
-    likelihoods = ndtr(grid) ** n_positive * ndtr(-grid) ** n_negative
+    signs = 2.0 * positive - 1
+    last = np.append(0, signs[:-1])
+    grid = np.linspace(-3, 3, 241)
 
-    def log_evidence(step):
-        move = np.exp(-0.5 * (grid - grid[:, None]) ** 2 / (step**2 * np.sum(walk.stretch == 0)))
-        move /= move[200].sum()
-        belief = np.ones(len(grid))
+    def log_evidence(step, last_weights=(0,)):
+        means = grid[:, None] + last[:, None, None] * last_weights  # (trial, bias, weight)
+        likelihoods = ndtr(signs[:, None, None] * means).reshape(150, 10, len(grid), -1).prod(axis=1)
+        move = np.exp(-0.5 * (grid - grid[:, None]) ** 2 / (10 * step**2))
+        move /= move[120].sum()
+        belief = 1
         for likelihood in likelihoods:
-            belief = 500 * move @ (belief * likelihood)
+            belief = 500 * move @ (belief * likelihood)  # the factor keeps it from underflowing
         return np.log(belief.sum())
 
     step = walk.steps.item()
-    assert walk.statistic == pytest.approx(2 * (log_evidence(step) - log_evidence(1e-9)), abs=1.5)
-    assert log_evidence(step) > max(log_evidence(step / 1.3), log_evidence(step * 1.3))
+    assert log_evidence(step) > max(log_evidence(step / 1.15), log_evidence(step * 1.15))
+    weights = np.linspace(-0.15, 0.35, 13)
+    gain = log_evidence(step, weights) - log_evidence(1e-9, weights)
+    assert walk.statistic == pytest.approx(2 * gain, abs=1)
 
 
 @pytest.mark.parametrize(
@@ -149,9 +153,27 @@ def test_a_wandering_bias_is_not_taken_for_history(weight):
     for trial, evidence in enumerate(signs):
         last = signs[trial] = np.sign(evidence + weight * last)
     fit = probit(signs > 0, Features(x), Term(np.append(0, signs[:-1]), name="history"))
-    estimate, covariance = random_walk(fit, ["bias"]).steady("history")
+    estimate, covariance = random_walk(fit, ["bias"], returning=True).steady("history")
     assert fit.estimate("history") > weight + 0.1
     assert abs(estimate - weight) < 2.5 * np.sqrt(covariance)
+
+
+def test_a_bias_that_returns_to_its_level_is_not_taken_for_history_either():
+    rng = np.random.default_rng(0)
+    bias = lfilter([0.2], [1, -0.94], rng.normal(size=30_000))
+    signs = np.sign(bias + rng.normal(size=30_000))
+    fit = probit(signs > 0, Term(np.append(0, signs[:-1]), name="history"))
+    assert random_walk(fit, ["bias"]).steady("history")[0] > 0.035
+    walk = random_walk(fit, ["bias"], returning=True)
+    estimate, covariance = walk.steady("history")
+    assert abs(estimate) < 0.025
+    assert np.square(walk.influence("history")).sum() == pytest.approx(covariance.item(), rel=0.15)
+
+
+def test_an_observer_who_repeats_responses_does_not_seem_to_drift():
+    rng = np.random.default_rng(7)
+    p = [random_walk(probit(np.cumsum(rng.random(1000) < 0.2) % 2 == 1), ["bias"]).p for _ in range(20)]
+    assert np.mean(np.less(p, 0.05)) <= 0.1
 
 
 def test_blocks_take_a_step_of_their_own_unless_they_are_interleaved():
@@ -175,6 +197,7 @@ def test_what_cannot_be_fitted_has_a_cause():
     for fit, walking, cause in [
         (probit(positive, Features(x)), BOTH, "too many weights"),
         (probit(positive[:12]), BOTH, "too few trials"),
+        (probit(np.sort(positive)), BOTH, "not in order of time"),
         (probit(positive), ["features"], "nothing to drift"),
         (probit(x[:, 0] > 0, Features(x[:, 0])), BOTH, "separation"),
     ]:

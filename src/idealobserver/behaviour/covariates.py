@@ -1,18 +1,24 @@
 """The tables ``history`` and ``controls``, and the summary's lines on the design."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from idealobserver.behaviour.drift import attempted
 from idealobserver.behaviour.terms import Controls, Covariates, History
 from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing, p_text
+from idealobserver.model.drift import free_parameters, random_walk
+from idealobserver.model.families import Binary
 from idealobserver.model.fitting import Fit
-from idealobserver.stats.dependence import Inflation
+from idealobserver.model.terms import Bias
+from idealobserver.stats import dependence
+from idealobserver.stats.dependence import Inflation, TrialOrder
 
 _REDUNDANT = Reason("constant feature", "it does not vary on these trials, or follows from the others")
 _NUMBERS = ["weight", "se", "low", "high", "p", "design_effect"]
@@ -32,6 +38,7 @@ def covariate_tables(
     fit: Fit | Reason,
     inflation: Inflation | None = None,
     limits: Mapping[str, Floats] | None = None,
+    walking: Sequence[str] = (),
 ) -> dict[str, pd.DataFrame]:
     """One group's tables for its `covariate_terms`.
 
@@ -44,25 +51,55 @@ def covariate_tables(
         Of all its parameters.
     limits : mapping of term to array of shape (2, n_parameters), optional
         In place of Wald's.
+    walking : sequence of str
+        The terms that drift beside the bias while the history is measured.
     """
     tables = {}
     for term in covariate_terms(trials):
         numbers = np.full((len(term.rows), len(_NUMBERS)), np.nan)
         statuses: Any = fit
         if isinstance(fit, Fit) and inflation is not None:
-            block = fit.model.block(term.name)
-            own = inflation.of(block)
-            weights = fit.estimates[block]
-            errors = fit.errors[block]
-            wald = [weights - own.radius * errors, weights + own.radius * errors]
-            low, high = (limits or {}).get(term.name, wald)
-            se = errors * np.sqrt(own.design_effect)
-            numbers[term.measured] = np.transpose(
-                [weights, se, low, high, own.p(weights / errors), own.design_effect]
-            )
-            statuses = [OK if each else _REDUNDANT for each in term.measured]
+            found = _history_beside_drift(trials, fit, walking) if isinstance(term, History) else None
+            if found is None:
+                block = fit.model.block(term.name)
+                own_limits = (limits or {}).get(term.name)
+                found = _numbers(fit.estimates[block], fit.errors[block], inflation.of(block), own_limits)
+            if isinstance(found, Reason):
+                statuses = found
+            else:
+                numbers[term.measured] = found
+                statuses = [OK if each else _REDUNDANT for each in term.measured]
         tables[term.name] = term.rows.assign(**dict(zip(_NUMBERS, numbers.T, strict=True)), status=statuses)
     return tables
+
+
+def _numbers(weights: Floats, errors: Floats, inflation: Inflation, limits: Floats | None = None) -> Floats:
+    """A row of `_NUMBERS` for each weight."""
+    if limits is None:
+        limits = weights + np.outer([-1, 1], inflation.radius * errors)
+    se = errors * np.sqrt(inflation.design_effect)
+    return np.transpose([weights, se, *limits, inflation.p(weights / errors), inflation.design_effect])
+
+
+def _history_beside_drift(trials: Trials, fit: Fit, walking: Sequence[str]) -> Floats | Reason | None:
+    """The history's numbers while the bias wanders, which a steady fit would take for repeated responses.
+
+    None for continuous responses, which have no walk.
+    """
+    model = fit.model
+    if not isinstance(model.family, Binary):
+        return None
+    if Bias.name not in model.terms or not free_parameters(fit)[model.index(Bias.name)]:
+        fit = fit.with_terms(Bias())  # one that is zero on average can still wander
+    assert trials.context is not None
+    blocks = trials.context.blocks
+    walk = attempted(partial(random_walk, fit, [*walking, Bias.name], blocks=blocks, returning=True))
+    if isinstance(walk, Reason):
+        return _history_beside_drift(trials, fit, ()) if walking else walk
+    weights, covariance = walk.steady(History.name)
+    order = TrialOrder.of(model.family.responses, alike=np.arange(model.n_rows), blocks=blocks)
+    inflation = dependence.inflation(walk.influence(History.name), order)
+    return _numbers(weights, np.sqrt(np.diag(covariance)), inflation)
 
 
 def design_lines(

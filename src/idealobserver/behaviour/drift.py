@@ -33,10 +33,11 @@ def attempted(fit_walk: Callable[[], Walk]) -> Walk | Reason:
 def parameter_paths(walk: Walk) -> Paths:
     """The paths of the walking parameters themselves."""
     half_widths = Z95 * np.sqrt(np.einsum("tkk->kt", walk.covariances))
-    return {
-        name: np.array([mean, mean - half_width, mean + half_width])
-        for name, mean, half_width in zip(walk.names, walk.means.T, half_widths, strict=True)
-    }
+    paths = {}
+    for name, mean, half_width in zip(walk.names, walk.means.T, half_widths, strict=True):
+        distinct = f"{name} (2)" if name in paths else name  # a feature may be called `bias`
+        paths[distinct] = np.array([mean, mean - half_width, mean + half_width])
+    return paths
 
 
 def measure_drift(walk: Walk | Reason, paths: Callable[[Walk], Paths] = parameter_paths) -> Findings:

@@ -34,10 +34,11 @@ def design_sections(result: Result) -> Iterator[Section]:
             grids=[grid(result, "Controls", "controls", {"Control": "control", **_WEIGHT})],
         )
     if result.settings.get("fix") or result.settings.get("common"):
+        tests = tables["comparisons"].drop(drift_tests(tables).index)
         yield Section(
             "Fixed and common parameters",
             "A small p means that the responses speak against fixing that parameter, or against sharing it.",
-            grids=[grid(result, "Tests", "comparisons", _COMPARISONS)],
+            grids=[grid(result, "Tests", "comparisons", _COMPARISONS, table=tests)],
         )
 
 
@@ -50,6 +51,10 @@ def design_sentences(result: Result) -> Iterator[str]:
         within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
         last = counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
+        yield (
+            "For choices between two responses, those weights come from a fit in which the bias could "
+            "wander, as a Gaussian random walk with or without a return to its level."
+        )
     if settings["control"]:
         yield f"It controlled for {listing(settings['control'])}."
     if fixed := settings.get("fix"):
@@ -113,5 +118,6 @@ def drift_sentences(result: Result, walking: str = "the bias and each weight") -
             f"To measure drift, {walking} followed Gaussian random walks (Roy et al., 2021), each with its "
             f"own step per trial{at_blocks}. The steps maximised Laplace's approximation to the evidence, "
             "95% bands allow for their uncertainty, and twice the gain in log evidence over a steady "
-            "observer was referred to χ² with one degree of freedom per step."
+            "observer, with a weight for the last response in both models, was referred to χ² with one "
+            "degree of freedom per step."
         )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
 from idealobserver.cli.options import (
+    DESIGN,
     RESAMPLES,
     SEVERAL,
     FeatureOptions,
@@ -51,6 +52,8 @@ class CreditOptions(FeatureOptions, ParameterOptions):
         Hold the bias at zero.
     shared
         Give all features one weight.
+    drift
+        Also follow the bias and each weight over the trials, and test whether any changed.
     axes
         Also find this many informative axes, for the state and for the response.
     n_permutations
@@ -70,6 +73,7 @@ class CreditOptions(FeatureOptions, ParameterOptions):
     delta: float | None = None
     no_bias: bool = False
     shared: bool = False
+    drift: Annotated[bool, DESIGN] = False
     axes: int = 0
     n_resamples: Annotated[int | None, RESAMPLES] = None
     out: Out = Path("credit_result")

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.model.drift_posterior import Information, Links, Posterior
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import NO_CONVERGENCE, Fit
 from idealobserver.model.terms import Bias
+from idealobserver.stats.dependence import seem_sorted
 from idealobserver.stats.design import TINY_SINGLE, check_trial_count
 
 # The work grows with the square of their number. At this many, a million trials take about a minute.
@@ -40,6 +41,8 @@ _LARGEST_STEP = 0.05
 # The trials over which a bias may return to its level. A slower return is as good as none, and a faster one
 # cannot be told from history.
 _MEMORIES = (320, 160, 80, 40, 20, 10)
+# What rounding leaves of a fixed parameter's standard error.
+_NO_ERROR = 1e-7
 # The search ends when a round promises less than this gain in log evidence.
 _NO_GAIN = 1e-3
 _MOST_ROUNDS = 300
@@ -75,6 +78,7 @@ class Walk:
     statistic: float
     _estimates: Floats
     _loadings: Floats
+    _scores: Floats
 
     @property
     def df(self) -> int:
@@ -90,6 +94,10 @@ class Walk:
         """The estimates of a term that did not walk, and their covariance, whatever the walks did."""
         block = self.fit.model.block(name)
         return self._estimates[block], self._loadings[block] @ self._loadings[block].T
+
+    def influence(self, name: str) -> Floats:
+        """How much each trial moves those estimates: (n_parameters, n_trials)."""
+        return self._loadings[self.fit.model.block(name), : len(self._scores)] @ self._scores
 
 
 def random_walk(
@@ -115,6 +123,10 @@ def random_walk(
     if fit.status != OK:
         raise NotMeasurableError(fit.status.cause, fit.status.detail)
     check_trial_count(fit.model.n_rows)
+    if seem_sorted(fit.model.family.responses):
+        raise NotMeasurableError(
+            "rows not in order of time", "the response hardly ever changes from one row to the next"
+        )
     names = _walking_parameters(fit, walking)
     try:
         statistic = _Search(_Trials(fit, names, blocks, last_response=True)).statistic()
@@ -126,15 +138,22 @@ def random_walk(
         raise _unsettled() from None
 
 
+def free_parameters(fit: Fit) -> Bools:
+    """Those that are not on a bound, and that neither the model nor a larger fit holds fixed."""
+    per_unit = np.abs(np.diag(fit.model.user_jacobian(fit.parameters)))
+    return fit.interior & (fit.errors > _NO_ERROR * per_unit)
+
+
 def _walking_parameters(fit: Fit, walking: Sequence[str]) -> dict[int, str]:
     """Their names, by their positions in the model."""
     model = fit.model
+    free = free_parameters(fit)
     names = {
         position: name
         for term in walking
         if term in model.terms
         for position, name in enumerate(model.terms[term].parameters, model.index(term))
-        if fit.interior[position]
+        if free[position]
     }
     if not names:
         raise NotMeasurableError("nothing to drift", "every parameter that could is fixed")
@@ -166,6 +185,7 @@ class _Expansion(NamedTuple):
     value: float
     gradient: Floats
     information: Information
+    slopes: Floats  # of each trial in the mean, by stretch
 
 
 class _Trials:
@@ -189,7 +209,11 @@ class _Trials:
         # A bias that returns is among the steady parameters too, for the level to which it does.
         bias = model.index(Bias.name) if returning and Bias.name in model.terms else None
         self.returns = np.array([position == bias for position in walking])
-        steady = [each for each in np.flatnonzero(fit.interior[block]) if each == bias or each not in walking]
+        steady = [
+            each
+            for each in np.flatnonzero(free_parameters(fit)[block])
+            if each == bias or each not in walking
+        ]
         self.positions = np.array([*walking, *steady])
 
         n_cells = model.n_rows * self.k * len(self.positions)
@@ -199,6 +223,9 @@ class _Trials:
         self.stretch = np.repeat(np.arange(len(starts)), lengths)
         self._filled = np.arange(length) < lengths[:, None]  # short stretches are padded with zeros
 
+        if Bias.name in model.terms and model.index(Bias.name) not in self.positions:
+            # A fixed bias cannot take up the columns' means, so they get them back.
+            design = design - model.unscaling()[model.index(Bias.name), block, None]
         self.scale = np.sqrt(np.einsum("kn,kn->k", design, design) / model.n_rows)[self.positions]
         self._columns = np.zeros((len(starts), len(self.positions) + last_response, length))
         for index, position in enumerate(self.positions):
@@ -225,7 +252,7 @@ class _Trials:
         return point[:n_walking].reshape(-1, self.k), point[n_walking:]
 
     def links(self, steps: Floats, memory: float = np.inf) -> Links:
-        """Those of neighbouring stretches, from the steps' variances and the memory of a bias that returns."""
+        """Those between stretches, from the steps' variances and the memory of a bias that returns."""
         return Links(np.exp(np.outer(self.gaps[0], self.returns) / -memory), self.gaps.T @ steps)
 
     def expand(self, point: Floats) -> _Expansion:
@@ -247,7 +274,15 @@ class _Trials:
         of_walks, of_steady = self.split(self._cost_curvature)
         products[:, range(k), range(k)] += of_walks
         information = Information(products[..., :k], products[..., k:], among_steady + np.diag(of_steady))
-        return _Expansion(point, value, gradient, information)
+        return _Expansion(point, value, gradient, information, slopes)
+
+    def scores(self, at: _Expansion, posterior: Posterior) -> Floats:
+        """Each trial's slope along the posterior's loadings: (m, n_trials)."""
+        walks = posterior.walks(posterior.loadings)
+        steady = posterior.loadings[len(walks) * self.k :]
+        shifts = self._columns[:, : self.k].mT @ walks + self._columns[:, self.k :].mT @ steady
+        scores: Floats = shifts[self._filled].T * at.slopes[self._filled]
+        return scores
 
     def _each_trial(self, shifts: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood with these shifts of the mean, and each trial's slope and curvature in it.
@@ -392,6 +427,7 @@ def _in_user_units(trials: _Trials, peak: _Peak, wider: _Peak, statistic: float)
         statistic,
         estimates,
         steady_loadings,
+        trials.scores(peak.at, peak.posterior),
     )
 
 

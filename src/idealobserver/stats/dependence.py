@@ -67,7 +67,7 @@ class TrialOrder:
         if not len(outcomes):
             return TrialOrder()
         units = runs(alike)
-        if units[-1] + 1 < _FEWEST_UNITS or runs(outcomes)[-1] < _FEWEST_CHANGES:
+        if units[-1] + 1 < _FEWEST_UNITS or seem_sorted(outcomes):
             return TrialOrder(stimuli)
         batches = _batches(units, _N_BATCHES)
         if blocks is not None and are_consecutive(blocks):
@@ -168,6 +168,11 @@ def inflation(influence: Floats, order: TrialOrder) -> Inflation:
 def runs(values: Labels) -> Ints:
     """Number the runs of equal neighbours."""
     return np.append(0, np.cumsum(values[1:] != values[:-1]))
+
+
+def seem_sorted(outcomes: Labels) -> bool:
+    """Whether the rows were put in order of their outcome, and so are not in that of time."""
+    return bool(runs(outcomes)[-1] < _FEWEST_CHANGES)
 
 
 def are_consecutive(blocks: Ints) -> bool:

@@ -52,6 +52,7 @@ def credit(
     shared: bool = False,
     block: str | None = None,
     history: int = 0,
+    drift: bool = False,
     control: str | Sequence[str] | None = None,
     fix: Mapping[str, float] | None = None,
     common: str | Sequence[str] | None = None,
@@ -77,6 +78,8 @@ def credit(
         The condition that says which block, run or session each trial was in.
     history : int
         Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    drift : bool
+        Also follow the bias and each weight over the trials, as random walks, and test whether any changed.
     control : str or sequence of str, optional
         Conditions to hold constant. They get weights, but are no features.
     fix : mapping of name to value, optional
@@ -103,7 +106,7 @@ def credit(
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
         ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
-        ``history``, ``controls`` and ``comparisons`` with their options;
+        ``history``, ``drift``, ``controls`` and ``comparisons`` with their options;
         ``internal_noise`` if stimuli were repeated; ``group`` if there are groups; and with ``axes``, the
         tables ``axes``, ``axis_information`` and ``axis_classes``.
 
@@ -117,7 +120,7 @@ def credit(
     """
     trials = as_trials(trials, reading, reader=read_trials, analysis=credit)
     trials = usable(trials)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples)
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
     check_axes(trials, axes)
     sizes = response_counts(trials)

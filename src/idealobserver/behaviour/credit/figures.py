@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr
 
 from idealobserver.behaviour.credit import sphere_figures as sphere
+from idealobserver.behaviour.figures import drift_drawings
 from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
 from idealobserver.model.lapses import lapsing
@@ -54,6 +55,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     found = {}
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
+    found.update(drift_drawings(result))
     if _measured(result, "information", "information_nats"):
         caption = "The information in each feature alone, and what it adds given the others."
         if n_groups > 1:

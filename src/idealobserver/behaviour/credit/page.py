@@ -10,6 +10,8 @@ from idealobserver.behaviour.page import (
     dependence_sentence,
     design_sections,
     design_sentences,
+    drift_sections,
+    drift_sentences,
     internal_noise_sections,
     internal_noise_sentences,
 )
@@ -114,6 +116,7 @@ def sections(result: Result) -> Iterator[Section]:
             figures=["group", "weights", "sphere"],
             grids=[grid(result, "Weights", "weights", _WEIGHTS)],
         )
+    yield from drift_sections(result)
     yield from design_sections(result)
     yield Section(
         "What the features carried",
@@ -206,6 +209,7 @@ def methods(result: Result) -> Iterator[str]:
         yield from _variance_sentences(result)
         yield from _interval_sentences(result)
         yield from dependence_sentence(result)
+        yield from drift_sentences(result)
     yield from _information_sentences(result)
     if "axes" in result.tables:
         yield (

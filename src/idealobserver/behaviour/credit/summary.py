@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.behaviour.covariates import design_lines
+from idealobserver.behaviour.drift import drift_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
@@ -28,6 +29,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
         _coding(settings),
         *design_lines(tables, settings, tables["weights"]["design_effect"].tolist()),
+        *drift_lines(tables),
         *_variances(fit, by),
         *_state_gain(chosen, by),
         *_axes(tables, by),

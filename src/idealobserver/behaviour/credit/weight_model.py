@@ -49,6 +49,7 @@ class WeightModel:
     bias: bool = True
     shared: bool = False
     n_resamples: int | None = 0
+    drift: bool = False
     positive: Any = None  # the response that positive weights favour
 
     def for_trials(self, trials: Trials, positive: object) -> "WeightModel":

@@ -1,5 +1,6 @@
 """One group's weights, model comparison and goodness of fit, as tables with their warnings."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from idealobserver.behaviour.credit import level_check
 from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.credit.weight_tests import UsedWeights, feature_p, used_weights, without_weights
+from idealobserver.behaviour.drift import attempted, measure_drift
 from idealobserver.behaviour.evidence import wild_values
 from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.errors import NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
@@ -18,6 +20,7 @@ from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
+from idealobserver.model.drift import random_walk
 from idealobserver.model.fitting import Fit
 from idealobserver.model.goodness import Goodness, calibration, goodness_of_fit
 from idealobserver.model.intervals import Intervals, bootstrap, selection_widening
@@ -67,6 +70,7 @@ def measure_weights(
             estimates = tables.add_comparison(observer)
             tables.add_estimates(observer, estimates)
             used = tables.add_direction(observer, estimates)
+            tables.add_drift(estimates.fit)
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
@@ -160,7 +164,8 @@ class _Tables:
                 for name, (low, high) in zip(term.parameters, limits[term.name].T, strict=True):
                     self.chosen |= {f"{name}_low": low, f"{name}_high": high}
         self.chosen |= _parameter_numbers(fit, estimates)
-        self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits)
+        walking = [Features.name] if self.model.drift else []
+        self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits, walking)
         self.calibration = calibration(fit)
         self.warnings += map(PoorFitWarning, self._poor_fits(fit, estimates.intervals))
         if observer.constrained is None:
@@ -214,11 +219,23 @@ class _Tables:
         limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
+    def add_drift(self, fit: Fit | Reason) -> None:
+        if not self.model.drift:
+            return
+        if isinstance(fit, Reason):
+            self.others |= measure_drift(fit).tables  # the weights' own warning says why
+            return
+        blocks = None if self.trials.context is None else self.trials.context.blocks
+        found = measure_drift(attempted(partial(random_walk, fit, [Bias.name, Features.name], blocks=blocks)))
+        self.others |= found.tables
+        self.warnings += found.warnings
+
     def fail(self, reason: Reason) -> None:
         self.statuses = reason
         for row in self.rows:
             row.setdefault("status", reason)
         self.others |= covariate_tables(self.trials, reason)
+        self.add_drift(reason)
         self.warnings += unmeasured("The weights", reason)
 
     def findings(self) -> Findings:

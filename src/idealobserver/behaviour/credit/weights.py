@@ -78,6 +78,7 @@ def fit_weights(
     shared: bool = False,
     block: str | None = None,
     history: int = 0,
+    drift: bool = False,
     control: str | Sequence[str] | None = None,
     fix: Mapping[str, float] | None = None,
     n_resamples: int = 0,
@@ -109,6 +110,8 @@ def fit_weights(
         The condition that says which block, run or session each trial was in.
     history : int
         Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    drift : bool
+        Also follow the bias and each weight over the trials, as random walks, and test whether any changed.
     control : str or sequence of str, optional
         Conditions to hold constant. They get weights, but are no features.
     fix : mapping of name to value, optional
@@ -131,7 +134,9 @@ def fit_weights(
     trials = as_trials(trials, reading, reader=read_trials, analysis=fit_weights)
     trials = usable(trials)
     labels = response_labels(trials)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples).for_trials(trials, labels[1])
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift).for_trials(
+        trials, labels[1]
+    )
     trials, _ = prepared(trials, labels, by=None, block=block, history=history, control=control)
     fits = constrained_fits(trials, None, model, model.constraints(trials, fix, None), jobs)
     found = analyse_groups(
