@@ -82,5 +82,4 @@ def test_groups_that_fail_get_a_status_and_the_rest_a_report(tmp_path):
     assert causes.tolist() == ["too few trials", "ok", "rows not in order of time"]
     assert "reliable in 1 of 1 group where it was measurable" in result.summary
     assert len(result.plot("drift").axes) == 3
-    result.save(tmp_path / "out")
-    assert "Gaussian random walks" in (tmp_path / "out" / "report.html").read_text()
+    assert "Gaussian random walks" in result.report(tmp_path / "report.html").read_text("utf-8")

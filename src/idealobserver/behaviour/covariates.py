@@ -13,7 +13,8 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing, p_text
-from idealobserver.model.drift import free_parameters, random_walk
+from idealobserver.model.drift import random_walk
+from idealobserver.model.drift_stretches import free_parameters
 from idealobserver.model.families import Binary
 from idealobserver.model.fitting import Fit
 from idealobserver.model.terms import Bias
