@@ -5,7 +5,8 @@ from copy import copy
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy import fft, ndimage
+from scipy.special import chdtrc, chdtri
 
 from idealobserver.core.arrays import Floats, Ints, Labels, blocks
 from idealobserver.core.columns import usual_columns
@@ -20,6 +21,10 @@ from idealobserver.io.features import as_numbers
 _PREDICTS_P = 0.001
 _MOST_WORDS = 20
 _CELLS_AT_ONCE = 2**22
+# A grating is one cosine, and a small patch spreads over many, so power is sought in boxes of these widths.
+_BOX_WIDTHS = (1, 3, 9)
+# This share of the cosines that hold only noise stand out too, for each width.
+_STANDS_OUT_P = 0.0003
 
 
 def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
@@ -41,7 +46,8 @@ def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
     taken = {*used, *trials.names, *(trials.source.get(role) for role in ("response", "state", "count"))}
     columns = [name for name in usual_columns("level", trials.table.columns) if name not in taken]
     levels = {name: _unsigned(trials.table[name].to_numpy(), states) for name in columns}
-    found = [name for name, level in levels.items() if _predicts(level, trials, states)]
+    signals = _signals(trials, states) if levels else []
+    found = [name for name in levels if any(_predicts(levels[name], each, states) for each in signals)]
     if not found:
         return trials
     # The same levels under two names, such as signed and unsigned, are one choice.
@@ -59,6 +65,23 @@ def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
     return trials.complete(labelled=True)
 
 
+def denoised(image: Floats, shape: tuple[int, ...]) -> Floats:
+    """A flat image without the cosines that hold no more power than most do.
+
+    Over thousands of pixels, a mean difference is mostly noise. What is left points along the signal.
+    """
+    cosines = fft.dctn(image.reshape(shape), norm="ortho")
+    power = cosines**2
+    noise_power = np.median(power) / chdtri(1, 0.5)
+    stands_out = np.zeros(shape, dtype=bool)
+    for width in _BOX_WIDTHS:
+        box = np.minimum(width, shape)
+        chance = chdtri(box.prod(), _STANDS_OUT_P) / box.prod()
+        stands_out |= ndimage.uniform_filter(power, box) > chance * noise_power
+    kept: Floats = fft.idctn(cosines * stands_out, norm="ortho").ravel()
+    return kept
+
+
 def _unsigned(level: Labels, states: Ints) -> Labels:
     """Numbers that are positive in some states and negative in the others, without their sign."""
     numbers = as_numbers(pd.Series(level))
@@ -69,12 +92,17 @@ def _unsigned(level: Labels, states: Ints) -> Labels:
     return np.abs(numbers) if above and below and not above & below else level
 
 
-def _predicts(level: Labels, trials: Trials, states: Ints) -> bool:
-    """Whether the features change with the level within states.
+def _signals(trials: Trials, states: Ints) -> list[Floats]:
+    """The features summed along the difference between the states' means, as it is and `denoised`.
 
-    They are summed along the difference between the states' means, which is where a signal shows. Under the
-    null that direction is independent of any change within a state.
+    That is where a signal shows. Under the null, both directions are independent of changes within a state.
     """
+    direction = _signal_direction(trials, states)
+    return [trials.weighed(direction), trials.weighed(denoised(direction, trials.feature_shape))]
+
+
+def _predicts(level: Labels, signal: Floats, states: Ints) -> bool:
+    """Whether the signal changes with the level within states."""
     known = pd.notna(level)
     codes, labels = encode(level[known])
     is_words = np.isnan(as_numbers(pd.Series(labels))).any()
@@ -82,7 +110,7 @@ def _predicts(level: Labels, trials: Trials, states: Ints) -> bool:
         return False
     # Words have no order, so each gets a column. Numbers count by their rank.
     columns = np.eye(len(labels))[codes] if is_words else codes[:, None] * 1.0
-    signal = trials.weighed(_signal_direction(trials, states))[known]
+    signal = signal[known]
 
     chi2 = 0.0
     df = 0
