@@ -14,6 +14,12 @@ from idealobserver.core.wording import listing
 _USUAL_NAMES = {
     "participant": r"(participant|subject|subj|observer)(id|idx|nr)?",
     "level": r".*(level|coherence|contrast|strength).*|(abs|signed)?coh",
+    "state": (
+        r"(true|signal|stim|stimulus|target)?(state|side|direction|dir|interval|category|class|presence|present)"
+        r"|(is|has)?(signal|target)|stim|stimulus|truth|(correct|corr)(response|resp|answer|ans|key|side|choice)"
+    ),
+    "correct": r"(is|was|.*resp|.*response)?(correct|corr)|accuracy|acc|success|feedback|reward(ed)?",
+    "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
 }
 
 
