@@ -7,6 +7,7 @@ add up over neighbouring trials, or over the passes of a stimulus, to more than 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,12 +43,15 @@ class TrialOrder:
     units, batches, short_batches : int array or None
         Runs of consecutive trials. A unit holds neighbours that may have been put together by sorting. All
         three are None where the order of the rows cannot be that of time, or says too little.
+    conditions : int array or None
+        Sets of trials that have parameters of their own, so that influences sum to zero within each.
     """
 
     stimuli: Ints | None = None
     units: Ints | None = None
     batches: Ints | None = None
     short_batches: Ints | None = None
+    conditions: Ints | None = None
 
     @staticmethod
     def of(
@@ -150,8 +154,9 @@ def inflation(influence: Floats, order: TrialOrder) -> Inflation:
     if order.units is None or order.batches is None or order.short_batches is None:
         return plain
 
-    long, long_df, long_found = _between_batches(influence, order.units, order.batches)
-    short, short_df, short_found = _between_batches(influence, order.units, order.short_batches)
+    between = partial(_between_batches, influence, order.units, order.conditions)
+    long, long_df, long_found = between(order.batches)
+    short, short_df, short_found = between(order.short_batches)
     # A condition that fills only a part of the session has too few of the long batches.
     use_long = long_df >= _FEWEST_DF
     design_effect = np.where(use_long, long, short) / total
@@ -187,10 +192,13 @@ def _batches(units: Ints, n_batches: int) -> Ints:
     return runs((middles * n_batches // len(units)).astype(int))[units]
 
 
-def _between_batches(influence: Floats, units: Ints, batches: Ints) -> tuple[Floats, Floats, Any]:
+def _between_batches(
+    influence: Floats, units: Ints, conditions: Ints | None, batches: Ints
+) -> tuple[Floats, Floats, Any]:
     """Each estimate's variance between batches, its degrees of freedom, and whether it exceeds chance."""
     starts = np.flatnonzero(np.diff(batches, prepend=-1))
     sums = np.add.reduceat(influence, starts, axis=1)  # (estimate, batch)
+    lost = 0.0 if conditions is None else _lost_to_conditions(influence, conditions, batches)
     if units[-1] + 1 < len(units):
         # A batch of whole blocks may begin inside a unit, which is then cut there.
         unit_starts = np.union1d(np.flatnonzero(np.diff(units, prepend=-1)), starts)
@@ -201,7 +209,18 @@ def _between_batches(influence: Floats, units: Ints, batches: Ints) -> tuple[Flo
     shares = expected / expected.sum(axis=1, keepdims=True)
     # All influences sum to zero, which takes this part of the variance: 1/G, for G equal batches.
     concentration = np.minimum((shares**2).sum(axis=1), 0.5)
-    variance = (sums**2).sum(axis=1) / (1 - concentration)
-    df = 1 / concentration - 1
+    left = 1 - np.clip(lost, concentration, 0.5)
+    variance = (sums**2).sum(axis=1) / left
+    df = left / concentration
     exceeds = variance / expected.sum(axis=1) > chdtri(df, 0.05) / df
     return variance, df, exceeds & (df >= _FEWEST_DF)
+
+
+def _lost_to_conditions(influence: Floats, conditions: Ints, batches: Ints) -> Floats:
+    """The part of the variance between batches that fitting takes: k/G, for k conditions run in turn."""
+    shape = (conditions.max() + 1, batches[-1] + 1)
+    cells = np.ravel_multi_index((conditions, batches), shape)
+    squares = np.array([np.bincount(cells, row**2, np.prod(shape)).reshape(shape) for row in influence])
+    totals = squares.sum(axis=2) + 1e-300  # (estimate, condition)
+    lost: Floats = ((squares**2).sum(axis=2) / totals).sum(axis=1) / totals.sum(axis=1)
+    return lost
