@@ -88,7 +88,7 @@ class SetFit(NamedTuple, Generic[Fitted]):
 class SetFits(Generic[Fitted]):
     """The constrained fits of all groups, made before their tables are."""
 
-    _by_first_trial: dict[int, Fitted]
+    _by_times: dict[bytes, Fitted]  # groups may share some trials, but never all
     _keys: list[tuple[Any, ...]]
     _tests: list[pd.DataFrame]
 
@@ -96,7 +96,7 @@ class SetFits(Generic[Fitted]):
         """One group's fit, or None without constraints."""
         if not len(group) or group.context is None:
             return None
-        return self._by_first_trial.get(int(group.context.times[0]))
+        return self._by_times.get(group.context.times.tobytes())
 
     def with_tests(self, found: Findings) -> Findings:
         """Add the tests to the table ``comparisons``. A column that a test spans is empty in its row."""
@@ -139,13 +139,13 @@ def fit_sets(
     work = [(own, groups) for (_, own), groups in zip(sets, conditions, strict=True)]
     fits = run_each(lambda item: fit_set(*item), work, jobs=jobs, description="Fitting together")
 
-    by_first_trial = {}
+    by_times = {}
     for groups, fit in zip(conditions, fits, strict=True):
         for group, own in zip(groups, fit.each, strict=True):
             assert group.context is not None
-            by_first_trial[int(group.context.times[0])] = own
+            by_times[group.context.times.tobytes()] = own
     keys = [(*key, *[None] * (len(by) - len(key))) for key, _ in sets]
-    return SetFits(by_first_trial, keys, [pd.DataFrame(fit.tests) for fit in fits])
+    return SetFits(by_times, keys, [pd.DataFrame(fit.tests) for fit in fits])
 
 
 def together(whole: Trials, conditions: Sequence[Trials]) -> tuple[Trials, list[Any]]:

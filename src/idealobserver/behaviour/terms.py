@@ -30,7 +30,7 @@ class Covariates(Term):
 
     def __init__(self, columns: Floats, rows: pd.DataFrame, names: list[str]) -> None:
         self.rows = rows
-        self.measured = _independent(columns)
+        self.measured = independent(columns)
         super().__init__(columns[:, self.measured], np.array(names)[self.measured].tolist())
 
 
@@ -162,7 +162,7 @@ def _is_decided(trials: Trials, state: Bools) -> bool:
         columns = some.evidence
         if some.context is not None and some.context.controls is not None:
             columns = np.hstack([columns, some.context.controls])
-        columns = columns[:, _independent(columns)]
+        columns = columns[:, independent(columns)]
         if (
             not columns.size
             or fit_model(Model(Probit(state[rows]), [Features(columns), Bias()])).status == OK
@@ -171,7 +171,7 @@ def _is_decided(trials: Trials, state: Bools) -> bool:
     return True
 
 
-def _independent(columns: Floats) -> Bools:
+def independent(columns: Floats) -> Bools:
     """Which columns vary, and are no weighted sum of earlier ones."""
     kept = varies(columns)
     if not kept.any():
