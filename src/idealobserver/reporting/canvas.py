@@ -25,6 +25,7 @@ _MARGIN = 0.5  # inches of height, beyond the panels'
 _PANEL_HEIGHT = 2.3  # inches
 _LETTERS_PER_INCH = 14  # of a title in the paper style's font size
 _MOST_LEGEND_COLUMNS = 4
+_LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
 
 
 class Layout(NamedTuple):
@@ -140,7 +141,9 @@ class NewFigure(Canvas):
         return self.figure.get_figwidth() / self._layout.n_columns
 
     def _legend(self, handles: list[Artist]) -> None:
-        n_columns = min(len(handles), _MOST_LEGEND_COLUMNS)
+        longest = max(len(str(handle.get_label())) for handle in handles)
+        room = int(_LETTERS_PER_INCH * self.figure.get_figwidth() / (longest + _LEGEND_KEY))
+        n_columns = max(min(len(handles), _MOST_LEGEND_COLUMNS, room), 1)
         self.figure.legend(handles=handles, loc="outside upper left", ncols=n_columns)
 
 
