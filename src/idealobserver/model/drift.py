@@ -33,10 +33,11 @@ _LARGEST_STEP = 0.05
 _MEMORIES = (320, 160, 80, 40, 20, 10)
 # The search ends when a round promises less than this gain in log evidence.
 _NO_GAIN = 3e-3
-# An update goes between a quarter and all of the way. Raised to this power, it is faster and still converges.
+# An update seldom goes half of the way, so it is raised to a power, which shrinks each time it turns back.
 _OVERSHOOT = 1.7
+_DAMPING = 0.7
 _MOST_ROUNDS = 300
-_MOST_HALVINGS = 20
+_MOST_HALVINGS = 10
 
 
 @dataclass(frozen=True)
@@ -218,6 +219,8 @@ class _Search:
         """
         gaps = self._trials.gaps
         limits = (self._least, self._most if most is None else most)
+        power = np.full(steps.shape, _OVERSHOOT)
+        last_ratio = np.ones(steps.shape)
         for _ in range(_MOST_ROUNDS):
             links = self._trials.links(steps, memory)
             variances = links.variances
@@ -227,7 +230,10 @@ class _Search:
 
             found = gaps @ (links.moves(here.point + newton) / variances) ** 2 + prior / steps
             expected = gaps @ ((variances - posterior.move_variances()) / variances**2)
-            updated = np.clip(steps * (found / np.maximum(expected, TINY_SINGLE)) ** _OVERSHOOT, *limits)
+            ratio = found / np.maximum(expected, TINY_SINGLE)
+            power[(ratio - 1) * (last_ratio - 1) < 0] *= _DAMPING
+            last_ratio = ratio
+            updated = np.clip(steps * ratio**power, *limits)
             gain = gradient @ newton + np.sum((found - expected) * (updated - steps))
             here = self._risen(here, newton, links)
             if gain < 2 * _NO_GAIN:
@@ -240,7 +246,7 @@ class _Search:
         height = here.value - links.cost(here.point)
         for halvings in range(_MOST_HALVINGS):
             there = self._trials.expand(here.point + step / 2**halvings)
-            if there.value - links.cost(there.point) >= height - _NO_GAIN:
+            if there.value - links.cost(there.point) >= height:
                 return there
         return here
 
