@@ -110,7 +110,8 @@ def trial_order(trials: Trials) -> TrialOrder:
     if not len(trials):
         return TrialOrder()
     stimuli = repeats(trials.intervals).stimuli
-    outcomes = np.zeros(len(trials)) if trials.response is None else trials.coded("response").codes
+    role = "state" if trials.response is None else "response"
+    outcomes = np.zeros(len(trials)) if getattr(trials, role) is None else trials.coded(role).codes
     return TrialOrder.of(
         outcomes,
         alike=stimuli,

@@ -23,7 +23,7 @@ _FEWEST_BLOCKS = 5
 # With fewer, a short batch would hold under two units.
 _FEWEST_UNITS = 80
 # Rows that were sorted by their outcome, within one or two states, change it fewer times than this.
-_FEWEST_CHANGES = 4
+FEWEST_CHANGES = 4
 # An estimate that rests on so few batches gets no variance from them.
 _FEWEST_DF = 3
 # Among many estimates a few seem dependent by chance, but only one in 700 with a design effect above this.
@@ -177,7 +177,7 @@ def runs(values: Labels) -> Ints:
 
 def seem_sorted(outcomes: Labels) -> bool:
     """Whether the rows were put in order of their outcome, and so are not in that of time."""
-    return bool(runs(outcomes)[-1] < _FEWEST_CHANGES)
+    return bool(runs(outcomes)[-1] < FEWEST_CHANGES)
 
 
 def are_consecutive(blocks: Ints) -> bool:

@@ -12,8 +12,9 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.trials import Trials
-from idealobserver.stats.rank_histograms import RankHistograms
-from idealobserver.stats.resampling import Shuffler, max_statistic_p, replicate
+from idealobserver.stats.rank_histograms import Copies, RankHistograms
+from idealobserver.stats.resampling import max_statistic_p, replicate
+from idealobserver.stats.stimulus_permutations import Exchange
 
 # More labels than this are taken for a measurement. Their codes fit in one byte.
 MOST_CLASSES = 200
@@ -70,7 +71,8 @@ def information_test(
     *,
     shown: Bools | None = None,
     given: Ints | None = None,
-    groups: Ints | None = None,
+    exchange: Exchange | None = None,
+    copies: Ints | None = None,
     n_permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = 1,
@@ -86,8 +88,10 @@ def information_test(
         A feature is measured on the trials that showed it.
     given : array, shape (n_trials,), optional
         Other classes. The information is measured within each of them, and averaged.
-    groups : array, shape (n_trials,), optional
-        Labels are shuffled only within these, and within ``given``.
+    exchange : Exchange, optional
+        How labels are permuted, within ``given``. By default they are shuffled.
+    copies : array, shape (n_trials,), optional
+        Equal for trials with the same stimulus, which count as one and are held out together.
 
     Returns
     -------
@@ -101,7 +105,13 @@ def information_test(
     if given is not None:
         parts = [np.flatnonzero(given == code) for code in np.unique(given)]
     histograms = [
-        RankHistograms(features[rows], None if shown is None else shown[rows], n_classes) for rows in parts
+        RankHistograms(
+            features[rows],
+            None if shown is None else shown[rows],
+            n_classes,
+            None if copies is None else Copies.of(copies[rows], classes[rows], n_classes),
+        )
+        for rows in parts
     ]
     sizes = np.array([histogram.n_shown for histogram in histograms])  # (n_parts, n_features)
     shares = sizes / np.maximum(sizes.sum(axis=0), 1)
@@ -117,15 +127,9 @@ def information_test(
     observed = statistic(classes)
     if not n_permutations:
         return np.maximum(observed, 0), np.full(len(observed), np.nan)
-    if given is None:
-        strata = groups
-    elif groups is None:
-        strata = given
-    else:
-        strata = groups * MOST_CLASSES + given
-    shuffler = Shuffler(classes, strata)
+    permuter = (exchange or Exchange()).permuter(classes, given)
     null = replicate(
-        lambda rng, size: statistic(shuffler.draw(rng, size)),
+        lambda rng, size: statistic(permuter.draw(rng, size)),
         n_permutations,
         cells_each=len(classes),
         seed=seed,

@@ -1,5 +1,7 @@
 """Schrater's equation 5, from smoothed histograms of each feature's ranks."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
@@ -32,6 +34,30 @@ _SPARSE_CELLS_AT_ONCE = 2**22
 _TRIALS_AT_ONCE = 2**14
 
 
+class Copies(NamedTuple):
+    """What makes the passes of a stimulus count as one trial, and leaves them out together.
+
+    Attributes
+    ----------
+    weights : array, shape (n_trials,)
+        One over the number of passes.
+    agreement : array, shape (n_classes,)
+        For a trial of each class, the mean share of its stimulus's passes that have this class.
+    """
+
+    weights: Floats
+    agreement: Floats
+
+    @staticmethod
+    def of(stimuli: Ints, classes: Ints, n_classes: int) -> "Copies":
+        """Those of these labels. Moving whole stimuli leaves them as they are."""
+        weights = 1 / np.bincount(stimuli)[stimuli]
+        cells = np.unique(stimuli * n_classes + classes, return_inverse=True)[1]
+        shares = np.bincount(cells, weights)[cells]
+        class_sizes = np.maximum(np.bincount(classes, weights, n_classes), 1e-12)
+        return Copies(weights, np.bincount(classes, weights * shares, n_classes) / class_sizes)
+
+
 class RankHistograms:
     """Features binned once by their normal scores, to be scored against any labelling of the trials.
 
@@ -41,31 +67,37 @@ class RankHistograms:
     shown : bool array of the same shape, or None
         A feature is measured only on the trials that showed it.
     n_classes : int
+    copies : Copies, optional
 
     Attributes
     ----------
     n_shown : array, shape (n_features,)
+        The number of stimuli that showed each feature.
     bins : array, shape (n_features, n_trials)
         One bin past the last takes the samples that were not shown.
     totals : array, shape (n_features, n_bins)
         The counts of all classes together, which no labelling changes.
     """
 
-    def __init__(self, features: Floats, shown: Bools | None, n_classes: int) -> None:
+    def __init__(
+        self, features: Floats, shown: Bools | None, n_classes: int, copies: Copies | None = None
+    ) -> None:
         n_trials, n_features = features.shape
         self.n_classes = n_classes
-        self.n_bins = next(n_bins for below, n_bins in _N_BINS.items() if n_trials < below)
+        self._weights = None if copies is None else copies.weights
+        self._agreement = np.ones(n_classes) if copies is None else copies.agreement
+        n_stimuli = n_trials if copies is None else round(copies.weights.sum())
+        self.n_bins = next(n_bins for below, n_bins in _N_BINS.items() if n_stimuli < below)
         self.bins = np.full((n_features, n_trials), self.n_bins, dtype=np.uint8)
         if shown is None:
-            self.n_shown = np.full(n_features, n_trials)
             for columns in blocks(n_features, _CELLS_IN_CACHE // n_trials):
                 self.bins[columns] = _rank_bins(np.ascontiguousarray(features[:, columns].T), self.n_bins)
         else:
-            self.n_shown = shown.sum(axis=0)
-            for column in np.flatnonzero(self.n_shown):
+            for column in np.flatnonzero(shown.any(axis=0)):
                 rows = shown[:, column]
                 self.bins[column, rows] = _rank_bins(features[rows, column][None], self.n_bins)[0]
         self.totals = self._histograms(np.zeros(n_trials, dtype=np.uint8), n_classes=1)[0]
+        self.n_shown = np.rint(self.totals.sum(axis=1)).astype(int)
 
     def information(self, classes: Ints) -> Floats:
         """Nats per feature, unclipped, for labels of shape (n_trials,) or (n_labellings, n_trials)."""
@@ -91,7 +123,8 @@ class RankHistograms:
             # Each feature, class and bin has a number of its own, so that one call counts them all.
             cells = self.bins[columns] + class_offsets
             cells += cells_each * np.arange(len(cells))[:, None]
-            found = np.bincount(cells.ravel(), minlength=cells_each * len(cells))
+            weights = None if self._weights is None else np.tile(self._weights, len(cells))
+            found = np.bincount(cells.ravel(), weights, minlength=cells_each * len(cells))
             counts[columns] = found.reshape(-1, cells_each)
         of_shown = counts.reshape(n_features, n_classes, -1)[..., :-1]
         return of_shown.transpose(1, 0, 2)
@@ -103,14 +136,18 @@ class RankHistograms:
         feature_offsets = np.arange(0, n_cells, self.n_bins + 1, dtype=np.int32)
         counts = np.zeros((self.n_classes, n_cells, len(classes)))
         for rows in blocks(n_trials, min(_TRIALS_AT_ONCE, _SPARSE_CELLS_AT_ONCE // n_features)):
-            # Each trial's column has a 1 in its bin of every feature.
+            # Each trial's column has its weight in its bin of every feature.
             cells = (self.bins[:, rows].T + feature_offsets).ravel()
             column_starts = np.arange(0, len(cells) + 1, n_features, dtype=np.int32)
-            ones = np.ones(len(cells), dtype=np.int16)
-            in_bin = sparse.csc_array((ones, cells, column_starts), shape=(n_cells, len(column_starts) - 1))
+            weights: Ints | Floats = np.ones(len(cells), dtype=np.int16)
+            if self._weights is not None:
+                weights = self._weights[rows].repeat(n_features)
+            in_bin = sparse.csc_array(
+                (weights, cells, column_starts), shape=(n_cells, len(column_starts) - 1)
+            )
             labels = np.ascontiguousarray(classes[:, rows].T)  # (trials, labellings)
             for code in range(1, self.n_classes):
-                counts[code] += in_bin @ (labels == code).astype(np.int16)
+                counts[code] += in_bin @ (labels == code).astype(weights.dtype)
         of_shown = counts.reshape(self.n_classes, n_features, -1, len(classes))[:, :, :-1]
         histograms = np.ascontiguousarray(of_shown.transpose(0, 3, 1, 2))
         histograms[0] = self.totals - histograms[1:].sum(axis=0)
@@ -125,22 +162,24 @@ class RankHistograms:
         class_sizes = counts.sum(axis=-1)
         prior = (_PRIOR_TRIALS * np.maximum(class_sizes, 1) / n_trials)[..., None]
 
+        own = self._agreement[:, None, None, None]
+
         # Each labelling and feature takes the kernel that suits it.
         best = np.zeros(class_sizes.shape[1:])
         best_held_out = np.full(class_sizes.shape[1:], -np.inf)
         for width in _WIDTHS:
             smooth = self._smoothed(counts, width)
             totals = self._smoothed(self.totals, width)
-            in_sample = _summed_log_posterior(counts, smooth, totals, prior, left_out=0)
-            held_out = _summed_log_posterior(counts, smooth, totals, prior, left_out=1)
+            in_sample = _summed_log_posterior(counts, smooth, totals, prior)
+            held_out = _summed_log_posterior(counts, smooth, totals, prior, left_out=own)
             better = held_out > best_held_out + _MARGIN
             best = np.where(better, in_sample + held_out, best)
             best_held_out = np.where(better, held_out, best_held_out)
 
         # H(class) is scored in the same way, as one bin, so that a constant feature gives exactly zero.
         one_bin = class_sizes[..., None]
-        baseline = _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior, left_out=0)
-        baseline += _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior, left_out=1)
+        baseline = _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior)
+        baseline += _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior, left_out=own)
         information: Floats = np.round((best - baseline) / (2 * n_trials), _DECIMALS)
         return information
 
@@ -178,14 +217,18 @@ def _kernel(n_bins: int, n_trials: int, width: float) -> Floats:
 
 
 def _summed_log_posterior(
-    counts: Floats, smooth: Floats, totals: Floats, prior: Floats, *, left_out: int
+    counts: Floats, smooth: Floats, totals: Floats, prior: Floats, *, left_out: Floats | None = None
 ) -> Floats:
-    """Σ ln p(class | bin) over trials, with ``left_out`` trials (0 or 1) taken out of each one's own bin.
+    """Σ ln p(class | bin) over trials, perhaps with each one's stimulus taken out of its bin.
 
+    That takes 1 from the total, and ``left_out`` from the trial's own class.
     The axes are class, labelling, feature and bin. ``totals`` has the last two, and the sum the middle two.
     """
-    log_own_class = np.log(np.maximum(smooth - left_out, 0) + prior)
-    log_all_classes = np.log(np.maximum(totals - left_out, 0) + _PRIOR_TRIALS)
+    if left_out is not None:
+        totals = np.maximum(totals - 1, 0)
+        smooth = np.clip(smooth - left_out, 0, totals)
+    log_own_class = np.log(smooth + prior)
+    log_all_classes = np.log(totals + _PRIOR_TRIALS)
     summed: Floats = np.einsum("clfb,clfb->lf", counts, log_own_class)
     summed -= np.einsum("lfb,fb->lf", counts.sum(axis=0), log_all_classes)
     return summed

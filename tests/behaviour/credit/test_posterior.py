@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
 from idealobserver.behaviour.credit.posterior import PosteriorModel
 
@@ -42,3 +42,18 @@ def test_features_that_decide_the_class_and_pure_noise():
     decided = PosteriorModel(np.column_stack([y + rng.uniform(size=2000) / 2]), y)
     assert decided.posterior.gains.mean() == pytest.approx(np.log(2), abs=0.005)
     assert abs(PosteriorModel(rng.normal(size=(2000, 20)), y).posterior.gains.mean()) < 0.005
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_stimulus_is_left_out_with_all_its_passes(n_classes):
+    rng = np.random.default_rng(0)
+    stimuli = np.append(np.arange(80), rng.integers(80, size=160))
+    X = rng.normal(size=(80, 3))[stimuli]
+    y = np.digitize(X[:, 0] + rng.normal(size=80)[stimuli] + rng.normal(size=240), [0, 1][: n_classes - 1])
+    X = (X - X.mean(0)) / X.std(0)
+    model = PosteriorModel(X, y, stimuli)
+    peer, penalty = LogisticRegression(tol=1e-8), model.ridge / (2 if n_classes == 2 else 1)
+    peer.set_params(**({"alpha": penalty} if "alpha" in peer.get_params() else {"C": 1 / penalty}))
+    exact = cross_val_predict(peer, X, y, groups=stimuli, cv=LeaveOneGroupOut(), method="predict_proba")
+    assert np.exp(model.posterior.held_out) == pytest.approx(exact.T, abs=0.01)
+    assert np.exp(model.posterior.inside) != pytest.approx(exact.T, abs=0.03)

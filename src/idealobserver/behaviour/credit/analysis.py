@@ -125,11 +125,13 @@ def credit(
     check_axes(trials, axes)
     sizes = response_counts(trials)
     if axes and len(sizes) > 2:
-        if model != WeightModel(n_resamples=None) or any([block, history, control, fix, common]):
+        if model != WeightModel(n_resamples=None) or any([history, control, fix, common]):
             raise InputError("More than two responses have no weights. Leave out the weight model's options.")
         trials = copy(trials)
         trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
-        return information(trials, by=by, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs)
+        return information(
+            trials, by=by, block=block, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs
+        )
     labels = response_labels(trials, otherwise=f"{option('axes')} takes any number.")
     check_states(trials)
     check_information(trials, n_permutations)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from idealobserver.behaviour.credit.ordering import held_out_together, stimulus_order
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
 from idealobserver.core.errors import (
     IdealObserverWarning,
@@ -44,6 +45,8 @@ def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findi
     from idealobserver.stats.axes.search import Axes, AxisSearch  # scipy's optimiser is slow to import
 
     evidence = centred_evidence(trials, neutral_values(trials))
+    order = stimulus_order(trials)
+    groups = held_out_together(trials, order)
     numbers = np.arange(1, n_axes + 1)
     parts: dict[str, list[pd.DataFrame]] = {"axes": [], "axis_information": [], "axis_classes": []}
     warnings = [IdealObserverWarning(_PADDED)] if trials.shown is not None and not trials.shown.all() else []
@@ -54,7 +57,7 @@ def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findi
         status: Status = OK
         try:
             check_trial_count(len(trials))
-            found = AxisSearch(n_axes, seed=seed).run(evidence, classes, trials.group_codes, jobs)
+            found = AxisSearch(n_axes, seed=seed).run(evidence, classes, groups, jobs, order)
         except NotMeasurableError as error:
             found = Axes(*np.full((2, n_axes, len(trials.names)), np.nan), *np.full((2, n_axes), np.nan))
             status = error.reason

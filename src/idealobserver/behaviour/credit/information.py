@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
+from idealobserver.behaviour.credit.ordering import exchanges, stimulus_order
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel
 from idealobserver.behaviour.credit.summary import information_summary
+from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import IdealObserverWarning, InputError, NotMeasurableWarning
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.labels import combined
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK, Reason, Status
@@ -55,6 +58,7 @@ def information(
     trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
+    block: str | None = None,
     axes: int = 0,
     n_permutations: int = 1000,
     seed: int = 0,
@@ -63,7 +67,8 @@ def information(
 ) -> Result:
     """Measure each feature's information about the state and the response, for any number of classes.
 
-    This is the part of `credit` that needs no model of the observer (Schrater's equations 3 and 5).
+    This is the part of `credit` that needs no model of the observer (Schrater's equations 3 and 5). A row's
+    order is its time, and the tests allow for drift and for repeated stimuli.
 
     Parameters
     ----------
@@ -71,6 +76,8 @@ def information(
         With a state, a response or both.
     by : str or sequence of str, optional
         Conditions that split the trials into groups, each analysed alone.
+    block : str, optional
+        The condition that says which block, run or session each trial was in. Permutations stay within it.
     axes : int
         The number of `InformativeAxes` to find for each.
     n_permutations : int
@@ -98,6 +105,7 @@ def information(
         raise InputError("These trials have neither states nor responses. Give one or both.")
     check_information(trials, n_permutations)
     check_axes(trials, axes)
+    trials, design = with_context(trials, past=lambda _: {}, block=block)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         alone = measure_information(part, n_permutations, seed=seed, jobs=jobs)[0]
@@ -109,6 +117,7 @@ def information(
         **trials.source,
         "notes": trials.notes,
         "by": found.by,
+        "block": design["block"],
         "axes": axes,
         "n_permutations": n_permutations,
     }
@@ -129,6 +138,11 @@ def measure_information(
     evidence = centred_evidence(trials, neutral_values(trials))
     n_features = len(trials.names)
     n_shown = np.full(n_features, len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
+    order = stimulus_order(trials)
+    exchange = exchanges(trials, order)
+    copies = None
+    if order.stimuli is not None:  # with its intervals swapped, a stimulus gives other evidence
+        copies = combined(len(trials), order.stimuli, exchange["response"].signs)
     tables = []
     offered = None
     warnings: list[IdealObserverWarning] = []
@@ -142,13 +156,14 @@ def measure_information(
                 target.classes,
                 shown=trials.shown,
                 given=target.given,
-                groups=trials.group_codes,
+                exchange=exchange[target.name],
+                copies=copies,
                 n_permutations=n_permutations,
                 seed=seed,
                 jobs=jobs,
             )
         if measurable.any() and target.given is None:
-            posterior, added = _together(evidence, target.classes, jobs)
+            posterior, added = _together(evidence, target.classes, order.stimuli, jobs)
             added *= len(trials) / np.maximum(n_shown, 1)  # per trial that showed the feature
             if target.role == "state" and posterior is not None:
                 best_alone = float(np.max(nats * measurable * n_shown) / len(trials))
@@ -181,14 +196,16 @@ def credit_quantities(tables: dict[str, pd.DataFrame]) -> Iterator[Quantity]:
             yield Quantity(f"efficiency_{measure}", table.assign(feature=""), "efficiency", 0, highest)
 
 
-def _together(evidence: Floats, classes: Ints, jobs: Jobs) -> tuple[Posterior | None, Floats]:
+def _together(
+    evidence: Floats, classes: Ints, stimuli: Ints | None, jobs: Jobs
+) -> tuple[Posterior | None, Floats]:
     """The posterior given all features, and what each adds to it, as far as their cost allows."""
     n_parameters = int(classes.max()) * (evidence.shape[1] + 1)
     nothing = np.full(evidence.shape[1], np.nan)
     if n_parameters > _MOST_PARAMETERS:
         return None, nothing
     with stage("Held-out posteriors"):
-        model = PosteriorModel(evidence, classes)
+        model = PosteriorModel(evidence, classes, stimuli)
     if evidence.size * n_parameters**2 > _MOST_WORK:
         return model.posterior, nothing
     return model.posterior, model.added(jobs)

@@ -328,10 +328,16 @@ def _information_sentences(result: Result) -> Iterator[str]:
             f"Its p-values come from {counted(n_permutations, 'permutation')} of the labels, corrected over "
             "features by the maximum statistic."
         )
+        if "block" in result.settings:  # an analysis that did not take trials to be independent
+            within = f", within each `{result.settings['block']}`" if result.settings["block"] else ""
+            yield (
+                f"Permutations moved whole stimuli{within}. Responses, and states that came in runs, were "
+                "rotated in time where at least 100 stimuli were in the order of the trials, and else shuffled."
+            )
     if table["added_nats"].notna().any():
         yield (
-            "What a feature adds is the leave-one-out log-likelihood that a ridge logistic regression "
-            "loses without it."
+            "What a feature adds is the log-likelihood that a ridge logistic regression loses without it, "
+            "with one stimulus left out at a time."
         )
 
 

@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import helmert
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
@@ -53,14 +54,16 @@ class PosteriorModel:
     The ridge keeps the fit finite where the features decide the class; its strength is the best on
     held-out trials. A trial is left out by one Newton step from the full fit. No folds are drawn, so
     nothing depends on a seed or on the order of the trials. Classes are numbered from 0, without gaps.
+    Trials with the same number in ``stimuli`` are left out together.
     """
 
-    def __init__(self, features: Floats, classes: Ints) -> None:
-        self._model = model = _Softmax(standardised(features)[0], classes.astype(np.intp))
+    def __init__(self, features: Floats, classes: Ints, stimuli: Ints | None = None) -> None:
+        self._model = model = _Softmax(standardised(features)[0], classes.astype(np.intp), stimuli)
         parameters: Floats = np.zeros((1, len(model.lower)))
         free = np.ones(len(model.lower), dtype=bool)
         best = -np.inf
-        for ridge in _RIDGES:
+        n_passes = 1 if stimuli is None else len(stimuli) / (stimuli.max() + 1)
+        for ridge in n_passes * np.array(_RIDGES):
             model.ridge = ridge
             optima = maximise(model, parameters, free, tolerance=_TOLERANCE)
             parameters = optima.parameters
@@ -104,7 +107,8 @@ def logistic_weights(features: Floats, positive: Bools) -> tuple[Floats, Floats]
 class _Softmax(Likelihood):
     """One channel for each of n_classes − 1 orthonormal contrasts, so that the ridge favours no class."""
 
-    def __init__(self, design: Floats, classes: Ints) -> None:
+    def __init__(self, design: Floats, classes: Ints, stimuli: Ints | None = None) -> None:
+        self.stimuli = stimuli
         self.design = design
         self.classes = classes
         self.ridge = 0.0
@@ -147,22 +151,26 @@ class _Softmax(Likelihood):
         return Derivatives(value, dict(zip(self.names, own - means, strict=True)), curvatures)
 
     def posterior(self, parameters: Floats, information: Floats, free: Bools) -> Posterior:
-        """Leaving a trial out moves its predictors by −(I − H V)⁻¹ H g: leverage, curvature and slope."""
+        """Leaving a trial out moves its predictors by −(I − H V)⁻¹ H g: leverage, curvature and slope.
+
+        For a repeated stimulus, V and g are summed over its passes.
+        """
         n_contrasts = len(self.contrasts)
         width = len(self.design)
         covariance = covariance_of(information, free).reshape(-1, width)
         inside, held_out = np.empty((2, n_contrasts + 1, self.n_rows))
+        if self.stimuli is not None:
+            scores, curvatures = self._stimulus_sums(parameters, self.stimuli)
         for rows in blocks(self.n_rows, 2**17 // len(covariance) + 16):  # blocks that stay in the cache
             design = self.design[:, rows]
-            trials = self.log_probability(parameters[None], rows)
             halves = (covariance @ design).reshape(n_contrasts, width, n_contrasts, -1)
             leverage = np.einsum("akbn,kn->nab", halves, design)
-            curvature = np.empty_like(leverage)
-            for a, b in combinations_with_replacement(range(n_contrasts), 2):
-                curvature[:, a, b] = curvature[:, b, a] = trials.curvatures[
-                    pair(self.names[a], self.names[b])
-                ][0]
-            pull = np.einsum("nab,bn->na", leverage, np.concatenate(list(trials.slopes.values())))[:, :, None]
+            if self.stimuli is None:
+                slopes, curvature = self._derivatives(parameters, rows)
+                pull = np.einsum("nab,bn->na", leverage, slopes)[:, :, None]
+            else:
+                curvature = curvatures[self.stimuli[rows]]
+                pull = np.einsum("bkan,nbk->na", halves, scores[self.stimuli[rows]])[:, :, None]
             if n_contrasts == 1:
                 shift = pull / np.maximum(1 - leverage * curvature, _LEAST_SLACK)
             else:
@@ -172,6 +180,20 @@ class _Softmax(Likelihood):
             held_out[:, rows] = self._log_posteriors(predictors - shift[:, :, 0].T)
         # No class is taken to be less likely than one that has never been seen in these trials.
         return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_rows + 1)))
+
+    def _derivatives(self, parameters: Floats, rows: slice) -> tuple[Floats, Floats]:
+        """Slopes of shape (n_contrasts, n_rows), and curvatures (n_rows, n_contrasts, n_contrasts)."""
+        trials = self.log_probability(parameters[None], rows)
+        curvatures = [[trials.curvatures[pair(a, b)][0] for a in self.names] for b in self.names]
+        return np.concatenate(list(trials.slopes.values())), np.transpose(curvatures)
+
+    def _stimulus_sums(self, parameters: Floats, stimuli: Ints) -> tuple[Floats, Floats]:
+        """Each stimulus's scores, of shape (n_contrasts, n_columns), and its curvatures."""
+        slopes, curvatures = self._derivatives(parameters, slice(None))
+        passes = sparse.csc_array((np.ones(self.n_rows), stimuli, np.arange(self.n_rows + 1)))
+        scores = np.stack([passes @ (self.design * slope).T for slope in slopes], axis=1)
+        summed = passes @ curvatures.reshape(self.n_rows, -1)
+        return scores, summed.reshape(-1, *curvatures.shape[1:])
 
     def _predictors(self, parameters: Floats, rows: slice) -> Floats:
         return np.array([channel.predictor(parameters, rows) for channel in self.channels.values()])

@@ -1,9 +1,12 @@
 """What one source of evidence after another adds to the posterior of held-out trials."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import log_softmax
 
 from idealobserver.core.arrays import Floats, Ints
+from idealobserver.stats.dependence import TrialOrder, inflation
 
 # The factor on new evidence is sought from 0 to this, in steps of at most 1.
 _MOST_FACTOR = 4
@@ -12,6 +15,14 @@ _MOST_STEPS = 30
 _NEGLIGIBLE_GAIN = 0.01
 # Keeps evidence that is the same for every class from dividing by zero.
 _LEAST_CURVATURE = 1e-12
+
+
+class Folds(NamedTuple):
+    """Every trial's fold, the indices of those that were held out and scored, and how all hang together."""
+
+    numbers: Ints
+    scored: Ints
+    order: TrialOrder
 
 
 def deal_folds(classes: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -66,14 +77,18 @@ class HeldOut:
             found = HeldOut(self.classes, log_softmax(self.logs + factor * ratios, axis=0))
         return found if found.scores.sum() > self.scores.sum() else self
 
-    def z(self, ratios: Floats, folds: Ints) -> float:
+    def z(self, ratios: Floats, folds: Folds) -> float:
         """The score test that the ratios add nothing, in each fold, averaged.
 
         Folds share training trials, so their z are correlated. Their mean still has a variance of at most 1.
         """
         slopes, curvatures = self._derivatives(ratios - ratios.mean(axis=1, keepdims=True))
-        variances = np.bincount(folds, curvatures) + _LEAST_CURVATURE
-        return float(np.mean(np.bincount(folds, slopes) / np.sqrt(variances)))
+        numbers = folds.numbers[folds.scored]
+        variances = np.bincount(numbers, curvatures) + _LEAST_CURVATURE
+        influence = np.zeros((1, len(folds.numbers)))
+        influence[0, folds.scored] = slopes - slopes.mean()
+        variances *= inflation(influence, folds.order).design_effect
+        return float(np.mean(np.bincount(numbers, slopes) / np.sqrt(variances)))
 
     def _derivatives(self, ratios: Floats) -> tuple[Floats, Floats]:
         """Each trial's slope, and its negated curvature, in the factor on the ratios."""

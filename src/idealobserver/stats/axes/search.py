@@ -13,9 +13,10 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
 from idealobserver.core.wording import counted
 from idealobserver.stats.axes.climbing import best_axis
-from idealobserver.stats.axes.held_out import HeldOut, deal_folds
+from idealobserver.stats.axes.held_out import Folds, HeldOut, deal_folds
 from idealobserver.stats.axes.models import ModelName, axis_model, class_shares, held_out_ratios
 from idealobserver.stats.axes.starts import whitening
+from idealobserver.stats.dependence import TrialOrder
 from idealobserver.stats.design import standardised
 
 Removal: TypeAlias = Literal["subspace", "pursuit"]
@@ -56,11 +57,19 @@ class AxisSearch:
     n_starts: int = 2
     seed: int = 0
 
-    def run(self, features: Floats, classes: Ints, groups: Ints | None = None, jobs: Jobs = 1) -> Axes:
+    def run(
+        self,
+        features: Floats,
+        classes: Ints,
+        groups: Ints | None = None,
+        jobs: Jobs = 1,
+        order: TrialOrder | None = None,
+    ) -> Axes:
         """Search all trials, and repeat the whole search without each fold to score it there.
 
         ``classes`` and ``groups`` are numbered from 0. Raises `NotMeasurableError` if the trials are too
-        few, or span fewer dimensions than there are axes.
+        few, or span fewer dimensions than there are axes. The tests allow for the ``order``, and without one
+        for what the trials of a group share.
         """
         if self.model == "kernel":
             features = _without_wild_values(features)
@@ -88,7 +97,8 @@ class AxisSearch:
         weights, *ratios = run_each(search, [_ALL_TRIALS, *range(n_folds)], jobs=jobs, description="Axes")
         scored = np.argsort(folds, kind="stable")[: np.sum(folds < n_folds)]  # trials, as the ratios are
         prior = HeldOut(classes[scored], np.log(class_shares(classes, n_classes)))
-        information, p = _added_information(prior, np.concatenate(ratios, axis=2), folds[scored])
+        held = Folds(folds, scored, order or TrialOrder(groups))
+        information, p = _added_information(prior, np.concatenate(ratios, axis=2), held)
 
         scores = data @ weights.T
         patterns = (scores.T @ data) / (scores**2).sum(axis=0)[:, None]
@@ -147,7 +157,7 @@ class AxisSearch:
         return weights
 
 
-def _added_information(known: HeldOut, ratios: Floats, folds: Ints) -> tuple[Floats, Floats]:
+def _added_information(known: HeldOut, ratios: Floats, folds: Folds) -> tuple[Floats, Floats]:
     """The nats that each axis's log ratios add to those before it, and the p-value that they add none."""
     information, z = np.zeros((2, len(ratios)))
     for index, own in enumerate(ratios):
