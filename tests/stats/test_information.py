@@ -113,7 +113,7 @@ def test_serves_select_k_best():
     ("X", "y", "cause"),
     [
         ([[np.nan], [1]], [0, 1], "missing"),
-        ([[0], [1]], [0], "one value a trial"),
+        ([[0], [1]], [0], "one value per trial"),
         (np.ones((300, 1)), range(300), "classes"),
     ],
 )
