@@ -332,7 +332,7 @@ def _information_sentences(result: Result) -> Iterator[str]:
             within = f", within each `{result.settings['block']}`" if result.settings["block"] else ""
             yield (
                 f"Permutations moved whole stimuli{within}. Responses, and states that came in runs, were "
-                "rotated in time where at least 100 stimuli were in the order of the trials, and else shuffled."
+                "rotated in time, unless the rows were sorted or held under 100 stimuli."
             )
     if table["added_nats"].notna().any():
         yield (
