@@ -156,7 +156,9 @@ def fit_model(model: Model, starts: Floats | None = None) -> Fit:
     elif optima.diverged[best]:
         status = Reason(SEPARATION, _separation_detail(model))
     elif not optima.converged[best]:
-        status = Reason(NO_CONVERGENCE, "the fit did not settle. Try a simpler model, or fewer features")
+        status = Reason(
+            NO_CONVERGENCE, f"the fit did not settle. Try fewer features, or {option('lapse', 0)}"
+        )
     return Fit(model, parameters, float(optima.value[best]), optima.information[best], status)
 
 

@@ -1,6 +1,7 @@
 """95% confidence intervals for all of a fit's parameters: from the likelihood, and from the bootstrap."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from idealobserver.core.status import OK
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import SEPARATION, Fit
 from idealobserver.model.lapses import LAPSE
-from idealobserver.model.newton import covariance_of, maximise
+from idealobserver.model.newton import Optima, covariance_of, maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
 from idealobserver.model.selection import Candidate
@@ -23,6 +24,8 @@ from idealobserver.stats.resampling import replicate, resample_counts
 # The rates that are visited on each side of the lapse rate's estimate, as shares of the way to its limit.
 # They are half a standard error apart, so that the other parameters' limits err by a hundredth of one.
 _SHARES = np.array([0.25, 0.5, 0.75, 1.0])
+# A refit that lies this far above the peak is on another one, and not there by the fitter's tolerance.
+_HIGHER = 0.01
 # Points on the rim of an ellipse: every half degree.
 _ANGLES = np.linspace(0, 2 * np.pi, 721)[:, None]
 # After a last step of a tenth of a standard error, a resample's estimates err by under a hundredth of one.
@@ -140,6 +143,7 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
 
     model = lapsing.model
     index = model.index(LAPSE)
+    radius = _radius(model, radii)
     without = fit.as_start(model)
     if lapsing.status == OK:
         profile = Profile(model, lapsing.parameters, model.free)
@@ -147,21 +151,14 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
         # Weights that have run off to infinity cannot come back, so each refit also starts afresh.
         peak = lapsing.parameters if lapsing.log_likelihood > fit.log_likelihood else without
         profile = Profile(model, peak, model.free, elsewhere=[without])
-    radius = _radius(model, radii)
-    # Each parameter's interval takes in the rates that lie within its own radius.
-    searched = [radius[index]]
-    if radius.max() > 1.05 * radius[index]:
-        searched.append(radius.max())
-    found = profile.limits([index] * len(searched), radius=np.array(searched))
-    rate_limits = found[:, :1]
-    rates = []
-    for limit in found.ravel():
-        on_bound = limit in (model.lower[index], model.upper[index])
-        shares = _SHARES if on_bound else _SHARES[:-1]  # at a true limit, none of the radius is left
-        rates.append(profile.peak[index] + shares * (limit - profile.peak[index]))
-    refits = profile.at(index, np.setdiff1d(np.concatenate(rates), profile.peak[index]))
+    rate_limits, refits = _across_rates(profile, index, radius)
+    if not refits.converged.all() or refits.value.max() > profile.top + _HIGHER:
+        # The likelihood has another peak, or a refit was lost. Measure from the highest, with more starts.
+        top = max([profile.peak, refits.parameters[refits.value.argmax()]], key=partial(_height, model))
+        profile = Profile(model, top, model.free, elsewhere=[without, profile.peak])
+        rate_limits, refits = _across_rates(profile, index, radius)
     roots = profile.root_deviance(refits)
-    open_ended = not refits.converged[roots <= radius.min()].all()
+    open_ended = bool(refits.diverged[roots <= radius.min()].any())
     if lapsing.failed_by(SEPARATION) and lapsing.log_likelihood > fit.log_likelihood:
         open_ended = True
 
@@ -183,6 +180,25 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
     return Intervals(limits, open_ended)
 
 
+def _across_rates(profile: Profile, index: int, radius: Floats) -> tuple[Floats, Optima]:
+    """The lapse rate's limits, and fits at rates that span the widest of all the parameters' radii."""
+    searched = [radius[index]]
+    if radius.max() > 1.05 * radius[index]:  # or else one search serves both
+        searched.append(radius.max())
+    found = profile.limits([index] * len(searched), radius=np.array(searched))
+    estimate = profile.peak[index]
+    rates = []
+    for limit in found.ravel():
+        on_bound = limit in (profile.objective.lower[index], profile.objective.upper[index])
+        shares = _SHARES if on_bound else _SHARES[:-1]  # at a true limit, none of the radius is left
+        rates.append(estimate + shares * (limit - estimate))
+    return found[:, :1], profile.at(index, np.setdiff1d(np.concatenate(rates), estimate))
+
+
+def _height(model: Model, parameters: Floats) -> float:
+    return float(model.evaluate(parameters[None]).value[0])
+
+
 def _radius(model: Model, radii: Mapping[str, Floats]) -> Floats:
     return np.concatenate([radii.get(name, np.full(term.size, Z95)) for name, term in model.terms.items()])
 
@@ -198,6 +214,7 @@ def _extremes(model: Model, parameters: Floats, covariance: Floats, radius: Floa
     covariance = unscaling @ covariance @ unscaling.T
     errors = np.sqrt(np.abs(np.diag(covariance)))
     limits = np.array([centre - radius * errors, centre + radius * errors])
+    limits = limits.clip(model.lower * np.diag(unscaling), model.upper * np.diag(unscaling))
     if model.variance is not None and model.variance.pivot:
         # Weights at a count of one are the weights at the mean count times a factor that depends on δ.
         # The product is far from normal when counts are large, so walk round each (weight, δ) ellipse.
