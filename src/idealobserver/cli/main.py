@@ -9,10 +9,10 @@ from idealobserver.cli.check import check
 from idealobserver.cli.credit import credit
 from idealobserver.cli.decode import decode
 from idealobserver.cli.demo import demo
-from idealobserver.cli.dots import dots
-from idealobserver.cli.energy import energy
 from idealobserver.cli.fuse import fuse
 from idealobserver.cli.keywords import flags
+from idealobserver.cli.motion.dots import dots
+from idealobserver.cli.motion.energy import energy
 from idealobserver.cli.reproduce import reproduce
 from idealobserver.cli.running import protect_inputs
 from idealobserver.cli.searchlight import searchlight

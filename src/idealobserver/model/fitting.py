@@ -156,9 +156,8 @@ def fit_model(model: Model, starts: Floats | None = None) -> Fit:
     elif optima.diverged[best]:
         status = Reason(SEPARATION, _separation_detail(model))
     elif not optima.converged[best]:
-        status = Reason(
-            NO_CONVERGENCE, f"the fit did not settle. Try fewer features, or {option('lapse', 0)}"
-        )
+        simpler = option("lapse", 0) if model.variance is None else option("variance", "constant")
+        status = Reason(NO_CONVERGENCE, f"the fit did not settle. Try fewer features, or {simpler}")
     return Fit(model, parameters, float(optima.value[best]), optima.information[best], status)
 
 

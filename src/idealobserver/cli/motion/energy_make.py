@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.energy_units import Units
 from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.motion.energy_units import Units
 from idealobserver.cli.options import SEVERAL, Numbers, Out, RunOptions, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.errors import InputError

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.dot_options import Model, Stimulus
 from idealobserver.cli.keywords import keywords
+from idealobserver.cli.motion.dot_options import Model, Stimulus
 from idealobserver.cli.options import (
     TABLE,
     By,

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.dot_options import Model, Stimulus
 from idealobserver.cli.keywords import AlsoKeyword, given, keywords, refuse
+from idealobserver.cli.motion.dot_options import Model, Stimulus
 from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.options import option

@@ -6,9 +6,9 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import idealobserver as ido
-from idealobserver.cli.energy_make import make
-from idealobserver.cli.energy_units import Units
 from idealobserver.cli.keywords import keywords
+from idealobserver.cli.motion.energy_make import make
+from idealobserver.cli.motion.energy_units import Units
 from idealobserver.cli.options import Numbers, Out, RunOptions, WholeNumbers, option_set
 from idealobserver.cli.running import run
 

@@ -2,9 +2,9 @@
 
 from cyclopts import App
 
-from idealobserver.cli.dots_make import make
-from idealobserver.cli.dots_predict import fit, predict
-from idealobserver.cli.dots_threshold import threshold
+from idealobserver.cli.motion.dots_make import make
+from idealobserver.cli.motion.dots_predict import fit, predict
+from idealobserver.cli.motion.dots_threshold import threshold
 
 dots = App(name="dots", help="Random-dot motion: make stimuli, and run model observers on them.")
 dots.command(predict)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import idealobserver as ido
-from idealobserver.cli.dot_options import Stimulus
 from idealobserver.cli.keywords import keywords
+from idealobserver.cli.motion.dot_options import Stimulus
 from idealobserver.cli.options import Numbers, Out, RunOptions, option_set
 from idealobserver.cli.running import run
 

@@ -1,0 +1,1 @@
+"""The verbs `dots` and `energy`, which each have verbs of their own."""
