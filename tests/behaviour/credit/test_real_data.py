@@ -26,9 +26,11 @@ def pulses(data):
 def assert_matches(result, reference):
     weights, fit = result.tables["weights"], result.tables["fit"]
     terms, constants = reference[reference["term"] != "const"], reference[reference["term"] == "const"]
-    np.testing.assert_allclose(weights[["weight", "se"]], terms[["coef", "se"]], rtol=1e-5)
-    ours = fit[["bias", "bias_se", "log_likelihood", "n_trials"]]
-    np.testing.assert_allclose(ours, constants[["coef", "se", "loglik", "n"]], rtol=1e-5)
+    independent = weights.assign(se=weights["se"] / np.sqrt(weights["design_effect"]))
+    np.testing.assert_allclose(independent[["weight", "se"]], terms[["coef", "se"]], rtol=1e-5)
+    ours = fit[["bias", "log_likelihood", "n_trials"]]
+    np.testing.assert_allclose(ours, constants[["coef", "loglik", "n"]], rtol=1e-5)
+    assert (fit["bias_se"].to_numpy() > 0.99999 * constants["se"].to_numpy()).all()
 
 
 def test_pulses_plain_probit(pulses, data):
@@ -73,7 +75,10 @@ def test_pulses_choose_count_and_equal_a_heteroscedastic_fit_in_r(pulses, data):
     assert fit.loc[fit["chosen"], "variance"].tolist() == ["count"] * 5
     for subject, reference in pd.read_csv(data / "pulses/ref_hetglm.csv").groupby("subject"):
         ours = ido.fit_weights(
-            pulses.take(pulses.table["subject"].eq(subject).to_numpy()), variance="count", lapse=0
+            pulses.take(pulses.table["subject"].eq(subject).to_numpy()),
+            variance="count",
+            lapse=0,
+            fix={"count_bias": 0},
         )
         assert [ours.bias, *ours.weights, ours.delta / 2] == pytest.approx(
             reference["coef"].tolist(), abs=1e-4

@@ -49,17 +49,17 @@ def test_bootstrap_agrees_with_the_analytic_errors_and_keeps_groups_whole():
     assert table["bootstrap_se"].to_numpy() == pytest.approx(table["se"], rel=0.15)
     copies = np.tile(np.arange(800), 4)
     repeated = ido.Trials(trials.features[copies], response=trials.response[copies], groups=copies)
-    with pytest.warns(ido.PoorFitWarning) as caught:
+    with pytest.warns(ido.PoorFitWarning, match="depart from the fitted curve"):
         fourfold = ido.fit_weights(repeated, lapse=0, n_resamples=1000).tables["weights"]
-    assert any("times as wide" in str(warning.message) for warning in caught)
+    assert fourfold["design_effect"].min() == pytest.approx(4)
     assert fourfold["bootstrap_se"].to_numpy() == pytest.approx(table["bootstrap_se"], rel=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
 @given(st.integers(0, 10**6), st.floats(-8, 8), st.floats(-1000, 1000))
-def test_units_row_order_and_labels_change_nothing(seed, log_scale, offset):
+def test_units_the_direction_of_time_and_labels_change_nothing(seed, log_scale, offset):
     trials, scale = answered(ido.LinearObserver([0.8, -0.4]), 400, seed), 10**log_scale
-    order = np.random.default_rng(seed).permutation(400)
+    order = np.arange(400)[::-1]
     labels = np.array(["yes", "no"])[trials.response]
     changed = ido.Trials(
         (trials.features[order] + offset) * [scale, 1], response=labels[order], positive="no"

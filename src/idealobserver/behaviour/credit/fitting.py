@@ -1,7 +1,7 @@
 """The weight model fitted to one group's trials, or to several groups with parameters fixed or in common."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -301,7 +301,10 @@ def _part_of(joint: Constrained, index: int, alone: Fit) -> Fit:
     own = joint.indices[index]
     (parameters,), (jacobian,) = alone.model.from_user_units(joint.parameters[None, own])
     covariance = jacobian @ joint.covariance[np.ix_(own, own)] @ jacobian.T
-    return replace(alone, parameters=parameters, joint_covariance=covariance)
+    model = copy(alone.model)
+    model.free = joint.free[own]
+    log_likelihood = float(model.evaluate(parameters[None]).value[0])
+    return Fit(model, parameters, log_likelihood, alone.information, OK, joint_covariance=covariance)
 
 
 def _has_room(fit: Fit, term: Term) -> bool:

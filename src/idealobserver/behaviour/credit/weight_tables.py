@@ -42,8 +42,6 @@ _COMPARISON = ["log_likelihood", "n_parameters", "bic", "bic_over_chosen", "pseu
 _CALIBRATION = ["n_trials", "decision_variable", "observed", "predicted"]
 # With fewer of the rarer response than this per parameter, maximum likelihood overstates the weights.
 _FEWEST_PER_PARAMETER = 5
-# What rounding leaves of a fixed parameter's standard error.
-_NO_ERROR = 1e-7
 
 
 def measure_weights(
@@ -164,6 +162,8 @@ class _Tables:
                 for name, (low, high) in zip(term.parameters, limits[term.name].T, strict=True):
                     self.chosen |= {f"{name}_low": low, f"{name}_high": high}
         self.chosen |= _parameter_numbers(fit, estimates)
+        if observer.constrained:
+            self.chosen |= _fit_numbers(fit)
         walking = [Features.name] if self.model.drift else []
         self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits, walking)
         self.calibration = calibration(fit)
@@ -214,8 +214,13 @@ class _Tables:
         if clusters is not None:
             # Resamples of few clusters vary too little, and their spread is itself uncertain.
             df = int(clusters.max())
-            se *= np.sqrt((df + 1) / df)
-            limits = weights + (limits - weights) * np.sqrt((df + 1) / df) * stdtrit(df, 0.975) / Z95
+            factor = np.sqrt((df + 1) / df)
+            if clusters is observer.order.batches:
+                # By chance, or by cutting through repeats, batches can show less than the trials do.
+                least = fit.errors[fit.model.block(Features.name)] * np.sqrt(inflation.design_effect)
+                factor = np.maximum(factor, least / se)
+            se *= factor
+            limits = weights + (limits - weights) * factor * stdtrit(df, 0.975) / Z95
         limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
@@ -291,20 +296,23 @@ class _Tables:
 def _comparison_numbers(
     candidate: Candidate, chosen_bic: float, estimates: Estimates | None
 ) -> dict[str, Any]:
-    """How well a variance model fits, before any parameter is fixed or made common."""
+    """How a variance model compares with the chosen one, and with an observer who ignores the features."""
     fit = candidate.best
-    null, _ = without_weights(fit)
     tested = candidate.fullest.best
-    tested_null, n_null = without_weights(tested)
+    null, n_null = without_weights(tested)
     inflation = Inflation.none(1) if estimates is None else estimates.inflation_of(Features.name)
-    _, p = inflation.ratio_test(2 * (tested.log_likelihood - tested_null), tested.n_parameters - n_null)
+    _, p = inflation.ratio_test(2 * (tested.log_likelihood - null), tested.n_parameters - n_null)
+    over_chosen = fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan
+    return {**_fit_numbers(fit), "bic_over_chosen": over_chosen, "weights_p": p}
+
+
+def _fit_numbers(fit: Fit) -> dict[str, Any]:
+    null, _ = without_weights(fit)
     return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),
         "bic": fit.bic,
-        "bic_over_chosen": fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan,
         "pseudo_r2": 1 - fit.log_likelihood / null,
-        "weights_p": p,
         **goodness_of_fit(fit).columns(),
     }
 
@@ -312,7 +320,7 @@ def _comparison_numbers(
 def _parameter_numbers(fit: Fit, estimates: Estimates | None) -> dict[str, float]:
     """The estimates and standard errors of the parameters that are no weights."""
     numbers = {Bias.name: 0.0, LAPSE: 0.0}
-    errors = np.where(fit.interior & (fit.errors > _NO_ERROR), fit.errors, np.nan)
+    errors = np.where(fit.interior, fit.errors, np.nan)
     for term in _in_fit_table(fit):
         block = fit.model.block(term.name)
         design_effect = 1 if estimates is None else estimates.inflation_of(term.name).design_effect
