@@ -77,7 +77,7 @@ def denoised(image: Floats, shape: tuple[int, ...]) -> Floats:
     for width in _BOX_WIDTHS:
         box = np.minimum(width, shape)
         chance = chdtri(box.prod(), _STANDS_OUT_P) / box.prod()
-        stands_out |= ndimage.uniform_filter(power, box) > chance * noise_power
+        stands_out |= ndimage.uniform_filter(power, box.tolist()) > chance * noise_power
     kept: Floats = fft.idctn(cosines * stands_out, norm="ortho").ravel()
     return kept
 

@@ -138,7 +138,8 @@ def centred_states(trials: Trials, positive: object) -> Floats:
 def level_shares(level: Labels, knots: list[Any]) -> Floats:
     """Each trial's share in each knot: by straight lines between numbers, and all or nothing for words."""
     if any(isinstance(knot, str) for knot in knots):
-        return 1.0 * (pd.Series(level).astype(str).to_numpy()[:, None] == np.array(knots, dtype=object))
+        words = pd.Series(level).astype(str).to_numpy()
+        return np.column_stack([words == knot for knot in knots]).astype(float)
     numbers = as_numbers(pd.Series(level))
     return np.column_stack([np.interp(numbers, knots, hat) for hat in np.eye(len(knots))])
 

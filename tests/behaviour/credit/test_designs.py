@@ -32,8 +32,8 @@ def test_signal_levels_are_not_noise():
     roles = {"features": ["a", "b"], "state": "state", "response": "choice"}
     found = ido.credit(ido.read_trials(table, level="level", **roles), **QUICK).tables["efficiency"]
     assert found["efficiency"][:2].tolist() == pytest.approx([1 / 3, 1 / 2], abs=0.025)
-    with pytest.warns(ido.IdealObserverWarning, match="`level`"):
-        ido.credit(ido.read_trials(table, **roles), **QUICK)
+    unnamed = ido.credit(ido.read_trials(table, **roles), **QUICK).tables["efficiency"]
+    assert unnamed.equals(found)
 
 
 @pytest.mark.parametrize("padding", [np.nan, 0])

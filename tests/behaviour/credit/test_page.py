@@ -48,5 +48,8 @@ def test_a_term_does_not_hide_a_parameter_with_the_same_heading(result):
     assert shown["Bias (side)"] == "0.500"
 
 
-def test_no_terms_add_nothing(result):
-    assert list(page.methods(with_terms(result, []))) == list(page.methods(result))
+def test_a_result_that_lists_no_terms_gets_no_sentence_on_them(result):
+    settings = {name: value for name, value in result.settings.items() if name != "terms"}
+    assert list(page.methods(replace(result, settings=settings))) == list(
+        page.methods(with_terms(result, []))
+    )

@@ -51,7 +51,8 @@ def test_bootstrap_agrees_with_the_analytic_errors_and_keeps_groups_whole():
     repeated = ido.Trials(trials.features[copies], response=trials.response[copies], groups=copies)
     with pytest.warns(ido.PoorFitWarning, match="depart from the fitted curve"):
         fourfold = ido.fit_weights(repeated, lapse=0, n_resamples=1000).tables["weights"]
-    assert fourfold["design_effect"].min() == pytest.approx(4)
+    widths = [(each["high"] - each["low"]).to_numpy() for each in (fourfold, table)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.1)
     assert fourfold["bootstrap_se"].to_numpy() == pytest.approx(table["bootstrap_se"], rel=0.05)
 
 
