@@ -6,6 +6,8 @@ are the correlations with the true template.
 
 import numpy as np
 from scipy import ndimage
+from scipy.signal import lfilter
+from scipy.special import ndtr
 from simulations import report
 
 import idealobserver as ido
@@ -147,6 +149,132 @@ def efficiencies(rng, shape, blur=0.0, n_passes=1):
     return dict(zip(table["measure"], covers, strict=True))
 
 
+def wander(rng, size, memory=50):
+    """Gaussian, with unit spread and a memory of this many trials."""
+    keep = np.exp(-1 / memory)
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=size), zi=[keep * rng.normal()])[0]
+
+
+def repeating(drive, weight):
+    """Responses of ±1 by an observer who adds this weight of the last one."""
+    said = [0.0]
+    for value in drive.tolist():
+        said.append(1.0 if value + weight * said[-1] > 0 else -1.0)
+    return np.array(said[1:])
+
+
+def real_design(rng, kind):
+    """The observer uses the upper half of 12 × 12 pixels. The lower is analysed, and shows the signal too."""
+    size, shape = 600, (6, 12)
+    pattern = gabor(12, 2, 6)[6:] * np.sqrt(2)
+    shown = np.arange(size) % (size // 2 if kind == "dependent" else size)
+    noise, used = rng.normal(size=(size, *shape))[shown], rng.normal(size=size)[shown]
+    side = rng.choice([-1, 1], size)[shown]
+    contrast = rng.choice([0.2, 0.5, 1, 2], size) if kind in ("level", "both") else np.ones(size)
+    arousal = rng.normal(size=size) * (kind == "control")
+    signal = side * contrast * (kind != "noise")
+    images = noise + (signal + arousal)[:, None, None] * pattern
+    drive = 0.7 * (signal + used + arousal) + rng.normal(size=size)
+    said = (
+        repeating(drive + 0.5 * wander(rng, size), 0.6)
+        if kind in ("dependent", "history")
+        else np.sign(drive)
+    )
+    named = kind not in ("state", "both", "noise")
+    table = {"side": side, "contrast": contrast, "arousal": arousal, "hand": rng.integers(2, size=size)}
+    result = ido.template(
+        ido.Trials(images, state=side if named else None, response=said, table=table),
+        method="average",
+        history=int(kind == "history"),
+        control="arousal" if kind == "control" else None,
+        n_permutations=99,
+        seed=seed_of(rng),
+    )
+    return rejections(result) | {role: role in result.settings["within"] for role in ("state", "level")}
+
+
+def summed_control(rng):
+    """The control is a noisy sum of 12 bins. The observer uses it and three bins, and the rest are judged."""
+    bins = rng.normal(size=(2000, 12))
+    control = bins.sum(axis=1) / np.sqrt(12) + 0.7 * rng.normal(size=2000)
+    said = 0.5 * bins[:, :3].sum(axis=1) + 0.5 * control + rng.normal(size=2000) > 0
+    trials = ido.Trials(bins, response=said, table={"luminance": control})
+    options = {"method": "average", "state": "none", "scales": [0], "n_permutations": 99}
+    p = ido.template(trials, control="luminance", seed=seed_of(rng), **options).arrays["p_corrected"]
+    return {"pixels": p[3:].min() <= 0.05}
+
+
+def unexplained_signal(rng, d_prime=0.0, blur=0.0, flicker=0.0):
+    """Whether stimuli are refused, when no column says what their signal was."""
+    truth = gabor(16, 3, 8)
+    trials = ido.simulate(
+        ido.PixelNoise(d_prime * truth, blur=blur),
+        ido.TemplateObserver(truth),
+        n_trials=2000,
+        seed=seed_of(rng),
+    )
+    images = trials.features.reshape(-1, 16, 16) + flicker * rng.normal(size=(2000, 1, 1))
+    try:
+        ido.template(
+            ido.Trials(images, response=trials.response), method="average", n_permutations=0, scales=[0]
+        )
+    except ido.InputError:
+        return {"refused": True}
+    return {"refused": False}
+
+
+def wandering_efficiencies(rng, bias=0.0, gain=0.0):
+    """The truth is the observer's over all time: the slope of the mean response along the ideal."""
+    size = 2000
+    ideal = gabor(8, 2, 6).ravel()
+    other = rng.normal(size=64)
+    other -= ideal * (ideal @ other)
+    sampling = rng.uniform(0.4, 0.9)
+    used = np.sqrt(sampling) * ideal + np.sqrt(1 - sampling) * other / np.linalg.norm(other)
+    images = rng.normal(size=(size, 64))
+    drive = np.exp(gain * wander(rng, size)) * (images @ used) + bias * wander(rng, size)
+    trials = ido.Trials(images.reshape(-1, 8, 8), response=drive + rng.normal(size=size) > 0)
+    options = {"method": "average", "state": "none", "n_permutations": 0, "scales": [0]}
+    table = ido.template(trials, ideal=ideal.reshape(8, 8), **options).tables["efficiency"]
+    nodes, shares = np.polynomial.hermite_e.hermegauss(21)
+    gains = np.exp(gain * nodes)
+    slope = np.average(gains / np.sqrt(gains**2 + bias**2 + 1), weights=shares)
+    truths = np.array([sampling * slope**2, sampling])
+    return dict(zip(table["measure"], (table["low"] <= truths) & (truths <= table["high"]), strict=True))
+
+
+def lapses(rng, lapse):
+    """The template's size along the true one, over the true size, with lapses as needed and with none."""
+    truth = 2 * gabor(12, 2, 6)
+    images = rng.normal(size=(4000, 12, 12))
+    chance = lapse / 2 + (1 - lapse) * ndtr(np.tensordot(images, truth))
+    trials = ido.Trials(images, response=rng.random(4000) < chance)
+    row = {}
+    for name, choice in (("size without", 0), ("size", "auto")):
+        result = ido.template(trials, lapse=choice, state="none", n_permutations=0, scales=[0])
+        row[name] = (result.arrays["template"] * truth).sum() / (truth**2).sum()
+    fitted = result.tables["fit"]["lapse"].item()
+    return {**row, "kept": fitted > 0, "lapse": fitted}
+
+
+def covariates(rng):
+    """Coverage of a weight of 0.6 on the last response, and of 0.5 on a control that goes with the noise."""
+    size, truth = 1500, gabor(12, 2, 6)
+    images = rng.normal(size=(size, 12, 12))
+    evidence = np.tensordot(images, truth)
+    pupil = 0.5 * evidence + rng.normal(size=size)
+    said = repeating(evidence + 0.5 * pupil + rng.normal(size=size), 0.6)
+    trials = ido.Trials(images, response=said, table={"pupil": pupil})
+    tables = ido.template(
+        trials, history=1, control="pupil", state="none", n_permutations=0, scales=[0]
+    ).tables
+    row = {}
+    for name, weight in (("history", 0.6), ("controls", 0.5)):
+        found = tables[name].iloc[0]
+        row |= {name: found["low"] <= weight <= found["high"], f"{name} weight": found["weight"]}
+    return row
+
+
 def double_pass(rng, n_stimuli, n_passes):
     noise, truth = rng.uniform(0.3, 2), rng.normal(size=7)
     task = ido.PixelNoise(rng.uniform(0, 0.4) * truth, n_intervals=int(rng.integers(1, 3)), n_passes=n_passes)
@@ -181,6 +309,24 @@ if __name__ == "__main__":
             "efficiency": (efficiencies, {"shape": (24, 24)}),
             "efficiency_few": (efficiencies, {"shape": (7,)}),
             "efficiency_correlated": (efficiencies, {"shape": (40,), "blur": 1.0}),
+            **{
+                f"design_{kind}": (real_design, {"kind": kind})
+                for kind in ("dependent", "history", "level", "state", "both", "noise", "control")
+            },
+            "summed_control": (summed_control, {}),
+            "refused_white": (unexplained_signal, {}),
+            "refused_correlated": (unexplained_signal, {"blur": 1.5}),
+            "refused_flicker": (unexplained_signal, {"flicker": 0.3}),
+            **{
+                f"refused_{d_prime}": (unexplained_signal, {"d_prime": d_prime}) for d_prime in (1, 1.5, 2, 4)
+            },
+            "efficiency_steady": (wandering_efficiencies, {}),
+            "efficiency_bias": (wandering_efficiencies, {"bias": 0.5}),
+            "efficiency_gain": (wandering_efficiencies, {"gain": 0.5}),
+            "efficiency_both": (wandering_efficiencies, {"bias": 0.5, "gain": 0.5}),
+            "lapses": (lapses, {"lapse": 0.1}),
+            "no_lapses": (lapses, {"lapse": 0.0}),
+            "covariates": (covariates, {}),
             "double_pass": (double_pass, {"n_stimuli": 100, "n_passes": 2}),
             "four_passes": (double_pass, {"n_stimuli": 200, "n_passes": 4}),
         },

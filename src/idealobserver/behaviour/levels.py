@@ -57,10 +57,16 @@ def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
             f"Each of {listing(found)} goes with the signal's strength. Name the level's column with "
             f"{option('level')}, or give {option('level', 'none')}."
         )
-    trials.level = levels[found[0]]
-    trials.source = {**trials.source, "level": found[0]}
+    return taken_as_level(trials, found[0], levels[found[0]])
+
+
+def taken_as_level(trials: Trials, column: str, level: Labels) -> Trials:
+    """The trials with a level that was found in this column, and a note that says so."""
+    trials = copy(trials)
+    trials.level = level
+    trials.source = {**trials.source, "level": column}
     trials.notes += (
-        f"Column `{found[0]}` is taken as the signal's level. If it is not, give {option('level', 'none')}.",
+        f"Column `{column}` is taken as the signal's level. If it is not, give {option('level', 'none')}.",
     )
     return trials.complete(labelled=True)
 

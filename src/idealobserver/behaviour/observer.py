@@ -188,6 +188,7 @@ def _fitted_template(result: Result, group: dict[str, object]) -> LinearObserver
     return LinearObserver(
         weights,
         bias=fit["bias"].item(),
+        lapse=fit["lapse"].item() if "lapse" in fit else 0.0,
         labels=(settings["negative"], settings["positive"]),
         names=tuple(settings["names"]) or None,
     )

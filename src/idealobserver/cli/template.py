@@ -20,7 +20,7 @@ class TemplateOptions(FeatureOptions):
     features
         In place of --stimuli: column names, or quoted shell patterns.
     state
-        The column of true states. Name it whenever the stimuli hold the signal.
+        The column of true states. By default the one that the stimuli follow, and none says they are noise.
     positive
         The response that positive values favour. By default the later in sort order.
     state_map
@@ -39,6 +39,8 @@ class TemplateOptions(FeatureOptions):
         A bubble's standard deviation in pixels. --stimuli then holds centres, as an array or a table.
     block
         The column of blocks or sessions, within which responses are permuted.
+    lapse
+        The lapse rate: auto (kept if the data determine it), fit (always kept), or a number up to 0.2.
     compare
         A column with two labels, such as the state's. Their templates are tested for a difference.
     ideal
@@ -56,6 +58,7 @@ class TemplateOptions(FeatureOptions):
     shape: WholeNumbers = None
     bubble_sigma: float | None = None
     block: str | None = None
+    lapse: Literal["auto", "fit"] | float = "auto"
     compare: str | None = None
     ideal: str | None = None
     scales: Numbers = None

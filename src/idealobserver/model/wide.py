@@ -1,11 +1,20 @@
-"""Fitting a family where the design is too wide for its information matrix, as an image's pixels are."""
+"""Fitting a model whose mean has a part too wide for an information matrix, as an image's pixels are."""
+
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.sparse.linalg import LinearOperator
+from scipy.optimize import Bounds, minimize
+from scipy.sparse.linalg import LinearOperator, cg
 
 from idealobserver.core.arrays import Floats
-from idealobserver.model.families import MEAN, Family
+from idealobserver.core.status import OK
+from idealobserver.model.families import MEAN
+from idealobserver.model.fitting import Fit
+from idealobserver.model.newton import covariance_of
+from idealobserver.model.observer_model import Model
+from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
+from idealobserver.stats.design import TINY
 
 # The design must be scaled so that the posterior has about unit spread in every parameter. A slope is then
 # a distance from the peak in standard errors: the search aims for the first, and has failed above the second.
@@ -13,31 +22,112 @@ _AIM = 2e-3
 _FAILED = 0.2
 _LEAST_RELATIVE_GAIN = 1e-9
 _MOST_STEPS = 300
+# The error in a variance is of the order of this one's square.
+_SOLVER_TOLERANCE = 1e-3
+# Beyond this, one step of Newton's method overshoots.
+_MOST_LEVERAGE = 0.5
 
 
-def maximise_wide(family: Family, design: LinearOperator, precisions: Floats, start: Floats) -> Floats | None:
-    """The mode of the posterior, by L-BFGS, or None if the search did not settle.
+@dataclass(frozen=True)
+class WidePart:
+    """A part of the mean with many coefficients, under a Gaussian prior about zero.
 
-    Parameters
+    Attributes
     ----------
-    family : Family
-    design : LinearOperator, shape (n_trials, n_parameters)
-        It gives the mean. Only its products with vectors are used.
-    precisions : array, shape (n_parameters,)
-        The inverse variances of a Gaussian prior about zero.
-    start : array, shape (n_parameters,)
+    design : LinearOperator, shape (n_trials, n_coefficients)
+        Only its products with vectors are used.
+    precisions : array, shape (n_coefficients,)
+        The prior's inverse variances.
     """
 
-    def cost(parameters: Floats) -> tuple[float, Floats]:
-        trials = family.log_probability({MEAN: design.matvec(parameters)}, slice(None))
-        value = 0.5 * precisions @ parameters**2 - trials.value.sum()
-        return float(value), precisions * parameters - design.rmatvec(trials.slopes[MEAN])
+    design: LinearOperator
+    precisions: Floats
+
+
+@dataclass(frozen=True)
+class WideFit:
+    """The mode of the posterior. The model of ``own`` has the wide part's mean as its offset."""
+
+    wide: WidePart
+    coefficients: Floats
+    own: Fit
+
+    def held_out(self, n_determined: float) -> Floats:
+        """Each trial's mean as it would be fitted without that trial, by one step of Newton's method.
+
+        The data determine ``n_determined`` coefficients in effect. Where those are many, they leave about the
+        same variance in every trial's mean.
+        """
+        trials = self.own.model.log_probability(self.own.parameters[None])
+        curvatures = np.maximum(trials.curvatures[MEAN, MEAN][0], 0)
+        variance = n_determined / (curvatures.sum() + TINY)
+        leverages = np.minimum(variance * curvatures, _MOST_LEVERAGE)
+        means: Floats = self.own.decision_variable - trials.slopes[MEAN][0] * variance / (1 - leverages)
+        return means
+
+    def with_errors(self, order: TrialOrder) -> tuple[Fit, Inflation]:
+        """The fit of the model's own terms, whose covariance allows for the wide part, and its inflation.
+
+        What the wide part could explain as well says nothing of a term, so each term's scores are replaced
+        by their residuals from it. Fisher's information serves, since lapses can make the observed negative.
+        """
+        model = self.own.model
+        design = self.wide.design
+        precisions = self.wide.precisions
+        rows = slice(0, model.n_rows)
+        made = model.probability(self.own.parameters[None])
+        chance = np.clip(made.value[0], np.finfo(float).eps, 1 - np.finfo(float).eps)
+        # For two responses, a trial's information is the square of these slopes.
+        spread = np.sqrt(chance * (1 - chance))
+        of_mean = made.slopes[MEAN][0] / spread
+        of_terms = model.per_trial(made.slopes, rows) / spread
+
+        def product(values: Floats) -> Floats:
+            curved: Floats = design.rmatvec(of_mean**2 * design.matvec(values)) + precisions * values
+            return curved
+
+        system = LinearOperator((len(precisions),) * 2, product, dtype=float)
+        shared = np.zeros((len(of_terms), len(precisions)))
+        for index in np.flatnonzero(self.own.interior):
+            shared[index] = cg(system, design.rmatvec(of_mean * of_terms[index]), rtol=_SOLVER_TOLERANCE)[0]
+            of_terms[index] -= of_mean * design.matvec(shared[index])
+        information = of_terms @ of_terms.T + (shared * precisions) @ shared.T
+        fit = replace(self.own, joint_covariance=covariance_of(information, self.own.interior))
+        influence = fit.own_covariance @ (of_terms * spread / chance)
+        return fit, inflation(model.user_jacobian(fit.parameters) @ influence, order)
+
+
+def fit_wide(model: Model, wide: WidePart, start: Floats) -> WideFit | None:
+    """Climb by L-BFGS from these coefficients. None means that the search did not settle."""
+    model = copy(model)  # its offset follows the search
+    n_wide = len(start)
+    model.offset = wide.design.matvec(start)
+    # The model's own parameters are searched in units of about their standard errors.
+    units = 1 / np.sqrt((model.scores(model.start) ** 2).sum(axis=1) + 1)
+    lower = np.append(np.full(n_wide, -np.inf), np.where(model.free, model.lower, model.start) / units)
+    upper = np.append(np.full(n_wide, np.inf), np.where(model.free, model.upper, model.start) / units)
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        coefficients = point[:n_wide]
+        parameters = point[None, n_wide:] * units
+        model.offset = wide.design.matvec(coefficients)
+        (value,), (own_slopes,), _ = model.evaluate(parameters)
+        pull = wide.precisions * coefficients
+        wide_slopes = wide.design.rmatvec(model.log_probability(parameters).slopes[MEAN][0]) - pull
+        return float(0.5 * pull @ coefficients - value), -np.append(wide_slopes, own_slopes * units)
 
     found = minimize(
         cost,
-        start,
+        np.append(start, model.start / units),
         jac=True,
         method="L-BFGS-B",
+        bounds=Bounds(lower, upper),
         options={"gtol": _AIM, "ftol": _LEAST_RELATIVE_GAIN, "maxiter": _MOST_STEPS},
     )
-    return found.x if np.abs(found.jac).max() <= _FAILED else None
+    if np.abs(np.clip(found.x - found.jac, lower, upper) - found.x).max() > _FAILED:
+        return None
+    coefficients = found.x[:n_wide]
+    parameters = np.clip(found.x[n_wide:] * units, model.lower, model.upper)
+    model.offset = wide.design.matvec(coefficients)
+    (value,), _, (information,) = model.evaluate(parameters[None])
+    return WideFit(wide, coefficients, Fit(model, parameters, float(value), information, OK))

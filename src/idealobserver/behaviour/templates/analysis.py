@@ -1,6 +1,7 @@
 """The template that an observer applied to the stimulus."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
@@ -8,14 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from idealobserver.behaviour.coding import check_states
+from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
+from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.behaviour.templates.design import outcomes, two_conditions
+from idealobserver.behaviour.templates.design import outcomes, remembered, two_conditions
 from idealobserver.behaviour.templates.estimates import measure_efficiency, measure_template
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.pooling import pooled
 from idealobserver.behaviour.templates.reading import read_for_template
+from idealobserver.behaviour.templates.signal import with_signal
 from idealobserver.behaviour.templates.summary import template_summary
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
@@ -28,6 +33,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.io.entry import as_trials
 from idealobserver.io.media.stimuli import read_template
 from idealobserver.io.tables.reading import Source
+from idealobserver.model.lapses import LapseChoice, checked_rate
 from idealobserver.stats.resampling import check_permutations
 
 # In pixels. A wider blur can only be a mistake.
@@ -40,6 +46,9 @@ def template(
     method: Literal["smooth", "average", "bubbles"] = "smooth",
     by: str | Sequence[str] | None = None,
     block: str | None = None,
+    history: int = 0,
+    control: str | Sequence[str] | None = None,
+    lapse: LapseChoice = "auto",
     compare: str | None = None,
     ideal: ArrayLike | str | PathLike[str] | None = None,
     scales: Sequence[float] | None = None,
@@ -54,7 +63,8 @@ def template(
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
         With two response values, and features of one to three dimensions. They may be the noise alone, or
-        the whole stimulus if ``state`` and ``level`` say what its signal was.
+        the whole stimulus. A signal's state and level are looked for among the conditions unless they are
+        named, and a signal that none accounts for is refused.
     method : {"smooth", "average", "bubbles"}
         Probit weights under a smoothness prior; the classification image, corrected for correlated noise;
         or the masks of correct trials less those of errors.
@@ -62,6 +72,12 @@ def template(
         One analysis per group, and maps of all together. Name the observer first.
     block : str, optional
         A condition, such as the session, within which responses are centred and permuted.
+    history : int
+        Also weigh the responses and states of this many earlier trials. A row's order is its time.
+    control : str or sequence of str, optional
+        Conditions to hold constant. They get weights, and what they explain is kept out of the maps.
+    lapse : "auto", "fit" or float
+        The smooth fit's lapse rate: kept if the data determine it and need it, always fitted, or fixed.
     compare : str, optional
         A condition with two labels, or ``"state"``. The later's template is tested against the earlier's.
     ideal : array or path, optional
@@ -76,6 +92,8 @@ def template(
     **reading
         With a table, either ``stimuli`` and the other keywords of `read_stimuli`; or, if the pixels are
         columns, ``features`` and the other keywords of `read_trials`, with the ``shape`` of one stimulus.
+        `Trials` that lack a ``state`` or a ``level`` take those two as well. For either, ``"none"`` says
+        that there is none to look for.
 
     Returns
     -------
@@ -100,12 +118,26 @@ def template(
             f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
             f"or use {option('method', 'bubbles')}."
         )
-    trials = as_trials(trials, reading, reader=read_for_template, analysis=template)
-    trials, group_columns = labelled(usable(trials), by)
-    trials, _ = labelled(trials, block, "block")
+    lapse = checked_rate("lapse", lapse, ("auto", "fit"))
+    if method != "smooth" and lapse != "auto":
+        raise InputError(
+            f"{option('lapse')} would have no effect with {option('method', method)}. Leave that out."
+        )
+    bubbles = method == "bubbles"
+    trials, group_columns = labelled(usable(_entered(trials, reading)), by)
+    trials, blocks = labelled(trials, block, "block")
     if compare != "state":
         trials, _ = labelled(trials, compare, "compare")
-    bubbles = method == "bubbles"
+    trials = usable(trials)
+    apart = [*group_columns, *blocks]
+    if bubbles or trials.source.get("no_state"):
+        trials = with_level(trials, used=apart)
+    else:
+        trials = with_signal(trials, apart=apart, control=control)
+    if history and not bubbles:
+        check_states(trials)
+    past = remembered(trials, bubbles=bubbles)
+    trials, design = with_context(trials, past=past, block=block, history=history, control=control)
     trials, (negative, positive) = outcomes(usable(trials), bubbles=bubbles)
     if bubbles and (trials.versus is not None or ideal is not None):
         raise InputError(
@@ -120,6 +152,7 @@ def template(
         compared=[] if compare is None else two_conditions(trials, compare),
         scales=scales,
         ideal=None if bubbles else _ideal(ideal, trials, positive),
+        lapse=lapse,
         n_permutations=n_permutations,
         seed=seed,
     )
@@ -141,6 +174,7 @@ def template(
     settings = {
         **trials.source,
         **{name: value for name, value in vars(plan).items() if name not in ("ideal", "seed")},
+        **design,
         "notes": trials.notes,
         "by": found.by,
         "negative": negative,
@@ -153,6 +187,24 @@ def template(
     return Result(
         "template", summary, found.tables, found.arrays, warnings=found.warn(), settings=settings, seed=seed
     )
+
+
+def _entered(given: Trials | Source, reading: dict[str, Any]) -> Trials:
+    """The trials. Those that were read already may still be told their state's and level's columns."""
+    late = {}
+    if isinstance(given, Trials):
+        late = {role: reading.pop(role, None) for role in ("state", "level") if getattr(given, role) is None}
+    elif reading.get("state") == "none":
+        late = {"state": reading.pop("state")}
+    trials = copy(as_trials(given, reading, reader=read_for_template, analysis=template))
+    for role, name in late.items():
+        if name == "none":
+            trials.source = {**trials.source, f"no_{role}": True}
+        elif name is not None:
+            column = trials.condition(name, role)
+            setattr(trials, role, trials.table[column].to_numpy())
+            trials.source = {**trials.source, role: column}
+    return trials
 
 
 def _checked_scales(scales: Sequence[float] | None) -> list[float] | None:

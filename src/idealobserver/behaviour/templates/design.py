@@ -1,13 +1,18 @@
 """What a template predicts, and among which trials that may be permuted."""
 
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idealobserver.behaviour.coding import is_correct, response_labels, sizes_text
+from idealobserver.behaviour.design import Past, past_choices
 from idealobserver.behaviour.evidence import level_bins
 from idealobserver.behaviour.templates.noise import Noise
-from idealobserver.core.arrays import Labels
+from idealobserver.core.arrays import Floats, Ints, Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, combined, encode, label_key, matches
 from idealobserver.core.options import option
@@ -18,6 +23,8 @@ from idealobserver.io.labels import SCORES
 _MOSTLY = 0.55
 # But if 1 is commoner in state 1 by more than this, they could as well be a biased observer's choices.
 _FOLLOWS_STATE = 0.2
+# A column follows from the strata if they leave less than this share of its largest value.
+_ROUNDING = 1e-6
 
 
 def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]:
@@ -43,6 +50,20 @@ def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]
         f"Name {option('state')}, with {option('state_map')} if its labels differ, or name the one that "
         f"means correct with {option('positive')}."
     )
+
+
+def remembered(trials: Trials, *, bubbles: bool) -> Past:
+    """What of earlier trials can act on this one: their choices and states, or for Bubbles their outcomes."""
+    if not bubbles:
+        return partial(past_choices, response_labels(trials))
+    holds_choices = _holds_choices(trials)
+    _, (_, correct) = outcomes(trials, bubbles=True)
+
+    def past_outcomes(whole: Trials) -> dict[str, Floats]:
+        was_correct = is_correct(whole) if holds_choices else whole.coded("response").means(correct)
+        return {"correct": np.where(pd.isna(np.asarray(whole.response)), np.nan, 2.0 * was_correct - 1)}
+
+    return past_outcomes
 
 
 def _holds_choices(trials: Trials) -> bool:
@@ -87,11 +108,14 @@ def two_conditions(trials: Trials, compare: str) -> list[Any]:
     return found.labels
 
 
-def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
+def stratified(
+    trials: Trials, others: list[Labels], *, bubbles: bool, observers: Ints | None = None
+) -> Noise:
     """The noise within each state, block, level and combination of these other labels.
 
     Within bins of many levels, the stimulus's slope in the level is taken out. For Bubbles that slope is in
-    the area that they reveal, which is binned too.
+    the area that they reveal, which is binned too. So as to hold the history and the controls constant,
+    each observer's slopes in those are taken out as well.
     """
     level, covariate = level_bins(trials.level)
     if bubbles:
@@ -103,4 +127,35 @@ def stratified(trials: Trials, others: list[Labels], *, bubbles: bool) -> Noise:
         area = None
     states = None if trials.state is None else trials.coded("state").codes
     strata = combined(len(trials), states, trials.group_codes, level, area, *others)
-    return Noise(intervals, trials.feature_shape, strata, covariate)
+    noise = Noise(intervals, trials.feature_shape, strata, covariate)
+    columns = list(_covariates(trials).values())
+    if not columns:
+        return noise
+    return noise.holding(np.hstack(columns), np.zeros_like(strata) if observers is None else observers)
+
+
+def beyond_strata(trials: Trials, noise: Noise) -> Trials:
+    """The trials with zeros for the history and controls that follow from the strata and earlier columns.
+
+    Their weights cannot be told from the strata's own criteria.
+    """
+    if trials.context is None:
+        return trials
+    earlier = np.zeros((len(trials), 0))  # orthonormal
+    changed: dict[str, Any] = {}
+    for name, columns in _covariates(trials).items():
+        changed[name] = columns.copy()
+        for index, left in enumerate(noise.unheld.residual(columns.T)):
+            left = left - earlier @ (left @ earlier)
+            if left.std() > _ROUNDING * np.abs(columns[:, index]).max():
+                earlier = np.column_stack([earlier, left / np.linalg.norm(left)])
+            else:
+                changed[name][:, index] = 0
+    measurable = copy(trials)
+    measurable.context = replace(trials.context, **changed)
+    return measurable
+
+
+def _covariates(trials: Trials) -> dict[str, Floats]:
+    found = {name: getattr(trials.context, name, None) for name in ("history", "controls")}
+    return {name: columns for name, columns in found.items() if columns is not None}

@@ -13,6 +13,7 @@ from idealobserver.behaviour.templates.fitting import Responses
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.stats.dependence import TrialOrder, inflation
 from idealobserver.stats.design import TINY
 from idealobserver.stats.intervals import Z95, Estimate, draws_within, from_draws
 
@@ -27,6 +28,7 @@ class Match(NamedTuple):
 
     correlation: Estimate
     unexplained: Floats
+    design_effect: float
 
 
 class _Across(NamedTuple):
@@ -36,7 +38,7 @@ class _Across(NamedTuple):
     clarity: float
 
 
-def match(responses: Responses, ideal: Floats) -> Match:
+def match(responses: Responses, ideal: Floats, order: TrialOrder) -> Match:
     """The correlation's square is the efficiency of a linear observer (Murray, Bennett and Sekuler, 2005)."""
     noise = responses.noise
     variable = noise.times(ideal * noise.varies)  # the ideal's decision variable, per trial
@@ -48,12 +50,13 @@ def match(responses: Responses, ideal: Floats) -> Match:
     perfect_score = responses.densities.sum() * noise.df / noise.n_trials  # at a correlation of 1
     correlation = score / perfect_score
 
-    # Each trial's influence, through the score and through the variable's spread. The passes of one
-    # stimulus are added up as they are, so the signs that `per_stimulus` applies are undone.
+    # Each trial's influence, through the score and through the variable's spread.
     influence = residuals * variable - correlation * responses.densities * (variable**2 + 1) / 2
-    half_width = Z95 * np.linalg.norm(noise.per_stimulus(influence * noise.repeats.signs)) / perfect_score
+    inflated = inflation(influence[None], order)
+    half_width = inflated.radius[0] * np.linalg.norm(influence) / perfect_score
     interval = np.clip([correlation, correlation - half_width, correlation + half_width], -1, 1)
-    return Match(Estimate(*interval.tolist()), unexplained=residuals - variable * score / noise.df)
+    unexplained = residuals - variable * score / noise.df
+    return Match(Estimate(*interval.tolist()), unexplained, float(inflated.design_effect[0]))
 
 
 def cosine(responses: Responses, found: Match, rng: np.random.Generator) -> Estimate:

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idealobserver.behaviour.covariates import covariate_tables, covariate_terms
+from idealobserver.behaviour.templates.design import beyond_strata
 from idealobserver.behaviour.templates.efficiency import cosine, match
 from idealobserver.behaviour.templates.experiment import Experiment
 from idealobserver.behaviour.templates.fitting import corrected_difference, smooth_fit
@@ -14,37 +16,47 @@ from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK, Status
+from idealobserver.model.lapses import LAPSE
 from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 
 def measure_template(experiment: Experiment) -> Findings:
-    """The arrays ``template`` and ``uncorrected``, and a row that says how they were found."""
+    """The arrays ``template`` and ``uncorrected``, how they were found, and the covariates' tables."""
+    plan = experiment.plan
     blurs = [f"blur_{axis}" for axis in range(len(experiment.trials.feature_shape))]
     row: dict[str, Any] = {
         "n_trials": len(experiment.trials),
         "noise": "",
         "checks": "",
-        **dict.fromkeys(["n_constant", "bias", *blurs], np.nan),
+        **dict.fromkeys(["n_constant", "bias", LAPSE, *blurs], np.nan),
         "status": OK,
     }
     arrays = {"template": experiment.empty_image(), "uncorrected": experiment.empty_image()}
     try:
         responses = experiment.responses
-        arrays["uncorrected"] = experiment.image(responses.difference)
-        if experiment.plan.method == "smooth":
-            fit = smooth_fit(responses)
+        arrays["uncorrected"] = experiment.image(responses.difference(experiment.mapped))
+        trials = beyond_strata(experiment.trials, responses.noise)
+        terms = covariate_terms(trials)
+        if plan.method == "smooth" or terms:
+            fit = smooth_fit(responses, [term for term in terms if term.size], plan.lapse)
+        tables = covariate_tables(trials, *fit.whole.with_errors(experiment.order)) if terms else {}
+        if plan.method == "smooth":
             # A check's weight is shared among its pixels.
             arrays["template"] = experiment.image(fit.weights / experiment.check_sizes)
             row["bias"] = fit.bias
+            row[LAPSE] = fit.whole.own.estimate(LAPSE)
             row.update(zip(blurs, fit.sigmas, strict=True))
-        elif experiment.plan.method == "average":
-            arrays["template"] = experiment.image(corrected_difference(responses))
+        elif plan.method == "average":
+            arrays["template"] = experiment.image(corrected_difference(responses, experiment.mapped))
         else:
-            arrays["template"] = experiment.image(responses.difference)
+            arrays["template"] = arrays["uncorrected"]
         row |= _noise_description(experiment)
     except NotMeasurableError as error:
         row["status"] = error.reason
-    return Findings({"fit": pd.DataFrame([row])}, unmeasured("The template", row["status"]), arrays=arrays)
+        tables = covariate_tables(experiment.trials, error.reason)
+    return Findings(
+        {"fit": pd.DataFrame([row]), **tables}, unmeasured("The template", row["status"]), arrays=arrays
+    )
 
 
 def _noise_description(experiment: Experiment) -> dict[str, Any]:
@@ -73,26 +85,34 @@ def measure_efficiency(experiment: Experiment) -> Findings:
     for measure in ("absolute", "sampling"):
         status: Status = OK
         try:
-            root = _signed_root(experiment, ideal, measure)
+            root, design_effect = _signed_root(experiment, ideal, measure)
         except NotMeasurableError as error:
             root = UNKNOWN
+            design_effect = np.nan
             status = error.reason
         efficiency = Estimate(*np.maximum(root, 0) ** 2)
-        rows.append({"measure": measure, **efficiency.row("efficiency"), "status": status})
+        rows.append(
+            {
+                "measure": measure,
+                **efficiency.row("efficiency"),
+                "design_effect": design_effect,
+                "status": status,
+            }
+        )
         warnings += unmeasured(f"The {measure} efficiency", status)
     return Findings({"efficiency": pd.DataFrame(rows)}, warnings)
 
 
-def _signed_root(experiment: Experiment, ideal: Floats, measure: str) -> Estimate:
-    """The correlation, or the cosine, whose square is this efficiency."""
+def _signed_root(experiment: Experiment, ideal: Floats, measure: str) -> tuple[Estimate, float]:
+    """The correlation or cosine whose square is this efficiency, and the correlation's design effect."""
     responses = experiment.responses
     (ideal_of_checks,) = sums_by(experiment.checks.check_of, ideal.ravel())
-    found = match(responses, ideal_of_checks)
+    found = match(responses, ideal_of_checks, experiment.order)
     if found.correlation.high < 0:
         raise NotMeasurableError(
             "reversed template",
             f"the ideal favours the other response. Negate it, or use {option('positive')}",
         )
     if measure == "absolute":
-        return found.correlation
-    return cosine(responses, found, generator(experiment.plan.seed, "cosine"))
+        return found.correlation, found.design_effect
+    return cosine(responses, found, generator(experiment.plan.seed, "cosine")), found.design_effect

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from idealobserver.behaviour.templates.controls import decorrelated
 from idealobserver.behaviour.templates.design import conditions, stratified
 from idealobserver.behaviour.templates.fitting import Responses
-from idealobserver.behaviour.templates.noise import Checks
+from idealobserver.behaviour.templates.noise import Checks, Noise
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
+from idealobserver.model.lapses import LapseChoice
+from idealobserver.stats.dependence import TrialOrder
 
 # How the names of each map's arrays begin, as in `z` and `difference_z`.
 PREFIXES = {"template": "", "difference": "difference_"}
@@ -30,6 +33,7 @@ class Plan:
     compared: Sequence[Any]
     scales: Sequence[float] | None
     ideal: Floats | None
+    lapse: LapseChoice
     n_permutations: int
     seed: int
 
@@ -68,7 +72,7 @@ class Experiment:
         """The noise that is analysed, in which a block of pixels that vary as one is a single check."""
         if not len(self.trials):
             raise NotMeasurableError("no trials", "all were dropped")
-        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles)
+        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles, observers=self.observers)
         if self.bubbles:
             return Checks(noise, np.arange(noise.n_pixels))
         return noise.in_checks()
@@ -82,6 +86,20 @@ class Experiment:
     def responses(self) -> Responses:
         """Raises `NotMeasurableError` where the trials can give no template."""
         return Responses(self.positive, self.checks.noise)
+
+    @cached_property
+    def mapped(self) -> Noise:
+        """The noise of which images and maps are made."""
+        return decorrelated(self.responses.noise, self.observers)
+
+    @cached_property
+    def order(self) -> TrialOrder:
+        """How the trials hang together. Stimuli count as repeated just as they do in the permutations."""
+        noise = self.checks.noise
+        stimuli = noise.repeats.stimuli
+        blocks = None if self.trials.context is None else self.trials.context.blocks
+        repeated = stimuli if noise.passes.max() > 1 else None
+        return TrialOrder.of(self.positive, alike=stimuli, stimuli=repeated, blocks=blocks)
 
     def image(self, values: NDArray[Any]) -> NDArray[Any]:
         """An array with one value per check, shaped as a stimulus."""

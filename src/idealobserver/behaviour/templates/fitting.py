@@ -1,11 +1,12 @@
 """A template from binary responses: the classification image, and the probit under a smoothness prior."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import ndtri
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
+from scipy.special import ndtr, ndtri
 
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.behaviour.templates.noise import Noise
@@ -14,8 +15,12 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
 from idealobserver.core.options import option
 from idealobserver.model.families import Probit, normal_density
-from idealobserver.model.fitting import NO_CONVERGENCE
-from idealobserver.model.wide import maximise_wide
+from idealobserver.model.fitting import NO_CONVERGENCE, fit_model
+from idealobserver.model.lapses import LAPSE, Lapse, LapseChoice
+from idealobserver.model.observer_model import Model
+from idealobserver.model.selection import with_lapses
+from idealobserver.model.terms import Bias, Features, Term
+from idealobserver.model.wide import WideFit, WidePart, fit_wide
 from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.resampling import Shuffler
 
@@ -29,6 +34,9 @@ _LEAST_VARIANCE = 3
 # Cosines that the prior blurs to less than this are left out, which is what makes the fit small.
 _LEAST_GAIN = 1e-4
 _N_STRENGTHS = 32
+# The template and the lapse rate are fitted in turn, until the rate moves by far less than its error.
+_LAPSE_PRECISION = 0.002
+_MOST_LAPSE_ROUNDS = 5
 
 
 class Responses:
@@ -39,15 +47,19 @@ class Responses:
     Attributes
     ----------
     residuals, variances, densities : array, shape (n_trials,)
-        r, v and φ, from each stratum's rate of positive responses.
+        r, v and φ, from the rate of positive responses that the stratum, history and controls predict.
     """
 
     def __init__(self, positive: Bools, noise: Noise) -> None:
         sizes = np.bincount(noise.strata)[noise.strata]
         self.positive = positive
         self.noise = noise
-        self.rates = np.bincount(noise.strata, positive)[noise.strata] / sizes
-        self.residuals = positive - self.rates
+        self.rates: Floats = np.bincount(noise.strata, positive)[noise.strata] / sizes
+        self.residuals: Floats = positive - self.rates
+        check_trial_count(len(positive))
+        if noise.held is not None:
+            self.rates = _rates_given_design(positive, noise, self.rates)
+            self.residuals = noise.residual(positive - self.rates)
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
         stimuli = noise.repeats[0]
         first = np.unique(stimuli, return_index=True)[1]
@@ -57,7 +69,6 @@ class Responses:
         spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
         self.variances = spreads[self._alike][stimuli] / noise.passes
         self.densities = normal_density(ndtri(self.rates))
-        check_trial_count(len(positive))
         if self.variances.sum() < _LEAST_VARIANCE:
             raise NotMeasurableError(
                 "too few trials of one response", "within each state and block, it was nearly always the same"
@@ -80,18 +91,49 @@ class Responses:
         """The score of the evened noise, in the cosine basis."""
         return to_cosines(self.score * self.noise.evened[1], self.noise.shape)
 
-    @property
-    def difference(self) -> Floats:
+    def difference(self, noise: Noise) -> Floats:
         """The mean stimulus of one response less the other's, averaged over strata by their precision."""
-        return self.score / (self.residuals @ self.residuals)
+        return noise.summed(self.residuals) * noise.varies / float(self.residuals @ self.residuals)
+
+
+def _rates_given_design(positive: Bools, noise: Noise, of_strata: Floats) -> Floats:
+    """The probit of the responses on all that is taken out of the noise."""
+    wide = WidePart(aslinearoperator(noise.design), _intercept_precisions(noise))
+    fit = _settled(fit_wide(_probit(positive), wide, _intercepts(noise, of_strata)))
+    rates: Floats = ndtr(fit.own.decision_variable)
+    return rates
+
+
+def _probit(positive: Bools, terms: Sequence[Term] = ()) -> Model:
+    """The strata's intercepts take the place of the bias, which is only there to centre the terms."""
+    return Model(Probit(positive), [Bias().held_at(0), *terms])
+
+
+def _intercepts(noise: Noise, rates: Floats) -> Floats:
+    """The design's coefficients that about give these rates."""
+    intercepts: Floats = noise.design.T @ ndtri(rates.clip(0.01, 0.99))
+    return intercepts
+
+
+def _intercept_precisions(noise: Noise) -> Floats:
+    return 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices)
+
+
+def _settled(fit: WideFit | None) -> WideFit:
+    if fit is None:
+        raise NotMeasurableError(
+            NO_CONVERGENCE, f"the fit did not settle. Use {option('method', 'average')}, or fewer controls"
+        )
+    return fit
 
 
 class SmoothFit(NamedTuple):
-    """The weights and the bias of the probit, and the prior's blur along each axis."""
+    """The probit's weights and bias, the prior's blur along each axis, and the fit of the other terms."""
 
     weights: Floats
     bias: float
     sigmas: Floats
+    whole: WideFit
 
 
 class _Prior:
@@ -141,6 +183,9 @@ class _Prior:
         self.share = float(shares[best, 0])
         self.strength = self.share / total
         self.spread = 1 / np.sqrt(1 + precisions[best])
+        self.n_determined = float(
+            coverage * (1 - self.spread**2).sum()
+        )  # modes, by the data and not the prior
         self.roots = np.sqrt(self.strength) * gains
         self.mean = np.sqrt(self.strength) * factor * along * self.spread
 
@@ -158,14 +203,15 @@ class _Prior:
         return modes
 
 
-def corrected_difference(responses: Responses) -> Floats:
+def corrected_difference(responses: Responses, mapped: Noise) -> Floats:
     """The classification image times the inverse of the noise's covariance, scaled to its mean variance.
 
-    A ridge, chosen by marginal likelihood, keeps what the noise lacks from being blown up.
+    A ridge, chosen by marginal likelihood, keeps what the noise lacks from being blown up. Noise that is
+    white but for the controls needs only the correction that the ``mapped`` noise has.
     """
     own = responses.noise
     noise, gains = own.evened
-    difference = responses.difference * gains
+    difference = responses.difference(mapped if noise.covariance is None else own) * gains
     mean = noise.variance[noise.varies].mean()
     if noise.covariance is not None:
         white = _Prior(responses, np.zeros(len(noise.shape)))
@@ -182,33 +228,55 @@ def corrected_difference(responses: Responses) -> Floats:
     return corrected
 
 
-def smooth_fit(responses: Responses) -> SmoothFit:
-    """Choose the prior, then maximise the probit's posterior, with an intercept for each stratum."""
-    noise = responses.noise
+def smooth_fit(responses: Responses, terms: Sequence[Term], lapse: LapseChoice) -> SmoothFit:
+    """Choose the prior and the lapse rate, and maximise the posterior, with an intercept for each stratum."""
     prior = _best_prior(responses)
-    gain = 1 / np.sqrt(1 - min(prior.share, _MOST_SHARE))  # from u to w
-    scale = gain * _window(noise)
+    model = _probit(responses.positive, terms)
+    if not isinstance(lapse, str):
+        return _fit_under(prior, responses, model, lapse)
+    fit = _fit_under(prior, responses, model, 0)
+    for _ in range(_MOST_LAPSE_ROUNDS):
+        rate = _lapse_rate(fit.whole, prior.n_determined, lapse)
+        if abs(rate - fit.whole.own.estimate(LAPSE)) < _LAPSE_PRECISION:
+            break
+        fit = _fit_under(prior, responses, model, rate)
+        lapse = "fit"  # they have earned their place
+    return fit
+
+
+def _lapse_rate(fit: WideFit, n_determined: float, lapse: LapseChoice) -> float:
+    """The rate under each trial's decision variable as the other trials predict it.
+
+    Many pixels can explain a lapse away, so the rate that is fitted along with them is too low.
+    """
+    calibrated = fit_model(Model(fit.own.model.family, [Features(fit.held_out(n_determined)), Bias()]))
+    return with_lapses(calibrated, lapse).best.estimate(LAPSE)
+
+
+def _fit_under(prior: _Prior, responses: Responses, model: Model, lapse: float) -> SmoothFit:
+    """The fit with this lapse rate. Lapses flatten the score, so the prior is widened for them."""
+    noise = responses.noise.unheld  # the model has the history and the controls as terms
+    attention = 1 - lapse
+    gain = 1 / np.sqrt(1 - min(prior.share / attention**2, _MOST_SHARE))  # from u to w
+    scale = gain / attention * _window(responses.noise)
     n_modes = len(prior.mean)
 
-    # The parameters are the prior's modes, and then the intercepts.
-    def mean(parameters: Floats) -> Floats:
-        weights = scale * prior.template(parameters[:n_modes])
-        predictor: Floats = noise.times(weights) + noise.design @ parameters[n_modes:]
+    # The coefficients are the prior's modes, and then the intercepts.
+    def mean(coefficients: Floats) -> Floats:
+        weights = scale * prior.template(coefficients[:n_modes])
+        predictor: Floats = noise.times(weights) + noise.design @ coefficients[n_modes:]
         return predictor
 
     def transposed(slopes: Floats) -> Floats:
         return np.append(prior.slopes(scale * noise.summed(slopes)), noise.design.T @ slopes)
 
-    intercepts = noise.design.T @ (gain * ndtri(responses.rates.clip(0.01, 0.99)))
-    start = np.append(prior.mean, intercepts)
-    design = LinearOperator((len(responses.rates), len(start)), mean, transposed, dtype=float)
-    precisions = np.append(prior.spread**2, 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices))
-    found = maximise_wide(Probit(responses.positive), design, precisions, start)
-    if found is None:
-        raise NotMeasurableError(NO_CONVERGENCE, f"the fit did not settle. Use {option('method', 'average')}")
-    weights = scale * prior.template(found[:n_modes]) * noise.varies
-    bias = (noise.design @ found[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
-    return SmoothFit(weights, float(bias), prior.sigmas)
+    start = np.append(prior.mean, gain * _intercepts(noise, responses.rates))
+    design = LinearOperator((noise.n_trials, len(start)), mean, transposed, dtype=float)
+    wide = WidePart(design, np.append(prior.spread**2, _intercept_precisions(noise)))
+    found = _settled(fit_wide(model.with_terms(Lapse(lapse)) if lapse else model, wide, start))
+    weights = scale * prior.template(found.coefficients[:n_modes]) * responses.noise.varies
+    bias = (noise.design @ found.coefficients[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
+    return SmoothFit(weights, float(bias), prior.sigmas, found)
 
 
 def _window(noise: Noise) -> Floats | float:

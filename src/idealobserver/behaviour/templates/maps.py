@@ -91,7 +91,7 @@ def _difference_contrast(experiment: Experiment) -> Contrast:
 
 
 def _difference_image(experiment: Experiment, contrast: Contrast) -> Floats:
-    noise = experiment.responses.noise
+    noise = experiment.mapped
     # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
     return experiment.image(noise.summed(contrast.weights) * noise.varies * 4 / np.sqrt(2 * np.pi))
 
@@ -99,7 +99,7 @@ def _difference_image(experiment: Experiment, contrast: Contrast) -> Floats:
 def _test(experiment: Experiment, contrast: Contrast, jobs: Jobs) -> PixelTest:
     """The contrast's test, with its maps shaped as a stimulus."""
     plan = experiment.plan
-    noise = experiment.responses.noise
+    noise = experiment.mapped
     scales = default_scales(noise.shape) if plan.scales is None else plan.scales
     scale, *maps = pixel_test(
         noise, contrast, scales=scales, n_permutations=plan.n_permutations, seed=plan.seed, jobs=jobs

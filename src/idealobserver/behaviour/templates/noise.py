@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,8 @@ from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks, sums_by, weighed
 from idealobserver.core.seeds import generator
 from idealobserver.stats.design import TINY
+
+Design: TypeAlias = "sparse.csr_array[np.float64, tuple[int, int]]"
 
 # Trials are taken in blocks of about this many pixels: many for a matrix product, where only memory bounds
 # them, and few for work on each pixel, to stay in the processor's cache.
@@ -74,6 +76,8 @@ class Noise:
     strata : array, shape (n_trials,)
         Numbered from 0, without gaps.
     covariate : array, shape (n_trials,), optional
+    held : sparse array, shape (n_trials, n_columns), optional
+        What else is taken out. See `holding`.
 
     Attributes
     ----------
@@ -84,15 +88,40 @@ class Noise:
     """
 
     def __init__(
-        self, intervals: list[Floats], shape: tuple[int, ...], strata: Ints, covariate: Floats | None = None
+        self,
+        intervals: list[Floats],
+        shape: tuple[int, ...],
+        strata: Ints,
+        covariate: Floats | None = None,
+        held: "Design | None" = None,
     ) -> None:
         self.intervals = intervals
         self.shape = shape
         self.strata = strata
         self.covariate = covariate
         self.n_trials, self.n_pixels = intervals[0].shape
+        self.held = held
         self.design = _strata_design(strata, covariate)
+        if held is not None:
+            self.design = sparse.csr_array(sparse.hstack([self.design, held]))
         self.df = max(self.n_trials - self.design.shape[1], 1)
+
+    def holding(self, columns: Floats, observers: Ints) -> "Noise":
+        """The noise less its slopes in these columns too. Each observer has their own, and whole strata."""
+        left = self.residual((columns / (np.abs(columns).max(axis=0) + TINY)).T).T
+        parts = []
+        for observer in np.unique(observers):
+            own = left[observers == observer]
+            basis, sizes, _ = np.linalg.svd(own, full_matrices=False)
+            parts.append(basis[:, sizes > _COVARIATE_ROUNDING * np.sqrt(len(own))])
+        by_observer = sparse.csr_array(sparse.block_diag(parts))
+        held = by_observer[np.argsort(np.argsort(observers, kind="stable"))]
+        return Noise(self.intervals, self.shape, self.strata, self.covariate, held)
+
+    @property
+    def unheld(self) -> "Noise":
+        """The noise with only its strata allowed for."""
+        return self if self.held is None else Noise(self.intervals, self.shape, self.strata, self.covariate)
 
     def residual(self, values: Floats) -> Floats:
         """Values of the trials, along the last axis, less what the design accounts for."""
@@ -101,13 +130,13 @@ class Noise:
         return residuals
 
     def times(self, template: Floats) -> Floats:
-        """Each trial's noise times a template."""
-        return self.residual(weighed(self.intervals, template))
+        """Each trial's noise times a template, or times each row of several."""
+        return self.residual(weighed(self.intervals, template.T).T)
 
     def summed(self, weights: Floats) -> Floats:
-        """The weighted sum of the trials' noise."""
+        """The weighted sum of the trials' noise, or one for each of a few rows of weights."""
         # Taking the design out of the weights is the same as taking it out of every pixel.
-        return weighed([each.T for each in self.intervals], self.residual(weights))
+        return weighed([each.T for each in self.intervals], self.residual(weights).T).T
 
     def sums(self, weights: Floats) -> Floats:
         """The same for many rows of weights, in single precision."""
@@ -203,7 +232,7 @@ class Noise:
             return unchanged
         gains = self.varies * local_sd * high / np.maximum(local_sd, _FAINT * local_sd.max()) ** 2
         intervals = [each * gains.astype(each.dtype) for each in self.intervals]
-        even = Noise(intervals, self.shape, self.strata, self.covariate)
+        even = Noise(intervals, self.shape, self.strata, self.covariate, self.held)
         even.repeats = self.repeats
         return Evened(even, gains)
 
@@ -287,7 +316,7 @@ class Noise:
         check_along_axes = [np.cumsum(each) - 1 for each in starts]
         check_of = np.ravel_multi_index(np.ix_(*check_along_axes), shape)
         intervals = [each.take(corners, axis=1) for each in self.intervals]
-        return Checks(Noise(intervals, shape, self.strata, self.covariate), np.ravel(check_of))
+        return Checks(Noise(intervals, shape, self.strata, self.covariate, self.held), np.ravel(check_of))
 
     def _stimuli(self, rows: slice) -> Floats:
         """These trials' first interval, less the second if there is one."""
@@ -310,7 +339,7 @@ class Noise:
             yield rows, images.astype(np.float32, copy=False)
 
 
-def _strata_design(strata: Ints, covariate: Floats | None) -> "sparse.csr_array[np.float64, tuple[int, int]]":
+def _strata_design(strata: Ints, covariate: Floats | None) -> Design:
     """Orthonormal columns: each stratum's mean, then the slope of each in which the covariate varies."""
     terms = [np.ones(len(strata))]
     if covariate is not None:

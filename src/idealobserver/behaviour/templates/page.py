@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator
 
-from idealobserver.behaviour.page import internal_noise_sections, internal_noise_sentences
+from idealobserver.behaviour.page import (
+    dependence_sentence,
+    design_sections,
+    design_sentences,
+    internal_noise_sections,
+    internal_noise_sentences,
+)
 from idealobserver.behaviour.templates.pixel_tests import CLUSTER_Z
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
@@ -31,6 +37,7 @@ _FIT: Columns = {
     "Noise": "noise",
     "Checks": "checks",
     "Bias": "bias",
+    "Lapse rate": "lapse",
     **{f"Prior's blur, axis {axis}": f"blur_{axis}" for axis in range(3)},
 }
 _EFFICIENCY: Columns = {"Measure": "measure", "Efficiency": "efficiency", **INTERVAL}
@@ -46,6 +53,11 @@ _ESTIMATES = {
         "The template is the mean mask of correct trials less that of errors, given the area that "
         "they revealed."
     ),
+}
+_LAPSES = {
+    "auto": "A lapse rate was fitted to each trial's decision variable as the other trials predict it, and "
+    "kept where enough trials were easy to determine it and it lowered BIC.",
+    "fit": "A lapse rate was fitted to each trial's decision variable as the other trials predict it.",
 }
 
 
@@ -85,6 +97,7 @@ def sections(result: Result) -> Iterator[Section]:
             "the loss from the template's shape, so the gap between them is due to internal noise.",
             grids=[grid(result, "Efficiencies", "efficiency", _EFFICIENCY)],
         )
+    yield from design_sections(result)
     yield from internal_noise_sections(result)
     yield from mean_sections(result, {"efficiency": "Efficiency"}, "Measure")
     yield dropped_section(result)
@@ -101,6 +114,15 @@ def methods(result: Result) -> Iterator[str]:
             "It was multiplied by the inverse of the noise's covariance, with a ridge chosen by "
             "marginal likelihood."
         )
+    if settings["method"] == "smooth" and settings.get("lapse"):
+        yield _LAPSES.get(settings["lapse"], f"The lapse rate was fixed at {settings['lapse']}.")
+    yield from design_sentences(result)
+    has_covariates = "history" in result.tables or "controls" in result.tables
+    if has_covariates:
+        yield (
+            "Those weights are from a probit with a smooth template, and what those terms explain was taken "
+            "out of both stimuli and responses before the images were made and tested."
+        )
     yield from _test_sentences(result)
     if settings["by"]:
         yield f"The group template is the mean over `{settings['by'][0]}`, and its tests pool all trials."
@@ -112,6 +134,8 @@ def methods(result: Result) -> Iterator[str]:
             "the ideal's, and sampling efficiency the squared cosine of their templates, corrected "
             "for estimation noise."
         )
+    if has_covariates or "efficiency" in result.tables:
+        yield from dependence_sentence(result)
     yield from internal_noise_sentences(result)
 
 

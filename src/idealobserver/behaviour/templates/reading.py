@@ -115,7 +115,7 @@ def read_stimuli(
     trials.notes = tuple(dict.fromkeys(rows.table.notes))
     file = Path(stimuli).name if isinstance(stimuli, str | PathLike) else None
     trials.source |= {"stimuli": file, "chosen": chosen, "scored": False, "no_level": level == "none"}
-    return _from_correctness(trials) if correct else trials
+    return from_correctness(trials) if correct else trials
 
 
 def read_for_template(
@@ -185,12 +185,12 @@ def _refuse(options: Mapping[str, object], beside: str) -> None:
         )
 
 
-def _from_correctness(trials: Trials) -> Trials:
+def from_correctness(trials: Trials) -> Trials:
     """With two states, correctness gives the response. Otherwise it is the response."""
     if trials.state is not None:
         states = trials.coded("state")
         if len(states.labels) == 2:
-            trials.source["chose_state"] = True
+            trials.source |= {"chose_state": True, "scored": False}
             return answered_by_state(trials, states)
     trials.source["scored"] = True
     return trials.with_response(np.asarray(trials.response).astype(int))

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.behaviour.covariates import design_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
-from idealobserver.core.wording import counted, listing, p_text
+from idealobserver.core.wording import counted, listing, p_text, span
 
 
 def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -68,6 +69,13 @@ def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], un
     fit = tables["fit"]
     if "efficiency" in tables and tables["efficiency"]["efficiency"].notna().any():
         yield _efficiency_line(tables["efficiency"], n_groups=len(fit))
+    lapses = fit.loc[fit["lapse"] > 0, "lapse"]
+    if len(lapses):
+        where = f" in the {len(lapses)} of {len(fit)} groups that had one" if len(lapses) < len(fit) else ""
+        yield f"The lapse rate was {span(lapses, '.1%')}{where}."
+    if {"efficiency", "history", "controls"} & set(tables):  # nothing else depends on the trials' order
+        effects = tables["efficiency"]["design_effect"].tolist() if "efficiency" in tables else []
+        yield from design_lines(tables, settings, effects)
     if "internal_noise" in tables:
         yield internal_noise_line(tables["internal_noise"])
     if (fit["noise"] == "correlated").any():
@@ -75,10 +83,6 @@ def _details(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], un
             f"The noise is correlated. The template allows for that, but z does not: a {unit} can be "
             "reliable because it goes with one that was used."
         )
-        if "state" not in settings["within"] or "level" not in settings["within"]:
-            yield (
-                f"If the stimuli hold a signal that varied, name its {option('state')} and {option('level')}."
-            )
     checks = sorted(set(fit["checks"]) - {""})
     if checks:
         yield f"The noise came in {listing(checks, quote='')} checks, and blurs are counted in those."

@@ -1,0 +1,190 @@
+"""The signal in the stimuli, where the user did not say what it was. It would pass for a template."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.coding import response_labels
+from idealobserver.behaviour.design import with_context
+from idealobserver.behaviour.levels import taken_as_level, with_level
+from idealobserver.behaviour.templates.design import remembered, stratified
+from idealobserver.behaviour.templates.noise import Noise
+from idealobserver.behaviour.templates.reading import from_correctness
+from idealobserver.behaviour.templates.signal_tests import follows, holds_signal
+from idealobserver.core.arrays import Ints, Labels
+from idealobserver.core.columns import as_names, matching, usual_columns
+from idealobserver.core.errors import InputError
+from idealobserver.core.grouping import usable
+from idealobserver.core.labels import combined, decode, encode, label_key
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials, empty_cell
+from idealobserver.core.wording import listing
+from idealobserver.io.features import as_numbers
+from idealobserver.io.labels import SCORES, is_missing
+from idealobserver.stats.dependence import are_consecutive
+from idealobserver.stats.design import FEWEST_TRIALS
+
+# A column with more labels than this holds measurements, or numbers the stimuli.
+_MOST_STATES = 12
+
+
+class _Candidate(NamedTuple):
+    """A column, and the state that it gives each trial. ``scored`` ones hold correctness."""
+
+    column: str
+    states: Labels
+    scored: bool = False
+
+
+def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence[str] | None) -> Trials:
+    """Give trials without a state the one that their stimuli follow, if any, and then their level.
+
+    Raises `InputError` if that leaves a signal in the stimuli.
+
+    Parameters
+    ----------
+    trials : Trials
+    apart : sequence of str
+        The conditions within which stimuli will be centred anyway.
+    control : str or sequence of str, or None
+        Those that will be held constant, and so may account for a signal too.
+    """
+    if trials.state is not None or len(trials) < 2 * FEWEST_TRIALS:
+        return with_level(trials, used=apart)
+    response_labels(trials)  # refuses any but two
+    taken = {*apart, *trials.names, *(trials.source.get(role) for role in ("response", "level"))}
+    columns = [name for name in trials.table.columns if isinstance(name, str)]
+    taken |= {name for pattern in as_names(control) for name in matching(pattern, columns)}
+    columns = [name for name in columns if name not in taken]
+    noise = _noise(trials, apart)
+    state = _state(trials, columns, apart, noise)
+    if state is not None:
+        found = with_level(_with_state(trials, state), used=apart)
+    else:
+        found = _with_level_alone(trials, columns, noise)
+    if state is not None and found.source.get("no_level"):
+        return found  # what is left is the level, which the user wants left
+    controlled, _ = with_context(found, past=remembered(found, bubbles=False), control=control)
+    if control or found is not trials:
+        noise = _noise(usable(controlled), apart)
+    if holds_signal(noise, controlled.coded("response").codes):
+        raise InputError(
+            "The stimuli hold a signal that differs between trials and would pass for a template, and no "
+            f"column was found that accounts for it. Name its columns with {option('state')} and, if its "
+            f"strength varied, {option('level')}. If they are noise alone, give {option('state', 'none')}."
+        )
+    return found
+
+
+def _noise(trials: Trials, apart: Sequence[str], *others: Labels) -> Noise:
+    return stratified(trials, [*(trials.table[name].to_numpy() for name in apart), *others], bubbles=False)
+
+
+def _state(trials: Trials, columns: list[str], apart: Sequence[str], noise: Noise) -> _Candidate | None:
+    """The one candidate that the stimuli follow, among the likeliest kind that has any."""
+    responses = trials.coded("response").codes
+    usual, others = _candidates(trials, columns)
+    followed = _followed(usual, noise)
+    if not followed and others:
+        # Stimuli also follow whatever follows the response, but then not among trials with one response.
+        followed = _followed(others, _noise(trials, apart, responses), responses)
+        # What changes only from block to block is a state only if nothing else is.
+        followed = [each for each in followed if not are_consecutive(encode(each.states).codes)] or followed
+    if len(followed) < 2:
+        return followed[0] if followed else None
+
+    # A column accounts for the signal if, given it, the stimuli follow no other. The same states under two
+    # names, or split more finely, are one choice.
+    followed.sort(key=lambda each: len(encode(each.states).labels))
+    for candidate in followed:
+        if not _followed(followed, _noise(trials, apart, candidate.states)):
+            return candidate
+    raise InputError(
+        f"The stimuli hold a signal that goes with each of {listing([each.column for each in followed])}. "
+        f"Name the column that says what it was with {option('state')}, or give {option('state', 'none')}."
+    )
+
+
+def _candidates(trials: Trials, columns: list[str]) -> tuple[list[_Candidate], list[_Candidate]]:
+    """The columns with few labels: those with a state's usual name, and the others that could be one."""
+    responses = trials.coded("response")
+    names = {
+        role: usual_columns(role, columns) for role in ("state", "correct", "level", "participant", "report")
+    }
+    usual = []
+    others = []
+    for column in columns:
+        cells = trials.table[column].to_numpy()
+        codes, labels = encode(cells)
+        kept = [None if is_missing(label) else label for label in labels[: 2 * _MOST_STATES]]
+        present = [label for label in kept if label is not None]
+        if not 2 <= len(present) <= _MOST_STATES or len(labels) > len(kept):
+            continue
+        if len(present) < len(labels):
+            cells = decode([*kept, None], codes)
+        if column in names["state"]:
+            usual.append(_Candidate(column, cells))
+        elif column in names["correct"]:
+            scores = np.array([*(SCORES.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
+            named = np.where(scores == 1, responses.codes, 1 - responses.codes)
+            states = decode(responses.labels, named)
+            if np.isnan(scores).any():
+                states = np.where(np.isnan(scores), None, states)  # type: ignore[call-overload]
+            others.append(_Candidate(column, states, scored=True))
+        elif not any(column in each for each in names.values()):
+            decides_response = (
+                combined(len(codes), codes, responses.codes).max() == combined(len(codes), codes).max()
+            )
+            if not decides_response:
+                others.append(_Candidate(column, cells))
+    return usual, sorted(others, key=lambda each: each.scored)
+
+
+def _followed(candidates: list[_Candidate], noise: Noise, sides: Ints | None = None) -> list[_Candidate]:
+    """The candidates with a state whose stimuli differ from the rest."""
+    owners = []
+    contrasts = []
+    for index, candidate in enumerate(candidates):
+        codes, labels = encode(candidate.states)
+        for code in range(len(labels) == 2, len(labels)):
+            owners.append(index)
+            contrasts.append(1.0 * (codes == code))
+    if not contrasts:
+        return []
+    found = np.array(owners)[follows(noise, np.array(contrasts), sides)]
+    return [candidates[index] for index in np.unique(found)]
+
+
+def _with_state(trials: Trials, state: _Candidate) -> Trials:
+    found = copy(trials)
+    found.state = state.states
+    found.source = {**trials.source, "state": state.column}
+    taken = f"Column `{state.column}`" + (", with the response," if state.scored else "")
+    found.notes += (
+        f"{taken} is taken to give the signal's state, since the stimuli follow it. If they are noise "
+        f"alone, give {option('state', 'none')}.",
+    )
+    if trials.timeline is not None and not state.scored:
+        found.timeline = replace(trials.timeline, state=trials.timeline.table[state.column].to_numpy())
+    found = found.drop(pd.isna(state.states), empty_cell("state"))
+    return (from_correctness(found) if trials.source.get("scored") else found).with_codes()
+
+
+def _with_level_alone(trials: Trials, columns: list[str], noise: Noise) -> Trials:
+    """A level can say all that there is to say of the signal: if it has a sign, or is zero for none."""
+    if trials.level is not None or trials.source.get("no_level"):
+        return trials
+    for column in usual_columns("level", columns):
+        cells = trials.table[column]
+        codes, labels = encode(cells.to_numpy())
+        is_words = np.isnan(as_numbers(pd.Series(labels))).any()
+        if len(labels) < 2 or (is_words and len(labels) > _MOST_STATES):
+            continue
+        # Words have no order, so each gets a contrast. Numbers count by their rank.
+        if follows(noise, np.eye(len(labels))[:, codes] if is_words else 1.0 * codes[None]).any():
+            return taken_as_level(trials, column, cells.to_numpy())
+    return trials

@@ -1,0 +1,129 @@
+"""Whether stimuli hold a signal: one that follows a column, or one that shows in their variance."""
+
+import numpy as np
+
+from idealobserver.behaviour.levels import denoised
+from idealobserver.behaviour.templates.noise import Noise
+from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.labels import combined
+from idealobserver.core.seeds import generator
+from idealobserver.stats.design import TINY
+
+# Chance passes this z once in 30,000 tries, and a table offers a few dozen.
+_PLAIN_Z = 4
+# Among fewer pixels, a signal cannot be told from noise in which some go together.
+_FEWEST_PIXELS = 8
+# Half of them must outnumber the directions that are compared several times over.
+_FEWEST_STIMULI = 100
+# The directions of most variance are sought from this many random images, besides the classification image,
+# by this many products with the noise's covariance.
+_N_PROBES = 2
+_N_PRODUCTS = 2
+# A direction stands alone if its excess variance is this many times the next one's.
+_ALONE = 4
+
+
+def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools:
+    """Whether a signal in the stimuli follows each row of contrasts, and goes against it on neither side.
+
+    Half of the stimuli give its direction and the other half test it, so the noise may have any covariance.
+    """
+    noise, first_half = _halved(noise)
+    contrasts = noise.residual(contrasts)
+    contrasts[np.abs(contrasts) < np.sqrt(np.finfo(float).eps)] = 0  # the strata's rounding
+    sums = np.zeros((2, *contrasts.shape))  # (as it is or denoised, contrast, trial)
+    for half in (first_half, ~first_half):
+        images = _mean_images(noise, contrasts * half)
+        directions = np.vstack([images, [denoised(image, noise.shape) for image in images]])
+        sums += _along(noise, directions).reshape(sums.shape) * ~half
+
+    def z(terms: Floats, rows: Bools) -> Floats:
+        """A stimulus that is shown again counts once."""
+        totals = np.apply_along_axis(lambda each: np.bincount(noise.repeats.stimuli, each), -1, terms * rows)
+        found: Floats = totals.sum(axis=-1) / (np.linalg.norm(totals, axis=-1) + TINY)
+        return found
+
+    # The two halves test nearly the same thing, so their mean is taken and not their sum.
+    terms = sums * contrasts
+    plain = (z(terms, first_half) + z(terms, ~first_half)) / 2 > _PLAIN_Z
+    if sides is not None:
+        plain &= np.minimum(z(terms, sides == 0), z(terms, sides == 1)) > -1
+
+    # A state that was read off the noise, such as the sign of its sum, adds no variance to that of
+    # independent pixels. It takes some away from the trials that share it.
+    variance = (sums[0] ** 2).sum(axis=1) / noise.df
+    explained = terms[0].sum(axis=1) ** 2 / ((contrasts**2).sum(axis=1) + TINY) / noise.df
+    unit = images / (np.linalg.norm(images, axis=1, keepdims=True) + TINY)
+    in_single_pixels = explained * (unit**4).sum(axis=1)
+    error = np.sqrt(2 / noise.n_independent)
+    adds_none = (np.abs(variance - 1) < _PLAIN_Z * error) & (
+        explained - in_single_pixels > 2 * _PLAIN_Z * error
+    )
+    found: Bools = plain.any(axis=0) & ~adds_none
+    return found
+
+
+def _halved(noise: Noise) -> tuple[Noise, Bools]:
+    """The noise centred apart in two random halves, so that they share nothing, and which is the first."""
+    stimuli = noise.repeats.stimuli
+    first_half = (generator(0, "halves").permutation(stimuli.max() + 1) % 2 == 0)[stimuli]
+    strata = combined(noise.n_trials, noise.strata, first_half)
+    halved = Noise(noise.intervals, noise.shape, strata, noise.covariate)
+    if noise.held is not None and noise.held.shape[1]:
+        halved = halved.holding(noise.held.toarray(), 1 * first_half)
+    halved.repeats = noise.repeats
+    return halved, first_half
+
+
+def _inverse_sds(noise: Noise) -> Floats:
+    return np.divide(1, np.sqrt(noise.variance), out=np.zeros(noise.n_pixels), where=noise.varies)
+
+
+def _mean_images(noise: Noise, weights: Floats) -> Floats:
+    """For each row of weights, the weighted sum of the noise, with each pixel in units of its SD."""
+    return noise.summed(weights) * _inverse_sds(noise)
+
+
+def _along(noise: Noise, directions: Floats) -> Floats:
+    """The noise along each direction, scaled so that independent pixels would give a variance of 1."""
+    directions = directions * noise.varies
+    lengths = np.linalg.norm(directions, axis=1, keepdims=True) + TINY
+    return noise.times(directions / lengths * _inverse_sds(noise))
+
+
+def holds_signal(noise: Noise, responses: Ints) -> bool:
+    """Whether one direction alone varies more than independent pixels would, and the responses follow it."""
+    if noise.n_pixels < _FEWEST_PIXELS or noise.n_independent < _FEWEST_STIMULI:
+        return False
+    noise, searched = _halved(noise)
+    first_passes = np.unique(noise.repeats.stimuli, return_index=True)[1]
+    held_out = first_passes[~searched[first_passes]]
+    said = noise.residual(1.0 * responses)
+    weights = np.vstack([said, generator(0, "signal").standard_normal((_N_PROBES, noise.n_trials))])
+    images = _mean_images(noise, weights * searched)
+    span = [np.vstack([denoised(images[0], noise.shape), images])]
+    for _ in range(_N_PRODUCTS):
+        span.append(_mean_images(noise, _along(noise, span[-1]) * searched))
+    basis = np.linalg.qr((np.vstack(span) * noise.varies).T)[0].T
+
+    n_stimuli = len(held_out)
+    along = _along(noise, basis)[:, held_out]
+    variances, axes = np.linalg.eigh(along @ along.T / n_stimuli * noise.n_trials / noise.df)
+    *_, second, first = variances
+    # The largest of so many variances is near this by chance (Marchenko and Pastur, 1967).
+    chance = (1 + np.sqrt(len(basis) / n_stimuli)) ** 2
+    stands_alone = first - chance > max(_PLAIN_Z * np.sqrt(2 / n_stimuli), _ALONE * (second - chance))
+    signal = axes[:, -1] @ along
+    signal /= signal.std() + TINY
+    is_used = abs(signal @ said[held_out]) > _PLAIN_Z * np.linalg.norm(said[held_out])
+    if not (stands_alone and is_used):
+        return False
+
+    # Noise too may have a factor in common, as a flickering mean luminance is. Two states flatten the
+    # distribution, by a known amount. Where that is too slight to be seen, the factor must fill many pixels.
+    error = np.sqrt(24 / n_stimuli)
+    if abs(np.mean(signal**4) - 3) > _PLAIN_Z * error:
+        return True
+    flattening = 2 * (1 - 1 / first) ** 2
+    n_filled = 1 / ((axes[:, -1] @ basis) ** 4).sum()
+    return bool(flattening < 2 * _PLAIN_Z * error and n_filled >= _FEWEST_PIXELS)
