@@ -3,9 +3,11 @@
 Run it as ``python benchmarks/threshold_calibration.py [N_SIMULATIONS [STUDY...]]``.
 """
 
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import signal, special
 from simulations import report
 
 import idealobserver as ido
@@ -46,6 +48,180 @@ def yes_no(rng, n_trials):
     said = rng.random(n_trials) < lapse / 2 + (1 - lapse) * special.ndtr(slope * (levels - centre))
     row = ido.threshold(ido.Trials(levels, response=said)).tables["thresholds"].iloc[0]
     return covered(row, {"threshold": centre, "slope": slope, "lapse": lapse})
+
+
+def wander(rng, n_trials, memory=50):
+    """A slow series of unit variance."""
+    keep = np.exp(-1 / memory)
+    steps = rng.normal(size=n_trials) * np.append(1, np.full(n_trials - 1, np.sqrt(1 - keep**2)))
+    return signal.lfilter([1], [1, -keep], steps)
+
+
+def accuracy(log_level, slope):
+    """A Weibull curve with 2% lapses that passes 75% at a level of 1."""
+    return 0.5 + 0.48 * (1 - (1 - 0.25 / 0.48) ** np.exp(np.minimum(slope * log_level, 5)))
+
+
+LEVELS = np.linspace(-3, 3, 9)
+# The probability of a success at a level, in a state z of unit variance.
+WANDERING = {
+    "criterion": lambda level, z: 0.01 + 0.98 * special.ndtr(level + 0.5 * z),
+    "slope": lambda level, z: 0.01 + 0.98 * special.ndtr(level * np.exp(0.5 * z)),
+    "sensitivity": lambda level, z: accuracy(level / 3 + 0.3 * z, 3),
+}
+
+
+def fitted(kind, levels, success, **options):
+    """The tables for an observer of that kind, whose task is a forced choice only for `sensitivity`."""
+    forced = kind == "sensitivity"
+    table = pd.DataFrame({"level": np.exp(levels / 3) if forced else levels, "y": success})
+    table = table.assign(**options.pop("columns", {}))
+    outcome = {"correct" if forced else "response": "y"}
+    return ido.threshold(table, level="level", **outcome, **options).tables
+
+
+@cache
+def long_run(kind):
+    """The threshold and the slope that endless trials would give."""
+    states = special.ndtri((np.arange(1000) + 0.5) / 1000)
+    successes = np.round(100_000 * WANDERING[kind](LEVELS[:, None], states).mean(axis=1))
+    row = fitted(kind, LEVELS, successes, columns={"n": 100_000}, n_trials="n")["thresholds"].iloc[0]
+    return {"threshold": row["threshold"], "slope": row["slope"]}
+
+
+def wandering(rng, kind):
+    levels = rng.choice(LEVELS, 2000)
+    success = rng.random(2000) < WANDERING[kind](levels, wander(rng, 2000))
+    return covered(fitted(kind, levels, success)["thresholds"].iloc[0], long_run(kind))
+
+
+def repeating(rng, history=0, weight=0.6):
+    levels = rng.choice(LEVELS, 2000)
+    said = levels + rng.normal(size=2000)
+    for trial in range(2000):
+        said[trial] = np.sign(said[trial] + (weight * said[trial - 1] if trial else 0))
+    tables = fitted("criterion", levels, said, history=history)
+    row = tables["thresholds"].iloc[0]
+    if not history:
+        return covered(row, {"threshold": 0})
+    past = tables["history"].iloc[0]
+    return covered(row, {"threshold": 0, "slope": 1}) | {"history": past["low"] <= weight <= past["high"]}
+
+
+def two_conditions(rng, kind, blocked, common=None, steady=False):
+    """Two equal conditions of one observer."""
+    levels = rng.choice(LEVELS, 2000)
+    condition = np.arange(2000) // 1000 if blocked else rng.integers(2, size=2000)
+    states = rng.normal(size=2000) if steady else wander(rng, 2000)
+    success = rng.random(2000) < WANDERING[kind](levels, states)
+    tables = fitted(kind, levels, success, columns={"task": condition}, by="task", common=common)
+    difference = tables["differences"].iloc[0]
+    found = {"difference": difference["difference_low"] <= 0 <= difference["difference_high"]}
+    if common:
+        found |= covered(tables["thresholds"].iloc[0], long_run(kind))
+        found["rejected"] = tables["comparisons"]["p"].item() <= 0.05
+    return found
+
+
+def up_down(rng, n_trials, curve, n_down):
+    """Steps of 0.2 in the log level, from 0.6 to 1.2 above the threshold."""
+    level, streak = rng.uniform(0.6, 1.2), 0
+    for _ in range(n_trials):
+        success = rng.random() < curve(level)
+        yield level, success
+        streak = streak + 1 if success else 0
+        if streak in (0, n_down):
+            level = round(level + (-0.2 if success else 0.2), 9)
+            streak = 0
+
+
+def weighted(rng, n_trials, curve):
+    """Kaernbach's rule: a step up is three steps down."""
+    level = rng.uniform(0.6, 1.2)
+    for _ in range(n_trials):
+        success = rng.random() < curve(level)
+        yield level, success
+        level = round(level + (-0.1 if success else 0.3), 9)
+
+
+def quest(rng, n_trials, curve):
+    """Each trial is just above the posterior mean of the threshold, for an assumed slope of 3.5."""
+    thresholds = np.linspace(-3, 3, 241)
+    belief = np.exp(-0.5 * (thresholds - rng.uniform(0.5, 1.2)) ** 2)
+    for _ in range(n_trials):
+        level = belief @ thresholds / belief.sum() + 0.1
+        success = rng.random() < curve(level)
+        yield level, success
+        expected = accuracy(level - thresholds, 3.5)
+        belief *= expected if success else 1 - expected
+
+
+def psi(rng, n_trials, curve):
+    """Each trial is where the outcome says most about both the threshold and the slope."""
+    levels = np.linspace(-2, 2, 31) + rng.uniform(-0.5, 0.5)
+    expected = accuracy(levels[:, None, None] - levels[:, None], np.geomspace(0.7, 7, 9)).reshape(31, -1)
+    entropy = special.entr(expected) + special.entr(1 - expected)
+    belief = np.ones(expected.shape[1])
+    for _ in range(n_trials):
+        belief /= belief.sum()
+        mean = expected @ belief
+        best = np.argmax(special.entr(mean) + special.entr(1 - mean) - entropy @ belief)
+        success = rng.random() < curve(levels[best])
+        yield levels[best], success
+        belief *= expected[best] if success else 1 - expected[best]
+
+
+TRACKS = {
+    "quest": quest,
+    "two_down": partial(up_down, n_down=2),
+    "three_down": partial(up_down, n_down=3),
+    "weighted": weighted,
+    "psi": psi,
+}
+
+
+def track(rng, rule, n_trials, slope, n_tracks=1, **options):
+    """With several tracks, each is a condition."""
+    rows = [
+        (number, np.exp(level), success)
+        for number in range(n_tracks)
+        for level, success in TRACKS[rule](rng, n_trials, partial(accuracy, slope=slope))
+    ]
+    table = pd.DataFrame(rows, columns=["track", "level", "correct"])
+    tables = ido.threshold(table, level="level", correct="correct", **options).tables
+    row = tables["thresholds"].iloc[0]
+    found = covered(row, {"threshold": 1} | ({} if "fix" in options else {"slope": slope}))
+    if "comparisons" in tables:
+        found["rejected"] = tables["comparisons"]["p"].item() <= 0.05
+    return found | {"recognised": row["adaptive"]}
+
+
+def yes_no_track(rng):
+    rows = up_down(rng, 40, lambda level: 0.01 + 0.98 * special.ndtr(level / 0.3), 1)
+    row = fitted("criterion", *np.transpose(list(rows)))["thresholds"].iloc[0]
+    return covered(row, {"threshold": 0}) | {"recognised": row["adaptive"]}
+
+
+def guessing_track(rng):
+    levels, success = np.transpose(list(up_down(rng, 60, lambda level: 0.5, 2)))
+    return {
+        "measurable": fitted("sensitivity", 3 * levels, success)["thresholds"]["threshold"].notna().item()
+    }
+
+
+def drifting(rng, kind, size):
+    """A threshold that walks by about ``size`` over the session, in levels or in their logarithms."""
+    levels = rng.choice(LEVELS, 2000)
+    path = np.cumsum(rng.normal(0, size / np.sqrt(2000), 2000))
+    forced = kind == "sensitivity"
+    success = rng.random(2000) < WANDERING[kind](levels - path * (3 if forced else 1), 0)
+    tables = fitted(kind, levels, success, drift=True)
+    band = tables["drift"].query("term == 'threshold'")
+    if band.empty:
+        return {"measurable": False}
+    truth = np.exp(path) if forced else path
+    inside = (band["low"] <= truth) & (truth <= band["high"])
+    return {"measurable": True, "band": inside.mean(), "found": tables["comparisons"]["p"].item() <= 0.05}
 
 
 def guessing(rng):
@@ -104,6 +280,33 @@ STUDIES = {
     "yes_no_200": (yes_no, {"n_trials": 200}),
     "yes_no_1000": (yes_no, {"n_trials": 1000}),
     "equal_conditions_400": (forced_choice, {"n_trials": 400, "n_groups": 2}),
+    **{f"wandering_{kind}": (wandering, {"kind": kind}) for kind in WANDERING},
+    "repeating": (repeating, {}),
+    "repeating_with_history": (repeating, {"history": 1}),
+    "interleaved_conditions": (two_conditions, {"kind": "criterion", "blocked": False}),
+    "blocked_conditions": (two_conditions, {"kind": "criterion", "blocked": True}),
+    "common_steady": (
+        two_conditions,
+        {"kind": "sensitivity", "blocked": False, "common": "slope", "steady": True},
+    ),
+    "common_interleaved": (two_conditions, {"kind": "sensitivity", "blocked": False, "common": "slope"}),
+    "common_blocked": (two_conditions, {"kind": "slope", "blocked": True, "common": "slope"}),
+    **{
+        f"{rule}_{n_trials}_{slope}": (track, {"rule": rule, "n_trials": n_trials, "slope": slope})
+        for rule in TRACKS
+        for n_trials in (40, 80)
+        for slope in (1.5, 3.5)
+    },
+    "quest_fixed_slope": (track, {"rule": "quest", "n_trials": 60, "slope": 3.5, "fix": {"slope": 3.5}}),
+    "tracks_common_slope": (
+        track,
+        {"rule": "three_down", "n_trials": 60, "slope": 3.5, "n_tracks": 4, "by": "track", "common": "slope"},
+    ),
+    "yes_no_track": (yes_no_track, {}),
+    "guessing_track": (guessing_track, {}),
+    "drifting_criterion": (drifting, {"kind": "criterion", "size": 1}),
+    "drifting_sensitivity": (drifting, {"kind": "sensitivity", "size": 0.4}),
+    "no_drift": (drifting, {"kind": "sensitivity", "size": 0}),
     "guessing": (guessing, {}),
     "simulated_observer": (simulated_observer, {}),
     "simulated_smooth_observer": (simulated_smooth_observer, {}),

@@ -117,7 +117,7 @@ def design_lines(
     if "history" in tables:
         lines += _history_lines(tables["history"], grouped=bool(settings["by"]))
     if "comparisons" in tables:
-        lines += _comparison_lines(tables["comparisons"], settings)
+        lines += comparison_lines(tables["comparisons"], settings)
     return lines
 
 
@@ -137,7 +137,8 @@ def _history_lines(table: pd.DataFrame, *, grouped: bool) -> list[str]:
     return [f"In the decision, {listing(parts, quote='')}."] if parts else []
 
 
-def _comparison_lines(table: pd.DataFrame, settings: Mapping[str, Any]) -> list[str]:
+def comparison_lines(table: pd.DataFrame, settings: Mapping[str, Any]) -> list[str]:
+    """The verdict on each fixed or common parameter."""
     claims = {name: f"`{name}` = {value:g}" for name, value in settings.get("fix", {}).items()}
     claims |= {name: f"A common `{name}`" for name in settings.get("common", [])}
     lines = []

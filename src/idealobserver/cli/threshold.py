@@ -1,16 +1,16 @@
 """``idealobserver threshold``."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import AccuracyOptions, Out, Tables, option_set
+from idealobserver.cli.options import DESIGN, AccuracyOptions, Out, ParameterOptions, Tables, option_set
 from idealobserver.cli.running import run
 
 
 @option_set
-class ThresholdOptions(AccuracyOptions):
+class ThresholdOptions(AccuracyOptions, ParameterOptions):
     """The options of ``threshold``: the keywords of `ido.threshold`.
 
     Parameters
@@ -26,7 +26,15 @@ class ThresholdOptions(AccuracyOptions):
     n_trials
         The column with each row's number of trials. The outcome's column then holds counts or proportions.
     block
-        The column of sessions or runs, between which performance may vary.
+        The column of sessions, runs or interleaved tracks. History does not reach across them.
+    history
+        Also weigh this many earlier responses, or for a forced choice outcomes. A row's order is its time.
+    control
+        Columns to hold constant. The curve is that at their means.
+    fix
+        Hold threshold, slope, lapse, guess, floor or ceiling, as NAME=VALUE, and test each.
+    drift
+        Also follow the threshold over the trials, and test whether it changed.
     chance
         The guess rate, or fit. By default 0.5 for a forced choice.
     criterion
@@ -36,20 +44,20 @@ class ThresholdOptions(AccuracyOptions):
     scale
         By default log for a Weibull curve, unless a level is negative. Results stay in the levels' units.
     lapse
-        The lapse rate: fit, or a number up to 0.2.
+        The lapse rate: fit, or a number up to 0.2. For yes/no, fit gives the floor and the ceiling one each.
     overdispersion
         When to widen intervals for more than binomial variance. auto does so where it is significant.
     """
 
     level: str
     n_trials: str | None = None
-    block: str | None = None
     chance: Literal["fit"] | float | None = None
     criterion: Literal["midpoint"] | float | None = None
     curve: Literal["weibull", "normal", "logistic"] | None = None
     scale: Literal["log", "linear"] | None = None
     lapse: Literal["fit"] | float = "fit"
     overdispersion: Literal["auto", "always", "never"] = "auto"
+    drift: Annotated[bool, DESIGN] = False
     out: Out = Path("threshold_result")
 
 

@@ -39,6 +39,15 @@ class Estimate(NamedTuple):
         """The same for a table's main estimate, whose interval is in the columns ``low`` and ``high``."""
         return {name: self.value, "low": self.low, "high": self.high}
 
+    def widened(self, factor: float, *, log: bool = False) -> "Estimate":
+        """With each limit this many times as far from the value, or with ``log`` from its logarithm."""
+        value = self.value
+        if factor == 1:
+            return self
+        if log:
+            return Estimate(value, *(value * (limit / value) ** factor for limit in self[1:]))
+        return Estimate(value, *(value + factor * (limit - value) for limit in self[1:]))
+
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 

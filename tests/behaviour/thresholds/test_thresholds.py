@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import idealobserver as ido
-from idealobserver.behaviour.thresholds.curves import Counts, CurveModel
+from idealobserver.behaviour.thresholds.curves import Counts, CurveModel, Steepness
 from idealobserver.cli.main import main
 
 quiet = pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
@@ -39,7 +39,7 @@ def weibull(levels, chance=0.5, lapse=0.0):
 def test_derivatives_match_finite_differences(seed, curve, chance):
     rng = np.random.default_rng(seed)
     cells = Counts(np.array([-np.inf, -1, -0.2, 0.4, 1]), rng.integers(1, 9, size=5), np.full(5, 9))
-    likelihood = CurveModel(curve, True, chance, "fit").of(cells, 9)
+    likelihood = CurveModel(curve, True, chance, "fit").of(cells, Steepness(9))
     ranges = {"bias": (-1, 1), "slope": (0.5, 2), "lapse": (0.02, 0.2), "guess": (0.1, 0.3)}
     point = np.array([rng.uniform(*ranges[name]) for name in likelihood.terms])
     step = 1e-6 * rng.normal(size=len(point)) * likelihood.free
@@ -53,6 +53,7 @@ def test_yes_no_curves_match_statsmodels_at_a_thousand_distinct_levels(curve, mo
     rng = np.random.default_rng(0)
     x = rng.normal(103, 4, 1000)
     y = x + rng.normal(0, 3, 1000) > 102
+    x, y = x[np.argsort(y)], np.sort(y)  # out of time's order, the intervals are the model's own
     theirs = model(y, sm.add_constant(x)).fit(disp=0)
     row = yes_no(x, y, curve=curve, lapse=0).tables["thresholds"].iloc[0]
     assert [row["pse"], row["slope"]] == pytest.approx(
@@ -117,10 +118,37 @@ def test_a_threshold_that_was_never_measured_is_empty(correct, cause):
     assert ido.save_report(result, "out").exists()
 
 
-def test_separation_is_named():
+def yes_counts(levels, yes, n, **options):
+    table = pd.DataFrame({"level": levels, "yes": yes, "n": n})
+    return (
+        ido.threshold(table, level="level", response="yes", n_trials="n", **options)
+        .tables["thresholds"]
+        .iloc[0]
+    )
+
+
+@pytest.mark.parametrize("overlap", [0, 1, 10])
+def test_a_steep_curve_that_is_bracketed_has_a_pse_and_no_slope(overlap):
+    row = yes_counts(range(1, 7), [0, 0, overlap, 20, 20, 20], 20)
+    assert 2.5 < row["low"] <= 3 <= row["pse"] + 0.01 < row["high"] <= (4 if overlap < 10 else 3.5)
+    assert row["status"] == "ok" and row["slope_status"].startswith("too steep") and row["jnd_low"] == 0
+
+
+def test_separation_is_named_where_it_brackets_nothing():
     with pytest.warns(ido.NotMeasurableWarning, match="separation"):
-        row = yes_no([-2, -1, 0, 0, 1, 2], [0, 0, 0, 1, 1, 1]).tables["thresholds"].iloc[0]
-    assert np.isnan(row["slope"])
+        row = yes_counts(range(1, 5), [0, 0, 0, 3], 20)
+    assert np.isnan(row["pse"])
+
+
+def test_a_yes_no_curve_has_a_floor_and_a_ceiling_unless_its_lapse_rate_is_given():
+    levels = np.linspace(-4, 4, 11)
+    yes = np.round(20_000 * (0.02 + 0.86 * stats.norm.cdf(levels)))
+    row = yes_counts(levels, yes, 20_000)
+    for name, truth in {"floor": 0.02, "ceiling": 0.88, "lapse": 0.14, "slope": 1}.items():
+        assert row[f"{name}_low"] < truth < row[f"{name}_high"] < truth + 0.03
+    assert row["pse"] == pytest.approx(stats.norm.ppf(0.48 / 0.86), abs=0.002)
+    given = yes_counts([-1, 0, 1], [4, 11, 17], 20, lapse=0.04)
+    assert given[["floor", "ceiling", "lapse"]].tolist() == pytest.approx([0.02, 0.98, 0.04])
 
 
 def test_a_step_between_two_levels_brackets_the_threshold_and_has_no_slope():

@@ -1,22 +1,30 @@
 """Thresholds from recorded trials."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, get_args
 
+import numpy as np
+import pandas as pd
+
 from idealobserver.behaviour.coding import is_correct, response_counts, response_labels
+from idealobserver.behaviour.constraints import fit_sets
+from idealobserver.behaviour.design import past_choices, with_context
+from idealobserver.behaviour.thresholds.constraints import checked_constraints, measure_together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
 from idealobserver.behaviour.thresholds.fitting import Overdispersion
-from idealobserver.behaviour.thresholds.reading import read_levels
+from idealobserver.behaviour.thresholds.reading import ROWS, read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
-from idealobserver.behaviour.thresholds.tables import measure_threshold
-from idealobserver.core.arrays import as_floats
+from idealobserver.behaviour.thresholds.tables import Plan, attempted_fit, measure_threshold
+from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import analyse_groups, usable
+from idealobserver.core.group_tables import split_table
+from idealobserver.core.grouping import analyse_groups, labelled, usable
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
@@ -36,11 +44,20 @@ def threshold(
     scale: Literal["log", "linear"] | None = None,
     lapse: Literal["fit"] | float = "fit",
     overdispersion: Overdispersion = "auto",
+    block: str | None = None,
+    history: int = 0,
+    control: str | Sequence[str] | None = None,
+    fix: Mapping[str, float] | None = None,
+    common: str | Sequence[str] | None = None,
+    drift: bool = False,
     seed: int = 0,
     jobs: Jobs = None,
     **reading: Any,
 ) -> Result:
     """Fit a psychometric curve, and find the level at which it reaches a criterion.
+
+    A row's order is its time. Intervals allow for dependence between trials, and adaptive tracks such as
+    staircases and QUEST are recognised and fitted as they come.
 
     Parameters
     ----------
@@ -61,9 +78,24 @@ def threshold(
     scale : {"log", "linear"}, optional
         By default log for a Weibull curve, unless a level is negative. Results are in the levels' own units.
     lapse : float or "fit"
-        With a guess rate the curve ends at 1 − λ. Without one it runs from λ/2 to 1 − λ/2. At most 0.2.
+        With a guess rate the curve ends at 1 − λ. Without one its floor and its ceiling are fitted apart,
+        and a number makes them λ/2 and 1 − λ/2. At most 0.2.
     overdispersion : {"auto", "always", "never"}
         When to widen the intervals for variance beyond the binomial's. By default, where it is significant.
+    block : str, optional
+        The column of sessions, runs or interleaved tracks.
+    history : int
+        Also weigh this many earlier responses, or for a forced choice outcomes. The curve is then that
+        without their pull.
+    control : str or sequence of str, optional
+        Columns to hold constant. The curve is that at their means over the groups that are compared.
+    fix : mapping of name to value, optional
+        Hold ``threshold``, ``slope``, ``lapse``, ``guess``, ``floor`` or ``ceiling``, and test it.
+    common : str or sequence of str, optional
+        Such parameters that the groups share, each with its test. With several ``by`` columns, they are
+        shared within each level of the first.
+    drift : bool
+        Also follow the threshold over the trials, and the slope if they can show it.
     seed : int
         Nothing here is random.
     jobs : int
@@ -74,7 +106,8 @@ def threshold(
     -------
     Result
         With the tables ``thresholds``, ``levels``, ``curve`` and ``dropped``; ``differences`` and ``group``
-        if there are groups; and ``detection`` for yes/no trials with a level of zero as the lowest.
+        if there are groups; ``detection`` for yes/no trials with a level of zero as the lowest; and
+        ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
 
     Examples
     --------
@@ -85,20 +118,36 @@ def threshold(
        threshold  low  high
     0        3.0  2.4   3.5
     """
-    trials = as_trials(trials, reading, reader=read_levels, analysis=threshold)
-    trials, labels = _outcomes(usable(trials))
+    if not isinstance(trials, Trials):
+        reading["block"] = block
+    trials = usable(as_trials(trials, reading, reader=read_levels, analysis=threshold))
+    _check_order(trials, history=history, drift=drift)
+    block = block or trials.source.get("block")
+    past = partial(_past, trials)
+    trials, design = with_context(trials, past=past, block=block, history=history, control=control)
+    trials, labels = _outcomes(_with_centred_controls(usable(trials), by))
     forced = trials.state is not None
     model = _model(trials, forced, chance, curve, scale, lapse)
     criterion = _criterion(criterion, model, forced)
     check_choice("overdispersion", overdispersion, get_args(Overdispersion))
     check_count("seed", seed)
-    height = None if criterion == "midpoint" else criterion
-    catch_trials = not forced and trials.features.min() == 0
+    constraints = checked_constraints(fix, common, model, forced=forced)
+    plan = Plan(
+        model,
+        None if criterion == "midpoint" else criterion,
+        overdispersion,
+        constraints,
+        drift=drift,
+        catch_trials=not forced and trials.features.min() == 0,
+        compared=bool(by),
+    )
+    sets = fit_sets(trials, by, constraints, partial(measure_together, plan=plan), jobs)
 
     def analyse(part: Trials, _: Jobs) -> Findings:
-        return measure_threshold(part, model, height, overdispersion, catch_trials=catch_trials)
+        return sets.of(part) or measure_threshold(part, attempted_fit(part, plan), plan)
 
-    found = add_differences(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
+    found = sets.with_tests(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
+    found = add_differences(found, trials, constraints, log=model.log)
     settings = {
         **trials.source,
         "level": trials.names[0],
@@ -109,9 +158,49 @@ def threshold(
         **asdict(model),
         "criterion": criterion,
         "overdispersion": overdispersion,
+        **design,
+        "fix": constraints.fixed,
+        "common": constraints.common,
+        "drift": drift,
     }
     summary = threshold_summary(found.tables, settings)
     return Result("threshold", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def _check_order(trials: Trials, **asked: int) -> None:
+    """Refuse options that need the order of the trials, where the table has lost it."""
+    for name, value in asked.items():
+        if value and trials.source.get(ROWS, "trials") != "trials":
+            raise InputError(
+                f"{option(name)} needs the order of the trials, which a table of counts does not hold. Give "
+                "one row per trial."
+            )
+
+
+def _past(kept: Trials, whole: Trials) -> dict[str, Floats]:
+    """What a later trial may remember: whether a forced choice was correct, or else the response."""
+    if whole.state is not None:
+        valid = pd.notna(np.asarray(whole.response)) & pd.notna(whole.state)
+        return {"correct": np.where(valid, 2.0 * is_correct(whole) - 1, np.nan)}
+    if len(response_counts(kept)) < 2:
+        return {"response": np.ones(len(whole))}
+    return past_choices(response_labels(kept), whole)
+
+
+def _with_centred_controls(trials: Trials, by: str | Sequence[str] | None) -> Trials:
+    """Conditions that are compared are compared at the same values of the controls: their joint means."""
+    context = trials.context
+    if context is None or context.controls is None:
+        return trials
+    grouped, columns = labelled(trials, by)
+    assert grouped.context is not None
+    controls = context.controls.copy()
+    for _, rows in split_table(grouped.table, columns[:-1]):
+        times = grouped.context.times[rows]
+        controls[times] -= controls[times].mean(axis=0)
+    centred = copy(trials)
+    centred.context = replace(context, controls=controls)
+    return centred
 
 
 def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:

@@ -4,11 +4,10 @@ import numpy as np
 from scipy.special import xlogy
 
 from idealobserver.behaviour.thresholds.curves import CurveModel
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
-from idealobserver.model.fitting import SEPARATION
-from idealobserver.stats.design import FEWEST_TRIALS, check_trial_count
+from idealobserver.stats.design import check_trial_count
 
 # What noise exceeds once in a hundred times: z on one side; and the deviance with one degree of freedom and
 # one side, and with two.
@@ -18,25 +17,16 @@ _ABOVE_CHANCE = 9.21
 
 
 def check_counts(levels: Floats, successes: Floats, sizes: Floats, model: CurveModel) -> None:
-    """Refuse counts, at distinct and rising levels, to which no rising curve has a finite fit."""
+    """Refuse counts, at distinct and rising levels, to which no rising curve can be fitted."""
     n_trials = int(sizes.sum())
     on_axis = levels[levels > 0] if model.log else levels
     if len(on_axis) < 2:
         raise NotMeasurableError(
             "too few levels", "a curve needs two or more, not counting a zero on a log axis"
         )
-    hits = levels[successes > 0]
-    misses = levels[successes < sizes]
-    if not len(hits) or not len(misses):
-        outcome = "wrong or negative" if len(misses) else "correct or positive"
+    if successes.sum() in (0, n_trials):
+        outcome = "correct or positive" if successes.any() else "wrong or negative"
         raise NotMeasurableError("one outcome only", f"every response was {outcome}. Test other levels")
-    guesses = isinstance(model.chance, float) and model.chance > 0 and n_trials >= FEWEST_TRIALS
-    if misses.max() <= hits.min() and not guesses:
-        raise NotMeasurableError(
-            SEPARATION,
-            f"the responses switch all at once, between the levels {misses.max():g} and {hits.min():g}, so "
-            "the curve has no finite slope. Collect more trials near there",
-        )
     check_trial_count(n_trials)
     if _trend(successes, sizes) < _FALL:
         raise NotMeasurableError(
@@ -46,25 +36,42 @@ def check_counts(levels: Floats, successes: Floats, sizes: Floats, model: CurveM
         )
 
 
+def switch_of(
+    levels: Floats, successes: Floats, sizes: Floats, model: CurveModel
+) -> tuple[float, float] | None:
+    """The last level with a failure and the first with a success, if they separate the responses.
+
+    Where guesses succeed, the lack of any at the low levels is luck, and says nothing of the slope.
+    """
+    last_failure = float(levels[successes < sizes].max())
+    first_success = float(levels[successes > 0].min())
+    guesses = isinstance(model.chance, float) and model.chance > 0
+    return None if guesses or last_failure > first_success else (last_failure, first_success)
+
+
 def check_rise(
-    n_successes: float, n_trials: float, model: CurveModel, log_likelihood: float, misfit: float
+    success: Bools, model: CurveModel, log_likelihood: float, misfit: float, *, slope_known: bool
 ) -> None:
     """Refuse a fitted curve that is no better than a flat line.
 
-    ``misfit`` is the dispersion of responses that plainly depart from the curve, and otherwise 1.
+    ``misfit`` is the dispersion of responses that plainly depart from the curve, and otherwise 1. Where a
+    prior or the user gives the slope, the levels need not show it, and must only be above chance.
     """
+    n_successes = success.sum()
 
     def deviance(share: float) -> float:
-        flat = xlogy(n_successes, share) + xlogy(n_trials - n_successes, 1 - share)
+        flat = xlogy(n_successes, share) + xlogy(len(success) - n_successes, 1 - share)
         return float(2 * (log_likelihood - flat))
 
-    mean = n_successes / n_trials
+    mean = success.mean()
     if isinstance(model.chance, float) and deviance(model.chance) < _ABOVE_CHANCE:
         raise NotMeasurableError(
             "at chance",
             f"{mean:.0%} correct is not reliably above the guess rate. Test higher levels, and check "
             f"{option('chance')}",
         )
+    if slope_known:
+        return
     if deviance(mean) < _RISE:
         raise NotMeasurableError(
             "no reliable rise",

@@ -1,9 +1,12 @@
-"""Psychometric curves as observer models: P = lower + (upper − lower)·F(a + b·u).
+"""Psychometric curves as observer models: P = γ + (1 − γ − λ)·F(a + b·u + history + controls).
 
-u is a level's *position*: the level or its logarithm, scaled to run from −1 to 1 over the tested range. With
-a guess rate γ the curve runs from γ to 1 − λ. Without one it runs from λ/2 to 1 − λ/2, as `credit`'s does.
+u is a level's *position*: the level or its logarithm, scaled to run from −1 to 1 over the tested range. The
+term ``guess`` is the floor γ, and ``lapse`` is the gap λ above the ceiling. A yes/no curve without a guess
+rate lapses at both ends, and the user's ``lapse`` is then γ + λ.
 """
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,7 +14,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.model.families import Binary, Logistic, Probit, Weibull
-from idealobserver.model.lapses import Lapse
+from idealobserver.model.lapses import MOST_LAPSE, Lapse
 from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Bias, Penalty, Term
 
@@ -24,35 +27,50 @@ MOST_GUESS = 0.75
 _LAPSE_COST = 10.0
 # The mean at a level of zero on a log axis. Every F is exactly 0 there, and its square is still finite.
 _NO_STIMULUS = -1e30
+# The SD of the prior on an adaptive track's log slope: 95% of it lies within a factor of about four.
+_TRACK_SLOPE_SD = 0.75
 
 
 class Guess(Lapse):
-    """The guess rate γ: a share of trials that succeed whatever the level."""
+    """The floor γ: a share of trials that succeed whatever the level."""
 
     name = "guess"
     upper = MOST_GUESS
+
+
+class Steepness(NamedTuple):
+    """The steepest slope that the levels' spacing can show, and the one that an adaptive track suggests."""
+
+    most: float
+    usual: float | None = None
 
 
 class Slope(Term):
     """The slope b.
 
     Levels cannot show a curve that rises between two neighbours, and its likelihood may have no peak. So a
-    slope beyond ``steepest`` costs half the square of the log of its excess. Shallower ones cost nothing.
+    slope beyond the steepest costs half the square of the log of its excess. Shallower ones cost nothing.
+    Levels that follow the responses make any curve look too steep, so there the slope has a log-normal prior.
     """
 
     name = "slope"
     standardised = False
     lower = 1e-3  # flat over the whole range
 
-    def __init__(self, positions: Floats, steepest: float) -> None:
+    def __init__(self, positions: Floats, steepness: Steepness) -> None:
         super().__init__(positions)
-        self.steepest = steepest
-        self.upper = 1e3 * steepest  # which costs 24, and so is never within an interval
+        self.steepness = steepness
+        self.upper = 1e3 * steepness.most  # which costs 24, and so is never within an interval
 
     def penalty(self, values: Floats) -> Penalty:
         """The cost of steepness. Its curvature is Gauss and Newton's, which stays positive."""
-        excess = np.log(np.maximum(values / self.steepest, 1))
-        return Penalty(excess**2 / 2, excess / values, (excess > 0) / values**2)
+        most, usual = self.steepness
+        if usual is None:
+            excess = np.log(np.maximum(values / most, 1))
+            return Penalty(excess**2 / 2, excess / values, (excess > 0) / values**2)
+        z = np.log(values / usual) / _TRACK_SLOPE_SD
+        per_slope = 1 / (_TRACK_SLOPE_SD * values)
+        return Penalty(z**2 / 2, z * per_slope, per_slope**2)
 
 
 class Counts(NamedTuple):
@@ -67,6 +85,11 @@ class Counts(NamedTuple):
         numbers = np.concatenate([self.successes, self.sizes - self.successes])
         filled = np.flatnonzero(numbers)
         return filled % len(self.sizes), filled < len(self.sizes), numbers[filled]
+
+    def row_of(self, cells: Ints, success: Bools) -> Ints:
+        """The row of each trial, from its cell and its outcome."""
+        filled = np.concatenate([self.successes > 0, self.successes < self.sizes])
+        return (np.cumsum(filled) - 1)[cells + len(self.sizes) * ~success]
 
 
 @dataclass(frozen=True)
@@ -84,32 +107,54 @@ class CurveModel:
         return FAMILIES[self.curve]
 
     @property
-    def lapses_below(self) -> float:
-        """The share of the lapse rate that raises the lower asymptote."""
-        return 0.5 if self.chance is None else 0.0
+    def lapse_terms(self) -> list[str]:
+        """The terms whose sum is the user's lapse rate."""
+        return [Guess.name, Lapse.name] if self.chance is None else [Lapse.name]
 
-    def asymptotes(self, lapse: float, guess: float) -> tuple[float, float]:
-        """The lowest and the highest value of the curve."""
-        return guess + self.lapses_below * lapse, 1 - (1 - self.lapses_below) * lapse
+    @property
+    def rise(self) -> float:
+        """The change in F's argument that takes it from 5% to 95%."""
+        return float(np.ptp(self.family.quantile(np.array([0.05, 0.95]))))
 
-    def of(self, counts: Counts, steepest: float) -> Model:
-        """The observer model of these counts."""
+    def on_axis(self, levels: Floats) -> Floats:
+        """The levels or their logarithms."""
+        with np.errstate(divide="ignore"):
+            return np.log(levels) if self.log else levels
+
+    def off_axis(self, values: Floats) -> Floats:
+        """The inverse of `on_axis`. A finite value stays finite."""
+        return np.exp(np.where(np.isinf(values), values, np.minimum(values, 700))) if self.log else values
+
+    def of(self, counts: Counts, steepness: Steepness, covariates: Sequence[Term] = ()) -> Model:
+        """The observer model of these counts. ``covariates`` have a row for each cell."""
         cells, success, numbers = counts.rows()
-        positions = counts.positions[cells]
-        blank = ~np.isfinite(positions)
-        terms = [Bias(), Slope(np.where(blank, 0, positions), steepest)]
+        return self.of_rows(counts.positions[cells], success, steepness, at_rows(covariates, cells), numbers)
+
+    def of_rows(
+        self,
+        positions: Floats,
+        success: Bools,
+        steepness: Steepness,
+        covariates: Sequence[Term],
+        numbers: Floats | None = None,
+    ) -> Model:
+        """That of single trials, or of rows that each stand for a number of equal trials."""
+        gap = self.lapse if self.lapse == "fit" else self.lapse / len(self.lapse_terms)
         if self.chance is None:
-            terms.append(Lapse(self.lapse, cost=_LAPSE_COST))
+            floor = Guess(gap, guesses=1.0 * success, cost=_LAPSE_COST)
+            floor.upper = MOST_LAPSE
         else:
-            terms.append(Lapse(self.lapse, guesses=1.0 - success, cost=_LAPSE_COST))
-            terms.append(Guess(self.chance, guesses=1.0 * success))
+            floor = Guess(self.chance, guesses=1.0 * success)
+        ceiling = Lapse(gap, guesses=1.0 - success, cost=_LAPSE_COST)
+        blank = ~np.isfinite(positions)
+        terms = [Bias(), Slope(np.where(blank, 0, positions), steepness), *covariates, floor, ceiling]
         offset = _NO_STIMULUS * blank if blank.any() else None
         return Model(self.family(success), terms, frequencies=numbers, offset=offset)
 
     def crossing(
-        self, criterion: float | None, lapse: Floats, guess: Floats
+        self, criterion: float | None, guess: Floats, lapse: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """The value of a + b·u at which P is the criterion, and its derivatives in λ and γ.
+        """The value of a + b·u at which P is the criterion, and its derivatives in γ and λ.
 
         None stands for the point midway between the asymptotes.
         """
@@ -117,8 +162,18 @@ class CurveModel:
             zeros = np.zeros_like(lapse)
             return self.family.quantile(zeros + 0.5), zeros, zeros
         span = 1 - guess - lapse
-        wanted = (criterion - guess - self.lapses_below * lapse) / span
+        wanted = (criterion - guess) / span
         share = np.clip(wanted, 1e-9, 1 - 1e-9)  # rates at which the criterion is never reached stay finite
         mean = self.family.quantile(share)
         per_probability = (share == wanted) / (span * self.family.slope_at(mean))
-        return mean, (share - self.lapses_below) * per_probability, (share - 1) * per_probability
+        return mean, (share - 1) * per_probability, share * per_probability
+
+
+def at_rows(covariates: Sequence[Term], rows: Ints) -> list[Term]:
+    """The terms on these rows. They are not standardised, so that a is the intercept where they are zero."""
+    taken = [copy(term) for term in covariates]
+    for term in taken:
+        assert term.columns is not None
+        term.columns = term.columns[rows]
+        term.standardised = False
+    return taken

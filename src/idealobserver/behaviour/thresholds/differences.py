@@ -1,35 +1,64 @@
 """Differences between the thresholds of conditions, and means over groups."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
+from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import split_table, stacked
 from idealobserver.core.status import OK, Reason
+from idealobserver.core.trials import Trials
+from idealobserver.stats.dependence import inflation
 from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, difference, ratio
 from idealobserver.stats.resampling import holm
 
 # A column with more levels than this holds people, not conditions: 28 pairs are the most to read.
 MOST_COMPARED = 8
 DIFFERENCE_COLUMNS = ("compared", "compared_with", "difference", "ratio", "p_corrected")
+# The column of `thresholds` in which each group's `Influence` comes here. It goes no further.
+INFLUENCE = "_influence"
 
 
-def add_differences(found: Findings) -> Findings:
+@dataclass(frozen=True)
+class Influence:
+    """How the trials at some ``times`` move a threshold on its axis.
+
+    Its interval has the ``radius``, and would have had ``own_radius`` but for dependence between trials.
+    """
+
+    times: Ints
+    values: Floats
+    radius: float
+    own_radius: float
+
+
+def add_differences(found: Findings, trials: Trials, constraints: Constraints, *, log: bool) -> Findings:
     """Compare each pair of levels of the last ``by`` column within the others, and average over the first."""
     by = found.by
-    table = found.tables["thresholds"]
     if not by:
         return found
-    quantities = [Quantity(name, table.assign(feature=""), name) for name in ("threshold", "slope")]
-    found = add_group_summary(found, quantities)
-    if not 2 <= table[by[-1]].nunique() <= MOST_COMPARED:
+    with_influences = found.tables["thresholds"]
+    table = with_influences.drop(columns=INFLUENCE)
+    found = replace(found, tables={**found.tables, "thresholds": table})
+    # One number for all the groups has no spread from which its mean could get an interval.
+    alike = constraints.fixed if by[1:] else constraints.names
+    names = [name for name in ("threshold", "slope") if name not in alike]
+    if names:
+        found = add_group_summary(found, [Quantity(name, table.assign(feature=""), name) for name in names])
+    if "threshold" in constraints.names or not 2 <= table[by[-1]].nunique() <= MOST_COMPARED:
         return found
-    groups = [(labels, _pairs(table.iloc[rows], by[-1])) for labels, rows in split_table(table, by[:-1])]
+    groups = [
+        (labels, _pairs(with_influences.iloc[rows], by[-1], trials, log=log))
+        for labels, rows in split_table(table, by[:-1])
+    ]
     differences = stacked(by[:-1], [labels for labels, _ in groups], [pairs for _, pairs in groups])
     tables = {**found.tables, "differences": differences}
     if by[1:]:
@@ -39,20 +68,54 @@ def add_differences(found: Findings) -> Findings:
     return replace(found, tables=tables)
 
 
-def _pairs(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+def _pairs(rows: pd.DataFrame, column: str, trials: Trials, *, log: bool) -> pd.DataFrame:
     found = []
-    z = []
-    estimates = [Estimate(*each) for each in rows[["threshold", "low", "high"]].to_numpy()]
-    for (baseline, first), (condition, second) in combinations(zip(rows[column], estimates, strict=True), 2):
-        gap = difference(second, first)
-        # The test is the interval's own: zero lies this many of its standard errors away.
-        towards_zero = gap.low if gap.value > 0 else gap.high
-        z.append(Z95 * gap.value / (gap.value - towards_zero))
-        found.append([str(condition), str(baseline), *gap, *ratio(second, first)])
-    numbers = dict.fromkeys([*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio")], float)
-    table = pd.DataFrame(found, columns=["compared", "compared_with", *numbers]).astype(numbers)
-    p = 2 * ndtr(-np.abs(z))
-    tested = ~np.isnan(p)
-    p[tested] = holm(p[tested])
+    for first, second in combinations(rows.to_dict("records"), 2):
+        found.append([str(second[column]), str(first[column]), *_compared([second, first], trials, log=log)])
+    names = [*UNKNOWN.columns("difference"), *UNKNOWN.columns("ratio"), "design_effect", "p_corrected"]
+    table = pd.DataFrame(found, columns=["compared", "compared_with", *names])
+    table = table.astype(dict.fromkeys(names, float))
+    tested = table["p_corrected"].notna()
+    table.loc[tested, "p_corrected"] = holm(table.loc[tested, "p_corrected"].to_numpy())
     statuses = [OK if each else Reason("a threshold was not measurable") for each in tested]
-    return table.assign(p_corrected=p, status=pd.Series(statuses, dtype=object))
+    return table.assign(status=pd.Series(statuses, dtype=object))
+
+
+def _compared(pair: list[Any], trials: Trials, *, log: bool) -> list[float]:
+    """The difference and the ratio of two rows' thresholds, the difference's design effect, and its p.
+
+    The intervals are combined as they would be for independent trials. The rule for dependence is then
+    applied to the comparison's own influences, in which a drift that both conditions share cancels.
+    """
+    influences: list[Influence] = [row[INFLUENCE] for row in pair]
+    if None in influences:
+        return [*UNKNOWN, *UNKNOWN, np.nan, np.nan]
+    first, second = (
+        Estimate(row["threshold"], row["low"], row["high"]).widened(own.own_radius / own.radius, log=log)
+        for row, own in zip(pair, influences, strict=True)
+    )
+    times = np.union1d(influences[0].times, influences[1].times)
+    on_axis = np.zeros((2, len(times)))
+    positions = [np.searchsorted(times, own.times) for own in influences]
+    for values, where, own in zip(on_axis, positions, influences, strict=True):
+        values[where] = own.values
+    # Only a parameter in common lets one trial move both thresholds.
+    products = on_axis @ on_axis.T
+    correlation = products[0, 1] and np.clip(products[0, 1] / np.sqrt(products.diagonal().prod()), -1, 1)
+
+    thresholds = np.array([first.value, second.value])
+    in_levels = thresholds if log else np.ones(2)
+    in_logs = np.ones(2) if log else thresholds[::-1]  # up to a factor
+    weights = np.array([in_levels, in_logs]) * [1, -1]
+    serial = inflation(weights @ on_axis, Course.of(trials, times).order(positions))
+    # Overdispersion has widened the intervals already. Only what the rule asks beyond that is added.
+    shares = weights**2 * products.diagonal() + np.finfo(float).tiny
+    radius = np.sqrt(shares @ [own.own_radius**2 for own in influences] / shares.sum(axis=1))
+    factors = np.maximum(serial.radius / radius, 1)
+
+    gap = difference(first, second, correlation)
+    # The test is the interval's own: zero lies this share of the way to a limit.
+    reach = gap.value / (gap.value - (gap.low if gap.value > 0 else gap.high))
+    p = max(2 * ndtr(-Z95 * abs(reach)), serial.p(reach * radius)[0])
+    quotient = ratio(first, second, correlation).widened(factors[1], log=True)
+    return [*gap.widened(factors[0]), *quotient, serial.design_effect[0], p]

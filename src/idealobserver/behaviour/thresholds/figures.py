@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from idealobserver.behaviour.figures import drift_drawings
 from idealobserver.behaviour.thresholds.summary import threshold_name
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name, split_table
@@ -51,7 +52,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)
-    return found
+    return found | drift_drawings(result, f"In units of {shortened(result.settings['level'], 20)}")
 
 
 def _curves(canvas: Canvas, result: Result) -> None:

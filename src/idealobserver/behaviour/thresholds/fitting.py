@@ -1,24 +1,28 @@
-"""Fitting a psychometric curve: its threshold, confidence intervals and goodness of fit."""
+"""Fitting a psychometric curve: its peak, its threshold and its goodness of fit."""
 
+from collections.abc import Collection, Sequence
+from copy import copy
 from itertools import product
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
 
-from idealobserver.behaviour.thresholds.checks import check_counts, check_rise
-from idealobserver.behaviour.thresholds.curves import Counts, CurveModel, Guess, Slope
+from idealobserver.behaviour.thresholds.checks import check_counts, check_rise, switch_of
+from idealobserver.behaviour.thresholds.curves import Counts, CurveModel, Guess, Slope, Steepness, at_rows
+from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.labels import combined
 from idealobserver.core.options import option
+from idealobserver.core.status import OK
+from idealobserver.model.fitting import SEPARATION, Fit
 from idealobserver.model.goodness import LEAST_VARIANCE, Goodness, equal_bins, offset_test
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import maximise
 from idealobserver.model.objective import Mapped
 from idealobserver.model.observer_model import Model
-from idealobserver.model.profile import Profile
-from idealobserver.model.terms import Bias
-from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate
+from idealobserver.model.terms import Bias, Term
+from idealobserver.stats.dependence import Inflation
 
 Overdispersion: TypeAlias = Literal["auto", "always", "never"]
 
@@ -27,221 +31,232 @@ _MOST_LEVELS = 100
 # Goodness of fit has at most this many bins of blocks, or ten of single trials.
 _MOST_BINS = 300
 _BLOCK_SIZE = 5
-# Positions run from −1 to 1. A threshold beyond the first of these is not reported, and a limit beyond the
-# second is no limit.
+# Positions run from −1 to 1. A threshold beyond this one is not reported.
 _OUT_OF_RANGE = 3
-_FAR = 50.0
-# A curve's profiles are far from quadratic, and its few cells make more points nearly free.
-_FAN = (0.4, 0.65, 0.85, 1.0, 1.2, 1.5, 2.2)
-# A shallow curve without lapses and a steep one with many can fit alike: a factor on the slope, and a rate.
-_RIVALS = ((0.5, 0.002), (2.5, 0.12))
-# Student's quantile for eight degrees of freedom. With fewer, intervals would be too wide to use.
-_MOST_QUANTILE = 2.3
-
-
-class CurveEstimates(NamedTuple):
-    """The slope is b, per unit of the level or of its natural logarithm. A fixed rate has no interval."""
-
-    threshold: Estimate = UNKNOWN
-    slope: Estimate = UNKNOWN
-    lapse: Estimate = UNKNOWN
-    guess: Estimate = UNKNOWN
+# A dispersion is given at least these degrees of freedom. With fewer, intervals would be too wide to use.
+_FEWEST_DF = 8
+# A track stays on the curve's rise, which is taken to be twice as wide as the tested range.
+_TRACK_RISE = 4
 
 
 class CurveFit:
-    """A curve fitted to cells of trials, each with a level, its successes and its size.
+    """A curve fitted to trials. Raises `NotMeasurableError` where performance does not rise.
 
-    Cells may repeat a level, as blocks do. Raises `NotMeasurableError` where performance does not rise.
+    Parameters
+    ----------
+    course : Course
+    curve : CurveModel
+    overdispersion : {"auto", "always", "never"}
+    covariates : sequence of Term
+        With a row for each trial. The curve is that where they are zero.
+    slope_fixed : bool
+        Whether the user will fix the slope, so that the levels need not show a rise.
 
     Attributes
     ----------
-    goodness : Goodness
-    dispersion : float
-        The variance of the cells over the binomial's, by which intervals are widened. 1 where they are not.
+    model, pooled : Model
+        Of the cells of equal trials, and a quicker one for very many levels.
+    rows : int array
+        Each trial's row of ``model``.
+    scatter : Inflation
+        The variance of levels and blocks over the binomial's, where intervals are widened by it.
+    switch : pair of levels, or None
+        Where the responses switch all at once, if they do.
+    held : collection of str
+        The terms that were fixed, or fitted with other curves.
     """
+
+    far = 50.0  # a limit beyond this position is no limit
+    held: Collection[str] = ()
 
     def __init__(
         self,
-        levels: Floats,
-        successes: Floats,
-        sizes: Floats,
+        course: Course,
         curve: CurveModel,
         overdispersion: Overdispersion = "auto",
+        covariates: Sequence[Term] = (),
+        *,
+        slope_fixed: bool = False,
     ) -> None:
+        self.course = course
         self.curve = curve
-        distinct, codes = np.unique(levels, return_inverse=True)
-        level_successes, level_sizes = sums_by(codes, successes, sizes)
-        check_counts(distinct, level_successes, level_sizes, curve)
+        self.covariates = covariates
+        distinct, codes = np.unique(course.levels, return_inverse=True)
+        successes, sizes = sums_by(codes, 1.0 * course.success, np.ones(len(codes)))
+        check_counts(distinct, successes, sizes, curve)
+        self.switch = switch_of(distinct, successes, sizes, curve)
+        self.order = course.order()
+        self.adaptive = course.is_adaptive(log=curve.log)
 
-        axis = self._on_axis(distinct)
-        ends = axis[np.isfinite(axis)][[0, -1]]
-        self._centre = float(ends.mean())
-        self._half_range = float(np.ptp(ends)) / 2
-        counts = Counts(self._positions(distinct), level_successes, level_sizes)
-        self._steepest = _steepest(counts, curve)
-        exact = curve.of(counts, self._steepest)
-        self.model = exact if len(distinct) <= _MOST_LEVELS else curve.of(_pooled(counts), self._steepest)
-        self.parameters = self._peak(counts, exact)
-        self.log_likelihood = float(exact.log_likelihood(self.parameters[None])[0])
+        axis = curve.on_axis(distinct)
+        self.ends = axis[np.isfinite(axis)][[0, -1]]
+        self.centre = float(self.ends.mean())
+        self.half_range = float(np.ptp(self.ends)) / 2
+        counts = Counts(self.positions(axis), successes, sizes)
+        self._positions = counts.positions[codes]
+        usual = curve.rise / _TRACK_RISE if self.adaptive else None
+        self._steepness = Steepness(_steepest(counts, curve), usual)
 
-        self.goodness = self._goodness(Counts(counts.positions[codes], successes, sizes), codes)
-        self.dispersion = 1.0
-        self._radius = Z95
+        self.model = self.pooled = curve.of(counts, self._steepness)
+        self.rows = counts.row_of(codes, course.success)
+        searched = counts
+        if len(distinct) > _MOST_LEVELS:
+            searched = _pooled(counts)
+            self.pooled = curve.of(searched, self._steepness)
+        self.parameters = self._peak(searched)
+        of_levels_alone = self.log_likelihood
+        if covariates:
+            self._add_covariates(codes)
+
+        cells = codes
+        if course.blocks is not None:
+            cells = np.unique(codes * (course.blocks.max() + 1) + course.blocks, return_inverse=True)[1]
+        self.goodness = self._goodness(cells)
+        self.scatter = Inflation.none(1)
         chi2, df, p = self.goodness
         wanted = overdispersion == "always" or (overdispersion == "auto" and p <= 0.05)
-        if wanted and chi2 > df and _are_blocks(sizes):  # single trials cannot vary more than the binomial
-            self.dispersion = chi2 / df
-            # A dispersion that is itself estimated calls for Student's quantile.
-            self._radius = float(min(stdtrit(df, 0.975), _MOST_QUANTILE) * np.sqrt(self.dispersion))
+        # Single trials cannot vary more than the binomial.
+        if wanted and chi2 > df and _are_blocks(np.bincount(cells)):
+            self.scatter = Inflation(np.array([chi2 / df]), np.array([max(df, _FEWEST_DF)]))
         misfit = self.dispersion if p < 0.001 else 1.0
-        check_rise(successes.sum(), sizes.sum(), curve, self.log_likelihood, misfit)
+        check_rise(course.success, curve, of_levels_alone, misfit, slope_known=slope_fixed or self.adaptive)
 
-    def probability(self, levels: Floats) -> Floats:
-        """The fitted curve."""
-        return self._probability(self._positions(levels))
+    @property
+    def log_likelihood(self) -> float:
+        """Without the penalties."""
+        return float(self.model.log_likelihood(self.parameters[None])[0])
+
+    @property
+    def dispersion(self) -> float:
+        """The factor on the variance for overdispersion. 1 where there is none."""
+        return float(self.scatter.design_effect[0])
+
+    @property
+    def steepest(self) -> float:
+        """The steepest slope that the levels can show, per unit of the axis."""
+        return self._steepness.most / self.half_range
 
     @property
     def too_steep(self) -> bool:
-        """Whether the curve rises between neighbouring levels, so that its slope is not measured."""
-        return bool(self.parameters[self.model.index(Slope.name)] > self._steepest)
+        """Whether the curve rises between neighbouring levels, so that they do not measure its slope."""
+        if Slope.name in self.held:
+            return False
+        return bool(self.switch or self.parameters[self.model.index(Slope.name)] > self._steepness.most)
+
+    def positions(self, on_axis: Floats) -> Floats:
+        """Those of levels, or on a log scale of their logarithms."""
+        return (on_axis - self.centre) / self.half_range
+
+    def probability(self, levels: Floats) -> Floats:
+        """The fitted curve."""
+        positions = self.positions(self.curve.on_axis(levels))
+        model = self.curve.of_rows(positions, np.ones(len(levels), dtype=bool), self._steepness, ())
+        parameters = self.parameters[[self.model.index(name) for name in model.terms]]
+        probability: Floats = model.probability(parameters[None]).value[0]
+        return probability
 
     def level_at(self, criterion: float | None) -> float:
         """The level at which the curve reaches a criterion, or with None its midpoint."""
-        return float(self._level(self._position_at(criterion)))
+        return float(self.curve.off_axis(self.on_axis(criterion)[self.model.index(Bias.name)]))
 
-    def estimates(self, criterion: float | None) -> CurveEstimates:
-        """The threshold, the slope and the rates, with profile-likelihood intervals."""
-        position = self._reported_position(criterion)
-        # The threshold's position takes the place of the intercept a, so that it can be profiled.
-        model = self.model
-        at = model.index(Bias.name)
-        peak = self.parameters.copy()
-        peak[at] = position
-        objective = Mapped(model, lambda ours: self._from_threshold(ours, criterion), peak)
-        objective.lower[at] = -_FAR
-        objective.upper[at] = _FAR
-        profile = Profile(objective, peak, model.free, elsewhere=self._rivals(peak), most_steps=10)
-        limits = np.full((2, len(peak)), np.nan)
-        limits[:, model.free] = profile.limits(
-            np.flatnonzero(model.free).tolist(), radius=self._radius, fan=_FAN
-        )
-
-        limits[:, at] = self._open_limits(limits[:, at], np.where(model.free, limits[1], peak), criterion)
-        slope = model.index(Slope.name)
-        if limits[1, slope] > 2 * self._steepest:
-            limits[1, slope] = np.inf  # only the cost of steepness held it
-        found = {
-            name: np.append(peak[model.index(name)], limits[:, model.index(name)]) for name in model.terms
-        }
-        return CurveEstimates(
-            Estimate(*self._level(found[Bias.name])),
-            Estimate(*found[Slope.name] / self._half_range),
-            Estimate(*found[LAPSE]),
-            Estimate(*found.get(Guess.name, UNKNOWN)),
-        )
-
-    def _on_axis(self, levels: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(levels) if self.curve.log else levels
-
-    def _positions(self, levels: Floats) -> Floats:
-        return (self._on_axis(levels) - self._centre) / self._half_range
-
-    def _level(self, positions: Floats) -> Floats:
-        axis = self._centre + self._half_range * positions
-        if not self.curve.log:
-            return axis
-        return np.exp(np.where(np.isinf(axis), axis, np.minimum(axis, 700)))  # a finite limit stays finite
-
-    def _probability(self, positions: Floats) -> Floats:
-        ones = np.ones(len(positions))
-        successes = self.curve.of(Counts(positions, ones, ones), self._steepest)
-        probability: Floats = successes.probability(self.parameters[None]).value[0]
-        return probability
-
-    def _rates(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """λ and γ, at one point or for a batch."""
-        lapse = parameters[..., self.model.index(LAPSE)]
-        if self.curve.chance is None:
-            return lapse, np.zeros_like(lapse)
-        return lapse, parameters[..., self.model.index(Guess.name)]
-
-    def _position_at(self, criterion: float | None) -> Floats:
-        mean, _, _ = self.curve.crossing(criterion, *self._rates(self.parameters[None]))
-        intercept = self.parameters[self.model.index(Bias.name)]
-        position: Floats = (mean[0] - intercept) / self.parameters[self.model.index(Slope.name)]
-        return position
-
-    def _reported_position(self, criterion: float | None) -> float:
-        """The threshold's position, if the curve reaches the criterion near the tested levels."""
-        lowest, highest = self.curve.asymptotes(*map(float, self._rates(self.parameters)))
-        if criterion is not None and not lowest < criterion < highest:
+    def check_reaches(self, criterion: float | None) -> None:
+        """Refuse a curve that does not reach the criterion near the tested levels."""
+        guess, lapse = self._rates(self.parameters)
+        if criterion is not None and not guess < criterion < 1 - lapse:
             raise NotMeasurableError(
                 "criterion never reached",
-                f"the fitted curve runs from {lowest:.3f} to {highest:.3f}. Choose a {option('criterion')} "
+                f"the fitted curve runs from {guess:.3f} to {1 - lapse:.3f}. Choose a {option('criterion')} "
                 "between those",
             )
-        position = float(self._position_at(criterion))
+        position = self.positions(self.on_axis(criterion)[self.model.index(Bias.name)])
+        if self.switch and self.too_steep and abs(position) > 1:
+            raise NotMeasurableError(
+                SEPARATION,
+                f"the responses switch all at once, between the levels {self.switch[0]:g} and "
+                f"{self.switch[1]:g}, and do not bracket the threshold. Test a wider range of levels",
+            )
         if abs(position) > _OUT_OF_RANGE:
             side = "above" if position > 0 else "below"
             raise NotMeasurableError(
                 "out of range", f"the threshold lies far {side} the tested levels. Test there"
             )
-        return position
 
-    def _from_threshold(self, ours: Floats, criterion: float | None) -> tuple[Floats, Floats]:
-        """The model's parameters and their derivatives, from those with the threshold's position for a."""
+    def on_axis(self, criterion: float | None) -> Floats:
+        """The parameters as they are profiled, fixed and shared.
+
+        The threshold, on the axis, takes the place of the intercept a. The slope is per unit of the axis.
+        """
+        at = self.model.index(Bias.name)
+        slope = self.model.index(Slope.name)
+        mean, _, _ = self.curve.crossing(criterion, *self._rates(self.parameters[None]))
+        ours = self.parameters.copy()
+        ours[slope] /= self.half_range
+        ours[at] = self.centre + (mean[0] - ours[at]) / ours[slope]
+        return ours
+
+    def from_axis(self, ours: Floats, criterion: float | None) -> tuple[Floats, Floats]:
+        """The inverse of `on_axis` for a batch, with its derivatives."""
         index = self.model.index
         at = index(Bias.name)
-        position = ours[:, at]
-        slope = ours[:, index(Slope.name)]
-        mean, in_lapse, in_guess = self.curve.crossing(criterion, *self._rates(ours))
+        slope = index(Slope.name)
+        distance = ours[:, at] - self.centre
+        mean, in_guess, in_lapse = self.curve.crossing(criterion, *self._rates(ours))
         theirs = ours.copy()
-        theirs[:, at] = mean - slope * position
+        theirs[:, at] = mean - ours[:, slope] * distance
+        theirs[:, slope] *= self.half_range
 
         jacobian = np.tile(np.eye(ours.shape[1]), (len(ours), 1, 1))
-        jacobian[:, at, at] = -slope
-        jacobian[:, at, index(Slope.name)] = -position
+        jacobian[:, at, at] = -ours[:, slope]
+        jacobian[:, at, slope] = -distance
+        jacobian[:, at, index(Guess.name)] = in_guess
         jacobian[:, at, index(LAPSE)] = in_lapse
-        if self.curve.chance is not None:
-            jacobian[:, at, index(Guess.name)] = in_guess
+        jacobian[:, slope, slope] = self.half_range
         return theirs, jacobian
 
-    def _rivals(self, peak: Floats) -> list[Floats]:
-        if self.curve.lapse != "fit":
-            return []
-        rivals = np.tile(peak, (len(_RIVALS), 1))
-        factors, rates = np.transpose(_RIVALS)
-        rivals[:, self.model.index(Slope.name)] *= factors
-        rivals[:, self.model.index(LAPSE)] = rates
-        return list(rivals)
+    def objective(self, criterion: float | None, *, pooled: bool = False) -> Mapped:
+        """The penalised log-likelihood in the parameters of `on_axis`."""
+        model = self.pooled if pooled else self.model
+        objective = Mapped(model, lambda ours: self.from_axis(ours, criterion), self.on_axis(criterion))
+        for bounds, side in ((objective.lower, -1), (objective.upper, 1)):
+            # A hair beyond `far`, which rounding could otherwise fall short of.
+            bounds[model.index(Bias.name)] = self.centre + side * 1.001 * self.far * self.half_range
+            bounds[model.index(Slope.name)] /= self.half_range
+        return objective
 
-    def _open_limits(self, limits: Floats, most_rates: Floats, criterion: float | None) -> Floats:
-        """The threshold has no limit on a side where plausible rates keep the curve from the criterion."""
-        is_open = np.abs(limits) >= _FAR
-        if criterion is not None:
-            lowest, highest = self.curve.asymptotes(*map(float, self._rates(most_rates)))
-            is_open |= [criterion <= lowest, criterion >= highest]
-        if is_open.all():
-            raise NotMeasurableError(
-                "no limits",
-                "the responses allow a threshold at any level. Collect more trials, over a wider "
-                "range of levels",
-            )
-        return np.where(is_open, [-np.inf, np.inf], limits)
+    def moved_to(self, ours: Floats, criterion: float | None, held: Collection[str]) -> Self:
+        """The curve with these parameters of `on_axis`. Its goodness of fit stays that of its own peak."""
+        moved = copy(self)
+        moved.parameters = self.from_axis(ours[None], criterion)[0][0]
+        moved.held = held
+        return moved
 
-    def _peak(self, counts: Counts, exact: Model) -> Floats:
+    def of_trials(self, origin: float = 0.0, covariance: Floats | None = None) -> Fit:
+        """The same fit with a row for each trial, and with its intercept at the position ``origin``."""
+        covariates = at_rows(self.covariates, np.arange(len(self.rows)))
+        model = self.curve.of_rows(self._positions - origin, self.course.success, self._steepness, covariates)
+        parameters = self.parameters.copy()
+        parameters[model.index(Bias.name)] += origin * parameters[model.index(Slope.name)]
+        for name in set(self.held) - {Bias.name}:
+            model.free[model.index(name)] = False
+        value, _, information = model.evaluate(parameters[None])
+        return Fit(model, parameters, float(value[0]), information[0], OK, covariance)
+
+    def _rates(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """γ and λ, at one point or for a batch."""
+        return parameters[..., self.model.index(Guess.name)], parameters[..., self.model.index(LAPSE)]
+
+    def _peak(self, counts: Counts) -> Floats:
         """Climb from the four best points of a grid, each with its own slope and lapse rate."""
-        model = self.model
-        positions = counts.positions if model is exact else _pooled(counts).positions
-        middles = np.quantile(positions[np.isfinite(positions)], np.linspace(0, 1, 9))
-        slopes = np.geomspace(1, 0.7 * self._steepest, 4)
+        model = self.pooled
+        middles = np.quantile(counts.positions[np.isfinite(counts.positions)], np.linspace(0, 1, 9))
+        slopes = np.geomspace(1, 0.7 * self._steepness.most, 4)
         lapses = (0.005, 0.1) if self.curve.lapse == "fit" else (self.curve.lapse,)
         slope, lapse, middle = np.transpose(list(product(slopes, lapses, middles)))
         grid = np.tile(model.start, (len(slope), 1))
         grid[:, model.index(Bias.name)] = -slope * middle
         grid[:, model.index(Slope.name)] = slope
-        grid[:, model.index(LAPSE)] = lapse
+        for name in self.curve.lapse_terms:
+            grid[:, model.index(name)] = lapse / len(self.curve.lapse_terms)
         if self.curve.chance == "fit":
             at_lowest = (counts.successes[0] + 0.5) / (counts.sizes[0] + 1)
             grid[:, model.index(Guess.name)] = min(at_lowest, 0.5)
@@ -249,33 +264,61 @@ class CurveFit:
         values = model.log_likelihood(grid).reshape(-1, len(middles))  # (shape, middle)
         best_middles = np.arange(len(values)) * len(middles) + values.argmax(axis=1)
         best_shapes = np.argsort(-values.max(axis=1))[:4]
-        best = _climb(model, grid[best_middles[best_shapes]])
-        return best if model is exact else _climb(exact, best[None])
+        best, _ = _climb(model, grid[best_middles[best_shapes]])
+        return best if model is self.model else _climb(self.model, best[None])[0]
 
-    def _goodness(self, cells: Counts, codes: Ints) -> Goodness:
-        """A score test of whether cells need offsets in log odds. Those of little variance are pooled."""
-        probability = self._probability(cells.positions)
-        per_trial = probability * (1 - probability)
-        variance = cells.sizes * per_trial
-        if _are_blocks(cells.sizes):
+    def _add_covariates(self, codes: Ints) -> None:
+        """Climb on from the curve of the levels alone, with its lapses and with next to none."""
+        success = self.course.success
+        columns = [
+            column for term in self.covariates if term.columns is not None for column in term.columns.T
+        ]
+        cells = combined(len(codes), codes, *columns)
+        first = np.unique(cells, return_index=True)[1]
+        counts = Counts(self._positions[first], *sums_by(cells, 1.0 * success, np.ones(len(cells))))
+        model = self.curve.of(counts, self._steepness, at_rows(self.covariates, first))
+        starts = np.tile(model.start, (2, 1))
+        starts[:, [model.index(name) for name in self.model.terms]] = self.parameters
+        if self.curve.lapse == "fit":
+            starts[1, [model.index(name) for name in self.curve.lapse_terms]] = 0.002
+        self.model = self.pooled = model
+        self.rows = counts.row_of(cells, success)
+        self.parameters, diverged = _climb(model, starts)
+        if diverged:
+            raise NotMeasurableError(
+                SEPARATION,
+                "the history or a control predicts some responses perfectly, or follows from the level. "
+                "Leave it out",
+            )
+
+    def _goodness(self, cells: Ints) -> Goodness:
+        """A score test of whether cells need offsets in log odds. Small ones join their neighbours."""
+        made = self.model.probability(self.parameters[None]).value[0]
+        per_row = made * (1 - made)
+        (variance,) = sums_by(cells, per_row[self.rows])
+        if _are_blocks(np.bincount(cells)):
             least = max(1.0, variance.sum() / _MOST_BINS)
         else:
             least = max(LEAST_VARIANCE, variance.sum() / 10.5)  # ten bins, and what is left over
-        order = np.argsort(codes, kind="stable")
-        bins = _runs(variance[order], least)[np.argsort(order)]
+        bins = _runs(variance, least)[cells]
         if bins.max() < 1:
             return Goodness()
-        model = self.curve.of(cells, self._steepest)
+        # The model's rows, each split among the bins that its trials are in.
+        _, first, numbers = np.unique(bins * len(made) + self.rows, return_index=True, return_counts=True)
+        covariates = at_rows(self.covariates, first)
+        success = self.course.success[first]
+        model = self.curve.of_rows(
+            self._positions[first], success, self._steepness, covariates, 1.0 * numbers
+        )
         fitted = model.free & model.interior(self.parameters)
-        cell_of, _, _ = cells.rows()
-        return offset_test(model, self.parameters, fitted, bins[cell_of], per_trial[cell_of])
+        return offset_test(model, self.parameters, fitted, bins[first], per_row[self.rows[first]])
 
 
-def _climb(model: Model, starts: Floats) -> Floats:
-    """The highest end. The penalties keep it finite, and a start that has not settled by then is lost."""
+def _climb(model: Model, starts: Floats) -> tuple[Floats, bool]:
+    """The highest end, and whether it is no peak. A start that has not settled by then is lost."""
     found = maximise(model, starts, model.free, tolerance=1e-9, most_steps=50)
-    best: Floats = found.parameters[found.value.argmax()]
-    return best
+    best = found.value.argmax()
+    return found.parameters[best], bool(found.diverged[best])
 
 
 def _steepest(counts: Counts, curve: CurveModel) -> float:
@@ -288,7 +331,7 @@ def _steepest(counts: Counts, curve: CurveModel) -> float:
     sizes = counts.sizes[on_axis]
     quartiles = np.interp([0.25, 0.75], np.cumsum(sizes) / sizes.sum(), positions)
     gap = max(np.median(np.diff(positions)), np.ptp(quartiles) / 10)
-    return float(np.ptp(curve.family.quantile(np.array([0.05, 0.95]))) / gap)
+    return float(curve.rise / gap)
 
 
 def _pooled(counts: Counts) -> Counts:
@@ -301,7 +344,7 @@ def _pooled(counts: Counts) -> Counts:
     return Counts(summed_positions / sizes, successes, sizes)
 
 
-def _are_blocks(sizes: Floats) -> bool:
+def _are_blocks(sizes: Ints) -> bool:
     """Whether most trials are in cells of several, as they are not in a staircase."""
     return bool(sizes[sizes >= _BLOCK_SIZE].sum() > sizes.sum() / 2)
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from idealobserver.behaviour.thresholds.summary import curve_text
+from idealobserver.behaviour.page import (
+    dependence_sentence,
+    design_sections,
+    design_sentences,
+    drift_sections,
+    drift_sentences,
+)
+from idealobserver.behaviour.thresholds.summary import curve_text, order_matters
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
 from idealobserver.reporting.parts import (
@@ -19,11 +26,13 @@ from idealobserver.reporting.sentences import mean_sentences, trial_sentences
 
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
 _SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
+_ENDS = with_intervals({"Floor": "floor", "Ceiling": "ceiling"})
 _FIT: Columns = {
     "Log-likelihood": "log_likelihood",
     "χ²": "goodness_chi2",
     "p": "goodness_p",
     "Dispersion": "dispersion",
+    "Design effect": "design_effect",
 }
 _DIFFERENCES: Columns = {
     "Condition": "compared",
@@ -60,6 +69,8 @@ def sections(result: Result) -> Iterator[Section]:
         )
     if "differences" in result.tables:
         yield _differences_section(result)
+    yield from design_sections(result)
+    yield from drift_sections(result)
     yield from mean_sections(result, _WORDS, "Of")
     yield dropped_section(result)
 
@@ -68,14 +79,16 @@ def _curves_section(result: Result) -> Section:
     table = result.tables["thresholds"]
     measured = table[table["threshold"].notna()].drop(columns="status")
     shapes = measured.rename(columns={"slope_status": "status"})
+    ends = _ENDS if result.settings["chance"] is None else {}  # or they would repeat the two rates
     unit = "natural log unit" if result.settings["log"] else "unit"
     return Section(
         "The curves",
         f"The slope is that of the curve's argument, per {unit} of the level. A small p means that the "
         "responses scatter about the curve more than chance allows, and a dispersion above 1 that the "
-        "intervals were widened for it.",
+        "intervals were widened for it. A design effect above 1 is the threshold's variance over that of "
+        "independent trials.",
         grids=[
-            grid(result, "Parameters", "thresholds", _SHAPE, table=shapes),
+            grid(result, "Parameters", "thresholds", _SHAPE | ends, table=shapes),
             grid(result, "Goodness of fit", "thresholds", _FIT, table=measured),
         ],
     )
@@ -100,10 +113,19 @@ def methods(result: Result) -> Iterator[str]:
     outcome = "a correct response" if settings["forced_choice"] else f"the response `{settings['positive']}`"
     yield f"The probability of {outcome} was {curve_text(settings)}."
     lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if settings["lapse"] == "fit" else ""
+    if lapses and settings["chance"] is None and "floor" in table:
+        lapses = "on the lapses at each end (10 λ, with λ at most 0.2) and "
     yield (
         f"We maximised its likelihood, with a weak penalty {lapses}on slopes too steep for the levels' "
         "spacing."
     )
+    if "adaptive" in table and table["adaptive"].any():
+        yield (
+            f"For {counted(int(table['adaptive'].sum()), 'curve')} the levels followed the responses, which "
+            "makes a fit too steep. There the slope had a log-normal prior instead (SD 0.75), centred on a "
+            "rise from 5% to 95% twice as wide as the tested range."
+        )
+    yield from design_sentences(result)
     if settings["criterion"] == "midpoint":
         height = "midway between its asymptotes"
     else:
@@ -111,10 +133,16 @@ def methods(result: Result) -> Iterator[str]:
     yield (
         f"The threshold is the level at which the curve was {height}, with a 95% profile-likelihood interval."
     )
+    if order_matters(table, settings):
+        yield from dependence_sentence(result)
     yield "Goodness of fit is a score test over levels and blocks."
     n_widened = int((table["dispersion"] > 1).sum())
     if n_widened:
-        yield f"For {counted(n_widened, 'curve')}, intervals were widened by the estimated overdispersion."
+        yield f"For {counted(n_widened, 'curve')}, intervals were widened for overdispersion."
     if "differences" in result.tables:
         yield "Intervals on differences combine those of both thresholds, and p-values are Holm-corrected."
+    if "drift" in result.tables:
+        with_slope = (result.tables["drift"]["term"] == "slope").any()
+        walking = "the curve's position and, where the trials could follow it, its slope"
+        yield from drift_sentences(result, walking if with_slope else "the curves' positions")
     yield from mean_sentences(result)

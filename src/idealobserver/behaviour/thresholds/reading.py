@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
 
+# What a row is: a trial, a count of successes among some trials, or a number of trials with one outcome.
+Rows: TypeAlias = Literal["trials", "counts", "frequencies"]
+
+ROWS = "rows"  # the key of that in the trials' source
 # A row of counts is expanded to its trials, which must fit in memory.
 MOST_TRIALS = 20_000_000
 MISSING_LEVEL = "empty or infinite level"
@@ -48,7 +52,7 @@ def read_levels(
         In a table of counts, each row's number of trials. The outcome's column then holds the number, or the
         proportion, that were correct or positive; or else one outcome that all the row's trials had.
     block : str, optional
-        The column of sessions or runs, between which performance may vary. Rows of counts are blocks already.
+        The column of sessions, runs or interleaved tracks. Rows of counts are blocks already.
     where, positive
         As in `read_trials`.
 
@@ -83,11 +87,13 @@ def read_levels(
     row_of_trial = np.arange(len(rows)).repeat(sizes)
     groups = None if block is None else table.cells[rows.columns["block"]].to_numpy()[row_of_trial]
     responses: Labels
+    kind: Rows = "frequencies" if (sizes[needed] > 1).any() else "trials"
     if total is not None and _holds_counts(table, outcome, needed, sizes):
         if positive is not None:
             raise InputError(
                 f"Column `{outcome}` counts the positive responses. Leave out {option('positive')}."
             )
+        kind = "counts"
         responses = _as_outcomes(_counts(table, outcome, needed, sizes), sizes)
         if not correct:
             positive = 1
@@ -106,7 +112,7 @@ def read_levels(
         response=responses,
         groups=groups,
         positive=positive,
-        source={"block": rows.columns.get("block")},
+        source={"block": rows.columns.get("block"), ROWS: kind},
     )
     trials = trials.drop(
         pd.isna(np.asarray(trials.response)), empty_cell("outcome" if correct else "response")

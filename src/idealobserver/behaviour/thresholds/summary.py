@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.behaviour.covariates import comparison_lines, design_lines
+from idealobserver.behaviour.drift import drift_lines
+from idealobserver.behaviour.thresholds.reading import ROWS
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
@@ -27,6 +30,8 @@ def threshold_text(rows: pd.DataFrame) -> str:
         return f"not measurable ({row['status'].cause})"
     if row.get("exact"):
         return f"{row['threshold']:.6g} (exact)"
+    if pd.isna(row["low"]):
+        return f"{row['threshold']:.4g} (fixed)"
     interval = f"{row['threshold']:.4g} (95% interval {row['low']:.4g} to {row['high']:.4g})"
     return interval if row["status"] == OK else f"{interval}, {row['status'].cause}"
 
@@ -46,6 +51,14 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         )
     if not settings["forced_choice"]:
         facts.append(f"The positive response is `{settings['positive']}`.")
+    if n_adaptive := int(table["adaptive"].sum()):
+        where = f" in {n_adaptive} of {counted(len(table), 'group')}" if by else ""
+        facts.append(f"The levels followed the responses{where}, and were fitted as adaptive tracks.")
+    if order_matters(table, settings):
+        facts += design_lines(tables, settings, table["design_effect"].tolist())
+    elif "comparisons" in tables:
+        facts += comparison_lines(tables["comparisons"], settings)
+    facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
         facts += [
             f"`{row.compared}` less `{row.compared_with}`: {row.difference:.3g} ({row.difference_low:.3g} to "
@@ -56,6 +69,11 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
     return "\n".join(
         [_finding(table, threshold_name(settings), grouped=bool(by)), *facts, *settings["notes"], "", *lines]
     ).rstrip()
+
+
+def order_matters(table: pd.DataFrame, settings: Mapping[str, Any]) -> bool:
+    """Whether the order of the rows is worth a word. That of counts is only where it showed dependence."""
+    return settings.get(ROWS, "trials") == "trials" or bool((table["design_effect"] > 1).any())
 
 
 def _finding(table: pd.DataFrame, name: str, *, grouped: bool) -> str:
@@ -77,14 +95,28 @@ def curve_text(settings: Mapping[str, Any]) -> str:
     """The model in words."""
     chance = settings["chance"]
     lapse = settings["lapse"]
+    fixed = settings.get("fix", {})
     shape = {
         "weibull": "a Weibull" if settings["log"] else "a Gumbel (log-Weibull)",
         "normal": "a cumulative normal",
         "logistic": "a logistic",
     }
-    rates = "a fitted lapse rate" if lapse == "fit" else f"a lapse rate of {lapse:g}"
-    if chance is not None:
-        guessing = "a fitted guess rate" if chance == "fit" else f"a guess rate of {chance:.3g}"
-        rates = f"{guessing} and {rates}"
+
+    def rate(name: str, words: str, given: Any) -> str:
+        value = fixed.get(name, given)
+        return f"a fitted {words}" if value == "fit" else f"a {words} of {value:.3g}"
+
+    # Results without the setting `fix` had one lapse rate for both ends.
+    two_ends = chance is None and lapse == "fit" and "fix" in settings and "lapse" not in fixed
+    rates = []
+    if two_ends or "floor" in fixed:
+        rates.append(rate("floor", "floor", "fit"))
+    elif chance is not None:
+        rates.append(rate("guess", "guess rate", chance))
+    if two_ends or "ceiling" in fixed:
+        rates.append(rate("ceiling", "ceiling", "fit"))
+    else:
+        rates.append(rate("lapse", "lapse rate", lapse))
     scale = "log" if settings["log"] else "linear"
-    return f"{shape[settings['curve']]} function of `{settings['level']}`, on a {scale} scale, with {rates}"
+    function = f"{shape[settings['curve']]} function of `{settings['level']}`"
+    return f"{function}, on a {scale} scale, with {' and '.join(rates)}"

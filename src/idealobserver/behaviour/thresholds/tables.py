@@ -1,22 +1,33 @@
 """One group's tables of `threshold`."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from idealobserver.behaviour.constraints import Constraints
+from idealobserver.behaviour.covariates import covariate_tables, covariate_terms
 from idealobserver.behaviour.thresholds.curves import CurveModel
-from idealobserver.behaviour.thresholds.fitting import CurveEstimates, CurveFit, Overdispersion
-from idealobserver.core.arrays import Floats, sums_by
+from idealobserver.behaviour.thresholds.differences import INFLUENCE, Influence
+from idealobserver.behaviour.thresholds.drift import measure_curve_drift
+from idealobserver.behaviour.thresholds.fitting import CurveFit, Overdispersion
+from idealobserver.behaviour.thresholds.intervals import CurveEstimates, Peak, estimates
+from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import p_text
+from idealobserver.model.families import normal_density
 from idealobserver.model.goodness import Goodness, equal_bins
+from idealobserver.model.terms import Bias
+from idealobserver.stats.dependence import inflation
 from idealobserver.stats.detection import sensitivity
-from idealobserver.stats.intervals import UNKNOWN, Estimate, proportion
+from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, proportion
 
 _TOO_STEEP = Reason(
     "too steep", "the curve rises between neighbouring levels, so the slope has only a lower limit"
@@ -27,71 +38,158 @@ _N_BINS = 12
 _CURVE_POINTS = 60
 
 
-def measure_threshold(
-    trials: Trials,
-    curve: CurveModel,
-    criterion: float | None,
-    overdispersion: Overdispersion,
-    *,
-    catch_trials: bool,
-) -> Findings:
-    """Fit trials whose one feature is the level, and whose response is 1 or 0."""
-    levels, codes = np.unique(trials.features[:, 0], return_inverse=True)
-    outcomes = np.asarray(trials.response, dtype=float)
-    ones = np.ones(len(trials))
-    blocks = trials.group_codes
-    cells = codes if blocks is None else codes + len(levels) * blocks
-    _, first, cell_of = np.unique(cells, return_index=True, return_inverse=True)
+@dataclass(frozen=True)
+class Plan:
+    """What is asked of every group. A ``criterion`` of None is the midpoint."""
 
-    fit = None
-    estimates = CurveEstimates()
-    status: Status = OK
+    curve: CurveModel
+    criterion: float | None
+    overdispersion: Overdispersion
+    constraints: Constraints
+    drift: bool
+    catch_trials: bool
+    compared: bool
+
+
+class Fitted(NamedTuple):
+    """A curve, the peak among whose parameters are its ``own``, and the times of that peak's trials."""
+
+    fit: CurveFit
+    peak: Peak
+    own: Ints
+    times: Ints
+
+    @property
+    def at(self) -> int:
+        """The threshold's index among the peak's parameters."""
+        return int(self.own[self.fit.model.index(Bias.name)])
+
+
+def attempted_fit(trials: Trials, plan: Plan) -> CurveFit | Reason:
+    """Fit trials whose one feature is the level and whose response is 1 or 0, without constraints."""
+    slope_fixed = "slope" in plan.constraints.fixed
     try:
-        cell_successes, cell_sizes = sums_by(cell_of, outcomes, ones)
-        fit = CurveFit(levels[codes[first]], cell_successes, cell_sizes, curve, overdispersion)
-        estimates = fit.estimates(criterion)
-    except NotMeasurableError as error:
-        status = error.reason
-    warnings = unmeasured("The threshold", status)
-    measured = status == OK
-
-    slope_status = status
-    if fit and fit.too_steep:
-        estimates = estimates._replace(slope=estimates.slope._replace(value=np.nan))
-        slope_status = _TOO_STEEP if measured else status
-    threshold = estimates.threshold.value
-    tested = levels[levels > 0] if curve.log else levels
-    extrapolated = measured and not tested[0] <= threshold <= tested[-1]
-    if extrapolated:
-        side = "above" if threshold > tested[-1] else "below"
-        status = Reason(
-            "extrapolated", f"it lies {side} the tested levels, and rests on the curve's shape. Test there"
+        return CurveFit(
+            Course.of(trials),
+            plan.curve,
+            plan.overdispersion,
+            covariate_terms(trials),
+            slope_fixed=slope_fixed,
         )
-        warnings.append(PoorFitWarning(f"The threshold is {status}."))
+    except NotMeasurableError as error:
+        return error.reason
+
+
+def measure_threshold(trials: Trials, given: Fitted | CurveFit | Reason, plan: Plan) -> Findings:
+    """One group's tables, from its curve on its own or under constraints."""
+    fit = given.fit if isinstance(given, Fitted) else given
+    found = CurveEstimates()
+    fitted: Fitted | Reason
+    if isinstance(given, Reason):
+        fitted = given
+    else:
+        try:
+            fitted = given if isinstance(given, Fitted) else _alone(trials, given, plan.criterion)
+            found = estimates(fitted.fit, plan.criterion, fitted.peak, fitted.own)
+        except NotMeasurableError as error:
+            fitted = error.reason
+    course = Course.of(trials)
+    levels, codes = np.unique(course.levels, return_inverse=True)
+    successes, sizes = sums_by(codes, 1.0 * course.success, np.ones(len(trials)))
+    curve = fit if isinstance(fit, CurveFit) else None
+
+    row, warnings = _row(trials, curve, fitted, found, plan)
+    tables = {"thresholds": pd.DataFrame([row]), **_points(levels, successes, sizes, curve, row["threshold"])}
+    if plan.catch_trials:
+        tables["detection"] = _detection(course, levels, successes, sizes)
+    tables |= _covariate_tables(trials, fitted, plan.criterion)
+    if not plan.drift:
+        return Findings(tables, warnings)
+    drift = measure_curve_drift(fitted.fit if isinstance(fitted, Fitted) else fitted, plan.criterion)
+    return Findings.joined(Findings(tables, warnings), drift)
+
+
+def _alone(trials: Trials, fit: CurveFit, criterion: float | None) -> Fitted:
+    assert trials.context is not None
+    fit.check_reaches(criterion)
+    return Fitted(fit, Peak.of(fit, criterion), np.arange(len(fit.parameters)), trials.context.times)
+
+
+def _row(
+    trials: Trials, fit: CurveFit | None, fitted: Fitted | Reason, found: CurveEstimates, plan: Plan
+) -> tuple[dict[str, Any], list[IdealObserverWarning]]:
+    """The row of the table ``thresholds``, and the warnings about it."""
+    measured = fitted if isinstance(fitted, Fitted) else None
+    status: Status = fitted if isinstance(fitted, Reason) else OK
+    slope_status = status
+    warnings = unmeasured("The threshold", status)
+    extrapolated = False
+    if measured:
+        # A fixed number is reported as it was given, without the rounding of a change of units.
+        fixed = plan.constraints.fixed.items()
+        found = found._replace(**{name: UNKNOWN._replace(value=v) for name, v in fixed if name != "guess"})
+        if measured.fit.too_steep:
+            found = found._replace(slope=found.slope._replace(value=np.nan))
+            slope_status = _TOO_STEEP
+        lowest, highest = measured.fit.ends
+        on_axis = measured.peak.parameters[measured.at]
+        extrapolated = not lowest <= on_axis <= highest
+        if extrapolated:
+            side = "above" if on_axis > highest else "below"
+            status = Reason(
+                "extrapolated",
+                f"it lies {side} the tested levels, and rests on the curve's shape. Test there",
+            )
+            warnings.append(PoorFitWarning(f"The threshold is {status}."))
     if fit:
         warnings += _misfit(fit)
 
-    row: dict[str, Any] = estimates.threshold.row("threshold")
-    row["midpoint"] = fit.level_at(None) if fit and measured else np.nan
+    row: dict[str, Any] = found.threshold.row("threshold")
+    row["midpoint"] = measured.fit.level_at(None) if measured else np.nan
     if trials.state is None:
-        row |= _yes_no(fit, curve, criterion, estimates)
-    row |= estimates.slope.columns("slope") | estimates.lapse.columns("lapse")
-    if curve.chance == "fit":
-        row |= estimates.guess.columns("guess")
+        row |= _yes_no(trials, fit, measured, found, plan)
+    row |= found.slope.columns("slope") | found.lapse.columns("lapse")
+    if plan.curve.chance == "fit":
+        row |= found.floor.columns("guess")
+    if trials.state is None:
+        row |= found.floor.columns("floor") | found.ceiling.columns("ceiling")
     row |= {
         "n_trials": len(trials),
         "log_likelihood": fit.log_likelihood if fit else np.nan,
         **(fit.goodness if fit else Goodness()).columns(),
         "dispersion": fit.dispersion if fit else np.nan,
+        "design_effect": measured.peak.serial.design_effect[measured.at] if measured else np.nan,
+        "adaptive": fit.adaptive if fit else Course.of(trials).is_adaptive(log=plan.curve.log),
         "extrapolated": extrapolated,
         "slope_status": slope_status,
         "status": status,
     }
-    successes, sizes = sums_by(codes, outcomes, ones)
-    tables = {"thresholds": pd.DataFrame([row]), **_points(levels, successes, sizes, fit, threshold)}
-    if catch_trials:
-        tables["detection"] = _detection(levels, successes, sizes)
-    return Findings(tables, warnings)
+    if plan.compared:
+        row[INFLUENCE] = _influence(measured) if measured else None
+    return row, warnings
+
+
+def _influence(fitted: Fitted) -> Influence:
+    fit, peak, _, times = fitted
+    at = fitted.at
+    # Where blocks of single trials vary because the observer drifts, the difference's own rule will say how
+    # much of that is left in it.
+    explained = peak.serial.serial[at] and fit.course.rows == "trials"
+    alone = Z95 if explained else peak.scatter.radius[at]
+    return Influence(times, peak.influence[at, peak.rows], peak.inflation.radius[at], alone)
+
+
+def _covariate_tables(
+    trials: Trials, fitted: Fitted | Reason, criterion: float | None
+) -> dict[str, pd.DataFrame]:
+    if isinstance(fitted, Reason):
+        return covariate_tables(trials, fitted)
+    fit, peak, own, _ = fitted
+    if not fit.covariates:
+        return {}
+    _, (jacobian,) = fit.from_axis(peak.parameters[None, own], criterion)
+    covariance = jacobian @ peak.covariance[np.ix_(own, own)] @ jacobian.T
+    return covariate_tables(trials, fit.of_trials(covariance=covariance), peak.inflation.of(own))
 
 
 def level_table(levels: Floats, successes: Floats, sizes: Floats) -> dict[str, Any]:
@@ -111,20 +209,40 @@ def _misfit(fit: CurveFit) -> list[IdealObserverWarning]:
     return [PoorFitWarning(text)]
 
 
+def _pse(trials: Trials, fit: CurveFit, fitted: Fitted | None, criterion: float | None) -> Estimate:
+    """The level at 0.5, where that is not the threshold."""
+    if not fit.held:
+        alone = _alone(trials, fit, 0.5)
+        return estimates(fit, 0.5, alone.peak, alone.own).threshold
+    if fitted is None:
+        return UNKNOWN
+    # The constraints are on the threshold's parameters, so the interval is by the delta method.
+    fit.check_reaches(0.5)
+    _, peak, own, _ = fitted
+    at = fit.model.index(Bias.name)
+    ours, theirs = (fit.from_axis(fit.on_axis(each)[None], each)[1][0] for each in (0.5, criterion))
+    gradient = np.zeros(len(peak.free))
+    gradient[own] = np.linalg.solve(ours, theirs)[at]
+    radius = peak.dependence(gradient[None]).at_least(fit.scatter).radius
+    half_width = radius * np.sqrt(gradient @ peak.covariance @ gradient)
+    return Estimate(*fit.curve.off_axis(fit.on_axis(0.5)[at] + half_width * [0, -1, 1]))
+
+
 def _yes_no(
-    fit: CurveFit | None, curve: CurveModel, criterion: float | None, estimates: CurveEstimates
+    trials: Trials, fit: CurveFit | None, fitted: Fitted | None, found: CurveEstimates, plan: Plan
 ) -> dict[str, float]:
     """The point of subjective equality; on a linear scale also half the distance between the quartiles."""
-    pse = estimates.threshold
-    if fit and criterion != 0.5:
+    curve = plan.curve
+    pse = found.threshold
+    if fit and plan.criterion != 0.5:
         try:
-            pse = fit.estimates(0.5).threshold
+            pse = _pse(trials, fit, fitted, plan.criterion)
         except NotMeasurableError:
             pse = UNKNOWN
     if curve.log:
         return pse.columns("pse")
     half = float(np.ptp(curve.family.quantile(np.array([0.25, 0.75])))) / 2
-    slope = estimates.slope
+    slope = found.slope
     jnd = Estimate(half / slope.value, half / slope.high, half / slope.low)
     return pse.columns("pse") | jnd.columns("jnd")
 
@@ -153,14 +271,30 @@ def _points(
     }
 
 
-def _detection(levels: Floats, successes: Floats, sizes: Floats) -> pd.DataFrame:
+def _detection(course: Course, levels: Floats, successes: Floats, sizes: Floats) -> pd.DataFrame:
     """d′ and the criterion at each level, against the trials of level zero."""
     rows = []
     if 0 < len(levels) <= _MOST_POINTS and levels[0] == 0:
+        order = course.order()
         for level, hits, size in zip(levels[1:], successes[1:], sizes[1:], strict=True):
             found = sensitivity(
                 hits=int(hits), n_signal=int(size), false_alarms=int(successes[0]), n_noise=int(sizes[0])
             )
-            rows.append([level, *found.d_prime, *found.criterion, found.corrected])
+            factors: Floats = np.ones(2)
+            if order.units is not None:
+                signal, noise = _influence_on_z(course, level), _influence_on_z(course, 0)
+                factors = inflation(np.array([signal - noise, signal + noise]), order).radius / Z95
+            d_prime, criterion = found.d_prime.widened(factors[0]), found.criterion.widened(factors[1])
+            rows.append([level, *d_prime, *criterion, found.corrected])
     numbers = dict.fromkeys(["level", *UNKNOWN.columns("d_prime"), *UNKNOWN.columns("criterion")], float)
     return pd.DataFrame(rows, columns=[*numbers, "corrected"]).astype({**numbers, "corrected": bool})
+
+
+def _influence_on_z(course: Course, level: float) -> Floats:
+    """Each trial's influence on the z-score of the share of successes at one level."""
+    there = course.levels == level
+    size = there.sum()
+    share = course.success[there].mean()
+    z = ndtri(np.clip(share, 0.5 / size, 1 - 0.5 / size))
+    influence: Floats = there * (course.success - share) / (size * normal_density(z))
+    return influence

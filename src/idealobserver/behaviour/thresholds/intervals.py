@@ -1,0 +1,178 @@
+"""A fitted curve's estimates, with profile-likelihood intervals that allow for dependence between trials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from idealobserver.behaviour.thresholds.curves import Guess, Slope
+from idealobserver.behaviour.thresholds.fitting import CurveFit
+from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.model.lapses import LAPSE
+from idealobserver.model.objective import Mapped, Objective
+from idealobserver.model.profile import Profile
+from idealobserver.model.terms import Bias
+from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
+from idealobserver.stats.intervals import UNKNOWN, Estimate
+
+# A curve's profiles are far from quadratic, and its few cells make more points nearly free. Not so where the
+# rows times the parameters are more than this.
+_FAN = (0.4, 0.65, 0.85, 1.0, 1.2, 1.5, 2.2)
+_NARROW_FAN = (0.9, 1.0, 1.15)
+_MOST_CELLS = 2000
+_MOST_STEPS = 10
+# A shallow curve without lapses and a steep one with many can fit alike: a factor on the slope, and a rate.
+_RIVALS = ((0.5, 0.002), (2.5, 0.12))
+
+
+class CurveEstimates(NamedTuple):
+    """The slope is per unit of the level or of its natural logarithm. What is fixed has no interval."""
+
+    threshold: Estimate = UNKNOWN
+    slope: Estimate = UNKNOWN
+    lapse: Estimate = UNKNOWN
+    floor: Estimate = UNKNOWN
+    ceiling: Estimate = UNKNOWN
+
+
+@dataclass
+class Peak:
+    """The maximum for one curve or for several together, in the units of `CurveFit.objective`.
+
+    Attributes
+    ----------
+    objective : Objective
+    parameters, free : array, shape (n_parameters,)
+    covariance : array, shape (n_parameters, n_parameters)
+    influence : array, shape (n_parameters, n_rows)
+    rows : int array or slice
+        Each trial's row, in order of time.
+    order : TrialOrder
+    scatter : Inflation
+        What overdispersion alone would do to each parameter.
+    """
+
+    objective: Objective
+    parameters: Floats
+    free: Bools
+    covariance: Floats
+    influence: Floats
+    rows: Ints | slice
+    order: TrialOrder
+    scatter: Inflation
+    # Curves that share a parameter get the very same limits for it.
+    _limits: dict[int, Floats] = field(default_factory=dict)
+
+    @staticmethod
+    def of(fit: CurveFit, criterion: float | None) -> "Peak":
+        """That of a curve on its own."""
+        parameters = fit.on_axis(criterion)
+        objective = fit.objective(criterion, pooled=True)
+        covariance = Profile(objective, parameters, fit.model.free).covariance
+        influence = covariance @ fit.objective(criterion).scores(parameters)
+        scatter = fit.scatter.of(np.zeros(len(parameters), dtype=int))
+        return Peak(
+            objective, parameters, fit.model.free, covariance, influence, fit.rows, fit.order, scatter
+        )
+
+    def dependence(self, weights: Floats) -> Inflation:
+        """The rule for dependence, for each row's weighted sum of the parameters."""
+        if self.order.units is None:
+            return Inflation.none(len(weights))
+        return inflation((weights @ self.influence)[:, self.rows], self.order)
+
+    @cached_property
+    def serial(self) -> Inflation:
+        """That for the parameters themselves."""
+        return self.dependence(np.eye(len(self.free)))
+
+    @cached_property
+    def inflation(self) -> Inflation:
+        """Overdispersion and dependence are two views of one excess of variance, so the larger counts."""
+        return self.serial.at_least(self.scatter)
+
+    def limits(self, indices: Ints, rivals: Sequence[Floats], fan: Sequence[float]) -> Floats:
+        """Rows low and high, with NaN for a fixed parameter."""
+        new = [index for index in indices.tolist() if self.free[index] and index not in self._limits]
+        if new:
+            profile = Profile(
+                self.objective, self.parameters, self.free, elsewhere=rivals, most_steps=_MOST_STEPS
+            )
+            found = profile.limits(new, radius=self.inflation.radius[new], fan=fan)
+            self._limits |= dict(zip(new, found.T, strict=True))
+        return np.transpose([self._limits.get(index, [np.nan, np.nan]) for index in indices.tolist()])
+
+    def sum_limits(self, first: int, second: int, fan: Sequence[float]) -> Floats:
+        """The limits of the sum of two rates. It takes the first's place, and the first's share the other."""
+
+        def from_sum(ours: Floats) -> tuple[Floats, Floats]:
+            total = ours[:, first]
+            share = ours[:, second]
+            theirs = ours.copy()
+            theirs[:, first] = total * share
+            theirs[:, second] = total * (1 - share)
+            jacobian = np.tile(np.eye(ours.shape[1]), (len(ours), 1, 1))
+            jacobian[:, first, first] = share
+            jacobian[:, first, second] = total
+            jacobian[:, second, first] = 1 - share
+            jacobian[:, second, second] = -total
+            return theirs, jacobian
+
+        both = [first, second]
+        peak = self.parameters.copy()
+        total = peak[both].sum()
+        peak[both] = total, peak[first] / total if total else 0.5
+        objective = Mapped(self.objective, from_sum, peak)
+        objective.upper[both] = objective.upper[both].sum(), 1
+        weights = 1.0 * np.isin(np.arange(len(peak)), both)
+        radius = self.dependence(weights[None]).at_least(self.scatter.of([first])).radius
+        profile = Profile(objective, peak, self.free, most_steps=_MOST_STEPS)
+        return profile.limits([first], radius=radius, fan=fan)[:, 0]
+
+
+def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> CurveEstimates:
+    """The threshold, the slope and the rates of a curve whose parameters are the peak's ``own``."""
+    fit.check_reaches(criterion)
+    names = [Bias.name, Slope.name, Guess.name, LAPSE]
+    indices = own[[fit.model.index(name) for name in names]]
+    fan = _FAN if fit.pooled.n_rows * len(peak.free) <= _MOST_CELLS else _NARROW_FAN
+    limits = peak.limits(indices, _rivals(fit, peak, own), fan)
+    threshold, slope, floor, gap = np.vstack([peak.parameters[indices], limits]).T
+
+    is_open = np.abs(fit.positions(threshold[1:])) >= fit.far
+    if criterion is not None and peak.free[indices[0]]:
+        # There is no limit on a side where plausible rates keep the curve from the criterion.
+        is_open |= [criterion <= np.nanmax(floor), criterion >= 1 - np.nanmax(gap)]
+    if is_open.all():
+        raise NotMeasurableError(
+            "no limits",
+            "the responses allow a threshold at any level. Collect more trials, over a wider range of levels",
+        )
+    threshold[1:] = np.where(is_open, [-np.inf, np.inf], threshold[1:])
+    threshold = fit.curve.off_axis(threshold)
+    if slope[2] > 2 * fit.steepest or (fit.too_steep and peak.free[indices[1]]):
+        slope[2] = np.inf  # only the cost of steepness held it
+    if fit.too_steep and fit.switch:  # a step anywhere between two levels fits as well
+        threshold[1:] = np.minimum(threshold[1], fit.switch[0]), np.maximum(threshold[2], fit.switch[1])
+
+    lapse = gap
+    if fit.curve.chance is None:
+        lapse = np.where(np.isnan(floor), floor[0] + gap, floor + gap[0])  # right if either is fixed
+        if peak.free[indices[2:]].all():
+            lapse[1:] = peak.sum_limits(indices[2], indices[3], fan)
+    ceiling = 1 - gap[[0, 2, 1]]
+    return CurveEstimates(*(Estimate(*each) for each in (threshold, slope, lapse, floor, ceiling)))
+
+
+def _rivals(fit: CurveFit, peak: Peak, own: Ints) -> list[Floats]:
+    if fit.curve.lapse != "fit":
+        return []
+    rivals = np.tile(peak.parameters, (len(_RIVALS), 1))
+    factors, rates = np.transpose(_RIVALS)
+    rivals[:, own[fit.model.index(Slope.name)]] *= factors
+    for name in fit.curve.lapse_terms:
+        rivals[:, own[fit.model.index(name)]] = rates / len(fit.curve.lapse_terms)
+    return list(rivals)
