@@ -13,6 +13,7 @@ from idealobserver.core.status import OK, Reason, Status
 from idealobserver.model.newton import maximise
 from idealobserver.model.objective import Evaluation, Objective
 from idealobserver.model.profile import Profile
+from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
 from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 # The fewest repeated stimuli for a fit, and the fewest trials for a stratum's criterion.
@@ -81,7 +82,7 @@ def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> Do
     """Fit Burgess and Colborne's (1988) observer, with a profile-likelihood confidence interval.
 
     Its decision adds Gaussian internal noise, new on every pass, to a Gaussian external part that is fixed
-    for each stimulus, but for its sign.
+    for each stimulus, but for its sign. Rows are in the order of time, and the interval allows for drift.
 
     Parameters
     ----------
@@ -112,7 +113,7 @@ def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> Do
     n_pairs = n_passes * (n_passes - 1) / 2
     agreement = float(np.mean(1 - n_one_way * (n_passes - n_one_way) / n_pairs))
 
-    noise = _fit(_PassLikelihood(stimuli, biases, directions), agreement)
+    noise = _fit(_PassLikelihood(stimuli, biases, directions), agreement, stimuli, positive[used])
     if np.isinf(noise.high):
         detail = "the responses agreed no more than guesses would, so only a lower limit is known"
         only_low = Estimate(np.nan, noise.low, np.nan)
@@ -143,26 +144,32 @@ class _PassLikelihood(Objective):
         # Stimuli of one pattern, with as many passes of each kind, have the same likelihood. They are found
         # by their equal sums of a random number per kind.
         keys = np.bincount(stimuli, generator(0, "patterns").random(len(kinds))[kind_of])
-        _, examples, n_stimuli = np.unique(keys, return_index=True, return_counts=True)
+        _, examples, self._pattern_of = np.unique(keys, return_index=True, return_inverse=True)
+        self._n_stimuli = np.bincount(self._pattern_of)
         passes = sparse.csr_array((np.ones(len(stimuli)), (stimuli, kind_of)))  # (n_stimuli, n_kinds)
         self._patterns = [
-            (passes[examples[rows]], n_stimuli[rows])
-            for rows in blocks(len(examples), _CELLS_IN_CACHE // len(_EXTERNAL))
+            passes[examples[rows]] for rows in blocks(len(examples), _CELLS_IN_CACHE // len(_EXTERNAL))
         ]
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         """The log-likelihood but for a constant, its gradient and the information. Trials have no counts."""
-        value, slope, curvature = np.transpose([self._at(angle) for angle in parameters[:, 0]])
+        value, slope, curvature = np.transpose(
+            [self._at(angle) @ self._n_stimuli for angle in parameters[:, 0]]
+        )
         return Evaluation(value, slope[:, None], -curvature[:, None, None])
 
+    def slopes(self, angle: float) -> Floats:
+        """Each stimulus's part in the gradient."""
+        return self._at(angle)[1, self._pattern_of]
+
     def _at(self, angle: float) -> Floats:
-        """The log-likelihood, and its first and second derivative in the angle."""
+        """Each pattern's log-likelihood, and its first and second derivative in the angle."""
         stride = self._stride(angle)
         external = _EXTERNAL[::stride]
         log_prior = np.log(stride) - external**2 / 2
         logs, slopes, curvatures = self._pass_terms(angle, external)
-        totals = np.zeros(3)
-        for passes, n_stimuli in self._patterns:
+        parts = []
+        for passes in self._patterns:
             log_joint = passes @ logs + log_prior  # (n_patterns, n_values)
             highest = log_joint.max(axis=1)
             joint = np.exp(np.maximum(log_joint - highest[:, None], _LEAST_LOG))
@@ -171,8 +178,8 @@ class _PassLikelihood(Objective):
             own_slopes = passes @ slopes
             slope = np.einsum("pv,pv->p", joint, own_slopes) / marginal
             second = np.einsum("pv,pv->p", joint, passes @ curvatures + own_slopes**2) / marginal
-            totals += np.array([highest + np.log(marginal), slope, second - slope**2]) @ n_stimuli
-        return totals
+            parts.append(np.array([highest + np.log(marginal), slope, second - slope**2]))
+        return np.hstack(parts)
 
     def _stride(self, angle: float) -> int:
         # The prior has a precision of 1, and each pass adds at most cot²(angle).
@@ -193,16 +200,27 @@ class _PassLikelihood(Objective):
         return logs, mills * t_slope, mills * (t_curvature - (t + mills) * t_slope**2)
 
 
-def _fit(likelihood: _PassLikelihood, agreement: float) -> Estimate:
+def _fit(likelihood: _PassLikelihood, agreement: float, stimuli: Ints, positive: Bools) -> Estimate:
     """The ratio of internal to external noise. An interval that reaches a bound ends at 0 or infinity."""
     # An unbiased observer's passes disagree on arccos(ρ)/π of the stimuli, and ρ is cos²(angle).
     correlation = np.clip(np.cos(np.pi * (1 - agreement)), *_STARTING_CORRELATIONS)
     start = np.array([[np.arccos(np.sqrt(correlation))]])
     free = np.array([True])
     peak = maximise(likelihood, start, free).parameters[0]
-    low, high = Profile(likelihood, peak, free).limits([0], precision=_PROFILE_PRECISION)[:, 0]
+    radius = _drift(likelihood.slopes(peak[0]), stimuli, positive).radius
+    low, high = Profile(likelihood, peak, free).limits([0], radius=radius, precision=_PROFILE_PRECISION)[:, 0]
     return Estimate(
         value=float(np.tan(peak[0])),
         low=0.0 if np.isclose(low, _LEAST_ANGLE) else float(np.tan(low)),
         high=np.inf if np.isclose(high, _MOST_ANGLE) else float(np.tan(high)),
     )
+
+
+def _drift(slopes: Floats, stimuli: Ints, positive: Bools) -> Inflation:
+    """The rule for dependence, on the stimuli in the order of their first pass and in that of their last."""
+    found = Inflation.none(1)
+    for step in (1, -1):
+        rows = np.sort(np.unique(stimuli[::step], return_index=True)[1])
+        order = TrialOrder.of(positive[::step][rows], alike=rows)
+        found = found.at_least(inflation(slopes[None, stimuli[::step][rows]], order))
+    return found

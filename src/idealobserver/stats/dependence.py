@@ -80,6 +80,10 @@ class TrialOrder:
                 batches = of_blocks
         return TrialOrder(stimuli, units, batches, _batches(units, _N_SHORT_BATCHES))
 
+    def n_stimuli(self, n_trials: int) -> int:
+        """The number of different stimuli among these trials."""
+        return n_trials if self.stimuli is None else int(self.stimuli.max()) + 1
+
     def clusters(self, inflation: "Inflation") -> Ints | None:
         """What a bootstrap of these estimates must keep together: the batches, the stimuli, or nothing."""
         serial = inflation.serial
@@ -118,6 +122,11 @@ class Inflation(NamedTuple):
         quantile = np.where(self.serial, stdtrit(self.df, 0.975), Z95)
         radius: Floats = quantile * np.sqrt(self.design_effect)
         return radius
+
+    def widened(self, covariance: Floats) -> Floats:
+        """The estimates' covariance, scaled so that normal 95% intervals have their `radius`."""
+        factors = self.radius / Z95
+        return covariance * np.outer(factors, factors)
 
     def p(self, z: Floats) -> Floats:
         """The two-sided p-value of each estimate, from its distance in the model's own standard errors."""
@@ -168,6 +177,14 @@ def inflation(influence: Floats, order: TrialOrder) -> Inflation:
     serial = Inflation(np.maximum(design_effect, 0), np.maximum(df, _FEWEST_DF))
     applies = (long_found | short_found) & (serial.radius > plain.radius)
     return Inflation(*np.where(applies, serial, plain))
+
+
+def turning_inflation(direction: Floats, influence: Floats, order: TrialOrder) -> Inflation:
+    """That of weights at unit length, from the influences on the weights. One weight alone keeps its own."""
+    if len(direction) > 1:
+        unit = direction / max(float(np.linalg.norm(direction)), 1e-300)
+        influence = influence - np.outer(unit, unit @ influence)
+    return inflation(influence, order)
 
 
 def runs(values: Labels) -> Ints:

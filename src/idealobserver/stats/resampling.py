@@ -133,17 +133,15 @@ def resample_counts(n_units: int, rng: np.random.Generator, size: int) -> Floats
 def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:
     """The column sums of per-trial terms in the first row, and those of bootstrap resamples below it.
 
-    Independent trials are first dealt at random into a few hundred clusters. That leaves the
+    Trials, or whole groups, are first dealt at random into a few hundred clusters. That leaves the
     distribution of a sum as it was, and frees the cost from the number of trials.
     """
     rng = generator(seed, "sums")
-    clusters: Ints
-    if groups is None:
-        clusters = rng.permutation(len(terms)) % _MOST_CLUSTERS
-        n_clusters = min(len(terms), _MOST_CLUSTERS)
-    else:
-        clusters = groups
-        n_clusters = count_groups(groups)
+    n_units = len(terms) if groups is None else count_groups(groups)
+    n_clusters = min(n_units, _MOST_CLUSTERS)
+    clusters = rng.permutation(n_units) % _MOST_CLUSTERS
+    if groups is not None:
+        clusters = clusters[groups]
     sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
     resampled = replicate(
         lambda rng, size: resample_counts(n_clusters, rng, size) @ sums,

@@ -77,6 +77,15 @@ def noise_cosine(
     return Estimate(*(float(np.cos(np.interp(angle, curve, _ANGLES))) for angle, curve in cases))
 
 
+def cosine_design_effect(
+    weights: Floats, covariance: Floats, design_effect: float, task: Discriminant
+) -> float:
+    """That of the weights and that of the task, in proportion to how much the noise of each turns it."""
+    used = np.trace(covariance @ task.noise) / (weights @ task.noise @ weights)
+    ideal = len(weights) * (task.shift_variance / (task.weights @ task.shift) + 1 / task.df)
+    return float((used + ideal) / (used / design_effect + ideal / task.design_effect))
+
+
 def _draws(covariance: Floats, rng: np.random.Generator) -> Floats:
     return rng.multivariate_normal(
         np.zeros(len(covariance)), covariance, _N_DRAWS, check_valid="ignore", method="eigh"

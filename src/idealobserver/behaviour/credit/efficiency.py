@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.credit import d_prime
-from idealobserver.behaviour.credit.alignment import noise_cosine
+from idealobserver.behaviour.credit.alignment import cosine_design_effect, noise_cosine
 from idealobserver.behaviour.credit.ideal import (
     IdealWeights,
     ideal_weights,
@@ -17,12 +17,15 @@ from idealobserver.behaviour.credit.ideal import (
     uninformative,
 )
 from idealobserver.behaviour.credit.information import StateInformation
+from idealobserver.behaviour.credit.ordering import stimulus_order
 from idealobserver.behaviour.credit.posterior import Posterior
+from idealobserver.behaviour.credit.ratios import Ratio, Resampler
 from idealobserver.behaviour.credit.weight_tests import UsedWeights
+from idealobserver.behaviour.evidence import level_bins
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, unmeasured
+from idealobserver.core.errors import NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings
-from idealobserver.core.labels import encode
+from idealobserver.core.labels import combined, encode
 from idealobserver.core.options import option
 from idealobserver.core.seeds import child_seed
 from idealobserver.core.status import OK, Reason, Status
@@ -32,7 +35,6 @@ from idealobserver.stats.decisions import decide
 from idealobserver.stats.design import check_trial_count
 from idealobserver.stats.information import table_information
 from idealobserver.stats.intervals import UNKNOWN, Estimate
-from idealobserver.stats.resampling import resampled_sums
 
 _IDEAL_COLUMNS = ["ideal_relative", "ideal_relative_low", "ideal_relative_high"]
 # With fewer errors than this, the ideal's hits and false alarms do not measure its d′.
@@ -43,6 +45,7 @@ _PLAINLY_BETTER = 1.05
 
 class _Measure(NamedTuple):
     efficiency: Estimate
+    design_effect: float
     reference: str
     observer: float = np.nan
     ideal: float = np.nan
@@ -73,16 +76,6 @@ def measure_efficiency(
     except NotMeasurableError as error:
         relative = np.full((3, len(trials.names)), np.nan)
         source = f"none ({error})"
-    else:
-        uses_noise = any(row["status"] == OK for row in rows if row["measure"] != "information")
-        if uses_noise and task.may_mix_levels():
-            warnings.append(
-                IdealObserverWarning(
-                    "The evidence is not Gaussian within states. If the signal's strength varied between "
-                    f"trials, name its column with {option('level')}: that variation now counts as noise, "
-                    "and raises the d′ and weights efficiencies."
-                )
-            )
     ideal = {**dict(zip(_IDEAL_COLUMNS, relative, strict=True)), "ideal_source": source}
     return Findings({"efficiency": pd.DataFrame(rows)}, warnings), ideal
 
@@ -92,7 +85,7 @@ def _row(measure: Callable[[], _Measure]) -> dict[str, Any]:
     try:
         found = measure()
     except NotMeasurableError as error:
-        found = _Measure(UNKNOWN, "")
+        found = _Measure(UNKNOWN, np.nan, "")
         status = error.reason
     parts = found._asdict()
     return {**parts.pop("efficiency").row("efficiency"), **parts, "status": status}
@@ -113,6 +106,15 @@ class _Efficiencies:
         self.offered = offered
         self.seed = seed
         self.chose_positive = trials.coded("response").means(labels[1])
+        self.order = stimulus_order(trials)
+        self.n_stimuli = self.order.n_stimuli(len(trials))
+
+    @cached_property
+    def resampler(self) -> Resampler:
+        trials = self.trials
+        levels, as_many = level_bins(trials.level)  # a staircase's many levels were not set beforehand
+        cells = combined(len(trials), trials.coded("state").codes, levels if as_many is None else None)
+        return Resampler(self.order, trials.group_codes, 1.0 * cells, self.seed)
 
     @cached_property
     def state(self) -> Bools:
@@ -122,7 +124,7 @@ class _Efficiencies:
     @cached_property
     def ideal(self) -> IdealWeights:
         posterior = None if self.offered is None else self.offered.posterior
-        return ideal_weights(self.trials, self.state, self.labels[1], posterior)
+        return ideal_weights(self.trials, self.state, self.labels[1], posterior, self.order)
 
     @property
     def posterior(self) -> Posterior:
@@ -131,35 +133,36 @@ class _Efficiencies:
             raise NotMeasurableError("too many states and features", "their posterior was not fitted")
         # The two come from different estimators, so only a wide margin, and more on few trials, counts.
         together = self.offered.posterior.gains.mean()
-        if self.offered.best_alone > 1.25 * together + 0.01 + 8 / len(self.trials):
+        if self.offered.best_alone > 1.25 * together + 0.01 + 8 / self.n_stimuli:
             raise _no_linear_ideal("one feature alone")
         return self.offered.posterior
 
     def d_prime(self) -> _Measure:
         """(d′/d′ideal)², with both d′ taken from the same trials in the same way where that is possible."""
         state = self.state
-        resampling = (self.trials.group_codes, self.seed)
         if not d_prime.has_errors(self.chose_positive, state, least=2):
             raise NotMeasurableError(
                 "d′ is unbounded", "in one state the observer always gave the same response"
             )
         decisions, reference = self._ideal_decisions()
-        observer = d_prime.from_rates(self.chose_positive * 1.0, state, *resampling)
+        responses = self.chose_positive
+        self._check_levels()
         if self.trials.level is not None and self.ideal.cells.max() > 1:
             self._check_noisy()
-            observer, ideal = d_prime.across_levels(
-                self.ideal.variable, self.chose_positive, state, self.ideal.cells, self.seed
+            ratio = d_prime.across_levels(
+                responses, self.ideal.variable, state, self.ideal.cells, self.resampler
             )
             reference = f"{self.ideal.source}, level by level"
         elif all(d_prime.has_errors(each, state, least=_FEWEST_ERRORS) for each in decisions):
-            ideal = d_prime.from_rates(decisions.mean(axis=0), state, *resampling)
+            ratio = d_prime.from_rates(responses, decisions.mean(axis=0), state, self.resampler)
         else:
             self._check_noisy(even_if_it_errs=True)
-            ideal = d_prime.from_moments(self.ideal.variable, state, *resampling)
+            ratio = d_prime.from_moments(responses, self.ideal.variable, state, self.resampler)
             if self.ideal.given is None:
-                ideal *= self.ideal.task.distance / ideal[0]
+                ratio = ratio._replace(ideal=ratio.ideal * self.ideal.task.distance / ratio.ideal[0])
             reference = f"{self.ideal.source}, taken to be Gaussian because it hardly errs"
-        return _Measure(_squared(_ratio(observer, ideal)), reference, observer[0], ideal[0])
+        efficiency = _squared(_interval(ratio))
+        return _Measure(efficiency, ratio.design_effect, reference, ratio.observer[0], ratio.ideal[0])
 
     def weights(self) -> _Measure:
         """The squared cosine between used and ideal weights, in the metric of the stimulus noise."""
@@ -170,30 +173,27 @@ class _Efficiencies:
         self._check_noisy()
         if ideal.kept.sum() < 2:
             raise NotMeasurableError("one feature only", "weights have a direction only with two or more")
+        self._check_levels()
+        direction = used.direction[ideal.kept]
         covariance = used.covariance[ideal.kept][:, ideal.kept]
-        cosine = noise_cosine(
-            used.direction[ideal.kept], covariance, ideal.task, given=ideal.given, seed=self.seed
-        )
-        return _Measure(_squared(cosine), ideal.source)
+        cosine = noise_cosine(direction, covariance, ideal.task, given=ideal.given, seed=self.seed)
+        design_effect = cosine_design_effect(direction, covariance, used.design_effect, ideal.task)
+        return _Measure(_squared(cosine), design_effect, ideal.source)
 
     def information(self) -> _Measure:
         """MI(state; response) / MI(state; features)."""
         gains = self.posterior.gains
         states = self.posterior.classes
         cells = (2 * states + self.chose_positive)[:, None] == np.arange(2 * states.max() + 2)
-        sums = resampled_sums(np.column_stack([gains, cells]), self.trials.group_codes, seed=self.seed)
-        counts = sums[:, 1:].reshape(len(sums), -1, 2)  # (resample, state, response)
-        observer = table_information(counts)
-        offered = sums[:, 0] / counts.sum(axis=(1, 2))
-        efficiency = Estimate(*np.clip(_ratio(observer, offered), 0, 1))
-        return _Measure(efficiency, "held-out posteriors of the state", max(observer[0], 0), offered[0])
 
-    def may_mix_levels(self) -> bool:
-        trials = self.trials
-        unexplained = (
-            trials.level is None and trials.shown is None and len(trials) >= d_prime.FEWEST_FOR_SHAPE
-        )
-        return unexplained and not d_prime.looks_gaussian(self.ideal.variable, self.ideal.cells)
+        def statistics(sums: Floats) -> tuple[Floats, Floats]:
+            counts = sums[:, 1:].reshape(len(sums), -1, 2)  # (resample, state, response)
+            return table_information(counts), sums[:, 0] / counts.sum(axis=(1, 2))
+
+        ratio = self.resampler.ratio(np.column_stack([gains, cells]), statistics)
+        efficiency = Estimate(*np.clip(_interval(ratio), 0, 1))
+        reference = "held-out posteriors of the state"
+        return _Measure(efficiency, ratio.design_effect, reference, max(ratio.observer[0], 0), ratio.ideal[0])
 
     def _ideal_decisions(self) -> tuple[Bools, str]:
         """Rows of decisions whose mean is the ideal's, and what that ideal is."""
@@ -212,10 +212,23 @@ class _Efficiencies:
         faultless = variable[self.state].min() > variable[~self.state].max()
         needs_tails = faultless or even_if_it_errs
         if self.ideal.task.noiseless or (
-            needs_tails and not d_prime.looks_gaussian(variable, self.ideal.cells)
+            needs_tails and not d_prime.looks_gaussian(variable, self.ideal.cells, self.n_stimuli)
         ):
             raise NotMeasurableError(
                 "the features decide the state on all or nearly all trials, so the ideal's d′ is unbounded"
+            )
+
+    def _check_levels(self) -> None:
+        """Levels that count as noise would raise the efficiency, by an unknown amount."""
+        try:
+            mixes_levels = self.ideal.mixes_levels
+        except NotMeasurableError:  # d′ can do without ideal weights
+            return
+        if mixes_levels:
+            raise NotMeasurableError(
+                "mixed levels",
+                f"the signal's strength seems to have varied between trials. Name its column with "
+                f"{option('level')}, or give {option('level', 'none')} to count that variation as noise",
             )
 
     def _check_size(self) -> None:
@@ -232,12 +245,13 @@ def _no_linear_ideal(better: str) -> NotMeasurableError:
     )
 
 
-def _ratio(observer: Floats, ideal: Floats) -> Estimate:
-    """The ratio in the first row, with the percentile interval of the others."""
+def _interval(ratio: Ratio) -> Estimate:
+    """The ratio of the estimates, with the stretched percentile interval of their draws."""
+    observer, ideal, _, stretch = ratio
     if np.quantile(ideal[1:], 0.025) <= 0 or ideal[0] <= 0:
         raise uninformative()
     ratios = observer / np.maximum(ideal, 1e-12)
-    low, high = np.quantile(ratios[1:], [0.025, 0.975])
+    low, high = ratios[0] + stretch * (np.quantile(ratios[1:], [0.025, 0.975]) - ratios[0])
     if low > _PLAINLY_BETTER:
         raise _no_linear_ideal("the response")
     return Estimate(float(ratios[0]), float(min(low, ratios[0])), float(max(high, ratios[0])))

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel, logistic_weights
+from idealobserver.behaviour.credit.signal_levels import level_cells, levels_are_mixed
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
 from idealobserver.behaviour.observer import LinearObserver
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.stats.classifiers.discriminant import Discriminant, discriminant
+from idealobserver.stats.dependence import TrialOrder
 from idealobserver.stats.design import varies
 from idealobserver.stats.intervals import unit_length
 
@@ -33,7 +35,9 @@ class IdealWeights:
     variable : array, shape (n_trials,)
         The ideal's decision variable, centred.
     cells : array, shape (n_trials,)
-        Each trial's state and signal level, as one number.
+        Each trial's state and signal level, from `level_cells`.
+    mixes_levels : bool
+        Whether the signal's strength plainly varied, with no level to say how.
     """
 
     task: Discriminant
@@ -41,7 +45,8 @@ class IdealWeights:
     given: tuple[Floats, Floats] | None
     source: str
     variable: Floats
-    cells: Ints
+    cells: Floats
+    mixes_levels: bool
 
     def relative(self) -> Floats:
         """All features' weights at unit length, with intervals: rows value, low, high."""
@@ -76,7 +81,7 @@ def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
 
 
 def ideal_weights(
-    trials: Trials, state: Bools, positive: object, posterior: Posterior | None
+    trials: Trials, state: Bools, positive: object, posterior: Posterior | None, order: TrialOrder
 ) -> IdealWeights:
     """Raises `NotMeasurableError` where the trials do not determine ideal weights."""
     evidence = centred_evidence(trials, neutral_values(trials))
@@ -85,14 +90,15 @@ def ideal_weights(
         raise NotMeasurableError("constant features", "none of them varies over these trials")
     if not kept.all():
         evidence = evidence[:, kept]
-    levels = 0 if trials.level is None else trials.coded("level").codes
-    cells = np.unique(2 * levels + state, return_inverse=True)[1]
+    cells = level_cells(trials, state)
+    shown = None if trials.shown is None else trials.shown[:, kept]
     task = discriminant(
         evidence,
         state,
         names=np.array(trials.names)[kept].tolist(),
-        shown=None if trials.shown is None else trials.shown[:, kept],
+        shown=shown,
         cells=None if trials.level is None else cells,
+        order=order,
     )
     given = _known(trials, kept, positive)
     source = known_name(trials)
@@ -102,12 +108,16 @@ def ideal_weights(
         source = DISCRIMINANT
         # The linear discriminant is ideal for Gaussian features, but not for binary cues, say.
         if posterior is not None and not task.noiseless:
-            along = PosteriorModel((evidence @ task.weights)[:, None], posterior.classes).posterior
-            if posterior.gains.sum() > along.gains.sum() + _MARGIN:
-                given = logistic_weights(evidence, state)
+            along = PosteriorModel((evidence @ task.weights)[:, None], posterior.classes, order.stimuli)
+            gain = posterior.gains.mean() - along.posterior.gains.mean()
+            if gain * order.n_stimuli(len(trials)) > _MARGIN:
+                given = logistic_weights(evidence, state, order)
                 source = LOGISTIC
-    variable = evidence @ (task.weights if given is None else given[0])
-    return IdealWeights(task, kept, given, source, variable - variable.mean(), cells)
+    weights = task.weights if given is None else given[0]
+    variable = evidence @ weights
+    level_is_open = trials.level is None and not trials.source.get("no_level") and not task.noiseless
+    mixes_levels = level_is_open and levels_are_mixed(evidence * weights, shown, state, order)
+    return IdealWeights(task, kept, given, source, variable - variable.mean(), cells, mixes_levels)
 
 
 def _known(trials: Trials, kept: Bools, positive: object) -> tuple[Floats, Floats] | None:

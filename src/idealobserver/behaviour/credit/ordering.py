@@ -9,7 +9,7 @@ from idealobserver.behaviour.double_pass import repeats
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
-from idealobserver.stats.dependence import FEWEST_CHANGES, TrialOrder, runs
+from idealobserver.stats.dependence import TrialOrder, seem_sorted
 from idealobserver.stats.stimulus_permutations import Exchange
 
 # Fewer stimuli have too few rotations for a small p-value.
@@ -63,7 +63,7 @@ def exchanges(trials: Trials, order: TrialOrder) -> dict[str, Exchange]:
     states = trials.coded("state").codes
     if can_rotate:
         regular = _agreement_z(states[firsts]) > _REGULAR_Z
-        if runs(states[firsts])[-1] < FEWEST_CHANGES:  # sorted by state
+        if seem_sorted(states[firsts]):
             found["response"] = shuffled
         elif regular[0]:
             found["state"] = found["response"] = replace(shuffled, n_pieces=_PIECES_OF_RUNS)

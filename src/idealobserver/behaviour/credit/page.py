@@ -67,6 +67,7 @@ _EFFICIENCY: Columns = {
     "Measure": "measure",
     "Efficiency": "efficiency",
     **INTERVAL,
+    "Design effect": "design_effect",
     "Observer": "observer",
     "Ideal": "ideal",
     "Reference": "reference",
@@ -360,3 +361,5 @@ def _efficiency_sentences(result: Result) -> Iterator[str]:
         yield f"Efficiency was measured as {'; as '.join(measures)}."
     if (measured["measure"] != "weights").any():
         yield "Intervals on ratios are percentiles of their resampled values."
+    if measures and "design_effect" in table:
+        yield "The intervals of ideal weights and efficiencies were widened by their own design effects."

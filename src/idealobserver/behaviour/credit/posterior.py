@@ -13,6 +13,7 @@ from idealobserver.model.derivatives import Derivatives, pair
 from idealobserver.model.likelihood import Channel, Likelihood
 from idealobserver.model.newton import covariance_of, maximise
 from idealobserver.model.objective import Evaluation
+from idealobserver.stats.dependence import TrialOrder, turning_inflation
 from idealobserver.stats.design import standardised
 
 # Tried from the strongest down, each fit starting the next, until held-out trials gain under `_LEAST_GAIN`.
@@ -93,15 +94,17 @@ class PosteriorModel:
         return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
 
 
-def logistic_weights(features: Floats, positive: Bools) -> tuple[Floats, Floats]:
-    """The weights of two classes' log odds, up to a factor, and their covariance."""
+def logistic_weights(features: Floats, positive: Bools, order: TrialOrder) -> tuple[Floats, Floats]:
+    """The weights of two classes' log odds, up to a factor, and their covariance under dependence."""
     design, _, scale = standardised(features)
     model = _Softmax(design, (~positive).astype(np.intp))
     model.ridge = _RIDGES[-1]
     free = np.ones(len(design), dtype=bool)
     optima = maximise(model, np.zeros((1, len(design))), free, tolerance=1e-8)
-    covariance = covariance_of(optima.information[0], free)[:-1, :-1]
-    return optima.parameters[0, :-1] / scale, covariance / np.outer(scale, scale)
+    weights = optima.parameters[0, :-1] / scale
+    to_weights = covariance_of(optima.information[0], free)[:-1] / scale[:, None]
+    influence = to_weights @ design * model.derivatives(optima.parameters[0], slice(None))[0]
+    return weights, turning_inflation(weights, influence, order).widened(to_weights[:, :-1] / scale)
 
 
 class _Softmax(Likelihood):
@@ -166,7 +169,7 @@ class _Softmax(Likelihood):
             halves = (covariance @ design).reshape(n_contrasts, width, n_contrasts, -1)
             leverage = np.einsum("akbn,kn->nab", halves, design)
             if self.stimuli is None:
-                slopes, curvature = self._derivatives(parameters, rows)
+                slopes, curvature = self.derivatives(parameters, rows)
                 pull = np.einsum("nab,bn->na", leverage, slopes)[:, :, None]
             else:
                 curvature = curvatures[self.stimuli[rows]]
@@ -181,7 +184,7 @@ class _Softmax(Likelihood):
         # No class is taken to be less likely than one that has never been seen in these trials.
         return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_rows + 1)))
 
-    def _derivatives(self, parameters: Floats, rows: slice) -> tuple[Floats, Floats]:
+    def derivatives(self, parameters: Floats, rows: slice) -> tuple[Floats, Floats]:
         """Slopes of shape (n_contrasts, n_rows), and curvatures (n_rows, n_contrasts, n_contrasts)."""
         trials = self.log_probability(parameters[None], rows)
         curvatures = [[trials.curvatures[pair(a, b)][0] for a in self.names] for b in self.names]
@@ -189,7 +192,7 @@ class _Softmax(Likelihood):
 
     def _stimulus_sums(self, parameters: Floats, stimuli: Ints) -> tuple[Floats, Floats]:
         """Each stimulus's scores, of shape (n_contrasts, n_columns), and its curvatures."""
-        slopes, curvatures = self._derivatives(parameters, slice(None))
+        slopes, curvatures = self.derivatives(parameters, slice(None))
         passes = sparse.csc_array((np.ones(self.n_rows), stimuli, np.arange(self.n_rows + 1)))
         scores = np.stack([passes @ (self.design * slope).T for slope in slopes], axis=1)
         summed = passes @ curvatures.reshape(self.n_rows, -1)

@@ -175,7 +175,7 @@ class _Tables:
         """The tests of the weights, and the weights at unit length."""
         used = used_weights(observer, estimates)
         if used.direction.any():
-            relative = np.where(observer.measured, unit_length(*used), np.nan)
+            relative = np.where(observer.measured, unit_length(used.direction, used.covariance), np.nan)
             self.weights |= zip(_RELATIVE, relative, strict=True)
         if self.model.shared:
             return Reason("one shared weight", "the weights' direction was imposed, not measured")

@@ -23,10 +23,11 @@ _PLAIN_Z = 8
 
 
 class UsedWeights(NamedTuple):
-    """The weights up to a positive factor, and their covariance, widened for any dependence."""
+    """The weights up to a positive factor, and their covariance, widened for their mean design effect."""
 
     direction: Floats
     covariance: Floats
+    design_effect: float
 
 
 def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
@@ -41,7 +42,9 @@ def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
         ]
         own = inflation(turning @ fit.influence, observer.order)
     widened = observer.to_features * (own.radius / Z95)
-    return UsedWeights(observer.to_features @ direction, widened @ covariance @ widened.T)
+    return UsedWeights(
+        observer.to_features @ direction, widened @ covariance @ widened.T, float(own.design_effect.mean())
+    )
 
 
 def feature_p(observer: FittedObserver, estimates: Estimates) -> Floats:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solveh_banded
 from scipy.special import fdtrc
 
-from idealobserver.core.arrays import Bools, Floats, Ints, blocks
+from idealobserver.core.arrays import Bools, Floats, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.wording import counted, listing
+from idealobserver.stats.dependence import Inflation, TrialOrder, turning_inflation
 from idealobserver.stats.design import check_independent, collinear, standardised
+from idealobserver.stats.intervals import Z95
 
 # Trials are worked through in batches, so that no second copy of the features is made.
 _TRIALS_AT_ONCE = 2**13
@@ -28,11 +31,13 @@ class Discriminant:
     shift, noise : array
         Δ, the difference of the class means, and C, the covariance within classes.
     covariance : array
-        The weights' sampling covariance. It does not assume Gaussian features.
-    class_sizes : tuple of int
-        The numbers of negative and of positive trials.
+        The weights' sampling covariance. It assumes neither Gaussian features nor independent trials.
+    shift_variance : float
+        The sampling covariance of Δ, as a multiple of C.
     df : int
         The degrees of freedom of C.
+    design_effect : float
+        The mean over the weights at unit length. The three above allow for it.
     noiseless : bool
         Whether some weighted sum of the features does not vary within a class, and so decides it.
     """
@@ -41,14 +46,10 @@ class Discriminant:
     covariance: Floats
     shift: Floats
     noise: Floats
-    class_sizes: tuple[int, int]
+    shift_variance: float
     df: int
+    design_effect: float
     noiseless: bool
-
-    @property
-    def shift_variance(self) -> float:
-        """The sampling covariance of Δ, as a multiple of C."""
-        return 1 / self.class_sizes[0] + 1 / self.class_sizes[1]
 
     @property
     def distance(self) -> float:
@@ -73,14 +74,15 @@ def discriminant(
     *,
     names: Sequence[str],
     shown: Bools | None = None,
-    cells: Ints | None = None,
+    cells: Floats | None = None,
+    order: TrialOrder | None = None,
 ) -> Discriminant:
     """Fit the discriminant of the ``positive`` trials against the others.
 
     Where trials differ in length, a sample's mean and noise are taken from the trials that showed it.
     Treating absent samples as zeros would count trial length as noise, and make the first sample, which
     is always shown, look more useful than equally reliable later ones. With ``cells``, which
-    divide the classes further (by signal level), noise is what varies within a cell.
+    divide the classes further (by signal level), noise is what varies about the `cell_means`.
     """
     n_trials, n_features = features.shape
     members = np.array([~positive, positive], dtype=float)  # (2, n_trials)
@@ -93,6 +95,9 @@ def discriminant(
         present = shown.T
         n_shown = present @ members.T
     _check_sizes(sizes, n_shown, names)
+    if order is not None and order.stimuli is not None and order.stimuli.max() <= _fewest_df(n_features):
+        detail = f"{order.stimuli.max() + 1} different ones, for {counted(n_features, 'feature')}"
+        raise NotMeasurableError("too few stimuli", detail)
     design, _, scale = standardised(features, intercept=shown is None)
     check_independent(design, names)
 
@@ -113,24 +118,45 @@ def discriminant(
 
     # The sandwich: each trial's influence on Δ − C w, through the class means, the shares shown and C.
     leverage = share_shown[:, None] * n_trials / n_shown * [-1, 1]
-    scatter = np.zeros((n_features, n_features))
+    to_weights = np.linalg.inv(noise) / scale[:, None] / n_trials
+    influence = residuals  # which it overwrites
     for rows in blocks(n_trials, _TRIALS_AT_ONCE):
         part = residuals[:, rows]
-        influence = part * (leverage @ members[:, rows] - weights @ part)
-        influence += difference[:, None] * present[:, rows]
-        scatter += influence @ influence.T
-    covariance = np.linalg.solve(noise, np.linalg.solve(noise, scatter).T) / n_trials**2
+        moved = part * (leverage @ members[:, rows] - weights @ part) + difference[:, None] * present[:, rows]
+        influence[:, rows] = to_weights @ moved
+    weights /= scale
+    dependence = Inflation.none(n_features) if order is None else turning_inflation(weights, influence, order)
+    widening = float(np.mean((dependence.radius / Z95) ** 2))
 
-    units = np.outer(scale, scale)
     return Discriminant(
-        weights=weights / scale,
-        covariance=covariance / units,
+        weights=weights,
+        covariance=dependence.widened(influence @ influence.T),
         shift=shift * scale,
-        noise=noise * units,
-        class_sizes=(int(sizes[0]), int(sizes[1])),
-        df=df,
+        noise=noise * np.outer(scale, scale),
+        shift_variance=widening * float(np.sum(1 / sizes)),
+        df=max(round(df / widening), _fewest_df(n_features)),
+        design_effect=float(dependence.design_effect.mean()),
         noiseless=noiseless,
     )
+
+
+def cell_means(values: Floats, cells: Floats, present: Bools | float = 1.0) -> Floats:
+    """The least-squares mean of each trial's cell, among the trials where the value is ``present``.
+
+    A trial in cell 2.25 is a quarter of the way from cell 2 to cell 3, so means can follow a broken line.
+    """
+    lower = cells.astype(np.intp)
+    share = cells - lower
+    size = lower.max() + 2
+
+    def sums(to_lower: Floats, to_upper: Floats) -> Floats:
+        return np.bincount(lower, to_lower * present, size) + np.bincount(lower + 1, to_upper * present, size)
+
+    diagonal = sums((1 - share) ** 2, share**2) + _RIDGE  # a cell may be empty
+    below = sums(share * (1 - share), 0 * share)
+    means = solveh_banded([diagonal, below], sums((1 - share) * values, share * values), lower=True)
+    fitted: Floats = (1 - share) * means[lower] + share * means[lower + 1]
+    return fitted
 
 
 def _fewest_df(n_features: int) -> int:
@@ -154,7 +180,7 @@ def _check_sizes(sizes: Floats, n_shown: Floats, names: Sequence[str]) -> None:
         )
 
 
-def _centre_cells(residuals: Floats, present: Bools, cells: Ints) -> int:
+def _centre_cells(residuals: Floats, present: Bools, cells: Floats) -> int:
     """Take each cell's mean out of the residuals, in place, and give the degrees of freedom that are left."""
     df = len(cells) - (int(cells.max()) + 1)
     if df < _fewest_df(len(residuals)):
@@ -162,6 +188,5 @@ def _centre_cells(residuals: Floats, present: Bools, cells: Ints) -> int:
             "too few trials a level", "the noise within levels is unknown. Bin the levels"
         )
     for feature, is_shown in zip(residuals, present, strict=True):
-        cell_means = np.bincount(cells, feature) / np.maximum(np.bincount(cells, is_shown), 1)
-        feature -= cell_means[cells] * is_shown
+        feature -= cell_means(feature, cells, is_shown) * is_shown
     return df
