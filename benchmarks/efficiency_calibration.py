@@ -127,13 +127,13 @@ def coverage(rng, *, passes=1, **habits):
     return rates
 
 
-def levels(rng, *, design, named=True, bias=0.0):
+def levels(rng, *, design, named=True):
     """A linear observer's d′ is the same share of the ideal's at every level."""
     ideal = direction(rng, 4)
     weights = (ideal + direction(rng, 4) * rng.uniform(0, 0.9)) * rng.uniform(0.7, 2)
     state = rng.choice([-1, 1], N_TRIALS)
     noise = rng.normal(size=(N_TRIALS, 4))
-    rest = noise @ weights + bias * wander(rng) + rng.normal(size=N_TRIALS)
+    rest = noise @ weights + rng.normal(size=N_TRIALS)
     level = (
         rng.choice([0.125, 0.25, 0.5, 1, 2], N_TRIALS) if design == "five" else rng.uniform(0, 2, N_TRIALS)
     )
@@ -147,7 +147,7 @@ def levels(rng, *, design, named=True, bias=0.0):
     if not named:
         return {"refused": "level" in tables["efficiency"]["status"].iloc[0]}
     along = (weights @ ideal) ** 2
-    truths = {"d_prime": along / (weights @ weights + 1 + bias**2), "weights": along / (weights @ weights)}
+    truths = {"d_prime": along / (weights @ weights + 1), "weights": along / (weights @ weights)}
     return rates_of(tables, ideal, truths)
 
 

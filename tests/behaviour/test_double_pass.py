@@ -116,3 +116,17 @@ def test_double_pass_allows_for_swapped_intervals_and_for_a_criterion_that_moves
     )
     row = result.tables["internal_noise"].iloc[0]
     assert row["low"] < 1 < row["high"] < 1.3 and row["n_repeated"] == 2000
+
+
+def test_drifting_noise_widens_the_interval():
+    rng = np.random.default_rng(0)
+    stimuli = np.arange(4000) % 2000
+    internal = np.geomspace(0.1, 6, 2000)[stimuli] * rng.normal(size=4000)
+    positive = rng.normal(size=2000)[stimuli] + internal > 0
+    ones = np.ones(4000, dtype=int)
+    in_time, mixed = (
+        double_pass(stimuli[rows], ones, positive[rows], 0 * ones).noise
+        for rows in (np.arange(4000), rng.permutation(4000))
+    )
+    assert in_time.value == pytest.approx(mixed.value)
+    assert in_time.high - in_time.low > 2 * (mixed.high - mixed.low)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import log_ndtr, ndtri
 
@@ -113,8 +114,8 @@ def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> Do
     n_pairs = n_passes * (n_passes - 1) / 2
     agreement = float(np.mean(1 - n_one_way * (n_passes - n_one_way) / n_pairs))
 
-    noise = _fit(_PassLikelihood(stimuli, biases, directions), agreement, stimuli, positive[used])
-    if np.isinf(noise.high):
+    noise, beats_chance = _fit(_PassLikelihood(stimuli, biases, directions), agreement, stimuli)
+    if not beats_chance:
         detail = "the responses agreed no more than guesses would, so only a lower limit is known"
         only_low = Estimate(np.nan, noise.low, np.nan)
         return DoublePass(only_low, n_repeated, agreement, Reason("agreement at chance", detail))
@@ -160,7 +161,8 @@ class _PassLikelihood(Objective):
 
     def slopes(self, angle: float) -> Floats:
         """Each stimulus's part in the gradient."""
-        return self._at(angle)[1, self._pattern_of]
+        slopes: Floats = self._at(angle)[1, self._pattern_of]
+        return slopes
 
     def _at(self, angle: float) -> Floats:
         """Each pattern's log-likelihood, and its first and second derivative in the angle."""
@@ -200,27 +202,36 @@ class _PassLikelihood(Objective):
         return logs, mills * t_slope, mills * (t_curvature - (t + mills) * t_slope**2)
 
 
-def _fit(likelihood: _PassLikelihood, agreement: float, stimuli: Ints, positive: Bools) -> Estimate:
-    """The ratio of internal to external noise. An interval that reaches a bound ends at 0 or infinity."""
+def _fit(likelihood: _PassLikelihood, agreement: float, stimuli: Ints) -> tuple[Estimate, bool]:
+    """The ratio of internal to external noise, and whether the passes agreed more than guesses would.
+
+    An interval that reaches a bound ends at 0 or infinity. Drift can open it without voiding the estimate.
+    """
     # An unbiased observer's passes disagree on arccos(ρ)/π of the stimuli, and ρ is cos²(angle).
     correlation = np.clip(np.cos(np.pi * (1 - agreement)), *_STARTING_CORRELATIONS)
     start = np.array([[np.arccos(np.sqrt(correlation))]])
     free = np.array([True])
     peak = maximise(likelihood, start, free).parameters[0]
-    radius = _drift(likelihood.slopes(peak[0]), stimuli, positive).radius
-    low, high = Profile(likelihood, peak, free).limits([0], radius=radius, precision=_PROFILE_PRECISION)[:, 0]
-    return Estimate(
+    profile = Profile(likelihood, peak, free)
+    low, high = profile.limits([0], precision=_PROFILE_PRECISION)[:, 0]
+    beats_chance = not np.isclose(high, _MOST_ANGLE)
+    drift = _drift(likelihood.slopes(peak[0]), stimuli)
+    if drift.serial.any():
+        low, high = profile.limits([0], radius=drift.radius, precision=_PROFILE_PRECISION)[:, 0]
+    noise = Estimate(
         value=float(np.tan(peak[0])),
         low=0.0 if np.isclose(low, _LEAST_ANGLE) else float(np.tan(low)),
         high=np.inf if np.isclose(high, _MOST_ANGLE) else float(np.tan(high)),
     )
+    return noise, beats_chance
 
 
-def _drift(slopes: Floats, stimuli: Ints, positive: Bools) -> Inflation:
+def _drift(slopes: Floats, stimuli: Ints) -> Inflation:
     """The rule for dependence, on the stimuli in the order of their first pass and in that of their last."""
     found = Inflation.none(1)
-    for step in (1, -1):
-        rows = np.sort(np.unique(stimuli[::step], return_index=True)[1])
-        order = TrialOrder.of(positive[::step][rows], alike=rows)
-        found = found.at_least(inflation(slopes[None, stimuli[::step][rows]], order))
+    for shown in (stimuli, stimuli[::-1]):
+        in_turn = pd.unique(shown)
+        # Passes that disagree favour more noise, so the slope's sign shows rows sorted by agreement.
+        order = TrialOrder.of(slopes[in_turn] > 0, alike=in_turn)
+        found = found.at_least(inflation(slopes[None, in_turn], order))
     return found

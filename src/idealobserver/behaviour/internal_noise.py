@@ -25,7 +25,8 @@ def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Lab
     signal = states if trials.versus is None else None
     stimuli = combined(len(trials), stimuli, trials.level, trials.count, signal)
     strata = combined(len(trials), states, level_bins(trials.level)[0], trials.count)
-    finer = combined(len(trials), strata, trials.group_codes, *blocks)
+    named = None if trials.context is None else trials.context.blocks
+    finer = combined(len(trials), strata, trials.group_codes, named, *blocks)
     if len(trials) >= _TRIALS_PER_CRITERION * (finer.max(initial=0) + 1):
         strata = finer
     found = double_pass(stimuli, signs, positive, strata)
@@ -51,7 +52,8 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     values = measured["internal_noise"]
     if len(table) == 1:
         row = measured.iloc[0]
-        detail = f"{row['low']:.2f} to {row['high']:.2f}, from {row['n_repeated']:,} repeated stimuli"
+        limits = f"{row['low']:.2f} to {row['high']:.2f}".replace("to inf", "or more")
+        detail = f"{limits}, from {row['n_repeated']:,} repeated stimuli"
         return f"Internal noise was {values.item():.2f} times the external ({detail})."
     line = f"Internal noise was {span(values, '.2f')} times the external"
     if len(values) == len(table):

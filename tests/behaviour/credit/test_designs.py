@@ -78,7 +78,6 @@ def test_one_long_trial_is_dropped_and_counted():
     assert tables["dropped"]["n_trials"].tolist() == [1] == tables["fit"]["n_dropped"].unique().tolist()
 
 
-@pytest.mark.filterwarnings("ignore:The evidence is not Gaussian")
 def test_binary_cues_get_their_log_odds_as_ideal_weights():
     rng, validity = np.random.default_rng(0), np.array([0.9, 0.7, 0.6])
     state = rng.integers(2, size=20_000)

@@ -20,11 +20,11 @@ _TRIALS_PER_KNOT = 30
 # Tests of shape have no power on fewer trials.
 FEWEST_FOR_SHAPE = 100
 _GAUSSIAN_P = 0.001
-# Chance gives a larger sum of the two squared, one-sided z in under one experiment in a thousand.
-_PLAIN = 12
+# Chance gives a larger sum of the two squared, one-sided z in one experiment in 300.
+_PLAIN = 10
 # Levels matter if this share of the ideal's variance is common to the features, or its skew is this large.
 _LEAST_SHARED = 0.1
-_LEAST_SKEW = 0.25
+_LEAST_SKEW = 0.1
 
 
 def level_cells(trials: Trials, state: Bools) -> Floats:
@@ -34,7 +34,7 @@ def level_cells(trials: Trials, state: Bools) -> Floats:
     codes, labels = trials.coded("level")
     numbers = as_numbers(pd.Series(labels))
     is_ordered = np.isfinite(numbers).all()
-    levels = numbers[codes] if is_ordered else codes
+    levels = numbers[codes] if is_ordered else codes.astype(float)
     cells = np.zeros(len(trials))
     n_cells = 0
     for rows in (~state, state):
@@ -67,7 +67,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     The ``parts`` are overwritten.
     """
     n_stimuli = order.n_stimuli(len(state))
-    if n_stimuli < FEWEST_FOR_SHAPE:
+    if n_stimuli < FEWEST_FOR_SHAPE or parts.shape[1] < 2:  # one feature's noise may have any shape
         return False
     present = np.ones(parts.shape, dtype=bool) if shown is None else shown
     # Per trial: the sum's third cumulant, and its second, third and fourth beyond its parts'.
@@ -89,7 +89,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
 
     # Levels change nothing across the ideal's axis. If that is not Gaussian, only a shared skew counts.
     across = parts - np.outer(parts.sum(axis=1), covariance.sum(axis=1))
-    only_along = parts.shape[1] == 1 or is_gaussian(across, n_stimuli)
+    only_along = is_gaussian(across, n_stimuli)
     evidence = max(z[2], 0) ** 2 + only_along * max(flatness, 0) ** 2
     if shared.mean() > _LEAST_SHARED and evidence > _PLAIN:
         return True

@@ -150,7 +150,8 @@ def cell_means(values: Floats, cells: Floats, present: Bools | float = 1.0) -> F
     size = lower.max() + 2
 
     def sums(to_lower: Floats, to_upper: Floats) -> Floats:
-        return np.bincount(lower, to_lower * present, size) + np.bincount(lower + 1, to_upper * present, size)
+        of_lower = np.bincount(lower, to_lower * present, size)
+        return np.add(of_lower, np.bincount(lower + 1, to_upper * present, size), dtype=float)
 
     diagonal = sums((1 - share) ** 2, share**2) + _RIDGE  # a cell may be empty
     below = sums(share * (1 - share), 0 * share)
