@@ -52,8 +52,8 @@ def internal_noise_line(table: pd.DataFrame) -> str:
     values = measured["internal_noise"]
     if len(table) == 1:
         row = measured.iloc[0]
-        limits = f"{row['low']:.2f} to {row['high']:.2f}".replace("to inf", "or more")
-        detail = f"{limits}, from {row['n_repeated']:,} repeated stimuli"
+        interval = f"{row['low']:.2f} to {row['high']:.2f}".replace("to inf", "or more")
+        detail = f"{interval}, from {row['n_repeated']:,} repeated stimuli"
         return f"Internal noise was {values.item():.2f} times the external ({detail})."
     line = f"Internal noise was {span(values, '.2f')} times the external"
     if len(values) == len(table):
