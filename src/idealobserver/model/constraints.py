@@ -119,7 +119,10 @@ class Constrained:
             start[self._named(name)] = value
             self.free[self._named(name)] = False
         start = np.where(self.free, np.clip(start, self.objective.lower, self.objective.upper), start)
-        found = maximise(self.objective, start[None], self.free, tolerance=1e-9)
+        # A step ends at the first bound that it meets, so each parameter may need a few of its own.
+        found = maximise(
+            self.objective, start[None], self.free, tolerance=1e-9, most_steps=200 + 2 * len(start)
+        )
         if not found.converged[0]:
             raise NotMeasurableError(
                 NO_CONVERGENCE, "with these parameters fixed or common, there is no finite fit"

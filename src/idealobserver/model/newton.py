@@ -156,8 +156,9 @@ def _bounded_step(
 
     free = free & ~blocked(gradient)
     step = _newton_step(gradient, information, free)
-    if (stuck := blocked(step)).any():
-        step = _newton_step(gradient, information, free & ~stuck)
+    while (stuck := blocked(step)).any():  # holding one parameter can turn another against its bound
+        free = free & ~stuck
+        step = _newton_step(gradient, information, free)
     room = np.where(step < 0, here - objective.lower, objective.upper - here)
     shares = np.divide(room, np.abs(step), out=np.ones_like(step), where=room < np.abs(step))
     # Overshoot by a hair, so that clipping puts the parameter exactly on its bound.
