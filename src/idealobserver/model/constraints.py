@@ -164,7 +164,10 @@ class Constrained:
         return limits
 
     def tests(self, least: Inflation | None = None) -> list[dict[str, Any]]:
-        """A row of the table ``comparisons`` for each constraint, against the fit without that one.
+        """A row of the table ``comparisons`` for each constraint.
+
+        Other fixed parameters stay fixed. Other common ones are set free, since one that is wrongly common
+        would make the rest differ to make up for it.
 
         ``least`` is an inflation that is known otherwise, as overdispersion is.
         """
@@ -185,12 +188,16 @@ class Constrained:
 
     def _test(self, name: str, least: Inflation) -> dict[str, float]:
         fixed = {other: value for other, value in self.fixed.items() if other != name}
-        lifted = Constrained(self.members, self.order, fixed, [each for each in self.common if each != name])
+        lifted = Constrained(self.members, self.order, fixed, [])
+        common = [name] if name in self.common else []
+        held = (
+            self if common == list(self.common) else Constrained(self.members, self.order, self.fixed, common)
+        )
         contrasts = lifted.influence[lifted._named(name)]
-        if name in self.common:
+        if common:
             by_member = contrasts.reshape(len(self.members), -1, contrasts.shape[1])
             contrasts = np.concatenate(by_member[1:] - by_member[0])
         df = len(contrasts)
         widest = inflation(contrasts, self.order).at_least(least)
-        statistic, p = widest.ratio_test(2 * (lifted.value - self.value), df)
+        statistic, p = widest.ratio_test(2 * (lifted.value - held.value), df)
         return {"statistic": statistic, "df": float(df), "p": p}

@@ -163,7 +163,7 @@ class _Tables:
                     self.chosen |= {f"{name}_low": low, f"{name}_high": high}
         self.chosen |= _parameter_numbers(fit, estimates)
         if observer.constrained:
-            self.chosen |= _fit_numbers(fit)
+            self.chosen |= _fit_numbers(fit, estimates.tested)
         walking = [Features.name] if self.model.drift else []
         self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits, walking)
         self.calibration = calibration(fit)
@@ -303,17 +303,17 @@ def _comparison_numbers(
     inflation = Inflation.none(1) if estimates is None else estimates.inflation_of(Features.name)
     _, p = inflation.ratio_test(2 * (tested.log_likelihood - null), tested.n_parameters - n_null)
     over_chosen = fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan
-    return {**_fit_numbers(fit), "bic_over_chosen": over_chosen, "weights_p": p}
+    return {**_fit_numbers(fit, tested), "bic_over_chosen": over_chosen, "weights_p": p}
 
 
-def _fit_numbers(fit: Fit) -> dict[str, Any]:
+def _fit_numbers(fit: Fit, tested: Fit) -> dict[str, Any]:
     null, _ = without_weights(fit)
     return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),
         "bic": fit.bic,
         "pseudo_r2": 1 - fit.log_likelihood / null,
-        **goodness_of_fit(fit).columns(),
+        **goodness_of_fit(tested).columns(),
     }
 
 
