@@ -138,13 +138,16 @@ class Inflation(NamedTuple):
         statistic = max(chi2, 0) / float(self.design_effect.mean())
         # Satterthwaite's degrees of freedom for that mean.
         denominator_df = self.design_effect.sum() ** 2 / (self.design_effect**2 / self.df).sum()
-        return statistic, float(fdtrc(df, denominator_df, statistic / df))
+        # Where some design effects outweigh the others, the ratio rests on fewer (Rao and Scott, 1981).
+        numerator_df = df * self.design_effect.mean() ** 2 / (self.design_effect**2).mean()
+        return statistic, float(fdtrc(numerator_df, denominator_df, statistic / df))
 
 
-def inflation(influence: Floats, order: TrialOrder) -> Inflation:
+def inflation(influence: Floats, order: TrialOrder, *, found: bool = False) -> Inflation:
     """Apply the rule to influences of shape (n_estimates, n_trials). They need be right only up to a factor.
 
     Where batches show no serial dependence, only repeated stimuli count, and the variance is taken as known.
+    ``found`` says that a more sensitive estimate has shown dependence already.
     """
     influence = influence - influence.mean(axis=1, keepdims=True)
     total = np.einsum("en,en->e", influence, influence)
@@ -166,16 +169,18 @@ def inflation(influence: Floats, order: TrialOrder) -> Inflation:
     between = partial(_between_batches, influence, order.units, order.conditions)
     long, long_df, long_found = between(order.batches)
     short, short_df, short_found = between(order.short_batches)
+    variance, df = long, long_df
     # A condition that fills only a part of the session has too few of the long batches.
-    use_long = long_df >= _FEWEST_DF
-    design_effect = np.where(use_long, long, short) / total
-    df = np.where(use_long, long_df, short_df)
+    if ((df < _FEWEST_DF) & np.isfinite(total)).any():
+        for finer in (between(order.short_batches // 2)[:2], (short, short_df)):
+            variance, df = np.where(df < _FEWEST_DF, finer, (variance, df))
+    design_effect = variance / total
     if order.stimuli is not None:
         # Passes within one batch are counted already.
         within = np.unique(order.stimuli * _N_BATCHES + order.batches, return_inverse=True)[1]
         design_effect += of_stimuli - share(within)
     serial = Inflation(np.maximum(design_effect, 0), np.maximum(df, _FEWEST_DF))
-    applies = (long_found | short_found) & (serial.radius > plain.radius)
+    applies = (found | long_found | short_found) & (serial.radius > plain.radius)
     return Inflation(*np.where(applies, serial, plain))
 
 
@@ -213,16 +218,17 @@ def _between_batches(
     influence: Floats, units: Ints, conditions: Ints | None, batches: Ints
 ) -> tuple[Floats, Floats, Any]:
     """Each estimate's variance between batches, its degrees of freedom, and whether it exceeds chance."""
-    starts = np.flatnonzero(np.diff(batches, prepend=-1))
+    starts = np.searchsorted(batches, np.arange(batches[-1] + 1))
     sums = np.add.reduceat(influence, starts, axis=1)  # (estimate, batch)
     lost = 0.0 if conditions is None else _lost_to_conditions(influence, conditions, batches)
-    if units[-1] + 1 < len(units):
-        # A batch of whole blocks may begin inside a unit, which is then cut there.
-        unit_starts = np.union1d(np.flatnonzero(np.diff(units, prepend=-1)), starts)
-        influence = np.add.reduceat(influence, unit_starts, axis=1)
-        starts = np.searchsorted(unit_starts, starts)
     # What each batch's squared sum would be on average, if its units were independent.
-    expected = np.add.reduceat(influence**2, starts, axis=1) + 1e-300
+    if units[-1] + 1 < len(units):
+        pieces = units + batches  # a batch of whole blocks may begin inside a unit, which is then cut there
+        squares = np.array([np.bincount(pieces, row) for row in influence]) ** 2
+        starts = pieces[starts]
+    else:
+        squares = influence**2
+    expected = np.add.reduceat(squares, starts, axis=1) + 1e-300
     shares = expected / expected.sum(axis=1, keepdims=True)
     # All influences sum to zero, which takes this part of the variance: 1/G, for G equal batches.
     concentration = np.minimum((shares**2).sum(axis=1), 0.5)
@@ -236,7 +242,7 @@ def _between_batches(
 def _lost_to_conditions(influence: Floats, conditions: Ints, batches: Ints) -> Floats:
     """The part of the variance between batches that fitting takes: k/G, for k conditions run in turn."""
     shape = (conditions.max() + 1, batches[-1] + 1)
-    cells = np.ravel_multi_index((conditions, batches), shape)
+    cells = conditions * shape[1] + batches
     squares = np.array([np.bincount(cells, row**2, np.prod(shape)).reshape(shape) for row in influence])
     totals = squares.sum(axis=2) + 1e-300  # (estimate, condition)
     lost: Floats = ((squares**2).sum(axis=2) / totals).sum(axis=1) / totals.sum(axis=1)
