@@ -15,7 +15,6 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing, p_text
 from idealobserver.model.drift import random_walk
 from idealobserver.model.drift_stretches import free_parameters
-from idealobserver.model.families import Binary
 from idealobserver.model.fitting import Fit
 from idealobserver.model.terms import Bias
 from idealobserver.stats import dependence
@@ -82,14 +81,9 @@ def _numbers(weights: Floats, errors: Floats, inflation: Inflation, limits: Floa
     return np.transpose([weights, se, *limits, inflation.p(weights / errors), inflation.design_effect])
 
 
-def _history_beside_drift(trials: Trials, fit: Fit, walking: Sequence[str]) -> Floats | Reason | None:
-    """The history's numbers while the bias wanders, which a steady fit would take for repeated responses.
-
-    None for continuous responses, which have no walk.
-    """
+def _history_beside_drift(trials: Trials, fit: Fit, walking: Sequence[str]) -> Floats | Reason:
+    """The history's numbers while the bias wanders, which a steady fit would take for repeated responses."""
     model = fit.model
-    if not isinstance(model.family, Binary):
-        return None
     if Bias.name not in model.terms or not free_parameters(fit)[model.index(Bias.name)]:
         fit = fit.with_terms(Bias())  # one that is zero on average can still wander
     assert trials.context is not None

@@ -52,7 +52,7 @@ def design_sentences(result: Result) -> Iterator[str]:
         last = counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
         yield (
-            "For choices between two responses, those weights come from a fit in which the bias could "
+            "Those weights come from a fit in which the bias could "
             "wander, as a Gaussian random walk with or without a return to its level."
         )
     if settings["control"]:

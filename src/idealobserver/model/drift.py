@@ -101,7 +101,7 @@ def random_walk(
     Parameters
     ----------
     fit : Fit
-        Of a `Binary` family, to trials in order of time.
+        To trials in order of time. The precision of continuous responses is kept.
     walking : sequence of str
         The terms that drift. One that the model lacks, and any parameter that is fixed or on a bound, is
         passed over. The bias takes up the means of standardised terms, so name it if one of them walks.

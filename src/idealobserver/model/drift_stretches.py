@@ -10,7 +10,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.model.drift_posterior import Information, Links, Posterior
-from idealobserver.model.families import MEAN
+from idealobserver.model.families import MEAN, Binary
 from idealobserver.model.fitting import Fit
 from idealobserver.model.terms import Bias
 
@@ -89,7 +89,9 @@ class Stretches:
         for index, position in enumerate(self.positions):
             self._columns[:, index][self._filled] = design[position] / self.scale[index]
         if last_response:
-            self._columns[:, -1][self._filled] = np.append(0, 2.0 * model.family.responses[:-1] - 1)
+            past = model.family.responses[:-1]
+            past = 2.0 * past - 1 if isinstance(model.family, Binary) else (past - past.mean()) / past.std()
+            self._columns[:, -1][self._filled] = np.append(0, past)
         self.start_sd = _START_SD * max(1.0, float((fit.parameters[block] @ design).std()))
         self._cost_slope, self._cost_curvature = self._costs()
         self.origin = np.zeros(len(self._cost_slope))
@@ -135,18 +137,20 @@ class Stretches:
     def _each_trial(self, shifts: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood with these shifts of the mean, and each trial's slope and curvature in it.
 
-        The curvature is the expected one, P′²/(P(1 − P)). With lapses the observed one can be negative.
+        A binary curvature is the expected one, P′²/(P(1 − P)). With lapses the observed one can be negative.
         """
         model = copy(self.fit.model)
         model.offset = shifts[self._filled] + (0 if model.offset is None else model.offset)
         found = model.log_probability(self.fit.parameters[None])
         log = found.value[0]
         slope = found.slopes[MEAN][0]
-        other = np.maximum(-np.expm1(log), np.finfo(float).eps)
+        curvature = found.curvatures[MEAN, MEAN][0]
+        if isinstance(model.family, Binary):
+            curvature = slope**2 * np.exp(log) / np.maximum(-np.expm1(log), np.finfo(float).eps)
         counts = 1 if model.frequencies is None else model.frequencies
         slopes, curvatures = np.zeros((2, *shifts.shape))
         slopes[self._filled] = counts * slope
-        curvatures[self._filled] = counts * slope**2 * np.exp(log) / other
+        curvatures[self._filled] = counts * curvature
         return float((counts * log).sum()), slopes, curvatures
 
     def _costs(self) -> tuple[Floats, Floats]:
