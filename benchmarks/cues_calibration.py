@@ -3,7 +3,10 @@
 Run it as ``python benchmarks/cues_calibration.py [N_SIMULATIONS [STUDY...]]``.
 """
 
+from functools import cache
+
 import numpy as np
+from scipy.signal import lfilter
 from simulations import report
 
 import idealobserver as ido
@@ -40,6 +43,79 @@ def fusion(rng, n_trials, n_cues=2, weights="optimal", lapse=0.0, fit=None, **ob
     }
 
 
+ESTIMATES = ("sigma", "predicted_weight", "observed_weight", "weight_difference")
+ESTIMATES += ("predicted_sigma", "combined_sigma", "sigma_difference", "sigma_ratio")
+
+
+def wander(rng, n_trials, memory=50):
+    """A series of unit variance that forgets over `memory` trials."""
+    keep = np.exp(-1 / memory)
+    steps = rng.normal(size=n_trials)
+    steps[1:] *= np.sqrt(1 - keep**2)
+    return lfilter([1], [1, -keep], steps)
+
+
+def unsteady_trials(rng, n_trials, habit, continuous, block=1):
+    """An optimal observer with σ of 2 and 3, whose habit acts in units of each trial's noise.
+
+    The three sets of cues come in runs of `block` trials, each once in every three runs.
+    """
+    turns = rng.permuted(np.tile(np.arange(3), (n_trials // (3 * block), 1)), axis=1)
+    sets = turns.ravel().repeat(block)
+    conflicts = rng.choice([-1.5, 0, 1.5], n_trials) * (sets == 2)
+    values = rng.choice(np.linspace(-5, 5, 9), n_trials)[:, None] + np.outer(conflicts, [1, -1])
+    weights = np.array([[1, 0], [0, 1], [9 / 13, 4 / 13]])[sets]
+    sigma = np.array([2, 3, 6 / 13**0.5])[sets]
+    noise = rng.normal(size=n_trials)
+    if habit == "bias":
+        noise += 0.5 * wander(rng, n_trials)
+    if habit == "noise":
+        noise *= np.exp(0.3 * wander(rng, n_trials))
+    responses = ((values * weights).sum(axis=1) + sigma * noise).tolist()
+    if habit == "repeats":
+        pulls = (sigma * (0.15 if continuous else 0.6)).tolist()
+        for trial in range(1, n_trials):
+            last = responses[trial - 1]
+            responses[trial] += pulls[trial] * (last if continuous else (last > 0) * 2 - 1)
+    responses = responses if continuous else np.sign(responses)
+    return ido.Trials(np.where(weights > 0, values, np.nan), response=responses)
+
+
+@cache
+def long_run(habit, continuous, block):
+    """What the estimates tend to, as a habit adds to every σ."""
+    trials = unsteady_trials(np.random.default_rng(0), 600_000, habit, continuous, block)
+    tables = ido.cues.fuse(trials, lapse=None if continuous else 0).tables
+    return tables["fusion"].iloc[0], tables["conflict"].iloc[0]
+
+
+def unsteady(rng, habit, continuous, block):
+    truth, true_conflict = long_run(habit, continuous, block)
+    tables = ido.cues.fuse(unsteady_trials(rng, 3000, habit, continuous, block)).tables
+    row, conflict = tables["fusion"].iloc[0], tables["conflict"].iloc[0]
+    return {
+        **{name: row[f"{name}_low"] <= truth[name] <= row[f"{name}_high"] for name in ESTIMATES},
+        "weight at a conflict": conflict["low"] <= true_conflict["weight"] <= conflict["high"],
+        "optimal rejected": tables["models"]["p"][0] <= 0.05,
+    }
+
+
+def without_memory(rng, continuous):
+    """The bias wanders about zero, alike in two interleaved groups. None of these effects is real."""
+    trials = unsteady_trials(rng, 3000, "bias", continuous)
+    trials.table["group"] = rng.integers(2, size=len(trials))
+    trials.table["pupil"] = wander(rng, len(trials))
+    terms = ido.cues.fuse(trials, history=1, control="pupil").tables
+    fixed = ido.cues.fuse(trials, fix={"bias": 0}).tables
+    common = ido.cues.fuse(trials, by="group", common="bias").tables
+    return {
+        "history found": terms["history"]["p"][0] <= 0.05,
+        "control found": terms["controls"]["p"][0] <= 0.05,
+        "no bias rejected": fixed["comparisons"]["p"][0] <= 0.05,
+        "common bias rejected": common["comparisons"]["p"][0] <= 0.05,
+    }
+
+
 def axes_on_noise(rng, n_trials, n_features, n_classes):
     X, y = rng.standard_t(5, size=(n_trials, n_features)), rng.integers(n_classes, size=n_trials)
     axes = ido.InformativeAxes().fit(X, y)
@@ -72,6 +148,17 @@ STUDIES = {
         fusion,
         {"n_trials": 600, "continuous": True, "prior_sigma": 3, "fit": {"unit_gain": True}},
     ),
+    **{
+        f"{kind}_{habit}_{design}": (
+            unsteady,
+            {"habit": habit, "continuous": kind == "continuous", "block": block},
+        )
+        for kind in ("binary", "continuous")
+        for habit in ("bias", "noise", "repeats")
+        for design, block in {"interleaved": 1, "blocks": 100, "in_turn": 1000}.items()
+    },
+    "binary_without_memory": (without_memory, {"continuous": False}),
+    "continuous_without_memory": (without_memory, {"continuous": True}),
     "axes_on_noise": (axes_on_noise, {"n_trials": 300, "n_features": 10, "n_classes": 2}),
     "simulated_accuracy": (simulated_accuracy, {}),
 }

@@ -6,12 +6,21 @@ from typing import Annotated, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import SEVERAL, TABLE, ObserverOptions, Out, Tables, option_set
+from idealobserver.cli.options import (
+    DESIGN,
+    SEVERAL,
+    TABLE,
+    ObserverOptions,
+    Out,
+    ParameterOptions,
+    Tables,
+    option_set,
+)
 from idealobserver.cli.running import run
 
 
 @option_set
-class FuseOptions(ObserverOptions):
+class FuseOptions(ObserverOptions, ParameterOptions):
     """The options of ``fuse``: the keywords of `ido.cues.fuse`.
 
     Parameters
@@ -30,6 +39,12 @@ class FuseOptions(ObserverOptions):
         Take the responses as measurements even if they have ten values or fewer.
     unit_gain
         Take continuous responses to move one for one with the cues, and fit no gain.
+    history
+        Also weigh the responses of this many earlier trials. A row's order is its time.
+    fix
+        Hold lapse, or the bias of every set of cues, at a value, as NAME=VALUE, and test it.
+    drift
+        Also follow the bias and the cues' weights over the trials, and test whether any changed.
     """
 
     cues: Annotated[list[str], SEVERAL]
@@ -38,6 +53,7 @@ class FuseOptions(ObserverOptions):
     lapse: Literal["fit"] | float | None = None
     continuous: bool = False
     unit_gain: bool = False
+    drift: Annotated[bool, DESIGN] = False
     out: Out = Path("fuse_result")
 
 

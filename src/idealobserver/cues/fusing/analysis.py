@@ -1,14 +1,16 @@
 """Whether an observer fused cues optimally."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
+from idealobserver.behaviour.constraints import fit_sets
 from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, check_count
@@ -20,15 +22,19 @@ from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.fusing.conditions import ResponseModel
+from idealobserver.cues.fusing.constraints import checked_constraints, fit_together
+from idealobserver.cues.fusing.design import with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
-from idealobserver.cues.fusing.joint_fit import Cues
+from idealobserver.cues.fusing.joint_model import Cues
+from idealobserver.cues.fusing.over_time import time_findings
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import fusion_findings
 from idealobserver.io.entry import as_trials
 from idealobserver.io.labels import MOST_CODES
 from idealobserver.io.tables.reading import Source
-from idealobserver.model.lapses import checked_rate
+from idealobserver.model.lapses import LAPSE, checked_rate
+from idealobserver.model.terms import Bias
 
 MOST_CUES = 6
 # Two responses that make up this share are still two responses, however many stray codes there are.
@@ -43,6 +49,12 @@ def fuse(
     lapse: Literal["fit"] | float | None = None,
     continuous: bool = False,
     unit_gain: bool = False,
+    block: str | None = None,
+    history: int = 0,
+    control: str | Sequence[str] | None = None,
+    fix: Mapping[str, float] | None = None,
+    common: str | Sequence[str] | None = None,
+    drift: bool = False,
     seed: int = 0,
     jobs: Jobs = None,
     **reading: Any,
@@ -66,6 +78,19 @@ def fuse(
     unit_gain : bool
         Take continuous responses to move one for one with the cues, so that σ is the plain residual spread.
         By default that spread is divided by the fitted gain, which a prior lowers.
+    block : str, optional
+        The condition that says which block, run or session each trial was in.
+    history : int
+        Also weigh the responses of this many earlier trials. A row's order is its time.
+    control : str or sequence of str, optional
+        Conditions to hold constant. Their weights, like the history's, are the same for all sets of cues.
+    fix : mapping of name to value, optional
+        Hold ``lapse``, or the ``bias`` of every set of cues, and test it.
+    common : str or sequence of str, optional
+        Either of those, to be shared by the groups and tested. With several ``by`` columns, they are shared
+        within each level of the first.
+    drift : bool
+        Also follow the bias, and the cues' weights on combined trials, over time.
     seed, jobs : int
     **reading
         With a table, the keywords of `read_cues`, such as ``cues`` and ``response``.
@@ -73,8 +98,8 @@ def fuse(
     Returns
     -------
     Result
-        With the tables ``fusion``, ``models``, ``conditions``, ``conflict`` and ``dropped``, and ``group``
-        if there are groups.
+        With the tables ``fusion``, ``models``, ``conditions``, ``conflict`` and ``dropped``; ``group``
+        if there are groups; and ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
 
     Examples
     --------
@@ -89,18 +114,33 @@ def fuse(
     trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
     _check(trials, max_conflict, lapse, seed)
     trials = usable(with_absent_cues(trials))
-    trials, labels = _numeric_responses(trials, continuous)
+    labels = _labels(trials, continuous)
     model = ResponseModel(not labels, unit_gain, lapse or 0.0)
     _check_applicable(model, trials)
+    constraints = checked_constraints(fix, common, has_lapse=bool(labels) and lapse in (None, "fit"))
+    model = replace(model, from_zero=Bias.name in constraints.names)
+    if LAPSE in constraints.names:
+        lapse = constraints.fixed.get(LAPSE, "fit")
+        model = replace(model, lapse=0.0)  # the rate is added together with its constraint
     by = list(dict.fromkeys(trials.condition(name, "by") for name in as_names(by)))
-    combinations = _combinations(trials)
-    limit = np.inf if max_conflict is None else max_conflict
-    watch_lapses = lapse is None and not model.continuous
+    trials, design = with_design(trials, labels, by=by, block=block, history=history, control=control)
+    trials = _numeric_responses(usable(trials), labels)
+    fit_group = partial(
+        GroupFit,
+        combinations=_combinations(trials),
+        model=model,
+        max_conflict=np.inf if max_conflict is None else max_conflict,
+        watch_lapses=lapse is None and not model.continuous,
+    )
+    shared = share_single_cues(trials, by) if by else trials
+    fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
+    fits = fit_sets(shared, by, constraints, fit_set, jobs)
 
     def analyse(part: Trials, _: Jobs) -> Findings:
-        return fusion_findings(GroupFit(part, combinations, model, limit, watch_lapses=watch_lapses), seed)
+        group = fits.of(part) or fit_group(part)
+        return Findings.joined(fusion_findings(group, lapse or 0, seed), time_findings(group, drift=drift))
 
-    found = analyse_groups(share_single_cues(trials, by) if by else trials, by, analyse, jobs)
+    found = fits.with_tests(analyse_groups(shared, by, analyse, jobs))
     found = add_group_summary(found, _quantities(found.tables["fusion"], found.by))
     settings = {
         **trials.source,
@@ -108,7 +148,13 @@ def fuse(
         "cues": trials.names,
         "by": found.by,
         **dict(zip(("negative", "positive"), labels, strict=False)),
-        **asdict(model),
+        "continuous": model.continuous,
+        "unit_gain": unit_gain,
+        "lapse": lapse or 0.0,
+        **design,
+        "fix": constraints.fixed,
+        "common": constraints.common,
+        "drift": drift,
         "max_conflict": max_conflict,
         "n_trials": len(trials) + len(trials.dropped) - int(found.tables["dropped"]["n_trials"].sum()),
     }
@@ -143,23 +189,30 @@ def _check_applicable(model: ResponseModel, trials: Trials) -> None:
         raise InputError(f"{option(name)} does not apply to continuous responses. Leave it out.")
 
 
-def _numeric_responses(trials: Trials, continuous: bool) -> tuple[Trials, tuple[Any, ...]]:
-    """Responses as measurements, or as ±1 with their two labels."""
-    responses = pd.Series([] if trials.response is None else trials.response)
-    shares = responses.value_counts(normalize=True)
-    coded = copy(trials)
+def _labels(trials: Trials, continuous: bool) -> tuple[Any, ...]:
+    """The two responses, or none if they are measurements."""
+    shares = pd.Series([] if trials.response is None else trials.response).value_counts(normalize=True)
     many = len(shares) > MOST_CODES and shares.iloc[:2].sum() < _MOSTLY_TWO
     if len(shares) and (continuous or many):
+        return ()
+    return response_labels(trials, otherwise=f"If they are measurements, add {option('continuous', True)}.")
+
+
+def _numeric_responses(trials: Trials, labels: tuple[Any, ...]) -> Trials:
+    """Responses as ±1 for these labels, or as measurements."""
+    coded = copy(trials)
+    if labels:
+        coded.response = np.where(trials.coded("response").means(labels[1]), 1.0, -1.0)
+        return coded
+    responses = pd.Series(trials.response)
+    if responses.dtype != float:  # a new array would be encoded anew
         coded.response = pd.to_numeric(responses, errors="coerce").to_numpy(float)
-        if (wrong := ~np.isfinite(coded.response)).any():
-            raise InputError(
-                f"Continuous responses must be finite numbers, but one is `{responses[wrong].iloc[0]}`. "
-                "Correct or empty such cells."
-            )
-        return coded, ()
-    labels = response_labels(trials, otherwise=f"If they are measurements, add {option('continuous', True)}.")
-    coded.response = np.where(trials.coded("response").means(labels[1]), 1.0, -1.0)
-    return coded, labels
+    if (wrong := ~np.isfinite(np.asarray(coded.response))).any():
+        raise InputError(
+            f"Continuous responses must be finite numbers, but one is `{responses[wrong].iloc[0]}`. "
+            "Correct or empty such cells."
+        )
+    return coded
 
 
 def _combinations(trials: Trials) -> list[Cues]:

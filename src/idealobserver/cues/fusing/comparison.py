@@ -6,42 +6,63 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK, Reason
-from idealobserver.cues.fusing.joint_fit import Cues, JointFit
+from idealobserver.cues.fusing.joint_fit import JointFit
+from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.model.families import MEAN
 from idealobserver.model.newton import maximise
 from idealobserver.model.objective import Mapped
+from idealobserver.stats.dependence import Inflation
 
 # From some cues' own slopes (batch, k): their β in combination, and its derivatives (batch, k, k).
 Rule: TypeAlias = Callable[[Cues, Floats], tuple[Floats, Floats]]
 MODELS = ("optimal", "best_cue", "free")
-_NUMBERS = ("n_parameters", "log_likelihood", "bic_over_chosen", "chi2", "n_constraints", "p")
+_NUMBERS = (
+    "n_parameters",
+    "log_likelihood",
+    "bic_over_chosen",
+    "chi2",
+    "n_constraints",
+    "p",
+    "design_effect",
+)
 # A model that fits poorly can have a peak for each cue. A start with that cue's slope cut by this finds it.
 _WEAKENED = 0.3
 
 
 class _Peak(NamedTuple):
-    """A model's highest log-likelihood, and Bartlett's term for its test."""
+    """A model's highest log-likelihood, Bartlett's term for its test, and the contrasts that it sets to zero.
+
+    The contrasts are gradients in the free model's parameters: (n_constraints, n_parameters).
+    """
 
     log_likelihood: float
     excess: float
+    contrasts: Floats
 
 
-def compare_models(joint: JointFit, tested: Sequence[Cues]) -> pd.DataFrame:
+def compare_models(joint: JointFit, lapsing: JointFit | None, tested: Sequence[Cues]) -> pd.DataFrame:
     """Test both constraints on the ``tested`` combinations, by likelihood ratio, and rank all by BIC."""
-    free = joint.fit
-    constrained = _Constrained(joint, tested)
-    peaks = [constrained.optimal(), constrained.best_cue(), _Peak(free.log_likelihood, 0)]
-    log_likelihoods, excess = np.transpose(peaks)
-    n_constraints = free.n_parameters - constrained.free.sum()
-    n_parameters = free.n_parameters - np.array([n_constraints, n_constraints, 0], dtype=float)
-    df = np.array([n_constraints, n_constraints, np.nan])
-    chi2 = np.maximum(2 * (free.log_likelihood - log_likelihoods), 0) / (1 + excess / df)
-    bic = n_parameters * np.log(joint.n_trials) - 2 * log_likelihoods
-    numbers = [n_parameters, log_likelihoods, bic - bic.min(), chi2, df, chdtrc(df, chi2)]
+    free = lapsing or joint
+    constrained = _Constrained(free, tested)
+    peaks = [constrained.optimal(), constrained.best_cue()]
+    n_constraints = len(peaks[0].contrasts)
+    tests = np.full((len(MODELS), 4), np.nan)
+    for row, peak in zip(tests, peaks, strict=False):
+        # Infinite slopes have no influences, so the fit without lapses then gives them.
+        inflation = _inflation(free if free.fit.status == OK else joint, peak.contrasts)
+        ratio = 2 * (free.height - peak.log_likelihood) / (1 + peak.excess / n_constraints)
+        chi2, p = inflation.ratio_test(ratio, n_constraints)
+        row[:] = chi2, n_constraints, p, inflation.design_effect.mean()
+
+    losses = np.array([*(free.height - peak.log_likelihood for peak in peaks), 0])
+    log_likelihoods = free.fit.log_likelihood - losses
+    n_parameters = free.fit.n_parameters - np.array([n_constraints, n_constraints, 0], dtype=float)
+    # Dependent trials say less than their number, in BIC as in the tests.
+    bic = n_parameters * np.log(len(free.trials)) + 2 * losses / np.nan_to_num(tests[:, -1], nan=1)
+    numbers = [n_parameters, log_likelihoods, bic - bic.min(), *tests.T]
     chosen = np.arange(len(MODELS)) == bic.argmin()
     return pd.DataFrame(
         {"model": MODELS, "chosen": chosen, **dict(zip(_NUMBERS, numbers, strict=True)), "status": OK}
@@ -53,6 +74,13 @@ def no_comparison(reason: Reason) -> pd.DataFrame:
     return pd.DataFrame(
         {"model": MODELS, "chosen": False, **dict.fromkeys(_NUMBERS, np.nan), "status": reason}
     )
+
+
+def _inflation(joint: JointFit, contrasts: Floats) -> Inflation:
+    """That of contrasts made uncorrelated, whose mean design effect is the likelihood ratio's."""
+    contrasts = contrasts[:, : len(joint.fit.parameters)]
+    factor = np.linalg.cholesky(contrasts @ joint.fit.own_covariance @ contrasts.T)
+    return joint.inflation(np.linalg.inv(factor) @ contrasts)
 
 
 def _optimal_rule(_: Cues, slopes: Floats) -> tuple[Floats, Floats]:
@@ -74,9 +102,9 @@ class _Constrained:
 
     def __init__(self, joint: JointFit, tested: Sequence[Cues]) -> None:
         self.joint = joint
-        self.parameters = joint.fit.parameters
+        self.parameters = joint.peak
         self.slope_at = {cue: joint.slope((cue,)) for cue in sorted({cue for cues in tested for cue in cues})}
-        self.free = joint.fit.model.free.copy()
+        self.free = joint.free.copy()
         self.combinations = []
         for cues in tested:
             from_betas = np.vstack([np.ones(len(cues)), joint.conditions[cues].contrasts.T])
@@ -105,7 +133,7 @@ class _Constrained:
             start = shortfalls @ self.parameters
             start[others] = np.maximum(start[others], 0)
             peaks.append(self._peak(partial(_best_cue_rule, ranks), shortfalls, start[None], others))
-        return max(peaks)
+        return max(peaks, key=lambda peak: peak.log_likelihood)
 
     def _peak(self, rule: Rule, matrix: Floats, starts: Floats, not_negative: list[int]) -> _Peak:
         """Climb in parameters that ``matrix`` turns into the free model's, before the rule is applied."""
@@ -120,16 +148,16 @@ class _Constrained:
                 jacobian[:, own] = from_betas @ derivatives @ matrix[singles]
             return theirs, jacobian
 
-        model = self.joint.fit.model
-        objective = Mapped(model, mapping, starts[0])
+        objective = Mapped(self.joint.objective, mapping, starts[0])
         objective.lower[not_negative] = 0
         found = maximise(objective, starts, self.free, tolerance=1e-7)  # only the peak's height is needed
         best = found.value.argmax()
         (peak,), (jacobian,) = mapping(found.parameters[[best]])
 
         # Bartlett's term is that of the free model, less that of this one's tangent at its peak.
-        mean = model.channels[MEAN].block
+        mean = self.joint.fit.model.channels[MEAN].block
         whole = self.joint.expansion(peak)
         tangent = self.joint.expansion(peak, jacobian[:, mean][:, self.free[mean]])
         excess = max(whole.excess() - tangent.excess(), 0) if whole and tangent else 0
-        return _Peak(float(found.value[best]), excess)
+        contrasts = (np.eye(len(matrix)) - jacobian @ matrix)[self.joint.free & ~self.free]
+        return _Peak(float(found.value[best]), excess, contrasts)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from idealobserver.behaviour.figures import drift_drawings
 from idealobserver.core.group_tables import group_name, split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
@@ -48,7 +49,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     if tables["conflict"]["weight"].notna().any():
         caption = f"The observed weight at each size of conflict. {lines} {reference}{only_first}"
         found["conflict"] = Drawing(_conflict, caption)
-    return found
+    return found | drift_drawings(result, "Bias or weight")
 
 
 def _with_series(result: Result, name: str) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The fits of one group's single-cue and combined trials."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,25 +13,18 @@ from idealobserver.core.status import Reason
 from idealobserver.core.trials import Trials
 from idealobserver.cues.fusing.conditions import (
     NEGLIGIBLE,
+    NO_SENSITIVITY,
     ROUNDING,
     Condition,
     ResponseModel,
     UnknownGainError,
 )
-from idealobserver.cues.fusing.joint_fit import Cues, JointFit
-from idealobserver.model.lapses import LAPSE
-from idealobserver.model.profile import Profile
-from idealobserver.stats.intervals import UNKNOWN, Estimate
+from idealobserver.cues.fusing.estimates import Measured, profiled, with_singles
+from idealobserver.cues.fusing.joint_fit import JointFit
+from idealobserver.cues.fusing.joint_model import Cues
 
 # A gain this many standard errors from 1 is not 1 (p < 0.01).
 OTHER_GAIN = 2.58
-# A first-order correction to a slope is not trusted beyond this share of it.
-_MOST_CORRECTION = 0.25
-
-
-def with_singles(cues: Cues) -> list[Cues]:
-    """Each cue alone, then their combination."""
-    return [*((cue,) for cue in cues), cues]
 
 
 def conflict_sizes(trials: Trials) -> Floats:
@@ -56,8 +50,8 @@ class GroupFit:
     conditions, faults : dict
         For each set of cues, its fit or why it has none.
     joint : JointFit or None
-    slopes, centres : dict
-        Each set's 1/σ with a confidence interval, and that interval's centre.
+    slopes, lapse, details
+        After `measure`: each set's 1/σ, the lapse rate, and each set's further numbers.
     lapsing : JointFit or None
         With ``watch_lapses``, the fit with a lapse rate, if the responses clearly have one. Ignored, a few
         lapses raise each σ by a different amount, and an optimal observer is rejected.
@@ -84,7 +78,8 @@ class GroupFit:
             for cues in [*((cue,) for cue in every_cue), *combinations]
         }
         self.reversed = not model.unit_gain and self._responses_fall()
-        self.responses = -trials.response if self.reversed else trials.response
+        if self.reversed:
+            self.trials = _reversed(trials)
 
         self.conditions, errors = self._fit_each(model)
         gain_unknown = any(isinstance(error, UnknownGainError) for error in errors.values())
@@ -97,24 +92,44 @@ class GroupFit:
             self.conditions, errors = self._fit_each(self.model)
         self.faults = {cues: self._named(error.reason, cues) for cues, error in errors.items()}
 
-        self.slopes: dict[Cues, Estimate] = {}
-        self.centres: dict[Cues, float] = {}
-        self.lapse = UNKNOWN
-        self.joint = self._fit_jointly()
-        self.lapsing = None
-        if self.joint is not None:
-            self._add_intervals(self.joint)
-            self.lapsing = self.joint.if_lapsing() if watch_lapses else None
+        self.slopes: dict[Cues, Measured] = {}
+        self.lapse = Measured()
+        self.details: dict[Cues, dict[str, float]] = {}
+        self.joint: JointFit | None = None
+        self.lapsing: JointFit | None = None
+        if self.conditions:
+            try:
+                self.joint = JointFit(self.trials, self.conditions, self.model)
+            except NotMeasurableError as error:
+                self.give_up(error.reason)
+        if self.joint is not None and watch_lapses:
+            self.lapsing = self.joint.if_lapsing()
 
-        # The model of each condition alone, once a fitted lapse rate is known.
-        self.settled = replace(self.model, lapse=float(np.nan_to_num(self.lapse.value)))
-        alone = self._fit_each(self.settled)[0] if model.lapse == "fit" else self.conditions
-        self.details = {cues: each.details for cues, each in alone.items() if cues in self.conditions}
+    def give_up(self, reason: Reason) -> None:
+        """Record that the conditions have no joint fit."""
+        self.faults |= dict.fromkeys(self.conditions, reason)
+        self.conditions = {}
+        self.joint = None
+        self.lapsing = None
+
+    def measure(self) -> None:
+        """Take the estimates from the joint fit, once any constraints are in it."""
+        joint = self.joint
+        if joint is None:
+            return
+        for cues in self.conditions:
+            if joint.peak[joint.slope(cues)] <= 0:  # a control has taken all of the slope
+                self.faults[cues] = self._named(NO_SENSITIVITY, cues)
+        self.conditions = {cues: each for cues, each in self.conditions.items() if cues not in self.faults}
+        if self.conditions:
+            self.slopes, self.lapse = profiled(joint, list(self.conditions))
+            self.details = {cues: joint.details(cues) for cues in self.conditions}
 
     def condition(self, cues: Cues, rows: Bools, model: ResponseModel) -> Condition:
         """The fit of these trials, which show these cues."""
         if rows.any():
-            return Condition(self.trials.features[rows][:, cues], self.responses[rows], model)
+            responses = np.asarray(self.trials.response)[rows]
+            return Condition(self.trials.features[rows][:, cues], responses, np.flatnonzero(rows), model)
         if len(cues) > 1:
             why = f"all are beyond {option('max_conflict')}" if self.rows[cues].any() else ""
             raise NotMeasurableError("no combined trials", why)
@@ -155,32 +170,12 @@ class GroupFit:
                 errors[cues] = error
         return conditions, errors
 
-    def _fit_jointly(self) -> JointFit | None:
-        if not self.conditions:
-            return None
-        try:
-            return JointFit(self.conditions, self.model)
-        except NotMeasurableError as error:
-            self.faults |= dict.fromkeys(self.conditions, error.reason)
-            self.conditions = {}
-            return None
 
-    def _add_intervals(self, joint: JointFit) -> None:
-        """Profile each slope, and the lapse rate if it was fitted."""
-        fit = joint.fit
-        indices = [joint.slope(cues) for cues in self.conditions]
-        if self.model.lapse == "fit":
-            indices.append(fit.model.index(LAPSE))
-        limits = Profile(fit.model, fit.parameters, fit.model.free).limits(indices).T
-        lapse_limits = limits[-1] if self.model.lapse == "fit" else (np.nan, np.nan)
-        self.lapse = Estimate(fit.estimate(LAPSE), *lapse_limits)
-
-        expansion = joint.expansion(fit.parameters)
-        for cues, index, (low, high) in zip(self.conditions, indices, limits, strict=False):
-            # Few trials make slopes too steep. Each limit moves in proportion, so none changes sign.
-            slope = fit.parameters[index]
-            factor = 1.0
-            if expansion:
-                factor += np.clip(expansion.median_bias(index) / slope, 0, _MOST_CORRECTION)
-            self.slopes[cues] = Estimate(slope, low / factor, max(high / factor, slope))
-            self.centres[cues] = slope / factor
+def _reversed(trials: Trials) -> Trials:
+    """The trials with every response, earlier ones too, read the other way round."""
+    assert trials.response is not None and trials.context is not None
+    other = copy(trials)
+    other.response = -trials.response
+    if trials.context.history is not None:
+        other.context = replace(trials.context, history=-trials.context.history)
+    return other

@@ -1,64 +1,122 @@
-"""Several sets of cues as one observer model, in which they share only a lapse rate: that of free weights."""
+"""The joint model fitted to one group's trials, and what dependence between them does to its estimates."""
 
-from collections.abc import Mapping
 from copy import copy
-from typing import TypeAlias
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from idealobserver.behaviour.covariates import covariate_terms
 from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
-from idealobserver.cues.fusing.conditions import Condition, ResponseModel, separated
-from idealobserver.model.families import LOG_ROOT_TWO_PI, MEAN, PRECISION, Continuous, Probit
-from idealobserver.model.fitting import fit_model
+from idealobserver.core.trials import Trials
+from idealobserver.cues.fusing.conditions import ResponseModel, separated
+from idealobserver.cues.fusing.design import time_order, with_measurable_covariates
+from idealobserver.cues.fusing.joint_model import Conditions, Cues, moment_model, trial_model
+from idealobserver.model.constraints import Constrained
+from idealobserver.model.families import MEAN, PRECISION, Probit
+from idealobserver.model.fitting import Fit, fit_model
+from idealobserver.model.goodness import goodness_of_fit
 from idealobserver.model.lapses import LAPSE, Lapse
+from idealobserver.model.objective import Objective
 from idealobserver.model.observer_model import Model
 from idealobserver.model.selection import with_lapses
 from idealobserver.model.small_samples import Expansion
-from idealobserver.model.terms import Columns, Penalty, Term
-from idealobserver.stats.intervals import Z95
+from idealobserver.model.terms import Columns
+from idealobserver.stats.dependence import Inflation, inflation
+from idealobserver.stats.design import TINY
+from idealobserver.stats.intervals import Z95, ratio_limits
 
-# The indices of the cues that were shown together.
-Cues: TypeAlias = tuple[int, ...]
-
-
-class _Precision(Columns):
-    """1/σ of one condition's continuous responses.
-
-    ``more_rows`` counts it as if there were that many more trials without error, so that a few rows with
-    the trials' moments can stand for them all.
-    """
-
-    channel = PRECISION
-    more_rows = 0
-
-    def penalty(self, values: Floats) -> Penalty:
-        values = np.maximum(values, 1e-100)  # a wild step can make it negative
-        log_density = np.log(values) - LOG_ROOT_TWO_PI
-        return Penalty(-self.more_rows * log_density, -self.more_rows / values, self.more_rows / values**2)
+WEIGHT_NUMBERS = ("weight", "se", "low", "high", "design_effect")
+# A weight whose interval is wider than this says nothing.
+_WIDEST_WEIGHT = 10
 
 
 class JointFit:
-    """Conditions fitted together. Raises `NotMeasurableError` if they have no finite fit.
+    """Some conditions of a group's ``trials``, fitted together. Raises `NotMeasurableError` if they fail.
 
-    Each condition's terms are named after its cues, as in ``slope (0, 1)``.
+    Attributes
+    ----------
+    trials : Trials
+        Those that were fitted, in order of time.
+    sets : int array
+        The number of each one's condition.
+    fit : Fit
+        Its rows are those trials.
+    objective, peak, free, height
+        What profiles and tests climb, its maximum, and the log-likelihood there. Where parameters are in
+        common with other groups, those groups' parameters follow this one's.
     """
 
-    def __init__(self, conditions: Mapping[Cues, Condition], model: ResponseModel) -> None:
+    def __init__(self, trials: Trials, conditions: Conditions, model: ResponseModel) -> None:
         self.conditions = conditions
-        self.n_trials = sum(len(each.responses) for each in conditions.values())
-        self.fit = fit_model(_continuous(conditions) if model.continuous else _binary(conditions, model))
+        sets = np.full(len(trials), -1)
+        for number, condition in enumerate(conditions.values()):
+            sets[condition.rows] = number
+        self.sets = sets[sets >= 0]
+        if len(self.sets) < len(trials):
+            trials = trials.take(sets >= 0)
+        self.trials = with_measurable_covariates(trials, self.sets, centred=not model.from_zero)
+        self.order = time_order(self.trials, self.sets)
+
+        shared = covariate_terms(self.trials)
+        on_trials = trial_model(conditions, self.sets, shared, model.known_lapse)
+        fit = fit_model(moment_model(conditions, self.sets, shared) if model.continuous else on_trials)
+        if fit.status != OK and shared:
+            raise NotMeasurableError(
+                fit.status.cause,
+                f"there is no finite fit with this {option('history')} or {option('control')}. Leave out a "
+                "control that gives the response away, or ask for fewer lags",
+            )
         if model.lapse == "fit":
-            self.fit = with_lapses(self.fit, "fit").best
-        if self.fit.status != OK:
+            fit = with_lapses(fit, "fit").best
+        if fit.status != OK:
             raise separated(with_lapses=True, cure=f", or fix {option('lapse')}")
+        self._hold(fit)
+        if model.continuous:
+            self.fit = replace(fit, model=on_trials)
+
+    def _hold(self, fit: Fit) -> None:
+        self.fit = fit
+        self.objective: Objective = fit.model
+        self.peak = fit.parameters
+        self.free = fit.model.free
+        self.height = fit.log_likelihood
+        self._constrained: Constrained | None = None
+        vars(self).pop("_unsteady", None)
+
+    def with_fit(self, fit: Fit) -> "JointFit":
+        """The same conditions under another fit."""
+        other = copy(self)
+        other._hold(fit)
+        return other
+
+    def within(self, constrained: Constrained) -> "JointFit":
+        """The fit as the first member of a constrained one."""
+        own = constrained.indices[0]
+        parameters = constrained.parameters[own]
+        model = copy(self.fit.model)
+        model.free = constrained.free[own]
+        (height,), _, (information,) = model.evaluate(parameters[None])
+        covariance = constrained.covariance[np.ix_(own, own)]
+        other = self.with_fit(Fit(model, parameters, float(height), information, OK, covariance))
+        other.objective = constrained.objective
+        other.peak = constrained.parameters
+        other.free = constrained.free
+        other.height = constrained.value
+        other._constrained = constrained
+        return other
 
     def if_lapsing(self) -> "JointFit | None":
         """The fit with a lapse rate, if significant. It serves tests, so slopes may be infinite."""
-        lapsing = copy(self)
-        lapsing.fit = with_lapses(self.fit, "auto", price=Z95**2).best
-        return None if lapsing.fit is self.fit else lapsing
+        lapsing = with_lapses(self.fit, "auto", price=Z95**2).best
+        return None if lapsing is self.fit else self.with_fit(lapsing)
+
+    def positions(self, name: str) -> Ints:
+        """Where a term's parameters are."""
+        return np.arange(len(self.fit.parameters))[self.fit.model.block(name)]
 
     def slope(self, cues: Cues) -> int:
         """Where a condition's 1/σ is among the parameters."""
@@ -67,15 +125,89 @@ class JointFit:
 
     def betas(self, cues: Cues) -> Ints:
         """Where the parameters that make its β are: the slope, and then the conflicts' weights."""
-        conflicts = self.fit.model.block(f"conflict {cues}")
-        return np.append(self.slope(cues), np.arange(conflicts.start, conflicts.stop))
+        return np.append(self.slope(cues), self.positions(f"conflict {cues}"))
 
-    def weights(self, cues: Cues) -> Floats:
-        """One condition's `Condition.weights`."""
+    @cached_property
+    def _unsteady(self) -> tuple[Floats, bool]:
+        """Each trial's influence on the parameters, and whether the noise level wandered.
+
+        It does so for all sets of cues at once, so their trials together show it far more surely than one's.
+        """
+        fit = self.fit
+        scores = fit.model.scores(fit.parameters)
+        in_noise_units = np.zeros(len(scores))
+        for name in {MEAN, PRECISION} & set(fit.model.channels):
+            in_noise_units[fit.model.channels[name].block] = 1
+        of_noise = (fit.parameters * in_noise_units) @ scores
+        wanders = len(self.conditions) > 1 and inflation(of_noise[None], self.order).serial[0]
+        return fit.own_covariance @ scores, bool(wanders)
+
+    def inflation(self, gradients: Floats) -> Inflation:
+        """That of estimates with these gradients in the parameters: (n_estimates, n_parameters)."""
+        if self.order.units is None:
+            return Inflation.none(len(gradients))
+        of_parameters, noise_wanders = self._unsteady
+        influence = gradients @ of_parameters
+        found = inflation(influence, self.order, found=noise_wanders)
+        # A noise level that wanders also gives single trials more influence than the model expects.
+        variances = np.einsum("ek,kl,el->e", gradients, self.fit.own_covariance, gradients)
+        excess = np.maximum(np.einsum("en,en->e", influence, influence) / np.maximum(variances, TINY), 1)
+        return Inflation(found.design_effect * np.where(found.serial, excess, 1), found.df)
+
+    def lapse_inflation(self) -> Inflation:
+        """That of the lapse rate, to which other groups' trials may contribute."""
+        position = self.positions(LAPSE)
+        if self._constrained is not None:
+            return self._constrained.inflation.of(position)
+        return self.inflation(np.eye(len(self.peak))[position])
+
+    def weight_gradients(self, cues: Cues) -> Floats:
+        """Each cue's weight's, in the parameters."""
         own = self.betas(cues)
-        return self.conditions[cues].weights(
-            self.fit.parameters[own], self.fit.own_covariance[np.ix_(own, own)]
+        gradients = np.zeros((len(cues), len(self.fit.parameters)))
+        gradients[:, own] = self.conditions[cues].weights(self.fit.parameters[own])[1]
+        return gradients
+
+    def weights(self, cues: Cues, inflation: Inflation) -> Floats:
+        """A column of `WEIGHT_NUMBERS` for each cue, which is NaN where its weight is not determined."""
+        own = self.betas(cues)
+        condition = self.conditions[cues]
+        covariance = self.fit.own_covariance[np.ix_(own, own)]
+        slope = np.eye(len(own))[0]
+        widenings = inflation.radius / Z95
+        weight, se, low, high = np.hstack(
+            [
+                ratio_limits(beta[None], slope, self.fit.parameters[own], covariance * widening**2)
+                for beta, widening in zip(condition.to_betas, widenings, strict=True)
+            ]
         )
+        se *= np.sqrt(inflation.design_effect) / widenings
+        determined = condition.in_conflict & (high - low < _WIDEST_WEIGHT)
+        return np.where(determined, [weight, se, low, high, inflation.design_effect], np.nan)
+
+    def details(self, cues: Cues) -> dict[str, float]:
+        """Further numbers for the table of conditions."""
+        fit = self.fit
+        condition = self.conditions[cues]
+        slope = fit.parameters[self.slope(cues)]
+        if condition.continuous:
+            precision = fit.estimate(f"{PRECISION} {cues}")
+            return {"gain": slope / precision, "residual_sigma": 1 / precision}
+
+        # The condition's own trials and parameters, with the shared ones held.
+        own = np.concatenate([self.positions(f"{name} {cues}") for name in condition.parts])
+        columns = np.hstack([part.columns for part in condition.parts.values()])
+        term = Columns(columns, name="own")
+        term.start = fit.parameters[own]
+        term.fitted = fit.model.free[own]
+        offset = fit.decision_variable[self.sets == list(self.conditions).index(cues)] - columns @ term.start
+        model = Model(Probit(condition.responses > 0), [term, Lapse(fit.estimate(LAPSE))], offset=offset)
+        (height,), _, (information,) = model.evaluate(model.start[None])
+        return {
+            "pse": condition.centre - fit.estimate(f"intercept {cues}") / slope,
+            "log_likelihood": height,
+            "goodness_p": goodness_of_fit(Fit(model, model.start, height, information, OK)).p,
+        }
 
     def expansion(self, parameters: Floats, directions: Floats | None = None) -> Expansion | None:
         """Small-sample terms for binary responses, if need be within ``directions``: (n_parameters, n)."""
@@ -84,52 +216,5 @@ class JointFit:
         if not isinstance(model.family, Probit) or design is None:
             return None
         lapse = parameters[model.index(LAPSE)] if LAPSE in model.terms else 0.0
-        columns = design.T if directions is None else design.T @ directions[mean]
+        columns = design.T * model.free[mean] if directions is None else design.T @ directions[mean]
         return Expansion(columns, parameters[mean] @ design, lapse)
-
-
-def _binary(conditions: Mapping[Cues, Condition], model: ResponseModel) -> Model:
-    columns = {cues: [part.columns for part in each.parts.values()] for cues, each in conditions.items()}
-    terms = _mean_terms(conditions, columns)
-    if model.lapse not in ("fit", 0):
-        terms.append(Lapse(model.lapse))
-    return Model(Probit(np.concatenate([each.responses for each in conditions.values()]) > 0), terms)
-
-
-def _continuous(conditions: Mapping[Cues, Condition]) -> Model:
-    """A Gaussian likelihood needs only the moments of the trials, which their QR factor's few rows share.
-
-    Degrees of freedom stand for each condition's number of trials, so that σ at the peak is the unbiased one.
-    """
-    columns = {}
-    responses = []
-    for cues, condition in conditions.items():
-        parts = [part.columns for part in condition.parts.values()]
-        factor = np.linalg.qr(np.column_stack([*parts, condition.responses]), mode="r")
-        *columns[cues], own = np.hsplit(factor, np.cumsum([part.shape[1] for part in parts]))
-        responses.append(own[:, 0])
-
-    terms = _mean_terms(conditions, columns)
-    condition_of = np.repeat(np.arange(len(responses)), [len(own) for own in responses])
-    for number, (cues, condition) in enumerate(conditions.items()):
-        precision = _Precision(1.0 * (condition_of == number), name=f"{PRECISION} {cues}")
-        precision.start = condition.precision
-        precision.more_rows = condition.df - len(responses[number])
-        terms.append(precision)
-    return Model(Continuous(np.concatenate(responses)), terms)
-
-
-def _mean_terms(conditions: Mapping[Cues, Condition], columns: Mapping[Cues, list[Floats]]) -> list[Term]:
-    """Each part of each condition as a term, whose columns are zero on the other conditions' rows."""
-    n_rows = sum(len(own[0]) for own in columns.values())
-    terms: list[Term] = []
-    first = 0
-    for cues, condition in conditions.items():
-        for (name, part), own in zip(condition.parts.items(), columns[cues], strict=True):
-            padded = np.zeros((n_rows, own.shape[1]), order="F")
-            padded[first : first + len(own)] = own
-            term = Columns(padded, name=f"{name} {cues}")
-            term.start = part.start
-            terms.append(term)
-        first += len(columns[cues][0])
-    return terms

@@ -2,6 +2,13 @@
 
 from collections.abc import Iterator
 
+from idealobserver.behaviour.page import (
+    dependence_sentence,
+    design_sections,
+    design_sentences,
+    drift_sections,
+    drift_sentences,
+)
 from idealobserver.core.result import Result
 from idealobserver.cues.fusing.summary import MODEL_NAMES
 from idealobserver.reporting.parts import (
@@ -39,11 +46,13 @@ _MODELS: Columns = {
     "χ²": "chi2",
     "Constraints": "n_constraints",
     "p": "p",
+    "Design effect": "design_effect",
 }
 _CONDITIONS: Columns = {
     "Cues": "cues",
     "Trials": "n_trials",
     **with_intervals({"σ": "sigma"}),
+    "Design effect": "design_effect",
     "PSE": "pse",
     "Gain": "gain",
     "Residual SD": "residual_sigma",
@@ -99,6 +108,8 @@ def sections(result: Result) -> Iterator[Section]:
             figures=["conflict"],
             grids=[grid(result, "Weights", "conflict", cue | _CONFLICT)],
         )
+    yield from drift_sections(result)
+    yield from design_sections(result)
     yield from mean_sections(result, _WORDS, "Cues")
     yield dropped_section(result)
 
@@ -112,6 +123,7 @@ def methods(result: Result) -> Iterator[str]:
     else:
         yield from _probit_sentences(result)
     yield "An observed weight is a cue's share of that sum."
+    yield from design_sentences(result)
     if settings["max_conflict"] is not None:
         yield (
             f"Trials whose cues differed by more than {settings['max_conflict']:g} counted only for weight "
@@ -133,6 +145,8 @@ def methods(result: Result) -> Iterator[str]:
         )
         if settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
             yield "Those tests included a lapse rate wherever it improved the fit significantly."
+    yield from dependence_sentence(result)
+    yield from drift_sentences(result, "the bias and the slopes on combined trials")
     yield from mean_sentences(result)
 
 

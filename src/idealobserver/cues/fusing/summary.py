@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.behaviour.covariates import design_lines
+from idealobserver.behaviour.drift import drift_lines
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, listing, p_text
@@ -45,6 +47,8 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
             facts.append(
                 f"{where} combinations of cues could not be tested. See `tested_on` in the models' table."
             )
+    design_effects = [*conditions["design_effect"], *fusion["design_effect"]]
+    facts += design_lines(tables, settings, design_effects) + drift_lines(tables)
     lines = group_lines(fusion, by, _numbers)
     return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
 

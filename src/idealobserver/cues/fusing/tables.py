@@ -1,5 +1,6 @@
 """One group's tables of `fuse`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,15 @@ from idealobserver.core.errors import (
 )
 from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
-from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.wording import counted
 from idealobserver.cues.fusing.comparison import compare_models, no_comparison
 from idealobserver.cues.fusing.conditions import Condition
-from idealobserver.cues.fusing.group_fit import GroupFit, with_singles
-from idealobserver.cues.fusing.joint_fit import Cues, JointFit
-from idealobserver.cues.fusion import weak_fusion
+from idealobserver.cues.fusing.estimates import Measured, fusion_numbers
+from idealobserver.cues.fusing.group_fit import GroupFit
+from idealobserver.cues.fusing.joint_fit import WEIGHT_NUMBERS, JointFit
+from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.model.lapses import LAPSE
-from idealobserver.stats.intervals import UNKNOWN, Estimate, draws_within, from_draws
 
 _NO_CONFLICT = Reason(
     "no conflict", "a weight shows only if its cue's conflict with the others varies between trials"
@@ -43,89 +43,45 @@ _CONFLICT_COLUMNS = {
     **dict.fromkeys(("combination", "cue"), str),
     "conflict": float,
     "n_trials": int,
-    **dict.fromkeys(("weight", "se", "low", "high"), float),
+    **dict.fromkeys(WEIGHT_NUMBERS, float),
     "status": object,
 }
 
 
-def fusion_findings(group: GroupFit, seed: int) -> Findings:
-    """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``."""
+def fusion_findings(group: GroupFit, lapse: object, seed: int) -> Findings:
+    """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``, given the ``lapse`` setting."""
+    group.measure()
     fusion = [row for cues in group.combinations for row in _fusion_rows(group, cues, seed)]
     conflict = [row for cues in group.combinations for row in _conflict_rows(group, cues)]
     tables = {
         "fusion": pd.DataFrame(fusion),
-        "models": _models(group),
+        "models": _models(group, lapse),
         "conditions": pd.DataFrame([_condition_row(group, cues) for cues in group.rows]),
         "conflict": pd.DataFrame(conflict, columns=list(_CONFLICT_COLUMNS)).astype(_CONFLICT_COLUMNS),
     }
     return Findings(tables, _warnings(group) + wild_values(group.trials))
 
 
-def _models(group: GroupFit) -> pd.DataFrame:
+def _models(group: GroupFit, lapse: object) -> pd.DataFrame:
     tested = [cues for cues in group.combinations if not group.faults_of(cues)]
     if group.joint is None or not tested:
         table = no_comparison(group.faults_of(group.combinations[0])[0])
     else:
-        table = compare_models(group.lapsing or group.joint, tested)
+        table = compare_models(group.joint, group.lapsing, tested)
     table.insert(1, "tested_on", ", ".join(map(group.name, tested)))
-    table.insert(2, "lapses_allowed", group.lapsing is not None or group.model.lapse != 0)
+    table.insert(2, "lapses_allowed", group.lapsing is not None or lapse != 0)
     return table
 
 
-def _sigma(group: GroupFit, cues: Cues) -> Estimate:
-    slope = group.slopes.get(cues, UNKNOWN)
-    return Estimate(1 / slope.value, 1 / slope.high, np.inf if slope.low <= 0 else 1 / slope.low)
-
-
 def _fusion_rows(group: GroupFit, cues: Cues, seed: int) -> list[dict[str, Any]]:
-    """Single-cue and combined trials are independent, so their estimates' draws combine freely."""
-    rng = generator(seed, "fusion")
-    slopes = [
-        draws_within(group.slopes.get(part, UNKNOWN), rng, centre=group.centres.get(part))
-        for part in with_singles(cues)
-    ]
-    with np.errstate(divide="ignore"):
-        *singles, combined = 1 / np.maximum(slopes, 0)
-    predicted_weights, predicted_sigma = _predictions(np.column_stack(singles))
-    observed: Floats = np.full((4, len(cues)), np.nan)
-    if group.joint is not None and cues in group.conditions:
-        observed = group.joint.weights(cues)
-    shared = {
-        **from_draws(predicted_sigma).columns("predicted_sigma"),
-        **_sigma(group, cues).columns("combined_sigma"),
-        **from_draws(combined - predicted_sigma).columns("sigma_difference"),
-        **from_draws(combined / predicted_sigma).columns("sigma_ratio"),
-    }
-
     rows = []
     faults = group.faults_of(cues)
-    for index, cue in enumerate(cues):
-        value, se, low, high = observed[:, index]
-        weight = Estimate(value, low, high)
-        predicted = predicted_weights[:, index]
-        rows.append(
-            {
-                "combination": group.name(cues),
-                "cue": group.trials.names[cue],
-                **_sigma(group, (cue,)).columns("sigma"),
-                **from_draws(predicted).columns("predicted_weight"),
-                **weight.columns("observed_weight"),
-                "observed_weight_se": se,
-                **from_draws(draws_within(weight, rng) - predicted).columns("weight_difference"),
-                **shared,
-                "status": _all_of(faults) if faults else _weight_status(group.conditions[cues], index, value),
-            }
-        )
+    for index, numbers in enumerate(fusion_numbers(group.joint, group.slopes, cues, seed)):
+        weight = numbers["observed_weight"]
+        status = _all_of(faults) if faults else _weight_status(group.conditions[cues], index, weight)
+        names = {"combination": group.name(cues), "cue": group.trials.names[cues[index]]}
+        rows.append({**names, **numbers, "status": status})
     return rows
-
-
-def _predictions(sigmas: Floats) -> tuple[Floats, Floats]:
-    """The optimal weights and σ for each draw of the single cues' σ, which are (n_draws, n_cues)."""
-    if np.isnan(sigmas).any():
-        return sigmas * np.nan, sigmas[:, 0] * np.nan
-    finite = np.minimum(sigmas, 1e9 * sigmas[0])  # a draw without any slope has as good as no weight
-    fused = weak_fusion(np.zeros(sigmas.shape[1]), finite)
-    return fused.weights, fused.sigma
 
 
 def _all_of(faults: list[Reason]) -> Reason:
@@ -141,17 +97,19 @@ def _weight_status(condition: Condition, index: int, weight: float) -> Status:
 
 
 def _condition_row(group: GroupFit, cues: Cues) -> dict[str, Any]:
+    slope = group.slopes.get(cues, Measured())
     row: dict[str, Any] = {
         "cues": group.name(cues),
         "n_trials": int((group.rows[cues] & group.near).sum()),
         "n_beyond": int((group.rows[cues] & ~group.near).sum()),
-        **_sigma(group, cues).columns("sigma"),
+        **slope.inverse.columns("sigma"),
+        "design_effect": slope.design_effect,
     }
     details = group.details.get(cues, {})
     names = ("gain", "residual_sigma") if group.model.continuous else ("pse", "log_likelihood", "goodness_p")
     row |= {name: float(details.get(name, np.nan)) for name in names}
     if not group.model.continuous:
-        row |= group.lapse.columns("lapse")
+        row |= group.lapse.estimate.columns("lapse") | {"lapse_design_effect": group.lapse.design_effect}
     return row | {"reversed": group.reversed, "status": group.faults.get(cues, OK)}
 
 
@@ -181,11 +139,14 @@ def _weights_on(group: GroupFit, cues: Cues, rows: Bools) -> tuple[Floats, list[
     signs = np.sign(np.diff(group.trials.features[rows][:, cues]))
     if (signs == signs[0]).all():
         rows = rows | (group.rows[cues] & (group.sizes == 0))
+    lapse = float(np.nan_to_num(group.lapse.estimate.value, nan=group.model.known_lapse))
+    model = replace(group.model, lapse=lapse, from_zero=False)
     try:
-        condition = group.condition(cues, rows, group.settled)
-        weights = JointFit({cues: condition}, group.settled).weights(cues)
+        condition = group.condition(cues, rows, model)
+        joint = JointFit(group.trials, {cues: condition}, model)
     except NotMeasurableError as error:
-        return np.full((4, len(cues)), np.nan), [error.reason] * len(cues)
+        return np.full((len(WEIGHT_NUMBERS), len(cues)), np.nan), [error.reason] * len(cues)
+    weights = joint.weights(cues, joint.inflation(joint.weight_gradients(cues)))
     return weights, [_weight_status(condition, index, value) for index, value in enumerate(weights[0])]
 
 
@@ -216,7 +177,7 @@ def _poor_fits(group: GroupFit, cues: Cues, condition: Condition) -> list[str]:
         texts.append(f"With {name}, the responses depart from the fitted curve.")
     if group.model.unit_gain and abs(condition.gain_z) > _WARNING_Z:
         texts.append(f"With {name}, the gain is not 1. Leave out {option('unit_gain')}.")
-    if group.slopes[cues].low <= 0:
+    if group.slopes[cues].estimate.low <= 0:
         texts.append(f"σ has no upper limit for {name}: the responses may be guesses.")
     if group.model.continuous and condition.n_stray:
         texts.append(

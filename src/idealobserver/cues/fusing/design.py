@@ -1,0 +1,97 @@
+"""The design around the cues: blocks, history and controls, and whether the rows' order is that of time."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.design import past_choices, with_context
+from idealobserver.behaviour.terms import independent
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.trials import Trials
+from idealobserver.cues.conflict import cue_values
+from idealobserver.cues.fusing.conditions import ROUNDING
+from idealobserver.stats.dependence import TrialOrder
+
+_UNLABELLED = "single cues"
+
+
+def with_design(
+    trials: Trials,
+    labels: tuple[Any, ...],
+    *,
+    by: list[str],
+    block: str | None,
+    history: int,
+    control: str | Sequence[str] | None,
+) -> tuple[Trials, dict[str, Any]]:
+    """`with_context`, for responses with these two labels, or continuous ones if there are none.
+
+    Single-cue trials are often run apart from the numbered sessions, so those without a block make one.
+    """
+    assert trials.shown is not None
+    if block is not None and (block := trials.condition(block, "block")) not in by:
+        blocks = trials.table[block]
+        unlabelled = blocks.isna() & (trials.shown.sum(axis=1) == 1)
+        if unlabelled.any():
+            trials = copy(trials)
+            trials.table = trials.table.assign(**{block: blocks.astype(object).mask(unlabelled, _UNLABELLED)})
+    past = partial(past_choices, (labels[0], labels[1])) if labels else partial(_past_reports, trials)
+    return with_context(trials, past=past, block=block, history=history, control=control)
+
+
+def _past_reports(kept: Trials, every: Trials) -> dict[str, Floats]:
+    """Responses about their mean, so that a trial without an earlier one is drawn to neither side."""
+    valid, reports = (pd.to_numeric(pd.Series(each.response), errors="coerce") for each in (kept, every))
+    if kept.source.get("response") in kept.excluded_by:  # codes for no response
+        reports = reports.where(reports.isin(valid))
+    return {"response": (reports.where(np.isfinite(reports)) - valid.mean()).to_numpy(float)}
+
+
+def with_measurable_covariates(trials: Trials, sets: Ints, *, centred: bool) -> Trials:
+    """Zero the history and controls that follow from the cues of these numbered ``sets``, or each other."""
+    context = trials.context
+    assert context is not None
+    given = {name: each for name in ("history", "controls") if (each := getattr(context, name)) is not None}
+    if not given:
+        return trials
+    values = np.column_stack([np.ones(len(trials)), trials.features])
+    earlier = np.hstack([values * (sets == number)[:, None] for number in range(sets.max() + 1)])
+    earlier = earlier[:, independent(earlier)]
+    for name, columns in given.items():
+        measurable = independent(np.hstack([earlier, columns]))[earlier.shape[1] :]
+        given[name] = (columns - centred * columns.mean(axis=0)) * measurable
+        earlier = np.hstack([earlier, columns[:, measurable]])
+    trials = copy(trials)
+    trials.context = replace(context, **given)
+    return trials
+
+
+def time_order(trials: Trials, sets: Ints) -> TrialOrder:
+    """How trials of these numbered conditions hang together. As in `threshold`, each is its own stimulus.
+
+    A file may have been sorted by the level, by a cue or by the response. Neighbours that share a level or a
+    cue's value are therefore one unit, and conditions that are sorted throughout have no order in time.
+    """
+    assert trials.context is not None and trials.shown is not None and trials.response is not None
+    keys = np.vstack([trials.features.sum(axis=1), cue_values(trials).T])
+    rounding = ROUNDING * np.abs(trials.features).max()
+    if all(
+        _is_sorted(keys[:, sets == number], rounding) or _is_sorted(trials.response[None, sets == number], 0)
+        for number in range(sets.max() + 1)
+    ):
+        return TrialOrder()
+    alike = (np.abs(np.diff(keys)) <= rounding).any(axis=0) & (np.diff(sets) == 0)
+    units = np.append(0, np.cumsum(~alike))
+    order = TrialOrder.of(trials.response, alike=units, blocks=trials.context.blocks)
+    return replace(order, conditions=sets)
+
+
+def _is_sorted(keys: Floats, rounding: float) -> bool:
+    """Whether any row of keys only rises, or only falls."""
+    steps = np.diff(keys)
+    return bool(((steps > rounding).any(axis=1) != (steps < -rounding).any(axis=1)).any())

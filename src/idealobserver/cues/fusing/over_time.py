@@ -1,0 +1,126 @@
+"""One group's tables of the history, the controls and drift."""
+
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.behaviour.covariates import covariate_tables
+from idealobserver.behaviour.drift import Paths, attempted, measure_drift, parameter_paths
+from idealobserver.core.arrays import Floats
+from idealobserver.core.findings import Findings
+from idealobserver.core.status import Reason
+from idealobserver.cues.fusing.group_fit import GroupFit
+from idealobserver.cues.fusing.joint_fit import JointFit
+from idealobserver.cues.fusing.joint_model import SHIFT, Cues
+from idealobserver.model.drift import Walk, random_walk
+from idealobserver.model.families import MEAN, PRECISION
+from idealobserver.model.fitting import Fit
+from idealobserver.model.terms import Bias, Columns, Term
+from idealobserver.stats.intervals import Z95
+
+_NO_ORDER = Reason("rows not in order of time", "they seem to be sorted, or are too few")
+
+
+def time_findings(group: GroupFit, *, drift: bool) -> Findings:
+    """The tables ``history``, ``controls`` and ``drift``, where they were asked for."""
+    joint = group.joint
+    if joint is None:
+        reason = next(iter(group.faults.values()))
+        return Findings(
+            covariate_tables(group.trials, reason) | (measure_drift(reason).tables if drift else {})
+        )
+    context = joint.trials.context
+    assert context is not None
+    followed = [cues for cues, each in group.conditions.items() if len(cues) > 1 and each.in_conflict.any()]
+    walking = [f"{name} {cues}" for cues in followed if drift for name in ("slope", "conflict")]
+
+    def tables(fit: Fit, **without: None) -> dict[str, pd.DataFrame]:
+        trials = copy(joint.trials)
+        trials.context = replace(context, **without)  # type: ignore[arg-type]
+        return covariate_tables(
+            trials, fit, joint.inflation(np.eye(len(joint.fit.parameters))), None, walking
+        )
+
+    found = Findings({} if context.controls is None else tables(joint.fit, history=None))
+    if context.history is None and not drift:
+        return found
+    fit = _ready_to_walk(joint)
+    found.tables.update(tables(fit, controls=None))
+    if not drift:
+        return found
+    walk: Walk | Reason = _NO_ORDER
+    if joint.order.units is not None:
+        walk = attempted(partial(random_walk, fit, [Bias.name, *walking], blocks=context.blocks))
+    return Findings.joined(found, measure_drift(walk, partial(_paths, group, followed)))
+
+
+def _ready_to_walk(joint: JointFit) -> Fit:
+    """The fit with one bias, and for continuous responses a precision that is free of that bias's drift.
+
+    A walk keeps the precision. The steady one counts drift as noise, and would leave some to the history.
+    """
+    model = joint.fit.model
+    if PRECISION not in model.channels:
+        return _with_one_bias(joint)
+    precisions = joint.fit.parameters[model.channels[PRECISION].block]
+    fit = _with_one_bias(joint, precisions)
+    walk = attempted(partial(random_walk, fit, [Bias.name], returning=True))
+    if isinstance(walk, Reason):
+        return fit
+    steady = np.concatenate([walk.steady(name)[0] for name in fit.model.terms])
+    steady[fit.model.index(Bias.name)] = 0
+    unit = precisions[joint.sets]
+    errors = unit * (model.family.responses - walk.means[walk.stretch, 0])
+    errors -= fit.model.decision_variable(steady).value[0]
+    squares = errors**2 + unit**2 * walk.covariances[walk.stretch, 0, 0]  # one step of EM
+    variances = np.bincount(joint.sets, squares) / np.bincount(joint.sets)
+    return _with_one_bias(joint, precisions / np.sqrt(variances))
+
+
+def _with_one_bias(joint: JointFit, precisions: Floats | None = None) -> Fit:
+    """The fit with its intercepts as a mean bias, and the sets' departures from that.
+
+    Only the mean walks, so the rest is held. What shifts continuous responses joins the mean, times each
+    set's precision, and so stays in their units.
+    """
+    fit = joint.fit
+    in_set = joint.sets[:, None] == np.arange(len(joint.conditions))
+    held = fit.parameters.copy()
+    unit: Floats = np.ones((1, 1))
+    terms: list[Term] = [Bias()]
+    if precisions is not None:
+        held[fit.model.channels[PRECISION].block] = precisions
+        unit = precisions[joint.sets, None]
+        terms = [Columns(unit, name=Bias.name)]
+    terms.append(Columns(unit * (in_set - in_set.mean(axis=0))[:, 1:], name="departures"))
+    for name, term in fit.model.terms.items():
+        if term.channel == SHIFT:
+            assert term.columns is not None
+            terms.append(Columns(unit * term.columns, name=name))
+        elif term.channel != MEAN:
+            terms.append(copy(term).held_at(held[fit.model.index(name)]))
+    return fit.with_terms(*terms, without=[f"intercept {cues}" for cues in joint.conditions])
+
+
+def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:
+    """The bias, and each cue's weight with a band by the delta method."""
+    paths = {Bias.name: parameter_paths(walk)[Bias.name]}
+    for cues in followed:
+        condition = group.conditions[cues]
+        own = [index for index, name in enumerate(walk.names) if str(cues) in name]
+        betas = np.tile(
+            walk.fit.estimate(f"{PRECISION} {cues}"), (len(walk.means), 1 + condition.contrasts.shape[1])
+        )
+        betas[:, -len(own) :] = walk.means[:, own]  # at unit gain the slope is that precision
+        weights, gradients = condition.weights(betas)
+        gradients = gradients[..., -len(own) :]
+        variances = np.einsum("tck,tkl,tcl->tc", gradients, walk.covariances[:, own][:, :, own], gradients)
+        bands = weights + np.multiply.outer([0, -Z95, Z95], np.sqrt(variances))
+        bands[:, betas[:, 0] <= 0] = np.nan  # no sensitivity, so no weights
+        where = f" in {group.name(cues)}" if len(group.combinations) > 1 else ""
+        for index in np.flatnonzero(condition.in_conflict):
+            paths[f"weight of {group.trials.names[cues[index]]}{where}"] = bands[..., index]
+    return paths
