@@ -173,6 +173,7 @@ STUDIES = {
     "continuous-levels": (levels, {"design": "continuous"}),
     "staircase": (levels, {"design": "staircase"}),
     "five-levels-unnamed": (levels, {"design": "five", "named": False}),
+    "staircase-unnamed": (levels, {"design": "staircase", "named": False}),
 }
 
 

@@ -73,7 +73,12 @@ def test_mixed_levels_without_a_column_are_refused(levels):
     assert (tables_of(table, level="none")["efficiency"]["status"] == "ok").all()
 
 
-@pytest.mark.parametrize("noise", ["uniform", "skewed", "shared", "shared and heavy"])
+def test_blocks_of_one_level_are_noticed_without_a_column():
+    with pytest.warns(ido.NotMeasurableWarning, match="mixed levels"):
+        tables_of(experiment(np.repeat([0.2, 0.8, 0.4, 0.6], 500)))
+
+
+@pytest.mark.parametrize("noise", ["uniform", "skewed", "slow", "shared", "shared and heavy"])
 def test_noise_that_is_merely_not_gaussian_is_measured(noise):
     rng = np.random.default_rng(0)
     shape = (6000, 4)
@@ -81,6 +86,7 @@ def test_noise_that_is_merely_not_gaussian_is_measured(noise):
     noises = {
         "uniform": rng.uniform(-2, 2, shape),
         "skewed": rng.gamma(9, 1 / 3, shape) - 3,
+        "slow": rng.normal(size=shape) + rng.normal(size=(300, 4)).repeat(20, axis=0),
         "shared": rng.normal(size=shape) + rng.normal(size=(6000, 1)),
         "shared and heavy": rng.normal(size=shape) + rng.laplace(size=(6000, 1)),
     }

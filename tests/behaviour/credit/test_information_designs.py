@@ -83,6 +83,14 @@ def test_showing_stimuli_again_adds_no_information(n_passes):
     assert repeated["added_nats"].to_numpy() == pytest.approx(single["added_nats"], abs=1e-3)
 
 
+def test_groups_that_mark_the_passes_of_a_stimulus_move_whole():
+    rng = np.random.default_rng(0)
+    stimuli = np.arange(400) % 200
+    feature = rng.normal(size=(200, 2))[stimuli]
+    trials = ido.Trials(feature, response=feature[:, 0] + rng.normal(size=400) > 0, groups=stimuli)
+    assert table_of(trials)["p_corrected"].iloc[0] <= 0.05
+
+
 def test_axes_do_not_recognise_a_stimulus():
     rng = np.random.default_rng(0)
     trials = ido.Trials(rng.normal(size=(100, 15)), state=rng.integers(2, size=100))

@@ -52,6 +52,8 @@ def exchanges(trials: Trials, order: TrialOrder) -> dict[str, Exchange]:
     signs = None
     if order.stimuli is not None:
         stimuli, signs = repeats(trials.intervals)
+        if blocks is not None and combined(n_trials, blocks, stimuli).max() == blocks.max():
+            blocks = None  # they only mark the passes of each stimulus
     firsts = np.unique(stimuli, return_index=True)[1]
     shuffled = Exchange(order.stimuli, signs, blocks)
     can_rotate = order.units is not None and len(firsts) >= _FEWEST_TO_ROTATE

@@ -25,6 +25,8 @@ _PLAIN = 10
 # Levels matter if this share of the ideal's variance is common to the features, or its skew is this large.
 _LEAST_SHARED = 0.1
 _LEAST_SKEW = 0.1
+# Or if half that share carries over to the next trial, by this many standard errors.
+_SLOW_Z = 3.5
 
 
 def level_cells(trials: Trials, state: Bools) -> Floats:
@@ -67,7 +69,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     The ``parts`` are overwritten.
     """
     n_stimuli = order.n_stimuli(len(state))
-    if n_stimuli < FEWEST_FOR_SHAPE or parts.shape[1] < 2:  # one feature's noise may have any shape
+    if n_stimuli < FEWEST_FOR_SHAPE:
         return False
     present = np.ones(parts.shape, dtype=bool) if shown is None else shown
     # Per trial: the sum's third cumulant, and its second, third and fourth beyond its parts'.
@@ -79,6 +81,11 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
         whole = _cumulant_terms(own.sum(axis=1, keepdims=True))
         terms[:, rows] = np.vstack([whole[1], whole - _cumulant_terms(own)])
         parts[rows] = own
+
+    if order.units is not None and _changes_slowly(parts.sum(axis=1), state):
+        return True
+    if parts.shape[1] < 2:  # one feature's noise may have any shape
+        return False
 
     variance = terms.var(axis=1) * inflation(terms, order).design_effect
     z = terms.mean(axis=1) / np.sqrt(variance / len(state) + 1e-12)
@@ -94,6 +101,17 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     if shared.mean() > _LEAST_SHARED and evidence > _PLAIN:
         return True
     return bool(only_along and skew.mean() > _LEAST_SKEW and z[0] ** 2 > _PLAIN)
+
+
+def _changes_slowly(towards_state: Floats, state: Bools) -> bool:
+    """Whether neighbouring trials are alike in strength, as in blocks of one level or in a staircase.
+
+    Slow noise makes them alike too, but more so in the evidence itself than in its sign towards the state.
+    """
+    products = towards_state[1:] * towards_state[:-1]
+    of_evidence = np.where(state[1:] == state[:-1], products, -products)
+    excess = products.mean() - abs(of_evidence.mean())
+    return bool(excess > max(_LEAST_SHARED / 2, _SLOW_Z * products.std() / np.sqrt(len(products))))
 
 
 def _cumulant_terms(columns: Floats) -> Floats:
