@@ -13,7 +13,9 @@ from idealobserver.reporting.style import BLUE, GREY, count_groups, drawn_groups
 
 # More panels than this are too small to read, though one group's are always drawn.
 _MOST_PANELS = 36
-_MOST_ACROSS = 4
+# A group has a row to itself if its terms fit into one. Otherwise panels are wider.
+_MOST_ACROSS = 6
+_USUAL_ACROSS = 4
 # A panel is too narrow to show more points, and they would swell the report.
 _MOST_POINTS = 500
 
@@ -41,7 +43,7 @@ def _paths(canvas: Canvas, result: Result, *, n_groups: int, ylabel: str) -> Non
         for term, rows in own.groupby("term", sort=False)
     ]
     n_terms = table["term"].nunique()
-    across = n_terms if 1 < n_terms <= _MOST_ACROSS else _MOST_ACROSS
+    across = n_terms if 1 < n_terms <= _MOST_ACROSS else _USUAL_ACROSS
     panels = canvas.panels(len(paths), most_across=across, height=1.8)
     for axes, (title, rows) in zip(panels, paths, strict=True):
         shown = rows.iloc[:: math.ceil(len(rows) / _MOST_POINTS)]
@@ -49,6 +51,6 @@ def _paths(canvas: Canvas, result: Result, *, n_groups: int, ylabel: str) -> Non
         axes.plot(shown["trial"], shown["weight"], color=BLUE)
         axes.axhline(rows["weight"].mean(), color=GREY, linewidth=0.6, linestyle="--", zorder=0)
         axes.set(title=title, xlabel="Trial", xlim=(0, rows["trial"].max()))
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(3 if across <= _USUAL_ACROSS else 2, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:,.0f}")
     canvas.finish(ylabel)

@@ -165,6 +165,8 @@ def _number(value: float, column: str) -> str:
         return f"{value:z.3f}"
     if column.startswith(("log_likelihood", "bic")) or column.endswith("_mm"):
         return f"{value:z,.1f}"
+    if column == "df" and value.is_integer():
+        return f"{value:,.0f}"
     if column.startswith("n_") or value == 0 or abs(value) >= 100:
         return f"{value:z,.0f}"
     return f"{value:z#.3g}"
