@@ -83,3 +83,12 @@ def test_groups_that_fail_get_a_status_and_the_rest_a_report(tmp_path):
     assert "reliable in 1 of 1 group where it was measurable" in result.summary
     assert len(result.plot("drift").axes) == 3
     assert "Gaussian random walks" in result.report(tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
+def test_the_rat_learns_as_psytrack_finds(data):
+    fit = ido.fit_weights(data / "rat" / "trials.csv", features=["s1", "s2"], response="y", drift=True)
+    paths = fit.tables["drift"].pivot(index="trial", columns="term", values="weight")
+    # Means of psytrack's paths, divided by 1.63 for the probit's scale.
+    assert paths.iloc[:2000].mean().tolist() == pytest.approx([0.29, 0.31, -0.49], abs=0.02)
+    assert paths.iloc[-2000:].mean().tolist() == pytest.approx([0.05, 0.62, -0.74], abs=0.02)

@@ -1,4 +1,4 @@
-"""Drift: parameters of the mean as Gaussian random walks, after Roy et al. (2021, Neuron 109:597).
+"""Drift: parameters of the mean as Gaussian random walks, after Roy et al. (2021).
 
 The walks are constant over short stretches of trials. Their steps maximise Laplace's approximation to the
 evidence.
