@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.sparse.linalg import LinearOperator, cg
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.status import OK
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import Fit
@@ -52,15 +52,16 @@ class WideFit:
     coefficients: Floats
     own: Fit
 
-    def held_out(self, n_determined: float) -> Floats:
+    def held_out(self, n_determined: float, strata: Ints, intercept_sd: float) -> Floats:
         """Each trial's mean as it would be fitted without that trial, by one step of Newton's method.
 
         The data determine ``n_determined`` coefficients in effect. Where those are many, they leave about the
-        same variance in every trial's mean.
+        same variance in every trial's mean. Each stratum's intercept, with this prior SD, adds its own.
         """
         trials = self.own.model.log_probability(self.own.parameters[None])
         curvatures = np.maximum(trials.curvatures[MEAN, MEAN][0], 0)
         variance = n_determined / (curvatures.sum() + TINY)
+        variance += 1 / (np.bincount(strata, curvatures)[strata] + 1 / intercept_sd**2)
         leverages = np.minimum(variance * curvatures, _MOST_LEVERAGE)
         means: Floats = self.own.decision_variable - trials.slopes[MEAN][0] * variance / (1 - leverages)
         return means

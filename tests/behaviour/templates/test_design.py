@@ -101,6 +101,20 @@ def test_a_signal_without_its_one_column_is_refused():
     assert analysed(images, decision > 0, {"side": state, "target": 1 - state}).settings["state"] == "side"
 
 
+def test_a_signal_in_correlated_noise_is_refused_if_it_makes_two_humps():
+    trials = ido.simulate(ido.PixelNoise(12 * GABOR, blur=1), ido.TemplateObserver(GABOR), n_trials=600)
+    with pytest.raises(ido.InputError, match="no column was found"):
+        analysed(trials.features.reshape(-1, 16, 16), trials.response, None)
+
+
+def test_a_found_state_with_other_labels_has_its_history_and_a_constant_control_its_status():
+    images, state, decision = detection()
+    table = {"target": np.array(["present", "void"])[1 - state], "room": np.ones(1500)}
+    tables = analysed(images, decision > 0, table, history=1, control="room").tables
+    assert tables["history"]["term"].tolist() == ["response", "state"]
+    assert tables["controls"]["status"].item().startswith("constant")
+
+
 @pytest.mark.parametrize("flicker", [0, 0.3])
 def test_noise_alone_is_left_alone(flicker):
     images, state, decision = detection(0 * np.ones(1500), bias=0.7)

@@ -38,7 +38,7 @@ def measure_template(experiment: Experiment) -> Findings:
         trials = beyond_strata(experiment.trials, responses.noise)
         terms = covariate_terms(trials)
         if plan.method == "smooth" or terms:
-            fit = smooth_fit(responses, [term for term in terms if term.size], plan.lapse)
+            fit = smooth_fit(responses, terms, plan.lapse)
         tables = covariate_tables(trials, *fit.whole.with_errors(experiment.order)) if terms else {}
         if plan.method == "smooth":
             # A check's weight is shared among its pixels.

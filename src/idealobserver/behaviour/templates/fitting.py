@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.behaviour.templates.noise import Noise
-from idealobserver.core.arrays import Bools, Floats, weighed
+from idealobserver.core.arrays import Bools, Floats, Ints, weighed
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
 from idealobserver.core.options import option
@@ -236,7 +236,7 @@ def smooth_fit(responses: Responses, terms: Sequence[Term], lapse: LapseChoice) 
         return _fit_under(prior, responses, model, lapse)
     fit = _fit_under(prior, responses, model, 0)
     for _ in range(_MOST_LAPSE_ROUNDS):
-        rate = _lapse_rate(fit.whole, prior.n_determined, lapse)
+        rate = _lapse_rate(fit.whole, prior.n_determined, responses.noise.strata, lapse)
         if abs(rate - fit.whole.own.estimate(LAPSE)) < _LAPSE_PRECISION:
             break
         fit = _fit_under(prior, responses, model, rate)
@@ -244,12 +244,13 @@ def smooth_fit(responses: Responses, terms: Sequence[Term], lapse: LapseChoice) 
     return fit
 
 
-def _lapse_rate(fit: WideFit, n_determined: float, lapse: LapseChoice) -> float:
+def _lapse_rate(fit: WideFit, n_determined: float, strata: Ints, lapse: LapseChoice) -> float:
     """The rate under each trial's decision variable as the other trials predict it.
 
     Many pixels can explain a lapse away, so the rate that is fitted along with them is too low.
     """
-    calibrated = fit_model(Model(fit.own.model.family, [Features(fit.held_out(n_determined)), Bias()]))
+    means = fit.held_out(n_determined, strata, _INTERCEPT_SD)
+    calibrated = fit_model(Model(fit.own.model.family, [Features(means), Bias()]))
     return with_lapses(calibrated, lapse).best.estimate(LAPSE)
 
 

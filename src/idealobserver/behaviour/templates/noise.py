@@ -9,7 +9,8 @@ from scipy import sparse
 
 from idealobserver.behaviour.double_pass import Repeats, repeats
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
-from idealobserver.core.arrays import Bools, Floats, Ints, blocks, sums_by, weighed
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, sums_by, weighed
+from idealobserver.core.labels import combined
 from idealobserver.core.seeds import generator
 from idealobserver.stats.design import TINY
 
@@ -117,6 +118,23 @@ class Noise:
         by_observer = sparse.csr_array(sparse.block_diag(parts))
         held = by_observer[np.argsort(np.argsort(observers, kind="stable"))]
         return Noise(self.intervals, self.shape, self.strata, self.covariate, held)
+
+    def within(self, labels: Labels) -> "Noise":
+        """The noise within each of these labels too. Held columns get one slope for all trials."""
+        finer = Noise(
+            self.intervals, self.shape, combined(self.n_trials, self.strata, labels), self.covariate
+        )
+        if self.held is not None and self.held.shape[1]:
+            finer = finer.holding(self.held.toarray(), np.zeros_like(self.strata))
+        finer.repeats = self.repeats
+        return finer
+
+    @cached_property
+    def halved(self) -> tuple["Noise", Bools]:
+        """The noise centred apart in two random halves of the stimuli, and the trials of the first."""
+        stimuli = self.repeats.stimuli
+        first_half = (generator(0, "halves").permutation(stimuli.max() + 1) % 2 == 0)[stimuli]
+        return self.within(first_half), first_half
 
     @property
     def unheld(self) -> "Noise":

@@ -120,7 +120,7 @@ def methods(result: Result) -> Iterator[str]:
     has_covariates = "history" in result.tables or "controls" in result.tables
     if has_covariates:
         yield (
-            "Those weights are from a probit with a smooth template, and what those terms explain was taken "
+            "These terms were fitted beside a smooth template, and what they explain was taken "
             "out of both stimuli and responses before the images were made and tested."
         )
     yield from _test_sentences(result)

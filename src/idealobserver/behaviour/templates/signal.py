@@ -1,6 +1,6 @@
 """The signal in the stimuli, where the user did not say what it was. It would pass for a template."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from idealobserver.core.arrays import Ints, Labels
 from idealobserver.core.columns import as_names, matching, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import usable
-from idealobserver.core.labels import combined, decode, encode, label_key
+from idealobserver.core.labels import combined, decode, encode, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import listing
@@ -61,7 +61,7 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
     taken |= {name for pattern in as_names(control) for name in matching(pattern, columns)}
     columns = [name for name in columns if name not in taken]
     noise = _noise(trials, apart)
-    state = _state(trials, columns, apart, noise)
+    state = _state(trials, columns, noise)
     if state is not None:
         found = with_level(_with_state(trials, state), used=apart)
     else:
@@ -80,18 +80,18 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
     return found
 
 
-def _noise(trials: Trials, apart: Sequence[str], *others: Labels) -> Noise:
-    return stratified(trials, [*(trials.table[name].to_numpy() for name in apart), *others], bubbles=False)
+def _noise(trials: Trials, apart: Sequence[str]) -> Noise:
+    return stratified(trials, [trials.table[name].to_numpy() for name in apart], bubbles=False)
 
 
-def _state(trials: Trials, columns: list[str], apart: Sequence[str], noise: Noise) -> _Candidate | None:
+def _state(trials: Trials, columns: list[str], noise: Noise) -> _Candidate | None:
     """The one candidate that the stimuli follow, among the likeliest kind that has any."""
     responses = trials.coded("response").codes
     usual, others = _candidates(trials, columns)
     followed = _followed(usual, noise)
     if not followed and others:
         # Stimuli also follow whatever follows the response, but then not among trials with one response.
-        followed = _followed(others, _noise(trials, apart, responses), responses)
+        followed = _followed(others, noise.within(responses), responses)
         # What changes only from block to block is a state only if nothing else is.
         followed = [each for each in followed if not are_consecutive(encode(each.states).codes)] or followed
     if len(followed) < 2:
@@ -101,7 +101,7 @@ def _state(trials: Trials, columns: list[str], apart: Sequence[str], noise: Nois
     # names, or split more finely, are one choice.
     followed.sort(key=lambda each: len(encode(each.states).labels))
     for candidate in followed:
-        if not _followed(followed, _noise(trials, apart, candidate.states)):
+        if not _followed(followed, noise.within(candidate.states)):
             return candidate
     raise InputError(
         f"The stimuli hold a signal that goes with each of {listing([each.column for each in followed])}. "
@@ -161,7 +161,8 @@ def _followed(candidates: list[_Candidate], noise: Noise, sides: Ints | None = N
 
 def _with_state(trials: Trials, state: _Candidate) -> Trials:
     found = copy(trials)
-    found.state = state.states
+    renamed = _as_responses(trials, state.states)
+    found.state = renamed(state.states)
     found.source = {**trials.source, "state": state.column}
     taken = f"Column `{state.column}`" + (", with the response," if state.scored else "")
     found.notes += (
@@ -169,9 +170,23 @@ def _with_state(trials: Trials, state: _Candidate) -> Trials:
         f"alone, give {option('state', 'none')}.",
     )
     if trials.timeline is not None and not state.scored:
-        found.timeline = replace(trials.timeline, state=trials.timeline.table[state.column].to_numpy())
+        found.timeline = replace(
+            trials.timeline, state=renamed(trials.timeline.table[state.column].to_numpy())
+        )
     found = found.drop(pd.isna(state.states), empty_cell("state"))
     return (from_correctness(found) if trials.source.get("scored") else found).with_codes()
+
+
+def _as_responses(trials: Trials, states: Labels) -> Callable[[Labels], Labels]:
+    """What gives two states the labels of the responses that mostly go with them, if they have others."""
+    codes, labels = encode(states)
+    responses = trials.coded("response")
+    named_alike = all(matches(label, labels) for label in responses.labels)
+    if len(labels) != 2 or named_alike or trials.source.get("scored"):
+        return np.asarray
+    in_step = responses.codes[codes == 1].mean() >= responses.codes[codes == 0].mean()
+    names = dict(zip(labels, responses.labels if in_step else responses.labels[::-1], strict=True))
+    return lambda cells: pd.Series(cells).map(names).to_numpy()
 
 
 def _with_level_alone(trials: Trials, columns: list[str], noise: Noise) -> Trials:

@@ -5,9 +5,9 @@ import numpy as np
 from idealobserver.behaviour.levels import denoised
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.core.labels import combined
 from idealobserver.core.seeds import generator
 from idealobserver.stats.design import TINY
+from idealobserver.stats.intervals import Z95
 
 # Chance passes this z once in 30,000 tries, and a table offers a few dozen.
 _PLAIN_Z = 4
@@ -21,6 +21,11 @@ _N_PROBES = 2
 _N_PRODUCTS = 2
 # A direction stands alone if its excess variance is this many times the next one's.
 _ALONE = 4
+# In any noise, a direction holds a signal if it is flatter than a uniform distribution, has this many times
+# the variance of the next, and is more than a few binary features.
+_TWO_HUMPS = -1.25
+_LEADS = 1.5
+_FEWEST_HUMPED = 4
 
 
 def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools:
@@ -28,7 +33,7 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
 
     Half of the stimuli give its direction and the other half test it, so the noise may have any covariance.
     """
-    noise, first_half = _halved(noise)
+    noise, first_half = noise.halved
     contrasts = noise.residual(contrasts)
     contrasts[np.abs(contrasts) < np.sqrt(np.finfo(float).eps)] = 0  # the strata's rounding
     sums = np.zeros((2, *contrasts.shape))  # (as it is or denoised, contrast, trial)
@@ -63,18 +68,6 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
     return found
 
 
-def _halved(noise: Noise) -> tuple[Noise, Bools]:
-    """The noise centred apart in two random halves, so that they share nothing, and which is the first."""
-    stimuli = noise.repeats.stimuli
-    first_half = (generator(0, "halves").permutation(stimuli.max() + 1) % 2 == 0)[stimuli]
-    strata = combined(noise.n_trials, noise.strata, first_half)
-    halved = Noise(noise.intervals, noise.shape, strata, noise.covariate)
-    if noise.held is not None and noise.held.shape[1]:
-        halved = halved.holding(noise.held.toarray(), 1 * first_half)
-    halved.repeats = noise.repeats
-    return halved, first_half
-
-
 def _inverse_sds(noise: Noise) -> Floats:
     return np.divide(1, np.sqrt(noise.variance), out=np.zeros(noise.n_pixels), where=noise.varies)
 
@@ -93,9 +86,9 @@ def _along(noise: Noise, directions: Floats) -> Floats:
 
 def holds_signal(noise: Noise, responses: Ints) -> bool:
     """Whether one direction alone varies more than independent pixels would, and the responses follow it."""
-    if noise.n_pixels < _FEWEST_PIXELS or noise.n_independent < _FEWEST_STIMULI:
+    if noise.n_pixels < _FEWEST_HUMPED or noise.n_independent < _FEWEST_STIMULI:
         return False
-    noise, searched = _halved(noise)
+    noise, searched = noise.halved
     first_passes = np.unique(noise.repeats.stimuli, return_index=True)[1]
     held_out = first_passes[~searched[first_passes]]
     said = noise.residual(1.0 * responses)
@@ -110,20 +103,23 @@ def holds_signal(noise: Noise, responses: Ints) -> bool:
     along = _along(noise, basis)[:, held_out]
     variances, axes = np.linalg.eigh(along @ along.T / n_stimuli * noise.n_trials / noise.df)
     *_, second, first = variances
+    signal = axes[:, -1] @ along
+    signal /= signal.std() + TINY
+    if abs(signal @ said[held_out]) <= _PLAIN_Z * np.linalg.norm(said[held_out]):
+        return False  # it would leave no mark on the maps
+    kurtosis = np.mean(signal**4) - 3
+    n_filled = 1 / ((axes[:, -1] @ basis) ** 4).sum()
+    if kurtosis < _TWO_HUMPS and first > _LEADS * second and n_filled >= _FEWEST_HUMPED:
+        return True
+
     # The largest of so many variances is near this by chance (Marchenko and Pastur, 1967).
     chance = (1 + np.sqrt(len(basis) / n_stimuli)) ** 2
     stands_alone = first - chance > max(_PLAIN_Z * np.sqrt(2 / n_stimuli), _ALONE * (second - chance))
-    signal = axes[:, -1] @ along
-    signal /= signal.std() + TINY
-    is_used = abs(signal @ said[held_out]) > _PLAIN_Z * np.linalg.norm(said[held_out])
-    if not (stands_alone and is_used):
+    if not stands_alone or noise.n_pixels < _FEWEST_PIXELS:
         return False
-
-    # Noise too may have a factor in common, as a flickering mean luminance is. Two states flatten the
-    # distribution, by a known amount. Where that is too slight to be seen, the factor must fill many pixels.
+    # Gaussian noise too may have a common factor, such as a flickering mean luminance. Two states flatten the
+    # distribution by a known amount. Where that is too slight to tell, the factor must fill many pixels.
     error = np.sqrt(24 / n_stimuli)
-    if abs(np.mean(signal**4) - 3) > _PLAIN_Z * error:
-        return True
-    flattening = 2 * (1 - 1 / first) ** 2
-    n_filled = 1 / ((axes[:, -1] @ basis) ** 4).sum()
-    return bool(flattening < 2 * _PLAIN_Z * error and n_filled >= _FEWEST_PIXELS)
+    of_two_states = -2 * (1 - 1 / first) ** 2
+    could_be_two_states = kurtosis < of_two_states + Z95 * error and n_filled >= _FEWEST_PIXELS
+    return bool(abs(kurtosis) > _PLAIN_Z * error or could_be_two_states)
