@@ -8,7 +8,7 @@ import numpy as np
 from idealobserver.behaviour.constraints import Constraints, SetFit, together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, Guess, Slope
 from idealobserver.behaviour.thresholds.fitting import CurveFit
-from idealobserver.behaviour.thresholds.intervals import Peak
+from idealobserver.behaviour.thresholds.intervals import Part, Peak
 from idealobserver.behaviour.thresholds.tables import Fitted, Plan, attempted_fit, measure_threshold
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Ints, sums_by
@@ -25,6 +25,8 @@ from idealobserver.stats.dependence import Inflation
 
 # Without lapses, a constraint could make some response impossible at the start, and leave no slope to climb.
 _LEAST_START_RATE = 0.005
+# Each curve's limits are sought apart, and from rival starts, among at most this many. More share one search.
+_MOST_APART = 4
 
 
 def checked_constraints(
@@ -106,8 +108,15 @@ def _constrained(
     dispersions, df = sums_by(every, dispersions, df)
     scatter = Inflation(dispersions / np.bincount(every), df)
     overall = Inflation(scatters[:1].mean(axis=1), scatters[1:].sum(axis=1))
+    unshared = np.bincount(every) == 1
+    parts = [
+        Part(own[unshared[own]], where, fit.order)
+        for fit, own, where in zip(fits, joint.indices, positions, strict=True)
+    ]
     arrays = joint.parameters, joint.free, joint.covariance, joint.influence
-    peak = Peak(joint.objective, *arrays, slice(None), joint.order, scatter)
+    peak = Peak(joint.objective, *arrays, slice(None), joint.order, scatter, parts)
+    if len(fits) > _MOST_APART:
+        peak.limits(np.arange(len(joint.free)))
 
     assert trials.context is not None
     held = [term for name in constraints.names for term in _terms(name, curve)]

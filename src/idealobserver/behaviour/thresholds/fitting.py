@@ -23,6 +23,7 @@ from idealobserver.model.objective import Mapped
 from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Bias, Term
 from idealobserver.stats.dependence import Inflation
+from idealobserver.stats.design import collinear
 
 Overdispersion: TypeAlias = Literal["auto", "always", "never"]
 
@@ -273,6 +274,11 @@ class CurveFit:
         columns = [
             column for term in self.covariates if term.columns is not None for column in term.columns.T
         ]
+        on_axis = np.isfinite(self._positions)
+        if collinear(np.atleast_2d(np.cov(np.array([self._positions, *columns])[:, on_axis])))[0]:
+            raise NotMeasurableError(
+                "collinear control", "the level follows from the controls or the history. Leave those out"
+            )
         cells = combined(len(codes), codes, *columns)
         first = np.unique(cells, return_index=True)[1]
         counts = Counts(self._positions[first], *sums_by(cells, 1.0 * success, np.ones(len(cells))))
@@ -287,8 +293,7 @@ class CurveFit:
         if diverged:
             raise NotMeasurableError(
                 SEPARATION,
-                "the history or a control predicts some responses perfectly, or follows from the level. "
-                "Leave it out",
+                "the history or a control predicts some responses perfectly. Leave it out",
             )
 
     def _goodness(self, cells: Ints) -> Goodness:

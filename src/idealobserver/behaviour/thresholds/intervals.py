@@ -9,7 +9,7 @@ import numpy as np
 
 from idealobserver.behaviour.thresholds.curves import Guess, Slope
 from idealobserver.behaviour.thresholds.fitting import CurveFit
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.objective import Mapped, Objective
@@ -24,6 +24,7 @@ _FAN = (0.4, 0.65, 0.85, 1.0, 1.2, 1.5, 2.2)
 _NARROW_FAN = (0.9, 1.0, 1.15)
 _MOST_CELLS = 2000
 _MOST_STEPS = 10
+_CELLS_AT_ONCE = 2**18  # of the refits' information, for each point of the fan
 # A shallow curve without lapses and a steep one with many can fit alike: a factor on the slope, and a rate.
 _RIVALS = ((0.5, 0.002), (2.5, 0.12))
 
@@ -36,6 +37,14 @@ class CurveEstimates(NamedTuple):
     lapse: Estimate = UNKNOWN
     floor: Estimate = UNKNOWN
     ceiling: Estimate = UNKNOWN
+
+
+class Part(NamedTuple):
+    """One curve among several: the parameters that it shares with none, its trials, and their order."""
+
+    parameters: Ints
+    trials: Ints
+    order: TrialOrder
 
 
 @dataclass
@@ -53,6 +62,8 @@ class Peak:
     order : TrialOrder
     scatter : Inflation
         What overdispersion alone would do to each parameter.
+    parts : sequence of Part
+        Of several curves.
     """
 
     objective: Objective
@@ -64,7 +75,8 @@ class Peak:
     order: TrialOrder
     scatter: Inflation
     # Curves that share a parameter get the very same limits for it.
-    _limits: dict[int, Floats] = field(default_factory=dict)
+    _limits: dict[int, Floats] = field(default_factory=dict, init=False)
+    parts: Sequence[Part] = ()
 
     @staticmethod
     def of(fit: CurveFit, criterion: float | None) -> "Peak":
@@ -78,6 +90,11 @@ class Peak:
             objective, parameters, fit.model.free, covariance, influence, fit.rows, fit.order, scatter
         )
 
+    @property
+    def _most_steps(self) -> int:
+        """Of a refit. A step ends at the first bound that it meets, and each curve brings its own."""
+        return _MOST_STEPS + 2 * len(self.parts)
+
     def dependence(self, weights: Floats) -> Inflation:
         """The rule for dependence, for each row's weighted sum of the parameters."""
         if self.order.units is None:
@@ -86,23 +103,33 @@ class Peak:
 
     @cached_property
     def serial(self) -> Inflation:
-        """That for the parameters themselves."""
-        return self.dependence(np.eye(len(self.free)))
+        """That for the parameters themselves.
+
+        A curve's own are judged by its own trials, which may fill too few of the batches of all.
+        """
+        serial = self.dependence(np.eye(len(self.free)))
+        for own, trials, order in self.parts:
+            if order.units is not None:
+                found = inflation(self.influence[np.ix_(own, trials)], order)
+                serial.design_effect[own], serial.df[own] = found
+        return serial
 
     @cached_property
     def inflation(self) -> Inflation:
         """Overdispersion and dependence are two views of one excess of variance, so the larger counts."""
         return self.serial.at_least(self.scatter)
 
-    def limits(self, indices: Ints, rivals: Sequence[Floats], fan: Sequence[float]) -> Floats:
+    def limits(
+        self, indices: Ints, rivals: Sequence[Floats] = (), fan: Sequence[float] = _NARROW_FAN
+    ) -> Floats:
         """Rows low and high, with NaN for a fixed parameter."""
         new = [index for index in indices.tolist() if self.free[index] and index not in self._limits]
-        if new:
+        for part in blocks(len(new), _CELLS_AT_ONCE // len(self.free) ** 2):
             profile = Profile(
-                self.objective, self.parameters, self.free, elsewhere=rivals, most_steps=_MOST_STEPS
+                self.objective, self.parameters, self.free, elsewhere=rivals, most_steps=self._most_steps
             )
-            found = profile.limits(new, radius=self.inflation.radius[new], fan=fan)
-            self._limits |= dict(zip(new, found.T, strict=True))
+            found = profile.limits(new[part], radius=self.inflation.radius[new[part]], fan=fan)
+            self._limits |= dict(zip(new[part], found.T, strict=True))
         return np.transpose([self._limits.get(index, [np.nan, np.nan]) for index in indices.tolist()])
 
     def sum_limits(self, first: int, second: int, fan: Sequence[float]) -> Floats:
@@ -129,7 +156,7 @@ class Peak:
         objective.upper[both] = objective.upper[both].sum(), 1
         weights = 1.0 * np.isin(np.arange(len(peak)), both)
         radius = self.dependence(weights[None]).at_least(self.scatter.of([first])).radius
-        profile = Profile(objective, peak, self.free, most_steps=_MOST_STEPS)
+        profile = Profile(objective, peak, self.free, most_steps=self._most_steps)
         return profile.limits([first], radius=radius, fan=fan)[:, 0]
 
 
