@@ -94,7 +94,7 @@ def _compared(pair: list[Any], trials: Trials, *, log: bool) -> list[float]:
         Estimate(row["threshold"], row["low"], row["high"]).widened(own.own_radius / own.radius, log=log)
         for row, own in zip(pair, influences, strict=True)
     )
-    times = np.union1d(influences[0].times, influences[1].times)
+    times = np.flatnonzero(np.bincount(np.concatenate([own.times for own in influences])))
     on_axis = np.zeros((2, len(times)))
     positions = [np.searchsorted(times, own.times) for own in influences]
     for values, where, own in zip(on_axis, positions, influences, strict=True):

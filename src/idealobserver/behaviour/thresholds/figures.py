@@ -52,7 +52,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)
-    return found | drift_drawings(result, f"In units of {shortened(result.settings['level'], 20)}")
+    return found | drift_drawings(result, "Estimate")
 
 
 def _curves(canvas: Canvas, result: Result) -> None:
