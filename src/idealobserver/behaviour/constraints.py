@@ -105,6 +105,7 @@ class SetFits(Generic[Fitted]):
         tests = [stacked(found.by, self._keys, self._tests)]
         if "comparisons" in found.tables:
             tests.append(found.tables["comparisons"])
+            tests[0] = tests[0].astype(dict.fromkeys(found.by, object))  # or a label 1 would become 1.0
         return replace(found, tables={**found.tables, "comparisons": pd.concat(tests, ignore_index=True)})
 
 

@@ -65,14 +65,14 @@ def design_sentences(result: Result) -> Iterator[str]:
         yield "Each such constraint was tested by its likelihood ratio over the design effect, referred to F."
 
 
-def dependence_sentence(result: Result) -> Iterator[str]:
-    """The rule for dependence, for an analysis that applies it."""
+def dependence_sentence(result: Result, *, repeats: bool = True) -> Iterator[str]:
+    """The rule for dependence, for an analysis that applies it, with or without its part on ``repeats``."""
     if "history" in result.settings:
+        stimuli = " over any repeats of its stimulus, and" if repeats else ""
         yield (
             "Intervals and tests allow for dependence between trials. Each trial's influence on an estimate "
-            "was "
-            "summed over any repeats of its stimulus, and over ten batches of consecutive trials; where the "
-            "batches varied more than chance allows, their variance and Student's t were used."
+            f"was summed{stimuli} over ten batches of consecutive trials; where the batches varied more than "
+            "chance allows, their variance and Student's t were used."
         )
 
 

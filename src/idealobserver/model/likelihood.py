@@ -143,7 +143,7 @@ def _products(first: Channel, second: Channel, weights: Floats, rows: slice) -> 
         return (left * weights[:, None, :]) @ right.T
     if first.design is not second.design:
         pairs = (left[:, None] * right).reshape(-1, left.shape[1])
-        return (weights @ pairs.T).reshape(-1, len(left), len(right))
+        return (weights @ pairs.T).reshape(len(weights), len(left), len(right))
 
     width = len(left)
     pairs = np.empty((width * (width + 1) // 2, left.shape[1]))
