@@ -115,6 +115,7 @@ def test_a_control_shifts_continuous_responses_in_their_own_units():
     assert row["weight"] == pytest.approx(plain.params.iloc[-1])
     assert row["se"] / row["design_effect"] ** 0.5 == pytest.approx(plain.bse.iloc[-1], rel=0.01)
     assert tables["fusion"]["sigma"].tolist() == pytest.approx([2, 3], rel=0.07)
+    assert fuse(table, control="level", drift=True).tables["controls"]["status"][0].startswith("constant")
 
 
 @pytest.mark.parametrize(("continuous", "sign"), [(False, 1), (False, -1), (True, 1)])

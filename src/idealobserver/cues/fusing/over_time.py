@@ -106,7 +106,8 @@ def _with_one_bias(joint: JointFit, precisions: Floats | None = None) -> Fit:
 
 
 def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:
-    """The bias, and each cue's weight with a band by the delta method."""
+    """The bias, and each cue's weight with a band by the delta method, while its combination was shown."""
+    assert group.joint is not None
     paths = {Bias.name: parameter_paths(walk)[Bias.name]}
     for cues in followed:
         condition = group.conditions[cues]
@@ -120,7 +121,11 @@ def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:
         variances = np.einsum("tck,tkl,tcl->tc", gradients, walk.covariances[:, own][:, :, own], gradients)
         bands = weights + np.multiply.outer([0, -Z95, Z95], np.sqrt(variances))
         bands[:, betas[:, 0] <= 0] = np.nan  # no sensitivity, so no weights
-        where = f" in {group.name(cues)}" if len(group.combinations) > 1 else ""
+        shown = walk.stretch[group.joint.sets == list(group.joint.conditions).index(cues)]
+        bands[:, : shown[0]] = np.nan
+        bands[:, shown[-1] + 1 :] = np.nan
         for index in np.flatnonzero(condition.in_conflict):
-            paths[f"weight of {group.trials.names[cues[index]]}{where}"] = bands[..., index]
+            cue = group.trials.names[cues[index]]
+            name = f"{cue} in {group.name(cues)}" if len(group.combinations) > 1 else f"weight of {cue}"
+            paths[name] = bands[..., index]
     return paths

@@ -145,7 +145,7 @@ def methods(result: Result) -> Iterator[str]:
         )
         if settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
             yield "Those tests included a lapse rate wherever it improved the fit significantly."
-    yield from dependence_sentence(result)
+    yield from dependence_sentence(result, repeats=False)
     yield from drift_sentences(result, "the bias and the slopes on combined trials")
     yield from mean_sentences(result)
 
