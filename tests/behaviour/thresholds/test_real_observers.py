@@ -168,6 +168,25 @@ def test_a_common_slope_and_its_test_match_a_direct_maximisation():
     assert first(shared, "comparisons")["p"] == pytest.approx(stats.chi2.sf(2 * gain, 1), rel=1e-3)
 
 
+def test_many_curves_with_lapse_rates_at_zero_share_a_slope():
+    rng = np.random.default_rng(0)
+    who, x = (each.ravel() for each in np.meshgrid(range(20), np.geomspace(0.5, 2.5, 4)))
+    k = rng.binomial(60, 1 - 0.5 ** (1 + (x / np.linspace(0.8, 1.5, 20)[who]) ** 2.5))
+    table = pd.DataFrame({"who": who, "x": x, "k": k, "n": 60})
+    found = ido.threshold(table, level="x", correct="k", n_trials="n", by="who", common="slope")
+    assert first(found)["slope_low"] < 2.5 < first(found)["slope_high"] < 3.5
+
+
+def test_steps_share_no_slope_unless_another_curve_shows_it():
+    def slopes(other):
+        table = pd.DataFrame({"x": [1, 2, 3, 4] * 2, "y": [0, 0, 20, 20, *other], "task": np.arange(8) // 4})
+        return yes_no(table.assign(n=20), n_trials="n", by="task", common="slope").tables["thresholds"][
+            "slope"
+        ]
+
+    assert slopes([0, 20, 20, 20]).isna().all() and slopes([0, 5, 17, 20]).notna().all()
+
+
 @pytest.mark.parametrize(
     "fix", [{"slope": 0.9}, {"threshold": 0.05}, {"lapse": 0.02}, {"floor": 0.01}, {"ceiling": 0.995}]
 )

@@ -38,10 +38,12 @@ def checked_constraints(
         ranges["lapse"] = (0, MOST_LAPSE)
     if curve.chance == "fit":
         ranges["guess"] = (0, MOST_GUESS)
-    if not forced and (curve.chance or curve.lapse) == "fit" and curve.chance != 0:
-        ranges["floor"] = ranges.get("guess", (0, MOST_LAPSE))
+    if not forced and curve.chance == "fit":
+        ranges["floor"] = ranges["guess"]
     if not forced and curve.lapse == "fit":
         ranges["ceiling"] = (1 - MOST_LAPSE, 1)
+        if curve.chance is None:
+            ranges["floor"] = (0, MOST_LAPSE)
     constraints = Constraints.checked(fix, common, ranges)
 
     for name in ["slope", "threshold"] if curve.log else ["slope"]:
@@ -120,8 +122,14 @@ def _constrained(
 
     assert trials.context is not None
     held = [term for name in constraints.names for term in _terms(name, curve)]
+    given = "slope" in fixed or ("slope" in constraints.common and not all(fit.too_steep for fit in fits))
     fitted = [
-        Fitted(fit.moved_to(joint.parameters[own], criterion, held), peak, own, trials.context.times)
+        Fitted(
+            fit.moved_to(joint.parameters[own], criterion, held, slope_given=given),
+            peak,
+            own,
+            trials.context.times,
+        )
         for fit, own in zip(fits, joint.indices, strict=True)
     ]
     return fitted, joint.tests(overall)

@@ -69,6 +69,7 @@ class CurveFit:
 
     far = 50.0  # a limit beyond this position is no limit
     held: Collection[str] = ()
+    _slope_given = False
 
     def __init__(
         self,
@@ -140,7 +141,7 @@ class CurveFit:
     @property
     def too_steep(self) -> bool:
         """Whether the curve rises between neighbouring levels, so that they do not measure its slope."""
-        if Slope.name in self.held:
+        if self._slope_given:
             return False
         return bool(self.switch or self.parameters[self.model.index(Slope.name)] > self._steepness.most)
 
@@ -224,11 +225,17 @@ class CurveFit:
             bounds[model.index(Slope.name)] /= self.half_range
         return objective
 
-    def moved_to(self, ours: Floats, criterion: float | None, held: Collection[str]) -> Self:
-        """The curve with these parameters of `on_axis`. Its goodness of fit stays that of its own peak."""
+    def moved_to(
+        self, ours: Floats, criterion: float | None, held: Collection[str], *, slope_given: bool
+    ) -> Self:
+        """The curve with these parameters of `on_axis`. Its goodness of fit stays that of its own peak.
+
+        With ``slope_given``, the user or another curve has settled the slope, however steep it is.
+        """
         moved = copy(self)
         moved.parameters = self.from_axis(ours[None], criterion)[0][0]
         moved.held = held
+        moved._slope_given = slope_given
         return moved
 
     def of_trials(self, origin: float = 0.0, covariance: Floats | None = None) -> Fit:

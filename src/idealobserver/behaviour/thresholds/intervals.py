@@ -182,7 +182,7 @@ def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> 
     threshold = fit.curve.off_axis(threshold)
     if slope[2] > 2 * fit.steepest or (fit.too_steep and peak.free[indices[1]]):
         slope[2] = np.inf  # only the cost of steepness held it
-    if fit.too_steep and fit.switch:  # a step anywhere between two levels fits as well
+    if fit.too_steep and fit.switch and Bias.name not in fit.held:  # a step anywhere between fits as well
         threshold[1:] = np.minimum(threshold[1], fit.switch[0]), np.maximum(threshold[2], fit.switch[1])
 
     lapse = gap
