@@ -134,7 +134,7 @@ def methods(result: Result) -> Iterator[str]:
         f"The threshold is the level at which the curve was {height}, with a 95% profile-likelihood interval."
     )
     if order_matters(table, settings):
-        yield from dependence_sentence(result)
+        yield from dependence_sentence(result, repeats=False)
     yield "Goodness of fit is a score test over levels and blocks."
     n_widened = int((table["dispersion"] > 1).sum())
     if n_widened:
