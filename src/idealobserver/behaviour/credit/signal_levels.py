@@ -82,7 +82,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
         terms[:, rows] = np.vstack([whole[1], whole - _cumulant_terms(own)])
         parts[rows] = own
 
-    if order.units is not None and _changes_slowly(parts.sum(axis=1), state):
+    if order.units is not None and _changes_slowly(parts.sum(axis=1), state, n_stimuli):
         return True
     if parts.shape[1] < 2:  # one feature's noise may have any shape
         return False
@@ -103,7 +103,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     return bool(only_along and skew.mean() > _LEAST_SKEW and z[0] ** 2 > _PLAIN)
 
 
-def _changes_slowly(towards_state: Floats, state: Bools) -> bool:
+def _changes_slowly(towards_state: Floats, state: Bools, n_stimuli: int) -> bool:
     """Whether neighbouring trials are alike in strength, as in blocks of one level or in a staircase.
 
     Slow noise makes them alike too, but more so in the evidence itself than in its sign towards the state.
@@ -111,7 +111,7 @@ def _changes_slowly(towards_state: Floats, state: Bools) -> bool:
     products = towards_state[1:] * towards_state[:-1]
     of_evidence = np.where(state[1:] == state[:-1], products, -products)
     excess = products.mean() - abs(of_evidence.mean())
-    return bool(excess > max(_LEAST_SHARED / 2, _SLOW_Z * products.std() / np.sqrt(len(products))))
+    return bool(excess > max(_LEAST_SHARED / 2, _SLOW_Z * products.std() / np.sqrt(n_stimuli)))
 
 
 def _cumulant_terms(columns: Floats) -> Floats:
