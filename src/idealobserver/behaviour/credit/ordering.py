@@ -78,10 +78,14 @@ def exchanges(trials: Trials, order: TrialOrder) -> dict[str, Exchange]:
 
 
 def held_out_together(trials: Trials, order: TrialOrder) -> Ints | None:
-    """The groups, unless a stimulus would then be both held out and trained on; and then the stimuli."""
+    """The groups, unless a stimulus would then be both held out and trained on; and then the stimuli.
+
+    Where states come in runs, a slow feature would tell a trial's state from its neighbours': use batches.
+    """
     groups = trials.group_codes
     if order.stimuli is None:
-        return groups
+        in_runs = groups is None and exchanges(trials, order)["state"].n_pieces > 0
+        return order.batches if in_runs else groups
     if groups is not None and combined(len(trials), order.stimuli, groups).max() == order.stimuli.max():
         return groups
     return order.stimuli
