@@ -14,7 +14,7 @@ from idealobserver.model.fitting import NO_CONVERGENCE
 from idealobserver.model.newton import covariance_of, maximise
 from idealobserver.model.objective import Evaluation, Objective
 from idealobserver.model.profile import Profile
-from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
+from idealobserver.stats.dependence import Inflation, Part, TrialOrder, inflation, judged_apart
 
 # Every parameter is profiled with all the others refitted, so the work grows with their fourth power.
 MOST_PARAMETERS = 400
@@ -35,6 +35,8 @@ class Member(NamedTuple):
         Where its trials stand, in order of time, among those of all the members.
     rows : int array, optional
         Each trial's row of the objective, where rows are counts.
+    order : TrialOrder, optional
+        Of its own trials.
     """
 
     objective: Objective
@@ -43,6 +45,7 @@ class Member(NamedTuple):
     names: Mapping[str, Ints]
     trials: Ints
     rows: Ints | None = None
+    order: TrialOrder = TrialOrder()
 
 
 class Joint(Objective):
@@ -91,6 +94,8 @@ class Constrained:
     ) -> None:
         self.members = members
         self.order = order
+        if order.conditions is None:
+            self.order = order.with_conditions([member.trials for member in members])
         self.fixed = fixed
         self.common = common
 
@@ -146,10 +151,17 @@ class Constrained:
             )
         return influence
 
+    @property
+    def parts(self) -> list[Part]:
+        """Each member's own parameters and trials."""
+        unshared = np.bincount(np.concatenate(self.indices)) == 1
+        pairs = zip(self.members, self.indices, strict=True)
+        return [Part(own[unshared[own]], member.trials, member.order) for member, own in pairs]
+
     @cached_property
     def inflation(self) -> Inflation:
         """That of each joint parameter."""
-        return inflation(self.influence, self.order)
+        return judged_apart(inflation(self.influence, self.order), self.influence, self.parts)
 
     def limits(self, radius: Floats | None = None, **search: Any) -> Floats:
         """All the profile-likelihood intervals: rows low and high, with NaN for a fixed parameter.

@@ -6,7 +6,8 @@ add up over neighbouring trials, or over the passes of a stimulus, to more than 
 *design effect* is the factor by which the estimate's variance exceeds the model's.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -79,6 +80,13 @@ class TrialOrder:
             if of_blocks[-1] + 1 >= _FEWEST_BLOCKS:
                 batches = of_blocks
         return TrialOrder(stimuli, units, batches, _batches(units, _N_SHORT_BATCHES))
+
+    def with_conditions(self, conditions: Sequence[Ints]) -> "TrialOrder":
+        """The same order, for trials that these sets of positions divide among themselves."""
+        codes = np.zeros(sum(map(len, conditions)), dtype=int)
+        for code, own in enumerate(conditions):
+            codes[own] = code
+        return replace(self, conditions=codes)
 
     def n_stimuli(self, n_trials: int) -> int:
         """The number of different stimuli among these trials."""
@@ -182,6 +190,23 @@ def inflation(influence: Floats, order: TrialOrder, *, found: bool = False) -> I
     serial = Inflation(np.maximum(design_effect, 0), np.maximum(df, _FEWEST_DF))
     applies = (found | long_found | short_found) & (serial.radius > plain.radius)
     return Inflation(*np.where(applies, serial, plain))
+
+
+class Part(NamedTuple):
+    """One condition among several: the estimates that it shares with none, its trials, and their order."""
+
+    estimates: Ints
+    trials: Ints
+    order: TrialOrder
+
+
+def judged_apart(together: Inflation, influence: Floats, parts: Sequence[Part]) -> Inflation:
+    """Judge each condition's own estimates by its own trials, which may fill too few of all the batches."""
+    apart = np.array(together)
+    for own, trials, order in parts:
+        if order.units is not None and len(own):
+            apart[:, own] = inflation(influence[np.ix_(own, trials)], order)
+    return Inflation(*apart)
 
 
 def turning_inflation(direction: Floats, influence: Floats, order: TrialOrder) -> Inflation:

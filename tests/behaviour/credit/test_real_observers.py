@@ -242,3 +242,16 @@ def test_the_pulses_have_a_bias_per_sample_and_no_wild_values(data):
     )
     assert fit.log_likelihood == pytest.approx(-877.5, abs=0.1)
     assert not fit.warnings
+
+
+def test_a_subject_among_many_is_judged_by_its_own_drift():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=16_000), "subject": np.arange(16_000) // 800})
+    wandering = 0.6 * np.sin(np.arange(16_000) * 2 * np.pi / 400)
+    table["said"] = table["x"] + wandering > rng.normal(size=16_000)
+    options = {"features": "x", "response": "said", "by": "subject", "lapse": 0, "n_permutations": 0}
+    alone, joint = (
+        ido.credit(table, common=common, n_resamples=0, **options).tables["fit"] for common in (None, "x")
+    )
+    assert joint["bias_se"].to_numpy() == pytest.approx(alone["bias_se"], rel=0.15)
+    assert alone["bias_se"].min() > 0.08  # 0.05 for a steady observer

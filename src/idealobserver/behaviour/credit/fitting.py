@@ -241,7 +241,10 @@ def _constrain(
         needed.append(full.with_terms(without=list(unneeded)) if unneeded else full)
 
     def joint(fits: list[Fit]) -> Constrained:
-        members = [_member(fit, own, constraints.names) for fit, own in zip(fits, positions, strict=True)]
+        members = [
+            _member(fit, own, observer.order, constraints.names)
+            for fit, own, observer in zip(fits, positions, observers, strict=True)
+        ]
         return Constrained(members, order, constraints.fixed, constraints.common)
 
     estimated = joint(needed)
@@ -279,7 +282,7 @@ def _one_variance(observers: list[FittedObserver], named: list[str]) -> Variance
     return min(totals, key=totals.__getitem__)
 
 
-def _member(fit: Fit, trials: Ints, named: list[str]) -> Member:
+def _member(fit: Fit, trials: Ints, order: TrialOrder, named: list[str]) -> Member:
     model = fit.model
     every = np.arange(len(model.free))
     features = model.terms[Features.name].parameters
@@ -291,9 +294,8 @@ def _member(fit: Fit, trials: Ints, named: list[str]) -> Member:
         raise NotMeasurableError(
             "unlike conditions", f"{listing(missing)} cannot be fitted to some of the trials"
         )
-    return Member(
-        Mapped(model, model.from_user_units, fit.estimates), fit.estimates, model.free, names, trials
-    )
+    objective = Mapped(model, model.from_user_units, fit.estimates)
+    return Member(objective, fit.estimates, model.free, names, trials, order=order)
 
 
 def _part_of(joint: Constrained, index: int, alone: Fit) -> Fit:

@@ -12,7 +12,7 @@ from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import maximise
 from idealobserver.model.terms import Bias, Features
 from idealobserver.model.variances import DELTA
-from idealobserver.stats.dependence import inflation
+from idealobserver.stats.dependence import turning_inflation
 from idealobserver.stats.intervals import Z95
 
 # Near separation the weights' overall size is ill determined, which hides that each is far from zero. That
@@ -36,11 +36,8 @@ def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
     direction, covariance = fit.direction(Features.name)
     own = estimates.inflation_of(Features.name)
     if observer.constrained is None and (own.design_effect > 1).any() and direction.any():
-        unit = direction / np.linalg.norm(direction)
-        turning = (np.eye(len(unit)) - np.outer(unit, unit)) @ fit.model.unscaling()[
-            fit.model.block(Features.name)
-        ]
-        own = inflation(turning @ fit.influence, observer.order)
+        influence = fit.model.unscaling()[fit.model.block(Features.name)] @ fit.influence
+        own = turning_inflation(direction, influence, observer.order)
     widened = observer.to_features * (own.radius / Z95)
     return UsedWeights(
         observer.to_features @ direction, widened @ covariance @ widened.T, float(own.design_effect.mean())

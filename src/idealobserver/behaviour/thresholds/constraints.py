@@ -8,7 +8,7 @@ import numpy as np
 from idealobserver.behaviour.constraints import Constraints, SetFit, together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, Guess, Slope
 from idealobserver.behaviour.thresholds.fitting import CurveFit
-from idealobserver.behaviour.thresholds.intervals import Part, Peak
+from idealobserver.behaviour.thresholds.intervals import Peak
 from idealobserver.behaviour.thresholds.tables import Fitted, Plan, attempted_fit, measure_threshold
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Ints, sums_by
@@ -101,7 +101,7 @@ def _constrained(
                     "out of range",
                     f"the fixed `{name}` is far from what these levels can show. Check its units",
                 )
-    joint = Constrained(members, Course.of(trials).order(positions), fixed, constraints.common)
+    joint = Constrained(members, Course.of(trials).order(), fixed, constraints.common)
 
     # A shared parameter has the mean overdispersion of the curves that share it.
     every = np.concatenate(joint.indices)
@@ -110,13 +110,8 @@ def _constrained(
     dispersions, df = sums_by(every, dispersions, df)
     scatter = Inflation(dispersions / np.bincount(every), df)
     overall = Inflation(scatters[:1].mean(axis=1), scatters[1:].sum(axis=1))
-    unshared = np.bincount(every) == 1
-    parts = [
-        Part(own[unshared[own]], where, fit.order)
-        for fit, own, where in zip(fits, joint.indices, positions, strict=True)
-    ]
     arrays = joint.parameters, joint.free, joint.covariance, joint.influence
-    peak = Peak(joint.objective, *arrays, slice(None), joint.order, scatter, parts)
+    peak = Peak(joint.objective, *arrays, slice(None), joint.order, scatter, joint.parts)
     if len(fits) > _MOST_APART:
         peak.limits(np.arange(len(joint.free)))
 
@@ -143,7 +138,7 @@ def _member(fit: CurveFit, positions: Ints, names: list[str], criterion: float |
     rates = [model.index(name) for name in (Guess.name, LAPSE) if model.terms[name].fitted]
     start[rates] = np.maximum(start[rates], _LEAST_START_RATE)
     indices = {name: np.array([model.index(term) for term in _terms(name, fit.curve)]) for name in names}
-    return Member(fit.objective(criterion), start, model.free, indices, positions, fit.rows)
+    return Member(fit.objective(criterion), start, model.free, indices, positions, fit.rows, fit.order)
 
 
 def _terms(name: str, curve: CurveModel) -> list[str]:

@@ -107,7 +107,7 @@ def _compared(pair: list[Any], trials: Trials, *, log: bool) -> list[float]:
     in_levels = thresholds if log else np.ones(2)
     in_logs = np.ones(2) if log else thresholds[::-1]  # up to a factor
     weights = np.array([in_levels, in_logs]) * [1, -1]
-    serial = inflation(weights @ on_axis, Course.of(trials, times).order(positions))
+    serial = inflation(weights @ on_axis, Course.of(trials, times).order().with_conditions(positions))
     # Overdispersion has widened the intervals already. Only what the rule asks beyond that is added.
     shares = weights**2 * products.diagonal() + np.finfo(float).tiny
     radius = np.sqrt(shares @ [own.own_radius**2 for own in influences] / shares.sum(axis=1))

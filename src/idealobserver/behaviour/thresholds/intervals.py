@@ -15,7 +15,7 @@ from idealobserver.model.lapses import LAPSE
 from idealobserver.model.objective import Mapped, Objective
 from idealobserver.model.profile import Profile
 from idealobserver.model.terms import Bias
-from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
+from idealobserver.stats.dependence import Inflation, Part, TrialOrder, inflation, judged_apart
 from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 # A curve's profiles are far from quadratic, and its few cells make more points nearly free. Not so where the
@@ -37,14 +37,6 @@ class CurveEstimates(NamedTuple):
     lapse: Estimate = UNKNOWN
     floor: Estimate = UNKNOWN
     ceiling: Estimate = UNKNOWN
-
-
-class Part(NamedTuple):
-    """One curve among several: the parameters that it shares with none, its trials, and their order."""
-
-    parameters: Ints
-    trials: Ints
-    order: TrialOrder
 
 
 @dataclass
@@ -103,16 +95,8 @@ class Peak:
 
     @cached_property
     def serial(self) -> Inflation:
-        """That for the parameters themselves.
-
-        A curve's own are judged by its own trials, which may fill too few of the batches of all.
-        """
-        serial = self.dependence(np.eye(len(self.free)))
-        for own, trials, order in self.parts:
-            if order.units is not None:
-                found = inflation(self.influence[np.ix_(own, trials)], order)
-                serial.design_effect[own], serial.df[own] = found
-        return serial
+        """That for the parameters themselves."""
+        return judged_apart(self.dependence(np.eye(len(self.free))), self.influence, self.parts)
 
     @cached_property
     def inflation(self) -> Inflation:

@@ -1,7 +1,5 @@
 """The order of a curve's trials: how they hang together, and whether the levels followed the responses."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,17 +44,11 @@ class Course(NamedTuple):
             trials.source.get(ROWS, "trials"),
         )
 
-    def order(self, conditions: Sequence[Ints] = ()) -> TrialOrder:
-        """Neighbours at one level are one unit. ``conditions`` index the trials of each curve, if several."""
+    def order(self) -> TrialOrder:
+        """Neighbours at one level are one unit."""
         if self.rows == "frequencies":  # rows that each hold one outcome cannot be in order of time
             return TrialOrder()
-        order = TrialOrder.of(self.success, alike=self.levels, blocks=self.blocks)
-        if not conditions:
-            return order
-        codes = np.zeros(len(self.levels), dtype=int)
-        for code, own in enumerate(conditions):
-            codes[own] = code
-        return replace(order, conditions=codes)
+        return TrialOrder.of(self.success, alike=self.levels, blocks=self.blocks)
 
     def is_adaptive(self, *, log: bool) -> bool:
         """Whether the level tends to fall after a success and to rise after a failure, within blocks."""
