@@ -22,7 +22,7 @@ def test_flags_become_the_keywords_of_the_function():
     options = options_of(
         "credit t.csv --features a b --no-bias --permutations 19 --map s=r --where k=1,2 j=3"
     )
-    assert keywords(options, without=["variance", "lapse", "shared", "axes"]) == {
+    assert keywords(options, without=["variance", "lapse", "shared", "axes", "drift"]) == {
         "features": ["a", "b"],
         "bias": False,
         "n_permutations": 19,

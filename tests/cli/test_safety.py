@@ -141,11 +141,11 @@ def conclusions(table, names, positive):
     st.sampled_from([1e-4, 3.0, 1e5]),
     st.sampled_from([("z", "a"), (2, 1), ("Left", "Right")]),
 )
-def test_order_scale_and_names_change_no_conclusion(table, seed, scale, labels):
+def test_direction_of_time_scale_and_names_change_no_conclusion(table, seed, scale, labels):
     changed = table.assign(
         b=table["b"] * scale, **{name: np.array(labels)[table[name] * 1] for name in ("said", "state")}
     )
-    changed = changed.sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
+    changed = changed[::-1].sample(frac=1, axis=1, random_state=seed)
     expected, found = (
         conclusions(table, ["a", "b", "c"], True),
         conclusions(changed, ["a", "b", "c"], labels[1]),

@@ -63,19 +63,17 @@ def test_every_coding_of_the_responses_gives_the_same_weights(answered):
         fit("s_*", "n_*", state="where")
 
 
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
 def test_tuning_within_a_band_is_detected():
     trials = ido.simulate(FilteredNoise(component(), [5, 10, 20, 40]), EnergyDetector("power"), n_trials=4000)
-    with pytest.warns(ido.IdealObserverWarning) as caught:
-        result = ido.credit(trials, variance="tied", lapse=0, n_permutations=0, n_resamples=0)
-    assert result.tables["level_check"]["chi2"].item() > 300 and any(
-        "tuned within" in str(each.message) for each in caught
-    )
+    result = ido.credit(trials, variance="tied", lapse=0, n_permutations=0, n_resamples=0)
+    assert result.tables["level_check"]["chi2"].item() > 300
+    assert "beyond the features" in result.summary
 
 
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
 def test_the_level_check_outlives_levels_without_errors():
-    task = ido.energy.FilteredNoise(sum([ido.energy.component()]), [25, 50, 100, 200, 300])
-    with pytest.warns(ido.IdealObserverWarning) as caught:
-        ido.credit(
-            ido.simulate(task, ido.energy.EnergyDetector(), n_trials=3000), n_permutations=0, n_resamples=0
-        )
-    assert any("beyond what the features" in str(warning.message) for warning in caught)
+    task = ido.energy.FilteredNoise(component(), [25, 50, 100, 200, 300])
+    trials = ido.simulate(task, EnergyDetector(), n_trials=3000)
+    result = ido.credit(trials, n_permutations=0, n_resamples=0)
+    assert result.tables["level_check"]["p"].item() < 0.001
