@@ -99,7 +99,9 @@ class Fit:
         """The design effect of each estimate, for rows that are trials in this order."""
         if order.units is None and order.stimuli is None:
             return Inflation.none(len(self.parameters))
-        return inflation(self.model.user_jacobian(self.parameters) @ self.influence, order)
+        return inflation(
+            self.model.user_jacobian(self.parameters) @ self.influence, order, variances=self.errors**2
+        )
 
     @property
     def errors(self) -> Floats:

@@ -82,8 +82,10 @@ class TrialOrder:
         return TrialOrder(stimuli, units, batches, _batches(units, _N_SHORT_BATCHES))
 
     def with_conditions(self, conditions: Sequence[Ints]) -> "TrialOrder":
-        """The same order, for trials that these sets of positions divide among themselves."""
-        codes = np.zeros(sum(map(len, conditions)), dtype=int)
+        """The same order, with the positions of each condition's trials."""
+        if self.units is None:
+            return self
+        codes = np.zeros_like(self.units)
         for code, own in enumerate(conditions):
             codes[own] = code
         return replace(self, conditions=codes)
@@ -151,11 +153,14 @@ class Inflation(NamedTuple):
         return statistic, float(fdtrc(numerator_df, denominator_df, statistic / df))
 
 
-def inflation(influence: Floats, order: TrialOrder, *, found: bool = False) -> Inflation:
-    """Apply the rule to influences of shape (n_estimates, n_trials). They need be right only up to a factor.
+def inflation(
+    influence: Floats, order: TrialOrder, *, found: bool = False, variances: Floats | None = None
+) -> Inflation:
+    """Apply the rule to influences of shape (n_estimates, n_trials).
 
     Where batches show no serial dependence, only repeated stimuli count, and the variance is taken as known.
-    ``found`` says that a more sensitive estimate has shown dependence already.
+    ``found`` says that a more sensitive estimate has shown dependence already. ``variances`` are the
+    model's own for the estimates. Without them, influences need be right only up to a factor.
     """
     influence = influence - influence.mean(axis=1, keepdims=True)
     total = np.einsum("en,en->e", influence, influence)
@@ -187,6 +192,10 @@ def inflation(influence: Floats, order: TrialOrder, *, found: bool = False) -> I
         # Passes within one batch are counted already.
         within = np.unique(order.stimuli * _N_BATCHES + order.batches, return_inverse=True)[1]
         design_effect += of_stimuli - share(within)
+    if variances is not None:
+        # A noise level that wanders also gives single trials more influence than the model expects.
+        known = np.isfinite(total) & (variances > 0)
+        design_effect[known] *= np.maximum(total[known] / variances[known], 1)
     serial = Inflation(np.maximum(design_effect, 0), np.maximum(df, _FEWEST_DF))
     applies = (found | long_found | short_found) & (serial.radius > plain.radius)
     return Inflation(*np.where(applies, serial, plain))

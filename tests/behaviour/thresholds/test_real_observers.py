@@ -168,6 +168,17 @@ def test_a_common_slope_and_its_test_match_a_direct_maximisation():
     assert first(shared, "comparisons")["p"] == pytest.approx(stats.chi2.sf(2 * gain, 1), rel=1e-3)
 
 
+def test_a_common_slope_of_single_trials_gives_the_difference_that_their_counts_do():
+    counts = two_curves()
+    trials = counts.loc[counts.index.repeat(80)]
+    trials = trials.assign(k=trials.groupby(level=0).cumcount() < trials["k"]).sample(frac=1, random_state=0)
+    options = {"level": "x", "correct": "k", "by": "task", "common": "slope", "lapse": 0}
+    found = first(ido.threshold(trials, **options), "differences")
+    expected = first(ido.threshold(counts, n_trials="n", **options), "differences")
+    assert found["difference"] == pytest.approx(expected["difference"], rel=1e-3)
+    assert found["difference_low"] == pytest.approx(expected["difference_low"], rel=0.2)
+
+
 def test_many_curves_with_lapse_rates_at_zero_share_a_slope():
     rng = np.random.default_rng(0)
     who, x = (each.ravel() for each in np.meshgrid(range(20), np.geomspace(0.5, 2.5, 4)))

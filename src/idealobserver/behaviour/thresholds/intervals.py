@@ -91,7 +91,8 @@ class Peak:
         """The rule for dependence, for each row's weighted sum of the parameters."""
         if self.order.units is None:
             return Inflation.none(len(weights))
-        return inflation((weights @ self.influence)[:, self.rows], self.order)
+        variances = np.einsum("ek,kl,el->e", weights, self.covariance, weights)
+        return inflation((weights @ self.influence)[:, self.rows], self.order, variances=variances)
 
     @cached_property
     def serial(self) -> Inflation:

@@ -26,7 +26,6 @@ from idealobserver.model.selection import with_lapses
 from idealobserver.model.small_samples import Expansion
 from idealobserver.model.terms import Columns
 from idealobserver.stats.dependence import Inflation, inflation
-from idealobserver.stats.design import TINY
 from idealobserver.stats.intervals import Z95, ratio_limits
 
 WEIGHT_NUMBERS = ("weight", "se", "low", "high", "design_effect")
@@ -147,12 +146,8 @@ class JointFit:
         if self.order.units is None:
             return Inflation.none(len(gradients))
         of_parameters, noise_wanders = self._unsteady
-        influence = gradients @ of_parameters
-        found = inflation(influence, self.order, found=noise_wanders)
-        # A noise level that wanders also gives single trials more influence than the model expects.
         variances = np.einsum("ek,kl,el->e", gradients, self.fit.own_covariance, gradients)
-        excess = np.maximum(np.einsum("en,en->e", influence, influence) / np.maximum(variances, TINY), 1)
-        return Inflation(found.design_effect * np.where(found.serial, excess, 1), found.df)
+        return inflation(gradients @ of_parameters, self.order, found=noise_wanders, variances=variances)
 
     def lapse_inflation(self) -> Inflation:
         """That of the lapse rate, to which other groups' trials may contribute."""
