@@ -225,6 +225,7 @@ class _Efficiencies:
         except NotMeasurableError:  # d′ can do without ideal weights
             return
         if mixes_levels:
+            self._check_noisy()  # if the features decide the state, naming a level would not help
             raise NotMeasurableError(
                 "mixed levels",
                 f"the signal's strength seems to have varied between trials. Name its column with "
