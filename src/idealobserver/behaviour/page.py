@@ -49,7 +49,7 @@ def design_sentences(result: Result) -> Iterator[str]:
         return
     if settings["history"]:
         within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
-        last = counted(settings["history"], "trial")
+        last = "trial" if settings["history"] == 1 else counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
         yield (
             "Those weights come from a fit in which the bias could "

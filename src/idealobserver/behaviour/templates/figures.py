@@ -96,6 +96,8 @@ def _beside_z(canvas: Canvas, result: Result, name: str) -> None:
             axes.set_ylabel(label)
         else:
             canvas.colour_bar(_draw_image(axes, shown, reach), axes, label, shrink=0.85)
+            if not canvas.starts_row(axes):
+                axes.set_ylabel("")
 
 
 def _groups(canvas: Canvas, result: Result) -> None:

@@ -225,6 +225,8 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
         else:
             (labels["positive"],) = sizes
         coded.response = trials.coded("response").means(labels["positive"]) * 1.0
+        if trials.source.get(ROWS) == "counts":  # the column's name says what was counted
+            labels["positive"] = trials.source["response"]
     coded.versus = coded.count = coded.shown = None
     return coded, labels
 
