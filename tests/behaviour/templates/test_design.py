@@ -61,6 +61,23 @@ def test_the_level_is_stated_and_can_be_refused():
     assert analysed(images, decision > 0, table, level="none").settings["within"] == ["state"]
 
 
+@pytest.mark.parametrize("state_column", [None, "target"])
+def test_a_level_of_any_name_is_found_among_columns_that_follow_the_response(state_column):
+    level = np.random.default_rng(1).choice([0.5, 1, 4], 1500)
+    images, state, decision = detection(level)
+    table = {"target": state, "sure": np.abs(decision) > 1, "slider": np.digitize(decision, [-1, 0, 1])}
+    found = analysed(images, decision > 0, table | {"snr": level, "cond": 2 * level}, state=state_column)
+    named = ido.template(ido.Trials(images, state=state, level=level, response=decision > 0), **QUICK)
+    np.testing.assert_allclose(found.arrays["z"], named.arrays["z"])
+    assert "`snr` is taken as the signal's level" in found.summary
+
+
+def test_what_follows_the_response_is_no_level():
+    images, state, decision = detection()
+    table = {"target": state, "sure": np.abs(decision) > 1, "slider": np.digitize(decision, [-1, 0, 1])}
+    assert analysed(images, decision > 0, table, state="target").settings["within"] == ["state"]
+
+
 @pytest.mark.parametrize("column", ["side", "k7", "correct", "contrast"])
 def test_the_state_is_found_among_columns_that_follow_the_response(column):
     images, state, decision = detection(bias=0.5)

@@ -53,17 +53,20 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
     control : str or sequence of str, or None
         Those that will be held constant, and so may account for a signal too.
     """
-    if trials.state is not None or len(trials) < 2 * FEWEST_TRIALS:
+    if len(trials) < 2 * FEWEST_TRIALS:
         return with_level(trials, used=apart)
     response_labels(trials)  # refuses any but two
-    taken = {*apart, *trials.names, *(trials.source.get(role) for role in ("response", "level"))}
+    taken = {*apart, *trials.names, *(trials.source.get(role) for role in ("response", "state", "level"))}
     columns = [name for name in trials.table.columns if isinstance(name, str)]
     taken |= {name for pattern in as_names(control) for name in matching(pattern, columns)}
     columns = [name for name in columns if name not in taken]
+    if trials.state is not None:
+        return _with_any_level(trials, columns, apart)
     noise = _noise(trials, apart)
     state = _state(trials, columns, noise)
     if state is not None:
-        found = with_level(_with_state(trials, state), used=apart)
+        others = [name for name in columns if name != state.column]
+        found = _with_any_level(_with_state(trials, state), others, apart)
     else:
         found = _with_level_alone(trials, columns, noise)
     if state is not None and found.source.get("no_level"):
@@ -94,18 +97,40 @@ def _state(trials: Trials, columns: list[str], noise: Noise) -> _Candidate | Non
         followed = _followed(others, noise.within(responses), responses)
         # What changes only from block to block is a state only if nothing else is.
         followed = [each for each in followed if not are_consecutive(encode(each.states).codes)] or followed
+    return _accounting(followed, noise, "state")
+
+
+def _with_any_level(trials: Trials, columns: list[str], apart: Sequence[str]) -> Trials:
+    """`with_level`, and failing that a column of any name that the stimuli follow within a state."""
+    trials = with_level(trials, used=apart)
+    if trials.level is not None or trials.source.get("no_level"):
+        return trials
+    candidates = [each for each in _candidates(trials, columns)[1] if not each.scored]
+    if not candidates or len(trials.coded("state").labels) > _MOST_STATES:
+        return trials
+    noise = _noise(trials, apart)
+    states = trials.coded("state").codes
+    responses = trials.coded("response").codes
+    followed = _followed(candidates, noise.within(responses), responses, states)
+    level = _accounting(followed, noise, "level", states)
+    return trials if level is None else taken_as_level(trials, level.column, level.states)
+
+
+def _accounting(
+    followed: list[_Candidate], noise: Noise, role: str, within: Ints | None = None
+) -> _Candidate | None:
+    """The candidate for this role given which the stimuli follow no other.
+
+    The same labels under two names, or split more finely, are one choice.
+    """
     if len(followed) < 2:
         return followed[0] if followed else None
-
-    # A column accounts for the signal if, given it, the stimuli follow no other. The same states under two
-    # names, or split more finely, are one choice.
-    followed.sort(key=lambda each: len(encode(each.states).labels))
-    for candidate in followed:
-        if not _followed(followed, noise.within(candidate.states)):
+    for candidate in sorted(followed, key=lambda each: len(encode(each.states).labels)):
+        if not _followed(followed, noise.within(candidate.states), within=within):
             return candidate
     raise InputError(
         f"The stimuli hold a signal that goes with each of {listing([each.column for each in followed])}. "
-        f"Name the column that says what it was with {option('state')}, or give {option('state', 'none')}."
+        f"Name the column that says what it was with {option(role)}, or give {option(role, 'none')}."
     )
 
 
@@ -144,15 +169,18 @@ def _candidates(trials: Trials, columns: list[str]) -> tuple[list[_Candidate], l
     return usual, sorted(others, key=lambda each: each.scored)
 
 
-def _followed(candidates: list[_Candidate], noise: Noise, sides: Ints | None = None) -> list[_Candidate]:
-    """The candidates with a state whose stimuli differ from the rest."""
+def _followed(
+    candidates: list[_Candidate], noise: Noise, sides: Ints | None = None, within: Ints | None = None
+) -> list[_Candidate]:
+    """The candidates with a label whose stimuli differ from the rest, or do so ``within`` one state."""
+    parts = [np.True_] if within is None else [within == state for state in np.unique(within)]
     owners = []
     contrasts = []
     for index, candidate in enumerate(candidates):
         codes, labels = encode(candidate.states)
         for code in range(len(labels) == 2, len(labels)):
-            owners.append(index)
-            contrasts.append(1.0 * (codes == code))
+            owners += [index] * len(parts)
+            contrasts += [1.0 * ((codes == code) & part) for part in parts]
     if not contrasts:
         return []
     found = np.array(owners)[follows(noise, np.array(contrasts), sides)]
