@@ -26,6 +26,21 @@ def fitted(table, **options):
     return ido.fit_weights(table, features=["a", "b"], response="choice", **options).tables
 
 
+def test_learning_is_not_taken_for_lapses_and_lapses_are_kept():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 2))
+    weight = np.linspace(0.1, 2, 8000)
+    table = pd.DataFrame(x, columns=["a", "b"]).assign(choice=weight * x[:, 0] > rng.normal(size=8000))
+    with pytest.warns(ido.PoorFitWarning, match="explained by drift"):
+        tables = fitted(table, drift=True)
+    assert tables["fit"]["lapse"].item() > 0.05
+    assert tables["drift"].query("term == 'a'")["weight"].mean() == pytest.approx(weight.mean(), rel=0.08)
+
+    attentive = 2 * x[:, 0] > rng.normal(size=8000)
+    tables = fitted(table.assign(choice=attentive ^ (rng.random(8000) < 0.05)), drift=True)
+    assert tables["drift"].query("term == 'a'")["weight"].mean() == pytest.approx(2, rel=0.1)
+
+
 def test_paths_follow_a_learner_and_the_weights_stay_steady():
     tables = fitted(learner(), drift=True, block="day")
     paths = tables["drift"].pivot(index="trial", columns="term", values="weight")

@@ -17,6 +17,7 @@ from idealobserver.core.status import OK
 from idealobserver.model.drift_posterior import Links, Posterior
 from idealobserver.model.drift_stretches import Expansion, Stretches, free_parameters
 from idealobserver.model.fitting import NO_CONVERGENCE, Fit
+from idealobserver.model.lapses import LAPSE
 from idealobserver.stats.dependence import seem_sorted
 from idealobserver.stats.design import TINY_SINGLE, check_trial_count
 
@@ -58,6 +59,8 @@ class Walk:
     statistic : float
         Twice the gain in log evidence over no drift. Both models give the last response a weight, for an
         observer who repeats it would otherwise seem to drift.
+    evidence : float
+        Its logarithm, up to a constant that is shared by walks of the same terms on the same trials.
     """
 
     fit: Fit
@@ -67,6 +70,7 @@ class Walk:
     covariances: Floats
     steps: Floats
     statistic: float
+    evidence: float
     _estimates: Floats
     _loadings: Floats
     _scores: Floats
@@ -128,6 +132,23 @@ def random_walk(
         return _in_user_units(trials, peak, wider, statistic)
     except np.linalg.LinAlgError:
         raise _unsettled() from None
+
+
+def walk_with_earned_lapses(fit: Fit, walking: Sequence[str], *, blocks: Ints | None = None) -> Walk:
+    """`random_walk`, which keeps the steady fit's lapses only if they lower BIC beside the walks too.
+
+    To a steady fit, the trials before an observer has learned look like lapses. Keeping those would inflate
+    every path.
+    """
+    walk = random_walk(fit, walking, blocks=blocks)
+    if LAPSE not in fit.model.terms:
+        return walk
+    try:
+        attentive = random_walk(fit.with_terms(without=[LAPSE]), walking, blocks=blocks)
+    except NotMeasurableError:
+        return walk
+    price = np.log(fit.model.n_rows)
+    return walk if 2 * (walk.evidence - attentive.evidence) > price else attentive
 
 
 def _walking_parameters(fit: Fit, walking: Sequence[str]) -> dict[int, str]:
@@ -274,6 +295,7 @@ def _in_user_units(trials: Stretches, peak: _Peak, wider: _Peak, statistic: floa
         from_walks @ posterior.covariances @ from_walks.T + walk_loadings @ walk_loadings.mT,
         np.sqrt(peak.steps) * np.diag(from_walks),
         statistic,
+        peak.evidence - len(trials.positions) * np.log(trials.start_sd),  # the priors' normalisers
         estimates,
         steady_loadings,
         trials.scores(peak.at, peak.posterior),

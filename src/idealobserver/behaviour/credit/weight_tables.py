@@ -17,10 +17,11 @@ from idealobserver.behaviour.evidence import wild_values
 from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.errors import NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
-from idealobserver.model.drift import random_walk
+from idealobserver.model.drift import random_walk, walk_with_earned_lapses
 from idealobserver.model.fitting import Fit
 from idealobserver.model.goodness import Goodness, calibration, goodness_of_fit
 from idealobserver.model.intervals import Intervals, bootstrap, selection_widening
@@ -68,7 +69,7 @@ def measure_weights(
             estimates = tables.add_comparison(observer)
             tables.add_estimates(observer, estimates)
             used = tables.add_direction(observer, estimates)
-            tables.add_drift(estimates.fit)
+            tables.add_drift(estimates.fit, constrained=observer.constrained is not None)
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
@@ -224,14 +225,24 @@ class _Tables:
         limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
-    def add_drift(self, fit: Fit | Reason) -> None:
+    def add_drift(self, fit: Fit | Reason, *, constrained: bool = False) -> None:
         if not self.model.drift:
             return
         if isinstance(fit, Reason):
             self.others |= measure_drift(fit).tables  # the weights' own warning says why
             return
         blocks = None if self.trials.context is None else self.trials.context.blocks
-        found = measure_drift(attempted(partial(random_walk, fit, [Bias.name, Features.name], blocks=blocks)))
+        # A refit without lapses would set the constrained parameters free.
+        fit_walk = walk_with_earned_lapses if self.model.lapse == "auto" and not constrained else random_walk
+        walk = attempted(partial(fit_walk, fit, [Bias.name, Features.name], blocks=blocks))
+        if not isinstance(walk, Reason) and walk.fit is not fit:
+            self.warnings.append(
+                PoorFitWarning(
+                    "The steady fit's lapses are explained by drift, and inflate its weights. The paths have "
+                    f"none. For steady weights on their scale, give {option('lapse', 0)}."
+                )
+            )
+        found = measure_drift(walk)
         self.others |= found.tables
         self.warnings += found.warnings
 
