@@ -172,6 +172,10 @@ class TestConstraints:
         assert test["statistic"] == pytest.approx(2 * (probit(table, ["x1", "x2", "x3"]).llf - peer.llf))
         assert test["p"] == pytest.approx(stats.chi2.sf(test["statistic"], 1), rel=1e-4)
 
+    def test_a_fixed_weight_is_not_counted_as_unreliable(self, table):
+        assert credit(table, fix={"x3": 0.05}).summary.startswith("With `x3` fixed, both features had")
+        assert credit(table, fix={"x*": 0.5}).summary.startswith("Every weight was fixed")
+
     def test_common_weights_are_one_probit_with_the_others_per_condition(self, table):
         tables = credit(table, by="cue", common=["x1", "x3", "bias"], lapse=0).tables
         split = table.assign(a=table["x2"] * (table["cue"] == "a"), b=table["x2"] * (table["cue"] == "b"))

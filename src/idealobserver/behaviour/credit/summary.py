@@ -1,7 +1,7 @@
 """A result's finding in a sentence, and a few lines of detail."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -106,7 +106,7 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
         verdict = "reliable" if (shared["p_corrected"] <= 0.05).any() else "not reliable"
         clauses.append(f"the shared weight was {verdict}{where}")
     else:
-        clauses.append(_reliable_weights(weights, fit[fit["chosen"]], by))
+        clauses.append(_reliable_weights(weights, fit[fit["chosen"]], by, settings.get("fix", {})))
     anything_used = (fit["weights_p"] <= 0.05).any() or (weights["p_corrected"] <= 0.05).any()
     if anything_used and "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
         clauses.append(efficiency)
@@ -114,8 +114,16 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _reliable_weights(weights: pd.DataFrame, chosen: pd.DataFrame, by: Sequence[str]) -> str:
-    """Correlated features can be reliable together, and none of them alone."""
+def _reliable_weights(
+    weights: pd.DataFrame, chosen: pd.DataFrame, by: Sequence[str], fixed: Collection[str]
+) -> str:
+    """Correlated features can be reliable together, and none of them alone. Fixed weights have no test."""
+    is_fixed = weights["feature"].isin(list(fixed))
+    if is_fixed.all():
+        return "every weight was fixed"
+    if is_fixed.any():
+        held = listing(list(dict.fromkeys(weights["feature"][is_fixed])), most=4)
+        return f"with {held} fixed, {_reliable_weights(weights[~is_fixed], chosen, by, ())}"
     n_together = int((chosen["weights_p"] <= 0.05).sum())
     if (weights["p_corrected"] <= 0.05).any() or not n_together:
         return "{} had a reliable weight in the decision{}".format(*_reliable(weights, by))
