@@ -232,6 +232,15 @@ def test_bad_options_name_their_cure(options, words):
         ido.threshold(two_curves(), level="x", correct="k", n_trials="n", **options)
 
 
+def test_a_slope_that_grows_from_nothing_is_drift_though_it_has_no_path():
+    rng = np.random.default_rng(0)
+    x = rng.choice(np.linspace(-4, 4, 9), 3000)
+    table = pd.DataFrame({"x": x, "y": np.linspace(0, 1, 3000) * x > rng.normal(size=3000)})
+    tables = ido.threshold(table, level="x", response="y", drift=True, lapse=0).tables
+    assert set(tables["drift"]["term"]) == {"threshold"}
+    assert tables["comparisons"]["p"].item() < 1e-6
+
+
 def test_a_learning_observer_s_threshold_is_followed_from_the_command_line(capsys):
     rng = np.random.default_rng(0)
     truth = np.geomspace(2, 0.7, 3000)

@@ -1,5 +1,7 @@
 """The threshold over time, and the slope where the trials can follow it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from idealobserver.behaviour.drift import Paths, attempted, measure_drift
@@ -34,7 +36,11 @@ def measure_curve_drift(fit: CurveFit | Reason, criterion: float | None) -> Find
     if not (fit.adaptive or fit.too_steep or Slope.name in fit.held):
         walk = attempted(lambda: random_walk(steady, [Bias.name, Slope.name], blocks=blocks))
     if not (isinstance(walk, Walk) and _follows_slope(walk)):
+        with_slope = walk
         walk = attempted(lambda: random_walk(steady, [Bias.name], blocks=blocks))
+        if isinstance(walk, Walk) and isinstance(with_slope, Walk):
+            # A slope that starts near zero, as a learner's does, has no path but still counts in the test.
+            walk = replace(walk, statistic=with_slope.statistic, steps=with_slope.steps)
     return measure_drift(walk, lambda found: _paths(found, fit, origin))
 
 
