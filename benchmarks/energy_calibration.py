@@ -25,7 +25,7 @@ def recovery(rng, n_trials, **options):
         WEIGHTS / noise, bias=0.2, variance="linear", delta=noise / total, labels=(0, 1)
     )
     trials = ido.simulate(TASK, person, n_trials=n_trials, seed=int(rng.integers(2**31)))
-    tables = measure_weights(trials, WeightModel(**options), 1, seed=0, jobs=1, check_levels=True)[0].tables
+    tables = measure_weights(trials, WeightModel(**options), seed=0, jobs=1, check_levels=True)[0].tables
     weights = tables["weights"]
     if weights["relative"].isna().any():
         return {"fitted": False}

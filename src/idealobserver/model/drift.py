@@ -6,6 +6,7 @@ evidence.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from idealobserver.model.drift_posterior import Links, Posterior
 from idealobserver.model.drift_stretches import Expansion, Stretches, free_parameters
 from idealobserver.model.fitting import NO_CONVERGENCE, Fit
 from idealobserver.model.lapses import LAPSE
+from idealobserver.model.selection import lapses_earned
 from idealobserver.stats.dependence import seem_sorted
 from idealobserver.stats.design import TINY_SINGLE, check_trial_count
 
@@ -37,6 +39,8 @@ _NO_GAIN = 3e-3
 # An update seldom goes half of the way, so it is raised to a power, which shrinks each time it turns back.
 _OVERSHOOT = 1.7
 _DAMPING = 0.7
+# Lapses that gain less than this in twice the steady log-likelihood are not tried beside the walks.
+_WORTH_A_TRY = 1.0
 _MOST_ROUNDS = 300
 _MOST_HALVINGS = 10
 
@@ -134,21 +138,19 @@ def random_walk(
         raise _unsettled() from None
 
 
-def walk_with_earned_lapses(fit: Fit, walking: Sequence[str], *, blocks: Ints | None = None) -> Walk:
-    """`random_walk`, which keeps the steady fit's lapses only if they lower BIC beside the walks too.
+def walk_with_earned_lapses(lapsing: Fit, walking: Sequence[str], *, blocks: Ints | None = None) -> Walk:
+    """`random_walk`, which keeps a steady fit's lapses only if they are earned beside the walks.
 
-    To a steady fit, the trials before an observer has learned look like lapses. Keeping those would inflate
-    every path.
+    To a steady fit, the trials before an observer has learned look like lapses, which would inflate every
+    path. And drift can hide true ones from it.
     """
-    walk = random_walk(fit, walking, blocks=blocks)
-    if LAPSE not in fit.model.terms:
+    attentive = lapsing.with_terms(without=[LAPSE])
+    walk = random_walk(attentive, walking, blocks=blocks)
+    earned = partial(lapses_earned, lapsing.model.family, lapsing.decision_variable)
+    if not earned(lapsing.log_likelihood - attentive.log_likelihood, _WORTH_A_TRY):
         return walk
-    try:
-        attentive = random_walk(fit.with_terms(without=[LAPSE]), walking, blocks=blocks)
-    except NotMeasurableError:
-        return walk
-    price = np.log(fit.model.n_rows)
-    return walk if 2 * (walk.evidence - attentive.evidence) > price else attentive
+    with_lapses = random_walk(lapsing, walking, blocks=blocks)
+    return with_lapses if earned(with_lapses.evidence - walk.evidence) else walk
 
 
 def _walking_parameters(fit: Fit, walking: Sequence[str]) -> dict[int, str]:

@@ -69,7 +69,9 @@ def measure_weights(
             estimates = tables.add_comparison(observer)
             tables.add_estimates(observer, estimates)
             used = tables.add_direction(observer, estimates)
-            tables.add_drift(estimates.fit, constrained=observer.constrained is not None)
+            # A refit with or without lapses would set constrained parameters free.
+            open_lapses = model.lapse == "auto" and observer.constrained is None
+            tables.add_drift(estimates.fit, observer.chosen.with_lapse if open_lapses else None)
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
@@ -225,17 +227,19 @@ class _Tables:
         limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
-    def add_drift(self, fit: Fit | Reason, *, constrained: bool = False) -> None:
+    def add_drift(self, fit: Fit | Reason, lapsing: Fit | None = None) -> None:
+        """``lapsing`` is the fit with lapses, if it is open whether the observer had any."""
         if not self.model.drift:
             return
         if isinstance(fit, Reason):
             self.others |= measure_drift(fit).tables  # the weights' own warning says why
             return
         blocks = None if self.trials.context is None else self.trials.context.blocks
-        # A refit without lapses would set the constrained parameters free.
-        fit_walk = walk_with_earned_lapses if self.model.lapse == "auto" and not constrained else random_walk
-        walk = attempted(partial(fit_walk, fit, [Bias.name, Features.name], blocks=blocks))
-        if not isinstance(walk, Reason) and walk.fit is not fit:
+        fit_walk = partial(random_walk, fit)
+        if lapsing is not None and lapsing.status == OK:
+            fit_walk = partial(walk_with_earned_lapses, lapsing)
+        walk = attempted(partial(fit_walk, [Bias.name, Features.name], blocks=blocks))
+        if not isinstance(walk, Reason) and fit.estimate(LAPSE) > walk.fit.estimate(LAPSE):
             self.warnings.append(
                 PoorFitWarning(
                     "The steady fit's lapses are explained by drift, and inflate its weights. The paths have "

@@ -76,7 +76,8 @@ def check_rise(
         raise NotMeasurableError(
             "no reliable rise",
             f"the share is {mean:.0%} overall, and any rise could be chance. Test a wider range of levels, "
-            "and give signed ones without their sign if the outcome is correctness",
+            "give signed ones without their sign if the outcome is correctness, and name any interleaved "
+            f"staircases with {option('block')}",
         )
     if deviance(mean) < _RISE * misfit:
         raise NotMeasurableError(
