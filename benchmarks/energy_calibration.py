@@ -7,8 +7,6 @@ import numpy as np
 from simulations import report
 
 import idealobserver as ido
-from idealobserver.behaviour.credit.weight_model import WeightModel
-from idealobserver.behaviour.credit.weight_tables import measure_weights
 
 WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
 TASK = ido.energy.FilteredNoise(ido.energy.component(), [25, 50, 100, 200, 300])
@@ -25,7 +23,7 @@ def recovery(rng, n_trials, **options):
         WEIGHTS / noise, bias=0.2, variance="linear", delta=noise / total, labels=(0, 1)
     )
     trials = ido.simulate(TASK, person, n_trials=n_trials, seed=int(rng.integers(2**31)))
-    tables = measure_weights(trials, WeightModel(**options), seed=0, jobs=1, check_levels=True)[0].tables
+    tables = ido.credit(trials, n_permutations=0, n_resamples=0, **options).tables
     weights = tables["weights"]
     if weights["relative"].isna().any():
         return {"fitted": False}
