@@ -90,18 +90,13 @@ class Fit:
         jacobian = self.model.user_jacobian(self.parameters)
         return jacobian @ self.own_covariance @ jacobian.T
 
-    @property
-    def influence(self) -> Floats:
-        """How much each trial moves each parameter, in the fitter's units: (n_parameters, n_rows)."""
-        return self.own_covariance @ self.model.scores(self.parameters)
-
     def inflation(self, order: TrialOrder) -> Inflation:
         """The design effect of each estimate, for rows that are trials in this order."""
         if order.units is None and order.stimuli is None:
             return Inflation.none(len(self.parameters))
-        return inflation(
-            self.model.user_jacobian(self.parameters) @ self.influence, order, variances=self.errors**2
-        )
+        gradients = self.model.user_jacobian(self.parameters) @ self.own_covariance
+        scores = self.model.scores(self.parameters)
+        return inflation(scores, order, gradients=gradients, variances=self.errors**2)
 
     @property
     def errors(self) -> Floats:

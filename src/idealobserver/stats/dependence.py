@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtri, fdtrc, stdtr, stdtrit
 
-from idealobserver.core.arrays import Floats, Ints, Labels
+from idealobserver.core.arrays import Floats, Ints, Labels, blocks
 from idealobserver.stats.intervals import Z95
 
 # Few long batches hold slow drift within them. Many short ones detect quick dependence more surely.
@@ -31,6 +31,7 @@ _FEWEST_DF = 3
 _BEYOND_CHANCE = 3
 # For a known variance: Student's and Fisher's distributions are then the normal and χ² to six digits.
 _KNOWN = 1e7
+_CELLS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -154,14 +155,36 @@ class Inflation(NamedTuple):
 
 
 def inflation(
-    influence: Floats, order: TrialOrder, *, found: bool = False, variances: Floats | None = None
+    influence: Floats,
+    order: TrialOrder,
+    *,
+    gradients: Floats | None = None,
+    variances: Floats | None = None,
+    found: bool = False,
 ) -> Inflation:
-    """Apply the rule to influences of shape (n_estimates, n_trials).
+    """Apply the rule. Where batches show no serial dependence, only repeated stimuli count.
 
-    Where batches show no serial dependence, only repeated stimuli count, and the variance is taken as known.
-    ``found`` says that a more sensitive estimate has shown dependence already. ``variances`` are the
-    model's own for the estimates. Without them, influences need be right only up to a factor.
+    Parameters
+    ----------
+    influence : array, shape (n_estimates, n_trials)
+        Without ``variances``, it need be right only up to a factor.
+    order : TrialOrder
+    gradients : array, optional
+        Then the estimates' influences are ``gradients @ influence``, which is never held whole.
+    variances : array, shape (n_estimates,), optional
+        The model's own.
+    found : bool
+        Whether a more sensitive estimate has shown dependence already.
     """
+    result = Inflation.none(len(influence if gradients is None else gradients))
+    for some in blocks(len(result.df), _CELLS_AT_ONCE // max(influence.shape[1], 1)):
+        own = influence[some] if gradients is None else gradients[some] @ influence
+        expected = None if variances is None else variances[some]
+        result.design_effect[some], result.df[some] = _by_the_rule(own, order, expected, found=found)
+    return result
+
+
+def _by_the_rule(influence: Floats, order: TrialOrder, variances: Floats | None, *, found: bool) -> Inflation:
     influence = influence - influence.mean(axis=1, keepdims=True)
     total = np.einsum("en,en->e", influence, influence)
     total[total == 0] = np.inf  # a fixed parameter
@@ -218,12 +241,15 @@ def judged_apart(together: Inflation, influence: Floats, parts: Sequence[Part]) 
     return Inflation(*apart)
 
 
-def turning_inflation(direction: Floats, influence: Floats, order: TrialOrder) -> Inflation:
+def turning_inflation(
+    direction: Floats, influence: Floats, order: TrialOrder, gradients: Floats | None = None
+) -> Inflation:
     """That of weights at unit length, from the influences on the weights. One weight alone keeps its own."""
+    turning = np.eye(len(direction))
     if len(direction) > 1:
         unit = direction / max(float(np.linalg.norm(direction)), 1e-300)
-        influence = influence - np.outer(unit, unit @ influence)
-    return inflation(influence, order)
+        turning -= np.outer(unit, unit)
+    return inflation(influence, order, gradients=turning if gradients is None else turning @ gradients)
 
 
 def runs(values: Labels) -> Ints:

@@ -54,8 +54,8 @@ def level_cells(trials: Trials, state: Bools) -> Floats:
 def is_gaussian(residuals: Floats, n_stimuli: float) -> bool:
     """Whether centred columns pass Jarque and Bera's test, each at its share of the level."""
     scores = residuals / np.maximum(residuals.std(axis=0), 1e-300)
-    skew = np.mean(scores**3, axis=0)
-    kurtosis = np.mean(scores**4, axis=0) - 3
+    skew = np.einsum("n...,n...,n...->...", scores, scores, scores) / len(scores)
+    kurtosis = np.einsum("n...,n...,n...,n...->...", scores, scores, scores, scores) / len(scores) - 3
     p = chdtrc(2, n_stimuli * (skew**2 / 6 + kurtosis**2 / 24))
     return bool(np.min(p) > _GAUSSIAN_P / np.size(p))
 
@@ -95,8 +95,8 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     flatness = -shared_kurtosis.mean() / np.sqrt(max(variance[3] / len(state), gaussian / n_stimuli, 1e-12))
 
     # Levels change nothing across the ideal's axis. If that is not Gaussian, only a shared skew counts.
-    across = parts - np.outer(parts.sum(axis=1), covariance.sum(axis=1))
-    only_along = is_gaussian(across, n_stimuli)
+    parts -= np.outer(parts.sum(axis=1), covariance.sum(axis=1))
+    only_along = is_gaussian(parts, n_stimuli)
     evidence = max(z[2], 0) ** 2 + only_along * max(flatness, 0) ** 2
     if shared.mean() > _LEAST_SHARED and evidence > _PLAIN:
         return True

@@ -36,8 +36,8 @@ def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
     direction, covariance = fit.direction(Features.name)
     own = estimates.inflation_of(Features.name)
     if observer.constrained is None and (own.design_effect > 1).any() and direction.any():
-        influence = fit.model.unscaling()[fit.model.block(Features.name)] @ fit.influence
-        own = turning_inflation(direction, influence, observer.order)
+        gradients = fit.model.unscaling()[fit.model.block(Features.name)] @ fit.own_covariance
+        own = turning_inflation(direction, fit.model.scores(fit.parameters), observer.order, gradients)
     widened = observer.to_features * (own.radius / Z95)
     return UsedWeights(
         observer.to_features @ direction, widened @ covariance @ widened.T, float(own.design_effect.mean())
