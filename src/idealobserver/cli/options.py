@@ -19,9 +19,10 @@ Options = TypeVar("Options")
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def option_set(cls: type[Options]) -> type[Options]:
-    """Make a frozen dataclass whose fields are flags of their own: ``--seed``, and not ``--options.seed``."""
+    """Make a dataclass whose fields are flags of their own: ``--seed``, and not ``--options.seed``."""
     # Every command makes all these classes as it starts, so they get no methods that nobody calls.
-    as_dataclass = dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+    # Only the type checker holds them frozen.
+    as_dataclass = dataclass(kw_only=True, eq=False, repr=False)
     flatten = Parameter(name="*")
     return flatten(as_dataclass(cls))
 
