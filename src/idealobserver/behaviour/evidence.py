@@ -30,16 +30,19 @@ def without_rare_samples(trials: Trials) -> Trials:
     """
     if trials.shown is None:
         return trials
-    unwanted = np.zeros(len(trials), dtype=bool)
-    for _ in trials.names:  # dropping trials can make the next position rare in turn
-        rare = trials.shown[~unwanted].sum(axis=0) < _FEWEST_SHOWINGS
-        with_rare = trials.shown[:, rare].sum(axis=1) > 0
+    return trials.drop(rarely_shown(trials.shown), f"a sample shown on fewer than {_FEWEST_SHOWINGS} trials")
+
+
+def rarely_shown(shown: Bools) -> Bools:
+    """Which trials those are."""
+    unwanted = np.zeros(len(shown), dtype=bool)
+    for _ in shown.T:  # dropping trials can make the next position rare in turn
+        rare = shown[~unwanted].sum(axis=0) < _FEWEST_SHOWINGS
+        with_rare = shown[:, rare].sum(axis=1) > 0
         if (with_rare == unwanted).all():
             break
         unwanted = with_rare
-    if unwanted.sum() > _MOST_LOSS * len(trials):
-        return trials
-    return trials.drop(unwanted, f"a sample shown on fewer than {_FEWEST_SHOWINGS} trials")
+    return unwanted & (unwanted.sum() <= _MOST_LOSS * len(shown))
 
 
 def level_bins(level: Labels | None) -> tuple[Labels | None, Floats | None]:

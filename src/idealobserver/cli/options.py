@@ -50,8 +50,8 @@ By = Annotated[
     Words,
     TABLE,
     Parameter(
-        help="One analysis for each group in these columns. Name the participant's column first, since means "
-        "are taken over that one."
+        help="One analysis for each group in these columns. Unless participants are known, means are taken "
+        "over the first."
     ),
 ]
 # Each verb gives these its own default.
@@ -127,6 +127,13 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
 
     Parameters
     ----------
+    by
+        Factors, within or between participants. Each participant is analysed in each condition, and the
+        conditions are compared over participants.
+    participant
+        The column of participants. By default one is found by its name, and none pools them.
+    covariate
+        Columns with one number for each participant, such as age, whose effects are tested.
     block
         The column of blocks, runs or sessions. History does not reach across them.
     history
@@ -135,7 +142,9 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
         Columns to hold constant, which get weights but are no features.
     """
 
-    by: By = None
+    by: Annotated[Words, DESIGN] = None
+    participant: Annotated[str | None, DESIGN] = None
+    covariate: Annotated[Words, DESIGN] = None
     block: Annotated[str | None, DESIGN] = None
     history: Annotated[int | None, DESIGN] = None
     control: Annotated[Words, DESIGN] = None
@@ -150,8 +159,7 @@ class ParameterOptions:
     fix
         Hold parameters at values, as NAME=VALUE, and test each.
     common
-        Parameters that the conditions of --by share, each with its test. With several columns, they are
-        shared within each level of the first.
+        Parameters that each participant's conditions share, each with its test.
     """
 
     fix: Annotated[Words, DESIGN, Entries("NAME=VALUE")] = None

@@ -12,7 +12,7 @@ from idealobserver.core.wording import listing
 
 # Patterns for names in lower case and without punctuation.
 _USUAL_NAMES = {
-    "participant": r"(participant|subject|subj?|observer|animal|monkey|mouse|rat)(id|idx|nr)?",
+    "participant": r"(participant|subject|subj?|observer|monkey|rat)(id|idx|nr)?|(animal|mouse)(id|idx|nr)",
     "level": r".*(level|coherence|contrast|strength).*|(abs|signed)?coh",
     "state": (
         r"(true|signal|stim|stimulus|target)?(state|side|direction|dir|interval|category|class|presence|present)"

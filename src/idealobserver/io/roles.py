@@ -23,7 +23,7 @@ from idealobserver.io.labels import decoded, read_choices, read_correct, read_le
 from idealobserver.io.paths import in_numeric_order
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
-from idealobserver.io.where import AnyTrials, Filter
+from idealobserver.io.where import AnyTrials, Filter, ForAll
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ class TrialTable:
     by_number : bool
         Stack files that a shell listed as 1, 10, 2 in numeric order. That suits tables which are whole in
         themselves, and not those whose rows are matched with something else by position.
+    for_all : function of (table, column), optional
+        The rows that pass ``where`` in that column, whatever it asks for.
 
     Attributes
     ----------
@@ -119,13 +121,14 @@ class TrialTable:
         where: Mapping[str, Any] | None,
         numeric: Sequence[str] = (),
         by_number: bool = False,
+        for_all: ForAll | None = None,
     ) -> None:
         numbered = in_numeric_order(source) if by_number else source
         with stage("Reading"):
             self.table = read_table(numbered, numbers=numeric)
         if numbered is not source:
             self.table.notes.append("The files are stacked in the order of their numbers.")
-        self._filter = Filter(self.table, where)
+        self._filter = Filter(self.table, where, for_all)
         self._roles = roles
         self.columns = {
             name: self.table.find(role.column, role.given_as)

@@ -1,7 +1,7 @@
 """Picking the rows of a table that the user wants analysed."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from idealobserver.io.labels import labels_meant
 from idealobserver.io.tables.cells import Table
 
 AnyTrials = TypeVar("AnyTrials", bound=Trials)
+ForAll: TypeAlias = Callable[[Table, str], Bools]
 
 
 class Filter:
     """The rows that ``where`` keeps.
+
+    ``for_all`` gives, for a column, the rows that serve every label of it.
 
     Attributes
     ----------
@@ -25,7 +28,7 @@ class Filter:
     passing : bool array, shape (n_rows,)
     """
 
-    def __init__(self, table: Table, where: Mapping[str, Any] | None) -> None:
+    def __init__(self, table: Table, where: Mapping[str, Any] | None, for_all: ForAll | None = None) -> None:
         if where is not None and not isinstance(where, Mapping):
             raise InputError(
                 f"{option('where')} takes a dictionary of columns and the values to keep, as in "
@@ -34,7 +37,9 @@ class Filter:
         self.values = {table.find(name, "where"): values for name, values in (where or {}).items()}
         self._passes = {column: _rows_with(table, column, values) for column, values in self.values.items()}
         self.passing: Bools = np.ones(len(table.cells), dtype=bool)
-        for passes in self._passes.values():
+        for column, passes in self._passes.items():
+            if for_all is not None:
+                passes |= for_all(table, column)
             self.passing &= passes
 
     def apply(self, trials: AnyTrials, rows: Ints | slice = slice(None)) -> AnyTrials:

@@ -5,7 +5,7 @@ derivatives in the channels that they read, and never need to know which paramet
 """
 
 from itertools import combinations_with_replacement
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -55,24 +55,31 @@ def chained(outer: Derivatives, name: str, inner: Derivatives) -> Derivatives:
     """Carry derivatives in the quantity ``name`` on to the channels that it depends on, as ``inner`` says."""
     slopes = dict(outer.slopes)
     slope = slopes.pop(name)
-    slopes |= {channel: slope * own for channel, own in inner.slopes.items()}
+    for channel, own in inner.slopes.items():
+        _add(slopes, channel, slope * own)
 
     curvatures: dict[Pair, Floats] = {channels: slope * own for channels, own in inner.curvatures.items()}
     for channels, curvature in outer.curvatures.items():
         others = [channel for channel in channels if channel != name]
         if len(others) == 2:
-            curvatures[channels] = curvature
+            _add(curvatures, channels, curvature)
         elif len(others) == 1:
-            curvatures |= {pair(channel, others[0]): curvature * own for channel, own in inner.slopes.items()}
+            for channel, own in inner.slopes.items():
+                product = curvature * own
+                if channel == others[0]:  # both of a pair's orders then fall on the diagonal
+                    product = 2 * product
+                _add(curvatures, pair(channel, others[0]), product)
         else:
-            _add_outer_products(curvatures, curvature, inner.slopes)
+            for both, product in outer_products(curvature, inner.slopes).items():
+                _add(curvatures, both, product)
     return Derivatives(outer.value, slopes, curvatures)
 
 
-def _add_outer_products(curvatures: dict[Pair, Floats], factor: Floats, slopes: dict[str, Floats]) -> None:
+def outer_products(factor: Floats, slopes: dict[str, Floats]) -> dict[Pair, Floats]:
+    """The factor times the product of each pair of slopes."""
     scaled = {channel: factor * slope for channel, slope in slopes.items()}
-    for a, b in combinations_with_replacement(sorted(slopes), 2):
-        product = scaled[a] * slopes[b]
-        if (a, b) in curvatures:
-            product += curvatures[a, b]
-        curvatures[a, b] = product
+    return {(a, b): scaled[a] * slopes[b] for a, b in combinations_with_replacement(sorted(slopes), 2)}
+
+
+def _add(sums: dict[Any, Floats], key: object, values: Floats) -> None:
+    sums[key] = sums[key] + values if key in sums else values

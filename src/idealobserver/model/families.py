@@ -7,11 +7,13 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.model.derivatives import Derivatives, logarithm
 
 # Each channel's value on some trials, of shape (batch, n_trials).
 Predictors: TypeAlias = Mapping[str, Floats]
+# Which trials those are.
+Rows: TypeAlias = slice | Ints
 
 MEAN = "mean"
 PRECISION = "precision"
@@ -47,14 +49,14 @@ class Family(ABC):
         self.responses = responses
 
     @abstractmethod
-    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """The probability, or the density, of the responses that were made on these trials."""
 
     def shows_lapses(self, predictors: Predictors) -> Bools:
         """On which trials some response is so unlikely that it would have to be a lapse. By default, all."""
         return np.ones(len(self.responses), dtype=bool)
 
-    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """Its logarithm. A family may have a form that is faster, or exact in the tails."""
         return logarithm(self.probability(predictors, rows))
 
@@ -96,14 +98,14 @@ class Probit(Binary):
         """Φ⁻¹."""
         return ndtri(share)
 
-    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """Φ(±mean)."""
         signs = self.signs[rows]
         towards = signs * predictors[MEAN]  # the evidence for the response that was made
         density = normal_density(towards)
         return Derivatives(ndtr(towards), {MEAN: signs * density}, {(MEAN, MEAN): towards * density})
 
-    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """The logarithm of Φ(±mean), exact however unlikely the response."""
         signs = self.signs[rows]
         towards = signs * predictors[MEAN]
@@ -122,7 +124,7 @@ class Logistic(Binary):
         """The log odds."""
         return logit(share)
 
-    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """1 / (1 + exp(∓mean))."""
         signs = self.signs[rows]
         made = expit(signs * predictors[MEAN])
@@ -139,7 +141,7 @@ class Weibull(Binary):
         """The complementary log-log."""
         return np.log(-np.log1p(-share))
 
-    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """F for a positive response, and 1 − F for a negative one."""
         power = np.exp(np.minimum(predictors[MEAN], _WEIBULL_TOP))
         negative = np.exp(-power)
@@ -154,7 +156,7 @@ class Continuous(Family):
     Weights are then in standard deviations of the noise, as the probit's are.
     """
 
-    def probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """The normal density."""
         log = self.log_probability(predictors, rows)
         density = np.exp(log.value)
@@ -167,7 +169,7 @@ class Continuous(Family):
             },
         )
 
-    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """Its logarithm, which is quadratic in the mean."""
         responses = self.responses[rows]
         precision = np.maximum(predictors[PRECISION], 1e-100)  # a wild step can make it negative

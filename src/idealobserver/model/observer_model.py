@@ -7,7 +7,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats
 from idealobserver.model.derivatives import Derivatives, chained, logarithm
-from idealobserver.model.families import MEAN, Family, Predictors
+from idealobserver.model.families import MEAN, Family, Predictors, Rows
 from idealobserver.model.lapses import Lapse, Share, mixed
 from idealobserver.model.likelihood import Channel, Likelihood
 from idealobserver.model.objective import Evaluation
@@ -102,11 +102,15 @@ class Model(Likelihood):
 
     def probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
         """The probability of the response that was made on each of these trials."""
-        return self._in_channels(self._with_lapses, parameters, rows)
+        return self._in_channels(self._with_lapses, self._predictors(parameters, rows), rows)
 
     def log_probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
         """Its logarithm."""
-        return self._in_channels(self._log_with_lapses, parameters, rows)
+        return self.log_probability_at(self._predictors(parameters, rows), rows)
+
+    def log_probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
+        """The same where the channels have these values, whatever gave them."""
+        return self._in_channels(self._log_with_lapses, predictors, rows)
 
     def log_likelihood(self, parameters: Floats) -> Floats:
         """The sum of that over all trials, without the terms' penalties, for each row of parameters."""
@@ -181,16 +185,15 @@ class Model(Likelihood):
         return predictors
 
     def _in_channels(
-        self, quantity: Callable[[Predictors, slice], Derivatives], parameters: Floats, rows: slice
+        self, quantity: Callable[[Predictors, Rows], Derivatives], predictors: Predictors, rows: Rows
     ) -> Derivatives:
         """A quantity that the family gives for the decision variable, with derivatives in all channels."""
-        predictors = self._predictors(parameters, rows)
         if self.variance is None:
             return quantity(predictors, rows)
         z = self.variance.decision_variable(predictors)
-        return chained(quantity(predictors | {MEAN: z.value}, rows), MEAN, z)
+        return chained(quantity({**predictors, MEAN: z.value}, rows), MEAN, z)
 
-    def _with_lapses(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def _with_lapses(self, predictors: Predictors, rows: Rows) -> Derivatives:
         attentive = self.family.probability(predictors, rows)
         shares = []
         for term in self._rates:
@@ -199,7 +202,7 @@ class Model(Likelihood):
             shares.append(Share(predictors[term.name], own, term.name if term.fitted else None))
         return mixed(attentive, shares) if shares else attentive
 
-    def _log_with_lapses(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def _log_with_lapses(self, predictors: Predictors, rows: Rows) -> Derivatives:
         if not self._rates:
             return self.family.log_probability(predictors, rows)
         return logarithm(self._with_lapses(predictors, rows))

@@ -58,12 +58,12 @@ class VarianceTerm(Term):
 
 
 class CountVariance(VarianceTerm):
-    """s² = n^δ on a trial of n samples. ``driver`` is ln n."""
+    """s² = n^δ on a trial of n samples. ``driver`` is ln n, and the ``pivot`` by default its mean."""
 
     kind: Variance = "count"
 
-    def __init__(self, driver: Floats) -> None:
-        self.pivot = float(driver.mean())
+    def __init__(self, driver: Floats, pivot: float | None = None) -> None:
+        self.pivot = float(driver.mean()) if pivot is None else pivot
         super().__init__(driver - self.pivot)
 
 

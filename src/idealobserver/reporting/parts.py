@@ -32,7 +32,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a paragraph, the names of figures, tables, and lists of terms with their texts.
+    """A heading, a paragraph, figures by name, sentences to quote, tables, and lists of terms with texts.
 
     A figure that the result lacks is left out, and so is a table without rows.
     """
@@ -41,6 +41,7 @@ class Section:
     text: str
     _: KW_ONLY
     figures: Sequence[str] = ()
+    sentences: Sequence[str] = ()
     grids: Sequence[Grid] = ()
     lists: Sequence[dict[str, str]] = ()
 
@@ -62,17 +63,17 @@ def dropped_section(result: Result, by: Sequence[str] | None = None) -> Section:
 
 
 def mean_sections(result: Result, quantities: dict[str, str], feature: str) -> Iterator[Section]:
-    """The means over groups, if there are any.
+    """The means over groups, if there are any and they are not known to be participants.
 
     ``quantities`` has the words for what was averaged, and ``feature`` heads what those belong to.
     """
-    if "group" not in result.tables:
+    if "group" not in result.tables or "population" in result.tables:
         return
     columns: Columns = {"Quantity": "quantity", feature: "feature", **MEANS}
     table = result.tables["group"].replace({"quantity": quantities})
     yield Section(
         "Across groups",
-        f"Means over `{result.settings['by'][0]}`, in which each counts once, however many trials it has.",
+        f"Means over `{result.settings['by'][0]}`, whose levels are the unit, and not their trials.",
         grids=[grid(result, "Means", "group", columns, table=table)],
     )
 
@@ -165,8 +166,8 @@ def _number(value: float, column: str) -> str:
         return f"{value:z.3f}"
     if column.startswith(("log_likelihood", "bic")) or column.endswith("_mm"):
         return f"{value:z,.1f}"
-    if column == "df" and value.is_integer():
-        return f"{value:,.0f}"
+    if column == "df":
+        return f"{value:,.1f}".removesuffix(".0")
     if column.startswith("n_") or value == 0 or abs(value) >= 100:
         return f"{value:z,.0f}"
     return f"{value:z#.3g}"

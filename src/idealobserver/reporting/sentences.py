@@ -24,11 +24,3 @@ def trial_sentences(result: Result, n_trials: int | None) -> Iterator[str]:
     if len(n_dropped):
         detail = "; ".join(f"{reason}: {count:,}" for reason, count in n_dropped.items())
         yield f"We left out {counted(n_dropped.sum(), 'further trial')} ({detail})."
-
-
-def mean_sentences(result: Result) -> Iterator[str]:
-    """How groups were averaged."""
-    if result.settings["by"]:
-        first, *others = result.settings["by"]
-        within = f", within each {listing(others)}" if others else ""
-        yield f"Means over `{first}`{within} have Student's t intervals."

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Literal
+
+import pandas as pd
 
 from idealobserver.behaviour.coding import (
     check_states,
@@ -16,17 +19,19 @@ from idealobserver.behaviour.credit.efficiency import measure_efficiency
 from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.information import (
     check_information,
-    credit_quantities,
     information,
     measure_information,
 )
+from idealobserver.behaviour.credit.population import cell_model, one_variance, own_estimates
 from idealobserver.behaviour.credit.summary import credit_summary
 from idealobserver.behaviour.credit.weight_model import WeightModel, described_terms
 from idealobserver.behaviour.credit.weight_tables import measure_weights
 from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
-from idealobserver.behaviour.group_summary import add_group_summary
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.reading import with_participants
+from idealobserver.behaviour.population.summary import with_population
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
@@ -45,6 +50,8 @@ def credit(
     trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     variance: Variance | Literal["auto"] = "auto",
     lapse: LapseChoice = "auto",
     delta: float | None = None,
@@ -70,8 +77,12 @@ def credit(
     trials : Trials, DataFrame, path, pattern or list of paths
         With two response values. Ideal weights and efficiencies need the state too.
     by : str or sequence of str, optional
-        Conditions that split the trials into groups. Each is analysed as it would be alone, and one
-        that fails does not stop the others. Name the subject first: means are taken over it.
+        Factors, within or between participants. Each participant is analysed alone in each condition, and
+        one who fails does not stop the others. Without participants, means are taken over the first.
+    participant : str, optional
+        The column of participants, by default one with a usual name. ``"none"`` pools them.
+    covariate : str or sequence of str, optional
+        Columns with one number for each participant, such as age. Each one's effect is tested.
     variance, lapse, delta, bias, shared
         The weight model, as in `fit_weights`.
     block : str, optional
@@ -86,8 +97,7 @@ def credit(
         Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias``, and test
         it.
     common : str or sequence of str, optional
-        Such parameters that the groups share, each with its test. With several ``by`` columns, they are
-        shared within each level of the first.
+        Such parameters that each participant's conditions share, each with its test.
     axes : int
         The number of `InformativeAxes` to find for the state and for the response. With any, more than two
         responses are allowed: they have no weights, so the result is then that of `information`.
@@ -107,7 +117,8 @@ def credit(
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
         ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
         ``history``, ``drift``, ``controls`` and ``comparisons`` with their options;
-        ``internal_noise`` if stimuli were repeated; ``group`` if there are groups; and with ``axes``, the
+        ``internal_noise`` if stimuli were repeated; ``group`` if there are groups, and with participants
+        ``population``, ``participants`` and ``contrasts``; and with ``axes``, the
         tables ``axes``, ``axis_information`` and ``axis_classes``.
 
     Examples
@@ -130,8 +141,18 @@ def credit(
         trials = copy(trials)
         trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
         return information(
-            trials, by=by, block=block, axes=axes, n_permutations=n_permutations, seed=seed, jobs=jobs
+            trials,
+            by=by,
+            participant=participant,
+            covariate=covariate,
+            block=block,
+            axes=axes,
+            n_permutations=n_permutations,
+            seed=seed,
+            jobs=jobs,
         )
+    trials, study = with_participants(trials, by, participant, covariate)
+    by = study.by
     labels = response_labels(trials, otherwise=f"{option('axes')} takes any number.")
     check_states(trials)
     check_information(trials, n_permutations)
@@ -158,11 +179,16 @@ def credit(
     fit = found.tables["fit"]
     fit["status"] = fit.pop("status")  # after the terms that only some groups have
     found = fits.with_tests(found)
-    found = add_group_summary(found, credit_quantities(found.tables))
+    for_all = replace(model, variance=one_variance(model, trials, fit))
+    centred = (found.tables["weights"].get("neutral", pd.Series(0)) != 0).mean() > 0.5
+    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred))
+    found = add_population(found, trials, study, own_estimates(found.tables), of_cells)
     settings = {
         **trials.source,
         "notes": trials.notes,
         "by": found.by,
+        **study.settings(trials),
+        "population_variance": for_all.variance if by else None,
         "negative": labels[0],
         "versus_of": [] if trials.versus is None else trials.names,
         "absent_samples": trials.shown is not None and not trials.shown.all(),
@@ -175,5 +201,5 @@ def credit(
         "axes": axes,
         "n_permutations": n_permutations,
     }
-    summary = credit_summary(found.tables, settings)
+    summary = with_population(credit_summary(found.tables, settings), found.tables, settings)
     return Result("credit", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)

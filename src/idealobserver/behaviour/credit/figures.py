@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from idealobserver.behaviour.credit import sphere_figures as sphere
 from idealobserver.behaviour.figures import drift_drawings
+from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
 from idealobserver.model.lapses import lapsing
@@ -52,7 +53,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     n_groups = count_groups(result.tables["information"], result.settings["by"])
     only_first = first_groups(n_groups)
-    found = {}
+    found = population_drawings(result)
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
     found.update(drift_drawings(result))

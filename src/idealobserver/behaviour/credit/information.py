@@ -1,6 +1,6 @@
 """The information in each feature about the state and about the response."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
 from idealobserver.behaviour.credit.ordering import exchanges, stimulus_order
+from idealobserver.behaviour.credit.population import own_estimates
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel
 from idealobserver.behaviour.credit.summary import information_summary
 from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
-from idealobserver.behaviour.group_summary import Quantity, add_group_summary
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import IdealObserverWarning, InputError, NotMeasurableWarning
 from idealobserver.core.findings import Findings
@@ -58,6 +60,8 @@ def information(
     trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     block: str | None = None,
     axes: int = 0,
     n_permutations: int = 1000,
@@ -76,6 +80,10 @@ def information(
         With a state, a response or both.
     by : str or sequence of str, optional
         Conditions that split the trials into groups, each analysed alone.
+    participant : str, optional
+        The column of participants, by default one with a usual name. ``"none"`` pools them.
+    covariate : str or sequence of str, optional
+        Columns with one number for each participant, such as age. Each one's effect is tested.
     block : str, optional
         The condition that says which block, run or session each trial was in. Permutations stay within it.
     axes : int
@@ -105,18 +113,20 @@ def information(
         raise InputError("These trials have neither states nor responses. Give one or both.")
     check_information(trials, n_permutations)
     check_axes(trials, axes)
+    trials, study = with_participants(trials, by, participant, covariate)
     trials, design = with_context(trials, past=lambda _: {}, block=block)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         alone = measure_information(part, n_permutations, seed=seed, jobs=jobs)[0]
         return Findings.joined(alone, measure_axes(part, axes, seed=seed, jobs=jobs))
 
-    found = analyse_groups(trials, by, analyse, jobs)
-    found = add_group_summary(found, credit_quantities(found.tables))
+    found = analyse_groups(trials, study.by, analyse, jobs)
+    found = add_population(found, trials, study, own_estimates(found.tables))
     settings = {
         **trials.source,
         "notes": trials.notes,
         "by": found.by,
+        **study.settings(trials),
         "block": design["block"],
         "axes": axes,
         "n_permutations": n_permutations,
@@ -181,19 +191,6 @@ def measure_information(
         }
         tables.append(pd.DataFrame(table))
     return Findings({"information": pd.concat(tables, ignore_index=True)}, warnings), offered
-
-
-def credit_quantities(tables: dict[str, pd.DataFrame]) -> Iterator[Quantity]:
-    """What `credit` and `information` average over groups."""
-    for column, bound in {"weight": np.inf, "relative": 1, "ideal_relative": 1}.items():
-        if "weights" in tables and column in tables["weights"]:
-            yield Quantity(column, tables["weights"], column, -bound, bound)
-    for target, table in tables["information"].groupby("target", sort=False):
-        yield Quantity(f"information_{target}", table, "information_nats", 0)
-    if "efficiency" in tables:
-        for measure, table in tables["efficiency"].groupby("measure", sort=False):
-            highest = 1 if measure == "weights" else np.inf
-            yield Quantity(f"efficiency_{measure}", table.assign(feature=""), "efficiency", 0, highest)
 
 
 def _together(

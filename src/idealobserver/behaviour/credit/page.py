@@ -15,6 +15,7 @@ from idealobserver.behaviour.page import (
     internal_noise_sections,
     internal_noise_sentences,
 )
+from idealobserver.behaviour.population.page import population_sections, population_sentences
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, listing
@@ -28,7 +29,7 @@ from idealobserver.reporting.parts import (
     mean_sections,
     with_intervals,
 )
-from idealobserver.reporting.sentences import mean_sentences, trial_sentences
+from idealobserver.reporting.sentences import trial_sentences
 
 _QUANTITY_NAMES = {
     "weight": "Weight",
@@ -108,6 +109,7 @@ _UNIT_NOISE = {
 def sections(result: Result) -> Iterator[Section]:
     """The report's sections, in the order of the questions that they answer."""
     tables = result.tables
+    yield from population_sections(result)
     if "weights" in tables:
         yield Section(
             "What the observer used",
@@ -221,7 +223,15 @@ def methods(result: Result) -> Iterator[str]:
     if "efficiency" in result.tables:
         yield from _efficiency_sentences(result)
     yield from internal_noise_sentences(result)
-    yield from mean_sentences(result)
+    yield from population_sentences(result, _population_model(result))
+
+
+def _population_model(result: Result) -> str:
+    variance = result.settings.get("population_variance")
+    if variance is None:
+        return ""
+    lapses = ", and lapses on a logit scale" if isinstance(result.settings["lapse"], str) else ""
+    return f"`{variance}` variance for all, every term that applied{lapses}"
 
 
 def _trial_sentences(result: Result) -> Iterator[str]:

@@ -170,9 +170,9 @@ def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
 
 
 def _efficiency(table: pd.DataFrame) -> str:
-    means = table[table["status"] == OK].groupby("measure", sort=False)["efficiency"].mean()
-    parts = [f"{_percent(mean)} by {_MEASURE_NAMES[str(name)]}" for name, mean in means.items()]
-    lead = "efficiency" if len(table) == len(_MEASURE_NAMES) else "mean efficiency"
+    medians = table[table["status"] == OK].groupby("measure", sort=False)["efficiency"].median()
+    parts = [f"{_percent(share)} by {_MEASURE_NAMES[str(name)]}" for name, share in medians.items()]
+    lead = "efficiency" if len(table) == len(_MEASURE_NAMES) else "median efficiency"
     return f"{lead} was {listing(parts, quote='')}" if parts else ""
 
 

@@ -14,6 +14,7 @@ from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
 from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.templates.design import outcomes, remembered, two_conditions
 from idealobserver.behaviour.templates.estimates import measure_efficiency, measure_template
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
@@ -45,6 +46,8 @@ def template(
     *,
     method: Literal["smooth", "average", "bubbles"] = "smooth",
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     block: str | None = None,
     history: int = 0,
     control: str | Sequence[str] | None = None,
@@ -69,7 +72,11 @@ def template(
         Probit weights under a smoothness prior; the classification image, corrected for correlated noise;
         or the masks of correct trials less those of errors.
     by : str or sequence of str, optional
-        One analysis per group, and maps of all together. Name the observer first.
+        Factors, within or between participants. Each participant gets a template in each condition.
+    participant : str, optional
+        The column of participants, by default one with a usual name. ``"none"`` pools them.
+    covariate : str or sequence of str, optional
+        Columns with one number for each participant, such as age. Each one's effect is tested.
     block : str, optional
         A condition, such as the session, within which responses are centred and permuted.
     history : int
@@ -124,7 +131,8 @@ def template(
             f"{option('lapse')} would have no effect with {option('method', method)}. Leave that out."
         )
     bubbles = method == "bubbles"
-    trials, group_columns = labelled(usable(_entered(trials, reading)), by)
+    trials, study = with_participants(usable(_entered(trials, reading)), by, participant, covariate)
+    trials, group_columns = labelled(trials, study.by)
     trials, blocks = labelled(trials, block, "block")
     if compare != "state":
         trials, _ = labelled(trials, compare, "compare")
@@ -168,7 +176,7 @@ def template(
 
     found = only_if_repeated(analyse_groups(trials, group_columns, analyse, jobs))
     if group_columns:
-        found = pooled(found, trials, group_columns, plan, jobs)
+        found = pooled(found, trials, study, plan, jobs)
     else:
         found = replace(found, arrays={name: stack[0] for name, stack in found.arrays.items()})
     settings = {
@@ -177,6 +185,7 @@ def template(
         **design,
         "notes": trials.notes,
         "by": found.by,
+        **study.settings(trials),
         "negative": negative,
         "shape": trials.feature_shape,
         "names": trials.names if trials.source.get("features") else [],

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from idealobserver.behaviour.group_summary import Quantity, add_group_summary
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.quantities import Own, Quantity, bounded
+from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
@@ -20,12 +22,12 @@ _FEWEST_OBSERVERS = 6
 _POPULATION_IMAGES = {"template": "uncorrected", "difference": "difference"}
 
 
-def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Jobs) -> Findings:
+def pooled(found: Findings, trials: Trials, study: Study, plan: Plan, jobs: Jobs) -> Findings:
     """Put the groups' own arrays under ``each_``, and give the plain names to maps of all together.
 
     Templates are means over observers. z and p pool the trials, and so speak of these observers alone.
     """
-    groups = combined(len(trials), *(trials.table[name].to_numpy() for name in by))
+    groups = combined(len(trials), *(trials.table[name].to_numpy() for name in study.by))
 
     def pool(plan: Plan) -> Findings:
         return measure_maps(Experiment(trials, plan, groups), jobs)
@@ -50,10 +52,15 @@ def pooled(found: Findings, trials: Trials, by: list[str], plan: Plan, jobs: Job
     arrays |= {f"each_{name}": each for name, each in found.arrays.items()}
     tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
     whole = Findings(tables, found.warnings + together.warnings, found.by, arrays)
-    if "efficiency" not in tables:
-        return whole
-    efficiencies = tables["efficiency"].rename(columns={"measure": "feature"})
-    return add_group_summary(whole, [Quantity("efficiency", efficiencies, "efficiency", 0, 1)])
+    own = []
+    if "efficiency" in tables:
+        table = tables["efficiency"]
+        own.append(
+            Own.of(
+                Quantity("efficiency", scale=bounded(0, 1)), table, "efficiency", features=table["measure"]
+            )
+        )
+    return add_population(whole, trials, study, own)
 
 
 def _observers_images(found: Findings, name: str) -> Floats:

@@ -13,10 +13,14 @@ import pandas as pd
 from idealobserver.behaviour.coding import is_correct, response_counts, response_labels
 from idealobserver.behaviour.constraints import fit_sets
 from idealobserver.behaviour.design import past_choices, with_context
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.reading import with_participants
+from idealobserver.behaviour.population.summary import with_population
 from idealobserver.behaviour.thresholds.constraints import checked_constraints, measure_together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
 from idealobserver.behaviour.thresholds.fitting import Overdispersion
+from idealobserver.behaviour.thresholds.population import cell_model, own_estimates
 from idealobserver.behaviour.thresholds.reading import ROWS, read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
 from idealobserver.behaviour.thresholds.tables import Plan, attempted_fit, measure_threshold
@@ -38,6 +42,8 @@ def threshold(
     trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     chance: Literal["fit"] | float | None = None,
     criterion: Literal["midpoint"] | float | None = None,
     curve: CurveName | None = None,
@@ -65,8 +71,12 @@ def threshold(
         From `read_levels`, or with a ``level`` or one feature. With states the task is a forced choice,
         which is correct where the response equals the state. Without them it is yes/no.
     by : str or sequence of str, optional
-        Conditions that split the trials into groups. Levels of the last are compared, and means are taken
-        over the first.
+        Factors, within or between participants. Each participant gets a curve in each condition. Without
+        participants, means are taken over the first, and the levels of the last are compared.
+    participant : str, optional
+        The column of participants, by default one with a usual name. ``"none"`` pools them.
+    covariate : str or sequence of str, optional
+        Columns with one number for each participant, such as age. Each one's effect is tested.
     chance : float or "fit", optional
         The guess rate: by default 0.5 for a forced choice. A yes/no curve has none, and lapses at both
         ends, except that on a log scale it is fitted.
@@ -76,7 +86,8 @@ def threshold(
     curve : {"weibull", "normal", "logistic"}, optional
         By default Weibull for a forced choice, and normal for yes/no.
     scale : {"log", "linear"}, optional
-        By default log for a Weibull curve, unless a level is negative. Results are in the levels' own units.
+        By default log for a forced choice or a Weibull curve, unless a level is negative. Results are in the
+        levels' own units.
     lapse : float or "fit"
         With a guess rate the curve ends at 1 − λ. Without one its floor and its ceiling are fitted apart,
         and a number makes them λ/2 and 1 − λ/2. At most 0.2.
@@ -92,8 +103,7 @@ def threshold(
     fix : mapping of name to value, optional
         Hold ``threshold``, ``slope``, ``lapse``, ``guess``, ``floor`` or ``ceiling``, and test it.
     common : str or sequence of str, optional
-        Such parameters that the groups share, each with its test. With several ``by`` columns, they are
-        shared within each level of the first.
+        Such parameters that each participant's conditions share, each with its test.
     drift : bool
         Also follow the threshold over the trials, and the slope if they can show it.
     seed : int
@@ -106,8 +116,9 @@ def threshold(
     -------
     Result
         With the tables ``thresholds``, ``levels``, ``curve`` and ``dropped``; ``differences`` and ``group``
-        if there are groups; ``detection`` for yes/no trials with a level of zero as the lowest; and
-        ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
+        if there are groups, and with participants ``population``, ``participants`` and ``contrasts``;
+        ``detection`` for yes/no trials with a level of zero as the lowest; and ``history``, ``controls``,
+        ``comparisons`` and ``drift`` with their options.
 
     Examples
     --------
@@ -122,6 +133,8 @@ def threshold(
         reading["block"] = block
     trials = usable(as_trials(trials, reading, reader=read_levels, analysis=threshold))
     _check_order(trials, history=history, drift=drift)
+    trials, study = with_participants(trials, by, participant, covariate)
+    by = study.by
     block = block or trials.source.get("block")
     past = partial(_past, trials)
     trials, design = with_context(trials, past=past, block=block, history=history, control=control)
@@ -147,12 +160,30 @@ def threshold(
         return sets.of(part) or measure_threshold(part, attempted_fit(part, plan), plan)
 
     found = sets.with_tests(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
-    found = add_differences(found, trials, constraints, log=model.log)
+    between = study.between(trials)
+    within = [name for name in by[bool(study.participant) :] if name not in between]
+    found = add_differences(
+        found, trials, by.index(within[-1]) if within else None, constraints, log=model.log
+    )
+    if by:
+        of_cells = partial(
+            cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].notna().any()
+        )
+        differences = (within or by)[-1] if by[1:] and "threshold" not in constraints.names else None
+        found = add_population(
+            found,
+            trials,
+            study,
+            own_estimates(found.tables["thresholds"], plan),
+            of_cells,
+            differences=differences,
+        )
     settings = {
         **trials.source,
         "level": trials.names[0],
         "notes": trials.notes,
         "by": found.by,
+        **study.settings(trials),
         "forced_choice": forced,
         **labels,
         **asdict(model),
@@ -163,7 +194,7 @@ def threshold(
         "common": constraints.common,
         "drift": drift,
     }
-    summary = threshold_summary(found.tables, settings)
+    summary = with_population(threshold_summary(found.tables, settings), found.tables, settings)
     return Result("threshold", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
 
 
@@ -240,7 +271,7 @@ def _model(
     check_choice("curve", curve, get_args(CurveName))
     signed = trials.features.min() < 0
     if scale is None:
-        scale = "log" if curve == "weibull" and not signed else "linear"
+        scale = "log" if (forced or curve == "weibull") and not signed else "linear"
     check_choice("scale", scale, ("log", "linear"))
     if scale == "log" and signed:
         raise InputError(

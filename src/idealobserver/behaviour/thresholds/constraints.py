@@ -50,7 +50,7 @@ def checked_constraints(
         if (value := constraints.fixed.get(name, 1)) <= 0:
             raise InputError(f"{option('fix')} gives `{name}` the value `{value:g}`. Give a number above 0.")
     for term in (Guess.name, LAPSE):
-        if len(names := [name for name in constraints.names if term in _terms(name, curve)]) > 1:
+        if len(names := [name for name in constraints.names if term in terms_of(name, curve)]) > 1:
             raise InputError(
                 f"{listing(names)} set the same end of the curve. Name one in {option('fix')} or "
                 f"{option('common')}."
@@ -93,7 +93,7 @@ def _constrained(
     members = [
         _member(fit, own, constraints.names, criterion) for fit, own in zip(fits, positions, strict=True)
     ]
-    fixed = {name: _in_fitted_units(name, value, curve) for name, value in constraints.fixed.items()}
+    fixed = {name: in_fitted_units(name, value, curve) for name, value in constraints.fixed.items()}
     for objective, _, _, names, *_ in members:
         for name, value in fixed.items():
             if not objective.lower[names[name][0]] <= value <= objective.upper[names[name][0]]:
@@ -116,7 +116,7 @@ def _constrained(
         peak.limits(np.arange(len(joint.free)))
 
     assert trials.context is not None
-    held = [term for name in constraints.names for term in _terms(name, curve)]
+    held = [term for name in constraints.names for term in terms_of(name, curve)]
     given = "slope" in fixed or ("slope" in constraints.common and not all(fit.too_steep for fit in fits))
     fitted = [
         Fitted(
@@ -137,20 +137,21 @@ def _member(fit: CurveFit, positions: Ints, names: list[str], criterion: float |
     start[at] = np.clip(start[at], *fit.ends)
     rates = [model.index(name) for name in (Guess.name, LAPSE) if model.terms[name].fitted]
     start[rates] = np.maximum(start[rates], _LEAST_START_RATE)
-    indices = {name: np.array([model.index(term) for term in _terms(name, fit.curve)]) for name in names}
+    indices = {name: np.array([model.index(term) for term in terms_of(name, fit.curve)]) for name in names}
     return Member(fit.objective(criterion), start, model.free, indices, positions, fit.rows, fit.order)
 
 
-def _terms(name: str, curve: CurveModel) -> list[str]:
+def terms_of(name: str, curve: CurveModel) -> list[str]:
     """The terms that one of the user's names stands for. The threshold takes the place of the bias."""
     if name == "lapse":
         return curve.lapse_terms
     return [{"threshold": Bias.name, "slope": Slope.name, "ceiling": LAPSE}.get(name, Guess.name)]
 
 
-def _in_fitted_units(name: str, value: float, curve: CurveModel) -> float:
+def in_fitted_units(name: str, value: float, curve: CurveModel) -> float:
+    """The value of each of those terms, where the user's parameter has this one."""
     if name == "threshold":
         return float(curve.on_axis(np.array(value)))
     if name == "ceiling":
         return 1 - value
-    return value / len(_terms(name, curve))
+    return value / len(terms_of(name, curve))

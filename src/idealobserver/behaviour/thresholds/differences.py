@@ -1,4 +1,4 @@
-"""Differences between the thresholds of conditions, and means over groups."""
+"""Differences between the thresholds of conditions, within each participant."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -9,19 +9,17 @@ import pandas as pd
 from scipy.special import ndtr
 
 from idealobserver.behaviour.constraints import Constraints
-from idealobserver.behaviour.group_summary import Quantity, add_group_summary
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import split_table, stacked
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
+from idealobserver.model.population.design import MOST_COMPARED
 from idealobserver.stats.dependence import inflation
 from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, difference, ratio
 from idealobserver.stats.resampling import holm
 
-# A column with more levels than this holds people, not conditions: 28 pairs are the most to read.
-MOST_COMPARED = 8
 DIFFERENCE_COLUMNS = ("compared", "compared_with", "difference", "ratio", "p_corrected")
 # The column of `thresholds` in which each group's `Influence` comes here. It goes no further.
 INFLUENCE = "_influence"
@@ -40,31 +38,20 @@ class Influence:
     own_radius: float
 
 
-def add_differences(found: Findings, trials: Trials, constraints: Constraints, *, log: bool) -> Findings:
-    """Compare each pair of levels of the last ``by`` column within the others, and average over the first."""
-    by = found.by
-    if not by:
-        return found
+def add_differences(
+    found: Findings, trials: Trials, compared: int | None, constraints: Constraints, *, log: bool
+) -> Findings:
+    """Compare each pair of levels of the ``by`` column at this index, within the others."""
     with_influences = found.tables["thresholds"]
-    table = with_influences.drop(columns=INFLUENCE)
-    found = replace(found, tables={**found.tables, "thresholds": table})
-    # One number for all the groups has no spread from which its mean could get an interval.
-    alike = constraints.fixed if by[1:] else constraints.names
-    names = [name for name in ("threshold", "slope") if name not in alike]
-    if names:
-        found = add_group_summary(found, [Quantity(name, table.assign(feature=""), name) for name in names])
-    if "threshold" in constraints.names or not 2 <= table[by[-1]].nunique() <= MOST_COMPARED:
-        return found
-    groups = [
-        (labels, _pairs(with_influences.iloc[rows], by[-1], trials, log=log))
-        for labels, rows in split_table(table, by[:-1])
-    ]
-    differences = stacked(by[:-1], [labels for labels, _ in groups], [pairs for _, pairs in groups])
-    tables = {**found.tables, "differences": differences}
-    if by[1:]:
-        named = differences.assign(feature=differences["compared"] + " less " + differences["compared_with"])
-        paired = add_group_summary(Findings({}, by=by[:-1]), [Quantity("difference", named, "difference")])
-        tables["group_differences"] = paired.tables["group"]
+    table = with_influences.drop(columns=INFLUENCE, errors="ignore")
+    tables = {**found.tables, "thresholds": table}
+    if compared is not None and "threshold" not in constraints.names:
+        column = found.by[compared]
+        others = [name for name in found.by if name != column]
+        if 2 <= table[column].nunique() <= MOST_COMPARED:
+            keys, rows = zip(*split_table(table, others), strict=True)
+            pairs = [_pairs(with_influences.iloc[own], column, trials, log=log) for own in rows]
+            tables["differences"] = stacked(others, keys, pairs)
     return replace(found, tables=tables)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.behaviour.figures import drift_drawings
+from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.behaviour.thresholds.summary import threshold_name
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name, split_table
@@ -38,7 +39,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     table = result.tables["thresholds"]
     levels = result.tables["levels"]
-    found = {}
+    found = population_drawings(result)
     if len(levels):
         caption = (
             f"The responses and the fitted curve, and the {threshold_name(result.settings)}, with 95% "

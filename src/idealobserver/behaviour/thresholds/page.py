@@ -9,6 +9,7 @@ from idealobserver.behaviour.page import (
     drift_sections,
     drift_sentences,
 )
+from idealobserver.behaviour.population.page import population_sections, population_sentences
 from idealobserver.behaviour.thresholds.summary import curve_text, order_matters
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
@@ -22,7 +23,7 @@ from idealobserver.reporting.parts import (
     mean_sections,
     with_intervals,
 )
-from idealobserver.reporting.sentences import mean_sentences, trial_sentences
+from idealobserver.reporting.sentences import trial_sentences
 
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
 _SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
@@ -51,6 +52,7 @@ _WORDS = {"threshold": "Threshold", "slope": "Slope", "difference": "Difference"
 def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     settings = result.settings
+    yield from population_sections(result)
     columns = THRESHOLDS
     if settings["criterion"] != 0.5:  # at 0.5 the threshold is the PSE
         columns = columns | with_intervals({"PSE": "pse"})
@@ -95,7 +97,8 @@ def _curves_section(result: Result) -> Section:
 
 
 def _differences_section(result: Result) -> Section:
-    *others, compared = result.settings["by"]
+    others = [name for name in result.settings["by"] if name in result.tables["differences"]]
+    (compared,) = set(result.settings["by"]) - set(others)
     grids = []
     if "group_differences" in result.tables:
         title = f"Mean differences over {others[0]}"
@@ -145,4 +148,5 @@ def methods(result: Result) -> Iterator[str]:
         with_slope = (result.tables["drift"]["term"] == "slope").any()
         walking = "the curve's position and, where the trials could follow it, its slope"
         yield from drift_sentences(result, walking if with_slope else "the curves' positions")
-    yield from mean_sentences(result)
+    scaled = "thresholds and slopes" if settings["log"] else "slopes"
+    yield from population_sentences(result, f"{scaled} on a log scale, and any fitted rates on a logit scale")

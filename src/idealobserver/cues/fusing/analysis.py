@@ -1,6 +1,6 @@
 """Whether an observer fused cues optimally."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -11,8 +11,9 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.constraints import fit_sets
-from idealobserver.behaviour.group_summary import Quantity, add_group_summary
-from idealobserver.core.columns import as_names
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.reading import with_participants
+from idealobserver.behaviour.population.summary import with_population
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
@@ -27,6 +28,7 @@ from idealobserver.cues.fusing.design import with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.over_time import time_findings
+from idealobserver.cues.fusing.population import cell_model, own_estimates
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import fusion_findings
@@ -45,6 +47,8 @@ def fuse(
     trials: Trials | Source,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     max_conflict: float | None = None,
     lapse: Literal["fit"] | float | None = None,
     continuous: bool = False,
@@ -66,8 +70,12 @@ def fuse(
     trials : Trials, DataFrame, path, pattern or list of paths
         From `read_cues`, or with one feature a cue and NaN where it is absent. All cues are in one unit.
     by : str or sequence of str, optional
-        Conditions that split the trials into groups. A single-cue trial whose cell in one of them is empty
-        serves every level of it. Name the subject first: means are taken over it.
+        Factors, within or between participants. A single-cue trial whose cell in one of them is empty
+        serves every level of it. Without participants, means are taken over the first.
+    participant : str, optional
+        The column of participants, by default one with a usual name. ``"none"`` pools them.
+    covariate : str or sequence of str, optional
+        Columns with one number for each participant, such as age. Each one's effect is tested.
     max_conflict : float, optional
         Trials whose cues differ by more than this count only for weight against conflict.
     lapse : float or "fit", optional
@@ -87,8 +95,7 @@ def fuse(
     fix : mapping of name to value, optional
         Hold ``lapse``, or the ``bias`` of every set of cues, and test it.
     common : str or sequence of str, optional
-        Either of those, to be shared by the groups and tested. With several ``by`` columns, they are shared
-        within each level of the first.
+        Either of those, to be shared by each participant's conditions, and tested.
     drift : bool
         Also follow the bias, and the cues' weights on combined trials, over time.
     seed, jobs : int
@@ -99,7 +106,8 @@ def fuse(
     -------
     Result
         With the tables ``fusion``, ``models``, ``conditions``, ``conflict`` and ``dropped``; ``group``
-        if there are groups; and ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
+        if there are groups, and with participants ``population``, ``participants`` and ``contrasts``; and
+        ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
 
     Examples
     --------
@@ -122,16 +130,15 @@ def fuse(
     if LAPSE in constraints.names:
         lapse = constraints.fixed.get(LAPSE, "fit")
         model = replace(model, lapse=0.0)  # the rate is added together with its constraint
-    by = list(dict.fromkeys(trials.condition(name, "by") for name in as_names(by)))
+    trials, study = with_participants(trials, by, participant, covariate)
+    by = study.by
     trials, design = with_design(trials, labels, by=by, block=block, history=history, control=control)
     trials = _numeric_responses(usable(trials), labels)
-    fit_group = partial(
-        GroupFit,
-        combinations=_combinations(trials),
-        model=model,
-        max_conflict=np.inf if max_conflict is None else max_conflict,
-        watch_lapses=lapse is None and not model.continuous,
-    )
+    plan: dict[str, Any] = {
+        "combinations": _combinations(trials),
+        "max_conflict": np.inf if max_conflict is None else max_conflict,
+    }
+    fit_group = partial(GroupFit, **plan, model=model, watch_lapses=lapse is None and not model.continuous)
     shared = share_single_cues(trials, by) if by else trials
     fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
     fits = fit_sets(shared, by, constraints, fit_set, jobs)
@@ -141,16 +148,24 @@ def fuse(
         return Findings.joined(fusion_findings(group, lapse or 0, seed), time_findings(group, drift=drift))
 
     found = fits.with_tests(analyse_groups(shared, by, analyse, jobs))
-    found = add_group_summary(found, _quantities(found.tables["fusion"], found.by))
+    if not model.continuous:
+        for_all = replace(model, lapse="fit" if lapse is None else lapse)
+    else:
+        gains = set(found.tables["conditions"]["gain"].dropna())
+        for_all = replace(model, unit_gain=unit_gain or gains == {1})  # as every own fit had to assume
+    of_cells = partial(cell_model, **plan, model=for_all, constraints=constraints, factors=by[1:])
+    found = add_population(found, shared, study, own_estimates(found.tables["fusion"]), of_cells)
     settings = {
         **trials.source,
         "notes": trials.notes,
         "cues": trials.names,
         "by": found.by,
+        **study.settings(shared),
         **dict(zip(("negative", "positive"), labels, strict=False)),
         "continuous": model.continuous,
         "unit_gain": unit_gain,
         "lapse": lapse or 0.0,
+        "population_lapse": for_all.lapse if by else None,
         **design,
         "fix": constraints.fixed,
         "common": constraints.common,
@@ -158,7 +173,7 @@ def fuse(
         "max_conflict": max_conflict,
         "n_trials": len(trials) + len(trials.dropped) - int(found.tables["dropped"]["n_trials"].sum()),
     }
-    summary = fusion_summary(found.tables, settings)
+    summary = with_population(fusion_summary(found.tables, settings), found.tables, settings)
     return Result("fuse", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
 
 
@@ -223,19 +238,3 @@ def _combinations(trials: Trials) -> list[Cues]:
     sets = [tuple(every[(code & bits) > 0].tolist()) for code in np.unique(trials.shown @ bits)]
     found = sorted((cues for cues in sets if len(cues) > 1), key=lambda cues: (-len(cues), cues))
     return found or [tuple(every.tolist())]
-
-
-def _quantities(fusion: pd.DataFrame, by: list[str]) -> Iterator[Quantity]:
-    """Means are over the groups that have a prediction, so that predicted and observed can be compared."""
-    several = fusion["combination"].nunique() > 1
-    rows = fusion.assign(feature=fusion["cue"] + (" in " + fusion["combination"] if several else ""))
-    whole = fusion.drop_duplicates([*by, "combination"])
-    whole = whole.assign(feature=whole["combination"])
-    for table, columns in (
-        (rows, ("predicted_weight", "observed_weight", "weight_difference")),
-        (whole, ("predicted_sigma", "combined_sigma", "sigma_difference")),
-    ):
-        paired = table[columns[-1]].notna()
-        for column in columns:
-            values = table.assign(**{column: table[column].where(paired)})
-            yield Quantity(column, values, column, lowest=0 if column.endswith("sigma") else -np.inf)

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.behaviour.figures import drift_drawings
+from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.core.group_tables import group_name, split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
@@ -40,7 +41,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         reference = "Dashed lines are the predicted weights."
     only_first = first_groups(count_groups(tables["fusion"], by[1:]))
 
-    found = {}
+    found = population_drawings(result)
     if tables["fusion"]["sigma_difference"].notna().any():
         caption = f"Observed against predicted. Optimal fusion lies on the line. {marks}"
         found["fusion"] = Drawing(_fusion, caption)

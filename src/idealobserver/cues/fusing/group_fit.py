@@ -42,6 +42,21 @@ def conflict_sizes(trials: Trials) -> Floats:
     return ten_digits
 
 
+def responses_fall(trials: Trials) -> bool:
+    """Whether the positive response goes with lower values, as for half of counterbalanced keys."""
+    assert trials.shown is not None
+    n_shown = trials.shown.sum(axis=1)
+    levels = trials.features.sum(axis=1) / n_shown
+    sets = trials.shown @ (1 << np.arange(len(trials.names)))
+    responses = np.asarray(trials.response)
+    covariance = 0.0
+    for code in np.unique(sets):
+        own = levels[sets == code]
+        if np.ptp(own) > ROUNDING * np.abs(trials.features).max():
+            covariance += (own - own.mean()) @ responses[sets == code]
+    return bool(covariance < 0)
+
+
 class GroupFit:
     """``trials`` have numeric responses, ±1 if binary, and mark the cues that were ``shown``.
 
@@ -77,7 +92,7 @@ class GroupFit:
             cues: (trials.shown == np.isin(every_cue, cues)).all(axis=1)
             for cues in [*((cue,) for cue in every_cue), *combinations]
         }
-        self.reversed = not model.unit_gain and self._responses_fall()
+        self.reversed = not model.unit_gain and responses_fall(trials)
         if self.reversed:
             self.trials = _reversed(trials)
 
@@ -135,8 +150,9 @@ class GroupFit:
             raise NotMeasurableError("no combined trials", why)
         raise NotMeasurableError(
             "no single-cue trials",
-            f"they need the other cues' cells empty, and must pass {option('where')}. With {option('by')}, "
-            "empty their cell in a column that does not apply to them",
+            f"they need the other cues' cells empty. With {option('by')} or {option('where')}, empty their "
+            f"cell in a "
+            "column that does not apply to them",
         )
 
     def faults_of(self, cues: Cues) -> list[Reason]:
@@ -149,16 +165,6 @@ class GroupFit:
 
     def _named(self, reason: Reason, cues: Cues) -> Reason:
         return replace(reason, detail=f"{reason.detail or 'none were shown'} ({self.name(cues, '`')})")
-
-    def _responses_fall(self) -> bool:
-        """Whether the positive response goes with lower values, as for half of counterbalanced keys."""
-        summed = self.trials.features.sum(axis=1)
-        responses = np.asarray(self.trials.response)
-        covariance = 0.0
-        for cues, rows in self.rows.items():
-            if rows.any() and np.ptp(summed[rows]) > ROUNDING * np.abs(self.trials.features).max():
-                covariance += (summed[rows] - summed[rows].mean()) @ responses[rows] / len(cues)
-        return bool(covariance < 0)
 
     def _fit_each(self, model: ResponseModel) -> tuple[dict[Cues, Condition], dict[Cues, NotMeasurableError]]:
         conditions = {}

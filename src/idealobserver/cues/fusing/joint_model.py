@@ -13,7 +13,15 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.cues.fusing.conditions import Condition
 from idealobserver.model.derivatives import Derivatives
-from idealobserver.model.families import LOG_ROOT_TWO_PI, MEAN, PRECISION, Continuous, Predictors, Probit
+from idealobserver.model.families import (
+    LOG_ROOT_TWO_PI,
+    MEAN,
+    PRECISION,
+    Continuous,
+    Predictors,
+    Probit,
+    Rows,
+)
 from idealobserver.model.lapses import Lapse
 from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Columns, Penalty, Term
@@ -28,7 +36,7 @@ SHIFT = "shift"
 class _Reports(Continuous):
     """Measurements that history and controls ``shift``, in the responses' own units whatever the noise."""
 
-    def log_probability(self, predictors: Predictors, rows: slice) -> Derivatives:
+    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         if SHIFT not in predictors:
             return super().log_probability(predictors, rows)
         precision = predictors[PRECISION]

@@ -9,6 +9,7 @@ from idealobserver.behaviour.page import (
     drift_sections,
     drift_sentences,
 )
+from idealobserver.behaviour.population.page import population_sections, population_sentences
 from idealobserver.core.result import Result
 from idealobserver.cues.fusing.summary import MODEL_NAMES
 from idealobserver.reporting.parts import (
@@ -20,7 +21,7 @@ from idealobserver.reporting.parts import (
     mean_sections,
     with_intervals,
 )
-from idealobserver.reporting.sentences import mean_sentences, trial_sentences
+from idealobserver.reporting.sentences import trial_sentences
 
 _WORDS = {
     "predicted_weight": "Predicted weight",
@@ -65,6 +66,7 @@ def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     tables = result.tables
     fusion = tables["fusion"]
+    yield from population_sections(result)
     # With one combination of cues, these columns would say the same in every row.
     combination: Columns = {}
     tested_on: Columns = {}
@@ -147,7 +149,9 @@ def methods(result: Result) -> Iterator[str]:
             yield "Those tests included a lapse rate wherever it improved the fit significantly."
     yield from dependence_sentence(result, repeats=False)
     yield from drift_sentences(result, "the bias and the slopes on combined trials")
-    yield from mean_sentences(result)
+    lapses = ", and lapses on a logit scale" if result.settings.get("population_lapse") == "fit" else ""
+    departures = "the observed less the predicted weights, and the log ratio of observed to predicted σ"
+    yield from population_sentences(result, f"each cue's log σ, {departures}{lapses}")
 
 
 def _regression_sentences(result: Result) -> Iterator[str]:

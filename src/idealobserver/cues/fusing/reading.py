@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.columns import as_names
+from idealobserver.core.arrays import Bools
+from idealobserver.core.columns import as_names, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
+from idealobserver.io.features import as_numbers, select
 from idealobserver.io.labels import is_missing, read_responses
 from idealobserver.io.roles import Role, TrialTable
+from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
 
 NO_CUE = "no cue shown"
@@ -37,7 +41,7 @@ def read_cues(
     response : str
         The column of responses: two labels, or numbers.
     where, positive
-        As in `read_trials`.
+        As in `read_trials`. A single-cue trial whose cell is empty serves every level, and so is kept.
 
     Examples
     --------
@@ -46,13 +50,37 @@ def read_cues(
     [1, 1, 2]
     """
     roles = {"response": Role(response, "response", read_responses, essential=True)}
-    rows = TrialTable(source, roles, where=where, numeric=as_names(cues), by_number=True)
+    rows = TrialTable(
+        source,
+        roles,
+        where=where,
+        numeric=as_names(cues),
+        by_number=True,
+        for_all=partial(_serve_all, as_names(cues), response),
+    )
     names = rows.select(as_names(cues), "cues")
     if not names:
         raise InputError(f"No cues were named. Give two columns or more with {option('cues')}.")
     values = np.column_stack([rows.numbers(name) for name in names])
     trials = rows.trials(values, names=names, without=names, positive=positive)
     return with_absent_cues(trials).complete()
+
+
+def _serve_all(cues: list[str], response: str, table: Table, column: str) -> Bools:
+    """The single-cue rows without a label in this column. No trial serves several participants."""
+    reserved = [table.find(response, "response")]
+    names = select(cues, [table], reserved=reserved, given_as="cues")
+    if column in [*names, *reserved] or usual_columns("participant", [column]):
+        return np.zeros(len(table.cells), dtype=bool)
+    n_shown = np.sum([~np.isnan(as_numbers(table.cells[name])) for name in names], axis=0)
+    labels = _without_blanks(table.cells[column], n_shown > 1)
+    return np.asarray(labels.isna() & (n_shown == 1))
+
+
+def _without_blanks(labels: "pd.Series[Any]", is_combined: Bools) -> "pd.Series[Any]":
+    """R's ``NA`` and its like as empty cells, unless a combined trial has that label too."""
+    blanks = {label for label in labels.unique() if is_missing(label)} - set(labels[is_combined])
+    return labels.astype(object).mask(labels.isin(blanks), None)
 
 
 def with_absent_cues(trials: Trials) -> Trials:
@@ -68,17 +96,10 @@ def with_absent_cues(trials: Trials) -> Trials:
 
 
 def share_single_cues(trials: Trials, by: list[str]) -> Trials:
-    """Repeat a single-cue trial in every group that it matches, where some of its ``by`` cells are empty.
-
-    R's ``NA`` and its like count as empty there, unless a combined trial has that label too.
-    """
+    """Repeat a single-cue trial in every group that it matches, where some of its ``by`` cells are empty."""
     assert trials.shown is not None
     single = trials.shown.sum(axis=1) == 1
-    labels = trials.table[by].astype(object)
-    for name in by:
-        blanks = {label for label in labels[name].unique() if is_missing(label)}
-        blanks -= set(labels.loc[~single, name])
-        labels[name] = labels[name].mask(labels[name].isin(blanks), None)
+    labels = pd.DataFrame({name: _without_blanks(trials.table[name], ~single) for name in by})
     empty = labels.isna()
     to_share = empty.any(axis=1) & single
     if not to_share.any():

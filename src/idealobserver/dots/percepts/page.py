@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from idealobserver.behaviour.population.page import population_sentences
 from idealobserver.core.result import Result
 from idealobserver.dots.percepts.summary import MODEL_NAMES, parameter_text
 from idealobserver.reporting.parts import (
@@ -13,7 +14,7 @@ from idealobserver.reporting.parts import (
     mean_sections,
     with_intervals,
 )
-from idealobserver.reporting.sentences import mean_sentences, trial_sentences
+from idealobserver.reporting.sentences import trial_sentences
 
 _WORDS = {
     "correlation": "Correlation",
@@ -101,8 +102,7 @@ def methods(result: Result) -> Iterator[str]:
         yield from _agreement_sentences(result)
     if "scores" in tables:
         yield _search_sentence(result)
-    if "group" in tables:
-        yield from mean_sentences(result)
+    yield from population_sentences(result)
 
 
 def _agreement_sentences(result: Result) -> Iterator[str]:

@@ -1,17 +1,19 @@
 """A prediction for each trial, and how well a person's responses agree with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.group_summary import Quantity, add_group_summary
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.quantities import Own, Quantity, bounded
+from idealobserver.behaviour.population.reading import Study
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count
 from idealobserver.core.findings import Findings
-from idealobserver.core.grouping import analyse_groups
+from idealobserver.core.grouping import analyse_groups, labelled
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
@@ -87,7 +89,8 @@ def predict(
         table = agreement_table(found.tables["predictions"], dots.task, n_permutations, seed)
         return Findings.joined(found, Findings({"agreement": table}, convention_warnings(table)))
 
-    found = _with_group_means(analyse_groups(dots, by, analyse, jobs))
+    found = analyse_groups(dots, by, analyse, jobs)
+    found = add_population(found, dots, Study(labelled(dots, by)[1]), _own_estimates(found))
     found.warnings.extend(_scale_warnings(model, dots))
     settings = {
         **shared_settings(dots, found),
@@ -119,16 +122,13 @@ def shared_settings(trials: DotTrials, found: Findings) -> dict[str, Any]:
     }
 
 
-def _with_group_means(found: Findings) -> Findings:
-    """Average the agreement at each coherence over the groups."""
-    if "agreement" not in found.tables:
-        return found
-    table = found.tables["agreement"]
-    table = table.assign(feature=table["coherence"].map("{:g}".format).replace("nan", "any"))
-    columns = [
-        name for name in ("correlation", "residual_correlation", "agreement", "by_chance") if name in table
-    ]
-    return add_group_summary(found, [Quantity(name, table, name, -1, 1) for name in columns])
+def _own_estimates(found: Findings) -> Iterator[Own]:
+    """The agreement at each coherence, to be averaged over the groups."""
+    table = found.tables.get("agreement", pd.DataFrame())
+    for name in ("correlation", "residual_correlation", "agreement", "by_chance"):
+        if name in table:
+            coherences = table["coherence"].map("{:g}".format).replace("nan", "any")
+            yield Own.of(Quantity(name, scale=bounded(-1, 1)), table, name, features=coherences, exact=True)
 
 
 def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> Findings:

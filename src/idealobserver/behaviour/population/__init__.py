@@ -1,0 +1,1 @@
+"""Several participants: who they are, and what the analyses of behaviour say of them all."""

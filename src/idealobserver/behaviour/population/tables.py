@@ -1,0 +1,196 @@
+"""The tables ``population``, ``participants`` and ``contrasts``, as columns of arrays."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.special import stdtrit
+
+from idealobserver.behaviour.population.cohort import Cohort, Fitted
+from idealobserver.behaviour.population.quantities import LOG
+from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.status import OK, Reason, Status
+from idealobserver.model.population.design import Comparison
+from idealobserver.model.population.inference import Tests
+
+# Some rows of a table. ``key`` holds each one's labels, or its contrast.
+Rows: TypeAlias = Iterator[dict[str, Any]]
+
+_NOBODY = Reason("not measured", "no participant has a value")
+_TOO_FEW = Reason(
+    "too few participants", "their spread shows only in two or more, and one more for each covariate"
+)
+_TOO_FEW_FOR_TEST = Reason("too few participants", "a joint test needs more of them than it has levels")
+_CONFOUNDED = Reason("confounded", "these levels were never tested at the same levels of the other factors")
+_UNDETERMINED = Reason(
+    "not determined", "the trials say next to nothing of it, or cannot tell it from another parameter"
+)
+_ALIKE = Reason("no spread", "every participant has the same value")
+_SHARED = Reason("shared", "these conditions share it, or the trials that measure it")
+EXTRAPOLATED = Reason("extrapolated", "it lies outside the tested levels, and rests on the curve's shape")
+_FEWEST_DF = 0.9  # two participants have 1, but for rounding
+
+
+def population_rows(cohort: Cohort, fitted: Fitted) -> Rows:
+    """Each quantity's mean in each condition."""
+    design = cohort.design
+    n_conditions = len(design.conditions)
+    tests = fitted.population.tests(np.eye(n_conditions)[:, None], fitted.readout)
+    spreads = fitted.population.spreads(fitted.readout)
+    for column, (quantity, measured) in enumerate(zip(fitted.quantities, fitted.measured, strict=True)):
+        sizes = np.bincount(design.condition[measured], minlength=n_conditions)
+        supported = design.supported(measured)
+        for row, levels in enumerate(design.conditions):
+            test = tests.of(row, column).shifted(fitted.offsets[column])
+            status = _status(test, supported[row]) if sizes[row] else _NOBODY
+            numbers = dict.fromkeys(["mean", "low", "high", "sd_between", "t", "df", "p"], np.nan)
+            if status in (OK, _TOO_FEW, _ALIKE) and not test.undetermined:
+                numbers["mean"] = quantity.scale.back(test.estimate)
+            if status in (OK, _ALIKE):
+                low, high = quantity.scale.back(test.limits)
+                numbers |= {"low": low, "high": high, "sd_between": spreads[row, column], "df": test.df}
+            if status == OK and quantity.has_null:
+                numbers |= {"t": test.estimate / test.se, "p": test.p}
+            if status == OK and not quantity.tested_range[0] <= test.estimate <= quantity.tested_range[1]:
+                status = EXTRAPOLATED
+            yield {
+                "key": tuple(labels[level] for labels, level in zip(cohort.labels, levels, strict=True)),
+                "parameter": quantity.label,
+                "quantity": quantity.name,
+                "feature": quantity.feature,
+                "n_participants": int(sizes[row]),
+                **{name: float(value) for name, value in numbers.items()},
+                "p_corrected": np.nan,
+                "scale": quantity.scale.name,
+                "status": status,
+            }
+
+
+def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
+    """Each quantity's partially pooled value in each cell that measured it."""
+    design = cohort.design
+    means, errors = fitted.population.cells(fitted.readout)
+    radius = stdtrit(max(design.n_participants - design.predictors.shape[1], 1), 0.975)
+    tests = fitted.population.tests(np.eye(len(design.conditions))[:, None], fitted.readout)
+    for column, (quantity, measured) in enumerate(zip(fitted.quantities, fitted.measured, strict=True)):
+        values = (
+            means[:, [column]] + fitted.offsets[column] + np.outer(errors[:, column], [0, -radius, radius])
+        )
+        values[tests.undetermined[design.condition, column]] = np.nan
+        for cell, (estimate, low, high) in enumerate(quantity.scale.back(values).tolist()):
+            if measured[cell]:
+                key = cohort.keys[cell]
+                yield {
+                    "key": key,
+                    "parameter": quantity.label,
+                    "estimate": estimate,
+                    "low": low,
+                    "high": high,
+                }
+
+
+def contrast_rows(cohort: Cohort, fitted: Fitted, comparisons: list[Comparison]) -> Rows:
+    """Each quantity's tests."""
+    design = cohort.design
+    for comparison in comparisons:
+        factors, _, covariate, weights = comparison
+        term = [cohort.study.by[1 + factor] for factor in factors]
+        involved = weights.any(axis=0)
+        tests = fitted.population.tests(weights[None], fitted.readout, covariate) if len(weights) else None
+        for column, (quantity, measured) in enumerate(zip(fitted.quantities, fitted.measured, strict=True)):
+            if not (quantity.compared and measured.any()):
+                continue
+            numbers = dict.fromkeys(["estimate", "low", "high", "t", "f", "df_effect", "df", "p"], np.nan)
+            status: Status = _CONFOUNDED
+            if set(term) & set(quantity.alike):
+                status = _SHARED
+            elif tests is not None:
+                test = tests.of(0, column)
+                status = _status(test, design.supported(measured, covariate)[involved].all())
+                if status == OK:
+                    numbers |= _contrast_numbers(test, len(weights), as_ratio=quantity.scale.has_ratios)
+            yield {
+                "contrast": _name(cohort, comparison),
+                "parameter": quantity.label,
+                "quantity": quantity.name,
+                "feature": quantity.feature,
+                **numbers,
+                "p_corrected": np.nan,
+                "kind": _kind(comparison),
+                "scale": quantity.scale.name,
+                "status": status,
+                "family": (factors, covariate, comparison.pair is None, quantity.name),
+            }
+
+
+def difference_rows(cohort: Cohort, fitted: Fitted, factor: int) -> Rows:
+    """The first quantity's mean at each level of a factor less that at each earlier one, in its units."""
+    design = cohort.design
+    conditions = design.conditions
+    readout = fitted.readout[:1]
+    measured: Bools = fitted.measured[0]
+    each = np.eye(len(conditions))
+    on_scale = fitted.population.tests(each[:, None], readout).estimate[:, 0] + fitted.offsets[0]
+    scale = fitted.quantities[0].scale
+    means: Floats = scale.back(on_scale)
+    slopes = means if scale is LOG else np.ones(len(means))  # for the delta method
+
+    others = np.delete(conditions, factor, axis=1)
+    labels = [own for index, own in enumerate(cohort.labels) if index != factor]
+    for earlier, later in np.argwhere(np.triu((others[:, None] == others).all(axis=2), 1)):
+        sums = (each[later] - each[earlier]) * slopes
+        test = fitted.population.tests(sums[None, None], readout).of(0, 0)
+        mean = means[later] - means[earlier]
+        low, high = test.shifted(mean - test.estimate).limits
+        if _status(test, design.supported(measured)[[earlier, later]].all()) != OK:
+            low = high = np.nan
+        names = [cohort.labels[factor][conditions[row, factor]] for row in (later, earlier)]
+        people = design.participants[measured & np.isin(design.condition, [earlier, later])]
+        yield {
+            "key": tuple(own[level] for own, level in zip(labels, others[earlier], strict=True)),
+            "quantity": "difference",
+            "feature": "{} less {}".format(*names),
+            "n_groups": len(np.unique(people)),
+            "mean": np.nan if test.undetermined else mean,
+            "low": low,
+            "high": high,
+        }
+
+
+def _status(test: Tests, supported: bool) -> Status:
+    if not supported:
+        return _TOO_FEW
+    if test.undetermined:
+        return _UNDETERMINED
+    if not test.df >= _FEWEST_DF:
+        return _TOO_FEW_FOR_TEST
+    return _ALIKE if test.alike else OK
+
+
+def _contrast_numbers(test: Tests, n_sums: int, *, as_ratio: bool) -> dict[str, float]:
+    numbers = {"f": test.statistic, "df_effect": n_sums, "df": test.df, "p": test.p}
+    if n_sums == 1:
+        values = np.append(test.estimate, test.limits)
+        estimate, low, high = LOG.back(values) if as_ratio else values
+        numbers |= {"estimate": estimate, "low": low, "high": high, "t": test.estimate / test.se}
+    return {name: float(value) for name, value in numbers.items()}  # type: ignore[arg-type]
+
+
+def _kind(comparison: Comparison) -> str:
+    if len(comparison.factors) + (comparison.covariate is not None) > 1:
+        return "interaction"
+    if comparison.covariate is not None:
+        return "covariate"
+    return "joint" if comparison.pair is None else "pair"
+
+
+def _name(cohort: Cohort, comparison: Comparison) -> str:
+    """As in ``group: patient vs control``, ``group x cue`` or ``age``."""
+    study = cohort.study
+    names = [study.by[1 + factor] for factor in comparison.factors]
+    if comparison.covariate is not None:
+        names.insert(0, study.covariates[comparison.covariate])
+    if comparison.pair is None:
+        return " x ".join(names)
+    earlier, later = (cohort.labels[comparison.factors[0]][level] for level in comparison.pair)
+    return f"{names[0]}: {later} vs {earlier}"

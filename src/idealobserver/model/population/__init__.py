@@ -1,0 +1,1 @@
+"""The population model: each participant's parameters are drawn from a normal distribution."""
