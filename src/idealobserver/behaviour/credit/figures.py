@@ -53,7 +53,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     n_groups = count_groups(result.tables["information"], result.settings["by"])
     only_first = first_groups(n_groups)
-    found = population_drawings(result)
+    found = {}
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
     found.update(drift_drawings(result))
@@ -80,7 +80,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if result.settings["axes"] > _MOST_AXES:
             caption += f" The first {_MOST_AXES} axes are drawn."
         found["axes"] = Drawing(_informative_axes, caption)
-    return found
+    return found | population_drawings(result)
 
 
 def _measured(result: Result, table: str, column: str) -> bool:

@@ -39,7 +39,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     table = result.tables["thresholds"]
     levels = result.tables["levels"]
-    found = population_drawings(result)
+    found = {}
     if len(levels):
         caption = (
             f"The responses and the fitted curve, and the {threshold_name(result.settings)}, with 95% "
@@ -53,7 +53,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)
-    return found | drift_drawings(result, "Estimate")
+    return found | drift_drawings(result, "Estimate") | population_drawings(result)
 
 
 def _curves(canvas: Canvas, result: Result) -> None:

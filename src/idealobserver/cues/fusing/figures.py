@@ -41,7 +41,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         reference = "Dashed lines are the predicted weights."
     only_first = first_groups(count_groups(tables["fusion"], by[1:]))
 
-    found = population_drawings(result)
+    found = {}
     if tables["fusion"]["sigma_difference"].notna().any():
         caption = f"Observed against predicted. Optimal fusion lies on the line. {marks}"
         found["fusion"] = Drawing(_fusion, caption)
@@ -50,7 +50,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     if tables["conflict"]["weight"].notna().any():
         caption = f"The observed weight at each size of conflict. {lines} {reference}{only_first}"
         found["conflict"] = Drawing(_conflict, caption)
-    return found | drift_drawings(result, "Bias or weight")
+    return found | drift_drawings(result, "Bias or weight") | population_drawings(result)
 
 
 def _with_series(result: Result, name: str) -> pd.DataFrame:
