@@ -120,3 +120,14 @@ def test_serves_select_k_best():
 def test_bad_input_is_named(X, y, cause):
     with pytest.raises(ido.InputError, match=cause):
         ido.feature_information(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 200])
+def test_single_precision_changes_no_p_value(n_classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(400) % n_classes
+    X = np.column_stack([rng.normal(size=400), rng.random(400) < 0.02, np.ones(400)])  # the last two tie
+    _, single = information_test(X, y, n_permutations=99)
+    monkeypatch.setattr("idealobserver.stats.information._FEWEST_FOR_DOUBLE", 0)
+    assert single == pytest.approx(information_test(X, y, n_permutations=99)[1])
+    assert single[2] == 1

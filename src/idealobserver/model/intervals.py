@@ -16,6 +16,7 @@ from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import Optima, covariance_of, maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
+from idealobserver.model.quick_refits import quick_refits
 from idealobserver.model.selection import Candidate
 from idealobserver.model.variances import DELTA, CountVariance
 from idealobserver.stats.intervals import Z95
@@ -105,18 +106,23 @@ def bootstrap(
 
     def refit(rng: np.random.Generator, size: int) -> Floats:
         counts = resample_counts(n_units, rng, size)
-        optima = maximise(
-            model,
-            fit.parameters[None],
-            model.free,
-            counts=counts if groups is None else counts[:, groups],
-            tolerance=_RESAMPLE_TOLERANCE,
-            most_steps=_RESAMPLE_STEPS,
-        )
-        # So many failures in one batch are hopeless, and the slowest case: stop early.
-        if (~optima.converged).sum() > max(size / 5, 10):
-            raise fragile
-        return model.in_user_units(np.where(optima.converged[:, None], optima.parameters, np.nan))
+        if groups is not None:
+            counts = counts[:, groups]
+        parameters = quick_refits(fit, counts)
+        if (left := np.isnan(parameters[:, 0])).any():
+            optima = maximise(
+                model,
+                fit.parameters[None],
+                model.free,
+                counts=counts[left],
+                tolerance=_RESAMPLE_TOLERANCE,
+                most_steps=_RESAMPLE_STEPS,
+            )
+            # So many failures in one batch are hopeless, and the slowest case: stop early.
+            if (~optima.converged).sum() > max(size / 5, 10):
+                raise fragile
+            parameters[left] = np.where(optima.converged[:, None], optima.parameters, np.nan)
+        return model.in_user_units(parameters)
 
     # A resample holds about four arrays over trials, and four matrices. δ and λ are always counted, so that
     # a seed draws the same resamples whichever of them was kept.

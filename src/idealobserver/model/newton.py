@@ -12,7 +12,7 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.model.objective import Objective
 
 # A step is at rest when no parameter moves any trial's predictor by more than this.
-_AT_REST = 0.02
+AT_REST = 0.02
 # Separation: this many steps in a row move the trials, and yet gain less than this.
 _IDLE_STEPS = 3
 _NO_GAIN = 1e-8
@@ -79,9 +79,9 @@ def maximise(
         step, share = _bounded_step(objective, here, gradient[active], information[active], free[active])
         gain = np.einsum("bk,bk->b", gradient[active], step)  # twice the rise that Newton expects
         gain[gain < -_GAIN_ROUNDING] = np.nan  # rounding has ruined the step, and the member is given up
-        at_rest = (np.abs(step) * objective.reach).max(axis=1) < _AT_REST
+        at_rest = (np.abs(step) * objective.reach).max(axis=1) < AT_REST
         there = here + (share * damping[active])[:, None] * step
-        there = np.clip(there, objective.lower, objective.upper)
+        there = np.minimum(np.maximum(there, objective.lower), objective.upper)
 
         # The last step is taken on trust, which saves an evaluation.
         done = (gain < tolerance) & at_rest & (share == 1)
@@ -125,6 +125,8 @@ def covariance_of(information: Floats, free: Bools) -> Floats:
 
 def _restricted(information: Floats, free: Bools) -> Floats:
     """Information with the identity in place of the fixed parameters' rows and columns."""
+    if free.all():
+        return information
     return np.where(free[..., :, None] & free[..., None, :], information, np.eye(free.shape[-1]))
 
 
@@ -148,6 +150,8 @@ def _bounded_step(
     objective: Objective, here: Floats, gradient: Floats, information: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
     """Newton's step with blocked parameters held, and the share of it that stays within the bounds."""
+    if np.isinf(objective.lower).all() and np.isinf(objective.upper).all():
+        return _newton_step(gradient, information, free), np.ones(len(here))
     at_lower = here <= objective.lower
     at_upper = here >= objective.upper
 

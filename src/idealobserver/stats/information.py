@@ -18,6 +18,10 @@ from idealobserver.stats.stimulus_permutations import Exchange
 
 # More labels than this are taken for a measurement. Their codes fit in one byte.
 MOST_CLASSES = 200
+# Permutations are scored in single precision, which is twice as fast, and errs by less than this many nats.
+_SINGLE_ROUNDING = 5e-6
+# Their information varies by about 1 / n_trials, so from this many trials on they need double precision.
+_FEWEST_FOR_DOUBLE = 2000
 
 
 def feature_information(X: ArrayLike, y: ArrayLike) -> Floats:
@@ -115,10 +119,11 @@ def information_test(
     ]
     sizes = np.array([histogram.n_shown for histogram in histograms])  # (n_parts, n_features)
     shares = sizes / np.maximum(sizes.sum(axis=0), 1)
+    single = len(classes) < _FEWEST_FOR_DOUBLE
 
     def statistic(labels: Ints) -> Floats:
         weighted = [
-            share * histogram.information(labels[..., rows])
+            share * histogram.information(labels[..., rows], np.float32 if single else float)
             for share, histogram, rows in zip(shares, histograms, parts, strict=True)
         ]
         averaged: Floats = np.sum(weighted, axis=0)
@@ -136,6 +141,8 @@ def information_test(
         purpose="Permutations",
         jobs=jobs,
     )
+    if single:  # rounding must not break a tie, which counts against significance
+        null = np.where(np.abs(null - observed) < _SINGLE_ROUNDING, observed, null)
     return np.maximum(observed, 0), max_statistic_p(observed, null)
 
 

@@ -1,8 +1,10 @@
 """Schrater's equation 5, from smoothed histograms of each feature's ranks."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.special import ndtr
 
@@ -28,6 +30,7 @@ _KERNEL_REACH = 12
 # Work is done in blocks of about this many numbers: few to stay in the processor's cache, or more to bound
 # the memory of the counts and of the sparse matrix that gives them.
 _CELLS_IN_CACHE = 2**16
+_BYTES_IN_CACHE = 8 * _CELLS_IN_CACHE
 _COUNTS_AT_ONCE = 2**23
 _SPARSE_CELLS_AT_ONCE = 2**22
 # Sixteen-bit sums are the fastest, and this many trials cannot overflow them.
@@ -99,8 +102,11 @@ class RankHistograms:
         self.totals = self._histograms(np.zeros(n_trials, dtype=np.uint8), n_classes=1)[0]
         self.n_shown = np.rint(self.totals.sum(axis=1)).astype(int)
 
-    def information(self, classes: Ints) -> Floats:
-        """Nats per feature, unclipped, for labels of shape (n_trials,) or (n_labellings, n_trials)."""
+    def information(self, classes: Ints, dtype: DTypeLike = float) -> Floats:
+        """Nats per feature, unclipped, for labels of shape (n_trials,) or (n_labellings, n_trials).
+
+        Many labellings are scored in the precision of ``dtype``.
+        """
         if classes.ndim == 1:
             counts = self._histograms(classes, self.n_classes)
             single: Floats = self._score(counts[:, None])[0]
@@ -108,8 +114,8 @@ class RankHistograms:
         cells_each = self.totals.size * self.n_classes
         scores = []
         for batch in blocks(len(classes), _COUNTS_AT_ONCE // cells_each):
-            counts = self._many_histograms(classes[batch])
-            for labellings in blocks(counts.shape[1], _CELLS_IN_CACHE // cells_each):
+            counts = self._many_histograms(classes[batch], dtype)
+            for labellings in blocks(counts.shape[1], _BYTES_IN_CACHE // (cells_each * counts.itemsize)):
                 scores.append(self._score(counts[:, labellings]))
         return np.concatenate(scores)
 
@@ -129,12 +135,12 @@ class RankHistograms:
         of_shown = counts.reshape(n_features, n_classes, -1)[..., :-1]
         return of_shown.transpose(1, 0, 2)
 
-    def _many_histograms(self, classes: Ints) -> Floats:
+    def _many_histograms(self, classes: Ints, dtype: DTypeLike) -> Floats:
         """Counts of shape (n_classes, n_labellings, n_features, n_bins), by sparse products."""
         n_features, n_trials = self.bins.shape
         n_cells = n_features * (self.n_bins + 1)
         feature_offsets = np.arange(0, n_cells, self.n_bins + 1, dtype=np.int32)
-        counts = np.zeros((self.n_classes, n_cells, len(classes)))
+        counts = np.zeros((self.n_classes, len(classes), n_features, self.n_bins), dtype)
         for rows in blocks(n_trials, min(_TRIALS_AT_ONCE, _SPARSE_CELLS_AT_ONCE // n_features)):
             # Each trial's column has its weight in its bin of every feature.
             cells = (self.bins[:, rows].T + feature_offsets).ravel()
@@ -147,11 +153,10 @@ class RankHistograms:
             )
             labels = np.ascontiguousarray(classes[:, rows].T)  # (trials, labellings)
             for code in range(1, self.n_classes):
-                counts[code] += in_bin @ (labels == code).astype(weights.dtype)
-        of_shown = counts.reshape(self.n_classes, n_features, -1, len(classes))[:, :, :-1]
-        histograms = np.ascontiguousarray(of_shown.transpose(0, 3, 1, 2))
-        histograms[0] = self.totals - histograms[1:].sum(axis=0)
-        return histograms
+                found = in_bin @ (labels == code).astype(weights.dtype)
+                counts[code] += found.T.reshape(len(classes), n_features, -1)[..., :-1]
+        np.subtract(self.totals.astype(dtype), counts[1:].sum(axis=0), out=counts[0])
+        return counts
 
     def _score(self, counts: Floats) -> Floats:
         """Equation 5 from counts of shape (n_classes, n_labellings, n_features, n_bins).
@@ -159,10 +164,8 @@ class RankHistograms:
         It is the mean of two forms: with each trial in the histogram that scores it, and with it left out.
         """
         n_trials = np.maximum(self.n_shown, 1)
-        class_sizes = counts.sum(axis=-1)
-        prior = (_PRIOR_TRIALS * np.maximum(class_sizes, 1) / n_trials)[..., None]
-
-        own = self._agreement[:, None, None, None]
+        class_sizes = np.einsum("clfb->clf", counts)
+        prior = (_PRIOR_TRIALS * np.maximum(class_sizes, 1) / n_trials).astype(counts.dtype)[..., None]
 
         # Each labelling and feature takes the kernel that suits it.
         best = np.zeros(class_sizes.shape[1:])
@@ -170,18 +173,40 @@ class RankHistograms:
         for width in _WIDTHS:
             smooth = self._smoothed(counts, width)
             totals = self._smoothed(self.totals, width)
-            in_sample = _summed_log_posterior(counts, smooth, totals, prior)
-            held_out = _summed_log_posterior(counts, smooth, totals, prior, left_out=own)
+            held_out = self._held_out(counts, smooth, self.totals, totals, prior)
             better = held_out > best_held_out + _MARGIN
+            # A narrow kernel seldom wins on permuted labels, and only a winner needs the other form.
+            won = ... if better.all() else better  # a mask would copy the counts
+            in_sample = np.zeros_like(best)
+            in_sample[won] = _summed_logs(counts[:, won], smooth[:, won] + prior[:, won])
+            in_sample -= np.vecdot(self.totals, np.log(totals + _PRIOR_TRIALS))
             best = np.where(better, in_sample + held_out, best)
             best_held_out = np.where(better, held_out, best_held_out)
 
         # H(class) is scored in the same way, as one bin, so that a constant feature gives exactly zero.
-        one_bin = class_sizes[..., None]
-        baseline = _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior)
-        baseline += _summed_log_posterior(one_bin, one_bin, n_trials[:, None], prior, left_out=own)
+        one_bin = class_sizes[..., None].astype(float)
+        every = self.totals.sum(axis=1, keepdims=True)
+        baseline = _summed_logs(one_bin, one_bin + prior) - every[:, 0] * np.log(n_trials + _PRIOR_TRIALS)
+        baseline += self._held_out(one_bin, one_bin, every, n_trials[:, None], prior)
         information: Floats = np.round((best - baseline) / (2 * n_trials), _DECIMALS)
         return information
+
+    def _held_out(
+        self, counts: Floats, smooth: Floats, totals: Floats, smooth_totals: Floats, prior: Floats
+    ) -> Floats:
+        """Σ ln p(class | bin) over trials, with each one's stimulus taken out of its bin.
+
+        That takes 1 from the total, and the passes' agreement from the trial's own class.
+        The axes are class, labelling, feature and bin. Totals have the last two, and the sum the middle two.
+        """
+        others = np.maximum(smooth_totals - 1, 0)
+        own_class = smooth - self._agreement.astype(smooth.dtype)[:, None, None, None]
+        np.maximum(own_class, np.zeros(others.shape, smooth.dtype), out=own_class)  # faster than a plain 0
+        if self._weights is not None:
+            np.minimum(own_class, others.astype(smooth.dtype), out=own_class)
+        own_class += prior
+        summed: Floats = _summed_logs(counts, own_class) - np.vecdot(totals, np.log(others + _PRIOR_TRIALS))
+        return summed
 
     def _smoothed(self, counts: Floats, width: float) -> Floats:
         """Blur along the bins. A feature that was shown on fewer trials has a wider kernel."""
@@ -189,7 +214,7 @@ class RankHistograms:
             return counts
         sizes = np.unique(self.n_shown)
         if len(sizes) == 1:
-            kernel = _kernel(self.n_bins, int(sizes[0]), width)
+            kernel = _kernel(self.n_bins, int(sizes[0]), width).astype(counts.dtype)
             together: Floats = (counts.reshape(-1, self.n_bins) @ kernel).reshape(counts.shape)
             return together
         smooth = np.empty_like(counts)
@@ -210,27 +235,16 @@ def gaussian_kernel(distances: Floats) -> Floats:
     return kernel
 
 
+@lru_cache(maxsize=64)
 def _kernel(n_bins: int, n_trials: int, width: float) -> Floats:
     sd_in_scores = width * _BANDWIDTH * max(n_trials, 1) ** -0.2
     sd_in_bins = sd_in_scores * n_bins / (2 * _SCORE_RANGE)
     return gaussian_kernel(np.arange(n_bins) / sd_in_bins)
 
 
-def _summed_log_posterior(
-    counts: Floats, smooth: Floats, totals: Floats, prior: Floats, *, left_out: Floats | None = None
-) -> Floats:
-    """Σ ln p(class | bin) over trials, perhaps with each one's stimulus taken out of its bin.
-
-    That takes 1 from the total, and ``left_out`` from the trial's own class.
-    The axes are class, labelling, feature and bin. ``totals`` has the last two, and the sum the middle two.
-    """
-    if left_out is not None:
-        totals = np.maximum(totals - 1, 0)
-        smooth = np.clip(smooth - left_out, 0, totals)
-    log_own_class = np.log(smooth + prior)
-    log_all_classes = np.log(totals + _PRIOR_TRIALS)
-    summed: Floats = np.einsum("clfb,clfb->lf", counts, log_own_class)
-    summed -= np.einsum("lfb,fb->lf", counts.sum(axis=0), log_all_classes)
+def _summed_logs(counts: Floats, values: Floats) -> Floats:
+    """Σ counts × ln(values) over classes and bins, the first and last axes. It overwrites ``values``."""
+    summed: Floats = np.vecdot(counts, np.log(values, out=values)).sum(axis=0, dtype=float)
     return summed
 
 

@@ -18,7 +18,7 @@ _FEWEST_GROUPS = 20
 # Bounds the memory of a batch of replicates. The batches set the random streams, so a change here changes
 # the results of every seed.
 _CELLS_AT_ONCE = 2**25
-# Random keys are sorted in blocks of this many, to stay in the processor's cache.
+# Random keys are sorted, and draws counted, in blocks of this many, to stay in the processor's cache.
 _KEYS_AT_ONCE = 2**15
 _MOST_CLUSTERS = 500
 _N_RESAMPLED_SUMS = 2000
@@ -127,7 +127,11 @@ def count_groups(groups: Ints) -> int:
 def resample_counts(n_units: int, rng: np.random.Generator, size: int) -> Floats:
     """How often each unit is drawn in each bootstrap resample: shape (size, n_units)."""
     draws = rng.integers(n_units, size=(size, n_units), dtype=np.int32)
-    return np.array([np.bincount(row, minlength=n_units) for row in draws], dtype=float)
+    counts = np.empty((size, n_units))
+    for rows in blocks(size, _KEYS_AT_ONCE // n_units):
+        cells = draws[rows] + n_units * np.arange(len(counts[rows]))[:, None]  # one call counts them all
+        counts[rows] = np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
+    return counts
 
 
 def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:

@@ -126,9 +126,8 @@ class _Softmax(Likelihood):
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         value, gradient, information = super().evaluate(parameters, counts)
-        ridge = np.tile(
-            [self.ridge] * (len(self.design) - 1) + [0.0], len(self.channels)
-        )  # not on intercepts
+        ridge = np.full(parameters.shape[1], self.ridge)
+        ridge[len(self.design) - 1 :: len(self.design)] = 0  # not on intercepts
         return Evaluation(
             value - 0.5 * parameters**2 @ ridge, gradient - ridge * parameters, information + np.diag(ridge)
         )
@@ -202,7 +201,7 @@ class _Softmax(Likelihood):
         return np.array([channel.predictor(parameters, rows) for channel in self.channels.values()])
 
     def _log_posteriors(self, predictors: Floats) -> Floats:
-        logits = np.tensordot(self.contrasts.T, predictors, 1)
+        logits: Floats = np.einsum("ac,a...->c...", self.contrasts, predictors)
         logits -= logits.max(axis=0)
         logits -= np.log(np.exp(logits).sum(axis=0))
         return logits

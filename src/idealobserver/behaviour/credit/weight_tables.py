@@ -318,11 +318,13 @@ def _comparison_numbers(
     inflation = Inflation.none(1) if estimates is None else estimates.inflation_of(Features.name)
     _, p = inflation.ratio_test(2 * (tested.log_likelihood - null), tested.n_parameters - n_null)
     over_chosen = fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan
-    return {**_fit_numbers(fit, tested), "bic_over_chosen": over_chosen, "weights_p": p}
+    numbers = _fit_numbers(fit, tested, null if fit is tested else None)
+    return {**numbers, "bic_over_chosen": over_chosen, "weights_p": p}
 
 
-def _fit_numbers(fit: Fit, tested: Fit) -> dict[str, Any]:
-    null, _ = without_weights(fit)
+def _fit_numbers(fit: Fit, tested: Fit, null: float | None = None) -> dict[str, Any]:
+    if null is None:
+        null, _ = without_weights(fit)
     return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),

@@ -52,7 +52,9 @@ def feature_p(observer: FittedObserver, estimates: Estimates) -> Floats:
         z = np.abs(direction) / np.sqrt(np.diag(covariance))
     if observer.constrained is None and (unsure := np.flatnonzero(z < _PLAIN_Z)).size:
         wald = direction @ np.linalg.solve(covariance, direction)
-        if wald < _WALD_FAILS**2 * 2 * (fit.log_likelihood - without_weights(fit)[0]):
+        fails_below = fit.log_likelihood - wald / (2 * _WALD_FAILS**2)  # as the null's log-likelihood
+        # No null model fits worse than the bias alone, which needs no refit and usually settles the matter.
+        if _bias_alone(fit) < fails_below and without_weights(fit)[0] < fails_below:
             z[unsure] = _root_deviances(fit, fit.model.block(Features.name).start + unsure)
     return estimates.inflation_of(Features.name).p(z)
 
@@ -64,9 +66,14 @@ def without_weights(fit: Fit) -> tuple[float, int]:
     if left - {Bias.name}:
         null = fit.with_terms(without=gone)
         return null.log_likelihood, null.n_parameters
+    return _bias_alone(fit), len(left)
+
+
+def _bias_alone(fit: Fit) -> float:
+    """The log-likelihood of an observer who only guesses, with a bias if the fit has one."""
     counts = np.bincount(fit.model.family.responses.astype(int))
-    rates = counts / counts.sum() if left else 0.5
-    return float(xlogy(counts, rates).sum()), len(left)
+    rates = counts / counts.sum() if Bias.name in fit.model.terms else 0.5
+    return float(xlogy(counts, rates).sum())
 
 
 def _root_deviances(fit: Fit, indices: Ints) -> Floats:
