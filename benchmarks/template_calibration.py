@@ -5,12 +5,15 @@ are the correlations with the true template.
 """
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 from scipy.signal import lfilter
 from scipy.special import ndtr
 from simulations import report
 
 import idealobserver as ido
+from idealobserver.behaviour.templates.pixel_tests import Smoother
+from idealobserver.stats.participant_permutations import ParticipantContrast
 
 
 def gabor(side, sigma, period):
@@ -190,7 +193,7 @@ def real_design(rng, kind):
         n_permutations=99,
         seed=seed_of(rng),
     )
-    return rejections(result) | {role: role in result.settings["within"] for role in ("state", "level")}
+    return rejections(result) | {role: role in result.settings["strata"] for role in ("state", "level")}
 
 
 def summed_control(rng):
@@ -290,6 +293,65 @@ def double_pass(rng, n_stimuli, n_passes):
     return {"covers": row["low"] <= noise and not noise > row["high"]}
 
 
+def people_images(rng, sizes, asked="groups", spread=1.0, own=0.0, effect=0.0):
+    """One 12 × 12 image per person, at two blurs. The first group has ``spread`` times the rest's noise.
+
+    With ``own``, people differ in the gain and the place of their template, and the first group by that many
+    times as much. A covariate's spread grows from its least value to its greatest.
+    """
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    size = len(groups)
+    ages = rng.uniform(-1, 1, (size, int(asked == "covariate")))
+    spreads = spread ** ((ages[:, 0] + 1) / 2 if asked == "covariate" else 1.0 * (groups == 0))
+    images = rng.normal(size=(size, 12, 12)) * spreads[:, None, None]
+    if own:
+        patterns = np.array([gabor(12, 2, 6), np.gradient(gabor(12, 2, 6), axis=1)])
+        amounts = 8 * rng.normal(size=(size, 2)) * np.where(groups == 0, own, 1)[:, None]
+        images += np.tensordot(amounts, patterns, 1)
+    if asked != "within":
+        images += 10 * gabor(12, 2, 6)
+    images[groups == 0] += effect * gabor(12, 2, 6)
+    contrast = {
+        "groups": [-1, 1],
+        "interaction": [1, -1, -1, 1],
+        "within": np.ones(len(sizes)),
+        "covariate": [0, 1],
+    }[asked]
+    test = ParticipantContrast(groups, ages, np.array(contrast, float), n_permutations=99, seed=seed_of(rng))
+    values = np.hstack(list(Smoother((12, 12), [0, 1]).each(images.reshape(size, -1))))
+    return {"pixels": test.test(values).p_corrected.min() <= 0.05}
+
+
+def people_trials(rng, sizes, n_trials=(200, 200), shared=False, drift=0.0, effect=0.0):
+    """Two groups in two conditions, with their own templates on the first 4 of 12 bins, and unequal criteria.
+
+    ``unused`` says whether the population's template was reliable in any other bin. Shared stimuli are one
+    set for each condition.
+    """
+    common = rng.normal(size=(max(n_trials), 12))
+    tables = []
+    for person, group in enumerate(np.repeat([0, 1], sizes)):
+        size = n_trials[group]
+        bins = common[:size] if shared else rng.normal(size=(size, 12))
+        weights = 0.5 + 0.15 * rng.normal(size=4) + effect * group * np.array([1, -1, 0, 0])
+        drive = np.exp(drift * wander(rng, size)) * (bins[:, :4] @ weights) + drift * wander(rng, size)
+        said = drive + 0.3 * group + 0.7 * rng.normal(size=size) > 0
+        labels = {"subject": person, "group": group, "cue": np.arange(size) % 2, "said": said}
+        tables.append(pd.DataFrame(bins).add_prefix("x").assign(**labels))
+    options = {"method": "average", "state": "none", "scales": [0], "n_permutations": 99}
+    result = ido.template(
+        pd.concat(tables),
+        features="x*",
+        response="said",
+        by="group",
+        compare="cue",
+        seed=seed_of(rng),
+        **options,
+    )
+    p = result.tables["contrasts"].set_index("contrast")["p"]
+    return {**(p <= 0.05), "unused": result.arrays["p_population"][4:].min() <= 0.05}
+
+
 if __name__ == "__main__":
     report(
         {
@@ -329,6 +391,26 @@ if __name__ == "__main__":
             "covariates": (covariates, {}),
             "double_pass": (double_pass, {"n_stimuli": 100, "n_passes": 2}),
             "four_passes": (double_pass, {"n_stimuli": 200, "n_passes": 4}),
+            **{f"people_{n}": (people_images, {"sizes": (n, n)}) for n in (4, 10, 100)},
+            "people_own": (people_images, {"sizes": (10, 10), "own": 1}),
+            "people_4_variable": (people_images, {"sizes": (4, 4), "spread": 3}),
+            "people_5_variable": (people_images, {"sizes": (5, 15), "spread": 3}),
+            "people_5_noisier": (people_images, {"sizes": (5, 15), "spread": 1.5}),
+            "people_15_variable": (people_images, {"sizes": (15, 5), "spread": 3}),
+            "people_5_own": (people_images, {"sizes": (5, 15), "own": 3}),
+            "people_within": (people_images, {"sizes": (8,), "asked": "within", "own": 1}),
+            "people_within_groups": (people_images, {"sizes": (5, 15), "asked": "within", "spread": 3}),
+            "people_within_4": (people_images, {"sizes": (4, 4), "asked": "within"}),
+            "people_interaction": (
+                people_images,
+                {"sizes": (4, 8, 8, 8), "asked": "interaction", "spread": 3},
+            ),
+            "people_covariate": (people_images, {"sizes": (20,), "asked": "covariate", "spread": 3}),
+            "people_planted": (people_images, {"sizes": (10, 10), "effect": 5}),
+            "study_4": (people_trials, {"sizes": (4, 4), "drift": 0.5}),
+            "study_few_trials": (people_trials, {"sizes": (5, 15), "n_trials": (60, 600)}),
+            "study_shared": (people_trials, {"sizes": (6, 6), "shared": True}),
+            "study_planted": (people_trials, {"sizes": (8, 8), "effect": 0.4}),
         },
         fewer=dict.fromkeys(("coarse", "fine", "blobs", "white"), 20),
     )

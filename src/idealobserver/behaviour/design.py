@@ -116,17 +116,18 @@ def trial_order(trials: Trials) -> TrialOrder:
     return TrialOrder.of(
         outcomes,
         alike=stimuli,
-        stimuli=stimuli if _are_repeated(stimuli, trials) else None,
+        stimuli=stimuli if are_repeated(stimuli, trials.intervals) else None,
         blocks=trials.group_codes if trials.context is None else trials.context.blocks,
     )
 
 
-def _are_repeated(stimuli: Ints, trials: Trials) -> bool:
+def are_repeated(stimuli: Ints, intervals: Sequence[Floats]) -> bool:
+    """Whether many stimuli were shown again, and not by chance."""
     passes = np.bincount(stimuli)
     if (passes > 1).sum() < FEWEST_REPEATED:
         return False
     n_possible = 1
-    for interval in trials.intervals:
+    for interval in intervals:
         for feature in interval.T:
             n_possible *= len(np.unique(feature))
             if len(passes) < _SPARSE * n_possible:

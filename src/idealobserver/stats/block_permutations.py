@@ -103,6 +103,18 @@ def block_labellings(labels: Ints, runs: Ints, n_permutations: int, seed: int) -
     return Labellings(every[firsts][:, unit_of], numbers[1 : n_permutations + 1], complete)
 
 
+def sign_labellings(n_subjects: int, n_permutations: int, seed: int) -> Labellings:
+    """Signs for a two-sided test. Flipping everyone changes nothing there, so the first is never flipped."""
+    unflipped = np.ones(n_subjects, dtype=int)
+    if not n_permutations:
+        return Labellings.only(unflipped)
+    if 2 ** (n_subjects - 1) <= n_permutations + 1:
+        every = np.array(list(product([1], *[[1, -1]] * (n_subjects - 1))))
+        return Labellings(every, np.arange(len(every)), complete=True)
+    drawn = generator(seed, "sign flips").choice([1, -1], (n_permutations, n_subjects))
+    return Labellings(np.vstack([unflipped, drawn * drawn[:, :1]]), 1 + np.arange(len(drawn)), complete=False)
+
+
 def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats, Floats]:
     """Test each column's mean over subjects against zero: p alone, and corrected by the maximum statistic.
 

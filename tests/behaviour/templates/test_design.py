@@ -58,7 +58,7 @@ def test_the_level_is_stated_and_can_be_refused():
     named = ido.template(ido.Trials(images, state=state, level=level, response=decision > 0), **QUICK)
     np.testing.assert_allclose(found.arrays["z"], named.arrays["z"])
     assert "`target` is taken" in found.summary and "`contrast` is taken" in found.summary
-    assert analysed(images, decision > 0, table, level="none").settings["within"] == ["state"]
+    assert analysed(images, decision > 0, table, level="none").settings["strata"] == ["state"]
 
 
 @pytest.mark.parametrize("state_column", [None, "target"])
@@ -75,7 +75,7 @@ def test_a_level_of_any_name_is_found_among_columns_that_follow_the_response(sta
 def test_what_follows_the_response_is_no_level():
     images, state, decision = detection()
     table = {"target": state, "sure": np.abs(decision) > 1, "slider": np.digitize(decision, [-1, 0, 1])}
-    assert analysed(images, decision > 0, table, state="target").settings["within"] == ["state"]
+    assert analysed(images, decision > 0, table, state="target").settings["strata"] == ["state"]
 
 
 @pytest.mark.parametrize("column", ["side", "k7", "correct", "contrast"])
@@ -110,7 +110,7 @@ def test_a_signal_without_its_one_column_is_refused():
     images, state, decision = detection()
     with pytest.raises(ido.InputError, match="no column was found"):
         analysed(images, decision > 0, {"side": state[::-1]})
-    assert analysed(images, decision > 0, {"side": state}, state="none").settings["within"] == []
+    assert analysed(images, decision > 0, {"side": state}, state="none").settings["strata"] == []
     other = np.roll(state, 1)
     both = images + other[:, None, None] * GABOR.T
     with pytest.raises(ido.InputError, match="each of `side` and `target`"):
@@ -139,14 +139,14 @@ def test_noise_alone_is_left_alone(flicker):
     said = decision + 3 * luminance > 0
     table = {"state": state, "correct": state == said, "sure": np.abs(decision) > 1, "pressed": said}
     result = analysed(images + luminance[:, None, None], said, table)
-    assert result.settings["within"] == [] and "taken" not in result.summary
+    assert result.settings["strata"] == [] and "taken" not in result.summary
 
 
 def test_a_state_that_was_read_off_the_noise_is_no_signal():
     rng = np.random.default_rng(0)
     bins = rng.normal(size=(3000, 12))
     said = bins[:, :3].sum(axis=1) + rng.normal(size=3000) > 0
-    assert analysed(bins, said, {"side": bins.sum(axis=1) > 0}).settings["within"] == []
+    assert analysed(bins, said, {"side": bins.sum(axis=1) > 0}).settings["strata"] == []
 
 
 @pytest.mark.parametrize("lapse", [0, 0.1])

@@ -19,7 +19,7 @@ from idealobserver.behaviour.templates.design import outcomes, remembered, two_c
 from idealobserver.behaviour.templates.estimates import measure_efficiency, measure_template
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
-from idealobserver.behaviour.templates.pooling import pooled
+from idealobserver.behaviour.templates.pooling import is_factor, pooled, with_difference
 from idealobserver.behaviour.templates.reading import read_for_template
 from idealobserver.behaviour.templates.signal import with_signal
 from idealobserver.behaviour.templates.summary import template_summary
@@ -87,6 +87,7 @@ def template(
         The smooth fit's lapse rate: kept if the data determine it and need it, always fitted, or fixed.
     compare : str, optional
         A condition with two labels, or ``"state"``. The later's template is tested against the earlier's.
+        With participants, it is tested over them like a factor.
     ideal : array or path, optional
         A template to measure efficiency against. Simulated trials bring their own.
     scales : sequence of float, optional
@@ -131,11 +132,20 @@ def template(
             f"{option('lapse')} would have no effect with {option('method', method)}. Leave that out."
         )
     bubbles = method == "bubbles"
-    trials, study = with_participants(usable(_entered(trials, reading)), by, participant, covariate)
-    trials, group_columns = labelled(trials, study.by)
+    entered = usable(_entered(trials, reading))
+    trials, study = with_participants(entered, by, participant, covariate)
+    if compare is not None and study.by == [compare] and by is None:  # two people, as two conditions
+        trials, study = with_participants(entered, by, "none", covariate)
     trials, blocks = labelled(trials, block, "block")
-    if compare != "state":
-        trials, _ = labelled(trials, compare, "compare")
+    factor = None  # the compared column, if no participant has both of its labels in one condition
+    if compare not in (None, "state"):
+        trials, (compare,) = labelled(trials, compare, "compare")
+        if is_factor(trials, study, compare):
+            two_conditions(trials, compare)
+            factor = compare
+            study = replace(study, by=list(dict.fromkeys([*study.by, factor])))
+            compare = None
+    trials, group_columns = labelled(trials, study.by)
     trials = usable(trials)
     apart = [*group_columns, *blocks]
     if bubbles or trials.source.get("no_state"):
@@ -177,6 +187,8 @@ def template(
     found = only_if_repeated(analyse_groups(trials, group_columns, analyse, jobs))
     if group_columns:
         found = pooled(found, trials, study, plan, jobs)
+        if factor is not None:
+            found = with_difference(found, factor, two_conditions(trials, factor))
     else:
         found = replace(found, arrays={name: stack[0] for name, stack in found.arrays.items()})
     settings = {
@@ -190,7 +202,7 @@ def template(
         "shape": trials.feature_shape,
         "names": trials.names if trials.source.get("features") else [],
         "n_intervals": len(trials.intervals),
-        "within": [role for role in ("state", "groups", "level") if getattr(trials, role) is not None],
+        "strata": [role for role in ("state", "groups", "level") if getattr(trials, role) is not None],
     }
     summary = template_summary(found.tables, settings)
     return Result(

@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
+from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
@@ -22,6 +24,7 @@ from idealobserver.reporting.style import (
     guide_line,
     label_features,
     not_measurable,
+    shortened,
 )
 
 _UNITS = {
@@ -33,6 +36,8 @@ _MAP_NAMES = {
     "template": "The template",
     "difference": "The difference between the conditions' classification images",
 }
+_DIFFERENCE_UNIT = "Difference (stimulus units)"
+_MOST_CONTRASTS = 4
 _MOST_SLICES = 12
 _MOST_ELONGATION = 8  # a longer and thinner image is stretched to fill its panel
 
@@ -46,18 +51,66 @@ class _Map(NamedTuple):
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
-    """The template beside its z map, any difference, and each group's template."""
+    """The template beside its z map, any difference, each group's template, and the population's maps."""
     marks = _marks_caption(result)
     averaged = ", averaged over groups," if result.settings["by"] else ""
     found = {}
     for name, words in _MAP_NAMES.items():
         if name in result.arrays and np.isfinite(result.arrays[name]).all():
-            found[name] = Drawing(partial(_beside_z, name=name), f"{words}{averaged} and its z map. {marks}")
+            caption = f"{words}{averaged} and its z map. {marks}"
+            if name == "difference" and not result.settings["compare"]:
+                caption = f"{words}, and its t over participants. {marks}"
+            found[name] = Drawing(partial(_beside_z, name=name), caption)
     n_groups = len(result.tables["fit"])
     if found and n_groups > 1:
         caption = f"Each group's template, on one scale. {marks}{first_groups(n_groups)}"
         found["groups"] = Drawing(_groups, caption)
+    if found and "population_tests" in result.tables:
+        found |= _population_drawings(result)
+    return found | population_drawings(result)
+
+
+def _population_drawings(result: Result) -> dict[str, Drawing]:
+    marks = "Large dots mark features" if len(result.settings["shape"]) == 1 else "Outlines hold pixels"
+    marks += " that are reliable over participants (corrected p ≤ 0.05)."
+    found = {}
+    if np.isfinite(result.arrays["population_t"]).all():
+        caption = f"The mean of the participants' templates, and its t map. {marks}"
+        found["population_template"] = Drawing(_population_template, caption)
+    if "conditions" in result.tables:
+        caption = "The mean of the participants' templates in each condition, on one scale."
+        found["conditions"] = Drawing(_conditions, caption + first_groups(len(result.tables["conditions"])))
+    if len(_drawn_contrasts(result)):
+        caption = f"Each contrast of the classification images, and its t map. {marks}"
+        if len(result.tables["population_tests"]) > 1 + _MOST_CONTRASTS:
+            caption += f" At most {_MOST_CONTRASTS} are drawn, those with the smallest p."
+        found["contrasts"] = Drawing(_contrasts, caption)
     return found
+
+
+def _population_template(canvas: Canvas, result: Result) -> None:
+    arrays = result.arrays
+    reliable = arrays.get("p_population", np.ones_like(arrays["template"])) <= SIGNIFICANT
+    maps = {_UNITS[result.settings["method"]]: arrays["template"], "t": arrays["population_t"]}
+    _draw_pair(canvas, _pair_panels(canvas, result), result, maps, reliable, np.zeros_like(reliable))
+
+
+def _drawn_contrasts(result: Result) -> pd.DataFrame:
+    """Rows of ``population_tests``, whose index counts the contrasts' arrays."""
+    rows = result.tables["population_tests"].iloc[1:].reset_index(drop=True).dropna(subset="t")
+    return rows.sort_values("p_corrected", kind="stable").head(_MOST_CONTRASTS).sort_index()
+
+
+def _contrasts(canvas: Canvas, result: Result) -> None:
+    arrays = result.arrays
+    rows = _drawn_contrasts(result)
+    panels = _pair_panels(canvas, result, len(rows))
+    for place, (index, name, p) in enumerate(rows[["map", "p_corrected"]].itertuples()):
+        reliable = (arrays["contrast_p_corrected"][index] <= SIGNIFICANT) & (p <= SIGNIFICANT)
+        maps = {_DIFFERENCE_UNIT: arrays["contrast_difference"][index], "t": arrays["contrast_t"][index]}
+        pair = panels[2 * place : 2 * place + 2]
+        _draw_pair(canvas, pair, result, maps, reliable, np.zeros_like(reliable))
+        pair[0].set_title(shortened(name, 44))
 
 
 def _marks_caption(result: Result) -> str:
@@ -83,11 +136,27 @@ def _beside_z(canvas: Canvas, result: Result, name: str) -> None:
         unit = _UNITS[result.settings["method"]]
     else:
         prefix = "difference_"
-        unit = "Difference (stimulus units)"
+        unit = _DIFFERENCE_UNIT
     alone = arrays[f"{prefix}p_corrected"] <= SIGNIFICANT
     clustered = arrays[f"{prefix}p_cluster"] <= SIGNIFICANT
-    maps = {unit: arrays[name], "z": arrays[f"{prefix}z"]}
-    panels = canvas.panels(2, most_across=1 if arrays[name].ndim == 3 else 2, height=2.4)
+    is_t = name == "difference" and not result.settings["compare"]  # a factor was compared
+    maps = {unit: arrays[name], "t" if is_t else "z": arrays[f"{prefix}z"]}
+    _draw_pair(canvas, _pair_panels(canvas, result), result, maps, alone, clustered)
+
+
+def _pair_panels(canvas: Canvas, result: Result, n_pairs: int = 1) -> list[Axes]:
+    return canvas.panels(2 * n_pairs, most_across=1 if len(result.settings["shape"]) == 3 else 2, height=2.4)
+
+
+def _draw_pair(
+    canvas: Canvas,
+    panels: list[Axes],
+    result: Result,
+    maps: dict[str, Floats],
+    alone: Bools,
+    clustered: Bools,
+) -> None:
+    """An image beside its statistic, under their labels and with the same marks."""
     for axes, (label, values) in zip(panels, maps.items(), strict=True):
         shown = _Map(values, alone, clustered)
         reach = np.abs(np.nan_to_num(values)).max() or 1
@@ -102,9 +171,23 @@ def _beside_z(canvas: Canvas, result: Result, name: str) -> None:
 
 def _groups(canvas: Canvas, result: Result) -> None:
     groups = drawn_groups(result.tables["fit"], result.settings["by"])
-    templates = result.arrays["each_template"]  # (n_groups, *shape)
     alone = result.arrays["each_p_corrected"] <= SIGNIFICANT
     clustered = result.arrays["each_p_cluster"] <= SIGNIFICANT
+    _draw_several(canvas, result, groups, _Map(result.arrays["each_template"], alone, clustered))
+
+
+def _conditions(canvas: Canvas, result: Result) -> None:
+    conditions = drawn_groups(result.tables["conditions"], result.settings["by"][1:])
+    templates = result.arrays["condition_template"]
+    unmarked = np.zeros(templates.shape, dtype=bool)
+    _draw_several(canvas, result, conditions, _Map(templates, unmarked, unmarked))
+
+
+def _draw_several(
+    canvas: Canvas, result: Result, groups: list[tuple[str, pd.DataFrame]], stack: _Map
+) -> None:
+    """A template for each group, on one scale. Their rows' index counts the stack."""
+    templates, alone, clustered = stack
     n_dimensions = templates.ndim - 1
     reach = np.nanmax(np.abs(templates)) or 1
     panels = canvas.panels(len(groups), most_across=2 if n_dimensions == 3 else 4, height=1.7)

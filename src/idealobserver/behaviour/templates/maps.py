@@ -17,9 +17,11 @@ from idealobserver.stats.design import TINY
 _MAPS = ("z", "p_corrected", "p_cluster")
 _TEST_COLUMNS = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
 _CLUSTER_COLUMNS = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_cluster": float}
-_ALPHA = 0.05
+ALPHA = 0.05
 # The summed variance of the responses that each condition needs: that of 12 trials, evenly split.
-_LEAST_VARIANCE = 3
+LEAST_VARIANCE = 3
+# For an unbiased observer, this turns an image that is scaled by its slope into a mean difference.
+AS_MEAN_DIFFERENCE = 4 / np.sqrt(2 * np.pi)
 
 
 def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
@@ -75,7 +77,7 @@ def _difference_contrast(experiment: Experiment) -> Contrast:
     n_observers = experiment.observers.max() + 1
     cells = 2 * experiment.observers + experiment.later  # one per observer and condition
     variances = np.bincount(cells, responses.variances, 2 * n_observers).reshape(n_observers, 2)
-    has_both = variances.min(axis=1) >= _LEAST_VARIANCE
+    has_both = variances.min(axis=1) >= LEAST_VARIANCE
     if not has_both.any():
         raise NotMeasurableError("too few trials", "an observer needs both responses in both conditions")
     slopes = np.maximum(np.bincount(cells, responses.densities), TINY)
@@ -92,8 +94,7 @@ def _difference_contrast(experiment: Experiment) -> Contrast:
 
 def _difference_image(experiment: Experiment, contrast: Contrast) -> Floats:
     noise = experiment.mapped
-    # For an unbiased observer, 4 / √(2π) turns this scale into that of a mean difference.
-    return experiment.image(noise.summed(contrast.weights) * noise.varies * 4 / np.sqrt(2 * np.pi))
+    return experiment.image(noise.summed(contrast.weights) * noise.varies * AS_MEAN_DIFFERENCE)
 
 
 def _test(experiment: Experiment, contrast: Contrast, jobs: Jobs) -> PixelTest:
@@ -113,21 +114,27 @@ def _test_row(found: PixelTest, *, one_sided: bool) -> dict[str, float]:
         "scale": found.scale,
         "peak_z": found.z.flat[heights.argmax()],
         "p": found.p_corrected.min(),
-        "n_significant": _n_significant(found.p_corrected),
+        "n_significant": n_significant(found.p_corrected),
         "cluster_p": found.p_cluster.min(),
-        "n_in_clusters": _n_significant(found.p_cluster),
+        "n_in_clusters": n_significant(found.p_cluster),
     }
 
 
-def _n_significant(p: Floats) -> float:
+def position(pixel: int, shape: tuple[int, ...]) -> str:
+    """A pixel's index along each axis, as the tables give it."""
+    return ", ".join(map(str, np.unravel_index(pixel, shape)))
+
+
+def n_significant(p: Floats) -> float:
+    """The number of reliable pixels."""
     if np.isnan(p).any():
         return np.nan  # there were no permutations
-    return float((p <= _ALPHA).sum())
+    return float((p <= ALPHA).sum())
 
 
 def _cluster_rows(name: str, found: PixelTest) -> list[dict[str, Any]]:
     """The reliable clusters, the one with the highest peak first."""
-    pixels = np.flatnonzero((found.clusters >= 0) & (found.p_cluster <= _ALPHA))
+    pixels = np.flatnonzero((found.clusters >= 0) & (found.p_cluster <= ALPHA))
     pixels = pixels[np.argsort(-np.abs(found.z.flat[pixels]), kind="stable")]
     # In that order, each cluster's first pixel is its peak.
     _, firsts, sizes = np.unique(found.clusters.flat[pixels], return_index=True, return_counts=True)
@@ -137,7 +144,7 @@ def _cluster_rows(name: str, found: PixelTest) -> list[dict[str, Any]]:
             "map": name,
             "n_pixels": size,
             "peak_z": found.z.flat[peak],
-            "peak_at": ", ".join(map(str, np.unravel_index(peak, found.z.shape))),
+            "peak_at": position(peak, found.z.shape),
             "p_cluster": found.p_cluster.flat[peak],
         }
         for size, peak in zip(sizes[order], pixels[firsts[order]], strict=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from idealobserver.behaviour.design import are_repeated
 from idealobserver.behaviour.double_pass import Repeats, repeats
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, sums_by, weighed
@@ -156,9 +157,9 @@ class Noise:
         # Taking the design out of the weights is the same as taking it out of every pixel.
         return weighed([each.T for each in self.intervals], self.residual(weights).T).T
 
-    def sums(self, weights: Floats) -> Floats:
+    def sums(self, weights: "Floats | sparse.csc_array[np.floating[Any]]") -> Floats:
         """The same for many rows of weights, in single precision."""
-        total = np.zeros((len(weights), self.n_pixels), dtype=np.float32)
+        total = np.zeros((weights.shape[0], self.n_pixels), dtype=np.float32)
         for rows, images in self._in_blocks(_CELLS_AT_ONCE // self.n_pixels):
             total += weights[:, rows].astype(np.float32) @ images
         return total
@@ -212,7 +213,8 @@ class Noise:
         """
         found = repeats(self.intervals)
         n_stimuli = found.stimuli.max() + 1
-        if self.n_pixels < n_stimuli < self.n_trials / _MOST_PASSES:
+        recur_often = self.n_pixels < n_stimuli < self.n_trials / _MOST_PASSES
+        if recur_often and not are_repeated(found.stimuli, self.intervals):
             return Repeats(np.arange(self.n_trials), np.ones_like(found.signs))
         return found
 

@@ -9,7 +9,9 @@ from idealobserver.behaviour.page import (
     internal_noise_sections,
     internal_noise_sentences,
 )
+from idealobserver.behaviour.population.page import population_sections, population_sentences
 from idealobserver.behaviour.templates.pixel_tests import CLUSTER_Z
+from idealobserver.behaviour.templates.summary import map_sentences
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section, grid, mean_sections
@@ -24,6 +26,17 @@ _TESTS: Columns = {
     "p, best cluster": "cluster_p",
     "In reliable clusters": "n_in_clusters",
     "p, for the population": "population_p",
+}
+_POPULATION_TESTS: Columns = {
+    "Map": "map",
+    "Participants": "n_participants",
+    "Blur": "scale",
+    "Peak at (from 0)": "peak_at",
+    "Peak t": "t",
+    "df": "df",
+    "p, corrected in the map": "p",
+    "p, and over pairs": "p_corrected",
+    "Reliable alone": "n_significant",
 }
 _CLUSTERS: Columns = {
     "Map": "map",
@@ -64,6 +77,19 @@ _LAPSES = {
 def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     settings = result.settings
+    title = "What the observer used"
+    if "population_tests" in result.tables:
+        title = "What these observers used"
+        yield Section(
+            "The population's template",
+            "The participant is the unit of these tests, so they speak of other people too. Positive values "
+            f"favour the response `{settings['positive']}`. t is blurred, so a reliable pixel marks its "
+            "neighbourhood.",
+            figures=["population_template", "conditions", "contrasts"],
+            sentences=list(map_sentences(result.tables, settings)),
+            grids=[grid(result, "Tests over participants", "population_tests", _POPULATION_TESTS, by=[])],
+        )
+    yield from population_sections(result)
     text = (
         f"Positive values favour the response `{settings['positive']}`. z is blurred, so a reliable pixel "
         "marks its neighbourhood, and a reliable cluster says only that some part of it was used."
@@ -73,9 +99,9 @@ def sections(result: Result) -> Iterator[Section]:
         text += " Pooled tests speak of these observers alone."
         prefix = "group_"
     yield Section(
-        "What the observer used",
+        title,
         text,
-        figures=["template", "difference"],
+        figures=["template", "difference"] if settings["compare"] else ["template"],
         grids=[
             grid(result, "Tests", f"{prefix}tests", _TESTS, by=[]),
             grid(result, "Clusters", f"{prefix}clusters", _CLUSTERS, by=[]),
@@ -126,8 +152,7 @@ def methods(result: Result) -> Iterator[str]:
     yield from _test_sentences(result)
     if settings["by"]:
         yield f"The group template is the mean over `{settings['by'][0]}`, and its tests pool all trials."
-        if "p_population" in result.arrays:
-            yield "Tests for the population flip the signs of whole observers."
+        yield from _population_test_sentences(result)
     if "efficiency" in result.tables:
         yield (
             "Absolute efficiency is the squared correlation of the observer's decision variable with "
@@ -137,11 +162,38 @@ def methods(result: Result) -> Iterator[str]:
     if has_covariates or "efficiency" in result.tables:
         yield from dependence_sentence(result)
     yield from internal_noise_sentences(result)
+    yield from population_sentences(result)
+
+
+def _population_test_sentences(result: Result) -> Iterator[str]:
+    if "population_tests" not in result.tables:
+        if "p_population" in result.arrays:
+            yield "Tests for the population flip the signs of whole observers."
+        return
+    if result.tables["population_tests"]["p"].isna().all():
+        return
+    yield (
+        f"In the tests for the population, `{result.settings['participant']}` was random and any factors and "
+        "covariates were fixed: each participant gave one classification image per condition, scaled so "
+        "that their criterion did not matter."
+    )
+    yield (
+        "t had a heteroscedasticity-consistent standard error (HC2), plus the sampling error of any stimuli "
+        "that participants shared. Its two-sided p was corrected over pixels and blurs by the maximum t, "
+        "with whole participants' signs flipped for the mean and for effects within them."
+    )
+    if "contrast_t" in result.arrays:
+        yield (
+            "For effects between participants their labels were permuted, both as they were and with each "
+            "group keeping its spread, and the larger p was taken. Pairs of a factor's levels were "
+            "Holm-corrected."
+        )
 
 
 def _test_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
-    strata = ["block" if role == "groups" else role for role in settings["within"]]
+    roles = settings.get("strata", settings["within"])  # 0.2.0 saved them under the second name
+    strata = ["block" if role == "groups" else role for role in roles]
     strata += [f"`{name}`" for name in (*settings["by"], settings["block"], settings["compare"]) if name]
     if strata:
         within = listing(strata, quote="")

@@ -78,6 +78,15 @@ class Smoother:
             else:
                 yield to_pixels(cosines * gains, self.shape)
 
+    def squares(self, noise: Noise, weights: Floats) -> Floats:
+        """The weighted sum of the squares of the blurred noise: shape (n_scales, n_pixels)."""
+        squares = np.zeros((len(self.scales), noise.n_pixels))
+        if any(self.scales):
+            for images in noise.bundles(weights):
+                squares += [np.einsum("np,np->p", each, each) for each in self.each(images)]
+        squares[np.equal(self.scales, 0)] = noise.squares(weights)  # exact, without bundles
+        return squares
+
 
 class _ZMaps:
     """Turns weighted sums of the noise, of shape (n_images, n_pixels), into maps of z at each scale."""
@@ -86,11 +95,7 @@ class _ZMaps:
         self.shape = noise.shape
         self.one_sided = contrast.one_sided
         self.smoother = Smoother(noise.shape, scales)
-        variances = np.zeros((len(scales), noise.n_pixels))
-        if any(scales):
-            for images in noise.bundles(contrast.null_variances):
-                variances += [np.einsum("np,np->p", each, each) for each in self.smoother.each(images)]
-        variances[np.equal(scales, 0)] = noise.squares(contrast.null_variances)  # exact, without bundles
+        variances = self.smoother.squares(noise, contrast.null_variances)
         measured = noise.varies & (variances > 0)
         self.inverse_sds = np.zeros(variances.shape, dtype=np.float32)
         self.inverse_sds[measured] = 1 / np.sqrt(variances[measured])

@@ -1,25 +1,25 @@
-"""Maps of several observers together."""
+"""Maps of several observers together, and the tables and arrays that hold them."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.quantities import Own, Quantity, bounded
 from idealobserver.behaviour.population.reading import Study
+from idealobserver.behaviour.population.tables import _kind, _name
 from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
-from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
+from idealobserver.behaviour.templates.population_maps import CellImages, PopulationMap
 from idealobserver.core.arrays import Floats
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import split_table
 from idealobserver.core.labels import combined
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.trials import Trials
-from idealobserver.stats.block_permutations import sign_flip_p
-
-# With fewer, no two-sided test of signs can reach 0.05.
-_FEWEST_OBSERVERS = 6
-# The array whose signs are flipped, to test each map over observers.
-_POPULATION_IMAGES = {"template": "uncorrected", "difference": "difference"}
+from idealobserver.stats.resampling import holm
 
 
 def pooled(found: Findings, trials: Trials, study: Study, plan: Plan, jobs: Jobs) -> Findings:
@@ -28,59 +28,134 @@ def pooled(found: Findings, trials: Trials, study: Study, plan: Plan, jobs: Jobs
     Templates are means over observers. z and p pool the trials, and so speak of these observers alone.
     """
     groups = combined(len(trials), *(trials.table[name].to_numpy() for name in study.by))
-
-    def pool(plan: Plan) -> Findings:
-        return measure_maps(Experiment(trials, plan, groups), jobs)
-
-    (together,) = run_each(pool, [plan], description="Pooling")
-    arrays = dict(together.arrays)
+    (together,) = run_each(
+        lambda experiment: _together(experiment, study, jobs),
+        [Experiment(trials, plan, groups)],
+        description="Pooling",
+    )
+    fit = found.tables["fit"]
+    tables = found.tables | together.tables
+    arrays = together.arrays | {f"each_{name}": each for name, each in found.arrays.items()}
+    observers = [rows for _, rows in split_table(fit, found.by[:1])]
     for name in ("template", "uncorrected"):
-        images = _observers_images(found, name)
-        if len(images):
-            arrays[name] = images.mean(axis=0)
-        else:
-            arrays[name] = np.full(trials.feature_shape, np.nan)
+        arrays[name] = _mean(np.array([_mean(found.arrays[name][rows]) for rows in observers]))
+    if study.participant and len(study.by) > 1:
+        conditions = [rows for _, rows in split_table(fit, found.by[1:])]
+        templates = [found.arrays["template"][rows] for rows in conditions]
+        arrays["condition_template"] = np.array([_mean(each) for each in templates])
+        labels = fit[found.by[1:]].iloc[[rows[0] for rows in conditions]].reset_index(drop=True)
+        tables["conditions"] = labels.assign(n_participants=[len(_measured(each)) for each in templates])
 
-    tests = together.tables["tests"].assign(population_p=np.nan)
-    for row, name in enumerate(plan.maps):
-        images = _observers_images(found, _POPULATION_IMAGES[name])
-        if len(images) >= _FEWEST_OBSERVERS and plan.n_permutations:
-            p = _population_p(images, plan)
-            arrays[f"{PREFIXES[name]}p_population"] = p
-            tests.loc[row, "population_p"] = p.min()
-
-    arrays |= {f"each_{name}": each for name, each in found.arrays.items()}
-    tables = {**found.tables, "group_tests": tests, "group_clusters": together.tables["clusters"]}
-    whole = Findings(tables, found.warnings + together.warnings, found.by, arrays)
     own = []
     if "efficiency" in tables:
         table = tables["efficiency"]
-        own.append(
-            Own.of(
-                Quantity("efficiency", scale=bounded(0, 1)), table, "efficiency", features=table["measure"]
-            )
-        )
-    return add_population(whole, trials, study, own)
+        efficiency = Quantity("efficiency", scale=bounded(0, 1))
+        own.append(Own.of(efficiency, table, "efficiency", features=table["measure"]))
+    whole = Findings(tables, found.warnings + together.warnings, found.by, arrays)
+    whole = add_population(whole, trials, study, own)
+    if "contrasts" in tables and whole.tables["contrasts"] is not tables["contrasts"]:
+        both = [tables["contrasts"], whole.tables["contrasts"]]
+        whole.tables["contrasts"] = pd.concat(both, ignore_index=True)
+    return whole
 
 
-def _observers_images(found: Findings, name: str) -> Floats:
-    """Each observer's mean of this array, over their groups that have one: shape (n_observers, *shape)."""
-    images = found.arrays[name]
-    means = []
-    for _, rows in split_table(found.tables["fit"], found.by[:1]):
-        measured = [image for image in images[rows] if np.isfinite(image).all()]
-        if measured:
-            means.append(np.mean(measured, axis=0))
-    return np.reshape(means, (-1, *images.shape[1:]))
+def is_factor(trials: Trials, study: Study, column: str) -> bool:
+    """Whether this column has one label in each of the participants' cells, as their group has."""
+    if study.participant in (None, column):
+        return False
+    return bool(trials.table.groupby(study.by)[column].nunique().max() == 1)
 
 
-def _population_p(images: Floats, plan: Plan) -> Floats:
-    """Flip whole observers' signs, corrected over pixels and scales. The map is of the best scale."""
-    shape = images.shape[1:]
-    flat = images.reshape(len(images), -1)
-    scales = default_scales(shape) if plan.scales is None else plan.scales
-    has_noise = flat.any(axis=0)  # a blur spills into pixels without any
-    effects = np.hstack([blurred * has_noise for blurred in Smoother(shape, scales).each(flat)])
-    p = sign_flip_p(effects, two_sided=True, seed=plan.seed)[1].reshape(len(scales), -1)
-    best: Floats = p[p.min(axis=1).argmin()]
-    return best.reshape(shape)
+def with_difference(found: Findings, factor: str, labels: list[Any]) -> Findings:
+    """Give the contrast of a compared factor the names that a difference has."""
+    earlier, later = labels
+    index = found.tables["contrasts"]["contrast"].tolist().index(f"{factor}: {later} vs {earlier}")
+    p = found.arrays["contrast_p_corrected"][index]
+    arrays = {
+        "difference": found.arrays["contrast_difference"][index],
+        "difference_z": found.arrays["contrast_t"][index],
+        "difference_p_corrected": p,
+        "difference_p_population": p,
+        "difference_p_cluster": np.full(p.shape, np.nan),
+    }
+    return replace(found, arrays=found.arrays | arrays)
+
+
+def _together(experiment: Experiment, study: Study, jobs: Jobs) -> Findings:
+    """The tests of all trials pooled, and those with observers as the unit."""
+    plan = experiment.plan
+    found = measure_maps(experiment, jobs)
+    images = CellImages(experiment, study)
+    means = {name: images.tested(name) for name in plan.maps}
+    arrays = dict(found.arrays)
+    for name, mean in means.items():
+        if not np.isnan(mean.row["p"]):
+            arrays[f"{PREFIXES[name]}p_population"] = mean.p_corrected
+    tables = {
+        "group_tests": found.tables["tests"].assign(population_p=[each.row["p"] for each in means.values()]),
+        "group_clusters": found.tables["clusters"],
+    }
+    if study.participant is None:
+        return Findings(tables, found.warnings, arrays=arrays)
+
+    rows, maps = _contrasts(images)
+    tests = [{"map": "template", **means["template"].row, "p_corrected": means["template"].row["p"]}]
+    for row, each in zip(rows, maps, strict=True):
+        tests.append({"map": row["contrast"], **each.row, "p_corrected": row["p_corrected"]})
+    table = pd.DataFrame(tests)
+    tables["population_tests"] = table[[*table.columns.drop("status"), "status"]]
+    arrays["population_t"] = means["template"].t
+    if rows:
+        tables["contrasts"] = pd.DataFrame(rows)
+        arrays["contrast_difference"] = np.array([each.image for each in maps])
+        arrays["contrast_t"] = np.array([each.t for each in maps])
+        arrays["contrast_p_corrected"] = np.array([each.p_corrected for each in maps])
+    return Findings(tables, found.warnings, arrays=arrays)
+
+
+def _contrasts(images: CellImages) -> tuple[list[dict[str, Any]], list[PopulationMap]]:
+    """A row of ``contrasts`` and a map for each comparison that is a single sum."""
+    rows = []
+    maps = []
+    terms: dict[object, list[dict[str, Any]]] = {}
+    for comparison in images.design.comparisons():
+        if len(comparison.weights) > 1 or _kind(comparison) == "joint":
+            continue
+        found = images.tested(comparison)
+        t, df, p, status = (found.row[name] for name in ("t", "df", "p", "status"))
+        row = {
+            "contrast": _name(images.cohort, comparison),
+            "parameter": "template",
+            "quantity": "template",
+            "feature": "",
+            **dict.fromkeys(["estimate", "low", "high"], np.nan),  # a peak was chosen for being large
+            "t": t,
+            "f": t**2,
+            "df_effect": np.nan if np.isnan(t) else 1.0,
+            "df": df,
+            "p": p,
+            "p_corrected": np.nan,
+            "kind": _kind(comparison),
+            "scale": "linear",
+            "status": status,
+        }
+        rows.append(row)
+        maps.append(found)
+        if not np.isnan(p):
+            terms.setdefault((comparison.factors, comparison.covariate), []).append(row)
+    for pairs in terms.values():
+        for row, p in zip(pairs, holm(np.array([row["p"] for row in pairs])), strict=True):
+            row["p_corrected"] = p
+    return rows, maps
+
+
+def _measured(images: Floats) -> Floats:
+    measured: Floats = images[np.isfinite(images).reshape(len(images), -1).all(axis=1)]
+    return measured
+
+
+def _mean(images: Floats) -> Floats:
+    """Of the images that could be measured. Without any, it is NaN like them."""
+    measured = _measured(images)
+    mean: Floats = (measured if len(measured) else images).mean(axis=0)
+    return mean

@@ -1,29 +1,34 @@
 """The finding of `template` in a sentence, and a few lines of detail."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 
 from idealobserver.behaviour.covariates import design_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
+from idealobserver.behaviour.population.summary import design_sentence, with_population
+from idealobserver.behaviour.templates.maps import ALPHA
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, listing, p_text, span
 
+_MOST_MAPS = 5  # that the summary speaks of
+
 
 def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    """The tests, then the trials, the coding and each group's own test."""
+    """The tests, those of the population first, then the trials, the coding and each group's own test."""
     by = settings["by"]
     fit = tables["fit"]
-    unit = "pixel" if len(settings["shape"]) > 1 else "feature"
+    unit = _unit(settings)
     tests = tables["group_tests"] if by else tables["tests"]
     lines = []
     for _, row in tests.iterrows():
         if row["map"] == "difference":
             earlier, later = settings["compared"]
-            subject = f"The difference of `{later}` from `{earlier}`"
+            subject = f"{'Pooled, the' if by else 'The'} difference of `{later}` from `{earlier}`"
         elif by:
             subject = f"Over {counted(len(fit), 'group')} pooled, the template"
         else:
@@ -37,7 +42,48 @@ def template_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, 
     if by:
         own = tables["tests"][tables["tests"]["map"] == "template"]
         lines += ["", *group_lines(own, by, lambda rows: _outcome(rows.iloc[0], unit))]
-    return "\n".join(lines)
+    summary = "\n".join(lines)
+    if "population_tests" not in tables:
+        return summary
+    if "population" in tables:
+        summary = with_population(summary, tables, settings)
+    else:
+        summary = f"{design_sentence(tables, settings)}\n{summary}"
+    return "\n".join([*islice(map_sentences(tables, settings), _MOST_MAPS), summary])
+
+
+def map_sentences(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> Iterator[str]:
+    """One for the population's template, and then one for each contrast. Of many, the clearest come first."""
+    table = tables["population_tests"]
+    contrasts = table.iloc[1:]
+    if len(table) > _MOST_MAPS:
+        contrasts = contrasts.sort_values("p_corrected", kind="stable")
+    yield f"The population's template {_population_outcome(table.iloc[0], settings)}."
+    for _, row in contrasts.iterrows():
+        yield f"The effect of `{row['map']}` on the template {_population_outcome(row, settings)}."
+
+
+def _population_outcome(row: "pd.Series[Any]", settings: Mapping[str, Any]) -> str:
+    """What a row of ``population_tests`` found."""
+    if row["status"] != OK:
+        return f"could not be tested ({str(row['status']).partition(':')[0]})"
+    unit = _unit(settings)
+    place = f"{unit} [{row['peak_at']}]"
+    if settings["names"] and len(settings["shape"]) == 1:
+        place = f"`{settings['names'][int(row['peak_at'])]}`"
+    blur = f", with a blur of {row['scale']:g}" if row["scale"] else ""
+    peak = f"peak t({row['df']:.1f}) = {row['t']:z.2f} at {place}{blur}"
+    people = counted(int(row["n_participants"]), "participant")
+    if pd.isna(row["p"]):
+        return f"was not tested ({peak}; {people})"
+    verdict = "was not reliable"
+    if row["p_corrected"] <= ALPHA:
+        verdict = f"was reliable at {counted(int(row['n_significant']), unit)}"
+    return f"{verdict} ({peak}; corrected {p_text(row['p_corrected'], named=True)}; {people})"
+
+
+def _unit(settings: Mapping[str, Any]) -> str:
+    return "pixel" if len(settings["shape"]) > 1 else "feature"
 
 
 def _outcome(row: "pd.Series[Any]", unit: str) -> str:
