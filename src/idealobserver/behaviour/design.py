@@ -15,7 +15,7 @@ from idealobserver.behaviour.double_pass import FEWEST_REPEATED, repeats
 from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.population.reading import PARTICIPANT
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.columns import as_names, matching
+from idealobserver.core.columns import as_names, matching, usual_columns
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.grouping import labelled
 from idealobserver.core.labels import combined, encode
@@ -70,7 +70,7 @@ def with_context(
     check_count("history", history)
     trials, blocks = labelled(trials, block, "block")
     trials, controls, control_names = _controls(trials, as_names(control))
-    participants = as_names(trials.source.get(PARTICIPANT))
+    participants = as_names(trials.source.get(PARTICIPANT, usual_columns(PARTICIPANT, trials.table.columns)[:1]))
 
     block_codes = trials.group_codes
     if blocks:

@@ -34,6 +34,11 @@ def sums_by(codes: Ints, *columns: Floats) -> list[Floats]:
     return [np.bincount(codes, column).astype(float, copy=False) for column in columns]
 
 
+def rows_by(codes: Ints) -> list[Ints]:
+    """The positions that have each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
 def weighed(intervals: list[Floats], weights: Floats) -> Floats:
     """The first interval's rows times the weights, less the second's if there is one."""
     return reduce(np.subtract, ((each @ weights.astype(each.dtype)).astype(float) for each in intervals))

@@ -102,14 +102,18 @@ class Model(Likelihood):
 
     def probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
         """The probability of the response that was made on each of these trials."""
-        return self._in_channels(self._with_lapses, self._predictors(parameters, rows), rows)
+        return self.probability_at(self._predictors(parameters, rows), rows)
 
     def log_probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
         """Its logarithm."""
         return self.log_probability_at(self._predictors(parameters, rows), rows)
 
+    def probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
+        """That probability where the channels have these values, whatever gave them."""
+        return self._in_channels(self._with_lapses, predictors, rows)
+
     def log_probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """The same where the channels have these values, whatever gave them."""
+        """Its logarithm."""
         return self._in_channels(self._log_with_lapses, predictors, rows)
 
     def log_likelihood(self, parameters: Floats) -> Floats:

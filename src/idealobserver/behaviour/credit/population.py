@@ -18,7 +18,7 @@ from idealobserver.behaviour.population.quantities import (
     rate_reading,
 )
 from idealobserver.behaviour.terms import Covariates, independent
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, rows_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
@@ -78,7 +78,7 @@ def cell_model(
     """That of a ``model`` with one variance. With ``centred``, samples are measured from their midpoint."""
     if trials.shown is not None:  # as in each cell's own fit
         kept = np.ones(len(trials), dtype=bool)
-        for rows in np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells))[:-1]):
+        for rows in rows_by(cells):
             kept[rows] = ~rarely_shown(trials.shown[rows])
         trials = trials.take(kept)
         cells = cells[kept]
@@ -131,8 +131,7 @@ def cell_model(
             ]
     if rate.channel in channels:
         readings.append(rate_reading(rate, LAPSE))
-    start = np.tile([each.mean for each in parameters], (cells.max() + 1, 1))
-    return CellModel(Cells(observer, cells, channels, link), parameters, start, readings, [])
+    return CellModel(Cells(observer, cells, channels, link), parameters, readings)
 
 
 def _observer(

@@ -1,5 +1,6 @@
 """The weights that an observer gave to the features."""
 
+from idealobserver.behaviour.population.reading import pooling_warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -147,6 +148,7 @@ def fit_weights(
         prepare=without_rare_samples,
     )
     found = fits.with_tests(found)
+    found.warnings.extend(pooling_warnings(trials))
     tables = {name: worded(table) for name, table in found.tables.items()}
     weights = tables["weights"]
     fit = tables["fit"]

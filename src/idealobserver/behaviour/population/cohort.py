@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.population.quantities import CellModel, Derived, Own, Quantity
+from idealobserver.behaviour.population.quantities import CellModel, Function, Own, Quantity
 from idealobserver.behaviour.population.reading import Study, covariate_values
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.group_tables import split_table
@@ -15,7 +15,7 @@ from idealobserver.core.serial import plain
 from idealobserver.core.trials import Trials
 from idealobserver.model.population.design import Design
 from idealobserver.model.population.fitting import fit_estimates, fit_population
-from idealobserver.model.population.inference import Population
+from idealobserver.model.population.inference import Population, Readout
 from idealobserver.stats.intervals import Z95
 
 _STEP = 1e-5  # of a numerical derivative, in standardised units
@@ -26,8 +26,6 @@ class Fitted(NamedTuple):
 
     Attributes
     ----------
-    readout : array, shape (n_quantities, n_parameters)
-    offsets : array, shape (n_quantities,)
     measured : bool array, shape (n_quantities, n_cells)
     pooled : bool
         Whether participants' values were uncertain, so that they are partially pooled.
@@ -35,8 +33,7 @@ class Fitted(NamedTuple):
 
     population: Population
     quantities: list[Quantity]
-    readout: Floats
-    offsets: Floats
+    readout: Readout
     measured: Bools
     pooled: bool = True
 
@@ -70,27 +67,21 @@ class Cohort:
         self.design = Design(people.codes, levels, np.transpose(covariates) if covariates else None)
 
     def of_trials(self, model: CellModel) -> Iterator[Fitted]:
-        """The model of all the trials, and then one for each quantity that is derived from it."""
+        """The model of all the trials, with its linear readings and then with the others."""
         population = fit_population(model.cells, self.design, model.parameters, model.start)
         names = [parameter.name for parameter in model.parameters]
         fixed = {parameter.name for parameter in model.parameters if parameter.fixed}
         readings = [each for each in model.readings if not set(each.weights) <= fixed]
         everyone = np.ones(len(self.keys), dtype=bool)
         if readings:
-            yield Fitted(
-                population,
-                [each.quantity for each in readings],
-                np.array([[each.weights.get(name, 0.0) for name in names] for each in readings]),
-                np.array([each.offset for each in readings]),
-                np.array([everyone if each.measured is None else each.measured for each in readings]),
-            )
+            weights = np.array([[each.weights.get(name, 0.0) for name in names] for each in readings])
+            readout = Readout.linear(self.design, weights, np.array([each.offset for each in readings]))
+            measured = np.array([everyone if each.measured is None else each.measured for each in readings])
+            yield Fitted(population, [each.quantity for each in readings], readout, measured)
         if model.derived:
-            estimates, errors = zip(
-                *(_unpooled(population, each, names) for each in model.derived), strict=True
-            )
-            yield from self._two_stages(
-                [each.quantity for each in model.derived], np.array(estimates), np.array(errors)
-            )
+            quantities, functions, known = zip(*model.derived, strict=True)
+            readout = _linearised(population, functions, names)
+            yield Fitted(population, list(quantities), readout, np.array(known))
 
     def of_own_fits(self, columns: Sequence[Own], by: list[str]) -> Iterator[Fitted]:
         """A model for each feature of each column, in tables whose group columns are ``by``."""
@@ -116,22 +107,33 @@ class Cohort:
             per_trial = ((high - low) / (2 * Z95)) ** 2 * sizes
         known = np.isfinite(per_trial)
         usual = np.sum(per_trial, axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
-        yield from self._two_stages(quantities, estimates, np.sqrt(usual[:, None] / sizes))
-
-    def _two_stages(self, quantities: list[Quantity], estimates: Floats, errors: Floats) -> Iterator[Fitted]:
-        measured = np.isfinite(estimates)
-        populations = fit_estimates(self.design, estimates, errors)
-        for population, quantity, known, own in zip(populations, quantities, measured, errors, strict=True):
-            yield Fitted(population, [quantity], np.ones((1, 1)), np.zeros(1), known[None], bool(own.any()))
+        errors = np.sqrt(usual[:, None] / sizes)
+        readout = Readout.linear(self.design, np.ones((1, 1)), np.zeros(1))
+        for row, population in enumerate(fit_estimates(self.design, estimates, errors)):
+            yield Fitted(population, [quantities[row]], readout, np.isfinite(estimates[[row]]), bool(usual[row]))
 
 
-def _unpooled(population: Population, derived: Derived, names: list[str]) -> tuple[Floats, Floats]:
-    """What each cell's own trials say of a function of its parameters, with a standard error.
+def _linearised(population: Population, functions: Sequence[Function], names: list[str]) -> Readout:
+    """Functions of a cell's parameters as their mean tangent in each condition, and what that leaves.
 
-    The function is taken as linear around the cell's pooled parameters, which are finite for everyone.
+    A condition's mean is then that of its participants' own values, and not the value at their mean.
     """
-    means, _ = population.cells(np.eye(len(names)))
-    points = means + _STEP * np.eye(len(names) + 1, len(names), k=-1)[:, None]  # (point, cell, parameter)
-    values = derived.function(dict(zip(names, np.moveaxis(points, 2, 0), strict=True)))
-    pulls, errors = population.pooling((values[1:] - values[0]).T / _STEP)
-    return np.where(derived.measured, values[0] - pulls, np.nan), errors
+    means, covariances = population.posteriors()
+    variances, axes = np.linalg.eigh(covariances)
+    reaches = np.moveaxis(axes * np.sqrt(3 * np.maximum(variances, 0))[:, None], 2, 0)  # (axis, cell, parameter)
+
+    def values(points: Floats) -> Floats:
+        parameters = dict(zip(names, np.moveaxis(points, -1, 0), strict=True))
+        return np.stack([function(parameters) for function in functions], axis=-1)
+
+    central = values(means)
+    slopes = (values(means + _STEP * np.eye(len(names))[:, None]) - central) / _STEP  # (parameter, cell, reading)
+    # Gauss and Hermite's three points along each axis of the posterior.
+    expected = central + (values(means + reaches) + values(means - reaches) - 2 * central).sum(axis=0) / 6
+
+    condition = population.design.condition
+    averaging = np.eye(condition.max() + 1)[:, condition] / np.bincount(condition)[:, None]
+    weights = np.moveaxis(averaging @ slopes, 0, 2)
+    left = expected - (weights[condition] @ means[..., None])[..., 0]
+    offsets = averaging @ left
+    return Readout(weights, offsets, left - offsets[condition])

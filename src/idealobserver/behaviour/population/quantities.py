@@ -1,8 +1,8 @@
 """What an analysis hands to the population model: the quantities to report, and where each comes from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from scipy.special import expit
 from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.model.population.cells import Cells, Rate
 from idealobserver.model.population.fitting import Parameter
+
+# Of a cell's parameters, which it takes as arrays, by name.
+Function: TypeAlias = Callable[[Mapping[str, Floats]], Floats]
 
 # The prior on the logarithm of a slope or a σ, in standardised units: 95% lies within a factor of 20.
 LOG_SD = 1.5
@@ -122,26 +125,26 @@ class Reading(NamedTuple):
 
 
 class Derived(NamedTuple):
-    """A quantity that is another function of a cell's parameters, which it takes as arrays, by name."""
+    """A quantity that is another function of a cell's parameters."""
 
     quantity: Quantity
-    function: Callable[[Mapping[str, Floats]], Floats]
+    function: Function
     measured: Bools
 
 
 class CellModel(NamedTuple):
-    """An analysis's model of all the trials. ``start`` has shape (n_cells, n_parameters)."""
+    """An analysis's model of all the trials. A ``start`` has shape (n_cells, n_parameters)."""
 
     cells: Cells
     parameters: list[Parameter]
-    start: Floats
     readings: list[Reading]
-    derived: list[Derived]
+    derived: Sequence[Derived] = ()
+    start: Floats | None = None
 
 
 def rate_parameter(rate: Rate, *, common: bool) -> Parameter:
     """The parameter that stands for a lapse or guess rate."""
-    return Parameter(rate.channel, *_RATE_PRIOR, common=common)
+    return Parameter(rate.channel, *_RATE_PRIOR, common=common, spread=0.7)
 
 
 def rate_reading(rate: Rate, name: str, *, from_top: bool = False) -> Reading:

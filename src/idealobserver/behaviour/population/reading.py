@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.columns import as_names, usual_columns
-from idealobserver.core.errors import InputError
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.grouping import labelled
 from idealobserver.core.labels import combined
 from idealobserver.core.options import option
@@ -80,6 +80,7 @@ def with_participants(
             raise InputError(
                 f"`{column}` already has another role. Name another column with {option('participant')}."
             )
+    trials.source = {**trials.source, PARTICIPANT: column}
     if column is None:
         if covariates:
             raise InputError(
@@ -89,7 +90,6 @@ def with_participants(
         return trials, Study(by)
 
     trials, _ = labelled(trials, column)
-    trials.source = {**trials.source, PARTICIPANT: column}
     study = Study([column, *(name for name in by if name != column)], column, covariates)
     for name in covariates:
         if name in study.by:
@@ -99,6 +99,18 @@ def with_participants(
             )
         covariate_values(trials, column, name)
     return trials, study
+
+
+def pooling_warnings(trials: Trials) -> list[IdealObserverWarning]:
+    """For an analysis of one observer, a warning if the trials seem to be those of several."""
+    return [
+        IdealObserverWarning(
+            f"The trials of every `{name}` are pooled as one observer's, which flattens the weights. For several "
+            "participants, use `ido.credit`."
+        )
+        for name in _usual(trials)[:1]
+        if trials.table[name].nunique() > 1
+    ]
 
 
 def covariate_values(trials: Trials, participant: str, name: str) -> "pd.Series[float]":
@@ -134,12 +146,7 @@ def covariate_values(trials: Trials, participant: str, name: str) -> "pd.Series[
 
 def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
     """The column with a usual name, if it holds several participants, and what the summary should say."""
-    taken = _with_roles(trials)
-    columns = [
-        name
-        for name in usual_columns("participant", trials.table.columns)
-        if name not in taken and trials.table[name].notna().any()
-    ]
+    columns = _usual(trials)
     if by and by[0] in columns:
         return by[0], ()
     if not columns:
@@ -160,6 +167,11 @@ def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
         f"Column `{column}` is taken as the participant. To pool the trials, give "
         f"{option('participant', 'none')}.",
     )
+
+
+def _usual(trials: Trials) -> list[str]:
+    columns = usual_columns(PARTICIPANT, trials.table.columns)
+    return [name for name in columns if name not in _with_roles(trials) and trials.table[name].notna().any()]
 
 
 def _with_roles(trials: Trials) -> list[Any]:

@@ -1,10 +1,10 @@
 """The tables ``population``, ``participants`` and ``contrasts``, as columns of arrays."""
 
+from idealobserver.stats.intervals import Z95
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
 
 from idealobserver.behaviour.population.cohort import Cohort, Fitted
 from idealobserver.behaviour.population.quantities import LOG
@@ -41,7 +41,7 @@ def population_rows(cohort: Cohort, fitted: Fitted) -> Rows:
         sizes = np.bincount(design.condition[measured], minlength=n_conditions)
         supported = design.supported(measured)
         for row, levels in enumerate(design.conditions):
-            test = tests.of(row, column).shifted(fitted.offsets[column])
+            test = tests.of(row, column)
             status = _status(test, supported[row]) if sizes[row] else _NOBODY
             numbers = dict.fromkeys(["mean", "low", "high", "sd_between", "t", "df", "p"], np.nan)
             if status in (OK, _TOO_FEW, _ALIKE) and not test.undetermined:
@@ -70,11 +70,10 @@ def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
     """Each quantity's partially pooled value in each cell that measured it."""
     design = cohort.design
     means, errors = fitted.population.cells(fitted.readout)
-    radius = stdtrit(max(design.n_participants - design.predictors.shape[1], 1), 0.975)
     tests = fitted.population.tests(np.eye(len(design.conditions))[:, None], fitted.readout)
     for column, (quantity, measured) in enumerate(zip(fitted.quantities, fitted.measured, strict=True)):
         values = (
-            means[:, [column]] + fitted.offsets[column] + np.outer(errors[:, column], [0, -radius, radius])
+            means[:, [column]] + np.outer(errors[:, column], [0, -Z95, Z95])
         )
         values[tests.undetermined[design.condition, column]] = np.nan
         for cell, (estimate, low, high) in enumerate(quantity.scale.back(values).tolist()):
@@ -102,7 +101,7 @@ def contrast_rows(cohort: Cohort, fitted: Fitted, comparisons: list[Comparison])
                 continue
             numbers = dict.fromkeys(["estimate", "low", "high", "t", "f", "df_effect", "df", "p"], np.nan)
             status: Status = _CONFOUNDED
-            if set(term) & set(quantity.alike):
+            if set(term) & set(quantity.alike) or (tests is not None and tests.se[0, column] == 0):
                 status = _SHARED
             elif tests is not None:
                 test = tests.of(0, column)
@@ -127,10 +126,10 @@ def difference_rows(cohort: Cohort, fitted: Fitted, factor: int) -> Rows:
     """The first quantity's mean at each level of a factor less that at each earlier one, in its units."""
     design = cohort.design
     conditions = design.conditions
-    readout = fitted.readout[:1]
+    readout = fitted.readout
     measured: Bools = fitted.measured[0]
     each = np.eye(len(conditions))
-    on_scale = fitted.population.tests(each[:, None], readout).estimate[:, 0] + fitted.offsets[0]
+    on_scale = fitted.population.tests(each[:, None], readout).estimate[:, 0]
     scale = fitted.quantities[0].scale
     means: Floats = scale.back(on_scale)
     slopes = means if scale is LOG else np.ones(len(means))  # for the delta method
@@ -141,7 +140,7 @@ def difference_rows(cohort: Cohort, fitted: Fitted, factor: int) -> Rows:
         sums = (each[later] - each[earlier]) * slopes
         test = fitted.population.tests(sums[None, None], readout).of(0, 0)
         mean = means[later] - means[earlier]
-        low, high = test.shifted(mean - test.estimate).limits
+        low, high = test._replace(estimate=mean).limits
         if _status(test, design.supported(measured)[[earlier, later]].all()) != OK:
             low = high = np.nan
         names = [cohort.labels[factor][conditions[row, factor]] for row in (later, earlier)]

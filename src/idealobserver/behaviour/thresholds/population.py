@@ -24,14 +24,13 @@ from idealobserver.behaviour.thresholds.fitting import CurveFit
 from idealobserver.behaviour.thresholds.tables import Plan
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints, sums_by
-from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
 from idealobserver.model.derivatives import Derivatives
 from idealobserver.model.families import MEAN, Predictors
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.likelihood import Channel
 from idealobserver.model.observer_model import Model
-from idealobserver.model.population.cells import Cells, Rate
+from idealobserver.model.population.cells import Cells, Rate, binned
 from idealobserver.model.population.fitting import Parameter
 from idealobserver.model.terms import Bias
 
@@ -60,8 +59,7 @@ def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) 
         CurveFit(Course.of(trials)._replace(blocks=None, rows="frequencies"), curve, "never")
     covariates = covariate_terms(trials)
     columns = [column for term in covariates if term.columns is not None for column in term.columns.T]
-    rows = combined(len(trials), cells, trials.features[:, 0], trials.response, *columns)
-    first = np.unique(rows, return_index=True)[1]
+    first, rows = binned(cells, trials.features[:, 0], np.asarray(trials.response), *columns)
     numbers = np.bincount(rows).astype(float)
     cells = cells[first]
 
@@ -79,9 +77,9 @@ def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) 
     rates = _rates(model, fixed, plan.criterion)
 
     parameters = [
-        Parameter(_THRESHOLD, common=Bias.name in common),
-        Parameter(_LOG_SLOPE, sd=LOG_SD, common=Slope.name in common),
-        *(rate_parameter(rate, common=rate.name in common) for rate in rates),
+        Parameter(_THRESHOLD, common=Bias.name in common, skewed=True),
+        Parameter(_LOG_SLOPE, sd=LOG_SD, common=Slope.name in common, skewed=True, spread=0.25),
+        *(rate_parameter(rate, common=rate.name in common)._replace(skewed=True) for rate in rates),
     ]
     if Bias.name in fixed:
         parameters[0] = Parameter(_THRESHOLD, (fixed[Bias.name] - centre) / spread, fixed=True)
@@ -98,7 +96,7 @@ def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) 
 
     link = _Link(model, np.where(np.isfinite(positions), positions, 0), rates, plan)
     readings = _readings(axis, centre, spread, rates, plan)
-    return CellModel(Cells(model, cells, channels, link), parameters, start, readings, [])
+    return CellModel(Cells(model, cells, channels, link), parameters, readings, start=start)
 
 
 def _standardisation(axis: Floats, cells: Ints, numbers: Floats) -> tuple[float, float, Floats]:

@@ -28,7 +28,8 @@ from idealobserver.cues.fusing.design import with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.over_time import time_findings
-from idealobserver.cues.fusing.population import cell_model, own_estimates
+from idealobserver.cues.fusing.population import cell_model
+from idealobserver.cues.fusing.quantities import own_estimates
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import fusion_findings

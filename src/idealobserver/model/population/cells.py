@@ -5,6 +5,8 @@ are averaged over each cell's normal posterior. A trial depends on the parameter
 so a few points along those do that, however many parameters there are.
 """
 
+from idealobserver.core.labels import combined
+from numpy.typing import ArrayLike
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -26,8 +28,8 @@ _VALUES_AT_ONCE = 2**15
 # A cell's trials are cut into strips of one length. Each costs about as much as this many more trials would.
 _STRIP_COST = 8
 _MOST_STRIPS = 64  # of the largest cell
-# The share of an unlikely response stops here, so that the odds of the other stay finite.
-_LEAST_SHARE = 1e-12
+# Probabilities and variances stop here, so that dividing by them is safe.
+_LEAST_SHARE = 1e-14
 
 
 class Rate(NamedTuple):
@@ -104,24 +106,42 @@ class Cells:
             for name, (block, _) in self._channels.items():
                 slope = _mean(found.slopes[name], shares, shape) * counts
                 gradient[:, strips, block] += self._designs[name][strips] @ slope[..., None]
-            for (a, b), curvature in found.curvatures.items():
-                if a not in self._channels or b not in self._channels:  # one that is held
-                    continue
+            for names, curvature in found.curvatures.items():
+                narrow, wide = sorted(names, key=lambda name: self._designs[name].shape[1])
                 weights = _mean(curvature, shares, shape) * counts
-                first, second = sorted((a, b), key=lambda name: self._designs[name].shape[1])
-                weighted = self._designs[first][strips] * weights[:, :, None]
-                products = weighted @ self._designs[second][strips].mT
-                information[:, strips, self._channels[first].block, self._channels[second].block] += products
-                if a != b:
-                    information[:, strips, self._channels[second].block, self._channels[first].block] += (
-                        products.mT
-                    )
-        if n_strips == len(self._first_strips):
-            return gradient, information
-        return (
-            np.add.reduceat(gradient, self._first_strips, axis=1),
-            np.add.reduceat(information, self._first_strips, axis=1),
-        )
+                products = (self._designs[narrow][strips] * weights[:, :, None]) @ self._designs[wide][strips].mT
+                first, second = self._channels[narrow].block, self._channels[wide].block
+                information[:, strips, first, second] += products
+                if narrow != wide:
+                    information[:, strips, second, first] += products.mT
+        return self._by_cell(gradient), self._by_cell(information)
+
+    def log_likelihoods(self, parameters: Floats) -> Floats:
+        """Each cell's, at points of shape (batch, n_cells, n_parameters, n_points)."""
+        batch, _, _, n_points = parameters.shape
+        n_strips, length = self._rows.shape
+        values = np.zeros((batch, n_strips, n_points))
+        for strips in blocks(n_strips, _VALUES_AT_ONCE // (n_points * batch * length)):
+            own = parameters[:, self._cell[strips]]
+            predictors = {
+                name: np.moveaxis(own[:, :, block].mT @ self._design(name, strips), 2, 0)
+                for name, (block, _) in self._channels.items()
+            }
+            rows = self._rows[strips]
+            predictors |= {name: each.value for name, each in self._link(predictors, rows).items()}
+            made = self._model.probability_at(self._held | predictors, rows).value
+            values[:, strips] = np.einsum("pbst,st->bsp", np.log(made + _LEAST_SHARE), self._counts[strips])
+        return self._by_cell(values)
+
+    def _by_cell(self, of_strips: Floats) -> Floats:
+        if len(self._rows) == len(self._first_strips):
+            return of_strips
+        return np.add.reduceat(of_strips, self._first_strips, axis=1)
+
+    def _design(self, name: str, strips: slice) -> Floats:
+        """A channel's columns. One that is the same on every trial has a single trial."""
+        design = self._designs[name][strips]
+        return design[..., :1] if self._channels[name].design is None else design
 
     def _at_points(
         self, strips: slice, means: Floats, covariances: Floats | None, points: Floats
@@ -129,10 +149,8 @@ class Cells:
         """Each channel at each point, by the Cholesky factor of the channels' covariance on each trial."""
         predictors = {}
         earlier: list[tuple[slice, Floats, list[Floats]]] = []
-        for name, (block, columns) in self._channels.items():
-            design = self._designs[name][strips]
-            if columns is None:
-                design = design[..., :1]
+        for name, (block, _) in self._channels.items():
+            design = self._design(name, strips)
             values = (means[:, :, block].mT @ design)[None, :, :, 0]
             if covariances is not None:
                 with_parameters = covariances[..., block] @ design  # (batch, strip, parameter, trial)
@@ -152,25 +170,30 @@ class Cells:
         return predictors
 
     def _derivatives(self, predictors: dict[str, Floats], strips: slice) -> Derivatives:
-        """Each trial's log-likelihood, with its slopes and its information in the cells' channels."""
+        """The slopes of each trial's log-likelihood in the cells' channels, and its information."""
         rows = self._rows[strips]
         linked = self._link(predictors, rows)
-        values = {name: each.value for name, each in linked.items()}
-        found = self._model.log_probability_at(self._held | predictors | values, rows)
-        # With lapses the curvature can have either sign. Its expected value is always positive.
-        is_expected = isinstance(self._model.family, Binary) and (len(self._model.channels) > 1 or EXPECT)
-        if is_expected:
-            found = found._replace(curvatures={})
+        predictors = self._held | predictors | {name: each.value for name, each in linked.items()}
+        is_binary = isinstance(self._model.family, Binary)
+        if is_binary:
+            found = self._model.probability_at(predictors, rows)._replace(curvatures={})
+        else:
+            found = self._model.log_probability_at(predictors, rows)
         for name, inner in linked.items():
             found = chained(found, name, inner)
-        if is_expected:
-            made = np.exp(found.value)
-            odds = made / np.maximum(1 - made, _LEAST_SHARE)
-            found = found._replace(curvatures=outer_products(odds, found.slopes))
-        return found
+        if not is_binary:
+            return found
+
+        # With lapses the curvature can have either sign. With two responses its expected value is at hand.
+        made = np.maximum(found.value, _LEAST_SHARE)
+        scores = {name: found.slopes[name] / made for name in self._channels}
+        return Derivatives(made, scores, outer_products(made / np.maximum(1 - made, _LEAST_SHARE), scores))
 
 
-EXPECT = False
+def binned(cells: Ints, *columns: ArrayLike) -> tuple[Ints, Ints]:
+    """The first of each set of trials that are alike in all these, and each trial's set."""
+    sets = combined(len(cells), cells, *columns)
+    return np.unique(sets, return_index=True)[1], sets
 
 
 def _mean(values: Floats, shares: Floats, shape: tuple[int, ...]) -> Floats:

@@ -1,5 +1,6 @@
 """Fitting the population model: to every cell's trials, or to estimates with standard errors."""
 
+from idealobserver.model.population.skew import MOST_SKEWED, corrections
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.population.cells import Cells
 from idealobserver.model.population.design import Design
 from idealobserver.model.population.inference import WIDE, Population
-from idealobserver.model.population.mixed import Prior, Solution, Summaries
+from idealobserver.model.population.mixed import Prior, Solution, Summaries, diagonal
 
 # At these limits a fit takes about half a minute and 1 GB: participants × coefficients², and the size of β.
 _MOST_WORK = 2e6
 _MOST_MEANS = 600
 # The two-stage form is fitted to many quantities, so it takes fewer conditions.
 _MOST_WITHIN = 40
+LOG = []
 _MOST_ROUNDS = 40
 _MOST_REFITS = 10
 # The first rounds look for each cell's peak, before there is a posterior to average over.
@@ -27,15 +29,25 @@ _LONGEST_STEP = 1.0
 _FIRST_VARIANCE = 0.25
 # Rounds end when no mean moves by more than this share of its standard error.
 _SETTLED = 0.02
+_REFITS_SETTLED = 0.04
+# With fewer participants, the bias from skewed posteriors is small beside a standard error.
+_MANY = 30
 _N_FOLDS = 8
 # An estimate without a standard error has this one, as a share of the estimates' spread.
 _LEAST_ERROR = 1e-4
 
 
 class Parameter(NamedTuple):
-    """One of each cell's parameters, with the prior on its mean.
+    """One of each cell's parameters, with the normal prior on its mean.
 
-    It may be ``fixed`` at that mean, or ``common`` to each participant's cells.
+    Attributes
+    ----------
+    fixed, common : bool
+        Whether it is held at that mean, or shared by each participant's cells.
+    spread : float
+        Its usual SD between people, if it has no units and so that is known.
+    skewed : bool
+        Whether few trials leave its posterior far from normal.
     """
 
     name: str
@@ -43,15 +55,17 @@ class Parameter(NamedTuple):
     sd: float = WIDE
     fixed: bool = False
     common: bool = False
+    spread: float = 0.0
+    skewed: bool = False
 
 
 class _State(NamedTuple):
-    """Where a round left off: each cell's posterior, the participants' summaries, and Σ."""
+    """Where a round left off: Σ, each cell's posterior, and the cells' summaries."""
 
-    means: Floats
-    covariances: Floats | None
-    summaries: Summaries | None
     between: Floats
+    means: Floats
+    covariances: Floats | None = None
+    summaries: list[Floats] | None = None
 
 
 class _Rounds:
@@ -62,32 +76,35 @@ class _Rounds:
         self.design = design
         self.coding, self.prior = _coefficients(design, parameters)
         self.offset = np.array([[each.mean * each.fixed] for each in parameters])
+        skewed = np.flatnonzero([each.skewed and not each.fixed for each in parameters])
+        self.skewed = skewed[: MOST_SKEWED if design.n_participants >= _MANY else 0]
 
     def run(self, state: _State, predictors: Floats, *, at_the_mode: bool = False) -> tuple[_State, Solution]:
-        summaries = self.summarised(state)
-        if state.summaries is not None:
-            moved = (
-                old + _DAMPING * (new - old) for old, new in zip(state.summaries, summaries, strict=True)
-            )
-            summaries = Summaries(*moved)
-        if len(predictors) > len(state.between):  # the refits share their first summaries
-            summaries = Summaries(*(each.repeat(len(predictors), axis=0) for each in summaries))
-        solution = Solution(summaries, state.between, predictors, self.prior)
+        summaries = self._summaries(state)
+        if state.summaries is not None and len(predictors) == 1:
+            summaries = [old + _DAMPING * (new - old) for old, new in zip(state.summaries, summaries, strict=True)]
+        of_people = _of_participants(self.design, self.coding, *summaries)
+        solution = Solution(of_people, state.between, predictors, self.prior)
 
         participants = self.design.participants
         coding = self.coding[self.design.within]
         step = coding @ solution.means[:, participants] + self.offset - state.means
         step /= np.maximum(np.abs(step).max(axis=2, keepdims=True) / _LONGEST_STEP, 1)
         if at_the_mode:
-            return _State(state.means + step, None, None, state.between), solution
+            return _State(state.between, state.means + step), solution
         covariances = coding @ solution.covariances[:, participants] @ coding.mT
-        between = solution.next_between(restrained=True)
-        return _State(state.means + step, covariances, summaries, between), solution
+        return _State(solution.next_between(restrained=True), state.means + step, covariances, summaries), solution
 
-    def summarised(self, state: _State) -> Summaries:
+    def _summaries(self, state: _State) -> list[Floats]:
+        """The fields of `Summaries`, for each cell."""
         gradient, information = self.cells.averaged(state.means, state.covariances)
         shift = gradient + information @ (state.means - self.offset)
-        return _of_participants(Summaries(information, shift), self.design, self.coding)
+        if not len(self.skewed):
+            return [information, shift]
+        if state.covariances is None:
+            return [information, shift, np.zeros_like(information)]
+        more, surplus = corrections(self.cells, self.skewed, state.means, state.covariances, gradient, information)
+        return [information, shift + more, surplus]
 
 
 def is_too_large(design: Design, n_parameters: int) -> bool:
@@ -102,9 +119,9 @@ def is_too_large(design: Design, n_parameters: int) -> bool:
 
 
 def fit_population(
-    cells: Cells, design: Design, parameters: Sequence[Parameter], start: Floats
+    cells: Cells, design: Design, parameters: Sequence[Parameter], start: Floats | None = None
 ) -> Population:
-    """Fit the model to every cell's trials, from parameters of shape (n_cells, n_parameters).
+    """Fit the model to every cell's trials, from the priors' means or a ``start`` for each cell.
 
     Where trials are few, the means depend on Σ, and so vary more than a test that takes Σ as known allows.
     Refits without each fold of the participants measure by how much.
@@ -115,36 +132,30 @@ def fit_population(
             f"{len(parameters)} for each participant and condition. Use fewer features or factors",
         )
     rounds = _Rounds(cells, design, parameters)
+    if start is None:
+        start = np.tile([each.mean for each in parameters], (len(design.participants), 1))
     everyone = design.predictors[None]
     q = rounds.coding.shape[-1]
-    state = _State(start[None, :, :, None], None, None, _FIRST_VARIANCE * np.eye(q)[None])
+    state = _State(_FIRST_VARIANCE * np.eye(q)[None], start[None, :, :, None])
     beta = np.inf
     for number in range(_MOST_ROUNDS):
         state, solution = rounds.run(state, everyone, at_the_mode=number < _ROUNDS_AT_THE_MODE - 1)
-        errors = np.sqrt(solution.covariance.diagonal(axis1=1, axis2=2)).reshape(solution.beta.shape)
-        change = np.abs((solution.beta - beta) / errors).max()
-        beta = solution.beta
-        if number > _ROUNDS_AT_THE_MODE and change < _SETTLED:
+        errors = np.sqrt(diagonal(solution.covariance)).reshape(solution.beta.shape)
+        earlier, beta = beta, solution.beta
+        if number > _ROUNDS_AT_THE_MODE and (np.abs(beta - earlier) < _SETTLED * errors).all():
             break
 
+    # The first refit leaves out nobody. Taken from the others, it cancels what had not yet settled.
     folds = _folds(design)
-    refitted, frozen = rounds.run(state, folds)
-    deviations = frozen.beta[1:] - frozen.beta[0]
+    state, refit = rounds.run(state, folds)
+    frozen = moved = refit.beta[1:] - refit.beta[0]
     for n2 in range(_MOST_REFITS):
-        refitted, refit = rounds.run(refitted, folds)
-        earlier, deviations = deviations, refit.beta[1:] - refit.beta[0]
-        if (np.square(deviations - earlier).sum(axis=0) < (_SETTLED * errors) ** 2).all():
+        state, refit = rounds.run(state, folds)
+        earlier, moved = moved, refit.beta[1:] - refit.beta[0]
+        if (np.linalg.norm(moved - earlier, axis=0) < _REFITS_SETTLED * errors).all():
             break
-    p = Population(
-        design,
-        rounds.coding,
-        rounds.offset[:, 0],
-        solution,
-        rounds.prior,
-        refits=(deviations, frozen.beta[1:] - frozen.beta[0]),
-    )
-    p.info = (number, n2, change)
-    return p
+    LOG.append((number+1,n2+1,np.linalg.norm(moved[:,0,0])/np.linalg.norm(frozen[:,0,0]),np.linalg.norm(moved[:,0,1])/np.linalg.norm(frozen[:,0,1])))
+    return Population(design, rounds.coding, rounds.offset[:, 0], solution, refits=np.array([moved, frozen]))
 
 
 def fit_estimates(design: Design, estimates: Floats, errors: Floats) -> Iterator[Population]:
@@ -166,42 +177,45 @@ def _fit_batch(design: Design, estimates: Floats, errors: Floats) -> list[Popula
 
     # This prior is so wide that, with small errors, the tests are Student's to six digits.
     coding, prior = _coefficients(design, [Parameter("", sd=1e3)])
-    summaries = Summaries(precisions, precisions * (centred / scales)[..., None, None])
-    summaries = _of_participants(summaries, design, coding)
-    predictors = design.predictors[None].repeat(len(estimates), axis=0)
-    between = np.eye(coding.shape[-1])[None]
+    summaries = _of_participants(design, coding, precisions, precisions * (centred / scales)[..., None, None])
+    between = np.tile(np.eye(coding.shape[-1]), (len(estimates), 1, 1))
     for _ in range(_MOST_ROUNDS):
-        solution = Solution(summaries, between, predictors, prior)
+        solution = Solution(summaries, between, design.predictors[None], prior)
         earlier, between = between, solution.next_between(restrained=False)
         if np.abs(between - earlier).max() < _SETTLED**2:
             break
     return [
-        Population(design, coding * scale, centre, solution, prior, member=member)
+        Population(design, coding * scale, centre, solution, member=member)
         for member, (centre, scale) in enumerate(zip(centres, scales, strict=True))
     ]
 
 
 def _coefficients(design: Design, parameters: Sequence[Parameter]) -> tuple[Floats, Prior]:
     """The matrices from a participant's coefficients to each of their cells' parameters, and β's prior."""
-    _, means, sds, fixed, common = map(np.array, zip(*parameters, strict=True))
+    _, means, sds, fixed, common, spreads, _ = map(np.array, zip(*parameters, strict=True))
     n_within = len(design.within_coding)
     kept = np.concatenate([~fixed, np.tile(~fixed & ~common, n_within - 1)])
     coding = np.kron(design.within_coding, np.eye(len(parameters)))[:, kept]
     mean = np.zeros((design.predictors.shape[1], kept.sum()))
     mean[0, : (~fixed).sum()] = means[~fixed]
     precision = np.broadcast_to(np.tile(sds, n_within)[kept] ** -2.0, mean.shape)
-    return coding.reshape(n_within, len(parameters), -1), Prior(mean, precision)
+    return coding.reshape(n_within, len(parameters), -1), Prior(mean, precision, np.concatenate([spreads**2, np.zeros(len(spreads) * (n_within - 1))])[kept])
 
 
-def _of_participants(summaries: Summaries, design: Design, coding: Floats) -> Summaries:
+def _of_participants(
+    design: Design, coding: Floats, information: Floats, shift: Floats, surplus: Floats | None = None
+) -> Summaries:
     """The summaries of cells, summed as those of their participants' coefficients."""
-    n_within, n_parameters, q = coding.shape
-    batch = len(summaries.shift)
-    both = np.zeros((batch, design.n_participants, n_within, n_parameters, q + 1))
-    own = summaries.information @ coding[design.within]
-    both[:, design.participants, design.within] = np.concatenate([own, summaries.shift], axis=-1)
-    summed = coding.reshape(-1, q).T @ both.reshape(batch, design.n_participants, -1, q + 1)
-    return Summaries(summed[..., :q], summed[..., q:])
+
+    def summed(of_cells: Floats) -> Floats:
+        batch, _, *shape = of_cells.shape
+        every = np.zeros((batch, design.n_participants, len(coding), *shape))
+        every[:, design.participants, design.within] = of_cells
+        total: Floats = coding.reshape(-1, coding.shape[-1]).T @ every.reshape(*every.shape[:2], -1, shape[-1])
+        return total
+
+    own = coding[design.within]
+    return Summaries(summed(information @ own), summed(shift), None if surplus is None else summed(surplus @ own))
 
 
 def _folds(design: Design) -> Floats:

@@ -13,16 +13,35 @@ from scipy.special import fdtrc, stdtrit
 
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.model.population.design import Design
-from idealobserver.model.population.mixed import Prior, Solution
+from idealobserver.model.population.mixed import Solution, diagonal
 
 # The SD of a prior that says nothing, in standardised units.
 WIDE = 10.0
 # A participant with a leverage this near 1 is fitted exactly, and so shows no spread.
 _EXACT = 1e-4
-# Participants whose variance is under this share of what their trials alone would give are copies.
+# Participants whose variance is under this share of what the model expects are copies of each other.
 _ALIKE = 1e-6
+_ROUNDING = 1e-12
 _TINY = 1e-100
-_CELLS_AT_ONCE = 2**22
+_VALUES_AT_ONCE = 2**22
+
+
+class Readout(NamedTuple):
+    """Readings of a cell's parameters: weighted sums plus offsets, which may differ between conditions.
+
+    A reading that is not linear also has a ``remainder`` in each cell, whose mean in each condition is zero.
+    """
+
+    weights: Floats  # (n_conditions, n_readings, n_parameters)
+    offsets: Floats  # (n_conditions, n_readings)
+    remainders: Floats  # (n_cells, n_readings)
+
+    @staticmethod
+    def linear(design: Design, weights: Floats, offsets: Floats) -> "Readout":
+        """That with the same weights, (n_readings, n_parameters), in every condition."""
+        n_conditions = len(design.conditions)
+        remainders = np.zeros((len(design.condition), len(weights)))
+        return Readout(np.tile(weights, (n_conditions, 1, 1)), np.tile(offsets, (n_conditions, 1)), remainders)
 
 
 class Tests(NamedTuple):
@@ -56,12 +75,6 @@ class Tests(NamedTuple):
         """One test."""
         return Tests(*(each[comparison, reading] for each in self))
 
-    def shifted(self, offset: float) -> "Tests":
-        """One sum's test with a number added to it."""
-        estimate = self.estimate + offset
-        statistic = (estimate / max(self.se, _TINY)) ** 2
-        return self._replace(estimate=estimate, statistic=statistic, p=fdtrc(1, self.df, statistic))
-
 
 class Population:
     """A fitted population.
@@ -73,10 +86,9 @@ class Population:
     offset : array, shape (n_parameters,)
         A cell's parameters are its coding times the participant's coefficients, plus this.
     solution : Solution
-    prior : Prior
     member : int
         Of the solution's batch.
-    refits : pair of arrays, shape (n_folds, n_predictors, q), optional
+    refits : array, shape (2, n_folds, n_predictors, q), optional
         How β moved without each fold: refitted, and with the summaries and Σ frozen.
     """
 
@@ -86,16 +98,15 @@ class Population:
         coding: Floats,
         offset: Floats,
         solution: Solution,
-        prior: Prior,
         *,
         member: int = 0,
-        refits: tuple[Floats, Floats] | None = None,
+        refits: Floats | None = None,
     ) -> None:
         self.design = design
         self._coding = coding
         self._offset = offset
-        self._precision = prior.precision.ravel()
         self._refits = refits
+        self._precision = solution.prior.precision.ravel()
         self._beta = solution.beta[member].ravel()
         self._covariance = solution.covariance[member]
         self._between = solution.between[member]
@@ -104,59 +115,68 @@ class Population:
         self._doubts = solution.doubts[member]
         self._means = solution.means[member]
 
-    def tests(self, sums: Floats, readout: Floats, covariate: int | None = None) -> Tests:
+    def tests(self, sums: Floats, readout: Readout, covariate: int | None = None) -> Tests:
         """Estimate and test weighted sums of the conditions' means, or of their slopes on a covariate.
 
-        Parameters
-        ----------
-        sums : array, shape (n_comparisons, n_sums, n_conditions)
-            The sums of one comparison are tested together.
-        readout : array, shape (n_readings, n_parameters)
-            Each row is a weighted sum of a cell's parameters.
+        ``sums`` has shape (n_comparisons, n_sums, n_conditions). Those of one comparison are tested together.
         """
-        predictors, within = self.design.of_conditions(covariate)
-        coefficients = readout @ self._coding[within]  # (condition, reading, q)
-        contrasts = np.einsum("tkc,cr,cgq->tgkrq", sums, predictors, coefficients)
-        contrasts = contrasts.reshape(-1, sums.shape[1], len(self._beta))
+        design = self.design
+        n_sums = sums.shape[1]
+        predictors, within = design.of_conditions(covariate)
+        of_conditions = predictors[:, None, :, None] * (readout.weights @ self._coding[within])[:, :, None]
+        of_conditions = of_conditions.reshape(len(within), -1, len(self._beta)).swapaxes(0, 1)
+        contrasts = sums[:, None] @ of_conditions  # (comparison, reading, sum, len(β))
+        # Of a parameter that conditions share, their differences must leave nothing at all.
+        contrasts[np.abs(contrasts) < _ROUNDING * (np.abs(sums[:, None]) @ np.abs(of_conditions))] = 0
         estimates = contrasts @ self._beta
-        if covariate is None:
-            estimates += (sums.sum(axis=2)[:, None] * (readout @ self._offset)[:, None]).reshape(
-                estimates.shape
-            )
-        size = max(self.design.n_participants, len(self._beta)) * len(self._beta) * sums.shape[1] ** 2
-        parts = [
-            self._tested(contrasts[some], estimates[some])
-            for some in blocks(len(contrasts), _CELLS_AT_ONCE // size)
-        ]
-        return Tests(*(np.concatenate(each).reshape(len(sums), -1) for each in zip(*parts, strict=True)))
 
-    def spreads(self, readout: Floats) -> Floats:
+        unexplained = np.zeros((design.n_participants, *estimates.shape))
+        if covariate is None:
+            estimates += (sums @ (readout.weights @ self._offset + readout.offsets)).mT
+        if covariate is None and readout.remainders.any():
+            sizes = np.bincount(design.condition)[design.condition, None]
+            shares = readout.remainders / np.sqrt(np.maximum(sizes * (sizes - 1), 1))
+            np.add.at(unexplained, design.participants, np.einsum("tkc,cg->ctgk", sums[..., design.condition], shares))
+
+        contrasts = contrasts.reshape(-1, n_sums, len(self._beta))
+        unexplained = unexplained.reshape(design.n_participants, -1, n_sums).swapaxes(0, 1)
+        size = max(design.n_participants, len(self._beta)) * len(self._beta) * n_sums**2
+        found = [
+            self._tested(contrasts[some], estimates.reshape(-1, n_sums)[some], unexplained[some])
+            for some in blocks(len(contrasts), _VALUES_AT_ONCE // size)
+        ]
+        return Tests(*(np.concatenate(each).reshape(len(sums), -1) for each in zip(*found, strict=True)))
+
+    def spreads(self, readout: Readout) -> Floats:
         """The SD between participants of each reading in each condition: (n_conditions, n_readings)."""
-        coefficients = readout @ self._coding[self.design.of_conditions()[1]]
+        coefficients = readout.weights @ self._coding[self.design.of_conditions()[1]]
         return np.sqrt((coefficients @ self._between * coefficients).sum(axis=2))
 
-    def cells(self, readout: Floats) -> tuple[Floats, Floats]:
-        """Each cell's partially pooled readings and their SDs: (n_cells, n_readings)."""
-        pooling = np.eye(len(self._between)) - self._between @ self._weights
-        covariances = pooling @ self._between + pooling @ self._doubts @ pooling.mT
-        participants = self.design.participants
-        coefficients = readout @ self._coding[self.design.within]
-        means = (coefficients @ self._means[participants])[..., 0] + readout @ self._offset
-        variances = (coefficients @ covariances[participants] * coefficients).sum(axis=2)
-        return means, np.sqrt(np.maximum(variances, 0))
+    def cells(self, readout: Readout) -> tuple[Floats, Floats]:
+        """Each cell's partially pooled readings and their standard errors: (n_cells, n_readings).
 
-    def pooling(self, gradients: Floats) -> tuple[Floats, Floats]:
-        """How far pooling has pulled one reading of each cell, and its standard error from own trials alone.
-
-        Each cell has a readout of its own, in ``gradients`` of shape (n_cells, n_parameters).
+        The errors allow for doubt in β, and for variances that are one of their own standard errors larger:
+        where trials are few, an estimated variance is often zero.
         """
+        design = self.design
+        identity = np.eye(len(self._between))
+        doubt = np.diag(np.sqrt(2 / np.maximum((diagonal(self._weights) ** 2).sum(axis=0), 2)))
+        between = self._between + doubt
+        pooling = identity - between @ np.linalg.solve(identity + self._weights @ doubt, self._weights)
+        covariances = pooling @ between + pooling @ self._doubts @ pooling.mT
+
+        weights = readout.weights[design.condition]
+        means = (weights @ self.posteriors()[0][..., None])[..., 0] + readout.offsets[design.condition]
+        coefficients = weights @ self._coding[design.within]
+        variances = (coefficients @ covariances[design.participants] * coefficients).sum(axis=2)
+        return means + readout.remainders, np.sqrt(np.maximum(variances, 0))
+
+    def posteriors(self) -> tuple[Floats, Floats]:
+        """The mean and the covariance of each cell's parameters, if β and Σ were known."""
         participants = self.design.participants
-        coefficients = gradients[:, None] @ self._coding[self.design.within]
-        spread = coefficients @ self._between
-        before = (spread @ coefficients.mT).ravel()  # the variance without the participant's trials
-        learnt = np.maximum((spread @ self._weights[participants] @ spread.mT).ravel(), _TINY)
-        left = np.maximum(before / learnt - 1, 0)
-        return -(spread @ self._scores[participants]).ravel() * left, np.sqrt(before * left)
+        coding = self._coding[self.design.within]
+        covariances = self._between - self._between @ self._weights @ self._between
+        return (coding @ self._means[participants])[..., 0] + self._offset, coding @ covariances[participants] @ coding.mT
 
     @cached_property
     def _adjustments(self) -> Floats:
@@ -168,41 +188,42 @@ class Population:
         adjustments: Floats = np.linalg.solve(root.mT, axes * factors[:, None] @ (root @ axes).mT)
         return adjustments
 
-    def _tested(self, contrasts: Floats, estimates: Floats) -> Tests:
-        """``contrasts`` has shape (n_tests, n_sums, len(β))."""
+    def _tested(self, contrasts: Floats, estimates: Floats, unexplained: Floats) -> Tests:
+        """``contrasts`` has shape (n_tests, n_sums, len(β)), and ``unexplained`` adds to people's influences."""
         n_tests, n_sums, _ = contrasts.shape
         predictors = self.design.predictors
         moved = contrasts @ self._covariance
         # How each participant's score moves each sum: (test, participant, sum, q).
         pulls = predictors @ moved.reshape(n_tests, n_sums, predictors.shape[1], -1)
         pulls = pulls.swapaxes(1, 2) @ self._adjustments
-        influences = (pulls @ self._scores)[..., 0]
-        of_prior = moved * self._precision @ moved.mT
+        influences = (pulls @ self._scores)[..., 0] + unexplained
         of_people = influences.mT @ influences
+        of_prior = moved * self._precision @ moved.mT
         covariance = of_people + of_prior
+        wishart_df = self._degrees_of_freedom(pulls, of_prior)
         if self._refits is not None:
-            refitted, frozen = (
-                np.square(contrasts @ each.reshape(len(each), -1).T).sum(axis=2) for each in self._refits
-            )
+            deviations = self._refits.reshape(2, 1, -1, len(self._beta)) @ contrasts.mT
+            refitted, frozen = (deviations**2).sum(axis=2)
             factors = np.sqrt(np.maximum(refitted / (frozen + _TINY), 1))
             covariance *= factors[:, :, None] * factors[:, None]
-            self.factors = factors
+            # The share of the variance that the refits add is known from only a few folds.
+            added = np.mean(1 - factors**-2, axis=1)
+            wishart_df = np.minimum(wishart_df, (self._refits.shape[1] - 1) / (added**2 + _TINY))
 
-        df = self._degrees_of_freedom(pulls, of_prior)
-        chi2 = (estimates[:, None] @ np.linalg.pinv(covariance, hermitian=True) @ estimates[..., None])[
-            :, 0, 0
-        ]
-        denominator_df = df - n_sums + 1
-        statistic = chi2 * denominator_df / (df * n_sums)
-        of_wide_prior = (moved**2) @ (self._precision * (self._precision <= WIDE**-2))
+        df = wishart_df - n_sums + 1
+        chi2 = estimates[:, None] @ np.linalg.pinv(covariance, hermitian=True) @ estimates[..., None]
+        statistic = chi2.ravel() * df / (wishart_df * n_sums)
+
         modelled = (moved * contrasts).sum(axis=2)
-        undetermined = (2 * of_wide_prior > modelled).any(axis=1)
-        alike = (
-            of_people.diagonal(axis1=1, axis2=2) <= _ALIKE * (modelled - of_prior.diagonal(axis1=1, axis2=2))
-        ).any(axis=1)
-        p = fdtrc(n_sums, denominator_df, statistic)
+        of_wide_prior = moved**2 @ (self._precision * (self._precision <= WIDE**-2))
         return Tests(
-            estimates[:, 0], np.sqrt(covariance[:, 0, 0]), statistic, denominator_df, p, undetermined, alike
+            estimates[:, 0],
+            np.sqrt(covariance[:, 0, 0]),
+            statistic,
+            df,
+            fdtrc(n_sums, df, statistic),
+            undetermined=(2 * of_wide_prior > modelled).any(axis=1),
+            alike=(diagonal(of_people) <= _ALIKE * (modelled - diagonal(of_prior))).any(axis=1),
         )
 
     def _degrees_of_freedom(self, pulls: Floats, of_prior: Floats) -> Floats:
@@ -228,7 +249,7 @@ class Population:
         crossed = shared[:, :, None].mT @ shared[:, None]
         variance = (crossed * (crossed + crossed.mT)).sum(axis=(1, 2, 3, 4))
         variance += (own * (own - 2 * alike)).sum(axis=(1, 2, 3))
-        own_trace, alike_trace = (np.einsum("tnkk->tn", each) for each in (own, alike))
+        own_trace, alike_trace = (diagonal(each).sum(axis=2) for each in (own, alike))
         variance += (own_trace * (own_trace - 2 * alike_trace)).sum(axis=1)
         df: Floats = n_sums * (n_sums + 1) / np.maximum(variance, _TINY)
         return np.minimum(df, n_participants - 1)

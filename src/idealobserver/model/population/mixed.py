@@ -1,7 +1,7 @@
 """The linear mixed model, on Gaussian summaries of each participant's likelihood.
 
 Participant i has q coefficients, bᵢ ~ N(Xᵢβ, Σ). The summary of their trials is the log-likelihood
-hᵢ·b − b·Λᵢb/2. Every array has a first axis for a batch of such models.
+hᵢ·b − b·Λᵢb/2. Every array has a first axis for a batch of such models, of length 1 if they share it.
 """
 
 from functools import cached_property
@@ -12,23 +12,31 @@ import numpy as np
 from idealobserver.core.arrays import Floats
 
 # The prior on each variance begins to hold it down at this size, in standardised units.
-_USUAL_VARIANCE = 0.25
+_LARGE_VARIANCE = 0.25
 # A variance of zero could never grow again.
 _LEAST_VARIANCE = 1e-8
 
 
 class Summaries(NamedTuple):
-    """Λ, of shape (batch, n_participants, q, q), and h, which has a last axis of length 1."""
+    """Λ, of shape (batch, n_participants, q, q), and h, which has a last axis of length 1.
+
+    ``surplus`` is the part of Λ that is not truly there, where a posterior is skewed. It counts only for Σ.
+    """
 
     information: Floats
     shift: Floats
+    surplus: Floats | None = None
 
 
 class Prior(NamedTuple):
-    """The independent normal priors on β: shape (n_predictors, q)."""
+    """The independent normal priors on β, of shape (n_predictors, q).
+
+    Where a coefficient's usual variance is known, and not zero, it counts as much as one more participant.
+    """
 
     mean: Floats
     precision: Floats
+    usual_variances: Floats
 
 
 class Solution:
@@ -57,29 +65,31 @@ class Solution:
     def __init__(self, summaries: Summaries, between: Floats, predictors: Floats, prior: Prior) -> None:
         self.between = between
         self.predictors = predictors
-        batch, n_participants, q, _ = summaries.information.shape
-        n_predictors = predictors.shape[-1]
+        self.prior = prior
+        self._surplus = summaries.surplus
+        q = between.shape[-1]
+        n_participants, n_predictors = predictors.shape[1:]
 
         damping = summaries.information @ between[:, None] + np.eye(q)
-        both = np.linalg.solve(damping, np.concatenate(summaries, axis=-1))
+        both = np.linalg.solve(damping, np.concatenate(summaries[:2], axis=-1))
         self.weights = (both[..., :q] + both[..., :q].mT) / 2
         weighted = both[..., q:]
 
-        self._products = (predictors[..., None] * predictors[..., None, :]).reshape(batch, n_participants, -1)
-        information = self._products.mT @ self.weights.reshape(batch, n_participants, -1)
-        information = information.reshape(batch, n_predictors, n_predictors, q, q).swapaxes(2, 3)
-        information = information.reshape(batch, n_predictors * q, -1) + np.diag(prior.precision.ravel())
+        self._products = (predictors[..., None] * predictors[..., None, :]).reshape(-1, n_participants, n_predictors**2)
+        information = self._products.mT @ self.weights.reshape(-1, n_participants, q * q)
+        information = information.reshape(-1, n_predictors, n_predictors, q, q).swapaxes(2, 3)
+        information = information.reshape(len(information), n_predictors * q, -1) + np.diag(prior.precision.ravel())
         self.covariance = np.linalg.inv(information)
         shift = predictors.mT @ weighted[..., 0] + prior.precision * prior.mean
-        self.beta = (self.covariance @ shift.reshape(batch, -1, 1)).reshape(batch, n_predictors, q)
+        self.beta = (self.covariance @ shift.reshape(len(shift), -1, 1)).reshape(shift.shape)
 
-        self.expected = (predictors @ self.beta)[..., None]
-        self.scores = weighted - self.weights @ self.expected
+        self._expected = (predictors @ self.beta)[..., None]
+        self.scores = weighted - self.weights @ self._expected
 
     @property
     def means(self) -> Floats:
         """Each participant's partially pooled coefficients: (batch, n_participants, q, 1)."""
-        means: Floats = self.expected + self.between[:, None] @ self.scores
+        means: Floats = self._expected + self.between[:, None] @ self.scores
         return means
 
     @property
@@ -95,39 +105,49 @@ class Solution:
         batch, n_predictors, q = self.beta.shape
         by_pair = self.covariance.reshape(batch, n_predictors, q, n_predictors, q).swapaxes(2, 3)
         doubts: Floats = self._products @ by_pair.reshape(batch, n_predictors**2, -1)
-        return doubts.reshape(self.weights.shape)
+        return doubts.reshape(batch, -1, q, q)
 
     def next_between(self, *, restrained: bool) -> Floats:
         """One step of restricted maximum likelihood for Σ.
 
-        Each variance is scaled by the spread that participants show over the spread that it predicts. If it
-        is ``restrained``, a weak prior keeps it finite where participants' responses are separated.
+        Each variance becomes the sum of squares that participants show, over its degrees of freedom. If it is
+        ``restrained``, a weak prior keeps it finite where participants' responses are separated.
         Correlations take the step of expectation-maximisation, and are shrunk where participants are few.
         """
         between = self.between
         q = between.shape[-1]
         counts = self.predictors[:, None, :, 0]  # the first predictor is 1 for those who take part
-        n = counts.sum(axis=2, keepdims=True)
-        scores = self.scores[..., 0]
-        shown = between @ ((scores.mT * counts) @ scores) @ between
-        left = self.weights - self.weights @ self.doubts @ self.weights
-        predicted = between @ (counts @ left.reshape(*left.shape[:2], -1)).reshape(-1, q, q) @ between
+        n = counts.sum(axis=2)
 
-        variances = _diagonal(between)
-        restraint = 0.0
+        def summed(each: Floats) -> Floats:
+            total: Floats = between @ (counts @ each.reshape(*each.shape[:2], -1)).reshape(-1, q, q) @ between
+            return total
+
+        shown = summed(self.scores * self.scores.mT)
+        predicted = summed(self.weights - self.weights @ self.doubts @ self.weights)
+        if self._surplus is not None:
+            pooling = np.eye(q) - self.weights @ between[:, None]
+            surplus = summed(pooling @ self._surplus @ pooling.mT)
+            # On the side where it adds, since a difference could make a variance swing or turn negative.
+            lacking = np.eye(q) * np.minimum(surplus, 0)
+            shown += surplus - lacking
+            predicted -= lacking
+
+        variances = diagonal(between)
+        df = diagonal(predicted) / variances
         if restrained:
             total = variances.sum(axis=1, keepdims=True)
-            restraint = variances / (_USUAL_VARIANCE + variances) + q / n * total / (1 + total)
-        # Without participants to spare nothing is predicted, and nothing shown.
-        df = np.maximum(_diagonal(predicted) / variances + restraint, _LEAST_VARIANCE)
-        variances = np.maximum(_diagonal(shown) / df, _LEAST_VARIANCE)
+            restraint = variances / (_LARGE_VARIANCE + variances) + q / n * total / (1 + total)
+            df += np.where(self.prior.usual_variances > 0, 1, restraint)
+        squares = diagonal(shown) + self.prior.usual_variances
+        variances = np.maximum(squares / np.maximum(df, _LEAST_VARIANCE), _LEAST_VARIANCE)[..., None]
 
-        stepped = between + (shown - predicted) / n
-        factors = np.sqrt(variances / np.maximum(_diagonal(stepped), _LEAST_VARIANCE**2))
-        correlated = (stepped + stepped.mT) * (factors * factors.mT) * (n / (n + q) / 2)
+        stepped = between + (shown - predicted) / n[..., None]
+        factors = np.sqrt(variances / np.maximum(diagonal(stepped), _LEAST_VARIANCE**2)[..., None])
+        correlated = (stepped + stepped.mT) * (factors * factors.mT) * (n / (n + q) / 2)[..., None]
         return np.where(np.eye(q, dtype=bool), variances, correlated)
 
 
-def _diagonal(matrices: Floats) -> Floats:
-    """As columns."""
-    return matrices.diagonal(axis1=1, axis2=2)[..., None]
+def diagonal(matrices: Floats) -> Floats:
+    """That of each matrix on the last two axes."""
+    return matrices.diagonal(axis1=-2, axis2=-1)
