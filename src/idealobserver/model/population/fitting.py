@@ -148,6 +148,7 @@ def fit_population(
     # The first refit leaves out nobody. Taken from the others, it cancels what had not yet settled.
     folds = _folds(design)
     state, refit = rounds.run(state, folds)
+    state = state._replace(covariances=np.repeat(np.asarray(state.covariances), len(folds), axis=0))
     frozen = moved = refit.beta[1:] - refit.beta[0]
     for n2 in range(_MOST_REFITS):
         state, refit = rounds.run(state, folds)
