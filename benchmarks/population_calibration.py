@@ -93,7 +93,9 @@ def scored(cohort, fits, truths, own=None):
             for comparison, test in zip(comparisons, tests if len(tests) > 1 else [], strict=False):
                 factors = [cohort.study.by[1 + factor] for factor in comparison.factors]
                 term = " x ".join(["age"] * (comparison.covariate is not None) + factors)
-                found.setdefault(term + " pairs" * bool(comparison.pair), []).append(test.p[0, column] <= 0.05)
+                found.setdefault(term + " pairs" * bool(comparison.pair), []).append(
+                    test.p[0, column] <= 0.05
+                )
             if own is not None and name in own:
                 means, errors = population.cells(fitted.readout)
                 truth = np.bincount(cohort.cells, own[name]) / np.bincount(cohort.cells)
@@ -102,7 +104,18 @@ def scored(cohort, fits, truths, own=None):
     return {name: np.mean(values) for name, values in found.items()}
 
 
-def weights(rng, size, *, factors=None, lapse="auto", lapses=False, drift=False, guessers=False, variance="constant", age=False):
+def weights(
+    rng,
+    size,
+    *,
+    factors=None,
+    lapse="auto",
+    lapses=False,
+    drift=False,
+    guessers=False,
+    variance="constant",
+    age=False,
+):
     table = layout(*size, factors)
     means = [1, 0.5, 0, 0]
     own = drawn(rng, table, means, [0.4, 0.2, 0.2, 0.2])
@@ -137,11 +150,24 @@ def weights(rng, size, *, factors=None, lapse="auto", lapses=False, drift=False,
     trials = ido.Trials(features, response=rng.random(len(p)) < p, table=table, **extras)
     trials, cohort = cohort_of(trials, ["age"] * age)
     model = WeightModel(variance, lapse, positive=True)
-    fits = cohort.of_trials(of_weights.cell_model(trials, cohort.cells, model=model, constraints=FREE, centred=False))
+    fits = cohort.of_trials(
+        of_weights.cell_model(trials, cohort.cells, model=model, constraints=FREE, centred=False)
+    )
     return scored(cohort, fits, truths, None if drift or guessers else {"x1": own[:, 0]})
 
 
-def curves(rng, size, *, factors=None, guessers=False, staircase=False, yes_no=False, drift=False, slopes=0.25, lapses=(-2, 0.7)):
+def curves(
+    rng,
+    size,
+    *,
+    factors=None,
+    guessers=False,
+    staircase=False,
+    yes_no=False,
+    drift=False,
+    slopes=0.25,
+    lapses=(-2, 0.7),
+):
     table = layout(*size, factors)
     means = [0, 0, lapses[0], lapses[0]] if yes_no else [np.log(0.08), np.log(2.5), lapses[0], 0]
     own = drawn(rng, table, means, [0.3, slopes, lapses[1], lapses[1]])
@@ -167,7 +193,9 @@ def curves(rng, size, *, factors=None, guessers=False, staircase=False, yes_no=F
         level = np.full(len(table), 0.25)
         for trial in range(size[1] - 1):
             rows = slice(trial, None, size[1])
-            level[trial + 1 :: size[1]] = np.minimum(level[rows] * np.where(is_correct(level[rows], rows), 0.9, 0.9**-3), 1)
+            level[trial + 1 :: size[1]] = np.minimum(
+                level[rows] * np.where(is_correct(level[rows], rows), 0.9, 0.9**-3), 1
+            )
         level = level.round(4)
         response = is_correct(level)
     else:
@@ -191,7 +219,9 @@ def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
     own = drawn(rng, table, [*log_sigmas, 0, 0], [*[0.3] * n_cues, 0.1, 0.05])
     sets = np.resize(np.arange(n_cues + 2), len(table))  # the last two show all the cues
     shown = (sets[:, None] == np.arange(n_cues)) | (sets[:, None] >= n_cues)
-    values = rng.choice([-4, -2, -1, 1, 2, 4], (len(table), 1)) + rng.choice([-1, 0, 1], shown.shape) * shown.all(axis=1, keepdims=True)
+    values = rng.choice([-4, -2, -1, 1, 2, 4], (len(table), 1)) + rng.choice(
+        [-1, 0, 1], shown.shape
+    ) * shown.all(axis=1, keepdims=True)
     reliabilities = shown * np.exp(-2 * own[:, :n_cues])
     predicted = reliabilities / reliabilities.sum(axis=1, keepdims=True)
     together = sets >= n_cues
@@ -206,7 +236,9 @@ def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
         response = np.where(rng.random(len(p)) < (lapsed(rng, table, p) if lapses else p), 1.0, -1.0)
 
     names = list("abc"[:n_cues])
-    trials = with_absent_cues(ido.Trials(np.where(shown, values, np.nan), names=names, response=response, table=table))
+    trials = with_absent_cues(
+        ido.Trials(np.where(shown, values, np.nan), names=names, response=response, table=table)
+    )
     trials, cohort = cohort_of(trials)
     model = of_fusion.cell_model(
         trials,
@@ -217,9 +249,15 @@ def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
         constraints=FREE,
         factors=[],
     )
-    others = np.exp(-2 * drawn(np.random.default_rng(0), layout(5000, 2, list(table)[1:]), log_sigmas, [0.3] * n_cues))
+    others = np.exp(
+        -2 * drawn(np.random.default_rng(0), layout(5000, 2, list(table)[1:]), log_sigmas, [0.3] * n_cues)
+    )
     truths = {f"sigma_{name}": value + flattening for name, value in zip(names, log_sigmas, strict=True)}
-    truths |= {"sigma_ratio": 0, "weight_difference_a": 0, "observed_weight_a": np.mean(others[:, 0] / others.sum(axis=1))}
+    truths |= {
+        "sigma_ratio": 0,
+        "weight_difference_a": 0,
+        "observed_weight_a": np.mean(others[:, 0] / others.sum(axis=1)),
+    }
     truths["combined_sigma"] = flattening - np.log(others.sum(axis=1)).mean() / 2
     return scored(cohort, cohort.of_trials(model), truths)
 
@@ -231,7 +269,11 @@ def accuracies(rng, n_people):
     sizes = rng.integers(30, 300, len(table))
     accuracy = rng.binomial(sizes, rng.beta(17, 3, n_people)[table["person"]]) / sizes
     reach = 1.96 * np.sqrt(accuracy * (1 - accuracy) / sizes)
-    own = Own.of(Quantity("accuracy"), table.assign(value=accuracy, low=accuracy - reach, high=accuracy + reach), "value")
+    own = Own.of(
+        Quantity("accuracy"),
+        table.assign(value=accuracy, low=accuracy - reach, high=accuracy + reach),
+        "value",
+    )
     _, cohort = cohort_of(ido.Trials(np.zeros(sizes.sum()), table=table.loc[table.index.repeat(sizes)]))
     return scored(cohort, cohort.of_own_fits([own], list(table)), {"accuracy": 0.85})
 
@@ -249,7 +291,9 @@ def whole(rng, size):
     truths = {"x1": np.sqrt((1 - shares) / shares / 2).mean(), "efficiency_d_prime": 0.5, "internal_noise": 1}
     found = {}
     for name, truth in truths.items():
-        means, contrast = (tables[each][tables[each]["parameter"] == name] for each in ("population", "contrasts"))
+        means, contrast = (
+            tables[each][tables[each]["parameter"] == name] for each in ("population", "contrasts")
+        )
         found[f"{name} covered"] = ((means["low"] <= truth) & (truth <= means["high"])).mean()
         found[f"{name} false"] = contrast["p"].item() <= 0.05
     return found
@@ -261,7 +305,11 @@ def studies():
     rows += [(weights, size, "plain", {"lapse": 0}) for size in [(4, 30), (4, 2000), (200, 30)]]
     rows += [(weights, size, "lapses", {"lapses": True}) for size in [(20, 200), (200, 30), (20, 2000)]]
     rows += [(weights, size, "drift", {"drift": True}) for size in [(4, 2000), (20, 200), (200, 30)]]
-    rows += [(weights, size, name, {"variance": name}) for name in ("count", "tied") for size in [(4, 2000), (20, 200), (200, 30)]]
+    rows += [
+        (weights, size, name, {"variance": name})
+        for name in ("count", "tied")
+        for size in [(4, 2000), (20, 200), (200, 30)]
+    ]
     rows += [
         (weights, (20, 200), "guessers", {"guessers": True}),
         (weights, (20, 200), "unequal", {"factors": ["patient"]}),
@@ -284,7 +332,10 @@ def studies():
         (whole, (8, 400), "", {}),
     ]
     named = {
-        "_".join(filter(None, [study.__name__, name, f"{size[0]}x{size[1]}"])): (study, {"size": size, **options})
+        "_".join(filter(None, [study.__name__, name, f"{size[0]}x{size[1]}"])): (
+            study,
+            {"size": size, **options},
+        )
         for study, size, name, options in rows
     }
     return named | {f"accuracies_{n}": (accuracies, {"n_people": n}) for n in (4, 20, 200)}

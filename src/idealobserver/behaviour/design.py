@@ -70,7 +70,9 @@ def with_context(
     check_count("history", history)
     trials, blocks = labelled(trials, block, "block")
     trials, controls, control_names = _controls(trials, as_names(control))
-    participants = as_names(trials.source.get(PARTICIPANT, usual_columns(PARTICIPANT, trials.table.columns)[:1]))
+    participants = as_names(
+        trials.source.get(PARTICIPANT, usual_columns(PARTICIPANT, trials.table.columns)[:1])
+    )
 
     block_codes = trials.group_codes
     if blocks:

@@ -1,6 +1,5 @@
 """The weights that an observer gave to the features."""
 
-from idealobserver.behaviour.population.reading import pooling_warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -15,6 +14,7 @@ from idealobserver.behaviour.credit.weight_tables import measure_weights
 from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
 from idealobserver.behaviour.observer import LinearObserver, observer_settings
+from idealobserver.behaviour.population.reading import pooling_warnings
 from idealobserver.core.arrays import Floats
 from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs

@@ -19,6 +19,9 @@ Function: TypeAlias = Callable[[Mapping[str, Floats]], Floats]
 LOG_SD = 1.5
 # That on the logit of a rate over its limit. For lapses of up to 0.2, 95% lies between 0.004 and 0.1.
 _RATE_PRIOR = (-2.0, 1.0)
+# People usually differ by about a quarter in a slope or a σ, and by a factor of two in a rate.
+LOG_SPREAD = 0.25
+_RATE_SPREAD = 0.7
 
 
 class Scale(NamedTuple):
@@ -144,7 +147,7 @@ class CellModel(NamedTuple):
 
 def rate_parameter(rate: Rate, *, common: bool) -> Parameter:
     """The parameter that stands for a lapse or guess rate."""
-    return Parameter(rate.channel, *_RATE_PRIOR, common=common, spread=0.7)
+    return Parameter(rate.channel, *_RATE_PRIOR, common=common, spread=_RATE_SPREAD)
 
 
 def rate_reading(rate: Rate, name: str, *, from_top: bool = False) -> Reading:

@@ -105,7 +105,8 @@ def pooling_warnings(trials: Trials) -> list[IdealObserverWarning]:
     """For an analysis of one observer, a warning if the trials seem to be those of several."""
     return [
         IdealObserverWarning(
-            f"The trials of every `{name}` are pooled as one observer's, which flattens the weights. For several "
+            f"The trials of every `{name}` are pooled as one observer's, which flattens the weights. For "
+            f"several "
             "participants, use `ido.credit`."
         )
         for name in _usual(trials)[:1]
@@ -150,7 +151,9 @@ def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
     if by and by[0] in columns:
         return by[0], ()
     if not columns:
-        unnamed = f"To compare conditions over people, name the participants' column with {option('participant')}."
+        unnamed = (
+            f"To compare conditions over people, name the participants' column with {option('participant')}."
+        )
         return None, (unnamed,) * bool(by)
 
     groupings = [combined(len(trials), trials.table[name]) for name in columns]

@@ -129,6 +129,8 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
 
 
 def _interval(row: Mapping[Any, Any]) -> str:
+    if np.isinf(row["high"]):
+        return f"95% CI {_number(row['low'])} or more"
     return f"95% CI {_number(row['low'])} to {_number(row['high'])}"
 
 

@@ -1,6 +1,5 @@
 """The tables ``population``, ``participants`` and ``contrasts``, as columns of arrays."""
 
-from idealobserver.stats.intervals import Z95
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.model.population.design import Comparison
 from idealobserver.model.population.inference import Tests
+from idealobserver.stats.intervals import Z95
 
 # Some rows of a table. ``key`` holds each one's labels, or its contrast.
 Rows: TypeAlias = Iterator[dict[str, Any]]
@@ -72,9 +72,7 @@ def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
     means, errors = fitted.population.cells(fitted.readout)
     tests = fitted.population.tests(np.eye(len(design.conditions))[:, None], fitted.readout)
     for column, (quantity, measured) in enumerate(zip(fitted.quantities, fitted.measured, strict=True)):
-        values = (
-            means[:, [column]] + np.outer(errors[:, column], [0, -Z95, Z95])
-        )
+        values = means[:, [column]] + np.outer(errors[:, column], [0, -Z95, Z95])
         values[tests.undetermined[design.condition, column]] = np.nan
         for cell, (estimate, low, high) in enumerate(quantity.scale.back(values).tolist()):
             if measured[cell]:
@@ -109,13 +107,13 @@ def contrast_rows(cohort: Cohort, fitted: Fitted, comparisons: list[Comparison])
                 if status == OK:
                     numbers |= _contrast_numbers(test, len(weights), as_ratio=quantity.scale.has_ratios)
             yield {
-                "contrast": _name(cohort, comparison),
+                "contrast": contrast_name(cohort, comparison),
                 "parameter": quantity.label,
                 "quantity": quantity.name,
                 "feature": quantity.feature,
                 **numbers,
                 "p_corrected": np.nan,
-                "kind": _kind(comparison),
+                "kind": contrast_kind(comparison),
                 "scale": quantity.scale.name,
                 "status": status,
                 "family": (factors, covariate, comparison.pair is None, quantity.name),
@@ -175,7 +173,8 @@ def _contrast_numbers(test: Tests, n_sums: int, *, as_ratio: bool) -> dict[str, 
     return {name: float(value) for name, value in numbers.items()}  # type: ignore[arg-type]
 
 
-def _kind(comparison: Comparison) -> str:
+def contrast_kind(comparison: Comparison) -> str:
+    """``pair``, ``joint``, ``interaction`` or ``covariate``."""
     if len(comparison.factors) + (comparison.covariate is not None) > 1:
         return "interaction"
     if comparison.covariate is not None:
@@ -183,7 +182,7 @@ def _kind(comparison: Comparison) -> str:
     return "joint" if comparison.pair is None else "pair"
 
 
-def _name(cohort: Cohort, comparison: Comparison) -> str:
+def contrast_name(cohort: Cohort, comparison: Comparison) -> str:
     """As in ``group: patient vs control``, ``group x cue`` or ``age``."""
     study = cohort.study
     names = [study.by[1 + factor] for factor in comparison.factors]

@@ -9,7 +9,7 @@ import pandas as pd
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.quantities import Own, Quantity, bounded
 from idealobserver.behaviour.population.reading import Study
-from idealobserver.behaviour.population.tables import _kind, _name
+from idealobserver.behaviour.population.tables import contrast_kind, contrast_name
 from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
 from idealobserver.behaviour.templates.population_maps import CellImages, PopulationMap
@@ -119,12 +119,12 @@ def _contrasts(images: CellImages) -> tuple[list[dict[str, Any]], list[Populatio
     maps = []
     terms: dict[object, list[dict[str, Any]]] = {}
     for comparison in images.design.comparisons():
-        if len(comparison.weights) > 1 or _kind(comparison) == "joint":
+        if len(comparison.weights) > 1 or contrast_kind(comparison) == "joint":
             continue
         found = images.tested(comparison)
         t, df, p, status = (found.row[name] for name in ("t", "df", "p", "status"))
         row = {
-            "contrast": _name(images.cohort, comparison),
+            "contrast": contrast_name(images.cohort, comparison),
             "parameter": "template",
             "quantity": "template",
             "feature": "",
@@ -135,7 +135,7 @@ def _contrasts(images: CellImages) -> tuple[list[dict[str, Any]], list[Populatio
             "df": df,
             "p": p,
             "p_corrected": np.nan,
-            "kind": _kind(comparison),
+            "kind": contrast_kind(comparison),
             "scale": "linear",
             "status": status,
         }

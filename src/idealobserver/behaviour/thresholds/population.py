@@ -11,6 +11,7 @@ from idealobserver.behaviour.population.quantities import (
     LINEAR,
     LOG,
     LOG_SD,
+    LOG_SPREAD,
     CellModel,
     Own,
     Quantity,
@@ -78,7 +79,7 @@ def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) 
 
     parameters = [
         Parameter(_THRESHOLD, common=Bias.name in common, skewed=True),
-        Parameter(_LOG_SLOPE, sd=LOG_SD, common=Slope.name in common, skewed=True, spread=0.25),
+        Parameter(_LOG_SLOPE, sd=LOG_SD, common=Slope.name in common, skewed=True, spread=LOG_SPREAD),
         *(rate_parameter(rate, common=rate.name in common)._replace(skewed=True) for rate in rates),
     ]
     if Bias.name in fixed:

@@ -12,6 +12,7 @@ from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.covariates import covariate_terms
 from idealobserver.behaviour.population.quantities import (
     LOG_SD,
+    LOG_SPREAD,
     CellModel,
     Derived,
     Reading,
@@ -35,7 +36,6 @@ from idealobserver.model.population.cells import Cells, Rate, binned
 from idealobserver.model.population.fitting import Parameter
 from idealobserver.model.terms import Bias
 
-SK=False
 _GAIN = "log gain"
 _RATE = Rate(LAPSE, MOST_LAPSE)
 
@@ -54,7 +54,9 @@ def cell_model(
     assert trials.context is not None and trials.shown is not None
     n_cues = len(trials.names)
     times = trials.context.times
-    counts = (conflict_sizes(trials) <= max_conflict) / np.bincount(times)[times]  # a shared trial counts once
+    counts = (conflict_sizes(trials) <= max_conflict) / np.bincount(times)[
+        times
+    ]  # a shared trial counts once
     responses, covariates = _rising(trials, cells, model)
     link = _Link(trials, responses, model)
     first, rows = binned(cells, responses, *trials.features.T, *trials.shown.T, *covariates)
@@ -66,7 +68,9 @@ def cell_model(
     in_set = {cues: (trials.shown[first] == np.isin(range(n_cues), cues)).all(axis=1) for cues in sets}
     parameters: list[Parameter] = []
     channels: dict[str, Channel] = {}
-    for name, own, columns in _channels(link, in_set, [each[first] for each in covariates], model, constraints):
+    for name, own, columns in _channels(
+        link, in_set, [each[first] for each in covariates], model, constraints
+    ):
         block = slice(len(parameters), len(parameters) + len(own))
         channels[name] = Channel(block, np.array(columns, dtype=float) if columns else None)
         parameters += own
@@ -83,7 +87,9 @@ def cell_model(
         combination = Combination(cues, trials.names, link.spread, several=len(combinations) > 1)
         alone = np.all([tested[cue,] for cue in cues], axis=0)
         conflicts = link.conflicts(cues)[:, in_set[cues] & (counts > 0)]
-        in_conflict = conflicts.size and np.linalg.matrix_rank(np.diff(conflicts), tol=NEGLIGIBLE * np.sqrt(conflicts.size)) == len(conflicts)
+        in_conflict = conflicts.size and np.linalg.matrix_rank(
+            np.diff(conflicts), tol=NEGLIGIBLE * np.sqrt(conflicts.size)
+        ) == len(conflicts)
         readings += combination.readings(tested[cues] & alone)
         derived += combination.derived(alone, tested[cues], in_conflict=bool(in_conflict))
     if model.lapse == "fit":
@@ -109,11 +115,15 @@ def _rising(trials: Trials, cells: Ints, model: ResponseModel) -> tuple[Floats, 
 
 
 def _channels(
-    link: "_Link", in_set: dict[Cues, Bools], covariates: list[Floats], model: ResponseModel, constraints: Constraints
+    link: "_Link",
+    in_set: dict[Cues, Bools],
+    covariates: list[Floats],
+    model: ResponseModel,
+    constraints: Constraints,
 ) -> Iterator[tuple[str, list[Parameter], list[Floats | Bools]]]:
     """Each channel's name, its parameters, and their columns unless it is one number."""
     for cue in range(len(link.values)):
-        yield log_sigma(cue), [Parameter(log_sigma(cue), sd=LOG_SD, spread=0.25, skewed=SK)], []
+        yield log_sigma(cue), [Parameter(log_sigma(cue), sd=LOG_SD, spread=LOG_SPREAD)], []
     combined = {cues: rows for cues, rows in in_set.items() if len(cues) > 1}
     yield RATIO, [Parameter(f"{RATIO} {cues}", sd=LOG_SD) for cues in combined], list(combined.values())
     yield (
@@ -125,7 +135,11 @@ def _channels(
     # The user gives a continuous response's bias in units of its noise. Only zero is the same in its own.
     if Bias.name in constraints.fixed and not (model.continuous and constraints.fixed[Bias.name]):
         bias = Parameter(Bias.name, constraints.fixed[Bias.name], fixed=True)
-    yield Bias.name, [bias] * len(in_set) + [Parameter("covariate")] * len(covariates), [*in_set.values(), *covariates]
+    yield (
+        Bias.name,
+        [bias] * len(in_set) + [Parameter("covariate")] * len(covariates),
+        [*in_set.values(), *covariates],
+    )
     if model.continuous and not model.unit_gain:
         yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * len(in_set), list(in_set.values())
     if model.lapse == "fit":
@@ -182,7 +196,10 @@ class _Link:
     def __call__(self, predictors: Predictors, rows: Ints) -> dict[str, Derivatives]:
         names = [log_sigma(cue) for cue in range(len(self.values))]
         values = self.values[:, rows]
-        reliabilities = [np.exp(-2 * predictors[name]) * shown for name, shown in zip(names, self.shown[:, rows], strict=True)]
+        reliabilities = [
+            np.exp(-2 * predictors[name]) * shown
+            for name, shown in zip(names, self.shown[:, rows], strict=True)
+        ]
         total = sum(reliabilities)
         weights = [each / total for each in reliabilities]
         optimal = sum(weight * value for weight, value in zip(weights, values, strict=True))
@@ -203,4 +220,8 @@ class _Link:
             in_mean[name] = in_mean.get(name, 0) + own * predictors[Bias.name]
         in_mean[Bias.name] = precision
         mean += precision * predictors[Bias.name]
-        return {MEAN: Derivatives(mean, in_mean, {}), PRECISION: Derivatives(precision, in_precision, {}), **linked}
+        return {
+            MEAN: Derivatives(mean, in_mean, {}),
+            PRECISION: Derivatives(precision, in_precision, {}),
+            **linked,
+        }

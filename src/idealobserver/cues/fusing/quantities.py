@@ -42,7 +42,9 @@ def own_estimates(fusion: pd.DataFrame) -> Iterator[Own]:
     for quantity in _WEIGHTS:
         yield Own.of(quantity, fusion, quantity.name, features=cues)
     for quantity in _SIGMAS:
-        yield Own.of(_of_set(quantity, "", several=several), fusion, quantity.name, features=fusion["combination"])
+        yield Own.of(
+            _of_set(quantity, "", several=several), fusion, quantity.name, features=fusion["combination"]
+        )
 
 
 def _of_set(quantity: Quantity, combination: str, *, several: bool) -> Quantity:
@@ -73,7 +75,9 @@ class Combination:
         for index, feature in enumerate(self._features):
             yield Derived(_PREDICTED.of(feature), partial(self._predicted_weight, index), alone)
         for index, feature in enumerate(self._features):
-            yield Derived(_OBSERVED.of(feature), partial(self._observed_weight, index), together & in_conflict)
+            yield Derived(
+                _OBSERVED.of(feature), partial(self._observed_weight, index), together & in_conflict
+            )
         yield Derived(self._whole(_PREDICTED_SIGMA), self._log_predicted_sigma, alone)
         yield Derived(self._whole(_COMBINED_SIGMA), self._log_combined_sigma, together)
         yield Derived(self._whole(_SIGMA_DIFFERENCE), self._sigma_difference, together & alone)

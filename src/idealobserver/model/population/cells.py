@@ -5,16 +5,16 @@ are averaged over each cell's normal posterior. A trial depends on the parameter
 so a few points along those do that, however many parameters there are.
 """
 
-from idealobserver.core.labels import combined
-from numpy.typing import ArrayLike
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.labels import combined
 from idealobserver.model.derivatives import Derivatives, chained, outer_products
 from idealobserver.model.families import Binary, Predictors
 from idealobserver.model.likelihood import Channel
@@ -109,7 +109,9 @@ class Cells:
             for names, curvature in found.curvatures.items():
                 narrow, wide = sorted(names, key=lambda name: self._designs[name].shape[1])
                 weights = _mean(curvature, shares, shape) * counts
-                products = (self._designs[narrow][strips] * weights[:, :, None]) @ self._designs[wide][strips].mT
+                products = (self._designs[narrow][strips] * weights[:, :, None]) @ self._designs[wide][
+                    strips
+                ].mT
                 first, second = self._channels[narrow].block, self._channels[wide].block
                 information[:, strips, first, second] += products
                 if narrow != wide:

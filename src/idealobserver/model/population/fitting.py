@@ -1,6 +1,5 @@
 """Fitting the population model: to every cell's trials, or to estimates with standard errors."""
 
-from idealobserver.model.population.skew import MOST_SKEWED, corrections
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,15 +11,17 @@ from idealobserver.model.population.cells import Cells
 from idealobserver.model.population.design import Design
 from idealobserver.model.population.inference import WIDE, Population
 from idealobserver.model.population.mixed import Prior, Solution, Summaries, diagonal
+from idealobserver.model.population.skew import MOST_SKEWED, corrections
 
 # At these limits a fit takes about half a minute and 1 GB: participants × coefficients², and the size of β.
 _MOST_WORK = 2e6
 _MOST_MEANS = 600
 # The two-stage form is fitted to many quantities, so it takes fewer conditions.
 _MOST_WITHIN = 40
-LOG = []
 _MOST_ROUNDS = 40
-_MOST_REFITS = 10
+_MOST_REFITS = 6
+_SLOWEST = 0.85  # of the ratios between the steps of a refit
+_TINY = 1e-100
 # The first rounds look for each cell's peak, before there is a posterior to average over.
 _ROUNDS_AT_THE_MODE = 3
 # A round moves the summaries by this share of the way, and no parameter by more than the longest step.
@@ -29,7 +30,7 @@ _LONGEST_STEP = 1.0
 _FIRST_VARIANCE = 0.25
 # Rounds end when no mean moves by more than this share of its standard error.
 _SETTLED = 0.02
-_REFITS_SETTLED = 0.04
+_REFITS_SETTLED = 0.05
 # With fewer participants, the bias from skewed posteriors is small beside a standard error.
 _MANY = 30
 _N_FOLDS = 8
@@ -82,7 +83,9 @@ class _Rounds:
     def run(self, state: _State, predictors: Floats, *, at_the_mode: bool = False) -> tuple[_State, Solution]:
         summaries = self._summaries(state)
         if state.summaries is not None and len(predictors) == 1:
-            summaries = [old + _DAMPING * (new - old) for old, new in zip(state.summaries, summaries, strict=True)]
+            summaries = [
+                old + _DAMPING * (new - old) for old, new in zip(state.summaries, summaries, strict=True)
+            ]
         of_people = _of_participants(self.design, self.coding, *summaries)
         solution = Solution(of_people, state.between, predictors, self.prior)
 
@@ -93,7 +96,9 @@ class _Rounds:
         if at_the_mode:
             return _State(state.between, state.means + step), solution
         covariances = coding @ solution.covariances[:, participants] @ coding.mT
-        return _State(solution.next_between(restrained=True), state.means + step, covariances, summaries), solution
+        return _State(
+            solution.next_between(restrained=True), state.means + step, covariances, summaries
+        ), solution
 
     def _summaries(self, state: _State) -> list[Floats]:
         """The fields of `Summaries`, for each cell."""
@@ -103,7 +108,9 @@ class _Rounds:
             return [information, shift]
         if state.covariances is None:
             return [information, shift, np.zeros_like(information)]
-        more, surplus = corrections(self.cells, self.skewed, state.means, state.covariances, gradient, information)
+        more, surplus = corrections(
+            self.cells, self.skewed, state.means, state.covariances, gradient, information
+        )
         return [information, shift + more, surplus]
 
 
@@ -145,18 +152,31 @@ def fit_population(
         if number > _ROUNDS_AT_THE_MODE and (np.abs(beta - earlier) < _SETTLED * errors).all():
             break
 
-    # The first refit leaves out nobody. Taken from the others, it cancels what had not yet settled.
-    folds = _folds(design)
-    state, refit = rounds.run(state, folds)
-    state = state._replace(covariances=np.repeat(np.asarray(state.covariances), len(folds), axis=0))
-    frozen = moved = refit.beta[1:] - refit.beta[0]
-    for n2 in range(_MOST_REFITS):
-        state, refit = rounds.run(state, folds)
-        earlier, moved = moved, refit.beta[1:] - refit.beta[0]
-        if (np.linalg.norm(moved - earlier, axis=0) < _REFITS_SETTLED * errors).all():
+    return Population(
+        design, rounds.coding, rounds.offset[:, 0], solution, refits=_refits(rounds, state, errors)
+    )
+
+
+def _refits(rounds: _Rounds, state: _State, errors: Floats) -> Floats:
+    """How β moves without each fold: refitted from the whole fit's ``state``, and with that state frozen.
+
+    The first of the batch leaves out nobody. Taken from the others, it cancels what had not yet settled.
+    """
+    folds = _folds(rounds.design)
+    state, solution = rounds.run(state, folds)
+    assert state.covariances is not None
+    state = state._replace(covariances=state.covariances.repeat(len(folds), axis=0))
+    frozen = moved = settled = step = solution.beta[1:] - solution.beta[0]
+    for _ in range(_MOST_REFITS):
+        state, solution = rounds.run(state, folds)
+        last_step, step = step, solution.beta[1:] - solution.beta[0] - moved
+        moved = moved + step
+        # The steps shrink by a steady ratio, so those that are still to come have a known sum.
+        ratio = (step * last_step).sum(axis=0) / ((last_step**2).sum(axis=0) + _TINY)
+        earlier, settled = settled, moved + step / (1 / np.clip(ratio, _TINY, _SLOWEST) - 1)
+        if (np.linalg.norm(settled - earlier, axis=0) < _REFITS_SETTLED * errors).all():
             break
-    LOG.append((number+1,n2+1,np.linalg.norm(moved[:,0,0])/np.linalg.norm(frozen[:,0,0]),np.linalg.norm(moved[:,0,1])/np.linalg.norm(frozen[:,0,1])))
-    return Population(design, rounds.coding, rounds.offset[:, 0], solution, refits=np.array([moved, frozen]))
+    return np.array([settled, frozen])
 
 
 def fit_estimates(design: Design, estimates: Floats, errors: Floats) -> Iterator[Population]:
@@ -200,7 +220,9 @@ def _coefficients(design: Design, parameters: Sequence[Parameter]) -> tuple[Floa
     mean = np.zeros((design.predictors.shape[1], kept.sum()))
     mean[0, : (~fixed).sum()] = means[~fixed]
     precision = np.broadcast_to(np.tile(sds, n_within)[kept] ** -2.0, mean.shape)
-    return coding.reshape(n_within, len(parameters), -1), Prior(mean, precision, np.concatenate([spreads**2, np.zeros(len(spreads) * (n_within - 1))])[kept])
+    return coding.reshape(n_within, len(parameters), -1), Prior(
+        mean, precision, np.concatenate([spreads**2, np.zeros(len(spreads) * (n_within - 1))])[kept]
+    )
 
 
 def _of_participants(
@@ -212,11 +234,15 @@ def _of_participants(
         batch, _, *shape = of_cells.shape
         every = np.zeros((batch, design.n_participants, len(coding), *shape))
         every[:, design.participants, design.within] = of_cells
-        total: Floats = coding.reshape(-1, coding.shape[-1]).T @ every.reshape(*every.shape[:2], -1, shape[-1])
+        total: Floats = coding.reshape(-1, coding.shape[-1]).T @ every.reshape(
+            *every.shape[:2], -1, shape[-1]
+        )
         return total
 
     own = coding[design.within]
-    return Summaries(summed(information @ own), summed(shift), None if surplus is None else summed(surplus @ own))
+    return Summaries(
+        summed(information @ own), summed(shift), None if surplus is None else summed(surplus @ own)
+    )
 
 
 def _folds(design: Design) -> Floats:

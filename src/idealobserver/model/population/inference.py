@@ -21,6 +21,9 @@ WIDE = 10.0
 _EXACT = 1e-4
 # Participants whose variance is under this share of what the model expects are copies of each other.
 _ALIKE = 1e-6
+# What the priors add to a variance counts this many times, since a population may lie far from them: one
+# that never lapses is infinitely far on the logit scale.
+_PRIOR_DOUBT = 2
 _ROUNDING = 1e-12
 _TINY = 1e-100
 _VALUES_AT_ONCE = 2**22
@@ -41,7 +44,9 @@ class Readout(NamedTuple):
         """That with the same weights, (n_readings, n_parameters), in every condition."""
         n_conditions = len(design.conditions)
         remainders = np.zeros((len(design.condition), len(weights)))
-        return Readout(np.tile(weights, (n_conditions, 1, 1)), np.tile(offsets, (n_conditions, 1)), remainders)
+        return Readout(
+            np.tile(weights, (n_conditions, 1, 1)), np.tile(offsets, (n_conditions, 1)), remainders
+        )
 
 
 class Tests(NamedTuple):
@@ -136,7 +141,11 @@ class Population:
         if covariate is None and readout.remainders.any():
             sizes = np.bincount(design.condition)[design.condition, None]
             shares = readout.remainders / np.sqrt(np.maximum(sizes * (sizes - 1), 1))
-            np.add.at(unexplained, design.participants, np.einsum("tkc,cg->ctgk", sums[..., design.condition], shares))
+            np.add.at(
+                unexplained,
+                design.participants,
+                np.einsum("tkc,cg->ctgk", sums[..., design.condition], shares),
+            )
 
         contrasts = contrasts.reshape(-1, n_sums, len(self._beta))
         unexplained = unexplained.reshape(design.n_participants, -1, n_sums).swapaxes(0, 1)
@@ -176,7 +185,9 @@ class Population:
         participants = self.design.participants
         coding = self._coding[self.design.within]
         covariances = self._between - self._between @ self._weights @ self._between
-        return (coding @ self._means[participants])[..., 0] + self._offset, coding @ covariances[participants] @ coding.mT
+        return (coding @ self._means[participants])[..., 0] + self._offset, coding @ covariances[
+            participants
+        ] @ coding.mT
 
     @cached_property
     def _adjustments(self) -> Floats:
@@ -199,7 +210,7 @@ class Population:
         influences = (pulls @ self._scores)[..., 0] + unexplained
         of_people = influences.mT @ influences
         of_prior = moved * self._precision @ moved.mT
-        covariance = of_people + of_prior
+        covariance = of_people + _PRIOR_DOUBT * of_prior
         wishart_df = self._degrees_of_freedom(pulls, of_prior)
         if self._refits is not None:
             deviations = self._refits.reshape(2, 1, -1, len(self._beta)) @ contrasts.mT

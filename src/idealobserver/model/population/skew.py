@@ -1,8 +1,8 @@
 """What a normal posterior misses.
 
-Few trials leave a curve's slope so uncertain that the posterior is a funnel: the steeper the slope, the better
-the threshold is known. A normal in its place understates how much slopes differ between people, and so biases
-their mean by about 5%. Weighing points of the normal by the true likelihood takes that out.
+Few trials leave a curve's slope so uncertain that the posterior is a funnel: the steeper the slope, the
+better the threshold is known. A normal in its place understates how much slopes differ between people, and so
+biases their mean by about 5%. Weighing points of the normal by the true likelihood takes that out.
 """
 
 from functools import cache
@@ -44,7 +44,11 @@ def corrections(
 def _points(n_axes: int) -> tuple[Floats, Floats]:
     """Points and shares that have a standard normal's moments up to the fifth."""
     axes = np.sqrt(3) * np.eye(n_axes)
-    pairs = [a * one + b * other for one, other in combinations(axes, 2) for a, b in product((-1, 1), repeat=2)]
+    pairs = [
+        a * one + b * other for one, other in combinations(axes, 2) for a, b in product((-1, 1), repeat=2)
+    ]
     points = np.array([np.zeros(n_axes), *axes, *-axes, *pairs])
-    shares = np.repeat([1 + n_axes * (n_axes - 7) / 18, (4 - n_axes) / 18, 1 / 36], [1, 2 * n_axes, len(pairs)])
+    shares = np.repeat(
+        [1 + n_axes * (n_axes - 7) / 18, (4 - n_axes) / 18, 1 / 36], [1, 2 * n_axes, len(pairs)]
+    )
     return points[shares > 0], shares[shares > 0]
