@@ -95,7 +95,7 @@ def vibrotactile():
     fit = f"glmer({formula}, control = glmerControl(optimizer = 'bobyqa'))"
     theirs, fixed, errors = in_r("lme4", table, fit, repeats=5)
     gap = np.abs((estimates - fixed) / errors).max()
-    yield f"{1000 * ours:.1f} ms, {theirs / ours:.0f}× glmer; estimates within {gap:.2f} of its standard errors"
+    yield f"{1000 * ours:.1f} ms, {theirs / ours:.0f}× glmer; within {gap:.2f} of its standard errors"
     whole, _ = timed(
         lambda: ido.threshold(
             counts,
@@ -137,7 +137,7 @@ def glmmtmb():
     for size in [(20, 200), (200, 500)]:
         table = simulated_study(*size)
         ours, means = weights_fit(table, 0)
-        theirs, fixed, errors = in_r("glmmTMB", table, fit, most_seconds=max(101 * ours, 60))
+        theirs, fixed, _ = in_r("glmmTMB", table, fit, most_seconds=max(101 * ours, 60))
         line = f"{size[0]} × {size[1]}: {ours:.2f} s, {theirs / ours:.0f}× glmmTMB"
         yield (
             f"{line}, which was stopped"
@@ -164,7 +164,8 @@ def whole_credit():
     gap = np.abs(result.tables["population"]["mean"][:8] - means).max()
     yield f"{ours:.1f} s, {ours / theirs:.0f} times a statsmodels loop; means within {gap:.3f} of its own"
     for size in [(200, 500), (2000, 500), (200, 5000)]:
-        yield f"the population model with lapses, {size[0]} × {size[1]}: {weights_fit(simulated_study(*size), 'auto')[0]:.1f} s"
+        seconds, _ = weights_fit(simulated_study(*size), "auto")
+        yield f"the population model with lapses, {size[0]} × {size[1]}: {seconds:.1f} s"
 
 
 def real_choices():

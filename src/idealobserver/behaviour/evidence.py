@@ -42,7 +42,9 @@ def rarely_shown(shown: Bools) -> Bools:
         if (with_rare == unwanted).all():
             break
         unwanted = with_rare
-    return unwanted & (unwanted.sum() <= _MOST_LOSS * len(shown))
+    if unwanted.sum() > _MOST_LOSS * len(shown):
+        unwanted[:] = False
+    return unwanted
 
 
 def level_bins(level: Labels | None) -> tuple[Labels | None, Floats | None]:

@@ -139,13 +139,15 @@ def split_trials(trials: Trials, by: list[str], *, keep_empty: bool = True) -> G
         conditions = pd.concat([conditions, trials.dropped.reindex(columns=by)], ignore_index=True)
 
     unwanted = [excluded(name) for name in by]
+    by_choice = [excluded(name) for name in trials.excluded_by if name != trials.source.get("response")]
     positions = {}
     reasons = {}
     for key, rows in split_table(conditions, by):
         kept = rows[rows < len(trials)]
         gone = rows[rows >= len(trials)] - len(trials)
         reasons[key] = trials.dropped.index[gone]
-        if len(kept) or (keep_empty and None not in key and not reasons[key].isin(unwanted).any()):
+        left_out = reasons[key].isin(unwanted).any() or reasons[key].isin(by_choice).all()
+        if len(kept) or (keep_empty and None not in key and not left_out):
             positions[key] = (kept, gone)
 
     def own_trials(kept: Ints, gone: Ints) -> Trials:

@@ -70,8 +70,8 @@ def chained(outer: Derivatives, name: str, inner: Derivatives) -> Derivatives:
                     product = 2 * product
                 _add(curvatures, pair(channel, others[0]), product)
         else:
-            for both, product in outer_products(curvature, inner.slopes).items():
-                _add(curvatures, both, product)
+            for both, own in outer_products(curvature, inner.slopes).items():
+                _add(curvatures, both, own)
     return Derivatives(outer.value, slopes, curvatures)
 
 

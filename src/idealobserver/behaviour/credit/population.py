@@ -124,11 +124,8 @@ def cell_model(
     readings = [reading(_WEIGHT.of(name), row) for name, row in zip(trials.names, weights, strict=True)]
     for term in observer.terms.values():
         if not isinstance(term, Features | Covariates | Lapse):
-            rows = to_user[observer.block(term.name)]
-            readings += [
-                reading(Quantity(name, has_null=True), row)
-                for name, row in zip(term.parameters, rows, strict=True)
-            ]
+            for name, row in zip(term.parameters, to_user[observer.block(term.name)], strict=True):
+                readings.append(reading(Quantity(name, has_null=True), row))
     if rate.channel in channels:
         readings.append(rate_reading(rate, LAPSE))
     return CellModel(Cells(observer, cells, channels, link), parameters, readings)

@@ -133,7 +133,7 @@ class _Step:
             try:
                 model = self.cell_model(trials, cohort.cells)
                 yield from cohort.of_trials(model)
-                done = {each.quantity.name for each in [*model.readings, *model.derived]}
+                done = {each.quantity.name for part in (model.readings, model.derived) for each in part}
             except NotMeasurableError as error:
                 self._warn(
                     f"Means are of those own fits that could be measured, since all the trials together "
@@ -185,7 +185,7 @@ def _corrected(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _table(rows: list[dict[str, Any]], by: Sequence[str]) -> pd.DataFrame:
     """The rows under their labels. A column of those that has the name of one of ours gets a prefix."""
     table = pd.DataFrame(rows)
-    keys = table.pop("key") if "key" in table else []
+    keys = list(table.pop("key")) if "key" in table else []
     for position, name in enumerate(by):
         table.insert(position, f"by_{name}" if name in table else name, [key[position] for key in keys])
     return table

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.behaviour.population.summary import factor_columns, leading, words
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.labels import combined, encode
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
@@ -78,7 +78,7 @@ def _draw(axes: Axes, means: pd.DataFrame, result: Result) -> str:
         joined = (
             label_features(axes, names) if means["quantity"].iloc[0] == "weight" else _label(axes, names, "")
         )
-        ticks = pd.factorize(means["feature"])[0]
+        ticks: Ints = pd.factorize(means["feature"])[0]
     elif factors:
         across = factors.pop(int(np.argmax(is_within)))
         ticks, levels = encode(means[across].to_numpy())

@@ -53,7 +53,7 @@ def population_sections(result: Result, *, figures: tuple[str, ...] = ()) -> Ite
         "The participant is the unit of every confidence interval (CI) and test here. On a log scale, means "
         "are "
         "geometric, contrasts are ratios, and the SD is in natural log units. The sections below hold each "
-        "participant's own fit.",
+        "participant's own fit. One who has none still counts in the model of all the trials.",
         figures=[*figures, "population"],
         sentences=sentences,
         grids=grids,

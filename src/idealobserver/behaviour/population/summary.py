@@ -24,12 +24,12 @@ LEADING = (
     "internal_noise",
 )
 _WORDS = {
-    "weight_difference": "observed less predicted weight",
+    "weight_difference": "departure from the predicted weight",
     "sigma_ratio": "ratio of observed to predicted σ",
     "sigma": "σ",
     "efficiency_d_prime": "efficiency by d′",
 }
-_MOST_IN_SUMMARY = 6
+_MOST_IN_SUMMARY = 5
 
 
 def words(quantity: str, feature: str = "") -> str:
@@ -49,6 +49,17 @@ def leading(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of the `LEADING` quantities, in that order."""
     ranks = table["quantity"].map({name: rank for rank, name in enumerate(LEADING)}).dropna()
     return table.loc[ranks.sort_values(kind="stable").index]
+
+
+def _to_quote(table: pd.DataFrame) -> Iterator[Mapping[Any, Any]]:
+    """The leading rows. Of many, the clearest come first; and of two cues' mirrored weights, one will do."""
+    for _, rows in leading(table).groupby("quantity", sort=False):
+        p = rows["p"].astype(np.float32)
+        if rows["feature"].nunique() > 1:
+            rows = rows[p.isna() | ~p.duplicated()]
+        if len(rows) > _MOST_IN_SUMMARY:
+            rows = rows.sort_values("p", kind="stable")
+        yield from rows.to_dict("records")
 
 
 def with_population(summary: str, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -78,7 +89,7 @@ def mean_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     """One for each leading quantity in each condition."""
     table = tables["population"]
     factors = factor_columns(table)
-    for row in leading(table).to_dict("records"):
+    for row in _to_quote(table):
         where = f" for {group_name(factors, [f'`{row[name]}`' for name in factors])}" if factors else ""
         mean = "geometric mean" if row["scale"] == "log" else "mean"
         subject = f"The {mean} {words(row['quantity'], row['feature'])}{where}"
@@ -95,14 +106,9 @@ def mean_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
 
 
 def contrast_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    """One for each test of a leading quantity. Among its features and pairs, the clearest come first."""
-    if "contrasts" not in tables:
-        return
-    for _, rows in leading(tables["contrasts"]).groupby("quantity", sort=False):
-        if rows["feature"].nunique() > 1 or rows["contrast"].nunique() > _MOST_IN_SUMMARY:
-            rows = rows.sort_values("p_corrected", kind="stable")
-        for row in rows.to_dict("records"):
-            yield _contrast_sentence(row)
+    """One for each test of a leading quantity."""
+    if "contrasts" in tables:
+        yield from map(_contrast_sentence, _to_quote(tables["contrasts"]))
 
 
 def _contrast_sentence(row: Mapping[Any, Any]) -> str:
@@ -121,7 +127,7 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
     if row["kind"] == "pair":
         comparison = "ratio" if is_ratio else "difference"
         shown = what if row["scale"] in ("log", "linear") else f"{what}, as a {row['scale']},"
-        return f"For `{term}`, the {comparison} in {shown} was {size} {details}."
+        return f"For `{term}`, {shown} had a {comparison} of {size} {details}."
     if row["kind"] == "covariate":
         return f"Per unit of `{term}`, {what} changed by {'a factor of ' * is_ratio}{size} {details}."
     comparison = "ratio of ratios" if is_ratio else "difference of differences"

@@ -23,7 +23,8 @@ _TOO_FEW = Reason(
 _TOO_FEW_FOR_TEST = Reason("too few participants", "a joint test needs more of them than it has levels")
 _CONFOUNDED = Reason("confounded", "these levels were never tested at the same levels of the other factors")
 _UNDETERMINED = Reason(
-    "not determined", "the trials say next to nothing of it, or cannot tell it from another parameter"
+    "not determined",
+    "the trials say next to nothing of it, or it is confounded with another feature or a covariate",
 )
 _ALIKE = Reason("no spread", "every participant has the same value")
 _SHARED = Reason("shared", "these conditions share it, or the trials that measure it")
@@ -44,7 +45,7 @@ def population_rows(cohort: Cohort, fitted: Fitted) -> Rows:
             test = tests.of(row, column)
             status = _status(test, supported[row]) if sizes[row] else _NOBODY
             numbers = dict.fromkeys(["mean", "low", "high", "sd_between", "t", "df", "p"], np.nan)
-            if status in (OK, _TOO_FEW, _ALIKE) and not test.undetermined:
+            if status in (OK, _TOO_FEW, _ALIKE):
                 numbers["mean"] = quantity.scale.back(test.estimate)
             if status in (OK, _ALIKE):
                 low, high = quantity.scale.back(test.limits)
@@ -154,11 +155,11 @@ def difference_rows(cohort: Cohort, fitted: Fitted, factor: int) -> Rows:
         }
 
 
-def _status(test: Tests, supported: bool) -> Status:
-    if not supported:
-        return _TOO_FEW
+def _status(test: Tests, supported: bool | np.bool_) -> Status:
     if test.undetermined:
         return _UNDETERMINED
+    if not supported:
+        return _TOO_FEW
     if not test.df >= _FEWEST_DF:
         return _TOO_FEW_FOR_TEST
     return _ALIKE if test.alike else OK
@@ -170,7 +171,7 @@ def _contrast_numbers(test: Tests, n_sums: int, *, as_ratio: bool) -> dict[str, 
         values = np.append(test.estimate, test.limits)
         estimate, low, high = LOG.back(values) if as_ratio else values
         numbers |= {"estimate": estimate, "low": low, "high": high, "t": test.estimate / test.se}
-    return {name: float(value) for name, value in numbers.items()}  # type: ignore[arg-type]
+    return {name: float(value) for name, value in numbers.items()}
 
 
 def contrast_kind(comparison: Comparison) -> str:

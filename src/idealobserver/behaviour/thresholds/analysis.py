@@ -166,9 +166,7 @@ def threshold(
         found, trials, by.index(within[-1]) if within else None, constraints, log=model.log
     )
     if by:
-        of_cells = partial(
-            cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].notna().any()
-        )
+        of_cells = partial(cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].count() > 0)
         differences = (within or by)[-1] if by[1:] and "threshold" not in constraints.names else None
         found = add_population(
             found,

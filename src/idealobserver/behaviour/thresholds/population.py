@@ -110,7 +110,7 @@ def _standardisation(axis: Floats, cells: Ints, numbers: Floats) -> tuple[float,
     within = np.sqrt(np.average((axis - centre - middles[cells]) ** 2, weights=numbers))
     overall = np.sqrt(np.average((axis - centre) ** 2, weights=numbers))
     spread = max(within, overall / 10)  # in some studies each participant has one level
-    return centre, spread, middles / spread
+    return float(centre), float(spread), middles / spread
 
 
 def _rates(model: Model, fixed: dict[str, float], criterion: float | None) -> list[Rate]:

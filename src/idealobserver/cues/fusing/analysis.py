@@ -135,11 +135,12 @@ def fuse(
     by = study.by
     trials, design = with_design(trials, labels, by=by, block=block, history=history, control=control)
     trials = _numeric_responses(usable(trials), labels)
-    plan: dict[str, Any] = {
-        "combinations": _combinations(trials),
-        "max_conflict": np.inf if max_conflict is None else max_conflict,
-    }
-    fit_group = partial(GroupFit, **plan, model=model, watch_lapses=lapse is None and not model.continuous)
+    combinations = _combinations(trials)
+    limit = np.inf if max_conflict is None else max_conflict
+    watch_lapses = lapse is None and not model.continuous
+    fit_group = partial(
+        GroupFit, combinations=combinations, model=model, max_conflict=limit, watch_lapses=watch_lapses
+    )
     shared = share_single_cues(trials, by) if by else trials
     fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
     fits = fit_sets(shared, by, constraints, fit_set, jobs)
@@ -154,7 +155,14 @@ def fuse(
     else:
         gains = set(found.tables["conditions"]["gain"].dropna())
         for_all = replace(model, unit_gain=unit_gain or gains == {1})  # as every own fit had to assume
-    of_cells = partial(cell_model, **plan, model=for_all, constraints=constraints, factors=by[1:])
+    of_cells = partial(
+        cell_model,
+        combinations=combinations,
+        model=for_all,
+        max_conflict=limit,
+        constraints=constraints,
+        factors=by[1:],
+    )
     found = add_population(found, shared, study, own_estimates(found.tables["fusion"]), of_cells)
     settings = {
         **trials.source,

@@ -20,7 +20,7 @@ from idealobserver.behaviour.population.quantities import (
     rate_reading,
 )
 from idealobserver.behaviour.terms import History
-from idealobserver.core.arrays import Bools, Floats, Ints, rows_by
+from idealobserver.core.arrays import Bools, Floats, Ints, rows_by, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
 from idealobserver.cues.fusing.conditions import NEGLIGIBLE, ResponseModel
@@ -54,14 +54,14 @@ def cell_model(
     assert trials.context is not None and trials.shown is not None
     n_cues = len(trials.names)
     times = trials.context.times
-    counts = (conflict_sizes(trials) <= max_conflict) / np.bincount(times)[
+    counts: Floats = (conflict_sizes(trials) <= max_conflict) / np.bincount(times)[
         times
     ]  # a shared trial counts once
     responses, covariates = _rising(trials, cells, model)
     link = _Link(trials, responses, model)
     first, rows = binned(cells, responses, *trials.features.T, *trials.shown.T, *covariates)
     link.take(first)
-    counts = np.bincount(rows, counts)
+    (counts,) = sums_by(rows, counts)
     cells = cells[first]
 
     sets = [*((cue,) for cue in range(n_cues)), *combinations]
@@ -98,7 +98,7 @@ def cell_model(
 
 
 def _rising(trials: Trials, cells: Ints, model: ResponseModel) -> tuple[Floats, list[Floats]]:
-    """The responses and the standardised covariates, turned round in cells where responses fall with the cues."""
+    """The responses and the standardised covariates, turned round in cells where responses fall."""
     signs = np.ones(len(trials))
     for rows in rows_by(cells):
         if not model.unit_gain and responses_fall(trials.take(rows)):
@@ -149,7 +149,7 @@ def _channels(
 def _sharing(trials: Trials, rows: Bools, factors: Sequence[str]) -> tuple[str, ...]:
     """The factors in whose levels most of these trials are repeated."""
     assert trials.context is not None
-    copies = trials.table[rows].groupby(trials.context.times[rows]) if factors else {}
+    copies = trials.table[rows].groupby(trials.context.times[rows])
     return tuple(name for name in factors if (copies[name].nunique() > 1).mean() > 0.5)
 
 

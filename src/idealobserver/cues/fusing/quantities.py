@@ -71,7 +71,7 @@ class Combination:
         yield Reading(self._whole(_SIGMA_RATIO), {self._ratio: 1}, measured=measured)
 
     def derived(self, alone: Bools, together: Bools, *, in_conflict: bool) -> Iterator[Derived]:
-        """The predictions, in cells that had each cue ``alone``, and what was observed in those that had all."""
+        """The predictions, in cells that had each cue ``alone``, and the outcomes, in those ``together``."""
         for index, feature in enumerate(self._features):
             yield Derived(_PREDICTED.of(feature), partial(self._predicted_weight, index), alone)
         for index, feature in enumerate(self._features):

@@ -112,6 +112,8 @@ def share_single_cues(trials: Trials, by: list[str]) -> Trials:
     every = pd.concat([others, copies]).sort_index(kind="stable")
     shared = trials.take(every.index.to_numpy())
     shared.table[by] = every.to_numpy()
+    blanks = {name: set(trials.table[name][empty[name]].dropna()) for name in by}
+    shared.dropped = trials.dropped.mask(trials.dropped.isin(blanks))  # or they would make a group
     return shared
 
 

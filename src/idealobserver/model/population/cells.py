@@ -125,7 +125,7 @@ class Cells:
         values = np.zeros((batch, n_strips, n_points))
         for strips in blocks(n_strips, _VALUES_AT_ONCE // (n_points * batch * length)):
             own = parameters[:, self._cell[strips]]
-            predictors = {
+            predictors: dict[str, Floats] = {
                 name: np.moveaxis(own[:, :, block].mT @ self._design(name, strips), 2, 0)
                 for name, (block, _) in self._channels.items()
             }
@@ -149,7 +149,7 @@ class Cells:
         self, strips: slice, means: Floats, covariances: Floats | None, points: Floats
     ) -> dict[str, Floats]:
         """Each channel at each point, by the Cholesky factor of the channels' covariance on each trial."""
-        predictors = {}
+        predictors: dict[str, Floats] = {}
         earlier: list[tuple[slice, Floats, list[Floats]]] = []
         for name, (block, _) in self._channels.items():
             design = self._design(name, strips)
@@ -188,7 +188,7 @@ class Cells:
 
         # With lapses the curvature can have either sign. With two responses its expected value is at hand.
         made = np.maximum(found.value, _LEAST_SHARE)
-        scores = {name: found.slopes[name] / made for name in self._channels}
+        scores: dict[str, Floats] = {name: found.slopes[name] / made for name in self._channels}
         return Derivatives(made, scores, outer_products(made / np.maximum(1 - made, _LEAST_SHARE), scores))
 
 

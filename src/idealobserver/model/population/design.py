@@ -142,7 +142,7 @@ class Design:
                 steps = np.diff(np.eye(n_levels[factor]), axis=0)
                 yield Comparison((factor,), None, covariate, self._averaged((factor,), [steps]))
 
-    def _averaged(self, factors: tuple[int, ...], sums: list[Floats]) -> Floats:
+    def _averaged(self, factors: tuple[int, ...], sums: Sequence[Floats]) -> Floats:
         """The product of each factor's weighted sums, averaged over the other factors.
 
         Only those levels of the others count at which every condition that the sums need was tested.

@@ -144,7 +144,7 @@ def fit_population(
     everyone = design.predictors[None]
     q = rounds.coding.shape[-1]
     state = _State(_FIRST_VARIANCE * np.eye(q)[None], start[None, :, :, None])
-    beta = np.inf
+    beta = rounds.prior.mean
     for number in range(_MOST_ROUNDS):
         state, solution = rounds.run(state, everyone, at_the_mode=number < _ROUNDS_AT_THE_MODE - 1)
         errors = np.sqrt(diagonal(solution.covariance)).reshape(solution.beta.shape)
@@ -199,7 +199,7 @@ def _fit_batch(design: Design, estimates: Floats, errors: Floats) -> list[Popula
     # This prior is so wide that, with small errors, the tests are Student's to six digits.
     coding, prior = _coefficients(design, [Parameter("", sd=1e3)])
     summaries = _of_participants(design, coding, precisions, precisions * (centred / scales)[..., None, None])
-    between = np.tile(np.eye(coding.shape[-1]), (len(estimates), 1, 1))
+    between: Floats = np.tile(np.eye(coding.shape[-1]), (len(estimates), 1, 1))
     for _ in range(_MOST_ROUNDS):
         solution = Solution(summaries, between, design.predictors[None], prior)
         earlier, between = between, solution.next_between(restrained=False)

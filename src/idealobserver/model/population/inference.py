@@ -159,7 +159,8 @@ class Population:
     def spreads(self, readout: Readout) -> Floats:
         """The SD between participants of each reading in each condition: (n_conditions, n_readings)."""
         coefficients = readout.weights @ self._coding[self.design.of_conditions()[1]]
-        return np.sqrt((coefficients @ self._between * coefficients).sum(axis=2))
+        variances: Floats = (coefficients @ self._between * coefficients).sum(axis=2)
+        return np.sqrt(variances)
 
     def cells(self, readout: Readout) -> tuple[Floats, Floats]:
         """Each cell's partially pooled readings and their standard errors: (n_cells, n_readings).
@@ -200,7 +201,7 @@ class Population:
         return adjustments
 
     def _tested(self, contrasts: Floats, estimates: Floats, unexplained: Floats) -> Tests:
-        """``contrasts`` has shape (n_tests, n_sums, len(β)), and ``unexplained`` adds to people's influences."""
+        """``contrasts`` has shape (n_tests, n_sums, len(β)). ``unexplained`` adds to the influences."""
         n_tests, n_sums, _ = contrasts.shape
         predictors = self.design.predictors
         moved = contrasts @ self._covariance
@@ -262,5 +263,7 @@ class Population:
         variance += (own * (own - 2 * alike)).sum(axis=(1, 2, 3))
         own_trace, alike_trace = (diagonal(each).sum(axis=2) for each in (own, alike))
         variance += (own_trace * (own_trace - 2 * alike_trace)).sum(axis=1)
-        df: Floats = n_sums * (n_sums + 1) / np.maximum(variance, _TINY)
-        return np.minimum(df, n_participants - 1)
+        df: Floats = np.minimum(
+            n_sums * (n_sums + 1) / np.maximum(variance, _TINY), max(n_participants - 1, 1)
+        )
+        return df

@@ -85,7 +85,7 @@ class Solution:
         )
         self.covariance = np.linalg.inv(information)
         shift = predictors.mT @ weighted[..., 0] + prior.precision * prior.mean
-        self.beta = (self.covariance @ shift.reshape(len(shift), -1, 1)).reshape(shift.shape)
+        self.beta: Floats = (self.covariance @ shift.reshape(len(shift), -1, 1)).reshape(shift.shape)
 
         self._expected = (predictors @ self.beta)[..., None]
         self.scores = weighted - self.weights @ self._expected
