@@ -11,7 +11,7 @@ import idealobserver as ido
 def test_the_report_is_whole_and_needs_no_other_file(result):
     page = ido.save_report(result, "out").read_text("utf-8")
     figures = sorted(path.stem for path in Path("out").glob("*.svg"))
-    assert figures == ["calibration", "efficiency", "group", "information", "weights"]
+    assert figures == ["calibration", "efficiency", "group", "information", "population", "weights"]
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     for words in (
         "carried information",

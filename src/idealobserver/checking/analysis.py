@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats
+from idealobserver.core.columns import usual_columns
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
@@ -75,6 +76,11 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
     ]
     for name, cell in table.unclear.items():
         lines.append(f"In column `{name}`, `{cell}` could have a decimal or a thousands point.")
+    people = usual_columns("participant", (name for name, column in described if column.n_distinct))
+    if len(people) == 1:
+        lines.append(f"Column `{people[0]}` would be taken as the participant.")
+    elif people:
+        lines.append(f"Each of {listing(people)} could hold the participants. If they disagree, name one.")
     lines.append("")
     for name, column in described[:_MOST_LINES]:
         line = f"{name}: {column.kind}"

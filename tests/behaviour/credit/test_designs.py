@@ -111,7 +111,7 @@ def test_a_missing_value_code_is_pointed_out(trials):
 
 def test_a_shared_weight_says_nothing_of_single_features(trials):
     with pytest.warns(ido.NotMeasurableWarning, match="imposed"):
-        result = ido.credit(trials, shared=True, **QUICK)
+        result = ido.credit(trials, participant="none", shared=True, **QUICK)
     assert result.tables["weights"]["p_corrected"].isna().all()
     assert result.summary.startswith("The shared weight was reliable")
 
@@ -139,4 +139,6 @@ def test_groups_of_any_type_are_saved(simulated, labels):
     result = ido.credit(
         ido.read_trials(simulated.assign(part=labels), features="a", response="choice"), by="part", **QUICK
     )
-    assert ido.load(result.save("out")).tables["fit"]["part"].tolist() == [str(labels[0]), str(labels[-1])]
+    tables = ido.load(result.save("out")).tables
+    for name in ("fit", "population"):
+        assert tables[name]["part"].unique().tolist() == [str(labels[0]), str(labels[-1])]

@@ -105,7 +105,7 @@ def test_equal_weights_on_the_pulse_stimuli_come_out_flat(pulses):
     )
     plain = ido.fit_weights(runs[0], variance="constant", lapse=0).weights
     assert plain[0] > 1.25 * plain[3]
-    ideal = ido.credit(pulses, **PLAIN).tables["weights"]["ideal_relative"]
+    ideal = ido.credit(pulses, participant="none", **PLAIN).tables["weights"]["ideal_relative"]
     assert ideal.to_numpy() == pytest.approx([5**-0.5] * 5, abs=0.02)
 
 

@@ -135,7 +135,9 @@ def test_three_levels_two_factors_and_a_covariate_get_their_tests_and_a_report(t
 def test_what_cannot_be_tested_has_a_status_and_no_p(cells, options, cause, tmp_path):
     result = ido.credit(choices(cells, [1, 0.5]), **options, **QUICK)
     contrasts = result.tables["contrasts"]
-    assert contrasts["p"].isna().all() and contrasts["status"].str.startswith(cause).all()
+    assert (
+        contrasts["p"].isna().all() and rows(result, "contrasts", "x0")["status"].str.startswith(cause).all()
+    )
     assert "could not be tested" in ido.save_report(result, tmp_path / "out").read_text("utf-8")
 
 

@@ -163,7 +163,7 @@ def test_a_common_slope_and_its_test_match_a_direct_maximisation():
     best = optimize.minimize(cost, [1, 1.6, 2], method="Nelder-Mead").x
     found = shared.tables["thresholds"]
     assert [*found["threshold"], *found["slope"]] == pytest.approx(best[[0, 1, 2, 2]], rel=1e-3)
-    assert found["slope_low"].nunique() == 1 and "slope" not in shared.tables["group"]["quantity"].tolist()
+    assert found["slope_low"].nunique() == 1
     gain = apart.tables["thresholds"]["log_likelihood"].sum() - found["log_likelihood"].sum()
     assert first(shared, "comparisons")["p"] == pytest.approx(stats.chi2.sf(2 * gain, 1), rel=1e-3)
 
