@@ -31,6 +31,10 @@ class FuseOptions(ObserverOptions, ParameterOptions):
         The column of responses: two values, or measurements.
     positive
         The response that goes with higher cue values. By default the later in sort order.
+    model
+        With causal, fit causal inference to two cues, and compare it with forced fusion and segregation.
+    judged
+        With the causal model: the cue that was reported, same for one cause or two, or a column of cue names.
     max_conflict
         Trials whose cues differ by more than this count only for weight against conflict.
     lapse
@@ -49,6 +53,8 @@ class FuseOptions(ObserverOptions, ParameterOptions):
 
     cues: Annotated[list[str], SEVERAL]
     response: Annotated[str, TABLE] = field()  # required here: a bare annotation would inherit the default
+    model: Literal["linear", "causal"] = "linear"
+    judged: str | None = None
     max_conflict: float | None = None
     lapse: Literal["fit"] | float | None = None
     continuous: bool = False

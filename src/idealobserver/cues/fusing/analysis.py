@@ -24,7 +24,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.fusing.conditions import ResponseModel
 from idealobserver.cues.fusing.constraints import checked_constraints, fit_together
-from idealobserver.cues.fusing.design import with_design
+from idealobserver.cues.fusing.design import time_order, with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.over_time import time_findings
@@ -33,6 +33,8 @@ from idealobserver.cues.fusing.quantities import own_estimates
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import fusion_findings
+from idealobserver.cues.inferring.analysis import infer_causes
+from idealobserver.cues.inferring.reading import for_model
 from idealobserver.io.entry import as_trials
 from idealobserver.io.labels import MOST_CODES
 from idealobserver.io.tables.reading import Source
@@ -47,6 +49,8 @@ _MOSTLY_TWO = 0.8
 def fuse(
     trials: Trials | Source,
     *,
+    model: Literal["linear", "causal"] = "linear",
+    judged: str | None = None,
     by: str | Sequence[str] | None = None,
     participant: str | None = None,
     covariate: str | Sequence[str] | None = None,
@@ -70,6 +74,11 @@ def fuse(
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
         From `read_cues`, or with one feature a cue and NaN where it is absent. All cues are in one unit.
+    model : {"linear", "causal"}
+        ``"causal"`` fits causal inference to two cues, and compares it with forced fusion and segregation.
+    judged : str, optional
+        What the causal model's responses are about: a cue, ``"same"`` for judgements of one cause or two,
+        or the column that names each trial's cue.
     by : str or sequence of str, optional
         Factors, within or between participants. A single-cue trial whose cell in one of them is empty
         serves every level of it. Without participants, means are taken over the first.
@@ -108,7 +117,8 @@ def fuse(
     Result
         With the tables ``fusion``, ``models``, ``conditions``, ``conflict`` and ``dropped``; ``group``
         if there are groups, and with participants ``population``, ``participants`` and ``contrasts``; and
-        ``history``, ``controls``, ``comparisons`` and ``drift`` with their options.
+        ``history``, ``controls``, ``comparisons`` and ``drift`` with their options. The causal model
+        has ``causal`` and ``bias`` in place of ``fusion``, ``conditions`` and ``conflict``.
 
     Examples
     --------
@@ -123,25 +133,32 @@ def fuse(
     trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
     _check(trials, max_conflict, lapse, seed)
     trials = usable(with_absent_cues(trials))
+    linear_only = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}
+    linear_only |= {"history": history or None, "control": control, "fix": fix, "common": common}
+    trials = for_model(trials, model, judged, linear_only)
     labels = _labels(trials, continuous)
-    model = ResponseModel(not labels, unit_gain, lapse or 0.0)
-    _check_applicable(model, trials)
+    responses = ResponseModel(not labels, unit_gain, lapse or 0.0)
+    _check_applicable(responses, trials)
     constraints = checked_constraints(fix, common, has_lapse=bool(labels) and lapse in (None, "fit"))
-    model = replace(model, from_zero=Bias.name in constraints.names)
+    responses = replace(responses, from_zero=Bias.name in constraints.names)
     if LAPSE in constraints.names:
         lapse = constraints.fixed.get(LAPSE, "fit")
-        model = replace(model, lapse=0.0)  # the rate is added together with its constraint
+        responses = replace(responses, lapse=0.0)  # the rate is added together with its constraint
     trials, study = with_participants(trials, by, participant, covariate)
     by = study.by
     trials, design = with_design(trials, labels, by=by, block=block, history=history, control=control)
     trials = _numeric_responses(usable(trials), labels)
+    shared = share_single_cues(trials, by) if by else trials
+    if model == "causal":
+        return infer_causes(
+            shared, study, labels, design, lapse=lapse, order_of=time_order, seed=seed, jobs=jobs
+        )
     combinations = _combinations(trials)
     limit = np.inf if max_conflict is None else max_conflict
-    watch_lapses = lapse is None and not model.continuous
+    watch_lapses = lapse is None and not responses.continuous
     fit_group = partial(
-        GroupFit, combinations=combinations, model=model, max_conflict=limit, watch_lapses=watch_lapses
+        GroupFit, combinations=combinations, model=responses, max_conflict=limit, watch_lapses=watch_lapses
     )
-    shared = share_single_cues(trials, by) if by else trials
     fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
     fits = fit_sets(shared, by, constraints, fit_set, jobs)
 
@@ -150,11 +167,11 @@ def fuse(
         return Findings.joined(fusion_findings(group, lapse or 0, seed), time_findings(group, drift=drift))
 
     found = fits.with_tests(analyse_groups(shared, by, analyse, jobs))
-    if not model.continuous:
-        for_all = replace(model, lapse="fit" if lapse is None else lapse)
+    if not responses.continuous:
+        for_all = replace(responses, lapse="fit" if lapse is None else lapse)
     else:
         gains = set(found.tables["conditions"]["gain"].dropna())
-        for_all = replace(model, unit_gain=unit_gain or gains == {1})  # as every own fit had to assume
+        for_all = replace(responses, unit_gain=unit_gain or gains == {1})  # as every own fit had to assume
     of_cells = partial(
         cell_model,
         combinations=combinations,
@@ -171,7 +188,7 @@ def fuse(
         "by": found.by,
         **study.settings(shared),
         **dict(zip(("negative", "positive"), labels, strict=False)),
-        "continuous": model.continuous,
+        "continuous": responses.continuous,
         "unit_gain": unit_gain,
         "lapse": lapse or 0.0,
         "population_lapse": for_all.lapse if by else None,

@@ -1,0 +1,1 @@
+"""Whether an observer inferred if two cues had one cause."""
