@@ -20,6 +20,7 @@ from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.population.cohort import Cohort
 from idealobserver.behaviour.population.quantities import Own, Quantity
 from idealobserver.behaviour.population.reading import Study
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.thresholds import population as of_curves
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.tables import Plan
@@ -149,7 +150,7 @@ def weights(
 
     trials = ido.Trials(features, response=rng.random(len(p)) < p, table=table, **extras)
     trials, cohort = cohort_of(trials, ["age"] * age)
-    model = WeightModel(variance, lapse, positive=True)
+    model = WeightModel(variance, lapse, responses=ResponseType((False, True)))
     fits = cohort.of_trials(
         of_weights.cell_model(trials, cohort.cells, model=model, constraints=FREE, centred=False)
     )

@@ -24,6 +24,7 @@ from timing import report, timed
 import idealobserver as ido
 from idealobserver.behaviour.credit import population as of_weights
 from idealobserver.behaviour.credit.weight_model import WeightModel
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.thresholds import population as of_curves
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.tables import Plan
@@ -123,7 +124,11 @@ def weights_fit(table, lapse):
     trials, cohort = cohort_of(
         ido.Trials(table[FEATURES], response=table["response"], table=table[["person"]])
     )
-    options = {"model": WeightModel("constant", lapse, positive=1), "constraints": FREE, "centred": False}
+    options = {
+        "model": WeightModel("constant", lapse, responses=ResponseType((0, 1))),
+        "constraints": FREE,
+        "centred": False,
+    }
     return timed(lambda: fitted_means(cohort, of_weights.cell_model(trials, cohort.cells, **options)))
 
 

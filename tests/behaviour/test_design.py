@@ -6,6 +6,7 @@ import pytest
 
 import idealobserver as ido
 from idealobserver.behaviour.design import prepared, trial_order
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.core.grouping import usable
 
 LABELS = ("L", "R")
@@ -13,7 +14,7 @@ LABELS = ("L", "R")
 
 def context(trials, **options):
     options = {"by": None, "block": None, "history": 0, "control": None} | options
-    return prepared(usable(trials), LABELS, **options)[0].context
+    return prepared(usable(trials), ResponseType(LABELS).past, **options)[0].context
 
 
 @pytest.fixture
@@ -60,7 +61,9 @@ def test_history_longer_than_a_block_is_refused(table):
 def test_controls_are_numbers_or_words_and_empty_ones_are_counted(table):
     table["pupil"] = [1.0, 2, 3, 4, None, 6, 7, 8]
     trials = usable(ido.read_trials(table, features="x", response="key"))
-    kept, settings = prepared(trials, LABELS, by=None, block=None, history=0, control=["pupil", "cue"])
+    kept, settings = prepared(
+        trials, ResponseType(LABELS).past, by=None, block=None, history=0, control=["pupil", "cue"]
+    )
     assert settings["control"] == ["pupil", "cue=b"]
     assert kept.context.controls.tolist() == [[1, 0], [2, 1], [6, 0], [7, 0], [8, 0]]
     assert list(kept.dropped.index).count("empty pupil") == 1
@@ -108,7 +111,7 @@ class TestLevel:
     @staticmethod
     def found(table, by=None, **reading):
         trials = usable(ido.read_trials(table, features="x?", response="key", state="side", **reading))
-        return prepared(trials, (-1, 1), by=by, block=None, history=0, control=None)[0]
+        return prepared(trials, ResponseType((-1, 1)).past, by=by, block=None, history=0, control=None)[0]
 
     def test_it_is_the_column_with_a_usual_name_that_predicts_the_features(self, table):
         trials = self.found(table)

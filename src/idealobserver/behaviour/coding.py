@@ -11,6 +11,9 @@ from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 
+# Two responses that make up this share are still two responses, however many stray codes there are.
+MOSTLY_TWO = 0.8
+
 
 def response_counts(trials: Trials) -> dict[Any, int]:
     """The number of trials with each response, in sort order."""
@@ -30,11 +33,9 @@ def response_labels(trials: Trials, *, otherwise: str = "") -> tuple[Any, Any]:
     labels = list(sizes)
     column = trials.source.get("response", "response")
     if len(labels) > 2:
-        commonest = sorted(labels, key=lambda label: -sizes[label])[:2]
-        keep = option("where", {column: [label for label in labels if label in commonest]})
         raise InputError(
             f"Column `{column}` has {len(labels):,} response values, and two are needed: "
-            f"{sizes_text(sizes)}. Keep two, for example with {keep}. {otherwise}".rstrip()
+            f"{sizes_text(sizes)}.{stray_codes(trials)} {otherwise}".rstrip()
         )
     if len(labels) < 2:
         raise InputError(
@@ -42,6 +43,16 @@ def response_labels(trials: Trials, *, otherwise: str = "") -> tuple[Any, Any]:
             f"values are needed. Check {option('response')} and {option('where')}, or collect more trials."
         )
     return in_order(labels, trials.positive)
+
+
+def stray_codes(trials: Trials) -> str:
+    """A sentence on how to keep the two commonest responses, if the others are too rare to be answers."""
+    sizes = response_counts(trials)
+    commonest = sorted(sizes, key=lambda label: -sizes[label])[:2]
+    if sum(sizes[label] for label in commonest) < MOSTLY_TWO * len(trials):
+        return ""
+    keep = {trials.source.get("response", "response"): [label for label in sizes if label in commonest]}
+    return f" If the rare ones are no answers, keep two with {option('where', keep)}."
 
 
 def in_order(labels: list[Any], positive: object) -> tuple[Any, Any]:

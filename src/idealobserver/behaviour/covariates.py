@@ -56,10 +56,13 @@ def covariate_tables(
     """
     tables = {}
     for term in covariate_terms(trials):
+        if isinstance(fit, Fit) and isinstance(fitted := fit.model.terms.get(term.name), Covariates):
+            term = fitted  # which may have a weight for each class
         numbers = np.full((len(term.rows), len(_NUMBERS)), np.nan)
         statuses: Any = fit
         if isinstance(fit, Fit) and inflation is not None:
-            found = _history_beside_drift(trials, fit, walking) if isinstance(term, History) else None
+            can_drift = isinstance(term, History) and not term.branches
+            found = _history_beside_drift(trials, fit, walking) if can_drift else None
             if found is None:
                 block = fit.model.block(term.name)
                 own_limits = (limits or {}).get(term.name)

@@ -5,7 +5,6 @@ A row's order is its time. `with_context` records these on entry, before the tri
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,18 +39,17 @@ _SPARSE = 0.1
 
 def prepared(
     trials: Trials,
-    labels: tuple[Any, Any],
+    past: Past,
     *,
     by: str | Sequence[str] | None,
     block: str | None,
     history: int,
     control: str | Sequence[str] | None,
 ) -> tuple[Trials, dict[str, Any]]:
-    """`with_level` and `with_context`, for choices between two responses with these labels."""
+    """`with_level` and `with_context`."""
     named = [*as_names(by), *as_names(block), *as_names(control)]
     columns = list(map(str, trials.table.columns))
     trials = with_level(trials, used=[column for name in named for column in matching(name, columns)])
-    past = partial(past_choices, labels)
     return with_context(trials, past=past, block=block, history=history, control=control)
 
 
@@ -92,20 +90,6 @@ def with_context(
         "control": list(control_names),
     }
     return trials, settings
-
-
-def past_choices(labels: tuple[Any, Any], trials: Trials) -> dict[str, Floats]:
-    """The response, and the state if there is one, as −1 and 1 for these labels."""
-
-    def signs(role: str) -> Floats:
-        negative, positive = map(trials.coded(role).means, labels)
-        return 1.0 * positive - negative
-
-    responses = signs("response")
-    past = {"response": np.where(responses == 0, np.nan, responses)}
-    if trials.state is not None and signs("state").any():
-        past["state"] = signs("state")
-    return past
 
 
 def trial_order(trials: Trials) -> TrialOrder:

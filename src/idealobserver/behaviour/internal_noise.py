@@ -37,7 +37,10 @@ def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Lab
 
 def only_if_repeated(found: Findings) -> Findings:
     """Leave the table out where no group has enough repeats."""
-    if found.tables["internal_noise"]["n_repeated"].max() >= FEWEST_REPEATED:
+    if (
+        "internal_noise" not in found.tables
+        or found.tables["internal_noise"]["n_repeated"].max() >= FEWEST_REPEATED
+    ):
         return found
     return replace(
         found, tables={name: table for name, table in found.tables.items() if name != "internal_noise"}

@@ -20,6 +20,7 @@ from idealobserver.io.features import as_numbers
 # A level that is taken wrongly costs only a little precision, but is stated in the report: keep that rare.
 _PREDICTS_P = 0.001
 _MOST_WORDS = 20
+_MOST_STATES = 30  # more are the true values of a measurement
 _CELLS_AT_ONCE = 2**22
 # A grating is one cosine, and a small patch spreads over many, so power is sought in boxes of these widths.
 _BOX_WIDTHS = (1, 3, 9)
@@ -33,7 +34,7 @@ def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
     That is the one column with a usual name which has no other role, is not among the ``used`` ones, and
     predicts the features within state. A level whose sign is the state's loses its sign.
     """
-    if trials.state is None:
+    if trials.state is None or len(trials.coded("state").labels) > _MOST_STATES:
         return trials
     trials = copy(trials)
     states = trials.coded("state").codes

@@ -1,6 +1,6 @@
 """The linear observer: weights, a bias, internal noise and lapses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, get_args
 
@@ -11,6 +11,8 @@ from scipy.special import ndtr
 from idealobserver.behaviour.coding import in_order
 from idealobserver.behaviour.evidence import centred_evidence
 from idealobserver.behaviour.levels import with_level
+from idealobserver.behaviour.responses import drawing
+from idealobserver.behaviour.responses.choosing import TypeName
 from idealobserver.behaviour.terms import centred_states, level_shares
 from idealobserver.core.arrays import Floats, Labels
 from idealobserver.core.errors import InputError, check_choice
@@ -21,22 +23,30 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
+from idealobserver.io.features import ALTERNATIVES
 from idealobserver.model.lapses import lapsing
+from idealobserver.model.responses.angles import in_radians
 from idealobserver.model.variances import TIED, CountVariance, Variance
 
 
 @dataclass(frozen=True, eq=False)
 class LinearObserver:
-    """An observer who answers by the sign of a weighted sum plus Gaussian noise.
+    """An observer who answers by a weighted sum plus noise.
 
-    P(positive) = λ/2 + (1 − λ) Φ((b + w·x) / (noise · s)): Schrater's equations 15 to 17.
+    With two responses, P(positive) = λ/2 + (1 − λ) Φ((b + w·x) / (noise · s)): Schrater's equations 15 to 17.
 
     Parameters
     ----------
     weights : array, shape (n_features,)
-        w, per unit of each feature. With two intervals, x is their difference.
+        w, per unit of each feature. With two intervals, x is their difference. For a choice among several,
+        the shape is (n_features, n_classes), and the weights are in log odds.
+    response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}
+    criteria : sequence of float, optional
+        For ratings: the rising values of b + w·x plus noise at which the next category begins.
+    period : float, optional
+        For angles: the response is b plus the direction of Σ wⱼ·exp(i·xⱼ), and ``noise`` its circular SD.
     bias : float
-        b.
+        b. For a choice among several, there may be one for each class.
     variance : {"constant", "count", "tied", "linear"}
         s² is 1; or n^δ for a trial of n samples; or exp(δ w·Z), where Z is the sum of both intervals'
         features less ``mean_total``; or 1 + δ w·Z, as in the paper.
@@ -49,9 +59,9 @@ class LinearObserver:
         δ and λ.
     noise : float
         The internal noise's standard deviation where s = 1. Zero makes the observer deterministic.
-    labels : pair, optional
-        The negative and the positive response. By default the trials' two responses or two states, and
-        failing those 0 and 1.
+    labels : tuple, optional
+        The negative and the positive response, or each category or class. By default the trials' responses or
+        states if they are as many, and failing those 0, 1 and so on; ratings are numbered from 1.
     mean_total : array, shape (n_features,), optional
         The centre of Z. By default the mean over the trials that are answered.
     neutral : array, shape (n_features,), optional
@@ -68,20 +78,39 @@ class LinearObserver:
 
     weights: Floats
     _: KW_ONLY
-    bias: float = 0.0
+    response_type: TypeName = "binary"
+    criteria: Sequence[float] | None = None
+    period: float | None = None
+    bias: Any = 0.0
     count_bias: float = 0.0
     state_gain: float | Mapping[Any, float] = 0.0
     variance: Variance = "constant"
     delta: float = 0.0
     lapse: float = 0.0
     noise: float = 1.0
-    labels: tuple[Any, Any] | None = None
+    labels: tuple[Any, ...] | None = None
     mean_total: Floats | None = None
     neutral: Floats | None = None
     names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "weights", np.array(self.weights, dtype=float).ravel())
+        check_choice("response_type", self.response_type, get_args(TypeName))
+        weights = np.array(self.weights, dtype=float)
+        object.__setattr__(self, "weights", weights if self.response_type == "nominal" else weights.ravel())
+        needs = {
+            "ordinal": (
+                "`criteria` that rise",
+                self.criteria is not None and not (np.diff(self.criteria) < 0).any(),
+            ),
+            "circular": ("a `period`", self.period is not None),
+            "nominal": ("weights of shape (n_features, n_classes)", weights.ndim == 2),
+        }
+        what, has = needs.get(self.response_type, ("", True))
+        if not has or (self.response_type == "binary" and (self.criteria is not None or self.period)):
+            raise InputError(
+                f"A {self.response_type} observer needs {what or 'no `criteria` or `period`'}. Check "
+                f"`response_type`."
+            )
         check_choice("variance", self.variance, get_args(Variance))
         if self.lapse < 0 or self.lapse > 1 or self.noise < 0:
             raise InputError("`lapse` must be from 0 to 1, and `noise` must not be negative.")
@@ -97,12 +126,11 @@ class LinearObserver:
         weights = group_rows(result, "weights", group)
         if (status := fit.loc[fit["chosen"], "status"].item()) != OK:
             raise InputError(f"No observer was fitted: {status}.")
-        labels = (result.settings["negative"], result.settings["positive"])
-        return LinearObserver(**observer_settings(weights, fit), labels=labels)
+        return LinearObserver(**observer_settings(weights, fit, result.settings))
 
     def weights_for(self, trials: Trials) -> Floats:
         """The weights, in the order of these trials' features."""
-        if self.weights.shape != (len(trials.names),):
+        if len(self.weights) != len(trials.names):
             raise InputError(
                 f"The observer has weights of shape {self.weights.shape}, and the trials have "
                 f"{len(trials.names)} features. Give one weight per feature."
@@ -113,48 +141,83 @@ class LinearObserver:
 
     def weights_towards(self, trials: Trials, positive: object) -> Floats:
         """The same, with the sign that favours this response."""
-        _, favoured = self.response_labels(trials)
+        favoured = self.response_labels(trials)[-1]
         return self.weights_for(trials) * (1 if matches(positive, [favoured]) else -1)
 
     def probability(self, trials: Trials) -> Floats:
         """The probability of the positive response on each trial."""
+        if self.response_type != "binary":
+            raise InputError(f"A {self.response_type} observer has no positive response. Use `respond`.")
+        signal = self._signal(trials)
+        if self.noise == 0:
+            return lapsing((np.sign(signal) + 1) / 2, self.lapse)
+        return lapsing(ndtr(signal * self._gain(trials) / self.noise), self.lapse)
+
+    def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
+        """Draw one response per trial."""
+        rng = generator(seed, "responses")
+        if self.response_type == "binary":
+            return decode(self.response_labels(trials), rng.random(len(trials)) < self.probability(trials))
+        signal = self._signal(trials)
+        if self.period is not None:
+            return drawing.angles(signal, self.period, self.noise, self.lapse, rng)
+        if self.response_type == "continuous":
+            return drawing.measurements(signal, self.noise, self.lapse, rng)
+        if self.criteria is None:
+            codes = drawing.choices(signal, self.noise, self.lapse, rng)
+        else:
+            codes = drawing.ratings(
+                signal * self._gain(trials), np.array(self.criteria), self.noise, self.lapse, rng
+            )
+        return decode(self.response_labels(trials), codes)
+
+    def response_labels(self, trials: Trials) -> tuple[Any, ...]:
+        """The responses that the observer gives on these trials. The last is the positive one."""
+        if self.labels is not None:
+            return self.labels
+        if self.criteria is not None:
+            return tuple(range(1, len(self.criteria) + 2))
+        n_labels = self.weights.shape[1] if self.weights.ndim == 2 else 2
+        for role in ("response", "state"):
+            if getattr(trials, role) is not None and len(labels := trials.coded(role).labels) == n_labels:
+                return in_order(labels, trials.positive) if n_labels == 2 else tuple(labels)
+        return tuple(range(n_labels))
+
+    def _signal(self, trials: Trials) -> Floats:
+        """What the observer adds noise to: one value per trial, or one for each class."""
         weights = self.weights_for(trials)
         neutral = None if self.neutral is None else self.neutral[self._order(trials)]
-        signal = self.bias + centred_evidence(trials, neutral) @ weights + self._state_signal(trials)
+        evidence = centred_evidence(trials, neutral)
+        if self.period is None:
+            signal: Floats = evidence @ weights + self._state_signal(trials)
+        else:
+            vectors = np.exp(1j * in_radians(evidence, self.period)) * (
+                1 if trials.shown is None else trials.shown
+            )
+            signal = np.angle(vectors @ weights) * self.period / (2 * np.pi)
         if self.count_bias and trials.count is not None:
             signal += self.count_bias * (trials.count - 1)
         if np.isnan(signal).any():
             raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
-        if self.noise == 0:
-            return lapsing((np.sign(signal) + 1) / 2, self.lapse)
-        return lapsing(ndtr(signal * self._gain(trials, weights) / self.noise), self.lapse)
-
-    def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Draw one response per trial."""
-        positive = generator(seed, "responses").random(len(trials)) < self.probability(trials)
-        return decode(self.response_labels(trials), positive)
-
-    def response_labels(self, trials: Trials) -> tuple[Any, Any]:
-        """The negative and the positive response that the observer gives on these trials."""
-        if self.labels is not None:
-            return self.labels
-        for role in ("response", "state"):
-            if getattr(trials, role) is not None and len(labels := trials.coded(role).labels) == 2:
-                return in_order(labels, trials.positive)
-        return 0, 1
+        return signal + np.asarray(self.bias, dtype=float)
 
     def _state_signal(self, trials: Trials) -> Floats | float:
         if trials.state is None or not self.state_gain:
             return 0.0
         gain: Any = self.state_gain
+        states = trials.coded("state")
+        labels = self.response_labels(trials)
+        if self.response_type == "nominal":
+            return np.multiply(gain, np.transpose([states.means(label) for label in labels]))
         if isinstance(gain, Mapping):
             gains = np.array(list(gain.values()))
             level = with_level(trials).level
             gain = gains.mean() if level is None else level_shares(level, list(gain)) @ gains
-        signal: Floats = gain * centred_states(trials, self.response_labels(trials)[1])[:, 0]
+        positive = labels[1] if self.response_type == "binary" else states.labels[-1]
+        signal: Floats = gain * centred_states(trials, positive)[:, 0]
         return signal
 
-    def _gain(self, trials: Trials, weights: Floats) -> Floats | float:
+    def _gain(self, trials: Trials) -> Floats | float:
         """1/s on each trial."""
         check_variance(self.variance, trials)
         if self.variance == "count" and trials.count is not None:
@@ -162,7 +225,7 @@ class LinearObserver:
         if self.variance in TIED and trials.versus is not None:
             total = trials.features + trials.versus
             centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
-            gain = TIED[self.variance].gain(self.delta * ((total - centre) @ weights))
+            gain = TIED[self.variance].gain(self.delta * ((total - centre) @ self.weights_for(trials)))
             return np.nan_to_num(
                 gain, nan=1e6
             )  # a trial whose linear variance would be negative has no noise
@@ -207,20 +270,57 @@ def group_rows(result: Result, name: str, group: dict[str, object]) -> pd.DataFr
     return table
 
 
-def observer_settings(weights: pd.DataFrame, fit: pd.DataFrame) -> dict[str, Any]:
-    """The arguments of `LinearObserver` that one group's ``weights`` and ``fit`` tables describe."""
+def observer_settings(
+    weights: pd.DataFrame, fit: pd.DataFrame, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments of `LinearObserver` that one group's tables and its result's settings describe."""
     chosen = fit[fit["chosen"]].iloc[0]
-    return {
+    name = settings.get("response_type", "binary")
+    found = {
         "weights": weights["weight"].fillna(0 if chosen["status"] == OK else np.nan).to_numpy(),
+        "response_type": name,
+        "period": settings.get("period"),
         "bias": float(chosen["bias"]),
         "count_bias": float(np.nan_to_num(chosen.get("count_bias", 0.0))),
         "state_gain": _state_gain(chosen),
         "variance": chosen["variance"],
         "delta": 0.0 if chosen["variance"] == "constant" else float(chosen["delta"]),
         "lapse": float(chosen["lapse"]),
+        "noise": float(chosen.get("sigma", 1.0)),
+        "labels": (settings["negative"], settings["positive"]),
         "mean_total": weights["mean_total"].to_numpy() if "mean_total" in weights else None,
         "neutral": weights["neutral"].to_numpy() if "neutral" in weights else None,
         "names": tuple(weights["feature"]),
+    }
+    if name == "ordinal":
+        criteria = chosen.filter(regex="^criterion_").dropna()
+        above = [float(str(column).removeprefix("criterion_")) for column in criteria.index]
+        found |= {"criteria": tuple(criteria), "labels": (float(chosen.get("lowest_rating", np.nan)), *above)}
+    if name == "nominal":
+        found |= _for_classes(weights.assign(weight=found["weights"]), chosen, settings)
+    return found
+
+
+def _for_classes(weights: pd.DataFrame, fit: "pd.Series[Any]", settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Each column's weight for each class. A class that was never chosen has a bias of −∞."""
+    classes = settings["classes"]
+    matrix: dict[str, Floats] = {}
+    for feature, rows in weights.groupby("feature", sort=False)["weight"]:
+        columns = settings.get(ALTERNATIVES, {}).get(feature)
+        if columns is None:
+            matrix[str(feature)] = rows.to_numpy()
+        else:
+            matrix |= {
+                column: rows.item() * (np.array(classes, dtype=str) == label)
+                for label, column in columns.items()
+            }
+    biases = fit.reindex([f"bias_{label}" for label in classes]).astype(float)
+    bias = biases.fillna(-np.inf if biases.notna().any() else 0).to_numpy()
+    return {
+        "weights": np.array(list(matrix.values())),
+        "names": tuple(matrix),
+        "bias": bias,
+        "labels": tuple(classes),
     }
 
 

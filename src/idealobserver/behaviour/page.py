@@ -31,7 +31,7 @@ def design_sections(result: Result) -> Iterator[Section]:
         yield Section(
             "Controls",
             "These were held constant in measuring the rest. Their weights are per unit of each.",
-            grids=[grid(result, "Controls", "controls", {"Control": "control", **_WEIGHT})],
+            grids=[grid(result, "Controls", "controls", {"Control": "control", "Class": "class", **_WEIGHT})],
         )
     if result.settings.get("fix") or result.settings.get("common"):
         tests = tables["comparisons"].drop(drift_tests(tables).index)
@@ -51,6 +51,7 @@ def design_sentences(result: Result) -> Iterator[str]:
         within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
         last = "trial" if settings["history"] == 1 else counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
+    if settings["history"] and settings.get("response_type") != "nominal":
         yield (
             "Those weights come from a fit in which the bias could "
             "wander, as a Gaussian random walk with or without a return to its level."

@@ -12,6 +12,7 @@ from idealobserver.cli.options import (
     FeatureOptions,
     Out,
     ParameterOptions,
+    ResponseTypeOptions,
     Tables,
     Words,
     option_set,
@@ -20,15 +21,16 @@ from idealobserver.cli.running import run
 
 
 @option_set
-class CreditOptions(FeatureOptions, ParameterOptions):
+class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     """The options of ``credit``: the keywords of `ido.credit`.
 
     Parameters
     ----------
     features
-        Column names, or quoted shell patterns such as 'band_*'.
+        Column names, or quoted shell patterns such as 'band_*'. In 'contrast_{}', {} stands for each
+        alternative.
     response
-        The column of responses. It must have two values, unless --axes is given.
+        The column of responses.
     state
         The column of true states. Ideal weights and efficiencies need it.
     versus
@@ -44,8 +46,7 @@ class CreditOptions(FeatureOptions, ParameterOptions):
     variance
         How the internal noise varies between trials. auto chooses by BIC among all but linear.
     lapse
-        The lapse rate: auto (kept if the data determine it and it lowers BIC), fit (always kept), or a number
-        up to 0.2.
+        The lapse rate: auto (kept if the data determine it and need it), fit (always kept), or a number.
     delta
         Fix the exponent of count, tied or linear variance.
     no_bias

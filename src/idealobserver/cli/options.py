@@ -7,7 +7,7 @@ reaches the help and the public function of every verb below it.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar, dataclass_transform
+from typing import Annotated, Literal, TypeVar, dataclass_transform
 
 from cyclopts import Group, Parameter
 
@@ -148,6 +148,25 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
     block: Annotated[str | None, DESIGN] = None
     history: Annotated[int | None, DESIGN] = None
     control: Annotated[Words, DESIGN] = None
+
+
+@option_set
+class ResponseTypeOptions:
+    """What a verb takes whose responses need not be two: credit, template and fuse.
+
+    Parameters
+    ----------
+    response_type
+        Ratings are ordinal, and a choice among several is nominal. By default two values are binary, and many
+        numbers continuous.
+    period
+        The angle after which responses repeat, such as 360, or 180 for orientations. It makes them circular.
+    """
+
+    response_type: Annotated[
+        Literal["binary", "ordinal", "nominal", "continuous", "circular"] | None, TABLE
+    ] = None
+    period: Annotated[float | None, TABLE] = None
 
 
 @option_set

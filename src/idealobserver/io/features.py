@@ -1,5 +1,6 @@
 """Choosing feature columns, pairing two intervals' columns, and reading them as numbers."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import takewhile
@@ -9,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.columns import matching, missing_column
+from idealobserver.core.columns import folded, matching, missing_column
 from idealobserver.core.errors import InputError
+from idealobserver.core.labels import matches
 from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.tables.cells import MISSING, Table
 
+# The key, in the trials' source, of each pattern with `{}` and its column for each response.
+ALTERNATIVES = "alternatives"
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -38,6 +42,27 @@ def select(
         if repeated:
             raise InputError(f"{table.name} has more than one column named {listing(repeated)}. Rename them.")
     return list(dict.fromkeys(chosen))
+
+
+def alternatives(pattern: str, labels: Sequence[Any], table: Table) -> list[str]:
+    """The column for each response, whose label stands for the ``{}`` in the pattern."""
+    before, after = map(re.escape, map(folded, pattern.split("{}", 1)))
+    found = {
+        match[1]: column
+        for column in table.columns
+        if (match := re.fullmatch(f"{before}(.+){after}", folded(column)))
+    }
+    columns = []
+    for label in labels:
+        if len(meant := matches(label, found)) != 1:
+            raise InputError(
+                f"`{pattern}` needs one column for each response, and {table.name} has no "
+                f"`{pattern.replace('{}', str(label))}`. Add it, or if `{label}` is no answer, leave it out "
+                f"with "
+                f"{option('where')}."
+            )
+        columns.append(found[meant[0]])
+    return columns
 
 
 def pair(features: list[str], versus: list[str]) -> dict[str, str]:

@@ -8,12 +8,13 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
+from idealobserver.core.labels import encode
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.io import correctness
-from idealobserver.io.features import numbers, pair, select
+from idealobserver.io.features import ALTERNATIVES, alternatives, numbers, pair, select
 from idealobserver.io.roles import Role, TrialTable, choice_roles
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables.cells import Table
@@ -46,7 +47,8 @@ def read_trials(
     source : DataFrame, path, pattern or list of paths
         Delimited text, a workbook, JSON or a MATLAB file. Several files are stacked.
     features : str or sequence of str
-        Column names or shell patterns. Features come in the file's order.
+        Column names or shell patterns. Features come in the file's order. In a choice among several,
+        ``{}`` stands for each response, as in ``contrast_{}``.
     response, state : str, optional
         The columns that hold what the observer said, and what was true.
     correct : str, optional
@@ -148,6 +150,14 @@ def _check_features(features: object, samples: object, position: object, count: 
 
 def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -> Trials:
     """Trials whose features are columns of their own table."""
+    each: dict[str, dict[str, str]] = {}
+    if patterns := [name for name in features if "{}" in name and "response" in rows.values]:
+        labels = encode(rows.values["response"][rows.usable]).labels
+        each = {
+            pattern: dict(zip(map(str, labels), alternatives(pattern, labels, rows.table), strict=True))
+            for pattern in patterns
+        }
+        features = [column for name in features for column in each.get(name, {"": name}).values()]
     features, versus = _feature_columns(features, versus, [rows.table], rows.columns)
 
     def matrix(columns: list[str]) -> Floats:
@@ -161,7 +171,13 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
         names=features,
         versus=matrix(versus) if versus else None,
         without=[*features, *versus],
-        source={"samples": None, "joined_on": None, "features": features, "versus": versus},
+        source={
+            "samples": None,
+            "joined_on": None,
+            "features": features,
+            "versus": versus,
+            ALTERNATIVES: each,
+        },
     )
 
 

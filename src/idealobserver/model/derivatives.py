@@ -51,6 +51,15 @@ def logarithm(probability: Derivatives) -> Derivatives:
     return Derivatives(np.log(value), slopes, curvatures)
 
 
+def exponential(log: Derivatives) -> Derivatives:
+    """The inverse of `logarithm`."""
+    value = np.exp(log.value)
+    curvatures = outer_products(-value, log.slopes)
+    for channels, curvature in log.curvatures.items():
+        curvatures[channels] += value * curvature
+    return Derivatives(value, {channel: value * slope for channel, slope in log.slopes.items()}, curvatures)
+
+
 def chained(outer: Derivatives, name: str, inner: Derivatives) -> Derivatives:
     """Carry derivatives in the quantity ``name`` on to the channels that it depends on, as ``inner`` says."""
     slopes = dict(outer.slopes)

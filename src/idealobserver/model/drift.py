@@ -17,6 +17,7 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.model.drift_posterior import Links, Posterior
 from idealobserver.model.drift_stretches import Expansion, Stretches, free_parameters
+from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import NO_CONVERGENCE, Fit
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.selection import lapses_earned
@@ -146,7 +147,7 @@ def walk_with_earned_lapses(lapsing: Fit, walking: Sequence[str], *, blocks: Int
     """
     attentive = lapsing.with_terms(without=[LAPSE])
     walk = random_walk(attentive, walking, blocks=blocks)
-    earned = partial(lapses_earned, lapsing.model.family, lapsing.decision_variable)
+    earned = partial(lapses_earned, lapsing)
     if not earned(lapsing.log_likelihood - attentive.log_likelihood, _WORTH_A_TRY):
         return walk
     with_lapses = random_walk(lapsing, walking, blocks=blocks)
@@ -160,12 +161,14 @@ def _walking_parameters(fit: Fit, walking: Sequence[str]) -> dict[int, str]:
     names = {
         position: name
         for term in walking
-        if term in model.terms
+        if term in model.terms and model.terms[term].channel == MEAN
         for position, name in enumerate(model.terms[term].parameters, model.index(term))
         if free[position]
     }
     if not names:
-        raise NotMeasurableError("nothing to drift", "every parameter that could is fixed")
+        raise NotMeasurableError(
+            "nothing to drift", "every parameter is fixed, or is one of a choice among several"
+        )
     if len(names) > MOST_WALKS:
         raise NotMeasurableError(
             "too many weights",

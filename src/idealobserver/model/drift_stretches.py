@@ -83,7 +83,7 @@ class Stretches:
 
         if Bias.name in model.terms and model.index(Bias.name) not in self.positions:
             # A fixed bias cannot take up the columns' means, so they get them back.
-            design = design - model.unscaling()[model.index(Bias.name), block, None]
+            design = design - model.unscaling()[model.index(Bias.name), block, None] / model.family.unit
         self.scale = np.sqrt(np.einsum("kn,kn->k", design, design) / model.n_rows)[self.positions]
         self._columns = np.zeros((len(starts), len(self.positions) + last_response, length))
         for index, position in enumerate(self.positions):
@@ -137,7 +137,8 @@ class Stretches:
     def _each_trial(self, shifts: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood with these shifts of the mean, and each trial's slope and curvature in it.
 
-        A binary curvature is the expected one, P′²/(P(1 − P)). With lapses the observed one can be negative.
+        With lapses the curvature can be negative. So a binary one is the expected one, P′²/(P(1 − P)), and
+        any other is then the mean squared slope.
         """
         model = copy(self.fit.model)
         model.offset = shifts[self._filled] + (0 if model.offset is None else model.offset)
@@ -147,6 +148,8 @@ class Stretches:
         curvature = found.curvatures[MEAN, MEAN][0]
         if isinstance(model.family, Binary):
             curvature = slope**2 * np.exp(log) / np.maximum(-np.expm1(log), np.finfo(float).eps)
+        elif curvature.min() < 0:
+            curvature = np.full_like(curvature, np.mean(slope**2))
         counts = 1 if model.frequencies is None else model.frequencies
         slopes, curvatures = np.zeros((2, *shifts.shape))
         slopes[self._filled] = counts * slope

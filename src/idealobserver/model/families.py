@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.model.derivatives import Derivatives, logarithm
+from idealobserver.model.derivatives import Derivatives, exponential, logarithm
+from idealobserver.model.likelihood import Channel
 
 # Each channel's value on some trials, of shape (batch, n_trials).
 Predictors: TypeAlias = Mapping[str, Floats]
@@ -20,8 +22,6 @@ PRECISION = "precision"
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 # Φ underflows near −38. Short of that, the plain logarithm is exact, and faster than scipy's `log_ndtr`.
 _FAR_TAIL = -30
-# A response is unlikely without a lapse if its probability is under this share of a guess's.
-_UNLIKELY = 1 / 20
 # exp(−exp(6)) is 10⁻¹⁷⁵, which is as good as zero and keeps the derivatives finite.
 _WEIBULL_TOP = 6
 
@@ -32,36 +32,58 @@ def normal_density(z: Floats) -> Floats:
     return density
 
 
-class Family(ABC):
+class Family:
     """The responses, and how they follow from the channels on trials without a lapse.
 
-    A family gives `probability`. Lapses, variances, fitting and intervals follow from that.
+    A family gives `probability` or `log_probability`. Lapses, variances, fitting and intervals follow from
+    that.
 
     Attributes
     ----------
     guessing : float or array
         The probability, or the density, of each trial's response if the observer lapsed on it.
+    most_lapse : float
+        With more lapses than this, a noisy observer and an inattentive one can no longer be told apart.
+    lapse_price : float or None
+        What lapses must gain in twice the log-likelihood to be kept by default. None is BIC's price.
+    has_outliers : bool
+        Whether lapses can so ruin a fit without them that it is no start for one with them.
+    unit : float
+        One unit of the mean, in the user's.
     """
 
     guessing: float | Floats
+    most_lapse = 0.2
+    lapse_price: float | None = None
+    has_outliers = False
+    unit = 1.0
 
-    def __init__(self, responses: Floats | Bools) -> None:
+    def __init__(self, responses: NDArray[Any]) -> None:
         self.responses = responses
 
-    @abstractmethod
+    @property
+    def unlikely(self) -> float | Floats:
+        """The probability below which a response would have to be a lapse: a twentieth of a guess's."""
+        return self.guessing / 20
+
     def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
         """The probability, or the density, of the responses that were made on these trials."""
-
-    def shows_lapses(self, predictors: Predictors) -> Bools:
-        """On which trials some response is so unlikely that it would have to be a lapse. By default, all."""
-        return np.ones(len(self.responses), dtype=bool)
+        return exponential(self.log_probability(predictors, rows))
 
     def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """Its logarithm. A family may have a form that is faster, or exact in the tails."""
+        """Its logarithm. A family may give both, if one is faster or exact in the tails."""
         return logarithm(self.probability(predictors, rows))
 
+    def shows_lapses(self, predictors: Predictors) -> Bools:
+        """On which trials some response is `unlikely`. By default, all."""
+        return np.ones(len(self.responses), dtype=bool)
 
-class Binary(Family):
+    def start(self, channels: dict[str, Channel], start: Floats) -> Floats:
+        """The terms' own start, which a family with several peaks may better."""
+        return start
+
+
+class Binary(Family, ABC):
     """Two responses, with P(positive) = F(mean). Each subclass is one curve F."""
 
     guessing = 0.5
@@ -78,7 +100,7 @@ class Binary(Family):
 
     def shows_lapses(self, predictors: Predictors) -> Bools:
         """Where the curve is near 0 or 1. For a probit, that is beyond a decision variable of ±1.96."""
-        low, high = self.quantile(np.array([0, 1]) + np.array([1, -1]) * _UNLIKELY * self.guessing)
+        low, high = self.quantile(np.array([0, 1]) + np.array([1, -1]) * self.unlikely)
         mean = np.ravel(predictors[MEAN])
         shows: Bools = (mean < low) | (mean > high)
         return shows
@@ -156,21 +178,8 @@ class Continuous(Family):
     Weights are then in standard deviations of the noise, as the probit's are.
     """
 
-    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """The normal density."""
-        log = self.log_probability(predictors, rows)
-        density = np.exp(log.value)
-        return Derivatives(
-            density,
-            {name: density * slope for name, slope in log.slopes.items()},
-            {
-                (a, b): density * (own - log.slopes[a] * log.slopes[b])
-                for (a, b), own in log.curvatures.items()
-            },
-        )
-
     def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """Its logarithm, which is quadratic in the mean."""
+        """The logarithm of the normal density, which is quadratic in the mean."""
         responses = self.responses[rows]
         precision = np.maximum(predictors[PRECISION], 1e-100)  # a wild step can make it negative
         error = predictors[PRECISION] * responses - predictors[MEAN]

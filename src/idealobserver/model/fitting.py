@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.status import OK, Reason, Status
@@ -122,18 +122,17 @@ class Fit:
                 start[model.block(name)] = self.parameters[self.model.block(name)]
         return start
 
-    def with_term(self, term: Term, starts: Sequence[float] = ()) -> "Fit":
-        """Refit with one more term, from its own start or from the best of these."""
-        model = self.model.with_terms(term)
-        points = np.tile(self.as_start(model), (max(len(starts), 1), 1))
-        if starts:
-            points[:, model.index(term.name)] = starts
-        return fit_model(model, points)
+    def with_term(self, term: Term) -> "Fit":
+        """Refit with one more term."""
+        return self.with_terms(term)
 
     def with_terms(self, *terms: Term, without: Sequence[str] = ()) -> "Fit":
         """Refit with more terms, or with fewer."""
         model = self.model.with_terms(*terms, without=without)
-        return fit_model(model, self.as_start(model)[None])
+        start = self.as_start(model)
+        if without and model.family.has_outliers:  # the noise may now be many times as large
+            start = model.fresh_start(start)
+        return fit_model(model, start[None])
 
 
 def fit_model(model: Model, starts: Floats | None = None) -> Fit:
@@ -159,15 +158,20 @@ def fit_model(model: Model, starts: Floats | None = None) -> Fit:
 
 
 def fit_probit(positive: Bools, terms: Sequence[Term]) -> Fit:
-    """Fit a plain probit, from which richer models start.
+    """`first_fit` of a plain probit."""
+    return first_fit(Model(Probit(positive), terms))
+
+
+def first_fit(model: Model) -> Fit:
+    """Fit a model without lapses or variances, from which richer ones start.
 
     Raises `NotMeasurableError` if the trials cannot determine its weights, for then they determine none.
     """
-    model = Model(Probit(positive), terms)
     _check_independent(model)
-    fit = fit_model(model)
-    scarce = len(positive) < FEWEST_TRIALS or _n_rarer(positive) < fit.n_parameters
-    too_few = _too_few(positive, fit.n_parameters)
+    fit = fit_model(model, model.fresh_start()[None])
+    responses = model.family.responses
+    scarce = len(responses) < FEWEST_TRIALS or n_rarer(responses) < fit.n_parameters
+    too_few = _too_few(responses, fit.n_parameters)
     if fit.status != OK:
         also = f". There are also {too_few}" if scarce else ""
         raise NotMeasurableError(fit.status.cause, fit.status.detail + also)
@@ -176,33 +180,35 @@ def fit_probit(positive: Bools, terms: Sequence[Term]) -> Fit:
     return fit
 
 
-def check_enough_trials(positive: Bools, n_parameters: int) -> None:
+def check_enough_trials(responses: Labels, n_parameters: int) -> None:
     """Refuse so few trials that even random responses would be separated, or a single response."""
-    if len(positive) <= 2 * n_parameters:
-        raise _too_few(positive, n_parameters)
-    if not _n_rarer(positive):
+    if len(responses) <= 2 * n_parameters:
+        raise _too_few(responses, n_parameters)
+    if not n_rarer(responses):
         raise NotMeasurableError("one response only", "the same response was given on every trial")
+
+
+def n_rarer(responses: Labels) -> int:
+    """The number of trials without the commonest response."""
+    sizes = (
+        np.unique(responses, return_counts=True)[1] if responses.dtype.kind == "f" else np.bincount(responses)
+    )
+    return len(responses) - int(sizes.max(initial=0))
 
 
 def _check_independent(model: Model) -> None:
     names = [name for term in model.terms.values() if term.standardised for name in term.parameters]
-    design = model.channels[MEAN].design
-    assert design is not None
-    check_independent(design, names)
+    if names:
+        check_independent(np.asarray(model.channels[MEAN].design), names)
 
 
-def _n_rarer(positive: Bools) -> int:
-    n_positive = int(positive.sum())
-    return min(n_positive, len(positive) - n_positive)
-
-
-def _too_few(positive: Bools, n_parameters: int) -> NotMeasurableError:
+def _too_few(responses: Labels, n_parameters: int) -> NotMeasurableError:
     needed = max(FEWEST_TRIALS, 2 * n_parameters + 1)
     return NotMeasurableError(
         "too few trials",
-        f"{len(positive):,}, of which {_n_rarer(positive):,} got the rarer response, for "
-        f"{counted(n_parameters, 'parameter')}. At least {needed} are needed, with {n_parameters} of each "
-        "response. Pool groups or use fewer features",
+        f"{len(responses):,}, of which {n_rarer(responses):,} got a rarer response, for "
+        f"{counted(n_parameters, 'parameter')}. At least {needed} are needed, with {n_parameters} of those. "
+        "Pool groups or use fewer features",
     )
 
 

@@ -39,6 +39,8 @@ def goodness_of_fit(fit: Fit) -> Goodness:
     Trials are binned by their decision variable into up to ten bins of equal binomial variance, and
     `offset_test` asks whether the bins need offsets of their own.
     """
+    if not isinstance(fit.model.family, Binary):
+        return Goodness()
     z = fit.decision_variable
     lapse = fit.estimate(LAPSE)
     predicted = lapsing(ndtr(z), lapse).clip(_CERTAIN, 1 - _CERTAIN)

@@ -59,7 +59,7 @@ def likelihood_intervals(
     radii = radii or {}
     fit = chosen.best
     near = _by_term(fit.model, np.array([fit.estimates - fit.errors, fit.estimates + fit.errors]))
-    in_mean = [name for name, term in fit.model.terms.items() if term.channel == MEAN]
+    in_mean = [name for name, term in fit.model.terms.items() if name not in (LAPSE, DELTA)]
 
     intervals = _own_intervals(chosen.fullest, radii)
     limits = intervals.limits
@@ -126,7 +126,7 @@ def bootstrap(
 
     # A resample holds about four arrays over trials, and four matrices. δ and λ are always counted, so that
     # a seed draws the same resamples whichever of them was kept.
-    n_mean = model.channels[MEAN].block.stop
+    n_mean = sum(term.size for name, term in model.terms.items() if name not in (LAPSE, DELTA))
     cells = 4 * (model.n_rows + (n_mean + 2) ** 2)
     resamples = replicate(refit, n_resamples, cells_each=cells, seed=seed, purpose="Bootstrap", jobs=jobs)
     finite: Floats = resamples[np.isfinite(resamples).all(axis=1)]

@@ -14,14 +14,14 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.model.derivatives import Derivatives, pair
+from idealobserver.model.families import Family
 from idealobserver.model.terms import Penalty, Term
 
 # A rate; or fitted; or fitted, and kept where it earns its place.
 LapseChoice: TypeAlias = Literal["auto", "fit"] | float
 
 LAPSE = "lapse"
-# With more lapses than this, a shallow curve and a steep one can no longer be told apart.
-MOST_LAPSE = 0.2
+MOST_LAPSE = Family.most_lapse
 
 
 class Lapse(Term):
@@ -34,6 +34,7 @@ class Lapse(Term):
         g, where it is not the family's own.
     cost : float
         The log-likelihood that a fitted rate costs, per unit.
+    most : float
     """
 
     name = LAPSE
@@ -42,12 +43,18 @@ class Lapse(Term):
     upper = MOST_LAPSE
 
     def __init__(
-        self, rate: Literal["fit"] | float = "fit", *, guesses: Floats | None = None, cost: float = 0.0
+        self,
+        rate: Literal["fit"] | float = "fit",
+        *,
+        guesses: Floats | None = None,
+        cost: float = 0.0,
+        most: float | None = None,
     ) -> None:
         super().__init__()
         self.channel = self.name
         self.guesses = guesses
         self.cost = cost
+        self.upper = most or self.upper
         if rate != "fit":
             self.held_at(rate)
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Channel(NamedTuple):
     The design has shape (n_columns, n_trials). Without one, the predictor is its one parameter.
     """
 
-    block: slice
+    block: slice | Ints
     design: Floats | None = None
 
     def predictor(self, parameters: Floats, rows: slice) -> Floats:
@@ -41,6 +41,12 @@ class Channel(NamedTuple):
             total: Floats = weights.sum(axis=1, keepdims=True)
             return total
         return weights @ self.design[:, rows].T
+
+    def crossed(self, other: "Channel") -> tuple[Any, Any]:
+        """Where the two channels' parameters meet in a matrix."""
+        if isinstance(self.block, slice) or isinstance(other.block, slice):
+            return self.block, other.block
+        return self.block[:, None], other.block
 
 
 class Likelihood(Objective):
@@ -113,13 +119,13 @@ class Likelihood(Objective):
     def _information(self, sums: dict[Pair, Floats], batch: int) -> Floats:
         information = np.zeros((batch, len(self.reach), len(self.reach)))
         for (a, b), products in sums.items():
-            first = self.channels[a].block
-            second = self.channels[b].block
+            first = self.channels[a]
+            second = self.channels[b]
             if products.ndim == 2:
-                products = products[:, _triangle_positions(first.stop - first.start)]
-            information[:, first, second] += products
+                products = products[:, _triangle_positions(len(self.reach[first.block]))]
+            information[:, *first.crossed(second)] += products
             if a != b:
-                information[:, second, first] += products.mT
+                information[:, *second.crossed(first)] += products.mT
         return information
 
 

@@ -11,7 +11,7 @@ from idealobserver.model.families import MEAN, Family, Predictors, Rows
 from idealobserver.model.lapses import Lapse, Share, mixed
 from idealobserver.model.likelihood import Channel, Likelihood
 from idealobserver.model.objective import Evaluation
-from idealobserver.model.terms import Bias, Features, Term
+from idealobserver.model.terms import Bias, Branch, Features, Term
 from idealobserver.model.variances import DELTA, TOTAL, TiedVariance, VarianceTerm
 from idealobserver.stats.design import standardised
 
@@ -92,6 +92,11 @@ class Model(Likelihood):
         """Where a term's one parameter is."""
         return int(self._blocks[name].start)
 
+    def fresh_start(self, start: Floats | None = None) -> Floats:
+        """The terms' start or another, with what the family can say of the free parameters."""
+        start = self.start if start is None else start
+        return np.where(self.free, self.family.start(self.channels, start.copy()), start)
+
     def with_terms(self, *terms: Term, without: Sequence[str] = ()) -> "Model":
         """A model of the same trials. Each new term replaces any that has its name."""
         kept = {name: term for name, term in self.terms.items() if name not in without}
@@ -149,6 +154,13 @@ class Model(Likelihood):
         matrix[scaled, scaled] = 1 / scale
         if Bias.name in self.terms:
             matrix[self.index(Bias.name), scaled] = -centre / scale
+        for name, term in self.terms.items():
+            if term.channel == MEAN:
+                matrix[self.block(name)] *= self.family.unit
+            if term.to_user is not None:
+                matrix[self.block(name), self.block(name)] = term.to_user
+            if term.into_bias is not None:
+                matrix[self.block(Bias.name), self.block(name)] = -term.into_bias
         return matrix
 
     def in_user_units(self, parameters: Floats) -> Floats:
@@ -182,6 +194,13 @@ class Model(Likelihood):
             jacobian[:, mean, self.index(DELTA)] = -at_pivot[:, mean] * self.variance.pivot / 2
         return at_pivot @ scaling.T, scaling @ jacobian
 
+    def predictors(self, parameters: Floats) -> dict[str, Floats]:
+        """What the family reads on every trial, at one point."""
+        predictors = self._predictors(parameters[None], _EVERY)
+        if self.variance is not None:
+            predictors[MEAN] = self.variance.decision_variable(predictors).value
+        return predictors
+
     def _predictors(self, parameters: Floats, rows: slice) -> dict[str, Floats]:
         predictors = {name: channel.predictor(parameters, rows) for name, channel in self.channels.items()}
         if self.offset is not None:
@@ -213,11 +232,20 @@ class Model(Likelihood):
 
     def _make_channels(self) -> dict[str, Channel]:
         feeding: dict[str, list[Term]] = {}
+        branching: dict[str, list[Branch]] = {}
         for term in self.terms.values():
-            feeding.setdefault(term.channel, []).append(term)
-        self._mean = self._design(feeding[MEAN])
+            if not term.branches:
+                feeding.setdefault(term.channel, []).append(term)
+            for name, (own, design) in term.branches.items():
+                branching.setdefault(name, []).append(Branch(self.index(term.name) + own, design))
+        self._mean = self._design(feeding[MEAN]) if MEAN in feeding else _Design(np.zeros(0))
 
         channels = {}
+        for name, branches in branching.items():
+            parameters, designs = zip(*branches, strict=True)
+            channels[name] = Channel(
+                np.concatenate(parameters), np.vstack(designs) if designs[1:] else designs[0]
+            )
         for name, terms in feeding.items():
             block = slice(self.block(terms[0].name).start, self.block(terms[-1].name).stop)
             is_one_number = name != MEAN and terms[0].columns is None

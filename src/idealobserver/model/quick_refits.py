@@ -33,8 +33,8 @@ def quick_refits(fit: Fit, counts: Floats) -> Floats:
     found = np.full((len(counts), len(fit.parameters)), np.nan)
     is_free = model.free.all() and np.isinf([model.lower, model.upper]).all()
     is_plain = list(model.channels) == [MEAN] and model.offset is None and model.frequencies is None
-    design = model.channels[MEAN].design
-    if design is None or not (is_free and is_plain and isinstance(model.family, Probit)):
+    design = model.channels[MEAN].design if is_plain else None
+    if design is None or not (is_free and isinstance(model.family, Probit)):
         return found
 
     _, gradient, information = model.evaluate(fit.parameters[None], counts)

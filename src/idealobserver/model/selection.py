@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK
-from idealobserver.model.families import MEAN, Family
-from idealobserver.model.fitting import Fit
+from idealobserver.model.fitting import Fit, fit_model
 from idealobserver.model.lapses import Lapse, LapseChoice
 from idealobserver.model.terms import Features, Term
 from idealobserver.model.variances import CountVariance, TiedVariance
 
-# A shallow curve with few lapses and a steep one with many can both be peaks, so each gets a start.
-_LAPSE_STARTS = (0.01, 0.08)
+# A shallow curve with few lapses and a steep one with many can both be peaks, so each gets a start, at these
+# shares of the greatest rate.
+_LAPSE_STARTS = (0.05, 0.4)
 _FEWEST_EASY = 20
 _CHI2_99 = 6.635  # one degree of freedom
 
@@ -49,29 +48,37 @@ def with_lapses(fit: Fit, lapse: LapseChoice, *, price: float | None = None) -> 
     """
     if lapse == 0 or fit.status != OK:
         return Candidate(fit)
+    family = fit.model.family
+    term = Lapse(lapse if not isinstance(lapse, str) else "fit", most=family.most_lapse)
+    model = fit.model.with_terms(term)
+    start = model.fresh_start() if family.has_outliers else fit.as_start(model)
     if not isinstance(lapse, str):
-        return Candidate(fit.with_term(Lapse(lapse)))
+        return Candidate(fit_model(model, start[None]))
 
-    lapsing = fit.with_term(Lapse(), _LAPSE_STARTS)
+    starts = np.tile(start, (len(_LAPSE_STARTS), 1))
+    starts[:, model.index(term.name)] = np.multiply(_LAPSE_STARTS, family.most_lapse)
+    lapsing = fit_model(model, starts)
     if lapsing.status == OK and lapsing.log_likelihood < fit.log_likelihood:
-        lapsing = fit.with_term(Lapse())  # both starts missed the peak at zero
+        lapsing = fit.with_term(term)  # both starts missed the peak at zero
     gain = lapsing.log_likelihood - fit.log_likelihood
-    kept = lapse == "fit" or (
-        lapsing.comparable and lapses_earned(fit.model.family, lapsing.decision_variable, gain, price)
+    kept = (
+        lapse == "fit" or family.has_outliers or (lapsing.comparable and lapses_earned(lapsing, gain, price))
     )
     return Candidate(lapsing if kept else fit, lapsing)
 
 
-def lapses_earned(family: Family, mean: Floats, gain: float, price: float | None = None) -> bool:
-    """Whether the data determine a lapse rate, and need one.
+def lapses_earned(lapsing: Fit, gain: float, price: float | None = None) -> bool:
+    """Whether the data determine a fit's lapse rate, and need one.
 
     Without a plateau, lapses only trade against the weights, and run to their limit. So enough trials must
-    be easy under the ``mean`` that was fitted with lapses. And twice the ``gain`` in log-likelihood must
-    pass the ``price``, by default BIC's.
+    be easy under that fit. And twice the ``gain`` in log-likelihood must pass the ``price``, by default the
+    family's.
     """
+    model = lapsing.model
     if price is None:
-        price = float(np.log(len(mean)))
-    return 2 * gain > price and int(family.shows_lapses({MEAN: mean}).sum()) >= _FEWEST_EASY
+        price = model.family.lapse_price or float(np.log(model.n_rows))
+    n_easy = model.family.shows_lapses(model.predictors(lapsing.parameters)).sum()
+    return bool(2 * gain > price and n_easy >= _FEWEST_EASY)
 
 
 def with_optional(fit: Fit, terms: Sequence[Term], lapse: LapseChoice) -> Candidate:

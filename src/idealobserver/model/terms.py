@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.trials import Trials
 from idealobserver.model.families import MEAN
 
@@ -16,6 +16,13 @@ class Penalty(NamedTuple):
     cost: Floats
     slope: Floats
     curvature: Floats
+
+
+class Branch(NamedTuple):
+    """Some of a term's parameters, by their indices in it, and the design by which they feed one channel."""
+
+    parameters: Ints
+    design: Floats  # (n_parameters, n_trials)
 
 
 class Term:
@@ -50,6 +57,15 @@ class Term:
         The one variance model that it goes with.
     details : dict
         Further columns for the table of fits.
+    branches : dict of channel to Branch
+        For a term that feeds several channels, in place of its columns.
+    to_user, into_bias : array or None
+        For such a term, the matrices from its parameters to its estimates, and to what they take from the
+        bias.
+    is_positive : bool
+        Whether its parameters are positive, and so log-normal over participants.
+    tabled : bool
+        Whether tables give its parameters as they are, and not as what follows from them.
     """
 
     name = ""
@@ -64,13 +80,18 @@ class Term:
     optional = False
     under: str | None = None
     details: Mapping[str, Any] = {}
+    branches: Mapping[str, Branch] = {}
+    to_user: Floats | None = None
+    into_bias: Floats | None = None
+    is_positive = False
+    tabled = True
 
     def __init__(
         self, columns: Floats | None = None, parameters: Sequence[str] | None = None, *, name: str = ""
     ) -> None:
         self.name = name or self.name
         self.columns = columns[:, None] if columns is not None and columns.ndim == 1 else columns
-        self.size = 1 if self.columns is None else self.columns.shape[1]
+        self.size = len(parameters or [name]) if self.columns is None else self.columns.shape[1]
         if parameters is None:
             numbered = [f"{self.name}_{number + 1}" for number in range(self.size)]
             parameters = [self.name] if self.size == 1 else numbered

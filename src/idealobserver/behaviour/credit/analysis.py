@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,7 +11,6 @@ import pandas as pd
 from idealobserver.behaviour.coding import (
     check_states,
     response_counts,
-    response_labels,
     sizes_text,
 )
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
@@ -32,6 +31,7 @@ from idealobserver.behaviour.internal_noise import measure_internal_noise, only_
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.population.summary import with_population
+from idealobserver.behaviour.responses.choosing import TypeName, response_type_of
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
@@ -44,6 +44,7 @@ from idealobserver.io.tables.reading import Source
 from idealobserver.io.trials import read_trials
 from idealobserver.model.lapses import LapseChoice
 from idealobserver.model.variances import Variance
+from idealobserver.stats.information import MOST_CLASSES
 
 
 def credit(
@@ -52,6 +53,8 @@ def credit(
     by: str | Sequence[str] | None = None,
     participant: str | None = None,
     covariate: str | Sequence[str] | None = None,
+    response_type: TypeName | None = None,
+    period: float | None = None,
     variance: Variance | Literal["auto"] = "auto",
     lapse: LapseChoice = "auto",
     delta: float | None = None,
@@ -75,7 +78,7 @@ def credit(
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
-        With two response values. Ideal weights and efficiencies need the state too.
+        Ideal weights and efficiencies need the state too.
     by : str or sequence of str, optional
         Factors, within or between participants. Each participant is analysed alone in each condition, and
         one who fails does not stop the others. Without participants, means are taken over the first.
@@ -83,6 +86,10 @@ def credit(
         The column of participants, by default one with a usual name. ``"none"`` pools them.
     covariate : str or sequence of str, optional
         Columns with one number for each participant, such as age. Each one's effect is tested.
+    response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}, optional
+        By default two values are binary and more than 30 numbers continuous. Anything else must be named.
+    period : float, optional
+        The angle after which responses and features repeat, such as 360. It makes them circular.
     variance, lapse, delta, bias, shared
         The weight model, as in `fit_weights`.
     block : str, optional
@@ -100,7 +107,7 @@ def credit(
         Such parameters that each participant's conditions share, each with its test.
     axes : int
         The number of `InformativeAxes` to find for the state and for the response. With any, more than two
-        responses are allowed: they have no weights, so the result is then that of `information`.
+        responses need no ``response_type``, and the result is then that of `information`.
     n_permutations : int
         For the information's p-values. Zero leaves them out.
     n_resamples : int, optional
@@ -135,11 +142,16 @@ def credit(
     check_count("seed", seed)
     check_axes(trials, axes)
     sizes = response_counts(trials)
-    if axes and len(sizes) > 2:
+    if axes and 2 < len(sizes) <= MOST_CLASSES and response_type is None and period is None:
         if model != WeightModel(n_resamples=None) or any([history, control, fix, common]):
-            raise InputError("More than two responses have no weights. Leave out the weight model's options.")
+            raise InputError(
+                f"For weights on more than two responses, say what they are with {option('response_type')}."
+            )
         trials = copy(trials)
-        trials.notes += (f"Weights and efficiencies need two responses, and there are {sizes_text(sizes)}.",)
+        trials.notes += (
+            f"The responses are {sizes_text(sizes)}. Weights and efficiencies need "
+            f"{option('response_type')}.",
+        )
         return information(
             trials,
             by=by,
@@ -153,11 +165,13 @@ def credit(
         )
     trials, study = with_participants(trials, by, participant, covariate)
     by = study.by
-    labels = response_labels(trials, otherwise=f"{option('axes')} takes any number.")
-    check_states(trials)
-    check_information(trials, n_permutations)
-    model = model.for_trials(trials, labels[1])
-    trials, design = prepared(trials, labels, by=by, block=block, history=history, control=control)
+    responses = response_type_of(trials, response_type, period)
+    is_binary = responses.name == "binary"
+    if is_binary:
+        check_states(trials)
+    check_information(responses.in_classes(trials), n_permutations)
+    model = model.for_trials(trials, responses)
+    trials, design = prepared(trials, responses.past, by=by, block=block, history=history, control=control)
     constraints = model.constraints(trials, fix, common)
     fits = constrained_fits(trials, by, model, constraints, jobs)
 
@@ -165,12 +179,14 @@ def credit(
         weights, used = measure_weights(
             part, model, fitted=fits.of(part), seed=seed, jobs=jobs, check_levels=True
         )
-        alone, offered = measure_information(part, n_permutations, seed=seed, jobs=jobs)
-        repeats = measure_internal_noise(part, part.coded("response").means(labels[1]))
-        found = Findings.joined(weights, alone, measure_axes(part, axes, seed=seed, jobs=jobs), repeats)
-        if part.state is None:
+        in_classes = responses.in_classes(part)
+        alone, offered = measure_information(in_classes, n_permutations, seed=seed, jobs=jobs)
+        found = Findings.joined(weights, alone, measure_axes(in_classes, axes, seed=seed, jobs=jobs))
+        if is_binary:
+            found = Findings.joined(found, measure_internal_noise(part, responses.values(part)))
+        if part.state is None or not is_binary:
             return found
-        efficiency, ideal_columns = measure_efficiency(part, labels, used, offered, seed)
+        efficiency, ideal_columns = measure_efficiency(part, responses.labels, used, offered, seed)
         table = found.tables["weights"]
         found.tables["weights"] = table.drop(columns="status").assign(**ideal_columns, status=table["status"])
         return Findings.joined(found, efficiency)
@@ -189,11 +205,10 @@ def credit(
         "by": found.by,
         **study.settings(trials),
         "population_variance": for_all.variance if by else None,
-        "negative": labels[0],
         "versus_of": [] if trials.versus is None else trials.names,
         "absent_samples": trials.shown is not None and not trials.shown.all(),
         "grouped": trials.groups is not None,
-        **asdict(model),
+        **model.settings(),
         "terms": described_terms(list(fit.columns)),
         **design,
         "fix": constraints.fixed,

@@ -12,6 +12,8 @@ from scipy.special import ndtr
 from idealobserver.behaviour.credit import sphere_figures as sphere
 from idealobserver.behaviour.figures import drift_drawings
 from idealobserver.behaviour.population.figures import population_drawings
+from idealobserver.behaviour.population.quantities import feature_names
+from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
 from idealobserver.model.lapses import lapsing
@@ -56,7 +58,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     found = {}
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
-    found.update(drift_drawings(result))
+    found.update(drift_drawings(result, _weight_label(result)))
     if _measured(result, "information", "information_nats"):
         caption = "The information in each feature alone, and what it adds given the others."
         if n_groups > 1:
@@ -95,10 +97,9 @@ def _weight_drawings(result: Result, n_groups: int) -> dict[str, Drawing]:
     if _measured(result, "weights", "ideal_relative"):
         source = weights.dropna(subset="ideal_relative")["ideal_source"].iloc[0]
         ideal = f" Ideal weights are those of {source}, scaled to the same length."
-    caption = (
-        "The weight of each feature in the decision, in standard deviations of internal noise per unit "
-        f"of the feature, with 95% intervals.{ideal}{first_groups(n_groups)}"
-    )
+    meaning = "A weight is in standard deviations of internal noise per unit of the feature"
+    words = words_for(result.settings)
+    caption = f"Each feature's weight, with its 95% interval. {words.weight if words else meaning}.{ideal}{first_groups(n_groups)}"
     found = {"weights": Drawing(_weights, caption)}
     if sphere.are_bands(weights["feature"].unique().tolist()):
         caption = sphere.CAPTION + ideal
@@ -132,7 +133,7 @@ def _weights(canvas: Canvas, result: Result) -> None:
     n_features = len(groups[0][1])
     panels = _weight_panels(canvas, len(groups), n_features, same_y=True)
     for axes, (name, rows) in zip(panels, groups, strict=True):
-        is_series = label_features(axes, rows["feature"].tolist())
+        is_series = label_features(axes, feature_names(rows))
         axes.set_title(name)
         x = np.arange(len(rows), dtype=float)
         used = rows[["weight", "low", "high"]]
@@ -145,7 +146,12 @@ def _weights(canvas: Canvas, result: Result) -> None:
             points(axes, x + _SHIFT, ideal * used_length, **_IDEAL)
         else:
             points(axes, x, used, joined=is_series, **_USED)
-    canvas.finish("Weight (noise SDs/unit)")
+    canvas.finish(_weight_label(result))
+
+
+def _weight_label(result: Result) -> str:
+    words = words_for(result.settings)
+    return f"Weight ({words.unit if words else 'noise SDs/unit'})"
 
 
 def _mean_weights(canvas: Canvas, result: Result) -> None:
@@ -153,7 +159,7 @@ def _mean_weights(canvas: Canvas, result: Result) -> None:
     conditions = result.settings["by"][1:]
     all_means = drawn_groups(result.tables["group"], conditions)
     all_weights = drawn_groups(result.tables["weights"], conditions)
-    n_features = result.tables["weights"]["feature"].nunique()
+    n_features = len(set(feature_names(result.tables["weights"])))
     panels = _weight_panels(canvas, len(all_means), n_features, same_y=False)
     for axes, (name, means), (_, weights) in zip(panels, all_means, all_weights, strict=True):
         used = means[means["quantity"] == "relative"]

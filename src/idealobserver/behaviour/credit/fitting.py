@@ -11,6 +11,7 @@ from idealobserver.behaviour.constraints import Constraints, SetFit, SetFits, fi
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.design import trial_order
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values, without_rare_samples
+from idealobserver.behaviour.responses.types import Weighed
 from idealobserver.behaviour.terms import CountBias
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import (
@@ -24,9 +25,10 @@ from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.model.constraints import Constrained, Member
-from idealobserver.model.fitting import Fit, check_enough_trials, fit_probit
+from idealobserver.model.fitting import Fit, check_enough_trials, first_fit
 from idealobserver.model.intervals import Intervals, likelihood_intervals
 from idealobserver.model.objective import Mapped
+from idealobserver.model.observer_model import Model
 from idealobserver.model.selection import Candidate, choose, with_optional
 from idealobserver.model.terms import Features, Term
 from idealobserver.model.variances import DELTA, TIED, CountVariance, Variance, VarianceTerm
@@ -84,17 +86,20 @@ class FittedObserver:
     def __init__(self, trials: Trials, model: WeightModel) -> None:
         self._trials = trials
         self._model = model
+        self.responses = model.responses
+        check_enough_trials(self.responses.values(trials), 0)
         self._terms = model.terms(trials)
         self.warnings: list[IdealObserverWarning] = []
         self.neutral: Floats = np.zeros(len(trials.names))
         self.candidates, self.to_features = self._fit(self.neutral)
-        if not self.measured.all():
-            names = listing(np.array(trials.names)[~self.measured])
-            self.warnings.append(NotMeasurableWarning(f"No weight for {names}, which did not vary."))
-        if (midpoints := neutral_values(trials)).any():
+        features = np.array(self.responses.rows(trials)["feature"])
+        if lost := list(dict.fromkeys(features[~np.isin(features, features[self.measured])])):
+            self.warnings.append(NotMeasurableWarning(f"No weight for {listing(lost)}, which did not vary."))
+        if self.responses.has_free_weights and (midpoints := neutral_values(trials)).any():
             self._try_centring(midpoints)
         candidates = list(self.candidates.values())
         self.chosen = candidates[choose(candidates)]
+        self.responses.check(self.chosen.best)
         self.constrained: Estimates | None = None
         self.order = trial_order(trials)
 
@@ -135,27 +140,13 @@ class FittedObserver:
     def _fit(self, neutral: Floats) -> tuple[dict[Variance, Candidate], Floats]:
         trials = self._trials
         model = self._model
-        evidence = centred_evidence(trials, neutral)
-        names = np.array(trials.names)
-        to_features = np.eye(len(names))
-        if model.shared:
-            evidence = evidence.sum(axis=1, keepdims=True)
-            names = np.array([SHARED])
-            to_features = np.ones((len(trials.names), 1))
-
-        # Beside a bias, a constant feature has no weight of its own. Without one, it stands in for the bias.
-        kept = varies(evidence) if model.bias else np.asarray(evidence.any(axis=0))
         required = [term for term in self._terms if not term.optional]
-        positive = trials.coded("response").means(model.positive)
-        check_enough_trials(positive, int(kept.sum()) + sum(term.size for term in required))
-        if not kept.any():
-            raise NotMeasurableError("constant features", "none of them varies over these trials")
-        if not kept.all():
-            evidence = evidence[:, kept]
-            to_features = to_features[:, kept]
-
-        variances = {name: self._variance(name, to_features) for name in model.variances(trials)}
-        plain = fit_probit(positive, [Features(evidence, names[kept].tolist()), *required])
+        first, to_features = weighed(trials, model, required, neutral)
+        check_enough_trials(first.family.responses, int(first.free.sum()))
+        variances = {
+            name: variance_term(name, trials, model, to_features) for name in model.variances(trials)
+        }
+        plain = first_fit(first)
         optional = [term for term in self._terms if term.optional and _has_room(plain, term)]
         candidates = {}
         for name, variance in variances.items():
@@ -164,21 +155,36 @@ class FittedObserver:
             candidates[name] = with_optional(fit, own, model.lapse)
         return candidates, to_features
 
-    def _variance(self, name: Variance, to_features: Floats) -> VarianceTerm | None:
-        trials = self._trials
-        delta = self._model.delta
-        term: VarianceTerm
-        if name == "count" and trials.count is not None:
-            if delta is None and not varies(trials.count):
-                raise NotMeasurableError(
-                    "one count only", "every trial has as many samples, so δ is undefined"
-                )
-            term = CountVariance(np.log(trials.count))
-        elif name in TIED and trials.versus is not None:
-            term = TIED[name]((trials.features + trials.versus) @ to_features)
-        else:
-            return None
-        return term if delta is None else term.held_at(delta)
+
+def variance_term(
+    name: str, trials: Trials, model: WeightModel, to_features: Floats, pivot: float | None = None
+) -> VarianceTerm | None:
+    """The term of one variance model. ``pivot`` is as for `CountVariance`."""
+    term: VarianceTerm
+    if name == "count" and trials.count is not None:
+        if model.delta is None and not varies(trials.count):
+            raise NotMeasurableError("one count only", "every trial has as many samples, so δ is undefined")
+        term = CountVariance(np.log(trials.count), pivot)
+    elif name in TIED and trials.versus is not None:
+        term = TIED[name]((trials.features + trials.versus) @ to_features)
+    else:
+        return None
+    return term if model.delta is None else term.held_at(model.delta)
+
+
+def weighed(trials: Trials, model: WeightModel, terms: list[Term], neutral: Floats | None) -> Weighed:
+    """The model of these terms and of the features that vary. Samples count from ``neutral``."""
+    evidence = centred_evidence(trials, neutral)
+    names = list(trials.names)
+    if model.shared:
+        evidence = evidence.sum(axis=1, keepdims=True)
+        names = [SHARED]
+    # Beside a bias, a constant feature has no weight of its own. Without one, it stands in for the bias.
+    kept = varies(evidence) if model.bias else np.asarray(evidence.any(axis=0))
+    if not kept.any() and model.responses.has_free_weights:
+        raise NotMeasurableError("constant features", "none of them varies over these trials")
+    found = model.responses.weighed(trials, evidence, names, kept, terms)
+    return found._replace(to_rows=np.ones((len(trials.names), 1))) if model.shared else found
 
 
 def constrained_fits(
@@ -310,10 +316,16 @@ def _part_of(joint: Constrained, index: int, alone: Fit) -> Fit:
 
 
 def _has_room(fit: Fit, term: Term) -> bool:
-    """Whether there are trials enough for one more term, and it is no weighted sum of those in the fit."""
-    model = fit.model
-    if model.n_rows < _TRIALS_FOR_OPTIONAL * (fit.n_parameters + term.size):
-        return False
+    """Whether there are trials enough for one more term, and it adds anything."""
+    return fit.model.n_rows >= _TRIALS_FOR_OPTIONAL * (fit.n_parameters + term.size) and stands_apart(
+        fit.model, term
+    )
+
+
+def stands_apart(model: Model, term: Term) -> bool:
+    """Whether a term is no weighted sum of those in the model."""
+    if term.branches:
+        return True
     design = model.channels[term.channel].design
     assert design is not None and term.columns is not None
     across = design @ term.columns

@@ -16,6 +16,7 @@ from idealobserver.behaviour.page import (
     internal_noise_sentences,
 )
 from idealobserver.behaviour.population.page import population_sections, population_sentences
+from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, listing
@@ -42,6 +43,7 @@ _QUANTITY_NAMES = {
 }
 _WEIGHTS: Columns = {
     "Feature": "feature",
+    "Class": "class",
     "True weight": "true_weight",
     "Weight": "weight",
     "SE": "se",
@@ -111,11 +113,14 @@ def sections(result: Result) -> Iterator[Section]:
     tables = result.tables
     yield from population_sections(result)
     if "weights" in tables:
+        meaning = (
+            f"A positive weight favours the response `{result.settings['positive']}`. A weight of 1 means "
+            "that one unit of the feature moves the decision by one standard deviation of the internal noise"
+        )
+        words = words_for(result.settings)
         yield Section(
             "What the observer used",
-            f"A positive weight favours the response `{result.settings['positive']}`. A weight of 1 means "
-            "that one unit of the feature moves the decision by one standard deviation of the internal "
-            f"noise{_where_noise_is_one(result)}.",
+            f"{words.weight if words else meaning}{_where_noise_is_one(result)}.",
             figures=["group", "weights", "sphere"],
             grids=[grid(result, "Weights", "weights", _WEIGHTS)],
         )
@@ -177,7 +182,13 @@ def _target_grid(result: Result, title: str, source: str, columns: Columns) -> G
 def _other_parameters(result: Result) -> Grid:
     """The bias, δ, the lapse rate, and the parameters of any further terms."""
     table = _chosen_fits(result)
-    columns = with_intervals({"Bias": "bias", "δ": "delta", "Lapse": "lapse"})
+    columns = with_intervals({"Bias": "bias", "δ": "delta", "Lapse": "lapse", "σ": "sigma", "κ": "kappa"})
+    columns |= with_intervals(
+        {f"Bias for `{label}`": f"bias_{label}" for label in result.settings.get("classes", [])}
+    )
+    columns |= {
+        f"Criterion for {name.removeprefix('criterion_')}": name for name in table.filter(regex="^criterion_")
+    }
     for term in result.settings.get("terms", []):
         for name in term["parameters"]:
             heading = term["label"] if len(term["parameters"]) == 1 else name
@@ -251,11 +262,12 @@ def _model_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
     evidence = "b + w·x" if settings["bias"] else "w·x"
     shared = ", with one weight shared by all features" if settings["shared"] else ""
-    yield (
+    model = (
         f"We modelled the probability of the response `{settings['positive']}` as "
-        f"λ/2 + (1 − λ) Φ(({evidence})/s), after Schrater's observer model, and fitted it by "
-        f"maximum likelihood{shared}."
+        f"λ/2 + (1 − λ) Φ(({evidence})/s), after Schrater's observer model"
     )
+    words = words_for(settings)
+    yield f"{words.model if words else model}, and fitted it by maximum likelihood{shared}."
     for term in settings.get("terms", []):
         if term["sentence"]:
             yield term["sentence"]
@@ -292,19 +304,21 @@ def _interval_sentences(result: Result) -> Iterator[str]:
         kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
         if kept and "history" in settings:
             kept += " and 20 trials lay on the curve's plateaus"
-        yield f"The lapse rate λ was fitted between 0 and 0.2{kept}."
+        words = words_for(settings) if kept or settings.get("positive") is None else None
+        yield f"The lapse rate λ was fitted {words.lapses if words else f'between 0 and 0.2{kept}'}."
         intervals = "profiled over λ"
     else:
         yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
         intervals = "from the likelihood's curvature"
     if settings.get("fix") or settings.get("common"):
         intervals = "from the profile likelihood"
+    if settings["positive"] is not None:
+        yield f"Weights are in standard deviations of the internal noise{_where_noise_is_one(result)}."
     yield (
-        f"Weights are in standard deviations of the internal noise{_where_noise_is_one(result)}. "
         f"Standard errors come from the observed information, 95% intervals are {intervals}, and "
         "Wald p-values are Holm-corrected over features."
     )
-    if "history" in settings:
+    if "history" in settings and not words_for(settings):
         yield "Near separation, likelihood ratios took the place of Wald's tests."
     if (chosen["n_resamples"] > 0).any():
         widened = ""
@@ -333,6 +347,8 @@ def _information_sentences(result: Result) -> Iterator[str]:
     targets = listing((f"the {name.replace('_', ' ')}" for name in table["target"].unique()), quote="")
     shown = ", on the trials that showed it" if result.settings.get("absent_samples") else ""
     yield f"Each feature's mutual information with {targets} came from smoothed rank histograms{shown}."
+    if result.settings.get("response_type") in ("continuous", "circular"):
+        yield "For that, responses and numeric states were put in quarters, so it is a lower bound."
     n_permutations = result.settings["n_permutations"]
     if n_permutations:
         yield (

@@ -6,36 +6,43 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.constraints import Constraints
+from idealobserver.behaviour.credit.fitting import stands_apart, variance_term, weighed
 from idealobserver.behaviour.credit.weight_model import WeightModel
-from idealobserver.behaviour.evidence import centred_evidence, neutral_values, rarely_shown
+from idealobserver.behaviour.evidence import neutral_values, rarely_shown
 from idealobserver.behaviour.population.quantities import (
+    LOG,
+    LOG_SD,
     CellModel,
     Own,
     Quantity,
     Reading,
     bounded,
+    feature_names,
     rate_parameter,
     rate_reading,
 )
-from idealobserver.behaviour.terms import Covariates, independent
+from idealobserver.behaviour.responses.types import Weighed
+from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.arrays import Floats, Ints, rows_by
-from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.model.derivatives import Derivatives
-from idealobserver.model.families import MEAN, Predictors, Probit
-from idealobserver.model.lapses import LAPSE, MOST_LAPSE, Lapse
+from idealobserver.model.families import MEAN, Predictors
+from idealobserver.model.fitting import check_enough_trials
+from idealobserver.model.lapses import LAPSE, Lapse
 from idealobserver.model.likelihood import Channel
 from idealobserver.model.observer_model import Model
 from idealobserver.model.population.cells import Cells, Rate
 from idealobserver.model.population.fitting import Parameter
-from idealobserver.model.terms import Bias, Features, Term
-from idealobserver.model.variances import DELTA, TIED, CountVariance, Variance
-from idealobserver.stats.design import varies
+from idealobserver.model.responses.angles import LOG_KAPPA
+from idealobserver.model.responses.measurements import LOG_SIGMA
+from idealobserver.model.terms import Bias, Features
+from idealobserver.model.variances import DELTA, Variance
 
 _WEIGHT = Quantity("weight", has_null=True, parameter="{}")
 # The SD of the prior on δ. Beyond about twice this, some trials would be certain and the rest guesses.
 _DELTA_SD = 1.0
+_SPREADS = {LOG_SIGMA: "sigma", LOG_KAPPA: "kappa"}
 
 
 def own_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
@@ -49,7 +56,10 @@ def own_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
             Quantity("ideal_relative", scale=unit, compared=False),
         ):
             if quantity.name in table:
-                yield Own.of(quantity, table, quantity.name, features=table["feature"])
+                yield Own.of(quantity, table, quantity.name, features=feature_names(table))
+        fits = tables["fit"]
+        for name in fits.columns.intersection(["sigma", "kappa"]):
+            yield Own.of(Quantity(name, scale=LOG), fits[fits["chosen"]], name)
     for target, table in tables["information"].groupby("target", sort=False):
         quantity = Quantity(f"information_{target}", scale=bounded(0), compared=target != "state")
         yield Own.of(quantity, table, "information_nats", features=table["feature"], exact=True)
@@ -82,84 +92,110 @@ def cell_model(
             kept[rows] = ~rarely_shown(trials.shown[rows])
         trials = trials.take(kept)
         cells = cells[kept]
-    observer, to_features = _observer(trials, model, constraints, centred=centred)
+    observer, to_rows = _observer(trials, model, constraints, centred=centred)
     channels = dict(observer.channels)
     to_user = observer.unscaling()
     if Bias.name in constraints.names:  # it is fixed or shared where the features are zero, not at their mean
         scaling = np.diag(to_user.diagonal())
-        mean = channels[MEAN]
-        assert mean.design is not None
+        block, design = channels[MEAN]
         channels[MEAN] = Channel(
-            mean.block, np.linalg.solve(to_user, scaling)[mean.block, mean.block].T @ mean.design
+            block, np.linalg.solve(to_user, scaling)[block][:, block].T @ np.asarray(design)
         )
         to_user = scaling
 
+    link = _Link(observer, channels)
+    start = observer.fresh_start()
     parameters = []
-    rate = Rate(LAPSE, MOST_LAPSE)
+    readings = []
     for term in observer.terms.values():
-        if term.name == LAPSE:
-            channel = channels.pop(LAPSE)
-            if term.fitted:
-                channels[rate.channel] = channel
-                parameters.append(rate_parameter(rate, common=LAPSE in constraints.common))
-            continue
-        for own in term.parameters:
-            index = len(parameters)
+        for index, own in enumerate(term.parameters, observer.index(term.name)):
             name = own if isinstance(term, Features) else term.name
             parameter = Parameter(str(index), common=name in constraints.common)
-            if term.name == DELTA:
+            if name in constraints.fixed or not observer.free[index]:
+                value = (
+                    constraints.fixed[name] / to_user[index, index]
+                    if name in constraints.fixed
+                    else start[index]
+                )
+                parameter = parameter._replace(mean=value, fixed=True)
+            elif isinstance(term, Lapse):
+                parameter = rate_parameter(link.rate, common=parameter.common)
+                start[index] = parameter.mean
+                readings.append(rate_reading(link.rate, LAPSE))
+            elif term.is_positive:
+                start[index] = np.log(start[index])
+                parameter = parameter._replace(mean=start[index], sd=LOG_SD)
+            elif term.name == DELTA:
                 parameter = parameter._replace(sd=_DELTA_SD)
-            value = constraints.fixed.get(name, model.delta if term.name == DELTA else None)
-            if value is not None:
-                parameter = parameter._replace(mean=value / to_user[index, index], fixed=True)
+            elif term.name == Bias.name and observer.family.has_outliers:  # a scale's zero may lie anywhere
+                parameter = parameter._replace(mean=start[index])
             parameters.append(parameter)
+            if term.tabled and not isinstance(term, Features | Covariates | Lapse):
+                readings.append(_reading(Quantity(own, has_null=True), to_user[index]))
+            elif term.name in _SPREADS:
+                offset = np.log(observer.family.unit) * (term.name == LOG_SIGMA)
+                readings.append(Reading(Quantity(_SPREADS[term.name], scale=LOG), {str(index): 1}, offset))
 
-    def reading(quantity: Quantity, row: Floats) -> Reading:
-        return Reading(quantity, {str(index): row[index] for index in np.flatnonzero(row)})
-
-    def link(predictors: Predictors, _: Ints) -> dict[str, Derivatives]:
-        return {LAPSE: rate.linked(predictors)} if rate.channel in predictors else {}
-
-    weights = to_features @ to_user[observer.block(Features.name)]
-    readings = [reading(_WEIGHT.of(name), row) for name, row in zip(trials.names, weights, strict=True)]
-    for term in observer.terms.values():
-        if not isinstance(term, Features | Covariates | Lapse):
-            for name, row in zip(term.parameters, to_user[observer.block(term.name)], strict=True):
-                readings.append(reading(Quantity(name, has_null=True), row))
-    if rate.channel in channels:
-        readings.append(rate_reading(rate, LAPSE))
-    return CellModel(Cells(observer, cells, channels, link), parameters, readings)
+    names = feature_names(pd.DataFrame(model.responses.rows(trials)))
+    weights = to_rows @ to_user[observer.block(Features.name)]
+    readings = [
+        *(_reading(_WEIGHT.of(name), row) for name, row in zip(names, weights, strict=True)),
+        *readings,
+    ]
+    start = np.where([each.fixed for each in parameters], [each.mean for each in parameters], start)
+    return CellModel(
+        Cells(observer, cells, link.channels, link),
+        parameters,
+        readings,
+        start=np.tile(start, (cells.max() + 1, 1)),
+    )
 
 
-def _observer(
-    trials: Trials, model: WeightModel, constraints: Constraints, *, centred: bool
-) -> tuple[Model, Floats]:
-    """The fullest model of all the trials, and the matrix from its weights to all the features'."""
-    evidence = centred_evidence(trials, neutral_values(trials) if centred else None)
-    to_features = np.ones((len(trials.names), 1)) if model.shared else np.eye(len(trials.names))
-    if model.shared:
-        evidence = evidence @ to_features
-    kept = varies(evidence) if model.bias else np.asarray(evidence.any(axis=0))
-    positive = trials.coded("response").means(model.positive)
-    if not kept.any() or not varies(1.0 * positive):
-        raise NotMeasurableError("constant features" if varies(1.0 * positive) else "one response only")
-    to_features = to_features[:, kept]
-    features = Features(evidence[:, kept], None if model.shared else np.array(trials.names)[kept].tolist())
+def _reading(quantity: Quantity, row: Floats) -> Reading:
+    return Reading(quantity, {str(index): row[index] for index in np.flatnonzero(row)})
 
-    terms: list[Term] = [features]
-    for term in model.terms(trials):
-        if term.under not in (None, model.variance):
-            continue
-        if term.optional:
-            columns = np.hstack([each.columns for each in [*terms, term] if each.columns is not None])
-            if not independent(columns)[-term.size :].all():
-                continue
-        terms.append(term)
-    if model.variance == "count" and trials.count is not None:
-        terms.append(CountVariance(np.log(trials.count), pivot=0.0))
-    elif model.variance in TIED and trials.versus is not None:
-        terms.append(TIED[model.variance]((trials.features + trials.versus) @ to_features))
+
+class _Link:
+    """The cells' ``channels`` hold a lapse rate as its logit, and positive parameters as logarithms."""
+
+    def __init__(self, observer: Model, channels: dict[str, Channel]) -> None:
+        self.rate = Rate(LAPSE, observer.family.most_lapse)
+        self.channels = dict(channels)
+        self._designs: dict[str, dict[str, Floats]] = {}
+        for term in observer.terms.values():
+            if isinstance(term, Lapse) and term.fitted:
+                self.channels[self.rate.channel] = self.channels.pop(LAPSE)
+            elif term.is_positive:
+                logs = {
+                    f"log {own}": Channel(slice(index, index + 1))
+                    for index, own in enumerate(term.parameters, observer.index(term.name))
+                }
+                self.channels |= logs
+                for name in term.branches:
+                    self._designs[name] = dict(
+                        zip(logs, np.asarray(self.channels.pop(name).design), strict=True)
+                    )
+
+    def __call__(self, predictors: Predictors, rows: Ints) -> dict[str, Derivatives]:
+        linked = {LAPSE: self.rate.linked(predictors)} if self.rate.channel in predictors else {}
+        for name, columns in self._designs.items():
+            parts = {log: np.exp(predictors[log]) * column[rows] for log, column in columns.items()}
+            linked[name] = Derivatives(np.sum(list(parts.values()), axis=0), parts, {})
+        return linked
+
+
+def _observer(trials: Trials, model: WeightModel, constraints: Constraints, *, centred: bool) -> Weighed:
+    """The fullest model of all the trials."""
+    check_enough_trials(model.responses.values(trials), 0)
+    terms = [term for term in model.terms(trials) if term.under in (None, model.variance)]
+    required = [term for term in terms if not term.optional]
+    observer, to_rows = weighed(trials, model, required, neutral_values(trials) if centred else None)
+    for term in terms:
+        if term.optional and stands_apart(observer, term):
+            observer = observer.with_terms(term)
+    if (variance := variance_term(model.variance, trials, model, to_rows, pivot=0.0)) is not None:
+        observer = observer.with_terms(variance)
     lapse = constraints.fixed.get(LAPSE, model.lapse)
     if lapse != 0:
-        terms.append(Lapse("fit" if isinstance(lapse, str) else lapse))
-    return Model(Probit(positive), terms), to_features
+        observer = observer.with_terms(Lapse("fit" if isinstance(lapse, str) else lapse))
+    return Weighed(observer, to_rows)

@@ -9,6 +9,8 @@ import pandas as pd
 from idealobserver.behaviour.covariates import design_lines
 from idealobserver.behaviour.drift import drift_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
+from idealobserver.behaviour.population.quantities import feature_names
+from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.options import option
@@ -43,6 +45,8 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
 
 def _coding(settings: Mapping[str, Any]) -> str:
     """Which response the weights favour."""
+    if words := words_for(settings):
+        return words.coding
     positive = f"The positive response is `{settings['positive']}`"
     negative = f"the other is `{settings['negative']}`."
     if not settings["versus_of"] or "no_interval" in settings:
@@ -91,7 +95,7 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
 
 def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     by = settings["by"]
-    weights = tables["weights"]
+    weights = tables["weights"].assign(feature=feature_names(tables["weights"]))
     fit = tables["fit"]
     information = tables["information"]
     about_state = information[information["target"] == "state"]
@@ -100,6 +104,8 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
         clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
     if weights["weight"].isna().all():
         clauses.append(f"the weights could not be measured ({weights['status'].iloc[0].cause})")
+    elif len(weights) == fit["chosen"].sum() and settings.get("period"):  # its one weight is 1
+        clauses.append(f"the responses followed {listing(weights['feature'][:1])}")
     elif settings["shared"]:
         shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
         _, where = _reliable(shared, by)
@@ -196,7 +202,6 @@ def _fit(row: "pd.Series[Any]", weights: Floats) -> str:
     if row["status"] != OK:
         return f"not measurable ({row['status'].cause})"
     values = " ".join("-" if pd.isna(weight) else f"{weight:.3g}" for weight in weights)
-    model = (
-        f"{row['variance']} variance, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
-    )
+    noise = f"σ {row['sigma']:.3g}" if "sigma" in row else f"{row['variance']} variance"
+    model = f"{noise}, lapse {row['lapse']:.2g}, log-likelihood {row['log_likelihood']:.3f}"
     return f"{model}, weights {values}" if len(weights) <= _MOST_WEIGHTS else model

@@ -1,13 +1,14 @@
 """The user's choice of weight model, checked once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.observer import check_variance
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import Controls, CountBias, History, StateGain
 from idealobserver.core.errors import (
     InputError,
@@ -16,7 +17,7 @@ from idealobserver.core.errors import (
 )
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
-from idealobserver.model.lapses import LAPSE, MOST_LAPSE, LapseChoice, checked_rate
+from idealobserver.model.lapses import LAPSE, LapseChoice, checked_rate
 from idealobserver.model.terms import Bias, Term
 from idealobserver.model.variances import DELTA, Variance
 from idealobserver.stats.design import varies
@@ -50,15 +51,22 @@ class WeightModel:
     shared: bool = False
     n_resamples: int | None = 0
     drift: bool = False
-    positive: Any = None  # the response that positive weights favour
+    responses: ResponseType = field(default_factory=ResponseType)
 
-    def for_trials(self, trials: Trials, positive: object) -> "WeightModel":
+    def for_trials(self, trials: Trials, responses: ResponseType) -> "WeightModel":
         """Refuse options that are out of range, or that these trials cannot serve.
 
         Trials that do not say which interval was chosen cannot show a bias, so it is then held at zero.
         """
         check_choice("variance", self.variance, ("auto", *get_args(Variance)))
-        checked_rate("lapse", self.lapse, ("auto", "fit"))
+        checked_rate("lapse", self.lapse, ("auto", "fit"), responses.family.most_lapse)
+        unfit = {
+            "variance": self.variance not in ("auto", "constant") and not responses.in_noise_units,
+            "shared": self.shared and not responses.has_free_weights,
+            "versus": trials.versus is not None and not responses.has_free_weights,
+        }
+        if names := [option(name) for name, given in unfit.items() if given]:
+            raise InputError(f"{names[0]} does not apply to {responses.name} responses. Leave it out.")
         if self.delta is not None and (self.variance in ("auto", "constant") or not np.isfinite(self.delta)):
             raise InputError(
                 f"{option('delta')} fixes δ at a finite number. Choose {option('variance', 'count')}, "
@@ -72,12 +80,22 @@ class WeightModel:
                 f"{MOST_FEATURES}. Choose fewer, or average neighbouring ones."
             )
         check_variance(self.variance, trials)
-        return replace(self, bias=self.bias and not trials.source.get("no_interval"), positive=positive)
+        return replace(self, bias=self.bias and not trials.source.get("no_interval"), responses=responses)
 
     def terms(self, trials: Trials) -> list[Term]:
         """Those of `TERMS` that apply to these trials."""
-        made = (kind.for_trials(trials, vars(self)) for kind in TERMS)
-        return [term for term in made if term is not None]
+        states = [] if trials.state is None else trials.coded("state").labels
+        positive = (
+            self.responses.labels[1] if self.responses.name == "binary" else next(reversed(states), None)
+        )
+        made = (kind.for_trials(trials, {**vars(self), "positive": positive}) for kind in TERMS)
+        return self.responses.adapted(trials, [term for term in made if term is not None])
+
+    def settings(self) -> dict[str, Any]:
+        """What a result records of it."""
+        return {
+            name: value for name, value in vars(self).items() if name != "responses"
+        } | self.responses.settings()
 
     def constraints(
         self, trials: Trials, fix: Mapping[str, Any] | None, common: str | Sequence[str] | None
@@ -85,6 +103,11 @@ class WeightModel:
         """The user's, if they name parameters that this model fits to these trials."""
         if not fix and not common:
             return Constraints({}, [])
+        if not self.responses.has_free_weights:
+            raise InputError(
+                f"{option('fix')} and {option('common')} do not apply to {self.responses.name} responses. "
+                f"Leave them out."
+            )
         variances = self.variances(trials)
         names = [] if self.shared else list(trials.names)
         for term in self.terms(trials):
@@ -94,7 +117,7 @@ class WeightModel:
             names.append(DELTA)
         ranges = dict.fromkeys(names, (-np.inf, np.inf))
         if isinstance(self.lapse, str):
-            ranges[LAPSE] = (0, MOST_LAPSE)
+            ranges[LAPSE] = (0, self.responses.family.most_lapse)
         return Constraints.checked(fix, common, ranges)
 
     def variances(self, trials: Trials) -> list[Variance]:
@@ -102,6 +125,8 @@ class WeightModel:
         if self.variance != "auto":
             return [self.variance]
         variances: list[Variance] = ["constant"]
+        if not self.responses.in_noise_units:
+            return variances
         if trials.count is not None and varies(trials.count):
             variances.append("count")
         if trials.versus is not None and varies(trials.features + trials.versus).any():
@@ -112,7 +137,7 @@ class WeightModel:
         """How many resamples to draw. By default 1,000, unless that would take more than about a minute."""
         if self.n_resamples is not None:
             return self.n_resamples
-        work = len(trials) * (len(trials.names) ** 2 + _WORK_PER_TRIAL)
+        work = len(trials) * (len(self.responses.rows(trials)["feature"]) ** 2 + _WORK_PER_TRIAL)
         return _USUAL_RESAMPLES if work <= _MOST_WORK else 0
 
 

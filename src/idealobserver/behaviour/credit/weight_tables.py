@@ -11,9 +11,10 @@ from idealobserver.behaviour.covariates import covariate_tables
 from idealobserver.behaviour.credit import level_check
 from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
 from idealobserver.behaviour.credit.weight_model import WeightModel
-from idealobserver.behaviour.credit.weight_tests import UsedWeights, feature_p, used_weights, without_weights
+from idealobserver.behaviour.credit.weight_tests import UsedWeights, feature_p, used_weights
 from idealobserver.behaviour.drift import attempted, measure_drift
 from idealobserver.behaviour.evidence import wild_values
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.errors import NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
@@ -22,10 +23,11 @@ from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
 from idealobserver.model.drift import random_walk, walk_with_earned_lapses
-from idealobserver.model.fitting import Fit
+from idealobserver.model.families import Probit
+from idealobserver.model.fitting import Fit, n_rarer
 from idealobserver.model.goodness import Goodness, calibration, goodness_of_fit
 from idealobserver.model.intervals import Intervals, bootstrap, selection_widening
-from idealobserver.model.lapses import LAPSE, MOST_LAPSE
+from idealobserver.model.lapses import LAPSE
 from idealobserver.model.selection import Candidate
 from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.model.variances import DELTA
@@ -34,7 +36,7 @@ from idealobserver.stats.intervals import Z95, bootstrap_limits, unit_length
 from idealobserver.stats.resampling import count_groups, holm
 
 _NOT_VARYING = Reason(
-    "constant feature", "it does not vary, or is not shown, on these trials, so it has no weight"
+    "constant feature", "it does not vary, or is not shown, on these trials, or its class was never chosen"
 )
 _BOOTSTRAP = ["bootstrap_se", "bootstrap_low", "bootstrap_high"]
 _RELATIVE = ["relative", "relative_low", "relative_high"]
@@ -70,7 +72,11 @@ def measure_weights(
             tables.add_estimates(observer, estimates)
             used = tables.add_direction(observer, estimates)
             # A refit with or without lapses would set constrained parameters free.
-            open_lapses = model.lapse == "auto" and observer.constrained is None
+            open_lapses = (
+                model.lapse == "auto"
+                and not model.responses.family.has_outliers
+                and observer.constrained is None
+            )
             tables.add_drift(estimates.fit, observer.chosen.with_lapse if open_lapses else None)
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
@@ -95,21 +101,29 @@ class _Tables:
 
         self.statuses: Any = OK  # of the weights: one for all, or one each
         self.weights: dict[str, Any] = {
-            "feature": list(trials.names),
+            **model.responses.rows(trials),
             **dict.fromkeys(_WEIGHT_NUMBERS, np.nan),
         }
         if trials.versus is not None:
             total = trials.features.sum(axis=0) + trials.versus.sum(axis=0)
             self.weights["mean_total"] = total / max(len(trials), 1)
-        if trials.shown is not None:
+        if trials.shown is not None and model.responses.has_free_weights:
             self.weights["neutral"] = 0.0
 
         parameters = (Bias.name, DELTA, LAPSE)
         estimates = [name + part for name in parameters for part in ("", "_se", "_low", "_high")]
-        numbers = [*_COMPARISON, *estimates, "weights_p", *Goodness().columns(), "n_resamples"]
+        numbers = [
+            *_COMPARISON,
+            *estimates,
+            *model.responses.own_columns,
+            "weights_p",
+            *Goodness().columns(),
+            "n_resamples",
+        ]
         self.rows: list[dict[str, Any]] = [
             {
                 "variance": variance,
+                "response_type": model.responses.name,
                 "chosen": False,
                 "n_trials": len(trials),
                 "n_dropped": len(trials.dropped),
@@ -123,14 +137,14 @@ class _Tables:
     def add_comparison(self, observer: FittedObserver) -> Estimates:
         """Each variance model's row. Raises `NotMeasurableError` if the chosen one has no finite fit."""
         self.warnings += observer.warnings
-        if self.trials.shown is not None:
+        if "neutral" in self.weights:
             self.weights["neutral"] = observer.neutral
         best = observer.chosen.best
         estimates = observer.estimates() if best.status == OK else None
         for row, candidate in zip(self.rows, observer.candidates.values(), strict=True):
             row["status"] = candidate.best.status
             if candidate.best.status == OK:
-                row |= _comparison_numbers(candidate, best.bic, estimates)
+                row |= _comparison_numbers(candidate, best.bic, estimates, self.model.responses)
                 row |= _parameter_numbers(candidate.best, estimates)
             if candidate is observer.chosen:
                 self.chosen = row
@@ -161,15 +175,17 @@ class _Tables:
             if term.optional:
                 self.chosen |= dict.fromkeys(term.parameters, 0.0)
                 self.chosen |= {f"{name}_se": np.nan for name in term.parameters} | dict(term.details)
-            if term.fitted:
+            if np.any(term.fitted):
                 for name, (low, high) in zip(term.parameters, limits[term.name].T, strict=True):
                     self.chosen |= {f"{name}_low": low, f"{name}_high": high}
         self.chosen |= _parameter_numbers(fit, estimates)
+        self.chosen |= self.model.responses.numbers(self.trials, fit, limits)
         if observer.constrained:
-            self.chosen |= _fit_numbers(fit, estimates.tested)
+            self.chosen |= _fit_numbers(fit, estimates.tested, self.model.responses)
         walking = [Features.name] if self.model.drift else []
         self.others |= covariate_tables(self.trials, estimates.tested, estimates.inflation, limits, walking)
-        self.calibration = calibration(fit)
+        if isinstance(fit.model.family, Probit):
+            self.calibration = calibration(fit)
         self.warnings += map(PoorFitWarning, self._poor_fits(fit, estimates.intervals))
         if observer.constrained is None:
             self.warnings += map(PoorFitWarning, self._odd_comparisons())
@@ -184,7 +200,8 @@ class _Tables:
             return Reason("one shared weight", "the weights' direction was imposed, not measured")
 
         p = feature_p(observer, estimates)
-        fitted = ~np.isnan(estimates.intervals.limits[Features.name][0])
+        fitted = ~np.isnan(estimates.intervals.limits[Features.name][0]) & np.isfinite(p)
+        fitted &= estimates.tested.errors[estimates.tested.model.block(Features.name)] > 0
         p[~fitted] = np.nan
         p[fitted] = holm(p[fitted])
         self.weights["p_corrected"] = observer.by_feature(p)
@@ -195,7 +212,11 @@ class _Tables:
     def add_bootstrap(self, observer: FittedObserver, estimates: Estimates, seed: int, jobs: Jobs) -> None:
         self.chosen["n_resamples"] = 0.0
         n_resamples = self.model.resamples_for(self.trials)
-        if not n_resamples or observer.constrained:
+        if (
+            not n_resamples
+            or observer.constrained
+            or not np.any(estimates.fit.model.terms[Features.name].fitted)
+        ):
             return
         fit = estimates.fit
         inflation = estimates.inflation_of(Features.name)
@@ -280,15 +301,14 @@ class _Tables:
                 "The responses depart from the fitted curve (p < 0.01). "
                 "The observer may use other features, or combine these in another way."
             )
-        if fit.estimate(LAPSE) >= MOST_LAPSE and fit.model.terms[LAPSE].fitted:
+        most = fit.model.family.most_lapse
+        if fit.estimate(LAPSE) >= most and fit.model.terms[LAPSE].fitted:
             texts.append(
-                f"The lapse rate is at its limit of {MOST_LAPSE}. The observer may have guessed still more "
-                "often."
+                f"The lapse rate is at its limit of {most}. The observer may have guessed still more often."
             )
-        n_rarer = int(np.bincount(fit.model.family.responses.astype(int)).min())
-        if n_rarer < _FEWEST_PER_PARAMETER * fit.n_parameters:
+        if (rarer := n_rarer(fit.model.family.responses)) < _FEWEST_PER_PARAMETER * fit.n_parameters:
             texts.append(
-                f"Only {n_rarer:,} trials got the rarer response, for {fit.n_parameters} parameters. With "
+                f"Only {rarer:,} trials got a rarer response, for {fit.n_parameters} parameters. With "
                 f"fewer than {_FEWEST_PER_PARAMETER} per parameter, weights come out too large."
             )
         return texts
@@ -309,27 +329,29 @@ class _Tables:
 
 
 def _comparison_numbers(
-    candidate: Candidate, chosen_bic: float, estimates: Estimates | None
+    candidate: Candidate, chosen_bic: float, estimates: Estimates | None, responses: ResponseType
 ) -> dict[str, Any]:
     """How a variance model compares with the chosen one, and with an observer who ignores the features."""
     fit = candidate.best
     tested = candidate.fullest.best
-    null, n_null = without_weights(tested)
+    null, n_null = responses.without_weights(tested)
     inflation = Inflation.none(1) if estimates is None else estimates.inflation_of(Features.name)
     _, p = inflation.ratio_test(2 * (tested.log_likelihood - null), tested.n_parameters - n_null)
     over_chosen = fit.bic - chosen_bic if np.isfinite(chosen_bic) else np.nan
-    numbers = _fit_numbers(fit, tested, null if fit is tested else None)
+    numbers = _fit_numbers(fit, tested, responses, null if fit is tested else None)
     return {**numbers, "bic_over_chosen": over_chosen, "weights_p": p}
 
 
-def _fit_numbers(fit: Fit, tested: Fit, null: float | None = None) -> dict[str, Any]:
+def _fit_numbers(fit: Fit, tested: Fit, responses: ResponseType, null: float | None = None) -> dict[str, Any]:
     if null is None:
-        null, _ = without_weights(fit)
+        null, _ = responses.without_weights(fit)
     return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),
         "bic": fit.bic,
-        "pseudo_r2": 1 - fit.log_likelihood / null,
+        "pseudo_r2": np.nan
+        if fit.model.family.has_outliers
+        else 1 - fit.log_likelihood / null,  # of densities
         **goodness_of_fit(tested).columns(),
     }
 
@@ -337,15 +359,19 @@ def _fit_numbers(fit: Fit, tested: Fit, null: float | None = None) -> dict[str, 
 def _parameter_numbers(fit: Fit, estimates: Estimates | None) -> dict[str, float]:
     """The estimates and standard errors of the parameters that are no weights."""
     numbers = {Bias.name: 0.0, LAPSE: 0.0}
-    errors = np.where(fit.interior, fit.errors, np.nan)
     for term in _in_fit_table(fit):
         block = fit.model.block(term.name)
+        errors = np.where(fit.interior[block] | bool(term.branches), fit.errors[block], np.nan)
         design_effect = 1 if estimates is None else estimates.inflation_of(term.name).design_effect
         numbers |= zip(term.parameters, fit.estimates[block], strict=True)
         names = [f"{name}_se" for name in term.parameters]
-        numbers |= zip(names, errors[block] * np.sqrt(design_effect), strict=True)
+        numbers |= zip(names, errors * np.sqrt(design_effect), strict=True)
     return numbers
 
 
 def _in_fit_table(fit: Fit) -> list[Term]:
-    return [term for term in fit.model.terms.values() if not isinstance(term, Features | Covariates)]
+    return [
+        term
+        for term in fit.model.terms.values()
+        if term.tabled and not isinstance(term, Features | Covariates)
+    ]

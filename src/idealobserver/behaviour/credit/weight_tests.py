@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
+from idealobserver.behaviour.responses.types import bias_alone
 from idealobserver.core.arrays import Floats, Ints
+from idealobserver.model.families import Probit
 from idealobserver.model.fitting import Fit
-from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import maximise
-from idealobserver.model.terms import Bias, Features
-from idealobserver.model.variances import DELTA
+from idealobserver.model.terms import Features
 from idealobserver.stats.dependence import turning_inflation
 from idealobserver.stats.intervals import Z95
 
@@ -50,30 +49,17 @@ def feature_p(observer: FittedObserver, estimates: Estimates) -> Floats:
     direction, covariance = fit.direction(Features.name)
     with np.errstate(divide="ignore", invalid="ignore"):  # a fixed weight has no variance
         z = np.abs(direction) / np.sqrt(np.diag(covariance))
-    if observer.constrained is None and (unsure := np.flatnonzero(z < _PLAIN_Z)).size:
+    if (
+        observer.constrained is None
+        and isinstance(fit.model.family, Probit)
+        and (unsure := np.flatnonzero(z < _PLAIN_Z)).size
+    ):
         wald = direction @ np.linalg.solve(covariance, direction)
         fails_below = fit.log_likelihood - wald / (2 * _WALD_FAILS**2)  # as the null's log-likelihood
         # No null model fits worse than the bias alone, which needs no refit and usually settles the matter.
-        if _bias_alone(fit) < fails_below and without_weights(fit)[0] < fails_below:
+        if bias_alone(fit) < fails_below and observer.responses.without_weights(fit)[0] < fails_below:
             z[unsure] = _root_deviances(fit, fit.model.block(Features.name).start + unsure)
     return estimates.inflation_of(Features.name).p(z)
-
-
-def without_weights(fit: Fit) -> tuple[float, int]:
-    """The log-likelihood and the number of parameters of an observer who ignores the features."""
-    gone = (Features.name, DELTA, LAPSE)
-    left = set(fit.model.terms) - set(gone)
-    if left - {Bias.name}:
-        null = fit.with_terms(without=gone)
-        return null.log_likelihood, null.n_parameters
-    return _bias_alone(fit), len(left)
-
-
-def _bias_alone(fit: Fit) -> float:
-    """The log-likelihood of an observer who only guesses, with a bias if the fit has one."""
-    counts = np.bincount(fit.model.family.responses.astype(int))
-    rates = counts / counts.sum() if Bias.name in fit.model.terms else 0.5
-    return float(xlogy(counts, rates).sum())
 
 
 def _root_deviances(fit: Fit, indices: Ints) -> Floats:

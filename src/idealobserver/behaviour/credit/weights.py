@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.credit.weight_tables import measure_weights
@@ -15,6 +14,7 @@ from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
 from idealobserver.behaviour.observer import LinearObserver, observer_settings
 from idealobserver.behaviour.population.reading import pooling_warnings
+from idealobserver.behaviour.responses.choosing import TypeName, response_type_of
 from idealobserver.core.arrays import Floats
 from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
@@ -57,14 +57,20 @@ class WeightFit(LinearObserver):
 
     @property
     def sigma(self) -> float:
-        """The internal noise in the features' units, 1/weight, where all features have one weight."""
+        """The internal noise: that of measurements or angles, or 1/weight if all features share one."""
+        if self.response_type in ("continuous", "circular"):
+            return self.noise
         distinct = np.unique(self.weights[self.weights != 0])
         return float(1 / abs(distinct[0])) if len(distinct) == 1 else np.nan
 
     def __repr__(self) -> str:
         if self.status != OK:
             return f"<WeightFit: {self.status}>"
-        table = self.tables["weights"][["feature", "weight", "se", "low", "high"]].to_string(index=False)
+        table = (
+            self.tables["weights"]
+            .filter(["feature", "class", "weight", "se", "low", "high"])
+            .to_string(index=False)
+        )
         model = f"{self.variance} variance, lapse {self.lapse:.3g}, log-likelihood {self.log_likelihood:.3f}"
         return f"WeightFit: {model}\n{table}"
 
@@ -72,6 +78,8 @@ class WeightFit(LinearObserver):
 def fit_weights(
     trials: Trials | Source,
     *,
+    response_type: TypeName | None = None,
+    period: float | None = None,
     variance: Variance | Literal["auto"] = "auto",
     lapse: LapseChoice = "auto",
     delta: float | None = None,
@@ -95,12 +103,15 @@ def fit_weights(
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
-        With two response values.
+    response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}, optional
+        By default two values are binary and more than 30 numbers continuous. Anything else must be named.
+    period : float, optional
+        The angle after which responses and features repeat, such as 360. It makes them circular.
     variance : {"auto", "constant", "count", "tied", "linear"}
         ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
     lapse : "auto", "fit" or float
-        ``auto`` fits λ in [0, 0.2], and keeps it where it lowers BIC and 20 trials were easy enough to show
-        it. ``fit`` always keeps it.
+        ``auto`` fits λ, and keeps it where 20 trials were easy enough to show it and, for two responses, it
+        lowers BIC. Measurements and angles always keep it, as ``fit`` does.
     delta : float, optional
         Fix δ instead of fitting it.
     bias : bool
@@ -134,11 +145,11 @@ def fit_weights(
     """
     trials = as_trials(trials, reading, reader=read_trials, analysis=fit_weights)
     trials = usable(trials)
-    labels = response_labels(trials)
+    responses = response_type_of(trials, response_type, period)
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift).for_trials(
-        trials, labels[1]
+        trials, responses
     )
-    trials, _ = prepared(trials, labels, by=None, block=block, history=history, control=control)
+    trials, _ = prepared(trials, responses.past, by=None, block=block, history=history, control=control)
     fits = constrained_fits(trials, None, model, model.constraints(trials, fix, None), jobs)
     found = analyse_groups(
         trials,
@@ -153,8 +164,7 @@ def fit_weights(
     weights = tables["weights"]
     fit = tables["fit"]
     return WeightFit(
-        **observer_settings(weights, fit),
-        labels=labels,
+        **observer_settings(weights, fit, {**trials.source, **responses.settings()}),
         tables=tables,
         warnings=found.warn(),
         se=weights["se"].to_numpy(),

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.population.cohort import Cohort, Fitted
-from idealobserver.behaviour.population.quantities import INTERNAL_SHARE, CellModel, Own, Quantity
+from idealobserver.behaviour.population.quantities import (
+    INTERNAL_SHARE,
+    CellModel,
+    Own,
+    Quantity,
+    feature_names,
+)
 from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.population.tables import (
     contrast_rows,
@@ -165,7 +171,9 @@ def _shared_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
         yield Own.of(Quantity("history", has_null=True), table, "weight", features=features)
     if "controls" in tables:
         table = tables["controls"]
-        yield Own.of(Quantity("control", has_null=True), table, "weight", features=table["control"])
+        yield Own.of(
+            Quantity("control", has_null=True), table, "weight", features=feature_names(table, "control")
+        )
 
 
 def _corrected(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

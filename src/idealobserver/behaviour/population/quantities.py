@@ -88,7 +88,9 @@ class Quantity:
     @property
     def label(self) -> str:
         """Its name in the column ``parameter``."""
-        return self.parameter.format(self.feature) or "_".join(filter(None, [self.name, self.feature]))
+        return self.parameter.replace("{}", self.feature, 1) or "_".join(
+            filter(None, [self.name, self.feature])
+        )
 
     def of(self, feature: str) -> "Quantity":
         """The same for one feature."""
@@ -143,6 +145,15 @@ class CellModel(NamedTuple):
     readings: list[Reading]
     derived: Sequence[Derived] = ()
     start: Floats | None = None
+
+
+def feature_names(table: pd.DataFrame, column: str = "feature") -> list[str]:
+    """A column's names, each with its ``class`` where it has a weight for each."""
+    classes = table["class"] if "class" in table else [None] * len(table)
+    return [
+        name if pd.isna(label) else f"{name} for {label}"
+        for name, label in zip(table[column], classes, strict=True)
+    ]
 
 
 def rate_parameter(rate: Rate, *, common: bool) -> Parameter:

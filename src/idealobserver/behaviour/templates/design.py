@@ -2,15 +2,15 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.coding import is_correct, response_labels, sizes_text
-from idealobserver.behaviour.design import Past, past_choices
+from idealobserver.behaviour.design import Past
 from idealobserver.behaviour.evidence import level_bins
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Floats, Ints, Labels
 from idealobserver.core.errors import InputError
@@ -55,7 +55,7 @@ def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]
 def remembered(trials: Trials, *, bubbles: bool) -> Past:
     """What of earlier trials can act on this one: their choices and states, or for Bubbles their outcomes."""
     if not bubbles:
-        return partial(past_choices, response_labels(trials))
+        return ResponseType(response_labels(trials)).past
     holds_choices = _holds_choices(trials)
     _, (_, correct) = outcomes(trials, bubbles=True)
 

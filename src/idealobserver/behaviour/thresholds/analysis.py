@@ -12,10 +12,11 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import is_correct, response_counts, response_labels
 from idealobserver.behaviour.constraints import fit_sets
-from idealobserver.behaviour.design import past_choices, with_context
+from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.population.summary import with_population
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.thresholds.constraints import checked_constraints, measure_together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
@@ -213,7 +214,7 @@ def _past(kept: Trials, whole: Trials) -> dict[str, Floats]:
         return {"correct": np.where(valid, 2.0 * is_correct(whole) - 1, np.nan)}
     if len(response_counts(kept)) < 2:
         return {"response": np.ones(len(whole))}
-    return past_choices(response_labels(kept), whole)
+    return ResponseType(response_labels(kept)).past(whole)
 
 
 def _with_centred_controls(trials: Trials, by: str | Sequence[str] | None) -> Trials:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.design import past_choices, with_context
+from idealobserver.behaviour.design import with_context
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import independent
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.trials import Trials
@@ -40,7 +41,7 @@ def with_design(
         if unlabelled.any():
             trials = copy(trials)
             trials.table = trials.table.assign(**{block: blocks.astype(object).mask(unlabelled, _UNLABELLED)})
-    past = partial(past_choices, (labels[0], labels[1])) if labels else partial(_past_reports, trials)
+    past = ResponseType(labels).past if labels else partial(_past_reports, trials)
     return with_context(trials, past=past, block=block, history=history, control=control)
 
 

@@ -69,7 +69,7 @@ class Cells:
         self._link = link
         # Channels that are one number come first, so that their points too are one number for each strip.
         self._channels = dict(sorted(channels.items(), key=lambda item: item[1].design is not None))
-        self.n_parameters = max(channel.block.stop for channel in channels.values())
+        self.n_parameters = max(np.r_[channel.block].max() for channel in channels.values()) + 1
         self._held = {
             term.channel: np.asarray(term.start, dtype=float)
             for term in model.terms.values()
@@ -103,20 +103,25 @@ class Cells:
 
             shape = found.value.shape  # (point, batch, strip, trial)
             counts = self._counts[strips]
-            for name, (block, _) in self._channels.items():
-                slope = _mean(found.slopes[name], shares, shape) * counts
-                gradient[:, strips, block] += self._designs[name][strips] @ slope[..., None]
+            for name, slopes in found.slopes.items():
+                slope = _mean(slopes, shares, shape) * counts
+                gradient[:, strips, self._channels[name].block] += (
+                    self._designs[name][strips] @ slope[..., None]
+                )
             for names, curvature in found.curvatures.items():
                 narrow, wide = sorted(names, key=lambda name: self._designs[name].shape[1])
                 weights = _mean(curvature, shares, shape) * counts
                 products = (self._designs[narrow][strips] * weights[:, :, None]) @ self._designs[wide][
                     strips
                 ].mT
-                first, second = self._channels[narrow].block, self._channels[wide].block
-                information[:, strips, first, second] += products
+                first, second = self._channels[narrow], self._channels[wide]
+                information[:, strips, *first.crossed(second)] += products
                 if narrow != wide:
-                    information[:, strips, second, first] += products.mT
-        return self._by_cell(gradient), self._by_cell(information)
+                    information[:, strips, *second.crossed(first)] += products.mT
+        information = self._by_cell(information)
+        if not isinstance(self._model.family, Binary):
+            information = _not_negative(information)
+        return self._by_cell(gradient), information
 
     def log_likelihoods(self, parameters: Floats) -> Floats:
         """Each cell's, at points of shape (batch, n_cells, n_parameters, n_points)."""
@@ -150,7 +155,7 @@ class Cells:
     ) -> dict[str, Floats]:
         """Each channel at each point, by the Cholesky factor of the channels' covariance on each trial."""
         predictors: dict[str, Floats] = {}
-        earlier: list[tuple[slice, Floats, list[Floats]]] = []
+        earlier: list[tuple[slice | Ints, Floats, list[Floats]]] = []
         for name, (block, _) in self._channels.items():
             design = self._design(name, strips)
             values = (means[:, :, block].mT @ design)[None, :, :, 0]
@@ -188,7 +193,7 @@ class Cells:
 
         # With lapses the curvature can have either sign. With two responses its expected value is at hand.
         made = np.maximum(found.value, _LEAST_SHARE)
-        scores: dict[str, Floats] = {name: found.slopes[name] / made for name in self._channels}
+        scores: dict[str, Floats] = {name: slope / made for name, slope in found.slopes.items()}
         return Derivatives(made, scores, outer_products(made / np.maximum(1 - made, _LEAST_SHARE), scores))
 
 
@@ -196,6 +201,16 @@ def binned(cells: Ints, *columns: ArrayLike) -> tuple[Ints, Ints]:
     """The first of each set of trials that are alike in all these, and each trial's set."""
     sets = combined(len(cells), cells, *columns)
     return np.unique(sets, return_index=True)[1], sets
+
+
+def _not_negative(information: Floats) -> Floats:
+    """Where a few lapses make the likelihood curve upwards, take that curvature as none."""
+    try:
+        np.linalg.cholesky(information + _LEAST_SHARE**0.5 * np.eye(information.shape[-1]))
+    except np.linalg.LinAlgError:
+        values, axes = np.linalg.eigh(information)
+        information = (axes * np.maximum(values, 0)[..., None, :]) @ axes.mT
+    return information
 
 
 def _mean(values: Floats, shares: Floats, shape: tuple[int, ...]) -> Floats:

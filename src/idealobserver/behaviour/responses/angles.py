@@ -1,0 +1,108 @@
+"""Responses that are angles, as the features then are."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from idealobserver.behaviour.responses.types import Measurements, Weighed, numbers_of
+from idealobserver.behaviour.terms import History, StateGain
+from idealobserver.core.arrays import Bools, Floats, Labels
+from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.model.fitting import Fit
+from idealobserver.model.observer_model import Model
+from idealobserver.model.profile import Profile
+from idealobserver.model.responses.angles import (
+    LOG_KAPPA,
+    Angles,
+    LogKappa,
+    VonMises,
+    circular_sd,
+    in_radians,
+)
+from idealobserver.model.terms import Bias, Term
+from idealobserver.stats.design import check_independent, standardised
+
+_ABOVE_CHANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Directions(Measurements):
+    """Angles or orientations, which repeat after the ``period``."""
+
+    name = "circular"
+    family = VonMises
+    has_free_weights = False
+    own_columns = (*Measurements.own_columns, "kappa", "kappa_low", "kappa_high")
+
+    period: float = 360.0
+
+    def settings(self) -> dict[str, Any]:
+        """With the period."""
+        return {**super().settings(), "period": self.period}
+
+    def values(self, trials: Trials) -> Labels:
+        """In radians."""
+        return in_radians(numbers_of(trials, "response"), self.period)
+
+    def weighed(
+        self, trials: Trials, evidence: Floats, names: list[str], kept: Bools, terms: Sequence[Term]
+    ) -> Weighed:
+        """Even an angle that never changes draws the response to itself, so every feature has a weight."""
+        radians = in_radians(evidence, self.period)
+        if len(names) > 1:
+            check_independent(
+                standardised(np.vstack([np.cos(radians), np.sin(radians)]), intercept=False)[0], names
+            )
+        return Weighed(self.model(trials, [Angles(radians, names), *terms]), np.eye(len(names)))
+
+    def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
+        """With the noise's concentration, and a bias that is held at zero if there is none."""
+        bias = [] if any(isinstance(term, Bias) for term in terms) else [Bias().held_at(0)]
+        return Model(VonMises(self.values(trials), self.period), [*terms, *bias, LogKappa()])
+
+    def adapted(self, trials: Trials, terms: Sequence[Term]) -> list[Term]:
+        """An earlier angle pulls by the sine of its distance from the features' mean direction."""
+        middle = np.angle(np.exp(1j * in_radians(trials.evidence, self.period)).sum(axis=1, keepdims=True))
+        adapted = [copy(term) for term in terms if not isinstance(term, StateGain)]
+        for term in adapted:
+            if isinstance(term, History) and term.columns is not None:
+                term.columns = np.sin(term.columns - middle) * (term.columns != 0)
+        return adapted
+
+    def without_weights(self, fit: Fit) -> tuple[float, int]:
+        """Such an observer's responses are uniform."""
+        return fit.model.n_rows * float(np.log(VonMises.guessing)), 0
+
+    def check(self, fit: Fit) -> None:
+        """Responses must be less than uniform about the features."""
+        uniform, _ = self.without_weights(fit)
+        if not chdtrc(fit.n_parameters, 2 * max(fit.log_likelihood - uniform, 0)) < _ABOVE_CHANCE:
+            raise NotMeasurableError(
+                "at chance",
+                f"the errors are spread evenly round the circle. Check {option('period')}, and that "
+                f"responses and "
+                "features turn the same way",
+            )
+
+    def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:
+        """κ, whose interval also holds its profile's, and the circular SD in the user's unit."""
+        profiled = Profile(fit.model, fit.parameters, fit.model.free).limits([fit.model.index(LOG_KAPPA)])
+        ends = np.append(profiled, limits[LOG_KAPPA])
+        kappa = np.exp([fit.estimate(LOG_KAPPA), ends.min(), ends.max()])
+        sigma = fit.model.family.unit * circular_sd(kappa[[0, 2, 1]])
+        return dict(zip(self.own_columns, [*sigma, *kappa], strict=True))
+
+    def _in_order(self, values: Floats) -> Floats:
+        """Round the circle, from opposite their mean direction."""
+        radians = in_radians(values, self.period)
+        return in_radians(radians - np.angle(np.exp(1j * radians).sum()), 2 * np.pi)
+
+    def _remembered(self, trials: Trials, role: str) -> Floats:
+        """Above π, since zero stands for no earlier trial."""
+        return in_radians(numbers_of(trials, role), self.period) + 2 * np.pi

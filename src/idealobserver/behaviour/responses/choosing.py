@@ -1,0 +1,137 @@
+"""Which type of response some trials hold: the one that was named, or one that cannot be mistaken."""
+
+from numbers import Real
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from idealobserver.behaviour.coding import response_counts, response_labels, sizes_text, stray_codes
+from idealobserver.behaviour.responses.angles import Directions
+from idealobserver.behaviour.responses.choices import Choices
+from idealobserver.behaviour.responses.types import Measurements, Ratings, ResponseType, numbers_of
+from idealobserver.core.arrays import Floats
+from idealobserver.core.errors import InputError, check_choice
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
+from idealobserver.io.features import ALTERNATIVES
+
+TypeName: TypeAlias = Literal["binary", "ordinal", "nominal", "continuous", "circular"]
+
+# Numbers with more values than this are measurements. Fewer may be ratings, keys or codes for time-outs.
+MOST_CATEGORIES = 30
+# Each further category brings a criterion, or a weight for every feature.
+_MOST_IF_NAMED = {"ordinal": 101, "nominal": 50}
+_PERIODS = (360, 180, 2 * np.pi, np.pi)
+# Angles reach both ends of their range: this share of them lies in each outer tenth. Of normal columns,
+# about 0.3% do.
+_AT_EACH_END = 0.02
+_ROUNDING = 1.002  # π may have been saved as 3.142
+
+
+def response_type_of(
+    trials: Trials,
+    name: TypeName | None = None,
+    period: float | None = None,
+    *,
+    most_categories: int = MOST_CATEGORIES,
+    features_too: bool = True,
+) -> ResponseType:
+    """The type of these trials' responses. With ``features_too``, angles among the features also show one."""
+    sizes = response_counts(trials)
+    if name is None:
+        name = _evident(trials, period, most_categories, features_too=features_too)
+    check_choice("response_type", name, get_args(TypeName))
+    _check_options(trials, name, period)
+    if name == "binary":
+        return ResponseType(
+            response_labels(trials, otherwise=f"Or choose another {option('response_type')}.")
+        )
+
+    column = trials.source.get("response", "response")
+    numbers = numbers_of(trials, "response")
+    if name != "nominal" and (wrong := ~np.isfinite(numbers)).any():
+        cure = "number the categories in their order" if name == "ordinal" else "correct those cells"
+        raise InputError(
+            f"{name.capitalize()} responses must be numbers, but `{column}` has "
+            f"`{np.asarray(trials.response)[wrong][0]}` on one of {counted(int(wrong.sum()), 'such trial')}. "
+            f"Empty those cells if they are no answers, or {cure}."
+        )
+    labels = list(sizes) if name == "nominal" else np.unique(numbers).tolist()
+    if not 2 <= len(labels) <= _MOST_IF_NAMED.get(name, len(labels)):
+        most = f", and at most {_MOST_IF_NAMED[name]}" if name in _MOST_IF_NAMED else ""
+        raise InputError(
+            f"Column `{column}` has {counted(len(labels), 'value')}. {name.capitalize()} responses need at "
+            f"least "
+            f"two{most}. Check {option('response')} and {option('response_type')}."
+        )
+    if period is not None:
+        return Directions(period=float(period))
+    if name == "continuous":
+        return Measurements()
+    return Ratings(tuple(labels)) if name == "ordinal" else Choices(tuple(labels))
+
+
+def _evident(trials: Trials, period: float | None, most_categories: int, *, features_too: bool) -> TypeName:
+    sizes = response_counts(trials)
+    if period is not None:
+        return "circular"
+    if trials.source.get(ALTERNATIVES):
+        return "nominal"
+    if len(sizes) <= 2:
+        return "binary"
+
+    column = trials.source.get("response", "response")
+    numbers = numbers_of(trials, "response")
+    if len(np.unique(numbers[np.isfinite(numbers)])) <= most_categories or stray_codes(trials):
+        raise InputError(
+            f"Column `{column}` has {len(sizes):,} response values: {sizes_text(sizes)}. Say what they are "
+            f"with "
+            f"{option('response_type')}: `ordinal` for ratings, `nominal` for a choice among several, or "
+            f"`continuous`.{stray_codes(trials)}"
+        )
+    columns = {column: numbers}
+    if features_too:
+        shown = True if trials.shown is None else trials.shown
+        columns |= dict(zip(trials.names, np.where(shown, trials.features, np.nan).T, strict=True))
+    for name, values in columns.items():
+        for circle in _PERIODS:
+            if _fills_circle(values[np.isfinite(values)], circle):
+                raise InputError(
+                    f"Column `{name}` reaches both ends of a range of {circle:.4g}, as angles do. If they "
+                    f"are, give "
+                    f"{option('period', round(circle, 6))}, or 180 for orientations in degrees. If not, give "
+                    f"{option('response_type', 'continuous')}."
+                )
+    return "continuous"
+
+
+def _fills_circle(values: Floats, period: float) -> bool:
+    for lowest in (0, -period / 2):
+        reach = np.abs(values - lowest - period / 2) / (period / 2)
+        at_ends = (reach > 0.8) * np.sign(values - lowest - period / 2)
+        if (
+            len(values)
+            and reach.max() <= _ROUNDING
+            and min(np.mean(at_ends < 0), np.mean(at_ends > 0)) >= _AT_EACH_END
+        ):
+            return True
+    return False
+
+
+def _check_options(trials: Trials, name: str, period: float | None) -> None:
+    if (name == "circular") != (period is not None):
+        raise InputError(
+            f"{option('period')} and circular responses go together. Give the angle after which they "
+            f"repeat, such "
+            f"as 360, or 180 for orientations; or choose another {option('response_type')} without it."
+        )
+    if period is not None and not (isinstance(period, Real) and 0 < period < np.inf):
+        raise InputError(f"{option('period')} is {period}. Give a number above 0, such as 360.")
+    if trials.positive is not None and name != "binary":
+        raise InputError(f"{option('positive')} does not apply to {name} responses. Leave it out.")
+    if (patterns := trials.source.get(ALTERNATIVES)) and name != "nominal":
+        raise InputError(
+            f"{listing(patterns)} gives each alternative a feature, which needs "
+            f"{option('response_type', 'nominal')}."
+        )
