@@ -99,7 +99,8 @@ def _weight_drawings(result: Result, n_groups: int) -> dict[str, Drawing]:
         ideal = f" Ideal weights are those of {source}, scaled to the same length."
     meaning = "A weight is in standard deviations of internal noise per unit of the feature"
     words = words_for(result.settings)
-    caption = f"Each feature's weight, with its 95% interval. {words.weight if words else meaning}.{ideal}{first_groups(n_groups)}"
+    caption = f"Each feature's weight, with its 95% interval. {words.weight if words else meaning}."
+    caption += ideal + first_groups(n_groups)
     found = {"weights": Drawing(_weights, caption)}
     if sphere.are_bands(weights["feature"].unique().tolist()):
         caption = sphere.CAPTION + ideal
