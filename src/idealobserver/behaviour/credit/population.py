@@ -103,7 +103,7 @@ def cell_model(
         )
         to_user = scaling
 
-    link = _Link(observer, channels)
+    link = PositiveLink(observer, channels)
     start = observer.fresh_start()
     parameters = []
     readings = []
@@ -155,7 +155,7 @@ def _reading(quantity: Quantity, row: Floats) -> Reading:
     return Reading(quantity, {str(index): row[index] for index in np.flatnonzero(row)})
 
 
-class _Link:
+class PositiveLink:
     """The cells' ``channels`` hold a lapse rate as its logit, and positive parameters as logarithms."""
 
     def __init__(self, observer: Model, channels: dict[str, Channel]) -> None:

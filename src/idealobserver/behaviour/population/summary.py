@@ -14,7 +14,10 @@ from idealobserver.core.wording import counted, listing, p_text
 LEADING = (
     "threshold",
     "slope",
+    "d_a",
     "weight",
+    "area",
+    "sd_ratio",
     "weight_difference",
     "sigma_ratio",
     "observed_weight",
@@ -27,6 +30,9 @@ _WORDS = {
     "weight_difference": "departure from the predicted weight",
     "sigma_ratio": "ratio of observed to predicted σ",
     "sigma": "σ",
+    "d_a": "d_a",
+    "area": "area under the ROC",
+    "sd_ratio": "ratio of the states' SDs",
     "efficiency_d_prime": "efficiency by d′",
 }
 _MOST_IN_SUMMARY = 5
@@ -37,6 +43,8 @@ def words(quantity: str, feature: str = "") -> str:
     name = _WORDS.get(quantity, quantity.replace("_", " "))
     if quantity == "efficiency":
         return f"{feature} efficiency"
+    if feature and quantity in ("d_a", "area", "sd_ratio"):
+        return f"{name} at level {feature}"
     return f"{name} of `{feature}`" if feature else name
 
 
