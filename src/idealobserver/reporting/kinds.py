@@ -33,6 +33,7 @@ KINDS = {
     "demo": Kind("studies", "A tour of idealobserver"),
     "reproduce": Kind("studies", "The claims of both sources, computed afresh"),
     "fuse": Kind("cues.fusing", "How the observer combined the cues"),
+    "causal": Kind("cues.inferring", "Whether the observer inferred one cause or two"),
     "threshold": Kind("behaviour.thresholds", "Thresholds"),
     "observer_threshold": Kind("behaviour.thresholds.observers", "An observer's threshold"),
     "dots_threshold": Kind("behaviour.thresholds.observers", "Coherence thresholds"),

@@ -21,7 +21,9 @@ LEADING = (
     "weight_difference",
     "sigma_ratio",
     "observed_weight",
+    "p_common",
     "sigma",
+    "prior_sigma",
     "efficiency",
     "efficiency_d_prime",
     "internal_noise",
@@ -33,6 +35,8 @@ _WORDS = {
     "d_a": "d_a",
     "area": "area under the ROC",
     "sd_ratio": "ratio of the states' SDs",
+    "p_common": "prior probability of one cause",
+    "prior_sigma": "width of the prior",
     "efficiency_d_prime": "efficiency by d′",
 }
 _MOST_IN_SUMMARY = 5

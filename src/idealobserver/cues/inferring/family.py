@@ -1,0 +1,132 @@
+"""The causal-inference observer and its simpler rivals, as a family of the observer model."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.cues.inferring.integrals import Integrand, of_estimate, of_one_cause
+from idealobserver.model.derivatives import Derivatives
+from idealobserver.model.families import MEAN, Family, Predictors, Rows, normal_density
+
+Task = Literal["pointing", "choice", "same"]
+
+CAUSAL = "causal"
+FUSION = "fusion"
+SEGREGATION = "segregation"
+CONSTANT = "constant"
+
+LOG_ODDS = "log odds"
+LOG_SIGMAS = ("log sigma 0", "log sigma 1")
+LOG_PRIOR = "log prior sigma"
+CHANNELS = (LOG_ODDS, *LOG_SIGMAS, MEAN, LOG_PRIOR)  # the mean is the prior's
+
+# Closed forms are differentiated by a step in each channel, of about the root of the machine's precision.
+_STEP = 1e-7
+_STEPS = _STEP * np.eye(len(CHANNELS) + 1)[1:, :, None]  # (channel, point, trial); the first point has none
+_NODES_AT_ONCE = 2**13  # over all trials, so that the arrays stay in the processor's cache
+# The noisier the reported cue is than the other, the narrower is the integrand. Up to each ratio of their σ,
+# this many nodes give a trial's probability to about 10⁻⁴, even where p_common is 0.99.
+_RATIOS = (1, 2.5, 5)
+_N_NODES = np.array([21, 41, 81, 161])
+
+
+class Reports(NamedTuple):
+    """Trials, in units of the cues' spread about their mean.
+
+    Attributes
+    ----------
+    cues : array, shape (2, n_trials)
+        NaN where one is absent.
+    judged : int array
+        The cue that was reported, if one was.
+    responses : array
+        Measurements, or 1 for a higher value or one cause, and otherwise −1.
+    guessing : array
+        Each response's probability or density on a lapse.
+    """
+
+    cues: Floats
+    judged: Ints
+    responses: Floats
+    guessing: Floats
+
+    def take(self, rows: Rows) -> "Reports":
+        """Some of the trials."""
+        return Reports(self.cues[:, rows], self.judged[rows], self.responses[rows], self.guessing[rows])
+
+
+class CausalFamily(Family):
+    """The responses of one kind of ``observer``. The information is the outer product of the scores."""
+
+    def __init__(self, reports: Reports, task: Task, observer: str) -> None:
+        super().__init__(reports.responses)
+        self.guessing = reports.guessing
+        self.reports = reports
+        self.task = task
+        self.observer = observer
+
+    def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
+        """In closed form, but for the causal observer's trials with both cues."""
+        indices = np.arange(len(self.responses))[rows]
+        *channels, indices = np.broadcast_arrays(*(predictors[name] for name in CHANNELS), indices)
+        values = np.reshape(channels, (len(CHANNELS), -1))
+        reports = self.reports.take(indices.ravel())
+
+        n_nodes = np.zeros(indices.size, dtype=int)
+        if self.observer == CAUSAL:
+            log_ratio = values[1] - values[2]
+            both = ~np.isnan(reports.cues).any(axis=0)
+            if self.task == "same":  # either may be the first, and the noisier gives the smoother integrand
+                reports = reports._replace(judged=np.where(both, log_ratio < 0, reports.judged))
+            needed = _N_NODES[np.searchsorted(np.log(_RATIOS), log_ratio * (1 - 2 * reports.judged))]
+            n_nodes = needed * both
+
+        found = np.empty((1 + len(CHANNELS), indices.size))  # the value, and then the slopes
+        for count in np.unique(n_nodes).tolist():
+            alike = np.flatnonzero(n_nodes == count)
+            found[:, alike] = self._with_slopes(values[:, alike], reports.take(alike), count)
+        value, *slopes = found.reshape(-1, *indices.shape)
+        return Derivatives(value, dict(zip(CHANNELS, slopes, strict=True)), {})
+
+    def _with_slopes(self, values: Floats, reports: Reports, n_nodes: int) -> Floats:
+        points = values[:, None] + _STEPS
+        log_odds, _, _, prior_mean, log_prior = points
+        is_first = reports.judged == 0
+        sigmas = np.exp(np.where(is_first, points[1:3], points[2:0:-1]))
+        cues = np.where(is_first, reports.cues, reports.cues[::-1])[:, None] - prior_mean
+        report = (reports.responses - prior_mean) * (self.task == "pointing")
+        if n_nodes:
+            integrand = Integrand.of(cues, sigmas, np.exp(log_prior), log_odds, report)
+            return self._integrated(np.array(integrand), reports.responses, n_nodes)
+
+        shown = ~np.isnan(cues)
+        reliabilities = sigmas**-2
+        reliabilities[1] *= shown[1] * (self.observer == FUSION)
+        total = reliabilities.sum(axis=0)
+        unit = (total + np.exp(-2 * log_prior)) / np.sqrt(total)  # 1 over the estimate's spread
+        z = (reliabilities * np.where(shown, cues, 0)).sum(axis=0) / np.sqrt(total) - report * unit
+        made: Floats = normal_density(z) * unit if self.task == "pointing" else ndtr(reports.responses * z)
+        if self.observer == CONSTANT:
+            made = np.where(shown[1], expit(reports.responses * log_odds), made)
+        made[1:] = (made[1:] - made[0]) / _STEP
+        return made
+
+    def _integrated(self, fields: Floats, responses: Floats, n_nodes: int) -> Floats:
+        """The chain rule, from the integrand's ``fields``: (field, point, trial)."""
+        changes = Integrand(*((fields[:, 1:] - fields[:, :1]) / _STEP))._asdict()
+        found = np.empty(fields.shape[1:])
+        for some in blocks(len(responses), _NODES_AT_ONCE // n_nodes):
+            at = Integrand(*fields[:, 0, some])
+            if self.task == "same":
+                found[0, some], slopes = of_one_cause(at)
+            else:
+                found[0, some], slopes = of_estimate(
+                    at, n_nodes, responses[some] if self.task == "choice" else None
+                )
+            found[1:, some] = sum(slope * changes[name][:, some] for name, slope in slopes.items())
+        if self.task == "same":
+            found *= responses
+            found[0] += responses < 0
+        return found
