@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
-from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.cues.causal import causal_inference
@@ -90,10 +90,13 @@ class CausalObserver:
     ----------
     sigmas, prior_sigma, p_common
         As in `causal_inference`. The prior is centred on zero.
-    target : {0, 1}
-        The cue to report on. Where it is absent, the other is.
+    target : {0, 1, "same"}
+        The cue to report on. Where it is absent, the other is. With ``"same"``, trials with both cues get 1
+        where one cause is the likelier, and otherwise 0.
     continuous : bool
         Report the posterior mean. Otherwise say whether the cause is more likely above zero (1) or below (0).
+    by_mean : bool
+        Say instead whether the posterior mean is above zero, as the causal model of `fuse` assumes.
 
     Examples
     --------
@@ -109,18 +112,25 @@ class CausalObserver:
     _: KW_ONLY
     prior_sigma: float
     p_common: float = 0.5
-    target: int = 0
+    target: int | Literal["same"] = 0
     continuous: bool = False
+    by_mean: bool = False
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Give one response per trial."""
-        check_count("target", self.target, most=1)
+        cue = 0 if self.target == "same" and not self.continuous else self.target
+        check_choice("target", cue, (0, 1))
         seen, sigmas = _sensed(trials, self.sigmas, seed)
         belief = causal_inference(seen, sigmas, prior_sigma=self.prior_sigma, p_common=self.p_common)
         rows = np.arange(len(trials))
-        reported = np.where(np.isnan(seen[:, self.target]), 1 - self.target, self.target)
+        reported = np.where(np.isnan(seen[:, int(cue)]), 1 - int(cue), cue)
+        estimates = belief.estimates[rows, reported]
         if self.continuous:
-            return belief.estimates[rows, reported]
+            return estimates
+        if self.target == "same":
+            return np.where(np.isnan(seen).any(axis=1), estimates > 0, belief.common > 0.5).astype(int)
+        if self.by_mean:
+            return (estimates > 0).astype(int)
         if_one_cause = _p_sides(belief.together)
         if_two_causes = _p_sides(belief.apart)[rows, reported]
         p_common = belief.common[:, None]

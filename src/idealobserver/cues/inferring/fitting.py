@@ -38,8 +38,9 @@ RANGES = {
     MEAN: (-20.0, 0.0, 20.0),
     LOG_PRIOR: tuple(np.log([0.02, 1.5, 100])),
 }
-# The likelihood can peak at a narrow prior and again at a wide one.
-_PRIOR_STARTS = np.log([0.5, 1.5, 5])
+# With two responses a narrow prior can stand in for high odds of one cause, and real data peak at either.
+_ODDS_STARTS = (-2, 0, 4)
+_PRIOR_STARTS = np.log([0.05, 2, 0.12])
 _SIGMA_STARTS = np.log([0.02, 1])  # the range of them: a rival may leave a σ undetermined
 _LAPSE_START = 0.02
 _MOST_NOISE = 3  # standard deviations by which noise adds to a conflict
@@ -47,6 +48,7 @@ _MOST_NOISE = 3  # standard deviations by which noise adds to a conflict
 _MOST_POINTING_LAPSE = 0.5
 _TOLERANCE = 1e-4  # a last step of a hundredth of a standard error
 _MOST_STEPS = 80
+_REFIT_STEPS = 20  # by then a refit only creeps along a ridge
 # Added to the information, and not to the likelihood: it bounds the steps along a ridge, and moves no peak.
 _RIDGE = 0.02
 # A direction in which the scores are this much smaller than in the largest is rounding.
@@ -90,7 +92,8 @@ class ObserverFit:
         self.log_likelihood = float(optima.value[best])
         self.settled = bool(optima.converged[best] or optima.diverged[best])
         behind = self.log_likelihood - optima.value
-        self.other_peaks = optima.parameters[(behind > _OTHER_PEAK[0]) & (behind < _OTHER_PEAK[1])]
+        others = np.flatnonzero((behind > _OTHER_PEAK[0]) & (behind < _OTHER_PEAK[1]))
+        self.other_peaks = optima.parameters[others[np.unique(behind[others].round(2), return_index=True)[1]]]
 
     @property
     def n_parameters(self) -> int:
@@ -117,11 +120,13 @@ class GroupFits:
         best = max(rivals.values(), key=lambda fit: fit.log_likelihood)
 
         starts = np.tile(causal.start, (len(_PRIOR_STARTS), 1))
-        starts[:, causal.index(LOG_PRIOR)] = _PRIOR_STARTS
+        odds = causal.index(LOG_ODDS)
+        starts[:, odds] = _ODDS_STARTS
+        # Reports shrink towards the prior, which shows its width under any model.
+        starts[:, causal.index(LOG_PRIOR)] = best.value(LOG_PRIOR) if task == "pointing" else _PRIOR_STARTS
         log_sigmas = np.clip([best.value(name) for name in LOG_SIGMAS], *_SIGMA_STARTS)
         starts[:, [causal.index(name) for name in LOG_SIGMAS]] = log_sigmas
         # Even odds of a million to one let go of a large conflict. At the upper end the largest must fuse.
-        odds = causal.index(LOG_ODDS)
         largest = np.nanmax(np.abs(reports.cues[1] - reports.cues[0])) / np.hypot(*np.exp(log_sigmas))
         causal.upper[odds] += (largest + _MOST_NOISE) ** 2 / 2
         fit = ObserverFit(causal, starts)
@@ -139,7 +144,9 @@ class GroupFits:
             raise NotMeasurableError(
                 NO_CONVERGENCE, "the causal model's fit did not settle. Collect more trials"
             )
-        profile = Profile(model, fit.peak, model.free, elsewhere=list(fit.other_peaks))
+        profile = Profile(
+            model, fit.peak, model.free, elsewhere=list(fit.other_peaks), most_steps=_REFIT_STEPS
+        )
         widening = Inflation.none(len(fit.peak))
         if order.units is not None:
             covariance = profile.covariance

@@ -72,7 +72,7 @@ def methods(result: Result) -> Iterator[str]:
         yield f"On {share} of the trials the observer guessed, {guess}."
     rivals = "a constant rate of reporting one cause" if task == "same" else "forced fusion and segregation"
     yield (
-        "The likelihood was integrated numerically, and climbed from three widths of the prior. 95% "
+        "The likelihood was integrated numerically, and maximised from three starts. 95% "
         f"confidence intervals come from its profile. The model was compared by BIC with {rivals}."
     )
     yield from dependence_sentence(result, repeats=False)

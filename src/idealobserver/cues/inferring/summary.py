@@ -44,7 +44,7 @@ def finding(models: pd.DataFrame, settings: Mapping[str, Any]) -> str:
     if not by:
         best, *others = models.sort_values("bic", kind="stable").to_dict("records")
         margins = (f"{row['bic_over_chosen']:,.1f} over {MODEL_NAMES[row['model']]}" for row in others)
-        return f"The BIC favours {MODEL_NAMES[best['model']]}, by {listing(margins, quote='')}."
+        return f"BIC favours {MODEL_NAMES[best['model']]}, by {listing(margins, quote='')}."
 
     unit = "participant" if settings["participant"] else "group"
     over = ""
