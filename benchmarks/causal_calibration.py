@@ -3,6 +3,8 @@
 Run it as ``python benchmarks/causal_calibration.py [N_SIMULATIONS [STUDY...]]``.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from cues_calibration import wander
@@ -10,13 +12,19 @@ from scipy.special import expit, logit
 from simulations import report
 
 import idealobserver as ido
+from idealobserver.behaviour.population.analysis import add_population
+from idealobserver.behaviour.population.reading import with_participants
+from idealobserver.core.findings import Findings
+from idealobserver.cues.inferring.population import cell_model
+from idealobserver.cues.inferring.reading import Coding, for_model
 
 CUES = ["a", "b"]
 
 
 def session(rng, task, n_trials, sigmas, prior_sigma, p_common, drift=0.0):
     """A third of the trials have one cue, and 2% are lapses. `drift` is the SD of a wandering bias."""
-    if task == "pointing":
+    points = task in ("pointing", "buttons")
+    if points:
         cues = rng.choice([-20.0, -10, 0, 10, 20], (n_trials, 2))
     else:
         level = rng.choice([-10.0, -4, -1, 1, 4, 10], n_trials)
@@ -26,19 +34,22 @@ def session(rng, task, n_trials, sigmas, prior_sigma, p_common, drift=0.0):
     cues[alone == 1] = cues[alone == 1, ::-1] * [np.nan, 1]
     sensed = cues + rng.normal(size=cues.shape) * sigmas + drift * wander(rng, n_trials)[:, None]
     belief = ido.cues.causal_inference(sensed, sigmas, prior_sigma=prior_sigma, p_common=p_common)
-    judged = np.where(alone < 2, alone, rng.integers(2, size=n_trials) * (task == "pointing"))
+    judged = np.where(alone < 2, alone, rng.integers(2, size=n_trials) * points)
     responses = belief.estimates[np.arange(n_trials), judged]
     guesses = rng.uniform(-40, 40, n_trials)
     if task == "same":
         responses = np.where(alone < 2, responses, belief.common - 0.5)
     responses = np.where(rng.random(n_trials) < 0.02, guesses, responses)
-    if task != "pointing":
+    if task == "buttons":
+        responses = 10 * (responses / 10).round().clip(-2, 2)
+    elif task != "pointing":
         responses = (responses > 0).astype(int)
     return pd.DataFrame(cues, columns=CUES).assign(asked=np.array(CUES)[judged], response=responses)
 
 
 def fitted(table, task, **options):
     judged = "same" if task == "same" else "asked"
+    options["continuous"] = task == "buttons"
     return ido.cues.fuse(
         table, cues=CUES, response="response", model="causal", judged=judged, **options
     ).tables
@@ -79,7 +90,12 @@ def people(rng, task, n_trials, n_people=8):
         for condition in range(2):
             table = session(rng, task, n_trials, sigmas, prior_sigma, p_common)
             sessions.append(table.assign(subject=person, condition=condition))
-    tables = fitted(pd.concat(sessions, ignore_index=True), task, by="condition")
+    # The own fits would take most of the time, and the population's model does not use them.
+    trials = ido.cues.read_cues(pd.concat(sessions, ignore_index=True), cues=CUES, response="response")
+    trials = for_model(trials, "causal", "same" if task == "same" else "asked", {})
+    trials, study = with_participants(trials.with_response(2.0 * trials.response - 1), "condition", None)
+    of_cells = partial(cell_model, coding=Coding.of(trials, (0, 1)), lapse="fit")
+    tables = add_population(Findings({}, by=study.by), trials, study, cell_model=of_cells).tables
     p = tables["contrasts"].set_index("parameter")["p"]
     return covered(tables["population"].query("condition == 0"), means) | {
         f"{name} rejected": p[name] <= 0.05 for name in means
@@ -88,6 +104,7 @@ def people(rng, task, n_trials, n_people=8):
 
 STUDIES = {
     "pointing": (one_observer, {"task": "pointing", "n_trials": 300}),
+    "buttons": (one_observer, {"task": "buttons", "n_trials": 600}),
     "choice": (one_observer, {"task": "choice", "n_trials": 3000}),
     "same": (one_observer, {"task": "same", "n_trials": 1500}),
     "same_drifting": (one_observer, {"task": "same", "n_trials": 1500, "drift": 1.5}),

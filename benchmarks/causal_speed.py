@@ -30,7 +30,7 @@ def bcitoolbox():
     responses = table["response"].to_numpy()
 
     spread = np.nanstd(cues)
-    reports = Reports(cues.T / spread, judged, responses / spread, np.ones(len(table)))
+    reports = Reports(cues.T / spread, judged, responses / spread, np.ones(len(table)), cues.T[:0])
     estimate, group = timed(lambda: GroupFits(reports, "pointing", 0.0))
     whole, _ = timed(lambda: fitted(table, "pointing", lapse=0))
     log_odds, first, second, mean, prior = map(group.fits["causal"].value, CHANNELS)

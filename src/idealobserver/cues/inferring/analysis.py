@@ -21,7 +21,7 @@ from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
 from idealobserver.cues.inferring.bias import bias_table, conflict_bins
-from idealobserver.cues.inferring.family import LOG_ODDS
+from idealobserver.cues.inferring.family import LOG_ODDS, LOG_PRIOR
 from idealobserver.cues.inferring.fitting import GroupFits, observers
 from idealobserver.cues.inferring.population import cell_model, readings
 from idealobserver.cues.inferring.reading import Coding
@@ -38,6 +38,7 @@ _UNDETERMINED = Reason(
 _UNBOUNDED = Reason(
     "unbounded", "the fit improves without end as it grows or shrinks, so it has only a limit"
 )
+_TRADED = Reason("confounded", "it trades against the prior's width, which these trials do not bound")
 _OPEN = Reason("open interval", "these trials set a limit on one side only")
 
 
@@ -73,6 +74,7 @@ def infer_causes(
         **dict(zip(("negative", "positive"), labels, strict=False)),
         "model": "causal",
         "task": coding.task,
+        "n_answers": len(coding.answers),
         "lapse": lapse,
         **design,
         "n_trials": len(np.unique(trials.context.times[trials.table[study.by].notna().all(axis=1)])),
@@ -108,15 +110,21 @@ def _analyse(
             raise NotMeasurableError("at chance", "the responses do not follow the cues' values")
         group = GroupFits(reports, coding.task, lapse)
         sets = np.unique(trials.shown @ [1, 2], return_inverse=True)[1]
-        rows = [_row(read, *each) for each in group.estimates(order_of(trials, sets))]
+        rows = {each[0]: _row(read, *each) for each in group.estimates(order_of(trials, sets))}
     except NotMeasurableError as error:
-        tables = {"causal": causal.assign(status=error.reason), "models": models.assign(status=error.reason)}
+        status: Any = error.reason
+        tables = {"causal": causal.assign(status=status), "models": models.assign(status=status)}
         return Findings(tables, unmeasured("Causal inference", error.reason))
 
-    causal[[*_NUMBERS, "design_effect", "status"]] = pd.DataFrame(rows)
+    odds = rows[LOG_ODDS]
+    if rows[LOG_PRIOR]["status"] != OK and odds["status"] == OK and 0 < odds["estimate"] < 1:
+        odds["status"] = _TRADED
+        if np.isnan(rows[LOG_PRIOR]["estimate"]):
+            odds["estimate"] = np.nan
+    causal = causal[["parameter"]].join(pd.DataFrame(rows.values()))
     models["n_parameters"] = [fit.n_parameters for fit in group.fits.values()]
     models["log_likelihood"] = [fit.log_likelihood for fit in group.fits.values()]
-    if coding.task == "pointing":  # densities are per unit of the cues
+    if coding.task == "pointing" and not len(coding.answers):  # densities are per unit of the cues
         models["log_likelihood"] -= len(trials) * np.log(coding.spread)
     models["bic"] = models["n_parameters"] * np.log(len(trials)) - 2 * models["log_likelihood"]
     models["bic_over_chosen"] = models["bic"] - models["bic"].min()
@@ -125,7 +133,7 @@ def _analyse(
     return Findings({"causal": causal, "models": models.assign(status=OK), "bias": bias})
 
 
-def _row(read: Mapping[str, Reading], name: str, numbers: Floats, design_effect: float) -> list[Any]:
+def _row(read: Mapping[str, Reading], name: str, numbers: Floats, design_effect: float) -> dict[str, Any]:
     """An estimate and its limits in the user's units, with the design effect and the status."""
     is_open = np.isinf(numbers)
     if name in read:
@@ -139,4 +147,4 @@ def _row(read: Mapping[str, Reading], name: str, numbers: Floats, design_effect:
         status = _UNBOUNDED if is_open[0] else _OPEN
     if status in (_UNDETERMINED, _UNBOUNDED):
         numbers[0] = np.nan
-    return [*numbers, design_effect, status]
+    return dict(zip(_NUMBERS, numbers, strict=True)) | {"design_effect": design_effect, "status": status}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.group_tables import split_table
@@ -25,9 +25,8 @@ from idealobserver.model.lapses import LAPSE, lapsing
 from idealobserver.stats.intervals import Z95
 
 _MOST_SIZES = 7  # of conflict; with both signs, a panel has room for their points
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)  # a mean report is then right to a line's width
-_NOISE = np.stack(np.meshgrid(_NODES, _NODES), axis=-1).reshape(-1, 2)
-_NOISE_WEIGHTS = np.outer(_WEIGHTS, _WEIGHTS).ravel() / _WEIGHTS.sum() ** 2
+# Both cues' noise, on a Fibonacci lattice of 89 points. A mean report is then right to a line's width.
+_NOISE = ndtri((np.outer(np.arange(89), [1, 55]) % 89 + 0.5) / 89)
 _SHIFTS = np.linspace(-5, 5, 401)  # in units of the cues' spread
 
 
@@ -53,7 +52,7 @@ def bias_table(
     made = {name: fit.model.probability(fit.peak[None]).value[0, rows] for name, fit in group.fits.items()}
     if coding.task == "pointing":
         attended = 1 - causal.value(LAPSE) * reports.guessing / made[CAUSAL]
-        values = {name: _mean_reports(reports, name, fit) - own for name, fit in group.fits.items()}
+        values = {name: _mean_reports(reports, name, fit, coding) - own for name, fit in group.fits.items()}
         values["observed"] = reports.responses - own
     else:
         values = {name: np.where(reports.responses > 0, each, 1 - each) for name, each in made.items()}
@@ -61,7 +60,7 @@ def bias_table(
 
     table = []
     keys = pd.DataFrame({"judged": reports.judged, "conflict": conflicts})
-    for (cue, conflict), some in split_table(keys, list(keys)):
+    for (cue, conflict), some in split_table(keys, ["judged", "conflict"]):
         if coding.task == "pointing":
             found = _means(values, some, attended[some]) * coding.spread
         else:
@@ -69,11 +68,11 @@ def bias_table(
         if coding.task == "choice":
             found[:] = _shifts(found.to_numpy(), own[some], cue, causal) * coding.spread
         judged = SAME if coding.task == "same" else cues[cue]
-        table.append({"judged": judged, "conflict": conflict, "n_trials": len(some), **found})
+        table.append({"judged": judged, "conflict": conflict, "n_trials": len(some), **found.to_dict()})
     return pd.DataFrame(table)[["judged", "conflict", "n_trials", "observed", "low", "high", *group.fits]]
 
 
-def _mean_reports(reports: Reports, observer: str, fit: ObserverFit) -> Floats:
+def _mean_reports(reports: Reports, observer: str, fit: ObserverFit, coding: Coding) -> Floats:
     sigmas = np.exp([fit.value(name) for name in LOG_SIGMAS])
     pairs, pair = np.unique(reports.cues.T, axis=0, return_inverse=True)
     belief = causal_inference(
@@ -83,7 +82,10 @@ def _mean_reports(reports: Reports, observer: str, fit: ObserverFit) -> Floats:
         prior_mean=fit.value(MEAN),
         p_common={FUSION: 1, SEGREGATION: 0}.get(observer, expit(fit.value(LOG_ODDS))),
     )
-    means: Floats = (_NOISE_WEIGHTS @ belief.estimates)[pair, reports.judged]
+    estimates = belief.estimates
+    if len(coding.answers):
+        estimates = coding.answers[np.searchsorted(coding.edges[1:-1], estimates)]
+    means: Floats = estimates.mean(axis=1)[pair, reports.judged]
     return means
 
 

@@ -45,16 +45,19 @@ class Reports(NamedTuple):
         Measurements, or 1 for a higher value or one cause, and otherwise −1.
     guessing : array
         Each response's probability or density on a lapse.
+    edges : array, shape (2, n_trials) or (0, n_trials)
+        Where measurements take few values, the least and the greatest estimate that round to each.
     """
 
     cues: Floats
     judged: Ints
     responses: Floats
     guessing: Floats
+    edges: Floats
 
     def take(self, rows: Rows) -> "Reports":
         """Some of the trials."""
-        return Reports(self.cues[:, rows], self.judged[rows], self.responses[rows], self.guessing[rows])
+        return self._make(field[..., rows] for field in self)
 
 
 class CausalFamily(Family):
@@ -86,20 +89,33 @@ class CausalFamily(Family):
         found = np.empty((1 + len(CHANNELS), indices.size))  # the value, and then the slopes
         for count in np.unique(n_nodes).tolist():
             alike = np.flatnonzero(n_nodes == count)
-            found[:, alike] = self._with_slopes(values[:, alike], reports.take(alike), count)
+            found[:, alike] = self._of_responses(values[:, alike], reports.take(alike), count)
         value, *slopes = found.reshape(-1, *indices.shape)
         return Derivatives(value, dict(zip(CHANNELS, slopes, strict=True)), {})
 
-    def _with_slopes(self, values: Floats, reports: Reports, n_nodes: int) -> Floats:
+    def _of_responses(self, values: Floats, reports: Reports, n_nodes: int) -> Floats:
+        if self.task != "pointing":
+            return self._at(values, reports, n_nodes, None, reports.responses)
+        if not len(reports.edges):
+            return self._at(values, reports, n_nodes, reports.responses, None)
+        # A difference of the smaller tails loses no digits.
+        signs = np.where(reports.responses > np.choose(reports.judged, reports.cues), 1.0, -1.0)
+        lower, upper = (self._at(values, reports, n_nodes, edge, signs) for edge in reports.edges)
+        return signs * (lower - upper)
+
+    def _at(
+        self, values: Floats, reports: Reports, n_nodes: int, report: Floats | None, signs: Floats | None
+    ) -> Floats:
+        """As `of_estimate`, with slopes in the channels. Without a ``report``, it is the prior's mean."""
         points = values[:, None] + _STEPS
         log_odds, _, _, prior_mean, log_prior = points
         is_first = reports.judged == 0
         sigmas = np.exp(np.where(is_first, points[1:3], points[2:0:-1]))
         cues = np.where(is_first, reports.cues, reports.cues[::-1])[:, None] - prior_mean
-        report = (reports.responses - prior_mean) * (self.task == "pointing")
+        report = np.zeros(1) if report is None else report - prior_mean
         if n_nodes:
             integrand = Integrand.of(cues, sigmas, np.exp(log_prior), log_odds, report)
-            return self._integrated(np.array(integrand), reports.responses, n_nodes)
+            return self._integrated(np.array(integrand), n_nodes, signs)
 
         shown = ~np.isnan(cues)
         reliabilities = sigmas**-2
@@ -107,26 +123,24 @@ class CausalFamily(Family):
         total = reliabilities.sum(axis=0)
         unit = (total + np.exp(-2 * log_prior)) / np.sqrt(total)  # 1 over the estimate's spread
         z = (reliabilities * np.where(shown, cues, 0)).sum(axis=0) / np.sqrt(total) - report * unit
-        made: Floats = normal_density(z) * unit if self.task == "pointing" else ndtr(reports.responses * z)
+        made: Floats = normal_density(z) * unit if signs is None else ndtr(signs * z)
         if self.observer == CONSTANT:
             made = np.where(shown[1], expit(reports.responses * log_odds), made)
         made[1:] = (made[1:] - made[0]) / _STEP
         return made
 
-    def _integrated(self, fields: Floats, responses: Floats, n_nodes: int) -> Floats:
+    def _integrated(self, fields: Floats, n_nodes: int, signs: Floats | None) -> Floats:
         """The chain rule, from the integrand's ``fields``: (field, point, trial)."""
         changes = Integrand(*((fields[:, 1:] - fields[:, :1]) / _STEP))._asdict()
         found = np.empty(fields.shape[1:])
-        for some in blocks(len(responses), _NODES_AT_ONCE // n_nodes):
+        for some in blocks(fields.shape[-1], _NODES_AT_ONCE // n_nodes):
             at = Integrand(*fields[:, 0, some])
             if self.task == "same":
                 found[0, some], slopes = of_one_cause(at)
             else:
-                found[0, some], slopes = of_estimate(
-                    at, n_nodes, responses[some] if self.task == "choice" else None
-                )
+                found[0, some], slopes = of_estimate(at, n_nodes, None if signs is None else signs[some])
             found[1:, some] = sum(slope * changes[name][:, some] for name, slope in slopes.items())
-        if self.task == "same":
-            found *= responses
-            found[0] += responses < 0
+        if self.task == "same" and signs is not None:
+            found *= signs
+            found[0] += signs < 0
         return found

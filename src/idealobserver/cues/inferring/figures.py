@@ -13,9 +13,10 @@ from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import count_groups, drawn_groups, first_groups, points, series_look
 
 _SHOWN = {
-    "pointing": "The mean report less the judged cue, without likely lapses,",
-    "choice": "The shift of the judged cue that would alone give the same share of positive responses,",
-    "same": "The share of judgements of one cause,",
+    "pointing": "The mean report less the judged cue, without likely lapses, against the other cue less it",
+    "choice": "The shift of the judged cue that would alone give the same share of positive responses, "
+    "against the other cue less the judged one",
+    "same": "The share of judgements of one cause, against the second cue less the first",
 }
 _LINES = ("-", "--", ":")
 _MOST_WIDE_PANELS = 9
@@ -28,9 +29,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         settings = result.settings
         table = result.tables["bias"]
         by = [*settings["by"], *["judged"] * (table["judged"].nunique() > 1)]
-        shown = (
-            f"{_SHOWN[settings['task']]} at each conflict. Lines are the fitted models on the same trials."
-        )
+        shown = f"{_SHOWN[settings['task']]}. Lines are the fitted models on the same trials."
         caption = f"{shown} Bars are 95% intervals.{first_groups(count_groups(table, by))}"
         found["bias"] = Drawing(partial(_bias, table, by), caption)
         if "population" in result.tables:
@@ -62,5 +61,5 @@ def _bias(table: pd.DataFrame, by: list[str], canvas: Canvas, result: Result) ->
             axes.plot(rows["conflict"], rows[name], _LINES[index], color=colour, label=MODEL_NAMES[name])
         observed = rows[["observed", "low", "high"]]
         points(axes, rows["conflict"].to_numpy(), observed, color="black", markersize=3, label="observed")
-        axes.set(title=title, xlabel="Second cue less first" if is_same else "Other cue less judged cue")
+        axes.set(title=title, xlabel="Conflict (cue units)")
     canvas.finish("Share of “one cause”" if is_same else "Bias (cue units)")

@@ -27,6 +27,7 @@ from idealobserver.model.newton import maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.population.cells import binned
 from idealobserver.model.profile import Profile
+from idealobserver.model.responses.measurements import Normal
 from idealobserver.model.terms import Penalty, Term
 from idealobserver.stats.dependence import Inflation, TrialOrder, inflation
 
@@ -39,16 +40,15 @@ RANGES = {
     LOG_PRIOR: tuple(np.log([0.02, 1.5, 100])),
 }
 # With two responses a narrow prior can stand in for high odds of one cause, and real data peak at either.
-_ODDS_STARTS = (-2, 0, 4)
-_PRIOR_STARTS = np.log([0.05, 2, 0.12])
+_ODDS_STARTS = (-2, 0, 4, 4)
+_PRIOR_STARTS = np.log([0.05, 2, 0.12, 0.4])
 _SIGMA_STARTS = np.log([0.02, 1])  # the range of them: a rival may leave a σ undetermined
 _LAPSE_START = 0.02
 _MOST_NOISE = 3  # standard deviations by which noise adds to a conflict
-# A guess that lands anywhere is easily told from a report, so pointing can have more lapses than choices.
-_MOST_POINTING_LAPSE = 0.5
 _TOLERANCE = 1e-4  # a last step of a hundredth of a standard error
 _MOST_STEPS = 80
 _REFIT_STEPS = 20  # by then a refit only creeps along a ridge
+_LEVEL = 0.1  # a gain in log-likelihood that would move a limit by a twentieth of a standard error
 # Added to the information, and not to the likelihood: it bounds the steps along a ridge, and moves no peak.
 _RIDGE = 0.02
 # A direction in which the scores are this much smaller than in the largest is rounding.
@@ -73,11 +73,9 @@ def observer_model(
     reports: Reports, task: Task, observer: str, lapse: Literal["fit"] | float, counts: Floats
 ) -> Model:
     """That of reports which each stand for some trials."""
-    rate = Lapse(lapse)
+    rate = Lapse(lapse, most=Normal.most_lapse if task == "pointing" else None)
     if rate.fitted:
         rate.start = _LAPSE_START
-    if task == "pointing":
-        rate.upper = _MOST_POINTING_LAPSE
     return Model(CausalFamily(reports, task, observer), [*map(_Bounded, CHANNELS), rate], frequencies=counts)
 
 
@@ -110,6 +108,7 @@ class GroupFits:
     """Every observer's fit to one group's reports. Trials that are alike are evaluated once."""
 
     def __init__(self, reports: Reports, task: Task, lapse: Literal["fit"] | float) -> None:
+        self.task = task
         first, self.rows = binned(reports.judged, reports.responses, *reports.cues)
         counts = np.bincount(self.rows).astype(float)
         models = {
@@ -129,11 +128,14 @@ class GroupFits:
         # Even odds of a million to one let go of a large conflict. At the upper end the largest must fuse.
         largest = np.nanmax(np.abs(reports.cues[1] - reports.cues[0])) / np.hypot(*np.exp(log_sigmas))
         causal.upper[odds] += (largest + _MOST_NOISE) ** 2 / 2
-        fit = ObserverFit(causal, starts)
+        fit = ObserverFit(causal, np.unique(starts, axis=0))
         if task != "same" and fit.log_likelihood < best.log_likelihood:  # which lies at one end of p_common
             at_end = best.peak.copy()
             at_end[odds] = causal.upper[odds] if best is rivals[FUSION] else causal.lower[odds]
             fit = ObserverFit(causal, np.array([fit.peak, at_end]))
+        if not fit.settled:  # which is no fault on a ridge that is all but level
+            further = ObserverFit(causal, fit.peak[None])
+            fit.settled = further.log_likelihood - fit.log_likelihood < _LEVEL
         self.fits = {CAUSAL: fit, **rivals}
 
     def estimates(self, order: TrialOrder) -> Iterator[tuple[str, Floats, float]]:
@@ -143,6 +145,10 @@ class GroupFits:
         if not fit.settled:
             raise NotMeasurableError(
                 NO_CONVERGENCE, "the causal model's fit did not settle. Collect more trials"
+            )
+        if self.task == "pointing" and fit.value(LAPSE) >= Normal.most_lapse and model.terms[LAPSE].fitted:
+            raise NotMeasurableError(
+                "mostly lapses", "half the reports are far from both cues. Give all three the same origin"
             )
         profile = Profile(
             model, fit.peak, model.free, elsewhere=list(fit.other_peaks), most_steps=_REFIT_STEPS

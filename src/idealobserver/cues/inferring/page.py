@@ -64,15 +64,17 @@ def methods(result: Result) -> Iterator[str]:
         "Gaussian noise on each cue, a Gaussian prior over causes, and a prior probability of one cause."
     )
     yield _RESPONSES[task]
+    if settings["n_answers"]:
+        yield f"It was rounded to the nearest of the {settings['n_answers']} values that occurred."
     if settings["lapse"]:
         share = "a fitted share" if settings["lapse"] == "fit" else f"{settings['lapse']:g}"
-        guess = "either response equally often"
-        if task == "pointing":
+        guess = "each response equally often"
+        if task == "pointing" and not settings["n_answers"]:
             guess = "from a Cauchy distribution with the reports' median and interquartile range"
         yield f"On {share} of the trials the observer guessed, {guess}."
     rivals = "a constant rate of reporting one cause" if task == "same" else "forced fusion and segregation"
     yield (
-        "The likelihood was integrated numerically, and maximised from three starts. 95% "
+        "The likelihood was integrated numerically, and maximised from several starts. 95% "
         f"confidence intervals come from its profile. The model was compared by BIC with {rivals}."
     )
     yield from dependence_sentence(result, repeats=False)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.labels import decode, encode, label_key, matches
@@ -15,6 +15,7 @@ from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import listing
 from idealobserver.cues.conflict import cue_values
 from idealobserver.cues.inferring.family import CAUSAL, Reports, Task
+from idealobserver.model.responses.measurements import guess_density
 
 SAME = "same"
 # Responses whose meaning is plain even where they do not follow the conflict.
@@ -23,6 +24,9 @@ _ONE_CAUSE = (1.0, SAME, "yes", "one", "common")
 _CLEAR = 3
 # A prior only shrinks reports. Beyond this gain they are in another unit, and not merely too wide.
 _MOST_GAIN = 1.5
+# Reports of so few values, as from a row of loudspeakers, are rounded estimates and have no density.
+_MOST_ANSWERS = 30
+_FAR = 1e4  # of the cues' spreads: beyond any estimate
 
 
 def for_model(trials: Trials, model: str, judged: str | None, linear_only: Mapping[str, object]) -> Trials:
@@ -43,7 +47,7 @@ def for_model(trials: Trials, model: str, judged: str | None, linear_only: Mappi
         raise InputError(
             f"{causal} takes two cues, not {listing(trials.names)}. Name two with {option('cues')}."
         )
-    both = ~np.isnan(cue_values(trials)).any(axis=1)
+    both = ~np.isnan(cue_values(trials).sum(axis=1))
     if not both.any():
         raise InputError(f"{causal} needs trials with both cues, and there are none. Check {option('cues')}.")
 
@@ -67,7 +71,7 @@ def for_model(trials: Trials, model: str, judged: str | None, linear_only: Mappi
     return trials
 
 
-def _in_two_labels(trials: Trials, both: Any) -> Trials:
+def _in_two_labels(trials: Trials, both: Bools) -> Trials:
     """Where single-cue trials have two responses of their own, such as left and right, use the others'."""
     if trials.response is None:
         return trials
@@ -98,12 +102,16 @@ def _judged_cues(trials: Trials) -> Ints:
 
 
 class Coding(NamedTuple):
-    """How an experiment's trials become `Reports`. ``positive`` is a label, or None for pointing."""
+    """How an experiment's trials become `Reports`.
+
+    ``positive`` is a label, or None for pointing. Where that takes few values, they are the ``answers``.
+    """
 
     task: Task
     centre: float
     spread: float
     positive: Any
+    answers: Floats
 
     @staticmethod
     def of(trials: Trials, labels: tuple[Any, ...]) -> "Coding":
@@ -121,23 +129,34 @@ class Coding(NamedTuple):
             )
         task: Task = "choice" if labels else "pointing"
         positive = labels[1] if labels else None
-        return Coding("same" if is_same else task, np.nanmean(values), np.nanstd(values), positive)
+        centre = float(np.nanmean(values))
+        spread = float(np.nanstd(values))
+        answers = (np.unique(np.asarray(trials.response, dtype=float)) - centre) / spread
+        if labels or len(answers) > _MOST_ANSWERS:
+            answers = np.zeros(0)
+        return Coding("same" if is_same else task, centre, spread, positive, answers)
+
+    @property
+    def edges(self) -> Floats:
+        """The bounds of the estimates that round to each of the ``answers``."""
+        return np.concatenate([[-_FAR], (self.answers[1:] + self.answers[:-1]) / 2, [_FAR]])
 
     def reports(self, trials: Trials) -> tuple[Reports, bool, float]:
         """One group's reports, whether any were turned round, and the z of their trend with the cues."""
         cues = (cue_values(trials).T - self.centre) / self.spread
         level = np.nanmean(cues, axis=0)
         responses = np.array(trials.response, dtype=float)
+        guessing = np.full(len(trials), 1 / (len(self.answers) or 2))
+        reports = Reports(cues, _judged_cues(trials), responses, guessing, np.zeros((0, len(trials))))
         if self.task == "pointing":
             responses = (responses - self.centre) / self.spread
-            low, median, high = np.quantile(responses, [0.25, 0.5, 0.75])
-            width = high - low or 1.0
-            guessing = width / np.pi / (width**2 + (responses - median) ** 2)
-            return (
-                Reports(cues, _judged_cues(trials), responses, guessing),
-                False,
-                _pointing_trend(level, responses),
-            )
+            if len(self.answers):
+                reports = reports._replace(
+                    edges=self.edges[np.add.outer([0, 1], np.searchsorted(self.answers, responses))]
+                )
+            elif np.ptp(responses):
+                reports = reports._replace(guessing=guess_density(responses))
+            return reports._replace(responses=responses), False, _pointing_trend(level, responses)
 
         conflict = np.abs(cues[1] - cues[0])
         of_side = np.isnan(conflict) | (self.task == "choice")
@@ -155,9 +174,11 @@ class Coding(NamedTuple):
                     "The responses of some trials hardly change with the conflict, so they do not tell which "
                     f"one means one cause. Name it with {option('positive')}."
                 )
-        responses[turned] *= -1
-        reports = Reports(cues, _judged_cues(trials), responses, np.full(len(trials), 0.5))
-        return reports, bool(turned.any()), abs(trend)
+        return (
+            reports._replace(responses=np.where(turned, -responses, responses)),
+            bool(turned.any()),
+            abs(trend),
+        )
 
 
 def _trend(values: Floats, responses: Floats) -> float:

@@ -24,7 +24,8 @@ def causal_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     models = tables["models"]
     facts = [trials_line(settings["n_trials"], tables["dropped"])]
     if settings["task"] == "pointing":
-        facts.append("The responses are continuous.")
+        rounded = f"estimates, rounded to {settings['n_answers']} values"
+        facts.append(f"The responses are {rounded if settings['n_answers'] else 'continuous'}.")
     else:
         meaning = "one cause" if settings["task"] == "same" else "a higher value"
         facts.append(f"The response `{settings['positive']}` is taken to mean {meaning}.")
@@ -65,7 +66,7 @@ def _numbers(rows: pd.DataFrame) -> str:
     if rows["low"].isna().all():
         return f"not measurable ({rows['status'].iloc[0].cause})"
     parts = []
-    for row in rows[~rows["parameter"].isin(["prior_mean", "lapse"])].itertuples():
-        estimate = f"{row.estimate:.3g}" if pd.notna(row.estimate) else row.status.cause
-        parts.append(f"{row.parameter} {estimate} ({row.low:.3g} to {row.high:.3g})")
+    for row in rows[~rows["parameter"].isin(["prior_mean", "lapse"])].to_dict("records"):
+        estimate = f"{row['estimate']:.3g}" if pd.notna(row["estimate"]) else row["status"].cause
+        parts.append(f"{row['parameter']} {estimate} ({row['low']:.3g} to {row['high']:.3g})")
     return ", ".join(parts).replace(" to inf)", " to ∞)")
