@@ -95,7 +95,7 @@ def people(rng, task, n_trials, n_people=8):
     trials = for_model(trials, "causal", "same" if task == "same" else "asked", {})
     trials, study = with_participants(trials.with_response(2.0 * trials.response - 1), "condition", None)
     of_cells = partial(cell_model, coding=Coding.of(trials, (0, 1)), lapse="fit")
-    tables = add_population(Findings({}, by=study.by), trials, study, cell_model=of_cells).tables
+    tables = add_population(Findings({}, by=study.by), trials, study, (), of_cells).tables
     p = tables["contrasts"].set_index("parameter")["p"]
     return covered(tables["population"].query("condition == 0"), means) | {
         f"{name} rejected": p[name] <= 0.05 for name in means

@@ -63,7 +63,7 @@ def infer_causes(
     bins = conflict_bins(np.abs(np.diff(cue_values(trials))))
     analyse = partial(_analyse, coding=coding, lapse=lapse, bins=bins, order_of=order_of)
     found = analyse_groups(trials, study.by, analyse, jobs)
-    found = add_population(found, trials, study, cell_model=partial(cell_model, coding=coding, lapse=lapse))
+    found = add_population(found, trials, study, (), partial(cell_model, coding=coding, lapse=lapse))
     assert trials.context is not None
     settings = {
         **trials.source,

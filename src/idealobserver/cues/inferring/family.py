@@ -57,7 +57,7 @@ class Reports(NamedTuple):
 
     def take(self, rows: Rows) -> "Reports":
         """Some of the trials."""
-        return self._make(field[..., rows] for field in self)
+        return Reports._make(field[..., rows] for field in self)
 
 
 class CausalFamily(Family):
