@@ -199,7 +199,8 @@ class LinearObserver:
             signal += self.count_bias * (trials.count - 1)
         if np.isnan(signal).any():
             raise InputError("Some trials have empty features. Drop them first, with `trials.complete()`.")
-        return signal + np.asarray(self.bias, dtype=float)
+        signal += self.bias
+        return signal
 
     def _state_signal(self, trials: Trials) -> Floats | float:
         if trials.state is None or not self.state_gain:
@@ -208,7 +209,7 @@ class LinearObserver:
         states = trials.coded("state")
         labels = self.response_labels(trials)
         if self.response_type == "nominal":
-            return np.multiply(gain, np.transpose([states.means(label) for label in labels]))
+            return np.where(np.transpose([states.means(label) for label in labels]), gain, 0.0)
         if isinstance(gain, Mapping):
             gains = np.array(list(gain.values()))
             level = with_level(trials).level
@@ -304,16 +305,14 @@ def observer_settings(
 def _for_classes(weights: pd.DataFrame, fit: "pd.Series[Any]", settings: Mapping[str, Any]) -> dict[str, Any]:
     """Each column's weight for each class. A class that was never chosen has a bias of −∞."""
     classes = settings["classes"]
-    matrix: dict[str, Floats] = {}
-    for feature, rows in weights.groupby("feature", sort=False)["weight"]:
-        columns = settings.get(ALTERNATIVES, {}).get(feature)
-        if columns is None:
-            matrix[str(feature)] = rows.to_numpy()
-        else:
-            matrix |= {
-                column: rows.item() * (np.array(classes, dtype=str) == label)
-                for label, column in columns.items()
-            }
+    matrix: dict[str, list[float]] = {}
+    for feature, weight in zip(weights["feature"], weights["weight"], strict=True):
+        columns = settings.get(ALTERNATIVES, {}).get(feature, {})
+        matrix |= {
+            column: [weight * (str(each) == label) for each in classes] for label, column in columns.items()
+        }
+        if not columns:
+            matrix.setdefault(feature, []).append(weight)
     biases = fit.reindex([f"bias_{label}" for label in classes]).astype(float)
     bias = biases.fillna(-np.inf if biases.notna().any() else 0).to_numpy()
     return {

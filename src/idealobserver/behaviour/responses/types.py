@@ -13,7 +13,7 @@ from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.core.labels import encode
 from idealobserver.core.trials import Trials
 from idealobserver.io.features import as_numbers
-from idealobserver.model.families import Family, Probit
+from idealobserver.model.families import MEAN, Family, Probit
 from idealobserver.model.fitting import Fit
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.observer_model import Model
@@ -97,9 +97,11 @@ class ResponseType:
     def without_weights(self, fit: Fit) -> tuple[float, int]:
         """The log-likelihood and the number of parameters of an observer who ignores the features."""
         gone = [Features.name, DELTA, *([] if self.family.has_outliers else [LAPSE])]
-        if isinstance(fit.model.family, Probit) and set(fit.model.terms) <= {*gone, Bias.name}:
-            return bias_alone(fit), int(Bias.name in fit.model.terms)
-        null = fit.with_terms(without=gone)
+        left = set(fit.model.terms) - set(gone)
+        if not self.family.has_outliers and left in (set(), {Bias.name}, {Bias.name, Criteria.name}):
+            return bias_alone(fit), int(fit.model.family.responses.max()) * bool(left)
+        no_bias = [] if Bias.name in left or MEAN not in fit.model.channels else [Bias().held_at(0)]
+        null = fit.with_terms(*no_bias, without=gone)
         return null.log_likelihood, null.n_parameters
 
     def check(self, fit: Fit) -> None:
@@ -115,9 +117,9 @@ class ResponseType:
 
 
 def bias_alone(fit: Fit) -> float:
-    """The log-likelihood of an observer who guesses between two responses, with a bias if the fit has one."""
+    """The log-likelihood of an observer who guesses among the categories, with a bias if the fit has one."""
     counts = np.bincount(fit.model.family.responses.astype(int))
-    rates = counts / counts.sum() if Bias.name in fit.model.terms else 0.5
+    rates = counts / counts.sum() if Bias.name in fit.model.terms else 1 / len(counts)
     return float(xlogy(counts, rates).sum())
 
 

@@ -24,7 +24,8 @@ _RIDGE = 1e-9
 
 def in_radians(angles: Floats, period: float) -> Floats:
     """Angles of any size as radians from −π to π, where the period is the whole circle."""
-    return (angles / period + 0.5) % 1 * (2 * np.pi) - np.pi
+    radians: Floats = (angles / period + 0.5) % 1 * (2 * np.pi) - np.pi
+    return radians
 
 
 def circular_sd(kappa: Floats) -> Floats:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.model.derivatives import Derivatives, pair
+from idealobserver.model.derivatives import Derivatives, Pair, pair
 from idealobserver.model.families import Family, Predictors, Rows
 from idealobserver.model.terms import Branch, Term
 from idealobserver.stats.design import standardised
@@ -39,7 +39,7 @@ class Nominal(Family):
         shares, log_total = self._shares(predictors)
         value = sum(predictors[name] * each for name, each in zip(self.channels, chosen, strict=True))
         slopes = {name: each - shares[name] for name, each in zip(self.channels, chosen, strict=True)}
-        curvatures = {
+        curvatures: dict[Pair, Floats] = {
             pair(a, b): shares[a] * ((a == b) - shares[b])
             for a, b in combinations_with_replacement(shares, 2)
         }
@@ -85,7 +85,9 @@ def for_classes(
         Whether the model has such a bias, to take up the common columns' means.
     """
     n_classes = len(labels)
-    design, centres, scales = np.ones((1, n_trials)), np.zeros(1), np.ones(1)
+    design: Floats = np.ones((1, n_trials))
+    centres: Floats = np.zeros(1)
+    scales: Floats = np.ones(1)
     if common is not None or alternatives is not None:
         design, centres, scales = standardised(
             np.zeros((n_trials, 0)) if common is None else common, intercept=centred
