@@ -1,6 +1,8 @@
 """A study's cells, and the population models that are fitted to them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +79,7 @@ class Cohort:
             weights = np.array([[each.weights.get(name, 0.0) for name in names] for each in readings])
             readout = Readout.linear(self.design, weights, np.array([each.offset for each in readings]))
             measured = np.array([everyone if each.measured is None else each.measured for each in readings])
-            yield Fitted(population, [each.quantity for each in readings], readout, measured)
+            yield Fitted(population, _distinct([each.quantity for each in readings]), readout, measured)
         if model.derived:
             quantities, functions, known = zip(*model.derived, strict=True)
             readout = _linearised(population, functions, names)
@@ -113,6 +115,12 @@ class Cohort:
             yield Fitted(
                 population, [quantities[row]], readout, np.isfinite(estimates[[row]]), bool(usual[row])
             )
+
+
+def _distinct(quantities: list[Quantity]) -> list[Quantity]:
+    """A feature that has the name of a parameter is called as in ``weight_bias``."""
+    labels = Counter(each.label for each in quantities)
+    return [replace(each, parameter="") if labels[each.label] > 1 else each for each in quantities]
 
 
 def _linearised(population: Population, functions: Sequence[Function], names: list[str]) -> Readout:

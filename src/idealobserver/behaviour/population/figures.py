@@ -67,10 +67,9 @@ def _draw(axes: Axes, means: pd.DataFrame, result: Result) -> str:
     factors = factor_columns(means)
     each = result.tables["participants"]
     person, *own_factors = factor_columns(each)
-    each = each.rename(columns=dict(zip(own_factors, factors, strict=True)))
-    each = each.merge(
-        means[[*factors, "parameter"]].assign(_row=range(len(means))), on=[*factors, "parameter"]
-    )
+    keys = [*own_factors, "parameter"]
+    labels = means[[*factors, "parameter"]].set_axis(keys, axis=1)
+    each = each.merge(labels.assign(_row=range(len(means))), on=keys)
 
     names = means["feature"].unique().tolist()
     is_within = [name in result.settings["within"] for name in factors]
@@ -119,8 +118,8 @@ def _draw(axes: Axes, means: pd.DataFrame, result: Result) -> str:
         )
 
     first = means.iloc[0]
-    if first["scale"] == "log":
-        axes.set_yscale("log")
+    lowest, highest = axes.dataLim.intervaly
+    if first["scale"] == "log" and highest > 2 * lowest:  # a shorter log axis may have a single tick
         plain_log(axes, "y")
     if means["t"].notna().any():
         guide_line(axes, 1 if first["scale"] == "log" else 0)

@@ -47,6 +47,7 @@ class Study:
 
     def settings(self, trials: Trials) -> dict[str, Any]:
         """What a result records of it."""
+        trials, _ = labelled(trials, self.by)
         between = self.between(trials)
         within = [name for name in self.by[1:] if self.participant and name not in between]
         n_participants = trials.table[self.participant].nunique() if self.participant else None

@@ -111,10 +111,10 @@ def mean_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             continue
         details = [_interval(row), counted(row["n_participants"], "participant")]
         if not np.isnan(row["p"]):
-            details.append(_test(row) + (" against 1" if row["scale"] == "log" else ""))
+            details.append(("against a ratio of 1, " if row["scale"] == "log" else "") + _test(row))
         if row["status"] != OK:
             details.append(_cause(row["status"]))
-        yield f"{subject} was {_number(row['mean'])} ({'; '.join(details)})."
+        yield f"{subject} was {_number(row, 'mean')} ({'; '.join(details)})."
 
 
 def contrast_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
@@ -134,7 +134,7 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
         return f"The {effect} `{term}` on {what} {verdict} ({_test(row)})."
 
     is_ratio = row["scale"] in ("log", "logit")
-    size = _number(row["estimate"])
+    size = _number(row, "estimate")
     details = f"({_interval(row)}; {_test(row)})"
     if row["kind"] == "pair":
         comparison = "ratio" if is_ratio else "difference"
@@ -148,8 +148,8 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
 
 def _interval(row: Mapping[Any, Any]) -> str:
     if np.isinf(row["high"]):
-        return f"95% CI {_number(row['low'])} or more"
-    return f"95% CI {_number(row['low'])} to {_number(row['high'])}"
+        return f"95% CI {_number(row, 'low')} or more"
+    return f"95% CI {_number(row, 'low')} to {_number(row, 'high')}"
 
 
 def _test(row: Mapping[Any, Any]) -> str:
@@ -162,8 +162,13 @@ def _test(row: Mapping[Any, Any]) -> str:
     return ", ".join(parts)
 
 
-def _number(value: float) -> str:
-    return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z#.3g}"
+def _number(row: Mapping[Any, Any], column: str) -> str:
+    """With three digits, or as many more as show two of the interval's width."""
+    value, width = row[column], row["high"] - row["low"]
+    digits = 3
+    if 0 < width < abs(value) < np.inf:
+        digits = max(digits, 2 + int(np.floor(np.log10(abs(value))) - np.floor(np.log10(width))))
+    return f"{value:z,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:z#.{digits}g}"
 
 
 def _cause(status: object) -> str:

@@ -157,10 +157,24 @@ class Population:
         return Tests(*(np.concatenate(each).reshape(len(sums), -1) for each in zip(*found, strict=True)))
 
     def spreads(self, readout: Readout) -> Floats:
-        """The SD between participants of each reading in each condition: (n_conditions, n_readings)."""
-        coefficients = readout.weights @ self._coding[self.design.of_conditions()[1]]
-        variances: Floats = (coefficients @ self._between * coefficients).sum(axis=2)
-        return np.sqrt(variances)
+        """The SD between participants of each reading in each condition: (n_conditions, n_readings).
+
+        Σ serves all groups, and its shrunken correlations even out the conditions. So what a condition's own
+        participants show beyond it is added, which with ample trials gives the SD of their own values.
+        """
+        design = self.design
+        coefficients = readout.weights @ self._coding[design.of_conditions()[1]]
+        pulls = coefficients @ self._between
+        variances = (pulls * coefficients).sum(axis=2)
+        expected = self._weights - self._weights @ self._doubts @ self._weights
+        for condition, pull in enumerate(pulls):
+            cells = design.condition == condition
+            people = design.participants[cells]
+            shown = (self._scores[people, :, 0] @ pull.T + readout.remainders[cells]) ** 2
+            predicted = (pull @ expected[people].sum(axis=0) * pull).sum(axis=1)
+            variances[condition] += (shown.sum(axis=0) - predicted) / max(len(people) - 1, 1)
+        spreads: Floats = np.sqrt(np.maximum(variances, 0))
+        return spreads
 
     def cells(self, readout: Readout) -> tuple[Floats, Floats]:
         """Each cell's partially pooled readings and their standard errors: (n_cells, n_readings).

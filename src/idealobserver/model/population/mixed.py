@@ -15,6 +15,9 @@ from idealobserver.core.arrays import Floats
 _LARGE_VARIANCE = 0.25
 # A variance of zero could never grow again.
 _LEAST_VARIANCE = 1e-8
+# Of a logarithm or a logit. Beyond it, as where rates press on their limit, a few points no longer stand
+# for a posterior, and the rounds diverge.
+_MOST_UNITLESS_VARIANCE = 4.0
 
 
 class Summaries(NamedTuple):
@@ -144,7 +147,8 @@ class Solution:
             restraint = variances / (_LARGE_VARIANCE + variances) + q / n * total / (1 + total)
             df += np.where(self.prior.usual_variances > 0, 1, restraint)
         squares = diagonal(shown) + self.prior.usual_variances
-        variances = np.maximum(squares / np.maximum(df, _LEAST_VARIANCE), _LEAST_VARIANCE)[..., None]
+        most = np.where(self.prior.usual_variances > 0, _MOST_UNITLESS_VARIANCE, np.inf)
+        variances = np.clip(squares / np.maximum(df, _LEAST_VARIANCE), _LEAST_VARIANCE, most)[..., None]
 
         stepped = between + (shown - predicted) / n[..., None]
         factors = np.sqrt(variances / np.maximum(diagonal(stepped), _LEAST_VARIANCE**2)[..., None])
