@@ -27,6 +27,7 @@ from idealobserver.core.wording import listing
 from idealobserver.model.constraints import Constrained, Member
 from idealobserver.model.fitting import Fit, check_enough_trials, first_fit
 from idealobserver.model.intervals import Intervals, likelihood_intervals
+from idealobserver.model.lapses import Lapse
 from idealobserver.model.objective import Mapped
 from idealobserver.model.observer_model import Model
 from idealobserver.model.selection import Candidate, choose, with_optional
@@ -38,6 +39,7 @@ from idealobserver.stats.design import collinear, varies
 SHARED = "the sum of the features"
 # With fewer trials per parameter, optional terms would only make the fit unstable.
 _TRIALS_FOR_OPTIONAL = 10
+_FIRST_LAPSE = 0.05  # until it is fitted
 
 
 class Estimates(NamedTuple):
@@ -146,6 +148,8 @@ class FittedObserver:
         variances = {
             name: variance_term(name, trials, model, to_features) for name in model.variances(trials)
         }
+        if first.family.has_outliers and model.lapse != 0:  # one slip could leave no fit without lapses
+            first = first.with_terms(Lapse(_FIRST_LAPSE))
         plain = first_fit(first)
         optional = [term for term in self._terms if term.optional and _has_room(plain, term)]
         candidates = {}

@@ -1,6 +1,8 @@
 """The weight model for the population, and the own estimates of `credit` that are averaged beside it."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from idealobserver.behaviour.population.quantities import (
     LOG,
     LOG_SD,
     CellModel,
+    Derived,
     Own,
     Quantity,
     Reading,
@@ -21,9 +24,10 @@ from idealobserver.behaviour.population.quantities import (
     rate_parameter,
     rate_reading,
 )
+from idealobserver.behaviour.responses.angles import Directions
 from idealobserver.behaviour.responses.types import Weighed
 from idealobserver.behaviour.terms import Covariates
-from idealobserver.core.arrays import Floats, Ints, rows_by
+from idealobserver.core.arrays import Floats, Ints, rows_by, sums_by
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.model.derivatives import Derivatives
@@ -38,10 +42,14 @@ from idealobserver.model.responses.angles import LOG_KAPPA
 from idealobserver.model.responses.measurements import LOG_SIGMA
 from idealobserver.model.terms import Bias, Features
 from idealobserver.model.variances import DELTA, Variance
+from idealobserver.stats.design import varies
 
 _WEIGHT = Quantity("weight", has_null=True, parameter="{}")
 # The SD of the prior on δ. Beyond about twice this, some trials would be certain and the rest guesses.
 _DELTA_SD = 1.0
+# Cells' means plainly differ if their SD is this share of that within cells, beyond twice what chance gives.
+_PEDESTAL = 0.3
+_BY_CHANCE = 2
 _SPREADS = {LOG_SIGMA: "sigma", LOG_KAPPA: "kappa"}
 
 
@@ -92,7 +100,10 @@ def cell_model(
             kept[rows] = ~rarely_shown(trials.shown[rows])
         trials = trials.take(kept)
         cells = cells[kept]
-    observer, to_rows = _observer(trials, model, constraints, centred=centred)
+    pedestals = np.zeros((cells.max() + 1, len(trials.names)))
+    if model.bias and Bias.name not in constraints.names and not isinstance(model.responses, Directions):
+        pedestals = _pedestals(trials.evidence, cells)
+    observer, to_rows = _observer(trials, model, constraints, pedestals[cells], centred=centred)
     channels = dict(observer.channels)
     to_user = observer.unscaling()
     if Bias.name in constraints.names:  # it is fixed or shared where the features are zero, not at their mean
@@ -142,13 +153,44 @@ def cell_model(
         *(_reading(_WEIGHT.of(name), row) for name, row in zip(names, weights, strict=True)),
         *readings,
     ]
+    derived = []
+    if pedestals.any():
+        biases = [each for each in readings if each.quantity.name.startswith(Bias.name)]
+        readings = [each for each in readings if all(each is not bias for bias in biases)]
+        if model.responses.has_free_weights:
+            at_zero = to_user[observer.index(Bias.name)] - pedestals @ weights  # (cell, parameter)
+            derived = [
+                Derived(
+                    biases[0].quantity, partial(_weighted_sum, at_zero), np.ones(len(at_zero), dtype=bool)
+                )
+            ]
     start = np.where([each.fixed for each in parameters], [each.mean for each in parameters], start)
     return CellModel(
         Cells(observer, cells, link.channels, link),
         parameters,
         readings,
+        derived,
         start=np.tile(start, (cells.max() + 1, 1)),
     )
+
+
+def _pedestals(evidence: Floats, cells: Ints) -> Floats:
+    """Each cell's mean of the features whose means plainly differ between cells, and zero for the others.
+
+    Where each person is tested around a level of their own, their bias at any one level would have to follow
+    their weight exactly, which no estimate of Σ allows for.
+    """
+    sizes = np.bincount(cells)[:, None]
+    means = np.transpose(sums_by(cells, *evidence.T)) / sizes
+    within = ((evidence - means[cells]) ** 2).mean(axis=0)
+    beyond_chance = means.var(axis=0) - _BY_CHANCE * within * np.mean(1 / sizes)
+    pedestals: Floats = means * ((beyond_chance > _PEDESTAL**2 * within) & varies(evidence - means[cells]))
+    return pedestals
+
+
+def _weighted_sum(weights: Floats, parameters: Mapping[str, Floats]) -> Floats:
+    total: Floats = (np.stack(list(parameters.values()), axis=-1) * weights).sum(axis=-1)
+    return total
 
 
 def _reading(quantity: Quantity, row: Floats) -> Reading:
@@ -184,12 +226,16 @@ class PositiveLink:
         return linked
 
 
-def _observer(trials: Trials, model: WeightModel, constraints: Constraints, *, centred: bool) -> Weighed:
-    """The fullest model of all the trials."""
+def _observer(
+    trials: Trials, model: WeightModel, constraints: Constraints, pedestals: Floats, *, centred: bool
+) -> Weighed:
+    """The fullest model of all the trials, less each one's ``pedestals``."""
     check_enough_trials(model.responses.values(trials), 0)
     terms = [term for term in model.terms(trials) if term.under in (None, model.variance)]
     required = [term for term in terms if not term.optional]
-    observer, to_rows = weighed(trials, model, required, neutral_values(trials) if centred else None)
+    lowered = copy(trials)
+    lowered.features = trials.features - pedestals
+    observer, to_rows = weighed(lowered, model, required, neutral_values(trials) if centred else None)
     for term in terms:
         if term.optional and stands_apart(observer, term):
             observer = observer.with_terms(term)

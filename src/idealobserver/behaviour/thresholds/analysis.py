@@ -139,7 +139,7 @@ def threshold(
     block = block or trials.source.get("block")
     past = partial(_past, trials)
     trials, design = with_context(trials, past=past, block=block, history=history, control=control)
-    trials, labels = _outcomes(_with_centred_controls(usable(trials), by))
+    trials, labels = _outcomes(_with_centred_controls(usable(trials), [] if study.participant else by))
     forced = trials.state is not None
     model = _model(trials, forced, chance, curve, scale, lapse)
     criterion = _criterion(criterion, model, forced)

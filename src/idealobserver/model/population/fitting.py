@@ -7,6 +7,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.model.fitting import NO_CONVERGENCE
 from idealobserver.model.population.cells import Cells
 from idealobserver.model.population.design import Design
 from idealobserver.model.population.inference import WIDE, Population
@@ -30,6 +31,7 @@ _LONGEST_STEP = 1.0
 _FIRST_VARIANCE = 0.25
 # Rounds end when no mean moves by more than this share of its standard error.
 _SETTLED = 0.02
+_UNSETTLED = 0.5  # at the last round, this share is no fit at all
 _REFITS_SETTLED = 0.05
 # With fewer participants, the bias from skewed posteriors is small beside a standard error.
 _MANY = 30
@@ -75,6 +77,7 @@ class _Rounds:
     def __init__(self, cells: Cells, design: Design, parameters: Sequence[Parameter]) -> None:
         self.cells = cells
         self.design = design
+        self.damping = _DAMPING
         self.coding, self.prior = _coefficients(design, parameters)
         self.offset = np.array([[each.mean * each.fixed] for each in parameters])
         skewed = np.flatnonzero([each.skewed and not each.fixed for each in parameters])
@@ -82,9 +85,10 @@ class _Rounds:
 
     def run(self, state: _State, predictors: Floats, *, at_the_mode: bool = False) -> tuple[_State, Solution]:
         summaries = self._summaries(state)
-        if state.summaries is not None and len(predictors) == 1:
+        # Refits take whole steps, unless the fit itself needed shorter ones.
+        if state.summaries is not None and (len(predictors) == 1 or self.damping < _DAMPING):
             summaries = [
-                old + _DAMPING * (new - old) for old, new in zip(state.summaries, summaries, strict=True)
+                old + self.damping * (new - old) for old, new in zip(state.summaries, summaries, strict=True)
             ]
         of_people = _of_participants(self.design, self.coding, *summaries)
         solution = Solution(of_people, state.between, predictors, self.prior)
@@ -144,13 +148,20 @@ def fit_population(
     everyone = design.predictors[None]
     q = rounds.coding.shape[-1]
     state = _State(_FIRST_VARIANCE * np.eye(q)[None], start[None, :, :, None])
-    beta = rounds.prior.mean
+    beta = step = rounds.prior.mean
     for number in range(_MOST_ROUNDS):
         state, solution = rounds.run(state, everyone, at_the_mode=number < _ROUNDS_AT_THE_MODE - 1)
         errors = np.sqrt(diagonal(solution.covariance)).reshape(solution.beta.shape)
-        earlier, beta = beta, solution.beta
-        if number > _ROUNDS_AT_THE_MODE and (np.abs(beta - earlier) < _SETTLED * errors).all():
+        last_step, step = step, (solution.beta - beta) / errors
+        beta = solution.beta
+        if number > _ROUNDS_AT_THE_MODE and (np.abs(step) < _SETTLED).all():
             break
+        if number > 2 * _ROUNDS_AT_THE_MODE and (step * last_step).sum() < -(last_step**2).sum() / 2:
+            rounds.damping *= _DAMPING  # the means swing to and fro
+    if not (np.abs(step) < _UNSETTLED).all():
+        raise NotMeasurableError(
+            NO_CONVERGENCE, "the conditions may be too unlike for one model. Analyse them apart"
+        )
 
     return Population(
         design, rounds.coding, rounds.offset[:, 0], solution, refits=_refits(rounds, state, errors)
