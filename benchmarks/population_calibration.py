@@ -302,8 +302,8 @@ def whole(rng, size):
 
 def studies():
     corners = [(4, 30), (4, 2000), (12, 30), (20, 200), (200, 30), (200, 2000)]
-    rows = [(weights, size, "", {}) for size in corners]
-    rows += [(weights, size, "plain", {"lapse": 0}) for size in [(4, 30), (4, 2000), (200, 30)]]
+    rows = [(weights, size, "", {}) for size in corners[:-1]]
+    rows += [(weights, size, "plain", {"lapse": 0}) for size in [(4, 30), (4, 2000), (200, 30), (200, 2000)]]
     rows += [(weights, size, "lapses", {"lapses": True}) for size in [(20, 200), (200, 30), (20, 2000)]]
     rows += [(weights, size, "drift", {"drift": True}) for size in [(4, 2000), (20, 200), (200, 30)]]
     rows += [

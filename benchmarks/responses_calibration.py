@@ -1,4 +1,4 @@
-"""Coverage and false positives for ratings, choices among several, measurements and angles, on simulated trials.
+"""Coverage and false positives for ratings, choices, measurements and angles, on simulated trials.
 
     python benchmarks/responses_calibration.py [N_SIMULATIONS [STUDY ...]]
 

@@ -29,6 +29,8 @@ from idealobserver.model.terms import Bias, Term
 from idealobserver.stats.design import check_independent, standardised
 
 _ABOVE_CHANCE = 0.01
+# In uniform responses a fit can seek out any chance cluster, and gains as much as twice its parameters would.
+_DF_PER_PARAMETER = 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,10 @@ class Directions(Measurements):
     def check(self, fit: Fit) -> None:
         """Responses must be less than uniform about the features."""
         uniform, _ = self.without_weights(fit)
-        if not chdtrc(fit.n_parameters, 2 * max(fit.log_likelihood - uniform, 0)) < _ABOVE_CHANCE:
+        if (
+            not chdtrc(_DF_PER_PARAMETER * fit.n_parameters, 2 * max(fit.log_likelihood - uniform, 0))
+            < _ABOVE_CHANCE
+        ):
             raise NotMeasurableError(
                 "at chance",
                 f"the errors are spread evenly round the circle. Check {option('period')}, and that "
