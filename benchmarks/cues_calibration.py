@@ -12,12 +12,16 @@ from simulations import report
 import idealobserver as ido
 
 
-def fusion(rng, n_trials, n_cues=2, weights="optimal", lapse=0.0, fit=None, **observer):
+def fusion(rng, n_trials, n_cues=2, weights="optimal", reach=5, fit=None, scattered=0.0, **observer):
+    """A `scattered` share of the responses lies anywhere on a screen, which the model does not assume."""
     sigmas = rng.uniform(1.5, 3, n_cues)
-    levels = np.linspace(-5, 5, 9) * (2 if lapse else 1)
+    levels = np.linspace(-reach, reach, 9)
     task = ido.cues.CueConflict(levels, [-3, 0, 3], names="abc"[:n_cues])
-    person = ido.cues.FusionObserver(sigmas, weights=weights, lapse=lapse * rng.random(), **observer)
+    person = ido.cues.FusionObserver(sigmas, weights=weights, **observer)
     trials = ido.simulate(task, person, n_trials=n_trials, seed=int(rng.integers(2**31)))
+    if scattered:
+        anywhere = rng.uniform(-30, 30, n_trials)
+        trials.response = np.where(rng.random(n_trials) < scattered, anywhere, trials.response)
     tables = ido.cues.fuse(trials, **(fit or {})).tables
     row, models = tables["fusion"].iloc[0], tables["models"].set_index("model")
     predicted = ido.cues.weak_fusion(np.zeros(n_cues), sigmas)
@@ -85,7 +89,7 @@ def unsteady_trials(rng, n_trials, habit, continuous, block=1):
 def long_run(habit, continuous, block):
     """What the estimates tend to, as a habit adds to every σ."""
     trials = unsteady_trials(np.random.default_rng(0), 600_000, habit, continuous, block)
-    tables = ido.cues.fuse(trials, lapse=None if continuous else 0).tables
+    tables = ido.cues.fuse(trials, lapse="fit" if continuous else 0).tables
     return tables["fusion"].iloc[0], tables["conflict"].iloc[0]
 
 
@@ -134,14 +138,27 @@ def simulated_accuracy(rng):
     }
 
 
+RATINGS = {"n_trials": 600, "reach": 8, "criteria": [-5, -2, 0, 1, 4], "fit": {"response_type": "ordinal"}}
+# On so small a circle the levels go all the way round, and σ is from 22° to 45°.
+ANGLES = {"n_trials": 600, "reach": 12, "period": 24, "fit": {"period": 24}}
 STUDIES = {
     "binary_150": (fusion, {"n_trials": 150}),
     "binary_300": (fusion, {"n_trials": 300}),
     "binary_1500": (fusion, {"n_trials": 1500}),
     "best_cue_1500": (fusion, {"n_trials": 1500, "weights": "best"}),
     "three_cues_1500": (fusion, {"n_trials": 1500, "n_cues": 3}),
-    "lapses_1500": (fusion, {"n_trials": 1500, "lapse": 0.1, "fit": {"lapse": "fit"}}),
-    "unfitted_lapses_1500": (fusion, {"n_trials": 1500, "lapse": 0.1}),
+    "wide_1500": (fusion, {"n_trials": 1500, "reach": 10}),
+    "lapses_300": (fusion, {"n_trials": 300, "reach": 10, "lapse": 0.04}),
+    "lapses_1500": (fusion, {"n_trials": 1500, "reach": 10, "lapse": 0.04}),
+    "lapses_no_plateau_1500": (fusion, {"n_trials": 1500, "lapse": 0.04}),
+    "unfitted_lapses_1500": (fusion, {"n_trials": 1500, "reach": 10, "lapse": 0.04, "fit": {"lapse": 0}}),
+    "ratings_600": (fusion, RATINGS),
+    "ratings_lapses_600": (fusion, {**RATINGS, "lapse": 0.04}),
+    "ratings_prior_600": (fusion, {**RATINGS, "prior_sigma": 4}),
+    "angles_600": (fusion, ANGLES),
+    "angles_lapses_600": (fusion, {**ANGLES, "lapse": 0.04}),
+    "outliers_600": (fusion, {"n_trials": 600, "continuous": True, "scattered": 0.04}),
+    "continuous_120": (fusion, {"n_trials": 120, "continuous": True}),
     "continuous_200": (fusion, {"n_trials": 200, "continuous": True}),
     "prior_600": (fusion, {"n_trials": 600, "continuous": True, "prior_sigma": 3}),
     "prior_unit_gain_600": (

@@ -13,6 +13,7 @@ from idealobserver.cli.options import (
     ObserverOptions,
     Out,
     ParameterOptions,
+    ResponseTypeOptions,
     Tables,
     option_set,
 )
@@ -20,7 +21,7 @@ from idealobserver.cli.running import run
 
 
 @option_set
-class FuseOptions(ObserverOptions, ParameterOptions):
+class FuseOptions(ObserverOptions, ParameterOptions, ResponseTypeOptions):
     """The options of ``fuse``: the keywords of `ido.cues.fuse`.
 
     Parameters
@@ -28,7 +29,7 @@ class FuseOptions(ObserverOptions, ParameterOptions):
     cues
         Two to six columns of cue values in one unit, empty where the cue was absent.
     response
-        The column of responses: two values, or measurements.
+        The column of responses: two values, ratings, measurements or angles.
     positive
         The response that goes with higher cue values. By default the later in sort order.
     model
@@ -37,10 +38,15 @@ class FuseOptions(ObserverOptions, ParameterOptions):
         With the causal model: the cue that was reported, same for one cause or two, or a column of cue names.
     max_conflict
         Trials whose cues differ by more than this count only for weight against conflict.
+    response_type
+        Ratings of the cued quantity are ordinal. By default two values are binary, and more than ten numbers
+        continuous. Nominal responses cannot be fused.
+    period
+        The angle after which cues and responses repeat, such as 360, or 180 for orientations.
     lapse
-        The lapse rate of binary responses: a number up to 0.2, or fit. By default estimates assume none.
+        The share of responses that are guesses or outliers: fit, or a number.
     continuous
-        Take the responses as measurements even if they have ten values or fewer.
+        The same as --response-type continuous.
     unit_gain
         Take continuous responses to move one for one with the cues, and fit no gain.
     history
@@ -56,7 +62,7 @@ class FuseOptions(ObserverOptions, ParameterOptions):
     model: Literal["linear", "causal"] = "linear"
     judged: str | None = None
     max_conflict: float | None = None
-    lapse: Literal["fit"] | float | None = None
+    lapse: Literal["fit"] | float = "fit"
     continuous: bool = False
     unit_gain: bool = False
     drift: Annotated[bool, DESIGN] = False

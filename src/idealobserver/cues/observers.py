@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from idealobserver.behaviour.responses import drawing
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.cues.causal import causal_inference
 from idealobserver.cues.conflict import cue_values
+from idealobserver.cues.fusing.responses import with_unwrapped_cues
 from idealobserver.cues.fusion import Fused, weak_fusion
 from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import decide
@@ -33,7 +35,11 @@ class FusionObserver:
     prior_sigma : float
         The spread of a Gaussian prior about zero, to which estimates shrink.
     lapse : float
-        The share of binary responses that are guesses.
+        The share of responses that are guesses. Those of a continuous observer are Cauchy outliers.
+    criteria : array, optional
+        Rate the estimate: 1 below the first of these rising values, 2 below the second, and so on.
+    period : float, optional
+        Take the cues as angles that repeat after this, and report an angle from 0 to it.
 
     Examples
     --------
@@ -47,22 +53,40 @@ class FusionObserver:
     continuous: bool = False
     prior_sigma: float = np.inf
     lapse: float = 0.0
+    criteria: ArrayLike | None = None
+    period: float | None = None
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Give one response per trial."""
-        if not 0 <= self.lapse <= 1 or (self.continuous and self.lapse > 0):
-            raise InputError("`lapse` must be from 0 to 1, and applies only to binary responses.")
+        self._check()
+        if self.period is not None:
+            trials = with_unwrapped_cues(trials, self.period)
         seen, sigmas = _sensed(trials, self.sigmas, seed)
         weights = self._weights(~np.isnan(seen), sigmas)
         average = np.nansum(weights * seen, axis=1)
         average_sigma = np.sqrt(weights**2 @ sigmas**2)
         belief = weak_fusion(average[:, None], average_sigma[:, None], prior_sigma=self.prior_sigma)
+        rng = generator(seed, "lapses")
+        if self.period is not None:
+            return drawing.angles(belief.estimate, self.period, 0, self.lapse, rng)
+        if self.criteria is not None:
+            return 1 + drawing.ratings(belief.estimate, np.ravel(self.criteria), 0, self.lapse, rng)
         if self.continuous:
-            return belief.estimate
+            return drawing.measurements(belief.estimate, 0, self.lapse, rng)
         # The observer takes the likelier side and does not match probabilities, so which trials lapse is
         # drawn first. On those, both sides are equally likely.
-        lapsed = generator(seed, "lapses").random((len(trials), 1)) < self.lapse
+        lapsed = rng.random((len(trials), 1)) < self.lapse
         return _likelier_side(lapsing(_p_sides(belief), lapsed.astype(float)), seed)
+
+    def _check(self) -> None:
+        if not 0 <= self.lapse <= 1:
+            raise InputError("`lapse` must be from 0 to 1.")
+        if self.period is not None and not (0 < self.period < np.inf and np.isinf(self.prior_sigma)):
+            raise InputError("`period` must be above 0, and takes no `prior_sigma`.")
+        if self.criteria is not None and (
+            self.continuous or self.period or not (np.diff(np.ravel(self.criteria)) > 0).all()
+        ):
+            raise InputError("`criteria` must rise, and go with neither `continuous` nor `period`.")
 
     def _weights(self, present: Bools, sigmas: Floats) -> Floats:
         """Each cue's weight on each trial. A trial's weights sum to 1."""

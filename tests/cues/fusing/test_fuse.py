@@ -27,7 +27,16 @@ def fuse(table, **options):
 
 def test_the_heading_data_match_the_reference(data, tmp_path, capsys):
     flags = "--cues vest_deg vis_deg --response response --where response=1,2 --by subject noise_level"
-    main(["fuse", str(data / "heading/trials.csv"), *flags.split(), "--max-conflict", "10", "--out", "out"])
+    main(
+        [
+            "fuse",
+            str(data / "heading/trials.csv"),
+            *flags.split(),
+            "--max-conflict=10",
+            "--lapse=0",
+            "--out=out",
+        ]
+    )
     assert "214 dropped" in capsys.readouterr().out
     reference, fusion = pd.read_csv(data / "heading/ref_weights.csv"), pd.read_csv("out/fusion.csv")
     seen, felt = (fusion[fusion["cue"] == cue].reset_index() for cue in ("vis_deg", "vest_deg"))
@@ -80,7 +89,7 @@ def test_the_models_peaks_and_a_profile_limit_match_a_general_optimiser():
             cost, [0.5, 0.3, 0, 0, 0], method="Nelder-Mead", options={"fatol": 1e-8, "maxiter": 5000}
         ).fun
 
-    tables = cues.fuse(trials).tables
+    tables = cues.fuse(trials, lapse=0).tables
     expected = [peak(lambda a: a**2 / np.hypot(*a)), peak(lambda a: a * (a == a.max()))]
     assert tables["models"]["log_likelihood"][:2].tolist() == pytest.approx(expected, abs=1e-4)
     x, y = values[kind == 0, 0], trials.response[kind == 0]
@@ -100,10 +109,10 @@ def test_continuous_responses_match_least_squares():
     single, combined = (
         sm.OLS(t["key"], sm.add_constant(t[c])).fit() for t, c in ((alone, ["a"]), (both, ["a", "b"]))
     )
-    first = fuse(table).tables["fusion"].iloc[0]
+    first = fuse(table, lapse=0).tables["fusion"].iloc[0]
     assert first["sigma"] == pytest.approx(single.scale**0.5 / single.params["a"])
     assert first["observed_weight"] == pytest.approx(combined.params["a"] / combined.params[1:].sum())
-    assert fuse(table, unit_gain=True).tables["fusion"]["sigma"][0] == pytest.approx(
+    assert fuse(table, unit_gain=True, lapse=0).tables["fusion"]["sigma"][0] == pytest.approx(
         (alone["key"] - alone["a"]).std()
     )
 
@@ -161,15 +170,14 @@ def test_rounding_is_no_conflict():
 
 def test_lapses_do_not_make_an_optimal_observer_look_suboptimal():
     trials = simulate(20_000, task=cues.CueConflict(np.arange(-12, 13, 2), [-3, 0, 3]), lapse=0.04)
-    with pytest.warns(ido.PoorFitWarning, match="lapses"):
-        allowed = cues.fuse(trials).tables["models"]["p"][0]
+    allowed = cues.fuse(trials).tables["models"]["p"][0]
     with pytest.warns(ido.PoorFitWarning, match="depart"):
         assert cues.fuse(trials, lapse=0).tables["models"]["p"][0] < 0.001 < 0.05 < allowed
 
 
 def test_a_lapse_rate_is_recovered():
     wide = cues.CueConflict(np.arange(-12, 13, 2), [-3, 0, 3])
-    tables = cues.fuse(simulate(20_000, task=wide, lapse=0.1), lapse="fit").tables
+    tables = cues.fuse(simulate(20_000, task=wide, lapse=0.1)).tables
     conditions = tables["conditions"]
     assert conditions["log_likelihood"].sum() == pytest.approx(tables["models"]["log_likelihood"][2])
     assert conditions["lapse_low"][0] < 0.1 < conditions["lapse_high"][0] < 0.12
@@ -222,7 +230,7 @@ def test_a_group_that_lacks_a_condition_stops_no_other():
 
 def test_bad_input_names_its_cure():
     table = as_table(simulate(300))
-    with pytest.raises(ido.InputError, match=r"where=..key.: .0, 1.*continuous=True"):
+    with pytest.raises(ido.InputError, match=r"response_type.*where=..key.: .0, 1"):
         fuse(table.assign(key=table["key"].mask(table.index < 5, 9)))
     with pytest.raises(ido.InputError, match="read_cues"):
         cues.fuse(ido.read_trials(table, features=["a", "b"], response="key"))

@@ -212,7 +212,7 @@ def test_the_command_reports_every_option_and_keeps_single_cues_without_a_block(
     ("continuous", "options", "message"),
     [
         (False, {"fix": {"slope": 1}}, "`slope`, which this model does not fit.*`bias` and `lapse`"),
-        (True, {"fix": {"lapse": 0}}, "`lapse`, which this model does not fit"),
+        (True, {"fix": {"lapse": 0}, "lapse": 0.1}, "`lapse`, which this model does not fit"),
         (False, {"common": "lapse"}, "two conditions or more"),
         (True, {"history": 200, "block": "set"}, "Ask for fewer lags"),
         (False, {"control": "a"}, "another role"),

@@ -1,19 +1,17 @@
 """Whether an observer fused cues optimally."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.constraints import fit_sets
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.population.summary import with_population
+from idealobserver.behaviour.responses.choosing import TypeName
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
@@ -22,7 +20,6 @@ from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.cues.fusing.conditions import ResponseModel
 from idealobserver.cues.fusing.constraints import checked_constraints, fit_together
 from idealobserver.cues.fusing.design import time_order, with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
@@ -31,19 +28,17 @@ from idealobserver.cues.fusing.over_time import time_findings
 from idealobserver.cues.fusing.population import cell_model
 from idealobserver.cues.fusing.quantities import own_estimates
 from idealobserver.cues.fusing.reading import read_cues, share_single_cues, with_absent_cues
+from idealobserver.cues.fusing.responses import ResponseModel, as_numeric, fused_type, with_unwrapped_cues
 from idealobserver.cues.fusing.summary import fusion_summary
 from idealobserver.cues.fusing.tables import fusion_findings
 from idealobserver.cues.inferring.analysis import infer_causes
 from idealobserver.cues.inferring.reading import for_model
 from idealobserver.io.entry import as_trials
-from idealobserver.io.labels import MOST_CODES
 from idealobserver.io.tables.reading import Source
 from idealobserver.model.lapses import LAPSE, checked_rate
 from idealobserver.model.terms import Bias
 
 MOST_CUES = 6
-# Two responses that make up this share are still two responses, however many stray codes there are.
-_MOSTLY_TWO = 0.8
 
 
 def fuse(
@@ -55,7 +50,9 @@ def fuse(
     participant: str | None = None,
     covariate: str | Sequence[str] | None = None,
     max_conflict: float | None = None,
-    lapse: Literal["fit"] | float | None = None,
+    response_type: TypeName | None = None,
+    period: float | None = None,
+    lapse: Literal["fit"] | float | None = "fit",
     continuous: bool = False,
     unit_gain: bool = False,
     block: str | None = None,
@@ -88,11 +85,15 @@ def fuse(
         Columns with one number for each participant, such as age. Each one's effect is tested.
     max_conflict : float, optional
         Trials whose cues differ by more than this count only for weight against conflict.
-    lapse : float or "fit", optional
-        The share of binary responses that are guesses, the same in all of a group's conditions. By default
-        the estimates assume none, and the tests of the models allow for them where they are evident.
+    response_type : {"binary", "ordinal", "continuous", "circular"}, optional
+        By default two values are binary, and more than ten numbers are continuous unless they look like
+        angles. Ordinal responses are ratings of the quantity that the cues signal.
+    period : float, optional
+        The angle after which cues and responses repeat, such as 360. It makes them circular.
+    lapse : "fit" or float
+        The share of responses that are guesses or outliers, the same for all of a group's sets of cues.
     continuous : bool
-        Take responses as measurements even if they have ten values or fewer.
+        The same as ``response_type="continuous"``.
     unit_gain : bool
         Take continuous responses to move one for one with the cues, so that σ is the plain residual spread.
         By default that spread is divided by the fitted gain, which a prior lowers.
@@ -131,47 +132,43 @@ def fuse(
     1   b               0.2              0.2
     """
     trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
-    _check(trials, max_conflict, lapse, seed)
+    _check(trials, max_conflict, seed)
     trials = usable(with_absent_cues(trials))
     linear_only = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}
     linear_only |= {"history": history or None, "control": control, "fix": fix, "common": common}
     trials = for_model(trials, model, judged, linear_only)
-    labels = _labels(trials, continuous)
-    responses = ResponseModel(not labels, unit_gain, lapse or 0.0)
-    _check_applicable(responses, trials)
-    constraints = checked_constraints(fix, common, has_lapse=bool(labels) and lapse in (None, "fit"))
+    kind = fused_type(trials, response_type, period, continuous)
+    lapse = checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"], kind.family.most_lapse)
+    responses = ResponseModel(kind, unit_gain or period is not None, lapse)
+    _check_applicable(responses, model)
+    constraints = checked_constraints(fix, common, responses)
     responses = replace(responses, from_zero=Bias.name in constraints.names)
-    if LAPSE in constraints.names:
-        lapse = constraints.fixed.get(LAPSE, "fit")
-        responses = replace(responses, lapse=0.0)  # the rate is added together with its constraint
+    lapse = constraints.fixed.get(LAPSE, responses.lapse)
+    if period is not None:
+        trials = with_unwrapped_cues(trials, period)
     trials, study = with_participants(trials, by, participant, covariate)
     by = study.by
-    trials, design = with_design(trials, labels, by=by, block=block, history=history, control=control)
-    trials = _numeric_responses(usable(trials), labels)
+    trials, design = with_design(trials, responses, by=by, block=block, history=history, control=control)
+    trials = as_numeric(usable(trials), responses)
     shared = share_single_cues(trials, by) if by else trials
     if model == "causal":
         return infer_causes(
-            shared, study, labels, design, lapse=lapse, order_of=time_order, seed=seed, jobs=jobs
+            shared, study, kind.labels, design, lapse=lapse, order_of=time_order, seed=seed, jobs=jobs
         )
     combinations = _combinations(trials)
     limit = np.inf if max_conflict is None else max_conflict
-    watch_lapses = lapse is None and not responses.continuous
-    fit_group = partial(
-        GroupFit, combinations=combinations, model=responses, max_conflict=limit, watch_lapses=watch_lapses
-    )
+    fit_group = partial(GroupFit, combinations=combinations, model=responses, max_conflict=limit)
     fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
     fits = fit_sets(shared, by, constraints, fit_set, jobs)
 
     def analyse(part: Trials, _: Jobs) -> Findings:
         group = fits.of(part) or fit_group(part)
-        return Findings.joined(fusion_findings(group, lapse or 0, seed), time_findings(group, drift=drift))
+        return Findings.joined(fusion_findings(group, seed), time_findings(group, drift=drift))
 
     found = fits.with_tests(analyse_groups(shared, by, analyse, jobs))
-    if not responses.continuous:
-        for_all = replace(responses, lapse="fit" if lapse is None else lapse)
-    else:
-        gains = set(found.tables["conditions"]["gain"].dropna())
-        for_all = replace(responses, unit_gain=unit_gain or gains == {1})  # as every own fit had to assume
+    for_all = replace(responses, lapse=lapse)
+    if responses.continuous and set(found.tables["conditions"]["gain"].dropna()) == {1}:
+        for_all = replace(for_all, unit_gain=True)  # as every own fit had to assume
     of_cells = partial(
         cell_model,
         combinations=combinations,
@@ -187,10 +184,10 @@ def fuse(
         "cues": trials.names,
         "by": found.by,
         **study.settings(shared),
-        **dict(zip(("negative", "positive"), labels, strict=False)),
+        **kind.settings(),
         "continuous": responses.continuous,
         "unit_gain": unit_gain,
-        "lapse": lapse or 0.0,
+        "lapse": lapse,
         "population_lapse": for_all.lapse if by else None,
         **design,
         "fix": constraints.fixed,
@@ -203,7 +200,7 @@ def fuse(
     return Result("fuse", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
 
 
-def _check(trials: Trials, max_conflict: float | None, lapse: object, seed: int) -> None:
+def _check(trials: Trials, max_conflict: float | None, seed: int) -> None:
     if not isinstance(trials, Trials) or (trials.source.get("features") and len(trials.dropped)):
         raise InputError(
             "Read the table with `ido.cues.read_cues`, which keeps the trials where a cue is empty, or wrap "
@@ -217,43 +214,18 @@ def _check(trials: Trials, max_conflict: float | None, lapse: object, seed: int)
         raise InputError(
             f"{option('max_conflict')} is {max_conflict}. Give a size of 0 or more, in the cues' units."
         )
-    if lapse is not None:
-        checked_rate("lapse", lapse, ["fit"])
     check_count("seed", seed)
 
 
-def _check_applicable(model: ResponseModel, trials: Trials) -> None:
-    if model.unit_gain and not model.continuous:
-        raise InputError(f"{option('unit_gain')} does not apply to binary responses. Leave it out.")
-    if model.continuous and (model.lapse or trials.positive is not None):
-        name = "lapse" if model.lapse else "positive"
-        raise InputError(f"{option(name)} does not apply to continuous responses. Leave it out.")
-
-
-def _labels(trials: Trials, continuous: bool) -> tuple[Any, ...]:
-    """The two responses, or none if they are measurements."""
-    shares = pd.Series([] if trials.response is None else trials.response).value_counts(normalize=True)
-    many = len(shares) > MOST_CODES and shares.iloc[:2].sum() < _MOSTLY_TWO
-    if len(shares) and (continuous or many):
-        return ()
-    return response_labels(trials, otherwise=f"If they are measurements, add {option('continuous', True)}.")
-
-
-def _numeric_responses(trials: Trials, labels: tuple[Any, ...]) -> Trials:
-    """Responses as ±1 for these labels, or as measurements."""
-    coded = copy(trials)
-    if labels:
-        coded.response = np.where(trials.coded("response").means(labels[1]), 1.0, -1.0)
-        return coded
-    responses = pd.Series(trials.response)
-    if responses.dtype != float:  # a new array would be encoded anew
-        coded.response = pd.to_numeric(responses, errors="coerce").to_numpy(float)
-    if (wrong := ~np.isfinite(np.asarray(coded.response))).any():
+def _check_applicable(responses: ResponseModel, model: str) -> None:
+    name = responses.kind.name
+    if responses.unit_gain and not responses.continuous:
+        raise InputError(f"{option('unit_gain')} does not apply to {name} responses. Leave it out.")
+    if model == "causal" and (responses.rated or responses.period):
         raise InputError(
-            f"Continuous responses must be finite numbers, but one is `{responses[wrong].iloc[0]}`. "
-            "Correct or empty such cells."
+            f"{option('model', 'causal')} takes two responses or measurements on a line, and these are "
+            f"{name}. Derive one of those, or leave it out."
         )
-    return coded
 
 
 def _combinations(trials: Trials) -> list[Cues]:

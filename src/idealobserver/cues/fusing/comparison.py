@@ -43,16 +43,14 @@ class _Peak(NamedTuple):
     contrasts: Floats
 
 
-def compare_models(joint: JointFit, lapsing: JointFit | None, tested: Sequence[Cues]) -> pd.DataFrame:
+def compare_models(free: JointFit, tested: Sequence[Cues]) -> pd.DataFrame:
     """Test both constraints on the ``tested`` combinations, by likelihood ratio, and rank all by BIC."""
-    free = lapsing or joint
     constrained = _Constrained(free, tested)
     peaks = [constrained.optimal(), constrained.best_cue()]
     n_constraints = len(peaks[0].contrasts)
     tests = np.full((len(MODELS), 4), np.nan)
     for row, peak in zip(tests, peaks, strict=False):
-        # Infinite slopes have no influences, so the fit without lapses then gives them.
-        inflation = _inflation(free if free.fit.status == OK else joint, peak.contrasts)
+        inflation = _inflation(free, peak.contrasts)
         ratio = 2 * (free.height - peak.log_likelihood) / (1 + peak.excess / n_constraints)
         chi2, p = inflation.ratio_test(ratio, n_constraints)
         row[:] = chi2, n_constraints, p, inflation.design_effect.mean()

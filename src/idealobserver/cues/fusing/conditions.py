@@ -1,53 +1,41 @@
 """The fit of the trials that show one set of cues.
 
-Binary or continuous, a response depends on Σ βⱼ xⱼ plus noise of unit size. The sum of the β, the
-``slope``, is 1/σ, and each one's share of it is that cue's weight.
+Whatever its type, a response depends on Σ βⱼ xⱼ plus noise of unit size. The sum of the β, the ``slope``,
+is 1/σ, and each one's share of it is that cue's weight. These fits have no lapses: they find what cannot be
+measured, and start the joint fit.
 """
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
-from idealobserver.core.status import OK, Reason
-from idealobserver.model.fitting import SEPARATION, check_enough_trials, fit_probit
-from idealobserver.model.selection import with_lapses
-from idealobserver.model.terms import Bias, Features
+from idealobserver.core.options import option
+from idealobserver.core.status import Reason
+from idealobserver.cues.fusing.families import Rated
+from idealobserver.cues.fusing.responses import ResponseModel, unwrapped
+from idealobserver.model.fitting import SEPARATION, check_enough_trials, first_fit
+from idealobserver.model.observer_model import Model
+from idealobserver.model.responses.measurements import least_deviations
+from idealobserver.model.responses.ratings import Criteria
+from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.stats.design import check_trial_count, collinear
 
 # A conflict this small beside the spread of the levels is the rounding of a saved file.
 NEGLIGIBLE = 0.005
 # A difference this small beside the values themselves is the rounding of single precision.
 ROUNDING = 1e-7
-# Gaussian noise never reaches this many σ. Its median absolute value is 0.6745 σ.
-_STRAY = 6 / 0.6745
+# Gaussian noise never reaches this many σ.
+_STRAY = 6
+# Rayleigh's test: uniform angles give n·R² above this with p = 0.01.
+_ABOVE_CHANCE = -np.log(0.01)
 
 NO_SENSITIVITY = Reason(
     "no sensitivity",
     "the responses do not follow these cues, or follow them the opposite way from the others. Check their "
     "signs, or collect easier trials",
 )
-
-
-@dataclass(frozen=True)
-class ResponseModel:
-    """How responses arise.
-
-    ``unit_gain`` says that continuous ones move one for one with the cues. With ``from_zero``, intercepts
-    are the biases where every cue is zero; otherwise they are at the mean level, which any origin suits.
-    """
-
-    continuous: bool
-    unit_gain: bool = False
-    lapse: Literal["fit"] | float = 0.0
-    from_zero: bool = False
-
-    @property
-    def known_lapse(self) -> float:
-        """The rate, or none if it is yet to be fitted."""
-        return 0.0 if self.lapse == "fit" else self.lapse
 
 
 class UnknownGainError(NotMeasurableError):
@@ -59,16 +47,6 @@ class Part(NamedTuple):
 
     columns: Floats
     start: Floats
-
-
-def separated(*, with_lapses: bool, cure: str = "") -> NotMeasurableError:
-    """The error for responses that leave σ no size."""
-    but = " but for a few lapses" if with_lapses else ""
-    return NotMeasurableError(
-        SEPARATION,
-        f"the cue values predict the responses perfectly{but}, so σ is too small to measure at these levels. "
-        f"Collect harder trials{cure}",
-    )
 
 
 class Condition:
@@ -86,9 +64,11 @@ class Condition:
         What feeds the mean: the ``slope``, one weight for each kind of ``conflict``, and the ``intercept``.
         At unit gain there is no slope, for the precision of the responses is then 1/σ itself.
     responses : array
-        ±1; or continuous ones, which at unit gain are errors, about their mean unless ``from_zero``.
-    precision, df, n_stray
-        For continuous responses: 1 over the residual spread, its degrees of freedom, and the outliers.
+        As `as_numeric` gives them. Angles are unwrapped about the level.
+    origins : array or float
+        What continuous ones are measured from: the level at unit gain, and their mean unless ``from_zero``.
+    precision : float
+        1 over their residual spread, without outliers unless there are to be no lapses.
     gain_z : float
         By how many standard errors the gain of continuous responses differs from 1, where that shows.
     """
@@ -97,7 +77,7 @@ class Condition:
         check_trial_count(len(values))
         self.responses = responses
         self.rows = rows
-        self.continuous = model.continuous
+        self.origins: Floats | float = 0.0
         self.gain_z = 0.0
 
         level = values.mean(axis=1)
@@ -118,7 +98,7 @@ class Condition:
         if model.continuous:
             self._fit_continuous(columns, level, model, has_slope=has_slope)
         elif has_slope:
-            self._fit_binary(columns, varying, model.known_lapse)
+            self._fit_categories(columns, varying, model)
         else:
             raise NotMeasurableError(
                 "one level only", "the cues' common value must vary between trials, apart from their conflict"
@@ -146,31 +126,33 @@ class Condition:
         apart: Bools = np.isclose(leverage, 1 - 1 / len(self.contrasts), atol=1e-4)
         return apart
 
-    def _fit_binary(self, columns: dict[str, Floats], varying: Floats, lapse: float) -> None:
-        positive = self.responses > 0
-        check_enough_trials(positive, varying.shape[1] + 1)
+    def _fit_categories(self, columns: dict[str, Floats], varying: Floats, model: ResponseModel) -> None:
+        check_enough_trials(self.responses, varying.shape[1] + 1)
+        family = model.family(self.responses)
         names = ["the level", *["a conflict"] * self.contrasts.shape[1]]
+        terms: list[Term] = [Features(varying, names), Bias()]
+        if isinstance(family, Rated) and family.n_categories > 2:
+            terms.append(Criteria(family))
         try:
-            fit = with_lapses(fit_probit(positive, [Features(varying, names), Bias()]), lapse).best
+            fit = first_fit(Model(family, terms))
         except NotMeasurableError as error:
-            if error.reason.cause == SEPARATION:
-                raise separated(with_lapses=False) from error
-            raise
-        if fit.failed_by(SEPARATION):
-            raise separated(with_lapses=True)
-        if fit.status != OK:
-            raise NotMeasurableError(fit.status.cause, fit.status.detail)
-
+            if error.reason.cause != SEPARATION:
+                raise
+            raise NotMeasurableError(
+                SEPARATION,
+                "the cue values predict the responses perfectly, so σ is too small to measure at these "
+                "levels. Collect harder trials",
+            ) from error
         weights = fit.estimates[fit.model.block(Features.name)]
-        bias = fit.estimate(Bias.name)
-        self.parts = _parts(columns, np.append(weights, bias))
+        self.parts = _parts(columns, np.append(weights, fit.estimate(Bias.name)))
 
     def _fit_continuous(
         self, columns: dict[str, Floats], level: Floats, model: ResponseModel, *, has_slope: bool
     ) -> None:
-        reports = self.responses
+        if model.period:
+            self.responses = level + unwrapped(self.responses - level, model.period)
         if has_slope:  # even at unit gain, to test that assumption
-            self._regress(columns, reports, model)
+            self._regress(columns, np.zeros(1), model)
             gain = self.parts["slope"].start[0] / self.precision
             design = np.hstack(list(columns.values()))
             se = np.sqrt(np.linalg.inv(design.T @ design)[0, 0]) / self.precision
@@ -183,24 +165,45 @@ class Condition:
             )
         if model.unit_gain:
             without_slope = {name: each for name, each in columns.items() if name != "slope"}
-            self._regress(without_slope, reports - level, model)
+            errors = self._regress(without_slope, level, model)
+            if model.period:
+                _check_above_chance(errors, model.period)
 
-    def _regress(self, columns: dict[str, Floats], target: Floats, model: ResponseModel) -> None:
-        """Least squares, which is this model's peak in closed form."""
-        self.responses = target if model.from_zero else target - target.mean()
+    def _regress(self, columns: dict[str, Floats], origins: Floats, model: ResponseModel) -> Floats:
+        """Least squares, which is the peak of measurements without lapses. It gives the residuals."""
+        target = self.responses - origins
         design = np.hstack(list(columns.values()))
         scale = np.abs(design).max(axis=0)
-        weights = np.linalg.lstsq(design / scale, self.responses)[0] / scale
-        residuals = self.responses - design @ weights
-        self.df = len(design) - design.shape[1]
-        noise = np.sqrt(residuals @ residuals / self.df)
-        if noise <= 10 * ROUNDING * np.abs(self.responses).max():
+        design /= scale
+        kept = self._inliers(design, target) if model.lapse and np.ptp(target) else slice(None)
+        self.origins = origins if model.from_zero else origins + target[kept].mean()
+        target = self.responses - self.origins
+        weights = np.linalg.lstsq(design[kept], target[kept])[0]
+        residuals: Floats = target - design @ weights
+        noise = np.sqrt(residuals[kept] @ residuals[kept] / max(len(design[kept]) - len(weights), 1))
+        if noise <= 10 * ROUNDING * np.abs(target[kept]).max():
             raise NotMeasurableError(
                 "no noise", "the responses are constant, or an exact function of the cues"
             )
         self.precision = 1 / noise
-        self.parts = _parts(columns, weights / noise)
-        self.n_stray = int((np.abs(residuals) > _STRAY * np.median(np.abs(residuals))).sum())
+        self.parts = _parts(columns, weights / scale / noise)
+        return residuals
+
+    def _inliers(self, design: Floats, target: Floats) -> Bools:
+        weights, noise = least_deviations(design.T, target)
+        steps = np.diff(np.unique(self.responses))
+        least = np.median(steps) / 2 if len(steps) else 0  # on a coarse scale, most errors can be zero
+        inliers: Bools = np.abs(target - design @ weights) <= _STRAY * max(noise, least)
+        return inliers
+
+
+def _check_above_chance(errors: Floats, period: float) -> None:
+    if abs(np.exp(2j * np.pi * errors / period).sum()) ** 2 < _ABOVE_CHANCE * len(errors):
+        raise NotMeasurableError(
+            "at chance",
+            f"the errors are spread evenly round the circle. Check {option('period')}, and that responses "
+            "and cues turn the same way",
+        )
 
 
 def _parts(columns: dict[str, Floats], estimates: Floats) -> dict[str, Part]:

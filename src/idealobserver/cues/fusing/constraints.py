@@ -1,7 +1,6 @@
 """A lapse rate or biases that are fixed, or common to several groups."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,22 +13,20 @@ from idealobserver.core.status import Reason
 from idealobserver.core.trials import Trials
 from idealobserver.cues.fusing.design import time_order
 from idealobserver.cues.fusing.group_fit import GroupFit
-from idealobserver.cues.fusing.joint_fit import JointFit
+from idealobserver.cues.fusing.joint_fit import FIRST_LAPSE, JointFit
+from idealobserver.cues.fusing.responses import ResponseModel
 from idealobserver.model.constraints import Constrained, Member
-from idealobserver.model.lapses import LAPSE, MOST_LAPSE, Lapse
+from idealobserver.model.lapses import LAPSE, Lapse
 from idealobserver.model.terms import Bias
-
-# A typical rate, from which the fit starts.
-_FIRST_LAPSE = 0.02
 
 
 def checked_constraints(
-    fix: Mapping[str, Any] | None, common: str | Sequence[str] | None, *, has_lapse: bool
+    fix: Mapping[str, Any] | None, common: str | Sequence[str] | None, model: ResponseModel
 ) -> Constraints:
     """The user's, if they name parameters that the model fits."""
     ranges = {Bias.name: (-np.inf, np.inf)}
-    if has_lapse:
-        ranges[LAPSE] = (0, MOST_LAPSE)
+    if model.lapse == "fit":
+        ranges[LAPSE] = (0, model.kind.family.most_lapse)
     return Constraints.checked(fix, common, ranges)
 
 
@@ -65,20 +62,16 @@ def fit_together(
             continue
         tests = tests or constrained.tests() + constraints.untested(done=applied.names)
         group.joint = joint.within(constrained)
-        lapsing, group.lapsing = group.lapsing, None
-        if lapsing is not None:
-            with suppress(NotMeasurableError):  # the tests then do without lapses
-                group.lapsing = lapsing.within(_constrained(whole, [lapsing, *others], applied))
     return SetFit(groups, tests or constraints.untested(reason))
 
 
 def _with_rate(joint: JointFit, constraints: Constraints) -> JointFit:
-    """A lapse rate that is named joins the model unfitted, as one group alone may not determine it."""
-    if LAPSE not in constraints.names:
+    """A lapse rate that is named joins the model unfitted, where one group alone did not determine it."""
+    if LAPSE not in constraints.names or LAPSE in joint.fit.model.terms:
         return joint
-    model = joint.fit.model.with_terms(Lapse())
+    model = joint.fit.model.with_terms(Lapse(most=joint.fit.model.family.most_lapse))
     start = joint.fit.as_start(model)
-    start[model.index(LAPSE)] = _FIRST_LAPSE
+    start[model.index(LAPSE)] = FIRST_LAPSE
     return joint.with_fit(replace(joint.fit, model=model, parameters=start))
 
 

@@ -7,15 +7,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from idealobserver.behaviour.design import with_context
-from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.responses.types import numbers_of
 from idealobserver.behaviour.terms import independent
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
 from idealobserver.cues.fusing.conditions import ROUNDING
+from idealobserver.cues.fusing.responses import ResponseModel, levels_of
 from idealobserver.stats.dependence import TrialOrder
 
 _UNLABELLED = "single cues"
@@ -23,14 +23,14 @@ _UNLABELLED = "single cues"
 
 def with_design(
     trials: Trials,
-    labels: tuple[Any, ...],
+    model: ResponseModel,
     *,
     by: list[str],
     block: str | None,
     history: int,
     control: str | Sequence[str] | None,
 ) -> tuple[Trials, dict[str, Any]]:
-    """`with_context`, for responses with these two labels, or continuous ones if there are none.
+    """`with_context`, in which an earlier angle pulls by the sine of its distance from the level.
 
     Single-cue trials are often run apart from the numbered sessions, so those without a block make one.
     """
@@ -41,16 +41,22 @@ def with_design(
         if unlabelled.any():
             trials = copy(trials)
             trials.table = trials.table.assign(**{block: blocks.astype(object).mask(unlabelled, _UNLABELLED)})
-    past = ResponseType(labels).past if labels else partial(_past_reports, trials)
-    return with_context(trials, past=past, block=block, history=history, control=control)
+    past = partial(_past, model, trials)
+    trials, settings = with_context(trials, past=past, block=block, history=history, control=control)
+    if model.period and trials.context is not None and (earlier := trials.context.history) is not None:
+        unit = model.period / (2 * np.pi)
+        pulls = unit * np.sin(earlier - levels_of(trials)[:, None] / unit) * (earlier != 0)
+        trials.context = replace(trials.context, history=pulls)
+    return trials, settings
 
 
-def _past_reports(kept: Trials, every: Trials) -> dict[str, Floats]:
-    """Responses about their mean, so that a trial without an earlier one is drawn to neither side."""
-    valid, reports = (pd.to_numeric(pd.Series(each.response), errors="coerce") for each in (kept, every))
-    if kept.source.get("response") in kept.excluded_by:  # codes for no response
-        reports = reports.where(reports.isin(valid))
-    return {"response": (reports.where(np.isfinite(reports)) - valid.mean()).to_numpy(float)}
+def _past(model: ResponseModel, kept: Trials, every: Trials) -> dict[str, Floats]:
+    """What is remembered of each response, except for numbers that were left out as codes for none."""
+    if model.continuous and kept.source.get("response") in kept.excluded_by:
+        reports = numbers_of(every, "response")
+        every = copy(every)
+        every.response = np.where(np.isin(reports, numbers_of(kept, "response")), reports, np.nan)
+    return model.kind.past(every)
 
 
 def with_measurable_covariates(trials: Trials, sets: Ints, *, centred: bool) -> Trials:

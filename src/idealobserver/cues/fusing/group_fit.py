@@ -16,12 +16,12 @@ from idealobserver.cues.fusing.conditions import (
     NO_SENSITIVITY,
     ROUNDING,
     Condition,
-    ResponseModel,
     UnknownGainError,
 )
 from idealobserver.cues.fusing.estimates import Measured, profiled, with_singles
 from idealobserver.cues.fusing.joint_fit import JointFit
 from idealobserver.cues.fusing.joint_model import Cues
+from idealobserver.cues.fusing.responses import ResponseModel, levels_of, winsorised
 
 # A gain this many standard errors from 1 is not 1 (p < 0.01).
 OTHER_GAIN = 2.58
@@ -35,8 +35,7 @@ def conflict_sizes(trials: Trials) -> Floats:
     lowest = values.min(axis=1, where=trials.shown, initial=np.inf)
     sizes = highest - lowest
     if len(trials):
-        levels = values.sum(axis=1) / trials.shown.sum(axis=1)
-        sizes[sizes < NEGLIGIBLE * levels.std()] = 0
+        sizes[sizes < NEGLIGIBLE * levels_of(trials).std()] = 0
     magnitude = int(np.log10(np.abs(values).max(initial=0) or 1))
     ten_digits: Floats = sizes.round(9 - magnitude)
     return ten_digits
@@ -45,10 +44,11 @@ def conflict_sizes(trials: Trials) -> Floats:
 def responses_fall(trials: Trials) -> bool:
     """Whether the positive response goes with lower values, as for half of counterbalanced keys."""
     assert trials.shown is not None
-    n_shown = trials.shown.sum(axis=1)
-    levels = trials.features.sum(axis=1) / n_shown
+    if not len(trials):
+        return False
+    levels = levels_of(trials)
     sets = trials.shown @ (1 << np.arange(len(trials.names)))
-    responses = np.asarray(trials.response)
+    responses = winsorised(np.asarray(trials.response))
     covariance = 0.0
     for code in np.unique(sets):
         own = levels[sets == code]
@@ -58,7 +58,7 @@ def responses_fall(trials: Trials) -> bool:
 
 
 class GroupFit:
-    """``trials`` have numeric responses, ±1 if binary, and mark the cues that were ``shown``.
+    """``trials`` have the responses of `as_numeric`, and mark the cues that were ``shown``.
 
     Attributes
     ----------
@@ -67,19 +67,10 @@ class GroupFit:
     joint : JointFit or None
     slopes, lapse, details
         After `measure`: each set's 1/σ, the lapse rate, and each set's further numbers.
-    lapsing : JointFit or None
-        With ``watch_lapses``, the fit with a lapse rate, if the responses clearly have one. Ignored, a few
-        lapses raise each σ by a different amount, and an optimal observer is rejected.
     """
 
     def __init__(
-        self,
-        trials: Trials,
-        combinations: Sequence[Cues],
-        model: ResponseModel,
-        max_conflict: float,
-        *,
-        watch_lapses: bool,
+        self, trials: Trials, combinations: Sequence[Cues], model: ResponseModel, max_conflict: float
     ) -> None:
         assert trials.shown is not None and trials.response is not None
         self.trials = trials
@@ -111,21 +102,17 @@ class GroupFit:
         self.lapse = Measured()
         self.details: dict[Cues, dict[str, float]] = {}
         self.joint: JointFit | None = None
-        self.lapsing: JointFit | None = None
         if self.conditions:
             try:
                 self.joint = JointFit(self.trials, self.conditions, self.model)
             except NotMeasurableError as error:
                 self.give_up(error.reason)
-        if self.joint is not None and watch_lapses:
-            self.lapsing = self.joint.if_lapsing()
 
     def give_up(self, reason: Reason) -> None:
         """Record that the conditions have no joint fit."""
         self.faults |= dict.fromkeys(self.conditions, reason)
         self.conditions = {}
         self.joint = None
-        self.lapsing = None
 
     def measure(self) -> None:
         """Take the estimates from the joint fit, once any constraints are in it."""

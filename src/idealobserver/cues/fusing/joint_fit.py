@@ -1,7 +1,6 @@
 """The joint model fitted to one group's trials, and what dependence between them does to its estimates."""
 
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +11,12 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
-from idealobserver.cues.fusing.conditions import ResponseModel, separated
 from idealobserver.cues.fusing.design import time_order, with_measurable_covariates
-from idealobserver.cues.fusing.joint_model import Conditions, Cues, moment_model, trial_model
+from idealobserver.cues.fusing.families import PRECISION
+from idealobserver.cues.fusing.joint_model import Conditions, Cues, trial_model, with_restrained_slopes
+from idealobserver.cues.fusing.responses import ResponseModel
 from idealobserver.model.constraints import Constrained
-from idealobserver.model.families import MEAN, PRECISION, Probit
+from idealobserver.model.families import MEAN, Probit
 from idealobserver.model.fitting import Fit, fit_model
 from idealobserver.model.goodness import goodness_of_fit
 from idealobserver.model.lapses import LAPSE, Lapse
@@ -31,6 +31,10 @@ from idealobserver.stats.intervals import Z95, ratio_limits
 WEIGHT_NUMBERS = ("weight", "se", "low", "high", "design_effect")
 # A weight whose interval is wider than this says nothing.
 _WIDEST_WEIGHT = 10
+# A spread that falls this far below its start, which has no outliers, has collapsed onto tied responses.
+_MOST_NARROWING = 100
+# A typical lapse rate, from which a fit starts.
+FIRST_LAPSE = 0.02
 
 
 class JointFit:
@@ -51,6 +55,7 @@ class JointFit:
 
     def __init__(self, trials: Trials, conditions: Conditions, model: ResponseModel) -> None:
         self.conditions = conditions
+        self.model = model
         sets = np.full(len(trials), -1)
         for number, condition in enumerate(conditions.values()):
             sets[condition.rows] = number
@@ -61,21 +66,27 @@ class JointFit:
         self.order = time_order(self.trials, self.sets)
 
         shared = covariate_terms(self.trials)
-        on_trials = trial_model(conditions, self.sets, shared, model.known_lapse)
-        fit = fit_model(moment_model(conditions, self.sets, shared) if model.continuous else on_trials)
+        attentive = trial_model(conditions, self.sets, shared, model)
+        fit = _beside_outliers(attentive, model) if model.continuous else fit_model(attentive)
         if fit.status != OK and shared:
             raise NotMeasurableError(
                 fit.status.cause,
                 f"there is no finite fit with this {option('history')} or {option('control')}. Leave out a "
                 "control that gives the response away, or ask for fewer lags",
             )
-        if model.lapse == "fit":
-            fit = with_lapses(fit, "fit").best
+        if fit.status == OK and model.lapse and not model.continuous:
+            fit = self._with_lapses(fit)
         if fit.status != OK:
-            raise separated(with_lapses=True, cure=f", or fix {option('lapse')}")
+            cure = f", or try {option('lapse', 0)}" if model.lapse else ""
+            raise NotMeasurableError(fit.status.cause, f"there is no finite fit. Collect more trials{cure}")
         self._hold(fit)
-        if model.continuous:
-            self.fit = replace(fit, model=on_trials)
+
+    def _with_lapses(self, fit: Fit) -> Fit:
+        """A rate that is to be fitted is left out where the trials cannot determine it."""
+        lapse = self.model.lapse
+        fit = with_restrained_slopes(fit, self.conditions)
+        lapsing = with_lapses(fit, "auto" if lapse == "fit" else lapse, price=-np.inf).best
+        return fit if lapsing.status != OK and lapse == "fit" else lapsing
 
     def _hold(self, fit: Fit) -> None:
         self.fit = fit
@@ -107,11 +118,6 @@ class JointFit:
         other.height = constrained.value
         other._constrained = constrained
         return other
-
-    def if_lapsing(self) -> "JointFit | None":
-        """The fit with a lapse rate, if significant. It serves tests, so slopes may be infinite."""
-        lapsing = with_lapses(self.fit, "auto", price=Z95**2).best
-        return None if lapsing is self.fit else self.with_fit(lapsing)
 
     def positions(self, name: str) -> Ints:
         """Where a term's parameters are."""
@@ -185,7 +191,9 @@ class JointFit:
         fit = self.fit
         condition = self.conditions[cues]
         slope = fit.parameters[self.slope(cues)]
-        if condition.continuous:
+        if self.model.rated:
+            return {}
+        if self.model.continuous:
             precision = fit.estimate(f"{PRECISION} {cues}")
             return {"gain": slope / precision, "residual_sigma": 1 / precision}
 
@@ -213,3 +221,18 @@ class JointFit:
         lapse = parameters[model.index(LAPSE)] if LAPSE in model.terms else 0.0
         columns = design.T * model.free[mean] if directions is None else design.T @ directions[mean]
         return Expansion(columns, parameters[mean] @ design, lapse)
+
+
+def _beside_outliers(attentive: Model, responses: ResponseModel) -> Fit:
+    """The fit of continuous responses. Lapses are in it from the start, since one slip can ruin any other."""
+    if responses.lapse:
+        term = Lapse(responses.lapse, most=attentive.family.most_lapse)
+        if term.fitted:
+            term.start = FIRST_LAPSE
+        model = attentive.with_terms(term)
+        fit = fit_model(model)
+        precisions = model.channels[PRECISION].block
+        collapsed = fit.parameters[precisions] > _MOST_NARROWING * model.start[precisions]
+        if fit.status == OK and not collapsed.any():
+            return fit
+    return fit_model(attentive)

@@ -1,128 +1,113 @@
 """Several sets of cues as one observer model: that of free weights.
 
 Each set has terms of its own, named after its cues, as in ``slope (0, 1)``. All share the lapse rate, the
-history and the controls.
+history, the controls and the criteria of ratings.
 """
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.cues.fusing.conditions import Condition
-from idealobserver.model.derivatives import Derivatives
-from idealobserver.model.families import (
-    LOG_ROOT_TWO_PI,
-    MEAN,
-    PRECISION,
-    Continuous,
-    Predictors,
-    Probit,
-    Rows,
-)
-from idealobserver.model.lapses import Lapse
+from idealobserver.cues.fusing.families import LEAST_PRECISION, PRECISION, SHIFT, Rated
+from idealobserver.cues.fusing.responses import ResponseModel
+from idealobserver.model.families import LOG_ROOT_TWO_PI
+from idealobserver.model.fitting import Fit
 from idealobserver.model.observer_model import Model
+from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.terms import Columns, Penalty, Term
 
 # The indices of the cues that were shown together.
 Cues: TypeAlias = tuple[int, ...]
 Conditions: TypeAlias = Mapping[Cues, Condition]
 
-SHIFT = "shift"
-
-
-class _Reports(Continuous):
-    """Measurements that history and controls ``shift``, in the responses' own units whatever the noise."""
-
-    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        if SHIFT not in predictors:
-            return super().log_probability(predictors, rows)
-        precision = predictors[PRECISION]
-        unshifted = self.responses[rows] - predictors[SHIFT]
-        found = Continuous(unshifted).log_probability(predictors, slice(None))
-        error = found.slopes[MEAN]
-        found.slopes[SHIFT] = precision * error
-        found.curvatures[MEAN, SHIFT] = precision
-        found.curvatures[PRECISION, SHIFT] = -error - precision * unshifted
-        found.curvatures[SHIFT, SHIFT] = precision**2
-        return found
+# Up to this factor, which is more than a few lapses usually need, slopes are those of plain likelihood.
+_FREE_STEEPENING = 2
 
 
 class _Precision(Columns):
-    """1/σ of one condition's continuous responses.
+    """1 over the residual spread of one condition's continuous responses.
 
-    ``more_rows`` counts it as if there were that many more trials without error, so that a few rows with
-    the trials' moments can stand for them all.
+    Each parameter of their mean takes one trial's worth from it, so that the variance is the unbiased one.
     """
 
     channel = PRECISION
-    more_rows = 0
+    n_means = 0
 
     def penalty(self, values: Floats) -> Penalty:
-        values = np.maximum(values, 1e-100)  # a wild step can make it negative
-        log_density = np.log(values) - LOG_ROOT_TWO_PI
-        return Penalty(-self.more_rows * log_density, -self.more_rows / values, self.more_rows / values**2)
+        positive = np.maximum(values, LEAST_PRECISION)
+        cost = np.where(values > 0, self.n_means * (np.log(positive) - LOG_ROOT_TWO_PI), np.inf)
+        return Penalty(cost, self.n_means / positive, -self.n_means / positive**2)
 
 
-def trial_model(conditions: Conditions, sets: Ints, shared: Sequence[Term], lapse: float) -> Model:
-    """The model whose rows are the trials in order of time. ``sets`` numbers each one's condition."""
-    responses = np.zeros(len(sets))
-    for number, condition in enumerate(conditions.values()):
-        responses[sets == number] = condition.responses
-    columns = [[part.columns for part in each.parts.values()] for each in conditions.values()]
-    terms = _own_terms(conditions, sets, columns)
-    if next(iter(conditions.values())).continuous:
-        return Model(_Reports(responses), [*terms, *(_shift(term, term.columns) for term in shared)])
-    return Model(Probit(responses > 0), [*terms, *shared, *([Lapse(lapse)] if lapse else [])])
+class _Restrained(Columns):
+    """A slope that lapses cannot make infinite, though they may explain all of a few errors.
 
-
-def moment_model(conditions: Conditions, sets: Ints, shared: Sequence[Term]) -> Model:
-    """The same likelihood of continuous responses, from the few rows of each condition's QR factor.
-
-    A Gaussian likelihood needs only the moments of the trials, which those rows share.
+    Its ``start`` is its size without them. Far beyond that, the likelihood is divided by the slope.
     """
-    factors = []
-    for number, condition in enumerate(conditions.values()):
-        parts = [condition.responses[:, None]]
-        parts += [term.columns[sets == number] for term in shared if term.columns is not None]
-        parts += [part.columns for part in condition.parts.values()]
-        factor = np.linalg.qr(np.hstack(parts), mode="r")
-        factors.append(np.hsplit(factor, np.cumsum([part.shape[1] for part in parts[:-1]])))
 
-    n_common = 1 + len(shared)
-    responses, *columns = (np.vstack([own[index] for own in factors]) for index in range(n_common))
-    sets = np.repeat(np.arange(len(factors)), [len(own[0]) for own in factors])
-    terms = _own_terms(conditions, sets, [own[n_common:] for own in factors])
-    return Model(_Reports(responses[:, 0]), [*terms, *map(_shift, shared, columns)])
+    def penalty(self, values: Floats) -> Penalty:
+        excess = np.maximum(values / self.start - _FREE_STEEPENING, 0)
+        squares = 1 + excess**2
+        curvature = (excess > 0) * (1 - excess**2) / (squares * self.start) ** 2
+        return Penalty(np.log(squares) / 2, excess / (squares * self.start), curvature)
 
 
-def _shift(term: Term, columns: Floats | None) -> Term:
+def trial_model(conditions: Conditions, sets: Ints, shared: Sequence[Term], model: ResponseModel) -> Model:
+    """That without lapses, whose rows are the trials in order of time. ``sets`` numbers their conditions."""
+    responses, origins = np.zeros((2, len(sets)))
+    terms: list[Term] = []
+    for number, (cues, condition) in enumerate(conditions.items()):
+        rows = sets == number
+        responses[rows] = condition.responses
+        origins[rows] = condition.origins
+        for name, part in condition.parts.items():
+            padded = np.zeros((len(sets), part.columns.shape[1]), order="F")
+            padded[rows] = part.columns
+            term = Columns(padded, name=f"{name} {cues}")
+            term.start = 0.0 if model.rated else part.start  # its own criteria are not the shared ones
+            terms.append(term)
+        if model.continuous:
+            precision = _Precision(1.0 * rows, name=f"{PRECISION} {cues}")
+            precision.start = condition.precision
+            precision.n_means = sum(len(part.start) for part in condition.parts.values())
+            terms.append(precision)
+    family = model.family(responses, origins)
+    if isinstance(family, Rated):
+        terms += _scale_terms(family, conditions, sets)
+    return Model(family, [*terms, *(map(_shift, shared) if model.continuous else shared)])
+
+
+def with_restrained_slopes(fit: Fit, conditions: Conditions) -> Fit:
+    """The same fit without lapses, in a model that is ready for them."""
+    terms = []
+    for cues, condition in conditions.items():
+        name = f"slope {cues}"
+        term = _Restrained(fit.model.terms[name].columns, name=name)
+        term.start = np.maximum(condition.parts["slope"].start, fit.estimate(name))
+        terms.append(term)
+    return replace(fit, model=fit.model.with_terms(*terms))
+
+
+def _shift(term: Term) -> Term:
     shift = copy(term)
-    shift.columns = columns
     shift.channel = SHIFT
     shift.standardised = False
     return shift
 
 
-def _own_terms(conditions: Conditions, sets: Ints, columns: list[list[Floats]]) -> list[Term]:
-    """Each part of each condition as a term, whose columns are zero on the other conditions' rows.
+def _scale_terms(family: Rated, conditions: Conditions, sets: Ints) -> list[Term]:
+    """The criteria, in SDs of one condition's noise, and by how much each of the others stretches them.
 
-    Degrees of freedom stand for a continuous condition's number of trials, so that σ is the unbiased one.
+    A stretch shows only where three ratings were used.
     """
-    terms: list[Term] = []
-    for number, (cues, condition) in enumerate(conditions.items()):
-        rows: Bools = sets == number
-        for (name, part), own in zip(condition.parts.items(), columns[number], strict=True):
-            padded = np.zeros((len(sets), own.shape[1]), order="F")
-            padded[rows] = own
-            term = Columns(padded, name=f"{name} {cues}")
-            term.start = part.start
-            terms.append(term)
-        if condition.continuous:
-            precision = _Precision(1.0 * rows, name=f"{PRECISION} {cues}")
-            precision.start = condition.precision
-            precision.more_rows = condition.df - int(rows.sum())
-            terms.append(precision)
-    return terms
+    n_used = np.array([len(np.unique(each.responses)) for each in conditions.values()])
+    stretches = Columns(np.eye(len(conditions))[sets], name=PRECISION)
+    stretches.channel = PRECISION
+    stretches.start = 1.0
+    stretches.fitted = (n_used > 2) & (np.arange(len(n_used)) != n_used.argmax())
+    return [stretches, *([Criteria(family)] if family.n_categories > 2 else [])]

@@ -12,12 +12,15 @@ from idealobserver.behaviour.drift import Paths, attempted, measure_drift, param
 from idealobserver.core.arrays import Floats
 from idealobserver.core.findings import Findings
 from idealobserver.core.status import Reason
+from idealobserver.cues.fusing.families import PRECISION, SHIFT
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_fit import JointFit
-from idealobserver.cues.fusing.joint_model import SHIFT, Cues
-from idealobserver.model.drift import Walk, random_walk
-from idealobserver.model.families import MEAN, PRECISION
-from idealobserver.model.fitting import Fit
+from idealobserver.cues.fusing.joint_model import Cues
+from idealobserver.model.drift import Walk, random_walk, walk_with_earned_lapses
+from idealobserver.model.families import MEAN
+from idealobserver.model.fitting import Fit, fit_model
+from idealobserver.model.lapses import LAPSE
+from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Bias, Columns, Term
 from idealobserver.stats.intervals import Z95
 
@@ -53,7 +56,9 @@ def time_findings(group: GroupFit, *, drift: bool) -> Findings:
         return found
     walk: Walk | Reason = _NO_ORDER
     if joint.order.units is not None:
-        walk = attempted(partial(random_walk, fit, [Bias.name, *walking], blocks=context.blocks))
+        in_doubt = joint.model.lapse == "fit" and fit.estimate(LAPSE) > 0 and not joint.model.continuous
+        follow = walk_with_earned_lapses if in_doubt else random_walk
+        walk = attempted(partial(follow, fit, [Bias.name, *walking], blocks=context.blocks))
     return Findings.joined(found, measure_drift(walk, partial(_paths, group, followed)))
 
 
@@ -63,7 +68,7 @@ def _ready_to_walk(joint: JointFit) -> Fit:
     A walk keeps the precision. The steady one counts drift as noise, and would leave some to the history.
     """
     model = joint.fit.model
-    if PRECISION not in model.channels:
+    if not joint.model.continuous:
         return _with_one_bias(joint)
     precisions = joint.fit.parameters[model.channels[PRECISION].block]
     fit = _with_one_bias(joint, precisions)
@@ -76,7 +81,10 @@ def _ready_to_walk(joint: JointFit) -> Fit:
     errors = unit * (model.family.responses - walk.means[walk.stretch, 0])
     errors -= fit.model.decision_variable(steady).value[0]
     squares = errors**2 + unit**2 * walk.covariances[walk.stretch, 0, 0]  # one step of EM
-    variances = np.bincount(joint.sets, squares) / np.bincount(joint.sets)
+    made = model.probability(joint.fit.parameters[None]).value[0]
+    guessed = joint.fit.estimate(LAPSE) * model.family.guessing
+    attended = 1 - np.divide(guessed, made, out=np.zeros_like(made), where=made > 0)
+    variances = np.bincount(joint.sets, attended * squares) / np.bincount(joint.sets, attended)
     return _with_one_bias(joint, precisions / np.sqrt(variances))
 
 
@@ -88,21 +96,37 @@ def _with_one_bias(joint: JointFit, precisions: Floats | None = None) -> Fit:
     """
     fit = joint.fit
     in_set = joint.sets[:, None] == np.arange(len(joint.conditions))
-    held = fit.parameters.copy()
     unit: Floats = np.ones((1, 1))
-    terms: list[Term] = [Bias()]
+    bias: Term = Bias()
+    start = fit.parameters.copy()
+    intercepts = [f"intercept {cues}" for cues in joint.conditions]
+    biases = start[[fit.model.index(name) for name in intercepts]]
     if precisions is not None:
-        held[fit.model.channels[PRECISION].block] = precisions
+        block = fit.model.channels[PRECISION].block
+        for cues, factor in zip(joint.conditions, precisions / start[block], strict=True):
+            for name in joint.conditions[cues].parts:
+                start[joint.positions(f"{name} {cues}")] *= factor
+        biases /= start[block]
+        start[block] = precisions
         unit = precisions[joint.sets, None]
-        terms = [Columns(unit, name=Bias.name)]
-    terms.append(Columns(unit * (in_set - in_set.mean(axis=0))[:, 1:], name="departures"))
+        bias = Columns(unit, name=Bias.name)
+
+    # Every term starts where it was, or good responses could be taken for outliers.
+    departures = Columns(unit * (in_set - in_set.mean(axis=0))[:, 1:], name="departures")
+    departures.start = biases[1:] - biases[0]
+    bias.start = in_set.mean(axis=0) @ biases
+    terms = [bias, departures]
     for name, term in fit.model.terms.items():
+        if name in intercepts:
+            continue
+        own = copy(term)
         if term.channel == SHIFT:
             assert term.columns is not None
-            terms.append(Columns(unit * term.columns, name=name))
-        elif term.channel != MEAN:
-            terms.append(copy(term).held_at(held[fit.model.index(name)]))
-    return fit.with_terms(*terms, without=[f"intercept {cues}" for cues in joint.conditions])
+            own = Columns(unit * term.columns, name=name)
+        own.start = start[fit.model.block(name)]
+        own.fitted = own.channel == MEAN
+        terms.append(own)
+    return fit_model(Model(fit.model.family, terms))
 
 
 def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:

@@ -59,6 +59,12 @@ _CONDITIONS: Columns = {
     "Residual SD": "residual_sigma",
     "Goodness of fit, p": "goodness_p",
 }
+_GUESSES = {
+    "binary": "either response with equal probability",
+    "ordinal": "any rating with equal probability",
+    "continuous": "draws from a Cauchy distribution with the responses' median and interquartile range",
+    "circular": "uniform on the circle",
+}
 _CONFLICT: Columns = {"Conflict": "conflict", "Trials": "n_trials", "Weight": "weight", **INTERVAL}
 
 
@@ -120,18 +126,15 @@ def methods(result: Result) -> Iterator[str]:
     """The sentences of the methods paragraph."""
     settings = result.settings
     yield from trial_sentences(result, settings["n_trials"])
-    if settings["continuous"]:
-        yield from _regression_sentences(result)
-    else:
-        yield from _probit_sentences(result)
-    yield "An observed weight is a cue's share of that sum."
+    yield from _model_sentences(result)
+    yield from _lapse_sentences(result)
     yield from design_sentences(result)
     if settings["max_conflict"] is not None:
         yield (
             f"Trials whose cues differed by more than {settings['max_conflict']:g} counted only for weight "
             "against conflict."
         )
-    if not settings["continuous"]:
+    if _response_type(result) == "binary":
         yield "Intervals and tests have first-order corrections for small samples."
     yield (
         "Predicted weights are proportional to the inverse variances of the single cues, and the predicted "
@@ -145,7 +148,8 @@ def methods(result: Result) -> Iterator[str]:
             "combined trials together, and tested against free weights and a free combined σ by one "
             "likelihood-ratio test."
         )
-        if settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
+        is_older = "response_type" not in settings  # its tests could have lapses that its estimates lacked
+        if is_older and settings["lapse"] == 0 and result.tables["models"]["lapses_allowed"].any():
             yield "Those tests included a lapse rate wherever it improved the fit significantly."
     yield from dependence_sentence(result, repeats=False)
     yield from drift_sentences(result, "the bias and the slopes on combined trials")
@@ -154,27 +158,52 @@ def methods(result: Result) -> Iterator[str]:
     yield from population_sentences(result, f"each cue's log σ, {departures}{lapses}")
 
 
-def _regression_sentences(result: Result) -> Iterator[str]:
-    yield "For each set of cues we regressed the response on their values, with an intercept."
-    if result.settings["unit_gain"]:
+def _response_type(result: Result) -> str:
+    unrecorded = "continuous" if result.settings["continuous"] else "binary"
+    return str(result.settings.get("response_type", unrecorded))
+
+
+def _model_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    name = _response_type(result)
+    if name == "circular":
+        yield (
+            "For each set of cues we modelled the response as a bias plus the weighted mean of their angles, "
+            f"with conflicts wrapped at a period of {settings['period']:g}, and von Mises noise. σ is the "
+            "circular standard deviation."
+        )
+        return
+    if name == "continuous":
+        yield "For each set of cues we regressed the response on their values, with an intercept."
+    elif name == "ordinal":
+        yield (
+            "For each set of cues we fitted an ordered probit of the rating on their values, with an "
+            "intercept. The sets shared their criteria, up to a factor for each."
+        )
+    else:
+        yield (
+            f"For each set of cues we fitted a probit of the response `{settings['positive']}` on their "
+            "values by maximum likelihood, with an intercept."
+        )
+    if name != "continuous":
+        yield "σ is the inverse of the sum of the slopes."
+    elif settings["unit_gain"]:
         yield "The slopes were held to a sum of 1, and σ is the residual standard deviation."
     else:
         yield (
             "σ is the residual standard deviation divided by the gain, which is the sum of the slopes, "
             "or 1 throughout a group in which some set of cues had one level only."
         )
+    yield "An observed weight is a cue's share of that sum."
 
 
-def _probit_sentences(result: Result) -> Iterator[str]:
+def _lapse_sentences(result: Result) -> Iterator[str]:
     lapse = result.settings["lapse"]
-    if lapse == "fit":
-        lapses = "one fitted lapse rate for all sets"
-    elif lapse == 0:
-        lapses = "no lapses"
-    else:
-        lapses = f"a lapse rate of {lapse:g}"
-    yield (
-        f"For each set of cues we fitted a probit of the response `{result.settings['positive']}` on their "
-        f"values by maximum likelihood, with an intercept and {lapses}."
-    )
-    yield "σ is the inverse of the sum of the slopes."
+    if lapse == 0:
+        yield "The estimates assume no lapses."
+        return
+    rate = "one fitted rate for all sets of cues" if lapse == "fit" else f"a rate of {lapse:g}"
+    yield f"Lapses had {rate}, and were {_GUESSES[_response_type(result)]}."
+    models = result.tables["models"]
+    if (models["chosen"] & ~models["lapses_allowed"]).any():
+        yield "They were left out where the trials could not determine their rate."

@@ -23,21 +23,23 @@ from idealobserver.behaviour.terms import History
 from idealobserver.core.arrays import Bools, Floats, Ints, rows_by, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
-from idealobserver.cues.fusing.conditions import NEGLIGIBLE, ResponseModel
+from idealobserver.cues.fusing.conditions import NEGLIGIBLE
+from idealobserver.cues.fusing.families import PRECISION, Rated
 from idealobserver.cues.fusing.group_fit import conflict_sizes, responses_fall
 from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.quantities import DIFFERENCE, RATIO, SIGMA, Combination, log_sigma
+from idealobserver.cues.fusing.responses import ResponseModel, levels_of, unwrapped, winsorised
 from idealobserver.model.derivatives import Derivatives
-from idealobserver.model.families import MEAN, PRECISION, Continuous, Predictors, Probit
-from idealobserver.model.lapses import LAPSE, MOST_LAPSE, Lapse
+from idealobserver.model.families import MEAN, Predictors
+from idealobserver.model.lapses import LAPSE, Lapse
 from idealobserver.model.likelihood import Channel
 from idealobserver.model.observer_model import Model
 from idealobserver.model.population.cells import Cells, Rate, binned
 from idealobserver.model.population.fitting import Parameter
+from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.terms import Bias
 
 _GAIN = "log gain"
-_RATE = Rate(LAPSE, MOST_LAPSE)
 
 
 def cell_model(
@@ -58,9 +60,8 @@ def cell_model(
         times
     ]  # a shared trial counts once
     responses, covariates = _rising(trials, cells, model)
-    link = _Link(trials, responses, model)
     first, rows = binned(cells, responses, *trials.features.T, *trials.shown.T, *covariates)
-    link.take(first)
+    link = _Link(trials, responses, model, first)
     (counts,) = sums_by(rows, counts)
     cells = cells[first]
 
@@ -74,8 +75,8 @@ def cell_model(
         block = slice(len(parameters), len(parameters) + len(own))
         channels[name] = Channel(block, np.array(columns, dtype=float) if columns else None)
         parameters += own
-    family = Continuous(link.responses) if model.continuous else Probit(link.responses > 0)
-    observer = Model(family, [Bias(), *([Lapse(model.lapse)] if model.lapse else [])], frequencies=counts)
+    lapses = [Lapse(model.lapse)] if model.lapse else []
+    observer = Model(link.family, [Bias(), *lapses], frequencies=counts)
 
     tested = {cues: np.bincount(cells, own * counts) > 0 for cues, own in in_set.items()}
     readings = []
@@ -93,7 +94,7 @@ def cell_model(
         readings += combination.readings(tested[cues] & alone)
         derived += combination.derived(alone, tested[cues], in_conflict=bool(in_conflict))
     if model.lapse == "fit":
-        readings.append(rate_reading(_RATE, LAPSE))
+        readings.append(rate_reading(link.rate, LAPSE))
     return CellModel(Cells(observer, cells, channels, link), parameters, readings, derived)
 
 
@@ -105,7 +106,7 @@ def _rising(trials: Trials, cells: Ints, model: ResponseModel) -> tuple[Floats, 
             signs[rows] = -1
     responses = np.asarray(trials.response)
     if model.continuous and not (model.unit_gain or model.from_zero):
-        responses = responses - responses.mean()
+        responses = responses - winsorised(responses).mean()
     covariates = []
     for term in covariate_terms(trials):
         assert term.columns is not None
@@ -131,7 +132,7 @@ def _channels(
         [Parameter(f"{DIFFERENCE} {cue} {cues}") for cues in combined for cue in cues[:-1]],
         [rows * conflict for cues, rows in combined.items() for conflict in link.conflicts(cues)],
     )
-    bias = Parameter(Bias.name, common=Bias.name in constraints.common)
+    bias = Parameter(Bias.name, link.usual_bias, common=Bias.name in constraints.common)
     # The user gives a continuous response's bias in units of its noise. Only zero is the same in its own.
     if Bias.name in constraints.fixed and not (model.continuous and constraints.fixed[Bias.name]):
         bias = Parameter(Bias.name, constraints.fixed[Bias.name], fixed=True)
@@ -142,8 +143,12 @@ def _channels(
     )
     if model.continuous and not model.unit_gain:
         yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * len(in_set), list(in_set.values())
+    if model.rated:  # the criteria take the place of the first set's gain
+        yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * (len(in_set) - 1), list(in_set.values())[1:]
+    for name, gap in link.gaps.items():
+        yield name, [Parameter(name, np.log(gap), sd=LOG_SD)], []
     if model.lapse == "fit":
-        yield _RATE.channel, [rate_parameter(_RATE, common=LAPSE in constraints.common)], []
+        yield link.rate.channel, [rate_parameter(link.rate, common=LAPSE in constraints.common)], []
 
 
 def _sharing(trials: Trials, rows: Bools, factors: Sequence[str]) -> tuple[str, ...]:
@@ -156,37 +161,49 @@ def _sharing(trials: Trials, rows: Bools, factors: Sequence[str]) -> tuple[str, 
 class _Link:
     """The decision variable is (Σ wⱼxⱼ)/σ plus the bias, where w and σ depart from the optimal ones.
 
-    A continuous response is the gain times Σ wⱼxⱼ, plus the bias, with noise of the gain times σ.
+    A continuous response is the gain times Σ wⱼxⱼ, plus the bias, with noise of the gain times σ. A
+    rating says between which criteria such a response lies. Only the trials of these ``rows`` are kept.
 
     Attributes
     ----------
     values : array, shape (n_cues, n_trials)
         In units of their ``spread``, and about their mean unless the bias is that at zero.
-    responses : array, shape (n_trials,)
-        Continuous ones in units that make their gain about 1.
+    family : Family
+        With continuous responses in units that make their gain about 1.
+    usual_bias : float
+        Where the fit of those starts, since from far away they would all look like outliers.
+    gaps : dict
+        Where that of each gap between two criteria starts, by the name of its logarithm.
     """
 
-    def __init__(self, trials: Trials, responses: Floats, model: ResponseModel) -> None:
+    def __init__(self, trials: Trials, responses: Floats, model: ResponseModel, rows: Ints) -> None:
         assert trials.shown is not None
-        self.continuous = model.continuous
-        levels = trials.features.sum(axis=1) / trials.shown.sum(axis=1)
+        self.model = model
+        self.rate = Rate(LAPSE, model.kind.family.most_lapse)
+        levels = levels_of(trials)
         centre = 0.0 if model.from_zero else levels.mean()
-        self.spread = (responses - levels).std() if model.unit_gain else levels.std()
+        if model.period:
+            responses = levels + unwrapped(responses - levels, model.period)
+        self.spread = winsorised(responses - levels).std() if model.unit_gain else levels.std()
         if not self.spread > 0 or not responses.std() > 0:
             raise NotMeasurableError("nothing varies", "the cues' common value and the responses both must")
-        self.shown = 1.0 * trials.shown.T
-        self.values = self.shown * (trials.features.T - centre) / self.spread
-        self.responses = responses
-        if model.unit_gain:
-            self.responses = (responses - centre) / self.spread
-        elif model.continuous:
-            self.responses = responses * self.spread / np.cov(levels, responses)[0, 1]
+        self.shown = 1.0 * trials.shown[rows].T
+        self.values = self.shown * (trials.features[rows].T - centre) / self.spread
 
-    def take(self, rows: Ints) -> None:
-        """Keep only these trials."""
-        self.shown = self.shown[:, rows]
-        self.values = self.values[:, rows]
-        self.responses = self.responses[rows]
+        if model.unit_gain:
+            responses = (responses - centre) / self.spread
+        elif model.continuous:
+            responses = responses * self.spread / np.cov(levels, winsorised(responses))[0, 1]
+        self.family = model.family(responses[rows], unit=self.spread)
+        self.usual_bias = 0.0
+        if model.continuous and model.lapse:
+            self.usual_bias = float(np.median(responses - (levels - centre) / self.spread))
+        self.gaps: dict[str, float] = {}
+        self._criteria: dict[str, Floats] = {}
+        if isinstance(self.family, Rated) and self.family.n_categories > 2:
+            term = Criteria(self.family)
+            self.gaps = {f"log gap {number}": gap for number, gap in enumerate(np.ravel(term.start))}
+            self._criteria = {name: branch.design for name, branch in term.branches.items()}
 
     def conflicts(self, cues: Cues) -> Floats:
         """Each of these cues but the last, less the last."""
@@ -209,19 +226,21 @@ class _Link:
         in_mean = {RATIO: -mean, DIFFERENCE: slope, Bias.name: np.ones(1)}
         for name, weight, value in zip(names, weights, values, strict=True):
             in_mean[name] = -weight * (mean + 2 * slope * (value - optimal))
-        linked = {LAPSE: _RATE.linked(predictors)} if _RATE.channel in predictors else {}
-        if not self.continuous:
-            return {MEAN: Derivatives(mean + predictors[Bias.name], in_mean, {}), **linked}
-
-        precision = slope * np.exp(-predictors[_GAIN]) if _GAIN in predictors else slope
-        in_precision = {name: -weight * precision for name, weight in zip(names, weights, strict=True)}
-        in_precision |= {name: -precision for name in (RATIO, _GAIN) if name in predictors}
-        for name, own in in_precision.items():
-            in_mean[name] = in_mean.get(name, 0) + own * predictors[Bias.name]
-        in_mean[Bias.name] = precision
-        mean += precision * predictors[Bias.name]
-        return {
-            MEAN: Derivatives(mean, in_mean, {}),
-            PRECISION: Derivatives(precision, in_precision, {}),
-            **linked,
-        }
+        linked = {LAPSE: self.rate.linked(predictors)} if self.rate.channel in predictors else {}
+        for name, design in self._criteria.items():
+            parts = {
+                gap: np.exp(predictors[gap]) * own[rows] for gap, own in zip(self.gaps, design, strict=True)
+            }
+            linked[name] = Derivatives(sum(parts.values(), np.zeros(1)), parts, {})
+        bias = predictors[Bias.name]
+        if self.model.continuous or self.model.rated:
+            precision = slope * np.exp(-predictors[_GAIN]) if _GAIN in predictors else slope
+            in_precision = {name: -weight * precision for name, weight in zip(names, weights, strict=True)}
+            in_precision |= {name: -precision for name in (RATIO, _GAIN) if name in predictors}
+            linked[PRECISION] = Derivatives(precision, in_precision, {})
+        if self.model.continuous:  # their bias is in their own units
+            bias = precision * bias
+            for name, own in in_precision.items():
+                in_mean[name] = in_mean.get(name, 0) + own * predictors[Bias.name]
+            in_mean[Bias.name] = precision
+        return {MEAN: Derivatives(mean + bias, in_mean, {}), **linked}

@@ -26,19 +26,11 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         facts.append(
             f"{n_beyond:,} of them, with a conflict above {limit:g}, count only for weight against conflict."
         )
-    if settings["continuous"]:
-        facts.append("The responses are continuous.")
-    else:
-        facts.append(
-            f"The positive response is `{settings['positive']}`; the other is `{settings['negative']}`."
-        )
+    facts += [_coding(settings), *_lapse_lines(conditions, settings)]
     if n_reversed := sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by)):
         where = f" in {counted(n_reversed, 'group')}" if by else ""
         facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
     models = tables["models"].drop_duplicates(by or "tested_on")
-    if settings["lapse"] == 0 and (n_lapsing := int(models["lapses_allowed"].sum())):
-        where = f" in {counted(n_lapsing, 'group')}" if by else ""
-        facts.append(f"The tests allow for evident lapses{where}.")
     shown = conditions.loc[conditions["cues"].isin(fusion["combination"]), "cues"]
     if shown.nunique() > 1:
         partial = ~models["tested_on"].isin(["", ", ".join(shown.unique())])
@@ -51,6 +43,26 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     facts += design_lines(tables, settings, design_effects) + drift_lines(tables)
     lines = group_lines(fusion, by, _numbers)
     return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
+
+
+def _coding(settings: Mapping[str, Any]) -> str:
+    if "period" in settings:
+        return f"The cues and the responses are angles with a period of {settings['period']:g}."
+    if settings["continuous"]:
+        return "The responses are continuous."
+    if settings["response_type"] == "ordinal":
+        return f"The responses are ratings from {settings['negative']:g} to {settings['positive']:g}."
+    return f"The positive response is `{settings['positive']}`; the other is `{settings['negative']}`."
+
+
+def _lapse_lines(conditions: pd.DataFrame, settings: Mapping[str, Any]) -> list[str]:
+    fitted = conditions.dropna(subset="lapse_high")
+    if fitted.empty:
+        return []
+    if settings["by"]:
+        return [f"The median of the fitted lapse rates is {fitted['lapse'].median():.1%}."]
+    rate, low, high = fitted[["lapse", "lapse_low", "lapse_high"]].iloc[0]
+    return [f"The lapse rate is {rate:.1%} ({low:.1%} to {high:.1%})."]
 
 
 def _finding(models: pd.DataFrame, grouped: bool) -> str:

@@ -17,7 +17,6 @@ from idealobserver.core.errors import (
 from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
 from idealobserver.core.status import OK, Reason, Status
-from idealobserver.core.wording import counted
 from idealobserver.cues.fusing.comparison import compare_models, no_comparison
 from idealobserver.cues.fusing.conditions import Condition
 from idealobserver.cues.fusing.estimates import Measured, fusion_numbers
@@ -48,28 +47,28 @@ _CONFLICT_COLUMNS = {
 }
 
 
-def fusion_findings(group: GroupFit, lapse: object, seed: int) -> Findings:
-    """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``, given the ``lapse`` setting."""
+def fusion_findings(group: GroupFit, seed: int) -> Findings:
+    """The tables ``fusion``, ``models``, ``conditions`` and ``conflict``."""
     group.measure()
     fusion = [row for cues in group.combinations for row in _fusion_rows(group, cues, seed)]
     conflict = [row for cues in group.combinations for row in _conflict_rows(group, cues)]
     tables = {
         "fusion": pd.DataFrame(fusion),
-        "models": _models(group, lapse),
+        "models": _models(group),
         "conditions": pd.DataFrame([_condition_row(group, cues) for cues in group.rows]),
         "conflict": pd.DataFrame(conflict, columns=list(_CONFLICT_COLUMNS)).astype(_CONFLICT_COLUMNS),
     }
     return Findings(tables, _warnings(group) + wild_values(group.trials))
 
 
-def _models(group: GroupFit, lapse: object) -> pd.DataFrame:
+def _models(group: GroupFit) -> pd.DataFrame:
     tested = [cues for cues in group.combinations if not group.faults_of(cues)]
     if group.joint is None or not tested:
         table = no_comparison(group.faults_of(group.combinations[0])[0])
     else:
-        table = compare_models(group.joint, group.lapsing, tested)
+        table = compare_models(group.joint, tested)
     table.insert(1, "tested_on", ", ".join(map(group.name, tested)))
-    table.insert(2, "lapses_allowed", group.lapsing is not None or lapse != 0)
+    table.insert(2, "lapses_allowed", group.joint is not None and LAPSE in group.joint.fit.model.terms)
     return table
 
 
@@ -107,9 +106,9 @@ def _condition_row(group: GroupFit, cues: Cues) -> dict[str, Any]:
     }
     details = group.details.get(cues, {})
     names = ("gain", "residual_sigma") if group.model.continuous else ("pse", "log_likelihood", "goodness_p")
-    row |= {name: float(details.get(name, np.nan)) for name in names}
-    if not group.model.continuous:
-        row |= group.lapse.estimate.columns("lapse") | {"lapse_design_effect": group.lapse.design_effect}
+    if not group.model.rated:
+        row |= {name: float(details.get(name, np.nan)) for name in names}
+    row |= group.lapse.estimate.columns("lapse") | {"lapse_design_effect": group.lapse.design_effect}
     return row | {"reversed": group.reversed, "status": group.faults.get(cues, OK)}
 
 
@@ -139,8 +138,11 @@ def _weights_on(group: GroupFit, cues: Cues, rows: Bools) -> tuple[Floats, list[
     signs = np.sign(np.diff(group.trials.features[rows][:, cues]))
     if (signs == signs[0]).all():
         rows = rows | (group.rows[cues] & (group.sizes == 0))
-    lapse = float(np.nan_to_num(group.lapse.estimate.value, nan=group.model.known_lapse))
-    model = replace(group.model, lapse=lapse, from_zero=False)
+    model = replace(group.model, from_zero=False)
+    # The group's rate holds here too, unless it is zero only because these trials have all the outliers.
+    rate = group.lapse.estimate.value
+    if rate > 0 or (rate == 0 and not model.continuous):
+        model = replace(model, lapse=rate)
     try:
         condition = group.condition(cues, rows, model)
         joint = JointFit(group.trials, {cues: condition}, model)
@@ -154,12 +156,6 @@ def _warnings(group: GroupFit) -> list[IdealObserverWarning]:
     warnings: list[IdealObserverWarning] = [
         NotMeasurableWarning(f"Not measurable: {fault}.") for fault in dict.fromkeys(group.faults.values())
     ]
-    if group.lapsing is not None:
-        text = (
-            f"About {group.lapsing.fit.estimate(LAPSE):.1%} of responses are lapses. The tests of the models "
-            f"allow for them, but each σ is too large without {option('lapse', 'fit')}."
-        )
-        warnings.append(PoorFitWarning(text))
     if group.assumed_gain:
         text = (
             "Some set of cues had one level only, so responses are taken to move one for one with the cues."
@@ -173,15 +169,13 @@ def _warnings(group: GroupFit) -> list[IdealObserverWarning]:
 def _poor_fits(group: GroupFit, cues: Cues, condition: Condition) -> list[str]:
     name = group.name(cues, "`")
     texts = []
-    if group.lapsing is None and group.details.get(cues, {}).get("goodness_p", 1) < _WARNING_P:
+    if group.details.get(cues, {}).get("goodness_p", 1) < _WARNING_P:
         texts.append(f"With {name}, the responses depart from the fitted curve.")
     if group.model.unit_gain and abs(condition.gain_z) > _WARNING_Z:
-        texts.append(f"With {name}, the gain is not 1. Leave out {option('unit_gain')}.")
+        cure = f"Leave out {option('unit_gain')}"
+        if group.model.period:
+            cure = f"To fit one, unwrap the angles and give {option('response_type', 'continuous')}"
+        texts.append(f"With {name}, the gain is not 1. {cure}.")
     if group.slopes[cues].estimate.low <= 0:
         texts.append(f"σ has no upper limit for {name}: the responses may be guesses.")
-    if group.model.continuous and condition.n_stray:
-        texts.append(
-            f"With {name}, {counted(condition.n_stray, 'response')} lay over six σ from the fit, which "
-            "inflates σ. Leave out slips and codes for no response, and unwrap angles."
-        )
     return texts
