@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
-from idealobserver.model.families import PRECISION, Continuous, Logistic, Probit, Weibull
+from idealobserver.model.families import Logistic, Probit, Weibull
 from idealobserver.model.fitting import SEPARATION, fit_model
 from idealobserver.model.goodness import goodness_of_fit
 from idealobserver.model.intervals import likelihood_intervals
@@ -14,6 +14,7 @@ from idealobserver.model.lapses import Lapse
 from idealobserver.model.newton import maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
+from idealobserver.model.responses.measurements import LogSigma, Normal
 from idealobserver.model.selection import with_lapses
 from idealobserver.model.terms import Bias, Columns, Features
 from idealobserver.model.variances import TIED, CountVariance
@@ -81,21 +82,16 @@ def test_derivatives_match_finite_differences(seed, variance, lapses, batch):
     check_derivatives(model, at, batch)
 
 
-class Precision(Columns):
-    name = channel = PRECISION
-    start = 1.0
-
-
-@given(st.integers(0, 10**6), st.sampled_from([Probit, Logistic, Weibull, Continuous]), st.booleans())
+@given(st.integers(0, 10**6), st.sampled_from([Probit, Logistic, Weibull, Normal]), st.booleans())
 def test_every_family_takes_lapses_and_variances(seed, family, lapses):
     rng = np.random.default_rng(seed)
     responses = rng.normal(size=100)
     terms = [Features(rng.normal(size=(100, 2))), Bias(), CountVariance(rng.random(100))]
-    if family is Continuous:
-        terms.append(Precision())
+    if family is Normal:
+        terms.append(LogSigma())
     if lapses:
         terms.append(Lapse(guesses=rng.random(100)))
-    model = Model(family(responses if family is Continuous else responses > 0), terms)
+    model = Model(family(responses if family is Normal else responses > 0), terms)
     at = model.start + rng.uniform(0.05, 0.2, len(model.free))
     check_derivatives(model, at)
 
@@ -124,9 +120,9 @@ def test_continuous_responses_equal_least_squares():
     rng = np.random.default_rng(0)
     X = rng.normal(5, 3, size=(300, 2))
     y = X @ [1, -2] + rng.normal(size=300)
-    fit = fit_model(Model(Continuous(y), [Features(X), Bias(), Precision()]))
+    fit = fit_model(Model(Normal(y), [Features(X), Bias(), LogSigma()]))
     peer = sm.OLS(y, sm.add_constant(X, prepend=False)).fit()
-    assert fit.estimates[:3] / fit.estimate(PRECISION) == pytest.approx(peer.params)
+    assert fit.estimates[:3] == pytest.approx(peer.params)
     assert fit.log_likelihood == pytest.approx(peer.llf)
 
 

@@ -18,7 +18,6 @@ Predictors: TypeAlias = Mapping[str, Floats]
 Rows: TypeAlias = slice | Ints
 
 MEAN = "mean"
-PRECISION = "precision"
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 # Φ underflows near −38. Short of that, the plain logarithm is exact, and faster than scipy's `log_ndtr`.
 _FAR_TAIL = -30
@@ -170,26 +169,3 @@ class Weibull(Binary):
         made = np.where(self.positive[rows], -np.expm1(-power), negative)
         slope = self.signs[rows] * power * negative
         return Derivatives(made, {MEAN: slope}, {(MEAN, MEAN): slope * (power - 1)})
-
-
-class Continuous(Family):
-    """Measurements with Gaussian noise. The ``precision`` is 1/σ, and the mean is in units of σ.
-
-    Weights are then in standard deviations of the noise, as the probit's are.
-    """
-
-    def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """The logarithm of the normal density, which is quadratic in the mean."""
-        responses = self.responses[rows]
-        precision = np.maximum(predictors[PRECISION], 1e-100)  # a wild step can make it negative
-        error = predictors[PRECISION] * responses - predictors[MEAN]
-        ones = np.ones_like(error)
-        return Derivatives(
-            np.log(precision) - 0.5 * error * error - LOG_ROOT_TWO_PI,
-            {MEAN: error, PRECISION: 1 / precision - error * responses},
-            {
-                (MEAN, MEAN): ones,
-                (MEAN, PRECISION): -ones * responses,
-                (PRECISION, PRECISION): 1 / precision**2 + responses**2,
-            },
-        )
