@@ -89,7 +89,7 @@ def unsteady_trials(rng, n_trials, habit, continuous, block=1):
 def long_run(habit, continuous, block):
     """What the estimates tend to, as a habit adds to every σ."""
     trials = unsteady_trials(np.random.default_rng(0), 600_000, habit, continuous, block)
-    tables = ido.cues.fuse(trials, lapse="fit" if continuous else 0).tables
+    tables = ido.cues.fuse(trials).tables
     return tables["fusion"].iloc[0], tables["conflict"].iloc[0]
 
 

@@ -20,13 +20,13 @@ from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.population.cohort import Cohort
 from idealobserver.behaviour.population.quantities import Own, Quantity
 from idealobserver.behaviour.population.reading import Study
-from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.responses.types import Measurements, ResponseType
 from idealobserver.behaviour.thresholds import population as of_curves
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.tables import Plan
 from idealobserver.cues.fusing import population as of_fusion
-from idealobserver.cues.fusing.conditions import ResponseModel
 from idealobserver.cues.fusing.reading import with_absent_cues
+from idealobserver.cues.fusing.responses import ResponseModel
 
 FREE = Constraints({}, [])
 DRIFT = 0.5  # the SD of a wandering bias, in units of the internal noise
@@ -245,7 +245,7 @@ def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
         trials,
         cohort.cells,
         combinations=[tuple(range(n_cues))],
-        model=ResponseModel(continuous, lapse=0.0 if continuous else "fit"),
+        model=ResponseModel(Measurements() if continuous else ResponseType((-1, 1))),
         max_conflict=np.inf,
         constraints=FREE,
         factors=[],

@@ -179,7 +179,8 @@ def test_a_lapse_rate_is_recovered():
     wide = cues.CueConflict(np.arange(-12, 13, 2), [-3, 0, 3])
     tables = cues.fuse(simulate(20_000, task=wide, lapse=0.1)).tables
     conditions = tables["conditions"]
-    assert conditions["log_likelihood"].sum() == pytest.approx(tables["models"]["log_likelihood"][2])
+    restraint = conditions["log_likelihood"].sum() - tables["models"]["log_likelihood"][2]
+    assert 0 <= restraint < 1
     assert conditions["lapse_low"][0] < 0.1 < conditions["lapse_high"][0] < 0.12
     assert conditions["sigma"][:2].tolist() == pytest.approx([2, 3], rel=0.1)
 

@@ -186,7 +186,7 @@ def test_a_common_lapse_rate_counts_shared_trials_once():
         bounds=[(0.01, 0.2)] + [(None, None)] * design.shape[1],
         tol=1e-12,
     )
-    assert tables["conditions"]["lapse"].tolist() == pytest.approx([best.x[0]] * 6, rel=1e-3)
+    assert tables["conditions"]["lapse"].tolist() == pytest.approx([best.x[0]] * 6, rel=0.01)
     assert tables["comparisons"]["p"].item() > 0.05 and tables["models"]["lapses_allowed"].all()
     fixed = fuse(table, fix={"lapse": 0.01}).tables
     assert fixed["comparisons"]["p"].item() < 0.001

@@ -134,7 +134,7 @@ def fuse(
     trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
     _check(trials, max_conflict, seed)
     trials = usable(with_absent_cues(trials))
-    linear_only = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}
+    linear_only: dict[str, object] = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}
     linear_only |= {"history": history or None, "control": control, "fix": fix, "common": common}
     trials = for_model(trials, model, judged, linear_only)
     kind = fused_type(trials, response_type, period, continuous)

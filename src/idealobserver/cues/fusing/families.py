@@ -10,7 +10,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.model.derivatives import Derivatives, chained, pair
+from idealobserver.model.derivatives import Derivatives, Pair, chained, pair
 from idealobserver.model.families import MEAN, Family, Predictors, Rows
 from idealobserver.model.responses.angles import LOG_KAPPA, VonMises, circular_sd
 from idealobserver.model.responses.measurements import LOG_SIGMA, Normal
@@ -92,7 +92,7 @@ def _stretched(predictors: Predictors) -> list[tuple[str, Derivatives]]:
     stretched = []
     for name in (LOWER, UPPER):
         slopes = {name: precision, PRECISION: predictors[name]}
-        curvatures = {pair(name, PRECISION): -np.ones(1)}
+        curvatures: dict[Pair, Floats] = {pair(name, PRECISION): -np.ones(1)}
         stretched.append((name, Derivatives(precision * predictors[name], slopes, curvatures)))
     return stretched
 
@@ -101,7 +101,7 @@ def _log_kappa(log_sigma: Floats) -> Derivatives:
     """The inverse of `circular_sd`, between logarithms."""
     spline = _kappa_spline()
     within = np.clip(log_sigma, spline.x[0], spline.x[-1])
-    curvatures = {(LOG_SIGMA, LOG_SIGMA): -spline(within, 2)}
+    curvatures: dict[Pair, Floats] = {(LOG_SIGMA, LOG_SIGMA): -spline(within, 2)}
     return Derivatives(spline(within), {LOG_SIGMA: spline(within, 1)}, curvatures)
 
 

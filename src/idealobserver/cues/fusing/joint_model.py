@@ -25,7 +25,7 @@ from idealobserver.model.terms import Columns, Penalty, Term
 Cues: TypeAlias = tuple[int, ...]
 Conditions: TypeAlias = Mapping[Cues, Condition]
 
-# Up to this factor, which is more than a few lapses usually need, slopes are those of plain likelihood.
+# Up to this factor slopes are those of plain likelihood. A few lapses seldom call for more.
 _FREE_STEEPENING = 2
 
 

@@ -204,6 +204,8 @@ def _lapse_sentences(result: Result) -> Iterator[str]:
         return
     rate = "one fitted rate for all sets of cues" if lapse == "fit" else f"a rate of {lapse:g}"
     yield f"Lapses had {rate}, and were {_GUESSES[_response_type(result)]}."
+    if not result.settings["continuous"] and "response_type" in result.settings:
+        yield "A weak penalty on slopes beyond twice their size without lapses kept them finite."
     models = result.tables["models"]
     if (models["chosen"] & ~models["lapses_allowed"]).any():
         yield "They were left out where the trials could not determine their rate."

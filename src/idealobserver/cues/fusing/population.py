@@ -144,7 +144,7 @@ def _channels(
     if model.continuous and not model.unit_gain:
         yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * len(in_set), list(in_set.values())
     if model.rated:  # the criteria take the place of the first set's gain
-        yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * (len(in_set) - 1), list(in_set.values())[1:]
+        yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * (len(in_set) - 1), [*list(in_set.values())[1:]]
     for name, gap in link.gaps.items():
         yield name, [Parameter(name, np.log(gap), sd=LOG_SD)], []
     if model.lapse == "fit":

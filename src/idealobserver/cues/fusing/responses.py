@@ -118,7 +118,8 @@ def mean_direction(angles: Floats, period: float, axis: int | None = None) -> Fl
 def winsorised(values: Floats) -> Floats:
     """Values with any outliers drawn in, so that no slip decides their mean, spread or trend."""
     reach = _USUAL_RANGES * spread_of(values)
-    return np.clip(values, *(np.median(values) + np.array([-reach, reach])))
+    middle = float(np.median(values))
+    return values.clip(middle - reach, middle + reach)
 
 
 def levels_of(trials: Trials) -> Floats:
