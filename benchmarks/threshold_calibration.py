@@ -11,6 +11,8 @@ from scipy import signal, special
 from simulations import report
 
 import idealobserver as ido
+from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.behaviour.thresholds.turns import by_rank, turn_of
 
 
 def covered(row, truths):
@@ -269,6 +271,103 @@ def detection(rng):
     }
 
 
+def window(levels, centre, width, sigma_rise, sigma_fall, lapse):
+    """The probability of the peaked response."""
+    rise = special.ndtr((levels - centre + width / 2) / sigma_rise)
+    fall = special.ndtr((levels - centre - width / 2) / sigma_fall)
+    return lapse / 2 + (1 - lapse) * np.maximum(rise - fall, 0)
+
+
+def peak(rng, n_trials, n_levels=13, widths=(250, 500), scatter=0.0, drift=0.0):
+    """The centre wanders by ``drift``, which leaves the centre and the width of the long run as they are."""
+    truths = {
+        "centre": rng.uniform(-60, 60),
+        "width": rng.uniform(*widths),
+        "sigma_rise": rng.uniform(50, 90),
+        "sigma_fall": rng.uniform(60, 130),
+        "lapse": rng.uniform(0, 0.06),
+    }
+    levels = np.linspace(-500, 500, n_levels)
+    if scatter:
+        levels = np.tile(levels, 5)
+        chances = window(levels, **truths)
+        size = n_trials // len(levels)
+        said = rng.binomial(size, rng.beta(chances / scatter, (1 - chances) / scatter))
+        tables = fitted("", levels, said, columns={"n": size}, n_trials="n", curve="peak")
+    else:
+        levels = rng.permutation(np.resize(levels, n_trials))
+        said = rng.random(n_trials) < window(levels + drift * wander(rng, n_trials), **truths)
+        tables = fitted("", levels, said, curve="peak")
+    row = tables["thresholds"].iloc[0]
+    if np.isnan(row["centre"]):
+        return {"measurable": False}
+    for name in ("sigma_rise", "sigma_fall"):
+        truths[name] = np.hypot(truths[name], drift)
+    found = {name: row[f"{name}_low"] <= truth <= row[f"{name}_high"] for name, truth in truths.items()}
+    return {"measurable": True, **found, "misfit": row["goodness_p"] <= 0.05}
+
+
+def peak_population(rng, n_trials, n_people=12):
+    """People's flanks are skewed either way, a condition moves only the centre, and widths are log-normal."""
+    shape = (n_people, 2, n_trials)
+    levels = np.broadcast_to(np.resize(np.linspace(-500, 500, 13), n_trials), shape)
+    person, task, _ = np.indices(shape)
+    centres = rng.normal(20, 40, n_people)[person] + task * rng.normal(30, 15, n_people)[person]
+    sizes = np.array([350, 70, 100])[:, None] * np.exp(rng.normal(0, 0.25, (3, n_people)))
+    said = rng.random(shape) < window(
+        levels, centres, *sizes[:, person], rng.uniform(0, 0.08, n_people)[person]
+    )
+    columns = {"subject": person.ravel(), "task": task.ravel()}
+    tables = fitted("", levels.ravel(), said.ravel(), columns=columns, by="task", curve="peak")
+    means, contrasts = (tables[name].groupby("parameter").first() for name in ("population", "contrasts"))
+    return {
+        f"{kind} of {name}": table.loc[name, "low"] <= truth <= table.loc[name, "high"]
+        for kind, table, truths in (("mean", means, (20, 350)), ("contrast", contrasts, (30, 1)))
+        for name, truth in zip(("centre", "width"), truths, strict=True)
+    }
+
+
+SOAS = np.linspace(-300, 300, 13)
+# Levels, the probability of a success at each, and the guess rate.
+SHAPES = {
+    "whole": (SOAS, window(SOAS, 0, 300, 60, 80, 0.04), 0),
+    "trough": (SOAS, 1 - window(SOAS, 0, 300, 60, 80, 0.04), 0),
+    "halfway": (SOAS, window(SOAS, 70, 460, 60, 80, 0.04), 0),
+    "flat": (SOAS, np.full(13, 0.5), 0),
+    "yes_no": (LEVELS, WANDERING["criterion"](LEVELS, 0), 0),
+    "forced": (LEVELS, WANDERING["sensitivity"](LEVELS, 0), 0.5),
+}
+
+
+def turn_in_counts(rng, shape, size, scatter=0.0, n_people=1):
+    """The check for a peak, without the fit that follows it. Each level is one block."""
+    levels, chances, floor = SHAPES[shape]
+    courses = []
+    for _ in range(n_people):
+        own = rng.beta(chances / scatter, (1 - chances) / scatter) if scatter else chances
+        success = rng.random(len(levels) * size) < own.repeat(size)
+        courses.append(Course(levels.repeat(size), success, None, "counts"))
+    return {"peaked": turn_of(by_rank(courses) if n_people > 1 else courses[0], floor=floor) is not None}
+
+
+def turn_in_wandering(rng, kind, block):
+    levels = rng.permutation(np.resize(LEVELS, 450 // block)).repeat(block)
+    success = rng.random(450) < WANDERING[kind](levels, wander(rng, 450))
+    course = Course(levels, success, None, "trials")
+    return {"peaked": turn_of(course, floor=0.5 * (kind == "sensitivity")) is not None}
+
+
+def turn_in_tracks(rng, rule, n_people=1):
+    """Each person's log threshold wanders by 0.3."""
+    courses = []
+    for _ in range(n_people):
+        shifts = iter(0.3 * wander(rng, 80))
+        rows = TRACKS[rule](rng, 80, lambda level, shifts=shifts: accuracy(level + next(shifts), 1.5))
+        levels, success = np.transpose(list(rows))
+        courses.append(Course(levels, success == 1, None, "trials"))
+    return {"peaked": turn_of(by_rank(courses) if n_people > 1 else courses[0], floor=0.5) is not None}
+
+
 STUDIES = {
     "two_choices_200": (forced_choice, {"n_trials": 200}),
     "two_choices_1000": (forced_choice, {"n_trials": 1000}),
@@ -311,6 +410,36 @@ STUDIES = {
     "simulated_observer": (simulated_observer, {}),
     "simulated_smooth_observer": (simulated_smooth_observer, {}),
     "detection": (detection, {}),
+    "peak_260": (peak, {"n_trials": 260}),
+    "peak_1300": (peak, {"n_trials": 1300}),
+    "peak_low": (peak, {"n_trials": 520, "widths": (120, 200)}),
+    "peak_overdispersed": (peak, {"n_trials": 1300, "scatter": 0.07}),
+    "peak_wandering": (peak, {"n_trials": 2000, "drift": 40}),
+    "peak_population": (peak_population, {"n_trials": 65}),
+    **{
+        f"turn_{shape}_{size}": (turn_in_counts, {"shape": shape, "size": size})
+        for shape in SHAPES
+        for size in (10, 30)
+    },
+    **{
+        f"turn_{shape}_{size}_overdispersed": (
+            turn_in_counts,
+            {"shape": shape, "size": size, "scatter": 0.07},
+        )
+        for shape in ("yes_no", "forced")
+        for size in (20, 100)
+    },
+    **{
+        f"turn_{shape}_people": (turn_in_counts, {"shape": shape, "size": 2, "n_people": 12})
+        for shape in ("halfway", "flat", "forced")
+    },
+    **{
+        f"turn_{kind}_{block}": (turn_in_wandering, {"kind": kind, "block": block})
+        for kind in ("criterion", "sensitivity")
+        for block in (1, 50)
+    },
+    **{f"turn_{rule}": (turn_in_tracks, {"rule": rule}) for rule in ("two_down", "weighted", "quest")},
+    "turn_two_down_people": (turn_in_tracks, {"rule": "two_down", "n_people": 6}),
 }
 
 if __name__ == "__main__":

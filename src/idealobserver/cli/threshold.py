@@ -40,7 +40,8 @@ class ThresholdOptions(AccuracyOptions, ParameterOptions):
     criterion
         The curve's height at the threshold: by default 0.75, or 0.5 for yes/no. Or midpoint, as in psignifit.
     curve
-        By default weibull for a forced choice, and normal for yes/no.
+        By default weibull for a forced choice, and normal for yes/no. peak gives a centre and a width, as of
+        judgements of simultaneity.
     scale
         By default log for a Weibull curve, unless a level is negative. Results stay in the levels' units.
     lapse
@@ -53,7 +54,7 @@ class ThresholdOptions(AccuracyOptions, ParameterOptions):
     n_trials: str | None = None
     chance: Literal["fit"] | float | None = None
     criterion: Literal["midpoint"] | float | None = None
-    curve: Literal["weibull", "normal", "logistic"] | None = None
+    curve: Literal["weibull", "normal", "logistic", "peak"] | None = None
     scale: Literal["log", "linear"] | None = None
     lapse: Literal["fit"] | float = "fit"
     overdispersion: Literal["auto", "always", "never"] = "auto"

@@ -35,6 +35,7 @@ KINDS = {
     "fuse": Kind("cues.fusing", "How the observer combined the cues"),
     "causal": Kind("cues.inferring", "Whether the observer inferred one cause or two"),
     "threshold": Kind("behaviour.thresholds", "Thresholds"),
+    "peak": Kind("behaviour.thresholds.peaks", "Centres and widths"),
     "observer_threshold": Kind("behaviour.thresholds.observers", "An observer's threshold"),
     "dots_threshold": Kind("behaviour.thresholds.observers", "Coherence thresholds"),
     "dots": Kind("dots.stimulus", "Random dots"),

@@ -106,8 +106,10 @@ def test_near_ceiling_there_is_an_interval_or_a_status(correct):
         ([21, 19, 22, 18, 20], "at chance"),
         ([40] * 5, "one outcome"),
         ([40, 37, 30, 24, 21], "decreasing"),
-        ([39, 30, 20, 30, 39], "no reliable rise"),
-        ([20, 26, 38, 40, 25], "misfit"),
+        ([33, 30, 31, 32, 33], "no reliable rise"),
+        ([39, 30, 20, 30, 39], "peaked"),
+        ([20, 26, 38, 40, 25], "peaked"),
+        ([20, 38, 22, 39, 27], "misfit"),
     ],
 )
 def test_a_threshold_that_was_never_measured_is_empty(correct, cause):

@@ -123,8 +123,8 @@ def _draw(axes: Axes, means: pd.DataFrame, result: Result) -> str:
         plain_log(axes, "y")
     if means["t"].notna().any():
         guide_line(axes, 1 if first["scale"] == "log" else 0)
-    if first["quantity"] == "threshold":
-        return f"threshold ({shortened(result.settings['level'], 20)})"
+    if first["quantity"] in ("threshold", "centre", "width"):
+        return f"{first['quantity']} ({shortened(result.settings['level'], 20)})"
     alone = first["feature"] if len(names) == 1 and first["quantity"] != "sigma_ratio" else ""
     return words(first["quantity"], shortened(alone, 16)).replace("`", "").strip()
 

@@ -15,6 +15,8 @@ LEADING = (
     "threshold",
     "slope",
     "d_a",
+    "centre",
+    "width",
     "weight",
     "area",
     "sd_ratio",

@@ -17,10 +17,12 @@ from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.population.summary import with_population
 from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.thresholds.checks import peaked_groups
 from idealobserver.behaviour.thresholds.constraints import checked_constraints, measure_together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
 from idealobserver.behaviour.thresholds.fitting import Overdispersion
+from idealobserver.behaviour.thresholds.peaks.analysis import peak_result
 from idealobserver.behaviour.thresholds.population import cell_model, own_estimates
 from idealobserver.behaviour.thresholds.reading import ROWS, read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
@@ -34,6 +36,7 @@ from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.io.entry import as_trials
 from idealobserver.io.tables.reading import Source
 from idealobserver.model.lapses import checked_rate
@@ -47,7 +50,7 @@ def threshold(
     covariate: str | Sequence[str] | None = None,
     chance: Literal["fit"] | float | None = None,
     criterion: Literal["midpoint"] | float | None = None,
-    curve: CurveName | None = None,
+    curve: CurveName | Literal["peak"] | None = None,
     scale: Literal["log", "linear"] | None = None,
     lapse: Literal["fit"] | float = "fit",
     overdispersion: Overdispersion = "auto",
@@ -84,8 +87,9 @@ def threshold(
     criterion : float or "midpoint", optional
         The height of the curve at the threshold, lapses included: by default 0.75 for a forced choice and
         0.5 for yes/no. ``"midpoint"`` is halfway between the asymptotes, as in psignifit.
-    curve : {"weibull", "normal", "logistic"}, optional
-        By default Weibull for a forced choice, and normal for yes/no.
+    curve : {"weibull", "normal", "logistic", "peak"}, optional
+        By default Weibull for a forced choice, and normal for yes/no. ``"peak"`` is for responses that rise
+        and fall again, as judgements of simultaneity do. It gives a centre and a width, and no threshold.
     scale : {"log", "linear"}, optional
         By default log for a forced choice or a Weibull curve, unless a level is negative. Results are in the
         levels' own units.
@@ -133,6 +137,9 @@ def threshold(
     if not isinstance(trials, Trials):
         reading["block"] = block
     trials = usable(as_trials(trials, reading, reader=read_levels, analysis=threshold))
+    if curve == "peak":
+        numbers = {"chance": chance is not None, "criterion": criterion is not None, "history": history}
+        _check_peak(trials, scale, **numbers, control=control, fix=fix, common=common, drift=drift)
     _check_order(trials, history=history, drift=drift)
     trials, study = with_participants(trials, by, participant, covariate)
     by = study.by
@@ -141,10 +148,27 @@ def threshold(
     trials, design = with_context(trials, past=past, block=block, history=history, control=control)
     trials, labels = _outcomes(_with_centred_controls(usable(trials), [] if study.participant else by))
     forced = trials.state is not None
-    model = _model(trials, forced, chance, curve, scale, lapse)
-    criterion = _criterion(criterion, model, forced)
+    lapse = checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"])
     check_choice("overdispersion", overdispersion, get_args(Overdispersion))
     check_count("seed", seed)
+    settings = {
+        **trials.source,
+        "level": trials.names[0],
+        "notes": trials.notes,
+        **study.settings(trials),
+        "forced_choice": forced,
+        **labels,
+        "overdispersion": overdispersion,
+        **design,
+    }
+    if curve == "peak":
+        settings |= {"curve": curve, "log": False, "lapse": lapse}
+        return peak_result(trials, study, settings, seed=seed, jobs=jobs)
+
+    model = _model(trials, forced, chance, curve, scale, lapse)
+    criterion = _criterion(criterion, model, forced)
+    grouped, _ = labelled(trials, by)
+    peaked, in_peak = peaked_groups(grouped, study, model)
     constraints = checked_constraints(fix, common, model, forced=forced)
     plan = Plan(
         model,
@@ -154,6 +178,7 @@ def threshold(
         drift=drift,
         catch_trials=not forced and trials.features.min() == 0,
         compared=bool(by),
+        peaked=peaked,
     )
     sets = fit_sets(trials, by, constraints, partial(measure_together, plan=plan), jobs)
 
@@ -166,35 +191,42 @@ def threshold(
     found = add_differences(
         found, trials, by.index(within[-1]) if within else None, constraints, log=model.log
     )
-    if by:
+    if by and not in_peak.all():
         of_cells = partial(cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].count() > 0)
         differences = (within or by)[-1] if by[1:] and "threshold" not in constraints.names else None
         found = add_population(
             found,
-            trials,
+            grouped.take(~in_peak) if in_peak.any() else grouped,
             study,
             own_estimates(found.tables["thresholds"], plan),
             of_cells,
             differences=differences,
         )
-    settings = {
-        **trials.source,
-        "level": trials.names[0],
-        "notes": trials.notes,
+    settings |= {
         "by": found.by,
-        **study.settings(trials),
-        "forced_choice": forced,
-        **labels,
         **asdict(model),
         "criterion": criterion,
-        "overdispersion": overdispersion,
-        **design,
         "fix": constraints.fixed,
         "common": constraints.common,
         "drift": drift,
     }
     summary = with_population(threshold_summary(found.tables, settings), found.tables, settings)
     return Result("threshold", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def _check_peak(trials: Trials, scale: str | None, **asked: Any) -> None:
+    """Refuse what a peak cannot take."""
+    peak = option("curve", "peak")
+    if trials.state is not None:
+        raise InputError(
+            f"{peak} is for yes/no responses, not accuracy. Name their column with {option('response')}."
+        )
+    if scale not in (None, "linear"):
+        raise InputError(
+            f"{peak} has a linear scale. Leave out {option('scale')}, and give any logarithms as levels."
+        )
+    if names := [option(name) for name, value in asked.items() if value]:
+        raise InputError(f"{peak} does not take {listing(names, quote='')}. Leave that out.")
 
 
 def _check_order(trials: Trials, **asked: int) -> None:
@@ -234,7 +266,7 @@ def _with_centred_controls(trials: Trials, by: str | Sequence[str] | None) -> Tr
 
 
 def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
-    """Trials whose one feature is the level and whose response is 1 or 0, and the positive label."""
+    """Trials whose one feature is the level and whose response is 1 or 0, and the responses' labels."""
     coded = copy(trials)
     labels = {}
     if trials.level is not None:
@@ -249,14 +281,14 @@ def _outcomes(trials: Trials) -> tuple[Trials, dict[str, Any]]:
     else:
         sizes = response_counts(trials)
         if len(sizes) > 1:
-            labels["positive"] = response_labels(trials)[1]
+            labels["negative"], labels["positive"] = response_labels(trials)
         elif trials.positive is not None:  # one response throughout is a finding, not a fault of the table
             labels["positive"] = trials.positive
         else:
             (labels["positive"],) = sizes
         coded.response = trials.coded("response").means(labels["positive"]) * 1.0
         if trials.source.get(ROWS) == "counts":  # the column's name says what was counted
-            labels["positive"] = trials.source["response"]
+            labels = {"positive": trials.source["response"]}
     coded.versus = coded.count = coded.shown = None
     return coded, labels
 
@@ -267,7 +299,7 @@ def _model(
     """The curve that the options ask for, with the defaults of this task."""
     if curve is None:
         curve = "weibull" if forced else "normal"
-    check_choice("curve", curve, get_args(CurveName))
+    check_choice("curve", curve, (*get_args(CurveName), "peak"))
     signed = trials.features.min() < 0
     if scale is None:
         scale = "log" if (forced or curve == "weibull") and not signed else "linear"
@@ -284,9 +316,7 @@ def _model(
         chance = "fit"  # false alarms, at the foot of a curve that starts from no stimulus
     if chance is not None:
         chance = checked_rate("chance", chance, ["fit"], MOST_GUESS)
-    return CurveModel(
-        curve, scale == "log", chance, checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"])
-    )
+    return CurveModel(curve, scale == "log", chance, lapse)
 
 
 def _criterion(given: Any, model: CurveModel, forced: bool) -> Any:

@@ -3,17 +3,61 @@
 import numpy as np
 from scipy.special import xlogy
 
+from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.thresholds.curves import CurveModel
+from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.behaviour.thresholds.turns import Turn, by_rank, turn_of
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.core.group_tables import split_table
 from idealobserver.core.options import option
+from idealobserver.core.status import Reason
+from idealobserver.core.trials import Trials
 from idealobserver.stats.design import check_trial_count
 
+PEAKED = "peaked"
 # What noise exceeds once in a hundred times: z on one side; and the deviance with one degree of freedom and
 # one side, and with two.
 _FALL = -2.33
 _RISE = 5.41
 _ABOVE_CHANCE = 9.21
+
+
+def peaked_groups(trials: Trials, study: Study, model: CurveModel) -> tuple[dict[int, Reason], Bools]:
+    """The groups whose responses turn, by the time of their first trial; and which trials are theirs.
+
+    Each participant may have too few trials to show a turn. So in each condition, those who show none are
+    judged together, or go with the others if those are most.
+    """
+    assert trials.context is not None
+    floor = model.chance if isinstance(model.chance, float) else 0.0
+    reasons = {}
+    in_peak = np.zeros(len(trials), dtype=bool)
+    for _, rows in split_table(trials.table, study.by[1:]):
+        groups = [rows[own] for _, own in split_table(trials.table.iloc[rows], study.by[:1])]
+        courses = [Course.of(trials, own) for own in groups]
+        turns = [turn_of(course, floor=floor) for course in courses]
+        others = [course for course, turn in zip(courses, turns, strict=True) if turn is None]
+        shared = turn_of(by_rank(others), floor=floor) if len(others) > 1 else None
+        if study.participant and len(others) < len(groups) / 2:
+            shared = max(filter(None, turns))
+        for own, turn in zip(groups, turns, strict=True):
+            if found := turn or shared:
+                in_peak[own] = True
+                reasons[trials.context.times[own[0]]] = _peaked(found, trials, pooled=turn is None)
+    return reasons, in_peak
+
+
+def _peaked(turn: Turn, trials: Trials, *, pooled: bool) -> Reason:
+    shape = "falls and then rises" if turn.trough else "rises and then falls"
+    whose = "judged with the other participants or groups, " if pooled else ""
+    cure = f"Use {option('curve', 'peak')}"
+    if trials.state is not None:
+        cure = (
+            "Give signed levels without their sign, or leave out those beyond the turn. For judgements such "
+            f"as simultaneity, use {option('response')} and {option('curve', 'peak')}"
+        )
+    return Reason(PEAKED, f"{whose}the share of responses {shape} with the level. {cure}")
 
 
 def check_counts(levels: Floats, successes: Floats, sizes: Floats, model: CurveModel) -> None:

@@ -24,7 +24,7 @@ FAMILIES: dict[str, type[Binary]] = {"weibull": Weibull, "normal": Probit, "logi
 MOST_GUESS = 0.75
 # Unless high levels were tested, any shallow curve fits as well as a steep one with many lapses. This cost,
 # in log-likelihood for a lapse rate of 1, settles such ties and little else.
-_LAPSE_COST = 10.0
+LAPSE_COST = 10.0
 # The mean at a level of zero on a log axis. Every F is exactly 0 there, and its square is still finite.
 _NO_STIMULUS = -1e30
 # The SD of the prior on an adaptive track's log slope: 95% of it lies within a factor of about four.
@@ -141,11 +141,11 @@ class CurveModel:
         """That of single trials, or of rows that each stand for a number of equal trials."""
         gap = self.lapse if self.lapse == "fit" else self.lapse / len(self.lapse_terms)
         if self.chance is None:
-            floor = Guess(gap, guesses=1.0 * success, cost=_LAPSE_COST)
+            floor = Guess(gap, guesses=1.0 * success, cost=LAPSE_COST)
             floor.upper = MOST_LAPSE
         else:
             floor = Guess(self.chance, guesses=1.0 * success)
-        ceiling = Lapse(gap, guesses=1.0 - success, cost=_LAPSE_COST)
+        ceiling = Lapse(gap, guesses=1.0 - success, cost=LAPSE_COST)
         blank = ~np.isfinite(positions)
         terms = [Bias(), Slope(np.where(blank, 0, positions), steepness), *covariates, floor, ceiling]
         offset = _NO_STIMULUS * blank if blank.any() else None

@@ -1,6 +1,8 @@
 """The figures of `threshold`."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,9 @@ from idealobserver.reporting.style import (
     shortened,
 )
 
+# Draws a group's estimates, from its row of the table ``thresholds``, on its fitted curve.
+Mark: TypeAlias = Callable[[Axes, Any, pd.DataFrame], None]
+
 _MOST_TICKS = 60
 _MOST_LEVEL_LETTERS = 70  # of tick labels, that fit side by side
 _MOST_LARGE_PANELS = 6
@@ -47,7 +52,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
         )
         if result.settings["log"] and (levels["level"] == 0).any():
             caption += " Trials of level zero are drawn at the left edge."
-        found["curves"] = Drawing(_curves, caption + first_groups(len(table)))
+        found["curves"] = Drawing(
+            partial(draw_curves, column="threshold", mark=_mark_threshold), caption + first_groups(len(table))
+        )
     if len(table) > 1 and table["threshold"].notna().any():
         caption = "Each group's threshold with its 95% interval. Open markers are extrapolated."
         if len(table) > _MOST_TICKS:
@@ -56,7 +63,8 @@ def drawings(result: Result) -> dict[str, Drawing]:
     return found | drift_drawings(result, "Estimate") | population_drawings(result)
 
 
-def _curves(canvas: Canvas, result: Result) -> None:
+def draw_curves(canvas: Canvas, result: Result, *, column: str, mark: Mark) -> None:
+    """A panel for each group. Those that have a number in ``column`` get their ``mark``."""
     settings = result.settings
     by = settings["by"]
     levels = result.tables["levels"]
@@ -78,10 +86,15 @@ def _curves(canvas: Canvas, result: Result) -> None:
     for axes, (name, rows) in zip(panels, groups, strict=True):
         labels = tuple(rows[column].iloc[0] for column in by)
         axes.set(title=name, ylim=(bottom, 1.04))
-        if labels in observed:
-            _curve(axes, observed[labels], fitted.get(labels), rows.iloc[0], log=log)
-        else:
+        if labels not in observed:
             not_measurable(axes)
+            continue
+        fit = rows.iloc[0]
+        _curve(axes, observed[labels], fitted.get(labels), fit[column], log=log)
+        if np.isnan(fit[column]):
+            axes.text(0.04, 0.9, "not measurable", transform=axes.transAxes, color=GREY)
+        else:
+            mark(axes, fit, fitted[labels])
     for axes in panels[-_MOST_ACROSS:]:
         axes.set_xlabel(shortened(settings["level"], 24))
     canvas.finish(ylabel)
@@ -91,13 +104,15 @@ def _by_labels(table: pd.DataFrame, by: list[str]) -> dict[tuple[Any, ...], pd.D
     return {labels: table.iloc[rows] for labels, rows in split_table(table, by)}
 
 
-def _curve(axes: Axes, observed: pd.DataFrame, fitted: pd.DataFrame | None, fit: Any, *, log: bool) -> None:
-    """One group's responses, with its curve and its threshold if it has them."""
+def _curve(
+    axes: Axes, observed: pd.DataFrame, fitted: pd.DataFrame | None, estimate: float, *, log: bool
+) -> None:
+    """One group's responses, with its curve if it has one, on an axis that holds its estimate."""
     levels = observed["level"].to_numpy()
     if log:
         levels = _without_zero(levels)
-    lowest = np.nanmin([*levels, fit["threshold"]])
-    highest = np.nanmax([*levels, fit["threshold"]])
+    lowest = np.nanmin([*levels, estimate])
+    highest = np.nanmax([*levels, estimate])
     if log:
         axes.set_xlim(lowest / 1.15, highest * 1.15)
     else:
@@ -107,15 +122,15 @@ def _curve(axes: Axes, observed: pd.DataFrame, fitted: pd.DataFrame | None, fit:
     points(axes, levels, observed[["observed", "low", "high"]], color=BLUE, label="Observed")
     if fitted is not None:
         axes.plot(fitted["level"], fitted["fitted"], color=GREY, label="Fitted")
-    if fitted is None or np.isnan(fit["threshold"]):
-        axes.text(0.04, 0.9, "not measurable", transform=axes.transAxes, color=GREY)
-    else:
-        height = np.interp(fit["threshold"], fitted["level"], fitted["fitted"])
-        interval = np.clip([fit["low"], fit["high"]], *axes.get_xlim())
-        axes.plot(interval, [height, height], color=ORANGE)
-        axes.plot(fit["threshold"], height, "s", color=ORANGE, label="Threshold")
     if log:
         plain_log(axes, "x")
+
+
+def _mark_threshold(axes: Axes, fit: Any, fitted: pd.DataFrame) -> None:
+    height = np.interp(fit["threshold"], fitted["level"], fitted["fitted"])
+    interval = np.clip([fit["low"], fit["high"]], *axes.get_xlim())
+    axes.plot(interval, [height, height], color=ORANGE)
+    axes.plot(fit["threshold"], height, "s", color=ORANGE, label="Threshold")
 
 
 def _without_zero(levels: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Fitting a psychometric curve: its peak, its threshold and its goodness of fit."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from copy import copy
 from itertools import product
@@ -9,7 +10,7 @@ import numpy as np
 
 from idealobserver.behaviour.thresholds.checks import check_counts, check_rise, switch_of
 from idealobserver.behaviour.thresholds.curves import Counts, CurveModel, Guess, Slope, Steepness, at_rows
-from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.behaviour.thresholds.tracks import Course, are_blocks
 from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
@@ -31,17 +32,16 @@ Overdispersion: TypeAlias = Literal["auto", "always", "never"]
 _MOST_LEVELS = 100
 # Goodness of fit has at most this many bins of blocks, or ten of single trials.
 _MOST_BINS = 300
-_BLOCK_SIZE = 5
 # Positions run from −1 to 1. A threshold beyond this one is not reported.
-_OUT_OF_RANGE = 3
+OUT_OF_RANGE = 3
 # A dispersion is given at least these degrees of freedom. With fewer, intervals would be too wide to use.
 _FEWEST_DF = 8
 # A track stays on the curve's rise, which is taken to be twice as wide as the tested range.
 _TRACK_RISE = 4
 
 
-class CurveFit:
-    """A curve fitted to trials. Raises `NotMeasurableError` where performance does not rise.
+class LevelFit(ABC):
+    """A curve of any shape, fitted to trials, with its goodness of fit.
 
     Parameters
     ----------
@@ -50,8 +50,6 @@ class CurveFit:
     overdispersion : {"auto", "always", "never"}
     covariates : sequence of Term
         With a row for each trial. The curve is that where they are zero.
-    slope_fixed : bool
-        Whether the user will fix the slope, so that the levels need not show a rise.
 
     Attributes
     ----------
@@ -61,15 +59,9 @@ class CurveFit:
         Each trial's row of ``model``.
     scatter : Inflation
         The variance of levels and blocks over the binomial's, where intervals are widened by it.
-    switch : pair of levels, or None
-        Where the responses switch all at once, if they do.
-    held : collection of str
-        The terms that were fixed, or fitted with other curves.
     """
 
     far = 50.0  # a limit beyond this position is no limit
-    held: Collection[str] = ()
-    _slope_given = False
 
     def __init__(
         self,
@@ -77,16 +69,13 @@ class CurveFit:
         curve: CurveModel,
         overdispersion: Overdispersion = "auto",
         covariates: Sequence[Term] = (),
-        *,
-        slope_fixed: bool = False,
     ) -> None:
         self.course = course
         self.curve = curve
         self.covariates = covariates
         distinct, codes = np.unique(course.levels, return_inverse=True)
         successes, sizes = sums_by(codes, 1.0 * course.success, np.ones(len(codes)))
-        check_counts(distinct, successes, sizes, curve)
-        self.switch = switch_of(distinct, successes, sizes, curve)
+        self._check(distinct, successes, sizes)
         self.order = course.order()
         self.adaptive = course.is_adaptive(log=curve.log)
 
@@ -106,7 +95,7 @@ class CurveFit:
             searched = _pooled(counts)
             self.pooled = curve.of(searched, self._steepness)
         self.parameters = self._peak(searched)
-        of_levels_alone = self.log_likelihood
+        self._of_levels_alone = self.log_likelihood
         if covariates:
             self._add_covariates(codes)
 
@@ -118,10 +107,8 @@ class CurveFit:
         chi2, df, p = self.goodness
         wanted = overdispersion == "always" or (overdispersion == "auto" and p <= 0.05)
         # Single trials cannot vary more than the binomial.
-        if wanted and chi2 > df and _are_blocks(np.bincount(cells)):
+        if wanted and chi2 > df and are_blocks(np.bincount(cells)):
             self.scatter = Inflation(np.array([chi2 / df]), np.array([max(df, _FEWEST_DF)]))
-        misfit = self.dispersion if p < 0.001 else 1.0
-        check_rise(course.success, curve, of_levels_alone, misfit, slope_known=slope_fixed or self.adaptive)
 
     @property
     def log_likelihood(self) -> float:
@@ -138,13 +125,6 @@ class CurveFit:
         """The steepest slope that the levels can show, per unit of the axis."""
         return self._steepness.most / self.half_range
 
-    @property
-    def too_steep(self) -> bool:
-        """Whether the curve rises between neighbouring levels, so that they do not measure its slope."""
-        if self._slope_given:
-            return False
-        return bool(self.switch or self.parameters[self.model.index(Slope.name)] > self._steepness.most)
-
     def positions(self, on_axis: Floats) -> Floats:
         """Those of levels, or on a log scale of their logarithms."""
         return (on_axis - self.centre) / self.half_range
@@ -156,6 +136,111 @@ class CurveFit:
         parameters = self.parameters[[self.model.index(name) for name in model.terms]]
         probability: Floats = model.probability(parameters[None]).value[0]
         return probability
+
+    @abstractmethod
+    def _check(self, levels: Floats, successes: Floats, sizes: Floats) -> None:
+        """Refuse counts that determine no such curve."""
+
+    @abstractmethod
+    def _peak(self, counts: Counts) -> Floats:
+        """The parameters of greatest likelihood."""
+
+    def _climbed(self, starts: Floats) -> Floats:
+        """The best end of these starts, which are compared on the pooled levels."""
+        best, _ = _climb(self.pooled, starts)
+        return best if self.pooled is self.model else _climb(self.model, best[None])[0]
+
+    def _add_covariates(self, codes: Ints) -> None:
+        """Climb on from the curve of the levels alone, with its lapses and with next to none."""
+        success = self.course.success
+        columns = [
+            column for term in self.covariates if term.columns is not None for column in term.columns.T
+        ]
+        on_axis = np.isfinite(self._positions)
+        if collinear(np.atleast_2d(np.cov(np.array([self._positions, *columns])[:, on_axis])))[0]:
+            raise NotMeasurableError(
+                "collinear control", "the level follows from the controls or the history. Leave those out"
+            )
+        cells = combined(len(codes), codes, *columns)
+        first = np.unique(cells, return_index=True)[1]
+        counts = Counts(self._positions[first], *sums_by(cells, 1.0 * success, np.ones(len(cells))))
+        model = self.curve.of(counts, self._steepness, at_rows(self.covariates, first))
+        starts = np.tile(model.start, (2, 1))
+        starts[:, [model.index(name) for name in self.model.terms]] = self.parameters
+        if self.curve.lapse == "fit":
+            starts[1, [model.index(name) for name in self.curve.lapse_terms]] = 0.002
+        self.model = self.pooled = model
+        self.rows = counts.row_of(cells, success)
+        self.parameters, diverged = _climb(model, starts)
+        if diverged:
+            raise NotMeasurableError(
+                SEPARATION,
+                "the history or a control predicts some responses perfectly. Leave it out",
+            )
+
+    def _goodness(self, cells: Ints) -> Goodness:
+        """A score test of whether cells need offsets in log odds. Small ones join their neighbours."""
+        made = self.model.probability(self.parameters[None]).value[0]
+        per_row = made * (1 - made)
+        (variance,) = sums_by(cells, per_row[self.rows])
+        if are_blocks(np.bincount(cells)):
+            least = max(1.0, variance.sum() / _MOST_BINS)
+        else:
+            least = max(LEAST_VARIANCE, variance.sum() / 10.5)  # ten bins, and what is left over
+        bins = _runs(variance, least)[cells]
+        if bins.max() < 1:
+            return Goodness()
+        # The model's rows, each split among the bins that its trials are in.
+        _, first, numbers = np.unique(bins * len(made) + self.rows, return_index=True, return_counts=True)
+        covariates = at_rows(self.covariates, first)
+        success = self.course.success[first]
+        model = self.curve.of_rows(
+            self._positions[first], success, self._steepness, covariates, 1.0 * numbers
+        )
+        fitted = model.free & model.interior(self.parameters)
+        return offset_test(model, self.parameters, fitted, bins[first], per_row[self.rows[first]])
+
+
+class CurveFit(LevelFit):
+    """A rising curve. Raises `NotMeasurableError` where performance does not rise.
+
+    With ``slope_fixed`` the user will fix the slope, so that the levels need not show a rise.
+
+    Attributes
+    ----------
+    switch : pair of levels, or None
+        Where the responses switch all at once, if they do.
+    held : collection of str
+        The terms that were fixed, or fitted with other curves.
+    """
+
+    held: Collection[str] = ()
+    _slope_given = False
+
+    def __init__(
+        self,
+        course: Course,
+        curve: CurveModel,
+        overdispersion: Overdispersion = "auto",
+        covariates: Sequence[Term] = (),
+        *,
+        slope_fixed: bool = False,
+    ) -> None:
+        super().__init__(course, curve, overdispersion, covariates)
+        misfit = self.dispersion if self.goodness.p < 0.001 else 1.0
+        slope_known = slope_fixed or self.adaptive
+        check_rise(course.success, curve, self._of_levels_alone, misfit, slope_known=slope_known)
+
+    def _check(self, levels: Floats, successes: Floats, sizes: Floats) -> None:
+        check_counts(levels, successes, sizes, self.curve)
+        self.switch = switch_of(levels, successes, sizes, self.curve)
+
+    @property
+    def too_steep(self) -> bool:
+        """Whether the curve rises between neighbouring levels, so that they do not measure its slope."""
+        if self._slope_given:
+            return False
+        return bool(self.switch or self.parameters[self.model.index(Slope.name)] > self._steepness.most)
 
     def level_at(self, criterion: float | None) -> float:
         """The level at which the curve reaches a criterion, or with None its midpoint."""
@@ -177,7 +262,7 @@ class CurveFit:
                 f"the responses switch all at once, between the levels {self.switch[0]:g} and "
                 f"{self.switch[1]:g}, and do not bracket the threshold. Test a wider range of levels",
             )
-        if abs(position) > _OUT_OF_RANGE:
+        if abs(position) > OUT_OF_RANGE:
             side = "above" if position > 0 else "below"
             raise NotMeasurableError(
                 "out of range", f"the threshold lies far {side} the tested levels. Test there"
@@ -272,58 +357,7 @@ class CurveFit:
         values = model.log_likelihood(grid).reshape(-1, len(middles))  # (shape, middle)
         best_middles = np.arange(len(values)) * len(middles) + values.argmax(axis=1)
         best_shapes = np.argsort(-values.max(axis=1))[:4]
-        best, _ = _climb(model, grid[best_middles[best_shapes]])
-        return best if model is self.model else _climb(self.model, best[None])[0]
-
-    def _add_covariates(self, codes: Ints) -> None:
-        """Climb on from the curve of the levels alone, with its lapses and with next to none."""
-        success = self.course.success
-        columns = [
-            column for term in self.covariates if term.columns is not None for column in term.columns.T
-        ]
-        on_axis = np.isfinite(self._positions)
-        if collinear(np.atleast_2d(np.cov(np.array([self._positions, *columns])[:, on_axis])))[0]:
-            raise NotMeasurableError(
-                "collinear control", "the level follows from the controls or the history. Leave those out"
-            )
-        cells = combined(len(codes), codes, *columns)
-        first = np.unique(cells, return_index=True)[1]
-        counts = Counts(self._positions[first], *sums_by(cells, 1.0 * success, np.ones(len(cells))))
-        model = self.curve.of(counts, self._steepness, at_rows(self.covariates, first))
-        starts = np.tile(model.start, (2, 1))
-        starts[:, [model.index(name) for name in self.model.terms]] = self.parameters
-        if self.curve.lapse == "fit":
-            starts[1, [model.index(name) for name in self.curve.lapse_terms]] = 0.002
-        self.model = self.pooled = model
-        self.rows = counts.row_of(cells, success)
-        self.parameters, diverged = _climb(model, starts)
-        if diverged:
-            raise NotMeasurableError(
-                SEPARATION,
-                "the history or a control predicts some responses perfectly. Leave it out",
-            )
-
-    def _goodness(self, cells: Ints) -> Goodness:
-        """A score test of whether cells need offsets in log odds. Small ones join their neighbours."""
-        made = self.model.probability(self.parameters[None]).value[0]
-        per_row = made * (1 - made)
-        (variance,) = sums_by(cells, per_row[self.rows])
-        if _are_blocks(np.bincount(cells)):
-            least = max(1.0, variance.sum() / _MOST_BINS)
-        else:
-            least = max(LEAST_VARIANCE, variance.sum() / 10.5)  # ten bins, and what is left over
-        bins = _runs(variance, least)[cells]
-        if bins.max() < 1:
-            return Goodness()
-        # The model's rows, each split among the bins that its trials are in.
-        _, first, numbers = np.unique(bins * len(made) + self.rows, return_index=True, return_counts=True)
-        covariates = at_rows(self.covariates, first)
-        success = self.course.success[first]
-        model = self.curve.of_rows(
-            self._positions[first], success, self._steepness, covariates, 1.0 * numbers
-        )
-        fitted = model.free & model.interior(self.parameters)
-        return offset_test(model, self.parameters, fitted, bins[first], per_row[self.rows[first]])
+        return self._climbed(grid[best_middles[best_shapes]])
 
 
 def _climb(model: Model, starts: Floats) -> tuple[Floats, bool]:
@@ -354,11 +388,6 @@ def _pooled(counts: Counts) -> Counts:
     bins = np.unique(steps, return_inverse=True)[1]
     summed_positions, successes, sizes = sums_by(bins, positions * sizes, successes, sizes)
     return Counts(summed_positions / sizes, successes, sizes)
-
-
-def _are_blocks(sizes: Ints) -> bool:
-    """Whether most trials are in cells of several, as they are not in a staircase."""
-    return bool(sizes[sizes >= _BLOCK_SIZE].sum() > sizes.sum() / 2)
 
 
 def _runs(variance: Floats, least: float) -> Ints:

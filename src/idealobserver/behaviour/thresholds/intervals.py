@@ -20,7 +20,7 @@ from idealobserver.stats.intervals import UNKNOWN, Estimate
 
 # A curve's profiles are far from quadratic, and its few cells make more points nearly free. Not so where the
 # rows times the parameters are more than this.
-_FAN = (0.4, 0.65, 0.85, 1.0, 1.2, 1.5, 2.2)
+WIDE_FAN = (0.4, 0.65, 0.85, 1.0, 1.2, 1.5, 2.2)
 _NARROW_FAN = (0.9, 1.0, 1.15)
 _MOST_CELLS = 2000
 _MOST_STEPS = 10
@@ -150,7 +150,7 @@ def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> 
     fit.check_reaches(criterion)
     names = [Bias.name, Slope.name, Guess.name, LAPSE]
     indices = own[[fit.model.index(name) for name in names]]
-    fan = _FAN if fit.pooled.n_rows * len(peak.free) <= _MOST_CELLS else _NARROW_FAN
+    fan = WIDE_FAN if fit.pooled.n_rows * len(peak.free) <= _MOST_CELLS else _NARROW_FAN
     limits = peak.limits(indices, _rivals(fit, peak, own), fan)
     threshold, slope, floor, gap = np.vstack([peak.parameters[indices], limits]).T
 

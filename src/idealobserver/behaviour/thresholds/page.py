@@ -10,6 +10,7 @@ from idealobserver.behaviour.page import (
     drift_sentences,
 )
 from idealobserver.behaviour.population.page import population_sections, population_sentences
+from idealobserver.behaviour.thresholds.checks import PEAKED
 from idealobserver.behaviour.thresholds.summary import curve_text, order_matters
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
@@ -28,7 +29,7 @@ from idealobserver.reporting.sentences import trial_sentences
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
 _SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
 _ENDS = with_intervals({"Floor": "floor", "Ceiling": "ceiling"})
-_FIT: Columns = {
+FIT: Columns = {
     "Log-likelihood": "log_likelihood",
     "χ²": "goodness_chi2",
     "p": "goodness_p",
@@ -91,7 +92,7 @@ def _curves_section(result: Result) -> Section:
         "independent trials.",
         grids=[
             grid(result, "Parameters", "thresholds", _SHAPE | ends, table=shapes),
-            grid(result, "Goodness of fit", "thresholds", _FIT, table=measured),
+            grid(result, "Goodness of fit", "thresholds", FIT, table=measured),
         ],
     )
 
@@ -128,6 +129,11 @@ def methods(result: Result) -> Iterator[str]:
             "makes a fit too steep. There the slope had a log-normal prior instead (SD 0.75), centred on a "
             "rise from 5% to 95% twice as wide as the tested range."
         )
+    if n_peaked := int(table["status"].str.startswith(PEAKED).sum()):
+        yield (
+            f"We left out {counted(n_peaked, 'curve')} whose responses rose and fell again, or fell and "
+            "rose, as judged by isotonic regression."
+        )
     yield from design_sentences(result)
     if settings["criterion"] == "midpoint":
         height = "midway between its asymptotes"
@@ -136,12 +142,7 @@ def methods(result: Result) -> Iterator[str]:
     yield (
         f"The threshold is the level at which the curve was {height}, with a 95% profile-likelihood interval."
     )
-    if order_matters(table, settings):
-        yield from dependence_sentence(result, repeats=False)
-    yield "Goodness of fit is a score test over levels and blocks."
-    n_widened = int((table["dispersion"] > 1).sum())
-    if n_widened:
-        yield f"For {counted(n_widened, 'curve')}, intervals were widened for overdispersion."
+    yield from scatter_sentences(result)
     if "differences" in result.tables:
         yield "Intervals on differences combine those of both thresholds, and p-values are Holm-corrected."
     if "drift" in result.tables:
@@ -150,3 +151,13 @@ def methods(result: Result) -> Iterator[str]:
         yield from drift_sentences(result, walking if with_slope else "the curves' positions")
     scaled = "thresholds and slopes" if settings["log"] else "slopes"
     yield from population_sentences(result, f"{scaled} on a log scale, and any fitted rates on a logit scale")
+
+
+def scatter_sentences(result: Result) -> Iterator[str]:
+    """How intervals allowed for dependence and overdispersion."""
+    table = result.tables["thresholds"]
+    if order_matters(table, result.settings):
+        yield from dependence_sentence(result, repeats=False)
+    yield "Goodness of fit is a score test over levels and blocks."
+    if n_widened := int((table["dispersion"] > 1).sum()):
+        yield f"For {counted(n_widened, 'curve')}, intervals were widened for overdispersion."

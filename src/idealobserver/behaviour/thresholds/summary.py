@@ -7,6 +7,7 @@ import pandas as pd
 
 from idealobserver.behaviour.covariates import comparison_lines, design_lines
 from idealobserver.behaviour.drift import drift_lines
+from idealobserver.behaviour.thresholds.checks import PEAKED
 from idealobserver.behaviour.thresholds.reading import ROWS
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
@@ -58,6 +59,8 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         facts += design_lines(tables, settings, table["design_effect"].tolist())
     elif "comparisons" in tables:
         facts += comparison_lines(tables["comparisons"], settings)
+    if by and (peaked := [each for each in table["status"] if each != OK and each.cause == PEAKED]):
+        facts.append(f"{counted(len(peaked), 'group')} got no curve and no part in any mean ({peaked[0]}).")
     facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
         facts += [

@@ -12,7 +12,7 @@ from idealobserver.behaviour.covariates import covariate_tables, covariate_terms
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.differences import INFLUENCE, Influence
 from idealobserver.behaviour.thresholds.drift import measure_curve_drift
-from idealobserver.behaviour.thresholds.fitting import CurveFit, Overdispersion
+from idealobserver.behaviour.thresholds.fitting import CurveFit, LevelFit, Overdispersion
 from idealobserver.behaviour.thresholds.intervals import CurveEstimates, Peak, estimates
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints, sums_by
@@ -40,7 +40,10 @@ _CURVE_POINTS = 60
 
 @dataclass(frozen=True)
 class Plan:
-    """What is asked of every group. A ``criterion`` of None is the midpoint."""
+    """What is asked of every group. A ``criterion`` of None is the midpoint.
+
+    ``peaked`` holds the time of the first trial of each group that gets no rising curve, with the reason.
+    """
 
     curve: CurveModel
     criterion: float | None
@@ -49,6 +52,7 @@ class Plan:
     drift: bool
     catch_trials: bool
     compared: bool
+    peaked: dict[int, Reason]
 
 
 class Fitted(NamedTuple):
@@ -67,6 +71,8 @@ class Fitted(NamedTuple):
 
 def attempted_fit(trials: Trials, plan: Plan) -> CurveFit | Reason:
     """Fit trials whose one feature is the level and whose response is 1 or 0, without constraints."""
+    if len(trials) and trials.context is not None and trials.context.times[0] in plan.peaked:
+        return plan.peaked[trials.context.times[0]]
     slope_fixed = "slope" in plan.constraints.fixed
     try:
         return CurveFit(
@@ -94,12 +100,14 @@ def measure_threshold(trials: Trials, given: Fitted | CurveFit | Reason, plan: P
         except NotMeasurableError as error:
             fitted = error.reason
     course = Course.of(trials)
-    levels, codes = np.unique(course.levels, return_inverse=True)
-    successes, sizes = sums_by(codes, 1.0 * course.success, np.ones(len(trials)))
+    levels, successes, sizes = course.counts()
     curve = fit if isinstance(fit, CurveFit) else None
 
     row, warnings = _row(trials, curve, fitted, found, plan)
-    tables = {"thresholds": pd.DataFrame([row]), **_points(levels, successes, sizes, curve, row["threshold"])}
+    tables = {
+        "thresholds": pd.DataFrame([row]),
+        **point_tables(levels, successes, sizes, curve, row["threshold"]),
+    }
     if plan.catch_trials:
         tables["detection"] = _detection(course, levels, successes, sizes)
     tables |= _covariate_tables(trials, fitted, plan.criterion)
@@ -142,7 +150,7 @@ def _row(
             )
             warnings.append(PoorFitWarning(f"The threshold is {status}."))
     if fit:
-        warnings += _misfit(fit)
+        warnings += misfit_warnings(fit)
 
     row: dict[str, Any] = found.threshold.row("threshold")
     row["midpoint"] = measured.fit.level_at(None) if measured else np.nan
@@ -155,9 +163,7 @@ def _row(
         row |= found.floor.columns("floor") | found.ceiling.columns("ceiling")
     row |= {
         "n_trials": len(trials),
-        "log_likelihood": fit.log_likelihood if fit else np.nan,
-        **(fit.goodness if fit else Goodness()).columns(),
-        "dispersion": fit.dispersion if fit else np.nan,
+        **fit_columns(fit),
         "design_effect": measured.peak.serial.design_effect[measured.at] if measured else np.nan,
         "adaptive": fit.adaptive if fit else Course.of(trials).is_adaptive(log=plan.curve.log),
         "extrapolated": extrapolated,
@@ -167,6 +173,15 @@ def _row(
     if plan.compared:
         row[INFLUENCE] = _influence(measured) if measured else None
     return row, warnings
+
+
+def fit_columns(fit: LevelFit | None) -> dict[str, float]:
+    """How well a curve fits."""
+    return {
+        "log_likelihood": fit.log_likelihood if fit else np.nan,
+        **(fit.goodness if fit else Goodness()).columns(),
+        "dispersion": fit.dispersion if fit else np.nan,
+    }
 
 
 def _influence(fitted: Fitted) -> Influence:
@@ -198,7 +213,8 @@ def level_table(levels: Floats, successes: Floats, sizes: Floats) -> dict[str, A
     return {"level": levels, "n_trials": sizes.astype(int), "observed": observed, "low": low, "high": high}
 
 
-def _misfit(fit: CurveFit) -> list[IdealObserverWarning]:
+def misfit_warnings(fit: LevelFit) -> list[IdealObserverWarning]:
+    """The warning that the responses depart from the curve, if they plainly do."""
     if not fit.goodness.p <= 0.01:
         return []
     cure = "The intervals were widened" if fit.dispersion > 1 else "The intervals do not allow for that"
@@ -247,8 +263,8 @@ def _yes_no(
     return pse.columns("pse") | jnd.columns("jnd")
 
 
-def _points(
-    levels: Floats, successes: Floats, sizes: Floats, fit: CurveFit | None, threshold: float
+def point_tables(
+    levels: Floats, successes: Floats, sizes: Floats, fit: LevelFit | None, threshold: float = np.nan
 ) -> dict[str, pd.DataFrame]:
     """The data, with very many levels in bins, and the curve from end to end."""
     fitted = levels * np.nan

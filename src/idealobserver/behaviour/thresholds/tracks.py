@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from idealobserver.behaviour.thresholds.reading import ROWS, Rows
-from idealobserver.core.arrays import Bools, Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints, sums_by
 from idealobserver.core.trials import Trials
 from idealobserver.model.goodness import equal_bins
 from idealobserver.stats.dependence import TrialOrder
@@ -22,6 +22,8 @@ _TURN_Z = 3.2
 # Steps are compared within bins of the level: at most this many, of at least about this many trials.
 _MOST_BINS = 30
 _BIN_SIZE = 8
+# Fewer trials than this say next to nothing of a cell's own share.
+_BLOCK_SIZE = 5
 
 
 class Course(NamedTuple):
@@ -43,6 +45,12 @@ class Course(NamedTuple):
             None if blocks is None else blocks[which],
             trials.source.get(ROWS, "trials"),
         )
+
+    def counts(self) -> tuple[Floats, Floats, Floats]:
+        """The distinct levels, with the successes and the trials at each."""
+        levels, codes = np.unique(self.levels, return_inverse=True)
+        successes, sizes = sums_by(codes, 1.0 * self.success, np.ones(len(codes)))
+        return levels, successes, sizes
 
     def order(self) -> TrialOrder:
         """Neighbours at one level are one unit."""
@@ -68,6 +76,11 @@ class Course(NamedTuple):
         ranks = ranks[:-1][within]
         success = self.success[kept][:-1][within]
         return _obeys_rule(ranks, steps, success) or _outcomes_turn(ranks, np.sign(steps), success)
+
+
+def are_blocks(sizes: Ints) -> bool:
+    """Whether most trials are in cells of several, as they are not in a staircase."""
+    return bool(sizes[sizes >= _BLOCK_SIZE].sum() > sizes.sum() / 2)
 
 
 def _obeys_rule(ranks: Ints, steps: Ints, success: Bools) -> bool:

@@ -121,6 +121,6 @@ def _thresholds(source: Result | float) -> _Thresholds:
     if isinstance(source, Real):
         row = {**dict.fromkeys(_ESTIMATE, float(source)), "status": OK}
         return _Thresholds(pd.DataFrame([row]), by=[], criterion=None)
-    if not isinstance(source, Result) or "thresholds" not in source.tables:
+    if not isinstance(source, Result) or "threshold" not in source.tables.get("thresholds", ()):
         raise InputError("Efficiency compares thresholds. Give results that have them, or numbers.")
     return _Thresholds(source.tables["thresholds"], list(source.settings["by"]), source.settings["criterion"])

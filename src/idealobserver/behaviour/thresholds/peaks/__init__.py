@@ -1,0 +1,1 @@
+"""Responses that rise and fall again with the level, as judgements of simultaneity do."""
