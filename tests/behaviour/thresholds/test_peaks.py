@@ -111,6 +111,7 @@ def test_drift_and_overdispersion_widen_the_intervals():
         (SOAS, np.full(13, 0.5), "no peak"),
         (SOAS, np.zeros(13), "no peak"),
         (SOAS[::4], window(SOAS[::4]), "too few levels"),
+        (SOAS, window(SOAS, -100, 0, 50, 250), "no width"),
         (SOAS, window(SOAS, 200, 700), "extrapolated"),
     ],
 )

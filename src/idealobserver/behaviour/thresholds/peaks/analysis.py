@@ -17,6 +17,7 @@ from idealobserver.behaviour.thresholds.peaks.population import QUANTITIES, cell
 from idealobserver.behaviour.thresholds.peaks.summary import peak_summary
 from idealobserver.behaviour.thresholds.tables import fit_columns, misfit_warnings, point_tables
 from idealobserver.behaviour.thresholds.tracks import Course
+from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups
@@ -73,12 +74,12 @@ def _estimates(fit: PeakFit) -> dict[str, Any]:
     """The parameters in the levels' units, with their limits and their statuses."""
     model = fit.model
     indices = np.array([model.index(name) for name in (Bias.name, *_NAMES[1:])])
-    status = _status(*fit.parameters[indices[:2]])
     covariance = Profile(fit.pooled, fit.parameters, model.free).covariance
     influence = covariance @ model.scores(fit.parameters)
     scatter = fit.scatter.of(np.zeros(len(indices), dtype=int))
     top = Peak(fit.pooled, fit.parameters, model.free, covariance, influence, fit.rows, fit.order, scatter)
     numbers = np.vstack([fit.parameters[indices], top.limits(indices, fan=WIDE_FAN)]).T
+    status = _status(*numbers[:2])
     is_sigma = np.isin(_NAMES, SIGMAS)
     numbers[is_sigma] = np.exp(numbers[is_sigma])
     centre, width, *sigmas, lapse = np.where(
@@ -101,13 +102,14 @@ def _estimates(fit: PeakFit) -> dict[str, Any]:
     return row | {"design_effect": design_effect, "sigma_status": sigma_status, "status": status}
 
 
-def _status(centre: float, width: float) -> Status:
-    """Refuse boundaries that the levels do not show. Both arguments are in positions."""
-    farthest = abs(centre) + width / 2
+def _status(centre: Floats, width: Floats) -> Status:
+    """Refuse boundaries that the levels do not show. Each argument is a position with its two limits."""
+    farthest = abs(centre[0]) + width[0] / 2
     if farthest > OUT_OF_RANGE:
         raise NotMeasurableError("out of range", "a boundary lies far outside the tested levels. Test there")
-    if width == 0:
+    if np.isclose(width[1], 0):  # unequal σ alone make a low peak, which lies to one side of the centre
         raise NotMeasurableError(
-            "no width", "the peak is too low to tell its two boundaries apart. Test more levels near its top"
+            "no width",
+            "the peak is too low to tell its two boundaries apart. Collect more trials near its top",
         )
     return _EXTRAPOLATED if farthest > 1 else OK
