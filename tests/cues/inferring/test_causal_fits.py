@@ -123,6 +123,13 @@ def test_everyone_counts_in_the_population(tmp_path):
     result.report(tmp_path / "report.html")
 
 
+def test_choices_do_not_vouch_for_the_mean_width():
+    table = pd.concat(simulated("choice", seed=seed).assign(subject=seed) for seed in range(3))
+    status = fit(table, lapse=0).tables["population"].set_index("parameter")["status"]
+    assert status["prior_sigma"].startswith("biased low")
+    assert status["sigma_a"] == "ok"
+
+
 def test_guessing_gets_a_status(tmp_path):
     table = simulated("choice", 300).assign(said=np.arange(300) % 2)
     with pytest.warns(NotMeasurableWarning, match="at chance"):
