@@ -69,9 +69,7 @@ def infer_causes(
     found = add_population(found, trials, study, (), partial(cell_model, coding=coding, lapse=lapse))
     if coding.task == "choice" and (means := found.tables.get("population")) is not None:
         is_width = means["parameter"].eq("prior_sigma") & means["status"].eq(OK)
-        means["status"] = [
-            _TOO_LOW if own else status for own, status in zip(is_width, means["status"], strict=True)
-        ]
+        means["status"] = np.where(is_width, np.array(_TOO_LOW), means["status"])
     assert trials.context is not None
     settings = {
         **trials.source,
