@@ -67,7 +67,7 @@ class Criteria(Term):
     name = "criteria"
     channel = name
     standardised = False
-    lower = 0.0
+    lower = 1e-9  # at zero, rounding leaves the likelihood no slope by which a fit could come back
     is_positive = True
     tabled = False
 
