@@ -114,7 +114,7 @@ def cell_model(
         )
         to_user = scaling
 
-    link = PositiveLink(observer, channels)
+    link = _Link(observer, channels)
     start = observer.fresh_start()
     parameters = []
     readings = []
@@ -197,7 +197,7 @@ def _reading(quantity: Quantity, row: Floats) -> Reading:
     return Reading(quantity, {str(index): row[index] for index in np.flatnonzero(row)})
 
 
-class PositiveLink:
+class _Link:
     """The cells' ``channels`` hold a lapse rate as its logit, and positive parameters as logarithms."""
 
     def __init__(self, observer: Model, channels: dict[str, Channel]) -> None:

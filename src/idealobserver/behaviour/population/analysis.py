@@ -40,7 +40,8 @@ def add_population(
     trials: Trials,
     study: Study,
     own: Iterable[Own] = (),
-    *cell_models: Callable[[Trials, Ints], CellModel],
+    cell_model: Callable[[Trials, Ints], CellModel] | None = None,
+    *,
     differences: str | None = None,
 ) -> Findings:
     """Add the table ``group`` and, with participants, ``population``, ``participants`` and ``contrasts``.
@@ -53,8 +54,8 @@ def add_population(
     study : Study
     own : iterable of Own
         Further estimates for the two-stage form. Those that the model of the trials gives are passed over.
-    *cell_models : callable
-        From the trials and each one's cell to a model of them all. It may raise `NotMeasurableError`.
+    cell_model : callable, optional
+        From the trials and each one's cell to the model of them all. It may raise `NotMeasurableError`.
     differences : str, optional
         The factor over whose pairs of levels the table ``group_differences`` compares the first quantity.
     """
@@ -62,7 +63,7 @@ def add_population(
         return found
     trials, _ = labelled(trials, study.by)
     own = [*own, *_shared_estimates(found.tables)]
-    step = _Step(own, found.by, cell_models, differences)
+    step = _Step(own, found.by, cell_model, differences)
     (rows,) = run_each(
         lambda cohort: step.rows(trials, cohort), [Cohort(trials, study)], description="Population"
     )
@@ -95,12 +96,12 @@ class _Step:
         self,
         own: list[Own],
         by: list[str],
-        cell_models: Sequence[Callable[[Trials, Ints], CellModel]],
+        cell_model: Callable[[Trials, Ints], CellModel] | None,
         differences: str | None,
     ) -> None:
         self.own = own
         self.by = by
-        self.cell_models = cell_models
+        self.cell_model = cell_model
         self.differences = differences
         self.warnings: list[IdealObserverWarning] = []
 
@@ -134,11 +135,11 @@ class _Step:
 
     def _fits(self, trials: Trials, cohort: Cohort) -> Iterator[Fitted]:
         done: set[str] = set()
-        for cell_model in self.cell_models if cohort.design.n_participants > 1 else ():
+        if self.cell_model is not None and cohort.design.n_participants > 1:
             try:
-                model = cell_model(trials, cohort.cells)
+                model = self.cell_model(trials, cohort.cells)
                 yield from cohort.of_trials(model)
-                done |= {each.quantity.name for part in (model.readings, model.derived) for each in part}
+                done = {each.quantity.name for part in (model.readings, model.derived) for each in part}
             except NotMeasurableError as error:
                 self._warn(
                     f"Means are of those own fits that could be measured, since all the trials together "
