@@ -8,7 +8,6 @@ from idealobserver.cli.keywords import keywords
 from idealobserver.cli.options import (
     DESIGN,
     RESAMPLES,
-    SEVERAL,
     FeatureOptions,
     Out,
     ParameterOptions,
@@ -28,7 +27,7 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     ----------
     features
         Column names, or quoted shell patterns such as 'band_*'. In 'contrast_{}', {} stands for each
-        alternative.
+        alternative. Ratings of two states need none for their ROC.
     response
         The column of responses.
     state
@@ -63,7 +62,7 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
         Bootstrap resamples. By default 1000, or none for a very large table.
     """
 
-    features: Annotated[list[str], SEVERAL]
+    features: Words = None
     versus: Words = None
     signal_in: str | None = None
     samples: Path | None = None

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
 KINDS = {
     "credit": Kind("behaviour.credit", "What the task offered, and what the observer used"),
     "information": Kind("behaviour.credit", "Information in each feature"),
+    "detection": Kind("behaviour.credit.detection", "How well the ratings told the states apart"),
     "template": Kind("behaviour.templates", "Which pixels the observer used"),
     "check": Kind("checking", "How the file is read"),
     "demo": Kind("studies", "A tour of idealobserver"),

@@ -3,7 +3,7 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from statsmodels.stats.multivariate import test_mvmean_2indep as hotelling
 
-from idealobserver.behaviour.credit.alignment import noise_cosine
+from idealobserver.behaviour.credit.efficiency.alignment import noise_cosine
 from idealobserver.stats.classifiers.discriminant import discriminant
 
 NAMES = ["a", "b", "c"]

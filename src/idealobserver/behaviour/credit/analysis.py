@@ -13,8 +13,12 @@ from idealobserver.behaviour.coding import (
     response_counts,
     sizes_text,
 )
+from idealobserver.behaviour.credit import level_check
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
-from idealobserver.behaviour.credit.efficiency import measure_efficiency
+from idealobserver.behaviour.credit.detection.analysis import detection
+from idealobserver.behaviour.credit.detection.reading import Rated, read_ratings
+from idealobserver.behaviour.credit.detection.tables import measure_detection, take_own_estimates
+from idealobserver.behaviour.credit.efficiency.table import measure_efficiency
 from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.information import (
     check_information,
@@ -45,6 +49,9 @@ from idealobserver.io.trials import read_trials
 from idealobserver.model.lapses import LapseChoice
 from idealobserver.model.variances import Variance
 from idealobserver.stats.information import MOST_CLASSES
+
+# The keywords that ratings can be read with alone. Any other needs features.
+_WITHOUT_FEATURES = {"response", "state", "level", "where", "state_map"}
 
 
 def credit(
@@ -78,7 +85,7 @@ def credit(
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
-        Ideal weights and efficiencies need the state too.
+        Ideal weights and efficiencies need the state too. Ratings of two states need no features.
     by : str or sequence of str, optional
         Factors, within or between participants. Each participant is analysed alone in each condition, and
         one who fails does not stop the others. Without participants, means are taken over the first.
@@ -123,6 +130,7 @@ def credit(
     Result
         With the tables ``weights``, ``fit``, ``calibration``, ``information`` and ``dropped``;
         ``efficiency`` if there is a state, and ``level_check`` if also two intervals or a level;
+        ``detection`` and ``roc`` for ratings of two states, which without features have no weights;
         ``history``, ``drift``, ``controls`` and ``comparisons`` with their options;
         ``internal_noise`` if stimuli were repeated; ``group`` if there are groups, and with participants
         ``population``, ``participants`` and ``contrasts``; and with ``axes``, the
@@ -136,10 +144,18 @@ def credit(
     >>> result.tables["efficiency"].set_index("measure").loc["weights", "efficiency"].round(1).item()
     0.5
     """
-    trials = as_trials(trials, reading, reader=read_trials, analysis=credit)
-    trials = usable(trials)
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
+    named = {name for name, value in reading.items() if value is not None}
+    if response_type == "ordinal" and {"response", "state"} <= named <= _WITHOUT_FEATURES:
+        is_plain = model == WeightModel(lapse=0 if lapse == 0 else "auto", n_resamples=n_resamples)
+        if is_plain and not any([period, history, control, fix, common, axes]):
+            reading = {name: reading[name] for name in named}
+            trials = as_trials(trials, reading, reader=read_ratings, analysis=credit)
+            return detection(
+                trials, by=by, participant=participant, covariate=covariate, block=block, seed=seed, jobs=jobs
+            )
+    trials = usable(as_trials(trials, reading, reader=read_trials, analysis=credit))
     check_axes(trials, axes)
     sizes = response_counts(trials)
     if axes and 2 < len(sizes) <= MOST_CLASSES and response_type is None and period is None:
@@ -172,21 +188,30 @@ def credit(
     check_information(responses.in_classes(trials), n_permutations)
     model = model.for_trials(trials, responses)
     trials, design = prepared(trials, responses.past, by=by, block=block, history=history, control=control)
+    rated = Rated.of(trials, study) if responses.name == "ordinal" else None
+    labels = responses.labels
+    if responses.name == "ordinal":
+        labels = () if rated is None else rated.states[:: -1 if rated.falling else 1]
+    check_levels = level_check.suits(trials, responses)
     constraints = model.constraints(trials, fix, common)
     fits = constrained_fits(trials, by, model, constraints, jobs)
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         weights, used = measure_weights(
-            part, model, fitted=fits.of(part), seed=seed, jobs=jobs, check_levels=True
+            part, model, fitted=fits.of(part), seed=seed, jobs=jobs, check_levels=check_levels
         )
         in_classes = responses.in_classes(part)
-        alone, offered = measure_information(in_classes, n_permutations, seed=seed, jobs=jobs)
+        alone, offered = measure_information(
+            in_classes, n_permutations, seed=seed, jobs=jobs, angles=period is not None
+        )
         found = Findings.joined(weights, alone, measure_axes(in_classes, axes, seed=seed, jobs=jobs))
         if is_binary:
             found = Findings.joined(found, measure_internal_noise(part, responses.values(part)))
-        if part.state is None or not is_binary:
+        if rated is not None:
+            found = Findings.joined(found, measure_detection(part, rated))
+        if part.state is None:
             return found
-        efficiency, ideal_columns = measure_efficiency(part, responses.labels, used, offered, seed)
+        efficiency, ideal_columns = measure_efficiency(part, responses, labels, used, offered, seed)
         table = found.tables["weights"]
         found.tables["weights"] = table.drop(columns="status").assign(**ideal_columns, status=table["status"])
         return Findings.joined(found, efficiency)
@@ -198,7 +223,8 @@ def credit(
     for_all = replace(model, variance=one_variance(model, trials, fit))
     centred = (found.tables["weights"].get("neutral", pd.Series(0)) != 0).mean() > 0.5
     of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred))
-    found = add_population(found, trials, study, own_estimates(found.tables), of_cells)
+    own = [*own_estimates(found.tables), *take_own_estimates(found.tables)]
+    found = add_population(found, trials, study, own, of_cells)
     settings = {
         **trials.source,
         "notes": trials.notes,
@@ -211,6 +237,7 @@ def credit(
         **model.settings(),
         "terms": described_terms(list(fit.columns)),
         **design,
+        **({} if rated is None else rated.settings()),
         "fix": constraints.fixed,
         "common": constraints.common,
         "axes": axes,

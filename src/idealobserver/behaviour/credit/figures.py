@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr
 
 from idealobserver.behaviour.credit import sphere_figures as sphere
+from idealobserver.behaviour.credit.detection.figures import roc_drawings
 from idealobserver.behaviour.figures import drift_drawings
 from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.behaviour.population.quantities import feature_names
@@ -58,6 +59,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
     found = {}
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
+    found.update(roc_drawings(result))
     found.update(drift_drawings(result, _weight_label(result)))
     if _measured(result, "information", "information_nats"):
         caption = "The information in each feature alone, and what it adds given the others."
@@ -67,7 +69,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
             caption += " Filled markers in the first panel have a corrected p of at most 0.05."
         found["information"] = Drawing(_information, caption)
     if _measured(result, "efficiency", "efficiency"):
-        found["efficiency"] = Drawing(_efficiency, f"The three efficiencies, with 95% intervals.{only_first}")
+        found["efficiency"] = Drawing(_efficiency, f"The efficiencies, with 95% intervals.{only_first}")
     if _measured(result, "calibration", "observed"):
         caption = f"The fitted curve, and the responses in tenths of the trials.{only_first}"
         found["calibration"] = Drawing(_calibration, caption)
@@ -210,8 +212,11 @@ def _efficiency(canvas: Canvas, result: Result) -> None:
     names = [name for name, _ in groups]
     upper_ends = pd.concat([rows["high"] for _, rows in groups])
     top = max(1.0, float(upper_ends.fillna(1).max()))
-    panels = canvas.panels(len(MEASURE_NAMES), height=0.45 + 0.22 * len(groups))
-    for axes, (measure, title) in zip(panels, MEASURE_NAMES.items(), strict=True):
+    titles = dict(MEASURE_NAMES)
+    if result.settings.get("response_type") in ("continuous", "circular"):
+        del titles["information"]
+    panels = canvas.panels(len(titles), height=0.45 + 0.22 * len(groups))
+    for axes, (measure, title) in zip(panels, titles.items(), strict=True):
         for y, (_, rows) in enumerate(groups):
             row = rows[rows["measure"] == measure].iloc[0]
             if pd.isna(row["efficiency"]):

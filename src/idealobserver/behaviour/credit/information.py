@@ -142,9 +142,12 @@ def check_information(trials: Trials, n_permutations: int) -> None:
 
 
 def measure_information(
-    trials: Trials, n_permutations: int, *, seed: int, jobs: Jobs
+    trials: Trials, n_permutations: int, *, seed: int, jobs: Jobs, angles: bool = False
 ) -> tuple[Findings, StateInformation | None]:
-    """One group's ``information`` table, and what the features say of the state, if there is one."""
+    """One group's ``information`` table, and what the features say of the state, if there is one.
+
+    A weighted sum of ``angles`` means nothing, so they are only taken one at a time.
+    """
     evidence = centred_evidence(trials, neutral_values(trials))
     n_features = len(trials.names)
     n_shown = np.full(n_features, len(trials)) if trials.shown is None else trials.shown.sum(axis=0)
@@ -172,7 +175,7 @@ def measure_information(
                 seed=seed,
                 jobs=jobs,
             )
-        if measurable.any() and target.given is None:
+        if measurable.any() and target.given is None and not angles:
             posterior, added = _together(evidence, target.classes, order.stimuli, jobs)
             added *= len(trials) / np.maximum(n_shown, 1)  # per trial that showed the feature
             if target.role == "state" and posterior is not None:

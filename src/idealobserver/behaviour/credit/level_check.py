@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.behaviour.credit.fitting import FittedObserver
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import StateGain
 from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK, Reason, Status
@@ -12,6 +13,14 @@ from idealobserver.model.terms import Features
 
 NO_WEIGHTS = Reason("no weights", "the observer's could not be measured")
 _NO_GAIN = Reason("no state gain", "the features or a control decide the state, or the trials are too few")
+
+
+def suits(trials: Trials, responses: ResponseType) -> bool:
+    """Whether the model of these responses has a state gain for each level."""
+    if responses.name == "binary":
+        return True
+    has_two_states = trials.state is not None and len(trials.coded("state").labels) == 2
+    return has_two_states and responses.has_free_weights
 
 
 def applies(trials: Trials) -> bool:

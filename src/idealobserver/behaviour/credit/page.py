@@ -5,6 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from idealobserver.behaviour.credit.detection.page import (
+    QUANTITY_NAMES,
+    detection_sections,
+    detection_sentences,
+)
 from idealobserver.behaviour.credit.figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.behaviour.page import (
     dependence_sentence,
@@ -33,6 +38,7 @@ from idealobserver.reporting.parts import (
 from idealobserver.reporting.sentences import trial_sentences
 
 _QUANTITY_NAMES = {
+    **QUANTITY_NAMES,
     "weight": "Weight",
     "relative": "Weight, unit length",
     "ideal_relative": "Ideal weight, unit length",
@@ -100,6 +106,14 @@ _MEASURES = {
     "information": "the response's information about the state as a share of the features', the latter "
     "being a lower bound from {}",
 }
+_SENSITIVITIES = {
+    "ordinal": "For ratings, d′ is d_a or, across levels, the slope of an ordered probit.",
+    "nominal": "For a choice among several, d′ is the one that gives an unbiased observer the same "
+    "proportion correct, averaged over the states.",
+    "continuous": "For measurements, d′ is the slope on the state over the SD about that line, with lapses "
+    "fitted apart.",
+    "circular": "For angles, d′ is one over the circular SD about the state, with guesses fitted apart.",
+}
 # The trials on which each variance model has an internal noise of 1.
 _UNIT_NOISE = {
     "count": " on a trial of one sample",
@@ -124,6 +138,7 @@ def sections(result: Result) -> Iterator[Section]:
             figures=["group", "weights", "sphere"],
             grids=[grid(result, "Weights", "weights", _WEIGHTS)],
         )
+    yield from detection_sections(result)
     yield from drift_sections(result)
     yield from design_sections(result)
     yield Section(
@@ -150,12 +165,20 @@ def sections(result: Result) -> Iterator[Section]:
         )
     if "efficiency" in tables:
         efficiencies = tables["efficiency"].replace({"measure": MEASURE_NAMES})
-        yield Section(
-            "How efficiently",
+        meaning = (
             "The ratio of d′ counts every loss. The cosine counts only the loss from weighting the wrong "
             "features, so the gap between the two is due to internal noise and lapses. The share of "
-            "information also counts the loss from giving one of two answers, so even an ideal observer "
-            "usually stays below 100%.",
+            "information also counts the loss from giving one of a few answers, so even an ideal observer "
+            "usually stays below 100%."
+        )
+        if result.settings.get("response_type") in ("continuous", "circular"):
+            meaning = (
+                "The ratio of d′ counts every loss but lapses. The cosine counts only the loss from "
+                "weighting the wrong features, so the gap between the two is due to internal noise."
+            )
+        yield Section(
+            "How efficiently",
+            f"{meaning} {_SENSITIVITIES.get(result.settings.get('response_type', ''), '')}".rstrip(),
             figures=["efficiency"],
             grids=[grid(result, "Efficiencies", "efficiency", _EFFICIENCY, table=efficiencies)],
         )
@@ -224,6 +247,7 @@ def methods(result: Result) -> Iterator[str]:
         yield from _interval_sentences(result)
         yield from dependence_sentence(result)
         yield from drift_sentences(result)
+    yield from detection_sentences(result)
     yield from _information_sentences(result)
     if "axes" in result.tables:
         yield (
@@ -385,6 +409,8 @@ def _efficiency_sentences(result: Result) -> Iterator[str]:
     ]
     if measures:
         yield f"Efficiency was measured as {'; as '.join(measures)}."
+    if (measured["measure"] == "d_prime").any() and result.settings.get("response_type") in _SENSITIVITIES:
+        yield _SENSITIVITIES[result.settings["response_type"]]
     if (measured["measure"] != "weights").any():
         yield "Intervals on ratios are percentiles of their resampled values."
     if measures and "design_effect" in table:

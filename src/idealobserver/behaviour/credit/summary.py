@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.behaviour.covariates import design_lines
+from idealobserver.behaviour.credit.detection.summary import detection_lines
 from idealobserver.behaviour.drift import drift_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.behaviour.population.quantities import feature_names
@@ -30,6 +31,7 @@ def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
         _finding(tables, settings),
         trials_line(int(chosen["n_trials"].sum()), tables["dropped"]),
         _coding(settings),
+        *detection_lines(tables, settings),
         *design_lines(tables, settings, tables["weights"]["design_effect"].tolist()),
         *drift_lines(tables),
         *_variances(fit, by),

@@ -1,7 +1,7 @@
 """The linear discriminant of two classes (Schrater's equation 10), with its sampling noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solveh_banded
@@ -10,7 +10,7 @@ from scipy.special import fdtrc
 from idealobserver.core.arrays import Bools, Floats, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.wording import counted, listing
-from idealobserver.stats.dependence import Inflation, TrialOrder, turning_inflation
+from idealobserver.stats.dependence import TrialOrder, turning_inflation
 from idealobserver.stats.design import check_independent, collinear, standardised
 from idealobserver.stats.intervals import Z95
 
@@ -107,9 +107,7 @@ def discriminant(
         residuals[:, rows] -= (means @ members[:, rows]) * present[:, rows]
     df = n_trials - 2 if cells is None else _centre_cells(residuals, present, cells)
     noise = residuals @ residuals.T / df
-    noiseless = bool(np.diag(noise).min() < _NO_VARIANCE or collinear(noise).any())
-    if noiseless:
-        noise += _RIDGE * np.eye(n_features)
+    noiseless = _ridge_if_singular(noise)
 
     share_shown = n_shown.sum(axis=1) / n_trials
     difference = means[:, 1] - means[:, 0]
@@ -124,19 +122,73 @@ def discriminant(
         part = residuals[:, rows]
         moved = part * (leverage @ members[:, rows] - weights @ part) + difference[:, None] * present[:, rows]
         influence[:, rows] = to_weights @ moved
-    weights /= scale
-    dependence = Inflation.none(n_features) if order is None else turning_inflation(weights, influence, order)
-    widening = float(np.mean((dependence.radius / Z95) ** 2))
+    noise *= np.outer(scale, scale)
+    independent = Discriminant(
+        weights / scale,
+        influence @ influence.T,
+        shift * scale,
+        noise,
+        float(np.sum(1 / sizes)),
+        df,
+        1,
+        noiseless,
+    )
+    return independent if order is None else _widened(independent, influence, order)
 
-    return Discriminant(
-        weights=weights,
-        covariance=dependence.widened(influence @ influence.T),
-        shift=shift * scale,
-        noise=noise * np.outer(scale, scale),
-        shift_variance=widening * float(np.sum(1 / sizes)),
-        df=max(round(df / widening), _fewest_df(n_features)),
+
+def slope_discriminant(slopes: Floats, residuals: Floats, scale: Floats, order: TrialOrder) -> Discriminant:
+    """The same for a state that is a quantity. Δ is then the features' slope on it.
+
+    Parameters
+    ----------
+    slopes, residuals : array, shape (n_trials, n_features)
+        Each trial's term of Δ, which is their mean, and its noise.
+    scale : array, shape (n_features,)
+        The features' spread, beside which noise may be none.
+    order : TrialOrder
+    """
+    n_trials, n_features = residuals.shape
+    if order.n_stimuli(n_trials) - 2 < _fewest_df(n_features):
+        detail = f"{order.n_stimuli(n_trials):,} stimuli, for {counted(n_features, 'feature')}"
+        raise NotMeasurableError("too few trials", detail)
+    noise = residuals.T @ residuals / (n_trials - 2) / np.outer(scale, scale)
+    noiseless = _ridge_if_singular(noise)
+    inverse = np.linalg.inv(noise) / np.outer(scale, scale)
+    shift = slopes.mean(axis=0)
+    weights = inverse @ shift
+    influence = inverse @ (slopes - residuals * (residuals @ weights)[:, None]).T / n_trials
+    shift_variance = np.sum((slopes - shift) @ inverse * (slopes - shift)) / (n_features * n_trials**2)
+    noise *= np.outer(scale, scale)
+    independent = Discriminant(
+        weights,
+        influence @ influence.T,
+        shift,
+        noise,
+        shift_variance + _NO_VARIANCE,
+        n_trials - 2,
+        1,
+        noiseless,
+    )
+    return _widened(independent, influence, order)
+
+
+def _ridge_if_singular(noise: Floats) -> bool:
+    """Whether some sum of standardised features has no noise. It is then given a little, in place."""
+    is_singular = bool(np.diag(noise).min() < _NO_VARIANCE or collinear(noise).any())
+    noise += is_singular * _RIDGE * np.eye(len(noise))
+    return is_singular
+
+
+def _widened(independent: Discriminant, influence: Floats, order: TrialOrder) -> Discriminant:
+    """Allow for dependence, given each trial's influence on the weights."""
+    dependence = turning_inflation(independent.weights, influence, order)
+    widening = float(np.mean((dependence.radius / Z95) ** 2))
+    return replace(
+        independent,
+        covariance=dependence.widened(independent.covariance),
+        shift_variance=widening * independent.shift_variance,
+        df=max(round(independent.df / widening), _fewest_df(len(influence))),
         design_effect=float(dependence.design_effect.mean()),
-        noiseless=noiseless,
     )
 
 

@@ -1,11 +1,12 @@
 """The ideal observer for some trials: the ensemble's own where known, else estimated from the states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from idealobserver.behaviour.credit.efficiency.ratios import Linearised
+from idealobserver.behaviour.credit.efficiency.signal_levels import level_cells, levels_are_mixed
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel, logistic_weights
-from idealobserver.behaviour.credit.signal_levels import level_cells, levels_are_mixed
 from idealobserver.behaviour.evidence import centred_evidence, neutral_values
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Bools, Floats
@@ -35,7 +36,7 @@ class IdealWeights:
     variable : array, shape (n_trials,)
         The ideal's decision variable, centred.
     cells : array, shape (n_trials,)
-        Each trial's state and signal level, from `level_cells`.
+        With two states, each trial's state and signal level, from `level_cells`.
     mixes_levels : bool
         Whether the signal's strength plainly varied, with no level to say how.
     """
@@ -45,14 +46,21 @@ class IdealWeights:
     given: tuple[Floats, Floats] | None
     source: str
     variable: Floats
-    cells: Floats
-    mixes_levels: bool
+    cells: Floats = field(default_factory=lambda: np.zeros(0))
+    mixes_levels: bool = False
 
     def relative(self) -> Floats:
         """All features' weights at unit length, with intervals: rows value, low, high."""
         rows = np.full((3, len(self.kept)), np.nan)
         rows[:, self.kept] = unit_length(*(self.given or (self.task.weights, self.task.covariance)))
         return rows
+
+    def debiased(self, sensitivity: Linearised) -> Linearised:
+        """The variable's, less what its weights gained from being fitted to the same trials."""
+        task = self.task
+        is_known = self.given is not None and not self.given[1].any()
+        factor = 1 if is_known else task.distance / np.sqrt(task.weights @ task.shift)
+        return Linearised(factor * sensitivity.value, factor * sensitivity.influence)
 
 
 def uninformative() -> NotMeasurableError:
@@ -62,12 +70,20 @@ def uninformative() -> NotMeasurableError:
     )
 
 
+def check_all_shown(trials: Trials) -> None:
+    """An estimate from fewer samples weighs each more, so no one set of weights is ideal."""
+    if trials.shown is not None and not trials.shown.all():
+        raise NotMeasurableError(
+            "absent samples", f"ideal weights depend on their number. Put the count in {option('by')}"
+        )
+
+
 def known_name(trials: Trials) -> str:
     """What to call the ideal observer that trials carry. A limited one has a ``description``."""
     return getattr(trials.ideal, "description", "the ensemble's ideal observer")
 
 
-def positive_state(trials: Trials, labels: tuple[object, object]) -> Bools:
+def positive_state(trials: Trials, labels: tuple[object, ...]) -> Bools:
     """On which trials the positive response was the correct one."""
     states = trials.coded("state")
     negative, positive = map(states.means, labels)

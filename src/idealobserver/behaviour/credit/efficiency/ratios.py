@@ -27,6 +27,13 @@ class Ratio(NamedTuple):
     stretch: float
 
 
+class Linearised(NamedTuple):
+    """An estimate, and each trial's influence on it."""
+
+    value: float
+    influence: Floats
+
+
 @dataclass(frozen=True)
 class Resampler:
     """Resamples whole groups, or else whole stimuli, and widens by the rule for what those leave out.
@@ -39,6 +46,13 @@ class Resampler:
     groups: Ints | None
     cells: Floats
     seed: int
+
+    def of_estimates(self, observer: Linearised, ideal: Linearised) -> Ratio:
+        """The `ratio` of two estimates that are not refitted to each resample."""
+        terms = np.column_stack([observer.influence, ideal.influence])
+        return self.ratio(
+            terms - terms.mean(axis=0), lambda sums: (observer.value + sums[:, 0], ideal.value + sums[:, 1])
+        )
 
     def ratio(self, terms: Floats, statistics: Callable[[Floats], tuple[Floats, Floats]]) -> Ratio:
         """From the observer's and the ideal's ``statistics`` of rows of the column sums of ``terms``."""

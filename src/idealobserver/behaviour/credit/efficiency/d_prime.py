@@ -5,13 +5,19 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from idealobserver.behaviour.credit.ratios import Ratio, Resampler
-from idealobserver.behaviour.credit.signal_levels import FEWEST_FOR_SHAPE, FEWEST_PER_CELL, is_gaussian
+from idealobserver.behaviour.credit.efficiency.ratios import Ratio, Resampler
+from idealobserver.behaviour.credit.efficiency.signal_levels import (
+    FEWEST_FOR_SHAPE,
+    FEWEST_PER_CELL,
+    is_gaussian,
+)
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
+from idealobserver.model.derivatives import pair
 from idealobserver.model.families import MEAN
-from idealobserver.model.fitting import fit_probit
-from idealobserver.model.terms import Bias, Features
+from idealobserver.model.fitting import first_fit
+from idealobserver.model.observer_model import Model
+from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.stats.classifiers.discriminant import cell_means
 
 
@@ -33,12 +39,17 @@ def from_moments(responses: Bools, variable: Floats, state: Bools, resampler: Re
 
 
 def across_levels(
-    responses: Bools, variable: Floats, state: Bools, cells: Floats, resampler: Resampler
+    model_of: Callable[[list[Term]], Model],
+    variable: Floats,
+    state: Bools,
+    cells: Floats,
+    resampler: Resampler,
 ) -> Ratio:
     """Both at the mean signal level, for ``cells`` of state and level.
 
     Pooled hits and false alarms would flatter the observer, since the ideal gains less from the easy
     levels. The ratio is instead the probit slope of the responses on the ideal's mean in each cell.
+    ``model_of`` gives the model of the responses under some terms.
     """
     n_trials = len(cells)
     n_cells = int(cells.max()) + 1
@@ -50,15 +61,17 @@ def across_levels(
     spread = np.sqrt(np.sum((variable - means) ** 2) / (n_trials - n_cells))
     noise = (variable - means) / spread
     means /= spread
-    fit = fit_probit(responses, [Features(means, ["level"]), Bias()])
+    fit = first_fit(model_of([Features(means, ["level"]), Bias()]))
     slope = fit.estimate(Features.name)
 
     # A trial moves the slope through its response, through its cell's mean, and through the spread. The first
     # two partly cancel, since the observer saw the same noise.
-    trials = fit.model.family.log_probability({MEAN: fit.decision_variable[None]}, slice(None))
-    leverage = fit.covariance[fit.model.index(Features.name)] @ [means, np.ones(n_trials)]
-    influence = leverage * trials.slopes[MEAN][0]
-    influence -= slope * cell_means(leverage * trials.curvatures[MEAN, MEAN][0], cells) * noise
+    model = fit.model
+    trials = model.log_probability(fit.parameters[None])
+    to_slope = model.unscaling()[model.index(Features.name)] @ fit.own_covariance
+    with_mean = {name: trials.curvatures[pair(MEAN, name)] for name in trials.slopes}
+    influence = to_slope @ model.scores(fit.parameters)
+    influence -= slope * cell_means(to_slope @ model.per_trial(with_mean, slice(0, n_trials)), cells) * noise
     influence += slope * (noise**2 - 1) / (2 * n_trials)
     ideal = means[state].mean() - means[~state].mean()
 

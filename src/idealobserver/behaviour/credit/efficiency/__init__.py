@@ -1,0 +1,1 @@
+"""How much of what the task offered the observer used, for each type of response."""
