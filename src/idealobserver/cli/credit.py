@@ -79,6 +79,6 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     out: Out = Path("credit_result")
 
 
-def credit(table: Tables, /, *, options: CreditOptions) -> None:
+def credit(table: Tables, /, *, options: CreditOptions = CreditOptions()) -> None:
     """Say which features were informative, which the observer used, and how efficiently."""
     run(lambda: ido.credit(table, **keywords(options)), options)

@@ -99,7 +99,7 @@ def test_those_without_errors_raise_the_mean(tmp_path):
     means = result.tables["population"].set_index("parameter")
     assert means["n_participants"].to_dict() == {"d_a": 6, "area": 6, "sd_ratio": 4}
     assert means["mean"]["d_a"] > 2.3
-    assert result.summary.startswith("The mean d_a")
+    assert result.summary.startswith("The mean sensitivity d_a")
 
     result.save(tmp_path / "saved")
     ido.load(tmp_path / "saved").report(tmp_path / "report.html")

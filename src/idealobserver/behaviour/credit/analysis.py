@@ -147,14 +147,19 @@ def credit(
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
     named = {name for name, value in reading.items() if value is not None}
-    if response_type == "ordinal" and {"response", "state"} <= named <= _WITHOUT_FEATURES:
+    if not isinstance(trials, Trials) and {"response", "state"} <= named <= _WITHOUT_FEATURES:
         is_plain = model == WeightModel(lapse=0 if lapse == 0 else "auto", n_resamples=n_resamples)
-        if is_plain and not any([period, history, control, fix, common, axes]):
-            reading = {name: reading[name] for name in named}
-            trials = as_trials(trials, reading, reader=read_ratings, analysis=credit)
-            return detection(
-                trials, by=by, participant=participant, covariate=covariate, block=block, seed=seed, jobs=jobs
+        if response_type != "ordinal" or not is_plain or any([period, history, control, fix, common, axes]):
+            raise InputError(
+                f"Name the features with {option('features')}. Only the ROC of ratings needs none: it takes "
+                f"{option('response_type', 'ordinal')}, and no option of the weights' model."
             )
+        trials = as_trials(
+            trials, {name: reading[name] for name in named}, reader=read_ratings, analysis=credit
+        )
+        return detection(
+            trials, by=by, participant=participant, covariate=covariate, block=block, seed=seed, jobs=jobs
+        )
     trials = usable(as_trials(trials, reading, reader=read_trials, analysis=credit))
     check_axes(trials, axes)
     sizes = response_counts(trials)

@@ -210,7 +210,8 @@ def _other_parameters(result: Result) -> Grid:
         {f"Bias for `{label}`": f"bias_{label}" for label in result.settings.get("classes", [])}
     )
     columns |= {
-        f"Criterion for {name.removeprefix('criterion_')}": name for name in table.filter(regex="^criterion_")
+        f"Criterion for {name.removeprefix('criterion_')}": name
+        for name in table.filter(regex="^criterion_").columns
     }
     for term in result.settings.get("terms", []):
         for name in term["parameters"]:

@@ -34,7 +34,7 @@ _WORDS = {
     "weight_difference": "departure from the predicted weight",
     "sigma_ratio": "ratio of observed to predicted σ",
     "sigma": "σ",
-    "d_a": "d_a",
+    "d_a": "sensitivity d_a",
     "area": "area under the ROC",
     "sd_ratio": "ratio of the states' SDs",
     "p_common": "prior probability of one cause",

@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr, ndtri
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
-from idealobserver.model.derivatives import Derivatives, chained, pair
+from idealobserver.model.derivatives import Derivatives, Pair, chained, pair
 from idealobserver.model.families import MEAN, Predictors, Rows
 from idealobserver.model.fitting import Fit, fit_model
 from idealobserver.model.observer_model import Model
@@ -41,8 +41,11 @@ class Binormal(Ordinal):
         scaled = {name: predictors[name] * gain for name in (MEAN, LOWER, UPPER)}
         found = super().probability(scaled, rows)
         for name, z in scaled.items():
-            slopes = {name: gain, LOG_RATIO: -fall * z}
-            curvatures = {pair(name, LOG_RATIO): fall * gain, (LOG_RATIO, LOG_RATIO): fall * (fall - 2) * z}
+            slopes: dict[str, Floats] = {name: gain, LOG_RATIO: -fall * z}
+            curvatures: dict[Pair, Floats] = {
+                pair(name, LOG_RATIO): fall * gain,
+                (LOG_RATIO, LOG_RATIO): fall * (fall - 2) * z,
+            }
             found = chained(found, name, Derivatives(z, slopes, curvatures))
         return found
 

@@ -59,7 +59,7 @@ class IdealWeights:
         """The variable's, less what its weights gained from being fitted to the same trials."""
         task = self.task
         is_known = self.given is not None and not self.given[1].any()
-        factor = 1 if is_known else task.distance / np.sqrt(task.weights @ task.shift)
+        factor = 1 if is_known else task.distance / float(np.sqrt(task.weights @ task.shift))
         return Linearised(factor * sensitivity.value, factor * sensitivity.influence)
 
 

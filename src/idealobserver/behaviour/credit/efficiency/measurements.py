@@ -27,6 +27,9 @@ from idealobserver.stats.classifiers.discriminant import slope_discriminant
 from idealobserver.stats.design import check_independent, standardised, varies
 
 _STEP = 1e-4  # of a numerical derivative in ln κ
+# Responses this many σ beyond either end of the fitted line are set aside. As lapses, they would imply more
+# lapses among the rest, which would take the tails of the noise: 3% of slipped decimals made σ 2% too small.
+_OFF_SCALE = 6
 
 
 class MeasurementEfficiencies(Efficiencies):
@@ -92,11 +95,17 @@ class MeasurementEfficiencies(Efficiencies):
 
     def _precision(self, values: Floats) -> Linearised:
         """The slope on the state over σ."""
-        fit = _attentive(Model(Normal(values), [Features(self.truth), Bias(), LogSigma()]))
-        influence = _influences(fit)
+        fit, sigma = _line(values, self.truth)
+        line = fit.estimate(Bias.name) + fit.estimate(Features.name) * self.truth
+        on_scale = np.abs(values - values.clip(line.min(), line.max())) < _OFF_SCALE * sigma
+        if not on_scale.all():
+            fit, sigma = _line(values[on_scale], self.truth[on_scale])
         slope = fit.estimate(Features.name)
-        sigma = fit.model.family.unit * np.exp(fit.estimate(LOG_SIGMA))
-        moved = influence[fit.model.index(Features.name)] - slope * influence[fit.model.index(LOG_SIGMA)]
+        on_slope, on_log_sigma = _influences(fit)[
+            [fit.model.index(Features.name), fit.model.index(LOG_SIGMA)]
+        ]
+        moved = np.zeros(len(values))
+        moved[on_scale] = on_slope - slope * on_log_sigma
         return Linearised(slope / sigma, moved / sigma)
 
 
@@ -137,6 +146,12 @@ class AngleEfficiencies(MeasurementEfficiencies):
         self.responses.check(fit)
         here, beside = 1 / (family.unit * circular_sd(np.exp(fit.estimate(LOG_KAPPA) + np.array([0, _STEP]))))
         return Linearised(here, (beside - here) / _STEP * _influences(fit)[fit.model.index(LOG_KAPPA)])
+
+
+def _line(values: Floats, truth: Floats) -> tuple[Fit, float]:
+    """A straight line with lapses, and its σ."""
+    fit = _attentive(Model(Normal(values), [Features(truth), Bias(), LogSigma()]))
+    return fit, float(fit.model.family.unit * np.exp(fit.estimate(LOG_SIGMA)))
 
 
 def _attentive(model: Model) -> Fit:

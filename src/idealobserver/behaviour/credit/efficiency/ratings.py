@@ -34,9 +34,9 @@ class RatingEfficiencies(Efficiencies):
         ideal = self.ideal
         self.check_noisy()
         self.check_levels()
-        observer = _fitted_d_a(numbers_of(self.trials, "response"), self.state)
         if self.has_levels:
             return self.across_levels()
+        observer = _fitted_d_a(numbers_of(self.trials, "response"), self.state)
         if d_prime.looks_gaussian(ideal.variable, ideal.cells, self.n_stimuli):
             best = _gaussian_d_a(ideal.variable, self.state)
         else:
