@@ -150,17 +150,17 @@ def classes(rng):
     return efficiencies(table, {"weights": cosine}, ideal.ravel(), response_type="nominal")
 
 
-def measurements(rng, *, drift=0.0):
+def measurements(rng):
     """3% of the decimal points slip."""
     state = rng.uniform(30, 70, N_TRIALS)
     sds = 3 / SIGNALS
     weights = np.array([0.3, 0.4, 0.3])
     features = state[:, None] + sds * rng.normal(size=(N_TRIALS, 3))
-    response = features @ weights + 2 * rng.normal(size=N_TRIALS) + drift * wander(rng, N_TRIALS)
+    response = features @ weights + 2 * rng.normal(size=N_TRIALS)
     response *= np.where(rng.random(N_TRIALS) < 0.03, 10, 1)
     least = 1 / np.sum(sds**-2)
     external = weights**2 @ sds**2
-    truths = {"d_prime": least / (external + 4 + drift**2), "weights": least / external}
+    truths = {"d_prime": least / (external + 4), "weights": least / external}
     return efficiencies(as_table(features, state=state, response=response), truths, sds**-2)
 
 
@@ -203,7 +203,6 @@ STUDIES = {
     "choices": (choices, {}),
     "classes": (classes, {}),
     "measurements": (measurements, {}),
-    "measurements-wandering": (measurements, {"drift": 1.5}),
     "angles": (angles, {}),
 }
 
