@@ -67,3 +67,52 @@ def test_a_feature_called_bias_is_kept_apart_from_the_bias():
     result = ido.credit(table, features="bias", response="r", n_permutations=0, n_resamples=0)
     assert rows(result, "population", "weight_bias")["mean"].item() == pytest.approx(1, abs=0.2)
     assert len(rows(result, "participants", "bias")) == 4
+
+
+def test_an_effect_within_people_survives_a_pedestal_of_their_own():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"subject": np.arange(8).repeat(600), "cue": [0, 1] * 2400, "x": rng.normal(size=4800)}
+    )
+    weights = rng.normal(1, 0.25, 8)[table["subject"]] + 0.4 * table["cue"]
+    table["r"] = weights * table["x"] > rng.normal(size=4800)
+    options = {
+        "features": "x",
+        "response": "r",
+        "by": "cue",
+        "lapse": 0,
+        "n_permutations": 0,
+        "n_resamples": 0,
+    }
+    plain, raised = (
+        ido.credit(table.assign(x=table["x"] + step * table["subject"]), **options) for step in (0, 2)
+    )
+    assert raised.tables["contrasts"]["estimate"][0] == pytest.approx(
+        plain.tables["contrasts"]["estimate"][0], abs=0.02
+    )
+    own = raised.tables["fit"].groupby("cue")["bias"].mean()
+    assert raised.tables["population"].query("parameter == 'bias'")["mean"].tolist() == pytest.approx(
+        own.tolist(), rel=0.05
+    )
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
+def test_a_control_that_differs_between_groups_makes_no_difference_between_them():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"subject": np.arange(8).repeat(300), "level": rng.choice([-2, -1, 0, 1, 2], 2400)})
+    table = table.assign(group=table["subject"] % 2, gaze=rng.normal(size=2400) + table["subject"] % 2)
+    table["r"] = table["level"] + 0.8 * table["gaze"] > rng.normal(size=2400)
+    result = ido.threshold(table, level="level", response="r", by="group", control="gaze", lapse=0)
+    assert abs(result.tables["contrasts"]["estimate"][0]) < 0.3
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
+def test_people_who_all_guess_have_no_model_of_fusion():
+    rng = np.random.default_rng(2)
+    cues = np.where(np.arange(1800)[:, None] % 3 == [0, 1], np.nan, rng.integers(-3, 4, (1800, 2)))
+    table = pd.DataFrame(cues, columns=["a", "b"]).assign(
+        subject=np.arange(6).repeat(300), r=rng.integers(2, size=1800)
+    )
+    result = ido.cues.fuse(table, cues=["a", "b"], response="r")
+    assert any("nobody's responses" in warning for warning in result.warnings)
+    assert "population" not in result.tables or result.tables["population"]["p"].isna().all()

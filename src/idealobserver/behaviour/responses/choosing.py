@@ -107,6 +107,8 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
 
 
 def _fills_circle(values: Floats, period: float) -> bool:
+    if period % 1 and not (values % 1).any():  # whole numbers, such as levels of ±3, are no radians
+        return False
     for lowest in (0, -period / 2):
         reach = np.abs(values - lowest - period / 2) / (period / 2)
         at_ends = (reach > 0.8) * np.sign(values - lowest - period / 2)

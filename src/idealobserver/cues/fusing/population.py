@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.covariates import covariate_terms
@@ -23,7 +24,7 @@ from idealobserver.behaviour.terms import History
 from idealobserver.core.arrays import Bools, Floats, Ints, rows_by, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
-from idealobserver.cues.fusing.conditions import NEGLIGIBLE
+from idealobserver.cues.fusing.conditions import NEGLIGIBLE, NO_SENSITIVITY
 from idealobserver.cues.fusing.families import PRECISION, Rated
 from idealobserver.cues.fusing.group_fit import conflict_sizes, responses_fall
 from idealobserver.cues.fusing.joint_model import Cues
@@ -40,6 +41,7 @@ from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.terms import Bias
 
 _GAIN = "log gain"
+_FOLLOWED_P = 0.01
 
 
 def cell_model(
@@ -56,10 +58,11 @@ def cell_model(
     assert trials.context is not None and trials.shown is not None
     n_cues = len(trials.names)
     times = trials.context.times
-    counts: Floats = (conflict_sizes(trials) <= max_conflict) / np.bincount(times)[
-        times
-    ]  # a shared trial counts once
+    n_copies = np.bincount(times)[times]  # a trial that conditions share counts once
+    counts: Floats = (conflict_sizes(trials) <= max_conflict) / n_copies
     responses, covariates = _rising(trials, cells, model)
+    if not model.continuous:
+        _check_followed(trials, cells)
     first, rows = binned(cells, responses, *trials.features.T, *trials.shown.T, *covariates)
     link = _Link(trials, responses, model, first)
     (counts,) = sums_by(rows, counts)
@@ -82,6 +85,9 @@ def cell_model(
     readings = []
     for cue, name in enumerate(trials.names):
         sigma = replace(SIGMA, feature=name, alike=_sharing(trials, in_set[cue,][rows], factors))
+        if not model.continuous:  # choices cannot measure a σ that is wider than all the levels
+            widest = np.ptp(trials.features[trials.shown[:, cue], cue]) if trials.shown[:, cue].any() else 0
+            sigma = replace(sigma, tested_range=(-np.inf, np.log(widest) if widest else np.inf))
         readings.append(Reading(sigma, {log_sigma(cue): 1}, np.log(link.spread), tested[cue,]))
     derived: list[Derived] = []
     for cues in combinations:
@@ -96,6 +102,19 @@ def cell_model(
     if model.lapse == "fit":
         readings.append(rate_reading(link.rate, LAPSE))
     return CellModel(Cells(observer, cells, channels, link), parameters, readings, derived)
+
+
+def _check_followed(trials: Trials, cells: Ints) -> None:
+    """Refuse a study in which everyone guesses. Turned to rise in each cell, guesses would seem to follow."""
+    levels = trials.features.sum(axis=1)
+    responses = np.asarray(trials.response)
+    squares = [
+        (len(rows) - 1) * np.corrcoef(levels[rows], responses[rows])[0, 1] ** 2
+        for rows in rows_by(cells)
+        if np.ptp(levels[rows]) and np.ptp(responses[rows])
+    ]
+    if not chdtrc(len(squares), sum(squares)) < _FOLLOWED_P:
+        raise NotMeasurableError(NO_SENSITIVITY.cause, "nobody's responses reliably follow the cues")
 
 
 def _rising(trials: Trials, cells: Ints, model: ResponseModel) -> tuple[Floats, list[Floats]]:
