@@ -219,6 +219,7 @@ class _Link:
                     )
 
     def __call__(self, predictors: Predictors, rows: Ints) -> dict[str, Derivatives]:
+        """The model's channels that follow from those."""
         linked = {LAPSE: self.rate.linked(predictors)} if self.rate.channel in predictors else {}
         for name, columns in self._designs.items():
             parts = {log: np.exp(predictors[log]) * column[rows] for log, column in columns.items()}

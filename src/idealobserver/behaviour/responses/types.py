@@ -17,7 +17,7 @@ from idealobserver.model.families import MEAN, Family, Probit
 from idealobserver.model.fitting import Fit
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.observer_model import Model
-from idealobserver.model.responses.measurements import LOG_SIGMA, LogSigma, Normal, spread_of
+from idealobserver.model.responses.measurements import LOG_SIGMA, LogSigma, Normal, best_guesses, spread_of
 from idealobserver.model.responses.ratings import Criteria, Ordinal
 from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.model.variances import DELTA
@@ -210,7 +210,10 @@ class Measurements(ResponseType):
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
         """With the noise's SD."""
-        return Model(Normal(self.values(trials)), [*terms, LogSigma()])
+        responses = self.values(trials)
+        model = Model(Normal(responses), [*terms, LogSigma()])
+        model.family.guessing = best_guesses(responses, np.asarray(model.channels[MEAN].design))
+        return model
 
     def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:
         """That SD, in the responses' units."""

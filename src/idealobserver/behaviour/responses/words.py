@@ -45,7 +45,8 @@ _WORDS = {
         "response units/unit",
         "A weight is the change in the response per unit of the feature",
         "We modelled the response as b + w·x plus Gaussian noise, or on a share λ of trials as a draw from a "
-        "Cauchy distribution with the responses' median and interquartile range",
+        "Cauchy distribution about the responses' median, as wide as their interquartile range or, if that "
+        "fitted clearly better, a multiple of it",
         "between 0 and 0.5",
     ),
     "circular": Words(

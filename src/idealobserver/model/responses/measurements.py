@@ -5,9 +5,10 @@ import numpy as np
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.derivatives import Derivatives, pair
-from idealobserver.model.families import LOG_ROOT_TWO_PI, MEAN, Family, Predictors, Rows
+from idealobserver.model.families import LOG_ROOT_TWO_PI, MEAN, Family, Predictors, Rows, normal_density
 from idealobserver.model.likelihood import Channel
 from idealobserver.model.terms import Term
+from idealobserver.stats.design import TINY
 
 LOG_SIGMA = "log_sigma"
 # The median absolute value of Gaussian noise, in its SDs.
@@ -16,14 +17,19 @@ _MEDIAN_ERROR = 0.6745
 _ROUNDS = 8
 # Noise below this share of the responses' spread is the rounding of a saved file.
 _LEAST_NOISE = 1e-6
+# Slips are counted, roughly, as the responses that a guess explains this many times better. A wider
+# distribution of guesses must raise the log-likelihood by the price.
+_SLIP_ODDS = 100
+_WIDENINGS = np.array([1, 4, 16, 64])
+_PRICE = 3
 
 
-def guess_density(responses: Floats) -> Floats:
+def guess_density(responses: Floats, widening: float = 1.0) -> Floats:
     """That of a lapse: Cauchy's, about the responses' median and as wide as their interquartile range.
 
     Its tails are so heavy that no slip, however large, pulls on the fit.
     """
-    spread = spread_of(responses)
+    spread = widening * spread_of(responses)
     density: Floats = spread / (np.pi * (spread**2 + (responses - np.median(responses)) ** 2))
     return density
 
@@ -42,6 +48,21 @@ def least_deviations(design: Floats, responses: Floats) -> tuple[Floats, float]:
         weights = np.linalg.lstsq(weighted @ design.T, weighted @ responses)[0]
         errors = responses - weights @ design
     return weights, float(np.median(np.abs(errors)) / _MEDIAN_ERROR)
+
+
+def best_guesses(responses: Floats, design: Floats) -> Floats:
+    """`guess_density`, widened if the slips plainly lie further out.
+
+    Otherwise its middle, where there are then no slips, takes the largest true errors for some, and σ comes
+    out a few per cent too small.
+    """
+    weights, noise = least_deviations(design, responses)
+    noise = max(noise, _LEAST_NOISE * spread_of(responses))
+    attentive = normal_density((responses - weights @ design) / noise) / noise
+    rate = np.mean(attentive < guess_density(responses) / _SLIP_ODDS)
+    densities = [guess_density(responses, widening) for widening in _WIDENINGS]
+    gains = np.array([np.log((1 - rate) * attentive + rate * each + TINY).sum() for each in densities])
+    return densities[int(np.argmax(gains - _PRICE * (_WIDENINGS > 1)))]
 
 
 class Normal(Family):
