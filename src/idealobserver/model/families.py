@@ -1,7 +1,7 @@
 """Families: the likelihood of a response, given the channels, with two derivatives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +49,8 @@ class Family:
         Whether lapses can so ruin a fit without them that it is no start for one with them.
     unit : float
         One unit of the mean, in the user's.
+    channels : sequence of str
+        Those that features act on: the mean, or one for each class but the first.
     """
 
     guessing: float | Floats
@@ -56,6 +58,7 @@ class Family:
     lapse_price: float | None = None
     has_outliers = False
     unit = 1.0
+    channels: Sequence[str] = (MEAN,)
 
     def __init__(self, responses: NDArray[Any]) -> None:
         self.responses = responses

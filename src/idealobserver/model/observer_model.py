@@ -39,7 +39,7 @@ class Model(Likelihood):
     frequencies : array, shape (n_trials,), optional
         How many trials each row stands for.
     offset : array, shape (n_trials,), optional
-        A part of the mean that has no parameter.
+        A part of the mean that has no parameter. With several classes, their channels' follow one another.
     like : Model, optional
         A model of the same trials, whose designs are shared and not made again.
 
@@ -204,7 +204,8 @@ class Model(Likelihood):
     def _predictors(self, parameters: Floats, rows: slice) -> dict[str, Floats]:
         predictors = {name: channel.predictor(parameters, rows) for name, channel in self.channels.items()}
         if self.offset is not None:
-            predictors[MEAN] += self.offset[rows]
+            for name, offset in zip(self.family.channels, self.offset.reshape(-1, self.n_rows), strict=True):
+                predictors[name] += offset[rows]
         return predictors
 
     def _in_channels(
