@@ -88,7 +88,10 @@ def _history_beside_drift(trials: Trials, fit: Fit, walking: Sequence[str]) -> F
     """The history's numbers while the bias wanders, which a steady fit would take for repeated responses."""
     model = fit.model
     if Bias.name not in model.terms or not free_parameters(fit)[model.index(Bias.name)]:
-        fit = fit.with_terms(Bias())  # one that is zero on average can still wander
+        bias = Bias()  # one that is held on average can still wander
+        if Bias.name in model.terms:
+            bias.start = fit.parameters[model.index(Bias.name)]
+        fit = fit.with_terms(bias)
     assert trials.context is not None
     blocks = trials.context.blocks
     walk = attempted(partial(random_walk, fit, [*walking, Bias.name], blocks=blocks, returning=True))
