@@ -246,6 +246,11 @@ class LinearObserver:
 def _fitted_template(result: Result, group: dict[str, object]) -> LinearObserver:
     settings = result.settings
     fit = group_rows(result, "fit", group)
+    if (name := settings.get("response_type", "binary")) != "binary":
+        raise InputError(
+            f"A template of {name} responses is no whole observer. To simulate with it, give the array "
+            "`template` to `TemplateObserver`."
+        )
     if settings["method"] != "smooth" or fit["status"].item() != OK:
         raise InputError("No observer was fitted. That needs the method `smooth`, and a `status` of ok.")
     weights = result.arrays["each_template"][fit.index[0]] if group else result.arrays["template"]
