@@ -352,6 +352,137 @@ def people_trials(rng, sizes, n_trials=(200, 200), shared=False, drift=0.0, effe
     return {**(p <= 0.05), "unused": result.arrays["p_population"][4:].min() <= 0.05}
 
 
+TYPES = ("ordinal", "nominal", "continuous", "circular")
+
+
+def typed(kind):
+    return {"response_type": kind, "period": 180 if kind == "circular" else None}
+
+
+def answers(rng, kind, means, lapse=0.0, true=0.0):
+    """Responses to a decision variable in SDs of the internal noise, or to log odds (n_trials, 4).
+
+    Measurements and angles have 8 units per SD. Their lapses are slipped decimals, and guesses.
+    """
+    size = len(means)
+    lapsed = rng.random(size) < lapse
+    if kind == "nominal":
+        return np.where(
+            lapsed, rng.integers(4, size=size), (means + rng.gumbel(size=means.shape)).argmax(axis=1)
+        )
+    felt = means + rng.normal(size=size)
+    if kind == "ordinal":
+        return np.where(lapsed, rng.integers(6, size=size), np.digitize(felt, [-1.5, -0.6, 0, 0.8, 1.7]))
+    if kind == "continuous":
+        return (true + 8 * felt) * np.where(lapsed, 10, 1)
+    return np.where(lapsed, rng.uniform(0, 180, size), (true + 8 * felt) % 180)
+
+
+def typed_null(rng, kind):
+    """Responses that ignore the noise, with lapses and a wandering bias. The stimuli hold a strong signal.
+
+    For measurements and angles it is a bump at the true value, and the responses bend with that value.
+    """
+    size = 400
+    drift = lfilter([0.14], [1, -0.98], rng.normal(size=(4, size))).T  # with an SD of 0.7
+    if kind in ("continuous", "circular"):
+        state = rng.uniform(0, 180, size)
+        signal = 4 * np.exp(2 * np.cos(2 * np.pi * (state[:, None] / 180 - np.arange(24) / 24)) - 2)
+        means = drift[:, 0] + np.sin(4 * np.pi * state / 180)
+    else:
+        state = rng.integers(4 if kind == "nominal" else 2, size=size)
+        signal = 2.0 * (np.arange(24) // 6 == state[:, None])
+        means = drift + 2 * np.eye(4)[state] if kind == "nominal" else drift[:, 0] + 1.5 * state - 0.75
+    response = answers(rng, kind, means, 0.05, state)
+    trials = ido.Trials(signal + rng.normal(size=signal.shape), state=state, response=response)
+    return rejections(
+        ido.template(trials, method="average", n_permutations=99, seed=seed_of(rng), **typed(kind))
+    )
+
+
+def typed_trials(rng, kind, size, side, lapse=0.0, control=0.0):
+    """Trials of an observer with as much internal as external noise, and the template in its own unit."""
+    truth = gabor(side, side / 6, side / 2)
+    noise = rng.normal(size=(size, side, side))
+    table = {"pupil": rng.normal(size=size)}
+    if kind == "nominal":
+        truth = 1.5 * np.array([truth, -truth, truth.T, -truth.T])
+        state = rng.integers(4, size=size)
+        means = np.tensordot(noise, truth, ((1, 2), (1, 2))) + 2 * np.eye(4)[state] + [0.5, 0, 0, -0.5]
+        means += control * np.outer(table["pupil"], [1, -1, 0, 0])
+    else:
+        state = rng.integers(2, size=size) if kind == "ordinal" else rng.uniform(20, 160, size)
+        means = np.tensordot(noise, truth) + control * table["pupil"]
+        means += 1.9 * (state - 0.5) if kind == "ordinal" else 0
+    trials = ido.Trials(noise, state=state, response=answers(rng, kind, means, lapse, state), table=table)
+    return trials, truth * (8 if kind in ("continuous", "circular") else 1)
+
+
+def typed_recovery(rng, kind):
+    """Correlations with the truth, and the size of the smooth template along it, with 5% lapses."""
+    trials, truth = typed_trials(rng, kind, 2000, 24, lapse=0.05)
+    result = ido.template(trials, n_permutations=0, scales=[0], **typed(kind))
+    smooth, average = (result.arrays[name].ravel() for name in ("template", "uncorrected"))
+    return {
+        "smooth": np.corrcoef(smooth, truth.ravel())[0, 1],
+        "average": np.corrcoef(average, truth.ravel())[0, 1],
+        "size": smooth @ truth.ravel() / (truth**2).sum(),
+        "lapse": result.tables["fit"]["lapse"].item(),
+    }
+
+
+def ratings_worth(rng):
+    """1/r² − 1 at 75% correct, for six equally used ratings, and for two responses on as many trials or more."""
+    truth = gabor(24, 4, 12)
+    trials = ido.PixelNoise(truth * 1.35 * np.sqrt(2)).sample(4000, seed=seed_of(rng))
+    trials.ideal = None
+    rater = ido.TemplateObserver(truth, response_type="ordinal", criteria=[-1.19, -0.54, 0, 0.54, 1.19])
+    ratings = rater.respond(trials, seed=seed_of(rng))
+    row = {}
+    for name, response, size in [
+        ("ordinal", ratings, 2000),
+        *(("binary", ratings > 3, n) for n in (2000, 3000, 4000)),
+    ]:
+        own = trials.with_response(response).take(slice(size))
+        found = ido.template(own, response_type=name, n_permutations=0, scales=[0]).arrays
+        for method, array in (("smooth", "template"), ("average", "uncorrected")):
+            row[f"{method} {name} {size}"] = np.corrcoef(found[array].ravel(), truth.ravel())[0, 1] ** -2 - 1
+    return row
+
+
+def typed_efficiencies(rng, kind, lapse=0.0):
+    """Against an ideal whose squared cosine with the template is a half."""
+    trials, truth = typed_trials(rng, kind, 1000, 6, lapse)
+    across = rng.normal(size=truth.shape)
+    across -= truth * (across * truth).sum() / (truth**2).sum()
+    ideal = truth / np.linalg.norm(truth) + across / np.linalg.norm(across)
+    result = ido.template(trials, method="average", ideal=ideal, n_permutations=0, scales=[0], **typed(kind))
+    rows = result.tables["efficiency"].itertuples()
+    return {row.measure: row.low <= true <= row.high for row, true in zip(rows, (0.25, 0.5), strict=True)}
+
+
+def typed_difference(rng, kind):
+    """Two conditions that differ in their bias, and not in their template."""
+    trials, _ = typed_trials(rng, kind, 400, 6, lapse=0.05, control=0.7)
+    trials.table["cue"] = trials.table["pupil"] > 0
+    options = {"compare": "cue", "n_permutations": 39, "seed": seed_of(rng)}
+    return rejections(ido.template(trials, method="average", **options, **typed(kind)))
+
+
+def typed_covariates(rng, kind):
+    """Coverage of a control's weight, and of the last response's, which is zero."""
+    trials, _ = typed_trials(rng, kind, 600, 6, lapse=0.03 * (kind in TYPES[2:]), control=0.5)
+    tables = ido.template(
+        trials, history=1, control="pupil", n_permutations=0, scales=[0], **typed(kind)
+    ).tables
+    control, history = tables["controls"].iloc[0], tables["history"].iloc[0]
+    true = 4 if kind in TYPES[2:] else 0.5
+    return {
+        "control": control["low"] <= true <= control["high"],
+        "history": history["low"] <= 0 <= history["high"],
+    }
+
+
 if __name__ == "__main__":
     report(
         {
@@ -411,6 +542,18 @@ if __name__ == "__main__":
             "study_few_trials": (people_trials, {"sizes": (5, 15), "n_trials": (60, 600)}),
             "study_shared": (people_trials, {"sizes": (6, 6), "shared": True}),
             "study_planted": (people_trials, {"sizes": (8, 8), "effect": 0.4}),
+            "ratings_worth": (ratings_worth, {}),
+            **{f"{kind}_null": (typed_null, {"kind": kind}) for kind in TYPES},
+            **{f"{kind}_recovery": (typed_recovery, {"kind": kind}) for kind in TYPES},
+            **{f"{kind}_covariates": (typed_covariates, {"kind": kind}) for kind in TYPES},
+            **{f"{kind}_difference": (typed_difference, {"kind": kind}) for kind in TYPES},
+            "ordinal_efficiency": (typed_efficiencies, {"kind": "ordinal"}),
+            **{
+                f"{kind}_efficiency": (typed_efficiencies, {"kind": kind, "lapse": 0.05})
+                for kind in TYPES[2:]
+            },
         },
-        fewer=dict.fromkeys(("coarse", "fine", "blobs", "white"), 20),
+        fewer=dict.fromkeys(
+            ("coarse", "fine", "blobs", "white", *(f"{kind}_recovery" for kind in TYPES)), 20
+        ),
     )

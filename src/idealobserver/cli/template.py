@@ -5,12 +5,21 @@ from typing import Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import FeatureOptions, Numbers, Out, Tables, WholeNumbers, Words, option_set
+from idealobserver.cli.options import (
+    FeatureOptions,
+    Numbers,
+    Out,
+    ResponseTypeOptions,
+    Tables,
+    WholeNumbers,
+    Words,
+    option_set,
+)
 from idealobserver.cli.running import run
 
 
 @option_set
-class TemplateOptions(FeatureOptions):
+class TemplateOptions(FeatureOptions, ResponseTypeOptions):
     """The options of ``template``: the keywords of `ido.template`.
 
     Parameters
@@ -21,12 +30,13 @@ class TemplateOptions(FeatureOptions):
         In place of --stimuli: column names, or quoted shell patterns.
     state
         The column of true states. By default the one that the stimuli follow, and none says they are noise.
+        For measurements and angles, the true value.
     positive
         The response that positive values favour. By default the later in sort order.
     state_map
         The correct response for each state, as STATE=RESPONSE, where Bubbles needs it.
     method
-        Probit weights under a smoothness prior, the classification image, or Bubbles.
+        The model's weights under a smoothness prior, the classification image, or Bubbles.
     versus
         The other interval's file or columns. The positive response means that it was not chosen.
     n_intervals
@@ -40,7 +50,7 @@ class TemplateOptions(FeatureOptions):
     block
         The column of blocks or sessions, within which responses are permuted.
     lapse
-        The lapse rate: auto (kept if the data determine it), fit (always kept), or a number up to 0.2.
+        The lapse rate: auto (kept if the data determine it), fit (always kept), or a number.
     compare
         A column with two labels, such as the state's. Their templates are tested for a difference.
     ideal

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.status import OK
-from idealobserver.model.families import MEAN
+from idealobserver.model.families import MEAN, Binary
 from idealobserver.model.fitting import Fit
 from idealobserver.model.newton import covariance_of
 from idealobserver.model.observer_model import Model
@@ -34,8 +34,8 @@ class WidePart:
 
     Attributes
     ----------
-    design : LinearOperator, shape (n_trials, n_coefficients)
-        Only its products with vectors are used.
+    design : LinearOperator, shape (n_channels × n_trials, n_coefficients)
+        Only its products with vectors are used. The channels are the family's, one after another.
     precisions : array, shape (n_coefficients,)
         The prior's inverse variances.
     """
@@ -53,49 +53,79 @@ class WideFit:
     own: Fit
 
     def held_out(self, n_determined: float, strata: Ints, intercept_sd: float) -> Floats:
-        """Each trial's mean as it would be fitted without that trial, by one step of Newton's method.
+        """Each trial's channels as they would be fitted without that trial, by one Newton step.
 
         The data determine ``n_determined`` coefficients in effect. Where those are many, they leave about the
         same variance in every trial's mean. Each stratum's intercept, with this prior SD, adds its own.
         """
-        trials = self.own.model.log_probability(self.own.parameters[None])
-        curvatures = np.maximum(trials.curvatures[MEAN, MEAN][0], 0)
-        variance = n_determined / (curvatures.sum() + TINY)
-        variance += 1 / (np.bincount(strata, curvatures)[strata] + 1 / intercept_sd**2)
+        model = self.own.model
+        slopes, curvatures = _derivatives(model, self.own.parameters)
+        curvatures = np.maximum(curvatures, 0)
+        variance = n_determined / (curvatures.sum(axis=1, keepdims=True) + TINY)
+        of_strata = np.array([np.bincount(strata, each)[strata] for each in curvatures])
+        variance = variance + 1 / (of_strata + 1 / intercept_sd**2)
         leverages = np.minimum(variance * curvatures, _MOST_LEVERAGE)
-        means: Floats = self.own.decision_variable - trials.slopes[MEAN][0] * variance / (1 - leverages)
+        if MEAN not in model.family.channels:  # each is taken less the first class, which moves too
+            slopes = slopes + slopes.sum(axis=0)
+        predictors = model.predictors(self.own.parameters)
+        fitted = np.vstack([predictors[name] for name in model.family.channels])
+        means: Floats = fitted - slopes * variance / (1 - leverages)
         return means
 
     def with_errors(self, order: TrialOrder) -> tuple[Fit, Inflation]:
         """The fit of the model's own terms, whose covariance allows for the wide part, and its inflation.
 
         What the wide part could explain as well says nothing of a term, so each term's scores are replaced
-        by their residuals from it. Fisher's information serves, since lapses can make the observed negative.
+        by their residuals from it.
         """
         model = self.own.model
         design = self.wide.design
         precisions = self.wide.precisions
-        rows = slice(0, model.n_rows)
-        made = model.probability(self.own.parameters[None])
-        chance = np.clip(made.value[0], np.finfo(float).eps, 1 - np.finfo(float).eps)
-        # For two responses, a trial's information is the square of these slopes.
-        spread = np.sqrt(chance * (1 - chance))
-        of_mean = made.slopes[MEAN][0] / spread
-        of_terms = model.per_trial(made.slopes, rows) / spread
+        of_mean, of_terms, to_scores = self._roots_of_information()
+
+        def times(values: Floats) -> Floats:
+            moved: Floats = (of_mean * design.matvec(values).reshape(of_mean.shape)).sum(axis=0)
+            return moved
+
+        def summed(values: Floats) -> Floats:
+            return design.rmatvec((of_mean * values).ravel())
 
         def product(values: Floats) -> Floats:
-            curved: Floats = design.rmatvec(of_mean**2 * design.matvec(values)) + precisions * values
-            return curved
+            return summed(times(values)) + precisions * values
 
         system = LinearOperator((len(precisions),) * 2, product, dtype=float)
         shared = np.zeros((len(of_terms), len(precisions)))
         for index in np.flatnonzero(self.own.interior):
-            shared[index] = cg(system, design.rmatvec(of_mean * of_terms[index]), rtol=_SOLVER_TOLERANCE)[0]
-            of_terms[index] -= of_mean * design.matvec(shared[index])
+            shared[index] = cg(system, summed(of_terms[index]), rtol=_SOLVER_TOLERANCE)[0]
+            of_terms[index] -= times(shared[index])
         information = of_terms @ of_terms.T + (shared * precisions) @ shared.T
         fit = replace(self.own, joint_covariance=covariance_of(information, self.own.interior))
-        influence = fit.own_covariance @ (of_terms * spread / chance)
+        influence = fit.own_covariance @ (of_terms * to_scores)
         return fit, inflation(model.user_jacobian(fit.parameters) @ influence, order)
+
+    def _roots_of_information(self) -> tuple[Floats, Floats, Floats | float]:
+        """Slopes in the channels and in the parameters, and the factor that makes scores of them.
+
+        Their squares are each trial's information. The observed one will not do: lapses can make it negative.
+        """
+        model = self.own.model
+        if isinstance(model.family, Binary):  # Fisher's
+            made = model.probability(self.own.parameters[None])
+            chance = np.clip(made.value[0], np.finfo(float).eps, 1 - np.finfo(float).eps)
+            spread = np.sqrt(chance * (1 - chance))
+            of_terms = model.per_trial(made.slopes, slice(0, model.n_rows))
+            return made.slopes[MEAN] / spread, of_terms / spread, spread / chance
+        slopes, curvatures = _derivatives(model, self.own.parameters)
+        dispersion = (slopes**2).sum() / curvatures.sum()  # 1, unless the noise was held at another size
+        return slopes / dispersion, model.scores(self.own.parameters) / dispersion, 1.0
+
+
+def _derivatives(model: Model, parameters: Floats) -> tuple[Floats, Floats]:
+    """Each trial's slopes and curvatures, of shape (n_channels, n_trials)."""
+    trials = model.log_probability(parameters[None])
+    names = model.family.channels
+    slopes = np.vstack([trials.slopes[name] for name in names])
+    return slopes, np.vstack([trials.curvatures[name, name] for name in names])
 
 
 def fit_wide(model: Model, wide: WidePart, start: Floats) -> WideFit | None:
@@ -114,7 +144,7 @@ def fit_wide(model: Model, wide: WidePart, start: Floats) -> WideFit | None:
         model.offset = wide.design.matvec(coefficients)
         (value,), (own_slopes,), _ = model.evaluate(parameters)
         pull = wide.precisions * coefficients
-        wide_slopes = wide.design.rmatvec(model.log_probability(parameters).slopes[MEAN][0]) - pull
+        wide_slopes = wide.design.rmatvec(_derivatives(model, parameters[0])[0].ravel()) - pull
         return float(0.5 * pull @ coefficients - value), -np.append(wide_slopes, own_slopes * units)
 
     found = minimize(

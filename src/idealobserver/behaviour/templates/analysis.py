@@ -9,13 +9,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from idealobserver.behaviour.coding import check_states
+from idealobserver.behaviour.coding import check_states, response_labels
 from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.internal_noise import measure_internal_noise, only_if_repeated
 from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.behaviour.population.reading import with_participants
-from idealobserver.behaviour.templates.design import outcomes, remembered, two_conditions
+from idealobserver.behaviour.responses.choosing import TypeName, response_type_of
+from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.templates.design import outcomes, remembered, two_conditions, with_pulls
 from idealobserver.behaviour.templates.estimates import measure_efficiency, measure_template
 from idealobserver.behaviour.templates.experiment import Experiment, Plan
 from idealobserver.behaviour.templates.maps import measure_maps
@@ -48,6 +50,8 @@ def template(
     by: str | Sequence[str] | None = None,
     participant: str | None = None,
     covariate: str | Sequence[str] | None = None,
+    response_type: TypeName | None = None,
+    period: float | None = None,
     block: str | None = None,
     history: int = 0,
     control: str | Sequence[str] | None = None,
@@ -65,18 +69,23 @@ def template(
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
-        With two response values, and features of one to three dimensions. They may be the noise alone, or
-        the whole stimulus. A signal's state and level are looked for among the conditions unless they are
-        named, and a signal that none accounts for is refused.
+        With responses, and features of one to three dimensions. They may be the noise alone, or the whole
+        stimulus. A signal's state and level are looked for among the conditions unless they are named, and a
+        signal that none accounts for is refused. For measurements and angles the state is the true value.
     method : {"smooth", "average", "bubbles"}
-        Probit weights under a smoothness prior; the classification image, corrected for correlated noise;
-        or the masks of correct trials less those of errors.
+        The model's weights under a smoothness prior; the classification image, corrected for correlated
+        noise; or the masks of correct trials less those of errors.
     by : str or sequence of str, optional
         Factors, within or between participants. Each participant gets a template in each condition.
     participant : str, optional
         The column of participants, by default one with a usual name. ``"none"`` pools them.
     covariate : str or sequence of str, optional
         Columns with one number for each participant, such as age. Each one's effect is tested.
+    response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}, optional
+        By default two values are binary and more than 30 numbers continuous. Anything else must be named.
+        A nominal response gives each class a template, on the first axis, in sort order.
+    period : float, optional
+        The angle after which responses repeat, such as 360. It makes them circular.
     block : str, optional
         A condition, such as the session, within which responses are centred and permuted.
     history : int
@@ -85,6 +94,7 @@ def template(
         Conditions to hold constant. They get weights, and what they explain is kept out of the maps.
     lapse : "auto", "fit" or float
         The smooth fit's lapse rate: kept if the data determine it and need it, always fitted, or fixed.
+        Measurements and angles have one with either method.
     compare : str, optional
         A condition with two labels, or ``"state"``. The later's template is tested against the earlier's.
         With participants, it is tested over them like a factor.
@@ -126,12 +136,12 @@ def template(
             f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
             f"or use {option('method', 'bubbles')}."
         )
-    lapse = checked_rate("lapse", lapse, ("auto", "fit"))
-    if method != "smooth" and lapse != "auto":
-        raise InputError(
-            f"{option('lapse')} would have no effect with {option('method', method)}. Leave that out."
-        )
     bubbles = method == "bubbles"
+    if bubbles and (response_type not in (None, "binary") or period is not None):
+        raise InputError(
+            f"Bubbles predicts only whether a response was correct. Leave out {option('response_type')} and "
+            f"{option('period')}, or use {option('method', 'average')} on the masks."
+        )
     entered = usable(_entered(trials, reading))
     trials, study = with_participants(entered, by, participant, covariate)
     if compare is not None and study.by == [compare] and by is None:  # two people, as two conditions
@@ -147,16 +157,28 @@ def template(
             compare = None
     trials, group_columns = labelled(trials, study.by)
     trials = usable(trials)
+    kind = ResponseType() if bubbles else response_type_of(trials, response_type, period, features_too=False)
+    is_binary = kind.name == "binary"
+    lapse = checked_rate("lapse", lapse, ("auto", "fit"), kind.family.most_lapse)
+    if method != "smooth" and lapse != "auto" and not kind.family.has_outliers:
+        raise InputError(
+            f"{option('lapse')} would have no effect with {option('method', method)}. Leave that out."
+        )
     apart = [*group_columns, *blocks]
     if bubbles or trials.source.get("no_state"):
         trials = with_level(trials, used=apart)
     else:
         trials = with_signal(trials, apart=apart, control=control)
-    if history and not bubbles:
-        check_states(trials)
-    past = remembered(trials, bubbles=bubbles)
+    if is_binary and not bubbles:
+        kind = ResponseType(response_labels(trials))  # a state may have turned correctness into choices
+        if history:
+            check_states(trials)
+    past = remembered(trials) if bubbles else kind.past
     trials, design = with_context(trials, past=past, block=block, history=history, control=control)
-    trials, (negative, positive) = outcomes(usable(trials), bubbles=bubbles)
+    trials = with_pulls(usable(trials), kind)
+    if is_binary:
+        trials, labels = outcomes(trials, bubbles=bubbles)
+        kind = ResponseType(labels)
     if bubbles and (trials.versus is not None or ideal is not None):
         raise InputError(
             f"Bubbles takes one mask per trial, and no ideal. Leave out {option('versus')} and "
@@ -164,12 +186,12 @@ def template(
         )
     plan = Plan(
         method=method,
-        positive=positive,
+        kind=kind,
         block=trials.condition(block, "block") if block else None,
         compare=compare,
         compared=[] if compare is None else two_conditions(trials, compare),
         scales=scales,
-        ideal=None if bubbles else _ideal(ideal, trials, positive),
+        ideal=None if bubbles else _ideal(ideal, trials, kind),
         lapse=lapse,
         n_permutations=n_permutations,
         seed=seed,
@@ -177,12 +199,10 @@ def template(
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         experiment = Experiment(part, plan)
-        return Findings.joined(
-            measure_template(experiment),
-            measure_maps(experiment, jobs),
-            measure_internal_noise(part, experiment.positive, experiment.blocks),
-            measure_efficiency(experiment),
-        )
+        parts = [measure_template(experiment), measure_maps(experiment, jobs)]
+        if is_binary:
+            parts.append(measure_internal_noise(part, kind.values(part), experiment.blocks))
+        return Findings.joined(*parts, measure_efficiency(experiment))
 
     found = only_if_repeated(analyse_groups(trials, group_columns, analyse, jobs))
     if group_columns:
@@ -193,12 +213,12 @@ def template(
         found = replace(found, arrays={name: stack[0] for name, stack in found.arrays.items()})
     settings = {
         **trials.source,
-        **{name: value for name, value in vars(plan).items() if name not in ("ideal", "seed")},
+        **{name: value for name, value in vars(plan).items() if name not in ("kind", "ideal", "seed")},
         **design,
         "notes": trials.notes,
         "by": found.by,
         **study.settings(trials),
-        "negative": negative,
+        **kind.settings(),
         "shape": trials.feature_shape,
         "names": trials.names if trials.source.get("features") else [],
         "n_intervals": len(trials.intervals),
@@ -240,14 +260,20 @@ def _checked_scales(scales: Sequence[float] | None) -> list[float] | None:
     return sorted(set(map(float, scales)))
 
 
-def _ideal(given: ArrayLike | str | PathLike[str] | None, trials: Trials, positive: object) -> Floats | None:
+def _ideal(
+    given: ArrayLike | str | PathLike[str] | None, trials: Trials, kind: ResponseType
+) -> Floats | None:
     """The template to measure efficiency against: the one that is given, or else the trials' own."""
     if given is None:
         known = trials.ideal
-        if isinstance(known, LinearObserver) and known.weights.any():
-            return known.weights_towards(trials, positive)
-        return None
+        if not isinstance(known, LinearObserver) or not known.weights.any() or kind.name == "nominal":
+            return None
+        if kind.name == "binary":
+            return known.weights_towards(trials, kind.labels[1])
+        return known.weights_for(trials)
     ideal = read_template(given) if isinstance(given, str | PathLike) else as_floats(given, "ideal")
+    if kind.name == "nominal":  # whose efficiency has a status, whatever the shape
+        return ideal
     sides = tuple(side for side in trials.feature_shape if side > 1)
     if ideal.squeeze().shape != sides or not np.isfinite(ideal).all():
         raise InputError(

@@ -10,7 +10,8 @@ import pandas as pd
 from idealobserver.behaviour.coding import is_correct, response_labels, sizes_text
 from idealobserver.behaviour.design import Past
 from idealobserver.behaviour.evidence import level_bins
-from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.responses.angles import Directions
+from idealobserver.behaviour.responses.types import ResponseType, numbers_of
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.core.arrays import Floats, Ints, Labels
 from idealobserver.core.errors import InputError
@@ -18,6 +19,7 @@ from idealobserver.core.labels import Coded, combined, encode, label_key, matche
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.labels import SCORES
+from idealobserver.model.responses.angles import in_radians
 
 # Responses of 0 and 1 are taken for correctness if more than this share are 1 in both states.
 _MOSTLY = 0.55
@@ -52,10 +54,8 @@ def outcomes(trials: Trials, *, bubbles: bool) -> tuple[Trials, tuple[Any, Any]]
     )
 
 
-def remembered(trials: Trials, *, bubbles: bool) -> Past:
-    """What of earlier trials can act on this one: their choices and states, or for Bubbles their outcomes."""
-    if not bubbles:
-        return ResponseType(response_labels(trials)).past
+def remembered(trials: Trials) -> Past:
+    """What of earlier trials can act on this one in Bubbles: their outcomes."""
     holds_choices = _holds_choices(trials)
     _, (_, correct) = outcomes(trials, bubbles=True)
 
@@ -109,13 +109,14 @@ def two_conditions(trials: Trials, compare: str) -> list[Any]:
 
 
 def stratified(
-    trials: Trials, others: list[Labels], *, bubbles: bool, observers: Ints | None = None
+    trials: Trials, others: list[Labels], *, bubbles: bool, observers: Ints | None = None, n_classes: int = 0
 ) -> Noise:
     """The noise within each state, block, level and combination of these other labels.
 
     Within bins of many levels, the stimulus's slope in the level is taken out. For Bubbles that slope is in
     the area that they reveal, which is binned too. So as to hold the history and the controls constant,
-    each observer's slopes in those are taken out as well.
+    each observer's slopes in those are taken out as well. A choice among ``n_classes`` has a slope
+    in each class that came before.
     """
     level, covariate = level_bins(trials.level)
     if bubbles:
@@ -125,13 +126,58 @@ def stratified(
     else:
         intervals = trials.intervals
         area = None
-    states = None if trials.state is None else trials.coded("state").codes
+    states, values = _state_bins(trials)
+    if values is not None:
+        covariate = values if covariate is None else np.array([values, covariate])
     strata = combined(len(trials), states, trials.group_codes, level, area, *others)
     noise = Noise(intervals, trials.feature_shape, strata, covariate)
-    columns = list(_covariates(trials).values())
+    columns = _covariates(trials)
     if not columns:
         return noise
-    return noise.holding(np.hstack(columns), np.zeros_like(strata) if observers is None else observers)
+    if n_classes and "history" in columns:
+        columns["history"] = (
+            np.hstack([columns["history"] == number + 1 for number in range(n_classes)]) * 1.0
+        )
+    held = np.hstack(list(columns.values()))
+    return noise.holding(held, np.zeros_like(strata) if observers is None else observers)
+
+
+def _state_bins(trials: Trials) -> tuple[Ints | None, Floats | None]:
+    """Each trial's state. For more than two responses, many true values are put in bins, and given too.
+
+    The signal and the response may both bend with the true value. With √n / 2 bins, a line in each takes up
+    a share of only 1/√n of the trials, and what the lines miss shrinks faster than the error does.
+    """
+    if trials.state is None:
+        return None, None
+    states = trials.coded("state")
+    n_bins = int(np.sqrt(len(trials)) / 2)
+    if len(states.labels) <= 2 * n_bins or len(trials.coded("response").labels) <= 2:
+        return states.codes, None
+    values = true_values(trials)
+    if not values.any():
+        return states.codes, None
+    return np.searchsorted(np.quantile(values, np.arange(1, n_bins) / n_bins), values), values
+
+
+def true_values(trials: Trials) -> Floats:
+    """The states if they are numbers, and otherwise zeros."""
+    values = np.zeros(len(trials)) if trials.state is None else numbers_of(trials, "state")
+    return values if np.isfinite(values).all() else np.zeros(len(trials))
+
+
+def with_pulls(trials: Trials, kind: ResponseType) -> Trials:
+    """An earlier angle pulls by the sine of its distance from the true one, or else the mean response."""
+    if not isinstance(kind, Directions) or trials.context is None or trials.context.history is None:
+        return trials
+    values = true_values(trials)
+    now = in_radians(values, kind.period)[:, None]
+    if not values.any():
+        now += np.angle(np.exp(1j * kind.values(trials)).sum())
+    earlier = trials.context.history
+    pulled = copy(trials)
+    pulled.context = replace(trials.context, history=np.sin(earlier - now) * (earlier != 0))
+    return pulled
 
 
 def beyond_strata(trials: Trials, noise: Noise) -> Trials:

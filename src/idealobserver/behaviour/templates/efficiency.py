@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from idealobserver.behaviour.templates.cosines import to_cosines
-from idealobserver.behaviour.templates.fitting import Responses
 from idealobserver.behaviour.templates.noise import Noise
+from idealobserver.behaviour.templates.scores.responses import Responses
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.stats.dependence import TrialOrder, inflation
@@ -50,8 +50,10 @@ def match(responses: Responses, ideal: Floats, order: TrialOrder) -> Match:
     perfect_score = responses.densities.sum() * noise.df / noise.n_trials  # at a correlation of 1
     correlation = score / perfect_score
 
-    # Each trial's influence, through the score and through the variable's spread.
-    influence = residuals * variable - correlation * responses.densities * (variable**2 + 1) / 2
+    # Each trial's influence, through the score and through both variables' spreads.
+    influence = (
+        residuals * variable - correlation * responses.densities * (variable**2 + responses.spreads) / 2
+    )
     inflated = inflation(influence[None], order)
     half_width = inflated.radius[0] * np.linalg.norm(influence) / perfect_score
     interval = np.clip([correlation, correlation - half_width, correlation + half_width], -1, 1)

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.templates.controls import decorrelated
 from idealobserver.behaviour.templates.design import conditions, stratified
-from idealobserver.behaviour.templates.fitting import Responses
 from idealobserver.behaviour.templates.noise import Checks, Noise
+from idealobserver.behaviour.templates.scores.baselines import BASELINES, Baseline
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
@@ -27,7 +28,7 @@ class Plan:
     """The settings of `template`. ``compared`` holds the two labels of the column ``compare``."""
 
     method: str
-    positive: object
+    kind: ResponseType
     block: str | None
     compare: str | None
     compared: Sequence[Any]
@@ -48,8 +49,10 @@ class Experiment:
 
     Attributes
     ----------
-    positive, later : bool array, shape (n_trials,)
-        The trials with the positive response, and those of the later of two compared conditions.
+    classes : tuple
+        For a choice among several, the responses that each have a template. Otherwise there are none.
+    later : bool array, shape (n_trials,)
+        The trials of the later of two compared conditions.
     blocks : list of arrays
         The labels, besides state and level, between which the criterion may differ.
     """
@@ -59,7 +62,8 @@ class Experiment:
         self.plan = plan
         self.bubbles = plan.method == "bubbles"
         self.observers = np.zeros(len(trials), dtype=int) if observers is None else observers
-        self.positive = trials.coded("response").means(plan.positive)
+        self.classes = plan.kind.labels if plan.kind.name == "nominal" else ()
+        self.shape = (len(self.classes), *trials.feature_shape) if self.classes else trials.feature_shape
         self.later: Bools = np.zeros(len(trials), dtype=bool)
         if plan.compare is not None:
             self.later = conditions(trials, plan.compare).means(plan.compared[1])
@@ -72,7 +76,13 @@ class Experiment:
         """The noise that is analysed, in which a block of pixels that vary as one is a single check."""
         if not len(self.trials):
             raise NotMeasurableError("no trials", "all were dropped")
-        noise = stratified(self.trials, self.blocks, bubbles=self.bubbles, observers=self.observers)
+        noise = stratified(
+            self.trials,
+            self.blocks,
+            bubbles=self.bubbles,
+            observers=self.observers,
+            n_classes=len(self.classes),
+        )
         if self.bubbles:
             return Checks(noise, np.arange(noise.n_pixels))
         return noise.in_checks()
@@ -83,14 +93,15 @@ class Experiment:
         return np.bincount(self.checks.check_of)
 
     @cached_property
-    def responses(self) -> Responses:
+    def baseline(self) -> Baseline:
         """Raises `NotMeasurableError` where the trials can give no template."""
-        return Responses(self.positive, self.checks.noise)
+        kind = self.plan.kind
+        return BASELINES[kind.name](self.trials, kind, self.checks.noise, self.observers, self.plan.lapse)
 
     @cached_property
     def mapped(self) -> Noise:
         """The noise of which images and maps are made."""
-        return decorrelated(self.responses.noise, self.observers)
+        return decorrelated(self.baseline.noise, self.observers)
 
     @cached_property
     def order(self) -> TrialOrder:
@@ -99,12 +110,23 @@ class Experiment:
         stimuli = noise.repeats.stimuli
         blocks = None if self.trials.context is None else self.trials.context.blocks
         repeated = stimuli if noise.passes.max() > 1 else None
-        return TrialOrder.of(self.positive, alike=stimuli, stimuli=repeated, blocks=blocks)
+        outcomes = self.trials.coded("response").codes
+        return TrialOrder.of(outcomes, alike=stimuli, stimuli=repeated, blocks=blocks)
 
-    def image(self, values: NDArray[Any]) -> NDArray[Any]:
-        """An array with one value per check, shaped as a stimulus."""
-        return np.reshape(values[self.checks.check_of], self.trials.feature_shape)
+    def image(self, values: ArrayLike, blank: float = np.nan) -> NDArray[Any]:
+        """A value per check for each of the baseline's scores, as maps. A class without any is ``blank``."""
+        measured = self.baseline.measured
+        pixels = np.reshape(values, (len(measured), -1))[:, self.checks.check_of]
+        maps = np.full((len(self.classes) or 1, pixels.shape[1]), blank, dtype=pixels.dtype)
+        maps[measured, :] = pixels
+        return maps.reshape(self.shape)
 
     def empty_image(self) -> Floats:
         """The map of what could not be measured."""
-        return np.full(self.trials.feature_shape, np.nan)
+        return np.full(self.shape, np.nan)
+
+    def place(self, pixel: int) -> dict[str, Any]:
+        """The ``class``, if any, of a flat map's pixel, and as ``peak_at`` its index along each axis."""
+        indices = list(np.unravel_index(pixel, self.shape))
+        found = {"class": self.classes[indices.pop(0)]} if self.classes else {}
+        return found | {"peak_at": ", ".join(map(str, indices))}

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from idealobserver.behaviour.population.figures import population_drawings
+from idealobserver.behaviour.templates.scores.words import words_of
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
@@ -17,6 +18,7 @@ from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import (
     BLUE,
     GREY,
+    MOST_PANELS,
     ORANGE,
     SIGNIFICANT,
     drawn_groups,
@@ -27,17 +29,12 @@ from idealobserver.reporting.style import (
     shortened,
 )
 
-_UNITS = {
-    "smooth": "Weight (noise SDs/unit)",
-    "average": "Mean difference (stimulus units)",
-    "bubbles": "Mean difference in the mask",
-}
 _MAP_NAMES = {
     "template": "The template",
     "difference": "The difference between the conditions' classification images",
 }
-_DIFFERENCE_UNIT = "Difference (stimulus units)"
 _MOST_CONTRASTS = 4
+_MOST_PAIRS = 8
 _MOST_SLICES = 12
 _MOST_ELONGATION = 8  # a longer and thinner image is stretched to fill its panel
 
@@ -50,13 +47,22 @@ class _Map(NamedTuple):
     clustered: Bools
 
 
+class _Pair(NamedTuple):
+    """An image and its statistic by their labels, with the marks that both get."""
+
+    title: str
+    maps: dict[str, Floats]
+    alone: Bools
+    clustered: Bools
+
+
 def drawings(result: Result) -> dict[str, Drawing]:
     """The template beside its z map, any difference, each group's template, and the population's maps."""
     marks = _marks_caption(result)
     averaged = ", averaged over groups," if result.settings["by"] else ""
     found = {}
     for name, words in _MAP_NAMES.items():
-        if name in result.arrays and np.isfinite(result.arrays[name]).all():
+        if name in result.arrays and np.isfinite(result.arrays[name]).any():
             caption = f"{words}{averaged} and its z map. {marks}"
             if name == "difference" and not result.settings["compare"]:
                 caption = f"{words}, and its t over participants. {marks}"
@@ -67,7 +73,29 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["groups"] = Drawing(_groups, caption)
     if found and "population_tests" in result.tables:
         found |= _population_drawings(result)
+    if "classes" in result.settings:
+        limit = f" Each class has its own panels, up to {_MOST_PAIRS} pairs or {MOST_PANELS} single ones."
+        found = {name: Drawing(each.draw, each.caption + limit) for name, each in found.items()}
     return found | population_drawings(result)
+
+
+def _unit(result: Result) -> str:
+    words = words_of(result.settings)
+    units = {"smooth": words.smooth_unit, "average": words.average_unit}
+    return units.get(result.settings["method"], "Mean difference in the mask")
+
+
+def _difference_unit(result: Result) -> str:
+    _, _, unit = words_of(result.settings).average_unit.partition(" (")
+    return f"Difference ({unit}"
+
+
+def _parts(result: Result, title: str) -> list[tuple[str, Any]]:
+    """The title of each class's map, with its index. Other responses have one map."""
+    if "classes" not in result.settings:
+        return [(title, ...)]
+    names = [shortened(str(label), 20) for label in result.settings["classes"]]
+    return [(f"{title}: {name}" if title else f"Response {name}", index) for index, name in enumerate(names)]
 
 
 def _population_drawings(result: Result) -> dict[str, Drawing]:
@@ -91,8 +119,8 @@ def _population_drawings(result: Result) -> dict[str, Drawing]:
 def _population_template(canvas: Canvas, result: Result) -> None:
     arrays = result.arrays
     reliable = arrays.get("p_population", np.ones_like(arrays["template"])) <= SIGNIFICANT
-    maps = {_UNITS[result.settings["method"]]: arrays["template"], "t": arrays["population_t"]}
-    _draw_pair(canvas, _pair_panels(canvas, result), result, maps, reliable, np.zeros_like(reliable))
+    maps = {_unit(result): arrays["template"], "t": arrays["population_t"]}
+    _draw_pairs(canvas, result, [_Pair("", maps, reliable, np.zeros_like(reliable))])
 
 
 def _drawn_contrasts(result: Result) -> pd.DataFrame:
@@ -103,14 +131,15 @@ def _drawn_contrasts(result: Result) -> pd.DataFrame:
 
 def _contrasts(canvas: Canvas, result: Result) -> None:
     arrays = result.arrays
-    rows = _drawn_contrasts(result)
-    panels = _pair_panels(canvas, result, len(rows))
-    for place, (index, name, p) in enumerate(rows[["map", "p_corrected"]].itertuples()):
+    pairs = []
+    for index, name, p in _drawn_contrasts(result)[["map", "p_corrected"]].itertuples():
         reliable = (arrays["contrast_p_corrected"][index] <= SIGNIFICANT) & (p <= SIGNIFICANT)
-        maps = {_DIFFERENCE_UNIT: arrays["contrast_difference"][index], "t": arrays["contrast_t"][index]}
-        pair = panels[2 * place : 2 * place + 2]
-        _draw_pair(canvas, pair, result, maps, reliable, np.zeros_like(reliable))
-        pair[0].set_title(shortened(name, 44))
+        maps = {
+            _difference_unit(result): arrays["contrast_difference"][index],
+            "t": arrays["contrast_t"][index],
+        }
+        pairs.append(_Pair(shortened(name, 44), maps, reliable, np.zeros_like(reliable)))
+    _draw_pairs(canvas, result, pairs)
 
 
 def _marks_caption(result: Result) -> str:
@@ -133,34 +162,31 @@ def _beside_z(canvas: Canvas, result: Result, name: str) -> None:
     arrays = result.arrays
     if name == "template":
         prefix = ""
-        unit = _UNITS[result.settings["method"]]
+        unit = _unit(result)
     else:
         prefix = "difference_"
-        unit = _DIFFERENCE_UNIT
+        unit = _difference_unit(result)
     alone = arrays[f"{prefix}p_corrected"] <= SIGNIFICANT
     clustered = arrays[f"{prefix}p_cluster"] <= SIGNIFICANT
     is_t = name == "difference" and not result.settings["compare"]  # a factor was compared
     maps = {unit: arrays[name], "t" if is_t else "z": arrays[f"{prefix}z"]}
-    _draw_pair(canvas, _pair_panels(canvas, result), result, maps, alone, clustered)
+    _draw_pairs(canvas, result, [_Pair("", maps, alone, clustered)])
 
 
-def _pair_panels(canvas: Canvas, result: Result, n_pairs: int = 1) -> list[Axes]:
-    return canvas.panels(2 * n_pairs, most_across=1 if len(result.settings["shape"]) == 3 else 2, height=2.4)
-
-
-def _draw_pair(
-    canvas: Canvas,
-    panels: list[Axes],
-    result: Result,
-    maps: dict[str, Floats],
-    alone: Bools,
-    clustered: Bools,
-) -> None:
-    """An image beside its statistic, under their labels and with the same marks."""
-    for axes, (label, values) in zip(panels, maps.items(), strict=True):
-        shown = _Map(values, alone, clustered)
+def _draw_pairs(canvas: Canvas, result: Result, pairs: list[_Pair]) -> None:
+    """Each image beside its statistic. The classes of one map share a scale."""
+    rows = [(pair, *part) for pair in pairs for part in _parts(result, pair.title)][:_MOST_PAIRS]
+    n_dimensions = len(result.settings["shape"])
+    panels = canvas.panels(2 * len(rows), most_across=1 if n_dimensions == 3 else 2, height=2.4)
+    for axes, (_, title, _) in zip(panels[::2], rows, strict=True):
+        axes.set_title(title)
+    cells = [(pair, index, *each) for pair, _, index in rows for each in pair.maps.items()]
+    for axes, (pair, index, label, values) in zip(panels, cells, strict=True):
+        shown = _Map(values[index], pair.alone[index], pair.clustered[index])
         reach = np.abs(np.nan_to_num(values)).max() or 1
-        if values.ndim == 1:
+        if np.isnan(shown.values).any():
+            not_measurable(axes)
+        elif n_dimensions == 1:
             _draw_line(axes, shown, reach, result.settings["names"])
             axes.set_ylabel(label)
         else:
@@ -188,12 +214,14 @@ def _draw_several(
 ) -> None:
     """A template for each group, on one scale. Their rows' index counts the stack."""
     templates, alone, clustered = stack
-    n_dimensions = templates.ndim - 1
+    n_dimensions = len(result.settings["shape"])
+    cells = [(title, (rows.index[0], part)) for name, rows in groups for title, part in _parts(result, name)]
+    cells = cells[:MOST_PANELS]
+    across = min(len(result.settings.get("classes", range(4))), 4)
     reach = np.nanmax(np.abs(templates)) or 1
-    panels = canvas.panels(len(groups), most_across=2 if n_dimensions == 3 else 4, height=1.7)
+    panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=1.7)
     image = None
-    for axes, (name, rows) in zip(panels, groups, strict=True):
-        index = rows.index[0]
+    for axes, (name, index) in zip(panels, cells, strict=True):
         shown = _Map(templates[index], alone[index], clustered[index])
         axes.set_title(name)
         if np.isnan(shown.values).any():
@@ -202,11 +230,11 @@ def _draw_several(
             _draw_line(axes, shown, reach, result.settings["names"])
         else:
             image = _draw_image(axes, shown, reach)
-    unit = _UNITS[result.settings["method"]]
+    unit = _unit(result)
     if image is None:
         canvas.finish(unit.split(" (")[0])
     else:
-        canvas.colour_bar(image, panels, unit, shrink=min(1, 6 / len(groups)))
+        canvas.colour_bar(image, panels, unit, shrink=min(1, 6 / len(cells)))
 
 
 def _draw_line(axes: Axes, shown: _Map, reach: float, names: list[str] | None) -> None:

@@ -1,36 +1,26 @@
-"""A template from binary responses: the classification image, and the probit under a smoothness prior."""
+"""A template from scores: the classification image, and the model's weights under a smoothness prior."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
-from scipy.special import ndtr, ndtri
+from scipy.sparse.linalg import LinearOperator, cg
 
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.behaviour.templates.noise import Noise
-from idealobserver.core.arrays import Bools, Floats, Ints, weighed
-from idealobserver.core.errors import NotMeasurableError
-from idealobserver.core.labels import combined
-from idealobserver.core.options import option
-from idealobserver.model.families import Probit, normal_density
-from idealobserver.model.fitting import NO_CONVERGENCE, fit_model
-from idealobserver.model.lapses import LAPSE, Lapse, LapseChoice
-from idealobserver.model.observer_model import Model
+from idealobserver.behaviour.templates.scores.baselines import Baseline, Errors
+from idealobserver.behaviour.templates.scores.responses import (
+    INTERCEPT_SD,
+    Responses,
+    intercept_precisions,
+    settled,
+)
+from idealobserver.core.arrays import Floats, weighed
+from idealobserver.model.families import Probit
+from idealobserver.model.fitting import fit_model
+from idealobserver.model.lapses import LAPSE, Lapse
 from idealobserver.model.selection import with_lapses
-from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.model.wide import WideFit, WidePart, fit_wide
-from idealobserver.stats.design import check_trial_count
-from idealobserver.stats.resampling import Shuffler
 
-# The share of the decision's variance that the noise explains sets the prior's scale for w, 1/√(1 − share),
-# which this keeps finite.
-_MOST_SHARE = 0.9
-# A weak prior, which keeps the intercept finite in a stratum with one response only.
-_INTERCEPT_SD = 3.0
-# Responses with less binomial variance than this, in all, say nothing.
-_LEAST_VARIANCE = 3
 # Cosines that the prior blurs to less than this are left out, which is what makes the fit small.
 _LEAST_GAIN = 1e-4
 _N_STRENGTHS = 32
@@ -39,96 +29,8 @@ _LAPSE_PRECISION = 0.002
 _MOST_LAPSE_ROUNDS = 5
 
 
-class Responses:
-    """Binary responses, centred within strata.
-
-    With u = w / √(1 + w'Cw), the score Σ rᵢxᵢ has the mean Σ φᵢ Cu and the variance Σ vᵢ C.
-
-    Attributes
-    ----------
-    residuals, variances, densities : array, shape (n_trials,)
-        r, v and φ, from the rate of positive responses that the stratum, history and controls predict.
-    """
-
-    def __init__(self, positive: Bools, noise: Noise) -> None:
-        sizes = np.bincount(noise.strata)[noise.strata]
-        self.positive = positive
-        self.noise = noise
-        self.rates: Floats = np.bincount(noise.strata, positive)[noise.strata] / sizes
-        self.residuals: Floats = positive - self.rates
-        check_trial_count(len(positive))
-        if noise.held is not None:
-            self.rates = _rates_given_design(positive, noise, self.rates)
-            self.residuals = noise.residual(positive - self.rates)
-        # A repeated stimulus tends to get the same response, so its passes are permuted together.
-        stimuli = noise.repeats[0]
-        first = np.unique(stimuli, return_index=True)[1]
-        self._totals = noise.per_stimulus(self.residuals)
-        self._alike = combined(len(first), noise.strata[first], noise.passes[first])
-        n_alike = np.bincount(self._alike)
-        spreads = np.bincount(self._alike, self._totals**2) / np.maximum(n_alike - 1, 1)
-        self.variances = spreads[self._alike][stimuli] / noise.passes
-        self.densities = normal_density(ndtri(self.rates))
-        if self.variances.sum() < _LEAST_VARIANCE:
-            raise NotMeasurableError(
-                "too few trials of one response", "within each state and block, it was nearly always the same"
-            )
-        if not noise.varies.any():
-            raise NotMeasurableError("no noise", "within each state, the stimulus was always the same")
-
-    def permuted(self, rng: np.random.Generator, size: int) -> Floats:
-        """Rows of residuals, permuted among the stimuli of one stratum that were shown equally often."""
-        order = Shuffler(np.arange(len(self._totals)), self._alike).draw(rng, size)
-        return self.noise.per_trial(self._totals[order])
-
-    @cached_property
-    def score(self) -> Floats:
-        """Σ rᵢxᵢ."""
-        return self.noise.summed(self.residuals) * self.noise.varies
-
-    @cached_property
-    def cosines(self) -> Floats:
-        """The score of the evened noise, in the cosine basis."""
-        return to_cosines(self.score * self.noise.evened[1], self.noise.shape)
-
-    def difference(self, noise: Noise) -> Floats:
-        """The mean stimulus of one response less the other's, averaged over strata by their precision."""
-        return noise.summed(self.residuals) * noise.varies / float(self.residuals @ self.residuals)
-
-
-def _rates_given_design(positive: Bools, noise: Noise, of_strata: Floats) -> Floats:
-    """The probit of the responses on all that is taken out of the noise."""
-    wide = WidePart(aslinearoperator(noise.design), _intercept_precisions(noise))
-    fit = _settled(fit_wide(_probit(positive), wide, _intercepts(noise, of_strata)))
-    rates: Floats = ndtr(fit.own.decision_variable)
-    return rates
-
-
-def _probit(positive: Bools, terms: Sequence[Term] = ()) -> Model:
-    """The strata's intercepts take the place of the bias, which is only there to centre the terms."""
-    return Model(Probit(positive), [Bias().held_at(0), *terms])
-
-
-def _intercepts(noise: Noise, rates: Floats) -> Floats:
-    """The design's coefficients that about give these rates."""
-    intercepts: Floats = noise.design.T @ ndtri(rates.clip(0.01, 0.99))
-    return intercepts
-
-
-def _intercept_precisions(noise: Noise) -> Floats:
-    return 1 / _INTERCEPT_SD**2 / np.bincount(noise.design.indices)
-
-
-def _settled(fit: WideFit | None) -> WideFit:
-    if fit is None:
-        raise NotMeasurableError(
-            NO_CONVERGENCE, f"the fit did not settle. Use {option('method', 'average')}, or fewer controls"
-        )
-    return fit
-
-
 class SmoothFit(NamedTuple):
-    """The probit's weights and bias, the prior's blur along each axis, and the fit of the other terms."""
+    """A row of weights and of the prior's blurs for each template, a probit's bias, and the other terms."""
 
     weights: Floats
     bias: float
@@ -228,56 +130,65 @@ def corrected_difference(responses: Responses, mapped: Noise) -> Floats:
     return corrected
 
 
-def smooth_fit(responses: Responses, terms: Sequence[Term], lapse: LapseChoice) -> SmoothFit:
-    """Choose the prior and the lapse rate, and maximise the posterior, with an intercept for each stratum."""
-    prior = _best_prior(responses)
-    model = _probit(responses.positive, terms)
+def smooth_fit(baseline: Baseline) -> SmoothFit:
+    """Choose the priors and the lapse rate, and maximise the posterior, with each stratum's own intercept."""
+    priors = [_best_prior(each) for each in baseline.scores]
+    lapse = 0 if isinstance(baseline, Errors) else baseline.lapse  # their model and scores have lapses
     if not isinstance(lapse, str):
-        return _fit_under(prior, responses, model, lapse)
-    fit = _fit_under(prior, responses, model, 0)
+        return _fit_under(priors, baseline, lapse)
+    fit = _fit_under(priors, baseline, 0)
+    n_determined = float(np.mean([prior.n_determined for prior in priors]))
     for _ in range(_MOST_LAPSE_ROUNDS):
-        rate = _lapse_rate(fit.whole, prior.n_determined, responses.noise.strata, lapse)
+        # Many pixels can explain a lapse away, so the rate is fitted to each trial as the others predict it.
+        means = fit.whole.held_out(n_determined, baseline.noise.strata, INTERCEPT_SD)
+        rate = with_lapses(fit_model(baseline.given(means)), lapse).best.estimate(LAPSE)
         if abs(rate - fit.whole.own.estimate(LAPSE)) < _LAPSE_PRECISION:
             break
-        fit = _fit_under(prior, responses, model, rate)
+        fit = _fit_under(priors, baseline, rate)
         lapse = "fit"  # they have earned their place
     return fit
 
 
-def _lapse_rate(fit: WideFit, n_determined: float, strata: Ints, lapse: LapseChoice) -> float:
-    """The rate under each trial's decision variable as the other trials predict it.
-
-    Many pixels can explain a lapse away, so the rate that is fitted along with them is too low.
-    """
-    means = fit.held_out(n_determined, strata, _INTERCEPT_SD)
-    calibrated = fit_model(Model(fit.own.model.family, [Features(means), Bias()]))
-    return with_lapses(calibrated, lapse).best.estimate(LAPSE)
-
-
-def _fit_under(prior: _Prior, responses: Responses, model: Model, lapse: float) -> SmoothFit:
-    """The fit with this lapse rate. Lapses flatten the score, so the prior is widened for them."""
-    noise = responses.noise.unheld  # the model has the history and the controls as terms
+def _fit_under(priors: list[_Prior], baseline: Baseline, lapse: float) -> SmoothFit:
+    """The fit with this lapse rate. Lapses flatten the score, so the priors are widened for them."""
+    noise = baseline.noise.unheld  # the model has the history and the controls as terms
     attention = 1 - lapse
-    gain = 1 / np.sqrt(1 - min(prior.share / attention**2, _MOST_SHARE))  # from u to w
-    scale = gain / attention * _window(responses.noise)
-    n_modes = len(prior.mean)
+    share = float(np.mean([prior.share for prior in priors]))
+    gain = 1 / np.sqrt(1 - min(share / attention**2, baseline.most_share))  # from u to w
+    model, internal_sd = baseline.model(gain)
+    scale = internal_sd * gain / attention * _window(baseline.noise)
+    ends = np.cumsum([len(prior.mean) for prior in priors])
+    n_channels = len(baseline.means)
 
-    # The coefficients are the prior's modes, and then the intercepts.
+    # The coefficients are each prior's modes, and then each channel's intercepts.
+    def weights_of(coefficients: Floats) -> Floats:
+        modes = np.split(coefficients, ends)[:-1]
+        return np.array([scale * prior.template(own) for prior, own in zip(priors, modes, strict=True)])
+
+    def intercepts_of(coefficients: Floats) -> Floats:
+        return internal_sd * (noise.design @ coefficients[ends[-1] :].reshape(n_channels, -1).T).T
+
     def mean(coefficients: Floats) -> Floats:
-        weights = scale * prior.template(coefficients[:n_modes])
-        predictor: Floats = noise.times(weights) + noise.design @ coefficients[n_modes:]
-        return predictor
+        of_pixels = baseline.to_channels @ noise.times(weights_of(coefficients))
+        return np.ravel(of_pixels + intercepts_of(coefficients))
 
     def transposed(slopes: Floats) -> Floats:
-        return np.append(prior.slopes(scale * noise.summed(slopes)), noise.design.T @ slopes)
+        slopes = slopes.reshape(n_channels, -1)
+        images = scale * noise.summed(baseline.to_channels.T @ slopes)
+        of_modes = [prior.slopes(image) for prior, image in zip(priors, images, strict=True)]
+        return np.concatenate([*of_modes, *(internal_sd * slopes @ noise.design)])
 
-    start = np.append(prior.mean, gain * _intercepts(noise, responses.rates))
-    design = LinearOperator((noise.n_trials, len(start)), mean, transposed, dtype=float)
-    wide = WidePart(design, np.append(prior.spread**2, _intercept_precisions(noise)))
-    found = _settled(fit_wide(model.with_terms(Lapse(lapse)) if lapse else model, wide, start))
-    weights = scale * prior.template(found.coefficients[:n_modes]) * responses.noise.varies
-    bias = (noise.design @ found.coefficients[n_modes:]).mean() - weighed(noise.intervals, weights).mean()
-    return SmoothFit(weights, float(bias), prior.sigmas, found)
+    start = np.concatenate([*(prior.mean for prior in priors), *(gain * (baseline.means @ noise.design))])
+    precisions = [*(prior.spread**2 for prior in priors), *[intercept_precisions(noise)] * n_channels]
+    design = LinearOperator((baseline.means.size, len(start)), mean, transposed, dtype=float)
+    wide = WidePart(design, np.concatenate(precisions))
+    found = settled(fit_wide(model.with_terms(Lapse(lapse)) if lapse else model, wide, start))
+    weights = weights_of(found.coefficients) * baseline.noise.varies
+    bias = np.nan
+    if isinstance(model.family, Probit):
+        bias = intercepts_of(found.coefficients).mean() - weighed(noise.intervals, weights[0]).mean()
+    sigmas = np.array([prior.sigmas for prior in priors])
+    return SmoothFit(baseline.in_user_units(weights), float(bias), sigmas, found)
 
 
 def _window(noise: Noise) -> Floats | float:

@@ -7,21 +7,17 @@ import pandas as pd
 
 from idealobserver.behaviour.templates.experiment import PREFIXES, Experiment
 from idealobserver.behaviour.templates.pixel_tests import Contrast, PixelTest, default_scales, pixel_test
+from idealobserver.behaviour.templates.scores.responses import LEAST_VARIANCE, Responses
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import NotMeasurableError, unmeasured
 from idealobserver.core.findings import Findings
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK
-from idealobserver.stats.design import TINY
 
 _MAPS = ("z", "p_corrected", "p_cluster")
 _TEST_COLUMNS = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
 _CLUSTER_COLUMNS = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_cluster": float}
 ALPHA = 0.05
-# The summed variance of the responses that each condition needs: that of 12 trials, evenly split.
-LEAST_VARIANCE = 3
-# For an unbiased observer, this turns an image that is scaled by its slope into a mean difference.
-AS_MEAN_DIFFERENCE = 4 / np.sqrt(2 * np.pi)
 
 
 def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
@@ -30,20 +26,26 @@ def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
     clusters = []
     warnings = []
     arrays: dict[str, Floats] = {}
+    of_class = dict.fromkeys(["class"] if experiment.classes else [])
     for name in experiment.plan.maps:
         maps = {each: experiment.empty_image() for each in _MAPS}
-        row: dict[str, Any] = {"map": name, **dict.fromkeys(_TEST_COLUMNS, np.nan), "status": OK}
+        row: dict[str, Any] = {"map": name, **of_class, **dict.fromkeys(_TEST_COLUMNS, np.nan), "status": OK}
         difference = experiment.empty_image()
         try:
+            scores = experiment.baseline.scores
             if name == "difference":
-                contrast = _difference_contrast(experiment)
-                difference = _difference_image(experiment, contrast)
+                contrasts = [_difference_contrast(experiment, each) for each in scores]
+                difference = _difference_image(experiment, contrasts)
             else:
-                contrast = _template_contrast(experiment)
-            found = _test(experiment, contrast, jobs)
+                # A bubble can only help, so Bubbles has one side.
+                contrasts = [
+                    Contrast(each.residuals, each.variances, each.permuted, experiment.bubbles)
+                    for each in scores
+                ]
+            found = _test(experiment, contrasts, jobs)
             maps = {each: getattr(found, each) for each in _MAPS}
-            row |= _test_row(found, one_sided=contrast.one_sided)
-            clusters += _cluster_rows(name, found)
+            row |= _test_row(experiment, found, one_sided=contrasts[0].one_sided)
+            clusters += _cluster_rows(experiment, name, found)
         except NotMeasurableError as error:
             row["status"] = error.reason
         rows.append(row)
@@ -54,35 +56,23 @@ def measure_maps(experiment: Experiment, jobs: Jobs) -> Findings:
             warnings = unmeasured("The difference", row["status"])
     tables = {
         "tests": pd.DataFrame(rows).astype(dict.fromkeys(_TEST_COLUMNS, float)),
-        "clusters": pd.DataFrame(clusters, columns=list(_CLUSTER_COLUMNS)).astype(_CLUSTER_COLUMNS),
+        "clusters": pd.DataFrame(clusters, columns=[*_CLUSTER_COLUMNS, *of_class]).astype(_CLUSTER_COLUMNS),
     }
     return Findings(tables, warnings, arrays=arrays)
 
 
-def _template_contrast(experiment: Experiment) -> Contrast:
-    """The centred responses, against their permutations. A bubble can only help, so Bubbles has one side."""
-    responses = experiment.responses
-    return Contrast(
-        responses.residuals, responses.variances, responses.permuted, one_sided=experiment.bubbles
-    )
-
-
-def _difference_contrast(experiment: Experiment) -> Contrast:
+def _difference_contrast(experiment: Experiment, responses: Responses) -> Contrast:
     """The later condition's image less the earlier's, averaged over observers, against random signs.
 
     Each image is scaled by its own slope, so that a change of criterion alone makes no difference.
     """
-    responses = experiment.responses
     noise = responses.noise
     n_observers = experiment.observers.max() + 1
     cells = 2 * experiment.observers + experiment.later  # one per observer and condition
     variances = np.bincount(cells, responses.variances, 2 * n_observers).reshape(n_observers, 2)
     has_both = variances.min(axis=1) >= LEAST_VARIANCE
-    if not has_both.any():
-        raise NotMeasurableError("too few trials", "an observer needs both responses in both conditions")
-    slopes = np.maximum(np.bincount(cells, responses.densities), TINY)
     signs = has_both[experiment.observers] * np.where(experiment.later, 1, -1)
-    weights = responses.residuals * signs / (slopes[cells] * has_both.sum())
+    weights = responses.per_slope(cells) * signs / max(has_both.sum(), 1)
     stimulus_weights = noise.per_stimulus(weights)
 
     def with_random_signs(rng: np.random.Generator, size: int) -> Floats:
@@ -92,25 +82,33 @@ def _difference_contrast(experiment: Experiment) -> Contrast:
     return Contrast(weights, null_variances, with_random_signs, one_sided=False)
 
 
-def _difference_image(experiment: Experiment, contrast: Contrast) -> Floats:
+def _difference_image(experiment: Experiment, contrasts: list[Contrast]) -> Floats:
+    weights = np.array([each.weights for each in contrasts])
+    if not weights.any():
+        raise NotMeasurableError("too few trials", "an observer needs both responses in both conditions")
     noise = experiment.mapped
-    return experiment.image(noise.summed(contrast.weights) * noise.varies * AS_MEAN_DIFFERENCE)
+    return experiment.image(
+        np.where(weights.any(axis=1, keepdims=True), noise.summed(weights) * noise.varies, np.nan)
+    )
 
 
-def _test(experiment: Experiment, contrast: Contrast, jobs: Jobs) -> PixelTest:
-    """The contrast's test, with its maps shaped as a stimulus."""
+def _test(experiment: Experiment, contrasts: list[Contrast], jobs: Jobs) -> PixelTest:
+    """The contrasts' test, with its maps shaped as a stimulus. A class without scores shows nothing."""
     plan = experiment.plan
     noise = experiment.mapped
     scales = default_scales(noise.shape) if plan.scales is None else plan.scales
     scale, *maps = pixel_test(
-        noise, contrast, scales=scales, n_permutations=plan.n_permutations, seed=plan.seed, jobs=jobs
+        noise, contrasts, scales=scales, n_permutations=plan.n_permutations, seed=plan.seed, jobs=jobs
     )
-    return PixelTest(scale, *map(experiment.image, maps))
+    z, p_corrected, p_cluster, clusters = map(experiment.image, maps, (0, 1, 1, -1))
+    return PixelTest(scale, z, p_corrected, p_cluster, clusters)
 
 
-def _test_row(found: PixelTest, *, one_sided: bool) -> dict[str, float]:
+def _test_row(experiment: Experiment, found: PixelTest, *, one_sided: bool) -> dict[str, Any]:
     heights = found.z if one_sided else np.abs(found.z)
-    return {
+    place = experiment.place(int(heights.argmax()))
+    del place["peak_at"]
+    return place | {
         "scale": found.scale,
         "peak_z": found.z.flat[heights.argmax()],
         "p": found.p_corrected.min(),
@@ -120,11 +118,6 @@ def _test_row(found: PixelTest, *, one_sided: bool) -> dict[str, float]:
     }
 
 
-def position(pixel: int, shape: tuple[int, ...]) -> str:
-    """A pixel's index along each axis, as the tables give it."""
-    return ", ".join(map(str, np.unravel_index(pixel, shape)))
-
-
 def n_significant(p: Floats) -> float:
     """The number of reliable pixels."""
     if np.isnan(p).any():
@@ -132,7 +125,7 @@ def n_significant(p: Floats) -> float:
     return float((p <= ALPHA).sum())
 
 
-def _cluster_rows(name: str, found: PixelTest) -> list[dict[str, Any]]:
+def _cluster_rows(experiment: Experiment, name: str, found: PixelTest) -> list[dict[str, Any]]:
     """The reliable clusters, the one with the highest peak first."""
     pixels = np.flatnonzero((found.clusters >= 0) & (found.p_cluster <= ALPHA))
     pixels = pixels[np.argsort(-np.abs(found.z.flat[pixels]), kind="stable")]
@@ -144,7 +137,7 @@ def _cluster_rows(name: str, found: PixelTest) -> list[dict[str, Any]]:
             "map": name,
             "n_pixels": size,
             "peak_z": found.z.flat[peak],
-            "peak_at": position(peak, found.z.shape),
+            **experiment.place(peak),
             "p_cluster": found.p_cluster.flat[peak],
         }
         for size, peak in zip(sizes[order], pixels[firsts[order]], strict=True)

@@ -67,7 +67,7 @@ class Checks(NamedTuple):
 
 
 class Noise:
-    """Stimuli, less each stratum's mean and its slope in a covariate. They are never copied whole.
+    """Stimuli, less each stratum's mean and its slopes in covariates. They are never copied whole.
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ class Noise:
         Of one stimulus.
     strata : array, shape (n_trials,)
         Numbered from 0, without gaps.
-    covariate : array, shape (n_trials,), optional
+    covariate : array, shape (n_trials,) or (n_covariates, n_trials), optional
     held : sparse array, shape (n_trials, n_columns), optional
         What else is taken out. See `holding`.
 
@@ -360,12 +360,16 @@ class Noise:
 
 
 def _strata_design(strata: Ints, covariate: Floats | None) -> Design:
-    """Orthonormal columns: each stratum's mean, then the slope of each in which the covariate varies."""
+    """Orthonormal columns: each stratum's mean, then its slope in each covariate that varies in it."""
     terms = [np.ones(len(strata))]
-    if covariate is not None:
-        means = np.bincount(strata, covariate) / np.bincount(strata)
-        centred = covariate - means[strata]
-        terms.append(np.where(np.abs(centred) > _COVARIATE_ROUNDING * np.abs(covariate).max(), centred, 0))
+    for values in [] if covariate is None else np.atleast_2d(covariate):
+        left = values
+        for term in terms:
+            left = (
+                left
+                - term * (np.bincount(strata, left * term) / (np.bincount(strata, term**2) + TINY))[strata]
+            )
+        terms.append(np.where(np.abs(left) > _COVARIATE_ROUNDING * np.abs(values).max(), left, 0))
     columns = []
     for term in terms:
         lengths = np.sqrt(np.bincount(strata, term**2))

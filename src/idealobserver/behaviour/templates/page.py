@@ -11,6 +11,7 @@ from idealobserver.behaviour.page import (
 )
 from idealobserver.behaviour.population.page import population_sections, population_sentences
 from idealobserver.behaviour.templates.pixel_tests import CLUSTER_Z
+from idealobserver.behaviour.templates.scores.words import words_of
 from idealobserver.behaviour.templates.summary import map_sentences
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
@@ -20,6 +21,7 @@ from idealobserver.reporting.sentences import trial_sentences
 _TESTS: Columns = {
     "Map": "map",
     "Blur": "scale",
+    "Peak's class": "class",
     "Peak z": "peak_z",
     "p, corrected": "p",
     "Reliable alone": "n_significant",
@@ -31,6 +33,7 @@ _POPULATION_TESTS: Columns = {
     "Map": "map",
     "Participants": "n_participants",
     "Blur": "scale",
+    "Peak's class": "class",
     "Peak at (from 0)": "peak_at",
     "Peak t": "t",
     "df": "df",
@@ -41,6 +44,7 @@ _POPULATION_TESTS: Columns = {
 _CLUSTERS: Columns = {
     "Map": "map",
     "Size": "n_pixels",
+    "Class": "class",
     "Peak z": "peak_z",
     "Peak at (from 0)": "peak_at",
     "p, corrected": "p_cluster",
@@ -57,11 +61,11 @@ _EFFICIENCY: Columns = {"Measure": "measure", "Efficiency": "efficiency", **INTE
 
 _ESTIMATES = {
     "smooth": (
-        "The template is the weights of a probit model under a Gaussian prior with a Gaussian "
+        "The template is the weights of {model} under a Gaussian prior with a Gaussian "
         "spectrum, whose width along each axis and whose strength maximised the marginal likelihood "
         "of the classification image."
     ),
-    "average": "The template is the mean stimulus of one response less that of the other.",
+    "average": "The template is {average}.",
     "bubbles": (
         "The template is the mean mask of correct trials less that of errors, given the area that "
         "they revealed."
@@ -69,7 +73,7 @@ _ESTIMATES = {
 }
 _LAPSES = {
     "auto": "A lapse rate was fitted to each trial's decision variable as the other trials predict it, and "
-    "kept where enough trials were easy to determine it and it lowered BIC.",
+    "kept where enough trials were easy to determine it{}.",
     "fit": "A lapse rate was fitted to each trial's decision variable as the other trials predict it.",
 }
 
@@ -77,22 +81,22 @@ _LAPSES = {
 def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     settings = result.settings
+    coding = words_of(settings).coding
     title = "What the observer used"
     if "population_tests" in result.tables:
         title = "What these observers used"
         yield Section(
             "The population's template",
-            "The participant is the unit of these tests, so they speak of other people too. Positive values "
-            f"favour the response `{settings['positive']}`. t is blurred, so a reliable pixel marks its "
-            "neighbourhood.",
+            "The participant is the unit of these tests, so they speak of other people too. "
+            f"{coding} t is blurred, so a reliable pixel marks its neighbourhood.",
             figures=["population_template", "conditions", "contrasts"],
             sentences=list(map_sentences(result.tables, settings)),
             grids=[grid(result, "Tests over participants", "population_tests", _POPULATION_TESTS, by=[])],
         )
     yield from population_sections(result)
     text = (
-        f"Positive values favour the response `{settings['positive']}`. z is blurred, so a reliable pixel "
-        "marks its neighbourhood, and a reliable cluster says only that some part of it was used."
+        f"{coding} z is blurred, so a reliable pixel marks its neighbourhood, and a reliable cluster says "
+        "only that some part of it was used."
     )
     prefix = ""
     if settings["by"]:
@@ -134,14 +138,25 @@ def methods(result: Result) -> Iterator[str]:
     settings = result.settings
     fit = result.tables["fit"]
     yield from trial_sentences(result, int(fit["n_trials"].sum()))
-    yield _ESTIMATES[settings["method"]]
+    words = words_of(settings)
+    if words.scores:
+        yield words.scores
+    yield _ESTIMATES[settings["method"]].format(**words._asdict())
     if settings["method"] == "average" and (fit["noise"] == "correlated").any():
         yield (
             "It was multiplied by the inverse of the noise's covariance, with a ridge chosen by "
             "marginal likelihood."
         )
-    if settings["method"] == "smooth" and settings.get("lapse"):
-        yield _LAPSES.get(settings["lapse"], f"The lapse rate was fixed at {settings['lapse']}.")
+    if settings.get("response_type") in ("continuous", "circular"):
+        rate = (
+            "taken from the fit without pixels"
+            if settings["lapse"] in _LAPSES
+            else f"fixed at {settings['lapse']}"
+        )
+        yield f"The lapse rate was {rate}."
+    elif settings["method"] == "smooth" and settings.get("lapse"):
+        bic = " and it lowered BIC" if settings.get("response_type", "binary") == "binary" else ""
+        yield _LAPSES.get(settings["lapse"], f"The lapse rate was fixed at {settings['lapse']}.").format(bic)
     yield from design_sentences(result)
     has_covariates = "history" in result.tables or "controls" in result.tables
     if has_covariates:
@@ -153,7 +168,7 @@ def methods(result: Result) -> Iterator[str]:
     if settings["by"]:
         yield f"The group template is the mean over `{settings['by'][0]}`, and its tests pool all trials."
         yield from _population_test_sentences(result)
-    if "efficiency" in result.tables:
+    if "efficiency" in result.tables and "classes" not in settings:
         yield (
             "Absolute efficiency is the squared correlation of the observer's decision variable with "
             "the ideal's, and sampling efficiency the squared cosine of their templates, corrected "
@@ -198,6 +213,8 @@ def _test_sentences(result: Result) -> Iterator[str]:
     if strata:
         within = listing(strata, quote="")
         yield f"Stimuli and responses were centred, and responses permuted, within each {within}."
+    if "state" in roles and settings.get("response_type", "binary") != "binary":
+        yield "Numerical states with over √n values were put in √n/2 bins, each with its own slope."
     if "internal_noise" in result.tables:
         yield "The responses to a repeated stimulus were permuted together."
 

@@ -1,6 +1,7 @@
 """Which pixels of a weighted sum of noise stand out, corrected over pixels, clusters and scales."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -122,31 +123,43 @@ class _ZMaps:
 
 
 def pixel_test(
-    noise: Noise, contrast: Contrast, *, scales: Sequence[float], n_permutations: int, seed: int, jobs: Jobs
+    noise: Noise,
+    contrasts: Sequence[Contrast],
+    *,
+    scales: Sequence[float],
+    n_permutations: int,
+    seed: int,
+    jobs: Jobs,
 ) -> PixelTest:
-    """Standardise the contrast's sum at each scale, and set it beside the sums under the null. Maps are flat.
+    """Standardise each contrast's sum at each scale, and set it beside the sums under the null.
 
     Every permutation is searched over all scales, as the true sum is: fixing the scale that suits the true
-    responses would double the false positives.
+    responses would double the false positives. It is searched over all contrasts too, each of which gets
+    a flat map.
     """
-    z_maps = _ZMaps(noise, contrast, scales)
-    observed = noise.summed(contrast.weights)[None].astype(np.float32)
-    observed_extremes = z_maps.extremes(observed)
+    z_maps = [_ZMaps(noise, contrast, scales) for contrast in contrasts]
+    observed = [noise.summed(contrast.weights)[None].astype(np.float32) for contrast in contrasts]
+    pairs = list(zip(z_maps, observed, strict=True))
+    observed_extremes = np.max([maps.extremes(sums) for maps, sums in pairs], axis=0)
     observed_peaks, _ = observed_extremes[0]
     best = int(observed_peaks.argmax())
-    z = list(z_maps.each(observed))[best]
-    heights = z_maps.heights(z)
+    z = np.vstack([list(maps.each(sums))[best] for maps, sums in pairs])
+    heights = z_maps[0].heights(z)
     cells, labels, own_masses = _clusters(z, heights, noise.shape)
-    clusters = np.full(noise.n_pixels, -1)
-    clusters[cells] = labels
+    clusters = np.full(z.shape, -1)
+    clusters.flat[cells] = labels
     if not n_permutations:
-        p_corrected, p_cluster = np.full((2, noise.n_pixels), np.nan)
-        return PixelTest(scales[best], z[0].astype(float), p_corrected, p_cluster, clusters)
+        p_corrected, p_cluster = np.full((2, *z.shape), np.nan)
+        return PixelTest(scales[best], z.astype(float), p_corrected, p_cluster, clusters)
 
     def null_extremes(rng: np.random.Generator, size: int) -> Floats:
-        sums = noise.sums(contrast.draw_null(rng, size))
-        batches = blocks(size, CELLS_IN_CACHE // noise.n_pixels)
-        return np.concatenate([z_maps.extremes(sums[rows]) for rows in batches])
+        extremes = []
+        for maps, contrast in zip(z_maps, contrasts, strict=True):
+            sums = noise.sums(contrast.draw_null(deepcopy(rng), size))  # the same permutations for all
+            batches = blocks(size, CELLS_IN_CACHE // noise.n_pixels)
+            extremes.append(np.concatenate([maps.extremes(sums[rows]) for rows in batches]))
+        largest: Floats = np.max(extremes, axis=0)
+        return largest
 
     null = replicate(
         null_extremes,
@@ -161,14 +174,14 @@ def pixel_test(
     every = np.concatenate([observed_extremes, null])
     peaks = every[:, 0]
     masses = every[:, 1]
-    p_corrected = share_reaching(peaks.max(axis=1), heights[0] - _PEAK_TIE)
+    p_corrected = share_reaching(peaks.max(axis=1), heights - _PEAK_TIE)
 
     # Masses differ in size between scales, so each is replaced by its rank among that scale's.
     ranks = np.column_stack([np.searchsorted(np.sort(each), each) for each in masses.T])
     own_ranks = np.searchsorted(np.sort(masses[:, best]), own_masses * (1 - _MASS_TIE))
-    p_cluster = np.ones(noise.n_pixels)
-    p_cluster[cells] = share_reaching(ranks.max(axis=1), own_ranks)
-    return PixelTest(scales[best], z[0].astype(float), p_corrected, p_cluster, clusters)
+    p_cluster = np.ones(z.shape)
+    p_cluster.flat[cells] = share_reaching(ranks.max(axis=1), own_ranks)
+    return PixelTest(scales[best], z.astype(float), p_corrected, p_cluster, clusters)
 
 
 def _clusters(z: Floats, heights: Floats, shape: tuple[int, ...]) -> tuple[Ints, Ints, Floats]:

@@ -150,12 +150,11 @@ def _contrasts(images: CellImages) -> tuple[list[dict[str, Any]], list[Populatio
 
 
 def _measured(images: Floats) -> Floats:
-    measured: Floats = images[np.isfinite(images).reshape(len(images), -1).all(axis=1)]
+    measured: Floats = images[np.isfinite(images).reshape(len(images), -1).any(axis=1)]
     return measured
 
 
 def _mean(images: Floats) -> Floats:
     """Of the images that could be measured. Without any, it is NaN like them."""
-    measured = _measured(images)
-    mean: Floats = (measured if len(measured) else images).mean(axis=0)
+    mean: Floats = np.ma.masked_invalid(images).mean(axis=0).filled(np.nan)
     return mean

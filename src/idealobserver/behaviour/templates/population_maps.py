@@ -11,14 +11,14 @@ from scipy import sparse
 from idealobserver.behaviour.population.cohort import Cohort
 from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.templates.experiment import Experiment
-from idealobserver.behaviour.templates.maps import AS_MEAN_DIFFERENCE, LEAST_VARIANCE, n_significant, position
+from idealobserver.behaviour.templates.maps import n_significant
 from idealobserver.behaviour.templates.pixel_tests import Smoother, default_scales
+from idealobserver.behaviour.templates.scores.responses import LEAST_VARIANCE
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
 from idealobserver.core.status import OK
 from idealobserver.model.population.design import Comparison
-from idealobserver.stats.design import TINY
 from idealobserver.stats.participant_permutations import ParticipantContrast
 
 _COLUMNS = ("n_participants", "scale", "peak_at", "t", "df", "p", "n_significant")
@@ -126,20 +126,22 @@ class CellImages:
             n_permutations=plan.n_permutations,
             seed=plan.seed,
         )
-        images = (present[:, None] == people) * question.loadings @ self._images
+        images = (present[:, None] == people) * question.loadings @ self._images  # (class, person, check)
         varies = self.experiment.mapped.varies  # a blur spills into pixels without any noise
-        blurred = np.hstack([each * varies for each in self._smoother.each(images)])
+        blurred = np.hstack([own * varies for each in self._smoother.each(images) for own in each])
         weights = np.zeros(self.design.n_participants)
         weights[present] = contrast.weights
         found = contrast.test(blurred, self._shared_variances(weights[people] * question.loadings))
 
-        best, _ = divmod(int(np.abs(found.t).argmax()), len(varies))
-        t, p = (self.experiment.image(each.reshape(-1, len(varies))[best]) for each in found[:2])
+        n_scales = len(self._smoother.scales)
+        best = int(np.abs(found.t).reshape(n_scales, -1).max(axis=1).argmax())
+        t = self.experiment.image(found.t.reshape(n_scales, -1)[best], 0)
+        p = self.experiment.image(found.p_corrected.reshape(n_scales, -1)[best], 1)
         peak = int(np.abs(t).argmax())
         row = {
             "n_participants": len(present),
             "scale": self._smoother.scales[best],
-            "peak_at": position(peak, t.shape),
+            **self.experiment.place(peak),
             "t": t.flat[peak],
             "df": found.df,
             "p": p.min(),
@@ -154,15 +156,14 @@ class CellImages:
         A pixel that goes with a used one by chance, in those stimuli, does so for everyone who saw them.
         """
         noise = self.experiment.mapped
-        cells = self.cohort.cells
-        terms = cell_weights[cells] * self._trial_weights
-        totals = noise.per_stimulus(terms)
-        own_totals = np.bincount(self._viewings, terms * noise.repeats.signs)
-        between_people = totals @ totals - own_totals @ own_totals
-        if len(own_totals) == len(totals) or between_people <= 0:
+        if self._viewings.max() == noise.repeats.stimuli.max():
             return 0.0
-        variances: Floats = between_people * self._pixel_variances
-        return variances
+        between_people = []
+        for terms in cell_weights[self.cohort.cells] * self._trial_weights:
+            totals = noise.per_stimulus(terms)
+            own_totals = np.bincount(self._viewings, terms * noise.repeats.signs)
+            between_people.append([max(totals @ totals - own_totals @ own_totals, 0)])
+        return np.ravel(np.array(between_people) * self._pixel_variances[:, None])
 
     @cached_property
     def _viewings(self) -> Ints:
@@ -173,7 +174,7 @@ class CellImages:
     @cached_property
     def _pixel_variances(self) -> Floats:
         noise = self.experiment.mapped
-        return self._smoother.squares(noise, np.full(noise.n_trials, 1 / noise.df)).ravel()
+        return self._smoother.squares(noise, np.full(noise.n_trials, 1 / noise.df))
 
     @cached_property
     def _smoother(self) -> Smoother:
@@ -184,19 +185,22 @@ class CellImages:
     @cached_property
     def _measured(self) -> Floats:
         """1 for the cells in which the response varied, however little it followed the stimuli."""
-        variances = np.bincount(self.cohort.cells, self.experiment.responses.residuals**2)
-        return 1.0 * (variances >= LEAST_VARIANCE)
+        scores = self.experiment.baseline.scores
+        variances = np.max([np.bincount(self.cohort.cells, each.residuals**2) for each in scores], axis=0)
+        measured: Floats = 1.0 * (variances >= LEAST_VARIANCE)
+        return measured
 
     @cached_property
     def _trial_weights(self) -> Floats:
-        responses = self.experiment.responses
-        slopes = np.maximum(np.bincount(self.cohort.cells, responses.densities), TINY)
-        weights: Floats = AS_MEAN_DIFFERENCE * responses.residuals / slopes[self.cohort.cells]
-        return weights
+        """Shape (n_scores, n_trials)."""
+        return np.array([each.per_slope(self.cohort.cells) for each in self.experiment.baseline.scores])
 
     @cached_property
     def _images(self) -> Floats:
-        """Shape (n_cells, n_checks)."""
+        """Shape (n_scores, n_cells, n_checks)."""
         noise = self.experiment.mapped
-        by_cell = sparse.csc_array((self._trial_weights, (self.cohort.cells, np.arange(noise.n_trials))))
-        return noise.sums(by_cell) * noise.varies
+        places = (self.cohort.cells, np.arange(noise.n_trials))
+        images: Floats = np.array(
+            [noise.sums(sparse.csc_array((each, places))) for each in self._trial_weights]
+        )
+        return images * noise.varies

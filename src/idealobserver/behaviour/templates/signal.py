@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.coding import response_labels
 from idealobserver.behaviour.design import with_context
 from idealobserver.behaviour.levels import taken_as_level, with_level
-from idealobserver.behaviour.templates.design import remembered, stratified
+from idealobserver.behaviour.responses.types import ResponseType
+from idealobserver.behaviour.templates.design import stratified
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.behaviour.templates.reading import from_correctness
 from idealobserver.behaviour.templates.signal_tests import follows, holds_signal
@@ -30,6 +30,8 @@ from idealobserver.stats.design import FEWEST_TRIALS
 
 # A column with more labels than this holds measurements, or numbers the stimuli.
 _MOST_STATES = 12
+# Responses and true values with more labels than a choice can have are numbers, and are put in bins.
+_MOST_CLASSES = 50
 
 
 class _Candidate(NamedTuple):
@@ -55,7 +57,6 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
     """
     if len(trials) < 2 * FEWEST_TRIALS:
         return with_level(trials, used=apart)
-    response_labels(trials)  # refuses any but two
     taken = {*apart, *trials.names, *(trials.source.get(role) for role in ("response", "state", "level"))}
     columns = [name for name in trials.table.columns if isinstance(name, str)]
     taken |= {name for pattern in as_names(control) for name in matching(pattern, columns)}
@@ -71,10 +72,10 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
         found = _with_level_alone(trials, columns, noise)
     if state is not None and found.source.get("no_level"):
         return found  # what is left is the level, which the user wants left
-    controlled, _ = with_context(found, past=remembered(found, bubbles=False), control=control)
+    controlled, _ = with_context(found, past=ResponseType().past, control=control)
     if control or found is not trials:
         noise = _noise(usable(controlled), apart)
-    if holds_signal(noise, controlled.coded("response").codes):
+    if holds_signal(noise, _classes(controlled.response)):
         raise InputError(
             "The stimuli hold a signal that differs between trials and would pass for a template, and no "
             f"column was found that accounts for it. Name its columns with {option('state')} and, if its "
@@ -83,13 +84,19 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
     return found
 
 
+def _classes(cells: Labels | None, n_bins: int = _MOST_STATES) -> Ints:
+    """The labels' codes, or those of bins of very many."""
+    codes, labels = encode(np.asarray(cells))
+    return codes if len(labels) <= _MOST_CLASSES else codes * n_bins // len(labels)
+
+
 def _noise(trials: Trials, apart: Sequence[str]) -> Noise:
     return stratified(trials, [trials.table[name].to_numpy() for name in apart], bubbles=False)
 
 
 def _state(trials: Trials, columns: list[str], noise: Noise) -> _Candidate | None:
     """The one candidate that the stimuli follow, among the likeliest kind that has any."""
-    responses = trials.coded("response").codes
+    responses = _classes(trials.response)
     usual, others = _candidates(trials, columns)
     followed = _followed(usual, noise)
     if not followed and others:
@@ -110,7 +117,7 @@ def _with_any_level(trials: Trials, columns: list[str], apart: Sequence[str]) ->
         return trials
     noise = _noise(trials, apart)
     states = trials.coded("state").codes
-    responses = trials.coded("response").codes
+    responses = _classes(trials.response)
     followed = _followed(candidates, noise.within(responses), responses, states)
     level = _accounting(followed, noise, "level", states)
     return trials if level is None else taken_as_level(trials, level.column, level.states)
@@ -145,6 +152,10 @@ def _candidates(trials: Trials, columns: list[str]) -> tuple[list[_Candidate], l
     for column in columns:
         cells = trials.table[column].to_numpy()
         codes, labels = encode(cells)
+        if len(responses.labels) > 2 and len(labels) > _MOST_STATES and column in names["state"]:
+            is_empty = np.array([*map(is_missing, labels), True])[codes]
+            usual.append(_Candidate(column, np.where(is_empty, None, cells)))  # type: ignore[call-overload]
+            continue
         kept = [None if is_missing(label) else label for label in labels[: 2 * _MOST_STATES]]
         present = [label for label in kept if label is not None]
         if not 2 <= len(present) <= _MOST_STATES or len(labels) > len(kept):
@@ -153,7 +164,7 @@ def _candidates(trials: Trials, columns: list[str]) -> tuple[list[_Candidate], l
             cells = decode([*kept, None], codes)
         if column in names["state"]:
             usual.append(_Candidate(column, cells))
-        elif column in names["correct"]:
+        elif column in names["correct"] and len(responses.labels) == 2:
             scores = np.array([*(SCORES.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
             named = np.where(scores == 1, responses.codes, 1 - responses.codes)
             states = decode(responses.labels, named)
@@ -177,8 +188,9 @@ def _followed(
     owners = []
     contrasts = []
     for index, candidate in enumerate(candidates):
-        codes, labels = encode(candidate.states)
-        for code in range(len(labels) == 2, len(labels)):
+        # Of true values, only halves differ enough to show whether they were read off the noise.
+        codes = _classes(candidate.states, n_bins=2)
+        for code in range(int(codes.max() == 1), codes.max() + 1):
             owners += [index] * len(parts)
             contrasts += [1.0 * ((codes == code) & part) for part in parts]
     if not contrasts:
@@ -209,8 +221,9 @@ def _as_responses(trials: Trials, states: Labels) -> Callable[[Labels], Labels]:
     """What gives two states the labels of the responses that mostly go with them, if they have others."""
     codes, labels = encode(states)
     responses = trials.coded("response")
-    named_alike = all(matches(label, labels) for label in responses.labels)
-    if len(labels) != 2 or named_alike or trials.source.get("scored"):
+    if len(labels) != 2 or len(responses.labels) != 2 or trials.source.get("scored"):
+        return np.asarray
+    if all(matches(label, labels) for label in responses.labels):
         return np.asarray
     in_step = responses.codes[codes == 1].mean() >= responses.codes[codes == 0].mean()
     names = dict(zip(labels, responses.labels if in_step else responses.labels[::-1], strict=True))

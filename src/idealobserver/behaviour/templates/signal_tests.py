@@ -32,6 +32,7 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
     """Whether a signal in the stimuli follows each row of contrasts, and goes against it on neither side.
 
     Half of the stimuli give its direction and the other half test it, so the noise may have any covariance.
+    The two sides are the lower and the upper half of the codes in ``sides``.
     """
     noise, first_half = noise.halved
     contrasts = noise.residual(contrasts)
@@ -52,7 +53,8 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
     terms = sums * contrasts
     plain = (z(terms, first_half) + z(terms, ~first_half)) / 2 > _PLAIN_Z
     if sides is not None:
-        plain &= np.minimum(z(terms, sides == 0), z(terms, sides == 1)) > -1
+        middle = (sides.max() + 1) // 2
+        plain &= np.minimum(z(terms, sides < middle), z(terms, sides >= middle)) > -1
 
     # A state that was read off the noise, such as the sign of its sum, adds no variance to that of
     # independent pixels. It takes some away from the trials that share it.

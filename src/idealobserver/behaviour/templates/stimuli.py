@@ -1,14 +1,17 @@
 """Signals in pixel noise, pictures seen through Bubbles, and an observer with a template."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.behaviour.responses import drawing
+from idealobserver.behaviour.responses.choosing import TypeName
 from idealobserver.behaviour.templates.bubbles import bubble_masks
 from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
 from idealobserver.core.arrays import Bools, Floats, Labels, as_floats
@@ -24,6 +27,7 @@ _WHITE_SHARE = 0.01
 _MOST_BUBBLES = 1000
 # Stands in for no internal noise, by which the decision variable cannot be divided.
 _LEAST_NOISE = 1e-12
+_GUMBEL_SD = np.pi / np.sqrt(6)
 
 
 class PixelNoise:
@@ -192,11 +196,18 @@ class TemplateObserver:
     Parameters
     ----------
     template : array, shaped as one stimulus
-        Positive where more favours the later state.
+        Positive where more favours the later state. A choice among several has one for each class, on a
+        first axis.
+    response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}
+        A measurement is the product plus noise, and an angle is that modulo the ``period``.
+    criteria : sequence of float, optional
+        For ratings, which count from 1: where each further one begins, in standard deviations of all noise
+        from the unbiased criterion.
+    period : float, optional
     internal_noise : float
         Its standard deviation, over that of the external noise.
     bias : float
-        How far it leans to the later state, in standard deviations of all noise.
+        How far it leans to the later state, or the last class, in standard deviations of all noise.
     lapse : float
         The proportion of trials on which it guesses.
 
@@ -212,40 +223,70 @@ class TemplateObserver:
 
     template: ArrayLike
     _: KW_ONLY
+    response_type: TypeName = "binary"
+    criteria: Sequence[float] | None = None
+    period: float | None = None
     internal_noise: float = 1.0
     bias: float = 0.0
     lapse: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "template", _picture(self.template, "template"))
+        check_choice("response_type", self.response_type, get_args(TypeName))
+        template = as_floats(self.template, "template")
+        for each in np.atleast_1d(template) if self.response_type == "nominal" else [template]:
+            _picture(each, "template")
+        object.__setattr__(self, "template", template)
+        has_criteria = self.criteria is not None and (np.diff(self.criteria) >= 0).all()
+        has_period = self.period is not None and self.period > 0
+        if (has_criteria, has_period) != (self.response_type == "ordinal", self.response_type == "circular"):
+            raise InputError(
+                "Rising `criteria` go with the `response_type` ordinal, and a `period` with circular."
+            )
         if not (0 <= self.internal_noise < np.inf and 0 <= self.lapse <= 1 and np.isfinite(self.bias)):
             raise InputError("`internal_noise` must not be negative, and `lapse` must be from 0 to 1.")
 
     def probability(self, trials: Trials) -> Floats:
         """The probability of the later response on each trial."""
-        weights = np.asarray(self.template)
-        if weights.shape not in (trials.feature_shape, (len(trials.names),)):
-            raise InputError(
-                f"The template has shape {weights.shape}, and a stimulus has {trials.feature_shape}. "
-                "Give one weight per pixel."
-            )
-        variable = trials.weighed(weights.ravel())
-        states = combined(len(trials), trials.state)
-        means = np.bincount(states, variable) / np.bincount(states)
-        external_sd = float(np.std(variable - means[states]))
-        if external_sd == 0:
-            external_sd = 1.0
-        # From here the unit is the external noise's SD.
-        total_sd = np.hypot(1, self.internal_noise)
-        decision = (variable - means.mean()) / external_sd + self.bias * total_sd
+        if self.response_type != "binary":
+            raise InputError(f"A {self.response_type} observer has no later response. Use `respond`.")
+        (variable,), (middle,), external_sd = self._products(trials)
+        decision = (variable - middle) / external_sd + self.bias * np.hypot(1, self.internal_noise)
         return lapsing(ndtr(decision / max(self.internal_noise, _LEAST_NOISE)), self.lapse)
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
-        """Draw one response per trial, with the states' labels if they are two, and otherwise 0 or 1."""
+        """Draw one response per trial. Choices have the states' labels if as many, and else count from 0."""
+        rng = generator(seed, "responses")
         states: list[Any] = [] if trials.state is None else trials.coded("state").labels
-        labels = states if len(states) == 2 else [0, 1]
-        later = generator(seed, "responses").random(len(trials)) < self.probability(trials)
-        return decode(labels, later)
+        if self.response_type == "binary":
+            return decode(
+                states if len(states) == 2 else [0, 1], rng.random(len(trials)) < self.probability(trials)
+            )
+        products, middles, external_sd = self._products(trials)
+        noise = self.internal_noise * external_sd
+        total_sd = np.hypot(external_sd, noise)
+        products[-1] += self.bias * total_sd
+        if self.period is not None:
+            return drawing.angles(products[0], self.period, noise, self.lapse, rng)
+        if self.response_type == "continuous":
+            return drawing.measurements(products[0], noise, self.lapse, rng)
+        if self.criteria is not None:
+            criteria = middles[0] + total_sd * np.array(self.criteria)
+            return drawing.ratings(products[0], criteria, noise, self.lapse, rng) + 1
+        chosen = drawing.choices(products.T - middles, noise / _GUMBEL_SD, self.lapse, rng)
+        return decode(states, chosen) if len(states) == len(products) else chosen
+
+    def _products(self, trials: Trials) -> tuple[Floats, Floats, float]:
+        """Each template times each stimulus, the middle of each one's states, and the external noise's SD."""
+        templates = np.asarray(self.template if self.response_type == "nominal" else [self.template])
+        if templates.shape[1:] not in (trials.feature_shape, (len(trials.names),)):
+            raise InputError(
+                f"The template has shape {templates.shape[1:]}, and a stimulus has {trials.feature_shape}. "
+                "Give one weight per pixel."
+            )
+        products = np.array([trials.weighed(each.ravel()) for each in templates])
+        states = combined(len(trials), trials.state)
+        means = np.array([np.bincount(states, each) for each in products]) / np.bincount(states)
+        return products, means.mean(axis=1), float(np.std(products - means[:, states])) or 1.0
 
 
 def _picture(values: ArrayLike, name: str) -> Floats:

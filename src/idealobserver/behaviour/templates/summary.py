@@ -10,6 +10,7 @@ from idealobserver.behaviour.covariates import design_lines
 from idealobserver.behaviour.internal_noise import internal_noise_line
 from idealobserver.behaviour.population.summary import design_sentence, with_population
 from idealobserver.behaviour.templates.maps import ALPHA
+from idealobserver.behaviour.templates.scores.words import words_of
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
@@ -71,6 +72,7 @@ def _population_outcome(row: "pd.Series[Any]", settings: Mapping[str, Any]) -> s
     place = f"{unit} [{row['peak_at']}]"
     if settings["names"] and len(settings["shape"]) == 1:
         place = f"`{settings['names'][int(row['peak_at'])]}`"
+    place += _of_class(row)
     blur = f", with a blur of {row['scale']:g}" if row["scale"] else ""
     peak = f"peak t({row['df']:.1f}) = {row['t']:z.2f} at {place}{blur}"
     people = counted(int(row["n_participants"]), "participant")
@@ -82,6 +84,10 @@ def _population_outcome(row: "pd.Series[Any]", settings: Mapping[str, Any]) -> s
     return f"{verdict} ({peak}; corrected {p_text(row['p_corrected'], named=True)}; {people})"
 
 
+def _of_class(row: "pd.Series[Any]") -> str:
+    return f" for `{row['class']}`" if "class" in row else ""
+
+
 def _unit(settings: Mapping[str, Any]) -> str:
     return "pixel" if len(settings["shape"]) > 1 else "feature"
 
@@ -90,7 +96,7 @@ def _outcome(row: "pd.Series[Any]", unit: str) -> str:
     """What a row of ``tests`` found."""
     if row["status"] != OK:
         return f"could not be measured ({row['status'].cause})"
-    peak = f"peak z = {row['peak_z']:.1f}"
+    peak = f"peak z = {row['peak_z']:.1f}{_of_class(row)}"
     if row["scale"]:
         peak += f" at a blur of {row['scale']:g}"
     if pd.isna(row["p"]):
@@ -105,9 +111,14 @@ def _outcome(row: "pd.Series[Any]", unit: str) -> str:
 
 
 def _coding_line(settings: Mapping[str, Any]) -> str:
-    line = f"Positive values favour the response `{settings['positive']}` over `{settings['negative']}`."
-    if settings["n_intervals"] == 2:
-        line += f" It is taken to mean a choice of the {settings.get('chosen', option('features'))} interval."
+    line = words_of(settings).coding
+    interval = f"{settings.get('chosen', option('features'))} interval"
+    if settings["n_intervals"] == 2 and settings["response_type"] == "binary":
+        line += f" It is taken to mean a choice of the {interval}."
+    elif settings["n_intervals"] == 2:
+        line += f" The stimulus is the {interval} less the other."
+    if settings["response_type"] in ("continuous", "circular") and "state" not in settings["strata"]:
+        line += f" If there was a true value, name it with {option('state')}."
     return line
 
 
