@@ -432,7 +432,7 @@ def typed_recovery(rng, kind):
 
 
 def ratings_worth(rng):
-    """1/r² − 1 at 75% correct, for six equally used ratings, and for two responses on as many trials or more."""
+    """1/r² − 1 at 75% correct, for six equally used ratings, and for two responses on ever more trials."""
     truth = gabor(24, 4, 12)
     trials = ido.PixelNoise(truth * 1.35 * np.sqrt(2)).sample(4000, seed=seed_of(rng))
     trials.ideal = None

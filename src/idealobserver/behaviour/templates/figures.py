@@ -91,11 +91,15 @@ def _difference_unit(result: Result) -> str:
 
 
 def _parts(result: Result, title: str) -> list[tuple[str, Any]]:
-    """The title of each class's map, with its index. Other responses have one map."""
+    """The title of each measured class's map, with its index. Other responses have one map."""
     if "classes" not in result.settings:
         return [(title, ...)]
-    names = [shortened(str(label), 20) for label in result.settings["classes"]]
-    return [(f"{title}: {name}" if title else f"Response {name}", index) for index, name in enumerate(names)]
+    stem = f"{title}: " if title else "Response "
+    return [
+        (stem + shortened(str(label), 20), index)
+        for index, label in enumerate(result.settings["classes"])
+        if np.isfinite(result.arrays["template"][index]).any()
+    ]
 
 
 def _population_drawings(result: Result) -> dict[str, Drawing]:
@@ -217,7 +221,7 @@ def _draw_several(
     n_dimensions = len(result.settings["shape"])
     cells = [(title, (rows.index[0], part)) for name, rows in groups for title, part in _parts(result, name)]
     cells = cells[:MOST_PANELS]
-    across = min(len(result.settings.get("classes", range(4))), 4)
+    across = min(len(_parts(result, "")), 4) if "classes" in result.settings else 4
     reach = np.nanmax(np.abs(templates)) or 1
     panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=1.7)
     image = None

@@ -214,16 +214,17 @@ def _test_sentences(result: Result) -> Iterator[str]:
         within = listing(strata, quote="")
         yield f"Stimuli and responses were centred, and responses permuted, within each {within}."
     if "state" in roles and settings.get("response_type", "binary") != "binary":
-        yield "Numerical states with over √n values were put in √n/2 bins, each with its own slope."
+        yield "If n trials had over √n numerical states, those were put in √n/2 bins with a slope each."
     if "internal_noise" in result.tables:
         yield "The responses to a repeated stimulus were permuted together."
 
+    centred = "score" if words_of(settings).scores else "response"
     if settings["scales"]:
         blurs = listing((f"{scale:g}" for scale in settings["scales"]), quote="") + " pixels"
     else:
         blurs = "0, 1, 2, 4 and 8 pixels, up to a twelfth of the longest side"
     yield (
-        "z is the standardised sum of the noise times the response, at the Gaussian blur with the "
+        f"z is the standardised sum of the noise times the {centred}, at the Gaussian blur with the "
         f"highest peak ({blurs})."
     )
     if not settings["n_permutations"]:

@@ -47,9 +47,10 @@ class Responses:
         self.noise = noise
         self.densities = densities
         self.units = units
-        self.residuals = (
-            scores - stratum_means(scores, noise) if noise.held is None else noise.residual(scores)
-        )
+        # Slopes within strata stay in: the noise has lost them, and a permutation would bring them back.
+        self.residuals: Floats = scores - stratum_means(scores, noise)
+        if noise.held is not None:
+            self.residuals -= noise.held @ (noise.held.T @ scores)
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
         stimuli = noise.repeats[0]
         first = np.unique(stimuli, return_index=True)[1]
@@ -105,12 +106,14 @@ class TwoResponses(Responses):
     def __init__(self, positive: Bools, noise: Noise) -> None:
         check_trial_count(len(positive))
         self.rates = stratum_means(positive, noise)
+        scores = positive - self.rates
         if noise.held is not None:
             wide = WidePart(aslinearoperator(noise.design), intercept_precisions(noise))
             start = noise.design.T @ probits(self.rates)
             fit = settled(fit_wide(Model(Probit(positive), [Bias().held_at(0)]), wide, start))
             self.rates = ndtr(fit.own.decision_variable)
-        super().__init__(positive - self.rates, normal_density(ndtri(self.rates)), noise, _AS_MEAN_DIFFERENCE)
+            scores = noise.residual(positive - self.rates)
+        super().__init__(scores, normal_density(ndtri(self.rates)), noise, _AS_MEAN_DIFFERENCE)
 
     def difference(self, noise: Noise) -> Floats:
         """The mean stimulus of one response less the other's, averaged over strata by their precision."""
