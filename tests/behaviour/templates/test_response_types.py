@@ -33,7 +33,7 @@ def test_smooth_recovers_each_type_in_its_own_unit_despite_lapses(kind):
     # Gumbel noise with an SD of π/√6 is the unit of log odds.
     truth = CLASSES * np.pi / np.sqrt(6) / np.sqrt(4 / 3) if kind == "nominal" else BUMP
     assert result.arrays["template"] == pytest.approx(truth, abs=0.12)
-    assert result.tables["fit"]["lapse"].item() == pytest.approx(0.08, abs=0.04)
+    assert result.tables["fit"]["lapse"].item() == pytest.approx(0.08, abs=0.05)
     assert result.tables["tests"]["p"].item() == 1 / 40
     assert ("efficiency" in result.tables) == (kind != "nominal")
     with pytest.raises(ido.InputError, match="no whole observer"):

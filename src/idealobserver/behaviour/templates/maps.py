@@ -78,7 +78,7 @@ def _difference_contrast(experiment: Experiment, responses: Responses) -> Contra
     if experiment.plan.kind.name != "binary":
         # Centring the noise takes more from flipped weights than from centred ones. That matters in the
         # small strata of binned true values, so it is made up for.
-        leverages = (noise.design**2).sum(axis=1)
+        leverages: Floats = (noise.design**2).sum(axis=1)
         kept = (noise.residual(weights) ** 2).sum() / (weights**2 @ (1 - leverages) + TINY)
         stimulus_weights *= np.sqrt(kept)
 

@@ -50,7 +50,7 @@ class Responses:
         # Slopes within strata stay in: the noise has lost them, and a permutation would bring them back.
         self.residuals: Floats = scores - stratum_means(scores, noise)
         if noise.held is not None:
-            self.residuals -= noise.held @ (noise.held.T @ scores)
+            self.residuals -= np.asarray(noise.held @ (noise.held.T @ scores))
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
         stimuli = noise.repeats[0]
         first = np.unique(stimuli, return_index=True)[1]
