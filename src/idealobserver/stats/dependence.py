@@ -23,8 +23,9 @@ _N_SHORT_BATCHES = 40
 _FEWEST_BLOCKS = 5
 # With fewer, a short batch would hold under two units.
 _FEWEST_UNITS = 80
-# Rows that were sorted by their outcome, within one or two states, change it fewer times than this.
-FEWEST_CHANGES = 4
+# Rows that were sorted by their outcome, within one or two states, step against that order fewer times than
+# this.
+_FEWEST_TURNS = 2
 # An estimate that rests on so few batches gets no variance from them.
 _FEWEST_DF = 3
 # Among many estimates a few seem dependent by chance, but only one in 700 with a design effect above this.
@@ -259,7 +260,8 @@ def runs(values: Labels) -> Ints:
 
 def seem_sorted(outcomes: Labels) -> bool:
     """Whether the rows were put in order of their outcome, and so are not in that of time."""
-    return bool(runs(outcomes)[-1] < FEWEST_CHANGES)
+    n_rises = np.count_nonzero(outcomes[1:] > outcomes[:-1])
+    return min(n_rises, int(runs(outcomes)[-1]) - n_rises) < _FEWEST_TURNS
 
 
 def are_consecutive(blocks: Ints) -> bool:

@@ -126,7 +126,7 @@ def test_everyone_counts_in_the_population(tmp_path):
 def test_choices_do_not_vouch_for_the_mean_width():
     table = pd.concat(simulated("choice", seed=seed).assign(subject=seed) for seed in range(3))
     status = fit(table, lapse=0).tables["population"].set_index("parameter")["status"]
-    assert status["prior_sigma"].startswith("biased low")
+    assert "prior_sigma" not in status
     assert status["sigma_a"] == "ok"
 
 

@@ -39,9 +39,6 @@ _UNBOUNDED = Reason(
     "unbounded", "the fit improves without end as it grows or shrinks, so it has only a limit"
 )
 _TRADED = Reason("confounded", "it trades against the prior's width, which these trials do not bound")
-_TOO_LOW = Reason(
-    "biased low", "choices tell narrow priors apart better than wide ones, so it can be half the truth"
-)
 _OPEN = Reason("open interval", "these trials set a limit on one side only")
 
 
@@ -67,9 +64,6 @@ def infer_causes(
     analyse = partial(_analyse, coding=coding, lapse=lapse, bins=bins, order_of=order_of)
     found = analyse_groups(trials, study.by, analyse, jobs)
     found = add_population(found, trials, study, (), partial(cell_model, coding=coding, lapse=lapse))
-    if coding.task == "choice" and (means := found.tables.get("population")) is not None:
-        is_width = means["parameter"].eq("prior_sigma") & means["status"].eq(OK)
-        means["status"] = np.where(is_width, np.array(_TOO_LOW), means["status"])
     assert trials.context is not None
     settings = {
         **trials.source,
