@@ -97,6 +97,7 @@ def people(rng, task, n_trials, n_people=8):
     of_cells = partial(cell_model, coding=Coding.of(trials, (0, 1)), lapse="fit")
     tables = add_population(Findings({}, by=study.by), trials, study, (), of_cells).tables
     p = tables["contrasts"].set_index("parameter")["p"]
+    means = {name: mean for name, mean in means.items() if name in p}
     return covered(tables["population"].query("condition == 0"), means) | {
         f"{name} rejected": p[name] <= 0.05 for name in means
     }

@@ -17,9 +17,8 @@ _MEDIAN_ERROR = 0.6745
 _ROUNDS = 8
 # Noise below this share of the responses' spread is the rounding of a saved file.
 _LEAST_NOISE = 1e-6
-# Slips are counted, roughly, as the responses that a guess explains this many times better. A wider
-# distribution of guesses must raise the log-likelihood by the price.
-_SLIP_ODDS = 100
+# Each width of the guesses is tried at these rates. A wider one must raise the log-likelihood by the price.
+_RATES = np.geomspace(0.002, 0.4, 12)[:, None]
 _WIDENINGS = np.array([1, 4, 16, 64])
 _PRICE = 3
 
@@ -59,9 +58,9 @@ def best_guesses(responses: Floats, design: Floats) -> Floats:
     weights, noise = least_deviations(design, responses)
     noise = max(noise, _LEAST_NOISE * spread_of(responses))
     attentive = normal_density((responses - weights @ design) / noise) / noise
-    rate = np.mean(attentive < guess_density(responses) / _SLIP_ODDS)
     densities = [guess_density(responses, widening) for widening in _WIDENINGS]
-    gains = np.array([np.log((1 - rate) * attentive + rate * each + TINY).sum() for each in densities])
+    mixtures = ((1 - _RATES) * attentive + _RATES * each + TINY for each in densities)
+    gains = np.array([np.log(each).sum(axis=1).max() for each in mixtures])
     return densities[int(np.argmax(gains - _PRICE * (_WIDENINGS > 1)))]
 
 
