@@ -75,12 +75,11 @@ def _difference_contrast(experiment: Experiment, responses: Responses) -> Contra
     signs = has_both[experiment.observers] * np.where(experiment.later, 1, -1)
     weights = responses.per_slope(cells) * signs / max(has_both.sum(), 1)
     stimulus_weights = noise.per_stimulus(weights)
-    if experiment.plan.kind.name != "binary":
-        # Centring the noise takes more from flipped weights than from centred ones. That matters in the
-        # small strata of binned true values, so it is made up for.
-        leverages: Floats = (noise.design**2).sum(axis=1)
-        kept = (noise.residual(weights) ** 2).sum() / (weights**2 @ (1 - leverages) + TINY)
-        stimulus_weights *= np.sqrt(kept)
+    # Centring the noise takes more from flipped weights than from centred ones, which matters in small
+    # strata.
+    leverages: Floats = (noise.design**2).sum(axis=1)
+    kept = (noise.residual(weights) ** 2).sum() / (weights**2 @ (1 - leverages) + TINY)
+    stimulus_weights *= np.sqrt(kept)
 
     def with_random_signs(rng: np.random.Generator, size: int) -> Floats:
         return noise.per_trial(stimulus_weights * rng.choice([-1, 1], (size, len(stimulus_weights))))
