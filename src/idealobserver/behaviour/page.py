@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from idealobserver.behaviour.drift import DRIFT, drift_tests
+from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, grid
@@ -23,8 +24,11 @@ def design_sections(result: Result) -> Iterator[Section]:
     if "history" in tables:
         yield Section(
             "Earlier trials",
-            "Each weight is what an earlier positive response or state added to the decision, and a negative "
-            "one took away. A weight on the state is a tendency to stay after a win and shift after a loss.",
+            "A positive weight is a pull towards the earlier response or state, and a negative one a push."
+            if words_for(result.settings)
+            else "Each weight is what an earlier positive response or state added to the decision, and a "
+            "negative one took away. A weight on the state is a tendency to stay after a win and shift after "
+            "a loss.",
             grids=[grid(result, "History", "history", {"Earlier": "term", "Lag": "lag", **_WEIGHT})],
         )
     if "controls" in tables:

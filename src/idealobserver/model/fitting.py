@@ -204,10 +204,14 @@ def _check_independent(model: Model) -> None:
 
 def _too_few(responses: Labels, n_parameters: int) -> NotMeasurableError:
     needed = max(FEWEST_TRIALS, 2 * n_parameters + 1)
+    rarer = f", of which {n_rarer(responses):,} got a rarer response"
+    those = f", with {n_parameters} of those"
+    if responses.dtype.kind == "f" and n_rarer(responses) >= len(responses) - 1:  # measurements, all unlike
+        rarer = those = ""
     return NotMeasurableError(
         "too few trials",
-        f"{len(responses):,}, of which {n_rarer(responses):,} got a rarer response, for "
-        f"{counted(n_parameters, 'parameter')}. At least {needed} are needed, with {n_parameters} of those. "
+        f"{len(responses):,}{rarer}, for {counted(n_parameters, 'parameter')}. "
+        f"At least {needed} are needed{those}. "
         "Pool groups or use fewer features",
     )
 

@@ -1,13 +1,17 @@
 """Whether a fit needs lapses and optional terms, and which variance model it needs."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from idealobserver.core.arrays import Bools
 from idealobserver.core.status import OK
 from idealobserver.model.fitting import Fit, fit_model
 from idealobserver.model.lapses import Lapse, LapseChoice
+from idealobserver.model.responses.choices import Nominal
+from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.terms import Features, Term
 from idealobserver.model.variances import CountVariance, TiedVariance
 
@@ -15,6 +19,12 @@ from idealobserver.model.variances import CountVariance, TiedVariance
 # shares of the greatest rate.
 _LAPSE_STARTS = (0.05, 0.4)
 _FEWEST_EASY = 20
+# Probabilities that sum to less than this are those of a parameter that has run off.
+_NEVER = 1e-6
+# A class that is guessed no more often than this implies too few lapses to bias a fit without them.
+_MOST_STRAY = 3
+# No observer's decision variable spans this many SDs of the noise.
+_WIDEST = 200
 _CHI2_99 = 6.635  # one degree of freedom
 
 
@@ -53,18 +63,48 @@ def with_lapses(fit: Fit, lapse: LapseChoice, *, price: float | None = None) -> 
     model = fit.model.with_terms(term)
     start = model.fresh_start() if family.has_outliers else fit.as_start(model)
     if not isinstance(lapse, str):
-        return Candidate(fit_model(model, start[None]))
+        return Candidate(_with_finite_ends(fit_model(model, start[None])))
 
     starts = np.tile(start, (len(_LAPSE_STARTS), 1))
     starts[:, model.index(term.name)] = np.multiply(_LAPSE_STARTS, family.most_lapse)
-    lapsing = fit_model(model, starts)
+    lapsing = _with_finite_ends(fit_model(model, starts))
     if lapsing.status == OK and lapsing.log_likelihood < fit.log_likelihood:
         lapsing = fit.with_term(term)  # both starts missed the peak at zero
     gain = lapsing.log_likelihood - fit.log_likelihood
     kept = (
         lapse == "fit" or family.has_outliers or (lapsing.comparable and lapses_earned(lapsing, gain, price))
     )
+    if lapse == "auto" and lapsing.status != OK and isinstance(family, Nominal):
+        n_guessed = np.bincount(family.responses)[_only_guessed(lapsing)]
+        if 0 < n_guessed.sum() <= _MOST_STRAY:  # that class's weights run off, and take the others' mean
+            return Candidate(fit)
     return Candidate(lapsing if kept else fit, lapsing)
+
+
+def _only_guessed(fit: Fit) -> Bools:
+    """The categories that the fit puts down wholly to lapses."""
+    family = fit.model.family
+    meant = family.probability(fit.model.predictors(fit.parameters), slice(None)).value
+    return np.bincount(family.responses, np.ravel(meant)) < _NEVER
+
+
+def _with_finite_ends(fit: Fit) -> Fit:
+    """An end rating that only lapses give has a criterion that runs off. Held far out, it does no harm."""
+    criteria = fit.model.terms.get(Criteria.name)
+    if fit.status == OK or criteria is None:
+        return fit
+    guessed = _only_guessed(fit)
+    lowest = np.logical_and.accumulate(guessed)
+    highest = np.logical_and.accumulate(guessed[::-1])[::-1]
+    held = copy(criteria)
+    held.start = fit.parameters[fit.model.block(held.name)]
+    held.fitted = ~(lowest[:-2] | highest[2:])
+    if held.fitted.all():
+        return fit
+    refit = fit.with_term(held)
+    # Under true separation the weights grow on, until that criterion or the end of the scale stops them.
+    is_peak = _only_guessed(refit)[lowest | highest].all() and np.ptp(refit.decision_variable) < _WIDEST
+    return refit if is_peak else fit
 
 
 def lapses_earned(lapsing: Fit, gain: float, price: float | None = None) -> bool:

@@ -304,7 +304,8 @@ def _variance_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
     tried = result.tables["fit"]["variance"].unique().tolist()
     fixed = "" if settings["delta"] is None else f", with δ fixed at {settings['delta']:g}"
-    yield f"The noise variance was {', or '.join(_VARIANCES[name] for name in tried)}{fixed}."
+    if settings.get("response_type", "binary") in ("binary", "ordinal"):
+        yield f"The noise variance was {', or '.join(_VARIANCES[name] for name in tried)}{fixed}."
 
     chosen = _chosen_fits(result)
     wins = Counter(chosen.loc[chosen["status"] == OK, "variance"])

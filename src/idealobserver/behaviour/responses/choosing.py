@@ -22,6 +22,7 @@ TypeName: TypeAlias = Literal["binary", "ordinal", "nominal", "continuous", "cir
 MOST_CATEGORIES = 30
 # Each further category brings a criterion, or a weight for every feature.
 _MOST_IF_NAMED = {"ordinal": 101, "nominal": 50}
+_NO_ANSWER = (99, 999, 9999, 99999)  # the usual codes, of either sign
 _PERIODS = (360, 180, 2 * np.pi, np.pi)
 # Angles reach both ends of their range: this share of them lies in each outer tenth. Of normal columns,
 # about 0.3% do.
@@ -54,7 +55,7 @@ def response_type_of(
         cure = "number the categories in their order" if name == "ordinal" else "correct those cells"
         raise InputError(
             f"{name.capitalize()} responses must be numbers, but `{column}` has "
-            f"`{np.asarray(trials.response)[wrong][0]}` on one of {counted(int(wrong.sum()), 'such trial')}. "
+            f"`{np.asarray(trials.response)[wrong][0]}` or the like on {counted(int(wrong.sum()), 'trial')}. "
             f"Empty those cells if they are no answers, or {cure}."
         )
     labels = list(sizes) if name == "nominal" else np.unique(numbers).tolist()
@@ -65,6 +66,8 @@ def response_type_of(
             f"least "
             f"two{most}. Check {option('response')} and {option('response_type')}."
         )
+    if name == "ordinal":
+        _check_no_code(labels, column)
     if period is not None:
         return Directions(period=float(period))
     if name == "continuous":
@@ -104,6 +107,17 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
                     f"{option('response_type', 'continuous')}."
                 )
     return "continuous"
+
+
+def _check_no_code(ratings: list[float], column: str) -> None:
+    """Refuse a code such as 99 that lies further from the scale than that is long."""
+    scale = [rating for rating in ratings if abs(rating) not in _NO_ANSWER]
+    for code in (ratings[0], ratings[-1]):
+        if len(scale) > 1 and max(scale[0] - code, code - scale[-1]) > scale[-1] - scale[0]:
+            raise InputError(
+                f"Column `{column}` has ratings from {scale[0]:g} to {scale[-1]:g}, and also {code:g}. If "
+                f"that is no answer, leave it out with {option('where')}. If it is one, renumber it."
+            )
 
 
 def _fills_circle(values: Floats, period: float) -> bool:

@@ -30,6 +30,8 @@ ROUNDING = 1e-7
 _STRAY = 6
 # Rayleigh's test: uniform angles give n·R² above this with p = 0.01.
 _ABOVE_CHANCE = -np.log(0.01)
+# A gain this many standard errors from a value is not that value (p < 0.01).
+OTHER_GAIN = 2.58
 
 NO_SENSITIVITY = Reason(
     "no sensitivity",
@@ -157,6 +159,10 @@ class Condition:
             design = np.hstack(list(columns.values()))
             se = np.sqrt(np.linalg.inv(design.T @ design)[0, 0]) / self.precision
             self.gain_z = (gain - 1) / se
+            if model.period and gain < -OTHER_GAIN * se:
+                raise NotMeasurableError(
+                    "reversed responses", "they turn the other way from the cues. Change their sign"
+                )
         elif not model.unit_gain:
             raise UnknownGainError(
                 "one level only",

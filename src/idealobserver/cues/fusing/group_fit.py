@@ -14,6 +14,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.cues.fusing.conditions import (
     NEGLIGIBLE,
     NO_SENSITIVITY,
+    OTHER_GAIN,
     ROUNDING,
     Condition,
     UnknownGainError,
@@ -22,9 +23,6 @@ from idealobserver.cues.fusing.estimates import Measured, profiled, with_singles
 from idealobserver.cues.fusing.joint_fit import JointFit
 from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.responses import ResponseModel, levels_of, winsorised
-
-# A gain this many standard errors from 1 is not 1 (p < 0.01).
-OTHER_GAIN = 2.58
 
 
 def conflict_sizes(trials: Trials) -> Floats:

@@ -164,7 +164,7 @@ def slope_discriminant(slopes: Floats, residuals: Floats, scale: Floats, order: 
         influence @ influence.T,
         shift,
         noise,
-        shift_variance + _NO_VARIANCE,
+        shift_variance + _NO_VARIANCE * (float(weights @ shift) or 1),  # a share, for the state has any unit
         n_trials - 2,
         1,
         noiseless,
