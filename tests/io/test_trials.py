@@ -70,8 +70,11 @@ def test_every_dropped_trial_is_counted_and_only_kept_rows_need_numbers():
 )
 def test_every_response_coding_gives_one_result(simulated, trials, no, yes, positive):
     table = simulated.assign(choice=np.where(simulated["choice"] == "right", yes, no))
-    fit = ido.fit_weights(read(table.to_csv(), features=["a", "b", "c"], positive=positive))
-    assert fit.weights == pytest.approx(ido.fit_weights(trials).weights)
+    fit = ido.fit_weights(
+        read(table.drop(columns="subject").to_csv(), features=["a", "b", "c"], positive=positive)
+    )
+    plain = ido.Trials(trials.features, response=trials.response)
+    assert fit.weights == pytest.approx(ido.fit_weights(plain).weights)
 
 
 def test_features_come_in_file_order_and_intervals_pair_by_name():

@@ -260,7 +260,7 @@ def runs(values: Labels) -> Ints:
 
 def seem_sorted(outcomes: Labels) -> bool:
     """Whether the rows were put in order of their outcome, and so are not in that of time."""
-    n_rises = np.count_nonzero(outcomes[1:] > outcomes[:-1])
+    n_rises = int(np.count_nonzero(outcomes[1:] > outcomes[:-1]))
     return min(n_rises, int(runs(outcomes)[-1]) - n_rises) < _FEWEST_TURNS
 
 

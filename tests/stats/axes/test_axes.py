@@ -149,7 +149,7 @@ def test_credit_reports_axes_and_takes_three_responses(simulated, capsys):
     command = "credit t.csv --features a b c --state state --permutations 0 --out out --response"
     with pytest.raises(SystemExit):
         main(f"{command} rating".split())
-    assert "`--axes` takes any number" in capsys.readouterr().err
+    assert "`--response-type`" in capsys.readouterr().err
     for response, has_weights in (("choice", True), ("rating", False)):
         main(f"{command} {response} --axes 2".split())
         result = ido.load("out")
