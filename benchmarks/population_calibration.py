@@ -343,4 +343,7 @@ def studies():
 
 
 if __name__ == "__main__":
-    report(studies())
+    every = studies()
+    report(
+        every, fewer={name: 500 for name in every if "200x" in name or name.startswith(("fusion", "whole"))}
+    )

@@ -16,7 +16,8 @@ from idealobserver.core.wording import counted, listing, p_text
 from idealobserver.model.drift import random_walk
 from idealobserver.model.drift_stretches import free_parameters
 from idealobserver.model.fitting import Fit
-from idealobserver.model.terms import Bias
+from idealobserver.model.responses.choices import for_classes
+from idealobserver.model.terms import Bias, Term
 from idealobserver.stats import dependence
 from idealobserver.stats.dependence import Inflation, TrialOrder
 
@@ -25,6 +26,10 @@ _NUMBERS = ["weight", "se", "low", "high", "p", "design_effect"]
 # A design effect below this widens an interval by under a tenth, which is not worth a line.
 _NOTABLE = 1.2
 _MOST_LISTED = 4
+# Each cosine makes responses seem to alternate a little, and many are slow to fit.
+_N_WAVES = (2, 4, 8, 16)
+_TRIALS_PER_WAVE = 10
+_MOST_WAVES = 100
 
 
 def covariate_terms(trials: Trials) -> list[Covariates]:
@@ -61,8 +66,13 @@ def covariate_tables(
         numbers = np.full((len(term.rows), len(_NUMBERS)), np.nan)
         statuses: Any = fit
         if isinstance(fit, Fit) and inflation is not None:
-            can_drift = isinstance(term, History) and not term.branches
-            found = _history_beside_drift(trials, fit, walking) if can_drift else None
+            found: Floats | Reason | None = None
+            if isinstance(term, History):
+                found = (
+                    _history_beside_waves(trials, fit)
+                    if term.branches
+                    else _history_beside_drift(trials, fit, walking)
+                )
             if found is None:
                 block = fit.model.block(term.name)
                 own_limits = (limits or {}).get(term.name)
@@ -101,6 +111,30 @@ def _history_beside_drift(trials: Trials, fit: Fit, walking: Sequence[str]) -> F
     order = TrialOrder.of(model.family.responses, alike=np.arange(model.n_rows), blocks=blocks)
     inflation = dependence.inflation(walk.influence(History.name), order)
     return _numbers(weights, np.sqrt(np.diag(covariance)), inflation)
+
+
+def _history_beside_waves(trials: Trials, fit: Fit) -> Floats:
+    """The same for a choice among several, whose biases follow as many slow cosines as lower AIC."""
+    n_trials = fit.model.n_rows
+    classes = range(int(fit.model.family.responses.max()) + 1)
+    times = np.pi * (np.arange(n_trials)[:, None] + 0.5) / n_trials
+    fits = [fit]
+    for n_waves in _N_WAVES:
+        if n_waves * len(classes) > min(n_trials / _TRIALS_PER_WAVE, _MOST_WAVES):
+            break
+        waves = np.cos(times * np.arange(1, n_waves + 1))
+        fits.append(
+            fit.with_terms(
+                for_classes(Term(waves, name="waves"), classes, n_trials, common=waves, centred=False)
+            )
+        )
+    best = min(
+        (each for each in fits if each.status == OK), key=lambda each: each.n_parameters - each.log_likelihood
+    )
+    assert trials.context is not None
+    order = TrialOrder.of(fit.model.family.responses, alike=np.arange(n_trials), blocks=trials.context.blocks)
+    block = best.model.block(History.name)
+    return _numbers(best.estimates[block], best.errors[block], best.inflation(order).of(block))
 
 
 def design_lines(

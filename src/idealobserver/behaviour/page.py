@@ -55,7 +55,9 @@ def design_sentences(result: Result) -> Iterator[str]:
         within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
         last = "trial" if settings["history"] == 1 else counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
-    if settings["history"] and settings.get("response_type") != "nominal":
+    if settings["history"] and settings.get("response_type") == "nominal":
+        yield "Those weights come from a fit in which each class's bias could follow slow cosines, by AIC."
+    elif settings["history"]:
         yield (
             "Those weights come from a fit in which the bias could "
             "wander, as a Gaussian random walk with or without a return to its level."

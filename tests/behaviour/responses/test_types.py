@@ -224,6 +224,7 @@ def test_a_category_that_one_person_never_used_stops_nothing(name):
         (np.linspace(0, 359, 300), {}, "`period"),
         (np.linspace(-3.142, 3.142, 300), {}, "`period"),
         (np.arange(300), {"response_type": "circular"}, "go together"),
+        (np.linspace(-3.14, 3.14, 300), {"period": 360}, "as radians do"),
         (np.arange(300), {"period": -1}, "above 0"),
         (np.arange(300), {"response_type": "nominal"}, "at most 50"),
         (np.arange(300) % 3, {"response_type": "ordinal", "positive": 2}, "does not apply"),

@@ -93,6 +93,11 @@ _MODELS: Columns = {
 }
 _LEVELS: Columns = {"Levels": "n_levels", "χ²": "chi2", "p": "p", "Turn of the weights (°)": "turn_deg"}
 
+_GOODNESS = (
+    " Goodness of fit asks only whether responses follow a model's own curve, so one that predicts them "
+    "worse "
+    "can pass where a better one does not."
+)
 _VARIANCES = {
     "constant": "constant (s = 1)",
     "count": "a power of the number of samples n (s² = n^δ)",
@@ -188,8 +193,7 @@ def sections(result: Result) -> Iterator[Section]:
             grids.append(grid(result, "The signal beyond the features", "level_check", _LEVELS))
         yield Section(
             "How well the model fits",
-            "Models are compared by BIC. Goodness of fit asks only whether responses follow a "
-            "model's own curve, so one that predicts them worse can pass where a better one does not.",
+            "Models are compared by BIC." + _GOODNESS * bool(tables["fit"]["goodness_p"].notna().any()),
             figures=["calibration"],
             grids=grids,
         )

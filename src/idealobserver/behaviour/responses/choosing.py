@@ -27,6 +27,7 @@ _PERIODS = (360, 180, 2 * np.pi, np.pi)
 # Angles reach both ends of their range: this share of them lies in each outer tenth. Of normal columns,
 # about 0.3% do.
 _AT_EACH_END = 0.02
+_WIDEST_RADIANS = 7  # a longer period is in degrees
 _ROUNDING = 1.002  # π may have been saved as 3.142
 
 
@@ -69,6 +70,13 @@ def response_type_of(
     if name == "ordinal":
         _check_no_code(labels, column)
     if period is not None:
+        if period > _WIDEST_RADIANS and any(_fills_circle(numbers, circle) for circle in (2 * np.pi, np.pi)):
+            raise InputError(
+                f"{option('period')} is {period:g}, but `{column}` fills a range of π or 2π, as radians do. "
+                f"Give "
+                f"{option('period', 6.283185)} or 3.141593; or for angles too small to wrap, "
+                f"{option('response_type', 'continuous')} in its place."
+            )
         return Directions(period=float(period))
     if name == "continuous":
         return Measurements()
