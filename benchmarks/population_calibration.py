@@ -208,7 +208,16 @@ def curves(
 
     trials, cohort = cohort_of(ido.Trials(level, response=1.0 * response, table=table))
     curve = CurveModel("normal", False, None, "fit") if yes_no else CurveModel("weibull", True, 0.5, "fit")
-    plan = Plan(curve, 0.5 if yes_no else 0.75, "auto", FREE, drift=False, catch_trials=False, compared=False)
+    plan = Plan(
+        curve,
+        0.5 if yes_no else 0.75,
+        "auto",
+        FREE,
+        drift=False,
+        catch_trials=False,
+        compared=False,
+        peaked={},
+    )
     fits = cohort.of_trials(of_curves.cell_model(trials, cohort.cells, plan))
     return scored(cohort, fits, truths, None if drift or guessers else {"threshold": threshold})
 

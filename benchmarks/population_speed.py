@@ -85,6 +85,7 @@ def vibrotactile():
         drift=False,
         catch_trials=False,
         compared=False,
+        peaked={},
     )
     ours, means = timed(lambda: fitted_means(cohort, of_curves.cell_model(trials, cohort.cells, plan)), 20)
     slopes = np.exp(means[:, 1])

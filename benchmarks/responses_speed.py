@@ -34,7 +34,7 @@ def compared(trials, response_type, peer, *, bias=True):
     alone, _ = timed(fit, 7)
     whole, ours = timed(lambda: ido.fit_weights(trials, response_type=response_type, lapse=0, bias=bias), 7)
     default, _ = timed(lambda: ido.fit_weights(trials, response_type=response_type, bias=bias))
-    seconds, theirs = timed(peer, 2)
+    seconds, theirs = timed(peer, 2 if bias else 1)  # a conditional logit takes long
     gap = np.abs(ours.tables["weights"]["weight"] - theirs).max()
     return (
         f"the fit {1000 * alone:.1f} ms, {seconds / alone:.1f}×; fit_weights {1000 * whole:.1f} ms, "
