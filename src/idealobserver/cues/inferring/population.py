@@ -64,12 +64,11 @@ def cell_model(trials: Trials, cells: Ints, *, coding: Coding, lapse: Literal["f
     parameters = [Parameter(LOG_ODDS, sd=_LOG_ODDS_SD, spread=_LOG_ODDS_SPREAD), Parameter(MEAN, sd=1)]
     logs = [name for name in CHANNELS if name not in (LOG_ODDS, MEAN)]
     parameters += [Parameter(name, RANGES[name][1], LOG_SD, spread=LOG_SPREAD) for name in logs]
-    each = readings(trials.names, coding)
-    if (
-        coding.task == "choice"
-    ):  # they tell narrow priors apart better than wide ones, which would halve the mean
-        del each[LOG_PRIOR]
-    read = list(each.values())
+    by_name = readings(trials.names, coding)
+    # Choices tell narrow priors apart better than wide ones, which would halve the mean.
+    if coding.task == "choice":
+        del by_name[LOG_PRIOR]
+    read = list(by_name.values())
     rate = Rate(LAPSE, model.upper[model.index(LAPSE)])
     if lapse == "fit":
         parameters.append(rate_parameter(rate, common=False))
