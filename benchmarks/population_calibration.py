@@ -323,7 +323,8 @@ def studies():
     rows += [
         (weights, (20, 200), "guessers", {"guessers": True}),
         (weights, (20, 200), "unequal", {"factors": ["patient"]}),
-        (weights, (18, 120), "factors", {"factors": ["site", "load"], "age": True, "lapse": 0}),
+        (weights, (18, 120), "factors", {"factors": ["site", "load"], "age": True}),
+        (curves, (18, 120), "factors", {"factors": ["site", "load"]}),
     ]
     rows += [(curves, size, "", {}) for size in corners]
     rows += [

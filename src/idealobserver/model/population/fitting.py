@@ -35,6 +35,8 @@ _UNSETTLED = 0.5  # at the last round, this share is no fit at all
 _REFITS_SETTLED = 0.05
 # With fewer participants, the bias from skewed posteriors is small beside a standard error.
 _MANY = 30
+# With this many means for each parameter, as for two conditions, fitting them inflates no estimate by much.
+_FEW_MEANS = 2
 _N_FOLDS = 8
 # An estimate without a standard error has this one, as a share of the estimates' spread.
 _LEAST_ERROR = 1e-4
@@ -63,12 +65,13 @@ class Parameter(NamedTuple):
 
 
 class _State(NamedTuple):
-    """Where a round left off: Σ, each cell's posterior, and the cells' summaries."""
+    """Where a round left off: Σ, the cells' posteriors and summaries, and their gradients' bias."""
 
     between: Floats
     means: Floats
     covariances: Floats | None = None
     summaries: list[Floats] | None = None
+    overfit: Floats | float = 0.0
 
 
 class _Rounds:
@@ -100,14 +103,34 @@ class _Rounds:
         if at_the_mode:
             return _State(state.between, state.means + step), solution
         covariances = coding @ solution.covariances[:, participants] @ coding.mT
+        means = state.means + step
+        # Refits keep the whole fit's.
+        overfit = self._overfit(solution, means, covariances) if len(predictors) == 1 else state.overfit
         return _State(
-            solution.next_between(restrained=True), state.means + step, covariances, summaries
+            solution.next_between(restrained=True), means, covariances, summaries, overfit
         ), solution
+
+    def _overfit(self, solution: Solution, means: Floats, covariances: Floats) -> Floats | float:
+        """Firth's correction to each cell's gradient, for the means beyond the first few.
+
+        Every fitted mean follows some noise, which makes responses look less noisy and weights larger.
+        Averaging over the doubt about β moves the gradient by as much again, and so measures the bias.
+        """
+        share = 1 - _FEW_MEANS / (self.design.predictors.shape[1] * len(self.design.within_coding))
+        if share <= 0:
+            return 0.0
+        pooling = np.eye(solution.between.shape[-1]) - solution.between[:, None] @ solution.weights
+        to_cells = self.coding[self.design.within] @ pooling[:, self.design.participants]
+        doubts = to_cells @ solution.doubts[:, self.design.participants] @ to_cells.mT
+        with_doubt, _ = self.cells.averaged(means, covariances + doubts)
+        without, _ = self.cells.averaged(means, covariances)
+        overfit: Floats = share * (with_doubt - without)
+        return overfit
 
     def _summaries(self, state: _State) -> list[Floats]:
         """The fields of `Summaries`, for each cell."""
         gradient, information = self.cells.averaged(state.means, state.covariances)
-        shift = gradient + information @ (state.means - self.offset)
+        shift = gradient - state.overfit + information @ (state.means - self.offset)
         if not len(self.skewed):
             return [information, shift]
         if state.covariances is None:
