@@ -300,3 +300,17 @@ def test_slopes_of_vibrotactile_agree_with_lme4():
     theirs = pd.read_csv(folder / "ref_lme4.csv").iloc[4:8]
     assert (np.abs(np.r_[ours[0], ours[1] - ours[0]] - theirs["estimate"]) < 0.6 * theirs["se"]).all()
     assert ndtr(-abs(rows(result, "contrasts", "slope")["t"].item())) < 0.001
+
+
+def test_many_conditions_of_few_trials_do_not_inflate_weights():
+    """Uncorrected, twelve conditions with 30 trials of each person give a mean weight of 1.2."""
+    person = np.arange(18).repeat(120)
+    table = pd.DataFrame({"subject": person, "site": person % 3, "load": np.arange(len(person)) % 4})
+    weights = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(len(person), 3))
+        trials = ido.Trials(x, response=x @ [1, 0.5, 0] + rng.normal(size=len(x)) > 0, table=table)
+        result = ido.credit(trials, by=["site", "load"], n_permutations=0, n_resamples=0)
+        weights.append(result.tables["population"].query("parameter == 'x1'")["mean"].mean())
+    assert np.mean(weights) == pytest.approx(1, abs=0.12)
