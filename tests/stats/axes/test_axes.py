@@ -154,4 +154,6 @@ def test_credit_reports_axes_and_takes_three_responses(simulated, capsys):
         main(f"{command} {response} --axes 2".split())
         result = ido.load("out")
         assert ("weights" in result.tables) == has_weights and ido.plot(result, "axes").axes
-        assert result.tables["axes"].query("target == 'response' and axis == 1")["weight"].abs().argmax() == 0
+        first_axis = result.tables["axes"].query("target == 'response' and axis == 1")
+        heaviest = first_axis.groupby("subject")["weight"].agg(lambda weights: weights.abs().argmax())
+        assert heaviest.tolist() == [0, 0, 0]
