@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import idealobserver as ido
-from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.keywords import Entries, given, keywords, refuse
 from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions
@@ -47,12 +47,18 @@ class DecodeOptions(ClassifierOptions):
         A table's column of blocks, if its rows are out of order.
     by
         A table's column of subjects.
+    within
+        A column to hold constant, such as the stimulus when decoding responses, or none.
+    train
+        Train on the trials that match each COL=V1,V2.
+    test
+        Test on these. By default all the others.
     contrasts
         Some of: pairs, others, all.
     model
         LDA with shrinkage, or robust PCA and then LDA.
     shrinkage
-        By default 0.5. auto uses nested cross-validation.
+        A number, or auto for nested cross-validation. With this or --shrink-to, all voxels count alike.
     shrink_to
         The variances to shrink to. By default the design decides.
     components
@@ -72,6 +78,9 @@ class DecodeOptions(ClassifierOptions):
     atlas: Path | None = None
     block: Annotated[str | None, TABLE] = None
     by: Annotated[str | None, TABLE] = None
+    within: str | None = None
+    train: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
+    test: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
     contrasts: Words = None
     model: Literal["shrinkage", "pca"] = "shrinkage"
     shrinkage: Literal["auto"] | float | None = None

@@ -19,6 +19,9 @@ _USUAL_NAMES = {
         r"|(is|has)?(signal|target)|stim|stimulus|truth|(correct|corr)(response|resp|answer|ans|key|side|choice)"
     ),
     "correct": r"(is|was|.*resp|.*response)?(correct|corr)|accuracy|acc|success|feedback|reward(ed)?",
+    "response": r".*(resp|choice|chose|answer|report|button|decision|percept).*|key.*",
+    "stimulus": r"stim(ulus)?(type|category|class)?|trialtype|cond(ition)?|state",
+    "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
 }
 

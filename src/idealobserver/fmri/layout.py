@@ -1,7 +1,8 @@
 """An experiment's blocks, runs and tasks, and the contrasts and folds that they allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
 from idealobserver.core.wording import counted, listing
+from idealobserver.stats.classifiers.class_means import Training
+from idealobserver.stats.classifiers.shrinkage import against_others
 from idealobserver.stats.resampling import resample_counts
 
 CONTRAST_KINDS = ("pairs", "others", "all")
@@ -50,9 +53,31 @@ class Contrast(NamedTuple):
     blocks: Ints
     labels: Ints
 
-    def no_confusions(self, *shape: int) -> Floats:
-        """Confusion matrices of zeros, to be added to."""
-        return np.zeros((*shape, len(self.classes), len(self.classes)))
+    @property
+    def against_others(self) -> bool:
+        """Whether the second class is a mixture of several conditions."""
+        return len(self.conditions[-1]) > 1
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether it is of two single conditions."""
+        return len(self.classes) == 2 and not self.against_others
+
+    def scores(self, of_conditions: Floats) -> Floats:
+        """Its own scores, from log posteriors of shape (n_conditions, n_trials).
+
+        Two classes have one score, the log odds of the second.
+        """
+        own = of_conditions[[code for members in self.conditions for code in members]]
+        if self.against_others:
+            return -against_others(own)[:1]
+        return own[1:] - own[0] if self.is_pair else own
+
+    def axis(self, weights: Floats) -> Floats:
+        """For two classes, the conditions' weights as one direction that points to the second."""
+        first, second = (weights[list(members)].mean(axis=0) for members in self.conditions)
+        direction: Floats = second - first
+        return direction
 
 
 class Fold(NamedTuple):
@@ -71,18 +96,29 @@ class Layout:
     block_of : array, shape (n_trials,)
         Each trial's block. Blocks are numbered in order of their first trials.
     condition, run, task : arrays, shape (n_blocks,)
+    cell : array, shape (n_blocks,)
+        Blocks are permuted within cells. A cell is a run, or the part of one that has one task and one value
+        of the column ``within``.
     condition_names, task_names : list
+    centred : bool
+        Whether each cell has a mean of its own.
     times : array, shape (n_blocks, 2), optional
         Each block's first and last second, where they are known.
+    rest_beside : array, shape (n_resting,)
+        For each trial of rest that lends its noise, the block with which it is trained on. The patterns of
+        these trials follow all the others.
     """
 
     block_of: Ints
     condition: Ints
     run: Ints
     task: Ints
+    cell: Ints
     condition_names: list[Any]
     task_names: list[Any]
+    centred: bool = False
     times: Floats | None = None
+    rest_beside: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
 
     @property
     def n_blocks(self) -> int:
@@ -98,6 +134,20 @@ class Layout:
     def has_long_blocks(self) -> bool:
         """Whether blocks hold enough trials for the variance within them to be measured."""
         return len(self.block_of) >= _LEAST_TRIALS_PER_BLOCK * self.n_blocks
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """Each block's number of trials."""
+        return np.bincount(self.block_of)
+
+    @cached_property
+    def centring(self) -> Ints:
+        """Numbers the sets of blocks that share a mean."""
+        return self.cell if self.centred else np.zeros_like(self.cell)
+
+    def training(self, weights: Floats) -> Training:
+        """The design of a training set, whose blocks have these weights."""
+        return Training(weights * self.lengths, self.condition, self.centring)
 
     def rows(self, blocks: Ints) -> tuple[Ints, Ints]:
         """The trials of these blocks, and the position of each trial's block among them."""
@@ -153,14 +203,14 @@ class Layout:
         name = " vs ".join(classes) if len(classes) == 2 else "all"
         return Contrast(name, tuple(classes), tuple(classes.values()), blocks, labels[blocks])
 
-    def check_classes(self, conditions: Sequence[int]) -> None:
-        """Refuse a class that could not be learned while its own trials were held out."""
+    def check_classes(self, conditions: Sequence[int], *, held_out: bool = True) -> None:
+        """Refuse a class that a task lacks, or that could not be learned while it was ``held_out``."""
         unit_of: Ints
         if self.single_run:
-            unit, least = "blocks", 3
+            unit, least = "block", 3
             unit_of = np.arange(self.n_blocks)
         else:
-            unit, least = "runs", 2
+            unit, least = "run", 2 if held_out else 1
             unit_of = self.run
         for task, task_name in enumerate(self.task_names):
             scarce = [
@@ -171,8 +221,9 @@ class Layout:
             if scarce:
                 where = f" of task `{task_name}`" if len(self.task_names) > 1 else ""
                 raise NotMeasurableError(
-                    f"too few {unit}",
-                    f"{listing(scarce)} must occur in at least {least} {unit}{where}, to be learned in some "
+                    f"too few {unit}s",
+                    f"{listing(scarce)} must occur in at least {counted(least, unit)}{where}, to be learned "
+                    f"in some "
                     f"and tested in others. Name the classes to keep with {option('classes')}",
                 )
 
@@ -182,11 +233,11 @@ class Layout:
         ``among`` weighs the blocks that take part. No fold depends on the labels.
         """
         present = np.flatnonzero(among)
-        if self.single_run:
+        runs = np.unique(self.run[present])
+        if len(runs) == 1:
             stretches = np.array_split(present, min(n_folds or _MOST_STRETCHES, len(present)))
             tests = [np.isin(np.arange(self.n_blocks), stretch) for stretch in stretches]
             return [Fold(among * ~self.near(test), test.astype(float)) for test in tests]
-        runs = np.unique(self.run[present])
         n_folds = min(n_folds or len(runs), len(runs))
         tests = [np.isin(self.run, runs[start::n_folds]) & (among > 0) for start in range(n_folds)]
         return [Fold(among * ~test, test.astype(float)) for test in tests]

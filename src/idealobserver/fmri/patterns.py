@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ class Patterns:
     ----------
     values : array, shape (n_all_trials, n_all_voxels)
     rows, columns : arrays
-        The trials and the voxels that are used, in rising order.
+        The trials and the voxels that are used. The voxels are in rising order.
     centring : array, shape (n_rows,)
         Numbers groups of the rows, from 0. Each group has its mean taken out.
     """
@@ -64,10 +65,19 @@ class Patterns:
                 piece -= piece.mean(axis=0)
             yield stretch, piece
 
+    def sums(self, weights: Floats) -> Floats:
+        """Weighted sums of the rows, of shape (n_sums, n_columns)."""
+        return np.hstack([weights @ piece for _, piece in self.pieces()])
+
     def of_voxels(self, positions: Ints) -> "Patterns":
         """A copy of just these of the columns, to send to a worker."""
         values = self.values.take(self.columns[positions], axis=1)[self._row_index]
         return Patterns(values, np.arange(len(values)), np.arange(len(positions)), self.centring)
+
+    def followed_by(self, rows: Ints) -> "Patterns":
+        """With further rows, which are centred like the first."""
+        centring = np.append(self.centring, np.full(len(rows), self.centring[0]))
+        return replace(self, rows=np.append(self.rows, rows), centring=centring)
 
     def usable(self) -> tuple[Self, int, int]:
         """Without voxels that are ever missing or never vary; and how many there were of each."""
@@ -81,10 +91,11 @@ class Patterns:
         n_constant = int((finite & ~varying).sum())
         return replace(self, columns=self.columns[finite & varying]), n_missing, n_constant
 
-    @property
+    @cached_property
     def _row_index(self) -> Ints | slice:
         """The rows, as a slice if they are all used, since that copies nothing."""
-        return slice(None) if len(self.rows) == len(self.values) else self.rows
+        is_every_row = np.array_equal(self.rows, np.arange(len(self.values)))
+        return slice(None) if is_every_row else self.rows
 
     def _raw_pieces(self) -> Iterator[tuple[slice, Floats]]:
         width = max(_PIECE_VALUES // len(self.rows), min(len(self.rows), _MOST_SQUARE_PIECE))
@@ -97,64 +108,49 @@ class Patterns:
                 yield stretch, self.values.take(columns, axis=1)[self._row_index]
 
 
-class Coordinates:
-    """Patterns as ``points`` in at most as many dimensions as trials, with all their inner products kept.
+def target_scales(patterns: Patterns, target: Target | None, block_of: Ints) -> Floats:
+    """What each voxel is multiplied by, so that a target which uses no labels becomes the identity.
 
-    Voxels are first scaled so that the shrinkage target becomes the identity. The target uses no labels,
-    so it is taken from all runs, and the voxels are visited once and not once per fold. The within-class
-    target does depend on labels: for it the points are the voxels themselves, as they are without ``reduce``.
-
-    Attributes
-    ----------
-    points : array, shape (n_trials, n_trials) or (n_trials, n_voxels)
+    Like z-scores, they are taken from all runs. Rows beyond those of ``block_of`` play no part.
     """
+    totals = np.ones(len(patterns.columns))
+    if target is None:
+        return totals
+    noise = np.empty_like(totals)
+    for stretch, piece in patterns.pieces():
+        piece = piece[: len(block_of)]
+        totals[stretch] = piece.var(axis=0)
+        noise[stretch] = within_block_variances(piece, block_of) if target == "blocks" else totals[stretch]
+    if target == "identity":
+        noise[:] = totals.mean()
+    return inverse_spreads(noise, totals)
 
-    def __init__(
-        self, patterns: Patterns, target: Target | None, block_of: Ints, *, reduce: bool = True
-    ) -> None:
-        n_trials = len(patterns.rows)
-        n_voxels = len(patterns.columns)
-        self._patterns = patterns
-        self._scales = np.ones(n_voxels)
-        self._reduced = reduce and n_voxels > n_trials and target != "classes"
 
-        if self._reduced:
-            products = np.zeros((n_trials, n_trials))
-            for _, piece in self._scaled_pieces(target, block_of):
-                products += piece @ piece.T
-            products[np.diag_indices(n_trials)] += _RIDGE * np.trace(products) / n_trials + TINY
-            # The rows of L, where LLᵀ = XXᵀ, have the same inner products as the rows of X.
-            points = np.ascontiguousarray(cholesky(products, lower=True, check_finite=False))
-        else:
-            points = np.zeros((n_trials, n_voxels))
-            for stretch, piece in self._scaled_pieces(target, block_of):
-                points[:, stretch] = piece
+def scaled(patterns: Patterns, scales: Floats) -> Floats:
+    """The patterns whole, with each voxel multiplied by its scale."""
+    values = np.empty((len(patterns.rows), len(scales)))
+    for stretch, piece in patterns.pieces():
+        np.multiply(piece, scales[stretch], out=values[:, stretch])
+    return values
 
-        if target == "identity":  # the voxels' mean variance becomes 1
-            scale = np.sqrt(n_trials * n_voxels / (np.sum(points**2) or 1))
-            points *= scale
-            self._scales *= scale
-        self.points: Floats = points
 
-    def maps(self, weights: Floats, loadings: Floats) -> tuple[Floats, Floats]:
-        """Weights on the points as weights on voxels, and loadings on trials as sums of their patterns."""
-        if self._reduced:  # first as weights on the trials' scaled patterns
-            weights = solve_triangular(self.points, weights.T, trans="T", lower=True, check_finite=False).T
-        on_voxels = np.empty((len(weights), len(self._scales)))
-        patterns = np.empty_like(on_voxels)
-        for stretch, piece in self._patterns.pieces():
-            scales = self._scales[stretch]
-            on_scaled_voxels = weights @ piece * scales if self._reduced else weights[:, stretch]
-            on_voxels[:, stretch] = on_scaled_voxels * scales
-            patterns[:, stretch] = loadings @ piece
-        return on_voxels, patterns
+def as_points(patterns: Patterns, scales: Floats) -> Floats:
+    """The scaled patterns in at most as many dimensions as trials, with all their inner products kept."""
+    n_trials = len(patterns.rows)
+    if len(scales) <= n_trials:
+        return scaled(patterns, scales)
+    products = np.zeros((n_trials, n_trials))
+    for stretch, piece in patterns.pieces():
+        piece *= scales[stretch]
+        products += piece @ piece.T
+    products[np.diag_indices(n_trials)] += _RIDGE * np.trace(products) / n_trials + TINY
+    # The rows of L, where LLᵀ = XXᵀ, have the same inner products as the rows of X.
+    return np.ascontiguousarray(cholesky(products, lower=True, check_finite=False))
 
-    def _scaled_pieces(self, target: Target | None, block_of: Ints) -> Iterator[tuple[slice, Floats]]:
-        """The pieces with each voxel in units of its target's standard deviation, which is remembered."""
-        for stretch, piece in self._patterns.pieces():
-            if target in ("blocks", "total"):
-                total = piece.var(axis=0)
-                variances = total if target == "total" else within_block_variances(piece, block_of)
-                self._scales[stretch] = inverse_spreads(variances, total)
-                piece *= self._scales[stretch]
-            yield stretch, piece
+
+def on_voxels(patterns: Patterns, scales: Floats, points: Floats, weights: Floats) -> Floats:
+    """Weights on the dimensions of `as_points`, of shape (n_maps, n_dimensions), as weights on the voxels."""
+    if points.shape[1] == len(scales):
+        return weights * scales
+    on_trials = solve_triangular(points, weights.T, trans="T", lower=True, check_finite=False).T
+    return patterns.sums(on_trials) * scales**2

@@ -1,8 +1,7 @@
 """From trials to what is decoded: the rows, their blocks and classes, and how they are centred."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,40 +9,58 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.group_tables import dropped_table
-from idealobserver.core.labels import Coded, combined, encode, label_key, matches
+from idealobserver.core.labels import Coded
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import counted, listing
-from idealobserver.fmri.layout import MOST_CONDITIONS, Layout, consecutive_blocks, looks_blocked
+from idealobserver.fmri.blocks import find_blocks
+from idealobserver.fmri.layout import MOST_CONDITIONS, Layout
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.reading.labelling import is_rest
 from idealobserver.fmri.reading.scans import Scans
+from idealobserver.fmri.roles import TRAIN_AND_TEST, Roles, Selection, find_roles, label_code
 
 # Decoding holds trials × trials matrices, which at this size take 3.2 GB each.
 MOST_TRIALS = 20_000
 # Rows are searched for a known voxel in copies of this many values.
 _VALUES_AT_ONCE = 2**20
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The user's choice of classes, and of the columns that mark tasks and blocks."""
-
-    classes: Sequence[Any]
-    rest: Sequence[Any]
-    task: str | None = None
-    block: str | None = None
+# Runs are centred if the median one holds this share of the classes. With fewer, too much of the classes'
+# differences would go with a test run's mean.
+_LEAST_CLASS_SHARE = 0.8
+_REST = "rest"
 
 
 @dataclass(frozen=True)
 class Selected:
-    """Trials ready for decoding. ``classes`` are to be told apart; other conditions lend their noise."""
+    """Trials ready for decoding. ``classes`` are to be told apart; other conditions lend their noise.
+
+    ``resting`` are the volumes of rest in a series.
+    """
 
     patterns: Patterns
     layout: Layout
     classes: list[int]
+    roles: Roles
+    resting: Ints
     dropped: "pd.Index[Any]"
     notes: list[str]
+
+    def with_rest(self) -> "Selected":
+        """With rest as one more condition that lends its noise.
+
+        A volume of rest is trained on when the trial before it in its run is, or else the one after it.
+        """
+        rows = self.patterns.rows
+        runs = self.roles.run.codes
+        after = np.minimum(np.searchsorted(rows, self.resting), len(rows) - 1)
+        before = np.maximum(np.searchsorted(rows, self.resting) - 1, 0)
+        beside = np.where(runs[rows[before]] == runs[self.resting], before, after)
+        usable = np.flatnonzero(runs[rows[beside]] == runs[self.resting])
+        # More volumes of rest than of all else would add much time, and little accuracy.
+        n_lent = min(len(usable), len(rows), MOST_TRIALS - len(rows))
+        lent = usable[np.linspace(0, len(usable) - 1, n_lent).astype(int)]
+        layout = replace(self.layout, rest_beside=self.layout.block_of[beside[lent]])
+        return replace(self, patterns=self.patterns.followed_by(self.resting[lent]), layout=layout)
 
     @property
     def class_names(self) -> list[str]:
@@ -53,7 +70,6 @@ class Selected:
     def tables(self) -> dict[str, pd.DataFrame]:
         """``classes`` and ``dropped``."""
         layout = self.layout
-        block_lengths = np.bincount(layout.block_of)
         rows = []
         for task, code in np.unique([layout.task, layout.condition], axis=1).T:
             own = (layout.condition == code) & (layout.task == task)
@@ -62,115 +78,123 @@ class Selected:
                     **layout.task_cell(task),
                     "label": str(layout.condition_names[code]),
                     "decoded": code in self.classes,
-                    "n_trials": int(block_lengths[own].sum()),
+                    "n_trials": int(layout.lengths[own].sum()),
                     "n_blocks": int(own.sum()),
                     "n_runs": len(set(layout.run[own])),
                 }
             )
         return {"classes": pd.DataFrame(rows), "dropped": dropped_table(self.dropped)}
 
-    def settings(self) -> dict[str, bool]:
+    def settings(self) -> dict[str, Any]:
         """The facts that a methods paragraph needs."""
-        return {"single_run": self.layout.single_run, "centred": bool(self.patterns.centring.any())}
+        return {
+            "single_run": self.layout.single_run,
+            "centred": self.layout.centred,
+            "within": self.roles.within_column,
+            "rest_lends_noise": bool(len(self.layout.rest_beside)),
+        }
 
 
-class _Labels(NamedTuple):
-    """Every trial's labels, as codes. ``block`` is None if the blocks are still to be found."""
-
-    state: Coded
-    run: Coded
-    task: Coded
-    block: Coded | None
-
-
-def select(trials: Trials, choice: Selection) -> Selected:
+def select(trials: Trials, choice: Selection, *, seed: int) -> Selected:
     """Leave out rest and unusable trials and voxels, and find the design of what remains."""
     if not isinstance(trials, Trials) or trials.state is None:
         raise InputError(
             "Give trials with a state: `read_scans(...)`, or `ido.Trials(X, state=y, groups=runs)`."
         )
-    labels = _labels(trials, choice)
-    names = labels.state.labels
-    wanted = {_code(name, names, "classes") for name in choice.classes}
-    resting = {_code(name, names, "rest") for name in choice.rest}
+    roles = find_roles(trials, choice)
+    names = roles.state.labels
+    wanted = {label_code(name, names, "classes") for name in choice.classes}
+    resting = {label_code(name, names, "rest") for name in choice.rest}
     resting |= {code for code, name in enumerate(names) if is_rest(name)}
+    is_series = isinstance(trials, Scans) and trials.cleaned
 
-    reasons = _reasons_to_drop(trials, labels, resting - wanted)
-    is_kept = pd.isna(reasons)
-    rows = np.flatnonzero(is_kept)
-    present = np.unique(labels.state.codes[rows]).tolist()
+    reasons = _reasons_to_drop(trials, roles, resting - wanted, has_training_set=bool(choice.train))
+    rows = np.flatnonzero(pd.isna(reasons))
+    present = np.unique(roles.state.codes[rows]).tolist()
     classes = sorted(wanted or present)
     _check_sizes(len(rows), len(present), [names[code] for code in classes])
+    if is_series:
+        _check_runs_vary(roles)
 
-    block_of, notes = _blocks(labels, rows)
-    layout = _layout(trials, labels, rows, block_of)
-    layout.check_classes(classes)
+    centred, notes = _centring(roles, rows, is_series=is_series)
+    if centred:
+        _drop_cells_of_one_class(reasons, roles, rows)
+        rows = np.flatnonzero(pd.isna(reasons))
+    cells = _cells(roles, rows)
+    every_voxel = np.arange(len(trials.names))
+    patterns, voxel_notes = _usable(Patterns(trials.features, rows, every_voxel, cells * centred))
+
+    is_in_order = is_series or choice.block is not None
+    block_of, block_notes = find_blocks(roles, patterns, cells, is_in_order=is_in_order, seed=seed)
+    layout = _layout(trials, roles, rows, block_of, cells, centred=centred)
+    layout.check_classes(classes, held_out=not choice.train)
     if layout.single_run:
         runs = option("run") if on_command_line() else f"{option('run')} (in `Trials`, `groups`)"
         notes.append(
             f"There is one run, so stretches of it are held out. If there were more, name them with {runs}."
         )
-
-    centring = np.zeros(len(rows), dtype=int)  # all rows share one mean, unless each run is to have its own
-    if isinstance(trials, Scans) and trials.cleaned:
-        _check_runs_vary(labels)
-        if not wanted and len(classes) > 2 and any(label_key(names[code]) == 0 for code in classes):
-            notes.append(f"The label 0 is decoded as a class. If it means rest, add {option('rest', [0])}.")
-    elif not layout.single_run:
-        # A run that lacked a class would lose part of the classes' difference with its mean.
-        parts = _runs_within_tasks(labels, rows)
-        n_cells = combined(len(rows), parts, labels.state.codes[rows]).max() + 1
-        if n_cells == (parts.max() + 1) * len(present):
-            centring = parts
-            notes.append("Patterns were centred within runs.")
-        else:
-            notes.append("Patterns were not centred within runs, because not every run holds every class.")
-
-    patterns, voxel_notes = _usable(Patterns(trials.features, rows, np.arange(len(trials.names)), centring))
-    dropped = pd.Index([*trials.dropped.index, *reasons[~is_kept]])
-    return Selected(patterns, layout, classes, dropped, notes + voxel_notes)
+    lends_noise = (reasons == _REST) & (is_series and not centred)
+    dropped = pd.Index([*trials.dropped.index, *reasons[pd.notna(reasons)]])
+    notes = [*roles.notes, *block_notes, *notes, *voxel_notes]
+    return Selected(patterns, layout, classes, roles, np.flatnonzero(lends_noise), dropped, notes)
 
 
-def _labels(trials: Trials, choice: Selection) -> _Labels:
-    """Scans have their own columns of blocks and perhaps of tasks. Without runs or tasks there is one."""
-    task, block = choice.task, choice.block
-    if isinstance(trials, Scans):
-        block = block or "block"
-        if not task and "task" in trials.table:
-            task = "task"
-
-    def column(name: str, given_as: str) -> Coded:
-        return encode(trials.table[trials.condition(name, given_as)].to_numpy())
-
-    all_alike = Coded(np.zeros(len(trials), dtype=int), [None])
-    return _Labels(
-        state=trials.coded("state"),
-        run=all_alike if trials.groups is None else trials.coded("groups"),
-        task=column(task, "task") if task else all_alike,
-        block=column(block, "block") if block else None,
-    )
-
-
-def _code(name: object, names: list[Any], given_as: str) -> int:
-    found = matches(name, names)
-    if len(found) != 1:
-        raise NotMeasurableError(
-            "no such class", f"`{name}` is not among {listing(names)}. Check {option(given_as)}"
-        )
-    return names.index(found[0])
-
-
-def _reasons_to_drop(trials: Trials, labels: _Labels, resting: set[int]) -> Any:
+def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int], *, has_training_set: bool) -> Any:
     """Why each trial is left out, or None. Of several reasons, the last below is given."""
     reasons = np.full(len(trials), None, dtype=object)
     reasons[_empty_rows(trials.features)] = empty_cell("pattern")
-    if labels.block is not None:
-        reasons[labels.block.codes < 0] = empty_cell("block")
-    reasons[labels.task.codes < 0] = empty_cell("task")
-    reasons[labels.run.codes < 0] = empty_cell("run")
-    reasons[labels.state.codes < 0] = empty_cell("label")
-    reasons[np.isin(labels.state.codes, list(resting))] = "rest"
+    if roles.block is not None:
+        reasons[roles.block.codes < 0] = empty_cell("block")
+    reasons[roles.within.codes < 0] = empty_cell(str(roles.within_column))
+    reasons[roles.task.codes < 0] = (
+        "neither trained on nor tested" if has_training_set else empty_cell("task")
+    )
+    reasons[roles.run.codes < 0] = empty_cell("run")
+    reasons[roles.state.codes < 0] = empty_cell("label")
+    reasons[np.isin(roles.state.codes, list(resting))] = _REST
     return reasons
+
+
+def _cells(roles: Roles, rows: Ints) -> Ints:
+    """Number these trials' combinations of run, task and ``within``, from 0 and in the order of the runs."""
+    parts = (roles.run, roles.task, roles.within)
+    codes = np.ravel_multi_index([each.codes[rows] for each in parts], [len(each.labels) for each in parts])
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def _classes_beside(roles: Roles, rows: Ints, groups: Ints) -> Ints:
+    """For each of these trials, how many conditions its group holds."""
+    held = np.unique([groups, roles.state.codes[rows]], axis=1)[0]
+    return np.bincount(held)[groups]
+
+
+def _centring(roles: Roles, rows: Ints, *, is_series: bool) -> tuple[bool, list[str]]:
+    """Whether each cell is to have a mean of its own, and a note of that. A series is z-scored already."""
+    if roles.within_column is not None:
+        return True, [f"Patterns were centred and permuted within each run and `{roles.within_column}`."]
+    if is_series or len(np.unique(roles.run.codes[rows])) == 1:
+        return False, []
+    cells = _cells(roles, rows)
+    shares = _classes_beside(roles, rows, cells) / _classes_beside(roles, rows, roles.task.codes[rows])
+    if np.median(shares[np.unique(cells, return_index=True)[1]]) >= _LEAST_CLASS_SHARE:
+        return True, ["Patterns were centred within runs."]
+    return False, ["Patterns were not centred within runs, because most runs lack too many of the classes."]
+
+
+def _drop_cells_of_one_class(reasons: Any, roles: Roles, rows: Ints) -> None:
+    """Centring leaves nothing of the class in such a cell."""
+    is_alone = _classes_beside(roles, rows, _cells(roles, rows)) == 1
+    if roles.within_column is None:
+        reasons[rows[is_alone]] = "only class in its run"
+        return
+    if is_alone.mean() > 0.5:
+        raise NotMeasurableError(
+            "one class per cell",
+            f"for {is_alone.sum():,} of {len(rows):,} trials, no other label occurs with the same run and "
+            f"`{roles.within_column}`, so the label cannot be told from it. Name a coarser column with "
+            f"{option('within')}, or give {option('within', 'none')}",
+        )
+    reasons[rows[is_alone]] = f"only class in its run and {roles.within_column}"
 
 
 def _empty_rows(values: Floats) -> Bools:
@@ -197,10 +221,10 @@ def _check_sizes(n_trials: int, n_conditions: int, class_names: list[Any]) -> No
         )
 
 
-def _check_runs_vary(labels: _Labels) -> None:
+def _check_runs_vary(roles: Roles) -> None:
     """Refuse z-scored runs that each hold one label. Rest counts as a label."""
-    runs = labels.run.codes
-    n_cells = np.unique([runs, labels.state.codes], axis=1).shape[1]
+    runs = roles.run.codes
+    n_cells = np.unique([runs, roles.state.codes], axis=1).shape[1]
     if n_cells == runs.max() + 1:
         raise NotMeasurableError(
             "one label a run, and no rest",
@@ -209,49 +233,29 @@ def _check_runs_vary(labels: _Labels) -> None:
         )
 
 
-def _blocks(labels: _Labels, rows: Ints) -> tuple[Ints, list[str]]:
-    """The block of each of these trials, numbered in order of first trials; and a note of any guess."""
-    codes = [labels.state.codes, labels.run.codes, labels.task.codes]
-    if labels.block is not None:
-        return combined(len(rows), *(each[rows] for each in [*codes, labels.block.codes])), []
-    # Stretches are found among all trials, so that rest separates two blocks of one label.
-    block_of = _renumbered(consecutive_blocks(*codes)[rows])
-    if looks_blocked(block_of):
-        note = f"Consecutive rows of one label are taken as blocks, {block_of.max() + 1:,} in all."
-        return block_of, [note]
-    note = (
-        "Rows are taken as independent estimates. If they are volumes of blocks, name those "
-        f"with {option('block')}."
-    )
-    return np.arange(len(rows)), [note]
-
-
-def _layout(trials: Trials, labels: _Labels, rows: Ints, block_of: Ints) -> Layout:
+def _layout(
+    trials: Trials, roles: Roles, rows: Ints, block_of: Ints, cells: Ints, *, centred: bool
+) -> Layout:
     _, first = np.unique(block_of, return_index=True)
     first_trials = rows[first]
-    tasks = labels.task.of_rows(first_trials)
+    # A training set or a test set that has lost all its trials is still a task, and lacks every class.
+    tasks = Coded(roles.task.codes[first_trials], TRAIN_AND_TEST)
+    if roles.task.labels is not TRAIN_AND_TEST:
+        tasks = roles.task.of_rows(first_trials)
     times = None
     if isinstance(trials, Scans) and "seconds" in trials.table:
         times = trials.table["seconds"].iloc[rows].groupby(block_of).agg(["min", "max"]).to_numpy()
     return Layout(
         block_of,
-        condition=labels.state.codes[first_trials],
-        run=labels.run.of_rows(first_trials).codes,
+        condition=roles.state.codes[first_trials],
+        run=roles.run.of_rows(first_trials).codes,
         task=tasks.codes,
-        condition_names=labels.state.labels,
+        cell=cells[first],
+        condition_names=roles.state.labels,
         task_names=tasks.labels,
+        centred=centred,
         times=times,
     )
-
-
-def _runs_within_tasks(labels: _Labels, rows: Ints) -> Ints:
-    """Number these trials' combinations of run and task."""
-    return _renumbered(labels.run.codes[rows] * len(labels.task.labels) + labels.task.codes[rows])
-
-
-def _renumbered(codes: Ints) -> Ints:
-    """The same order, from 0 and without gaps."""
-    return np.unique(codes, return_inverse=True)[1]
 
 
 def _usable(patterns: Patterns) -> tuple[Patterns, list[str]]:

@@ -26,7 +26,7 @@ ALPHA = 0.05
 # Columns that figures and summaries look for. The subjects' column must not pass for one of them.
 _RESERVED = ("region", "task", "contrast", "label", "state", "predicted", "volume", "method")
 # The settings that the methods paragraph describes, and those that name a subject's own files.
-_METHOD_SETTINGS = ("design", "shrink_to", "single_run", "centred")
+_METHOD_SETTINGS = ("design", "shrink_to", "single_run", "centred", "within")
 _FILE_SETTINGS = ("scans", "labels", "events", "mask", "atlas")
 
 
@@ -180,6 +180,9 @@ def _subjects(trials: Trials | Subjects, by: str | None) -> Groups[Trials]:
                 f"Give a mapping with at least one subject, or one table with {option('by')}, but not both."
             )
         return Groups.of(["subject"], {(name,): own for name, own in trials.items()})
+    by = by or getattr(trials, "source", {}).get(
+        "by"
+    )  # a reader may have found that one file holds several subjects
     if by is None:
         return Groups.of([], {(): trials})
     column = trials.condition(by, "by")

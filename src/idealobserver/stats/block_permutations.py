@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import factorial, prod
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.seeds import generator
 from idealobserver.stats.design import TINY_SINGLE
 from idealobserver.stats.resampling import Shuffler, share_reaching
@@ -55,12 +56,17 @@ class Labellings:
         """
         return share_reaching(self._null(largest), observed - _TIE_SINGLE)
 
-    @property
+    @cached_property
     def smallest_p(self) -> float:
         """The least p that these labellings can give. One that only renames the classes always ties."""
+        return self.p(self.only_renames.astype(float))
+
+    @cached_property
+    def only_renames(self) -> Bools:
+        """Which labellings keep the true classes together."""
         _, first, classes = np.unique(self.labels[0], return_index=True, return_inverse=True)
-        only_renames = (self.labels == self.labels[:, first[classes]]).all(axis=1)
-        return self.p(only_renames.astype(float))
+        same_classes: Bools = (self.labels == self.labels[:, first[classes]]).all(axis=1)
+        return same_classes
 
     def _null(self, statistics: Floats) -> Floats:
         return statistics if self.complete else statistics[np.append(0, self.drawn)]
@@ -116,7 +122,10 @@ def sign_labellings(n_subjects: int, n_permutations: int, seed: int) -> Labellin
 
 
 def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats, Floats]:
-    """Test each column's mean over subjects against zero: p alone, and corrected by the maximum statistic.
+    """Test each column's mean over subjects against zero: p alone, and corrected over the columns.
+
+    The correction steps down (Westfall and Young, 1993): a column is compared with the largest statistic
+    among itself and the weaker ones.
 
     On two sides, the statistic rises with Student's t. The one-sided test is for accuracies above chance,
     and uses the plain mean: cross-validated accuracy has a long tail below chance, which gives t one above
@@ -130,17 +139,27 @@ def sign_flip_p(effects: Floats, *, two_sided: bool, seed: int) -> tuple[Floats,
         flips[0] = 1
     if two_sided:  # flips keep a column's length, so its sum over that length rises with t
         effects = effects / np.maximum(np.linalg.norm(effects, axis=0), TINY_SINGLE)
-    observed = np.empty(n_tests)
+    weakest_first = np.argsort(_flipped(flips[:1], effects, two_sided)[0], kind="stable")
     uncorrected = np.empty(n_tests)
-    largest = np.full(len(flips), -np.inf)
-    for tests in blocks(n_tests, _VALUES_AT_ONCE // len(flips)):
-        null = flips @ effects[:, tests]  # (n_flips, n_tests), and the first flips nobody
-        if two_sided:
-            null = np.abs(null)
-        observed[tests] = null[0] - _TIE
-        uncorrected[tests] = (null >= observed[tests]).mean(axis=0)
-        largest = np.maximum(largest, null.max(axis=1))
-    return uncorrected, share_reaching(largest, observed)
+    corrected = np.empty(n_tests)
+    largest = np.full((len(flips), 1), -np.inf)
+    for part in blocks(n_tests, _VALUES_AT_ONCE // len(flips)):
+        tests = weakest_first[part]
+        null = _flipped(flips, effects[:, tests], two_sided)  # the first flips nobody
+        observed = null[0] - _TIE
+        largest = np.maximum(np.maximum.accumulate(null, axis=1), largest[:, -1:])
+        uncorrected[tests] = (null >= observed).mean(axis=0)
+        corrected[tests] = (largest >= observed).mean(axis=0)
+    # No column is more significant than a stronger one.
+    strongest_first = weakest_first[::-1]
+    corrected[strongest_first] = np.maximum.accumulate(corrected[strongest_first])
+    return uncorrected, corrected
+
+
+def _flipped(flips: Floats, effects: Floats, two_sided: bool) -> Floats:
+    """The statistics, of shape (n_flips, n_tests)."""
+    sums = flips @ effects
+    return np.abs(sums) if two_sided else sums
 
 
 def smallest_flip_p(n_subjects: int) -> float:

@@ -4,68 +4,100 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logsumexp
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import idealobserver as ido
+from idealobserver.fmri.decoding.decoder import Decoder
+from idealobserver.fmri.decoding.families import in_families
 from idealobserver.fmri.decoding.models import Model
-from idealobserver.fmri.layout import CONTRAST_KINDS, Layout
-from idealobserver.fmri.patterns import Coordinates, Patterns
+from idealobserver.fmri.layout import CONTRAST_KINDS, Fold, Layout
+from idealobserver.fmri.patterns import Patterns
 
 
-def plain_scores(X, groups, weights, n_classes, shrinkage, target):
+def regressed(X, conditions, cells, weights):
+    """The conditions' means and the residuals of pattern = cell + condition, by weighted least squares."""
+    design = np.hstack([np.eye(conditions.max() + 1)[conditions], np.eye(cells.max() + 1)[cells]])
+    root = np.sqrt(weights)[:, None]
+    coefficients = np.linalg.lstsq(design * root, X * root)[0]
+    means = coefficients[: conditions.max() + 1]
+    means = means - np.average(means[conditions], axis=0, weights=weights) + np.average(X, 0, weights)
+    return means, X - design @ coefficients
+
+
+def plain_scores(X, conditions, cells, weights, shrinkage, target):
     """LDA with a voxel-by-voxel covariance, written out."""
-    known = np.unique(groups[weights > 0])
-    means = {code: np.average(X[groups == code], axis=0, weights=weights[groups == code]) for code in known}
-    residuals = np.array([x - means.get(code, x) for x, code in zip(X, groups, strict=True)])
-    noise = residuals.T * weights @ residuals / weights.sum()
-    noise = (1 - shrinkage) * noise + shrinkage * np.diag(np.diag(noise) if target is None else target)
-    scores = np.array([(X - means[k] / 2) @ np.linalg.solve(noise, means[k]) for k in range(n_classes)])
-    return scores[1:] - scores[0]
+    means, residuals = regressed(X, conditions, cells, weights)
+    noise = (1 - shrinkage) * (residuals.T * weights @ residuals / weights.sum()) + shrinkage * np.diag(
+        target
+    )
+    axes = np.linalg.solve(noise, means.T).T
+    return np.array([(X - mean / 2) @ axis for mean, axis in zip(means, axes, strict=True)])
+
+
+def plain_balanced_accuracy(contrast, conditions, scores):
+    """`conditions` and `scores` are of the tested trials."""
+    codes = [code for members in contrast.conditions for code in members]
+    own = np.isin(conditions, codes)
+    truth, scores = conditions[own], scores[codes][:, own]
+    if contrast.against_others:
+        truth = truth == codes[0]
+        predicted = scores[0] > logsumexp(scores[1:], axis=0) - np.log(len(codes) - 1)
+    else:
+        predicted = np.array(codes)[scores.argmax(axis=0)]
+    return np.mean([np.mean(predicted[truth == label] == label) for label in np.unique(truth)])
 
 
 @given(
     st.integers(0, 10**6),
-    st.sampled_from([8, 150]),
+    st.sampled_from([3, 130]),
     st.sampled_from(["blocks", "classes", "identity"]),
     st.sampled_from([0.1, 0.5, 1.0]),
+    st.booleans(),
 )
-def test_every_labelling_equals_a_plain_refit(seed, n_voxels, target, shrinkage):
-    """With blocks of unequal size, resampled runs, and a fourth condition that only lends its noise."""
+def test_every_labelling_equals_a_plain_refit(seed, n_voxels, target, shrinkage, centred):
+    """With uneven classes, resampled runs, and a fourth condition that only lends its noise."""
     rng = np.random.default_rng(seed)
-    block_of = np.repeat(np.arange(20), rng.integers(2, 5, 20))
-    layout = Layout(
-        block_of, np.arange(20) % 4, np.arange(20) // 4, np.zeros(20, dtype=int), list("abcd"), [None]
+    run = np.arange(40) // 8
+    condition = np.hstack([np.tile(np.arange(4), (5, 1)), rng.integers(4, size=(5, 4))]).ravel()
+    block_of = np.repeat(np.arange(40), 3 if centred else rng.integers(2, 5, 40))
+    layout = Layout(block_of, condition, run, 0 * run, run, list("abcd"), [None], centred)
+    cells = layout.centring[block_of]
+    X = (
+        rng.normal(size=(len(cells), n_voxels)) * rng.uniform(0.5, 3, n_voxels)
+        + condition[block_of, None] / 4
     )
-    X = rng.normal(size=(len(block_of), n_voxels)) * rng.uniform(0.5, 3, n_voxels) + block_of[:, None] % 4 + 5
-    coordinates = Coordinates(
-        Patterns(X, np.arange(len(X)), np.arange(n_voxels), 0 * block_of), target, block_of
+    X -= np.array([X[cells == cell].mean(axis=0) for cell in range(cells.max() + 1)])[cells]
+    fold = Fold(np.array([1.0, 0, 2, 1, 3])[run], (run == 1) * 1.0)
+    weights, tested = fold.train[block_of], run[block_of] == 1
+    within_blocks = sum(X[block_of == b].var(axis=0) * (block_of == b).sum() for b in range(40)) / (
+        len(X) - 40
     )
-    weights = np.repeat([1.0, 0, 2, 1, 3], 4)
-    trained = Model("shrinkage", shrinkage, target, 40, True).train(
-        coordinates.points, layout, weights, target
-    )
-    within = sum(X[block_of == block].var(axis=0) * (block_of == block).sum() for block in range(20)) / (
-        len(X) - 20
-    )
-    variances = {"blocks": within, "classes": None, "identity": np.full(n_voxels, X.var(axis=0).mean())}[
-        target
-    ]
+    variances = {
+        "blocks": within_blocks,
+        "classes": np.average(regressed(X, condition[block_of], cells, weights)[1] ** 2, 0, weights),
+        "identity": np.full(n_voxels, X.var(axis=0).mean()),
+    }[target]
 
-    for contrast in layout.contrasts(0, [0, 1, 2], CONTRAST_KINDS):
-        labellings = np.array([contrast.labels, rng.permuted(contrast.labels.reshape(5, -1), axis=1).ravel()])
-        [rules] = trained.rules(contrast, labellings)
-        for labels, scores in zip(labellings, rules.scores(coordinates.points), strict=True):
-            groups = layout.condition + 10
-            groups[contrast.blocks] = labels
-            expected = plain_scores(
-                X, groups[block_of], weights[block_of], len(contrast.classes), shrinkage, variances
-            )
-            assert (scores if len(scores) == 1 else scores[1:] - scores[0]) == pytest.approx(
-                expected, rel=1e-5, abs=1e-5
-            )
+    patterns = Patterns(X + 5, np.arange(len(X)), np.arange(n_voxels), cells)
+    decoder = Decoder.of(Model("shrinkage", shrinkage, target, 40, True), patterns, layout)
+    families = in_families(layout, layout.contrasts(0, [0, 1, 2], CONTRAST_KINDS), 19, seed)
+    outcomes = decoder.test(fold, families, [family.class_sizes(layout, [fold]) for family in families])
+    for family, outcome in zip(families, outcomes, strict=True):
+        for contrast, blocks, test, gains in zip(family.contrasts, family.blocks, *outcome, strict=True):
+            for number, labels in enumerate(family.labellings.labels[:3]):
+                relabelled = condition.copy()
+                relabelled[blocks] = np.unique(condition[blocks])[labels]
+                scores = plain_scores(X, relabelled[block_of], cells, weights, shrinkage, variances)
+                expected = plain_balanced_accuracy(contrast, relabelled[block_of][tested], scores[:, tested])
+                assert gains[number] == pytest.approx(expected)
+                if number == 0 and contrast.is_pair:
+                    (first,), (second,) = contrast.conditions
+                    log_odds = (scores[second] - scores[first])[test.rows]
+                    assert test.scores[0] == pytest.approx(log_odds, rel=1e-5, abs=1e-5)
 
 
 def centred(trials):
@@ -105,7 +137,7 @@ def test_the_bootstrap_equals_the_general_one(experiment):
 @pytest.mark.parametrize("n_voxels", [20, 300])
 def test_maps_are_the_estimators_weights_and_the_covariance_with_its_scores(experiment, n_voxels):
     trials = experiment(n_classes=2, n_voxels=n_voxels)
-    arrays, X = ido.fmri.decode(trials, permutations=0).arrays, centred(trials)
+    arrays, X = ido.fmri.decode(trials, shrinkage=0.5, permutations=0).arrays, centred(trials)
     weights = -ido.ShrinkageLDA().fit(X, trials.state, blocks=trials.table["block"]).coef_[0]
     assert arrays["weights"][0] == pytest.approx(weights, rel=1e-3, abs=1e-4)
     assert arrays["patterns"][0] == pytest.approx(

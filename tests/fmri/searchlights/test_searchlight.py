@@ -95,7 +95,11 @@ def test_a_single_run_and_a_class_missing_from_runs_equal_decode(volumes, n_clas
     patchy = labels.assign(label=labels["label"].mask((labels["label"] == 1) & (labels["run"] > 1), "rest"))
     for table, permutations in ((labels.assign(run=0), 99), (patchy, 0)):
         corner = sphere_of(read(image, table), 0, 5)
-        row = ido.fmri.decode(corner, contrasts="all", permutations=permutations).tables["accuracy"].iloc[0]
+        row = (
+            ido.fmri.decode(corner, contrasts="all", shrinkage=0.5, permutations=permutations)
+            .tables["accuracy"]
+            .iloc[0]
+        )
         maps = ido.fmri.searchlight(corner, radius=10, permutations=permutations).arrays
         assert maps["accuracy"] == pytest.approx(row["balanced_accuracy"])
         assert not permutations or maps["p_corrected"] == pytest.approx(row["p"])
@@ -103,7 +107,7 @@ def test_a_single_run_and_a_class_missing_from_runs_equal_decode(volumes, n_clas
 
 def test_transfer_equals_decode(volumes):
     corner = sphere_of(read(*volumes(tasks=2, n_runs=8, signal=0.4), task="task"), 0, 5)
-    expected = ido.fmri.decode(corner, permutations=199).tables["transfer"]
+    expected = ido.fmri.decode(corner, shrinkage=0.5, permutations=199).tables["transfer"]
     result = ido.fmri.searchlight(corner, radius=10, permutations=199)
     assert result.tables["maps"][["train_task", "test_task"]].to_numpy().tolist() == [
         [0, 0],
@@ -157,7 +161,7 @@ def test_chunks_and_workers_change_nothing(volumes):
     scans = read(*volumes(shape=(14, 13, 12)))
     serial, parallel = (ido.fmri.searchlight(scans, radius=3, permutations=99, jobs=jobs) for jobs in (1, 2))
     assert serial.files == parallel.files
-    row = ido.fmri.decode(sphere_of(scans, 1500, 3), permutations=0).tables["accuracy"].iloc[0]
+    row = ido.fmri.decode(sphere_of(scans, 1500, 3), shrinkage=0.5, permutations=0).tables["accuracy"].iloc[0]
     assert serial.arrays["accuracy"][0, 1500] == pytest.approx(row["accuracy"])
 
 
@@ -207,7 +211,7 @@ def test_haxbys_spheres_equal_decode(data, options):
     accuracy = ido.fmri.searchlight(scans, radius=8, permutations=0, **options).arrays["accuracy"][0]
     for centre in range(0, 530, 11):
         table = ido.fmri.decode(
-            sphere_of(scans, centre, 8), contrasts="all", permutations=0, **options
+            sphere_of(scans, centre, 8), contrasts="all", permutations=0, **{"shrinkage": 0.5} | options
         ).tables["accuracy"]
         assert accuracy[centre] == pytest.approx(table["accuracy"].item())
 

@@ -1,23 +1,26 @@
 """Which categories can be told apart from patterns of brain activity."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Literal
 
 from idealobserver.core.columns import as_names
+from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
 from idealobserver.fmri.decoding.evaluation import Plan
 from idealobserver.fmri.decoding.group import group_findings
 from idealobserver.fmri.decoding.maps import group_maps
-from idealobserver.fmri.decoding.models import Model
+from idealobserver.fmri.decoding.models import PLAIN_SHRINKAGE, Model
 from idealobserver.fmri.decoding.subject import decode_subject
 from idealobserver.fmri.decoding.summary import decode_summary
 from idealobserver.fmri.layout import CONTRAST_KINDS
 from idealobserver.fmri.patterns import Target
-from idealobserver.fmri.selection import Selection
+from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.study import Subjects, analyse_subjects
 
 
@@ -29,9 +32,12 @@ def decode(
     task: str | None = None,
     block: str | None = None,
     by: str | None = None,
+    within: str | None = None,
+    train: Mapping[str, Any] | None = None,
+    test: Mapping[str, Any] | None = None,
     contrasts: str | Sequence[str] = CONTRAST_KINDS,
     model: Literal["shrinkage", "pca"] = "shrinkage",
-    shrinkage: float | Literal["auto"] = 0.5,
+    shrinkage: float | Literal["auto"] | None = None,
     shrink_to: Target | Literal["auto"] = "auto",
     components: int | Literal["auto"] = 40,
     robust: bool = True,
@@ -60,13 +66,20 @@ def decode(
     task, block, by : str, optional
         Columns of ``trials.table``. Tasks are decoded apart, compared, and tested on each other.
         Blocks are permuted whole; by default each is a stretch of one label. ``by`` marks subjects.
+    within : str, optional
+        A column to hold constant: patterns are centred, and labels permuted, within each run and value of it.
+        If the labels' column is named like a response, it is by default that of the stimulus. ``"none"``
+        turns that off.
+    train, test : mapping of column to value or values, optional
+        Train on the trials that match ``train``, and test on the others or on those that match ``test``.
     contrasts : some of "pairs", "others" and "all"
         Every pair of classes, each class against the others, and all classes together.
     model : {"shrinkage", "pca"}
         `ShrinkageLDA` with the noise of all conditions, or principal components followed by LDA.
     shrinkage : float or "auto"
         How far the covariance is shrunk to its diagonal target, from above 0 to 1. ``auto`` chooses by nested
-        cross-validation.
+        cross-validation. By default informative voxels count more, and the shrinkage is estimated; with this
+        option, ``shrink_to`` or the .632+ bootstrap, all voxels count alike and it is 0.5 unless given.
     shrink_to : {"auto", "blocks", "classes", "total", "identity"}
         The variances within blocks, within classes or in all, or one variance for all voxels.
     components : int or "auto"
@@ -105,9 +118,16 @@ def decode(
     >>> result.tables["accuracy"][["contrast", "accuracy", "p"]].values.tolist()
     [['face vs house', 1.0, 0.01]]
     """
+    if shrinkage is None and (model != "shrinkage" or shrink_to != "auto" or evaluate != "runs"):
+        shrinkage = PLAIN_SHRINKAGE
+    if train and (evaluate != "runs" or transfer or overlap):
+        others = listing(
+            [option("evaluate", "632plus"), option("transfer", True), option("overlap", True)], quote=""
+        )
+        raise InputError(f"{option('train')} fixes the training set, so {others} cannot be used with it.")
     classifier = Model(model, shrinkage, shrink_to, components, robust)
     plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
-    choice = Selection(as_names(classes), as_names(rest), task, block)
+    choice = Selection(as_names(classes), as_names(rest), task, block, within, train, test)
     analyse = partial(decode_subject, choice=choice, model=classifier, plan=plan)
     study = analyse_subjects(trials, by, analyse, jobs, main_table="accuracy")
     if len(study.subjects) > 1:

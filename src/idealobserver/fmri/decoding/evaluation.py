@@ -1,29 +1,28 @@
 """Each contrast's held-out accuracy, for the true labels and for permuted ones."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial, reduce
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.core.status import OK
 from idealobserver.core.wording import listing
-from idealobserver.fmri.decoding.decoder import Decoder, Tested
-from idealobserver.fmri.layout import CONTRAST_KINDS, Contrast, Fold
-from idealobserver.stats.block_permutations import Labellings
+from idealobserver.fmri.decoding.decoder import Decoder
+from idealobserver.fmri.decoding.families import Family
+from idealobserver.fmri.decoding.scores import HeldOut, Score
+from idealobserver.fmri.layout import CONTRAST_KINDS, Fold
 from idealobserver.stats.classifiers.accuracy import (
-    accuracy,
     accuracy_632plus,
-    accuracy_interval,
-    balanced,
     balanced_accuracy,
-    held_out_information,
+    blend_632plus,
+    confusions,
 )
+from idealobserver.stats.classifiers.shrinkage import decisions
 from idealobserver.stats.resampling import MOST_REPLICATES, check_permutations
 
 # Resamples go to a worker in batches, which return one sum of confusion matrices and not one per resample.
@@ -53,132 +52,88 @@ class Plan:
         check_permutations(self.permutations, "permutations")
 
 
-@dataclass(frozen=True)
-class Score:
-    """A contrast's result.
-
-    Attributes
-    ----------
-    by_run : array, shape (n_runs, n_classes, n_classes)
-        The true labels' confusion matrix on each held-out run.
-    plain, balanced : array, shape (n_labellings,)
-        The two accuracies of each labelling. The first is the true one.
-    """
-
-    contrast: Contrast
-    labellings: Labellings
-    by_run: Floats
-    plain: Floats
-    balanced: Floats
-
-    def row(self) -> dict[str, Any]:
-        """The cells that every table of accuracies has."""
-        _, low, high = accuracy_interval(float(self.balanced[0]), self.by_run, len(self.contrast.blocks))
-        return {
-            "accuracy": float(self.plain[0]),
-            "balanced_accuracy": float(self.balanced[0]),
-            "low": low,
-            "high": high,
-            "chance": 1 / len(self.contrast.classes),
-            "p": self.labellings.p(self.balanced),
-            "p_corrected": np.nan,
-        }
-
-
 def evaluate(
-    decoder: Decoder,
-    among: Floats,
-    contrasts: Sequence[Contrast],
-    labellings: Sequence[Labellings],
-    plan: Plan,
-    jobs: Jobs,
-) -> list[tuple[Score, dict[str, Any]]]:
-    """Each contrast's score, with the further cells of its row. ``among`` marks the task's blocks.
+    decoder: Decoder, among: Floats, families: Sequence[Family], plan: Plan, jobs: Jobs
+) -> list[Score]:
+    """The score of each contrast of each family. ``among`` marks the task's blocks.
 
     Runs are always left out in turn, since the confidence interval, the confusions and the information come
     from that. The .632+ bootstrap replaces only the accuracies.
     """
-    every_labelling = [each.labels for each in labellings]
-    if plan.evaluate == "632plus":
-        accuracies = _bootstrap(decoder, among, contrasts, every_labelling, plan, jobs)
-        tests = _leave_runs_out(decoder, among, contrasts, [each[:1] for each in every_labelling], jobs)
-    else:
-        tests = _leave_runs_out(decoder, among, contrasts, every_labelling, jobs)
-        pooled = [np.sum([each.confusions for each in own.values()], axis=0) for own in tests]
-        accuracies = [(accuracy(each), balanced_accuracy(each)) for each in pooled]
-
-    found = []
-    for index, contrast in enumerate(contrasts):
-        by_run = contrast.no_confusions(decoder.layout.n_fold_numbers)
-        for number, tested in tests[index].items():
-            by_run[number] = tested.confusions[0]
-        own_tests = list(tests[index].values())
-        [(commonest_setting, _)] = Counter(tested.setting for tested in own_tests).most_common(1)
-        # Counts are floats, as they must be in a table where some rows lack them.
-        cells = {
-            "smallest_p": labellings[index].smallest_p,
-            "information_nats": _information(decoder, contrast, own_tests),
-            "n_trials": float(by_run.sum()),
-            "n_voxels": np.nan,  # keeps the column's position for the caller, who knows the voxels
-            decoder.model.setting: float(commonest_setting),
-            "status": OK,
-        }
-        found.append((Score(contrast, labellings[index], by_run, *accuracies[index]), cells))
-    return found
+    if plan.evaluate == "runs":
+        return _leave_runs_out(decoder, among, families, jobs)
+    accuracies = _bootstrap(decoder, among, families, plan, jobs)
+    left_out = _leave_runs_out(decoder, among, [family.truth_only() for family in families], jobs)
+    tests = [(family, index) for family in families for index in range(len(family.contrasts))]
+    return [
+        Score(score.held_out, family.labellings, family.smallest_p(index), *own)
+        for score, (family, index), own in zip(left_out, tests, accuracies, strict=True)
+    ]
 
 
-def _leave_runs_out(
-    decoder: Decoder, among: Floats, contrasts: Sequence[Contrast], labellings: Sequence[Ints], jobs: Jobs
-) -> list[dict[int, Tested]]:
-    """For each contrast, its tests by the number of their fold."""
-    folds = decoder.layout.held_out(among)
+def _leave_runs_out(decoder: Decoder, among: Floats, families: Sequence[Family], jobs: Jobs) -> list[Score]:
+    layout = decoder.layout
+    folds = layout.held_out(among)
+    class_sizes = [family.class_sizes(layout, folds) for family in families]
     by_fold = run_each(
-        lambda fold: decoder.test(fold, contrasts, labellings), folds, jobs=jobs, description="Runs"
+        lambda fold: decoder.test(fold, families, class_sizes), folds, jobs=jobs, description="Runs"
     )
-    tests: list[dict[int, Tested]] = [{} for _ in contrasts]
-    for fold, results in zip(folds, by_fold, strict=True):
-        for own, tested in zip(tests, results, strict=True):
-            if tested is not None:
-                own[decoder.layout.fold_number(fold)] = tested
-    return tests
+    scores = []
+    for family, outcomes in zip(families, zip(*by_fold, strict=True), strict=True):
+        found = {layout.fold_number(fold): each for fold, each in zip(folds, outcomes, strict=True) if each}
+        permuted = reduce(np.add, (each.gains for each in found.values()))
+        for index, contrast in enumerate(family.contrasts):
+            tests = [(number, each.tests[index]) for number, each in found.items()]
+            held_out = HeldOut.of(contrast, layout, tests)
+            scores.append(Score.of(held_out, family.labellings, family.smallest_p(index), permuted[index]))
+    return scores
+
+
+class _Sums(NamedTuple):
+    """A contrast over some folds: the true labels' confusions, and each labelling's balanced accuracy."""
+
+    confusions: Floats
+    balanced: Floats
 
 
 def _bootstrap(
-    decoder: Decoder,
-    among: Floats,
-    contrasts: Sequence[Contrast],
-    labellings: Sequence[Ints],
-    plan: Plan,
-    jobs: Jobs,
-) -> list[tuple[Floats, Floats]]:
-    """For each contrast, the .632+ estimates of every labelling's plain and balanced accuracy."""
-
-    def summed(folds: Sequence[Fold]) -> list[Floats]:
-        totals = [
-            contrast.no_confusions(len(labels))
-            for contrast, labels in zip(contrasts, labellings, strict=True)
-        ]
-        for fold in folds:
-            for total, tested in zip(totals, decoder.test(fold, contrasts, labellings), strict=True):
-                if tested is not None:
-                    total += tested.confusions
-        return totals
-
-    resamples = decoder.layout.resampled(among, plan.n_resamples, plan.seed)
+    decoder: Decoder, among: Floats, families: Sequence[Family], plan: Plan, jobs: Jobs
+) -> list[tuple[float, Floats]]:
+    """For each contrast, the .632+ estimates of its plain accuracy, and of each labelling's balanced one."""
+    layout = decoder.layout
+    resamples = layout.resampled(among, plan.n_resamples, plan.seed)
+    class_sizes = [family.class_sizes(layout, resamples) for family in families]
     batches = [resamples[part] for part in blocks(len(resamples), _RESAMPLES_AT_ONCE)]
-    sums = run_each(summed, batches, jobs=jobs, description="Bootstrap")
+    by_batch = run_each(
+        partial(_summed, decoder, families, class_sizes), batches, jobs=jobs, description="Bootstrap"
+    )
+    whole = [Fold(train=among, test=among)]
+    own_trials = _summed(decoder, families, [family.class_sizes(layout, whole) for family in families], whole)
+
     accuracies = []
-    for index, apparent in enumerate(summed([Fold(train=among, test=among)])):
-        out_of_bag = np.sum([batch[index] for batch in sums], axis=0)
-        plain = accuracy_632plus(apparent, out_of_bag)
-        accuracies.append((plain, accuracy_632plus(balanced(apparent), balanced(out_of_bag))))
+    for apparent, *parts in zip(own_trials, *by_batch, strict=True):
+        out_of_bag = _Sums(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))
+        for sums in (apparent, out_of_bag):
+            sums.balanced[0] = balanced_accuracy(sums.confusions)
+        chance_error = 1 - 1 / len(apparent.confusions)
+        balanced = blend_632plus(1 - apparent.balanced, 1 - out_of_bag.balanced, chance_error)
+        accuracies.append((float(accuracy_632plus(apparent.confusions, out_of_bag.confusions)), balanced))
     return accuracies
 
 
-def _information(decoder: Decoder, contrast: Contrast, tests: list[Tested]) -> float:
-    """What the held-out scores say about the class, in nats."""
-    rows = np.concatenate([each.rows for each in tests])
-    truth = contrast.labels[np.searchsorted(contrast.blocks, decoder.layout.block_of[rows])]
-    runs = np.repeat(np.arange(len(tests)), [len(each.rows) for each in tests])
-    scores = np.concatenate([each.scores for each in tests], axis=1)
-    return float(held_out_information(scores[None], truth, runs)[0])
+def _summed(
+    decoder: Decoder, families: Sequence[Family], class_sizes: Sequence[Floats], folds: Sequence[Fold]
+) -> list[_Sums]:
+    sums = [
+        [_Sums(np.zeros((len(each.classes),) * 2), np.zeros(len(sizes))) for each in family.contrasts]
+        for family, sizes in zip(families, class_sizes, strict=True)
+    ]
+    for fold in folds:
+        for own, outcome in zip(sums, decoder.test(fold, families, class_sizes), strict=True):
+            if outcome is None:
+                continue
+            for (matrix, balanced), test, gains in zip(own, *outcome, strict=True):
+                weights = fold.test[decoder.layout.block_of[test.rows]]
+                matrix += confusions(test.truth[None], decisions(test.scores), len(matrix), weights)[0]
+                balanced += gains
+    return [each for own in sums for each in own]

@@ -88,6 +88,14 @@ def _over_subjects(table: pd.DataFrame, subject: str, measure: _Measure, seed: i
     means = [mean_interval(column[np.isfinite(column)]) for column in values.T]
     summary[[measure.column, "low", "high"]] = np.clip(means, -1 if measure.two_sided else 0, 1)
     # A subject who lacks a row gets an effect of zero there, which no flip of its sign changes.
-    effects = np.nan_to_num(values - np.asarray(summary.get("chance", 0)))
+    effects = np.zeros(values.shape)
+    effects[subject_codes, by_row.ngroup()] = _effects(table, measure)
     summary["p"], summary["p_corrected"] = sign_flip_p(effects, two_sided=measure.two_sided, seed=seed)
     return summary
+
+
+def _effects(table: pd.DataFrame, measure: _Measure) -> "pd.Series[float]":
+    """Accuracies are put in units of their SD at chance, or the noisiest contrasts would hide the others."""
+    if measure.two_sided:
+        return table[measure.column]
+    return (table[measure.column] - table["chance"]) / table["chance_sd"]

@@ -9,29 +9,30 @@ from idealobserver.core.arrays import Floats
 from idealobserver.fmri.decoding.decoder import Decoder
 from idealobserver.fmri.layout import Contrast
 from idealobserver.fmri.maps import Maps, in_common
-from idealobserver.fmri.patterns import Coordinates
+from idealobserver.fmri.patterns import on_voxels
 from idealobserver.stats.block_permutations import sign_flip_p
 from idealobserver.stats.design import TINY_SINGLE
 
 
-def contrast_maps(
-    decoder: Decoder, coordinates: Coordinates, among: Floats, contrasts: Sequence[Contrast]
-) -> tuple[Floats, Floats]:
+def contrast_maps(decoder: Decoder, among: Floats, contrasts: Sequence[Contrast]) -> tuple[Floats, Floats]:
     """Weights and patterns of two-class contrasts, from all runs. Positive values favour the first class.
 
     A weight may only cancel noise. A pattern is each voxel's covariance with the standardised decision
     variable, and shows where the signal is. Both have shape (n_contrasts, n_voxels).
     """
-    # A classifier's score is the log odds of the second class.
-    weights = -np.array([rules.weights[0] for rules in decoder.fit(among, contrasts)])
-    loadings = np.zeros((len(contrasts), len(decoder.points)))
+    decoder = decoder.held(among)
+    assert decoder.scales is not None
+    classifiers = decoder.fit(among, contrasts)
+    weights = -np.array([classifiers.axis(index) for index in range(len(contrasts))])
+    loadings = np.zeros((len(contrasts), len(classifiers.points)))
     for index, contrast in enumerate(contrasts):
         rows, _ = decoder.layout.rows(contrast.blocks)
-        scores = decoder.points[rows] @ weights[index]
+        scores = classifiers.points[rows] @ weights[index]
         spread = scores.std()
         if spread:
             loadings[index, rows] = (scores - scores.mean()) / (len(rows) * spread)
-    return coordinates.maps(weights, loadings)
+    voxel_weights = on_voxels(decoder.patterns, decoder.scales, classifiers.points, weights)
+    return voxel_weights, decoder.patterns.sums(loadings)
 
 
 def group_maps(subjects: Sequence[Maps], seed: int) -> Maps | None:

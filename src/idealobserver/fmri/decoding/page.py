@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.decoding.group import group_table_name
 from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES
-from idealobserver.fmri.layout import GAP_SECONDS
+from idealobserver.fmri.decoding.weighting import MOST_WEIGHT, SHRINKAGE_RANGE
+from idealobserver.fmri.layout import AGAINST_OTHERS, GAP_SECONDS
 from idealobserver.reporting.parts import INTERVAL, Columns, Grid, Section, dropped_section, grid
 from idealobserver.reporting.sentences import software
 
@@ -141,7 +144,9 @@ def data_sentences(result: Result) -> Iterator[str]:
         yield f"Volumes took the label of the block that was on {settings['delay']:g} s earlier."
     if design == "trials":
         yield "Each event's response was estimated in a model of its own, with SPM's response function."
-    if settings["centred"]:
+    if settings.get("within"):
+        yield f"Patterns were centred, and labels permuted, within each run and `{settings['within']}`."
+    elif settings["centred"]:
         yield "Patterns were centred within runs."
 
 
@@ -155,12 +160,22 @@ def _components_sentence(settings: Mapping[str, Any]) -> str:
 
 
 def shrinkage_sentence(settings: Mapping[str, Any]) -> str:
-    """The default model."""
+    """The shrinkage model, with or without weights on the voxels."""
     target = _SHRINKAGE_TARGETS[settings["shrink_to"]]
-    return (
+    rest = ", and rest," if settings.get("rest_lends_noise") else ""
+    start = (
         "The classifier was linear discriminant analysis with equal priors. Its noise covariance was pooled "
-        f"over all conditions of the training runs and shrunk towards {target}, "
-        f"with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}."
+        f"over all conditions{rest} of the training runs and shrunk towards {target}"
+    )
+    if settings["shrinkage"] is not None:
+        return f"{start}, with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}."
+    least, most = SHRINKAGE_RANGE
+    return (
+        f"{start}, by Ledoit and Wolf's estimate kept between {least:g} and {most:g}. Where voxels' F "
+        "statistics differed more than by chance, that variance was divided by a power of F over the median "
+        "F, "
+        f"by a factor of at most {MOST_WEIGHT:g}. These came from each fold's training runs, and were held "
+        "through the permutations."
     )
 
 
@@ -173,12 +188,24 @@ def _setting(value: float | str, choices: tuple[float, ...]) -> str:
 
 def held_out_sentence(settings: Mapping[str, Any]) -> str:
     """What was left out in turn."""
+    if settings.get("train"):
+        tested = f"those with {_entries(settings['test'])}" if settings["test"] else "the others"
+        return (
+            f"It was trained on the trials with {_entries(settings['train'])} and tested on {tested}, "
+            "on other runs or stretches of time; only the tested trials' labels were permuted."
+        )
     if not settings["single_run"]:
         return "Accuracy was measured by leaving out each run in turn."
     return (
         "Accuracy was measured by leaving out each stretch of time in turn, with its neighbouring blocks "
         f"and any within {GAP_SECONDS:g} s."
     )
+
+
+def _entries(entries: Mapping[str, Any]) -> str:
+    """As in `session` 1 or 2 and `task` localiser."""
+    parts = [f"`{name}` {' or '.join(map(str, np.atleast_1d(values)))}" for name, values in entries.items()]
+    return listing(parts, quote="")
 
 
 def permutation_sentence(settings: Mapping[str, Any], smallest_p: float) -> str:
@@ -206,6 +233,10 @@ def _accuracy_sentences(result: Result) -> Iterator[str]:
         f"{folds}, widened for shared training data. "
         "Information is the mean held-out log posterior, after calibration, above chance."
     )
+    # Results that lack this column were made when the others were one class, and groups' tests did not step
+    # down.
+    if "chance_sd" in accuracy and accuracy["contrast"].str.contains(AGAINST_OTHERS).any():
+        yield "A class was chosen over the others if it was likelier than an equal mixture of them."
     if settings["permutations"]:
         yield permutation_sentence(settings, accuracy["smallest_p"].min())
         family = ["contrasts", *(f"{name}s" for name in ("region", "task") if name in accuracy)]
@@ -224,7 +255,10 @@ def _further_sentences(result: Result) -> Iterator[str]:
             "a refit."
         )
     if "group" in tables:
+        correction = "the maximum statistic"
+        if "chance_sd" in tables["accuracy"]:
+            correction = "Westfall and Young's step-down rule, with accuracies in units of their SD at chance"
         yield (
             "Over subjects, means have Student's intervals, and p-values come from sign flips, "
-            "corrected by the maximum statistic."
+            f"corrected by {correction}."
         )

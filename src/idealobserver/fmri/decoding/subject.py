@@ -12,21 +12,23 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.core.status import Reason
+from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.fmri.decoding.decoder import Decoder
-from idealobserver.fmri.decoding.evaluation import Plan, Score, evaluate
+from idealobserver.fmri.decoding.evaluation import Plan, evaluate
+from idealobserver.fmri.decoding.families import Family, in_families
 from idealobserver.fmri.decoding.maps import contrast_maps
 from idealobserver.fmri.decoding.models import Model
+from idealobserver.fmri.decoding.scores import Score, information
 from idealobserver.fmri.decoding.transfer import between_contrasts, between_tasks, subspace_removal
-from idealobserver.fmri.layout import Contrast, Layout
+from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.fmri.maps import Maps
-from idealobserver.fmri.patterns import Coordinates, Patterns, Target
+from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.reading.scans import Scans
-from idealobserver.fmri.selection import Selected, Selection, select
+from idealobserver.fmri.roles import Selection
+from idealobserver.fmri.selection import Selected, select
 from idealobserver.fmri.study import SubjectFindings, few_permutations
-from idealobserver.stats.block_permutations import Labellings, block_labellings
 from idealobserver.stats.classifiers.accuracy import difference
 from idealobserver.stats.resampling import max_statistic_p
 
@@ -39,27 +41,44 @@ _LEAST_CLASS_WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class _Task:
-    """A task's contrasts, each with its permuted labellings."""
+    """A task's contrasts in the order of the tables, and the same in families with their labellings."""
 
     number: int
     contrasts: list[Contrast]
-    labellings: list[Labellings]
+    families: list[Family]
 
     @property
     def mapped(self) -> list[Contrast]:
         """The contrasts of two classes, which have one map each."""
         return [contrast for contrast in self.contrasts if len(contrast.classes) == 2]
 
+    def in_order(self, scores: list[Score]) -> list[Score]:
+        """Its families' scores, in the order of the contrasts."""
+        by_name = {score.contrast.name: score for score in scores}
+        return [by_name[contrast.name] for contrast in self.contrasts]
+
 
 @dataclass(frozen=True)
 class _Design:
-    """What all of a subject's regions share. It holds no patterns, so it is cheap to send to a worker."""
+    """What all of a subject's regions share. It holds no patterns, so it is cheap to send to a worker.
+
+    With a training set of the user's choice, it is the first task, and the test set is the second.
+    """
 
     model: Model
-    target: Target | None
     plan: Plan
     layout: Layout
     tasks: list[_Task]
+    has_training_set: bool
+
+    @property
+    def trained(self) -> list[_Task]:
+        """The tasks that have classifiers, and so maps and accuracies."""
+        return self.tasks[:1] if self.has_training_set else self.tasks
+
+    def task_cell(self, task: _Task) -> _Row:
+        """What names a task in its rows."""
+        return {} if self.has_training_set else self.layout.task_cell(task.number)
 
 
 @dataclass
@@ -98,10 +117,12 @@ def decode_subject(
     trials: Trials, jobs: Jobs, *, choice: Selection, model: Model, plan: Plan
 ) -> SubjectFindings:
     """Analyse every region, and correct the p-values over all of them."""
-    selected = select(trials, choice)
+    selected = select(trials, choice, seed=plan.seed)
+    if model.weighs_voxels:
+        selected = selected.with_rest()
     voxels_of = _region_voxels(trials, selected.patterns)
-    target = model.target(selected.layout, n_voxels=max(map(len, voxels_of.values())))
-    design = _Design(model, target, plan, selected.layout, _tasks(selected, plan))
+    target = model.target(selected.layout)
+    design = _Design(model, plan, selected.layout, _tasks(selected, plan), bool(choice.train))
 
     if len(voxels_of) == 1:  # the workers go to its folds, and its patterns need no copy
         inner_jobs = jobs
@@ -122,8 +143,8 @@ def decode_subject(
     tables = _tables(regions) | selected.tables()
     maps = None
     index = [
-        design.layout.task_cell(task.number) | {"contrast": contrast.name}
-        for task in design.tasks
+        design.task_cell(task) | {"contrast": contrast.name}
+        for task in design.trained
         for contrast in task.mapped
     ]
     if index:
@@ -131,7 +152,9 @@ def decode_subject(
         names = [", ".join(map(str, row.values())) for row in index]
         maps = _maps(trials, selected.patterns.columns, names, regions, voxels_of)
 
-    warnings = few_permutations([each.smallest_p for task in design.tasks for each in task.labellings])
+    warnings = few_permutations(
+        [score.smallest_p for _, score in max((each.scored["accuracy"] for each in regions), key=len)]
+    )
     warnings += [warning for region in regions for warning in region.warnings]
     notes = (*trials.notes, *selected.notes)
     settings = {**trials.source, **selected.settings(), "shrink_to": target}
@@ -151,11 +174,7 @@ def _tasks(selected: Selected, plan: Plan) -> list[_Task]:
     tasks = []
     for number in range(len(layout.task_names)):
         contrasts = layout.contrasts(number, selected.classes, plan.contrasts)
-        labellings = [
-            block_labellings(contrast.labels, layout.run[contrast.blocks], plan.permutations, plan.seed)
-            for contrast in contrasts
-        ]
-        tasks.append(_Task(number, contrasts, labellings))
+        tasks.append(_Task(number, contrasts, in_families(layout, contrasts, plan.permutations, plan.seed)))
     return tasks
 
 
@@ -163,46 +182,55 @@ def _decode_region(design: _Design, number: int | None, patterns: Patterns, jobs
     region = _Region(number)
     layout = design.layout
     if not len(patterns.columns):
-        for task in design.tasks:
+        for task in design.trained:
             for contrast in task.contrasts:
-                row = layout.task_cell(task.number) | {"contrast": contrast.name, "status": _NO_VOXELS}
-                region.add("accuracy", row)
+                region.add(
+                    "accuracy", design.task_cell(task) | {"contrast": contrast.name, "status": _NO_VOXELS}
+                )
         return region
 
-    coordinates = Coordinates(patterns, design.target, layout.block_of)
-    decoder = Decoder(design.model, coordinates.points, layout, design.target)
+    decoder = Decoder.of(design.model, patterns, layout)
     scores = []
-    for task in design.tasks:
-        scores.append(_add_accuracies(region, decoder, task, design.plan, len(patterns.columns), jobs))
+    for task in design.trained:
+        among = layout.of_task(task.number)
+        if design.has_training_set:
+            own = between_tasks(decoder, task.contrasts, design.tasks[1].families, jobs)
+        else:
+            own = evaluate(decoder, among, task.families, design.plan, jobs)
+        scores.append(task.in_order(own))
+        _add_accuracies(region, decoder, scores[-1], design.task_cell(task))
         _add_further_analyses(region, decoder, task, design.plan, jobs)
         region.warnings += _outlying_classes(decoder, task)
         if task.mapped:
-            weights, covariances = contrast_maps(
-                decoder, coordinates, layout.of_task(task.number), task.mapped
-            )
+            weights, covariances = contrast_maps(decoder, among, task.mapped)
             region.weights.append(weights)
             region.patterns.append(covariances)
-    _add_transfer_between_tasks(region, decoder, design.tasks, jobs)
+    _add_transfer_between_tasks(region, decoder, design.trained, jobs)
     _add_comparisons(region, layout, scores)
     return region
 
 
-def _add_accuracies(
-    region: _Region, decoder: Decoder, task: _Task, plan: Plan, n_voxels: int, jobs: Jobs
-) -> list[Score]:
-    """Add a task's rows of ``accuracy`` and ``confusion``, and give each contrast's score."""
-    layout = decoder.layout
-    found = evaluate(decoder, layout.of_task(task.number), task.contrasts, task.labellings, plan, jobs)
-    for score, cells in found:
-        named = layout.task_cell(task.number) | {"contrast": score.contrast.name}
-        region.add("accuracy", named | score.row() | cells | {"n_voxels": float(n_voxels)}, score)
+def _add_accuracies(region: _Region, decoder: Decoder, scores: list[Score], task_cell: _Row) -> None:
+    """Add a task's rows of ``accuracy`` and ``confusion``."""
+    for score, nats in zip(scores, information([each.held_out for each in scores]), strict=True):
+        named = task_cell | {"contrast": score.contrast.name}
+        pooled = score.held_out.by_fold.sum(axis=0)
+        # Counts are floats, as they must be in a table where some rows lack them.
+        cells = {
+            "smallest_p": score.smallest_p,
+            "information_nats": nats,
+            "n_trials": float(pooled.sum()),
+            "n_voxels": float(len(decoder.patterns.columns)),
+            decoder.model.setting: float(score.held_out.setting),
+            "status": OK,
+        }
+        region.add("accuracy", named | score.row() | cells, score)
         classes = score.contrast.classes
-        for state, counts in zip(classes, score.by_run.sum(axis=0), strict=True):
+        for state, counts in zip(classes, pooled, strict=True):
             shares = counts / max(counts.sum(), 1)
             for predicted, count, share in zip(classes, counts, shares, strict=True):
                 cell = {"state": state, "predicted": predicted, "n_trials": int(count), "share": share}
                 region.add("confusion", named | cell)
-    return [score for score, _ in found]
 
 
 def _add_further_analyses(region: _Region, decoder: Decoder, task: _Task, plan: Plan, jobs: Jobs) -> None:
@@ -221,7 +249,7 @@ def _add_further_analyses(region: _Region, decoder: Decoder, task: _Task, plan: 
 def _add_transfer_between_tasks(region: _Region, decoder: Decoder, tasks: list[_Task], jobs: Jobs) -> None:
     names = decoder.layout.task_names
     for train, test in permutations(tasks, 2):
-        for score in between_tasks(decoder, train.contrasts, test.contrasts, test.labellings, jobs):
+        for score in test.in_order(between_tasks(decoder, train.contrasts, test.families, jobs)):
             named = {
                 "train_task": names[train.number],
                 "test_task": names[test.number],
@@ -234,9 +262,9 @@ def _add_transfer_between_tasks(region: _Region, decoder: Decoder, tasks: list[_
 def _add_comparisons(region: _Region, layout: Layout, scores: list[list[Score]]) -> None:
     """Compare each pair of tasks. ``scores`` are by task, and then by contrast."""
     names = layout.task_names
-    for first, second in combinations(range(len(names)), 2):
+    for first, second in combinations(range(len(scores)), 2):
         for one, other in zip(scores[first], scores[second], strict=True):
-            change, p = difference(one.by_run, other.by_run)
+            change, p = difference(one.held_out.by_fold, other.held_out.by_fold)
             named = {"task": names[first], "other_task": names[second], "contrast": one.contrast.name}
             region.add("comparison", named | change.row("difference") | {"p": p})
 
@@ -246,7 +274,8 @@ def _outlying_classes(decoder: Decoder, task: _Task) -> list[IdealObserverWarnin
     if decoder.model.model != "pca" or not decoder.model.robust:
         return []
     widest = task.contrasts[-1]
-    weights = decoder.train(decoder.layout.of_task(task.number)).trial_weights(widest)
+    among = decoder.layout.of_task(task.number)
+    weights = decoder.train(Fold(among, among)).components(widest.blocks).trial_weights
     _, positions = decoder.layout.rows(widest.blocks)
     labels = widest.labels[positions]
     outlying = [

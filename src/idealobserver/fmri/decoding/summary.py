@@ -21,6 +21,7 @@ def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     lines = [
         _finding(tables.get("group", accuracy), over_subjects="group" in tables),
         f"{decoded_trials(tables)} {voxels}.",
+        *training_set_lines(tables, settings),
         *other_classes(tables["classes"], lent=settings["model"] == "shrinkage"),
         *settings["notes"],
         "",
@@ -34,6 +35,14 @@ def decoded_trials(tables: Mapping[str, pd.DataFrame]) -> str:
     """Say how many trials were decoded, and how many were dropped and why."""
     classes = tables["classes"]
     return trials_line(int(classes.loc[classes["decoded"], "n_trials"].sum()), tables["dropped"])
+
+
+def training_set_lines(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> list[str]:
+    """A line on the training set and the test set, if the user chose them."""
+    if not settings["train"]:
+        return []
+    sizes = tables["classes"].query("decoded").groupby("task")["n_trials"].sum()
+    return [f"Trained on {counted(sizes['train'], 'trial')}, and tested on {sizes['test']:,} others."]
 
 
 def other_classes(classes: pd.DataFrame, *, lent: bool) -> list[str]:

@@ -1,7 +1,9 @@
 """Classifiers put to other uses: on another task, on another contrast, and with an axis removed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,65 +11,90 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import generator
-from idealobserver.fmri.decoding.decoder import Decoder
-from idealobserver.fmri.decoding.evaluation import Score
+from idealobserver.fmri.decoding.decoder import Decoder, Tested, tested
+from idealobserver.fmri.decoding.families import Family, trial_gains
+from idealobserver.fmri.decoding.scores import HeldOut, Score
+from idealobserver.fmri.decoding.trained import Classifiers
 from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.stats.block_permutations import Labellings
-from idealobserver.stats.classifiers.accuracy import accuracy, balanced_accuracy, confusions, difference
-from idealobserver.stats.classifiers.shrinkage import Rules, decisions
+from idealobserver.stats.classifiers.accuracy import balanced_accuracy, confusions, difference
+from idealobserver.stats.classifiers.shrinkage import decisions
+from idealobserver.stats.design import TINY
 
 _REMOVAL_METHODS = ("refit", "frozen")
 
 
 def between_tasks(
-    decoder: Decoder,
-    trained_on: Sequence[Contrast],
-    tested_on: Sequence[Contrast],
-    labellings: Sequence[Labellings],
-    jobs: Jobs,
+    decoder: Decoder, trained_on: Sequence[Contrast], tested_on: Sequence[Family], jobs: Jobs
 ) -> list[Score]:
     """Train each contrast on one task and test it on another, never within one run.
 
     The test task's labels play no part in training, so permuting them alone gives an exact test.
     """
     layout = decoder.layout
-    folds = layout.across(layout.task_of(trained_on[0]), layout.task_of(tested_on[0]))
-    folds = [fold for fold in folds if fold.train.any()]
+    tests = [(family, index) for family in tested_on for index in range(len(family.contrasts))]
+    contrasts = [family.contrasts[index] for family, index in tests]
+    by_name = {contrast.name: contrast for contrast in trained_on}
+    folds = layout.across(layout.task_of(trained_on[0]), layout.task_of(contrasts[0]))
+
     # Where the tasks have runs of their own, every fold has the same training set. It is fitted once.
-    training_sets = {fold.train.tobytes(): fold.train for fold in folds}
-    fitted = run_each(
-        lambda weights: decoder.fit(weights, trained_on),
-        list(training_sets.values()),
-        jobs=jobs,
-        description="Transfer",
-    )
-    rules_of = dict(zip(training_sets, fitted, strict=True))
+    sharing: defaultdict[bytes, list[int]] = defaultdict(list)
+    for number, fold in enumerate(folds):
+        if fold.train.any():
+            sharing[fold.train.tobytes()].append(number)
+
+    def test(numbers: list[int]) -> list[list[Tested]]:
+        classifiers = decoder.fit(folds[numbers[0]].train, [by_name[each.name] for each in contrasts])
+        return [
+            [tested(classifiers, index, layout, folds[number], on) for index, on in enumerate(contrasts)]
+            for number in numbers
+        ]
+
+    by_fold = chain(*run_each(test, list(sharing.values()), jobs=jobs, description="Transfer"))
+    numbers = list(chain(*sharing.values()))
     scores = []
-    for index, contrast in enumerate(tested_on):
-        rules = [rules_of[fold.train.tobytes()][index] for fold in folds]
-        scores.append(_score(decoder, contrast, labellings[index], folds, rules))
+    for (family, index), own in zip(tests, zip(*by_fold, strict=True), strict=True):
+        held_out = HeldOut.of(family.contrasts[index], layout, list(zip(numbers, own, strict=True)))
+        permuted = _fixed_accuracies(held_out, layout, family.labels(index))
+        scores.append(Score.of(held_out, family.labellings, family.smallest_fixed_p(index), permuted))
     return scores
+
+
+def _fixed_accuracies(held_out: HeldOut, layout: Layout, labellings: Ints) -> Floats:
+    """The balanced accuracy of the same predictions under each labelling of the contrast's blocks."""
+    truth = labellings[:, np.searchsorted(held_out.contrast.blocks, layout.block_of[held_out.rows])]
+    class_sizes = np.column_stack(
+        [(truth == code).sum(axis=1) for code in range(len(held_out.contrast.classes))]
+    )
+    accuracies: Floats = np.sum(trial_gains(truth, class_sizes), axis=1, where=truth == held_out.predicted)
+    return accuracies
 
 
 def between_contrasts(
     decoder: Decoder, contrasts: Sequence[Contrast], jobs: Jobs
 ) -> list[tuple[Contrast, Score]]:
     """Test each pair's classifier on the pairs that share one class with it, as the paper does for noise."""
-    pairs = [each for each in contrasts if [len(members) for members in each.conditions] == [1, 1]]
-    folds = _folds(decoder.layout, contrasts[0])
-    fitted = run_each(lambda fold: decoder.fit(fold.train, pairs), folds, jobs=jobs, description="Transfer")
-    found = []
+    layout = decoder.layout
+    pairs = [each for each in contrasts if each.is_pair]
+    related = []
     for index, trained_on in enumerate(pairs):
-        rules = [of_fold[index] for of_fold in fitted]
-        for tested_on in pairs:
-            shared = set(trained_on.conditions) & set(tested_on.conditions)
-            if not shared:
-                continue
-            # The shared class keeps the side that it had in training.
-            common = min(shared)
-            flipped = trained_on.conditions.index(common) != tested_on.conditions.index(common)
-            truth = Labellings.only(tested_on.labels ^ flipped)
-            found.append((trained_on, _score(decoder, tested_on, truth, folds, rules)))
+        for other in pairs:
+            if shared := set(trained_on.conditions) & set(other.conditions):
+                # The shared class keeps the side that it had in training.
+                flipped = trained_on.conditions.index(min(shared)) != other.conditions.index(min(shared))
+                related.append((index, other._replace(labels=other.labels ^ flipped)))
+
+    def test(fold: Fold) -> list[tuple[int, Tested]]:
+        classifiers = decoder.fit(fold.train, pairs)
+        return [
+            (layout.fold_number(fold), tested(classifiers, index, layout, fold, on)) for index, on in related
+        ]
+
+    by_fold = run_each(test, _folds(layout, contrasts[0]), jobs=jobs, description="Transfer")
+    found = []
+    for (index, on), tests in zip(related, zip(*by_fold, strict=True), strict=True):
+        score = Score.of(HeldOut.of(on, layout, tests), Labellings.only(on.labels), np.nan, np.zeros(1))
+        found.append((pairs[index], score))
     return found
 
 
@@ -107,48 +134,23 @@ def _without_each_axis(decoder: Decoder, contrasts: Sequence[Contrast], fold: Fo
 
     The axes are none at all, then each contrast's, and last a random one.
     """
-    points = decoder.points
+    decoder = decoder.held(fold.train)
     frozen = decoder.fit(fold.train, contrasts)
+    points = frozen.points
     random = generator(seed, "random axis", decoder.layout.fold_number(fold)).normal(size=points.shape[1])
-    axes = np.vstack([np.zeros(points.shape[1]), *(rules.weights for rules in frozen), random])
 
-    def tested(reduced: Decoder, classifiers: list[Rules]) -> list[Floats]:
-        return [
-            _confusions(reduced, contrast, contrast.labels[None], fold, rules)[0]
-            for contrast, rules in zip(contrasts, classifiers, strict=True)
-        ]
+    def matrices(classifiers: Classifiers) -> list[Floats]:
+        tests = [tested(classifiers, index, decoder.layout, fold) for index in range(len(contrasts))]
+        return [confusions(each.truth[None], decisions(each.scores), 2)[0] for each in tests]
 
-    found = []
-    for axis in axes:
-        if axis.any():
-            reduced = replace(decoder, points=points - np.outer(points @ axis, axis / (axis @ axis)))
-            refitted = reduced.fit(fold.train, contrasts)
-            found.append([tested(reduced, refitted), tested(reduced, frozen)])
-        else:
-            found.append([tested(decoder, frozen)] * len(_REMOVAL_METHODS))
+    found = [[matrices(frozen)] * len(_REMOVAL_METHODS)]
+    for axis in np.vstack([*map(frozen.axis, range(len(contrasts))), random]):
+        reduced = points - np.outer(points @ axis, axis / max(axis @ axis, TINY))
+        refitted = replace(decoder, points=reduced).fit(fold.train, contrasts)
+        found.append([matrices(refitted), matrices(replace(frozen, points=reduced))])
     return np.array(found)
 
 
 def _folds(layout: Layout, contrast: Contrast) -> list[Fold]:
     """Leave out each run of a contrast's task."""
     return layout.held_out(layout.of_task(layout.task_of(contrast)))
-
-
-def _score(
-    decoder: Decoder, contrast: Contrast, labellings: Labellings, folds: list[Fold], rules: list[Rules]
-) -> Score:
-    """Test each fold with its own fixed classifier."""
-    by_run = contrast.no_confusions(decoder.layout.n_fold_numbers)
-    pooled = contrast.no_confusions(len(labellings.labels))
-    for fold, own_rules in zip(folds, rules, strict=True):
-        matrices = _confusions(decoder, contrast, labellings.labels, fold, own_rules)
-        by_run[decoder.layout.fold_number(fold)] = matrices[0]
-        pooled += matrices
-    return Score(contrast, labellings, by_run, accuracy(pooled), balanced_accuracy(pooled))
-
-
-def _confusions(decoder: Decoder, contrast: Contrast, labellings: Ints, fold: Fold, rules: Rules) -> Floats:
-    """One classifier's predictions on a fold's test trials, against each labelling of them."""
-    rows, positions = decoder.layout.tested_rows(contrast, fold)
-    predicted = decisions(rules.scores(decoder.points[rows]))
-    return confusions(labellings[:, positions], predicted, len(contrast.classes))

@@ -9,10 +9,10 @@ from idealobserver.core.columns import as_names
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.fmri.reading.scans import Scans
+from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.searchlights.group import add_group_maps
 from idealobserver.fmri.searchlights.subject import Search, search_subject
 from idealobserver.fmri.searchlights.summary import searchlight_summary
-from idealobserver.fmri.selection import Selection
 from idealobserver.fmri.study import Subjects, analyse_subjects
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.fmri.layout import Contrast, Fold, Layout
-from idealobserver.fmri.patterns import Coordinates, Patterns, Target
+from idealobserver.fmri.patterns import Patterns, Target, scaled, target_scales
 from idealobserver.fmri.searchlights import kernels
 from idealobserver.stats.classifiers.accuracy import held_out_information
 from idealobserver.stats.classifiers.shrinkage import NEVER, decisions, group_means
@@ -125,7 +125,7 @@ class _Spheres:
         layout = task.layout
         # One variance for all voxels is found below, for each sphere and not for the chunk.
         scale_to = None if task.target == "identity" else task.target
-        points = Coordinates(chunk.patterns, scale_to, layout.block_of, reduce=False).points
+        points = scaled(chunk.patterns, target_scales(chunk.patterns, scale_to, layout.block_of))
         n_trials, n_voxels = points.shape
         self.values = np.zeros((n_voxels + 1, n_trials))
         self.values[:-1] = points.T

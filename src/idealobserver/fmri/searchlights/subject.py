@@ -18,9 +18,10 @@ from idealobserver.core.wording import listing
 from idealobserver.fmri.maps import Maps
 from idealobserver.fmri.patterns import Target, shrinkage_target
 from idealobserver.fmri.reading.scans import Scans
+from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.searchlights.peaks import peak_tables
 from idealobserver.fmri.searchlights.spheres import Spheres
-from idealobserver.fmri.selection import Selected, Selection, select
+from idealobserver.fmri.selection import Selected, select
 from idealobserver.fmri.study import SubjectFindings, few_permutations
 from idealobserver.stats.block_permutations import block_labellings
 from idealobserver.stats.classifiers.shrinkage import check_shrinkage
@@ -61,7 +62,7 @@ class Search:
 
 def search_subject(scans: Trials, jobs: Jobs, *, choice: Selection, search: Search) -> SubjectFindings:
     """Decode every sphere, and list the maps and their peaks."""
-    selected = select(scans, choice)
+    selected = select(scans, choice, seed=search.seed)
     if not isinstance(scans, Scans) or scans.space.affine is None:
         raise InputError(
             "A searchlight needs images on a grid of voxels. Use `decode` for tables and surfaces."

@@ -63,18 +63,27 @@ def accuracy_632plus(apparent: Floats, out_of_bag: Floats) -> Floats:
     ``apparent`` is the full fit's matrix on its own trials. In ``out_of_bag``, each trial's predictions
     by the fits that lacked it have weights that sum to one.
     """
-    own_error = 1 - accuracy(apparent)
-    left_out_error = 1 - accuracy(out_of_bag)
     # The error if predictions, in the same proportions, were unrelated to the truth.
     shares = apparent / apparent.sum(axis=(-2, -1), keepdims=True)
     chance_error = np.sum(shares.sum(axis=-1) * (1 - shares.sum(axis=-2)), axis=-1)
+    return blend_632plus(1 - accuracy(apparent), 1 - accuracy(out_of_bag), chance_error)
 
+
+def blend_632plus(own_error: Floats, left_out_error: Floats, chance_error: Floats | float) -> Floats:
+    """The .632+ accuracy from the apparent error, the out-of-bag error, and the error by chance."""
     excess = np.minimum(left_out_error, chance_error) - own_error
     largest_excess = chance_error - own_error
     overfitting = np.where((excess > 0) & (largest_excess > 0), excess / np.maximum(largest_excess, TINY), 0)
     correction = excess * _OUT_OF_BAG * _IN_BAG * overfitting / (1 - _OUT_OF_BAG * overfitting)
     estimate: Floats = 1 - (_OUT_OF_BAG * own_error + _IN_BAG * left_out_error + correction)
     return estimate
+
+
+def binomial_sd(sizes: Ints) -> float:
+    """The SD of a balanced accuracy at chance, if classes have these numbers of independent trials."""
+    sizes = sizes[sizes > 0]
+    chance = 1 / len(sizes)
+    return float(np.sqrt(chance * (1 - chance) * np.sum(1 / sizes)) / len(sizes))
 
 
 def run_deviations(by_run: Floats) -> Floats:

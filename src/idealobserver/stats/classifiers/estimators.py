@@ -66,12 +66,11 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             block_labels, block_codes = np.unique(np.asarray(blocks), return_inverse=True)
             if len(block_labels) < len(codes):  # blocks of one trial have no variance within them
                 target = within_block_variances(features, block_codes)
-        n_classes = len(self.classes_)
-        rules = shrinkage_rules(
-            features, codes[None], weights, n_classes=n_classes, shrinkage=self.shrinkage, target=target
-        )
-        self.coef_ = rules.weights
-        self.intercept_ = rules.intercepts[0]
+        rules = shrinkage_rules(features, codes, weights, shrinkage=self.shrinkage, target=target)
+        self.coef_, self.intercept_ = rules
+        if len(self.classes_) == 2:  # scikit-learn then has one score, the log odds of the second
+            self.coef_ = np.diff(self.coef_, axis=0)
+            self.intercept_ = np.diff(self.intercept_)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:

@@ -1,98 +1,168 @@
 """The discriminants of thousands of labellings from one factorisation.
 
 The scatter within classes is the total scatter, which no label changes, less a term of low rank. So
-once the total has been inverted, each labelling's discriminant is an exact update, found among the blocks.
+once the total has been whitened, each labelling's discriminant is an exact update, found among the blocks.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints
+from idealobserver.stats.classifiers.class_means import LEAST_MASS, Training
 from idealobserver.stats.classifiers.shrinkage import NEVER, Rules
-from idealobserver.stats.design import TINY
 
-# The least share of the variance along a discriminant that counts as noise, which keeps its scale finite.
+# The least share of the variance along a discriminant that counts as noise, which keeps it invertible.
 _LEAST_NOISE = 1e-12
+# Two classes whose shares are this near to a half are of equal size, but for rounding.
+_EQUAL_SHARES = 1e-7
 
 
 @dataclass(frozen=True)
 class Relabeller:
-    """A training set whose noise covariance is C = A − α·(scatter between the classes' means).
+    """A training set whose noise covariance is C = A − α·(scatter between the conditions' means).
 
     Attributes
     ----------
+    training : Training
     centre : array, shape (n_features,)
         The weighted mean of all blocks.
-    mass : array, shape (n_blocks,)
-        Each block's summed weight.
-    solved : array, shape (n_features, n_blocks)
-        A⁻¹ applied to each block's mean less the centre.
-    gram : array, shape (n_blocks, n_blocks)
-        The products of those centred means with ``solved``.
+    basis : array, shape (n_features, d)
+        Maps features to coordinates in which A is the identity. They need only span the blocks' means.
+    means : array, shape (n_blocks, d)
+        The blocks' means in those coordinates, centred within cells.
     alpha : float
         α: the share of the scatter that shrinkage leaves, over the total weight.
     """
 
+    training: Training
     centre: Floats
-    mass: Floats
-    solved: Floats
-    gram: Floats
+    basis: Floats
+    means: Floats
     alpha: float
 
-    def rules(self, inside: Ints, labellings: Ints, n_classes: int, conditions: Ints) -> Rules:
-        """Classifiers for labellings of the blocks ``inside``. The others keep their ``conditions``."""
-        basis, gram = self._without_fixed_means(inside, conditions)
-        if n_classes == 2:
-            coefficients, intercepts = self._two_classes(gram, self.mass[inside], labellings)
+    def coordinates(self, points: Floats) -> Floats:
+        """Features in the coordinates that the other methods take."""
+        return (points - self.centre) @ self.basis
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The discriminant of all the conditions, under their true labels."""
+        sums, update, intercepts = self._discriminants(self.training.conditions[None])
+        weights = update[0] @ sums[0] @ self.basis.T
+        return Rules(weights, intercepts[0] - weights @ self.centre)
+
+    def joint_scores(self, labellings: Ints, points: Floats) -> Floats:
+        """Log posteriors, up to a constant, of shape (n_labellings, n_conditions, n_points).
+
+        ``labellings`` give every block its condition.
+        """
+        sums, update, intercepts = self._discriminants(labellings)
+        along = (sums.reshape(-1, sums.shape[2]) @ points.T).reshape(*sums.shape[:2], -1)
+        return update @ along + intercepts[..., None]
+
+    def _discriminants(self, labellings: Ints) -> tuple[Floats, Floats, Floats]:
+        """The conditions' sums H, the matrix that turns them into weights, and the intercepts.
+
+        The means are μ = S⁻¹H, and C = I − αHᵀS⁻¹H. By Woodbury's identity, μC⁻¹ = (S − αHHᵀ)⁻¹H.
+        """
+        sums = self.training.sums(labellings, self.means)
+        scatter = self.training.scatter(labellings)
+        products = sums @ sums.mT
+        update = np.linalg.inv(scatter - self.alpha * products)
+        intercepts = -0.5 * np.einsum("pjk,pjk->pj", np.linalg.inv(scatter) @ products, update)
+        is_trained = np.diagonal(scatter, axis1=1, axis2=2) > LEAST_MASS
+        return sums, update, np.where(is_trained, intercepts, NEVER)
+
+
+class PairRelabeller:
+    """The discriminants of two conditions whose blocks are relabelled, while the others lend their noise.
+
+    Under every labelling of a pair, the noise is that of the model in which the two share one mean, less a
+    term of rank one. That term rescales the log odds without changing their sign, so it is left out. The
+    merged model itself is one of rank one away from the full model, which all the pairs share.
+
+    Parameters
+    ----------
+    relabeller : Relabeller
+    features : array, shape (n_tested, n_features)
+        The trials that are to be scored.
+    """
+
+    def __init__(self, relabeller: Relabeller, features: Floats) -> None:
+        training = relabeller.training
+        effects = training.effects(relabeller.means)
+        fitted = training.indicators @ effects
+        noise = np.eye(fitted.shape[1]) - relabeller.alpha * (fitted.T * training.mass) @ fitted
+        noise[np.diag_indices(len(noise))] += _LEAST_NOISE
+        # From here on, coordinates are those in which the full model's noise is the identity.
+        self._factor = cholesky(noise, lower=True, check_finite=False)
+        self._relabeller = relabeller
+        self._effects = self._whitened(effects)
+        self._residuals = self._whitened(relabeller.means - fitted)
+        self._leverages = training.indicators @ training.inverse_scatter  # of each block on each mean
+        self._points = self._whitened(relabeller.coordinates(features))
+
+    def scores(self, pairs: Ints, blocks: Ints, labellings: Ints, rows: Ints) -> Floats:
+        """Scores that are positive for the second class, of shape (n_pairs, n_points, n_labellings).
+
+        Parameters
+        ----------
+        pairs : array, shape (n_pairs, 2)
+            The conditions.
+        blocks : array, shape (n_pairs, n_pair_blocks)
+            In an order that gives all the pairs the same weights and the same true labels.
+        labellings : array of 0 and 1, shape (n_labellings, n_pair_blocks)
+        rows : array, shape (n_pairs, n_points)
+            Each pair's trials, among the features.
+        """
+        training = self._relabeller.training
+        first, second = pairs.T
+        inverse = training.inverse_scatter
+        # The true difference δ, the inverse of its variance, and how far along it the merged mean lies.
+        difference = (self._effects[second] - self._effects[first])[:, None]  # (n_pairs, 1, d)
+        precision = 1 / (inverse[first, first] + inverse[second, second] - 2 * inverse[first, second])
+        position = precision * (inverse[first, first] - inverse[first, second])
+        leverages = self._leverages[blocks, second[:, None]] - self._leverages[blocks, first[:, None]]
+        residuals = self._residuals[blocks] + (precision[:, None] * leverages)[..., None] * difference
+        points = self._points[rows] - self._effects[first][:, None] - position[:, None, None] * difference
+
+        # The merged model's noise is I + α·precision·δδᵀ.
+        pull = self._relabeller.alpha * precision[:, None, None]
+        damped = difference * pull / (1 + pull * (difference @ difference.mT))
+
+        def solved(vectors: Floats) -> Floats:
+            along_difference: Floats = (vectors @ difference.mT) * damped
+            return vectors - along_difference
+
+        # A labelling's sum h of the second class's residuals is its own δ times that δ's precision. Its two
+        # means have their midpoint at lean·h from the merged mean.
+        mass = training.mass[blocks[0]]
+        members = (labellings * mass).T  # (n_pair_blocks, n_labellings)
+        shares = members.sum(axis=0) / mass.sum()
+        true_share = mass @ (training.conditions[blocks[0]] == second[0]) / mass.sum()
+        imbalance = 0.5 - position[:, None] - (shares - true_share)
+        precisions = precision[:, None] + mass.sum() * (shares * (1 - shares) - true_share * (1 - true_share))
+        lean = imbalance / np.maximum(precisions, LEAST_MASS)
+
+        scores: Floats
+        _, n_blocks, n_dimensions = residuals.shape
+        if n_blocks > n_dimensions:  # many trials of few voxels: no matrix of blocks by blocks is formed
+            sums = members.T @ residuals
+            weights = solved(sums)
+            scores = points @ weights.mT - (lean * np.einsum("cpd,cpd->cp", weights, sums))[:, None]
         else:
-            coefficients, intercepts = self._many_classes(gram, self.mass[inside], labellings, n_classes)
-        return Rules(coefficients, intercepts - coefficients @ (self.centre @ basis), basis)
+            scores = solved(points) @ residuals.mT @ members
+            if np.abs(imbalance).max() > _EQUAL_SHARES:
+                gram = solved(residuals) @ residuals.mT
+                scores -= (lean * np.einsum("cbp,bp->cp", gram @ members, members))[:, None]
+        # If training lacks a class, the other is always chosen.
+        scores[..., np.isclose(shares, 0)] = NEVER
+        scores[..., np.isclose(shares, 1)] = -NEVER
+        return scores
 
-    def _without_fixed_means(self, inside: Ints, conditions: Ints) -> tuple[Floats, Floats]:
-        """Take out of A the means that no relabelling moves: each other condition's, and that of the rest."""
-        if len(inside) == len(self.mass):
-            return self.solved[:, inside], self.gram[inside][:, inside]
-        fixed = conditions.copy()
-        fixed[inside] = -1
-        members = (np.unique(fixed)[:, None] == fixed) * self.mass
-        sizes = members.sum(axis=1, keepdims=True)
-        shares = members / sizes  # each fixed mean, as weights on the blocks
-        reach = shares @ self.gram
-        pull = self.alpha * sizes
-        update = np.linalg.solve(np.eye(len(sizes)) - pull * (reach @ shares.T), pull * reach[:, inside])
-        basis = self.solved[:, inside] + self.solved @ shares.T @ update
-        return basis, self.gram[inside][:, inside] + reach[:, inside].T @ update
-
-    def _two_classes(self, gram: Floats, mass: Floats, labellings: Ints) -> tuple[Floats, Floats]:
-        """The update has rank one, and only rescales A⁻¹(μ₁ − μ₀)."""
-        second = labellings * mass  # each class's weights on the blocks: (n_labellings, n_blocks)
-        first = mass - second
-        sizes = np.array([first.sum(axis=1), second.sum(axis=1)])
-        first /= np.maximum(sizes[0], TINY)[:, None]
-        second /= np.maximum(sizes[1], TINY)[:, None]
-        difference = second - first
-        along = difference @ gram
-        pull = self.alpha * sizes[0] * sizes[1] / max(mass.sum(), TINY)
-        between = pull * np.einsum("pb,pb->p", along, difference)
-        scale = sizes.all(axis=0) / np.maximum(1 - between, _LEAST_NOISE)
-        intercepts = -0.5 * scale * np.einsum("pb,pb->p", along, first + second)
-        # If training lacks a class, the scale is zero and the other class is always chosen.
-        intercepts += NEVER * ((sizes[1] == 0) * 1.0 - (sizes[0] == 0))
-        return (difference * scale[:, None])[:, None], intercepts[:, None]
-
-    def _many_classes(
-        self, gram: Floats, mass: Floats, labellings: Ints, n_classes: int
-    ) -> tuple[Floats, Floats]:
-        """The update, by Woodbury's identity, inverts one classes × classes matrix per labelling."""
-        members = (labellings[:, None, :] == np.arange(n_classes)[:, None]) * mass
-        sizes = members.sum(axis=2, keepdims=True)  # (n_labellings, n_classes, 1)
-        overall = mass / mass.sum()
-        # Each class's mean less the overall one, as weights on the blocks.
-        shifts = members / np.maximum(sizes, TINY) - overall
-        along = (shifts.reshape(-1, len(mass)) @ gram).reshape(shifts.shape)
-        between = along @ shifts.transpose(0, 2, 1)
-        update = np.linalg.inv(np.eye(n_classes) - self.alpha * between * sizes.transpose(0, 2, 1))
-        coefficients = update @ shifts
-        intercepts = -0.5 * np.einsum("pjk,pkj->pj", update, between) - coefficients @ (gram @ overall)
-        return coefficients, np.where(sizes[..., 0] > 0, intercepts, NEVER)
+    def _whitened(self, vectors: Floats) -> Floats:
+        columns: Floats = solve_triangular(self._factor, vectors.T, lower=True, check_finite=False)
+        return columns.T

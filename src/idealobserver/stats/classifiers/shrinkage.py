@@ -18,102 +18,88 @@ _LEAST_NOISE = 1e-6
 
 
 class Rules(NamedTuple):
-    """Linear classifiers, one per labelling. Scores are log posteriors under equal priors, up to a constant.
+    """A linear classifier: ``weights`` of shape (n_classes, n_features), and each class's intercept."""
 
-    ``coefficients`` has shape (n_labellings, n_scores, d) and ``intercepts`` (n_labellings, n_scores).
-    A ``basis`` of shape (n_features, d) maps features to the d coordinates; without one, d is the number
-    of features. Two classes have one score, the log odds of the second.
-    """
-
-    coefficients: Floats
+    weights: Floats
     intercepts: Floats
-    basis: Floats | None = None
 
     def scores(self, points: Floats) -> Floats:
-        """Scores of shape (n_labellings, n_scores, n_points)."""
-        if self.basis is not None:
-            points = points @ self.basis
-        flat = self.coefficients.reshape(-1, points.shape[1]) @ points.T
-        scores: Floats = flat.reshape(*self.intercepts.shape, len(points)) + self.intercepts[..., None]
-        return scores
-
-    @property
-    def weights(self) -> Floats:
-        """The first labelling's weights on the features: shape (n_scores, n_features)."""
-        first: Floats = self.coefficients[0]
-        return first if self.basis is None else first @ self.basis.T
+        """Log posteriors under equal priors, up to a constant, of shape (n_classes, n_points)."""
+        return self.weights @ points.T + self.intercepts[:, None]
 
 
 def decisions(scores: Floats) -> Ints:
-    """The class that `Rules.scores` favour."""
+    """The class that scores of shape (..., n_scores, n_points) favour. One score is the second's log odds."""
     if scores.shape[-2] == 1:
         return (scores[..., 0, :] > 0).view(np.uint8)
     chosen: Ints = scores.argmax(axis=-2)
     return chosen
 
 
+def against_others(scores: Floats) -> Floats:
+    """Each class's log odds against an equal mixture of the others, from scores like those of `Rules`.
+
+    One Gaussian for all the others would count their differences as noise.
+    """
+    n_classes = scores.shape[-2]
+    is_best = np.arange(n_classes)[:, None] == scores.argmax(axis=-2, keepdims=True)
+    # Odds are taken against the runner-up, since against a far better class they would round to zero.
+    rest = np.where(is_best, -np.inf, scores)
+    runner_up = rest.max(axis=-2, keepdims=True)
+    odds = np.exp(rest - runner_up)
+    total = odds.sum(axis=-2, keepdims=True)
+    best = scores.max(axis=-2, keepdims=True)
+    with_best = best + np.log1p((total - odds) * np.exp(runner_up - best))
+    others = np.where(is_best, runner_up + np.log(total), with_best)
+    log_odds: Floats = scores - others + np.log(n_classes - 1)
+    return log_odds
+
+
 def shrinkage_rules(
-    features: Floats,
-    labellings: Ints,
-    weights: Floats,
-    *,
-    n_classes: int,
-    shrinkage: float,
-    target: Floats | None = None,
+    features: Floats, labels: Ints, weights: Floats, *, shrinkage: float, target: Floats | None = None
 ) -> Rules:
-    """Fit C⁻¹μ for each labelling, with C = (1 − shrinkage)·(within-class covariance) + shrinkage·target.
+    """Fit C⁻¹μ, with C = (1 − shrinkage)·(within-class covariance) + shrinkage·target.
 
     Parameters
     ----------
     features : array, shape (n_trials, n_features)
-    labellings : array, shape (n_labellings, n_trials)
-        Codes from ``n_classes`` upwards are further conditions: they lend their noise, and get no score.
-    weights : array, shape (n_trials,)
-    n_classes : int
+    labels, weights : arrays, shape (n_trials,)
     shrinkage : float in (0, 1]
     target : array, shape (n_features,), optional
         The diagonal to shrink to. By default the within-class variances.
     """
-    n_conditions = max(int(labellings.max()) + 1, n_classes)
-    members = labellings[:, None, :] == np.arange(n_conditions)[:, None]  # (labellings, conditions, trials)
-    sizes = members @ weights
-    means = (members * weights / np.maximum(sizes, TINY)[..., None]) @ features
-    residuals = features - members.transpose(0, 2, 1) @ means  # (labellings, trials, features)
-    residuals *= np.sqrt(weights / weights.sum())[:, None]
+    means = group_means(features, labels, weights)
+    residuals = (features - means[labels]) * np.sqrt(weights / weights.sum())[:, None]
 
     # In units of the target's standard deviations, the target is the identity.
-    variances = np.einsum("bnp,bnp->bp", residuals, residuals) if target is None else target[None]
-    scales = inverse_spreads(variances, features.var(axis=0))[:, None]
+    variances = np.einsum("np,np->p", residuals, residuals) if target is None else target
+    scales = inverse_spreads(variances, features.var(axis=0))
     residuals *= scales
 
-    present = sizes[:, :n_classes, None] > 0
-    n_present = np.maximum(present.sum(axis=1, keepdims=True), 1)
-    middle = (means[:, :n_classes] * present).sum(axis=1, keepdims=True) / n_present
-    shifts = (means[:, :n_classes] - middle) * present  # (labellings, classes, features)
-    solved = _solve_shrunk(residuals, shrinkage, (shifts * scales).transpose(0, 2, 1))
-    coefficients = solved.transpose(0, 2, 1) * scales
-    intercepts = np.where(present[..., 0], -np.sum(coefficients * (middle + shifts / 2), axis=2), NEVER)
-    if n_classes == 2:
-        return Rules(np.diff(coefficients, axis=1), np.diff(intercepts, axis=1))
-    return Rules(coefficients, intercepts)
+    present = np.bincount(labels, weights) > 0
+    middle = means[present].mean(axis=0)
+    shifts = (means - middle) * present[:, None]
+    coefficients = _solve_shrunk(residuals, shrinkage, (shifts * scales).T).T * scales
+    return Rules(
+        coefficients, np.where(present, -np.sum(coefficients * (middle + shifts / 2), axis=1), NEVER)
+    )
 
 
 def _solve_shrunk(residuals: Floats, shrinkage: float, vectors: Floats) -> Floats:
-    """Apply the inverse of (1 − shrinkage)·RᵀR + shrinkage·I, for each labelling's residuals R.
+    """Apply the inverse of (1 − shrinkage)·RᵀR + shrinkage·I, for residuals R.
 
     With more features than trials, Woodbury's identity finds the solution among the trials, so no
     feature-by-feature matrix is formed.
     """
-    _, n_trials, n_features = residuals.shape
-    transposed = residuals.transpose(0, 2, 1)
+    n_trials, n_features = residuals.shape
     solved: Floats
     if n_features <= n_trials:
-        covariance = (1 - shrinkage) * (transposed @ residuals) + shrinkage * np.eye(n_features)
+        covariance = (1 - shrinkage) * (residuals.T @ residuals) + shrinkage * np.eye(n_features)
         solved = np.linalg.solve(covariance, vectors)
     else:
-        among_trials = (1 - shrinkage) * (residuals @ transposed) + shrinkage * np.eye(n_trials)
+        among_trials = (1 - shrinkage) * (residuals @ residuals.T) + shrinkage * np.eye(n_trials)
         loadings = np.linalg.solve(among_trials, residuals @ vectors)
-        solved = (vectors - (1 - shrinkage) * transposed @ loadings) / shrinkage
+        solved = (vectors - (1 - shrinkage) * residuals.T @ loadings) / shrinkage
     return solved
 
 

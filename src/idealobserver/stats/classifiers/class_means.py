@@ -1,0 +1,105 @@
+"""Class means that are fitted together with a mean for each run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.stats.classifiers.shrinkage import group_means
+from idealobserver.stats.design import TINY
+
+# In trials. It gives a class without training trials a mean of zero, and changes no other.
+_RIDGE = 1e-9
+# A class with less weight than this has only the ridge.
+LEAST_MASS = 1e-8
+
+
+@dataclass(frozen=True)
+class Training:
+    """The design of a training set, for the model pattern = cell + condition + noise.
+
+    A cell is a set of blocks with a mean of its own, such as a run. If runs hold the conditions in different
+    shares, a run's mean holds a part of their differences. Plain means of centred patterns would leave that
+    part in the residuals, and with many voxels the discriminant would project it out as noise.
+
+    With D the conditions' indicators and X the patterns, both centred within cells, the conditions' means are
+    S⁺DᵀX for S = DᵀD. With one cell they are the plain means, less the overall one.
+
+    Attributes
+    ----------
+    mass : array, shape (n_blocks,)
+        Each block's summed weight, which is zero if it is not trained on.
+    conditions, cells : arrays, shape (n_blocks,)
+        Numbered from 0.
+    """
+
+    mass: Floats
+    conditions: Ints
+    cells: Ints
+
+    @cached_property
+    def n_conditions(self) -> int:
+        """With or without training trials."""
+        return int(self.conditions.max()) + 1
+
+    @property
+    def n_fitted(self) -> tuple[int, int]:
+        """How many conditions, and how many cells, have training trials."""
+        return len(np.unique(self.conditions[self.mass > 0])), len(np.unique(self.cells[self.mass > 0]))
+
+    def cell_means(self, values: Floats) -> Floats:
+        """For each block, the mean of its cell. ``values`` has a row per block."""
+        return group_means(values, self.cells, self.mass)[self.cells]
+
+    def effects(self, centred: Floats) -> Floats:
+        """The conditions' means, of shape (n_conditions, n_features), from blocks centred within cells."""
+        means: Floats = self.inverse_scatter @ self.sums(self.conditions[None], centred)[0]
+        return means
+
+    @cached_property
+    def indicators(self) -> Floats:
+        """D, of shape (n_blocks, n_conditions). Times the conditions' means, it gives the fitted values."""
+        members = np.eye(self.n_conditions)[self.conditions]
+        return members - self.cell_means(members)
+
+    @cached_property
+    def inverse_scatter(self) -> Floats:
+        """The inverse of `scatter` for the true labels."""
+        return np.linalg.inv(self.scatter(self.conditions[None])[0])
+
+    def sums(self, labellings: Ints, centred: Floats) -> Floats:
+        """DᵀX for each labelling of all the blocks: shape (n_labellings, n_conditions, n_features)."""
+        n_labellings, n_blocks = labellings.shape
+        rows = labellings.T + self.n_conditions * np.arange(n_labellings)  # one product serves them all
+        summing = sparse.csc_array(
+            (np.repeat(self.mass, n_labellings), rows.ravel(), n_labellings * np.arange(n_blocks + 1)),
+            shape=(n_labellings * self.n_conditions, n_blocks),
+        )
+        sums: Floats = summing @ centred
+        return sums.reshape(n_labellings, self.n_conditions, -1)
+
+    def scatter(self, labellings: Ints) -> Floats:
+        """S for each labelling, made invertible; or just one, if they all have the same.
+
+        The term that is added makes the means' average zero, when each is weighted by its size. That is
+        where a test run lies once it has been centred, if it has the training runs' shares.
+        """
+        counts = self._counts(labellings)  # (n_labellings, n_conditions, n_cells)
+        if np.allclose(counts, counts[0]):  # as after any permutation within cells, of blocks of one length
+            counts = counts[:1]
+        sizes = counts.sum(axis=2, keepdims=True)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), TINY)
+        scatter: Floats = (sizes + _RIDGE) * np.eye(self.n_conditions) - shares @ counts.mT
+        scatter += sizes * sizes.mT / self.mass.sum()
+        return scatter
+
+    def _counts(self, labellings: Ints) -> Floats:
+        """The summed weight of each condition in each cell."""
+        shape = (len(labellings), self.n_conditions, int(self.cells.max()) + 1)
+        places = (labellings + self.n_conditions * np.arange(len(labellings))[:, None]) * shape[
+            2
+        ] + self.cells
+        counts = np.bincount(places.ravel(), np.tile(self.mass, len(labellings)), minlength=np.prod(shape))
+        return counts.reshape(shape).astype(float, copy=False)
