@@ -17,7 +17,7 @@ import numpy as np
 from mlxtend.evaluate import bootstrap_point632_score
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from timing import COMMAND, report, run, timed
 
@@ -108,6 +108,62 @@ def haxby():
     yield f"the whole command: {seconds:.1f} s, {peak:.2f} GB"
 
 
+def estimates(n_runs, n_classes, n_voxels, repeats=1):
+    """Classes in random order within runs, with a signal that leaves the accuracy well below 100%."""
+    rng = np.random.default_rng(0)
+    y = rng.permuted(np.tile(np.arange(n_classes * repeats) % n_classes, (n_runs, 1)), axis=1).ravel()
+    X = 3.5 / np.sqrt(n_voxels) * rng.normal(size=(n_classes, n_voxels))[y] + rng.normal(
+        size=(len(y), n_voxels)
+    )
+    return ido.Trials(X, state=y, groups=np.arange(len(y)) // (n_classes * repeats))
+
+
+def best_row(result):
+    return result.tables["accuracy"]["accuracy"].iloc[-1]
+
+
+def region():
+    trials = estimates(12, 8, 577)
+    (ours, result), (total, plain) = (
+        timed(partial(ido.fmri.decode, trials, **options)) for options in ({}, {"shrink_to": "total"})
+    )
+    yield (
+        f"96 × 577, 37 contrasts, 1,000 permutations: {ours:.2f} s, {ours / total:.2f}× the time of "
+        f"shrinking to "
+        f"the total; accuracy {best_row(result):.3f} and {best_row(plain):.3f}"
+    )
+
+
+def many_classes():
+    trials = estimates(10, 92, 500)
+    splits = list(LeaveOneGroupOut().split(trials.state, groups=trials.groups))
+    peers = {
+        "LDA": LinearDiscriminantAnalysis(),
+        "shrinkage LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5),
+    }
+    times = {}
+    for name, peer in peers.items():
+        times[name], scores = timed(
+            partial(cross_val_score, peer, trials.features, trials.state, cv=splits), 1
+        )
+        yield f"scikit-learn's {name}, once: {times[name]:.1f} s; accuracy {scores.mean():.3f}"
+    for permutations in (0, 1000):
+        ours, result = timed(partial(ido.fmri.decode, trials, permutations=permutations), 1)
+        yield (
+            f"920 × 500, 4,279 contrasts, {permutations:,} permutations: {ours:.1f} s, "
+            f"{ours / min(times.values()):.1f}× the faster; accuracy {best_row(result):.3f}"
+        )
+
+
+def many_trials():
+    for n_classes in (2, 6):
+        small, large = (
+            timed(partial(ido.fmri.decode, estimates(10, n_classes, 50, n_trials // (10 * n_classes))), 2)[0]
+            for n_trials in (600, 6000)
+        )
+        yield f"{n_classes} classes: {small:.2f} s for 600 × 50, and {large / small:.1f}× that for 6,000 × 50"
+
+
 def growth():
     """One image of ten runs, with four classes and no rest."""
     for n_volumes, depth in ((200, 8), (200, 80), (2000, 80)):
@@ -124,4 +180,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    report(bootstrap, permutations, haxby, growth)
+    report(bootstrap, permutations, haxby, region, many_classes, many_trials, growth)

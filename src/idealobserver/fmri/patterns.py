@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg import cholesky, solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints, blocks
@@ -22,8 +23,9 @@ Target: TypeAlias = Literal["blocks", "classes", "total", "identity"]
 # wide as it is long, up to a limit, since each piece adds to a whole trials × trials matrix.
 _PIECE_VALUES = 2**17
 _MOST_SQUARE_PIECE = 2048
-# Centred trials are linearly dependent. This share of their mean square lets their products be factorised.
-_RIDGE = 1e-11
+# Centred trials are linearly dependent. To factorise their products, a share of their mean square is added
+# that is this many times the rounding error of their precision.
+_RIDGE = 10
 
 
 def shrinkage_target(shrink_to: Target | Literal["auto"], layout: Layout, *, unblocked: Target) -> Target:
@@ -134,16 +136,17 @@ def scaled(patterns: Patterns, scales: Floats) -> Floats:
     return values
 
 
-def as_points(patterns: Patterns, scales: Floats) -> Floats:
+def as_points(patterns: Patterns, scales: Floats, precision: DTypeLike = float) -> Floats:
     """The scaled patterns in at most as many dimensions as trials, with all their inner products kept."""
     n_trials = len(patterns.rows)
     if len(scales) <= n_trials:
         return scaled(patterns, scales)
     products = np.zeros((n_trials, n_trials))
     for stretch, piece in patterns.pieces():
-        piece *= scales[stretch]
-        products += piece @ piece.T
-    products[np.diag_indices(n_trials)] += _RIDGE * np.trace(products) / n_trials + TINY
+        values = np.multiply(piece, scales[stretch], dtype=precision)
+        products += values @ values.T
+    rounding = np.finfo(values.dtype).eps * np.sqrt(n_trials) * np.trace(products) / n_trials
+    products[np.diag_indices(n_trials)] += _RIDGE * rounding + TINY
     # The rows of L, where LLᵀ = XXᵀ, have the same inner products as the rows of X.
     return np.ascontiguousarray(cholesky(products, lower=True, check_finite=False))
 

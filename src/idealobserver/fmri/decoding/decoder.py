@@ -83,10 +83,12 @@ class Decoder:
         scales = self.scales
         if scales is None:
             scales = inverse_spreads(variances.within, variances.within + variances.between)
+        if self.model.weighs_voxels:
+            scales = scales * np.sqrt(voxel_weights(variances))
+        # Every fold visits all the voxels. Scans have single precision, whose products take half the time.
+        points = as_points(self.patterns, scales, self.patterns.values.dtype)
         if not self.model.weighs_voxels:
-            return replace(self, scales=scales, points=as_points(self.patterns, scales))
-        scales = scales * np.sqrt(voxel_weights(variances))
-        points = as_points(self.patterns, scales)
+            return replace(self, scales=scales, points=points)
         diagonal = variances.within * scales**2
         shrinkage = estimated_shrinkage(points, self.layout, weights, diagonal, variances.df_within)
         return replace(self, model=replace(self.model, shrinkage=shrinkage), scales=scales, points=points)

@@ -99,7 +99,8 @@ def shrunk(
         covariance[np.diag_indices(len(total))] += shrinkage
         # The transpose is the same matrix in LAPACK's order, so it is factorised without a copy.
         factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        whitened = solve_triangular(factor, means[trained].T, lower=True, check_finite=False)
+        whitened: Floats = solve_triangular(factor, means[trained].T, lower=True, check_finite=False)
+        span: Floats
         if len(trained) < len(total):
             span, whitened = qr(whitened, mode="economic", check_finite=False)
         else:

@@ -35,15 +35,17 @@ def voxel_variances(patterns: Patterns, layout: Layout, weights: Floats) -> Vari
     """The analysis of variance of each voxel, in the blocks that have these weights."""
     training = layout.training(weights)
     trial_weights = weights[layout.block_of]
+    by_condition = (training.indicators[layout.block_of] * trial_weights[:, None]).T
+    cells = training.cells[layout.block_of]
+    cell_sizes = np.bincount(cells, trial_weights)
     between = np.empty(len(patterns.columns))
     total = np.empty_like(between)
     for stretch, piece in patterns.pieces():
         piece = piece[: len(layout.block_of)]
-        means = group_means(piece, layout.block_of)
-        cell_means = training.cell_means(means)
-        sums = training.sums(training.conditions[None], means - cell_means)[0]
+        sums = by_condition @ piece
         between[stretch] = np.einsum("kv,kv->v", training.inverse_scatter @ sums, sums)
-        total[stretch] = trial_weights @ piece**2 - training.mass @ cell_means**2
+        between_cells = cell_sizes @ group_means(piece, cells, trial_weights) ** 2
+        total[stretch] = trial_weights @ np.square(piece, out=piece) - between_cells
 
     n_conditions, n_cells = training.n_fitted
     df_within = int(np.count_nonzero(trial_weights)) - n_cells - (n_conditions - 1)

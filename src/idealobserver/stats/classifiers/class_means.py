@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,13 @@ from idealobserver.stats.design import TINY
 _RIDGE = 1e-9
 # A class with less weight than this has only the ridge.
 LEAST_MASS = 1e-8
+
+
+class Scatter(NamedTuple):
+    """S and its inverse, with a first axis of labellings if they differ."""
+
+    matrix: Floats
+    inverse: Floats
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,10 @@ class Training:
         members = np.eye(self.n_conditions)[self.conditions]
         return members - self.cell_means(members)
 
-    @cached_property
+    @property
     def inverse_scatter(self) -> Floats:
-        """The inverse of `scatter` for the true labels."""
-        return np.linalg.inv(self.scatter(self.conditions[None])[0])
+        """S⁻¹ for the true labels."""
+        return self._true_scatter.inverse
 
     def sums(self, labellings: Ints, centred: Floats) -> Floats:
         """DᵀX for each labelling of all the blocks: shape (n_labellings, n_conditions, n_features)."""
@@ -80,23 +88,34 @@ class Training:
         sums: Floats = summing @ centred
         return sums.reshape(n_labellings, self.n_conditions, -1)
 
-    def scatter(self, labellings: Ints) -> Floats:
-        """S for each labelling, made invertible; or just one, if they all have the same.
+    def scatter(self, labellings: Ints) -> Scatter:
+        """S for each labelling; or just one, if they all have that of the true labels."""
+        counts = self._counts(labellings)
+        # Any permutation within cells, of blocks of one length, keeps the counts.
+        return self._true_scatter if np.allclose(counts, self._true_counts) else self._scatter(counts)
 
-        The term that is added makes the means' average zero, when each is weighted by its size. That is
-        where a test run lies once it has been centred, if it has the training runs' shares.
+    @cached_property
+    def _true_counts(self) -> Floats:
+        counts: Floats = self._counts(self.conditions[None])[0]
+        return counts
+
+    @cached_property
+    def _true_scatter(self) -> Scatter:
+        return self._scatter(self._true_counts)
+
+    def _scatter(self, counts: Floats) -> Scatter:
+        """The last term makes S invertible, and the means' average zero when each is weighted by its size.
+
+        That is where a test run lies once it has been centred, if it has the training runs' shares.
         """
-        counts = self._counts(labellings)  # (n_labellings, n_conditions, n_cells)
-        if np.allclose(counts, counts[0]):  # as after any permutation within cells, of blocks of one length
-            counts = counts[:1]
-        sizes = counts.sum(axis=2, keepdims=True)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), TINY)
-        scatter: Floats = (sizes + _RIDGE) * np.eye(self.n_conditions) - shares @ counts.mT
-        scatter += sizes * sizes.mT / self.mass.sum()
-        return scatter
+        sizes = counts.sum(axis=-1, keepdims=True)
+        shares = counts / np.maximum(counts.sum(axis=-2, keepdims=True), TINY)
+        matrix = (sizes + _RIDGE) * np.eye(self.n_conditions) - shares @ counts.mT
+        matrix += sizes * sizes.mT / self.mass.sum()
+        return Scatter(matrix, np.linalg.inv(matrix))
 
     def _counts(self, labellings: Ints) -> Floats:
-        """The summed weight of each condition in each cell."""
+        """The summed weights, of shape (n_labellings, n_conditions, n_cells)."""
         shape = (len(labellings), self.n_conditions, int(self.cells.max()) + 1)
         places = (labellings + self.n_conditions * np.arange(len(labellings))[:, None]) * shape[
             2

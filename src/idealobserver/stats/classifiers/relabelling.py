@@ -71,9 +71,9 @@ class Relabeller:
         sums = self.training.sums(labellings, self.means)
         scatter = self.training.scatter(labellings)
         products = sums @ sums.mT
-        update = np.linalg.inv(scatter - self.alpha * products)
-        intercepts = -0.5 * np.einsum("pjk,pjk->pj", np.linalg.inv(scatter) @ products, update)
-        is_trained = np.diagonal(scatter, axis1=1, axis2=2) > LEAST_MASS
+        update = np.linalg.inv(scatter.matrix - self.alpha * products)
+        intercepts = -0.5 * np.einsum("pjk,pjk->pj", scatter.inverse @ products, update)
+        is_trained = np.diagonal(scatter.matrix, axis1=-2, axis2=-1) > LEAST_MASS
         return sums, update, np.where(is_trained, intercepts, NEVER)
 
 
@@ -147,7 +147,6 @@ class PairRelabeller:
         precisions = precision[:, None] + mass.sum() * (shares * (1 - shares) - true_share * (1 - true_share))
         lean = imbalance / np.maximum(precisions, LEAST_MASS)
 
-        scores: Floats
         _, n_blocks, n_dimensions = residuals.shape
         if n_blocks > n_dimensions:  # many trials of few voxels: no matrix of blocks by blocks is formed
             sums = members.T @ residuals
@@ -159,9 +158,9 @@ class PairRelabeller:
                 gram = solved(residuals) @ residuals.mT
                 scores -= (lean * np.einsum("cbp,bp->cp", gram @ members, members))[:, None]
         # If training lacks a class, the other is always chosen.
-        scores[..., np.isclose(shares, 0)] = NEVER
-        scores[..., np.isclose(shares, 1)] = -NEVER
-        return scores
+        scores[..., shares < LEAST_MASS] = NEVER
+        scores[..., shares > 1 - LEAST_MASS] = -NEVER
+        return np.asarray(scores)
 
     def _whitened(self, vectors: Floats) -> Floats:
         columns: Floats = solve_triangular(self._factor, vectors.T, lower=True, check_finite=False)
