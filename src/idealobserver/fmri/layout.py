@@ -237,7 +237,7 @@ class Layout:
         if len(runs) == 1:
             stretches = np.array_split(present, min(n_folds or _MOST_STRETCHES, len(present)))
             tests = [np.isin(np.arange(self.n_blocks), stretch) for stretch in stretches]
-            return [Fold(among * ~self.near(test), test.astype(float)) for test in tests]
+            return [Fold(among * ~self._near_in_time(test), test.astype(float)) for test in tests]
         n_folds = min(n_folds or len(runs), len(runs))
         tests = [np.isin(self.run, runs[start::n_folds]) & (among > 0) for start in range(n_folds)]
         return [Fold(among * ~test, test.astype(float)) for test in tests]
@@ -274,9 +274,11 @@ class Layout:
         return first if self.single_run else int(self.run[first])
 
     def near(self, test: Bools) -> Bools:
-        """The blocks of the held-out runs. In a single run: those held out, their neighbours and the gap."""
-        if not self.single_run:
-            return np.isin(self.run, self.run[test])
+        """The blocks of the held-out runs, or in a single run those that are near in time."""
+        return self._near_in_time(test) if self.single_run else np.isin(self.run, self.run[test])
+
+    def _near_in_time(self, test: Bools) -> Bools:
+        """The held-out blocks of one run, their neighbours, and those within the gap."""
         near = test.copy()
         near[1:] |= test[:-1]
         near[:-1] |= test[1:]

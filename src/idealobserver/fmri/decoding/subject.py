@@ -21,6 +21,7 @@ from idealobserver.fmri.decoding.families import Family, in_families
 from idealobserver.fmri.decoding.maps import contrast_maps
 from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.decoding.scores import Score, information
+from idealobserver.fmri.decoding.serial import allowing_for_drift
 from idealobserver.fmri.decoding.transfer import between_contrasts, between_tasks, subspace_removal
 from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.fmri.maps import Maps
@@ -62,7 +63,8 @@ class _Task:
 class _Design:
     """What all of a subject's regions share. It holds no patterns, so it is cheap to send to a worker.
 
-    With a training set of the user's choice, it is the first task, and the test set is the second.
+    With a training set of the user's choice, it is the first task, and the test set is the second. Labels
+    for which a column is held constant are responses, and so not in random order.
     """
 
     model: Model
@@ -70,6 +72,7 @@ class _Design:
     layout: Layout
     tasks: list[_Task]
     has_training_set: bool
+    holds_constant: bool
 
     @property
     def trained(self) -> list[_Task]:
@@ -122,7 +125,10 @@ def decode_subject(
         selected = selected.with_rest()
     voxels_of = _region_voxels(trials, selected.patterns)
     target = model.target(selected.layout)
-    design = _Design(model, plan, selected.layout, _tasks(selected, plan), bool(choice.train))
+    tasks = _tasks(selected, plan)
+    design = _Design(
+        model, plan, selected.layout, tasks, bool(choice.train), bool(selected.roles.within_column)
+    )
 
     if len(voxels_of) == 1:  # the workers go to its folds, and its patterns need no copy
         inner_jobs = jobs
@@ -197,6 +203,8 @@ def _decode_region(design: _Design, number: int | None, patterns: Patterns, jobs
             own = between_tasks(decoder, task.contrasts, design.tasks[1].families, jobs)
         else:
             own = evaluate(decoder, among, task.families, design.plan, jobs)
+        if design.holds_constant and not layout.has_long_blocks:
+            own = [allowing_for_drift(score, layout) for score in own]
         scores.append(task.in_order(own))
         _add_accuracies(region, decoder, scores[-1], design.task_cell(task))
         _add_further_analyses(region, decoder, task, design.plan, jobs)

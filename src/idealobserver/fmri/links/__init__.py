@@ -1,0 +1,1 @@
+"""Whether what a region holds beyond the stimulus predicts the response."""
