@@ -82,7 +82,7 @@ class Link:
     @property
     def df(self) -> int:
         """What the regression leaves of the trials."""
-        return len(self.response) - self.n_stretches - self._basis.shape[1]
+        return len(self.response) - self.n_stretches - len(self._basis.T)
 
     @cached_property
     def nuisance(self) -> Floats:
