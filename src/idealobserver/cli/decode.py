@@ -53,6 +53,16 @@ class DecodeOptions(ClassifierOptions):
         Train on the trials that match each COL=V1,V2.
     test
         Test on these. By default all the others.
+    response
+        The column of responses: does the held-out evidence predict them?
+    control
+        Columns to hold constant in that, such as the stimulus's strength.
+    state_map
+        The right response to each label, as LABEL=RESPONSE, where their names differ.
+    label_type
+        Classes, or a quantity or an angle to estimate on every trial.
+    period
+        Of angles: 180 for orientations in degrees.
     contrasts
         Some of: pairs, others, all.
     model
@@ -81,6 +91,11 @@ class DecodeOptions(ClassifierOptions):
     within: str | None = None
     train: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
     test: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
+    response: str | None = None
+    control: Words = None
+    state_map: Annotated[Words, Entries("LABEL=RESPONSE")] = None
+    label_type: Literal["classes", "continuous", "circular"] = "classes"
+    period: float | None = None
     contrasts: Words = None
     model: Literal["shrinkage", "pca"] = "shrinkage"
     shrinkage: Literal["auto"] | float | None = None

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy.linalg import cholesky, solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints, blocks
@@ -81,6 +80,10 @@ class Patterns:
         centring = np.append(self.centring, np.full(len(rows), self.centring[0]))
         return replace(self, rows=np.append(self.rows, rows), centring=centring)
 
+    def head(self, n_rows: int) -> "Patterns":
+        """Just the first rows."""
+        return replace(self, rows=self.rows[:n_rows], centring=self.centring[:n_rows])
+
     def usable(self) -> tuple[Self, int, int]:
         """Without voxels that are ever missing or never vary; and how many there were of each."""
         finite = np.empty(len(self.columns), dtype=bool)
@@ -136,16 +139,24 @@ def scaled(patterns: Patterns, scales: Floats) -> Floats:
     return values
 
 
-def as_points(patterns: Patterns, scales: Floats, precision: DTypeLike = float) -> Floats:
+def trial_products(
+    patterns: Patterns, scales: Floats, precision: type[np.floating[Any]] = np.float64
+) -> Floats:
+    """The scaled patterns' inner products, found for each piece in this precision."""
+    products = np.zeros((len(patterns.rows), len(patterns.rows)))
+    for stretch, piece in patterns.pieces():
+        values = np.multiply(piece, scales[stretch], dtype=precision)
+        products += values @ values.T
+    return products
+
+
+def as_points(patterns: Patterns, scales: Floats, precision: type[np.floating[Any]] = np.float64) -> Floats:
     """The scaled patterns in at most as many dimensions as trials, with all their inner products kept."""
     n_trials = len(patterns.rows)
     if len(scales) <= n_trials:
         return scaled(patterns, scales)
-    products = np.zeros((n_trials, n_trials))
-    for stretch, piece in patterns.pieces():
-        values = np.multiply(piece, scales[stretch], dtype=precision)
-        products += values @ values.T
-    rounding = np.finfo(values.dtype).eps * np.sqrt(n_trials) * np.trace(products) / n_trials
+    products = trial_products(patterns, scales, precision)
+    rounding = np.finfo(precision).eps * np.sqrt(n_trials) * np.trace(products) / n_trials
     products[np.diag_indices(n_trials)] += _RIDGE * rounding + TINY
     # The rows of L, where LLᵀ = XXᵀ, have the same inner products as the rows of X.
     return np.ascontiguousarray(cholesky(products, lower=True, check_finite=False))

@@ -16,7 +16,7 @@ from idealobserver.core.wording import listing
 from idealobserver.fmri.reading.scans import Scans
 
 # The tasks that `train` and `test` make.
-TRAIN_AND_TEST = ["train", "test"]
+_TRAIN_AND_TEST = ["train", "test"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Roles:
         None if the blocks are still to be found.
     within_column : str or None
         Without one, ``within`` is the same for all trials.
+    has_training_set : bool
+        Whether the tasks are the user's training set and test set.
     """
 
     state: Coded
@@ -66,6 +68,7 @@ class Roles:
     block: Coded | None
     within_column: str | None
     notes: tuple[str, ...]
+    has_training_set: bool = False
 
 
 def find_roles(trials: Trials, choice: Selection) -> Roles:
@@ -167,7 +170,11 @@ def _with_training_set(
         raise NotMeasurableError(
             "no trials", f"none are left to {empty} on. Check {option('train')} and {option('test')}"
         )
-    roles = replace(roles, task=Coded(np.select([is_trained, is_tested], [0, 1], -1), TRAIN_AND_TEST))
+    roles = replace(
+        roles,
+        task=Coded(np.select([is_trained, is_tested], [0, 1], -1), _TRAIN_AND_TEST),
+        has_training_set=True,
+    )
 
     trained_runs, tested_runs = (set(roles.run.codes[own]) - {-1} for own in (is_trained, is_tested))
     if len(trained_runs) == 1 and trained_runs < tested_runs:  # a localiser, whose run was numbered anew

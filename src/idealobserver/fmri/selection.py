@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Bools, Floats, Ints, blocks
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.group_tables import dropped_table
 from idealobserver.core.labels import Coded
@@ -18,7 +18,7 @@ from idealobserver.fmri.layout import MOST_CONDITIONS, Layout
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.reading.labelling import is_rest
 from idealobserver.fmri.reading.scans import Scans
-from idealobserver.fmri.roles import TRAIN_AND_TEST, Roles, Selection, find_roles, label_code
+from idealobserver.fmri.roles import Roles, Selection, find_roles, label_code
 
 # Decoding holds trials × trials matrices, which at this size take 3.2 GB each.
 MOST_TRIALS = 20_000
@@ -85,6 +85,15 @@ class Selected:
             )
         return {"classes": pd.DataFrame(rows), "dropped": dropped_table(self.dropped)}
 
+    def trial_columns(self, trials: Trials) -> dict[str, Labels]:
+        """Each decoded row's ``trial``, which is its row in the input, and its ``run``."""
+        rows = self.patterns.rows[: len(self.layout.block_of)]
+        in_input = rows if trials.timeline is None else trials.timeline.rows[rows]
+        return {
+            "trial": in_input,
+            "run": np.ones(len(rows), dtype=int) if trials.groups is None else trials.groups[rows],
+        }
+
     def settings(self) -> dict[str, Any]:
         """The facts that a methods paragraph needs."""
         return {
@@ -95,8 +104,11 @@ class Selected:
         }
 
 
-def select(trials: Trials, choice: Selection, *, seed: int) -> Selected:
-    """Leave out rest and unusable trials and voxels, and find the design of what remains."""
+def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = True) -> Selected:
+    """Leave out rest and unusable trials and voxels, and find the design of what remains.
+
+    Labels that are not classes need not recur, and their runs are always centred.
+    """
     if not isinstance(trials, Trials) or trials.state is None:
         raise InputError(
             "Give trials with a state: `read_scans(...)`, or `ido.Trials(X, state=y, groups=runs)`."
@@ -108,15 +120,15 @@ def select(trials: Trials, choice: Selection, *, seed: int) -> Selected:
     resting |= {code for code, name in enumerate(names) if is_rest(name)}
     is_series = isinstance(trials, Scans) and trials.cleaned
 
-    reasons = _reasons_to_drop(trials, roles, resting - wanted, has_training_set=bool(choice.train))
+    reasons = _reasons_to_drop(trials, roles, resting - wanted)
     rows = np.flatnonzero(pd.isna(reasons))
     present = np.unique(roles.state.codes[rows]).tolist()
     classes = sorted(wanted or present)
-    _check_sizes(len(rows), len(present), [names[code] for code in classes])
+    _check_sizes(len(rows), len(present) * has_classes, [names[code] for code in classes])
     if is_series:
         _check_runs_vary(roles)
 
-    centred, notes = _centring(roles, rows, is_series=is_series)
+    centred, notes = _centring(roles, rows, is_series=is_series) if has_classes else (True, [])
     if centred:
         _drop_cells_of_one_class(reasons, roles, rows)
         rows = np.flatnonzero(pd.isna(reasons))
@@ -124,10 +136,11 @@ def select(trials: Trials, choice: Selection, *, seed: int) -> Selected:
     every_voxel = np.arange(len(trials.names))
     patterns, voxel_notes = _usable(Patterns(trials.features, rows, every_voxel, cells * centred))
 
-    is_in_order = is_series or choice.block is not None
+    is_in_order = is_series or choice.block is not None or not has_classes
     block_of, block_notes = find_blocks(roles, patterns, cells, is_in_order=is_in_order, seed=seed)
     layout = _layout(trials, roles, rows, block_of, cells, centred=centred)
-    layout.check_classes(classes, held_out=not choice.train)
+    if has_classes:
+        layout.check_classes(classes, held_out=not roles.has_training_set)
     if layout.single_run:
         runs = option("run") if on_command_line() else f"{option('run')} (in `Trials`, `groups`)"
         notes.append(
@@ -139,7 +152,7 @@ def select(trials: Trials, choice: Selection, *, seed: int) -> Selected:
     return Selected(patterns, layout, classes, roles, np.flatnonzero(lends_noise), dropped, notes)
 
 
-def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int], *, has_training_set: bool) -> Any:
+def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int]) -> Any:
     """Why each trial is left out, or None. Of several reasons, the last below is given."""
     reasons = np.full(len(trials), None, dtype=object)
     reasons[_empty_rows(trials.features)] = empty_cell("pattern")
@@ -147,7 +160,7 @@ def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int], *, has_tra
         reasons[roles.block.codes < 0] = empty_cell("block")
     reasons[roles.within.codes < 0] = empty_cell(str(roles.within_column))
     reasons[roles.task.codes < 0] = (
-        "neither trained on nor tested" if has_training_set else empty_cell("task")
+        "neither trained on nor tested" if roles.has_training_set else empty_cell("task")
     )
     reasons[roles.run.codes < 0] = empty_cell("run")
     reasons[roles.state.codes < 0] = empty_cell("label")
@@ -207,11 +220,14 @@ def _empty_rows(values: Floats) -> Bools:
 
 
 def _check_sizes(n_trials: int, n_conditions: int, class_names: list[Any]) -> None:
-    if n_conditions > MOST_CONDITIONS or n_trials > MOST_TRIALS:
+    if n_trials > MOST_TRIALS:
         raise InputError(
-            f"There are {n_conditions:,} labels on {n_trials:,} trials, and the limits are "
-            f"{MOST_CONDITIONS} and {MOST_TRIALS:,}. Check the column of labels ({option('label')}), and "
-            "decode subjects separately."
+            f"There are {n_trials:,} trials, and the limit is {MOST_TRIALS:,}. Decode subjects separately."
+        )
+    if n_conditions > MOST_CONDITIONS:
+        raise InputError(
+            f"There are {n_conditions:,} labels, and the limit is {MOST_CONDITIONS}. Check their column "
+            f"({option('label')}). Angles and other quantities need {option('label_type')}."
         )
     if len(class_names) < 2:
         raise NotMeasurableError(
@@ -238,10 +254,9 @@ def _layout(
 ) -> Layout:
     _, first = np.unique(block_of, return_index=True)
     first_trials = rows[first]
-    # A training set or a test set that has lost all its trials is still a task, and lacks every class.
-    tasks = Coded(roles.task.codes[first_trials], TRAIN_AND_TEST)
-    if roles.task.labels is not TRAIN_AND_TEST:
-        tasks = roles.task.of_rows(first_trials)
+    tasks = roles.task.of_rows(first_trials)
+    if roles.has_training_set:  # a set that has lost all its trials is still a task, and lacks every class
+        tasks = Coded(roles.task.codes[first_trials], roles.task.labels)
     times = None
     if isinstance(trials, Scans) and "seconds" in trials.table:
         times = trials.table["seconds"].iloc[rows].groupby(block_of).agg(["min", "max"]).to_numpy()

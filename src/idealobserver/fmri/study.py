@@ -1,9 +1,11 @@
 """One subject or several: what an analysis of scans adds to the runner of groups, which is maps and notes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from idealobserver.core.errors import IdealObserverWarning, InputError
@@ -13,6 +15,7 @@ from idealobserver.core.grouping import Groups, OnFailure, run_groups, split_tri
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
+from idealobserver.core.timeline import Timeline
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.maps import Maps, file_prefixes
@@ -37,6 +40,11 @@ class SubjectFindings(Findings):
     maps: Maps | None = None
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+def group_table_name(name: str) -> str:
+    """The name of the table that holds another's means over subjects."""
+    return "group" if name == "accuracy" else f"group_{name}"
 
 
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
@@ -190,4 +198,7 @@ def _subjects(trials: Trials | Subjects, by: str | None) -> Groups[Trials]:
         raise InputError(
             f"Some trials have no `{column}`. Fill those cells, or leave them out with {option('where')}."
         )
+    if trials.timeline is None:  # so that each subject's trials remember their rows in the whole table
+        trials = copy(trials)
+        trials.timeline = Timeline(trials.table, trials.response, trials.state, np.arange(len(trials)))
     return split_trials(trials, [column], keep_empty=False)

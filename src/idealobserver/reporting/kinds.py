@@ -45,6 +45,7 @@ KINDS = {
     "energy": Kind("energy", "Filtered noise"),
     "energy_table": Kind("energy", "Motion energy"),
     "searchlight": Kind("fmri.searchlights", "Where in the brain the classes differ"),
+    "decode_continuous": Kind("fmri.estimating", "What the patterns of activity say of the label"),
     "decode": Kind("fmri.decoding", "What the patterns of activity tell apart"),
 }
 

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, Literal
 
+from numpy.typing import ArrayLike
+
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
@@ -18,7 +20,10 @@ from idealobserver.fmri.decoding.maps import group_maps
 from idealobserver.fmri.decoding.models import PLAIN_SHRINKAGE, Model
 from idealobserver.fmri.decoding.subject import decode_subject
 from idealobserver.fmri.decoding.summary import decode_summary
+from idealobserver.fmri.estimating.analysis import estimate
+from idealobserver.fmri.estimating.subject import Estimation
 from idealobserver.fmri.layout import CONTRAST_KINDS
+from idealobserver.fmri.links.reading import Behaviour
 from idealobserver.fmri.patterns import Target
 from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.study import Subjects, analyse_subjects
@@ -35,6 +40,11 @@ def decode(
     within: str | None = None,
     train: Mapping[str, Any] | None = None,
     test: Mapping[str, Any] | None = None,
+    response: str | ArrayLike | None = None,
+    control: str | Sequence[str] = (),
+    state_map: Mapping[Any, Any] | None = None,
+    label_type: Literal["classes", "continuous", "circular"] = "classes",
+    period: float | None = None,
     contrasts: str | Sequence[str] = CONTRAST_KINDS,
     model: Literal["shrinkage", "pca"] = "shrinkage",
     shrinkage: float | Literal["auto"] | None = None,
@@ -72,6 +82,18 @@ def decode(
         turns that off.
     train, test : mapping of column to value or values, optional
         Train on the trials that match ``train``, and test on the others or on those that match ``test``.
+    response : str or array, optional
+        The observer's responses, or their column. They add the table ``behaviour``: whether the held-out
+        evidence predicts the response among trials of one state. Rows must be in order of time.
+    control : str or sequence of str, optional
+        Columns to hold constant in that, such as the stimulus's strength.
+    state_map : mapping of label to response, optional
+        The right response to each label, where they are named differently.
+    label_type : {"classes", "continuous", "circular"}
+        For a quantity or an angle, every trial gets an estimate with its uncertainty. The options of the
+        classifier, from ``contrasts`` to ``n_resamples``, then do not apply.
+    period : float
+        Of angles, in their units: 180 for orientations in degrees.
     contrasts : some of "pairs", "others" and "all"
         Every pair of classes, each class against the others, and all classes together.
     model : {"shrinkage", "pca"}
@@ -101,8 +123,8 @@ def decode(
     Returns
     -------
     Result
-        With the tables ``accuracy``, ``confusion``, ``classes``, ``maps`` and ``dropped``, those of the
-        further analyses, and the arrays ``weights``, ``patterns`` and ``voxels``.
+        With the tables ``accuracy``, ``confusion``, ``evidence``, ``distances``, ``classes``, ``maps`` and
+        ``dropped``, those of the further analyses, and the arrays ``weights``, ``patterns`` and ``voxels``.
 
     See Also
     --------
@@ -118,6 +140,32 @@ def decode(
     >>> result.tables["accuracy"][["contrast", "accuracy", "p"]].values.tolist()
     [['face vs house', 1.0, 0.01]]
     """
+    choice = Selection(as_names(classes), as_names(rest), task, block, within, train, test)
+    behaviour = Behaviour(response, as_names(control), state_map)
+    if period is not None and label_type != "circular":
+        raise InputError(
+            f"{option('period')} is for angles. Give {option('label_type', 'circular')}, or leave it out."
+        )
+    if label_type != "classes":
+        is_given = {
+            "classes": len(choice.classes),
+            "state_map": state_map,
+            "contrasts": contrasts != CONTRAST_KINDS,
+            "model": model != "shrinkage",
+            "shrinkage": shrinkage,
+            "shrink_to": shrink_to != "auto",
+            "evaluate": evaluate != "runs",
+            "transfer": transfer,
+            "overlap": overlap,
+        }
+        if useless := [option(name) for name, value in is_given.items() if value]:
+            raise InputError(
+                f"{listing(useless, quote='')} would have no effect on labels that are not classes."
+            )
+        return estimate(
+            trials, by, choice, Estimation(label_type, period, permutations, seed), behaviour, jobs
+        )
+
     if shrinkage is None and (model != "shrinkage" or shrink_to != "auto" or evaluate != "runs"):
         shrinkage = PLAIN_SHRINKAGE
     if train and (evaluate != "runs" or transfer or overlap):
@@ -127,8 +175,7 @@ def decode(
         raise InputError(f"{option('train')} fixes the training set, so {others} cannot be used with it.")
     classifier = Model(model, shrinkage, shrink_to, components, robust)
     plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
-    choice = Selection(as_names(classes), as_names(rest), task, block, within, train, test)
-    analyse = partial(decode_subject, choice=choice, model=classifier, plan=plan)
+    analyse = partial(decode_subject, choice=choice, model=classifier, plan=plan, behaviour=behaviour)
     study = analyse_subjects(trials, by, analyse, jobs, main_table="accuracy")
     if len(study.subjects) > 1:
         study.add(group_findings(study.found.tables, study.found.by[0], seed))

@@ -86,7 +86,7 @@ class Decoder:
         if self.model.weighs_voxels:
             scales = scales * np.sqrt(voxel_weights(variances))
         # Every fold visits all the voxels. Scans have single precision, whose products take half the time.
-        points = as_points(self.patterns, scales, self.patterns.values.dtype)
+        points = as_points(self.patterns, scales, self.patterns.values.dtype.type)
         if not self.model.weighs_voxels:
             return replace(self, scales=scales, points=points)
         diagonal = variances.within * scales**2

@@ -61,9 +61,9 @@ def evaluate(
     from that. The .632+ bootstrap replaces only the accuracies.
     """
     if plan.evaluate == "runs":
-        return _leave_runs_out(decoder, among, families, jobs)
+        return leave_runs_out(decoder, among, families, jobs)
     accuracies = _bootstrap(decoder, among, families, plan, jobs)
-    left_out = _leave_runs_out(decoder, among, [family.truth_only() for family in families], jobs)
+    left_out = leave_runs_out(decoder, among, [family.truth_only() for family in families], jobs)
     tests = [(family, index) for family in families for index in range(len(family.contrasts))]
     return [
         Score(score.held_out, family.labellings, family.smallest_p(index), *own)
@@ -71,7 +71,8 @@ def evaluate(
     ]
 
 
-def _leave_runs_out(decoder: Decoder, among: Floats, families: Sequence[Family], jobs: Jobs) -> list[Score]:
+def leave_runs_out(decoder: Decoder, among: Floats, families: Sequence[Family], jobs: Jobs) -> list[Score]:
+    """As `evaluate`, with each run left out in turn."""
     layout = decoder.layout
     folds = layout.held_out(among)
     class_sizes = [family.class_sizes(layout, folds) for family in families]

@@ -13,9 +13,10 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
-from idealobserver.fmri.decoding.group import group_table_name
 from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
+from idealobserver.fmri.links.figures import link_drawings
+from idealobserver.fmri.study import group_table_name
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, SIGNIFICANT, SLANTED, shortened
@@ -58,6 +59,12 @@ def drawings(result: Result) -> dict[str, Drawing]:
         caption += f" At most the best {_MOST_MATRICES} regions or tasks are drawn."
     found["confusion"] = Drawing(_confusion, caption)
 
+    found.update(link_drawings(result))
+    if "distances" in tables and tables["distances"]["distance"].notna().any():
+        caption = f"Cross-validated Mahalanobis distances between the classes, per voxel.{averaged}"
+        if _held(tables["distances"], _GROUP_COLUMNS):
+            caption += f" At most the {_MOST_MATRICES} regions or tasks with the largest are drawn."
+        found["distances"] = Drawing(_distances, caption)
     found.update(_map_drawings(result))
     if "transfer" in tables:
         caption = (
@@ -140,6 +147,25 @@ def _confusion(canvas: Canvas, result: Result) -> None:
     )
 
 
+def _distances(canvas: Canvas, result: Result) -> None:
+    table = _overall(result, "distances").dropna(subset="distance")
+    swapped = table.rename(columns={"label_1": "label_2", "label_2": "label_1"})
+    parts = _parts(pd.concat([table, swapped]))
+    parts = sorted(parts, key=lambda part: -part[1]["distance"].mean())[:_MOST_MATRICES]
+    largest = max(rows["distance"].abs().max() for _, rows in parts) or 1.0
+    # Cells are written as whole numbers of two digits, in a unit that the colour bar names.
+    power = int(np.floor(np.log10(largest))) - 1
+    _matrices(
+        canvas,
+        parts,
+        down=_Column("label_1", ""),
+        across=_Column("label_2", ""),
+        cell=_Column("distance", f"Distance per voxel (× {10.0**power:g})"),
+        span=(0, largest / 10.0**power),
+        unit=10.0**power,
+    )
+
+
 def _transfer(canvas: Canvas, result: Result) -> None:
     table = _overall(result, "transfer")
     if "train_task" in table:
@@ -187,9 +213,10 @@ def _matrices(
     across: _Column,
     cell: _Column,
     colour_map: str = "Blues",
-    span: tuple[int, int] = (0, 100),
+    span: tuple[float, float] = (0, 100),
+    unit: float = 0.01,
 ) -> None:
-    """One heat map of percentages for each part."""
+    """One heat map for each part, by default of percentages."""
     lowest, highest = span
     size = max(rows[down.name].nunique() for _, rows in parts)
     most_across = 2 if size <= _SMALL_MATRIX else 1
@@ -200,7 +227,7 @@ def _matrices(
         if set(column_names) <= set(row_names):  # in one order, like meets like on the diagonal
             column_names = [name for name in row_names if name in column_names]
         means = rows.groupby([down.name, across.name])[cell.name].mean().unstack()
-        cells = 100 * means.loc[row_names, column_names].to_numpy(float)
+        cells = means.loc[row_names, column_names].to_numpy(float) / unit
         image = axes.imshow(cells, vmin=lowest, vmax=highest, cmap=colour_map, interpolation="none")
         _label_matrix(axes, row_names, column_names)
         if len(row_names) <= _SMALL_MATRIX:

@@ -10,17 +10,19 @@ from idealobserver.core.errors import IdealObserverWarning
 from idealobserver.core.findings import Findings
 from idealobserver.core.wording import listing
 from idealobserver.fmri.layout import is_pair
-from idealobserver.fmri.study import few_subjects
+from idealobserver.fmri.links.estimates import group_links
+from idealobserver.fmri.study import few_subjects, group_table_name
 from idealobserver.stats.block_permutations import sign_flip_p
 from idealobserver.stats.intervals import mean_interval
 
 
 class _Measure(NamedTuple):
-    """A table's column of numbers, the columns that name its rows, and whether it may fall below zero."""
+    """A column of numbers, the columns that name its rows, whether it may be negative, and its limit."""
 
     column: str
     keys: list[str]
     two_sided: bool
+    limit: float = 1.0
 
 
 _MEASURES = {
@@ -31,6 +33,7 @@ _MEASURES = {
         two_sided=False,
     ),
     "comparison": _Measure("difference", ["region", "task", "other_task", "contrast"], two_sided=True),
+    "distances": _Measure("distance", ["region", "task", "label_1", "label_2"], two_sided=True, limit=np.inf),
     "overlap": _Measure("change", ["region", "task", "removed", "method", "contrast"], two_sided=True),
 }
 _CONTRAST_COLUMNS = ("contrast", "train_contrast", "test_contrast", "removed")
@@ -59,12 +62,7 @@ def group_findings(tables: dict[str, pd.DataFrame], subject: str, seed: int) -> 
             rows = _comparable(tables[name].dropna(subset=measure.column), subject, unusual)
             if len(rows):
                 found[group_table_name(name)] = _over_subjects(rows, subject, measure, seed)
-    return Findings(found, warnings)
-
-
-def group_table_name(name: str) -> str:
-    """The name of the table that holds another's means over subjects."""
-    return "group" if name == "accuracy" else f"group_{name}"
+    return Findings(found | group_links(tables), warnings)
 
 
 def _comparable(table: pd.DataFrame, subject: str, unusual: list[Any]) -> pd.DataFrame:
@@ -86,7 +84,9 @@ def _over_subjects(table: pd.DataFrame, subject: str, measure: _Measure, seed: i
     summary = table.drop_duplicates(keys)[shown].reset_index(drop=True)
     summary["n_subjects"] = np.isfinite(values).sum(axis=0)
     means = [mean_interval(column[np.isfinite(column)]) for column in values.T]
-    summary[[measure.column, "low", "high"]] = np.clip(means, -1 if measure.two_sided else 0, 1)
+    summary[[measure.column, "low", "high"]] = np.clip(
+        means, -measure.limit if measure.two_sided else 0, measure.limit
+    )
     # A subject who lacks a row gets an effect of zero there, which no flip of its sign changes.
     effects = np.zeros(values.shape)
     effects[subject_codes, by_row.ngroup()] = _effects(table, measure)

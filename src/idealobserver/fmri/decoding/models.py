@@ -1,6 +1,6 @@
 """The decoding models, each trained once per fold for all contrasts and all their labellings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -49,6 +49,13 @@ class Model:
     def weighs_voxels(self) -> bool:
         """Whether this is the default model."""
         return self.shrinkage is None
+
+    @property
+    def plain(self) -> "Model":
+        """The nearest shrinkage model that has one fixed shrinkage, and no weights on the voxels."""
+        if self.model == "shrinkage" and len(self.candidates) == 1:
+            return self
+        return replace(self, model="shrinkage", shrinkage=PLAIN_SHRINKAGE)
 
     @property
     def setting(self) -> str:

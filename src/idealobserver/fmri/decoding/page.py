@@ -1,17 +1,17 @@
 """The report of `decode`: its sections, and its methods paragraph."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from idealobserver.core.result import Result
-from idealobserver.core.wording import counted, listing
-from idealobserver.fmri.decoding.group import group_table_name
-from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES
+from idealobserver.core.wording import listing
+from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES, Model
 from idealobserver.fmri.decoding.weighting import MOST_WEIGHT, SHRINKAGE_RANGE
-from idealobserver.fmri.layout import AGAINST_OTHERS, GAP_SECONDS
-from idealobserver.reporting.parts import INTERVAL, Columns, Grid, Section, dropped_section, grid
+from idealobserver.fmri.layout import AGAINST_OTHERS
+from idealobserver.fmri.links.page import link_sections, link_sentences
+from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences
+from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section
 from idealobserver.reporting.sentences import software
 
 _TESTS: Columns = {**INTERVAL, "p": "p", "p, corrected": "p_corrected", "Subjects": "n_subjects"}
@@ -25,6 +25,12 @@ _ACCURACY: Columns = {
 _MAP_ORDER: Columns = {"Volume, from 0": "volume", "Contrast": "contrast"}
 # The title, text and columns of each further table.
 _FURTHER: dict[str, tuple[str, str, Columns]] = {
+    "distances": (
+        "Distances between the classes",
+        "Cross-validated Mahalanobis distances (crossnobis), per voxel. Without a difference they average "
+        "zero, and so may be negative.",
+        {"Class": "label_1", "Other class": "label_2", "Distance": "distance", **_TESTS},
+    ),
     "transfer": (
         "Transfer",
         "A classifier trained on one task or contrast is tested on another, always on other runs. Between "
@@ -83,6 +89,7 @@ def sections(result: Result) -> Iterator[Section]:
         figures=["accuracy", "confusion"],
         grids=grids(result, "Accuracy", "accuracy", _ACCURACY),
     )
+    yield from link_sections(result)
     if "maps" in result.tables:
         where = "The image files" if result.files else "The arrays `weights` and `patterns`"
         text = f"{where} hold one map for each contrast of two classes, fitted to all runs."
@@ -96,24 +103,10 @@ def sections(result: Result) -> Iterator[Section]:
     yield from trial_sections(result)
 
 
-def grids(result: Result, title: str, name: str, columns: Columns) -> list[Grid]:
-    """A table, after its version over subjects if there is one."""
-    titles = {group_table_name(name): f"{title}, over subjects", name: title}
-    return [
-        grid(result, words, source, columns, by=_group_columns(result))
-        for source, words in titles.items()
-        if source in result.tables
-    ]
-
-
 def trial_sections(result: Result) -> Iterator[Section]:
     """The classes, and the dropped trials."""
     yield Section("Classes", "The trials of each label.", grids=grids(result, "Classes", "classes", _CLASSES))
-    yield dropped_section(result, _group_columns(result))
-
-
-def _group_columns(result: Result) -> list[str]:
-    return [*result.settings["by"], "region", "task"]
+    yield dropped_section(result, group_columns(result))
 
 
 def methods(result: Result) -> Iterator[str]:
@@ -132,22 +125,10 @@ def data_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
     classes = result.tables["classes"]
     names = listing(classes.loc[classes["decoded"], "label"].unique())
-    by = [name for name in _group_columns(result) if name in result.tables.get("accuracy", classes)]
+    by = [name for name in group_columns(result) if name in result.tables.get("accuracy", classes)]
     separately = f", separately for each {listing(by, quote='')}" if by else ""
     yield f"We decoded {names} with {software(result)}{separately}."
-    design = settings.get("design")
-    if design in ("series", "blocks", "trials"):
-        n_confounds = len(settings["confound_columns"])
-        confounds = f", cleared of {counted(n_confounds, 'confound')}," if n_confounds else ""
-        yield f"Within each run, every voxel was linearly detrended{confounds} and z-scored."
-    if design == "blocks":
-        yield f"Volumes took the label of the block that was on {settings['delay']:g} s earlier."
-    if design == "trials":
-        yield "Each event's response was estimated in a model of its own, with SPM's response function."
-    if settings.get("within"):
-        yield f"Patterns were centred, and labels permuted, within each run and `{settings['within']}`."
-    elif settings["centred"]:
-        yield "Patterns were centred within runs."
+    yield from preparation_sentences(settings)
 
 
 def _components_sentence(settings: Mapping[str, Any]) -> str:
@@ -184,28 +165,6 @@ def _setting(value: float | str, choices: tuple[float, ...]) -> str:
         return f"{value:g}"
     options = listing(sorted(choices), quote="").replace(" and ", " or ")
     return f"{options}, as chosen by nested cross-validation"
-
-
-def held_out_sentence(settings: Mapping[str, Any]) -> str:
-    """What was left out in turn."""
-    if settings.get("train"):
-        tested = f"those with {_entries(settings['test'])}" if settings["test"] else "the others"
-        return (
-            f"It was trained on the trials with {_entries(settings['train'])} and tested on {tested}, "
-            "on other runs or stretches of time; only the tested trials' labels were permuted."
-        )
-    if not settings["single_run"]:
-        return "Accuracy was measured by leaving out each run in turn."
-    return (
-        "Accuracy was measured by leaving out each stretch of time in turn, with its neighbouring blocks "
-        f"and any within {GAP_SECONDS:g} s."
-    )
-
-
-def _entries(entries: Mapping[str, Any]) -> str:
-    """As in `session` 1 or 2 and `task` localiser."""
-    parts = [f"`{name}` {' or '.join(map(str, np.atleast_1d(values)))}" for name, values in entries.items()]
-    return listing(parts, quote="")
 
 
 def permutation_sentence(settings: Mapping[str, Any], smallest_p: float) -> str:
@@ -245,6 +204,13 @@ def _accuracy_sentences(result: Result) -> Iterator[str]:
 
 def _further_sentences(result: Result) -> Iterator[str]:
     tables = result.tables
+    if "distances" in tables:
+        model = Model(*(result.settings[field.name] for field in fields(Model))).plain
+        yield (
+            "Distances are crossnobis, with no weights on the voxels and with the training runs' covariance "
+            f"shrunk by {model.shrinkage:g}."
+        )
+    yield from link_sentences(result, "each pair's held-out evidence and the responses", "probit")
     if "transfer" in tables:
         yield "For transfer, classifiers were tested on runs that they had not been trained on."
     if "comparison" in tables:

@@ -19,7 +19,7 @@ from idealobserver.stats.classifiers.accuracy import (
     binomial_sd,
     held_out_information,
 )
-from idealobserver.stats.classifiers.shrinkage import decisions
+from idealobserver.stats.classifiers.shrinkage import NEVER, decisions
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,18 @@ class HeldOut:
     def predicted(self) -> Ints:
         """Each trial's class, by its scores."""
         return decisions(self.scores)
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """Each class's score less the mean of all, of shape (n_classes, n_trials).
+
+        It is missing for a class that the fold's training lacked.
+        """
+        scores: Floats = np.where(np.abs(self.scores) < -NEVER / 2, self.scores, np.nan)
+        if len(scores) == 1:
+            return np.vstack([-scores / 2, scores / 2])
+        centred: Floats = scores - np.nanmean(scores, axis=0)
+        return centred
 
     @cached_property
     def by_fold(self) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.fmri.decoding.scores import Score
 from idealobserver.fmri.layout import Layout
-from idealobserver.stats.classifiers.shrinkage import NEVER, group_means
+from idealobserver.stats.classifiers.shrinkage import group_means
 from idealobserver.stats.design import TINY
 
 # In trials. What lasts longer than this is mostly taken out with the runs' means.
-_LONGEST_LAG = 8
+_LONGEST_LAG = 32
 
 
 def allowing_for_drift(score: Score, layout: Layout) -> Score:
@@ -26,8 +26,7 @@ def allowing_for_drift(score: Score, layout: Layout) -> Score:
     in_time = np.lexsort([held_out.rows, layout.run[layout.block_of[held_out.rows]]])
     blocks = layout.block_of[held_out.rows[in_time]]
     indicators = np.eye(len(score.contrast.classes))[held_out.truth]
-    # A class that a fold's training lacked has no finite score to speak of.
-    scores = np.where(np.abs(held_out.scores) < -NEVER / 2, held_out.scores, 0).T
+    scores = np.nan_to_num(held_out.evidence.T)
     of_labels, of_scores = (
         _autocorrelations(values[in_time], layout.cell[blocks], layout.run[blocks])
         for values in (indicators, scores)
@@ -41,8 +40,12 @@ def allowing_for_drift(score: Score, layout: Layout) -> Score:
 def _autocorrelations(values: Floats, cells: Ints, runs: Ints) -> Floats:
     """Of some columns together, about their cells' means and within runs, from lag 1 on."""
     centred = values - group_means(values, cells)[cells]
-    products = [
-        np.sum(centred[lag:] * centred[:-lag], where=(runs[lag:] == runs[:-lag])[:, None])
-        for lag in range(1, _LONGEST_LAG + 1)
-    ]
-    return np.array(products) / max(np.sum(centred**2), TINY)
+    sums = np.zeros(_LONGEST_LAG)
+    n_pairs = np.zeros(_LONGEST_LAG)
+    for index, lag in enumerate(range(1, min(_LONGEST_LAG + 1, len(runs)))):
+        in_one_run = runs[lag:] == runs[:-lag]
+        sums[index] = np.sum(centred[lag:] * centred[:-lag], where=in_one_run[:, None])
+        n_pairs[index] = in_one_run.sum()
+    # Each lag counts by its number of pairs: once in the product of two of these, and not twice.
+    correlations: Floats = sums / max(np.sum(centred**2), TINY) * np.sqrt(len(runs) / np.maximum(n_pairs, 1))
+    return correlations

@@ -8,6 +8,7 @@ import pandas as pd
 from idealobserver.core.group_tables import MOST_LINES, group_name, trials_line
 from idealobserver.core.wording import counted, p_text, span
 from idealobserver.fmri.layout import broadest, is_pair
+from idealobserver.fmri.links.words import link_lines
 from idealobserver.fmri.study import ALPHA
 
 _MOST_TRANSFER_LINES = 4
@@ -20,6 +21,7 @@ def decode_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
     voxels = "1 voxel" if sizes == "1" else f"{sizes} voxels"
     lines = [
         _finding(tables.get("group", accuracy), over_subjects="group" in tables),
+        *link_lines(tables),
         f"{decoded_trials(tables)} {voxels}.",
         *training_set_lines(tables, settings),
         *other_classes(tables["classes"], lent=settings["model"] == "shrinkage"),

@@ -13,7 +13,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode, matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
-from idealobserver.core.wording import listing
+from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.layout import Contrast, Layout
 from idealobserver.fmri.links.link import Link
 from idealobserver.fmri.reading.labelling import is_rest
@@ -77,6 +77,17 @@ class Answers:
     def blocks(self) -> Ints:
         """Each trial's block."""
         return self.layout.block_of[self.first_rows]
+
+    def notes(self, is_answered: Bools) -> list[str]:
+        """A count of the trials that are decoded, but can be in no link."""
+        n_unanswered = int((~is_answered).sum())
+        n_uncontrolled = int((is_answered & ~np.isfinite(self.controls).all(axis=1)).sum())
+        counts = {"without a usable response": n_unanswered, "with an empty control": n_uncontrolled}
+        return [
+            f"Decoded, but not linked to behaviour: {counted(count, 'trial')} {why}."
+            for why, count in counts.items()
+            if count
+        ]
 
     def link(self, used: Bools, state: Floats, response: Floats, terms: Floats) -> Link:
         """The link of the trials that are ``used`` and have all their controls. Arrays are of all trials.

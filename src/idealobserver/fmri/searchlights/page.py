@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from idealobserver.core.result import Result
 from idealobserver.fmri.decoding.page import (
     data_sentences,
-    grids,
-    held_out_sentence,
     permutation_sentence,
     shrinkage_sentence,
     trial_sections,
 )
+from idealobserver.fmri.page import grids, held_out_sentence
 from idealobserver.reporting.parts import Columns, Section
 
 _NAMES: Columns = {"Trained on": "train_task", "Tested on": "test_task", "Contrast": "contrast"}

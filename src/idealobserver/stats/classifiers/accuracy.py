@@ -9,7 +9,7 @@ from idealobserver.stats.intervals import Estimate
 
 # Held-out runs are each other's training data, so their scores are correlated. Without any signal that
 # doubles the variance of their mean, and with one it adds less.
-_SHARED_TRAINING = 2.0
+SHARED_TRAINING = 2.0
 # Accuracies that agree to this many decimals are ties, and differ only by rounding error.
 TIE_DECIMALS = 9
 # A variance between runs below this is rounding error.
@@ -94,7 +94,7 @@ def run_deviations(by_run: Floats) -> Floats:
     """
     tested = by_run.any(axis=(1, 2))
     without_run = balanced_accuracy(by_run.sum(axis=0) - by_run)
-    factor = np.sqrt(_SHARED_TRAINING * (1 - 1 / tested.sum()))
+    factor = np.sqrt(SHARED_TRAINING * (1 - 1 / tested.sum()))
     deviations: Floats = np.where(tested, (without_run[tested].mean() - without_run) * factor, 0)
     return deviations
 

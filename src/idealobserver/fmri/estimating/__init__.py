@@ -1,0 +1,1 @@
+"""Decoding a quantity or an angle, with its uncertainty on every trial."""

@@ -1,0 +1,237 @@
+"""One subject's estimates of a quantity or an angle: every region and task, as tables."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Floats, Labels
+from idealobserver.core.errors import InputError, check_choice, check_count
+from idealobserver.core.group_tables import dropped_table
+from idealobserver.core.options import option
+from idealobserver.core.parallel import Jobs
+from idealobserver.core.status import OK
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import listing
+from idealobserver.fmri.estimating.posteriors import Fold, agreements, nested_folds, posteriors
+from idealobserver.fmri.estimating.ridge import Ridge
+from idealobserver.fmri.estimating.scales import N_TERMS, Angle, Posteriors, Quantity, Scale
+from idealobserver.fmri.layout import Layout
+from idealobserver.fmri.links.estimates import corrected, link_row, unmeasured_links
+from idealobserver.fmri.links.link import Link
+from idealobserver.fmri.links.reading import Answers, Behaviour, read_answers
+from idealobserver.fmri.patterns import Patterns, target_scales
+from idealobserver.fmri.regions import NO_VOXELS, Region, Row, each_region, region_tables, region_voxels
+from idealobserver.fmri.roles import Selection
+from idealobserver.fmri.selection import select
+from idealobserver.fmri.study import SubjectFindings
+from idealobserver.io.features import as_numbers
+from idealobserver.stats.block_permutations import Labellings, block_labellings
+from idealobserver.stats.classifiers.accuracy import SHARED_TRAINING
+from idealobserver.stats.intervals import mean_interval
+from idealobserver.stats.resampling import check_permutations
+
+# The error by chance sets each estimate against this many quantiles of the labels.
+_CHANCE_QUANTILES = 64
+# Angles are refused if they span more than this many periods, or less than this share of one: a period in
+# degrees for angles in radians leaves them a fiftieth.
+_MOST_PERIODS = 2.0
+_LEAST_SPAN = 0.05
+# Of the labels' range. A label that is a limit of its interval may differ from it by this much.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Estimation:
+    """The options of `decode` that say what is computed, for labels that are not classes."""
+
+    label_type: Literal["continuous", "circular"]
+    period: float | None
+    permutations: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_choice("label_type", self.label_type, ("classes", "continuous", "circular"))
+        check_permutations(self.permutations, "permutations")
+        check_count("seed", self.seed)
+        if self.label_type == "circular" and not (isinstance(self.period, Real) and 0 < self.period < np.inf):
+            raise InputError(
+                f"Angles need their {option('period')}: 180 for orientations in degrees, 360 for "
+                f"directions, or "
+                "3.14159 and 6.28319 in radians."
+            )
+
+    def scale(self, labels: Floats) -> Scale:
+        """The scale of these labels."""
+        if self.period is not None and not _LEAST_SPAN <= np.ptp(labels) / self.period <= _MOST_PERIODS:
+            raise InputError(
+                f"The angles run from {labels.min():g} to {labels.max():g}, which does not fit a period of "
+                f"{self.period:g}. Give {option('period')} in the labels' units."
+            )
+        scale = Quantity(labels) if self.period is None else Angle(labels, self.period)
+        if len(scale.levels) < 3:
+            raise InputError(
+                f"The labels take only the values {listing(scale.levels)}. Leave out {option('label_type')}."
+            )
+        return scale
+
+
+class _Analysis(NamedTuple):
+    """A row of ``accuracy``. Its labellings give each block the label of another."""
+
+    cell: Row
+    folds: list[Fold]
+    labellings: Labellings
+    link: Link | None
+
+
+@dataclass(frozen=True)
+class _Design:
+    """What all of a subject's regions share. ``labels`` and ``trials`` are of the decoded rows."""
+
+    layout: Layout
+    scale: Scale
+    labels: Floats
+    trials: dict[str, Labels]
+    analyses: list[_Analysis]
+
+
+def estimate_subject(
+    trials: Trials, jobs: Jobs, *, choice: Selection, estimation: Estimation, behaviour: Behaviour
+) -> SubjectFindings:
+    """Analyse every region, and correct the p-values over all of them."""
+    selected = select(trials, choice, seed=estimation.seed, has_classes=False)
+    layout = selected.layout
+    names = np.array(layout.condition_names, dtype=object)[layout.condition[layout.block_of]]
+    labels = _numbers(names, f"The labels must be numbers, or be left out with {option('rest')}")
+    scale = estimation.scale(labels)
+    answers = None if behaviour.response is None else read_answers(trials, selected, behaviour)
+
+    notes = [*trials.notes, *selected.notes]
+    if answers is not None:
+        reports = _numbers(
+            answers.response, f"The responses ({option('response')}) must be numbers like the labels"
+        )
+        notes += answers.notes(np.isfinite(reports))
+    pairs = (
+        [(0, 1)]
+        if selected.roles.has_training_set
+        else [(task, task) for task in range(len(layout.task_names))]
+    )
+    analyses = [
+        _Analysis(
+            layout.task_cell(tested) if trained == tested else {},
+            nested_folds(layout, trained, tested),
+            _reorderings(layout, tested, estimation),
+            None if answers is None else _link(answers, reports, labels, scale, tested),
+        )
+        for trained, tested in pairs
+    ]
+    design = _Design(layout, scale, labels, selected.trial_columns(trials), analyses)
+    voxels_of = region_voxels(trials, selected.patterns)
+    regions = each_region(partial(_estimate_region, design), selected.patterns, voxels_of, jobs)
+    tables = region_tables(regions) | {"dropped": dropped_table(selected.dropped)}
+    warnings = []
+    if "behaviour" in tables:
+        tables["behaviour"] = corrected(tables["behaviour"])
+        warnings = unmeasured_links(tables["behaviour"])
+    settings = {**trials.source, **selected.settings(), **behaviour.settings(), "n_trials": len(labels)}
+    return SubjectFindings(tables, warnings, notes=tuple(notes), settings=settings)
+
+
+def _numbers(cells: Labels, rule: str) -> Floats:
+    """Empty cells become NaN. ``rule`` begins the error for any other that is no number."""
+    numbers = as_numbers(pd.Series(cells))
+    wrong = ~np.isfinite(numbers) & pd.notna(cells)
+    if wrong.any():
+        raise InputError(f"{rule}, but they include {listing(pd.unique(cells[wrong]), most=3)}.")
+    return numbers
+
+
+def _reorderings(layout: Layout, task: int, estimation: Estimation) -> Labellings:
+    """Permutations of a task's blocks within runs. The other blocks stay."""
+    own = np.flatnonzero(layout.task == task)
+    moved = block_labellings(own, layout.cell[own], estimation.permutations, estimation.seed)
+    orders = np.tile(np.arange(layout.n_blocks), (len(moved.labels), 1))
+    orders[:, own] = moved.labels
+    return replace(moved, labels=orders)
+
+
+def _link(answers: Answers, reports: Floats, labels: Floats, scale: Scale, task: int) -> Link:
+    """Whether the decoded error predicts the reported one.
+
+    Both may be biased by the label, and drawn to its neighbours. So one more term of the label than the
+    decoder has is held constant, and each neighbour's first term and its difference from the label.
+    """
+    state = labels[answers.first_rows]
+    neighbours = as_numbers(pd.Series(answers.neighbours.ravel())).reshape(len(state), -1)
+    carried = [
+        scale.basis(neighbours, 1).reshape(len(state), -1),
+        scale.linear_errors(neighbours, state[:, None]),
+    ]
+    terms = np.column_stack([scale.basis(state, N_TERMS + 1), *map(np.nan_to_num, carried)])
+    used = np.isfinite(reports) & (answers.layout.task[answers.blocks] == task)
+    return answers.link(used, state, scale.linear_errors(reports, state), terms)
+
+
+def _estimate_region(design: _Design, number: int | None, patterns: Patterns, _jobs: Jobs) -> Region:
+    region = Region(number)
+    if not len(patterns.columns):
+        for analysis in design.analyses:
+            region.add("accuracy", analysis.cell | {"status": NO_VOXELS})
+        return region
+
+    layout, scale = design.layout, design.scale
+    ridge = Ridge(patterns, target_scales(patterns, "total", layout.block_of))
+    for cell, folds, labellings, link in design.analyses:
+        found = posteriors(ridge, scale, design.labels, layout, folds)
+        rows = np.concatenate([fold.split.tested for fold in folds])
+        labels = design.labels[rows]
+        order = np.argsort(rows)
+        columns = (
+            {name: values[rows] for name, values in design.trials.items()}
+            | {"label": labels}
+            | found._asdict()
+        )
+        region.add_columns("evidence", cell | {name: values[order] for name, values in columns.items()})
+
+        numbers = _accuracy(found, labels, scale, [len(fold.split.tested) for fold in folds])
+        sizes = {"n_trials": float(len(rows)), "n_voxels": float(len(patterns.columns)), "status": OK}
+        statistics: Floats = np.zeros(1)
+        if len(labellings.drawn):
+            _, first_rows = np.unique(layout.block_of, return_index=True)
+            statistics = agreements(
+                ridge, scale.basis(design.labels[first_rows]), labellings.labels, layout, folds
+            )
+        tested = {"p": labellings.p(statistics), "p_corrected": np.nan}
+        region.add_test("accuracy", cell | numbers | tested | sizes, labellings, statistics)
+        if link is not None:
+            errors = np.zeros(len(design.labels))
+            errors[rows] = scale.linear_errors(found.estimate, labels)
+            region.add("behaviour", cell | {"contrast": "error"} | link_row(link, errors, is_binary=False))
+    return region
+
+
+def _accuracy(found: Posteriors, labels: Floats, scale: Scale, fold_sizes: list[int]) -> dict[str, Any]:
+    """The mean absolute error with its interval, what it would be by chance, and the intervals' coverage."""
+    signed = scale.errors(labels, found.estimate)
+    errors = np.abs(signed)
+    # The jackknife over folds, widened for the training trials that they share.
+    totals = np.add.reduceat(errors, np.cumsum(fold_sizes) - fold_sizes)
+    parts = (totals - errors.mean() * np.array(fold_sizes)) * len(totals) / len(errors)
+    _, low, high = mean_interval(errors.mean() + np.sqrt(SHARED_TRAINING) * parts)
+    any_label = np.quantile(
+        labels, (np.arange(_CHANCE_QUANTILES) + 0.5) / _CHANCE_QUANTILES, method="nearest"
+    )
+    slack = _ROUNDING * np.ptp(scale.levels)
+    nearest = found.estimate + signed  # an angle's limits may leave the period
+    return {
+        "mean_error": errors.mean(),
+        "low": max(low, 0.0),
+        "high": high,
+        "chance_error": np.abs(scale.errors(any_label, found.estimate[:, None])).mean(),
+        "coverage": np.mean((found.low - slack <= nearest) & (nearest <= found.high + slack)),
+    }
