@@ -136,7 +136,9 @@ def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = 
     every_voxel = np.arange(len(trials.names))
     patterns, voxel_notes = _usable(Patterns(trials.features, rows, every_voxel, cells * centred))
 
-    is_in_order = is_series or choice.block is not None or not has_classes
+    # Responses and quantities belong to single trials, whose rows hide no blocks.
+    is_of_trials = roles.within_column is not None or not has_classes
+    is_in_order = is_series or is_of_trials or choice.block is not None
     block_of, block_notes = find_blocks(roles, patterns, cells, is_in_order=is_in_order, seed=seed)
     layout = _layout(trials, roles, rows, block_of, cells, centred=centred)
     if has_classes:

@@ -16,6 +16,8 @@ from idealobserver.stats.classifiers.shrinkage import group_means
 _TRIALS_PER_COEFFICIENT = 3
 # A direction of the predictions with less than this share of the largest noise variance is rounding error.
 _ROUNDING = 1e-10
+# So that even without any signal, the posterior has a mean to give.
+_LEAST_SIGNAL_SHARE = 0.1
 # Permuted labels are predicted in batches of this many values: 8 MB.
 _VALUES_AT_ONCE = 2**20
 
@@ -61,6 +63,8 @@ def posteriors(
     """
     terms = scale.basis(labels)
     targets = _centred(terms, layout)
+    design = _with_constant(terms)
+    slopes = scale.slopes(labels)
     on_grid = _with_constant(scale.basis(scale.grid))
     # Leaving out two runs serves the folds of both, so all that a training set leaves out is predicted once.
     known: dict[bytes, Floats] = {}
@@ -81,18 +85,34 @@ def posteriors(
             )
         rows = np.concatenate([each.tested for each in inner])
         seen = np.concatenate([predicted(each) for each in inner])
-        probabilities.append(_by_bayes(_with_constant(terms[rows]), seen, on_grid, predicted(split)))
+        probabilities.append(_by_bayes(design[rows], slopes[rows], seen, on_grid, predicted(split)))
     return scale.summarised(np.concatenate(probabilities))
 
 
-def _by_bayes(design: Floats, seen: Floats, on_grid: Floats, new: Floats) -> Floats:
-    """Fit seen = design·B + Gaussian noise, and give each new row's probabilities over the grid."""
+def _by_bayes(design: Floats, slopes: Floats, seen: Floats, on_grid: Floats, new: Floats) -> Floats:
+    """Fit seen = design·B + Gaussian noise, and give each new row's probabilities over the grid.
+
+    That likelihood alone would be too sure in two ways, and is tempered for both. With little signal, much of
+    B is noise: James and Stein's share of it is kept. With much, the noise that remains is in the label
+    itself, and so runs along the fitted curve: its variance there is set against what the model expects.
+    """
+    n_seen, n_terms = seen.shape
     coefficients = np.linalg.pinv(design.T @ design, hermitian=True) @ (design.T @ seen)
-    residuals = seen - design @ coefficients
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / (len(seen) - design.shape[1] - seen.shape[1]))
+    fitted = design @ coefficients
+    residuals = seen - fitted
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / (n_seen - design.shape[1] - n_terms))
     whitening = axes / np.sqrt(np.maximum(variances, _ROUNDING * variances[-1]))
+
+    explained = np.sum(((fitted - fitted.mean(axis=0)) @ whitening) ** 2)
+    signal_share = max(1 - n_terms**2 / explained, _LEAST_SIGNAL_SHARE)
+    tangents = slopes @ coefficients[1:] @ whitening
+    along = np.einsum("nt,nt->n", tangents, residuals @ whitening)
+    excess = max(along @ along / np.sum(tangents**2), 1)
+
     expected = on_grid @ coefficients @ whitening
-    log_likelihoods = new @ whitening @ expected.T - np.sum(expected**2, axis=1) / 2
+    log_likelihoods = (new @ whitening @ expected.T - np.sum(expected**2, axis=1) / 2) * (
+        signal_share / excess
+    )
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
     probabilities: Floats = likelihoods / likelihoods.sum(axis=1, keepdims=True)
     return probabilities

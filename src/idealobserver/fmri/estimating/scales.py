@@ -15,6 +15,8 @@ _GRID = 360
 _MOST_LEVELS = 20
 # Angles that agree to this many decimals, once they are wrapped, are one level.
 _DECIMALS = 9
+# Of a numerical derivative, as a share of the period.
+_STEP = 1e-4
 _TAILS = np.array([0.025, 0.975])
 
 
@@ -34,9 +36,15 @@ class Scale(ABC):
     ----------
     grid : array
         Those at which the posterior is found, in rising order. The prior is flat over them.
+    period : float
+        That of the differences between two labels.
+    n_held : int
+        The terms of the label that a link holds constant. Either scale then has eight columns.
     """
 
     grid: Floats
+    period: float
+    n_held: int
 
     def __init__(self, labels: Floats) -> None:
         self.levels = np.unique(labels)
@@ -57,6 +65,22 @@ class Scale(ABC):
     @abstractmethod
     def _means(self, posteriors: Floats) -> Floats:
         """Of each row of probabilities over the grid."""
+
+    def slopes(self, values: Floats) -> Floats:
+        """The derivatives of `basis`, up to a factor."""
+        step = _STEP * self.period
+        return self.basis(values + step) - self.basis(values - step)
+
+    def biases(self, state: Floats, neighbours: Floats) -> Floats:
+        """Columns that span what may bias both a brain and a report: the label, and a pull to its neighbours.
+
+        The pull is strongest for near neighbours, which takes more than one sine of their difference.
+        """
+        phases = 2 * np.pi / self.period * (neighbours - state[:, None])
+        pulls = [np.sin(harmonic * phases) for harmonic in range(1, N_TERMS + 1)]
+        carried = self.basis(neighbours, 1).reshape(len(state), -1)
+        columns: Floats = np.nan_to_num(np.column_stack([self.basis(state, self.n_held), carried, *pulls]))
+        return columns
 
     def summarised(self, posteriors: Floats) -> Posteriors:
         """From probabilities of shape (n_trials, n_grid)."""
@@ -79,8 +103,11 @@ class Scale(ABC):
 class Quantity(Scale):
     """A label on a line, within the range of those that occur."""
 
+    n_held = 8
+
     def __init__(self, labels: Floats) -> None:
         super().__init__(labels)
+        self.period = 2 * float(np.ptp(labels))
         self.grid = self.levels if self.has_few_levels else np.linspace(labels.min(), labels.max(), _GRID)
 
     def basis(self, values: Floats, n_terms: int = N_TERMS) -> Floats:
@@ -100,6 +127,8 @@ class Quantity(Scale):
 
 class Angle(Scale):
     """A label on a circle. Estimates lie in the period that the labels use: from 0, or about 0."""
+
+    n_held = 4
 
     def __init__(self, labels: Floats, period: float) -> None:
         self.period = period

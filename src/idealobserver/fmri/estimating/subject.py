@@ -18,7 +18,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.fmri.estimating.posteriors import Fold, agreements, nested_folds, posteriors
 from idealobserver.fmri.estimating.ridge import Ridge
-from idealobserver.fmri.estimating.scales import N_TERMS, Angle, Posteriors, Quantity, Scale
+from idealobserver.fmri.estimating.scales import Angle, Posteriors, Quantity, Scale
 from idealobserver.fmri.layout import Layout
 from idealobserver.fmri.links.estimates import corrected, link_row, unmeasured_links
 from idealobserver.fmri.links.link import Link
@@ -161,20 +161,11 @@ def _reorderings(layout: Layout, task: int, estimation: Estimation) -> Labelling
 
 
 def _link(answers: Answers, reports: Floats, labels: Floats, scale: Scale, task: int) -> Link:
-    """Whether the decoded error predicts the reported one.
-
-    Both may be biased by the label, and drawn to its neighbours. So one more term of the label than the
-    decoder has is held constant, and each neighbour's first term and its difference from the label.
-    """
+    """Whether the decoded error predicts the reported one."""
     state = labels[answers.first_rows]
     neighbours = as_numbers(pd.Series(answers.neighbours.ravel())).reshape(len(state), -1)
-    carried = [
-        scale.basis(neighbours, 1).reshape(len(state), -1),
-        scale.linear_errors(neighbours, state[:, None]),
-    ]
-    terms = np.column_stack([scale.basis(state, N_TERMS + 1), *map(np.nan_to_num, carried)])
     used = np.isfinite(reports) & (answers.layout.task[answers.blocks] == task)
-    return answers.link(used, state, scale.linear_errors(reports, state), terms)
+    return answers.link(used, state, scale.linear_errors(reports, state), scale.biases(state, neighbours))
 
 
 def _estimate_region(design: _Design, number: int | None, patterns: Patterns, _jobs: Jobs) -> Region:
