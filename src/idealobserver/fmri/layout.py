@@ -236,10 +236,11 @@ class Layout:
         runs = np.unique(self.run[present])
         if len(runs) == 1:
             stretches = np.array_split(present, min(n_folds or _MOST_STRETCHES, len(present)))
-            tests = [np.isin(np.arange(self.n_blocks), stretch) for stretch in stretches]
-            return [Fold(among * ~self._near_in_time(test), test.astype(float)) for test in tests]
+            held = [np.isin(np.arange(self.n_blocks), stretch) for stretch in stretches]
+            return [Fold(among * ~self._near_in_time(test), test.astype(float)) for test in held]
         n_folds = min(n_folds or len(runs), len(runs))
-        tests = [np.isin(self.run, runs[start::n_folds]) & (among > 0) for start in range(n_folds)]
+        fold_of = np.searchsorted(runs, self.run) % n_folds
+        tests = (fold_of == np.arange(n_folds)[:, None]) & (among > 0)
         return [Fold(among * ~test, test.astype(float)) for test in tests]
 
     def across(self, train_task: int, test_task: int) -> list[Fold]:

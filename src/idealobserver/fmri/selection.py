@@ -117,7 +117,7 @@ def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = 
     names = roles.state.labels
     wanted = {label_code(name, names, "classes") for name in choice.classes}
     resting = {label_code(name, names, "rest") for name in choice.rest}
-    resting |= {code for code, name in enumerate(names) if is_rest(name)}
+    resting |= {code for code, name in enumerate(names) if isinstance(name, str) and is_rest(name)}
     is_series = isinstance(trials, Scans) and trials.cleaned
 
     reasons = _reasons_to_drop(trials, roles, resting - wanted)

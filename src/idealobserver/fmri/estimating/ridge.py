@@ -1,7 +1,7 @@
 """Ridge regression from patterns to functions of the label, for any split of the trials."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv, dpotrf, dpotri
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.fmri.patterns import Patterns, scaled, trial_products
@@ -18,7 +18,7 @@ class Ridge:
         n_trials = len(patterns.rows)
         self._values = scaled(patterns, scales) if len(scales) < n_trials else None
         if self._values is None:
-            self._matrix = np.linalg.inv(trial_products(patterns, scales) + n_trials * np.eye(n_trials))
+            self._matrix = _inverse(trial_products(patterns, scales) + n_trials * np.eye(n_trials))
         else:
             self._matrix = self._values.T @ self._values + n_trials * np.eye(len(scales))
 
@@ -37,5 +37,13 @@ class Ridge:
 
 
 def _solve(matrix: Floats, vectors: Floats) -> Floats:
-    solved: Floats = cho_solve(cho_factor(matrix, check_finite=False), vectors, check_finite=False)
+    """For a positive definite matrix. SciPy's own wrappers take longer than such small problems do."""
+    solved: Floats = dposv(matrix.T, vectors)[1]
     return solved
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, of which LAPACK gives one triangle."""
+    upper = dpotri(dpotrf(matrix.T, overwrite_a=True)[0], overwrite_c=True)[0]
+    inverse: Floats = np.ascontiguousarray(upper + np.triu(upper, 1).T)
+    return inverse
