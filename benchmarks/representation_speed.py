@@ -13,6 +13,12 @@ from link_calibration import tuned
 from timing import report, timed
 
 import idealobserver as ido
+from idealobserver.fmri.estimating.posteriors import nested_folds, posteriors
+from idealobserver.fmri.estimating.ridge import Ridge
+from idealobserver.fmri.estimating.scales import Angle
+from idealobserver.fmri.patterns import target_scales
+from idealobserver.fmri.roles import Selection
+from idealobserver.fmri.selection import select
 
 
 def distances():
@@ -77,13 +83,16 @@ def orientations():
                 ours, result = timed(decode, 2)
                 with warnings.catch_warnings(action="ignore"):
                     peer, error = timed(partial(inverted_encoding, trials), 2)
+                alone, _ = timed(estimates_alone(trials), 2)
                 rows.append(
-                    [ours, peer, error, *result.tables["accuracy"].loc[0, ["mean_error", "coverage"]]]
+                    [ours, alone, peer, error, *result.tables["accuracy"].loc[0, ["mean_error", "coverage"]]]
                 )
-            ours, peer, theirs, error, coverage = np.mean(rows, axis=0)
+            ours, alone, peer, theirs, error, coverage = np.mean(rows, axis=0)
             yield (
                 f"{8 * n} × {n_voxels}, signal {signal}: error {error:.1f}° against {theirs:.1f}°, coverage "
-                f"{coverage:.1%}; {1e3 * ours:.1f} ms, {peer / ours:.1f}× the inverted encoding model"
+                f"{coverage:.1%}; {1e3 * ours:.1f} ms, {peer / ours:.1f}× the inverted encoding model, and "
+                f"the "
+                f"estimates alone {peer / alone:.1f}×"
             )
 
 
