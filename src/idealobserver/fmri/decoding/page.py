@@ -198,8 +198,10 @@ def _accuracy_sentences(result: Result) -> Iterator[str]:
         yield "A class was chosen over the others if it was likelier than an equal mixture of them."
     if settings["permutations"]:
         yield permutation_sentence(settings, accuracy["smallest_p"].min())
+        if settings.get("within"):
+            yield "For single trials, the null was widened by Bartlett's factor, to allow for drift."
         family = ["contrasts", *(f"{name}s" for name in ("region", "task") if name in accuracy)]
-        yield f"They were corrected over {listing(family, quote='')} by the maximum z-score."
+        yield f"P-values were corrected over {listing(family, quote='')} by the maximum z-score."
 
 
 def _further_sentences(result: Result) -> Iterator[str]:

@@ -51,13 +51,12 @@ def link_sentences(result: Result, compared: str, weight: str) -> Iterator[str]:
     if "behaviour" not in result.tables:
         return
     controls = result.settings["control"]
-    controlled = f", and {listing(controls)} with products by the state" if controls else ""
+    controlled = f", as well as {listing(controls)}, alone and times the state" if controls else ""
     yield (
         f"For the link to behaviour, each run was cut into equal stretches of at least {LEAST_STRETCH} "
         f"trials. "
-        f"From {compared} we regressed out each stretch's mean, the place in the run, the state, the "
-        f"previous "
-        f"and next states{controlled}."
+        f"From {compared} we regressed out each stretch's mean, the place in the run, and the present, "
+        f"previous and next states{controlled}."
     )
     yield (
         "The residuals' correlation was tested by Student's t over the stretches, with Holm's correction. "
