@@ -166,8 +166,8 @@ def test_designs_are_recognised_in_public_events(data):
 
 def test_confounds_with_missing_first_rows(data):
     for path in data.glob("fmriprep_confounds/*.tsv"):
-        assert len(read_confounds(path, [])[1]) == 8
-        values, _ = read_confounds(path, ["*derivative1", "framewise_displacement"])
+        assert read_confounds([path], [])[0].shape[1] == 8
+        values = read_confounds([path], ["*derivative1", "framewise_displacement"])[0].to_numpy()
         assert len(values) == 30
         assert np.isfinite(values).all()
 

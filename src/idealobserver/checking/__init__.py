@@ -1,1 +1,1 @@
-"""How a file is read."""
+"""How a file or a study is read."""

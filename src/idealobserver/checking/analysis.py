@@ -1,5 +1,6 @@
 """Saying how a file is read, before any analysis."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,13 +10,14 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import usual_columns
+from idealobserver.core.errors import InputError
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing
 from idealobserver.io.media.arrays import read_array
-from idealobserver.io.paths import split_name
+from idealobserver.io.paths import expanded, is_folder, split_name
 from idealobserver.io.tables.cells import MISSING, Table
 from idealobserver.io.tables.reading import Source, read_table
 
@@ -34,19 +36,30 @@ class _Description(NamedTuple):
     values: str
 
 
-def check(source: Source) -> Result:
+def check(
+    source: Source,
+    *,
+    subject: str | Sequence[str] | None = None,
+    task: str | Sequence[str] | None = None,
+    space: str | None = None,
+    label: str | None = None,
+    tr: float | None = None,
+) -> Result:
     """Say how a table is read: each column's kind, and the counts of its labels and of its empty cells.
 
-    Of a scan or a .npy array it gives the size.
+    Of a scan or a .npy array it gives the size. Of a BIDS folder, or of first-level folders, it gives the
+    subjects, runs, timing, labels and confounds that would be decoded.
 
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
+    subject, task, space, label, tr : optional
+        For a BIDS folder, as in `fmri.read_bids`. By default every subject and task is described.
 
     Returns
     -------
     Result
-        For a table, with the table ``columns``.
+        For a table, with the table ``columns``; for folders, with ``runs``.
 
     Examples
     --------
@@ -55,6 +68,14 @@ def check(source: Source) -> Result:
     <BLANKLINE>
     key: labels, 1 empty: `L` (2) and `R` (1)
     """
+    study: dict[str, Any] = {"subject": subject, "task": task, "space": space, "label": label, "tr": tr}
+    named: Any = source if isinstance(source, list | tuple) else [source]
+    if named and isinstance(named[0], str | PathLike) and is_folder(expanded(named[0])[0]):
+        from idealobserver.checking.studies import check_study  # so that tables do not wait for nibabel
+
+        return check_study(named, **study)
+    if given := [option(name) for name, value in study.items() if value is not None]:
+        raise InputError(f"{listing(given, quote='')} would have no effect with a file. Leave that out.")
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if isinstance(only, str | PathLike):
         summary = _array_or_scan(only)

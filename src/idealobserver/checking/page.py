@@ -12,11 +12,24 @@ _COLUMNS: Columns = {
     "Distinct": "n_distinct",
     "Values": "values",
 }
+_RUNS: Columns = {
+    "Subject": "subject",
+    "Run": "run",
+    "Scan": "scan",
+    "Volumes": "n_volumes",
+    "Events": "events",
+    "Confounds": "confounds",
+}
 
 
 def sections(result: Result) -> Iterator[Section]:
-    """A table's columns."""
+    """A table's columns, or a study's runs."""
     for name, table in result.tables.items():
+        if name == "runs":
+            yield Section(
+                "Runs", "", grids=[grid(result, "Runs", name, _RUNS, table=table.fillna(""), by=[])]
+            )
+            continue
         plain = table.assign(values=table["values"].str.replace("`", ""))
         yield Section("Columns", "", grids=[grid(result, "Columns", name, _COLUMNS, table=plain, by=[])])
 

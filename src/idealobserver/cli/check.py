@@ -1,9 +1,11 @@
 """``idealobserver check``."""
 
 import idealobserver as ido
+from idealobserver.cli.keywords import keywords
 from idealobserver.cli.options import (
     RunOptions,
     Tables,
+    Words,
     option_set,
 )
 from idealobserver.cli.running import run
@@ -15,11 +17,30 @@ class CheckOptions(RunOptions):
 
     Parameters
     ----------
+    subject
+        A study's subjects. By default all.
+    task
+        A study's tasks. By default all.
+    space
+        fMRIPrep's output space, if there are several.
+    label
+        The events' column of labels. By default trial_type.
+    tr
+        The repetition time in seconds, in place of the sidecars' or the header's.
     out
         A folder in which to save that too.
     """
 
+    subject: Words = None
+    task: Words = None
+    space: str | None = None
+    label: str | None = None
+    tr: float | None = None
+
 
 def check(files: Tables, /, *, options: CheckOptions = CheckOptions()) -> None:
-    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size."""
-    run(lambda: ido.check(files), options)
+    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size.
+
+    Of a BIDS, SPM, FEAT or GLMsingle folder, give the subjects, runs, timing, labels and confounds.
+    """
+    run(lambda: ido.check(files, **keywords(options, without=["seed", "jobs"])), options)

@@ -1,15 +1,17 @@
 """``idealobserver decode``."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import given, keywords, refuse
 from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words, option_set
 from idealobserver.cli.running import run
-from idealobserver.cli.scans import ClassifierOptions, ScanOptions
+from idealobserver.cli.scans import ClassifierOptions, ScanOptions, for_each
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
+from idealobserver.io.paths import with_subject
 
 
 @option_set
@@ -24,15 +26,16 @@ class PatternOptions(TableOptions):
 
     features: Annotated[Words, TABLE] = None
 
-    def read(self, tables: list[Path], scans: ScanOptions) -> "ido.Trials":
-        """The patterns. Of the options for scans, only those that name columns apply."""
-        refuse(keywords(scans, without=["label", "run", "task"]), "a table")
+    def read(self, tables: list[Path], scans: ScanOptions) -> Any:
+        """The patterns, or a reader of each subject's. Of the options for scans, only a few apply."""
+        refuse(keywords(scans, without=["label", "run", "task", "subject"]), "a table")
         if scans.label is None or scans.run is None or len(scans.task or []) > 1:
             raise InputError(
                 f"With {option('features')}, give {option('label')}, {option('run')}, and at most one "
                 f"{option('task')}."
             )
-        return ido.fmri.read_patterns(tables, label=scans.label, run=scans.run, **keywords(self))
+        read = partial(ido.fmri.read_patterns, label=scans.label, run=scans.run, **keywords(self))
+        return for_each(scans.subjects_of(tables), lambda name: partial(read, with_subject(tables, name)))
 
 
 @option_set
@@ -98,7 +101,7 @@ def decode(
     Parameters
     ----------
     inputs
-        Images in order of time, a BIDS or fMRIPrep folder, or tables.
+        Images in order of time, a BIDS or fMRIPrep folder, folders of SPM, FEAT or GLMsingle, or tables.
     """
     if options.model == "pca":
         refuse(given(options, "shrinkage", "shrink_to"), option("model", "pca"))

@@ -1,5 +1,6 @@
 """The options that ``decode`` and ``searchlight`` share."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from idealobserver.cli.keywords import given, keywords, refuse
 from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words, option_set, panel
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
+from idealobserver.io.paths import SUBJECT, absolute, expanded, is_folder, names_subject
 
 
 @panel("Input")
@@ -21,15 +23,15 @@ class ScanOptions:
     labels
         A file with each volume's label and run.
     events
-        BIDS events, one file per image.
+        BIDS events, one file per image, paired by their numbers.
     mask
-        The voxels to use. By default all but background.
+        The voxels to use. By default all but background. Repeat it for a second hemisphere.
     confounds
         Regressors to take out, one file per image.
     confound_columns
         Which of them. By default motion and tissue signals.
     subject
-        The folder's subjects. By default all.
+        The subjects of a BIDS folder, or those that {subject} stands for in any path. By default all.
     space
         fMRIPrep's output space, if there are several.
     label
@@ -39,7 +41,7 @@ class ScanOptions:
     task
         A column of tasks, the folder's task names, or one name per image.
     tr
-        The repetition time in seconds, if the header's is wrong.
+        The repetition time in seconds, in place of the sidecars' or the header's.
     delay
         Seconds from a block of events to its volumes. By default 4.
     design
@@ -48,7 +50,7 @@ class ScanOptions:
 
     labels: Path | None = None
     events: Paths = None
-    mask: Path | None = None
+    mask: list[Path] | None = None
     confounds: Paths = None
     confound_columns: Words = None
     subject: Words = None
@@ -67,27 +69,59 @@ class ScanOptions:
             return self.task[0]
         return None
 
-    def read(self, inputs: list[Path], atlas: Path | None = None) -> Any:
-        """The scans, or for several subjects a reader of each one's."""
+    def read(
+        self, inputs: list[Path], atlas: Path | None = None, *, pooled_tasks: list[str] | None = None
+    ) -> Any:
+        """The scans, or for several subjects a reader of each one's.
+
+        ``pooled_tasks`` are those of a BIDS folder that are read together if no task was named. An empty
+        list means all that have events.
+        """
+        from idealobserver.fmri.reading.first_level import is_first_level  # slow to import
+
         if self.labels is not None:
             refuse(given(self, "delay"), f"{option('labels')}, which are not shifted")
-        if len(inputs) == 1 and inputs[0].is_dir():
-            return self._read_folder(inputs[0], atlas)
-        refuse(given(self, "subject", "space"), "images (it is for a folder)")
-        task = self.task_column or self.task
-        return ido.fmri.read_scans(inputs, atlas=atlas, task=task, **keywords(self, without=["task"]))
+        reading = keywords(self, without=["subject"]) | {"atlas": atlas}
+        inputs = [absolute(path) for path in inputs]  # a cluster's workers may start in another folder
+        first = expanded(inputs[0])[0]
+        if len(inputs) == 1 and is_folder(first) and not is_first_level(first):
+            if self.task is None and pooled_tasks is not None:
+                reading |= {"task": pooled_tasks, "pool_tasks": True}
+            subjects = self.subject or ido.fmri.list_subjects(inputs[0])
+            if not subjects:
+                raise InputError(
+                    f"`{first}` holds no `sub-` folders, and no results of SPM, FEAT or GLMsingle. Name "
+                    "such a folder, or the images."
+                )
+            return for_each(subjects, lambda name: partial(ido.fmri.read_bids, inputs[0], name, **reading))
 
-    def _read_folder(self, folder: Path, atlas: Path | None) -> Any:
-        subjects = self.subject or ido.fmri.list_subjects(folder)
+        refuse(given(self, "space"), "named files (it is for a BIDS folder)")
+        reading["task"] = self.task_column or self.task
+        others = [self.labels, atlas, *(self.events or []), *(self.mask or []), *(self.confounds or [])]
+        return for_each(
+            self.subjects_of([*inputs, *others]),
+            lambda name: partial(ido.fmri.read_scans, inputs, subject=name, **reading),
+        )
+
+    def subjects_of(self, paths: list[Any]) -> list[Any]:
+        """Those that were named, or else those that the first path with ``{subject}`` matches; or None."""
+        pattern = next(filter(names_subject, paths), None)
+        if pattern is None:
+            refuse(given(self, "subject"), f"paths without `{SUBJECT}`, other than a BIDS folder")
+            return [None]
+        subjects = self.subject or ido.fmri.list_subjects(pattern)
         if not subjects:
-            raise InputError(f"`{folder}` holds no `sub-` folders. Name a BIDS folder, or the images.")
-        reading = keywords(self, without=["subject"])
-        if atlas is not None:
-            reading["atlas"] = atlas
-        readers = {name: partial(ido.fmri.read_bids, folder.resolve(), name, **reading) for name in subjects}
-        if len(subjects) == 1:
-            return readers[subjects[0]]()
-        return readers
+            raise InputError(
+                f"No file matches `{pattern}` with the same subject throughout. Check the pattern."
+            )
+        return subjects
+
+
+def for_each(subjects: list[Any], reader: Callable[[Any], Callable[[], Any]]) -> Any:
+    """The only subject's trials, or each subject's reader."""
+    if len(subjects) == 1:
+        return reader(subjects[0])()
+    return {name: reader(name) for name in subjects}
 
 
 @option_set

@@ -48,6 +48,6 @@ def searchlight(
     Parameters
     ----------
     inputs
-        Images in order of time, or a BIDS or fMRIPrep folder.
+        Images in order of time, a BIDS or fMRIPrep folder, or folders of SPM, FEAT or GLMsingle.
     """
     run(lambda: ido.fmri.searchlight(scans.read(inputs), **keywords(options)), options)

@@ -93,7 +93,8 @@ def select(trials: Trials, choice: Selection) -> Selected:
     names = labels.state.labels
     wanted = {_code(name, names, "classes") for name in choice.classes}
     resting = {_code(name, names, "rest") for name in choice.rest}
-    resting |= {code for code, name in enumerate(names) if is_rest(name)}
+    recognised = trials.source.get("rest_labels", [])
+    resting |= {code for code, name in enumerate(names) if is_rest(name) or name in recognised}
 
     reasons = _reasons_to_drop(trials, labels, resting - wanted)
     is_kept = pd.isna(reasons)
@@ -136,8 +137,7 @@ def _labels(trials: Trials, choice: Selection) -> _Labels:
     task, block = choice.task, choice.block
     if isinstance(trials, Scans):
         block = block or "block"
-        if not task and "task" in trials.table:
-            task = "task"
+        task = task or trials.source.get("task")
 
     def column(name: str, given_as: str) -> Coded:
         return encode(trials.table[trials.condition(name, given_as)].to_numpy())

@@ -11,11 +11,23 @@ from idealobserver.core.errors import InputError
 
 # The formats that hold several sheets or variables.
 _WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
+# What stands for each subject's name in a path.
+SUBJECT = "{subject}"
 
 
 def natural_order(name: str) -> str:
     """A key by which ``run2`` sorts before ``run10``."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def absolute(path: str | PathLike[str]) -> Path:
+    """A whole path. Links are not followed, since where one lies may say what it is."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def is_folder(source: object) -> bool:
+    """Whether a source is the path of a folder."""
+    return isinstance(source, str | PathLike) and os.path.isdir(absolute(source))  # noqa: PTH112 (never raises)
 
 
 def split_name(source: str | PathLike[str]) -> tuple[Path, str | None]:
@@ -28,19 +40,55 @@ def split_name(source: str | PathLike[str]) -> tuple[Path, str | None]:
 
 
 def expanded(source: str | PathLike[str]) -> list[str]:
-    """The files that a pattern matches, in natural order. Any other path stands for itself."""
+    """The files that a pattern matches, in natural order. Any other path stands for itself.
+
+    ``{subject}`` matches any name.
+    """
     path, part = split_name(source)
-    is_pattern = any(wildcard in str(path) for wildcard in "*?[")
+    is_pattern = any(wildcard in str(path) for wildcard in (*"*?[", SUBJECT))
     if not is_pattern or os.path.lexists(path):
         return [os.fspath(source)]
     # The search starts in the last folder that exists, whose own name may hold brackets.
     folder = next((each for each in path.parents if os.path.lexists(each)), Path())
-    hits = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 (no dot files)
+    pattern = str(path.relative_to(folder)).replace(SUBJECT, "*")
+    hits = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (no dot files)
     # Excel keeps a lock file beside a workbook that is open.
     found = [str(folder / name) for name in hits if not Path(name).name.startswith("~$")]
     if not found:
         raise InputError(f"No file matches `{source}`. Check the pattern.")
     return [name if part is None else f"{name}:{part}" for name in sorted(found, key=natural_order)]
+
+
+def names_subject(source: object) -> bool:
+    """Whether this is a path with ``{subject}`` in it."""
+    return isinstance(source, str | PathLike) and SUBJECT in os.fspath(source)
+
+
+def with_subject(source: Any, subject: str) -> Any:
+    """A path, or a list of them, with ``{subject}`` filled in. Any other source is itself."""
+    if isinstance(source, list | tuple):
+        return [with_subject(each, subject) for each in source]
+    if not names_subject(source):
+        return source
+    prefixed = "sub-" + subject.removeprefix("sub-")
+    return os.fspath(source).replace(f"sub-{SUBJECT}", prefixed).replace(SUBJECT, subject)
+
+
+def subjects_matching(source: str | PathLike[str]) -> list[str]:
+    """The names that ``{subject}`` stands for in a pattern, in natural order."""
+    # Beside a wildcard a name ends at the first punctuation. Elsewhere it may hold some.
+    name = r"(?P<name>[^\W_]+|[^/]+?)"
+    wildcards = {"**/": "(?:.*/)?", "*": "[^/]*?", "?": "[^/]"}
+    expression = ""
+    for piece in re.split(r"(\{subject\}|\*\*/|[*?]|\[[^]/]+\])", split_name(source)[0].as_posix()):
+        if piece == SUBJECT:
+            expression += "(?P=name)" if name in expression else name
+        elif piece.startswith("["):  # one of several characters, or part of a folder's own name
+            expression += f"(?:{re.escape(piece)}|[^/])"
+        else:
+            expression += wildcards.get(piece, re.escape(piece))
+    found = [re.fullmatch(expression, split_name(file)[0].as_posix()) for file in expanded(source)]
+    return sorted({match["name"] for match in found if match}, key=natural_order)
 
 
 def in_numeric_order(source: Any) -> Any:

@@ -1,138 +1,189 @@
 """Finding one subject's runs in a BIDS or fMRIPrep folder."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from enum import IntEnum
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
-from idealobserver.core.wording import listing
-from idealobserver.io.paths import natural_order
+from idealobserver.core.wording import counted, listing
+from idealobserver.fmri.reading.folders import find_roots, inherited, sidecar, visible
+from idealobserver.fmri.reading.names import (
+    acquisition,
+    best_versions,
+    bids_columns,
+    check_one_version,
+    entities,
+)
+from idealobserver.fmri.reading.pairing import short_names
+from idealobserver.fmri.reading.runs import Run, opened
+from idealobserver.io.media.images import Series
+from idealobserver.io.paths import names_subject, natural_order, subjects_matching
 
-_VOLUMES = ("_bold.nii.gz", "_bold.nii")
-_SCANS = (*_VOLUMES, "_bold.dtseries.nii", "_bold.func.gii")
-# Entities that tell one run from another, and not one version of a run from another.
-_RUN_ENTITIES = {"sub", "ses", "task", "acq", "ce", "rec", "dir", "run"}
+_SCANS = tuple(f"_bold.{kind}" for kind in ("nii.gz", "nii", "dtseries.nii", "func.gii", "mgz", "mgh"))
 
 
-@dataclass(frozen=True)
-class RunFiles:
-    """One run's scan, with what the folder holds for it. ``sidecar`` merges the JSON files that apply."""
+class _Stage(IntEnum):
+    """How far a scan has been processed. Only the scans of the first stage that a subject has are read."""
 
-    image: Path
-    task: str
-    events: Path | None
-    confounds: Path | None
-    mask: Path | None
-    sidecar: dict[str, Any]
-    preprocessed: bool
+    PREPROCESSED = 0
+    OTHERWISE_DESCRIBED = 1  # smoothed or denoised, for example
+    UNDESCRIBED = 2
+    RAW = 3
 
 
 def list_subjects(folder: str | PathLike[str]) -> list[str]:
-    """A BIDS folder's subjects, without ``sub-``.
+    """A BIDS folder's subjects, without ``sub-``; or the names that ``{subject}`` stands for in a path.
 
     Examples
     --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     Path(folder, "sub-01").mkdir()
-    ...     list_subjects(folder)
-    ['01']
+    ...     Path(folder, "sub-01", "model").mkdir(parents=True)
+    ...     list_subjects(folder), list_subjects(Path(folder, "sub-{subject}", "model"))
+    (['01'], ['01'])
     """
-    folders = [path for root in _roots(Path(folder)) for path in root.glob("sub-*") if path.is_dir()]
-    return sorted({path.name.removeprefix("sub-") for path in folders})
+    if names_subject(folder):
+        return subjects_matching(folder)
+    roots = find_roots(folder)
+    found = [path for root in roots.raw for path in root.glob("sub-*") if path.is_dir()]
+    # Other derivatives have `sub-` folders too, as FreeSurfer has for each session.
+    found += [path for root in roots.derived for path in root.glob("sub-*") if _scans(path)]
+    return sorted({path.name.removeprefix("sub-") for path in found})
 
 
-def find_runs(
-    folder: Path, subject: str, *, tasks: Sequence[str], space: str | None
-) -> tuple[list[RunFiles], list[str]]:
-    """The subject's runs in order, preprocessed ones in preference to raw; and raw ones so passed over."""
-    subject = subject.removeprefix("sub-")
-    roots = _roots(folder)
-    files = [path for root in roots for path in root.glob(f"sub-{subject}/**/func/*")]
-    scans = [path for path in files if path.name.endswith(_SCANS)]
-    if not scans:
-        raise InputError(
-            f"`{folder}` holds no functional scans of subject `{subject}`. Its subjects are "
-            f"{listing(list_subjects(folder)) or 'none'}. Name one with {option('subject')}."
+def _scans(subject_folder: Path) -> list[Path]:
+    return [path for path in visible(subject_folder, "**/func/*") if path.name.endswith(_SCANS)]
+
+
+class SubjectScans:
+    """The scans that a study holds of one subject: preprocessed ones, if there are any, and else raw ones."""
+
+    def __init__(self, folder: str | PathLike[str], subject: str) -> None:
+        subject = subject.removeprefix("sub-")
+        roots = find_roots(folder)
+        self._raw = roots.raw
+        self._root_of = {
+            scan: root for root in (*roots.raw, *roots.derived) for scan in _scans(root / f"sub-{subject}")
+        }
+        if not self._root_of:
+            raise InputError(
+                f"`{folder}` holds no functional scans of subject `{subject}`. Its subjects are "
+                f"{listing(list_subjects(folder)) or 'none'}. Name one with {option('subject')}."
+            )
+        self._stage = min(map(self._stage_of, self._root_of))
+        self._scans = [scan for scan in self._root_of if self._stage_of(scan) == self._stage]
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the tasks."""
+        return sorted(set(map(_task, self._scans)))
+
+    def tasks_with_events(self) -> list[str]:
+        """The tasks apart from those, such as rest, that have no events."""
+        return sorted({_task(scan) for scan in self._scans if self._inherited(scan, "events.tsv")})
+
+    def spaces(self, task: str) -> list[str]:
+        """The spaces that a task's scans are in."""
+        scans = [scan for scan in self._scans if _task(scan) == task]
+        return sorted(set(map(_space, best_versions(scans, acquisition)[0])))
+
+    def runs(self, tasks: Sequence[str], space: str | None) -> tuple[list[Run], list[str]]:
+        """The runs of these tasks in order, with what the folder holds for each; and notes on the choice."""
+        scans = _choose(self._scans, list(map(_task, self._scans)), tasks, "task")
+        if space is not None:
+            scans = _in_space(scans, space)
+        self._check_one_pipeline(scans)
+        scans, notes = best_versions(scans, acquisition)
+        if space is None:
+            scans = _in_space(scans, space)
+        check_one_version(scans, lambda scan: (acquisition(scan), entities(scan).get("hemi")))
+        series, joining = opened(sorted(scans, key=lambda scan: natural_order(scan.name)))
+        runs = [self._run(each) for each in series]
+        return runs, [*self._origin_notes(scans, len(runs)), *notes, *joining]
+
+    def _stage_of(self, scan: Path) -> _Stage:
+        named = entities(scan)
+        if named.get("desc", "preproc") != "preproc":
+            return _Stage.OTHERWISE_DESCRIBED
+        if "desc" in named or "space" in named:
+            return _Stage.PREPROCESSED
+        return _Stage.RAW if self._root_of[scan] in self._raw else _Stage.UNDESCRIBED
+
+    def _check_one_pipeline(self, scans: list[Path]) -> None:
+        first_root: dict[object, Path] = {}
+        for scan in scans:
+            root = self._root_of[scan]
+            other = first_root.setdefault(acquisition(scan), root)
+            if other != root:
+                raise InputError(
+                    f"Two pipelines hold the run of `{scan.name}`: {listing(short_names([other, root]))}. "
+                    f"Name the folder of the one that you want, such as `{root}`, in place of the study's."
+                )
+
+    def _inherited(self, scan: Path, ending: str) -> list[Path]:
+        return inherited(scan, self._root_of[scan], self._raw, ending)
+
+    def _run(self, series: Series) -> Run:
+        scan = series.path
+        assert scan is not None
+        masks = []
+        if series.space.affine is not None:
+            # A mask that names no space would be inherited by a scan in any space, whatever its grid.
+            masks = self._inherited(scan, "_desc-brain_mask.nii*")
+            masks = [mask for mask in masks if entities(mask).get("space") == entities(scan).get("space")]
+        return Run(
+            series,
+            sidecar(scan, self._root_of[scan], self._raw),
+            bids_columns(scan),
+            events=_last(self._inherited(scan, "events.tsv")),
+            confounds=_last(self._inherited(scan, "_desc-confounds_*.tsv")),
+            mask=_last(masks),
         )
-    # Versions with another description, such as smoothed ones, are used only if there is nothing else.
-    scans = [path for path in scans if _entities(path).get("desc", "preproc") == "preproc"] or scans
-    processed = [path for path in scans if {"desc", "space"} & set(_entities(path))]
-    raw = [path for path in scans if path not in processed]
-    scans = processed or raw
-    scans = _choose(scans, [_task(path) for path in scans], tasks, "task")
-    scans = _in_space(scans, space)
 
-    runs = [_run(path) for path in scans]
-    repeated = [path.name for path in scans if runs.count(_run(path)) > 1]
-    if repeated:
-        raise InputError(
-            f"One run has several scans: {listing(repeated, most=2)}. Name the files that you want."
-        )
-    own_tasks = {_task(path) for path in scans}
-    passed_over = [path.name for path in raw if _run(path) not in runs and _task(path) in own_tasks]
-    scans.sort(key=lambda path: natural_order(path.name))
-    return [_files_of(path, roots, preprocessed=bool(processed)) for path in scans], sorted(passed_over)
-
-
-def _files_of(scan: Path, roots: list[Path], *, preprocessed: bool) -> RunFiles:
-    masks = []
-    if scan.name.endswith(_VOLUMES):
-        # A mask that names no space would be inherited by a scan in any space, whatever its grid.
-        space = _entities(scan).get("space")
-        masks = _applying(scan, roots, "_desc-brain_mask.nii*")
-        masks = [path for path in masks if _entities(path).get("space") == space]
-    return RunFiles(
-        image=scan,
-        task=_task(scan),
-        events=_most_specific(_applying(scan, roots, "_events.tsv")),
-        confounds=_most_specific(_applying(scan, roots, "_desc-confounds_*.tsv")),
-        mask=_most_specific(masks),
-        sidecar=_sidecar(scan, roots),
-        preprocessed=preprocessed,
-    )
+    def _origin_notes(self, scans: list[Path], n_runs: int) -> list[str]:
+        """Where the runs came from, and which other scans of their tasks were passed over."""
+        roots = {self._root_of[scan] for scan in scans}
+        if self._stage == _Stage.RAW:
+            notes = [f"The folder gave {counted(n_runs, 'raw run')}, not corrected for motion."]
+        else:
+            names = listing(sorted(root.name for root in roots))
+            notes = [f"The folder gave {counted(n_runs, 'preprocessed run')}, from {names}."]
+        tasks = set(map(_task, scans))
+        read = set(map(acquisition, scans))
+        others = [scan for scan in self._root_of if _task(scan) in tasks]
+        missing = [scan for scan in others if acquisition(scan) not in read]
+        if missing:
+            names = listing(sorted(scan.name for scan in missing), most=3)
+            notes.append(f"Left out, because they were not preprocessed like the others: {names}.")
+        pipelines = {self._root_of[scan] for scan in others} - roots - set(self._raw)
+        if pipelines:
+            names = listing(sorted(root.name for root in pipelines))
+            notes.append(f"The scans in {names} were passed over. To read them, name their folder.")
+        return notes
 
 
-def _roots(folder: Path) -> list[Path]:
-    """The raw data's folder, then fMRIPrep's, whichever of them was named."""
-    folder = folder.expanduser().resolve()
-    if folder.parent.name == "derivatives":
-        return [folder.parent.parent, folder]
-    latest_fmriprep = sorted(folder.glob("derivatives/fmriprep*"))[-1:]
-    return [folder / "sourcedata" / "raw", folder, *latest_fmriprep]
-
-
-def _entities(path: Path) -> dict[str, str]:
-    """The pairs in a file's name, such as ``{"sub": "01", "run": "2"}``."""
-    entities = {}
-    for part in path.name.split(".")[0].split("_"):
-        key, dash, value = part.partition("-")
-        if dash:
-            entities[key] = value.lstrip("0") if key == "run" else value  # run-01 is run-1
-    return entities
-
-
-def _run(path: Path) -> dict[str, str]:
-    return {key: value for key, value in _entities(path).items() if key in _RUN_ENTITIES}
+def _last(paths: list[Path]) -> Path | None:
+    return paths[-1] if paths else None
 
 
 def _task(path: Path) -> str:
-    return _entities(path).get("task", "")
+    return entities(path).get("task", "")
 
 
 def _space(path: Path) -> str:
     """A scan's space with its resolution, as in ``MNI152NLin2009cAsym_res-2``."""
-    entities = _entities(path)
-    details = [f"{key}-{entities[key]}" for key in ("res", "den", "hemi") if key in entities]
-    return "_".join([entities.get("space", "native"), *details])
+    named = entities(path)
+    details = [f"{key}-{named[key]}" for key in ("cohort", "res", "den") if key in named]
+    return "_".join([named.get("space", "native"), *details])
 
 
 def _in_space(scans: list[Path], space: str | None) -> list[Path]:
-    """The scans in one space. Its name alone will do if it has one resolution."""
+    """The scans in one space. Its name alone will do if it has one resolution, and ``_hemi-L`` may follow."""
+    space, _, side = (space or "").partition("_hemi-")
+    if side:
+        scans = [scan for scan in scans if entities(scan).get("hemi") == side]
     spaces = [_space(path) for path in scans]
     wanted = list({name for name in spaces if name.split("_")[0] == space})
     if len(wanted) != 1:
@@ -149,30 +200,3 @@ def _choose(scans: list[Path], kinds: list[str], wanted: Sequence[str], entity: 
             f"This subject's {entity}s are {listing(sorted(set(kinds)))}. Choose with {option(entity)}."
         )
     return [path for path, kind in zip(scans, kinds, strict=True) if kind in wanted]
-
-
-def _applying(scan: Path, roots: list[Path], ending: str) -> list[Path]:
-    """Files that BIDS's inheritance applies to a scan, the most specific last."""
-    own = _entities(scan)
-    own_root = next(root for root in reversed(roots) if scan.is_relative_to(root))
-    levels = list(reversed(scan.relative_to(own_root).parents))  # from the top down to the scan's folder
-    found = [path for root in roots for level in levels for path in (root / level).glob(f"*{ending}")]
-
-    def applies(path: Path) -> bool:
-        return all(own.get(key) == value for key, value in _entities(path).items() if key != "desc")
-
-    return sorted(filter(applies, found), key=lambda path: len(_entities(path)))
-
-
-def _most_specific(applying: list[Path]) -> Path | None:
-    return applying[-1] if applying else None
-
-
-def _sidecar(scan: Path, roots: list[Path]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
-    for path in _applying(scan, roots, "_bold.json"):
-        try:
-            merged |= json.loads(path.read_bytes())
-        except (ValueError, TypeError) as error:
-            raise InputError(f"`{path.name}` is not a JSON object ({error}). Correct it.") from error
-    return merged

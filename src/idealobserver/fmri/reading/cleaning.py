@@ -20,11 +20,16 @@ _VALUES_AT_ONCE = 2**18
 _SHORTEST_EVENT = 0.1
 # Each response is scaled to a peak of 1, unless its peak is below this share of the highest one.
 _LEAST_PEAK = 1e-3
+# nilearn takes times to be evenly spaced. For others, responses are computed at this step in seconds, with
+# this many samples per step, and interpolated.
+_FINE_STEP = 0.25
+_FINE_SAMPLES = 10
 
 
-def nuisance_basis(n_volumes: int, confounds: Floats | None) -> Floats:
+def nuisance_basis(times: Floats, confounds: Floats | None) -> Floats:
     """Orthonormal columns that span a constant, a linear trend and the confounds."""
-    regressors = np.arange(n_volumes, dtype=float)[:, None]
+    n_volumes = len(times)
+    regressors = times[:, None]
     if confounds is not None:
         regressors = np.column_stack([regressors, confounds])
     regressors = regressors - regressors.mean(axis=0)
@@ -58,15 +63,12 @@ def trial_filters(events: pd.DataFrame, times: Floats, basis: Floats) -> Floats:
     Each event has its own model, with one regressor for itself and one for all the others together. No
     label enters, so the estimates can be permuted.
     """
-    from nilearn.glm.first_level import make_first_level_design_matrix  # slow to import
-
-    names = [f"event{index}" for index in range(len(events))]
-    durations = np.maximum(events["duration"], _SHORTEST_EVENT)
-    each = pd.DataFrame({"onset": events["onset"], "duration": durations, "trial_type": names})
-    with warnings.catch_warnings(), np.errstate(divide="ignore"):
-        warnings.filterwarnings("ignore", "Matrix is singular")  # it is, whenever events outnumber volumes
-        design = make_first_level_design_matrix(times, each, hrf_model="spm", drift_model=None)
-    own = design[names].to_numpy()  # (n_volumes, n_events)
+    if np.allclose(np.diff(times), times[1] - times[0]):
+        own = _responses(events, times)
+    else:
+        fine = np.arange(times[0], times[-1] + _FINE_STEP, _FINE_STEP)
+        responses = _responses(events, fine, oversampling=_FINE_SAMPLES)
+        own = np.column_stack([np.interp(times, fine, response) for response in responses.T])
     own = own / np.maximum(own.max(axis=0), _LEAST_PEAK * own.max())
     own = own - basis @ (basis.T @ own)
 
@@ -75,3 +77,17 @@ def trial_filters(events: pd.DataFrame, times: Floats, basis: Floats) -> Floats:
     unique = own - others * (own * others).sum(axis=0) / np.maximum((others**2).sum(axis=0), TINY_SINGLE)
     filters: Floats = (unique / np.maximum((unique**2).sum(axis=0), TINY_SINGLE)).T
     return filters
+
+
+def _responses(events: pd.DataFrame, times: Floats, **sampling: int) -> Floats:
+    """Each event's expected response at evenly spaced times, with the shape (n_times, n_events)."""
+    from nilearn.glm.first_level import make_first_level_design_matrix  # slow to import
+
+    names = [f"event{index}" for index in range(len(events))]
+    durations = np.maximum(events["duration"], _SHORTEST_EVENT)
+    each = pd.DataFrame({"onset": events["onset"], "duration": durations, "trial_type": names})
+    with warnings.catch_warnings(), np.errstate(divide="ignore"):
+        warnings.filterwarnings("ignore", "Matrix is singular")  # it is, whenever events outnumber volumes
+        design = make_first_level_design_matrix(times, each, hrf_model="spm", drift_model=None, **sampling)
+    responses: Floats = design[names].to_numpy()
+    return responses

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError
-from idealobserver.core.options import option
 from idealobserver.fmri.layout import MOST_CONDITIONS, consecutive_blocks, looks_blocked
-from idealobserver.io.media.images import Series
+from idealobserver.fmri.reading.tables import FROM_FILE
 
 # What `covering_block` gives for a time that is in no block, and for one that is in several.
 NO_BLOCK = -1
@@ -26,57 +24,32 @@ _LEAST_LONG_SHARE = 0.75
 _MOST_OVERLAP = 0.3
 # Blocks that follow each other directly may overlap by this many seconds.
 _SLACK = 0.5
-# A repetition time outside this range of seconds is probably in another unit.
-_PLAUSIBLE_TR = (0.05, 30.0)
-# Events do not fit a run if more than this share begin after its end, or all end in its first fifth.
-_MOST_LATE_EVENTS = 0.1
-_LEAST_SPAN = 0.2
 # In seconds. A volume exactly at a block's onset belongs to it, and one exactly at its end does not.
 _ROUNDING = 1e-6
 
 
-def repetition_time(series: Series, given: float | None) -> float:
-    """Seconds between volumes: those given, or else the header's."""
-    tr = series.repetition_time if given is None else given
-    if tr is None:
-        raise InputError(
-            f"The header of {series.name} has no repetition time. Give it in seconds with {option('tr')}."
-        )
-    shortest, longest = _PLAUSIBLE_TR
-    if not shortest <= tr <= longest:
-        origin = "in its header" if given is None else "as given"
-        raise InputError(
-            f"The repetition time of {series.name} is {tr:g} seconds {origin}, which cannot be right. "
-            f"Give the true one, in seconds, with {option('tr')}."
-        )
-    return tr
-
-
-def check_fits(events: pd.DataFrame, series: Series, tr: float) -> None:
-    """Refuse events that plainly do not span this run, as happens if a unit or the TR is wrong."""
-    length = series.n_volumes * tr
-    last = (events["onset"] + events["duration"]).max()
-    too_late = (events["onset"] >= length).mean() > _MOST_LATE_EVENTS
-    too_early = last < _LEAST_SPAN * length
-    too_long = events["duration"].median() > length
-    if too_late or too_early or too_long:
-        raise InputError(
-            f"{series.name} lasts {length:g} s ({series.n_volumes} volumes at a repetition time of "
-            f"{tr:g} s), but its events end at {last:g} s. Check that onsets and durations are in "
-            f"seconds, that the files are in the same order, and the repetition time ({option('tr')})."
-        )
+def complete(events: pd.DataFrame) -> pd.DataFrame:
+    """The events that have a time and a label, and a task if there are tasks."""
+    return events.dropna(subset=[name for name in events if not name.startswith(FROM_FILE)])
 
 
 def merged(events: pd.DataFrame) -> pd.DataFrame:
-    """Join the events of one label and task that follow each other closely, whatever lies between them."""
-    events = events.dropna()
+    """Join the events of one label and task that follow each other closely, whatever lies between them.
+
+    In the file's own columns a block has the value of its events, or none if they disagree.
+    """
+    events = complete(events)
     kinds = [events[name] for name in ("label", "task") if name in events]
     ends = events["onset"] + events["duration"]
     pauses = events["onset"] - ends.groupby(kinds).shift()
     starts_block = pauses.isna() | (pauses > _LONGEST_PAUSE)
-    block_numbers = starts_block.groupby(kinds).cumsum()
-    block_ends = ends.groupby([*kinds, block_numbers]).transform("max")
-    return events.assign(duration=block_ends - events["onset"])[starts_block].reset_index(drop=True)
+    blocks = [*kinds, starts_block.groupby(kinds).cumsum()]
+    found = {"duration": ends.groupby(blocks).transform("max") - events["onset"]}
+    for name in events:
+        if name.startswith(FROM_FILE):
+            values = events[name].groupby(blocks)
+            found[name] = values.transform("first").where(values.transform("nunique") == 1)
+    return events.assign(**found)[starts_block].reset_index(drop=True)
 
 
 def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> list[Any]:
@@ -84,7 +57,8 @@ def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> l
 
     Responses and fixations that are logged among a block's stimuli, and cues before it, are left out.
     """
-    spans = pd.concat([merged(events).assign(run=run) for run, events in enumerate(runs)])
+    plain = [events.filter(["onset", "duration", "label", "task"]) for events in runs]
+    spans = pd.concat([merged(events).assign(run=run) for run, events in enumerate(plain)])
     is_long = (spans["duration"] >= _SHORTEST_BLOCK).groupby(spans["label"]).mean() >= _LEAST_LONG_SHARE
     labels = [label for label in dict.fromkeys(spans["label"]) if any_length or is_long[label]]
     n_spans = spans["label"].value_counts()

@@ -1,44 +1,35 @@
-"""What each volume, or each trial's estimate, is labelled: from a table of volumes, or from events."""
+"""What a row is: a volume of a series or an estimate, a class or rest."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, Labels
+from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import Coded, encode, label_key
+from idealobserver.core.labels import Coded, combined, encode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.layout import consecutive_blocks, looks_blocked
-from idealobserver.fmri.reading import events as timing
 from idealobserver.fmri.reading.cleaning import clean, nuisance_basis, trial_filters
-from idealobserver.fmri.reading.tables import read_events, read_volume_labels
-from idealobserver.io.media.images import Series
-from idealobserver.io.paths import natural_order
-from idealobserver.io.tables.reading import Source
+from idealobserver.fmri.reading.runs import Run
+from idealobserver.fmri.reading.tables import FROM_FILE
+from idealobserver.fmri.reading.times import stated_tr
 
 REST = ("rest", "baseline", "fixation")
-# An event needs this many seconds of scanning after it for its response to be seen.
-_RESPONSE_SECONDS = 4.0
-# The response to an event this many seconds before the first volume is still seen.
-_LEAD_IN_SECONDS = 10
-_LONGEST_DELAY = 30
+# These, and a blank, may also be classes. They are rest if they follow this share of the others' stretches,
+# which in a random order of three or more classes happens to half at most.
+_MAYBE_REST = (0, "iti", "isi", "null")
+_LEAST_FOLLOWED = 0.9
+_SESSION_COLUMNS = (f"{FROM_FILE}session", f"{FROM_FILE}ses")
 # With labels, the repetition time is not checked, and only sets the gap around the held-out part of a single
 # run. One that is too long would narrow that gap, so at most this many seconds are believed.
 _LONGEST_TRUSTED_TR = 3.0
-
-
-class Timing(NamedTuple):
-    """The options that place events among the volumes."""
-
-    trs: Sequence[float | None]
-    delay: float
-    design: str
-    start: float
+# For the same reason, a short one is assumed for a 4-D image whose header was never set.
+_ASSUMED_TR = 1.0
 
 
 @dataclass
@@ -49,25 +40,35 @@ class Labelled:
     ----------
     table : DataFrame
         One row per trial, with its ``label``, ``run``, ``block`` and ``image``.
+    groups : array, shape (n_trials,)
+        Each trial's run. Unlike the table's, these differ between sessions.
     volume_runs : array, shape (n_volumes,)
         Each volume's run, from 0.
-    cleaned : bool
-        Whether the volumes are a series in time, to be detrended and z-scored.
-    trial_events : list, optional
-        For an event-related design, each run's events and its volumes' times.
+    volume_times : array, shape (n_volumes,), or None
+        The times of a series, which is detrended and z-scored. Estimates have none.
+    trial_events : list of DataFrames, optional
+        For an event-related design, each run's events.
+    lost : list of str
+        The reason for each row that was left out.
     """
 
     table: pd.DataFrame
+    groups: Labels
     volume_runs: Ints
     notes: list[str]
     settings: dict[str, Any]
-    cleaned: bool = True
-    trial_events: list[tuple[pd.DataFrame, Floats]] | None = None
-    dropped: pd.DataFrame = field(default_factory=pd.DataFrame)
+    volume_times: Floats | None = None
+    trial_events: list[pd.DataFrame] | None = None
+    lost: list[str] = field(default_factory=list)
+
+    @property
+    def cleaned(self) -> bool:
+        """Whether the volumes are a series in time."""
+        return self.volume_times is not None
 
     def patterns(self, volumes: Floats, confounds: Floats | None) -> Floats:
         """Clean the volumes in place, and give them, or the trials' estimates."""
-        if not self.cleaned:
+        if self.volume_times is None:
             if confounds is not None:
                 raise InputError(
                     f"These images are estimates, not a time series. Leave out {option('confounds')}."
@@ -79,13 +80,12 @@ class Labelled:
             for run in runs:
                 rows = np.flatnonzero(self.volume_runs == run)
                 part = slice(rows[0], rows[-1] + 1)
-                basis = nuisance_basis(len(rows), None if confounds is None else confounds[part])
+                times = self.volume_times[part]
+                basis = nuisance_basis(times, None if confounds is None else confounds[part])
                 clean(volumes[part], basis)
-                if self.trial_events is not None:
-                    events, times = self.trial_events[run]
-                    if len(events):
-                        filters = trial_filters(events, times, basis)
-                        estimates.append(filters.astype(volumes.dtype) @ volumes[part])
+                if self.trial_events is not None and len(self.trial_events[run]):
+                    filters = trial_filters(self.trial_events[run], times, basis)
+                    estimates.append(filters.astype(volumes.dtype) @ volumes[part])
                 advance()
         return np.concatenate(estimates) if estimates else volumes
 
@@ -95,43 +95,75 @@ def is_rest(label: object) -> bool:
     return label_key(label) in REST
 
 
-def from_labels(
-    source: Source,
-    series: list[Series],
-    options: Timing,
-    *,
-    raw: bool,
-    label: str | None,
-    run: str | None,
-    task: str | None,
-) -> Labelled:
+def separating_labels(labels: Labels, runs: Ints) -> list[Any]:
+    """The labels, such as 0 or ``ITI``, that are rest because they lie between the others. None is a blank.
+
+    Examples
+    --------
+    >>> separating_labels(np.array([0, 1, 1, 0, 2, 2, 0]), np.zeros(7, dtype=int))
+    [0]
+    >>> separating_labels(np.array([0, 0, 1, 1, 2, 2, 0]), np.zeros(7, dtype=int))
+    []
+    """
+    coded = encode(labels)
+    names = [*coded.labels, None]  # the last serves the code −1
+    is_class = np.array([not is_rest(name) for name in names])
+    # Each change of label within a run. The stretch that ends a run can be followed by nothing.
+    changes = np.flatnonzero((np.diff(coded.codes) != 0) & (np.diff(runs) == 0))
+    before = coded.codes[changes]
+    after = coded.codes[changes + 1]
+    found = []
+    for code in np.unique(after):
+        if names[code] is None or label_key(names[code]) in _MAYBE_REST:
+            others = is_class[before] & (before != code) & (before >= 0)
+            followed = after[others] == code
+            if len(set(before[others][followed])) > 1 and followed.mean() >= _LEAST_FOLLOWED:
+                found.append(names[code])
+    return found
+
+
+def rest_note(labels: list[Any]) -> list[str]:
+    """What the summary says of the labels that were recognised as rest."""
+    notes = []
+    for label in labels:
+        if label is None:
+            notes.append("Rows without a label lie between the others, and are taken as rest.")
+        else:
+            notes.append(
+                f"The label `{label}` lies between the others, and is taken as rest. To decode it, name it "
+                f"in {option('classes')}."
+            )
+    return notes
+
+
+def from_labels(table: pd.DataFrame, images: list[Run], design: str, *, raw: bool) -> Labelled:
     """Volumes labelled row by row. Without a column of runs, each image is a run.
 
     ``raw`` says that the values are a scanner's intensities, and so most likely a series in time.
     """
-    if options.design not in ("auto", "series", "estimates"):
+    if design not in ("auto", "series", "estimates"):
         raise InputError(
-            f"With {option('labels')}, {option('design')} is `series` or `estimates`, not `{options.design}`."
+            f"With {option('labels')}, {option('design')} is `series` or `estimates`, not `{design}`."
         )
-    _check_order([each.name for each in series])
-    table = _with_runs(read_volume_labels(source, label=label, run=run, task=task), series)
-    coded = {role: encode(table[role].to_numpy()) for role in ("label", "run", "task") if role in table}
-    table["block"] = consecutive_blocks(*(each.codes for each in coded.values()))
-    runs = coded["run"].codes
+    table = _with_runs(table, images)
+    groups, notes = _distinct_runs(table)
+    runs = encode(groups).codes
+    coded = {role: encode(table[role].to_numpy()) for role in ("label", "task") if role in table}
+    table["block"] = consecutive_blocks(runs, *(each.codes for each in coded.values()))
     blocked = looks_blocked(table["block"].to_numpy())
-    is_sorted = _is_sorted(table, coded["label"])
+    is_sorted = _is_sorted(table["block"], runs, coded["label"])
+    resting = separating_labels(table["label"].to_numpy(), runs)
 
-    if options.design != "auto":
-        are_estimates = options.design == "estimates"
+    if design != "auto":
+        are_estimates = design == "estimates"
     elif raw:
-        has_rest = table["label"].isna().any() or any(map(is_rest, coded["label"].labels))
+        has_rest = resting or table["label"].isna().any() or any(map(is_rest, coded["label"].labels))
         are_estimates = not blocked and not has_rest
     else:
         are_estimates = is_sorted or not blocked
 
-    notes = []
     if are_estimates:
-        if options.design == "auto":
+        if design == "auto":
             notes.append(
                 "The images are taken as estimates, and not detrended. For a series in time, use "
                 f"{option('design', 'series')}."
@@ -140,7 +172,7 @@ def from_labels(
             notes.append("Stretches of one label are permuted whole.")
         else:
             table["block"] = np.arange(len(table))
-        return Labelled(table, runs, notes, {"design": "estimates"}, cleaned=False)
+        return Labelled(table, groups, runs, notes, {"design": "estimates"})
 
     as_estimates = f"For estimates, use {option('design', 'estimates')}."
     if consecutive_blocks(runs)[-1] != runs.max():
@@ -148,34 +180,33 @@ def from_labels(
             "A run's volumes are not all together. List volumes in order of time, and number each run "
             f"once. {as_estimates}"
         )
-    tr = options.trs[0] or series[0].repetition_time
-    if tr:
-        table["seconds"] = table.groupby("run").cumcount() * min(tr, _LONGEST_TRUSTED_TR)
-    if options.design == "auto" and (is_sorted or not raw):
+    positions = table.groupby(runs).cumcount().to_numpy(dtype=float)
+    trs = [stated_tr(image)[0] or _assumed_tr(image) for image in images]
+    if all(trs):
+        table["seconds"] = positions * np.minimum(np.array(trs), _LONGEST_TRUSTED_TR)[table["image"]]
+    if design == "auto" and (is_sorted or not raw):
         notes.append(f"The images are taken as a series in time, and detrended. {as_estimates}")
-    return Labelled(table, runs, notes, {"design": "series"})
+    if None in resting:
+        table["label"] = table["label"].astype(object).where(table["label"].notna(), REST[0])
+    settings = {"design": "series", "rest_labels": [label for label in resting if label is not None]}
+    return Labelled(table, groups, runs, notes + rest_note(resting), settings, volume_times=positions)
 
 
-def _check_order(names: list[str]) -> None:
-    """Refuse numbered files in a shell's order: 1, 10, 2."""
-    if names == sorted(names) and names != sorted(names, key=natural_order):
-        raise InputError(
-            f"The images are in a shell's order ({listing(names[:4], quote='')}), not in that of their "
-            "numbers, so they would not match the labels. List them by number, for example as "
-            "run{1..12}.nii.gz."
-        )
+def _assumed_tr(image: Run) -> float | None:
+    is_4d = image.series.space.affine is not None and image.series.n_volumes > 1
+    return _ASSUMED_TR if is_4d else None
 
 
-def _with_runs(table: pd.DataFrame, series: list[Series]) -> pd.DataFrame:
+def _with_runs(table: pd.DataFrame, images: list[Run]) -> pd.DataFrame:
     """The labels with each volume's image and run."""
-    lengths = [each.n_volumes for each in series]
+    lengths = [each.series.n_volumes for each in images]
     if len(table) != sum(lengths):
         raise InputError(
             f"There are {counted(len(table), 'label')} for {counted(sum(lengths), 'volume')}. Give one "
             "row per volume, rest included, and check for dummy scans that were removed from one but "
             "not the other."
         )
-    table["image"] = np.repeat(np.arange(len(series)), lengths)
+    table = table.assign(image=np.repeat(np.arange(len(images)), lengths))
     if "run" not in table:  # images of one volume each make up a single run
         table["run"] = table["image"] + 1 if max(lengths) > 1 else 1
     if table["run"].isna().any():
@@ -185,149 +216,18 @@ def _with_runs(table: pd.DataFrame, series: list[Series]) -> pd.DataFrame:
     return table
 
 
-def _is_sorted(table: pd.DataFrame, labels: Coded) -> bool:
+def _distinct_runs(table: pd.DataFrame) -> tuple[Labels, list[str]]:
+    """Each row's run. If a column of sessions shows that their numbers start anew, they are numbered on."""
+    sessions = [column for column in table.columns if folded(column) in _SESSION_COLUMNS]
+    runs = combined(len(table), *(table[column] for column in (*sessions, "run")))
+    if runs.max() + 1 == table["run"].nunique():
+        return table["run"].to_numpy(), []
+    names = listing(column.removeprefix(FROM_FILE) for column in sessions)
+    return runs + 1, [f"Runs of one number that differ in {names} are taken as different runs."]
+
+
+def _is_sorted(blocks: "pd.Series[int]", runs: Ints, labels: Coded) -> bool:
     """Whether every run has each label once, in the same order, as estimates often have."""
-    blocks = table.assign(code=labels.codes).drop_duplicates("block")
-    same_order = blocks.groupby("run")["code"].agg(tuple).nunique() == 1
-    return same_order and not blocks.duplicated(["run", "code"]).any()
-
-
-class _Trials(NamedTuple):
-    """What each run's events became.
-
-    Attributes
-    ----------
-    events, tables : lists of DataFrames
-        Each run's blocks or usable events, and its rows of trials.
-    lost : list of str
-        The reason for each event that was left out.
-    description : str
-        What was done, to begin a note.
-    """
-
-    events: list[pd.DataFrame]
-    tables: list[pd.DataFrame]
-    lost: list[str]
-    description: str
-
-
-def from_events(
-    sources: list[Source], series: list[Series], options: Timing, *, label: str | None, task: str | None
-) -> Labelled:
-    """Blocks of volumes, or one estimate per event. Each image is a run."""
-    if options.design not in ("auto", "blocks", "trials") or not 0 <= options.delay <= _LONGEST_DELAY:
-        raise InputError(
-            f"With events, {option('design')} is `blocks` or `trials`, and {option('delay')} is from 0 to "
-            f"{_LONGEST_DELAY} seconds."
-        )
-    trs = [timing.repetition_time(image, tr) for image, tr in zip(series, options.trs, strict=True)]
-    runs, notes = read_events(sources, label=label, task=task)
-    times = []
-    for events, image, tr in zip(runs, series, trs, strict=True):
-        timing.check_fits(events, image, tr)
-        times.append(options.start + tr * np.arange(image.n_volumes))
-
-    conditions = [name for name in dict.fromkeys(pd.concat(runs)["label"].dropna()) if not is_rest(name)]
-    in_blocks = _block_labels(runs, conditions, options.design)
-    if in_blocks is None:
-        trials = _as_single_events(runs, times)
-        table = _joined(trials.tables)
-        table["block"] = timing.stretches(encode(table["label"].to_numpy()).codes, table["run"].to_numpy())
-        if not table["block"].is_unique:
-            notes.append("Events of one label come in stretches, which are permuted whole.")
-    else:
-        trials = _as_blocks(runs, times, in_blocks, options.delay)
-        table = _joined(trials.tables)
-        brief = [name for name in conditions if name not in in_blocks]
-        if brief:
-            notes.append(
-                f"Left out, as forming no blocks: {listing(brief)}. {option('design', 'trials')} keeps every "
-                "event."
-            )
-            if options.design == "auto":
-                _check_plain(runs, trials.events, brief)
-
-    distinct_trs = sorted(set(trs))
-    spacing = listing((f"{tr:g}" for tr in distinct_trs), quote="")
-    labelled = Labelled(
-        table,
-        volume_runs=np.repeat(np.arange(len(series)), [image.n_volumes for image in series]),
-        notes=[f"{trials.description} (repetition time {spacing} s).", *notes],
-        settings={"design": "blocks", "tr": distinct_trs, "delay": options.delay},
-        dropped=pd.DataFrame(index=trials.lost),
-    )
-    if in_blocks is None:
-        labelled.settings |= {"design": "trials", "delay": None}
-        labelled.trial_events = list(zip(trials.events, times, strict=True))
-    return labelled
-
-
-def _block_labels(runs: list[pd.DataFrame], conditions: list[Any], design: str) -> list[Any] | None:
-    """The labels that form blocks, or None for an event-related design."""
-    if design == "trials":
-        return None
-    labels = timing.block_labels(runs, any_length=design == "blocks")
-    n_needed = 2 if len(conditions) > 1 else 1
-    if design == "blocks" or sum(name in labels for name in conditions) >= n_needed:
-        return labels
-    return None
-
-
-def _as_blocks(runs: list[pd.DataFrame], times: list[Floats], labels: list[Any], delay: float) -> _Trials:
-    kept = [events[events["label"].isin(labels)].dropna() for events in runs]
-    blocks = [timing.merged(events) for events in kept]
-    tables = [_volumes(own, seconds, delay) for own, seconds in zip(blocks, times, strict=True)]
-    n_kept = sum(map(len, kept))
-    n_blocks = sum(map(len, blocks))
-    lost = ["event that is part of no block"] * (sum(map(len, runs)) - n_kept)
-    opening = f"{n_kept:,} events were merged into" if n_blocks < n_kept else "The events are"
-    description = f"{opening} {n_blocks:,} blocks, which label the volumes {delay:g} s later"
-    return _Trials(blocks, tables, lost, description)
-
-
-def _as_single_events(runs: list[pd.DataFrame], times: list[Floats]) -> _Trials:
-    kept = [
-        events[events["onset"].between(seconds[0] - _LEAD_IN_SECONDS, seconds[-1] - _RESPONSE_SECONDS)]
-        for events, seconds in zip(runs, times, strict=True)
-    ]
-    tables = [events.assign(seconds=events["onset"]).drop(columns=["onset", "duration"]) for events in kept]
-    lost = ["event outside the scan"] * (sum(map(len, runs)) - sum(map(len, kept)))
-    return _Trials(
-        kept, tables, lost, "The design is event-related, so each event has an estimate of its own"
-    )
-
-
-def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """The runs' trials in one table."""
-    numbered = [table.assign(run=index + 1, image=index) for index, table in enumerate(tables)]
-    joined = pd.concat(numbered, ignore_index=True)
-    if not len(joined):
-        raise InputError(
-            f"No event falls within the scans. Check the onsets, and the repetition time ({option('tr')})."
-        )
-    return joined
-
-
-def _check_plain(runs: list[pd.DataFrame], blocks: list[pd.DataFrame], brief: list[Any]) -> None:
-    """Refuse to guess where several kinds of brief event fall between the long ones: either may be meant."""
-    between = [
-        events.loc[timing.covering_block(own, events["onset"].to_numpy()) == timing.NO_BLOCK, "label"]
-        for events, own in zip(runs, blocks, strict=True)
-    ]
-    n_between = pd.concat(between).value_counts()
-    frequent = [name for name in brief if n_between.get(name, 0) >= max(len(runs), 2)]
-    if len(frequent) > 1:
-        raise InputError(
-            f"The events hold long blocks, and between them the brief {listing(frequent)}. Decode the "
-            f"first with {option('design', 'blocks')}, or every event with {option('design', 'trials')}."
-        )
-
-
-def _volumes(blocks: pd.DataFrame, seconds: Floats, delay: float) -> pd.DataFrame:
-    """Each volume's block. One outside all blocks is rest, and one inside two has no label."""
-    covering = timing.covering_block(blocks, seconds - delay)
-    table = blocks.drop(columns=["onset", "duration"]).astype(object).reindex(covering).reset_index(drop=True)
-    table.loc[covering == timing.NO_BLOCK, "label"] = REST[0]
-    if "task" in table:
-        table["task"] = table["task"].ffill().bfill()
-    return table.assign(block=covering, seconds=seconds)
+    first = pd.DataFrame({"run": runs, "code": labels.codes})[~blocks.duplicated().to_numpy()]
+    same_order = first.groupby("run")["code"].agg(tuple).nunique() == 1
+    return same_order and not first.duplicated().any()

@@ -7,11 +7,16 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Labels
 from idealobserver.core.columns import as_names
+from idealobserver.core.labels import combined
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.reading.tables import without_missing
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+
+# The column that says which of a MATLAB file's cells or structs a row came from.
+_ELEMENT = "element"
 
 
 def read_patterns(
@@ -23,6 +28,8 @@ def read_patterns(
     where: Mapping[str, Any] | None = None,
 ) -> Trials:
     """Read patterns for `decode`. An empty cell costs its voxel, and not its trial.
+
+    Cells or structs of a MATLAB file that repeat the same runs and labels are taken as participants.
 
     Parameters
     ----------
@@ -48,7 +55,7 @@ def read_patterns(
     rows = TrialTable(source, roles, where=where, numeric=as_names(features))
     chosen = set(rows.select(as_names(features), "features"))
     voxels = [column for column in rows.table.columns if column in chosen]
-    return rows.trials(
+    trials = rows.trials(
         np.column_stack([rows.numbers(column) for column in voxels]),
         names=voxels,
         without=voxels,
@@ -56,6 +63,22 @@ def read_patterns(
         groups=rows.values["run"],
         source={"features": as_names(features)},
     )
+    if ".mat" in (rows.table.file or "").lower() and _elements_are_participants(trials):
+        trials.source["by"] = _ELEMENT
+        trials.notes += (
+            "The file's cells or structs repeat the same runs and labels, so each is taken as a participant "
+            f"({option('by', _ELEMENT)}).",
+        )
+    return trials
+
+
+def _elements_are_participants(trials: Trials) -> bool:
+    """Whether most pairs of run and label recur in several elements, which those of one brain would not."""
+    if _ELEMENT not in trials.table:
+        return False
+    cells = combined(len(trials), trials.groups, trials.state)
+    n_elements = trials.table[_ELEMENT].groupby(cells).nunique()
+    return bool(n_elements.median() > 1)
 
 
 def _read_as_written(table: Table, column: str, _needed: Bools) -> Labels:

@@ -1,18 +1,19 @@
 """The tables that go with scans: labels of volumes, events and confounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
+from idealobserver.core.labels import label_key
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.features import as_numbers, numbers, select
-from idealobserver.io.tables.cells import MISSING, Table
+from idealobserver.io.tables.cells import MISSING, NUMBER, Table
 from idealobserver.io.tables.reading import Source, read_table
 from idealobserver.io.tables.spellings import one_spelling
 
@@ -33,13 +34,16 @@ _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _TISSUES = ("csf", "white_matter")
 # Every run's file may give its own notes. The summary quotes only the first few.
 _MOST_NOTES = 6
+# A file's own columns have this before their names while the scans are read, and keep it if a name is taken.
+FROM_FILE = "file_"
 
 
 def read_volume_labels(
-    source: Source, *, label: str | None, run: str | None, task: str | None
-) -> pd.DataFrame:
-    """One row per volume, with the column ``label``, and ``run`` and ``task`` where the file has them.
+    source: Source, *, label: str | None, run: str | None, task: str | None, runs_known: bool = False
+) -> tuple[pd.DataFrame, str]:
+    """One row per volume, and the name of the column that gave the labels.
 
+    The columns are ``label``, then ``run`` and ``task`` where the file has them, and then the file's own.
     Without a header, the columns are the label and then the run.
     """
     if isinstance(source, pd.Series | np.ndarray | list):
@@ -47,15 +51,49 @@ def read_volume_labels(
     table = read_table(source, header=False)
     if isinstance(source, pd.DataFrame) or _begins_with_header(table):
         table = read_table(source)
-        roles = _roles_by_name(table, label, run, task)
+        roles = _roles_by_name(table, label, run, task, runs_known)
+        own = _own_columns(table, roles)
     elif len(table.columns) > 2 or label or run or task:
         raise InputError(
             f"{table.name} has no header. Add one, or give just two columns: the label, then the run."
         )
     else:
         roles = _roles_by_position(table)
+        own = None
     found = pd.DataFrame({role: table.cells[column] for role, column in roles.items() if column is not None})
-    return without_missing(found).reset_index(drop=True)
+    name = "label" if own is None else str(roles["label"])
+    return pd.concat([without_missing(found), own], axis=1).reset_index(drop=True), name
+
+
+def _own_columns(table: Table, roles: Mapping[str, str | None]) -> pd.DataFrame:
+    """All of a file's columns, apart from those that already go by the name of their role."""
+    in_role = [role for role, column in roles.items() if role == column]
+    cells = without_missing(table.cells.loc[:, ~table.cells.columns.duplicated()].drop(columns=in_role))
+    return cells.add_prefix(FROM_FILE)
+
+
+def with_own_names(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Give a file's columns their names back, and note those whose names are taken."""
+    own = {column: column.removeprefix(FROM_FILE) for column in table if column.startswith(FROM_FILE)}
+    table = table.assign(**{column: _as_numbers_if_all(table[column]) for column in own})
+    notes = []
+    for column, name in own.items():
+        if name not in table:
+            table = table.rename(columns={column: name})
+        elif table[column].dropna().map(label_key).equals(table[name][table[column].notna()].map(label_key)):
+            table = table.drop(columns=column)
+        else:
+            notes.append(f"The file's own column `{name}` is called `{column}` here.")
+    return table, notes
+
+
+def _as_numbers_if_all(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A column that was text only for its `n/a`, as numbers. `01` stays a label."""
+    if column.dtype.kind == "O" and all(NUMBER.fullmatch(str(cell)) for cell in column.dropna().unique()):
+        values = as_numbers(column)
+        if (np.isnan(values) == column.isna()).all():
+            return pd.Series(values, index=column.index)
+    return column
 
 
 def _begins_with_header(table: Table) -> bool:
@@ -68,7 +106,7 @@ def _begins_with_header(table: Table) -> bool:
 
 
 def _roles_by_name(
-    table: Table, label: str | None, run: str | None, task: str | None
+    table: Table, label: str | None, run: str | None, task: str | None, runs_known: bool
 ) -> dict[str, str | None]:
     label = _role(table, label, _LABEL_NAMES, "label")
     run = _role(table, run, _RUN_NAMES, "run")
@@ -76,7 +114,7 @@ def _roles_by_name(
     if label is None and len(others) == 1:
         label = others[0]
     may_hold_runs = run is None and task is None and len(table.columns) == 2
-    if label is None or may_hold_runs:
+    if label is None or (may_hold_runs and not runs_known):
         raise InputError(
             f"The columns of {table.name} are {listing(table.columns)}. Say which hold the label and the "
             f"run, with {option('label')} and {option('run')}."
@@ -102,12 +140,13 @@ def _roles_by_position(table: Table) -> dict[str, str | None]:
 
 def read_events(
     sources: Sequence[Source], *, label: str | None, task: str | None
-) -> tuple[list[pd.DataFrame], list[str]]:
-    """Each run's BIDS events in order of onset, and the guesses that were made.
+) -> tuple[list[pd.DataFrame], list[str], str]:
+    """Each run's BIDS events in order of onset, the guesses made, and the column that gave the labels.
 
-    Their columns are ``onset``, ``duration``, ``label``, and ``task`` if asked for.
+    Their columns are ``onset``, ``duration``, ``label``, ``task`` if asked for, and then the files' own.
     """
     tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
+    label = label or "trial_type"
     runs = [_events(table, label, task) for table in tables]
     lengths = [len(events) for events in runs]
     # A label must be spelled alike in every run, so the runs are joined for that and then parted again.
@@ -115,13 +154,14 @@ def read_events(
     joined = one_spelling(joined, np.repeat(range(len(runs)), lengths))
     bounds = pairwise(np.cumsum([0, *lengths]))
     runs = [joined.cells[start:stop].reset_index(drop=True) for start, stop in bounds]
-    notes = list(dict.fromkeys(note for table in (joined, *tables) for note in table.notes))
-    return runs, notes[:_MOST_NOTES]
+    notes = [note for table in (joined, *tables) for note in table.notes]
+    notes = [note.replace(f"column `{FROM_FILE}", "column `") for note in notes]
+    return runs, list(dict.fromkeys(notes))[:_MOST_NOTES], tables[0].find(label, "label")
 
 
-def _events(table: Table, label: str | None, task: str | None) -> pd.DataFrame:
+def _events(table: Table, label: str, task: str | None) -> pd.DataFrame:
     every_row = np.ones(len(table.cells), dtype=bool)
-    events = pd.DataFrame({"label": table.cells[table.find(label or "trial_type", "label")].to_numpy()})
+    events = pd.DataFrame({"label": table.cells[table.find(label, "label")].to_numpy()})
     for name in ("onset", "duration"):
         events[name] = numbers(table, table.fixed(name), every_row)
     if task is not None:
@@ -129,30 +169,40 @@ def _events(table: Table, label: str | None, task: str | None) -> pd.DataFrame:
     events["duration"] = events["duration"].fillna(0)
     if (events["duration"] < 0).any():
         raise InputError(f"{table.name} has a negative duration. Correct it.")
-    return without_missing(events).sort_values("onset", kind="stable", ignore_index=True)
+    events = pd.concat([without_missing(events), _own_columns(table, {}).reset_index(drop=True)], axis=1)
+    return events.sort_values("onset", kind="stable", ignore_index=True)
 
 
-def read_confounds(source: Source, columns: Sequence[str]) -> tuple[Floats, list[str]]:
-    """Regressors of no interest, and their names. A missing value becomes its column's mean.
+def read_confounds(sources: Sequence[Source], columns: Sequence[str]) -> list[pd.DataFrame]:
+    """Each table's regressors of no interest. A missing value becomes its column's mean.
 
     By default these are the head's motion and the two tissue signals of an fMRIPrep table, and every
-    column of any other.
+    column of any other. A name or pattern need match in only one table.
     """
+    tables = [_confounds_table(source) for source in sources]
+    chosen = select(columns, tables, reserved=(), given_as="confound_columns")
+    regressors = []
+    for table in tables:
+        if columns:
+            names = [name for name in chosen if name in table.columns]
+        elif set(_MOTION) <= set(table.columns):
+            names = [name for name in (*_MOTION, *_TISSUES) if name in table.columns]
+        else:
+            names = select(["*"], [table], reserved=(), given_as="confound_columns")
+        every_row = np.ones(len(table.cells), dtype=bool)
+        found = {name: numbers(table, name, every_row) for name in names}
+        values = pd.DataFrame(found, index=range(len(every_row))).replace([np.inf, -np.inf], np.nan)
+        regressors.append(values.fillna(values.mean()).fillna(0))
+    return regressors
+
+
+def _confounds_table(source: Source) -> Table:
     table = read_table(source, header=False)
     first_row = table.cells.iloc[0].dropna()
     has_words = (np.isnan(as_numbers(first_row)) & ~first_row.isin(MISSING)).any()
     if isinstance(source, pd.DataFrame) or has_words:
-        table = read_table(source, numbers=["*"])
-    if columns:
-        names = select(columns, [table], reserved=(), given_as="confound_columns")
-    elif set(_MOTION) <= set(table.columns):
-        names = [name for name in (*_MOTION, *_TISSUES) if name in table.columns]
-    else:
-        names = select(["*"], [table], reserved=(), given_as="confound_columns")
-    every_row = np.ones(len(table.cells), dtype=bool)
-    values = pd.DataFrame({name: numbers(table, name, every_row) for name in names})
-    values = values.replace([np.inf, -np.inf], np.nan)
-    return values.fillna(values.mean()).fillna(0).to_numpy(), names
+        return read_table(source, numbers=["*"])
+    return table
 
 
 def _role(table: Table, name: str | None, usual: Sequence[str], given_as: str) -> str | None:

@@ -1,5 +1,6 @@
 """Scans in any format that nibabel reads, as rows of volumes; and maps written back in the same space."""
 
+import re
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from math import prod
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from xml.parsers.expat import ExpatError
 
 import nibabel as nib
@@ -36,19 +37,39 @@ _ALIGNED = 2
 _GEOMETRY_INTENTS = (1008, 1009)
 # gzip cannot shrink anything by a larger factor.
 _MOST_COMPRESSION = 1032
+# A hemisphere in a path, as BIDS, FreeSurfer and the Human Connectome Project write it; and in GIFTI.
+SIDE_IN_PATH = re.compile(r"hemi-([LRlr])[a-z]*|(?<![^\W_])([lr])h(?![^\W_])|\.([LR])(?=\.)")
+_STRUCTURES = {"CortexLeft": "L", "CortexRight": "R"}
 _DAMAGE = (OSError, EOFError, ValueError, ImageFileError, HeaderDataError, ExpatError, zlib.error)
+
+
+class Hemisphere(NamedTuple):
+    """A surface's side, which is ``L``, ``R`` or unknown, and its size."""
+
+    name: str | None
+    n_vertices: int
 
 
 @dataclass(frozen=True)
 class Space:
     """Where an image's values lie: a grid of voxels, a surface's vertices, or CIFTI's grey ordinates.
 
-    Voxels are numbered with the first axis running fastest.
+    Voxels are numbered with the first axis running fastest. Only a grid has an affine. The vertices of two
+    hemispheres are numbered on, from the left to the right; ``halves`` are then their own spaces.
     """
 
     shape: tuple[int, ...]
     affine: Floats | None
     image: Any
+    side: str | None = None
+    halves: tuple["Space", ...] = ()
+
+    @property
+    def hemispheres(self) -> list[Hemisphere]:
+        """The surfaces, in the order of their vertices. A grid and CIFTI have none."""
+        if self.affine is not None or isinstance(self.image, nib.Cifti2Image):
+            return []
+        return [Hemisphere(half.side, half.shape[0]) for half in self.halves or [self]]
 
     @property
     def in_millimetres(self) -> Floats:
@@ -70,11 +91,16 @@ class Space:
             )
         if isinstance(self.image, nib.Cifti2Image) and isinstance(other.image, nib.Cifti2Image):
             return bool(self._ordinates() == other._ordinates())
-        return self.shape == other.shape
+        if self.halves and other.halves:
+            return self.hemispheres == other.hemispheres
+        return self.shape == other.shape and {self.side, other.side} != {"L", "R"}
 
     def __str__(self) -> str:
+        if self.halves:
+            return " and ".join(map(str, self.halves))
         if self.affine is None:
-            return f"{self.shape[0]:,} vertices"
+            side = f" of hemisphere {self.side}" if self.side else ""
+            return f"{self.shape[0]:,} vertices{side}"
         counts = " × ".join(map(str, self.shape))
         sizes = " × ".join(f"{size:.3g}" for size in np.linalg.norm(self.affine[:3, :3], axis=0))
         origin = ", ".join(f"{coordinate:.1f}" for coordinate in self.affine[:3, 3])
@@ -83,12 +109,18 @@ class Space:
     def files(
         self, stem: str, maps: Floats, voxels: Ints, names: list[str], fill: float = 0
     ) -> dict[str, bytes]:
-        """Maps of shape (n_maps, n_voxels), as files of this space's format. AFNI's is written as NIfTI."""
+        """Maps of shape (n_maps, n_voxels), as files of this space's format: one, or one per hemisphere.
+
+        AFNI's is written as NIfTI.
+        """
         whole = np.full((len(maps), int(np.prod(self.shape))), fill, dtype=np.float32)
         whole[:, voxels] = maps
-        image, suffix = self._image(whole, names)
         with tempfile.TemporaryDirectory() as folder:
-            image.to_filename(Path(folder, stem + suffix))
+            for part in self.halves or [self]:
+                own, whole = np.hsplit(whole, [prod(part.shape)])
+                image, suffix = part._image(own, names)
+                side = f"_hemi-{part.side}" if self.halves else ""
+                image.to_filename(Path(folder, stem + side + suffix))
             return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
 
     def _image(self, whole: Floats, names: list[str]) -> tuple[Any, str]:
@@ -109,20 +141,24 @@ class Space:
             image.nifti_header.set_intent("ConnDenseScalar")
             return image, ".dscalar.nii"
 
-        shape = self.shape if len(whole) == 1 else (*self.shape, len(whole))
+        grid = like.shape[:3]  # of a FreeSurfer surface, n × 1 × 1
+        affine = like.affine if self.affine is None else self.affine
+        shape = grid if len(whole) == 1 else (*grid, len(whole))
         volumes = whole.T.reshape(shape, order="F")
         if isinstance(like, nib.MGHImage):
-            return formats.MGHImage(volumes, self.affine), ".mgz"
+            return formats.MGHImage(volumes, affine), ".mgz"
         if isinstance(like, nib.AnalyzeImage) and not isinstance(like, nib.Nifti1Pair):
-            return formats.Spm2AnalyzeImage(volumes, self.affine), ".img"
+            return formats.Spm2AnalyzeImage(volumes, affine), ".img"
         if isinstance(like, nib.Nifti2Pair | nib.Nifti2Image):
-            image = formats.Nifti2Image(volumes, self.affine)
+            image = formats.Nifti2Image(volumes, affine)
         else:
-            image = formats.Nifti1Image(volumes, self.affine)
+            image = formats.Nifti1Image(volumes, affine)
         image.header.set_xyzt_units(self._unit())
-        if isinstance(like, nib.Nifti1Pair):  # keep the codes that say which space this is
-            image.set_sform(self.affine, int(like.header["sform_code"]) or _ALIGNED)
-            image.set_qform(self.affine, int(like.header["qform_code"]))
+        if isinstance(like, nib.Nifti1Pair):  # the two transforms may lead to different spaces
+            qform, qform_code = like.header.get_qform(coded=True)
+            sform_code = int(like.header["sform_code"])
+            image.set_qform(qform, qform_code)
+            image.set_sform(affine, sform_code if sform_code or qform_code else _ALIGNED)
         return image, ".nii.gz"
 
     def _ordinates(self) -> Any:
@@ -137,13 +173,21 @@ class Series:
             raise InputError(
                 "An array has no place in space. Give a path, or a nibabel image with its affine."
             )
-        self.name = "an image" if isinstance(source, FileBasedImage) else f"`{Path(source).name}`"
+        self.path = None if isinstance(source, FileBasedImage) else Path(source).expanduser()
+        self.name = "an image" if self.path is None else f"`{self.path.name}`"
         with self._reading():
-            image = source if isinstance(source, FileBasedImage) else nib.load(Path(source).expanduser())
+            image = source if self.path is None else nib.load(self.path)
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
-        self.space = Space(tuple(int(size) for size in shape), affine, image)
+        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self._side(image)
+        self.space = Space(tuple(int(size) for size in shape), affine, image, side)
         self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
+
+    @property
+    def description(self) -> str:
+        """The header's line of text, if it has one."""
+        image = self.space.image
+        return image.header["descrip"].item().decode("latin-1") if isinstance(image, nib.AnalyzeImage) else ""
 
     @property
     def repetition_time(self) -> float | None:
@@ -152,15 +196,19 @@ class Series:
         if isinstance(image, nib.Cifti2Image):
             step = getattr(image.header.get_axis(0), "step", None)  # type: ignore[no-untyped-call]
             return None if step is None else float(step)
-        if self.space.affine is None:
+        if isinstance(image, nib.GiftiImage):
             return None
         zooms = image.header.get_zooms()
         if len(zooms) < 4:
             return None
         if hasattr(image.header, "get_xyzt_units"):
             unit = image.header.get_xyzt_units()[1]
+        elif isinstance(image, nib.AnalyzeImage):
+            unit = "unknown"
         else:
             unit = "msec" if isinstance(image, nib.MGHImage) else "sec"
+        if unit == "unknown" and zooms[3] == 1:  # what nibabel writes if it is told nothing
+            return None
         seconds = zooms[3] * _SECONDS.get(unit, 0)
         return float(f"{seconds:.6g}") or None  # the header's single precision holds six digits
 
@@ -170,7 +218,7 @@ class Series:
         n_volumes = min(self.n_volumes, most) if most else self.n_volumes
         with self._reading():
             for part in blocks(n_volumes, _VALUES_AT_ONCE // size):
-                if self.space.affine is None:
+                if len(self._data.shape) == 2:
                     yield np.asarray(self._data[part])
                 else:
                     batch = self._data[:, :, :, part] if len(self._data.shape) > 3 else self._data[...]
@@ -200,7 +248,26 @@ class Series:
             data = nib.arrayproxy.ArrayProxy(
                 data.file_like, layout, order=data.order, keep_file_open=len(data.shape) > 3
             )  # type: ignore[no-untyped-call]
+        if image.shape[1:3] == (1, 1):  # FreeSurfer's way to store a surface's vertices
+            return data, image.shape[:1], None
         return data, image.shape[:3], np.eye(4) if image.affine is None else image.affine
+
+    def _side(self, image: Any) -> str | None:
+        """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
+        sides = set()
+        if self.path is not None:
+            named = SIDE_IN_PATH.search(self.path.name) or SIDE_IN_PATH.fullmatch(self.path.parent.name)
+            if named:
+                sides.add("".join(named.groups("")).upper())
+        if isinstance(image, nib.GiftiImage):
+            structures = {each.meta.get("AnatomicalStructurePrimary") for each in (image, image.darrays[0])}
+            sides |= {side for structure, side in _STRUCTURES.items() if structure in structures}
+        if len(sides) > 1:
+            raise InputError(
+                f"The name of {self.name} and its `AnatomicalStructurePrimary` give different hemispheres. "
+                "Correct one of them."
+            )
+        return sides.pop() if sides else None
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -213,6 +280,38 @@ class Series:
                 f"Could not read {self.name}: {' '.join(str(error).split())}. Check that it is a whole "
                 "image, and that a header has its data file beside it."
             ) from error
+
+
+class ArraySeries(Series):
+    """An array of shape (x, y, z, n_volumes) or (n_volumes, n_vertices), whose space is known otherwise."""
+
+    def __init__(self, values: Floats, space: Space, path: Path) -> None:
+        self.path = path
+        self.name = f"`{path.name}`"
+        self.space = space
+        self.n_volumes = values.size // prod(space.shape)
+        self._data = values
+
+
+class BothHemispheres(Series):
+    """The two surfaces of one run, side by side. It goes by the left one's name."""
+
+    def __init__(self, left: Series, right: Series) -> None:
+        if left.n_volumes != right.n_volumes:
+            raise InputError(
+                f"The hemispheres {left.name} and {right.name} have {left.n_volumes:,} and "
+                f"{right.n_volumes:,} volumes. Give both of the same run."
+            )
+        self.path = left.path
+        self.name = left.name
+        self.n_volumes = left.n_volumes
+        n_vertices = left.space.shape[0] + right.space.shape[0]
+        self.space = Space((n_vertices,), None, left.space.image, halves=(left.space, right.space))
+        self.halves = (left, right)
+
+    def volumes(self, most: int | None = None) -> Iterator[Floats]:
+        """The volumes, or the first few, in one batch."""
+        yield np.hstack([np.concatenate(list(half.volumes(most))) for half in self.halves])
 
 
 def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:
@@ -232,19 +331,3 @@ def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:
             f"{name} is too short for the shape {data.shape} that its header gives. Copy the whole "
             "image again."
         )
-
-
-def read_volume(source: ImageSource, space: Space, role: str) -> Floats:
-    """A mask's or an atlas's values, which must lie in the scans' space. NaN is taken as zero."""
-    series = Series(source)
-    if not series.space.same_as(space):
-        raise InputError(
-            f"The {role}, {series.name}, is on another grid than the scans: {series.space}, against {space}. "
-            "Resample it to the scans first, with nearest-neighbour interpolation."
-        )
-    if series.n_volumes != 1:
-        raise InputError(f"The {role}, {series.name}, has {series.n_volumes} volumes. Give a single one.")
-    values: Floats = np.nan_to_num(np.concatenate(list(series.volumes()))[0].astype(float))
-    if not values.any():
-        raise InputError(f"The {role}, {series.name}, is zero everywhere. Give one that marks some voxels.")
-    return values
