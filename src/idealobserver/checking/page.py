@@ -27,7 +27,9 @@ def sections(result: Result) -> Iterator[Section]:
     for name, table in result.tables.items():
         if name == "runs":
             yield Section(
-                "Runs", "", grids=[grid(result, "Runs", name, _RUNS, table=table.fillna(""), by=[])]
+                "Runs",
+                "",
+                grids=[grid(result, "Runs", name, _RUNS, table=table.astype(object).fillna(""), by=[])],
             )
             continue
         plain = table.assign(values=table["values"].str.replace("`", ""))

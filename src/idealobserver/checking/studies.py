@@ -102,7 +102,7 @@ def _tasks(
         if space is None and len(spaces) > 1:
             shown = spaces[0]
             account.lines.append(
-                f"The spaces are {listing(spaces)}. One must be chosen with {option('space')}; this is the first."
+                f"The spaces are {listing(spaces)}. Choose with {option('space')}. This is the first."
             )
         try:
             _describe(account, *found.runs([task], shown), options)
@@ -147,7 +147,7 @@ def _first_level(folders: list[Any], subject: str | None) -> _Account:
         found = FirstLevel(files(folders))
         account.lines += found.notes
         if found.program == "GLMsingle":
-            account.lines.append(f"Voxels on a grid need a {option('mask')}, which says where they lie.")
+            account.lines.append("Voxels on a grid need a mask, which says where they lie.")
         else:
             series, _ = opened([path for model in found.models for path in model.files])
             account.lines.append(f"They have {series[0].space}.")
@@ -155,9 +155,7 @@ def _first_level(folders: list[Any], subject: str | None) -> _Account:
         account.stop(error)
         return account
     if found.table is None:
-        account.lines.append(
-            f"There is no `DESIGNINFO`, so labels and runs must come from {option('labels')}."
-        )
+        account.lines.append("There is no `DESIGNINFO`, so labels and runs must come from a file.")
         return account
     sizes = found.table.groupby(["run", "folder"], as_index=False).size()
     account.rows = [{"run": run, "scan": name, "n_volumes": size} for run, name, size in sizes.to_numpy()]

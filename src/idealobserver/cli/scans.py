@@ -81,7 +81,7 @@ class ScanOptions:
 
         if self.labels is not None:
             refuse(given(self, "delay"), f"{option('labels')}, which are not shifted")
-        reading = keywords(self, without=["subject"]) | {"atlas": atlas}
+        reading: dict[str, Any] = keywords(self, without=["subject"]) | {"atlas": atlas}
         inputs = [absolute(path) for path in inputs]  # a cluster's workers may start in another folder
         first = expanded(inputs[0])[0]
         if len(inputs) == 1 and is_folder(first) and not is_first_level(first):

@@ -15,13 +15,14 @@ _FEWEST_VOXELS = 3
 _FEWEST_VALUES = 50
 # A pair is a copy if its correlation is this far above the median pair's, which holds what all runs share.
 _LEAST_EXCESS = 0.3
-# If most pairs are copies, or there is only one, the median pair is no guide. A task explains this at most.
+# Among so few runs the median pair may itself be a copy, so a task is taken to explain this much at most.
+_FEW_RUNS = 3
 _MOST_SHARED = 0.5
 # In a few voxels or steps, chance alone can give the excess. It must also be this many standard errors.
 _LEAST_STANDARD_ERRORS = 6
-# Estimates are mostly signal, which some runs may share and others not. So their copies must be closer,
-# and if the median pair is too, identical.
+# Estimates are mostly signal, which some runs may share and others not. So their copies must be closer.
 _CLOSE_ESTIMATES = 0.9
+# This is a copy whatever the median pair.
 _IDENTICAL = 0.99999
 
 
@@ -54,7 +55,7 @@ def find_copy(volumes: Floats, runs: Ints, *, series: bool) -> Copy | None:
         correlations = np.median(each_step, axis=0)
         usual = float(np.median(correlations))
         if series:
-            shared = min(usual, _MOST_SHARED)
+            shared = min(usual, _MOST_SHARED if len(codes) <= _FEW_RUNS else _IDENTICAL - _LEAST_EXCESS)
             error = each_step.std(axis=0) / np.sqrt(len(each_step))
             beyond_chance = each_step.mean(axis=0) - shared > _LEAST_STANDARD_ERRORS * error
             is_copy = (correlations > shared + _LEAST_EXCESS) & beyond_chance

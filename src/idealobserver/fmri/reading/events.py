@@ -30,7 +30,7 @@ _ROUNDING = 1e-6
 
 def complete(events: pd.DataFrame) -> pd.DataFrame:
     """The events that have a time and a label, and a task if there are tasks."""
-    return events.dropna(subset=[name for name in events if not name.startswith(FROM_FILE)])
+    return events.dropna(subset=[name for name in events.columns if not name.startswith(FROM_FILE)])
 
 
 def merged(events: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def merged(events: pd.DataFrame) -> pd.DataFrame:
     starts_block = pauses.isna() | (pauses > _LONGEST_PAUSE)
     blocks = [*kinds, starts_block.groupby(kinds).cumsum()]
     found = {"duration": ends.groupby(blocks).transform("max") - events["onset"]}
-    for name in events:
+    for name in events.columns:
         if name.startswith(FROM_FILE):
             values = events[name].groupby(blocks)
             found[name] = values.transform("first").where(values.transform("nunique") == 1)

@@ -180,7 +180,7 @@ def from_labels(table: pd.DataFrame, images: list[Run], design: str, *, raw: boo
             "A run's volumes are not all together. List volumes in order of time, and number each run "
             f"once. {as_estimates}"
         )
-    positions = table.groupby(runs).cumcount().to_numpy(dtype=float)
+    positions: Floats = np.asarray(table.groupby(runs).cumcount(), dtype=float)
     trs = [stated_tr(image)[0] or _assumed_tr(image) for image in images]
     if all(trs):
         table["seconds"] = positions * np.minimum(np.array(trs), _LONGEST_TRUSTED_TR)[table["image"]]

@@ -34,7 +34,7 @@ def is_path(source: object) -> bool:
 
 def files(given: Any) -> list[Any]:
     """The sources, with patterns expanded. The hidden files that a listing may include are skipped."""
-    found = []
+    found: list[Any] = []
     for source in several(given):
         found += expanded(source) if is_path(source) else [source]
     return [each for each in found if not (is_path(each) and Path(each).name.startswith("."))] or found

@@ -74,7 +74,7 @@ def _own_columns(table: Table, roles: Mapping[str, str | None]) -> pd.DataFrame:
 
 def with_own_names(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Give a file's columns their names back, and note those whose names are taken."""
-    own = {column: column.removeprefix(FROM_FILE) for column in table if column.startswith(FROM_FILE)}
+    own = {column: column.removeprefix(FROM_FILE) for column in table.columns if column.startswith(FROM_FILE)}
     table = table.assign(**{column: _as_numbers_if_all(table[column]) for column in own})
     notes = []
     for column, name in own.items():

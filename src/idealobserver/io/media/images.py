@@ -155,7 +155,7 @@ class Space:
             image = formats.Nifti1Image(volumes, affine)
         image.header.set_xyzt_units(self._unit())
         if isinstance(like, nib.Nifti1Pair):  # the two transforms may lead to different spaces
-            qform, qform_code = like.header.get_qform(coded=True)
+            qform, qform_code = like.header.get_qform(coded=True)  # type: ignore[no-untyped-call]
             sform_code = int(like.header["sform_code"])
             image.set_qform(qform, qform_code)
             image.set_sform(affine, sform_code if sform_code or qform_code else _ALIGNED)
