@@ -140,6 +140,14 @@ def test_glmsingles_last_model_on_a_list_of_vertices_with_other_labels():
     assert (scans.state[:2].tolist(), scans.groups[-1], scans.space.affine) == (["x", "y"], 2, None)
 
 
+def test_folders_of_two_hemispheres_are_not_further_runs():
+    for side, half in zip(("lh", "rh"), np.split(BETAS.T, 2), strict=True):
+        glmsingle("TYPEB_FITHRF.npy", half[:, None, None])
+        Path("glm").rename(f"glm_{side}")
+    with pytest.raises(ido.InputError, match="two hemispheres"):
+        read_scans("glm_*")
+
+
 def test_a_pickle_can_call_nothing():
     class MakesAFolder:
         def __reduce__(self):

@@ -18,7 +18,7 @@ from idealobserver.fmri.reading.hemispheres import joined
 from idealobserver.fmri.reading.names import subjects_in
 from idealobserver.fmri.reading.pairing import files, short_names, ten_before_two
 from idealobserver.fmri.reading.runs import opened
-from idealobserver.io.media.images import ArraySeries, Series, Space
+from idealobserver.io.media.images import SIDE_IN_PATH, ArraySeries, Series, Space
 from idealobserver.io.paths import SUBJECT, absolute, is_folder, natural_order
 
 _READERS = {"SPM": models.read_spm, "FEAT": models.read_feat, "GLMsingle": models.read_glmsingle}
@@ -92,13 +92,24 @@ class FirstLevel:
     def series(self, mask: Any) -> list[Series]:
         """The images of the estimates. GLMsingle's lie in the space of the mask."""
         paths = [path for model in self.models for path in model.files]
-        if self.program != "GLMsingle":
-            return opened(paths)[0]
+        series = self._glmsingle(paths, mask) if self.program == "GLMsingle" else opened(paths)[0]
+        sideless = {SIDE_IN_PATH.sub("", name) for name in self.names}
+        if series[0].space.hemispheres and (len(sideless) < len(self.names) or len(series) < len(paths)):
+            raise InputError(
+                f"Several folders are further runs, but {listing(self.names, most=2)} hold the two "
+                "hemispheres of the same runs. Name those of one hemisphere at a time."
+            )
+        return series
+
+    def _glmsingle(self, paths: list[Path], mask: Any) -> list[Series]:
         masks = joined([Series(each) for each in files(mask)])
         series = [_placed(path, masks[0].space if masks else None) for path in paths]
         for each, model in zip(series, self.models, strict=True):
             if not each.space.same_as(series[0].space):
-                raise InputError(f"`{each.path}` has {each.space}, and the first folder {series[0].space}.")
+                raise InputError(
+                    f"`{each.path}` has {each.space}, and the first folder {series[0].space}. Name only "
+                    "folders of one space and hemisphere."
+                )
             if model.table is not None and len(model.table) != each.n_volumes:
                 raise InputError(
                     f"`{each.path}` has {each.n_volumes:,} trials, and its `DESIGNINFO` "

@@ -79,9 +79,10 @@ def inherited(scan: Path, root: Path, raw: list[Path], ending: str) -> list[Path
 
     def applies(path: Path) -> bool:
         named = entities(path)
-        if "desc-" in ending:  # as in `desc-confounds`, which says what the file is
+        if path.suffix != ".json":  # here `desc-` says what the file is, as in `desc-confounds`
             named.pop("desc", None)
-        is_bids_name = all("-" in part for part in path.name.split("_")[:-1])
+        *pairs, suffix = path.name.split("_")
+        is_bids_name = all("-" in pair for pair in pairs) and (ending.startswith("_") or suffix == ending)
         return is_bids_name and named.items() <= own.items()
 
     return list(filter(applies, found))
