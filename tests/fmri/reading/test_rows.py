@@ -7,6 +7,7 @@ from scipy.io import savemat
 
 import idealobserver as ido
 from idealobserver.fmri import read_patterns, read_scans
+from idealobserver.fmri.reading.labelling import separating_labels
 
 
 def labelled(study, order, **columns):
@@ -34,6 +35,11 @@ def test_other_labels_stay_classes(study):
     assert classes(labelled(study, [0, 1] * 4)) == ["0", "1"]
     assert classes(labelled(study, [0, 1, 2, 0, 2, 1, 0, 1])) == ["0", "1", "2"]
     assert classes(labelled(study, ["scrambled", "a", "scrambled", "b"] * 2)) == ["a", "b", "scrambled"]
+
+
+def test_a_rare_third_label_does_not_turn_a_class_into_rest():
+    labels = np.array([0, 1] * 20 + [0, 99, 0])
+    assert separating_labels(labels, np.zeros(len(labels), dtype=int)) == []
 
 
 def test_a_labels_file_keeps_its_columns_and_sessions_have_their_own_runs(study):

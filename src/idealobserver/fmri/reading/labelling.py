@@ -24,6 +24,9 @@ REST = ("rest", "baseline", "fixation")
 # which in a random order of three or more classes happens to half at most.
 _MAYBE_REST = (0, "iti", "isi", "null")
 _LEAST_FOLLOWED = 0.9
+# Of two classes each always follows the other, and a rare third, such as errors, does not change that. So no
+# one label may have more than this share of the stretches that are followed.
+_MOST_OF_ONE_LABEL = 0.8
 _SESSION_COLUMNS = (f"{FROM_FILE}session", f"{FROM_FILE}ses")
 # With labels, the repetition time is not checked, and only sets the gap around the held-out part of a single
 # run. One that is too long would narrow that gap, so at most this many seconds are believed.
@@ -117,7 +120,9 @@ def separating_labels(labels: Labels, runs: Ints) -> list[Any]:
         if names[code] is None or label_key(names[code]) in _MAYBE_REST:
             others = is_class[before] & (before != code) & (before >= 0)
             followed = after[others] == code
-            if len(set(before[others][followed])) > 1 and followed.mean() >= _LEAST_FOLLOWED:
+            n_followed = np.bincount(before[others][followed], minlength=1)
+            are_several = 0 < n_followed.max() <= _MOST_OF_ONE_LABEL * n_followed.sum()
+            if are_several and followed.mean() >= _LEAST_FOLLOWED:
                 found.append(names[code])
     return found
 
