@@ -76,8 +76,7 @@ def find_roles(trials: Trials, choice: Selection) -> Roles:
     task, block = choice.task, choice.block
     if isinstance(trials, Scans):
         block = block or "block"
-        if not task and "task" in trials.table:
-            task = "task"
+        task = task or trials.source.get("task")
 
     all_alike = Coded(np.zeros(len(trials), dtype=int), [None])
     within, within_notes = _within_column(trials, choice.within)
