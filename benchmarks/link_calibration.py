@@ -119,6 +119,14 @@ def estimates(rng, *, signal, train=None, **design):
     }
 
 
+def wandering(rng):
+    """A label that drifts, as a rating may, and voxels that drift without any link to it."""
+    X = wander(rng, 6, 40, 20) + 0.5 * rng.normal(size=(6, 40, 20))
+    trials = ido.Trials(X.reshape(240, 20), state=wander(rng, 6, 40).ravel(), groups=np.arange(240) // 40)
+    row = estimated(trials, None, permutations=39, seed=int(rng.integers(2**31)))["accuracy"].iloc[0]
+    return {"p≤.05": row["p"] <= 0.05}
+
+
 def errors(rng, **design):
     trials = tuned(rng, 0.6, n=40, n_voxels=60, **design)
     row = estimated(trials, design.get("period", 180), response="report", permutations=0)["behaviour"].iloc[0]
@@ -146,6 +154,7 @@ STUDIES = {
     "angles-null-one-run": (estimates, {**SMALL, "n_runs": 1, "n": 200}),
     "angles-null-transfer": (estimates, {**SMALL, "train": {"early": True}}),
     "quantities-null": (estimates, {**SMALL, "period": None}),
+    "quantities-null-wandering": (wandering, {}),
     "angles-weak": (estimates, {"signal": 0.15}),
     "angles-strong": (estimates, {"signal": 0.3}),
     "angles-stronger": (estimates, {"signal": 1}),

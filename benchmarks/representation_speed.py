@@ -63,7 +63,7 @@ def inverted_encoding(trials):
 
 def estimates_alone(trials):
     """A call that does the peer's job and no more: no checks of the input, no tables and no summary."""
-    selected = select(trials, Selection((), ()), seed=0, has_classes=False)
+    selected = select(trials, Selection((), ()), seed=0, placed=lambda labels: labels[:, None])
     patterns, layout = selected.patterns, selected.layout
 
     def work():

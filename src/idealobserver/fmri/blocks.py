@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from idealobserver.core.arrays import Ints
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.labels import combined
 from idealobserver.core.options import option
 from idealobserver.core.seeds import generator
@@ -14,6 +14,7 @@ from idealobserver.fmri.roles import Roles
 from idealobserver.stats.classifiers.class_means import Training
 from idealobserver.stats.classifiers.shrinkage import group_means
 from idealobserver.stats.design import TINY
+from idealobserver.stats.intervals import Z95
 from idealobserver.stats.resampling import Shuffler
 
 # Rows are tested for hidden blocks with this many shuffles, at this level, on at most this many voxels.
@@ -58,12 +59,23 @@ def find_blocks(
     return block_of, notes
 
 
+def resemble_neighbours(terms: Floats, cells: Ints) -> bool:
+    """Whether successive rows have labels that are more alike than by chance, as only rows in order can."""
+    centred = terms - group_means(terms, cells)[cells]
+    correlation = np.sum(centred[1:] * centred[:-1]) / max(np.sum(centred**2), TINY)
+    return bool(correlation * np.sqrt(len(terms)) > Z95)
+
+
 def _share_noise(patterns: Patterns, states: Ints, cells: Ints, seed: int) -> bool:
     """Whether the classes' differences vary more between cells than after shuffles within cells."""
     _, states = np.unique(states, return_inverse=True)
     n_parts = combined(len(states), states, cells).max() + 1
     n_cells = cells.max() + 1
-    if n_parts == len(states) or n_parts <= n_cells + states.max():  # F lacks one of its degrees of freedom
+    if n_parts == len(states) or n_cells == 1:
+        return False
+    if 2 * (states.max() + 1) > n_parts:  # most labels have one run, so nothing tells them from their blocks
+        return bool(len(states) >= 2 * n_parts)
+    if n_parts <= n_cells + states.max():  # F would have no degrees of freedom
         return False
     some = np.unique(np.linspace(0, len(patterns.columns) - 1, _MOST_VOXELS).astype(int))
     few = replace(patterns, columns=patterns.columns[some], centring=cells)

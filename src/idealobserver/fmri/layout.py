@@ -302,7 +302,9 @@ def looks_blocked(blocks: Ints) -> bool:
 
 def is_pair(contrasts: "pd.Series[Any]") -> "pd.Series[bool]":
     """Which contrasts' names are of two single classes."""
-    return (contrasts != "all") & ~contrasts.str.contains(AGAINST_OTHERS)
+    # If a class is itself called `others`, the mixture is called `all others`.
+    mixture = " vs all others" if contrasts.str.endswith(" vs all others").any() else " vs others"
+    return (contrasts != "all") & ~contrasts.str.endswith(mixture)
 
 
 def broadest(table: pd.DataFrame) -> pd.DataFrame:

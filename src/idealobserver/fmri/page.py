@@ -27,6 +27,13 @@ def group_columns(result: Result) -> list[str]:
     return [*result.settings["by"], "region", "task"]
 
 
+def separately(result: Result) -> str:
+    """The end of a sentence, if subjects, regions or tasks were analysed apart."""
+    table = result.tables["accuracy" if "accuracy" in result.tables else "classes"]
+    by = [name for name in group_columns(result) if name in table]
+    return f", separately for each {listing(by, quote='')}" if by else ""
+
+
 def preparation_sentences(settings: Mapping[str, Any]) -> Iterator[str]:
     """How the scans became patterns."""
     design = settings.get("design")

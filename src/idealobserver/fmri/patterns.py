@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from idealobserver.core.arrays import Floats, Ints, blocks
+from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.fmri.layout import Layout
@@ -49,19 +49,23 @@ class Patterns:
         The trials and the voxels that are used. The voxels are in rising order.
     centring : array, shape (n_rows,)
         Numbers groups of the rows, from 0. Each group has its mean taken out.
+    reference : bool array, shape (n_rows,), optional
+        The rows that those means are taken over, if not all.
     """
 
     values: Floats
     rows: Ints
     columns: Ints
     centring: Ints
+    reference: Bools | None = None
 
     def pieces(self) -> Iterator[tuple[slice, Floats]]:
         """Stretches of the columns, each with its values, centred and in double precision."""
         for stretch, raw in self._raw_pieces():
             piece = raw.astype(float)
             if self.centring.any():
-                piece -= group_means(piece, self.centring)[self.centring]
+                weights = None if self.reference is None else self.reference.astype(float)
+                piece -= group_means(piece, self.centring, weights)[self.centring]
             else:
                 piece -= piece.mean(axis=0)
             yield stretch, piece
@@ -73,11 +77,11 @@ class Patterns:
     def of_voxels(self, positions: Ints) -> "Patterns":
         """A copy of just these of the columns, to send to a worker."""
         values = self.values.take(self.columns[positions], axis=1)[self._row_index]
-        return Patterns(values, np.arange(len(values)), np.arange(len(positions)), self.centring)
+        return replace(self, values=values, rows=np.arange(len(values)), columns=np.arange(len(positions)))
 
     def followed_by(self, rows: Ints) -> "Patterns":
-        """With further rows, which are centred like the first."""
-        centring = np.append(self.centring, np.full(len(rows), self.centring[0]))
+        """With further rows, if all share one mean."""
+        centring = np.append(self.centring, np.zeros_like(rows))
         return replace(self, rows=np.append(self.rows, rows), centring=centring)
 
     def head(self, n_rows: int) -> "Patterns":

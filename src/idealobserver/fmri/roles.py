@@ -142,8 +142,7 @@ def _within_column(trials: Trials, given: str | None) -> tuple[str | None, list[
     if n_together > combined(len(trials), trials.table[finest]).max():
         raise InputError(
             f"`{label}` looks like a response, and each of {listing(candidates)} could be the stimulus that "
-            f"it "
-            f"follows. Name the one to hold constant with {option('within')}, or give "
+            f"it follows. Name the one to hold constant with {option('within')}, or give "
             f"{option('within', 'none')}."
         )
     note = (

@@ -1,5 +1,6 @@
 """From trials to what is decoded: the rows, their blocks and classes, and how they are centred."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,14 @@ from idealobserver.core.labels import Coded, matches
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import counted, listing
-from idealobserver.fmri.blocks import find_blocks
+from idealobserver.fmri.blocks import find_blocks, resemble_neighbours
+from idealobserver.fmri.centring import (
+    alone_in_cells,
+    cells_of,
+    for_classes,
+    for_quantities,
+    reference_trials,
+)
 from idealobserver.fmri.layout import MOST_CONDITIONS, Layout
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.reading.labelling import is_rest
@@ -24,9 +32,6 @@ from idealobserver.fmri.roles import Roles, Selection, find_roles, label_code
 MOST_TRIALS = 20_000
 # Rows are searched for a known voxel in copies of this many values.
 _VALUES_AT_ONCE = 2**20
-# Runs are centred if the median one holds this share of the classes. With fewer, too much of the classes'
-# differences would go with a test run's mean.
-_LEAST_CLASS_SHARE = 0.8
 _REST = "rest"
 
 
@@ -104,10 +109,13 @@ class Selected:
         }
 
 
-def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = True) -> Selected:
+def select(
+    trials: Trials, choice: Selection, *, seed: int, placed: Callable[[Labels], Floats] | None = None
+) -> Selected:
     """Leave out rest and unusable trials and voxels, and find the design of what remains.
 
-    Labels that are not classes need not recur, and their runs are always centred.
+    Labels that are not classes need not recur. They come with ``placed``, which gives their coordinates on a
+    line or a circle.
     """
     if not isinstance(trials, Trials) or trials.state is None:
         raise InputError(
@@ -125,37 +133,42 @@ def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = 
     rows = np.flatnonzero(pd.isna(reasons))
     present = np.unique(roles.state.codes[rows]).tolist()
     classes = sorted(wanted or present)
-    _check_sizes(len(rows), len(present) * has_classes, [names[code] for code in classes])
+    _check_sizes(len(rows), 0 if placed else len(present), [names[code] for code in classes])
     if is_series:
         _check_runs_vary(roles)
 
-    centred, notes = _centring(roles, rows, is_series=is_series) if has_classes else (True, [])
+    if placed:
+        centred, notes = for_quantities(roles, rows, placed(np.asarray(trials.state)[rows]))
+    else:
+        centred, notes = for_classes(roles, rows, is_series=is_series)
     if centred:
-        _drop_cells_of_one_class(reasons, roles, rows)
+        place = "its run" if roles.within_column is None else f"its run and {roles.within_column}"
+        reasons[rows[alone_in_cells(roles, rows)]] = f"only class in {place}"
         rows = np.flatnonzero(pd.isna(reasons))
-    cells = _cells(roles, rows)
-    every_voxel = np.arange(len(trials.names))
-    patterns, voxel_notes = _usable(Patterns(trials.features, rows, every_voxel, cells * centred))
+    cells = cells_of(roles, rows)
+    patterns = Patterns(trials.features, rows, np.arange(len(trials.names)), cells * centred)
+    if centred and not placed:
+        reference, reference_notes = reference_trials(roles, rows)
+        patterns = replace(patterns, reference=reference)
+        notes += reference_notes
+    patterns, voxel_notes = _usable(patterns)
 
-    # Responses and quantities belong to single trials, whose rows hide no blocks.
-    is_of_trials = roles.within_column is not None or not has_classes
-    is_in_order = is_series or is_of_trials or choice.block is not None
+    is_in_order = is_series or choice.block is not None
+    if placed or roles.within_column is not None:  # such labels may drift, which their tests allow for
+        terms = (
+            placed(np.asarray(trials.state)[rows]) if placed else np.eye(len(names))[roles.state.codes[rows]]
+        )
+        is_in_order |= resemble_neighbours(terms, cells)
     block_of, block_notes = find_blocks(roles, patterns, cells, is_in_order=is_in_order, seed=seed)
     layout = _layout(trials, roles, rows, block_of, cells, centred=centred)
-    if has_classes:
+    if not placed:
         layout.check_classes(classes, held_out=not roles.has_training_set)
     if layout.single_run:
         runs = option("run") if on_command_line() else f"{option('run')} (in `Trials`, `groups`)"
         notes.append(
             f"There is one run, so stretches of it are held out. If there were more, name them with {runs}."
         )
-    if (
-        is_series
-        and not wanted
-        and len(classes) > 2
-        and has_classes
-        and matches(0, [names[code] for code in classes])
-    ):
+    if is_series and not (wanted or placed) and len(classes) > 2 and matches(0, [names[k] for k in classes]):
         notes.append(f"The label 0 is decoded as a class. If it means rest, add {option('rest', [0])}.")
     lends_noise = (reasons == _REST) & (is_series and not centred)
     dropped = pd.Index([*trials.dropped.index, *reasons[pd.notna(reasons)]])
@@ -177,48 +190,6 @@ def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int]) -> Any:
     reasons[roles.state.codes < 0] = empty_cell("label")
     reasons[np.isin(roles.state.codes, list(resting))] = _REST
     return reasons
-
-
-def _cells(roles: Roles, rows: Ints) -> Ints:
-    """Number these trials' combinations of run, task and ``within``, from 0 and in the order of the runs."""
-    parts = (roles.run, roles.task, roles.within)
-    codes = np.ravel_multi_index([each.codes[rows] for each in parts], [len(each.labels) for each in parts])
-    return np.unique(codes, return_inverse=True)[1]
-
-
-def _classes_beside(roles: Roles, rows: Ints, groups: Ints) -> Ints:
-    """For each of these trials, how many conditions its group holds."""
-    held = np.unique([groups, roles.state.codes[rows]], axis=1)[0]
-    return np.bincount(held)[groups]
-
-
-def _centring(roles: Roles, rows: Ints, *, is_series: bool) -> tuple[bool, list[str]]:
-    """Whether each cell is to have a mean of its own, and a note of that. A series is z-scored already."""
-    if roles.within_column is not None:
-        return True, [f"Patterns were centred and permuted within each run and `{roles.within_column}`."]
-    if is_series or len(np.unique(roles.run.codes[rows])) == 1:
-        return False, []
-    cells = _cells(roles, rows)
-    shares = _classes_beside(roles, rows, cells) / _classes_beside(roles, rows, roles.task.codes[rows])
-    if np.median(shares[np.unique(cells, return_index=True)[1]]) >= _LEAST_CLASS_SHARE:
-        return True, ["Patterns were centred within runs."]
-    return False, ["Patterns were not centred within runs, because most runs lack too many of the classes."]
-
-
-def _drop_cells_of_one_class(reasons: Any, roles: Roles, rows: Ints) -> None:
-    """Centring leaves nothing of the class in such a cell."""
-    is_alone = _classes_beside(roles, rows, _cells(roles, rows)) == 1
-    if roles.within_column is None:
-        reasons[rows[is_alone]] = "only class in its run"
-        return
-    if is_alone.mean() > 0.5:
-        raise NotMeasurableError(
-            "one class per cell",
-            f"for {is_alone.sum():,} of {len(rows):,} trials, no other label occurs with the same run and "
-            f"`{roles.within_column}`, so the label cannot be told from it. Name a coarser column with "
-            f"{option('within')}, or give {option('within', 'none')}",
-        )
-    reasons[rows[is_alone]] = f"only class in its run and {roles.within_column}"
 
 
 def _empty_rows(values: Floats) -> Bools:

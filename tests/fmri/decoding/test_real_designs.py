@@ -228,3 +228,32 @@ def test_a_column_of_subjects_is_found_unless_it_holds_the_runs():
     assert ido.fmri.decode(trials, permutations=0).settings["by"] == ["Subject ID"]
     assert last_row(trials, by="none")["n_trials"] == 48
     assert last_row(ido.Trials(X, state=labels, groups=people, table={"subject": people}))["n_trials"] == 48
+
+
+@pytest.mark.parametrize("options", [{}, {"train": {"localiser": True}}])
+def test_a_class_that_some_runs_lack_does_not_move_the_others(options):
+    """The third class lies far out along the axis of the first two."""
+    trials = estimates(14, repeats=10, signal=0.4, n_voxels=30)
+    X, labels = trials.features, trials.state
+    X[labels == 2] += 3 * (X[labels == 0].mean(axis=0) - X[labels == 1].mean(axis=0))
+    trials.table["localiser"] = trials.groups < 5
+    assert (
+        last_row(trials.take((labels < 2) | (trials.groups < 5)), classes=[0, 1], **options)["accuracy"]
+        > 0.85
+    )
+
+
+def test_principal_components_allow_for_lost_patterns():
+    lost = np.isin(np.arange(40), [0, 7, 13])
+    each = [estimates(seed, n_classes=5, signal=0.4, n_voxels=200).take(~lost) for seed in range(6)]
+    assert np.mean([last_row(trials, model="pca", contrasts="all")["accuracy"] for trials in each]) > 0.83
+
+
+@given(st.integers(0, 10**6))
+def test_the_mirrored_labelling_ties_in_blocks_of_unequal_length(seed):
+    rng = np.random.default_rng(seed)
+    block = np.repeat(np.arange(15), rng.integers(4, 12, 15))
+    X = 0.4 * rng.normal(size=(3, 10))[block % 3] + rng.normal(size=(len(block), 10))
+    trials = ido.Trials(X, state=block % 3, groups=block // 3)
+    p = ido.fmri.decode(trials, contrasts="pairs", permutations=99).tables["accuracy"]["p"]
+    assert (32 * p % 2 == 0).all()

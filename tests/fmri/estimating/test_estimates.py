@@ -132,3 +132,24 @@ def test_a_word_among_the_labels_is_named_unless_it_is_rest():
     with pytest.raises(ido.InputError, match="include `catch`"):
         decoded(trials)
     assert decoded(trials, rest="catch")["accuracy"]["n_trials"].item() == 288
+
+
+def test_time_outs_are_no_reports_and_other_units_are_refused():
+    trials = tuned(5, 2, read=1)
+    reports = trials.table["report"].astype(object)
+    is_late = np.arange(320) % 10 == 0
+    rows = [
+        decoded(trials, response=reports.mask(is_late, code))["behaviour"] for code in (None, -999, "late")
+    ]
+    assert rows[0].equals(rows[1]) and rows[0].equals(rows[2])
+    with pytest.raises(ido.InputError, match="in the labels' units"):
+        decoded(trials, response=np.radians(trials.table["report"]))
+
+
+def test_runs_that_differ_in_their_labels_are_not_centred():
+    rng, runs = np.random.default_rng(6), np.arange(240) // 20
+    labels = rng.permutation(12)[runs] + 0.5 * rng.normal(size=240)
+    trials = ido.Trials(
+        np.outer(labels, rng.normal(size=20)) + rng.normal(size=(240, 20)), state=labels, groups=runs
+    )
+    assert decoded(trials, label_type="continuous", period=None)["accuracy"]["mean_error"].item() < 0.5

@@ -161,3 +161,13 @@ def test_a_link_that_cannot_be_measured_says_so(change, cause):
 def test_responses_that_do_not_line_up_are_refused(options, cause):
     with pytest.raises(ido.InputError, match=cause):
         decoded(session(7), **options)
+
+
+@pytest.mark.parametrize("keys", [{"left": 1, "right": 2}, {"left": 1, "right": 0}])
+def test_keys_that_equal_the_labels_by_accident_are_refused(keys):
+    table = session(8)
+    table = table.assign(
+        label=(table["label"] == "right") * 1, choice=table["choice"].map(keys).where(table.index % 20 > 0, 0)
+    )
+    with pytest.raises(ido.InputError, match="state_map"):
+        decoded(table)

@@ -277,3 +277,12 @@ def test_check_describes_a_study(study, capsys):
     for part in ("`01` and `02`, task `see`", "3 raw runs", "2 s in the sidecar", "`face` (18)", "No events"):
         assert part in said
     assert len(pd.read_csv("out/runs.csv")) == 7
+
+
+def test_a_subject_who_was_not_preprocessed_like_the_others_is_refused(study):
+    stems = [f"sub-{subject}_task-see_run-{run}" for subject in ("01", "02") for run in (1, 2)]
+    study.bids("study", stems)
+    study.bids("study/derivatives/fmriprep", stems[:2], "_desc-preproc", events=False, seed=1)
+    assert len(ido.fmri.read_bids("study", "01")) == 80
+    with pytest.raises(ido.InputError, match="only raw scans"):
+        ido.fmri.read_bids("study", "02")

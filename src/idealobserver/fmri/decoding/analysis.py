@@ -1,7 +1,7 @@
 """Which categories can be told apart from patterns of brain activity."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -144,6 +144,9 @@ def decode(
     choice = Selection(as_names(classes), as_names(rest), task, block, within, train, test)
     trials, by = with_subjects(trials, by, choice)
     behaviour = Behaviour(response, as_names(control), state_map)
+    if response is not None:  # an array is of all the subjects together
+        trials, column = behaviour.in_table(trials)
+        behaviour = replace(behaviour, response=column)
     if period is not None and label_type != "circular":
         raise InputError(
             f"{option('period')} is for angles. Give {option('label_type', 'circular')}, or leave it out."

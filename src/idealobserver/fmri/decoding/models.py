@@ -126,6 +126,13 @@ class ComponentFit(NamedTuple):
     trial_weights: Floats
 
 
+def without_cell_effects(points: Floats, layout: Layout, weights: Floats) -> Floats:
+    """Training trials whose plain class means are those of run + class. Runs of equal shares do not change."""
+    effects = layout.training(weights).cell_effects(group_means(points, layout.block_of))
+    adjusted: Floats = points - effects[layout.block_of]
+    return adjusted
+
+
 def on_components(
     points: Floats, layout: Layout, weights: Floats, model: Model, own_blocks: tuple[int, ...]
 ) -> ComponentFit:

@@ -1,16 +1,15 @@
 """The report of `decode`: its sections, and its methods paragraph."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from typing import Any
 
 from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
-from idealobserver.fmri.decoding.models import COMPONENTS, SHRINKAGES, Model
+from idealobserver.fmri.decoding.models import COMPONENTS, PLAIN_SHRINKAGE, SHRINKAGES
 from idealobserver.fmri.decoding.weighting import MOST_WEIGHT, SHRINKAGE_RANGE
 from idealobserver.fmri.layout import AGAINST_OTHERS
 from idealobserver.fmri.links.page import link_sections, link_sentences
-from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences
+from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences, separately
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section
 from idealobserver.reporting.sentences import software
 
@@ -92,7 +91,7 @@ def sections(result: Result) -> Iterator[Section]:
     yield from link_sections(result)
     if "maps" in result.tables:
         where = "The image files" if result.files else "The arrays `weights` and `patterns`"
-        text = f"{where} hold one map for each contrast of two classes, fitted to all runs."
+        text = f"{where} hold one map for each contrast of two classes, fitted to all training runs."
         if not any(name.endswith("affine") for name in result.arrays):
             text += " They lie on no grid, so none is drawn."
         order = grids(result, "Order of the maps", "maps", _MAP_ORDER)
@@ -125,9 +124,7 @@ def data_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
     classes = result.tables["classes"]
     names = listing(classes.loc[classes["decoded"], "label"].unique())
-    by = [name for name in group_columns(result) if name in result.tables.get("accuracy", classes)]
-    separately = f", separately for each {listing(by, quote='')}" if by else ""
-    yield f"We decoded {names} with {software(result)}{separately}."
+    yield f"We decoded {names} with {software(result)}{separately(result)}."
     yield from preparation_sentences(settings)
 
 
@@ -149,7 +146,9 @@ def shrinkage_sentence(settings: Mapping[str, Any]) -> str:
         f"over all conditions{rest} of the training runs and shrunk towards {target}"
     )
     if settings["shrinkage"] is not None:
-        return f"{start}, with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}."
+        is_held = settings["shrink_to"] == "classes" and "within" in settings  # older results refitted it
+        held = " Those variances were held through the permutations." * is_held
+        return f"{start}, with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}.{held}"
     least, most = SHRINKAGE_RANGE
     return (
         f"{start}, by Ledoit and Wolf's estimate kept between {least:g} and {most:g}. Where voxels' F "
@@ -207,10 +206,10 @@ def _accuracy_sentences(result: Result) -> Iterator[str]:
 def _further_sentences(result: Result) -> Iterator[str]:
     tables = result.tables
     if "distances" in tables:
-        model = Model(*(result.settings[field.name] for field in fields(Model))).plain
+        shrinkage = result.settings["shrinkage"]
         yield (
             "Distances are crossnobis, with no weights on the voxels and with the training runs' covariance "
-            f"shrunk by {model.shrinkage:g}."
+            f"shrunk by {PLAIN_SHRINKAGE if shrinkage in (None, 'auto') else shrinkage:g}."
         )
     yield from link_sentences(result, "each pair's held-out evidence and the responses", "probit")
     if "transfer" in tables:

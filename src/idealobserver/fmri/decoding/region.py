@@ -18,12 +18,12 @@ from idealobserver.fmri.decoding.evaluation import Plan, evaluate, leave_runs_ou
 from idealobserver.fmri.decoding.families import in_families
 from idealobserver.fmri.decoding.maps import contrast_maps
 from idealobserver.fmri.decoding.scores import HeldOut, Score, information
-from idealobserver.fmri.decoding.serial import allowing_for_drift
 from idealobserver.fmri.decoding.transfer import between_contrasts, between_tasks, subspace_removal
 from idealobserver.fmri.layout import Fold, Layout
 from idealobserver.fmri.links.estimates import link_row
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.regions import NO_VOXELS, Region, Row
+from idealobserver.fmri.serial import allowing_for_drift
 from idealobserver.stats.classifiers.accuracy import difference
 
 # Robust PCA has taken a class for outliers if its trials' mean weight is below this.
@@ -69,7 +69,7 @@ def decode_region(design: Design, number: int | None, patterns: Patterns, jobs: 
         else:
             own = evaluate(decoder, among, task.families, design.plan, jobs)
         if design.labels_drift:
-            own = [allowing_for_drift(score, layout) for score in own]
+            own = [_widened(score, layout) for score in own]
         scores.append(task.in_order(own))
         _add_accuracies(region, decoder, scores[-1], design.task_cell(task))
 
@@ -87,6 +87,13 @@ def decode_region(design: Design, number: int | None, patterns: Patterns, jobs: 
         _add_transfer_between_tasks(region, decoder, design.tasks, jobs)
         _add_comparisons(region, layout, scores)
     return region
+
+
+def _widened(score: Score, layout: Layout) -> Score:
+    held_out = score.held_out
+    labels = np.eye(len(score.contrast.classes))[held_out.truth]
+    scores = np.nan_to_num(held_out.evidence.T)
+    return replace(score, balanced=allowing_for_drift(score.balanced, layout, held_out.rows, labels, scores))
 
 
 def _add_evidence(region: Decoded, design: Design, task: Task, whole: HeldOut) -> None:

@@ -72,6 +72,8 @@ def contrast_text(row: "pd.Series[Any]") -> str:
 
 def _finding(table: pd.DataFrame, *, over_subjects: bool) -> str:
     rows = broadest(table)
+    if over_subjects:  # a region that few subjects have would win by luck
+        rows = rows[2 * rows["n_subjects"] > rows["n_subjects"].max()]
     best = rows.iloc[int(rows["balanced_accuracy"].argmax())]
     group_columns = [name for name in ("region", "task") if name in table]
 

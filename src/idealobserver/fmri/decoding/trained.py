@@ -7,7 +7,13 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.fmri.decoding.models import ComponentFit, Model, on_components, shrunk
+from idealobserver.fmri.decoding.models import (
+    ComponentFit,
+    Model,
+    on_components,
+    shrunk,
+    without_cell_effects,
+)
 from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.stats.classifiers.relabelling import PairRelabeller, Relabeller
 from idealobserver.stats.classifiers.shrinkage import Rules
@@ -35,9 +41,11 @@ class Trained:
         self.layout = layout
         self.fold = fold
         self.tested_rows = np.flatnonzero(fold.test[layout.block_of])
-        self._components = lru_cache(_REMEMBERED_FITS)(
-            partial(on_components, points, layout, fold.train, model)
-        )
+        if not self.is_shared:
+            find = partial(
+                on_components, without_cell_effects(points, layout, fold.train), layout, fold.train, model
+            )
+            self._components = lru_cache(_REMEMBERED_FITS)(find)
 
     @property
     def is_shared(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from idealobserver.core.result import Result
 from idealobserver.fmri.estimating.scales import N_TERMS
 from idealobserver.fmri.links.page import link_sections, link_sentences
-from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences
+from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences, separately
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section
 from idealobserver.reporting.sentences import software
 
@@ -38,11 +38,11 @@ def methods(result: Result) -> Iterator[str]:
     """The sentences of the methods paragraph."""
     settings = result.settings
     if settings["period"] is None:
-        yield f"We decoded a continuous label with {software(result)}."
+        yield f"We decoded a continuous label with {software(result)}{separately(result)}."
         terms = f"Legendre polynomials of the label, up to degree {N_TERMS}"
         compared = "the decoded and the reported errors"
     else:
-        yield f"We decoded an angle of period {settings['period']:g} with {software(result)}."
+        yield f"We decoded angles of period {settings['period']:g} with {software(result)}{separately(result)}."
         terms = f"the cosines and sines of up to {N_TERMS} harmonics of the label"
         compared = "the sines of the decoded and the reported errors"
     yield from preparation_sentences(settings)
@@ -55,12 +55,14 @@ def methods(result: Result) -> Iterator[str]:
         "How those predictions follow the label was fitted, with Gaussian noise, by a second "
         "cross-validation "
         "within each training set. Bayes' rule with a flat prior then gave each held-out trial a posterior, "
-        "whose mean is the estimate."
+        "whose mean is the estimate. The likelihood was tempered for the noise in that fit, and for noise in "
+        "the encoded label itself."
     )
     if settings["permutations"]:
         yield (
             f"P-values compare the products of the held-out predictions and their targets with those of "
-            f"{settings['permutations']:,} permutations of whole blocks within runs."
+            f"{settings['permutations']:,} permutations of whole blocks within runs, widened by "
+            "Bartlett's factor to allow for drift."
         )
     if "group" in result.tables:
         yield (

@@ -10,7 +10,9 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.fmri.estimating.ridge import Ridge
 from idealobserver.fmri.estimating.scales import Posteriors, Scale
 from idealobserver.fmri.layout import Layout
+from idealobserver.fmri.serial import allowing_for_drift
 from idealobserver.stats.classifiers.shrinkage import group_means
+from idealobserver.stats.design import TINY
 
 # How predictions follow the label is fitted on at least this many trials for each of its coefficients.
 _TRIALS_PER_COEFFICIENT = 3
@@ -45,7 +47,12 @@ def nested_folds(layout: Layout, train_task: int, test_task: int) -> list[Fold]:
             Split(train[layout.block_of] > 0, np.flatnonzero(test[layout.block_of])) for train, test in usable
         ]
 
-    outer = [fold for fold in layout.across(train_task, test_task) if fold.train.any()]
+    is_testable = np.count_nonzero(layout.task == test_task) > 1
+    outer = [fold for fold in layout.across(train_task, test_task) if fold.train.any()] if is_testable else []
+    if not outer:
+        raise NotMeasurableError(
+            "too few trials", "some are needed to train on, and others in another run to test"
+        )
     return [
         Fold(split, splits(layout.held_out(fold.train)))
         for fold, split in zip(outer, splits(outer), strict=True)
@@ -78,59 +85,82 @@ def posteriors(
 
     probabilities = []
     for split, inner in folds:
+        inner_rows = [each.tested for each in inner]
+        n_independent = len(np.unique(layout.block_of[np.concatenate([split.tested[:0], *inner_rows])]))
         n_needed = _TRIALS_PER_COEFFICIENT * on_grid.shape[1]
-        if sum(len(each.tested) for each in inner) < n_needed:
+        if n_independent < n_needed:
             raise NotMeasurableError(
-                "too few trials", f"the uncertainty is learned from {n_needed} or more in other runs"
+                "too few trials",
+                f"the uncertainty is learned from {n_needed} or more trials or blocks in other runs",
             )
-        rows = np.concatenate([each.tested for each in inner])
+        rows = np.concatenate(inner_rows)
         seen = np.concatenate([predicted(each) for each in inner])
-        probabilities.append(_by_bayes(design[rows], slopes[rows], seen, on_grid, predicted(split)))
+        likelihood = _Likelihood.of(design[rows], slopes[rows], seen, n_independent)
+        probabilities.append(likelihood.posteriors(predicted(split), on_grid))
     return scale.summarised(np.concatenate(probabilities))
 
 
-def _by_bayes(design: Floats, slopes: Floats, seen: Floats, on_grid: Floats, new: Floats) -> Floats:
-    """Fit seen = design·B + Gaussian noise, and give each new row's probabilities over the grid.
+class _Likelihood(NamedTuple):
+    """Predictions = design·coefficients + Gaussian noise, with its logarithm multiplied by a ``trust``."""
 
-    That likelihood alone would be too sure in two ways, and is tempered for both. With little signal, much of
-    B is noise: James and Stein's share of it is kept. With much, the noise that remains is in the label
-    itself, and so runs along the fitted curve: its variance there is set against what the model expects.
+    coefficients: Floats
+    whitening: Floats
+    trust: float
+
+    @staticmethod
+    def of(design: Floats, slopes: Floats, seen: Floats, n_independent: int) -> "_Likelihood":
+        """Fit it to the predictions that were ``seen``, of which the volumes of a block count as one.
+
+        Taken as it is, it would be too sure in two ways. With little signal, much of the fitted curve is
+        noise: James and Stein's share of it is trusted. With much, the noise that remains is in the label
+        itself, and so runs along the curve: its variance there is set against what the model expects.
+        """
+        n_seen, n_terms = seen.shape
+        coefficients = np.linalg.pinv(design.T @ design, hermitian=True) @ (design.T @ seen)
+        fitted = design @ coefficients
+        residuals = seen - fitted
+        # A new trial's error holds that of the coefficients, and its whitening that of the covariance.
+        n_fitted = design.shape[1]
+        inflation = (n_independent + n_fitted) / (n_independent - n_fitted - n_terms)
+        variances, axes = np.linalg.eigh(residuals.T @ residuals * inflation / n_seen)
+        whitening = axes / np.sqrt(np.maximum(variances, _ROUNDING * variances[-1]) + TINY)
+
+        explained = np.sum(((fitted - fitted.mean(axis=0)) @ whitening) ** 2) * n_independent / n_seen
+        signal_share = max(1 - n_terms**2 / max(explained, TINY), _LEAST_SIGNAL_SHARE)
+        tangents = slopes @ coefficients[1:] @ whitening
+        along = np.einsum("nt,nt->n", tangents, residuals @ whitening)
+        excess = max(inflation * (along @ along) / max(np.sum(tangents**2), TINY), 1)
+        return _Likelihood(coefficients, whitening, signal_share / excess)
+
+    def posteriors(self, predictions: Floats, on_grid: Floats) -> Floats:
+        """Each trial's probabilities over the grid, whose design is given."""
+        expected = on_grid @ self.coefficients @ self.whitening
+        logarithms = self.trust * (
+            predictions @ self.whitening @ expected.T - np.sum(expected**2, axis=1) / 2
+        )
+        likelihoods = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
+        probabilities: Floats = likelihoods / likelihoods.sum(axis=1, keepdims=True)
+        return probabilities
+
+
+def agreements(
+    ridge: Ridge, terms: Floats, labellings: Ints, layout: Layout, folds: Sequence[Fold]
+) -> Floats:
+    """How well held-out predictions agree with their targets, under each labelling of the blocks.
+
+    ``terms`` has a row for each label.
     """
-    n_seen, n_terms = seen.shape
-    coefficients = np.linalg.pinv(design.T @ design, hermitian=True) @ (design.T @ seen)
-    fitted = design @ coefficients
-    residuals = seen - fitted
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / (n_seen - design.shape[1] - n_terms))
-    whitening = axes / np.sqrt(np.maximum(variances, _ROUNDING * variances[-1]))
-
-    explained = np.sum(((fitted - fitted.mean(axis=0)) @ whitening) ** 2)
-    signal_share = max(1 - n_terms**2 / explained, _LEAST_SIGNAL_SHARE)
-    tangents = slopes @ coefficients[1:] @ whitening
-    along = np.einsum("nt,nt->n", tangents, residuals @ whitening)
-    excess = max(along @ along / np.sum(tangents**2), 1)
-
-    expected = on_grid @ coefficients @ whitening
-    log_likelihoods = (new @ whitening @ expected.T - np.sum(expected**2, axis=1) / 2) * (
-        signal_share / excess
-    )
-    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
-    probabilities: Floats = likelihoods / likelihoods.sum(axis=1, keepdims=True)
-    return probabilities
-
-
-def agreements(ridge: Ridge, terms: Floats, orders: Ints, layout: Layout, folds: Sequence[Fold]) -> Floats:
-    """How well held-out predictions agree with their targets, for each reordering of the trials' labels.
-
-    ``terms`` are each block's functions of its label, and ``orders`` give each block the label of another.
-    """
-    sums = np.zeros(len(orders))
-    for batch in blocks(len(orders), _VALUES_AT_ONCE // (len(layout.block_of) * terms.shape[1])):
-        # (n_trials, n_orders · n_terms)
-        targets = _centred(terms[orders[batch].T[layout.block_of]].reshape(len(layout.block_of), -1), layout)
+    n_trials, n_terms = len(layout.block_of), terms.shape[1]
+    sums = np.zeros(len(labellings))
+    for batch in blocks(len(labellings), _VALUES_AT_ONCE // (n_trials * n_terms)):
+        targets = _centred(terms[labellings[batch].T[layout.block_of]].reshape(n_trials, -1), layout)
         for (trained, tested), _ in folds:
             products = np.einsum("nt,nt->t", ridge.predictions(targets, trained, tested), targets[tested])
-            sums[batch] += products.reshape(-1, terms.shape[1]).sum(axis=1)
-    return sums
+            sums[batch] += products.reshape(-1, n_terms).sum(axis=1)
+    rows = np.concatenate([fold.split.tested for fold in folds])
+    targets = _centred(terms[layout.condition[layout.block_of]], layout)
+    predictions = np.concatenate([ridge.predictions(targets, *fold.split) for fold in folds])
+    return allowing_for_drift(sums, layout, rows, targets[rows], predictions)
 
 
 def _centred(terms: Floats, layout: Layout) -> Floats:

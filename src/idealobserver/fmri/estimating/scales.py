@@ -126,13 +126,16 @@ class Quantity(Scale):
 
 
 class Angle(Scale):
-    """A label on a circle. Estimates lie in the period that the labels use: from 0, or about 0."""
+    """A label on a circle. Estimates lie in the period that the labels use."""
 
     n_held = 4
 
     def __init__(self, labels: Floats, period: float) -> None:
         self.period = period
-        self.start = -period / 2 if labels.min() < 0 else 0.0
+        usual_starts = [
+            start for start in (0, -period / 2) if start <= labels.min() <= labels.max() <= start + period
+        ]
+        self.start = float(usual_starts[0] if usual_starts else labels.min())
         super().__init__(self._wrapped(labels).round(_DECIMALS))
         self.grid = self.levels if self.has_few_levels else self.start + period * np.arange(_GRID) / _GRID
 

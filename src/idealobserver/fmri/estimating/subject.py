@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, Labels
-from idealobserver.core.errors import InputError, check_choice, check_count
+from idealobserver.core.errors import (
+    IdealObserverWarning,
+    InputError,
+    PoorFitWarning,
+    check_choice,
+    check_count,
+)
 from idealobserver.core.group_tables import dropped_table
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
@@ -40,6 +46,8 @@ _CHANCE_QUANTILES = 64
 # degrees for angles in radians leaves them a fiftieth.
 _MOST_PERIODS = 2.0
 _LEAST_SPAN = 0.05
+# Sound intervals hardly ever cover fewer of 50 trials than this.
+_LEAST_COVERAGE = 0.75
 # Of the labels' range. A label that is a limit of its interval may differ from it by this much.
 _ROUNDING = 1e-6
 
@@ -64,6 +72,16 @@ class Estimation:
                 "3.14159 and 6.28319 in radians."
             )
 
+    def placed(self, labels: Labels) -> Floats:
+        """Labels as coordinates on a line or a circle. They must be numbers."""
+        numbers = as_numbers(pd.Series(labels))
+        if not np.isfinite(numbers).all():
+            words = listing(pd.unique(labels[~np.isfinite(numbers)]), most=3)
+            raise InputError(
+                f"The labels must be numbers, but include {words}. Leave those out with {option('rest')}."
+            )
+        return self.scale(numbers).basis(numbers, 1)
+
     def scale(self, labels: Floats) -> Scale:
         """The scale of these labels."""
         if self.period is not None and not _LEAST_SPAN <= np.ptp(labels) / self.period <= _MOST_PERIODS:
@@ -80,7 +98,7 @@ class Estimation:
 
 
 class _Analysis(NamedTuple):
-    """A row of ``accuracy``. Its labellings give each block the label of another."""
+    """A row of ``accuracy``. Its labellings are of all the blocks."""
 
     cell: Row
     folds: list[Fold]
@@ -103,18 +121,16 @@ def estimate_subject(
     trials: Trials, jobs: Jobs, *, choice: Selection, estimation: Estimation, behaviour: Behaviour
 ) -> SubjectFindings:
     """Analyse every region, and correct the p-values over all of them."""
-    selected = select(trials, choice, seed=estimation.seed, has_classes=False)
+    selected = select(trials, choice, seed=estimation.seed, placed=estimation.placed)
     layout = selected.layout
-    names = np.array(layout.condition_names, dtype=object)[layout.condition[layout.block_of]]
-    labels = _numbers(names, f"The labels must be numbers, or be left out with {option('rest')}")
+    values = as_numbers(pd.Series(layout.condition_names, dtype=object))
+    labels = values[layout.condition[layout.block_of]]
     scale = estimation.scale(labels)
     answers = None if behaviour.response is None else read_answers(trials, selected, behaviour)
 
     notes = [*trials.notes, *selected.notes]
     if answers is not None:
-        reports = _numbers(
-            answers.response, f"The responses ({option('response')}) must be numbers like the labels"
-        )
+        reports = _reports(answers.response, labels, scale)
         notes += answers.notes(np.isfinite(reports))
     pairs = (
         [(0, 1)]
@@ -125,7 +141,7 @@ def estimate_subject(
         _Analysis(
             layout.task_cell(tested) if trained == tested else {},
             nested_folds(layout, trained, tested),
-            _reorderings(layout, tested, estimation),
+            _labellings(layout, tested, estimation),
             None if answers is None else _link(answers, reports, labels, scale, tested),
         )
         for trained, tested in pairs
@@ -134,30 +150,38 @@ def estimate_subject(
     voxels_of = region_voxels(trials, selected.patterns)
     regions = each_region(partial(_estimate_region, design), selected.patterns, voxels_of, jobs)
     tables = region_tables(regions) | {"dropped": dropped_table(selected.dropped)}
-    warnings = []
+    warnings = _poor_coverage(tables["accuracy"])
     if "behaviour" in tables:
         tables["behaviour"] = corrected(tables["behaviour"])
-        warnings = unmeasured_links(tables["behaviour"])
+        warnings += unmeasured_links(tables["behaviour"])
     settings = {**trials.source, **selected.settings(), **behaviour.settings(), "n_trials": len(labels)}
     return SubjectFindings(tables, warnings, notes=tuple(notes), settings=settings)
 
 
-def _numbers(cells: Labels, rule: str) -> Floats:
-    """Empty cells become NaN. ``rule`` begins the error for any other that is no number."""
-    numbers = as_numbers(pd.Series(cells))
-    wrong = ~np.isfinite(numbers) & pd.notna(cells)
-    if wrong.any():
-        raise InputError(f"{rule}, but they include {listing(pd.unique(cells[wrong]), most=3)}.")
-    return numbers
+def _reports(responses: Labels, labels: Floats, scale: Scale) -> Floats:
+    """The responses as numbers. Words, and codes such as −999 that lie far outside the labels, are none."""
+    numbers = as_numbers(pd.Series(responses, dtype=object))
+    reach = scale.period  # so that an angle may be given in another turn of the circle
+    reports = np.where((labels.min() - reach <= numbers) & (numbers <= labels.max() + reach), numbers, np.nan)
+    usable = reports[np.isfinite(reports)]
+    if 2 * len(usable) <= pd.notna(responses).sum() or np.ptp(usable) < _LEAST_SPAN * np.ptp(labels):
+        raise InputError(
+            f"The labels run from {labels.min():g} to {labels.max():g}, and the responses are "
+            f"{listing(pd.Series(responses).dropna().unique(), most=4) or 'all empty'}. Name the reported "
+            f"values, in the labels' units, with {option('response')}."
+        )
+    return reports
 
 
-def _reorderings(layout: Layout, task: int, estimation: Estimation) -> Labellings:
-    """Permutations of a task's blocks within runs. The other blocks stay."""
+def _labellings(layout: Layout, task: int, estimation: Estimation) -> Labellings:
+    """Permutations of a task's labels. The other blocks keep theirs."""
     own = np.flatnonzero(layout.task == task)
-    moved = block_labellings(own, layout.cell[own], estimation.permutations, estimation.seed)
-    orders = np.tile(np.arange(layout.n_blocks), (len(moved.labels), 1))
-    orders[:, own] = moved.labels
-    return replace(moved, labels=orders)
+    moved = block_labellings(
+        layout.condition[own], layout.cell[own], estimation.permutations, estimation.seed
+    )
+    labels = np.tile(layout.condition, (len(moved.labels), 1))
+    labels[:, own] = moved.labels
+    return replace(moved, labels=labels)
 
 
 def _link(answers: Answers, reports: Floats, labels: Floats, scale: Scale, task: int) -> Link:
@@ -193,10 +217,9 @@ def _estimate_region(design: _Design, number: int | None, patterns: Patterns, _j
         sizes = {"n_trials": float(len(rows)), "n_voxels": float(len(patterns.columns)), "status": OK}
         statistics: Floats = np.zeros(1)
         if len(labellings.drawn):
-            _, first_rows = np.unique(layout.block_of, return_index=True)
-            statistics = agreements(
-                ridge, scale.basis(design.labels[first_rows]), labellings.labels, layout, folds
-            )
+            terms = np.zeros((len(layout.condition_names), scale.basis(labels[:1]).shape[1]))
+            terms[layout.condition[layout.block_of]] = scale.basis(design.labels)
+            statistics = agreements(ridge, terms, labellings.labels, layout, folds)
         tested = {"p": labellings.p(statistics), "p_corrected": np.nan}
         region.add_test("accuracy", cell | numbers | tested | sizes, labellings, statistics)
         if link is not None:
@@ -226,3 +249,15 @@ def _accuracy(found: Posteriors, labels: Floats, scale: Scale, fold_sizes: list[
         "chance_error": np.abs(scale.errors(any_label, found.estimate[:, None])).mean(),
         "coverage": np.mean((found.low - slack <= nearest) & (nearest <= found.high + slack)),
     }
+
+
+def _poor_coverage(accuracy: pd.DataFrame) -> list[IdealObserverWarning]:
+    """A warning if the trials' intervals plainly do not hold their labels."""
+    coverage = accuracy["coverage"].min()
+    if not coverage < _LEAST_COVERAGE:
+        return []
+    text = (
+        f"The trials' 95% intervals held only {coverage:.0%} of the labels, so they are not to be trusted. "
+        "That happens if the tested labels are unlike those that were trained on."
+    )
+    return [PoorFitWarning(text)]

@@ -1,6 +1,7 @@
 """The observer's side of a link: each decoded trial's response, its neighbours, and the controls."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode, matches
+from idealobserver.core.labels import Coded, encode, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
@@ -25,8 +26,10 @@ from idealobserver.io.features import as_numbers
 _TRIALS_PER_TERM = 5
 # A control with more labels than this is more likely an identifier, or numbers with a stray word.
 _MOST_CONTROL_LABELS = 20
-# Responses are refused if more than this share of them are no label. A few may be time-outs or stray keys.
-_MOST_STRAY = 0.5
+# A stray number among up to this share of the responses is a code for time-outs, or a slip.
+_FEW_STRAYS = 0.1
+# Responses that are this many standard deviations below chance have their keys the wrong way round.
+_BELOW_CHANCE = 4
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,31 @@ class Behaviour:
     state_map: Mapping[Any, Any] | None = None
 
     def __post_init__(self) -> None:
+        if self.state_map is not None and not isinstance(self.state_map, Mapping):
+            raise InputError(
+                f"Give each label its response, as in {option('state_map', {'left': 1, 'right': 2})}."
+            )
         for name, value in (("control", self.control), ("state_map", self.state_map)):
             if value and self.response is None:
                 raise InputError(
                     f"{option(name)} is for the link to behaviour. Name the responses with "
                     f"{option('response')}."
                 )
+
+    def in_table(self, trials: Any) -> tuple[Any, str]:
+        """The trials with the responses among their columns, and the name of that column."""
+        if isinstance(self.response, str):
+            return trials, self.response
+        values = np.asarray(self.response, dtype=object)
+        if not isinstance(trials, Trials) or values.shape != (len(trials),):
+            held = f"{len(trials):,} trials" if isinstance(trials, Trials) else "several subjects"
+            raise InputError(
+                f"{option('response')} has shape {values.shape} for {held}. Give one response per trial, or "
+                "the name of their column."
+            )
+        trials = copy(trials)
+        trials.table = trials.table.assign(response=values)
+        return trials, "response"
 
     def settings(self) -> dict[str, Any]:
         """What a result records of it."""
@@ -108,7 +130,8 @@ def read_answers(trials: Trials, selected: Selected, behaviour: Behaviour) -> An
     """A block is one trial, unless its rows have different responses."""
     layout = selected.layout
     rows = selected.patterns.rows[: len(layout.block_of)]
-    responses = _responses(trials, behaviour.response).iloc[rows].reset_index(drop=True)
+    trials, column = behaviour.in_table(trials)
+    responses = _responses(trials, column).iloc[rows].reset_index(drop=True)
     is_one_trial = responses.groupby(layout.block_of).nunique().max() <= 1
     trial_of = layout.block_of if is_one_trial else np.arange(len(rows))
     _, first_rows = np.unique(trial_of, return_index=True)
@@ -143,11 +166,10 @@ def response_classes(answers: Answers, state_map: Mapping[Any, Any] | None) -> I
         if (codes[named] >= 0).any():
             raise InputError(
                 f"Several labels have the response `{right_answers[names[code]]}`. Decode a column whose "
-                f"labels "
-                f"each have their own, and hold the finer one constant with {option('control')}."
+                f"labels each have their own, and hold the finer one constant with {option('control')}."
             )
         codes[named] = code
-    if len(np.unique(codes[codes >= 0])) < 2 or np.mean(codes[given.codes >= 0] < 0) > _MOST_STRAY:
+    if not _line_up(answers, given, codes, is_mapped=bool(state_map)):
         example = option("state_map", dict(zip(names[:2], [*given.labels, "A", "B"], strict=False)))
         raise InputError(
             f"The responses are {listing(given.labels) or 'all empty'}, and the labels {listing(names)}. "
@@ -155,6 +177,27 @@ def response_classes(answers: Answers, state_map: Mapping[Any, Any] | None) -> I
             f"{option('response')}, or say which response is right for each label, as in {example}."
         )
     return codes
+
+
+def _line_up(answers: Answers, given: Coded, codes: Ints, *, is_mapped: bool) -> bool:
+    """Whether the responses can be taken to name the labels that they equal.
+
+    Keys 1 and 2 beside labels 0 and 1 match in part, and by accident. That shows in a stray number as common
+    as a real response, or in responses that are wrong far more often than guesses would be.
+    """
+    sizes = np.bincount(codes[codes >= 0], minlength=len(answers.layout.condition_names))
+    strays = given.of_rows(codes < 0).counts
+    if np.count_nonzero(sizes) < 2 or sum(strays.values()) > sizes.sum():
+        return False
+    if is_mapped:
+        return True
+    states = answers.layout.condition[answers.blocks]
+    stray_numbers = [size for label, size in strays.items() if not isinstance(label_key(label), str)]
+    if max(stray_numbers, default=0) > max(sizes[np.unique(states)].min(), _FEW_STRAYS * sizes.sum()):
+        return False
+    by_chance = np.bincount(states[codes >= 0], minlength=len(sizes)) @ sizes / sizes.sum()
+    spread = np.sqrt(by_chance * (1 - by_chance / sizes.sum()))
+    return bool(np.sum(codes == states) >= by_chance - _BELOW_CHANCE * spread)
 
 
 def pair_link(answers: Answers, responses: Ints, pair: Contrast) -> Link:
@@ -172,18 +215,9 @@ def pair_link(answers: Answers, responses: Ints, pair: Contrast) -> Link:
     )
 
 
-def _responses(trials: Trials, response: str | ArrayLike | None) -> "pd.Series[Any]":
-    if isinstance(response, str):
-        values = trials.table[trials.condition(response, "response")].to_numpy()
-    else:
-        values = np.asarray(response, dtype=object)
-        if values.shape != (len(trials),):
-            raise InputError(
-                f"{option('response')} has shape {values.shape} for {len(trials):,} trials. Give one "
-                f"response "
-                "per trial, or the name of their column."
-            )
-    return without_missing(pd.DataFrame({"response": values}))["response"]
+def _responses(trials: Trials, name: str) -> "pd.Series[Any]":
+    column = trials.condition(name, "response")
+    return without_missing(trials.table[[column]])[column]
 
 
 def _control(trials: Trials, name: str, rows: Ints) -> pd.DataFrame:

@@ -30,6 +30,5 @@ def link_lines(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     return [
         f"Beyond the stimulus, the held-out evidence predicted the response{over} in "
         f"{(table['p_corrected'] <= ALPHA).sum()} of {len(table)} tests, after correction; the least p was "
-        f"for "
-        f"{group_name(columns, best[columns].tolist())} ({', '.join(parts)})."
+        f"for {group_name(columns, best[columns].tolist())} ({', '.join(parts)})."
     ]

@@ -66,6 +66,14 @@ class Training:
         means: Floats = self.inverse_scatter @ self.sums(self.conditions[None], centred)[0]
         return means
 
+    def cell_effects(self, means: Floats) -> Floats:
+        """For each block, the offset of its cell that the conditions do not explain."""
+        effects = self.effects(means - self.cell_means(means))
+        offsets: Floats = (
+            self.cell_means(means - effects[self.conditions]) - self.mass @ means / self.mass.sum()
+        )
+        return offsets
+
     @cached_property
     def indicators(self) -> Floats:
         """D, of shape (n_blocks, n_conditions). Times the conditions' means, it gives the fitted values."""

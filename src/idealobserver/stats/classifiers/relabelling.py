@@ -121,29 +121,37 @@ class PairRelabeller:
         training = self._relabeller.training
         first, second = pairs.T
         inverse = training.inverse_scatter
-        # The true difference δ, the inverse of its variance, and how far along it the merged mean lies.
+        mass = training.mass[blocks[0]]
+        members = (labellings * mass).T  # the second class's weights: (n_pair_blocks, n_labellings)
+        shares = members.sum(axis=0) / mass.sum()
+
+        # Merge the pair. Its true difference δ has the variance 1/precision, and the merged mean lies at
+        # `position`·δ from the first class's. Each block's residual gets back its part of δ.
         difference = (self._effects[second] - self._effects[first])[:, None]  # (n_pairs, 1, d)
         precision = 1 / (inverse[first, first] + inverse[second, second] - 2 * inverse[first, second])
         position = precision * (inverse[first, first] - inverse[first, second])
-        leverages = self._leverages[blocks, second[:, None]] - self._leverages[blocks, first[:, None]]
-        residuals = self._residuals[blocks] + (precision[:, None] * leverages)[..., None] * difference
+        on_first = self._leverages[blocks, first[:, None]]
+        on_difference = self._leverages[blocks, second[:, None]] - on_first
+        residuals = self._residuals[blocks] + (precision[:, None] * on_difference)[..., None] * difference
         points = self._points[rows] - self._effects[first][:, None] - position[:, None, None] * difference
 
-        # The merged model's noise is I + α·precision·δδᵀ.
-        pull = self._relabeller.alpha * precision[:, None, None]
-        damped = difference * pull / (1 + pull * (difference @ difference.mT))
+        # The merged model's noise is I + gain·δδᵀ, whose inverse is I − δδᵀ·gain/(1 + gain·δᵀδ).
+        gain = self._relabeller.alpha * precision[:, None, None]
+        damped = difference * gain / (1 + gain * (difference @ difference.mT))
 
         def solved(vectors: Floats) -> Floats:
             along_difference: Floats = (vectors @ difference.mT) * damped
             return vectors - along_difference
 
-        # A labelling's sum h of the second class's residuals is its own δ times that δ's precision. Its two
-        # means have their midpoint at lean·h from the merged mean.
-        mass = training.mass[blocks[0]]
-        members = (labellings * mass).T  # (n_pair_blocks, n_labellings)
-        shares = members.sum(axis=0) / mass.sum()
+        # Split the pair anew. With h the second class's sum of residuals, the new difference is h over its
+        # own precision, so the midpoint of the new means lies at (½ − position)·h/precision = lean·h. A
+        # trial's score is (x − lean·h)ᵀ·solved(h). What the cells take of the precision is that under the
+        # true labels, which is exact unless blocks of unequal length change places within centred cells.
+        positions = (on_first + position[:, None] * on_difference) @ members + members.sum(
+            axis=0
+        ) / training.mass.sum()
+        imbalance = 0.5 - positions
         true_share = mass @ (training.conditions[blocks[0]] == second[0]) / mass.sum()
-        imbalance = 0.5 - position[:, None] - (shares - true_share)
         precisions = precision[:, None] + mass.sum() * (shares * (1 - shares) - true_share * (1 - true_share))
         lean = imbalance / np.maximum(precisions, LEAST_MASS)
 
