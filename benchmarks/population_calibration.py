@@ -3,7 +3,8 @@
     python benchmarks/population_calibration.py [N_SIMULATIONS [STUDY ...]]
 
 No factor has an effect. Coverage is that of the population's mean, and a false positive is a contrast with
-p ≤ 0.05. Most studies leave out the participants' own fits, which the model of all the trials does not use.
+p ≤ 0.05. An error is the mean's estimate less its truth, in hundredths on the model's scale. Most studies
+leave out the participants' own fits, which the model of all the trials does not use.
 """
 
 import numpy as np
@@ -81,7 +82,8 @@ def scored(cohort, fits, truths, own=None):
     found = {}
     for fitted in fits:
         population = fitted.population
-        low, high = population.tests(overall, fitted.readout).limits[:, 0]
+        of_means = population.tests(overall, fitted.readout)
+        low, high = of_means.limits[:, 0]
         tests = [population.tests(each.weights[None], fitted.readout, each.covariate) for each in comparisons]
         for column, quantity in enumerate(fitted.quantities):
             name = quantity.label
@@ -89,6 +91,7 @@ def scored(cohort, fits, truths, own=None):
                 continue
             if truths[name] is not None:
                 found[f"{name} covered"] = low[column] <= truths[name] <= high[column]
+                found[f"{name} error"] = of_means.estimate[0, column] - truths[name]
             if len(tests) == 1:
                 found[f"{name} false"] = tests[0].p[0, column] <= 0.05
             for comparison, test in zip(comparisons, tests if len(tests) > 1 else [], strict=False):
@@ -222,9 +225,9 @@ def curves(
     return scored(cohort, fits, truths, None if drift or guessers else {"threshold": threshold})
 
 
-def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
+def fusion(rng, size, *, factors=None, n_cues=2, continuous=False, lapses=False, drift=False):
     """People differ in how far they are from optimal, and are optimal on average."""
-    table = layout(*size)
+    table = layout(*size, factors)
     log_sigmas = np.log([1, 2, 1.5][:n_cues])
     own = drawn(rng, table, [*log_sigmas, 0, 0], [*[0.3] * n_cues, 0.1, 0.05])
     sets = np.resize(np.arange(n_cues + 2), len(table))  # the last two show all the cues
@@ -260,7 +263,13 @@ def fusion(rng, size, *, n_cues=2, continuous=False, lapses=False, drift=False):
         factors=[],
     )
     others = np.exp(
-        -2 * drawn(np.random.default_rng(0), layout(5000, 2, list(table)[1:]), log_sigmas, [0.3] * n_cues)
+        -2
+        * drawn(
+            np.random.default_rng(0),
+            layout(5000, 3 if "load" in table else 2, list(table)[1:]),
+            log_sigmas,
+            [0.3] * n_cues,
+        )
     )
     truths = {f"sigma_{name}": value + flattening for name, value in zip(names, log_sigmas, strict=True)}
     truths |= {
@@ -324,6 +333,7 @@ def studies():
         (weights, (20, 200), "guessers", {"guessers": True}),
         (weights, (20, 200), "unequal", {"factors": ["patient"]}),
         (weights, (18, 120), "factors", {"factors": ["site", "load"], "age": True}),
+        (weights, (18, 120), "factors_lapses", {"factors": ["site", "load"], "age": True, "lapses": True}),
         (curves, (18, 120), "factors", {"factors": ["site", "load"]}),
     ]
     rows += [(curves, size, "", {}) for size in corners]
@@ -340,6 +350,7 @@ def studies():
         (fusion, (8, 400), "drift", {"drift": True}),
         (fusion, (8, 500), "three_cues", {"n_cues": 3}),
         (fusion, (8, 400), "continuous", {"continuous": True}),
+        (fusion, (12, 480), "factors", {"factors": ["load"]}),
         (whole, (8, 400), "", {}),
     ]
     named = {

@@ -75,9 +75,9 @@ def uniform_angles(rng):
     return {"not at chance": ido.fit_weights(table, features="x*", response="r", period=360).status == "ok"}
 
 
-def population(rng, name):
-    """Twelve people in two groups that do not differ, with 100 trials each."""
-    table = layout(12, 100)
+def population(rng, name, *, size=(12, 100), factors=None):
+    """By default, twelve people in two groups that do not differ, with 100 trials each."""
+    table = layout(*size, factors)
     own = drawn(
         rng, table, [*WEIGHTS[name], 0], [0.1, 0, 0.05, 0.2] if name == "circular" else [0.4, 0.2, 0.2, 0.2]
     )
@@ -98,6 +98,10 @@ for each in WEIGHTS:
     STUDIES[f"{each}_drift"] = (observer, {"name": each, "drift": True, "history": 1})
     STUDIES[f"{each}_population"] = (population, {"name": each})
 for each in ("ordinal", "nominal"):
+    STUDIES[f"{each}_population_factors"] = (
+        population,
+        {"name": each, "size": (18, 120), "factors": ["site", "load"]},
+    )
     STUDIES[f"{each}_weak"] = (observer, {"name": each, "strength": 0.3})
     STUDIES[f"{each}_weak_attentive"] = (
         observer,
