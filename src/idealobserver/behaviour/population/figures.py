@@ -40,7 +40,8 @@ def population_drawings(result: Result) -> dict[str, Drawing]:
         return {}
     caption = (
         "The population's mean with its 95% confidence interval, and beside it each participant's partially "
-        "pooled value."
+        "pooled value. These are not their own fits: they are drawn towards the mean, and coincide where "
+        "people differ no more than their trials' noise explains."
     )
     return {"population": Drawing(_population, caption)}
 
@@ -57,9 +58,17 @@ def _population(canvas: Canvas, result: Result) -> None:
     is_wide = max(map(len, quantities)) > _MANY_TICKS
     panels = canvas.panels(len(quantities), most_across=1 if is_wide else 2, height=2.5)
     labels = [_draw(axes, means, result) for axes, means in zip(panels, quantities, strict=True)]
+    _key(panels[-1])
     canvas.finish("")
     for axes, label in zip(panels, labels, strict=True):
         axes.set_ylabel(label[0].upper() + label[1:] if label.isascii() or len(label) > 1 else label)
+
+
+def _key(axes: Axes) -> None:
+    """Name both kinds of mark in the legend, since the figure may be shown without its caption."""
+    look: dict[str, Any] = {"color": "0.3", "linestyle": "none", "marker": "o", "markeredgewidth": 0}
+    axes.plot([], [], markersize=5, label="Population mean", **look)
+    axes.plot([], [], markersize=2.5, alpha=0.5, label="Participants, partially pooled", **look)
 
 
 def _draw(axes: Axes, means: pd.DataFrame, result: Result) -> str:
