@@ -77,6 +77,19 @@ def test_equal_errors_give_the_textbook_variance_and_shrinkage():
     assert population.cells(readout)[0].ravel() == pytest.approx(pooled, abs=1e-3)
 
 
+def test_chance_correlations_do_not_pass_for_variance():
+    """People do not differ in their eleven effects, so only truncation at zero may leave any variance."""
+    participants, levels = np.arange(18).repeat(12), np.tile(np.arange(12), 18)
+    found, truncated = [], []
+    for seed in range(20):
+        values = np.random.default_rng(seed).normal(size=(18, 12))
+        population, *_ = two_stage(participants, levels, values.ravel(), errors=1.0)
+        effects = values @ population.design.within_coding / 12
+        truncated.append(np.maximum(effects.var(axis=0, ddof=1) - 1 / 12, 0))
+        found.append(np.diag(population._between) * values.var())
+    assert np.mean(found) == pytest.approx(np.mean(truncated), rel=0.15)
+
+
 def test_effects_are_averaged_over_the_levels_that_were_crossed():
     nested = Design(np.arange(8), np.array([[0, 0], [0, 1], [1, 2], [1, 3]] * 2))
     possible = {(each.factors, each.pair): len(each.weights) > 0 for each in nested.comparisons()}

@@ -69,6 +69,8 @@ class Solution:
         self.between = between
         self.predictors = predictors
         self.prior = prior
+        self._counts = predictors[:, None, :, 0]  # the first predictor is 1 for those who take part
+        self._information = summaries.information
         self._surplus = summaries.surplus
         q = between.shape[-1]
         n_participants, n_predictors = predictors.shape[1:]
@@ -120,27 +122,21 @@ class Solution:
         Each variance becomes the sum of squares that participants show, over its degrees of freedom. If it is
         ``restrained``, a weak prior keeps it finite where participants' responses are separated.
         Correlations take the step of expectation-maximisation, and are shrunk where participants are few.
+
+        A partially pooled coefficient borrows from those that correlate with it. Where its own trials say
+        little, chance correlations would so pass for variance, and too much variance makes weights too large.
+        So for the variances, what a coefficient borrows is scaled by its reliability. That makes it
+        proportional to the unpooled coefficient, whose spread does not depend on the correlations.
         """
         between = self.between
         q = between.shape[-1]
-        counts = self.predictors[:, None, :, 0]  # the first predictor is 1 for those who take part
-        n = counts.sum(axis=2)
-
-        def summed(each: Floats) -> Floats:
-            total: Floats = between @ (counts @ each.reshape(*each.shape[:2], -1)).reshape(-1, q, q) @ between
-            return total
-
-        shown = summed(self.scores * self.scores.mT)
-        predicted = summed(self.weights - self.weights @ self.doubts @ self.weights)
-        if self._surplus is not None:
-            pooling = np.eye(q) - self.weights @ between[:, None]
-            surplus = summed(pooling @ self._surplus @ pooling.mT)
-            # On the side where it adds, since a difference could make a variance swing or turn negative.
-            lacking = np.eye(q) * np.minimum(surplus, 0)
-            shown += surplus - lacking
-            predicted -= lacking
-
+        is_variance = np.eye(q, dtype=bool)
+        n = self._counts.sum(axis=2)
         variances = diagonal(between)
+
+        signal_to_noise = variances * diagonal(self._summed(self._information)) / n
+        reliabilities = signal_to_noise / (1 + signal_to_noise)
+        shown, predicted = self._moments(np.where(is_variance, 1, reliabilities[..., None]) * between)
         df = diagonal(predicted) / variances
         if restrained:
             total = variances.sum(axis=1, keepdims=True)
@@ -150,10 +146,33 @@ class Solution:
         most = np.where(self.prior.usual_variances > 0, _MOST_UNITLESS_VARIANCE, np.inf)
         variances = np.clip(squares / np.maximum(df, _LEAST_VARIANCE), _LEAST_VARIANCE, most)[..., None]
 
+        shown, predicted = self._moments(between)
         stepped = between + (shown - predicted) / n[..., None]
         factors = np.sqrt(variances / np.maximum(diagonal(stepped), _LEAST_VARIANCE**2)[..., None])
         correlated = (stepped + stepped.mT) * (factors * factors.mT) * (n / (n + q) / 2)[..., None]
-        return np.where(np.eye(q, dtype=bool), variances, correlated)
+        return np.where(is_variance, variances, correlated)
+
+    def _summed(self, matrices: Floats) -> Floats:
+        """Over those who take part: from (batch, n_participants, q, q) to (batch, q, q)."""
+        total: Floats = self._counts @ matrices.reshape(*matrices.shape[:2], -1)
+        return total.reshape(-1, *matrices.shape[2:])
+
+    @cached_property
+    def _score_products(self) -> tuple[Floats, Floats, Floats]:
+        """The sum of uuᵀ, what Σ predicts of it, and what skewed posteriors add."""
+        shown = self._summed(self.scores * self.scores.mT)
+        predicted = self._summed(self.weights - self.weights @ self.doubts @ self.weights)
+        if self._surplus is None:
+            return shown, predicted, np.zeros_like(shown)
+        pooling = np.eye(shown.shape[-1]) - self.weights @ self.between[:, None]
+        return shown, predicted, self._summed(pooling @ self._surplus @ pooling.mT)
+
+    def _moments(self, pulls: Floats) -> tuple[Floats, Floats]:
+        """The sums of squares and products of ``pulls`` @ u: as shown, and as Σ predicts."""
+        shown, predicted, surplus = (pulls @ each @ pulls.mT for each in self._score_products)
+        # On the side where it adds, since a difference could make a variance swing or turn negative.
+        lacking = np.eye(pulls.shape[-1]) * np.minimum(surplus, 0)
+        return shown + surplus - lacking, predicted - lacking
 
 
 def diagonal(matrices: Floats) -> Floats:
