@@ -66,6 +66,7 @@ class Cells:
 
     def __init__(self, model: Model, cells: Ints, channels: Mapping[str, Channel], link: Link) -> None:
         self._model = model
+        self.family = model.family
         self._link = link
         # Channels that are one number come first, so that their points too are one number for each strip.
         self._channels = dict(sorted(channels.items(), key=lambda item: item[1].design is not None))

@@ -13,6 +13,7 @@ from idealobserver.model.population.design import Design
 from idealobserver.model.population.inference import WIDE, Population
 from idealobserver.model.population.mixed import Prior, Solution, Summaries, diagonal
 from idealobserver.model.population.skew import MOST_SKEWED, corrections
+from idealobserver.model.responses.choices import Nominal
 
 # At these limits a fit takes about half a minute and 1 GB: participants × coefficients², and the size of β.
 _MOST_WORK = 2e6
@@ -117,7 +118,8 @@ class _Rounds:
         Averaging over the doubt about β moves the gradient by as much again, and so measures the bias.
         """
         share = 1 - _FEW_MEANS / (self.design.predictors.shape[1] * len(self.design.within_coding))
-        if share <= 0:
+        # For choices among several classes it overshoots, and leaves a bias three times that without it.
+        if share <= 0 or isinstance(self.cells.family, Nominal):
             return 0.0
         pooling = np.eye(solution.between.shape[-1]) - solution.between[:, None] @ solution.weights
         to_cells = self.coding[self.design.within] @ pooling[:, self.design.participants]
