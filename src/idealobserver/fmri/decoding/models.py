@@ -127,7 +127,7 @@ class ComponentFit(NamedTuple):
 
 
 def without_cell_effects(points: Floats, layout: Layout, weights: Floats) -> Floats:
-    """Training trials whose plain class means are those of run + class. Runs of equal shares do not change."""
+    """Trials whose plain class means are those of run + class. Runs of equal shares do not change."""
     effects = layout.training(weights).cell_effects(group_means(points, layout.block_of))
     adjusted: Floats = points - effects[layout.block_of]
     return adjusted
@@ -141,6 +141,8 @@ def on_components(
     rows, block_of = layout.rows(blocks)
     points = points[rows]
     df = len(rows) - len(np.unique(layout.condition[blocks]))
+    if len(blocks) == np.count_nonzero(weights):  # these trials alone gave their runs' means
+        df -= len(np.unique(layout.centring[blocks])) - 1
     # The noise of more components than this could not be estimated, and LDA would fall to chance.
     most = max(df * 3 // 4, 1)
     n_components = min(int(max(model.candidates)), most)

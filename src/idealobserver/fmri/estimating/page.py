@@ -42,7 +42,8 @@ def methods(result: Result) -> Iterator[str]:
         terms = f"Legendre polynomials of the label, up to degree {N_TERMS}"
         compared = "the decoded and the reported errors"
     else:
-        yield f"We decoded angles of period {settings['period']:g} with {software(result)}{separately(result)}."
+        period = settings["period"]
+        yield f"We decoded an angle of period {period:g} with {software(result)}{separately(result)}."
         terms = f"the cosines and sines of up to {N_TERMS} harmonics of the label"
         compared = "the sines of the decoded and the reported errors"
     yield from preparation_sentences(settings)
@@ -60,7 +61,7 @@ def methods(result: Result) -> Iterator[str]:
     )
     if settings["permutations"]:
         yield (
-            f"P-values compare the products of the held-out predictions and their targets with those of "
+            f"P-values compare the correlation of the held-out predictions and their targets with that of "
             f"{settings['permutations']:,} permutations of whole blocks within runs, widened by "
             "Bartlett's factor to allow for drift."
         )

@@ -146,21 +146,24 @@ class _Likelihood(NamedTuple):
 def agreements(
     ridge: Ridge, terms: Floats, labellings: Ints, layout: Layout, folds: Sequence[Fold]
 ) -> Floats:
-    """How well held-out predictions agree with their targets, under each labelling of the blocks.
+    """The correlation of held-out predictions with their targets, up to a factor, under each labelling.
 
     ``terms`` has a row for each label.
     """
     n_trials, n_terms = len(layout.block_of), terms.shape[1]
-    sums = np.zeros(len(labellings))
+    sums = np.zeros((2, len(labellings)))
     for batch in blocks(len(labellings), _VALUES_AT_ONCE // (n_trials * n_terms)):
         targets = _centred(terms[labellings[batch].T[layout.block_of]].reshape(n_trials, -1), layout)
         for (trained, tested), _ in folds:
-            products = np.einsum("nt,nt->t", ridge.predictions(targets, trained, tested), targets[tested])
-            sums[batch] += products.reshape(-1, n_terms).sum(axis=1)
+            predicted = ridge.predictions(targets, trained, tested)
+            products = [np.einsum("nt,nt->t", predicted, each) for each in (targets[tested], predicted)]
+            sums[:, batch] += np.reshape(products, (2, -1, n_terms)).sum(axis=2)
+    # Drift makes predictions larger as well as more variable, and the design effect is only of the second.
+    cosines = sums[0] / np.sqrt(sums[1] + TINY)
     rows = np.concatenate([fold.split.tested for fold in folds])
     targets = _centred(terms[layout.condition[layout.block_of]], layout)
     predictions = np.concatenate([ridge.predictions(targets, *fold.split) for fold in folds])
-    return allowing_for_drift(sums, layout, rows, targets[rows], predictions)
+    return allowing_for_drift(cosines, layout, rows, targets[rows], predictions)
 
 
 def _centred(terms: Floats, layout: Layout) -> Floats:
