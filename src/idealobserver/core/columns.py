@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "response": r".*(resp|choice|chose|answer|report|button|decision|percept).*|key.*",
     "stimulus": r"stim(ulus)?(type|category|class)?|trialtype|cond(ition)?|state",
     "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
+    "block": r"(block|run)(id|idx|nr|num|number)?",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
 }
 

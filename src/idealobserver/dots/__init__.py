@@ -1,8 +1,10 @@
 """Random-dot motion: stimuli and their observers.
 
-Imports point down: the modules here, then ``percepts``, then ``ideal``, then ``stimulus``.
+Imports point down: ``energies``, the modules here, then ``percepts``, then ``ideal``, then ``stimulus``.
 """
 
+from idealobserver.dots.energies.analysis import energy
+from idealobserver.dots.energies.filters import motion_energy
 from idealobserver.dots.ideal.bayes import BayesObserver
 from idealobserver.dots.ideal.counter import MatchCounter
 from idealobserver.dots.percepts.fitting import fit
@@ -23,8 +25,10 @@ __all__ = [
     "NearestNeighbour",
     "RandomDots",
     "SlowSmooth",
+    "energy",
     "fit",
     "make",
+    "motion_energy",
     "predict",
     "read_dots",
     "render",

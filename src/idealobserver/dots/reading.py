@@ -1,23 +1,26 @@
 """Recorded dot positions, read back as trials."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.columns import folded, matching
+from idealobserver.core.columns import folded, matching, usual_columns
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import Coded, combined, label_key
+from idealobserver.core.labels import Coded, combined, decode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.result import load
 from idealobserver.core.trials import empty_cell
 from idealobserver.core.wording import listing
 from idealobserver.dots.random_dots import RandomDots
-from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials
+from idealobserver.dots.stimulus.display import Display
+from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials, checked_positions, positions_shape
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import read_responses
 from idealobserver.io.media.arrays import map_array
@@ -48,7 +51,8 @@ def read_dots(
     source : path or DataFrame
         A folder from `make`; a .npy array shaped as in `DotTrials`; or a table with one row per dot and
         frame, and the columns ``trial``, ``frame``, ``x`` and ``y`` (or ``x_deg`` and ``y_deg``), and
-        ``interval`` if there are two. Frames may differ in their numbers of dots.
+        ``interval`` if there are two. Trial numbers may start anew for each participant, session, run or
+        block. Frames may differ in their numbers of dots.
     stimulus : RandomDots, optional
         What was shown, for the observers that need to know. A folder has its own.
     pixels_per_degree : float, optional
@@ -68,11 +72,12 @@ def read_dots(
     >>> read_dots(rows)
     <DotTrials: 1 trial of 2 frames, 2 dots>
     """
-    if pixels_per_degree is not None and not 0 < pixels_per_degree < np.inf:
-        raise InputError(f"{option('pixels_per_degree')} is {pixels_per_degree}. Give a positive number.")
-    stored = _stored(source, stimulus, pixels_per_degree)
+    recording = read_recording(source, pixels_per_degree=pixels_per_degree)
+    if stimulus is not None:
+        recording = replace(recording, stimulus=stimulus, moves=None)
+    stored = _stored(recording)
     if table is not None:
-        trials = _presented(stored, table, response, where)
+        trials = _presented(recording, stored, table, response, where)
         trials.positive = positive
         return trials
     if response is not None or positive is not None:
@@ -80,12 +85,53 @@ def read_dots(
     return Filter(Table(stored.table, "the trials"), where).apply(stored)
 
 
-def _stored(source: Source, stimulus: RandomDots | None, pixels_per_degree: float | None) -> DotTrials:
-    """A trial for each stimulus in a folder, an array or a table of positions."""
+@dataclass(frozen=True)
+class Recording:
+    """Stored dots, whose positions are read only when they are asked for.
+
+    Attributes
+    ----------
+    source : array or path
+        The positions, shaped as in `DotTrials` apart perhaps from the intervals' axis; or their .npy file.
+    table : DataFrame
+        A row for each trial.
+    keys : tuple of str
+        Its columns that together name a trial.
+    """
+
+    source: Floats | Path
+    shape: tuple[int, ...]
+    table: pd.DataFrame
+    keys: tuple[str, ...] = ("trial",)
+    stimulus: Display | None = None
+    moves: NDArray[np.int8] | None = None
+    pixels_per_degree: float | None = None
+    file: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def positions(self, trials: Ints | slice) -> Floats:
+        """Those of some trials, in degrees. A file is mapped anew, so that none of it stays in memory."""
+        stored = (
+            np.array(map_array(self.source)[trials]) if isinstance(self.source, Path) else self.source[trials]
+        )
+        positions = checked_positions(stored)
+        if np.isinf(positions).any():
+            raise InputError("Some positions are infinite. Leave those dots out, or empty their cells.")
+        return positions if self.pixels_per_degree is None else positions / self.pixels_per_degree
+
+
+def read_recording(source: Source | DotTrials, *, pixels_per_degree: float | None = None) -> Recording:
+    """The dots of a folder, an array, a table of positions, or trials in memory."""
+    if pixels_per_degree is not None and not 0 < pixels_per_degree < np.inf:
+        raise InputError(f"{option('pixels_per_degree')} is {pixels_per_degree}. Give a positive number.")
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
-    moves = None
-    notes = []
-    if path is not None and path.is_dir():
+    if isinstance(source, DotTrials):
+        given = {"state": source.state, "response": source.response}
+        table = source.table.assign(**{name: values for name, values in given.items() if values is not None})
+        if "trial" not in table or not table["trial"].is_unique:
+            table = table.assign(trial=np.arange(1, len(table) + 1))
+        recording = Recording(source.positions, source.positions.shape, table, stimulus=source.stimulus)
+    elif path is not None and path.is_dir():
         made = load(path)
         if made.kind != "dots" or pixels_per_degree is not None:
             raise InputError(
@@ -93,27 +139,34 @@ def _stored(source: Source, stimulus: RandomDots | None, pixels_per_degree: floa
                 f"`{source}`."
             )
         positions = made.arrays["positions"]
-        conditions = made.tables["trials"]
-        if stimulus is None:
-            moves = made.arrays["moves"]
-            stimulus = RandomDots(**made.settings["stimulus"])
+        stimulus = RandomDots(**made.settings["stimulus"])
+        recording = Recording(
+            positions, positions.shape, made.tables["trials"], stimulus=stimulus, moves=made.arrays["moves"]
+        )
     elif path is not None and path.suffix.lower() == ".npy":
-        positions = DotTrials(np.array(map_array(path))).positions
-        conditions = pd.DataFrame({"trial": np.arange(1, len(positions) + 1)})
+        shape = positions_shape(map_array(path))
+        recording = Recording(path, shape, pd.DataFrame({"trial": np.arange(1, shape[0] + 1)}))
     else:
         rows = read_table(source, numbers=["x", "y", "x_*", "y_*"])
-        positions, conditions = _from_rows(rows)
-        notes = rows.notes
+        positions, keys = _from_rows(rows)
+        notes = tuple(rows.notes)
+        if len(keys.columns) > 1:
+            notes += (f"Trial numbers recur, so a trial is known by {listing(keys.columns)}.",)
+        recording = Recording(positions, positions.shape, keys, tuple(keys.columns), notes=notes)
+    return replace(recording, pixels_per_degree=pixels_per_degree, file=None if path is None else path.name)
 
-    if np.isinf(positions).any():
-        raise InputError("Some positions are infinite. Leave those dots out, or empty their cells.")
-    if pixels_per_degree is not None:
-        positions = positions / pixels_per_degree
+
+def _stored(recording: Recording) -> DotTrials:
+    """A trial for each stored stimulus."""
     trials = DotTrials(
-        positions, stimulus=stimulus, moves=moves, state=conditions.get("state"), table=conditions
+        recording.positions(slice(None)),
+        stimulus=recording.stimulus,
+        moves=recording.moves,
+        state=recording.table.get("state"),
+        table=recording.table,
     )
-    trials.notes = tuple(notes)
-    trials.source["table"] = None if path is None else path.name
+    trials.notes = recording.notes
+    trials.source["table"] = recording.file
     return trials
 
 
@@ -122,28 +175,69 @@ def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
     everywhere = np.ones(len(rows.cells), dtype=bool)
     points = np.column_stack([numbers(rows, rows.fixed(name, f"{name}_*"), everywhere) for name in "xy"])
     keys = _keys(rows)
-    trial = keys["trial"]
+    trial, names = _trials(rows, keys["trial"])
     n_intervals = 1
-    movie = trial.codes  # each row's interval of its trial, numbered through all trials
+    movie = trial  # each row's interval of its trial, numbered through all trials
     if "interval" in keys:
         n_intervals = len(keys["interval"].labels)
-        movie = trial.codes * n_intervals + keys["interval"].codes
+        movie = trial * n_intervals + keys["interval"].codes
 
     # Frames may be numbered on through the experiment, so each movie's are counted from its own first.
     n_numbers = len(keys["frame"].labels)
     frames, frame_of_row = np.unique(movie * n_numbers + keys["frame"].codes, return_inverse=True)
-    index_of_frame = _ranks(frames // n_numbers)
+    index_of_frame = _frame_indices(
+        frames // n_numbers, np.array(keys["frame"].labels, dtype=float)[frames % n_numbers]
+    )
     index_of_dot = _ranks(frame_of_row)
-    shape = (len(trial.labels), n_intervals, index_of_frame.max() + 1, index_of_dot.max() + 1)
+    shape = (len(names), n_intervals, index_of_frame.max() + 1, index_of_dot.max() + 1)
     if np.prod(shape, dtype=float) > MOST_AT_ONCE:
         raise InputError(
             f"{rows.name} spans more than {MOST_AT_ONCE:,} dot positions. Check `trial` and `frame`."
         )
     _check_dots_occur_once(rows, frame_of_row)
 
-    positions = np.full((len(trial.labels) * n_intervals, *shape[2:], 2), np.nan)
+    positions = np.full((len(names) * n_intervals, *shape[2:], 2), np.nan)
     positions[movie, index_of_frame[frame_of_row], index_of_dot] = points
-    return positions.reshape(*shape, 2), pd.DataFrame({"trial": trial.labels})
+    return positions.reshape(*shape, 2), names
+
+
+def _trials(rows: Table, numbers: Coded) -> tuple[Ints, pd.DataFrame]:
+    """Each row's trial, and the labels that name each. Numbers may start anew for each person or block."""
+    columns = {}
+    trial = numbers.codes
+    for name in [
+        name for role in ("participant", "session", "block") for name in usual_columns(role, rows.columns)
+    ]:
+        column = rows.encoded(name)
+        finer = combined(len(trial), trial, column.codes)
+        if finer.max() > trial.max():
+            if (column.codes < 0).any():
+                raise InputError(
+                    f"Trial numbers recur in {rows.name}, so every row needs its `{name}`. Fill it in."
+                )
+            columns[name] = column
+            trial = finer
+    columns["trial"] = numbers
+    # Trials are put in the order of their labels.
+    _, first_rows = np.unique(trial, return_index=True)
+    distinct = np.array([each.codes[first_rows] for each in columns.values()])
+    order = np.lexsort(distinct[::-1])
+    trial = np.argsort(order)[trial]
+    distinct = distinct[:, order]
+    labels = {
+        name: decode(each.labels, codes)
+        for (name, each), codes in zip(columns.items(), distinct, strict=True)
+    }
+    return trial, pd.DataFrame(labels)
+
+
+def _frame_indices(movies: Ints, numbers: Floats) -> Ints:
+    """Of sorted movies' sorted frames. Where they are numbered one by one, a gap is a frame without dots."""
+    steps = np.diff(numbers)[np.diff(movies) == 0]
+    if not len(steps) or steps.min() != 1 or (steps % 1).any():
+        return _ranks(movies)
+    since_first: Ints = (numbers - numbers[np.searchsorted(movies, movies)]).astype(int)
+    return since_first
 
 
 def _keys(rows: Table) -> dict[str, Coded]:
@@ -170,7 +264,7 @@ def _check_dots_occur_once(rows: Table, frame_of_row: Ints) -> None:
     if repeats.any():
         raise InputError(
             f"Row {repeats.argmax() + 1} of {rows.name} repeats a trial, frame and dot. If trial numbers "
-            "restart for each person or block, number them through."
+            "start anew, say when in a column `participant`, `session`, `run` or `block`."
         )
 
 
@@ -180,17 +274,28 @@ def _ranks(codes: Ints) -> Ints:
     return ranks
 
 
-def _presented(
-    stored: DotTrials, source: Source, response: str | None, where: Mapping[str, Any] | None
-) -> DotTrials:
-    """A trial for each row of a table, with the positions that it names."""
+def presentations(
+    recording: Recording, source: Source, response: str | None, where: Mapping[str, Any] | None
+) -> tuple[TrialTable, Ints, pd.DataFrame]:
+    """A table's rows, the stored trial that each names (or −1), and its columns with that trial's."""
     roles = {"response": Role(response, "response", read_responses)}
     rows = TrialTable(source, roles, where=where, numeric=["coherence"])
-    indices = shown_indices(rows.table, stored.table["trial"], rows.wanted)
-    shown = stored.take(np.maximum(indices, 0))  # rows that name no trial are dropped below
-
+    indices = shown_indices(rows.table, recording.table[list(recording.keys)], rows.wanted)
     others = [name for name in rows.table.columns if name != rows.columns.get("response")]
     cells = rows.table.cells.rename(columns={name: folded(name) for name in others if folded(name) in _KNOWN})
+    return rows, indices, with_conditions(cells, recording.table.iloc[np.maximum(indices, 0)])
+
+
+def _presented(
+    recording: Recording,
+    stored: DotTrials,
+    source: Source,
+    response: str | None,
+    where: Mapping[str, Any] | None,
+) -> DotTrials:
+    """A trial for each row of a table, with the positions that it names."""
+    rows, indices, cells = presentations(recording, source, response, where)
+    shown = stored.take(np.maximum(indices, 0))  # rows that name no trial are dropped below
     state = shown.state
     if state is None and "state" in cells:
         state = cells["state"].to_numpy()
@@ -200,7 +305,7 @@ def _presented(
         moves=shown.moves,
         state=state,
         response=rows.values.get("response"),
-        table=with_conditions(cells, shown.table),
+        table=cells,
     )
     trials = rows.finished(trials, source={**stored.source, "responses": rows.table.file})
     trials.notes = (*stored.notes, *trials.notes)

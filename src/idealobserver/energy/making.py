@@ -11,8 +11,8 @@ from idealobserver.core.findings import Findings
 from idealobserver.core.options import option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
-from idealobserver.energy.measuring.columns import interval_columns
 from idealobserver.energy.stimulus import FilteredNoise
+from idealobserver.io.credit_columns import interval_columns
 from idealobserver.io.media.video import animation, lossless_video
 
 # Clipping changes the spectrum that is shown. These shares of the pixels draw a warning, and a refusal.

@@ -109,7 +109,7 @@ class Movies:
         if responses is None:
             return trials
         table = read_table(responses)
-        indices = shown_indices(table, trials["trial"], np.ones(len(table.cells), dtype=bool))
+        indices = shown_indices(table, trials[["trial"]], np.ones(len(table.cells), dtype=bool))
         presentations = table.cells.drop(columns=[name for name in columns if name in table.cells])
         return with_conditions(presentations, trials.reindex(indices))
 

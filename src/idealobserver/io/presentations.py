@@ -1,33 +1,51 @@
 """A table with one row per presentation, whose ``trial`` column names the stored stimulus that was shown."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Ints
 from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import label_key
+from idealobserver.core.labels import encode, label_key
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.tables.cells import Table
 
 
-def shown_indices(table: Table, stored: Iterable[Any], needed: Bools) -> Ints:
-    """Each row's index among the stored trials, or −1. A needed row must not name one that is lacking."""
-    stored = list(stored)
-    index_of = {label_key(label): index for index, label in enumerate(stored)}
-    codes, labels = table.encoded(table.fixed("trial"))
-    indices: Ints = np.array([*(index_of.get(label_key(label), -1) for label in labels), -1])[codes]
-    unknown = (indices < 0) & (codes >= 0) & needed
-    if unknown.any():
-        missing = [labels[code] for code in np.unique(codes[unknown])]
+def shown_indices(table: Table, stored: pd.DataFrame, needed: Bools) -> Ints:
+    """Each row's index among the stored trials, or −1. A needed row must not name one that is lacking.
+
+    ``stored`` has the columns that together name a trial, and the table must have them too.
+    """
+    ours = np.zeros(len(stored), dtype=int)
+    theirs = np.zeros(len(table.cells), dtype=int)
+    is_named = np.ones(len(theirs), dtype=bool)
+    for name in stored.columns:
+        codes, labels = table.encoded(table.fixed(name))
+        own = encode(stored[name].to_numpy())
+        code_of = {label_key(label): code for code, label in enumerate(own.labels)}
+        unknown = len(own.labels)
+        theirs = (
+            theirs * (unknown + 1)
+            + np.array([*(code_of.get(label_key(each), unknown) for each in labels), unknown])[codes]
+        )
+        ours = ours * (unknown + 1) + own.codes
+        is_named &= codes >= 0
+    indices: Ints = pd.Index(ours).get_indexer(pd.Index(theirs))
+    lacking = (indices < 0) & is_named & needed
+    if lacking.any():
+        missing = _names(
+            table.cells.loc[lacking, [table.fixed(name) for name in stored.columns]].drop_duplicates()
+        )
         raise InputError(
             f"{table.name} names {counted(len(missing), 'trial')} without a stimulus: "
-            f"{listing(missing, most=4)}. The stored trials are {listing(stored, most=4)}. Number both alike."
+            f"{listing(missing, most=4)}. The stored trials are {listing(_names(stored), most=4)}. Number "
+            f"both alike."
         )
     return indices
+
+
+def _names(keys: pd.DataFrame) -> list[str]:
+    return [", ".join(map(str, key)) for key in keys.itertuples(index=False)]
 
 
 def with_conditions(presentations: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:

@@ -40,6 +40,7 @@ KINDS = {
     "observer_threshold": Kind("behaviour.thresholds.observers", "An observer's threshold"),
     "dots_threshold": Kind("behaviour.thresholds.observers", "Coherence thresholds"),
     "dots": Kind("dots.stimulus", "Random dots"),
+    "dots_energy": Kind("dots.energies", "Motion energy of dots"),
     "dots_predict": Kind("dots.percepts", "What the slow-and-smooth observer sees"),
     "dots_fit": Kind("dots.percepts", "The slow-and-smooth observer, fitted"),
     "energy": Kind("energy", "Filtered noise"),

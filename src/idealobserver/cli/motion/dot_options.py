@@ -36,7 +36,7 @@ class Stimulus:
     duration
         Seconds, in place of --n-frames.
     frame_rate
-        Frames per second.
+        Frames per second; by default 60 for dots that we make.
     signal
         Whether the same dots carry the signal at every step.
     noise
@@ -61,11 +61,11 @@ class Stimulus:
     direction_deg: Annotated[Numbers, Parameter(name="--direction")] = None
     n_frames: int | None = None
     duration: float | None = None
-    frame_rate: float = 60.0
+    frame_rate: float | None = None
     signal: Literal["same", "different"] = "same"
     noise: Literal["position", "walk", "direction"] = "position"
     lifetime: int | None = None
-    interleave: int = 1
+    interleave: int | None = None
     aperture: Literal["square", "round"] = "square"
     edges: Literal["wrap", "replace"] = "wrap"
     jitter: float = 0.0

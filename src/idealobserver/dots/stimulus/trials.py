@@ -52,7 +52,7 @@ class DotTrials(Trials):
         response: ArrayLike | None = None,
         table: pd.DataFrame | dict[str, Any] | None = None,
     ) -> None:
-        self.positions = _checked_positions(positions)
+        self.positions = checked_positions(positions)
         self.stimulus = stimulus
         self.moves = moves
         level = None
@@ -111,20 +111,22 @@ class DotTrials(Trials):
         return signal
 
 
-def _checked_positions(positions: ArrayLike) -> Floats:
-    """Positions as the compiled loops take them: contiguous floats, with an axis of intervals."""
-    given = np.asarray(positions)
+def positions_shape(given: NDArray[Any]) -> tuple[int, ...]:
+    """The shape of these positions once they have an axis of intervals. Any other array is refused."""
     has_axes = given.ndim in (4, 5) and given.shape[-1] == 2 and given.shape[-3] >= 2
     if given.dtype.kind not in "iuf" or not has_axes or not given.size:
         raise InputError(
             f"The positions have shape {given.shape}. Give numbers by trial, interval (if there "
             "are two), frame, dot, and x or y, with two frames or more."
         )
-    if given.dtype != np.float32:
-        given = given.astype(float, copy=False)
-    if given.ndim == 4:
-        given = given[:, None]
-    return np.ascontiguousarray(given)
+    return given.shape if given.ndim == 5 else (len(given), 1, *given.shape[1:])
+
+
+def checked_positions(positions: ArrayLike) -> Floats:
+    """Positions as the compiled loops take them: contiguous floats, with an axis of intervals."""
+    given = np.asarray(positions)
+    shape = positions_shape(given)
+    return np.ascontiguousarray(given, np.float32 if given.dtype == np.float32 else float).reshape(shape)
 
 
 def dot_trials(trials: Trials) -> DotTrials:

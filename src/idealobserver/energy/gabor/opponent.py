@@ -14,6 +14,9 @@ from idealobserver.io.media.video import VideoSource, check_grey
 
 # A step of a quarter of a cycle tells a direction from its opposite best: at half a cycle they are alike.
 _STEPS_PER_CYCLE = 4
+# One cycle lasts 0.16 s. That is four steps of dots that take 0.04 s for each, as three interleaved sets do
+# at 75 Hz. A faster filter would reverse their direction.
+_USUAL_HERTZ = 6.25
 _CLOSE_SPACING = 2.0  # in standard deviations, so that no part of the picture falls between filters
 
 
@@ -25,9 +28,9 @@ def opponent_energy(movies: ArrayLike, fps: float, *, direction_deg: float = 0.0
     movies : array, shape (..., n_frames, n_rows, n_columns)
     fps, direction_deg : float
     **pyramid
-        Settings of `GaborPyramid`. For a sharp time course, the filters here span four frames and one cycle
-        by default, and cover the whole picture closely. Choose ``spatial_frequencies`` at which the
-        stimulus moves a quarter of a cycle per frame.
+        Settings of `GaborPyramid`. The filters here span one cycle of 6.25 Hz by default, and cover the whole
+        picture closely. Choose ``spatial_frequencies`` at which the stimulus moves a quarter of a cycle in
+        0.04 s.
 
     Returns
     -------
@@ -68,9 +71,10 @@ class OpponentFilters:
             raise InputError(
                 f"Opponent energy has one direction and its opposite. Leave out {option('directions')}."
             )
+        frequency = min(_USUAL_HERTZ, fps / _STEPS_PER_CYCLE)
         defaults: dict[str, Any] = {
-            "n_taps": _STEPS_PER_CYCLE,
-            "temporal_frequencies": [fps / _STEPS_PER_CYCLE],
+            "n_taps": max(round(fps / frequency), _STEPS_PER_CYCLE),
+            "temporal_frequencies": [frequency],
             "spacing": _CLOSE_SPACING,
             "edges": True,
         }

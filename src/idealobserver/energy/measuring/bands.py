@@ -10,8 +10,8 @@ from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
 from idealobserver.energy.bands import Partition
-from idealobserver.energy.measuring.columns import INTERVALS, credit_hint, interval_columns
 from idealobserver.energy.spectrum import FREQUENCY
+from idealobserver.io.credit_columns import INTERVALS, credit_hint, interval_columns
 from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
 

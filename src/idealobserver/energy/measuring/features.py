@@ -15,7 +15,7 @@ from idealobserver.core.result import Result
 from idealobserver.core.wording import counted
 from idealobserver.energy.gabor.opponent import OpponentFilters, tuned_to_dots
 from idealobserver.energy.gabor.pyramid import GaborPyramid
-from idealobserver.energy.measuring.columns import credit_hint, interval_columns
+from idealobserver.io.credit_columns import credit_hint, interval_columns
 from idealobserver.io.media.video import Video
 from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
@@ -56,7 +56,7 @@ def feature_table(
 
     Examples
     --------
-    >>> movies = np.random.default_rng(0).normal(size=(5, 8, 32, 32))
+    >>> movies = np.random.default_rng(0).normal(size=(5, 20, 32, 32))
     >>> result = feature_table(movies, fps=60, opponent_deg=0, spatial_frequencies=[4])
     >>> list(result.tables["opponent"].columns)
     ['trial', 'opponent_1', 'opponent_2']

@@ -2,10 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.options import on_command_line, option
+from idealobserver.core.wording import listing
 
 INTERVALS = ("first", "second")
 
@@ -21,14 +22,17 @@ def interval_columns(names: Sequence[str], values: Floats) -> dict[str, Floats]:
     }
 
 
-def credit_hint(table: str, names: Sequence[str], n_intervals: int) -> str:
+def credit_hint(
+    table: str, names: Sequence[str], n_intervals: int, further: Mapping[str, str] | None = None
+) -> str:
     """A summary's line on how to give these columns to `credit`."""
     if n_intervals == 2:
-        options = f"{_patterns('features', ['second_*'])} and {_patterns('versus', ['first_*'])}"
+        options = [_patterns("features", ["second_*"]), _patterns("versus", ["first_*"])]
     else:
         numbered = (re.sub(r"_\d+$", "_*", name) for name in names)
-        options = _patterns("features", list(dict.fromkeys(numbered)))
-    return f"`credit` reads {table}.csv with {options}."
+        options = [_patterns("features", list(dict.fromkeys(numbered)))]
+    options += [option(name, column) for name, column in (further or {}).items()]
+    return f"`credit` reads {table}.csv with {listing(options, quote='')}."
 
 
 def _patterns(name: str, patterns: list[str]) -> str:

@@ -1,0 +1,1 @@
+"""Adelson and Bergen's motion energy of dots, from their positions."""

@@ -1,0 +1,200 @@
+"""Each trial's motion energy in bins of time: the table from which `credit` finds a kernel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.columns import matching
+from idealobserver.core.errors import InputError, check_choice
+from idealobserver.core.group_tables import dropped_table, trials_line
+from idealobserver.core.options import option
+from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.result import Result
+from idealobserver.core.wording import listing
+from idealobserver.dots.energies.filters import Filters, movie_batches
+from idealobserver.dots.energies.showings import Showings, read_showings, signal_column, suited_filters
+from idealobserver.dots.reading import Recording, read_recording
+from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.io.credit_columns import credit_hint, interval_columns
+from idealobserver.io.tables.reading import Source
+
+# More columns than this could not be fitted, and mean that times were given in another unit.
+MOST_BINS = 1000
+# In bins. A frame that starts exactly where a bin does belongs to it.
+_ROUNDING = 1e-9
+
+
+def energy(
+    source: Source | DotTrials,
+    *,
+    frame_rate: float | None = None,
+    speed: float | None = None,
+    interleave: int | None = None,
+    direction_deg: float | None = None,
+    filter_size: Sequence[float] | None = None,
+    pixels_per_degree: float | None = None,
+    table: Source | None = None,
+    where: Mapping[str, Any] | None = None,
+    until: str | None = None,
+    bin: float = 0.1,
+    align: Literal["onset", "end"] = "onset",
+    jobs: Jobs = None,
+) -> Result:
+    """Turn dots' positions into a table of motion energy over time, from which `credit` finds a kernel.
+
+    Each pair of dots counts whole, in the bin of its later dot. So the filters' delay does not blur the
+    kernel.
+
+    Parameters
+    ----------
+    source : path, DataFrame or DotTrials
+        As for `read_dots`. A folder from `make` knows the next four settings.
+    frame_rate, speed : float
+        Frames per second, and the signal dots' degrees per second.
+    interleave : int, optional
+        The sets of dots that took turns.
+    direction_deg : float, optional
+        The direction that counts as positive. By default the stimulus's, or else rightwards.
+    filter_size : (a, b), optional
+        As in `motion_energy`. By default the published size, or a larger one that suits the speed.
+    pixels_per_degree, table, where : optional
+        As in `read_dots`. The table must name every trial, and its columns are kept.
+    until : str, optional
+        The column of the seconds for which each trial counts, such as its duration or reaction time.
+    bin : float
+        In seconds.
+    align : {"onset", "end"}
+        Whether bin 1 is a trial's first or its last.
+    jobs : int
+
+    Returns
+    -------
+    Result
+        With the table ``energy``, and the array ``energy`` of time courses, as from `motion_energy`.
+
+    Examples
+    --------
+    >>> from idealobserver.dots import RandomDots
+    >>> trials = RandomDots(20, 0.8, task="direction", speed=5, duration=0.3).sample(4)
+    >>> table = energy(trials).tables["energy"]
+    >>> table.filter(regex="energy|n_bins|signal").columns.tolist()
+    ['energy_1', 'energy_2', 'energy_3', 'n_bins', 'signal']
+    >>> bool((np.sign(table["energy_2"]) == np.sign(table["signal"])).all())
+    True
+    """
+    check_choice("align", align, ("onset", "end"))
+    recording = read_recording(source, pixels_per_degree=pixels_per_degree)
+    filters = suited_filters(recording.stimulus, frame_rate, speed, interleave, direction_deg, filter_size)
+    if not 1 - _ROUNDING <= bin * filters.frame_rate < np.inf:
+        raise InputError(
+            f"{option('bin')} is {bin:g} s. Give at least one frame, {1 / filters.frame_rate:.3g} s."
+        )
+    showings = read_showings(recording, table, where, until)
+    measure = _Measure(recording, showings, filters, bin * filters.frame_rate, align)
+    n_bins = measure.most_bins()
+
+    batches = movie_batches(len(showings.indices), recording.shape[1:], filters)
+    courses = np.empty(
+        (len(showings.indices), recording.shape[1], recording.shape[2] + len(filters.responses) - 1), "f4"
+    )
+    bins = np.empty((*courses.shape[:2], n_bins))
+    n_frames = np.empty(len(courses), dtype=int)
+    for part, found in zip(
+        batches, run_each(measure, batches, jobs=jobs, description="Filtering"), strict=True
+    ):
+        courses[part], bins[part], n_frames[part] = found
+
+    counts = measure.n_bins(n_frames)
+    bins = np.where(np.arange(n_bins) < counts[:, None, None], bins, np.nan)[..., : counts.max()]
+    names = [f"energy_{number + 1}" for number in range(bins.shape[2])]
+    seconds = np.minimum(n_frames, recording.shape[2]) / filters.frame_rate
+    signal, signal_notes = signal_column(showings, recording, filters.direction_deg, seconds)
+    columns = pd.DataFrame(interval_columns(names, bins) | {"n_bins": counts} | signal)
+    if taken := [name for name in columns if matching(str(name), list(map(str, showings.table.columns)))]:
+        raise InputError(
+            f"The responses already have {listing(taken, most=3)}, which would be written. Rename that."
+        )
+
+    tables = {
+        "energy": pd.concat([showings.table, columns], axis=1),
+        "dropped": dropped_table(showings.dropped),
+    }
+    settings = {**showings.source, "frame_rate": filters.frame_rate, "filter_size": list(filters.size)}
+    settings |= {"direction_deg": filters.direction_deg, "until": until, "bin": bin, "align": align, "by": []}
+    further = {"count": "n_bins"} | ({"control": "signal"} if signal else {})
+    a, b = filters.size
+    summary = [
+        f"Found the motion energy towards {filters.direction_deg:g}° in up to {len(names)} bins of {bin:g} "
+        f"s from "
+        f"each trial's {align}, with filters of {a:.3g}° by {b:.3g}°.",
+        trials_line(len(counts), tables["dropped"]),
+        *showings.notes,
+        *signal_notes,
+        f"{credit_hint('energy', names, recording.shape[1], further)} Add the choices with "
+        f"{option('response')}.",
+    ]
+    arrays = {"energy": courses[:, 0] if courses.shape[1] == 1 else courses}
+    return Result("dots_energy", "\n".join(summary), tables, arrays, settings=settings)
+
+
+@dataclass(frozen=True)
+class _Measure:
+    """The work on a batch of showings."""
+
+    recording: Recording
+    showings: Showings
+    filters: Filters
+    frames_per_bin: float
+    align: str
+
+    def __call__(self, part: slice) -> tuple[Floats, Floats, Ints]:
+        """Time courses and bins, each by trial and interval; and each trial's frames up to its end."""
+        positions = self.recording.positions(self.showings.indices[part])
+        n_trials, n_intervals, n_stored = positions.shape[:3]
+        frames = np.arange(n_stored)
+        # Shorter recordings are padded with frames that hold no dot.
+        has_dots = np.isfinite(positions[..., 0]).any(axis=(1, 3))
+        n_frames = np.max(np.where(has_dots, frames + 1, 1), axis=1)
+        if self.showings.seconds is not None:
+            until = self._frames(self.showings.seconds[part])
+            # A response may come after the last frame, and bins that count back from it then start empty of
+            # dots.
+            n_frames = until if self.align == "end" else np.minimum(until, n_frames)
+
+        is_counted = frames < n_frames[:, None]
+        sums = self.filters.pair_sums(positions.reshape(-1, *positions.shape[2:]))
+        sums *= np.repeat(is_counted, n_intervals, axis=0)[..., None]
+        whole = self.filters.whole_energies(sums).reshape(n_trials, n_intervals, n_stored)
+        since = np.where(is_counted, n_frames[:, None] - 1 - frames if self.align == "end" else frames, 0)
+        n_bins = self.most_bins()
+        places = self.n_bins(since + 1)[:, None] - 1 + n_bins * np.arange(len(sums)).reshape(n_trials, -1, 1)
+        bins = np.bincount(places.ravel(), whole.ravel(), n_bins * len(sums)).reshape(
+            n_trials, n_intervals, -1
+        )
+        courses = self.filters.time_courses(sums).reshape(n_trials, n_intervals, -1)
+        return courses.astype(np.float32), bins.astype(float), n_frames
+
+    def n_bins(self, n_frames: Any) -> Any:
+        """How many bins so many frames reach into."""
+        return np.floor((n_frames - 1) / self.frames_per_bin + _ROUNDING).astype(int) + 1
+
+    def most_bins(self) -> int:
+        """Those of the longest trial."""
+        n_frames = self.recording.shape[2]
+        if self.showings.seconds is not None and self.align == "end":
+            n_frames = self._frames(self.showings.longest)
+        n_bins = int(self.n_bins(n_frames))
+        if n_bins > MOST_BINS:
+            raise InputError(
+                f"The longest trial would have {n_bins:,} bins, and the limit is {MOST_BINS:,}. Give a "
+                f"longer "
+                f"{option('bin')}, and times in seconds."
+            )
+        return n_bins
+
+    def _frames(self, seconds: Any) -> Any:
+        return np.maximum(np.rint(seconds * self.filters.frame_rate), 1).astype(int)

@@ -1,0 +1,170 @@
+"""What is known of each showing of the dots: its row of responses, its end, its signal and its speed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.labels import encode
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials, empty_cell
+from idealobserver.core.wording import counted, listing
+from idealobserver.dots.energies.filters import Filters, size_for
+from idealobserver.dots.reading import Recording, presentations
+from idealobserver.dots.stimulus.display import Display
+from idealobserver.io.features import as_numbers, numbers
+from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.reading import Source
+
+# A median time of more than this many seconds is in milliseconds.
+_LONGEST_MEDIAN_SECONDS = 30
+# So that motion across the filters has a signal of exactly zero.
+_DECIMALS = 12
+
+
+@dataclass(frozen=True)
+class Showings:
+    """A row for each time that stored dots were shown.
+
+    Attributes
+    ----------
+    indices : array
+        Of the stored trials.
+    seconds : array or None
+        For which each one counts.
+    dropped : Index
+        The reason for each row that was left out.
+    """
+
+    table: pd.DataFrame
+    indices: Ints
+    seconds: Floats | None
+    dropped: "pd.Index[Any]"
+    notes: tuple[str, ...]
+    source: dict[str, Any]
+
+    @cached_property
+    def longest(self) -> Any:
+        """Of the seconds."""
+        return np.max(np.asarray(self.seconds))
+
+
+def read_showings(
+    recording: Recording, table: Source | None, where: Mapping[str, Any] | None, until: str | None
+) -> Showings:
+    """Without a table of responses, each stored trial was shown once."""
+    rows, indices, conditions = presentations(
+        recording, recording.table if table is None else table, None, where
+    )
+    unnamed = np.setdiff1d(np.arange(len(recording.table)), indices)
+    if len(unnamed):
+        raise InputError(
+            f"{rows.table.name} has no row for {counted(len(unnamed), 'trial')} of the positions: "
+            f"{listing(recording.table['trial'].iloc[unnamed], most=4)}. Number both alike, and give a trial "
+            "without a response a row too."
+        )
+    seconds: Floats = np.ones(len(indices))
+    if until is not None:
+        cells = Table(conditions, rows.table.name, unclear=rows.table.unclear)
+        until = cells.find(until, "until")
+        seconds = numbers(cells, until, rows.wanted)
+    # As features, the two follow the rows that are kept.
+    kept = rows.finished(Trials(np.column_stack([indices, seconds]), table=conditions))
+    kept = kept.drop(kept.features[:, 0] < 0, empty_cell("trial"))
+    kept = kept.drop(~np.isfinite(kept.features[:, 1]), empty_cell(str(until)))
+    kept = kept.drop(kept.features[:, 1] <= 0, f"{until} not above zero")
+    if not len(kept):
+        raise InputError(
+            f"No trial is left: {listing(kept.dropped.index.unique(), quote='')}. Check {option('until')}."
+        )
+    if np.median(kept.features[:, 1]) > _LONGEST_MEDIAN_SECONDS:
+        raise InputError(
+            f"The median of `{until}` is {np.median(kept.features[:, 1]):g}. Give {option('until')} in "
+            f"seconds."
+        )
+    return Showings(
+        kept.table,
+        kept.features[:, 0].astype(int),
+        None if until is None else kept.features[:, 1],
+        kept.dropped.index,
+        notes=(*recording.notes, *kept.notes),
+        source={"table": recording.file, "responses": rows.table.file, "where": kept.source["where"]},
+    )
+
+
+def suited_filters(
+    stimulus: Display | None,
+    frame_rate: float | None,
+    speed: float | None,
+    interleave: int | None,
+    direction_deg: float | None,
+    filter_size: Sequence[float] | None,
+) -> Filters:
+    """The filters for the user's settings, or else for the stimulus's own."""
+    if stimulus is not None:
+        if (
+            frame_rate not in (None, stimulus.frame_rate)
+            or speed
+            or interleave not in (None, stimulus.interleave)
+        ):
+            raise InputError("These dots know their stimulus. Leave out its frame rate, speed and sets.")
+        frame_rate, interleave = stimulus.frame_rate, stimulus.interleave
+        speed = float(stimulus.lengths.max()) * frame_rate / interleave
+        if direction_deg is None:  # of two, the later state's, which positive weights favour
+            direction_deg = float(stimulus.directions[-1 if len(stimulus.directions) == 2 else 0])
+    needed = {"frame_rate": frame_rate, "speed": speed or filter_size}
+    if lacking := [option(name) for name, value in needed.items() if value is None]:
+        raise InputError(
+            f"Recorded positions need {listing(lacking, quote='')}: the filters work in seconds, and must be "
+            "large enough for the dots' step."
+        )
+    assert frame_rate is not None
+    if filter_size is None:
+        check_count("interleave", interleave or 1, least=1)
+        if speed is None or not 0 < speed < np.inf:
+            raise InputError(f"{option('speed')} is {speed}. Give a positive number of degrees per second.")
+        filter_size = size_for(speed, (interleave or 1) / frame_rate if frame_rate else 0)
+    return Filters.of(frame_rate, filter_size, direction_deg or 0.0)
+
+
+def signal_column(
+    showings: Showings, recording: Recording, direction_deg: float, seconds: Floats
+) -> tuple[dict[str, Floats], list[str]]:
+    """``signal``, the signed coherence times the seconds shown; or a note of what it would need."""
+    table = showings.table
+    if "coherence" in table:
+        coherence = as_numbers(table["coherence"])
+        signs = 1.0 if (coherence < 0).any() else _signs(table, recording, direction_deg)
+        if signs is not None:
+            return {"signal": signs * coherence * seconds + 0.0}, []  # adding zero turns −0 into 0
+    note = (
+        "Without `signal`, a kernel also holds what the signal does by any other route. To get it, give the "
+        "responses a `coherence` that is signed, or one with `direction_deg` or a `state` of two values."
+    )
+    return {}, [note]
+
+
+def _signs(table: pd.DataFrame, recording: Recording, direction_deg: float) -> Any:
+    """How far each trial's signal favours the positive direction, or the second interval; or None."""
+    along = None
+    if "direction_deg" in table:
+        along = np.cos(np.radians(as_numbers(table["direction_deg"]) - direction_deg)).round(_DECIMALS)
+    has_two_intervals = recording.shape[1] == 2
+    is_detection = recording.stimulus is not None and recording.stimulus.task == "yes-no"
+    if along is not None and not has_two_intervals and not is_detection:
+        return along
+
+    if "state" not in table:
+        return None
+    states = encode(table["state"].to_numpy())
+    # A few trials may all have one state, which is the later if it is 1.
+    later = states.labels[-1] if len(states.labels) == 2 else 1
+    if len(states.labels) != 2 and not set(states.labels) <= {0, 1}:
+        return None
+    is_later = np.where(states.codes < 0, np.nan, states.means(later))
+    return (is_later if is_detection else 2 * is_later - 1) * (1.0 if along is None else along)
