@@ -13,6 +13,11 @@ from idealobserver.core.errors import InputError
 _WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
 # What stands for each subject's name in a path.
 SUBJECT = "{subject}"
+# Beside a wildcard a name ends at the first punctuation. Elsewhere it may hold some.
+_ANY_NAME = r"[^\W_]+|[^/]+?"
+# Nor does it start within a number or a word: `roi01` is of subject 01, and `roi101` is not.
+_NAME_START = r"(?!(?<=\d)\d|(?<=[^\W\d_])[^\W\d_])"
+_NAME_END = r"(?![^\W_])"
 
 
 def natural_order(name: str) -> str:
@@ -65,19 +70,37 @@ def names_subject(source: object) -> bool:
 
 
 def with_subject(source: Any, subject: str) -> Any:
-    """A path, or a list of them, with ``{subject}`` filled in. Any other source is itself."""
+    """A path, or a list of them, with ``{subject}`` filled in. Any other source is itself.
+
+    A pattern that also matches others' files, as ``s1*`` does those of ``s10``, becomes the subject's own.
+    """
     if isinstance(source, list | tuple):
-        return [with_subject(each, subject) for each in source]
+        filled = [with_subject(each, subject) for each in source]
+        return [path for each in filled for path in (each if isinstance(each, list) else [each])]
     if not names_subject(source):
         return source
-    prefixed = "sub-" + subject.removeprefix("sub-")
-    return os.fspath(source).replace(f"sub-{SUBJECT}", prefixed).replace(SUBJECT, subject)
+    bare = subject.removeprefix("sub-")
+    path = os.fspath(source).replace(f"sub-{SUBJECT}", f"sub-{bare}").replace(SUBJECT, subject)
+    before = _NAME_START if f"*{SUBJECT}" in os.fspath(source) else ""
+    after = _NAME_END if f"{SUBJECT}*" in os.fspath(source) else ""
+    if not before and not after:
+        return path
+    whole_name = f"(?:sub-)?{before}{re.escape(bare)}{after}"
+    own = [file for file in expanded(path) if _subject_of(file, source, whole_name)]
+    if not own:
+        raise InputError(f"No file of subject `{subject}` matches `{source}`. Check the pattern.")
+    return own[0] if len(own) == 1 else own
 
 
 def subjects_matching(source: str | PathLike[str]) -> list[str]:
     """The names that ``{subject}`` stands for in a pattern, in natural order."""
-    # Beside a wildcard a name ends at the first punctuation. Elsewhere it may hold some.
-    name = r"(?P<name>[^\W_]+|[^/]+?)"
+    found = [_subject_of(file, source) for file in expanded(source)]
+    return sorted(set(filter(None, found)), key=natural_order)
+
+
+def _subject_of(file: str, source: str | PathLike[str], name: str = _ANY_NAME) -> str | None:
+    """What ``{subject}`` stands for in a file that a pattern matches. ``name`` is a regular expression."""
+    name = f"(?P<name>{name})"
     wildcards = {"**/": "(?:.*/)?", "*": "[^/]*?", "?": "[^/]"}
     expression = ""
     for piece in re.split(r"(\{subject\}|\*\*/|[*?]|\[[^]/]+\])", split_name(source)[0].as_posix()):
@@ -87,8 +110,8 @@ def subjects_matching(source: str | PathLike[str]) -> list[str]:
             expression += f"(?:{re.escape(piece)}|[^/])"
         else:
             expression += wildcards.get(piece, re.escape(piece))
-    found = [re.fullmatch(expression, split_name(file)[0].as_posix()) for file in expanded(source)]
-    return sorted({match["name"] for match in found if match}, key=natural_order)
+    match = re.fullmatch(expression, split_name(file)[0].as_posix())
+    return match["name"] if match else None
 
 
 def in_numeric_order(source: Any) -> Any:

@@ -286,3 +286,15 @@ def test_a_subject_who_was_not_preprocessed_like_the_others_is_refused(study):
     assert len(ido.fmri.read_bids("study", "01")) == 80
     with pytest.raises(ido.InputError, match="only raw scans"):
         ido.fmri.read_bids("study", "02")
+
+
+@pytest.mark.parametrize(("mask", "pattern"), [("roi{}_v1", "roi{subject}*"), ("v1_{}", "*{subject}")])
+def test_a_wildcard_does_not_lengthen_a_subjects_name(study, mask, pattern):
+    for name, size in (("1", 9), ("11", 7)):
+        study.image(f"masks/{mask.format(name)}.nii", np.arange(60) < size)
+        for run in (1, 2):
+            study.image(f"s{name}_run{run}.nii", study.volumes([size, run]))
+    events = [study.events(1), study.events(2)]
+    scans = read_scans(["s{subject}*.nii"], events=events, mask=f"masks/{pattern}.nii", subject="1")
+    assert scans.source["scans"] == ["s1_run1.nii", "s1_run2.nii"]
+    assert len(scans.voxels) == 9
