@@ -43,6 +43,22 @@ def test_pairing_does_not_depend_on_the_order_of_either_list(keys, styles, data)
         (["scan_1.nii", "scan_2.nii"], ["b02.tsv", "b01.tsv"], [1, 0]),
         (["pre_1.nii", "post_1.nii"], ["post_1.tsv", "pre_1.tsv"], [1, 0]),
         (["task-a_run-1.nii", "task-b_run-1.nii"], ["task-b_run-1.tsv", "task-a_run-1.tsv"], [1, 0]),
+        (["run1_scan5.nii", "run2_scan9.nii"], ["2_a.tsv", "1_b.tsv"], [1, 0]),
+        (
+            ["a/1.nii", "a/2.nii", "b/1.nii", "b/2.nii"],
+            ["1a.tsv", "1b.tsv", "2a.tsv", "2b.tsv"],
+            [0, 2, 1, 3],
+        ),
+        (
+            ["day1/run1.nii", "day1/run2.nii", "day2/run1.nii", "day2/run2.nii"],
+            ["run1_visit1.tsv", "run1_visit2.tsv", "run2_visit1.tsv", "run2_visit2.tsv"],
+            [0, 2, 1, 3],
+        ),
+        (
+            ["ses-1/1.nii", "ses-1/2.nii", "ses-2/1.nii", "ses-2/2.nii"],
+            ["1_session1.tsv", "1_session2.tsv", "2_session1.tsv", "2_session2.tsv"],
+            [0, 2, 1, 3],
+        ),
         (["scan5.nii", "scan7.nii"], ["run1.tsv", "run2.tsv"], None),
     ],
 )

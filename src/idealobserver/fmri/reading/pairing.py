@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,14 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.paths import absolute, expanded
 
-_Keys: TypeAlias = list[tuple[Hashable, ...]]
+# Each holds one part of the paths, such as the run's number, for every path of a list.
+_Columns: TypeAlias = list[tuple[Hashable, ...]]
 
 _NUMBERS = r"\d+"
 _WORDS_AND_NUMBERS = r"\d+|[^\W\d_]+"
 # A word with its value: `ses-pre`, `run-02`, `run_2` or `run2`.
 _NAMED_VALUE = re.compile(r"(?<![a-z])(sub|ses|task|acq|ce|dir)-([a-z0-9]+)|([a-z]+)[-_ ]?(\d+)")
+_SESSION = re.compile(r"(?<![a-z])sess(ion)?")
 
 
 def several(given: Any) -> list[Any]:
@@ -53,40 +55,54 @@ def by_number(first: Sequence[Any], second: Sequence[Any]) -> list[int] | None:
     if not all(map(is_path, [*first, *second])):
         return None
     paths = [[str(absolute(each)).lower() for each in own] for own in (first, second)]
-    attempts: list[Callable[[], list[_Keys]]] = [
-        lambda: _named_keys(paths),
-        lambda: [_varying(own, _WORDS_AND_NUMBERS) for own in paths],
-        lambda: [_varying(own, _NUMBERS) for own in paths],
-    ]
-    for attempt in attempts:
-        keys, partners = attempt()
+    named = _named_columns(paths)
+    for pattern in (None, _WORDS_AND_NUMBERS, _NUMBERS):
+        others = [[], []] if pattern is None else _unnamed_columns(paths, named, pattern)
+        keys, partners = (
+            list(zip(*own, *rest, strict=True)) for own, rest in zip(named, others, strict=True)
+        )
         if len(set(keys)) == len(first) == len(second) and set(keys) == set(partners):
             return [partners.index(key) for key in keys]
     return None
 
 
-def _named_keys(lists: list[list[str]]) -> list[_Keys]:
+def _named_columns(lists: list[list[str]]) -> list[_Columns]:
     """The values after the words that both lists have and vary, such as ``ses`` and ``run``, in any order."""
     named = [[_named_values(path) for path in paths] for paths in lists]
     shared = set.intersection(*(set(values) for own in named for values in own))
     words = [word for word in shared if all(len({values[word] for values in own}) > 1 for own in named)]
-    return [[tuple(values[word] for word in words) for values in own] for own in named]
+    return [[tuple(values[word] for values in own) for word in words] for own in named]
 
 
 def _named_values(path: str) -> dict[str, Hashable]:
     """Each word's value. Of a word that recurs, the last counts."""
-    return {
-        entity or word: _value(label or number) for entity, label, word, number in _NAMED_VALUE.findall(path)
-    }
+    found = _NAMED_VALUE.findall(_SESSION.sub("ses", path))
+    return {entity or word: _value(label or number) for entity, label, word, number in found}
 
 
-def _varying(paths: list[str], pattern: str) -> _Keys:
+def _unnamed_columns(lists: list[list[str]], named: list[_Columns], pattern: str) -> list[_Columns]:
+    """The other parts that take the same values in both lists, in one order.
+
+    Parts are matched by their values. Only those with equal values are matched by their place in the path.
+    """
+
+    def values(column: tuple[Hashable, ...]) -> tuple[str, ...]:
+        return tuple(sorted(map(str, column)))
+
+    varying = [
+        [column for column in _varying(paths, pattern) if column not in own]
+        for paths, own in zip(lists, named, strict=True)
+    ]
+    shared = set.intersection(*(set(map(values, own)) for own in varying))
+    return [sorted((column for column in own if values(column) in shared), key=values) for own in varying]
+
+
+def _varying(paths: list[str], pattern: str) -> _Columns:
     """The parts in which paths of one build differ. One that only repeats another is left out."""
     parts = [[_value(part) for part in re.findall(pattern, path)] for path in paths]
     if len(set(map(len, parts))) > 1:
         return []
-    columns = dict.fromkeys(column for column in zip(*parts, strict=True) if len(set(column)) > 1)
-    return list(zip(*columns, strict=True))
+    return list(dict.fromkeys(column for column in zip(*parts, strict=True) if len(set(column)) > 1))
 
 
 def _value(text: str) -> int | str:
