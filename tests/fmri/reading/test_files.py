@@ -14,6 +14,7 @@ from idealobserver.cli.main import main
 from idealobserver.cli.scans import ScanOptions
 from idealobserver.fmri import list_subjects, read_bids, read_scans
 from idealobserver.fmri.reading.copies import find_copy
+from idealobserver.fmri.reading.names import subjects_in
 from idealobserver.fmri.reading.pairing import by_number
 
 RUNS = [f"sub-01_task-see_run-{run}" for run in (1, 2, 3)]
@@ -314,3 +315,28 @@ def test_a_wildcard_does_not_lengthen_a_subjects_name(study, mask, pattern):
     scans = read_scans(["s{subject}*.nii"], events=events, mask=f"masks/{pattern}.nii", subject="1")
     assert scans.source["scans"] == ["s1_run1.nii", "s1_run2.nii"]
     assert len(scans.voxels) == 9
+
+
+def test_scans_with_spms_prefixes_keep_their_bids_names(study):
+    study.bids("s/bids", RUNS)
+    images = [
+        study.image(f"s/derivatives/spm/sub-01/func/swr{stem}_bold.nii", study.volumes(index))
+        for index, stem in enumerate(RUNS)
+    ]
+    scans = read_bids("s/derivatives/spm", "01")
+    assert scans.source["scans"] == [f"swr{stem}_bold.nii" for stem in RUNS]
+    assert scans.source["events"] == [f"{stem}_events.tsv" for stem in RUNS]
+    unsmoothed = study.image(images[0].replace("swr", "wr"), study.volumes(9))
+    with pytest.raises(ido.InputError, match="One run has several scans"):
+        read_scans([images[0], unsmoothed], events=[study.events(0)] * 2)
+
+
+def test_results_keep_the_numbers_of_runs_when_one_is_missing(study):
+    study.bids("s", RUNS[::2])
+    assert set(read_bids("s", "01").groups) == {1, 3}
+
+
+@pytest.mark.parametrize("name", ["sub-{}", "sub{}", "Subj_{}", "subject{}_model"])
+def test_subjects_are_known_by_their_usual_names(name):
+    paths = [Path("subset1", name.format(number), "run1.feat") for number in ("01", "02")]
+    assert subjects_in(paths) == ["01", "02"]

@@ -13,7 +13,7 @@ from idealobserver.io.paths import absolute
 
 _DERIVATIVES = "derivatives"
 # Where a study's raw data may be, from its top.
-_RAW = ("sourcedata/raw", "rawbids", "rawdata", ".")
+_RAW = ("sourcedata/raw", "rawbids", "rawdata", "bids", ".")
 # How many folders deep in `derivatives` a pipeline's subjects may be.
 _DEEPEST = 2
 _EXTENSION = re.compile(r"\.[^.]+(\.gz)?$")

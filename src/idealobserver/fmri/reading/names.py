@@ -12,14 +12,17 @@ from idealobserver.fmri.reading.pairing import short_names
 
 # Entities that tell one acquisition from another, and not one version of it from another.
 _RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "dir", "run")
+# SPM marks each step of preprocessing by letters before the name, as in `swrsub-01_…_bold.nii`.
+_SPM_PREFIX = re.compile(r"^[^\W_]+(?=sub-.*_bold\.)")
 _VERSION = re.compile(r"_rec-[^\W_]+|_echo-?\d+|_part-(mag|phase|real|imag)|_desc-[^\W_]+(?=_bold\.)")
-_SUBJECT = re.compile(r"(?<![^\W_])sub-([^\W_]+)")
+# As BIDS writes it, or as in `sub01`, `Subj_1` and `subject01`.
+_SUBJECT = re.compile(r"(?<![^\W_])sub(?:-|(?:j|ject)?[-_]?(?=\d))([^\W_]+)", re.IGNORECASE)
 
 
 def entities(path: Path) -> dict[str, str]:
     """The pairs in a file's name, such as ``{"sub": "01", "run": "2"}``."""
     found = {}
-    for part in path.name.split(".")[0].split("_"):
+    for part in _SPM_PREFIX.sub("", path.name).split(".")[0].split("_"):
         key, dash, value = part.partition("-")
         if dash:
             found[key] = str(int(value)) if key == "run" and value.isdecimal() else value  # run-01 is run-1
@@ -33,7 +36,7 @@ def acquisition(path: Path) -> tuple[str | None, ...]:
 
 def without_version(path: Path) -> Path:
     """The path that all versions of a named scan share."""
-    return path.with_name(_VERSION.sub("", path.name))
+    return path.with_name(_VERSION.sub("", _SPM_PREFIX.sub("", path.name)))
 
 
 def bids_columns(path: Path) -> dict[str, Any]:
@@ -48,7 +51,7 @@ def bids_columns(path: Path) -> dict[str, Any]:
 
 
 def subjects_in(paths: Sequence[Path]) -> list[str]:
-    """The subjects that these paths name with ``sub-``."""
+    """The subjects that these paths name with ``sub-`` or the like."""
     return sorted({name for path in paths for name in _SUBJECT.findall(str(path))[-1:]})
 
 

@@ -91,6 +91,10 @@ def _add_columns(labelled: Labelled, runs: list[Run], runs_from_file: bool) -> N
         gives_way = values.isna().all() and f"{FROM_FILE}{name}" in table
         if not is_taken and not gives_way:
             table[name] = values.to_numpy()
+    # Results name a run by its group, so that is its own number unless another image has it too.
+    numbers = {run.columns.get("run") for run in runs}
+    if not runs_from_file and len(numbers) == len(runs) and all(isinstance(each, int) for each in numbers):
+        labelled.groups = table["run"].to_numpy()
 
 
 def check_found(runs: list[Run], options: Reading) -> None:
