@@ -340,3 +340,22 @@ def test_results_keep_the_numbers_of_runs_when_one_is_missing(study):
 def test_subjects_are_known_by_their_usual_names(name):
     paths = [Path("subset1", name.format(number), "run1.feat") for number in ("01", "02")]
     assert subjects_in(paths) == ["01", "02"]
+
+
+@pytest.mark.parametrize("sides", ["LR", ("LH", "RH"), ("left", "right")])
+def test_a_word_names_the_hemisphere_of_a_series_but_not_of_an_estimate(study, sides):
+    halves = zip(sides, np.hsplit(study.volumes(0), [25]), strict=True)
+    images = [surface(f"run1_{side}.func.gii", half) for side, half in halves]
+    scans = read_scans(images[::-1], events=study.events(0), tr=2)
+    assert scans.space.hemispheres == [("L", 25), ("R", 35)]
+    hands = [surface(f"hand_{side}.func.gii", study.volumes(n)[:1]) for n, side in enumerate(sides)]
+    assert len(read_scans(hands, labels=pd.DataFrame({"label": ["a", "b"]}))) == 2
+
+
+def test_a_surface_folded_into_a_nifti_image_is_no_grid():
+    values = np.random.default_rng(0).normal(size=(20_481, 1, 2, 2)).astype("float32")
+    scans = read_scans(nib.Nifti1Image(values, np.eye(4)), labels=pd.DataFrame({"label": ["a", "b"]}))
+    assert (scans.space.shape, scans.space.affine) == ((40_962,), None)
+    maps = scans.space.files("map", scans.features, scans.voxels, ["a", "b"])
+    Path("map.nii.gz").write_bytes(maps["map.nii.gz"])
+    np.testing.assert_array_equal(nib.load("map.nii.gz").get_fdata(), values)

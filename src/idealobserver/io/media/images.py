@@ -39,6 +39,10 @@ _GEOMETRY_INTENTS = (1008, 1009)
 _MOST_COMPRESSION = 1032
 # A hemisphere in a path, as BIDS, FreeSurfer and the Human Connectome Project write it; and in GIFTI.
 SIDE_IN_PATH = re.compile(r"hemi-([LRlr])[a-z]*|(?<![^\W_])([lr])h(?![^\W_])|\.([LR])(?=\.)")
+# These may also name a condition, such as a hand. So they count only in a series that says nothing else.
+_SIDE_AS_WORD = re.compile(r"(?<![^\W_])([LR]H?|(?i:left|right))(?![^\W_])")
+# No grid has an axis this long. FreeSurfer folds vertices into n × 1 × k where NIfTI-1 cannot count them.
+_LONGEST_AXIS = 10_000
 _STRUCTURES = {"CortexLeft": "L", "CortexRight": "R"}
 _DAMAGE = (OSError, EOFError, ValueError, ImageFileError, HeaderDataError, ExpatError, zlib.error)
 
@@ -141,7 +145,7 @@ class Space:
             image.nifti_header.set_intent("ConnDenseScalar")
             return image, ".dscalar.nii"
 
-        grid = like.shape[:3]  # of a FreeSurfer surface, n × 1 × 1
+        grid = like.shape[:3]  # of a FreeSurfer surface, n × 1 × k
         affine = like.affine if self.affine is None else self.affine
         shape = grid if len(whole) == 1 else (*grid, len(whole))
         volumes = whole.T.reshape(shape, order="F")
@@ -179,9 +183,9 @@ class Series:
             image = source if self.path is None else nib.load(self.path)
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
+        self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
         side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self._side(image)
         self.space = Space(tuple(int(size) for size in shape), affine, image, side)
-        self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
 
     @property
     def description(self) -> str:
@@ -248,8 +252,9 @@ class Series:
             data = nib.arrayproxy.ArrayProxy(
                 data.file_like, layout, order=data.order, keep_file_open=len(data.shape) > 3
             )  # type: ignore[no-untyped-call]
-        if image.shape[1:3] == (1, 1):  # FreeSurfer's way to store a surface's vertices
-            return data, image.shape[:1], None
+        is_folded = image.shape[0] > _LONGEST_AXIS and image.shape[1] == 1
+        if is_folded or image.shape[1:3] == (1, 1):  # FreeSurfer's ways to store a surface's vertices
+            return data, (prod(map(int, image.shape[:3])),), None
         return data, image.shape[:3], np.eye(4) if image.affine is None else image.affine
 
     def _side(self, image: Any) -> str | None:
@@ -267,7 +272,9 @@ class Series:
                 f"The name of {self.name} and its `AnatomicalStructurePrimary` give different hemispheres. "
                 "Correct one of them."
             )
-        return sides.pop() if sides else None
+        if not sides and self.path is not None and self.n_volumes > 1:
+            sides = {word[0].upper() for word in _SIDE_AS_WORD.findall(self.path.name)}
+        return sides.pop() if len(sides) == 1 else None
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
