@@ -110,3 +110,20 @@ def test_the_hemispheres_of_the_finger_data_are_participants(data):
     trials = read_patterns(path, features="Data*", label="condVec", run="partVec")
     assert trials.source["by"] == "element"
     assert "participant" in trials.notes[-1]
+
+
+@pytest.mark.parametrize(("durations", "rest"), [([8, 8], []), ([12, 12], [0]), ([8, 2], [0])])
+def test_events_of_zero_that_are_timed_like_stimuli_are_not_rest(study, durations, rest):
+    orientations = [45, 0, 90, 0, 135, 0]
+    events = pd.DataFrame({"onset": 12 * np.arange(6), "duration": durations * 3, "angle": orientations})
+    scans = read_scans(study.image("run.nii", study.volumes(0)), events=events, label="angle")
+    assert scans.source["rest_labels"] == rest
+
+
+def test_a_few_long_trials_of_a_quantity_do_not_make_a_block_design(study):
+    images = [study.image(f"run{run}.nii", study.volumes(run)) for run in range(3)]
+    timing = {"onset": 12 * np.arange(6), "duration": [4, 9, 5, 6, 9, 7]}
+    events = [pd.DataFrame(timing | {"angle": 10 * np.arange(6) + run}) for run in range(3)]
+    with pytest.raises(ido.InputError, match="or every event with"):
+        read_scans(images, events=events, label="angle")
+    assert len(read_scans(images, events=events, label="angle", design="trials")) == 18

@@ -7,7 +7,7 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import encode
+from idealobserver.core.labels import encode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.fmri.reading import events as timing
@@ -21,6 +21,8 @@ _RESPONSE_SECONDS = 4.0
 # The response to an event this many seconds before the first volume is still seen.
 _LEAD_IN_SECONDS = 10
 _LONGEST_DELAY = 30
+# Cues and key presses between blocks have a few labels. More are the values of a quantity, each of them rare.
+_MOST_STRAY_LABELS = 10
 _OUTSIDE = "event outside the scan"
 
 
@@ -58,6 +60,7 @@ def from_events(images: list[Run], options: Reading) -> Labelled:
 
     every = pd.concat(runs, keys=range(len(runs)))["label"].dropna()
     resting = separating_labels(every.to_numpy(), every.index.get_level_values(0).to_numpy())
+    resting = [name for name in resting if label_key(name) != 0 or not timing.like_the_others(runs, name)]
     notes += rest_note(resting)
     conditions = [name for name in dict.fromkeys(every) if not is_rest(name) and name not in resting]
     in_blocks = _block_labels(runs, conditions, options.design)
@@ -159,9 +162,10 @@ def _check_plain(runs: list[pd.DataFrame], blocks: list[pd.DataFrame], brief: li
     ]
     n_between = pd.concat(between).value_counts()
     frequent = [name for name in brief if n_between.get(name, 0) >= max(len(runs), 2)]
-    if len(frequent) > 1:
+    stray = [name for name in brief if name in n_between]
+    if len(frequent) > 1 or len(stray) > _MOST_STRAY_LABELS:
         raise InputError(
-            f"The events hold long blocks, and between them the brief {listing(frequent)}. Decode the "
+            f"The events hold long blocks, and between them the brief {listing(stray)}. Decode the "
             f"first with {option('design', 'blocks')}, or every event with {option('design', 'trials')}."
         )
 

@@ -22,7 +22,7 @@ _SHORTEST_BLOCK = 8.0
 _LEAST_LONG_SHARE = 0.75
 # Two labels are rivals if they overlap more often than this share of the rarer one's spans.
 _MOST_OVERLAP = 0.3
-# Blocks that follow each other directly may overlap by this many seconds.
+# Logged times may be off by this many seconds, so that blocks which follow each other directly overlap.
 _SLACK = 0.5
 # In seconds. A volume exactly at a block's onset belongs to it, and one exactly at its end does not.
 _ROUNDING = 1e-6
@@ -50,6 +50,16 @@ def merged(events: pd.DataFrame) -> pd.DataFrame:
             values = events[name].groupby(blocks)
             found[name] = values.transform("first").where(values.transform("nunique") == 1)
     return events.assign(**found)[starts_block].reset_index(drop=True)
+
+
+def like_the_others(runs: Sequence[pd.DataFrame], label: Any) -> bool:
+    """Whether a label's events follow a pause and last as long as the others, as rest would not."""
+    events = pd.concat(
+        [own.assign(pause=own["onset"] - (own["onset"] + own["duration"]).shift()) for own in runs]
+    ).dropna(subset="label")
+    is_own = events["label"] == label
+    difference = events.loc[is_own, "duration"].median() - events.loc[~is_own, "duration"].median()
+    return bool(abs(difference) <= _SLACK < events.loc[is_own, "pause"].median())
 
 
 def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> list[Any]:
