@@ -46,6 +46,8 @@ class ScanOptions:
         Seconds from a block of events to its volumes. By default 4.
     design
         Events: blocks, or trials with an estimate each. Labels: a series in time, or estimates.
+    independent_runs
+        Read runs even if they look like copies of each other, as two viewings of one film may.
     """
 
     labels: Path | None = None
@@ -61,6 +63,7 @@ class ScanOptions:
     tr: float | None = None
     delay: float | None = None
     design: Literal["auto", "blocks", "trials", "series", "estimates"] | None = None
+    independent_runs: bool | None = None
 
     @property
     def task_column(self) -> str | None:

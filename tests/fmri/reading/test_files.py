@@ -359,3 +359,14 @@ def test_a_surface_folded_into_a_nifti_image_is_no_grid():
     maps = scans.space.files("map", scans.features, scans.voxels, ["a", "b"])
     Path("map.nii.gz").write_bytes(maps["map.nii.gz"])
     np.testing.assert_array_equal(nib.load("map.nii.gz").get_fdata(), values)
+
+
+def test_runs_that_repeat_a_film_are_read_on_the_users_word(study, capsys):
+    films = [study.volumes([7, run % 3]) for run in range(4)]
+    for run, film in enumerate(films):
+        study.image(f"run{run}.nii", film + study.volumes(run))
+        study.table(f"run{run}.tsv", study.events(run))
+    with pytest.raises(ido.InputError, match=r"look like copies.*independent_runs"):
+        read_scans("run*.nii", events="run*.tsv")
+    main(["decode", "run*.nii", "--events", "run*.tsv", "--independent-runs", "--permutations", "0"])
+    assert "because of `--independent-runs`" in " ".join(capsys.readouterr().out.split())

@@ -47,6 +47,7 @@ class Reading:
     delay: float = 4.0
     design: str = "auto"
     start: float | None = None
+    independent_runs: bool = False
 
     @property
     def task_column(self) -> str | None:

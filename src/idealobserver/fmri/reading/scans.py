@@ -11,6 +11,7 @@ import pandas as pd
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.fmri.reading.bids import SubjectScans
@@ -69,6 +70,7 @@ def read_scans(
     design: Literal["auto", "blocks", "trials", "series", "estimates"] = "auto",
     start: float | None = None,
     subject: str | None = None,
+    independent_runs: bool = False,
 ) -> Scans:
     """Read scans with their labels or events, or the estimates in SPM, FEAT or GLMsingle folders.
 
@@ -105,6 +107,8 @@ def read_scans(
         The time of the first volume, on the events' clock. By default the sidecar's ``StartTime``, or 0.
     subject : str, optional
         What ``{subject}`` stands for in any of the paths.
+    independent_runs : bool
+        Read runs even if they look like copies of each other, as two viewings of one film may.
 
     Returns
     -------
@@ -133,6 +137,7 @@ def read_scans(
         delay=delay,
         design=design,
         start=start,
+        independent_runs=independent_runs,
     ).of_subject(subject)
     sources = files(filled(images, subject))
     if any(map(is_folder, sources)):
@@ -226,7 +231,7 @@ def _loaded(
         foreground = np.isfinite(first.mean) & (first.mean != 0)
     voxels, regions, voxel_notes = choose_voxels(plan.mask, options.atlas, space, foreground)
     volumes = load(series, voxels)
-    _check_independent(volumes, plan)
+    copy_notes = _check_independent(volumes, plan, vouched_for=options.independent_runs)
     if correct is not None:
         correct(volumes, found.volume_runs)
     patterns = found.patterns(volumes, None if plan.confounds is None else plan.confounds.to_numpy())
@@ -239,7 +244,7 @@ def _loaded(
     scans.background = np.nan_to_num(first.mean)
     scans.cleaned = found.cleaned
     scans.dropped = pd.DataFrame(index=found.lost)
-    scans.notes = (*found.notes, *column_notes, *voxel_notes)
+    scans.notes = (*found.notes, *copy_notes, *column_notes, *voxel_notes)
     inputs = {
         "scans": [half.path for each in series for half in getattr(each, "halves", [each])],
         "labels": [] if options.labels is None else [options.labels],
@@ -254,19 +259,26 @@ def _loaded(
     return scans
 
 
-def _check_independent(volumes: Floats, plan: Plan) -> None:
-    """Refuse a run that is a copy of another, and so would be its own training data."""
+def _check_independent(volumes: Floats, plan: Plan, *, vouched_for: bool) -> list[str]:
+    """Refuse a run that is a copy of another, and so would be its own training data; or only note it."""
     runs = plan.labelled.volume_runs
     copy = find_copy(volumes, runs, series=plan.labelled.cleaned)
     if copy is None:
-        return
+        return []
     image_of = np.repeat(np.arange(len(plan.runs)), [run.series.n_volumes for run in plan.runs])
     names = []
     for code in (copy.first, copy.second):
         image = plan.runs[image_of[np.argmax(runs == code)]].series
         names.append(f"{code + 1} ({image.name})")
-    raise InputError(
+    finding = (
         f"Runs {listing(names, quote='')}, counted from 1, look like copies or versions of one acquisition: "
         f"their changes from volume to volume correlate at {copy.correlation:.2f}, and those of the median "
-        f"pair at {copy.usual:.2f}. Each would be the other's training data. Leave one of them out."
+        f"pair at {copy.usual:.2f}."
+    )
+    override = option("independent_runs", True)
+    if vouched_for:
+        return [f"{finding} They are read because of {override}."]
+    raise InputError(
+        f"{finding} Each would be the other's training data. Leave one of them out, or give {override} if "
+        "they were acquired separately, with the same stimuli."
     )
