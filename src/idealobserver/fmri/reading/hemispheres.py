@@ -35,6 +35,8 @@ def _partners(lefts: list[Series], rights: list[Series]) -> list[int] | None:
         return [others.index(name) for name in names]
     if all(each.path is not None and SIDE_IN_PATH.search(each.path.name) for each in lefts):
         return None
+    if len(lefts) == 1:
+        return [0]
     return by_number([each.path for each in lefts], [each.path for each in rights])
 
 
