@@ -370,3 +370,12 @@ def test_runs_that_repeat_a_film_are_read_on_the_users_word(study, capsys):
         read_scans("run*.nii", events="run*.tsv")
     main(["decode", "run*.nii", "--events", "run*.tsv", "--independent-runs", "--permutations", "0"])
     assert "because of `--independent-runs`" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("word", "is_noted"), [("scan", True), ("run", False)])
+def test_a_pairing_that_could_be_mirrored_is_noted(study, word, is_noted):
+    for day, run in np.ndindex(2, 2):
+        study.image(f"day{day}/{word}{run}.nii", study.volumes([day, run]))
+        study.table(f"run{run}_visit{day}.tsv", study.events(run))
+    notes = read_scans("day*/*.nii", events="*.tsv").notes
+    assert any("which number is which" in note for note in notes) == is_noted

@@ -42,10 +42,11 @@ def files(given: Any) -> list[Any]:
     return [each for each in found if not (is_path(each) and Path(each).name.startswith("."))] or found
 
 
-def by_number(first: Sequence[Any], second: Sequence[Any]) -> list[int] | None:
+def by_number(first: Sequence[Any], second: Sequence[Any], *, mirrored: bool = False) -> list[int] | None:
     """For each path of the first list, the index of its partner in the second; or None if names do not tell.
 
-    Partners agree in what varies within their own lists, folders included.
+    Partners agree in what varies within their own lists, folders included. Parts that nothing but their
+    place in the path tells apart are matched in order, or if ``mirrored`` in the opposite order.
 
     Examples
     --------
@@ -57,7 +58,7 @@ def by_number(first: Sequence[Any], second: Sequence[Any]) -> list[int] | None:
     paths = [[str(absolute(each)).lower() for each in own] for own in (first, second)]
     named = _named_columns(paths)
     for pattern in (None, _WORDS_AND_NUMBERS, _NUMBERS):
-        others = [[], []] if pattern is None else _unnamed_columns(paths, named, pattern)
+        others = [[], []] if pattern is None else _unnamed_columns(paths, named, pattern, mirrored)
         keys, partners = (
             list(zip(*own, *rest, strict=True)) for own, rest in zip(named, others, strict=True)
         )
@@ -80,7 +81,9 @@ def _named_values(path: str) -> dict[str, Hashable]:
     return {entity or word: _value(label or number) for entity, label, word, number in found}
 
 
-def _unnamed_columns(lists: list[list[str]], named: list[_Columns], pattern: str) -> list[_Columns]:
+def _unnamed_columns(
+    lists: list[list[str]], named: list[_Columns], pattern: str, mirrored: bool
+) -> list[_Columns]:
     """The other parts that take the same values in both lists, in one order.
 
     Parts are matched by their values. Only those with equal values are matched by their place in the path.
@@ -93,6 +96,8 @@ def _unnamed_columns(lists: list[list[str]], named: list[_Columns], pattern: str
         [column for column in _varying(paths, pattern) if column not in own]
         for paths, own in zip(lists, named, strict=True)
     ]
+    if mirrored:
+        varying[1].reverse()
     shared = set.intersection(*(set(map(values, own)) for own in varying))
     return [sorted((column for column in own if values(column) in shared), key=values) for own in varying]
 
