@@ -14,6 +14,7 @@ from idealobserver.cli.main import main
 from idealobserver.cli.scans import ScanOptions
 from idealobserver.fmri import list_subjects, read_bids, read_scans
 from idealobserver.fmri.reading.copies import find_copy
+from idealobserver.fmri.reading.names import subjects_in
 from idealobserver.fmri.reading.pairing import by_number
 
 RUNS = [f"sub-01_task-see_run-{run}" for run in (1, 2, 3)]
@@ -43,6 +44,22 @@ def test_pairing_does_not_depend_on_the_order_of_either_list(keys, styles, data)
         (["scan_1.nii", "scan_2.nii"], ["b02.tsv", "b01.tsv"], [1, 0]),
         (["pre_1.nii", "post_1.nii"], ["post_1.tsv", "pre_1.tsv"], [1, 0]),
         (["task-a_run-1.nii", "task-b_run-1.nii"], ["task-b_run-1.tsv", "task-a_run-1.tsv"], [1, 0]),
+        (["run1_scan5.nii", "run2_scan9.nii"], ["2_a.tsv", "1_b.tsv"], [1, 0]),
+        (
+            ["a/1.nii", "a/2.nii", "b/1.nii", "b/2.nii"],
+            ["1a.tsv", "1b.tsv", "2a.tsv", "2b.tsv"],
+            [0, 2, 1, 3],
+        ),
+        (
+            ["day1/run1.nii", "day1/run2.nii", "day2/run1.nii", "day2/run2.nii"],
+            ["run1_visit1.tsv", "run1_visit2.tsv", "run2_visit1.tsv", "run2_visit2.tsv"],
+            [0, 2, 1, 3],
+        ),
+        (
+            ["ses-1/1.nii", "ses-1/2.nii", "ses-2/1.nii", "ses-2/2.nii"],
+            ["1_session1.tsv", "1_session2.tsv", "2_session1.tsv", "2_session2.tsv"],
+            [0, 2, 1, 3],
+        ),
         (["scan5.nii", "scan7.nii"], ["run1.tsv", "run2.tsv"], None),
     ],
 )
@@ -286,3 +303,79 @@ def test_a_subject_who_was_not_preprocessed_like_the_others_is_refused(study):
     assert len(ido.fmri.read_bids("study", "01")) == 80
     with pytest.raises(ido.InputError, match="only raw scans"):
         ido.fmri.read_bids("study", "02")
+
+
+@pytest.mark.parametrize(("mask", "pattern"), [("roi{}_v1", "roi{subject}*"), ("v1_{}", "*{subject}")])
+def test_a_wildcard_does_not_lengthen_a_subjects_name(study, mask, pattern):
+    for name, size in (("1", 9), ("11", 7)):
+        study.image(f"masks/{mask.format(name)}.nii", np.arange(60) < size)
+        for run in (1, 2):
+            study.image(f"s{name}_run{run}.nii", study.volumes([size, run]))
+    events = [study.events(1), study.events(2)]
+    scans = read_scans(["s{subject}*.nii"], events=events, mask=f"masks/{pattern}.nii", subject="1")
+    assert scans.source["scans"] == ["s1_run1.nii", "s1_run2.nii"]
+    assert len(scans.voxels) == 9
+
+
+def test_scans_with_spms_prefixes_keep_their_bids_names(study):
+    study.bids("s/bids", RUNS)
+    images = [
+        study.image(f"s/derivatives/spm/sub-01/func/swr{stem}_bold.nii", study.volumes(index))
+        for index, stem in enumerate(RUNS)
+    ]
+    scans = read_bids("s/derivatives/spm", "01")
+    assert scans.source["scans"] == [f"swr{stem}_bold.nii" for stem in RUNS]
+    assert scans.source["events"] == [f"{stem}_events.tsv" for stem in RUNS]
+    unsmoothed = study.image(images[0].replace("swr", "wr"), study.volumes(9))
+    with pytest.raises(ido.InputError, match="One run has several scans"):
+        read_scans([images[0], unsmoothed], events=[study.events(0)] * 2)
+
+
+def test_results_keep_the_numbers_of_runs_when_one_is_missing(study):
+    study.bids("s", RUNS[::2])
+    assert set(read_bids("s", "01").groups) == {1, 3}
+
+
+@pytest.mark.parametrize("name", ["sub-{}", "sub{}", "Subj_{}", "subject{}_model"])
+def test_subjects_are_known_by_their_usual_names(name):
+    paths = [Path("subset1", name.format(number), "run1.feat") for number in ("01", "02")]
+    assert subjects_in(paths) == ["01", "02"]
+
+
+@pytest.mark.parametrize("sides", ["LR", ("LH", "RH"), ("left", "right")])
+def test_a_word_names_the_hemisphere_of_a_series_but_not_of_an_estimate(study, sides):
+    halves = zip(sides, np.hsplit(study.volumes(0), [25]), strict=True)
+    images = [surface(f"run1_{side}.func.gii", half) for side, half in halves]
+    scans = read_scans(images[::-1], events=study.events(0), tr=2)
+    assert scans.space.hemispheres == [("L", 25), ("R", 35)]
+    hands = [surface(f"hand_{side}.func.gii", study.volumes(n)[:1]) for n, side in enumerate(sides)]
+    assert len(read_scans(hands, labels=pd.DataFrame({"label": ["a", "b"]}))) == 2
+
+
+def test_a_surface_folded_into_a_nifti_image_is_no_grid():
+    values = np.random.default_rng(0).normal(size=(20_481, 1, 2, 2)).astype("float32")
+    scans = read_scans(nib.Nifti1Image(values, np.eye(4)), labels=pd.DataFrame({"label": ["a", "b"]}))
+    assert (scans.space.shape, scans.space.affine) == ((40_962,), None)
+    maps = scans.space.files("map", scans.features, scans.voxels, ["a", "b"])
+    Path("map.nii.gz").write_bytes(maps["map.nii.gz"])
+    np.testing.assert_array_equal(nib.load("map.nii.gz").get_fdata(), values)
+
+
+def test_runs_that_repeat_a_film_are_read_on_the_users_word(study, capsys):
+    films = [study.volumes([7, run % 3]) for run in range(4)]
+    for run, film in enumerate(films):
+        study.image(f"run{run}.nii", film + study.volumes(run))
+        study.table(f"run{run}.tsv", study.events(run))
+    with pytest.raises(ido.InputError, match=r"look like copies.*independent_runs"):
+        read_scans("run*.nii", events="run*.tsv")
+    main(["decode", "run*.nii", "--events", "run*.tsv", "--independent-runs", "--permutations", "0"])
+    assert "because of `--independent-runs`" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("word", "is_noted"), [("scan", True), ("run", False)])
+def test_a_pairing_that_could_be_mirrored_is_noted(study, word, is_noted):
+    for day, run in np.ndindex(2, 2):
+        study.image(f"day{day}/{word}{run}.nii", study.volumes([day, run]))
+        study.table(f"run{run}_visit{day}.tsv", study.events(run))
+    notes = read_scans("day*/*.nii", events="*.tsv").notes
+    assert any("which number is which" in note for note in notes) == is_noted
