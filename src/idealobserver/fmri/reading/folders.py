@@ -38,12 +38,13 @@ def find_roots(named: str | PathLike[str]) -> Roots:
     """The study that a folder belongs to. Naming a pipeline's folder leaves the other pipelines out."""
     folder = absolute(named)
     for depth, above in enumerate([folder, *folder.parents][: _DEEPEST + 1]):
-        if above.name == _DERIVATIVES:
+        if above.name.lower() == _DERIVATIVES:
             return Roots(_raw(above.parent, folder), _pipelines(folder, _DEEPEST - depth))
     if any(folder.glob("sub-*/**/func/sub-*_desc-preproc_bold.*")):  # a pipeline that is kept elsewhere
         return Roots(_raw(folder.parent, folder), [folder])
     top = folder.parent.parent if folder.match(_RAW[0]) else folder.parent
-    derived = [root for each in (folder, top) for root in _pipelines(each / _DERIVATIVES, _DEEPEST)]
+    holders = [inner for each in (folder, top) for inner in visible(each, "[Dd]erivatives")]
+    derived = [root for each in holders for root in _pipelines(each, _DEEPEST)]
     return Roots(_with_subjects(folder / name for name in _RAW), derived)
 
 
@@ -114,5 +115,7 @@ def sidecar(scan: Path, root: Path | None = None, raw: list[Path] | None = None)
 
 def _raw_of(root: Path) -> list[Path]:
     """The raw data that a folder was derived from, or the folder itself."""
-    top = next((each.parent for each in (root, *root.parents[:_DEEPEST]) if each.name == _DERIVATIVES), root)
+    top = next(
+        (each.parent for each in (root, *root.parents[:_DEEPEST]) if each.name.lower() == _DERIVATIVES), root
+    )
     return _raw(top, root)
