@@ -13,7 +13,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from scipy import ndimage, signal
+from scipy import signal
 from simulations import report
 
 import idealobserver as ido
@@ -130,28 +130,6 @@ def events(rng):
     return {f"p≤.05 in stretches of {length}": row["p"] <= 0.05}
 
 
-def maps(rng, *, n_classes=2, n_subjects=1, patterns=False, **options):
-    """Noise that is smooth in space and autocorrelated in time, in 216 spheres."""
-
-    def subject():
-        order = rng.permuted(np.tile(np.arange(n_classes), (8, 1)), axis=1)
-        labels = np.repeat(np.insert(order, range(n_classes + 1), -1, axis=1), LENGTH, axis=1)
-        noise = ndimage.gaussian_filter(rng.normal(size=(6, 6, 6, labels.size)), (0.8, 0.8, 0.8, 0))
-        image = nib.Nifti1Image(100 + signal.lfilter([1], [1, -0.6], noise), np.diag([3, 3, 3, 1]))
-        table = np.column_stack([labels.ravel(), np.arange(labels.size) // labels.shape[1]])
-        return ido.fmri.read_scans(image, labels=table)
-
-    scans = subject() if n_subjects == 1 else {number: subject() for number in range(n_subjects)}
-    permutations, seed = 199 * (n_subjects == 1), int(rng.integers(2**31))
-    if patterns:
-        arrays = ido.fmri.decode(scans, rest=[-1], contrasts="others", permutations=0, shrinkage=1).arrays
-        return {"any corrected p≤.05": arrays["group_p_corrected"].min() <= 0.05}
-    arrays = ido.fmri.searchlight(
-        scans, radius=4.3, rest=[-1], permutations=permutations, seed=seed, **options
-    ).arrays
-    return {"any corrected p≤.05": arrays["p_corrected"].min() <= 0.05}
-
-
 @cache
 def haxby_scans():
     folder = Path(os.environ["IDEALOBSERVER_DATA"], "haxby2001")
@@ -188,10 +166,6 @@ STUDIES = {
     "coverage-632plus": (coverage, {"n_runs": 12, **BOOTSTRAP}),
     "tasks-same-runs": (tasks, {"same_runs": True}),
     "tasks-other-runs": (tasks, {"same_runs": False}),
-    "searchlight": (maps, {}),
-    "searchlight-3-classes": (maps, {"n_classes": 3}),
-    "searchlight-group": (maps, {"n_subjects": 8, "shrinkage": 1}),
-    "group-patterns": (maps, {"n_classes": 3, "n_subjects": 8, "patterns": True}),
     "haxby-runs": (haxby, {}),
     "haxby-632plus": (haxby, BOOTSTRAP),
     "haxby-pca-runs": (haxby, {"model": "pca", "robust": False}),

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.io.media.images import Space
+
+# The kinds of map that hold p-values. They are 1 outside the mask, where 0 would look significant.
+_P_MAPS = ("p_corrected", "p_cluster")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Maps:
         Each voxel's index in the space, in rising order.
     space, background
         As in `Scans`. A table of patterns has neither.
+    anatomy : dict of arrays
+        What a figure needs of a surface. All subjects share it, so it is saved once.
     """
 
     arrays: dict[str, Floats]
@@ -33,12 +37,7 @@ class Maps:
     voxels: Ints
     space: Space | None = None
     background: Floats | None = None
-
-    def of_voxels(self, voxels: Ints) -> Self:
-        """The same maps on some of their voxels."""
-        columns = np.searchsorted(self.voxels, voxels)
-        arrays = {kind: values[:, columns] for kind, values in self.arrays.items()}
-        return replace(self, arrays=arrays, voxels=voxels)
+    anatomy: dict[str, Any] = field(default_factory=dict)
 
     def saved(self, prefix: str) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The result's arrays and image files."""
@@ -46,29 +45,63 @@ class Maps:
         files: dict[str, bytes] = {}
         if self.space is not None:
             for kind, values in self.arrays.items():
-                outside = 1 if kind == "p_corrected" else 0  # a p of 0 would look significant
-                files |= self.space.files(prefix + kind, values, self.voxels, self.names, fill=outside)
+                outside = 1 if kind.endswith(_P_MAPS) else 0
+                names = [kind] if kind == "n_subjects" else self.names
+                files |= self.space.files(prefix + kind, values, self.voxels, names, fill=outside)
             if self.space.affine is not None and self.background is not None:
                 arrays["background"] = self.background.astype(np.float32).reshape(self.space.shape, order="F")
                 arrays["affine"] = self.space.in_millimetres
         arrays["voxels"] = self.voxels
-        return {prefix + name: values for name, values in arrays.items()}, files
+        return {prefix + name: values for name, values in arrays.items()} | self.anatomy, files
 
 
-def in_common(subjects: Sequence[Maps]) -> list[Maps]:
-    """The subjects' maps on the voxels that all have; none unless they are the same maps in one space."""
+@dataclass(frozen=True)
+class Overlap:
+    """Subjects' maps, and the voxels that at least half of them have. `in_common` finds those."""
+
+    subjects: Sequence[Maps]
+    voxels: Ints
+    n_subjects: Ints
+
+    def placed(self, subject: Maps, values: Any, missing: float) -> Any:
+        """A subject's values, whose last axis is of its own voxels, on the group's voxels."""
+        columns = np.searchsorted(subject.voxels, self.voxels).clip(max=len(subject.voxels) - 1)
+        placed = values.take(columns, axis=-1)
+        placed[..., subject.voxels[columns] != self.voxels] = missing
+        return placed
+
+    def stacked(self, kind: str) -> Floats:
+        """One kind of map, of shape (n_subjects, n_maps, n_voxels). It is NaN where a subject has none."""
+        return np.array([self.placed(each, each.arrays[kind], np.nan) for each in self.subjects])
+
+    def maps(self, arrays: dict[str, Floats]) -> Maps:
+        """The group's maps, with the count of subjects at each voxel."""
+        counts = {"n_subjects": self.n_subjects[None].astype(float)}
+        return replace(self.subjects[0], arrays=arrays | counts, voxels=self.voxels)
+
+
+def in_common(subjects: Sequence[Maps]) -> Overlap | None:
+    """Where half of the subjects have voxels. None unless they have the same maps in one space."""
     if len(subjects) < 2:
-        return []
+        return None
     first = subjects[0]
     for each in subjects:
         if each.space is None or first.space is None:
-            return []
+            return None
         if each.names != first.names or not each.space.same_as(first.space):
-            return []
-    voxels = reduce(np.intersect1d, [each.voxels for each in subjects])
-    if not len(voxels):
-        return []
-    return [each.of_voxels(voxels) for each in subjects]
+            return None
+    counts = np.bincount(np.concatenate([each.voxels for each in subjects]))
+    if counts.max() < 2:  # no two subjects share a voxel
+        return None
+    voxels = np.flatnonzero(2 * counts >= len(subjects))
+    return Overlap(subjects, voxels, counts[voxels]) if len(voxels) else None
+
+
+def mean_of_known(values: Floats) -> Floats:
+    """The mean over the first axis of what is not NaN. Where all is, so is the mean."""
+    n_known = np.isfinite(values).sum(axis=0)
+    mean: Floats = np.nansum(values, axis=0) / np.where(n_known, n_known, np.nan)
+    return mean
 
 
 def file_prefixes(subjects: Sequence[Any]) -> list[str]:

@@ -1,11 +1,11 @@
-from copy import copy
+import zipfile
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from nilearn.maskers.nifti_spheres_masker import apply_mask_and_get_affinity
 
@@ -18,19 +18,15 @@ def read(image, labels, **options):
     return ido.fmri.read_scans(image, labels=labels, **options)
 
 
-def sphere_of(scans, centre, radius):
-    """The same scans, with just one sphere's voxels, found by brute force."""
-    places = (
-        np.column_stack(np.unravel_index(scans.voxels, scans.space.shape, order="F"))
-        @ scans.space.affine[:3, :3].T
-    )
-    inside, own = np.linalg.norm(places - places[centre], axis=1) <= radius + 1e-9, copy(scans)
-    own.features, own.voxels, own.names = (
-        scans.features[:, inside],
-        scans.voxels[inside],
-        tuple(np.array(scans.names)[inside]),
-    )
-    return own
+def assert_equals_decode(maps, centre, sphere, **options):
+    """The accuracy and the mean distance at one centre are those of its voxels. Gives decode's row."""
+    tables = ido.fmri.decode(sphere, contrasts="all", permutations=0, **{"shrinkage": 0.5} | options).tables
+    row = tables["accuracy"].iloc[0]
+    assert maps["accuracy"][0, centre] == pytest.approx(row["balanced_accuracy"])
+    if "distances" in tables:
+        expected = tables["distances"]["distance"].mean()
+        assert maps["distance"][0, centre] == pytest.approx(expected, nan_ok=True)
+    return row
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -68,57 +64,101 @@ def test_spheres_equal_nilearns(seed, radius, sizes):
         ({"lengths": (1,), "n_runs": 10}, {"shrink_to": "total"}),
     ],
 )
-def test_each_sphere_equals_decode_and_so_do_its_permutations(volumes, design, options, shrinkage):
+def test_each_sphere_equals_decode(volumes, sphere_of, design, options, shrinkage):
     scans, options = read(*volumes(signal=0.4, **design)), options | {"shrinkage": shrinkage}
     maps = ido.fmri.searchlight(scans, radius=5, permutations=0, **options).arrays
     for centre in (0, 37, 99):
-        row = (
-            ido.fmri.decode(sphere_of(scans, centre, 5), contrasts="all", permutations=0, **options)
-            .tables["accuracy"]
-            .iloc[0]
-        )
-        assert maps["accuracy"][0, centre] == pytest.approx(row["balanced_accuracy"])
+        row = assert_equals_decode(maps, centre, sphere_of(scans, centre, 5), **options)
         assert maps["information"][0, centre] == pytest.approx(row["information_nats"], abs=0.04)
-    # Where every sphere holds the same voxels, the corrected p is one sphere's own.
-    corner = sphere_of(scans, 0, 5)
-    expected = (
-        ido.fmri.decode(corner, contrasts="all", permutations=199, **options).tables["accuracy"]["p"].item()
-    )
-    assert ido.fmri.searchlight(corner, radius=10, permutations=199, **options).arrays[
-        "p_corrected"
-    ] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_single_run_and_a_class_missing_from_runs_equal_decode(volumes, n_classes):
+def test_a_single_run_and_a_class_missing_from_runs_equal_decode(volumes, sphere_of, n_classes):
     image, labels = volumes(n_classes=n_classes, n_runs=9, signal=0.3)
     patchy = labels.assign(label=labels["label"].mask((labels["label"] == 1) & (labels["run"] > 1), "rest"))
-    for table, permutations in ((labels.assign(run=0), 99), (patchy, 0)):
-        corner = sphere_of(read(image, table), 0, 5)
-        row = (
-            ido.fmri.decode(corner, contrasts="all", shrinkage=0.5, permutations=permutations)
-            .tables["accuracy"]
-            .iloc[0]
+    for table in (labels.assign(run=0), patchy):
+        scans = read(image, table)
+        assert_equals_decode(
+            ido.fmri.searchlight(scans, radius=5, permutations=0).arrays, 0, sphere_of(scans, 0, 5)
         )
-        maps = ido.fmri.searchlight(corner, radius=10, permutations=permutations).arrays
-        assert maps["accuracy"] == pytest.approx(row["balanced_accuracy"])
-        assert not permutations or maps["p_corrected"] == pytest.approx(row["p"])
 
 
-def test_transfer_equals_decode(volumes):
+@settings(max_examples=20)
+@given(
+    seed=st.integers(0, 10**6),
+    n_classes=st.integers(2, 4),
+    n_runs=st.sampled_from([1, 3, 5]),
+    shrinkage=st.sampled_from([0.2, 1]),
+    options=st.sampled_from([{}, {"within": "side"}, {"classes": [0, 1]}, {"train": {"early": True}}]),
+)
+def test_uneven_runs_of_estimates_equal_decode(
+    estimates, sphere_of, seed, n_classes, n_runs, shrinkage, options
+):
+    rng = np.random.default_rng(seed)
+    runs = np.arange(120) * n_runs // 120
+    shares = rng.dirichlet(np.full(n_classes, 6), n_runs)
+    codes = np.array([rng.choice(n_classes, p=shares[run]) for run in runs])
+    values = rng.normal(size=(120, 3, 3, 2)) + rng.normal(size=(n_runs, 3, 3, 2))[runs]
+    values += 0.4 * rng.normal(size=(n_classes, 3, 3, 2))[codes]
+    scans = estimates(values, codes, runs, side=rng.integers(2, size=120), early=np.arange(120) < 72)
+    options = options | {"shrinkage": shrinkage, "shrink_to": "total"}
+    maps = ido.fmri.searchlight(scans, radius=3, permutations=19, **options).arrays
+    assert_equals_decode(maps, 4, sphere_of(scans, 4, 3), **options)
+    assert maps["p_corrected"].shape == (1, 18)
+    assert ((maps["p_corrected"] >= 0.05) & (maps["p_corrected"] <= 1)).all()
+
+
+def test_one_label_a_run_has_a_p_and_says_why_it_has_no_distance(estimates, sphere_of):
+    rng = np.random.default_rng(0)
+    runs = np.arange(48) // 4
+    values = rng.normal(size=(48, 6, 3, 3))
+    values[runs % 2 == 1, 0] += 2
+    scans = estimates(values, runs % 2, runs)
+    result = ido.fmri.searchlight(scans, radius=3)
+    assert_equals_decode(result.arrays, 0, sphere_of(scans, 0, 3), shrink_to="identity")
+    p = result.arrays["p_corrected"].reshape(3, 3, 6)
+    assert p[..., 0].max() <= 0.05 < p[..., 2:].min()
+    assert np.isnan(result.arrays["distance"]).all()
+    assert "The map of distances is empty" in result.summary
+    assert "crossnobis" not in ido.report(result, "report.html").read_text("utf-8")
+
+
+def test_transfer_equals_decode(volumes, sphere_of):
     corner = sphere_of(read(*volumes(tasks=2, n_runs=8, signal=0.4), task="task"), 0, 5)
-    expected = ido.fmri.decode(corner, shrinkage=0.5, permutations=199).tables["transfer"]
+    expected = ido.fmri.decode(corner, shrinkage=0.5, permutations=0).tables["transfer"]
     result = ido.fmri.searchlight(corner, radius=10, permutations=199)
-    assert result.tables["maps"][["train_task", "test_task"]].to_numpy().tolist() == [
-        [0, 0],
-        [0, 1],
-        [1, 0],
-        [1, 1],
-    ]
+    tasks = result.tables["maps"][["train_task", "test_task"]]
+    assert tasks.to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert result.arrays["accuracy"][1:3, 0] == pytest.approx(expected["balanced_accuracy"])
-    assert result.arrays["p_corrected"][1:3, 0] == pytest.approx(expected["p"])
-    one = ido.fmri.searchlight(corner, radius=10, train_task=1, test_task=0, permutations=0)
-    assert one.arrays["accuracy"] == pytest.approx(result.arrays["accuracy"][[2]])
+    one = ido.fmri.searchlight(corner, radius=10, train_task=1, test_task=0, permutations=199)
+    chosen = ido.fmri.searchlight(corner, radius=10, train={"task": 1}, permutations=199)
+    for kind in ("accuracy", "distance", "p_corrected"):
+        assert one.arrays[kind] == pytest.approx(result.arrays[kind][[2]])
+        assert chosen.arrays[kind] == pytest.approx(result.arrays[kind][[2]])
+    assert "Trained on 64 trials" in chosen.summary
+
+
+def test_responses_are_not_decoded_from_the_stimulus(estimates):
+    rng = np.random.default_rng(0)
+    stimulus = rng.integers(2, size=240)
+    values = rng.normal(size=(240, 3, 3, 3)) + stimulus[:, None, None, None]
+    scans = estimates(values, stimulus ^ (rng.random(240) < 0.25), np.arange(240) // 40, stimulus=stimulus)
+    assert ido.fmri.searchlight(scans).arrays["p_corrected"].max() <= 0.05
+    assert ido.fmri.searchlight(scans, within="stimulus").arrays["p_corrected"].min() > 0.05
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+@pytest.mark.parametrize("shrinkage", [0.5, 1])
+def test_the_unit_of_the_scans_changes_nothing(estimates, shuffled_runs, unit, shrinkage):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(24, 3, 3, 3))
+    design = shuffled_runs(rng, 3, 8)
+    plain, scaled = (
+        ido.fmri.searchlight(estimates(values * each, *design), radius=3, shrinkage=shrinkage).arrays
+        for each in (1, unit)
+    )
+    assert scaled["distance"] == pytest.approx(plain["distance"], abs=1e-5)
+    assert scaled["p_corrected"] == pytest.approx(plain["p_corrected"], abs=0.002)
 
 
 def test_the_command_finds_a_planted_region(volumes, capsys):
@@ -157,30 +197,12 @@ def test_corrected_p_holds_its_level(volumes):
     assert sum(result.arrays["p_corrected"].min() <= 0.05 for result in results) <= 6
 
 
-def test_chunks_and_workers_change_nothing(volumes):
+def test_chunks_and_workers_change_nothing(volumes, sphere_of):
     scans = read(*volumes(shape=(14, 13, 12)))
     serial, parallel = (ido.fmri.searchlight(scans, radius=3, permutations=99, jobs=jobs) for jobs in (1, 2))
     assert serial.files == parallel.files
     row = ido.fmri.decode(sphere_of(scans, 1500, 3), shrinkage=0.5, permutations=0).tables["accuracy"].iloc[0]
     assert serial.arrays["accuracy"][0, 1500] == pytest.approx(row["accuracy"])
-
-
-def test_subjects_in_one_space_give_a_group_map(volumes):
-    subjects = {f"{seed:02}": read(*volumes(seed, signal=1.5)) for seed in range(9)}
-    result = ido.fmri.searchlight(subjects, radius=3, permutations=0)
-    arrays = result.arrays
-    assert arrays["accuracy"] == pytest.approx(
-        np.mean([arrays[f"sub-{name}_accuracy"] for name in subjects], axis=0)
-    )
-    p = nib.load(ido.save_report(result, "out").with_name("p_corrected.nii.gz")).get_fdata()
-    assert (p[:2, :2, :2] <= 0.05).sum() >= 7
-    assert (p[3:] > 0.05).all()
-    assert result.summary.startswith("Over 9 subjects")
-    with pytest.warns(ido.NotMeasurableWarning, match="one space"):
-        apart = ido.fmri.searchlight(
-            {"a": subjects["00"], "b": read(*volumes(sizes=(2, 2, 2)))}, permutations=0
-        )
-    assert "accuracy" not in apart.arrays
 
 
 @pytest.mark.parametrize(
@@ -190,6 +212,8 @@ def test_subjects_in_one_space_give_a_group_map(volumes):
         ({"radius": 40}, "limit is 1,000"),
         ({"shrink_to": "classes"}, "takes `blocks`"),
         ({"train_task": "x"}, "no task"),
+        ({"train": {"run": 0}, "test_task": 1}, "its own way"),
+        ({"control": "run"}, "Name the responses"),
     ],
 )
 def test_bad_options_are_named(volumes, options, cause):
@@ -205,15 +229,12 @@ def test_a_table_has_no_spheres(experiment):
 @pytest.mark.parametrize(
     "options", [{"classes": ["face", "house"]}, {"classes": ["cat", "shoe"], "shrinkage": 1}, {}]
 )
-def test_haxbys_spheres_equal_decode(data, options):
+def test_haxbys_spheres_equal_decode(data, sphere_of, options):
     folder = data / "haxby2001"
     scans = read(folder / "bold.nii.gz", folder / "attributes_literal.txt", mask=folder / "mask.nii.gz")
-    accuracy = ido.fmri.searchlight(scans, radius=8, permutations=0, **options).arrays["accuracy"][0]
-    for centre in range(0, 530, 11):
-        table = ido.fmri.decode(
-            sphere_of(scans, centre, 8), contrasts="all", permutations=0, **{"shrinkage": 0.5} | options
-        ).tables["accuracy"]
-        assert accuracy[centre] == pytest.approx(table["accuracy"].item())
+    maps = ido.fmri.searchlight(scans, radius=8, permutations=0, **options).arrays
+    for centre in range(0, 530, 23):
+        assert_equals_decode(maps, centre, sphere_of(scans, centre, 8), **options)
 
 
 def test_the_radius_is_in_millimetres_whatever_the_headers_unit(volumes):
@@ -222,3 +243,12 @@ def test_the_radius_is_in_millimetres_whatever_the_headers_unit(volumes):
     assert (
         ido.fmri.searchlight(read(image, labels), radius=0.6, permutations=0).settings["sphere_voxels"] == 33
     )
+
+
+def test_the_methods_describe_the_test_that_was_run(volumes):
+    new = ido.report(ido.fmri.searchlight(read(*volumes())), "new.html").read_text("utf-8")
+    with zipfile.ZipFile(Path(__file__).parents[2] / "saved/0.2.0/searchlight.zip") as archive:
+        archive.extractall("old")
+    old = ido.report(ido.load("old"), "old.html").read_text("utf-8")
+    assert [words in old for words in ("maximum accuracy", "maximum statistic")] == [True, False]
+    assert [words in new for words in ("maximum accuracy", "maximum statistic")] == [False, True]

@@ -1,14 +1,13 @@
 """Weight and pattern maps: of one subject, and of a group."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from idealobserver.core.arrays import Floats
 from idealobserver.fmri.decoding.decoder import Decoder
 from idealobserver.fmri.layout import Contrast
-from idealobserver.fmri.maps import Maps, in_common
+from idealobserver.fmri.maps import Maps, in_common, mean_of_known
 from idealobserver.fmri.patterns import on_voxels
 from idealobserver.stats.block_permutations import sign_flip_p
 from idealobserver.stats.design import TINY_SINGLE
@@ -38,17 +37,20 @@ def contrast_maps(decoder: Decoder, among: Floats, contrasts: Sequence[Contrast]
 def group_maps(subjects: Sequence[Maps], seed: int) -> Maps | None:
     """The mean of the subjects' patterns, each scaled to unit size, with p corrected over voxels and maps.
 
-    None unless the subjects have the same contrasts in the same space.
+    It covers the voxels that half of the subjects have. None unless they have the same contrasts in the
+    same space.
     """
-    subjects = in_common(subjects)
-    if not subjects:
+    overlap = in_common(subjects)
+    if overlap is None:
         return None
-    patterns = np.array([each.arrays["patterns"] for each in subjects])  # (n_subjects, n_maps, n_voxels)
-    sizes = np.sqrt(np.mean(patterns**2, axis=2, keepdims=True))
+    patterns = overlap.stacked("patterns")  # (n_subjects, n_maps, n_voxels)
+    sizes = np.sqrt(mean_of_known(patterns.T**2).T[..., None])
     patterns /= np.maximum(sizes, TINY_SINGLE)
-    _, p = sign_flip_p(patterns.reshape(len(subjects), -1), two_sided=True, seed=seed)
-    arrays = {
-        "patterns": patterns.mean(axis=0),
-        "p_corrected": p.reshape(patterns.shape[1:]).astype(np.float32),
-    }
-    return replace(subjects[0], arrays=arrays)
+    # A subject who lacks a voxel adds zero there, under every flip.
+    _, p = sign_flip_p(np.nan_to_num(patterns).reshape(len(subjects), -1), two_sided=True, seed=seed)
+    return overlap.maps(
+        {
+            "patterns": mean_of_known(patterns).astype(np.float32),
+            "p_corrected": p.reshape(patterns.shape[1:]).astype(np.float32),
+        }
+    )

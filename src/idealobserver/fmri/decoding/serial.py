@@ -28,7 +28,7 @@ def allowing_for_drift(score: Score, layout: Layout) -> Score:
     indicators = np.eye(len(score.contrast.classes))[held_out.truth]
     scores = np.nan_to_num(held_out.evidence.T)
     of_labels, of_scores = (
-        _autocorrelations(values[in_time], layout.cell[blocks], layout.run[blocks])
+        autocorrelations(values[in_time], layout.cell[blocks], layout.run[blocks])
         for values in (indicators, scores)
     )
     design_effect = max(1 + 2 * float(of_labels @ of_scores), 1)
@@ -37,7 +37,7 @@ def allowing_for_drift(score: Score, layout: Layout) -> Score:
     return replace(score, balanced=np.append(score.balanced[0], widened))
 
 
-def _autocorrelations(values: Floats, cells: Ints, runs: Ints) -> Floats:
+def autocorrelations(values: Floats, cells: Ints, runs: Ints) -> Floats:
     """Of some columns together, about their cells' means and within runs, from lag 1 on."""
     centred = values - group_means(values, cells)[cells]
     sums = np.zeros(_LONGEST_LAG)

@@ -50,15 +50,7 @@ def link_sentences(result: Result, compared: str, weight: str) -> Iterator[str]:
     """``compared`` names the two things that were correlated, and ``weight`` the kind of coefficient."""
     if "behaviour" not in result.tables:
         return
-    controls = result.settings["control"]
-    controlled = f", and {listing(controls)} with products by the state" if controls else ""
-    yield (
-        f"For the link to behaviour, each run was cut into equal stretches of at least {LEAST_STRETCH} "
-        f"trials. "
-        f"From {compared} we regressed out each stretch's mean, the place in the run, the state, the "
-        f"previous "
-        f"and next states{controlled}."
-    )
+    yield regression_sentences(result, compared)
     yield (
         "The residuals' correlation was tested by Student's t over the stretches, with Holm's correction. "
         "The "
@@ -66,3 +58,14 @@ def link_sentences(result: Result, compared: str, weight: str) -> Iterator[str]:
     )
     if "group_behaviour" in result.tables:
         yield "Over subjects, the weights entered a random-effects model with cluster-robust tests."
+
+
+def regression_sentences(result: Result, compared: str) -> str:
+    """What was held constant, in regions and in spheres alike."""
+    controls = result.settings["control"]
+    controlled = f", and {listing(controls)} with products by the state" if controls else ""
+    return (
+        f"For the link to behaviour, each run was cut into equal stretches of at least {LEAST_STRETCH} "
+        f"trials. From {compared} we regressed out each stretch's mean, the place in the run, the state, the "
+        f"previous and next states{controlled}."
+    )

@@ -1,25 +1,92 @@
 """The figures of `searchlight`."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from idealobserver.core.result import Result
 from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
+from idealobserver.fmri.surface_figures import Cortex
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import SIGNIFICANT, shortened
 
 _MOST_MAPS = 4
 _SLICES_PER_MAP = 3
-_CAPTIONS = {
-    "significant": "Balanced accuracy of the spheres whose corrected p is at most 0.05.",
-    "accuracy": "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
-    "information": "Held-out information about the class.",
+# The colours need a range, even if all is at chance.
+_LEAST_RANGE = 0.01
+# It hides the voxels that are set to zero.
+_THRESHOLD = 1e-9
+
+
+class _Figure(NamedTuple):
+    """The kind of map that is drawn, and the kind that holds its p if only significant spheres are."""
+
+    kind: str
+    p: str | None
+    label: str
+    caption: str
+
+
+_ACCURACY = "Balanced accuracy (%)"
+_FIGURES = {
+    "significant": _Figure(
+        "accuracy",
+        "p_corrected",
+        _ACCURACY,
+        "Balanced accuracy of the spheres whose corrected p is at most 0.05.",
+    ),
+    "clusters": _Figure(
+        "accuracy",
+        "p_cluster",
+        _ACCURACY,
+        "Balanced accuracy in the clusters whose corrected p is at most 0.05.",
+    ),
+    "accuracy": _Figure(
+        "accuracy",
+        None,
+        _ACCURACY,
+        "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
+    ),
+    "information": _Figure(
+        "information", None, "Information (nats)", "Held-out information about the class."
+    ),
+    "distance": _Figure(
+        "distance",
+        None,
+        "Distance per voxel",
+        "The mean cross-validated distance between two classes, wherever it is above zero.",
+    ),
+    "model": _Figure(
+        "model_correlation",
+        "model_p_corrected",
+        "Correlation with the model",
+        "The distances' correlation with the model, where its corrected p is at most 0.05.",
+    ),
+    "model_correlation": _Figure(
+        "model_correlation",
+        None,
+        "Correlation with the model",
+        "The distances' correlation with the model, significant or not.",
+    ),
+    "behaviour": _Figure(
+        "behaviour_correlation",
+        "behaviour_p_corrected",
+        "Partial correlation",
+        "The held-out evidence's correlation with the response, where its corrected p is at most 0.05.",
+    ),
+    "behaviour_correlation": _Figure(
+        "behaviour_correlation",
+        None,
+        "Partial correlation",
+        "The held-out evidence's correlation with the response, significant or not.",
+    ),
 }
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
-    """The accuracy map, its significant part, and the information map."""
+    """Each map that could be measured, and the significant part of each that has one."""
     prefix = result.settings["map_prefixes"][0]
     if prefix:
         whose = f" Files beginning `{prefix}` are shown."
@@ -29,40 +96,45 @@ def drawings(result: Result) -> dict[str, Drawing]:
         whose = ""
     if len(result.arrays[f"{prefix}accuracy"]) > _MOST_MAPS:
         whose += f" The first {_MOST_MAPS} maps are drawn."
-    found = {kind: Drawing(partial(_slices, kind=kind), text + whose) for kind, text in _CAPTIONS.items()}
-    p_corrected = result.arrays.get(f"{prefix}p_corrected")
-    if p_corrected is None or not (p_corrected <= SIGNIFICANT).any():
-        del found["significant"]
+    found = {}
+    for name, figure in _FIGURES.items():
+        needed = result.arrays.get(prefix + (figure.p or figure.kind))
+        if needed is not None and (needed <= (SIGNIFICANT if figure.p else np.inf)).any():
+            found[name] = Drawing(partial(_slices, figure=figure), figure.caption + whose)
     return found
 
 
-def _slices(canvas: Canvas, result: Result, kind: str) -> None:
+def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
     arrays = result.arrays
     prefix = result.settings["map_prefixes"][0]
     table = result.tables.get("group_maps", result.tables["maps"]).dropna(subset="chance")  # a row per map
-    if kind == "information":
-        maps = arrays[f"{prefix}information"][:_MOST_MAPS]
-        floor = 0.0
-        label = "Information (nats)"
-    else:
-        maps = 100 * arrays[f"{prefix}accuracy"][:_MOST_MAPS]
+    maps = np.nan_to_num(arrays[prefix + figure.kind][:_MOST_MAPS])
+    floor = 0.0
+    if figure.kind == "accuracy":
+        maps = 100 * maps
         floor = 100 * table["chance"].iloc[0]
-        label = "Balanced accuracy (%)"
-    shown = maps > floor
-    if kind == "significant":
-        shown = arrays[f"{prefix}p_corrected"][:_MOST_MAPS] <= SIGNIFICANT
-    ceiling = max(float(maps.max()), floor + 0.01)  # the colours need a range, even if all is at chance
-    colours = Colours("YlOrRd", floor, ceiling, threshold=1e-9)  # hides the voxels that are set to zero
+    if figure.kind.endswith("correlation"):
+        reach = max(float(np.abs(maps).max()), _LEAST_RANGE)
+        colours = Colours("RdBu_r", -reach, reach, _THRESHOLD)
+        shown = maps != 0
+    else:
+        colours = Colours("YlOrRd", floor, max(float(maps.max()), floor + _LEAST_RANGE), _THRESHOLD)
+        shown = maps > floor
+    if figure.p:
+        shown = arrays[prefix + figure.p][:_MOST_MAPS] <= SIGNIFICANT
+    maps = maps * shown
 
-    brain = Brain(arrays, prefix)
+    brain = Cortex(arrays, prefix) if "mesh_faces" in arrays else Brain(arrays, prefix)
     cuts = [
-        (index, cut) for index, values in enumerate(maps) for cut in brain.slices(values, _SLICES_PER_MAP)
+        (index, cut)
+        for index, values in enumerate(np.abs(maps))
+        for cut in brain.slices(values, _SLICES_PER_MAP)
     ]
     panels = canvas.panels(len(cuts), height=2.0)
     for axes, (index, cut) in zip(panels, cuts, strict=True):
-        where = brain.draw(axes, maps[index] * shown[index], cut, colours)
+        where = brain.draw(axes, maps[index], cut, colours)
         axes.set_title(f"{shortened(_map_name(table.iloc[index]), 28)}\n{where}")
-    colour_bar(canvas, panels, colours, label)
+    colour_bar(canvas, panels, colours, figure.label)
 
 
 def _map_name(row: Any) -> str:

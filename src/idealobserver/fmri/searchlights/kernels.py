@@ -1,7 +1,7 @@
 """Compiled loops for the discriminants of many small sets of voxels.
 
 The kernels are serial and release the interpreter's lock, so workers run them side by side. Their last
-axis is of independent problems (spheres, or labellings), which lets the compiler use vector instructions.
+axis is of spheres, which lets the compiler use vector instructions.
 """
 
 import numpy as np
@@ -11,9 +11,8 @@ from idealobserver.core.compiling import compiled
 
 # The spheres that are solved side by side.
 LANES = 64
-# The vectors, and the labellings, that are gathered into contiguous scratch arrays at a time.
+# The vectors that are gathered into a contiguous scratch array at a time.
 _SLAB = 24
-_LABELLINGS_AT_ONCE = 128
 
 
 @compiled
@@ -97,116 +96,3 @@ def solve(
                     x[i, lane] *= factor[i, i, lane]
                     answer[batch * LANES + lane, m, i] = x[i, lane]
     return answer
-
-
-@compiled
-def score_two_classes(
-    accuracy: Floats,
-    solved: Floats,
-    spheres: Ints,
-    shifts: Floats,
-    lean: Floats,
-    floor: Floats,
-    gains: Floats,
-) -> None:
-    """Add each labelling's gains (n_trials, n_labellings) for the trials that it assigns to the second class.
-
-    ``solved`` holds each sphere's A⁻¹ applied to the trials and then, unless ``lean`` is zero, A⁻¹ itself.
-    ``shifts`` are δ, the classes' difference at each voxel. The threshold is floor + lean·δᵀA⁻¹δ.
-    """
-    n_trials, n_labellings = gains.shape
-    size = spheres.shape[1]
-    shift = np.empty((size, n_labellings), np.float32)
-    products = np.empty((solved.shape[1], n_labellings), np.float32)
-    for sphere in range(len(spheres)):
-        for i in range(size):
-            source = shifts[spheres[sphere, i]]
-            for p in range(n_labellings):
-                shift[i, p] = source[p]
-        np.dot(solved[sphere], shift, products)
-        threshold = floor.copy()
-        for i in range(len(products) - n_trials):
-            for p in range(n_labellings):
-                threshold[p] += lean[p] * shift[i, p] * products[n_trials + i, p]
-        for trial in range(n_trials):
-            for p in range(n_labellings):
-                accuracy[sphere, p] += gains[trial, p] * np.float32(products[trial, p] > threshold[p])
-
-
-@compiled
-def score_many_classes(
-    accuracy: Floats, solved: Floats, spheres: Ints, shifts: Floats, pulls: Floats, truth: Ints, gains: Floats
-) -> None:
-    """Add each labelling's gains for the trials that it classifies rightly.
-
-    ``solved`` holds each sphere's A⁻¹ applied to the trials, and then A⁻¹ itself. ``shifts`` (n_voxels,
-    n_classes, n_labellings) are the class means less their weighted mean, and ``pulls`` each class's weight
-    in the scatter between classes, or −1 for a class without training trials. The update is `Relabeller`'s.
-    """
-    n_trials, n_labellings = gains.shape
-    size = spheres.shape[1]
-    k = len(pulls)  # the number of classes
-    for start in range(0, n_labellings, _LABELLINGS_AT_ONCE):
-        n = min(_LABELLINGS_AT_ONCE, n_labellings - start)
-        # Each class's row of the system: I − between·pulls, then between, then the class's mean.
-        rows = np.empty((k, 2 * k + size, n), np.float32)
-        pull = np.maximum(pulls[:, start : start + n], np.float32(0))
-        own = truth[:, start : start + n].copy()
-        gain = gains[:, start : start + n].copy()
-        whitened = np.empty((size, n), np.float32)
-        scores = np.empty((n_trials, n), np.float32)
-        best = np.empty((n_trials, n), np.float32)
-        chosen = np.zeros((n_trials, n), np.int32)
-        for sphere in range(len(spheres)):
-            for a in range(k):
-                for i in range(size):
-                    source = shifts[spheres[sphere, i], a, start:]
-                    for p in range(n):
-                        rows[a, 2 * k + i, p] = source[p]
-                np.dot(solved[sphere, n_trials:], rows[a, 2 * k :], whitened)
-                for b in range(a + 1):
-                    between = rows[a, k + b]
-                    between[:] = 0
-                    for i in range(size):
-                        mean = rows[b, 2 * k + i]
-                        for p in range(n):
-                            between[p] += whitened[i, p] * mean[p]
-                    for p in range(n):
-                        value = between[p]
-                        rows[b, k + a, p] = value
-                        rows[a, b, p] = np.float32(a == b) - value * pull[b, p]
-                        rows[b, a, p] = np.float32(a == b) - value * pull[a, p]
-            _eliminate(rows)
-            best[:] = -np.inf
-            for a in range(k):
-                np.dot(solved[sphere, :n_trials], rows[a, 2 * k :], scores)
-                half = np.where(
-                    pulls[a, start : start + n] < 0, np.float32(np.inf), rows[a, k + a] / np.float32(2)
-                )
-                for trial in range(n_trials):
-                    for p in range(n):
-                        score = scores[trial, p] - half[p]
-                        chosen[trial, p] = a if score > best[trial, p] else chosen[trial, p]
-                        best[trial, p] = max(score, best[trial, p])
-            total = accuracy[sphere, start:]
-            for trial in range(n_trials):
-                for p in range(n):
-                    total[p] += gain[trial, p] * np.float32(chosen[trial, p] == own[trial, p])
-
-
-@compiled
-def _eliminate(rows: Floats) -> None:
-    """Gauss-Jordan elimination. The matrix is similar to a positive definite one, so needs no pivots."""
-    k, width, n = rows.shape
-    for a in range(k):
-        reciprocal = np.float32(1) / rows[a, a]
-        for column in range(a + 1, width):
-            pivot = rows[a, column]
-            for p in range(n):
-                pivot[p] *= reciprocal[p]
-            for b in range(k):
-                if b != a:
-                    out = rows[b, column]
-                    factor = rows[b, a]
-                    for p in range(n):
-                        out[p] -= factor[p] * pivot[p]

@@ -9,7 +9,10 @@ from idealobserver.fmri.decoding.page import (
     shrinkage_sentence,
     trial_sections,
 )
+from idealobserver.fmri.links.page import regression_sentences
 from idealobserver.fmri.page import grids, held_out_sentence
+from idealobserver.fmri.searchlights.group import CLUSTER_THRESHOLD, NULL_MAPS
+from idealobserver.fmri.searchlights.statistic import KEPT_LABELLINGS
 from idealobserver.reporting.parts import Columns, Section
 
 _NAMES: Columns = {"Trained on": "train_task", "Tested on": "test_task", "Contrast": "contrast"}
@@ -17,6 +20,7 @@ _MAPS: Columns = {
     **_NAMES,
     "Spheres": "n_spheres",
     "Significant": "n_significant",
+    "In significant clusters": "n_in_significant_clusters",
     "Best accuracy": "best_accuracy",
     "Mean accuracy": "mean_accuracy",
     "Chance": "chance",
@@ -24,11 +28,29 @@ _MAPS: Columns = {
 }
 _PEAKS: Columns = {
     **_NAMES,
+    "Hemisphere": "hemisphere",
+    "Vertex": "vertex",
     **{f"{axis} (mm)": f"{axis}_mm" for axis in "xyz"},
     "Accuracy": "accuracy",
     "Information (nats)": "information_nats",
+    "Distance": "distance",
+    "Correlation": "correlation",
     "p, corrected": "p_corrected",
-    "Cluster (voxels)": "n_cluster_voxels",
+    "p of the cluster": "p_cluster",
+    "Cluster size": "n_cluster_voxels",
+}
+# The title and the text of each map of correlations.
+_SIGNED = {
+    "model": (
+        "Where the distances follow the model",
+        "A sphere that tells the classes apart in some other way does not pass. One that passes may still be "
+        "described better by another model.",
+    ),
+    "behaviour": (
+        "Where the evidence predicts the response",
+        "Among trials of one state, does a sphere's held-out evidence vary with the response? A region that "
+        "only prepares the movement passes too, so a link shows prediction and not cause.",
+    ),
 }
 
 
@@ -36,18 +58,22 @@ def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     yield Section(
         "Where the classes could be told apart",
-        "Each voxel shows the result of the sphere around it, so the information may lie anywhere "
-        "within one radius of that voxel.",
-        figures=["significant", "accuracy", "information"],
+        "Each point shows the result of the sphere or disc around it, so the information may lie anywhere "
+        "within one radius of that point.",
+        figures=["significant", "clusters", "accuracy", "information", "distance"],
         grids=grids(result, "Maps", "maps", _MAPS),
     )
     yield Section(
         "Peaks",
         "The best significant spheres that do not overlap, or the best few if none is "
-        "significant. A peak was picked for its accuracy, so that accuracy is too high as an "
+        "significant. A peak was picked for being the best, so its accuracy is too high as an "
         "estimate; its corrected p allows for this.",
         grids=grids(result, "Peaks", "peaks", _PEAKS),
     )
+    for name, (title, text) in _SIGNED.items():
+        if f"{name}_peaks" in result.tables:
+            peaks = grids(result, "Peaks", f"{name}_peaks", _PEAKS)
+            yield Section(title, text, figures=[name, f"{name}_correlation"], grids=peaks)
     yield from trial_sections(result)
 
 
@@ -55,11 +81,18 @@ def methods(result: Result) -> Iterator[str]:
     """The sentences of the methods paragraph."""
     settings = result.settings
     maps = result.tables["maps"]
+    radius = f"of radius {settings['radius']:g} mm"
     yield from data_sentences(result)
-    yield (
-        f"A classifier was fitted in a sphere of radius {settings['radius']:g} mm around every voxel, "
-        f"of at most {settings['sphere_voxels']} voxels."
-    )
+    if settings.get("mesh"):
+        yield (
+            f"A classifier was fitted in a disc {radius}, along the edges of the cortical mesh, around every "
+            f"vertex, of at most {settings['sphere_voxels']} vertices. These stand for spheres and voxels below."
+        )
+    else:
+        yield (
+            f"A classifier was fitted in a sphere {radius} around every voxel, of at most "
+            f"{settings['sphere_voxels']} voxels."
+        )
     yield shrinkage_sentence(settings)
     yield held_out_sentence(settings)
     yield (
@@ -68,8 +101,83 @@ def methods(result: Result) -> Iterator[str]:
     )
     if "train_task" in maps:
         yield "Between tasks, classifiers were tested on runs that they had not been trained on."
+    if "distance_status" not in maps:  # version 0.2.0 had no distances, and tested the accuracy
+        yield from _accuracy_test_sentences(result)
+        return
+    yield from _distance_sentences(result)
+    yield from _model_sentences(result)
+    yield from _behaviour_sentences(result)
+    yield from _group_sentences(result)
+
+
+def _distance_sentences(result: Result) -> Iterator[str]:
+    settings = result.settings
+    if "distance" in result.tables["peaks"].dropna(axis=1, how="all"):
+        yield "Distances are crossnobis per voxel, with that covariance, averaged over the pairs of classes."
+    if not settings["permutations"] and "group_maps" not in result.tables:
+        return
+    apart = "stretches" if settings["single_run"] else "runs"
+    yield (
+        f"The test statistic summed the products of each class's block means between {apart}, over that "
+        "class's number of blocks, after centring them and whitening them by the shrunk total covariance."
+    )
+    if settings["unequal_blocks"]:
+        yield "Blocks of unequal length were first brought to equal variance."
+    if settings["allows_for_drift"]:
+        yield "The statistic's null distribution was widened for the autocorrelation of labels and patterns."
     if settings["permutations"]:
-        yield permutation_sentence(settings, maps["smallest_p"].min())
+        yield permutation_sentence(settings, result.tables["maps"]["smallest_p"].min())
+        yield (
+            "They were corrected over each map's spheres by the maximum statistic, with each sphere's "
+            "standardised over the labellings."
+        )
+
+
+def _model_sentences(result: Result) -> Iterator[str]:
+    if "model_peaks" not in result.tables:
+        return
+    yield "Each sphere's distances were compared with the model's dissimilarities by Pearson's correlation."
+    if result.settings["permutations"]:
+        yield (
+            f"Its one-sided p-values come from {result.settings['permutations']:,} renamings of the classes "
+            "(all of them where fewer exist), corrected over spheres by the maximum correlation."
+        )
+
+
+def _behaviour_sentences(result: Result) -> Iterator[str]:
+    if "behaviour_peaks" not in result.tables:
+        return
+    yield regression_sentences(result, "each sphere's held-out evidence and the responses")
+    maps = result.tables["maps"]
+    is_pooled = "n_behaviour_pairs" in maps and maps["n_behaviour_pairs"].max() > 1
+    pooled = ", averaged over the pairs of classes" if is_pooled else ""
+    yield f"The map shows the residuals' correlation{pooled}."
+    if result.settings["permutations"]:
+        units = "runs'" if is_pooled else "stretches'"
+        yield (
+            f"Its p-values come from sign flips of the {units} parts in it, corrected over spheres by the "
+            "largest |t|, stepping down."
+        )
+
+
+def _group_sentences(result: Result) -> Iterator[str]:
+    if "group_maps" not in result.tables:
+        return
+    touching = "an edge" if result.settings["mesh"] else "a face"
+    yield (
+        "Group maps are means over the subjects who have each voxel, where at least half do. Subjects' "
+        "standardised statistics were summed, and divided by the root of their number. Each of "
+        f"{NULL_MAPS:,} null maps drew one labelling per subject, from the true one and {KEPT_LABELLINGS} "
+        "permuted ones. P-values were corrected over voxels by the maximum, and over clusters (voxels above "
+        f"{CLUSTER_THRESHOLD:g} that share {touching}) by the largest mass above that threshold."
+    )
+    if "group_model_peaks" in result.tables or "group_behaviour_peaks" in result.tables:
+        yield "Mean correlations were tested by sign flips of subjects, corrected by the largest t, stepping down."
+
+
+def _accuracy_test_sentences(result: Result) -> Iterator[str]:
+    if result.settings["permutations"]:
+        yield permutation_sentence(result.settings, result.tables["maps"]["smallest_p"].min())
         yield "They were corrected over each map's spheres by the maximum accuracy."
     if "group_maps" in result.tables:
         yield (

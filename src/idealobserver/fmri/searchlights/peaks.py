@@ -1,82 +1,106 @@
 """A searchlight's maps in numbers: one row per map, and one per peak."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.status import OK
 from idealobserver.fmri.maps import Maps
+from idealobserver.fmri.searchlights.clusters import cluster_sums
+from idealobserver.fmri.searchlights.spheres import Neighbourhoods
 from idealobserver.fmri.study import ALPHA
 from idealobserver.stats.classifiers.accuracy import TIE_DECIMALS
 
 MOST_PEAKS = 20
-# Where no sphere is significant, a few peaks are still listed, from among this many of the best spheres.
+# Where no sphere is significant, a few peaks are still listed.
 _PEAKS_IF_NONE = 5
-_CANDIDATES_IF_NONE = 2000
+# The maps that a peak's row shows, by the names of their columns.
+_SHOWN = {"accuracy": "accuracy", "information_nats": "information", "distance": "distance"}
 
 
-def peak_tables(maps: Maps, index: pd.DataFrame, radius: float) -> dict[str, pd.DataFrame]:
-    """``maps``, which adds to the index of the maps, and ``peaks``."""
-    accuracy = maps.arrays["accuracy"]
-    p = maps.arrays.get("p_corrected", np.full(accuracy.shape, np.nan))
+class Signed(NamedTuple):
+    """A map of correlations: with what, whether negative ones count too, and what a significant one shows."""
+
+    compared: str
+    two_sided: bool
+    finding: str
+
+
+SIGNED = {
+    "model": Signed("model", two_sided=False, finding="had distances like the model's"),
+    "behaviour": Signed("response", two_sided=True, finding="predicted the response beyond the stimulus"),
+}
+
+
+def peak_tables(maps: Maps, index: pd.DataFrame, spheres: Neighbourhoods) -> dict[str, pd.DataFrame]:
+    """``maps``, which adds to the index of the maps; ``peaks``; and the peaks of each map of correlations."""
+    arrays = maps.arrays
+    accuracy = arrays["accuracy"]
+    untested = np.full(accuracy.shape, np.nan)
+    p = arrays.get("p_corrected", untested)
     overview = index.assign(
         volume=np.arange(len(index)),
         n_spheres=accuracy.shape[1],
-        n_significant=np.where(np.isnan(p[:, 0]), np.nan, (p <= ALPHA).sum(axis=1)),
+        n_significant=_n_significant(p),
         best_accuracy=accuracy.max(axis=1),
         mean_accuracy=accuracy.mean(axis=1),
-        status=OK,
     )
-    named = index[[name for name in ("train_task", "test_task", "contrast") if name in index]]
-    rows = [
-        dict(named.iloc[volume]) | peak
-        for volume in range(len(index))
-        for peak in _peaks(maps, volume, p[volume], radius)
-    ]
-    return {"maps": overview, "peaks": pd.DataFrame(rows)}
-
-
-def _peaks(maps: Maps, volume: int, p: Floats, radius: float) -> list[dict[str, Any]]:
-    """The best significant spheres that share no voxel, or the best few if none is significant."""
-    assert maps.space is not None
-    accuracy = maps.arrays["accuracy"][volume]
-    information = maps.arrays["information"][volume]
-    ijk = np.unravel_index(maps.voxels, maps.space.shape, order="F")
-    affine = maps.space.in_millimetres
-    millimetres = np.column_stack(ijk) @ affine[:3, :3].T + affine[:3, 3]
-
-    candidates = np.lexsort([-information, -accuracy.round(TIE_DECIMALS)])  # information breaks ties
+    columns = {column: arrays[kind] for column, kind in _SHOWN.items()} | {"p_corrected": p}
     significant = p <= ALPHA
-    if significant.any():
-        candidates = candidates[significant[candidates]]
-        n_peaks = MOST_PEAKS
-        image = np.zeros(maps.space.shape, dtype=bool)
-        image[ijk] = significant
-        clusters = ndimage.label(image)[0][ijk]
-        cluster_sizes = np.bincount(clusters)[clusters]
-    else:
-        candidates = candidates[:_CANDIDATES_IF_NONE]
-        n_peaks = _PEAKS_IF_NONE
-        cluster_sizes = np.zeros(len(p), dtype=int)
+    if "p_cluster" in arrays:
+        overview["n_in_significant_clusters"] = _n_significant(arrays["p_cluster"])
+        columns["p_cluster"] = arrays["p_cluster"]
+        significant |= arrays["p_cluster"] <= ALPHA
+    order = np.lexsort([-arrays["information"], -accuracy.round(TIE_DECIMALS), p])
+    tables = {"peaks": _table(index, columns, order, significant, spheres)}
 
-    peaks: list[dict[str, Any]] = []
-    while len(candidates) and len(peaks) < n_peaks:
-        best = candidates[0]
-        x, y, z = millimetres[best].round(1)
-        peaks.append(
-            {
-                "x_mm": x,
-                "y_mm": y,
-                "z_mm": z,
-                "accuracy": accuracy[best],
-                "information_nats": information[best],
-                "p_corrected": p[best],
-                "n_cluster_voxels": int(cluster_sizes[best]),
-            }
-        )
-        distances = np.linalg.norm(millimetres[candidates] - millimetres[best], axis=1)
-        candidates = candidates[distances > 2 * radius]
-    return peaks
+    for name, signed in SIGNED.items():
+        if f"{name}_correlation" in arrays:
+            correlation = arrays[f"{name}_correlation"]
+            p = arrays.get(f"{name}_p_corrected", untested)
+            overview[f"n_{name}_significant"] = _n_significant(p)
+            order = np.lexsort([-np.abs(correlation) if signed.two_sided else -correlation, p])
+            columns = {"correlation": correlation, "p_corrected": p}
+            tables[f"{name}_peaks"] = _table(index, columns, order, p <= ALPHA, spheres)
+    return {"maps": overview.assign(status=OK), **tables}
+
+
+def _n_significant(p: Floats) -> Floats:
+    return np.where(np.isnan(p).all(axis=1), np.nan, (p <= ALPHA).sum(axis=1))
+
+
+def _table(
+    index: pd.DataFrame, columns: dict[str, Floats], order: Ints, significant: Bools, spheres: Neighbourhoods
+) -> pd.DataFrame:
+    """The best significant spheres of each map, or the best few if none is significant.
+
+    All arrays have shape (n_maps, n_voxels). ``order`` lists each map's spheres from the best. The first of
+    the ``columns`` is NaN where nothing was measured.
+    """
+    named = index.filter(["train_task", "test_task", "contrast"])
+    is_measured = np.isfinite(next(iter(columns.values())))
+    sizes = cluster_sums(significant, np.ones(significant.shape), spheres.neighbours())
+    rows: list[dict[str, Any]] = []
+    for volume, in_order in enumerate(order):
+        if significant[volume].any():
+            peaks = _apart(in_order[significant[volume, in_order]], MOST_PEAKS, spheres)
+        else:
+            peaks = _apart(in_order[is_measured[volume, in_order]], _PEAKS_IF_NONE, spheres)
+        names = dict(named.iloc[volume])
+        for peak in peaks:
+            values = {name: each[volume, peak] for name, each in columns.items()}
+            rows.append(names | spheres.place(peak) | values | {"n_cluster_voxels": int(sizes[volume, peak])})
+    return pd.DataFrame(rows, columns=[*named, *spheres.place(0), *columns, "n_cluster_voxels"])
+
+
+def _apart(candidates: Ints, most: int, spheres: Neighbourhoods) -> Iterator[int]:
+    """The first few of these spheres that share no voxel with an earlier one."""
+    for _ in range(most):
+        if not len(candidates):
+            return
+        yield int(candidates[0])
+        members = spheres.around(candidates[:1])
+        candidates = candidates[~np.isin(candidates, spheres.around(members[members >= 0]))]

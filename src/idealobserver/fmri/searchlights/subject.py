@@ -1,154 +1,141 @@
 """One subject's searchlight: a map for each pair of a training task and a test task."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError, check_count
+from idealobserver.core.arrays import Ints
+from idealobserver.core.errors import InputError
 from idealobserver.core.labels import matches
 from idealobserver.core.options import option
-from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.trials import Trials
-from idealobserver.core.wording import listing
+from idealobserver.core.wording import counted, listing
+from idealobserver.fmri.layout import Layout
+from idealobserver.fmri.links.reading import Behaviour, read_answers, response_classes
 from idealobserver.fmri.maps import Maps
-from idealobserver.fmri.patterns import Target, shrinkage_target
+from idealobserver.fmri.patterns import shrinkage_target
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.roles import Selection
+from idealobserver.fmri.searchlights.discs import neighbourhoods
+from idealobserver.fmri.searchlights.meshes import Mesh, Surface, on_meshes
+from idealobserver.fmri.searchlights.model_rdm import ModelTest
 from idealobserver.fmri.searchlights.peaks import peak_tables
-from idealobserver.fmri.searchlights.spheres import Spheres
+from idealobserver.fmri.searchlights.search import Search
 from idealobserver.fmri.selection import Selected, select
 from idealobserver.fmri.study import SubjectFindings, few_permutations
-from idealobserver.stats.block_permutations import block_labellings
-from idealobserver.stats.classifiers.shrinkage import check_shrinkage
-from idealobserver.stats.resampling import check_permutations
-
-# The spheres of one chunk, which is a worker's task. It may be larger if it needs no covariance matrices.
-_FEWEST_SPHERES = 16
-_MOST_SPHERES = 1024
-_MOST_SPHERES_WITHOUT_MATRICES = 4096
-# The values in a chunk's covariance matrices, and in its scores: 64 MB and 32 MB.
-_MATRIX_VALUES = 2**23
-_SCORE_VALUES = 2**22
 
 
 @dataclass(frozen=True)
-class Search:
-    """The options of `searchlight` that say what is computed."""
+class Request:
+    """All that the user asked for. ``in_group`` says whether there are other subjects."""
 
-    radius: float
-    train_task: object
-    test_task: object
-    shrinkage: float
-    shrink_to: Literal["auto", "blocks", "total", "identity"]
-    permutations: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_shrinkage(self.shrinkage)
-        check_permutations(self.permutations, "permutations")
-        check_count("seed", self.seed)
-        # The variances within classes would need a refit of every sphere for every permutation.
-        if self.shrink_to not in ("auto", "blocks", "total", "identity"):
-            raise InputError(
-                f"{option('shrink_to')} is `{self.shrink_to}`. A searchlight takes `blocks`, `total` or "
-                "`identity`."
-            )
+    choice: Selection
+    search: Search
+    behaviour: Behaviour
+    model: pd.DataFrame | None
+    meshes: list[Mesh]
+    in_group: bool
 
 
-def search_subject(scans: Trials, jobs: Jobs, *, choice: Selection, search: Search) -> SubjectFindings:
+@dataclass(frozen=True)
+class SearchFindings(SubjectFindings):
+    """With what a group's test needs: for each map, the statistics of `Tested.kept`."""
+
+    kept: list[Ints] = field(default_factory=list)
+
+
+def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFindings:
     """Decode every sphere, and list the maps and their peaks."""
-    selected = select(scans, choice, seed=search.seed)
-    if not isinstance(scans, Scans) or scans.space.affine is None:
+    from idealobserver.fmri.searchlights.one_map import Subject, one_map  # imports the compiler
+
+    search = request.search
+    selected = select(scans, request.choice, seed=search.seed)
+    if not isinstance(scans, Scans):
         raise InputError(
-            "A searchlight needs images on a grid of voxels. Use `decode` for tables and surfaces."
+            "A searchlight needs images on a grid of voxels or a surface. Use `decode` for tables."
         )
     if scans.regions is not None:
         raise InputError(
             f"A searchlight has no use for an atlas. Give it as {option('mask')} to search its regions."
         )
+    surface = on_meshes(scans.space, request.meshes)
+    if surface is not None:
+        selected = _on_surface(selected, scans, surface)
     layout = selected.layout
     voxels = scans.voxels[selected.patterns.columns]
-    spheres = Spheres(voxels, scans.space.shape, scans.space.in_millimetres, search.radius)
+    spheres = neighbourhoods(scans.space, surface, voxels, search.radius)
     target = shrinkage_target(search.shrink_to, layout, unblocked="identity")
+    notes = [*scans.notes, *selected.notes]
+    model = answers = responses = None
+    if request.model is not None:
+        model = ModelTest(request.model, selected.class_names, search.permutations, search.seed)
+    if request.behaviour.response is not None:
+        answers = read_answers(scans, selected, request.behaviour)
+        responses = response_classes(answers, request.behaviour.state_map)
+        notes += answers.notes(responses >= 0)
+    subject = Subject(selected, spheres, search, target, request.in_group, model, answers, responses)
 
     each_map = []
     index = []
     names = []
-    train_tasks = _tasks(search.train_task, layout.task_names)
-    test_tasks = _tasks(search.test_task, layout.task_names)
-    for train_task, test_task in product(train_tasks, test_tasks):
-        values, cells = _one_map(selected, spheres, search, target, (train_task, test_task), jobs)
-        tasks = layout.task_cell(train_task, "train_task") | layout.task_cell(test_task, "test_task")
-        each_map.append(values)
-        index.append(tasks | cells)
+    for train_task, test_task, tasks in _task_pairs(request, layout):
+        each_map.append(one_map(subject, train_task, test_task, jobs))
+        index.append(tasks | each_map[-1].cells)
         names.append(f"{', '.join(map(str, tasks.values()))} {selected.class_names}")
-    arrays = {kind: np.array([values[kind] for values in each_map], dtype=float) for kind in each_map[0]}
-    maps = Maps(arrays, names, voxels, scans.space, scans.background)
+    arrays = {kind: np.array([each.values[kind] for each in each_map]) for kind in each_map[0].values}
+    anatomy = {} if surface is None else surface.arrays()
+    maps = Maps(arrays, names, voxels, scans.space, scans.background, anatomy)
 
-    tables = peak_tables(maps, pd.DataFrame(index), search.radius) | selected.tables()
-    warnings = few_permutations([row["smallest_p"] for row in index])
-    notes = [*scans.notes, *selected.notes]
+    tables = peak_tables(maps, pd.DataFrame(index), spheres) | selected.tables()
+    warnings = few_permutations(
+        [p for row in index for name, p in row.items() if name.endswith("smallest_p")]
+    )
+    warnings += [warning for each in each_map for warning in each.warnings]
+    notes += dict.fromkeys(note for each in each_map for note in each.notes)
     if target == "identity" and search.shrink_to == "auto":
         notes.append(
             "Blocks have one image each, so the covariance is shrunk to one variance for each "
             f"sphere. If voxels differ much in their noise, use {option('shrink_to', 'total')}."
         )
-    settings = {**scans.source, **selected.settings(), "shrink_to": target, "sphere_voxels": spheres.size}
-    return SubjectFindings(tables, warnings, maps=maps, notes=tuple(notes), settings=settings)
-
-
-def _one_map(
-    selected: Selected, spheres: Spheres, search: Search, target: Target, tasks: tuple[int, int], jobs: Jobs
-) -> tuple[dict[str, Floats], dict[str, Any]]:
-    """Train on one task and test on another, or the same: each sphere's values, and the map's cells."""
-    from idealobserver.fmri.searchlights.sphere_decoder import Chunk, SphereTask  # imports the compiler
-
-    layout = selected.layout
-    train_task, test_task = tasks
-    [trained] = layout.contrasts(train_task, selected.classes, ["all"])
-    [tested] = layout.contrasts(test_task, selected.classes, ["all"])
-    labellings = block_labellings(tested.labels, layout.run[tested.blocks], search.permutations, search.seed)
-    folds = layout.across(train_task, test_task)
-    work = SphereTask(layout, trained, tested, folds, labellings.labels, search.shrinkage, target)
-    centres = list(spheres.chunks(_chunk_size(selected, spheres, search)))
-
-    def chunks() -> Iterator[Chunk]:
-        for own in centres:
-            needed, members = spheres.members(own)
-            yield Chunk(selected.patterns.of_voxels(needed), members)
-
-    found = run_each(work, chunks(), total=len(centres), jobs=jobs, description="Spheres")
-    by_voxel: Ints = np.argsort(np.concatenate(centres))
-    values = {
-        "accuracy": np.concatenate([each.accuracy for each in found])[by_voxel],
-        "information": np.concatenate([each.information for each in found])[by_voxel],
+    settings = {
+        **scans.source,
+        **selected.settings(),
+        "shrink_to": target,
+        "sphere_voxels": spheres.size,
+        "unequal_blocks": bool(np.ptp(layout.lengths[np.isin(layout.condition, selected.classes)])),
+        "allows_for_drift": selected.roles.within_column is not None and not layout.has_long_blocks,
     }
-
-    if work.is_transfer:  # the predictions are fixed, so a labelling that renames the classes is no tie
-        only_the_truth_scores = np.zeros(len(labellings.labels))
-        only_the_truth_scores[0] = 1
-        smallest_p = labellings.p(only_the_truth_scores)
-    else:
-        smallest_p = labellings.smallest_p
-    if search.permutations:
-        largest = np.max([each.largest for each in found], axis=0)
-        values["p_corrected"] = np.maximum(labellings.corrected_p(values["accuracy"], largest), smallest_p)
-    return values, {"contrast": tested.name, "chance": 1 / len(tested.classes), "smallest_p": smallest_p}
+    kept = [each.kept for each in each_map if each.kept is not None]
+    return SearchFindings(tables, warnings, maps=maps, notes=tuple(notes), settings=settings, kept=kept)
 
 
-def _chunk_size(selected: Selected, spheres: Spheres, search: Search) -> int:
-    """The most spheres for which a chunk's matrices, permuted class means and scores all stay small."""
-    if search.shrinkage == 1 and not search.permutations:
-        most = _MOST_SPHERES_WITHOUT_MATRICES
-    else:
-        most = min(_MOST_SPHERES, _MATRIX_VALUES // spheres.size**2)
-    scores_per_sphere = len(selected.layout.block_of) * len(selected.classes)
-    return max(min(most, _SCORE_VALUES // scores_per_sphere), _FEWEST_SPHERES)
+def _on_surface(selected: Selected, scans: Scans, surface: Surface) -> Selected:
+    """Without the voxels that a CIFTI file holds beside its vertices."""
+    columns = selected.patterns.columns
+    is_vertex = surface.vertex_of[scans.voxels[columns]] >= 0
+    if is_vertex.all():
+        return selected
+    if not is_vertex.any():
+        raise InputError(f"No usable value of the scans lies on the surface. Check {option('mask')}.")
+    note = f"Left out: {counted(int((~is_vertex).sum()), 'voxel')} outside the cortical surface."
+    patterns = replace(selected.patterns, columns=columns[is_vertex])
+    return replace(selected, patterns=patterns, notes=[*selected.notes, note])
+
+
+def _task_pairs(request: Request, layout: Layout) -> list[tuple[int, int, dict[str, Any]]]:
+    """Each map's training task and test task, with the cells that name them."""
+    if request.choice.train:
+        return [(0, 1, {})]
+    train_tasks = _tasks(request.search.train_task, layout.task_names)
+    test_tasks = _tasks(request.search.test_task, layout.task_names)
+    return [
+        (train, test, layout.task_cell(train, "train_task") | layout.task_cell(test, "test_task"))
+        for train, test in product(train_tasks, test_tasks)
+    ]
 
 
 def _tasks(wanted: object, names: list[Any]) -> list[int]:
