@@ -118,7 +118,7 @@ def within(rng, *, memory, n_runs=N_RUNS, shared=False, **options):
     """Voxels know only the stimulus, which the response follows. Both may drift, independently."""
     runs = np.arange(320) * n_runs // 320
     stimulus = rng.integers(2, size=320)
-    response = 1.4 * (stimulus - 0.5) + noise(rng, 320, memory, ()) + offsets(rng, runs, ()) / 2 > 0
+    response = 1.4 * (stimulus - 0.5) + noise(rng, 320, memory, ()) + rng.normal(0, 0.3, n_runs)[runs] > 0
     values = noise(rng, 320, memory * (not shared)) + offsets(rng, runs)
     values += rng.normal(size=(*SHAPE, 1)) * stimulus
     if shared:  # all the drift lies along one pattern

@@ -63,9 +63,9 @@ def link_sentences(result: Result, compared: str, weight: str) -> Iterator[str]:
 def regression_sentences(result: Result, compared: str) -> str:
     """What was held constant, in regions and in spheres alike."""
     controls = result.settings["control"]
-    controlled = f", and {listing(controls)} with products by the state" if controls else ""
+    controlled = f", as well as {listing(controls)}, alone and times the state" if controls else ""
     return (
         f"For the link to behaviour, each run was cut into equal stretches of at least {LEAST_STRETCH} "
-        f"trials. From {compared} we regressed out each stretch's mean, the place in the run, the state, the "
-        f"previous and next states{controlled}."
+        f"trials. From {compared} we regressed out each stretch's mean, the place in the run, and the "
+        f"present, previous and next states{controlled}."
     )
