@@ -1,13 +1,18 @@
-"""Searchlights' time and memory beside nilearn's in the same run, on simulated scans.
+"""Searchlights' time and memory beside nilearn's and rsatoolbox's in the same run, on simulated scans.
 
 Usage: python benchmarks/searchlight_speed.py [JOB ...]
 
-nilearn is timed on a sample of spheres, and scaled. Both start from cleaned scans, and use one thread.
+The peers are timed on a sample of spheres, and scaled. All start from cleaned scans and use one thread, whose
+processor time is taken. `haxby` needs IDEALOBSERVER_DATA.
 """
 
+import os
 import tempfile
+import time
+import tracemalloc
 import warnings
 from functools import partial
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -23,11 +28,21 @@ import idealobserver as ido
 AFFINE = np.diag([3.0, 3, 3, 1])
 
 
-def simulated(shape, n_classes=2, length=9):
-    """Twelve runs with nine volumes of each class, in blocks of this length. The signal grows along x."""
+def processor_time(work, repeats):
+    """The best of a few, and the answer."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        answer = work()
+        times.append(time.process_time() - start)
+    return min(times), answer
+
+
+def simulated(shape, n_classes=2, length=9, each=9):
+    """Twelve runs with ``each`` volumes of a class, in blocks of this length. The signal grows along x."""
     rng = np.random.default_rng(0)
-    order = rng.permuted(np.tile(np.arange(n_classes * 9 // length) % n_classes, (12, 1)), axis=1)
-    labels = pd.DataFrame({"label": np.repeat(order, length), "run": np.arange(12).repeat(9 * n_classes)})
+    order = rng.permuted(np.tile(np.arange(n_classes * each // length) % n_classes, (12, 1)), axis=1)
+    labels = pd.DataFrame({"label": np.repeat(order, length), "run": np.arange(12).repeat(each * n_classes)})
     patterns = rng.normal(size=(*shape, n_classes)) * np.linspace(0, 0.5, shape[0])[:, None, None, None]
     data = 100 + rng.standard_normal((*shape, len(labels)), np.float32)
     data += patterns.astype(np.float32)[..., labels["label"]]
@@ -44,7 +59,7 @@ def nilearn_map(scans, radius, estimator):
     )
     peer = SearchLight(*masks, radius=radius, estimator=estimator, cv=LeaveOneGroupOut())
     with warnings.catch_warnings(action="ignore"):
-        seconds, _ = timed(
+        seconds, _ = processor_time(
             lambda: peer.fit(nib.Nifti1Image(volumes, AFFINE), scans.state, groups=scans.groups), 2
         )
     cells = np.nonzero(sample)
@@ -56,7 +71,9 @@ def compare(scans, radius, cases):
     for name, (estimator, options, repeats) in cases.items():
         kind = type(estimator).__name__
         peer, voxels, scores = peers[kind] = peers.get(kind) or nilearn_map(scans, radius, estimator)
-        seconds, result = timed(partial(ido.fmri.searchlight, scans, radius=radius, **options), repeats)
+        seconds, result = processor_time(
+            partial(ido.fmri.searchlight, scans, radius=radius, **options), repeats
+        )
         each, ours = seconds / len(scans.voxels), result.arrays["accuracy"][0, voxels]
         yield (
             f"{name}: {seconds:.2f} s, {1e6 * each:,.1f} µs a sphere, {peer / each:,.1f}× one map of "
@@ -72,7 +89,7 @@ def scans_of(shape, **design):
 
 ONE_MAP = {"one map": (LinearDiscriminantAnalysis(), {"permutations": 0}, 2)}
 DIAGONAL = {"diagonal": (GaussianNB(), {"permutations": 0, "shrinkage": 1}, 5)}
-PERMUTED = {"1,000 permutations": (LinearDiscriminantAnalysis(), {}, 1)}
+PERMUTED = {"1,000 permutations": (LinearDiscriminantAnalysis(), {}, 2)}
 
 
 def usual():
@@ -89,6 +106,75 @@ def large_spheres():
 
 def eight_classes():
     yield from compare(scans_of((16, 10, 10), n_classes=8), 6, ONE_MAP | DIAGONAL | PERMUTED)
+
+
+def eight_classes_of_trials():
+    yield from compare(scans_of((16, 10, 10), n_classes=8, length=1, each=5), 6, ONE_MAP | PERMUTED)
+
+
+def distances():
+    """Eight classes with one estimate per run. With a diagonal precision, the two must agree."""
+    from rsatoolbox.data import Dataset
+    from rsatoolbox.rdm import calc_rdm
+    from rsatoolbox.util.searchlight import get_searchlight_RDMs, get_volume_searchlight
+
+    shape = (20, 16, 16)
+    scans = scans_of(shape, n_classes=8, length=1, each=1)
+    # rsatoolbox numbers voxels with the last axis fastest, and its radius is in voxels and exclusive.
+    values = scans.features.reshape(-1, *shape, order="F").reshape(len(scans), -1).astype(float)
+    values -= pd.DataFrame(values).groupby(scans.groups).transform("mean").to_numpy()
+    values /= values.std(axis=0)
+    centres, members = get_volume_searchlight(np.ones(shape), radius=2.01, threshold=1)
+    whole = [index for index, own in enumerate(members) if len(own) == 33][::10]  # it needs equal sizes
+    centres, members = centres[whole], [members[index] for index in whole]
+    peer, _ = processor_time(
+        lambda: get_searchlight_RDMs(values, centres, members, scans.state, "crossnobis"), 2
+    )
+    peer /= len(centres)
+    descriptors = {"label": scans.state, "run": scans.groups}
+    theirs = [
+        calc_rdm(
+            Dataset(values[:, own], obs_descriptors=descriptors), "crossnobis", "label", cv_descriptor="run"
+        )
+        for own in members
+    ]
+    theirs = np.array([each.dissimilarities.mean() for each in theirs])
+    voxels = np.ravel_multi_index(np.unravel_index(centres, shape), shape, order="F")
+    model = pd.DataFrame(np.abs(np.subtract.outer(*[np.arange(8)] * 2)))
+    cases = {
+        "diagonal precision": {"shrinkage": 1, "shrink_to": "total", "permutations": 0},
+        "a precision for each sphere and fold": {"permutations": 0},
+        "the same with a model and both tests": {"model_rdm": model},
+    }
+    for name, options in cases.items():
+        seconds, result = processor_time(partial(ido.fmri.searchlight, scans, **options), 3)
+        each = seconds / len(scans.voxels)
+        ours = result.arrays["distance"][0, voxels]
+        yield (
+            f"{name}: {1e6 * each:,.0f} µs a sphere, {peer / each:.1f}× rsatoolbox's ({1e3 * peer:.2f} ms); "
+            f"largest difference {np.abs(ours - theirs).max():.1e}, r = {np.corrcoef(ours, theirs)[0, 1]:.3f}"
+        )
+
+
+def haxby():
+    folder = Path(os.environ["IDEALOBSERVER_DATA"], "haxby2001")
+    scans = ido.fmri.read_scans(
+        folder / "bold.nii.gz", labels=folder / "attributes_literal.txt", mask=folder / "mask.nii.gz"
+    )
+    for classes in ([], ["face", "house"]):
+        seconds, result = processor_time(partial(ido.fmri.searchlight, scans, radius=8, classes=classes), 2)
+        row = result.tables["maps"].iloc[0]
+        yield f"{row['contrast']}: {row['n_significant']:.0f} of {row['n_spheres']} spheres, in {seconds:.2f} s"
+
+
+def group():
+    """Twenty subjects with one estimate per class and run, who are read one at a time."""
+    subject = partial(scans_of, (50, 50, 80), length=1, each=1)
+    subjects = dict.fromkeys(range(20), subject)
+    tracemalloc.start()
+    seconds, _ = processor_time(partial(ido.fmri.searchlight, subjects, shrinkage=1, permutations=0), 1)
+    yield f"20 subjects of 200,000 voxels, diagonal: {seconds:.0f} s, {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB"
+    tracemalloc.stop()
 
 
 def workers():
@@ -111,4 +197,15 @@ def growth():
 
 
 if __name__ == "__main__":
-    report(usual, estimates, large_spheres, eight_classes, workers, growth)
+    report(
+        usual,
+        estimates,
+        large_spheres,
+        eight_classes,
+        eight_classes_of_trials,
+        distances,
+        haxby,
+        group,
+        workers,
+        growth,
+    )

@@ -22,11 +22,10 @@ STEPS_PER_SD = 12.5
 _MOST_PAIRS = 2**14
 # A product of two sums takes about this many times as long as its arithmetic alone would.
 _COST_OF_SUMS = 2
-# Arrays with a row per pair or per voxel, and a column per labelling, hold this many values: 8 MB.
-_VALUES_AT_ONCE = 2**21
-# Spheres are gathered until they hold this many values, which stay in the processor's cache.
+# These keep the working arrays in the processor's cache. A column is of one labelling, or of one class in it.
+_COLUMNS_AT_ONCE = 1024
+_PAIRS_AT_ONCE = 256
 _GATHERED_VALUES = 2**16
-_SUMS_AT_ONCE = 1024
 # A spread below this share of the mean is the rounding error of single precision.
 _ROUNDING = 1e-5
 
@@ -51,7 +50,7 @@ class Whitened:
         """A few spheres at a time: their rows of ``left``, and C⁻¹ times their rows of ``right``."""
         n_spheres, size = self.members.shape
         width = max(left.shape[1], right.shape[1])
-        for part in blocks(n_spheres, _GATHERED_VALUES // (max(size, min(width, 64)) * width)):
+        for part in blocks(n_spheres, _GATHERED_VALUES // (size * width)):
             own_left = left.take(self.members[part], axis=0)
             own_right = own_left if right is left else right.take(self.members[part], axis=0)
             yield part, own_left, own_right if self.precisions is None else self.precisions[part] @ own_right
@@ -78,10 +77,12 @@ class _Pairs:
         for part, left, right in spheres.gathered(*sides):
             products[part] = (left.mT @ right).reshape(len(left), -1).take(self._used, axis=1)
         products *= self._coefficients
-        for batch in blocks(labels.shape[1], _VALUES_AT_ONCE // max(len(self._used), 1)):
-            in_one_class = weights[self._first, batch]
-            in_one_class *= labels[self._first, batch] == labels[self._second, batch]
-            total[:, batch] += products @ in_one_class
+        for batch in blocks(labels.shape[1], _COLUMNS_AT_ONCE):
+            for pairs in blocks(len(self._used), _PAIRS_AT_ONCE):
+                first = self._first[pairs]
+                in_one_class = weights[first, batch]
+                in_one_class *= labels[first, batch] == labels[self._second[pairs], batch]
+                total[:, batch] += products[:, pairs] @ in_one_class
 
 
 class _Sums:
@@ -99,7 +100,7 @@ class _Sums:
     def add(self, total: Floats, spheres: Whitened, labels: Ints, weights: Floats) -> None:
         """Add this term to T. ``labels`` and their ``weights`` have shape (n_blocks, n_labellings)."""
         n_classes = len(self._classes)
-        for batch in blocks(labels.shape[1], _SUMS_AT_ONCE // n_classes):
+        for batch in blocks(labels.shape[1], _COLUMNS_AT_ONCE // n_classes):
             left = self._sums(self._left, spheres, labels[:, batch], weights[:, batch])
             right = left
             if not np.array_equal(self._left, self._right):
