@@ -1,15 +1,17 @@
 """``idealobserver decode``."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import idealobserver as ido
-from idealobserver.cli.keywords import Entries, given, keywords, refuse
+from idealobserver.cli.keywords import given, keywords, refuse
 from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words, option_set
 from idealobserver.cli.running import run
-from idealobserver.cli.scans import ClassifierOptions, ScanOptions
+from idealobserver.cli.scans import ClassifierOptions, ScanOptions, for_each
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
+from idealobserver.io.paths import with_subject
 
 
 @option_set
@@ -24,15 +26,16 @@ class PatternOptions(TableOptions):
 
     features: Annotated[Words, TABLE] = None
 
-    def read(self, tables: list[Path], scans: ScanOptions) -> "ido.Trials":
-        """The patterns. Of the options for scans, only those that name columns apply."""
-        refuse(keywords(scans, without=["label", "run", "task"]), "a table")
+    def read(self, tables: list[Path], scans: ScanOptions) -> Any:
+        """The patterns, or a reader of each subject's. Of the options for scans, only a few apply."""
+        refuse(keywords(scans, without=["label", "run", "task", "subject"]), "a table")
         if scans.label is None or scans.run is None or len(scans.task or []) > 1:
             raise InputError(
                 f"With {option('features')}, give {option('label')}, {option('run')}, and at most one "
                 f"{option('task')}."
             )
-        return ido.fmri.read_patterns(tables, label=scans.label, run=scans.run, **keywords(self))
+        read = partial(ido.fmri.read_patterns, label=scans.label, run=scans.run, **keywords(self))
+        return for_each(scans.subjects_of(tables), lambda name: partial(read, with_subject(tables, name)))
 
 
 @option_set
@@ -46,19 +49,7 @@ class DecodeOptions(ClassifierOptions):
     block
         A table's column of blocks, if its rows are out of order.
     by
-        A table's column of subjects.
-    within
-        A column to hold constant, such as the stimulus when decoding responses, or none.
-    train
-        Train on the trials that match each COL=V1,V2.
-    test
-        Test on these. By default all the others.
-    response
-        The column of responses: does the held-out evidence predict them?
-    control
-        Columns to hold constant in that, such as the stimulus's strength.
-    state_map
-        The right response to each label, as LABEL=RESPONSE, where their names differ.
+        A table's column of subjects. By default one is found by its name, and none pools them.
     label_type
         Classes, or a quantity or an angle to estimate on every trial.
     period
@@ -88,12 +79,6 @@ class DecodeOptions(ClassifierOptions):
     atlas: Path | None = None
     block: Annotated[str | None, TABLE] = None
     by: Annotated[str | None, TABLE] = None
-    within: str | None = None
-    train: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
-    test: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
-    response: str | None = None
-    control: Words = None
-    state_map: Annotated[Words, Entries("LABEL=RESPONSE")] = None
     label_type: Literal["classes", "continuous", "circular"] = "classes"
     period: float | None = None
     contrasts: Words = None
@@ -122,7 +107,7 @@ def decode(
     Parameters
     ----------
     inputs
-        Images in order of time, a BIDS or fMRIPrep folder, or tables.
+        Images in order of time, a BIDS or fMRIPrep folder, folders of SPM, FEAT or GLMsingle, or tables.
     """
     if options.model == "pca":
         refuse(given(options, "shrinkage", "shrink_to"), option("model", "pca"))
@@ -138,4 +123,9 @@ def decode(
     else:
         for_tables = given(options, "by", "block") | keywords(patterns, without=["features"])
         refuse(for_tables, f"scans (a table needs {option('features')})")
-        run(lambda: ido.fmri.decode(scans.read(inputs, options.atlas), **decoding), options)
+        run(
+            lambda: ido.fmri.decode(
+                scans.read(inputs, options.atlas, pooled_tasks=options.pooled_tasks), **decoding
+            ),
+            options,
+        )

@@ -72,6 +72,11 @@ def searchlight(
     Parameters
     ----------
     inputs
-        Images in order of time, or a BIDS or fMRIPrep folder.
+        Images in order of time, a BIDS or fMRIPrep folder, or folders of SPM, FEAT or GLMsingle.
     """
-    run(lambda: ido.fmri.searchlight(scans.read(inputs), **keywords(options)), options)
+    run(
+        lambda: ido.fmri.searchlight(
+            scans.read(inputs, pooled_tasks=options.pooled_tasks), **keywords(options)
+        ),
+        options,
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks
 from idealobserver.core.errors import InputError, NotMeasurableError
 from idealobserver.core.group_tables import dropped_table
-from idealobserver.core.labels import Coded
+from idealobserver.core.labels import Coded, matches
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import counted, listing
@@ -118,6 +118,7 @@ def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = 
     wanted = {label_code(name, names, "classes") for name in choice.classes}
     resting = {label_code(name, names, "rest") for name in choice.rest}
     resting |= {code for code, name in enumerate(names) if isinstance(name, str) and is_rest(name)}
+    resting |= {code for code, name in enumerate(names) if name in trials.source.get("rest_labels", [])}
     is_series = isinstance(trials, Scans) and trials.cleaned
 
     reasons = _reasons_to_drop(trials, roles, resting - wanted)
@@ -148,6 +149,14 @@ def select(trials: Trials, choice: Selection, *, seed: int, has_classes: bool = 
         notes.append(
             f"There is one run, so stretches of it are held out. If there were more, name them with {runs}."
         )
+    if (
+        is_series
+        and not wanted
+        and len(classes) > 2
+        and has_classes
+        and matches(0, [names[code] for code in classes])
+    ):
+        notes.append(f"The label 0 is decoded as a class. If it means rest, add {option('rest', [0])}.")
     lends_noise = (reasons == _REST) & (is_series and not centred)
     dropped = pd.Index([*trials.dropped.index, *reasons[pd.notna(reasons)]])
     notes = [*roles.notes, *block_notes, *notes, *voxel_notes]

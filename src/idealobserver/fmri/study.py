@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from idealobserver.core.columns import matching, usual_columns
 from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import GroupKey, group_name
 from idealobserver.core.grouping import Groups, OnFailure, run_groups, split_trials
+from idealobserver.core.labels import combined
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
@@ -19,6 +21,7 @@ from idealobserver.core.timeline import Timeline
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.maps import Maps, file_prefixes
+from idealobserver.fmri.roles import Selection
 from idealobserver.stats.block_permutations import smallest_flip_p
 
 Subjects: TypeAlias = Mapping[Any, Trials | Callable[[], Trials]]
@@ -155,6 +158,27 @@ class Study:
         return differing
 
 
+def with_subjects(
+    trials: Trials | Subjects, by: str | None, choice: Selection
+) -> tuple[Trials | Subjects, str | None]:
+    """The trials and their column of subjects. Pooled brains share no voxels, so one is found by its name."""
+    if by is not None or not isinstance(trials, Trials):
+        return trials, None if by == "none" else by
+    in_use = [trials.source.get("label"), choice.task, choice.block, choice.within, *(choice.train or ())]
+    named = (
+        [trials.source["by"]] if "by" in trials.source else usual_columns("participant", trials.table.columns)
+    )
+    for name in named:
+        people = trials.table[name]
+        # Where each subject is a run, the user means to decode across subjects.
+        has_runs = combined(len(trials), people, trials.groups).max() > combined(len(trials), people).max()
+        if people.nunique() > 1 and has_runs and not matching(name, [each for each in in_use if each]):
+            trials = copy(trials)
+            trials.notes += (f"Each `{name}` is decoded alone. To pool them, give {option('by', 'none')}.",)
+            return trials, name
+    return trials, None
+
+
 def analyse_subjects(
     trials: Trials | Subjects,
     by: str | None,
@@ -188,9 +212,6 @@ def _subjects(trials: Trials | Subjects, by: str | None) -> Groups[Trials]:
                 f"Give a mapping with at least one subject, or one table with {option('by')}, but not both."
             )
         return Groups.of(["subject"], {(name,): own for name, own in trials.items()})
-    by = by or getattr(trials, "source", {}).get(
-        "by"
-    )  # a reader may have found that one file holds several subjects
     if by is None:
         return Groups.of([], {(): trials})
     column = trials.condition(by, "by")

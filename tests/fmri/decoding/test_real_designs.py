@@ -215,3 +215,16 @@ def test_sign_flips_step_down(seed, two_sided):
         weaker = null[:, null[0] <= null[0, test]]
         largest_p = max(largest_p, np.mean(weaker.max(axis=1) >= null[0, test] - 1e-9))
         assert found[test] == largest_p
+
+
+@pytest.mark.filterwarnings("ignore:With 2 subjects")
+def test_a_column_of_subjects_is_found_unless_it_holds_the_runs():
+    parts = [estimates(seed) for seed in range(2)]
+    X, labels, runs = (
+        np.concatenate([getattr(each, role) for each in parts]) for role in ("features", "state", "groups")
+    )
+    people = np.repeat([1, 2], 24)
+    trials = ido.Trials(X, state=labels, groups=runs, table={"Subject ID": people})
+    assert ido.fmri.decode(trials, permutations=0).settings["by"] == ["Subject ID"]
+    assert last_row(trials, by="none")["n_trials"] == 48
+    assert last_row(ido.Trials(X, state=labels, groups=people, table={"subject": people}))["n_trials"] == 48

@@ -26,7 +26,7 @@ from idealobserver.fmri.layout import CONTRAST_KINDS
 from idealobserver.fmri.links.reading import Behaviour
 from idealobserver.fmri.patterns import Target
 from idealobserver.fmri.roles import Selection
-from idealobserver.fmri.study import Subjects, analyse_subjects
+from idealobserver.fmri.study import Subjects, analyse_subjects, with_subjects
 
 
 def decode(
@@ -75,7 +75,8 @@ def decode(
         Labels to leave out, besides ``rest``, ``baseline`` and ``fixation``.
     task, block, by : str, optional
         Columns of ``trials.table``. Tasks are decoded apart, compared, and tested on each other.
-        Blocks are permuted whole; by default each is a stretch of one label. ``by`` marks subjects.
+        Blocks are permuted whole; by default each is a stretch of one label. ``by`` marks subjects, and by
+        default is a column with a usual name for them; ``"none"`` pools them.
     within : str, optional
         A column to hold constant: patterns are centred, and labels permuted, within each run and value of it.
         If the labels' column is named like a response, it is by default that of the stimulus. ``"none"``
@@ -141,6 +142,7 @@ def decode(
     [['face vs house', 1.0, 0.01]]
     """
     choice = Selection(as_names(classes), as_names(rest), task, block, within, train, test)
+    trials, by = with_subjects(trials, by, choice)
     behaviour = Behaviour(response, as_names(control), state_map)
     if period is not None and label_type != "circular":
         raise InputError(
