@@ -55,12 +55,12 @@ def blocks(rng, order, lengths=5):
     return read(noise(rng, len(rows), 0.6), "series", label=label, run=run)
 
 
-def estimates(rng, order, patterns=None, mask=None, **columns):
+def estimates(rng, order, patterns=None, mask=None):
     runs = np.repeat(np.arange(len(order)), order.shape[1])
     values = noise(rng, order.size, 0.2) + offsets(rng, runs)
     if patterns is not None:
         values += patterns[..., order.ravel()]
-    return read(values, "estimates", mask, label=order.ravel(), run=runs, **columns)
+    return read(values, "estimates", mask, label=order.ravel(), run=runs)
 
 
 def search(rng, scans, **options):
@@ -109,8 +109,7 @@ def transfer(rng, *, n_classes, same_runs):
     runs = np.arange(order.size) // (order.shape[1] * (1 + same_runs))
     values = noise(rng, order.size, 0.2) + offsets(rng, runs)
     values += rng.normal(size=(*SHAPE, n_classes))[..., order.ravel()] * (task == 0)
-    scans = read(values, "estimates", label=order.ravel(), run=runs)
-    scans.table["part"] = task
+    scans = read(values, "estimates", label=order.ravel(), run=runs, part=task)
     return found(search(rng, scans, train={"part": 0}))
 
 
@@ -123,8 +122,7 @@ def within(rng, *, memory, n_runs=N_RUNS, shared=False, **options):
     values += rng.normal(size=(*SHAPE, 1)) * stimulus
     if shared:  # all the drift lies along one pattern
         values += rng.normal(size=(*SHAPE, 1)) * noise(rng, 320, memory, ())
-    scans = read(values, "estimates", label=response * 1, run=runs)
-    scans.table = scans.table.assign(stimulus=stimulus, block=np.arange(320), early=runs < n_runs // 2)
+    scans = read(values, "estimates", label=response * 1, run=runs, stimulus=stimulus, early=runs < 4)
     return found(search(rng, scans, within="stimulus", **options))
 
 
@@ -176,9 +174,7 @@ def choices(rng, *, n_classes=2, n_runs=N_RUNS, length=40, nuisance=1, mask=None
     values += nuisance * (noise(rng, len(runs), 0.9) + offsets(rng, runs))
     wander = signal.lfilter([0.44], [1, -0.9], rng.normal(size=drive.shape), axis=0)
     choice = (1.5 * drive + nuisance * wander + rng.normal(size=drive.shape)).argmax(axis=1)
-    scans = read(values, "estimates", mask, label=order.ravel(), run=runs)
-    scans.table = scans.table.assign(choice=choice, block=np.arange(len(runs)))
-    return scans
+    return read(values, "estimates", mask, label=order.ravel(), run=runs, choice=choice)
 
 
 def behaviour(rng, **design):

@@ -164,7 +164,7 @@ def haxby():
     for classes in ([], ["face", "house"]):
         seconds, result = processor_time(partial(ido.fmri.searchlight, scans, radius=8, classes=classes), 2)
         row = result.tables["maps"].iloc[0]
-        yield f"{row['contrast']}: {row['n_significant']:.0f} of {row['n_spheres']} spheres, in {seconds:.2f} s"
+        yield f"{row['contrast']}: {row['n_significant']:.0f} of {row['n_spheres']} in {seconds:.2f} s"
 
 
 def group():
@@ -173,8 +173,9 @@ def group():
     subjects = dict.fromkeys(range(20), subject)
     tracemalloc.start()
     seconds, _ = processor_time(partial(ido.fmri.searchlight, subjects, shrinkage=1, permutations=0), 1)
-    yield f"20 subjects of 200,000 voxels, diagonal: {seconds:.0f} s, {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB"
+    _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
+    yield f"20 subjects of 200,000 voxels, diagonal: {seconds:.0f} s, {peak / 1e9:.2f} GB"
 
 
 def workers():

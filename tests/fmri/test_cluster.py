@@ -80,7 +80,7 @@ def test_workers_give_the_same_answers_even_if_one_is_killed(start, volumes, tri
         with ido.cluster(scheduler):
             remote = [analysis() for analysis in analyses]
         before = finished()
-        assert sum(before.values()) == 3 + 8  # the subjects, and the runs
+        assert sum(before.values()) == 3 + 2 * 8  # the subjects, and the runs of accuracies and of distances
         for table, analysis in zip(remote, analyses, strict=True):
             pd.testing.assert_frame_equal(table, analysis())
 
@@ -100,6 +100,27 @@ def test_workers_give_the_same_answers_even_if_one_is_killed(start, volumes, tri
         killer.join()
     assert doomed.poll() is not None
     assert ido.load("out").files == expected.files
+
+
+def test_a_groups_maps_of_every_kind_are_the_same_on_a_cluster(start, volumes):
+    subjects = {}
+    for seed in range(2):
+        image, labels = volumes(seed, shape=(11, 10, 10), n_classes=5, n_runs=60, lengths=(1,))
+        labels["run"] //= 10
+        labels["key"] = labels["label"].where(labels.index % 2 == 0, labels["label"].shift(2, fill_value=0))
+        subjects[seed] = ido.fmri.read_scans(image, labels=labels, design="estimates")
+    model = pd.DataFrame([[abs(row**2 - column**2) for row in range(5)] for column in range(5)])
+
+    def files():
+        with pytest.warns(ido.IdealObserverWarning):  # two subjects are too few for sign flips
+            return ido.fmri.searchlight(subjects, radius=3, model_rdm=model, response="key").files
+
+    _, scheduler = start()
+    start(scheduler)
+    with ido.cluster(scheduler):
+        remote = files()
+    assert {"p_cluster.nii.gz", "model_p_corrected.nii.gz", "behaviour_p_corrected.nii.gz"} < set(remote)
+    assert remote == files()
 
 
 def test_a_scheduler_that_does_not_answer_or_has_no_workers_is_named(start):

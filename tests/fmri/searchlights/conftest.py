@@ -23,14 +23,12 @@ def estimates():
     def make(values, label, run, mask=None, **columns):
         """Scans of simulated estimates, whose shape is (n_trials, x, y, z)."""
         mask = np.ones(values.shape[1:]) if mask is None else mask
-        scans = ido.fmri.read_scans(
+        return ido.fmri.read_scans(
             nib.Nifti1Image(np.moveaxis(values, 0, -1), AFFINE),
-            labels=pd.DataFrame({"label": label, "run": run}),
+            labels=pd.DataFrame({"label": label, "run": run, **columns}),
             mask=nib.Nifti1Image(mask.astype(np.uint8), AFFINE),
             design="estimates",
         )
-        scans.table = scans.table.assign(block=np.arange(len(values)), **columns)
-        return scans
 
     return make
 

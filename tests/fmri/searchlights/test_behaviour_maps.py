@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import idealobserver as ido
+from idealobserver.cli.main import main
 
 
 @pytest.fixture
@@ -68,3 +69,14 @@ def test_a_group_uses_the_subjects_who_have_a_link(choices):
     assert p[..., :2].max() <= 0.05 < p[..., 3:].min()
     assert result.tables["group_maps"]["n_behaviour_subjects"].tolist() == [9]
     assert "sign flips of subjects" in ido.report(result, "report.html").read_text("utf-8")
+
+
+def test_the_command_reads_the_responses_beside_the_labels(choices):
+    scans = choices()
+    scans.space.image.to_filename("betas.nii")
+    table = scans.table[["label", "run", "strength"]].assign(key=np.array(["f", "j"])[scans.table["choice"]])
+    table.to_csv("trials.csv", index=False)
+    inputs = "betas.nii --labels trials.csv --design estimates"
+    main(f"searchlight {inputs} --response key --control strength --state-map 0=f 1=j --out out".split())
+    expected = ido.fmri.searchlight(scans, response="choice", control="strength").arrays
+    assert ido.load("out").arrays["behaviour_correlation"] == pytest.approx(expected["behaviour_correlation"])

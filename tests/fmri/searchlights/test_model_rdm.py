@@ -65,7 +65,7 @@ def test_the_report_and_a_saved_result_hold_the_model(study):
 def test_a_model_with_many_symmetries_warns_of_its_least_p(study):
     scans, _ = study
     halves = pd.DataFrame(squareform(pdist(np.arange(6)[:, None] // 3)), NAMES, NAMES)
-    with pytest.warns(ido.IdealObserverWarning, match="cannot go below 0.1,"):
+    with pytest.warns(ido.IdealObserverWarning, match="cannot go below 0.1. More classes"):
         assert ido.fmri.searchlight(scans, model_rdm=halves).arrays["model_p_corrected"].min() >= 0.1
 
 

@@ -1,5 +1,7 @@
 """The link from each sphere's held-out evidence to the observer's response."""
 
+from itertools import combinations
+
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
@@ -30,7 +32,7 @@ class SphereLinks:
         is_known[:, decoder.rows] = decoder.is_known
         self._links: dict[tuple[int, int], Link] = {}
         failures = []
-        for first, second, pair in zip(*np.triu_indices(decoder.n_classes, 1), pairs, strict=True):
+        for (first, second), pair in zip(combinations(range(decoder.n_classes), 2), pairs, strict=True):
             has_evidence = (is_known[first] & is_known[second])[answers.first_rows]
             link = pair_link(answers, np.where(has_evidence, responses, -1), pair)
             try:

@@ -127,8 +127,8 @@ def _warnings(overlap: Overlap, index: pd.DataFrame) -> list[IdealObserverWarnin
     most_voxels = max(len(each.voxels) for each in overlap.subjects)
     if len(overlap.voxels) < _LEAST_OVERLAP * most_voxels:
         text = (
-            f"The group map has only the {len(overlap.voxels):,} voxels that half of the subjects have, of up "
-            f"to {most_voxels:,}."
+            f"The group map has only the {len(overlap.voxels):,} voxels that half of the subjects have, of "
+            f"up to {most_voxels:,}."
         )
         warnings.append(NotMeasurableWarning(text))
     for column, floor in index.filter(like="smallest_p").max().items():

@@ -1,7 +1,6 @@
 """The triangles of the cortical surface, and which of their vertices each value of the scans lies on."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -15,20 +14,12 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import opening
-from idealobserver.io.media.images import Space
-
-
-class Hemisphere(NamedTuple):
-    name: str | None
-    n_vertices: int
-
-
-def hemisphere_of(path, image, name):
-    return None
-
+from idealobserver.io.media.images import Hemisphere, Space, hemisphere_of
 
 MeshSource: TypeAlias = str | PathLike[str] | nib.GiftiImage
 
+# Any other file is taken for FreeSurfer's, whose names have no suffix of their own.
+_IMAGE_SUFFIXES = {".gii", ".nii", ".mgz", ".mgh"}
 _CIFTI_SIDES = {"CIFTI_STRUCTURE_CORTEX_LEFT": "L", "CIFTI_STRUCTURE_CORTEX_RIGHT": "R"}
 
 
@@ -94,31 +85,32 @@ def read_meshes(sources: MeshSource | Sequence[MeshSource] | None) -> list[Mesh]
 
 
 def _read_mesh(source: Any) -> Mesh:
-    if not isinstance(source, str | PathLike | nib.GiftiImage):
-        raise InputError(f"Give {option('mesh')} as paths of surfaces, or as nibabel's GIFTI images.")
-    path = None if isinstance(source, nib.GiftiImage) else Path(source).expanduser()
-    name = "a mesh" if path is None else f"`{path.name}`"
+    cure = (
+        f"Give {option('mesh')} each hemisphere's midthickness, as a `.surf.gii` or in FreeSurfer's format."
+    )
     formats: Any = nib  # whose readers lack type annotations
-    image = None
-    with (
-        nullcontext()
-        if path is None
-        else opening(path, "a mesh", f"Give {option('mesh')} GIFTI or FreeSurfer surfaces.")
-    ):
-        if path is not None and not {".gii", ".nii", ".mgz", ".mgh"} & set(path.suffixes):
-            coordinates, faces = formats.freesurfer.read_geometry(path)
-        else:
-            image = source if path is None else formats.load(path)
-            is_gifti = isinstance(image, nib.GiftiImage)
-            coordinates, faces = image.agg_data(("pointset", "triangle")) if is_gifti else ((), ())
-    is_mesh = np.shape(coordinates)[1:] == np.shape(faces)[1:] == (3,) and len(faces)
+    path = None
+    name = "a mesh"
+    image = source
+    coordinates: Any = np.empty(0)
+    faces: Any = np.empty(0)
+    if isinstance(source, str | PathLike):
+        path = Path(source).expanduser()
+        name = f"`{path.name}`"
+        with opening(path, "a mesh", cure):
+            if _IMAGE_SUFFIXES & set(path.suffixes):
+                image = formats.load(path)
+            else:
+                coordinates, faces = formats.freesurfer.read_geometry(path)
+    elif not isinstance(source, nib.GiftiImage):
+        raise InputError(f"Give {option('mesh')} as paths of surfaces, or as nibabel's GIFTI images.")
+    if isinstance(image, nib.GiftiImage):
+        coordinates, faces = map(np.asarray, formats.GiftiImage.agg_data(image, ("pointset", "triangle")))
+    has_triangles = coordinates.shape[1:] == faces.shape[1:] == (3,) and len(faces) > 0
     if not (
-        is_mesh and np.isfinite(coordinates).all() and 0 <= faces.min() <= faces.max() < len(coordinates)
+        has_triangles and np.isfinite(coordinates).all() and np.isin(faces, range(len(coordinates))).all()
     ):
-        raise InputError(
-            f"{name} holds no whole mesh of vertices and triangles. Give {option('mesh')} each hemisphere's "
-            "midthickness, such as a `.surf.gii`."
-        )
+        raise InputError(f"{name} holds no whole mesh of vertices and triangles. {cure}")
     return Mesh(name, hemisphere_of(path, image, name), coordinates.astype(float), faces.astype(np.intp))
 
 

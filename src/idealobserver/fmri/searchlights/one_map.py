@@ -15,12 +15,13 @@ from idealobserver.fmri.links.reading import Answers
 from idealobserver.fmri.patterns import Patterns, Target
 from idealobserver.fmri.searchlights.behaviour import SphereLinks
 from idealobserver.fmri.searchlights.chunk import Chunk, Shrinkage
-from idealobserver.fmri.searchlights.distance_test import DistanceTest
 from idealobserver.fmri.searchlights.model_rdm import ModelTest
+from idealobserver.fmri.searchlights.permuting import DistanceTest
 from idealobserver.fmri.searchlights.search import Search
 from idealobserver.fmri.searchlights.sphere_decoder import SphereDecoder
 from idealobserver.fmri.searchlights.spheres import Neighbourhoods
 from idealobserver.fmri.selection import Selected
+from idealobserver.fmri.study import ALPHA
 from idealobserver.stats.block_permutations import sign_flip_p, smallest_flip_p
 
 # The spheres of one chunk, which is a worker's task. It may be larger if it needs no covariance matrices.
@@ -140,7 +141,6 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
     if model is not None:
         found.values["model_correlation"] = values["model"]
         if search.permutations:
-            found.cells["model_smallest_p"] = model.smallest_p
             found.values["model_p_corrected"] = model.labellings.corrected_p(
                 values["model"], largest["model"]
             )
@@ -170,10 +170,19 @@ def _report_distances(found: OneMap, decoder: SphereDecoder) -> None:
 def _model(found: OneMap, subject: Subject, decoder: SphereDecoder) -> ModelTest | None:
     if subject.model is None:
         return None
-    is_complete = decoder.has_distance.all()
-    status = OK if is_complete else Reason("never in one run", f"it needs every pair, and {_NEVER_TOGETHER}")
-    found.report("model", "The correlation with the model", status)
-    return subject.model if is_complete else None
+    what = "The correlation with the model"
+    if not decoder.has_distance.all():
+        found.report("model", what, Reason("never in one run", f"it needs every pair, and {_NEVER_TOGETHER}"))
+        return None
+    found.report("model", what, OK)
+    found.cells["model_smallest_p"] = floor = subject.model.smallest_p
+    if floor > ALPHA:
+        text = (
+            f"So many renamings of the classes leave the model as it is that its p cannot go below "
+            f"{floor:.3g}. More classes, or a model with fewer ties, would be needed."
+        )
+        found.warnings.append(IdealObserverWarning(text))
+    return subject.model
 
 
 def _links(found: OneMap, subject: Subject, decoder: SphereDecoder, task: int) -> SphereLinks | None:
@@ -189,8 +198,8 @@ def _links(found: OneMap, subject: Subject, decoder: SphereDecoder, task: int) -
     found.cells["n_behaviour_pairs"] = links.n_pairs
     if links.n_pairs < len(pairs):
         found.notes.append(
-            f"The link to behaviour is the mean of {links.n_pairs} of the {len(pairs)} pairs. The others have "
-            "too few trials or errors."
+            f"The link to behaviour is the mean of {links.n_pairs} of the {len(pairs)} pairs. The others "
+            "have too few trials or errors."
         )
     return links
 

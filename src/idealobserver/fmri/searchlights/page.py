@@ -86,7 +86,8 @@ def methods(result: Result) -> Iterator[str]:
     if settings.get("mesh"):
         yield (
             f"A classifier was fitted in a disc {radius}, along the edges of the cortical mesh, around every "
-            f"vertex, of at most {settings['sphere_voxels']} vertices. These stand for spheres and voxels below."
+            f"vertex, of at most {settings['sphere_voxels']} vertices. Spheres and voxels below stand "
+            "for these."
         )
     else:
         yield (
@@ -172,7 +173,10 @@ def _group_sentences(result: Result) -> Iterator[str]:
         f"{CLUSTER_THRESHOLD:g} that share {touching}) by the largest mass above that threshold."
     )
     if "group_model_peaks" in result.tables or "group_behaviour_peaks" in result.tables:
-        yield "Mean correlations were tested by sign flips of subjects, corrected by the largest t, stepping down."
+        yield (
+            "Mean correlations were tested by sign flips of subjects, corrected by the largest t, "
+            "stepping down."
+        )
 
 
 def _accuracy_test_sentences(result: Result) -> Iterator[str]:

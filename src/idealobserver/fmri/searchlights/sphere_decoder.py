@@ -142,7 +142,8 @@ class SphereDecoder:
     @cached_property
     def has_distance(self) -> Bools:
         """Which pairs, in the order of ``squareform``, were ever held out together and had been learned."""
-        known: Bools = self._distance_weights.any(axis=0)[np.triu_indices(self.n_classes, 1)]
+        first, second = np.triu_indices(self.n_classes, 1)
+        known: Bools = self._distance_weights[:, first, second].sum(axis=0) > 0
         return known
 
     def distances(self, scores: Floats, sizes: Ints) -> Floats:
@@ -153,7 +154,8 @@ class SphereDecoder:
         weights = self._distance_weights
         if self.n_classes == 2:
             contrast = weights[self._part_of, 1, 0] * (2 * self.truth - 1) * self._shares
-            return (scores[:, 0] @ contrast / sizes)[:, None][:, self.has_distance]
+            only: Floats = scores @ contrast / sizes[:, None]
+            return only[:, self.has_distance]
         # How far each class's trials prefer that class to each other one.
         leads = np.empty((len(scores), self.n_classes, self.n_classes))
         for code in range(self.n_classes):
@@ -169,7 +171,8 @@ class SphereDecoder:
     def _shares(self) -> Floats:
         """Each trial's share in the mean of its class in its part."""
         places = self._part_of * self.n_classes + self.truth
-        return 1 / np.bincount(places)[places]
+        shares: Floats = 1 / np.bincount(places)[places]
+        return shares
 
     @cached_property
     def _distance_weights(self) -> Floats:

@@ -89,18 +89,19 @@ class Spheres(Neighbourhoods):
         margin = np.maximum(reach, 1)
         padded = np.array(shape) + 2 * margin
         self._strides = np.append(1, np.cumprod(padded[:2]))
-        self._cells = (ijk + margin) @ self._strides
-        self._offsets = offsets @ self._strides
-        self._voxel_at = np.full(int(padded.prod()), -1, dtype=np.int32)
+        self._cells: Ints = (ijk + margin) @ self._strides
+        self._offsets: Ints = offsets @ self._strides
+        self._voxel_at: Ints = np.full(int(padded.prod()), -1, dtype=np.int32)
         self._voxel_at[self._cells] = np.arange(len(voxels))
 
     def around(self, centres: Ints) -> Ints:
         """The voxels of these spheres."""
-        return self._voxel_at[self._cells[centres, None] + self._offsets]
+        return self._voxel_at.take(self._cells[centres, None] + self._offsets)
 
     def neighbours(self) -> Ints:
         """The voxels that share a face with each."""
-        return self._voxel_at[self._cells[:, None] + np.append(self._strides, -self._strides)]
+        steps: Ints = np.append(self._strides, -self._strides)
+        return self._voxel_at.take(self._cells[:, None] + steps)
 
 
 def check_size(size: int, radius: float, shapes: str, points: str) -> None:

@@ -21,6 +21,7 @@ from idealobserver.fmri.patterns import shrinkage_target
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.searchlights.discs import neighbourhoods
+from idealobserver.fmri.searchlights.exchangeable import may_drift
 from idealobserver.fmri.searchlights.meshes import Mesh, Surface, on_meshes
 from idealobserver.fmri.searchlights.model_rdm import ModelTest
 from idealobserver.fmri.searchlights.peaks import peak_tables
@@ -91,9 +92,8 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
     maps = Maps(arrays, names, voxels, scans.space, scans.background, anatomy)
 
     tables = peak_tables(maps, pd.DataFrame(index), spheres) | selected.tables()
-    warnings = few_permutations(
-        [p for row in index for name, p in row.items() if name.endswith("smallest_p")]
-    )
+    floors = [row.get(name, np.nan) for row in index for name in ("smallest_p", "behaviour_smallest_p")]
+    warnings = few_permutations(floors)
     warnings += [warning for each in each_map for warning in each.warnings]
     notes += dict.fromkeys(note for each in each_map for note in each.notes)
     if target == "identity" and search.shrink_to == "auto":
@@ -107,7 +107,7 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
         "shrink_to": target,
         "sphere_voxels": spheres.size,
         "unequal_blocks": bool(np.ptp(layout.lengths[np.isin(layout.condition, selected.classes)])),
-        "allows_for_drift": selected.roles.within_column is not None and not layout.has_long_blocks,
+        "allows_for_drift": may_drift(selected),
     }
     kept = [each.kept for each in each_map if each.kept is not None]
     return SearchFindings(tables, warnings, maps=maps, notes=tuple(notes), settings=settings, kept=kept)

@@ -179,7 +179,8 @@ class Series:
             image = source if self.path is None else nib.load(self.path)
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
-        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self._side(image)
+        is_surface = affine is None and not isinstance(image, nib.Cifti2Image)
+        side = hemisphere_of(self.path, image, self.name) if is_surface else None
         self.space = Space(tuple(int(size) for size in shape), affine, image, side)
         self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
 
@@ -252,23 +253,6 @@ class Series:
             return data, image.shape[:1], None
         return data, image.shape[:3], np.eye(4) if image.affine is None else image.affine
 
-    def _side(self, image: Any) -> str | None:
-        """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
-        sides = set()
-        if self.path is not None:
-            named = SIDE_IN_PATH.search(self.path.name) or SIDE_IN_PATH.fullmatch(self.path.parent.name)
-            if named:
-                sides.add("".join(named.groups("")).upper())
-        if isinstance(image, nib.GiftiImage):
-            structures = {each.meta.get("AnatomicalStructurePrimary") for each in (image, image.darrays[0])}
-            sides |= {side for structure, side in _STRUCTURES.items() if structure in structures}
-        if len(sides) > 1:
-            raise InputError(
-                f"The name of {self.name} and its `AnatomicalStructurePrimary` give different hemispheres. "
-                "Correct one of them."
-            )
-        return sides.pop() if sides else None
-
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
@@ -312,6 +296,24 @@ class BothHemispheres(Series):
     def volumes(self, most: int | None = None) -> Iterator[Floats]:
         """The volumes, or the first few, in one batch."""
         yield np.hstack([np.concatenate(list(half.volumes(most))) for half in self.halves])
+
+
+def hemisphere_of(path: Path | None, image: Any, name: str) -> str | None:
+    """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
+    sides = set()
+    if path is not None:
+        named = SIDE_IN_PATH.search(path.name) or SIDE_IN_PATH.fullmatch(path.parent.name)
+        if named:
+            sides.add("".join(named.groups("")).upper())
+    if isinstance(image, nib.GiftiImage):
+        structures = {each.meta.get("AnatomicalStructurePrimary") for each in (image, image.darrays[0])}
+        sides |= {side for structure, side in _STRUCTURES.items() if structure in structures}
+    if len(sides) > 1:
+        raise InputError(
+            f"The name of {name} and its `AnatomicalStructurePrimary` give different hemispheres. "
+            "Correct one of them."
+        )
+    return sides.pop() if sides else None
 
 
 def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:

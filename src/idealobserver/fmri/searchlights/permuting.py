@@ -7,7 +7,7 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.fmri.layout import Contrast, Fold
 from idealobserver.fmri.searchlights.chunk import Chunk
-from idealobserver.fmri.searchlights.exchangeable import Centring, Drift
+from idealobserver.fmri.searchlights.exchangeable import Centring, Drift, may_drift
 from idealobserver.fmri.searchlights.statistic import (
     KEPT_LABELLINGS,
     STEPS_PER_SD,
@@ -69,7 +69,7 @@ class DistanceTest:
             for each in (contrasts if self._is_transfer else [tested])
         ]
         self._drift = None
-        if selected.roles.within_column is not None and not layout.has_long_blocks:
+        if may_drift(selected):
             self._drift = Drift(layout, tested, is_transfer=self._is_transfer)
 
     @property
