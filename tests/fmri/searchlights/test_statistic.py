@@ -43,14 +43,20 @@ def test_every_way_to_the_statistic_gives_the_plain_sum(seed, n_classes, is_tran
     precisions = roots @ roots.mT
 
     expected = np.zeros((2, 3))
-    for sphere, labelling, fold, i, j in product(range(2), range(3), folds, tested, trained):
+    within = np.zeros((2, 3))
+    for sphere, labelling, fold, i, j in product(range(2), range(3), folds, tested, blocks):
         own = labels[labelling]
-        if fold.test[i] and fold.train[j] and own[i] == own[j]:
+        if fold.test[i] and own[i] == own[j]:
             n = np.sqrt(np.sum(own[trained] == own[i]) * np.sum(own[tested] == own[i]))
             one, other = means[[i, j]][:, members[sphere]]
-            expected[sphere, labelling] += one @ precisions[sphere] @ other / n
+            term = one @ precisions[sphere] @ other / n
+            expected[sphere, labelling] += term * fold.train[j] * (j in trained)
+            within[sphere, labelling] += term * fold.test[j] * (j in tested)
     spheres = Whitened(means.T.astype("f4"), members, precisions.astype("f4"))
-    assert Statistic(labels, trained, tested, folds, size)(spheres) == pytest.approx(expected, abs=1e-3)
+    statistic = Statistic(labels, trained, tested, folds, size)
+    assert statistic(spheres) == pytest.approx(expected, abs=1e-3)
+    divisor = np.sqrt(within) if is_transfer else within
+    assert statistic.studentised(spheres) == pytest.approx(expected / divisor, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,9 @@ from idealobserver.fmri.selection import Selected
 from idealobserver.stats.classifiers.shrinkage import group_means
 from idealobserver.stats.design import TINY, TINY_SINGLE
 
+# From one volume to the next: of white noise, of slower kinds, and of noise that a whole block shares.
+_AUTOCORRELATIONS = np.array([0, 0.4, 0.7, 0.9, 1])
+
 
 class Centring:
     """Centres a contrast's block means within cells, and evens out the noise of unequal blocks.
@@ -32,6 +35,7 @@ class Centring:
         lengths = layout.lengths[contrast.blocks]
         uneven = [own for own in rows_by(self._groups) if np.ptp(lengths[own])]
         self._evening: list[tuple[Ints, Floats]] = []
+        self.is_uneven = bool(uneven)
         if uneven:
             variances = self._variances(patterns, layout, lengths)
             self._evening = [(own, _evening(variances[own])) for own in uneven]
@@ -47,17 +51,20 @@ class Centring:
         return means - group_means(means, self._groups)[self._groups]
 
     def _variances(self, patterns: Patterns, layout: Layout, lengths: Ints) -> Floats:
-        """Each block's variance as a + b/length, fitted to all voxels without labels."""
+        """Each block's variance under a mixture of fast and slow noise, fitted to all voxels without labels."""
         squares = np.zeros(len(lengths))
         for _, piece in patterns.pieces():
             own = self._centred(group_means(piece, layout.block_of)[self._blocks]) ** 2
             squares += own @ (1 / np.maximum(piece.var(axis=0), TINY))
-        terms = np.column_stack([np.ones(len(lengths)), 1 / lengths])
+        # The variance of the mean of a block's volumes, under each autocorrelation.
+        lags = np.arange(lengths.max())
+        n_pairs = np.maximum(lengths[:, None] - lags, 0) * np.where(lags, 2, 1)
+        terms = n_pairs @ _AUTOCORRELATIONS ** lags[:, None] / lengths[:, None] ** 2
         # What centring among n blocks leaves of each term.
         n = np.bincount(self._groups)[self._groups, None]
         left = terms * (1 - 2 / n) + group_means(terms, self._groups)[self._groups] / n
         variances: Floats = terms @ nnls(left, squares)[0]
-        return variances if variances.all() else terms[:, 0]
+        return variances if variances.all() else np.ones(len(lengths))
 
 
 def _evening(variances: Floats) -> Floats:

@@ -123,7 +123,10 @@ def _distance_sentences(result: Result) -> Iterator[str]:
         "class's number of blocks, after centring them and whitening them by the shrunk total covariance."
     )
     if settings["unequal_blocks"]:
-        yield "Blocks of unequal length were first brought to equal variance."
+        yield (
+            "Where permuted blocks differed in length, they were first brought to equal variance, and the "
+            "statistic was studentised by the same products within runs."
+        )
     if settings["allows_for_drift"]:
         yield "The statistic's null distribution was widened for the autocorrelation of labels and patterns."
     if settings["permutations"]:

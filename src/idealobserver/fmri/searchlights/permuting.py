@@ -68,6 +68,7 @@ class DistanceTest:
             Centring(selected.patterns, layout, each)
             for each in (contrasts if self._is_transfer else [tested])
         ]
+        self._is_uneven = self._centrings[-1].is_uneven
         self._drift = None
         if may_drift(selected):
             self._drift = Drift(layout, tested, is_transfer=self._is_transfer)
@@ -88,7 +89,8 @@ class DistanceTest:
         precisions = None if chunk.is_diagonal else chunk.precisions().astype(np.float32)
         spheres = Whitened(means.astype(np.float32), chunk.members, precisions)
 
-        values = self._statistic(spheres)
+        # Evening out leaves a little of the blocks' differences in noise, which a maximum would find.
+        values = self._statistic.studentised(spheres) if self._is_uneven else self._statistic(spheres)
         own, kept = np.hsplit(values, [len(self.labellings.labels)])
         widening = None if self._drift is None else self._drift.widening(spheres)
         own = _scores(own, widening)

@@ -12,6 +12,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.fmri.layout import Fold
+from idealobserver.stats.design import TINY_SINGLE
 
 # For a group, each subject keeps the standardised T of the true labelling and of this many shuffled ones.
 KEPT_LABELLINGS = 100
@@ -136,16 +137,20 @@ class Statistic:
         self._trained = trained
         self._tested = tested
         self._classes = np.arange(labels.max() + 1, dtype=np.int8)
-        most_pairs = min(_COST_OF_SUMS * len(self._classes) * size**2, _MOST_PAIRS)
+        held_out = [tested[fold.test[tested] > 0] for fold in folds]
+        self._held_out = [own for own in held_out if len(own)]
+        self._most_pairs = min(_COST_OF_SUMS * len(self._classes) * size**2, _MOST_PAIRS)
         # T is all the products, less those of each fold's held-out blocks with the ones it does not train on.
-        excluded = [(tested[fold.test[tested] > 0], trained[fold.train[trained] == 0]) for fold in folds]
-        never_tested = np.setdiff1d(tested, np.concatenate([left for left, _ in excluded]))
+        excluded = [
+            (own, trained[fold.train[trained] == 0]) for own, fold in zip(held_out, folds, strict=True)
+        ]
+        never_tested = np.setdiff1d(tested, np.concatenate(held_out))
         excluded.append((never_tested, trained))
         excluded = [(left, right) for left, right in excluded if len(left) and len(right)]
 
         self._terms: list[_Pairs | _Sums] = []
         self._all_products: _Sums | None = None
-        if _n_pairs(tested, trained) <= most_pairs:
+        if _n_pairs(tested, trained) <= self._most_pairs:
             coefficients = np.ones((len(tested), len(trained)))
             for left, right in excluded:
                 coefficients[np.ix_(np.isin(tested, left), np.isin(trained, right))] = 0
@@ -155,11 +160,7 @@ class Statistic:
         self._all_products = _Sums(
             tested, trained, 1, self._classes[: 1 if len(self._classes) == 2 else None]
         )
-        for left, right in excluded:
-            if _n_pairs(left, right) <= most_pairs:
-                self._terms.append(_Pairs(left, right, -np.ones((len(left), len(right)))))
-            else:
-                self._terms.append(_Sums(left, right, -1, self._classes))
+        self._terms += [self._term(left, right, -1) for left, right in excluded]
 
     def __call__(self, spheres: Whitened) -> Floats:
         """T, of shape (n_spheres, n_labellings)."""
@@ -173,6 +174,26 @@ class Statistic:
                 weights = np.broadcast_to(of_classes.sum(axis=0), weights.shape)
             self._all_products.add(total, spheres, self._labels, weights)
         return total
+
+    def studentised(self, spheres: Whitened) -> Floats:
+        """T over what its SD is proportional to: the same sum of products within each held-out set.
+
+        A labelling whose classes' means are noisier than another's then gains nothing by that.
+        """
+        within = np.zeros((len(spheres.members), self._labels.shape[1]), dtype=np.float32)
+        weights = np.take_along_axis(self._class_weights(), self._labels, axis=0)
+        for own in self._held_out:
+            self._term(own, own, 1).add(within, spheres, self._labels, weights)
+        within = np.maximum(within, TINY_SINGLE)
+        # In transfer only one side of each product is permuted.
+        is_transfer = not np.array_equal(self._trained, self._tested)
+        return self(spheres) / (np.sqrt(within) if is_transfer else within)
+
+    def _term(self, left: Ints, right: Ints, sign: int) -> _Pairs | _Sums:
+        """All the products between two sets of blocks, in the faster way."""
+        if _n_pairs(left, right) <= self._most_pairs:
+            return _Pairs(left, right, np.full((len(left), len(right)), float(sign)))
+        return _Sums(left, right, sign, self._classes)
 
     def _class_weights(self) -> Floats:
         """1/nₖ, of shape (n_classes, n_labellings). For two tasks, nₖ is the geometric mean of theirs."""
