@@ -51,7 +51,7 @@ class Centring:
         return means - group_means(means, self._groups)[self._groups]
 
     def _variances(self, patterns: Patterns, layout: Layout, lengths: Ints) -> Floats:
-        """Each block's variance under a mixture of fast and slow noise, fitted to all voxels without labels."""
+        """Each block's variance under a mix of fast and slow noise, fitted to all voxels without labels."""
         squares = np.zeros(len(lengths))
         for _, piece in patterns.pieces():
             own = self._centred(group_means(piece, layout.block_of)[self._blocks]) ** 2
