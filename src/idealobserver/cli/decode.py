@@ -46,8 +46,6 @@ class DecodeOptions(ClassifierOptions):
     ----------
     atlas
         Numbered regions, each analysed alone.
-    block
-        A table's column of blocks, if its rows are out of order.
     by
         A table's column of subjects. By default one is found by its name, and none pools them.
     label_type
@@ -77,7 +75,6 @@ class DecodeOptions(ClassifierOptions):
     """
 
     atlas: Path | None = None
-    block: Annotated[str | None, TABLE] = None
     by: Annotated[str | None, TABLE] = None
     label_type: Literal["classes", "continuous", "circular"] = "classes"
     period: float | None = None
@@ -121,7 +118,7 @@ def decode(
             lambda: ido.fmri.decode(patterns.read(inputs, scans), task=scans.task_column, **decoding), options
         )
     else:
-        for_tables = given(options, "by", "block") | keywords(patterns, without=["features"])
+        for_tables = given(options, "by") | keywords(patterns, without=["features"])
         refuse(for_tables, f"scans (a table needs {option('features')})")
         run(
             lambda: ido.fmri.decode(

@@ -137,6 +137,8 @@ class ClassifierOptions(ClusterOptions):
         The labels to tell apart. By default all but rest.
     rest
         Labels to leave out, besides rest, baseline and fixation.
+    block
+        The column of blocks, which are permuted whole, or none. By default they are found.
     within
         A column to hold constant, such as the stimulus when decoding responses, or none.
     train
@@ -155,6 +157,7 @@ class ClassifierOptions(ClusterOptions):
 
     classes: Words = None
     rest: Words = None
+    block: str | None = None
     within: str | None = None
     train: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
     test: Annotated[Words, Entries("COL=V1,V2", several=True)] = None

@@ -5,7 +5,7 @@ from typing import Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import keywords
-from idealobserver.cli.options import Out, option_set
+from idealobserver.cli.options import Out, Paths, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions
 
@@ -18,10 +18,14 @@ class SearchlightOptions(ClassifierOptions):
     ----------
     radius
         Of each sphere, in millimetres.
+    mesh
+        For scans on a surface: each hemisphere's midthickness.
     train_task
         With several tasks, train on this one only.
     test_task
         With several tasks, test on this one only.
+    model_rdm
+        A square table of a model's dissimilarities between the classes.
     shrinkage
         1 is the diagonal model.
     shrink_to
@@ -29,8 +33,10 @@ class SearchlightOptions(ClassifierOptions):
     """
 
     radius: float = 6.0
+    mesh: Paths = None
     train_task: str | None = None
     test_task: str | None = None
+    model_rdm: Path | None = None
     shrinkage: float = 0.5
     shrink_to: Literal["blocks", "total", "identity"] | None = None
     out: Out = Path("searchlight_result")

@@ -53,7 +53,7 @@ def find_blocks(
     if not is_in_order and block_of.max() + 1 == len(rows) and _share_noise(patterns, states, cells, seed):
         note = (
             "A run's rows of one label share more noise than independent estimates would, so they are taken "
-            f"as one block. If they are of several, name those with {option('block')}."
+            f"as one block. Name other blocks with {option('block')}, or give {option('block', 'none')}."
         )
         return combined(len(rows), states, cells), [note]
     return block_of, notes

@@ -86,7 +86,7 @@ def find_roles(trials: Trials, choice: Selection) -> Roles:
         run=run,
         task=_column(trials, task, "task") if task else all_alike,
         within=_column(trials, within, "within") if within else all_alike,
-        block=_column(trials, block, "block") if block else None,
+        block=_blocks(trials, block) if block else None,
         within_column=within,
         notes=(*run_notes, *within_notes),
     )
@@ -105,6 +105,11 @@ def label_code(name: object, names: list[Any], given_as: str) -> int:
 
 def _column(trials: Trials, name: str, given_as: str) -> Coded:
     return encode(trials.table[trials.condition(name, given_as)].to_numpy())
+
+
+def _blocks(trials: Trials, name: str) -> Coded:
+    """With ``none``, every row is a block of its own."""
+    return encode(np.arange(len(trials))) if name == "none" else _column(trials, name, "block")
 
 
 def _runs(trials: Trials) -> tuple[Coded, list[str]]:

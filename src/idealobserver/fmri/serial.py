@@ -27,14 +27,14 @@ def allowing_for_drift(
     in_time = np.argsort(layout.run[blocks], kind="stable")
     cells, runs = layout.cell[blocks[in_time]], layout.run[blocks[in_time]]
     of_labels, of_scores = (
-        _autocorrelations(group_means(values, block_of)[in_time], cells, runs) for values in (labels, scores)
+        autocorrelations(group_means(values, block_of)[in_time], cells, runs) for values in (labels, scores)
     )
     design_effect = max(1 + 2 * float(of_labels @ of_scores), 1)
     null = statistics[1:]
     return np.append(statistics[0], null.mean() + (null - null.mean()) * np.sqrt(design_effect))
 
 
-def _autocorrelations(values: Floats, cells: Ints, runs: Ints) -> Floats:
+def autocorrelations(values: Floats, cells: Ints, runs: Ints) -> Floats:
     """Of some columns together, about their cells' means and within runs, from lag 1 on."""
     centred = values - group_means(values, cells)[cells]
     sums = np.zeros(_LONGEST_LAG)

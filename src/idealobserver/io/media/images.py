@@ -184,7 +184,7 @@ class Series:
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
         self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
-        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self._side(image)
+        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self.hemisphere_of(image)
         self.space = Space(tuple(int(size) for size in shape), affine, image, side)
 
     @property
@@ -257,7 +257,7 @@ class Series:
             return data, (prod(map(int, image.shape[:3])),), None
         return data, image.shape[:3], np.eye(4) if image.affine is None else image.affine
 
-    def _side(self, image: Any) -> str | None:
+    def hemisphere_of(self, image: Any) -> str | None:
         """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
         sides = set()
         if self.path is not None:
@@ -319,6 +319,24 @@ class BothHemispheres(Series):
     def volumes(self, most: int | None = None) -> Iterator[Floats]:
         """The volumes, or the first few, in one batch."""
         yield np.hstack([np.concatenate(list(half.volumes(most))) for half in self.halves])
+
+
+def hemisphere_of(path: Path | None, image: Any, name: str) -> str | None:
+    """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
+    sides = set()
+    if path is not None:
+        named = SIDE_IN_PATH.search(path.name) or SIDE_IN_PATH.fullmatch(path.parent.name)
+        if named:
+            sides.add("".join(named.groups("")).upper())
+    if isinstance(image, nib.GiftiImage):
+        structures = {each.meta.get("AnatomicalStructurePrimary") for each in (image, image.darrays[0])}
+        sides |= {side for structure, side in _STRUCTURES.items() if structure in structures}
+    if len(sides) > 1:
+        raise InputError(
+            f"The name of {name} and its `AnatomicalStructurePrimary` give different hemispheres. "
+            "Correct one of them."
+        )
+    return sides.pop() if sides else None
 
 
 def _check_claim(data: Any, shape: tuple[int, ...], name: str) -> None:
