@@ -49,6 +49,18 @@ class RandomDots(Display):
         A dot that leaves comes back on the opposite side, or anywhere. The second thins the upstream side.
     jitter : float
         The standard deviation of a Gaussian error in each signal step.
+    direction_sd : float
+        That of a Gaussian error in each dot's signal direction, in degrees, kept until it is placed anew.
+    coherence_sd : float
+        That of a Gaussian fluctuation in coherence, which is limited to ±1. Negative values reverse the
+        motion, and a movie without signal fluctuates about zero. `DotTrials` keeps each frame's value.
+    coherence_frames : int
+        The frames for which one such value lasts.
+    sheets : sequence of float, optional
+        Directions that are shown at once, as angles from the trial's. They share the signal dots equally.
+    pattern : {"translation", "rotation", "expansion"}
+        In the last two, steps grow from nothing at the centre to ``displacement`` at half of ``size``. A
+        direction of 0 is then anticlockwise or outwards, and 180 the opposite.
     frame_rate, dot_size : float
         Frames per second, and the diameter with which dots are drawn.
     density, speed, duration : float, optional

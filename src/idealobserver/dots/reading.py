@@ -84,6 +84,7 @@ def _stored(source: Source, stimulus: RandomDots | None, pixels_per_degree: floa
     """A trial for each stimulus in a folder, an array or a table of positions."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
     moves = None
+    frame_coherence = None
     notes = []
     if path is not None and path.is_dir():
         made = load(path)
@@ -94,6 +95,7 @@ def _stored(source: Source, stimulus: RandomDots | None, pixels_per_degree: floa
             )
         positions = made.arrays["positions"]
         conditions = made.tables["trials"]
+        frame_coherence = made.arrays.get("frame_coherence")
         if stimulus is None:
             moves = made.arrays["moves"]
             stimulus = RandomDots(**made.settings["stimulus"])
@@ -112,6 +114,7 @@ def _stored(source: Source, stimulus: RandomDots | None, pixels_per_degree: floa
     trials = DotTrials(
         positions, stimulus=stimulus, moves=moves, state=conditions.get("state"), table=conditions
     )
+    trials.frame_coherence = frame_coherence
     trials.notes = tuple(notes)
     trials.source["table"] = None if path is None else path.name
     return trials
@@ -198,6 +201,7 @@ def _presented(
         shown.positions,
         stimulus=shown.stimulus,
         moves=shown.moves,
+        frame_coherence=shown.frame_coherence,
         state=state,
         response=rows.values.get("response"),
         table=with_conditions(cells, shown.table),

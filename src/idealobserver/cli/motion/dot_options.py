@@ -51,6 +51,17 @@ class Stimulus:
         A dot that leaves comes back on the opposite side, or anywhere.
     jitter
         The standard deviation of each signal step's error, in degrees.
+    direction_sd
+        The standard deviation of the signal dots' directions, in degrees.
+    coherence_sd
+        The standard deviation with which coherence fluctuates. Negative coherences reverse the motion.
+    coherence_frames
+        The frames for which one such coherence lasts.
+    sheets
+        Directions shown at once, in degrees from --direction.
+    pattern
+        With rotation or expansion, the displacement is that at the rim, and --direction is 0 for
+        anticlockwise or outwards, or 180.
     """
 
     task: Literal["2afc", "yes-no", "direction", "report"] | None = None
@@ -69,6 +80,11 @@ class Stimulus:
     aperture: Literal["square", "round"] = "square"
     edges: Literal["wrap", "replace"] = "wrap"
     jitter: float = 0.0
+    direction_sd: float = 0.0
+    coherence_sd: float = 0.0
+    coherence_frames: int = 1
+    sheets: Numbers = None
+    pattern: Literal["translation", "rotation", "expansion"] = "translation"
 
     def ensemble(self, **defaults: Any) -> "ido.dots.RandomDots":
         """The stimulus that these options describe. ``defaults`` stand in for what the user did not set."""

@@ -71,6 +71,7 @@ class BayesObserver(Knowledge):
         unpaired = dots.jitter > 0 and not can_pair
         faults = {
             "it reports no continuous direction": dots.task == "report",
+            f"it does not model {dots.varying_signal}": dots.varying_signal is not None,
             "its position tolerance is limited": self.tolerance > 0,
             f"it does not model `{dots.noise}` noise": dots.noise != "position",
             "it does not model lifetimes": dots.lifetime is not None,
@@ -87,6 +88,8 @@ class BayesObserver(Knowledge):
         ):
             if assumed is not None and set(np.ravel(assumed)) != set(np.ravel(true)):
                 return "its priors are not the stimulus's own"
+        if self.prior is not None or self.loss is not None:
+            return "its prior or loss may favour one response"
         return None
 
     def log_ratios(self, trials: Trials) -> Floats:
@@ -107,7 +110,8 @@ class BayesObserver(Knowledge):
         dots = stimulus_of(trials)
         by_direction = self.log_ratios(trials)
         logs = by_direction[:, 0] if dots.task == "direction" else _log_mean(by_direction)
-        if dots.task == "yes-no" and dots.noise != "position":  # then Λ = 1 does not divide the states
+        # Where a movie without signal is not as the observer models it, Λ = 1 does not divide the states.
+        if dots.task == "yes-no" and (dots.noise != "position" or dots.varying_signal):
             unbiased = replace(self, prior=None, loss=None)
             logs = np.maximum(logs, _LEAST_PRACTISED) - _practised(unbiased, dots)
         return decide(_log_likelihoods(logs), prior=self.prior, loss=self.loss, seed=seed)

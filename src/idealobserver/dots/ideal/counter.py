@@ -29,7 +29,7 @@ class MatchCounter(Knowledge):
     """The observer who counts the dots that have a partner one displacement on, and decides by that count.
 
     Counts are summed over frames. Of several displacements it takes the largest count. It responds to any
-    stimulus, and `why_not_ideal` says where that falls short.
+    translation of one sheet, and `why_not_ideal` says where that falls short.
 
     Parameters
     ----------
@@ -96,7 +96,7 @@ class MatchCounter(Knowledge):
         loses_signal_dots = matches.survival < 1 and not matches.windowed
         if loses_signal_dots or not matches.modelled or not matches.on_target:
             raise InputError(
-                "d′ has a formula only for wrapped `position` noise without lifetimes, and one known "
+                "d′ has a formula only for wrapped `position` noise without lifetimes, and one known, steady "
                 "displacement. Measure it from `counts` instead."
             )
         coherence = float(dots.coherences.mean())

@@ -80,8 +80,8 @@ class Matches:
 
     @property
     def modelled(self) -> bool:
-        """Whether chance matches come as the formulas here assume."""
-        return self.dots.noise == "position" and self.dots.field.wraps
+        """Whether matches come as the formulas here assume."""
+        return self.dots.noise == "position" and self.dots.field.wraps and not self.dots.varying_signal
 
     @property
     def on_target(self) -> bool:
@@ -108,10 +108,7 @@ class Matches:
 
     def count(self, trials: Trials, *, tracks: bool = False) -> tuple[Ints, Ints]:
         """ψ, and the dots that stay inside: (trial, interval, direction, length, pair of frames)."""
-        if self.dots.jitter and not self.windowed:
-            raise InputError(
-                f"Jittered dots never match exactly. Give a {option('tolerance')} of about twice the jitter."
-            )
+        self._check_matchable()
         shown = dot_trials(trials)
         movies = shown.positions.reshape(-1, *shown.positions.shape[2:])
         counts, inside = self._count_within(self.radius, movies, tracks)
@@ -120,6 +117,24 @@ class Matches:
             self._check_rounding(movies)
         shape = (*shown.positions.shape[:2], *self.vectors.shape[:2], -1)
         return counts.reshape(shape), inside.reshape(shape)
+
+    def _check_matchable(self) -> None:
+        """Refuse a signal that the displacements tried would miss."""
+        dots = self.dots
+        if dots.sheets or dots.pattern != "translation":
+            raise InputError(
+                f"This observer looks for dots that all take one step, and does not know "
+                f"{dots.varying_signal}. Use the slow-and-smooth observer."
+            )
+        if dots.jitter and not self.windowed:
+            raise InputError(
+                f"Jittered dots never match exactly. Give a {option('tolerance')} of about twice the jitter."
+            )
+        if dots.direction_sd and not self.windowed:
+            raise InputError(
+                f"Dots with a spread of directions never match exactly. Give a {option('tolerance')} of "
+                "about twice that spread in radians, times the displacement."
+            )
 
     def _count_within(self, radius: float, movies: Floats, tracks: bool = False) -> tuple[Ints, Ints]:
         from idealobserver.dots.stimulus.kernels import count_matches  # numba is slow to import

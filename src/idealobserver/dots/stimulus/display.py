@@ -1,8 +1,9 @@
 """The plain description of a random-dot display, which is all that an observer may know of it."""
 
-from dataclasses import KW_ONLY, InitVar, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, InitVar, asdict, dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.options import option
 from idealobserver.core.trials import Observer
+from idealobserver.core.wording import counted, listing
 from idealobserver.dots.stimulus.field import Field, displacement_vectors, make_field
 
 Task: TypeAlias = Literal["2afc", "yes-no", "direction", "report"]
@@ -17,6 +19,7 @@ SignalRule: TypeAlias = Literal["same", "different"]
 NoiseRule: TypeAlias = Literal["position", "walk", "direction"]
 Aperture: TypeAlias = Literal["square", "round"]
 Edges: TypeAlias = Literal["wrap", "replace"]
+Pattern: TypeAlias = Literal["translation", "rotation", "expansion"]
 Numbers: TypeAlias = float | tuple[float, ...]
 
 MOST_DOTS = 1_000_000
@@ -28,6 +31,20 @@ _USUAL_STEP_DEG = 0.5
 _SHORTEST_STEP = 1e-5
 # A density, speed or duration must be finite, and stay so when it is multiplied.
 _LARGEST_RATE = 1e12
+# Beyond this standard deviation, in degrees, directions are as good as uniform.
+_WIDEST_DIRECTION_SD = 360
+# Each of these settings may be given by the rate from which it follows.
+RATES = {"n_dots": "density", "displacement": "speed", "n_frames": "duration"}
+# The settings that make a signal step depend on the dot, its place or the frame, and their values when not.
+_UNIFORM_SIGNAL = {
+    "direction_sd": 0.0,
+    "coherence_sd": 0.0,
+    "coherence_frames": 1,
+    "sheets": None,
+    "pattern": "translation",
+}
+# What a pattern's directions of 0° and 180° mean.
+_PATTERN_WORDS = {"rotation": ("anticlockwise", "clockwise"), "expansion": ("outwards", "inwards")}
 _NOISE_WORDS = {
     "position": "were placed anew",
     "walk": "walked at random",
@@ -55,6 +72,11 @@ class Display:
     aperture: Aperture = "square"
     edges: Edges = "wrap"
     jitter: float = 0.0
+    direction_sd: float = 0.0
+    coherence_sd: float = 0.0
+    coherence_frames: int = 1
+    sheets: tuple[float, ...] | None = None
+    pattern: Pattern = "translation"
     frame_rate: float = 60.0
     dot_size: float = 0.1
     density: InitVar[float | None] = None
@@ -63,15 +85,66 @@ class Display:
 
     def __post_init__(self, density: float | None, speed: Numbers | None, duration: float | None) -> None:
         self._check_rules()
-        self._check_alternative("n_dots", "density", density)
-        self._check_alternative("displacement", "speed", speed)
-        self._check_alternative("n_frames", "duration", duration)
+        rates = {"density": density, "speed": speed, "duration": duration}
+        for name, rate in RATES.items():
+            self._check_alternative(name, rate, rates[rate])
+        self._set("_as_given", {name: getattr(self, name) for name in RATES} | rates)
         self._fill_in(density, speed, duration)
         # Tuples, unlike lists and arrays, let a display be the key of a cache.
         for name in ("coherence", "displacement", "direction_deg"):
             values = finite_numbers(getattr(self, name), name).tolist()
             self._set(name, tuple(values) if len(values) > 1 else values[0])
+        if self.sheets is not None:
+            self._set("sheets", tuple(finite_numbers(self.sheets, "sheets").tolist()))
         self._check_sizes()
+        self._check_spreads()
+        self._check_sheets()
+        self._check_pattern()
+
+    def varied(self, **changes: Any) -> Self:
+        """The display that would have been made with these settings.
+
+        Unlike ``dataclasses.replace`` it keeps a density, speed or duration that was given, so that another
+        frame rate gives another displacement.
+        """
+        settings = asdict(self) | vars(self)["_as_given"]
+        for name, rate in RATES.items():
+            if name in changes or rate in changes:
+                settings[name] = None
+                settings[rate] = None
+        return type(self)(**(settings | changes))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords that make this display again, without the kinds of varying signal that it lacks."""
+        settings = asdict(self)
+        for name, unused in _UNIFORM_SIGNAL.items():
+            if settings[name] == unused:
+                del settings[name]
+        return settings
+
+    @property
+    def varying_signal(self) -> str | None:
+        """How the signal depends on the dot, its place or the frame, if it does."""
+        if self.pattern != "translation":
+            return self.pattern
+        if self.sheets:
+            return "several sheets"
+        if self.direction_sd:
+            return "a spread of directions"
+        if self.coherence_sd:
+            return "a fluctuating coherence"
+        return None
+
+    @property
+    def rim(self) -> float:
+        """The distance from the centre at which a rotation or an expansion has its displacement."""
+        return self.size / 2
+
+    @property
+    def sheet_turns_deg(self) -> Floats:
+        """The angle of each sheet from the trial's direction. A plain signal is one sheet."""
+        return np.array(self.sheets or (0.0,))
 
     @property
     def n_intervals(self) -> int:
@@ -130,7 +203,8 @@ class Display:
 
     def describe(self) -> str:
         """The stimulus in a sentence or two, without its number of dots and its coherence."""
-        return f"{self._layout_text()} {self._motion_text()} {self._edges_text()} The task was `{self.task}`."
+        sentences = [self._layout_text(), self._motion_text(), *self._variation_texts(), self._edges_text()]
+        return " ".join([*sentences, f"The task was `{self.task}`."])
 
     def _layout_text(self) -> str:
         field = self.field
@@ -144,16 +218,41 @@ class Display:
 
     def _motion_text(self) -> str:
         which = f" ({self.signal} ones at each step)" if self.n_steps > self.interleave else ""
-        towards = "any direction" if self.any_direction else _in_degrees(self.directions)
         jitter = f" with a jitter of {self.jitter:g}°" if self.jitter else ""
         return (
-            f"Signal dots{which} moved {_in_degrees(self.lengths)} towards {towards}{jitter}, "
+            f"Signal dots{which} moved {_in_degrees(self.lengths)} {self._course_text()}{jitter}, "
             f"and noise dots {_NOISE_WORDS[self.noise]}."
         )
+
+    def _course_text(self) -> str:
+        if self.pattern != "translation":
+            ways = [_PATTERN_WORDS[self.pattern][int(direction == 180)] for direction in self.directions]
+            return f"{' or '.join(ways)} at {self.rim:g}° from the centre, and elsewhere in proportion"
+        return "towards any direction" if self.any_direction else f"towards {_in_degrees(self.directions)}"
+
+    def _variation_texts(self) -> list[str]:
+        texts = []
+        if self.sheets:
+            turns = listing((f"{turn:g}°" for turn in self.sheets), quote="")
+            texts.append(f"The signal dots were shared among sheets at {turns} from that direction.")
+        if self.direction_sd:
+            texts.append(
+                f"Each dot kept a Gaussian error in its direction, with a standard deviation of "
+                f"{self.direction_sd:g}°, until it was placed anew."
+            )
+        if self.coherence_sd:
+            texts.append(
+                f"Coherence was redrawn after every {counted(self.coherence_frames, 'frame')} from a "
+                f"Gaussian with a standard deviation of {self.coherence_sd:g}, limited to ±1, and negative "
+                "values reversed the motion."
+            )
+        return texts
 
     def _edges_text(self) -> str:
         lived = f"lived for {self.lifetime} frames, and " if self.lifetime else ""
         returned = "wrapped round" if self.field.wraps else "were placed anew"
+        if self.field.wraps and self.pattern != "translation":
+            return f"Dots {lived}were replaced so that their density stayed uniform."
         return f"Dots {lived}{returned} at the edges."
 
     def _set(self, name: str, value: object) -> None:
@@ -194,6 +293,7 @@ class Display:
         check_choice("noise", self.noise, get_args(NoiseRule))
         check_choice("aperture", self.aperture, get_args(Aperture))
         check_choice("edges", self.edges, get_args(Edges))
+        check_choice("pattern", self.pattern, get_args(Pattern))
         for name in ("size", "frame_rate", "dot_size"):
             value = getattr(self, name)
             if finite_numbers(value, name).min() <= 0:
@@ -201,10 +301,10 @@ class Display:
         check_count("interleave", self.interleave, least=1, most=_MOST_SETS)
         if self.lifetime is not None:
             check_count("lifetime", self.lifetime, least=2)
-        if self.positions is not None and (self.task == "report" or self.jitter):
+        if self.positions is not None and needs_continuous(vars(self)):
             raise InputError(
-                "Reports of any direction, and jitter, need continuous positions. Leave out "
-                f"{option('positions')}."
+                "Reports of any direction, jitter, a spread of directions, sheets, rotation and expansion "
+                f"need continuous positions. Leave out {option('positions')}."
             )
 
     def _check_sizes(self) -> None:
@@ -225,6 +325,59 @@ class Display:
         # Making the vectors also refuses steps that do not fit the lattice.
         if len(set(self.directions.tolist())) < len(self.vectors):
             raise InputError(f"{option('direction_deg')} names one direction twice. Name each once.")
+
+    def _check_spreads(self) -> None:
+        for name, most in (("direction_sd", _WIDEST_DIRECTION_SD), ("coherence_sd", 1)):
+            value = getattr(self, name)
+            if np.ndim(value) or not 0 <= finite_numbers(value, name)[0] <= most:
+                raise InputError(f"{option(name)} is {value}. Give one standard deviation, from 0 to {most}.")
+        check_count("coherence_frames", self.coherence_frames, least=1, most=MOST_FRAMES)
+
+    def _check_sheets(self) -> None:
+        if self.sheets is None:
+            return
+        shown = (self.directions[:, None] + self.sheet_turns_deg) % 360  # (direction, sheet)
+        if not 2 <= len(set(shown[0])) == len(self.sheets):
+            raise InputError(
+                f"{option('sheets')} is {listing(self.sheets, quote='')}. Give two or more different angles "
+                "from the trial's direction, in degrees."
+            )
+        if self.task == "direction" and len({frozenset(each) for each in shown}) < len(shown):
+            raise InputError(
+                f"With these {option('sheets')}, two of the task's directions look the same. Choose other "
+                f"angles, or another {option('task')}."
+            )
+
+    def _check_pattern(self) -> None:
+        if self.pattern == "translation":
+            return
+        if self.task == "report" or (np.append(self.directions, self.sheet_turns_deg) % 180).any():
+            forwards, backwards = _PATTERN_WORDS[self.pattern]
+            raise InputError(
+                f"In {self.pattern} dots go {forwards} (0) or {backwards} (180). Give no other "
+                f"{option('direction_deg')} or {option('sheets')}, and ask for no `report`."
+            )
+        if self.noise != "position":
+            raise InputError(
+                f"In {self.pattern} the signal's speed depends on its place, so `{self.noise}` noise of one "
+                f"speed would give it away. Use {option('noise', 'position')}."
+            )
+        if self.lengths.max() >= self.rim:
+            raise InputError(
+                f"The displacement is {self.displacement}°. In {self.pattern} it must be below half of "
+                f"{option('size')}."
+            )
+
+
+def needs_continuous(settings: Mapping[str, Any]) -> bool:
+    """Whether signal dots with these settings would miss a lattice's cells, or compete for them."""
+    return bool(
+        settings.get("task") == "report"
+        or settings.get("jitter")
+        or settings.get("direction_sd")
+        or settings.get("sheets") is not None
+        or settings.get("pattern", "translation") != "translation"
+    )
 
 
 def finite_numbers(values: Any, name: str) -> Floats:

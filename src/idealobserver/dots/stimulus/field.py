@@ -73,8 +73,13 @@ def make_field(size: float, positions: int | None, *, is_round: bool, wraps: boo
 
 
 def displacement_vectors(field: Field, lengths: Floats, directions_deg: Floats) -> Floats:
-    """Every direction at every length, shape (n_directions, n_lengths, 2). On a lattice, in whole cells."""
-    angles = np.radians(directions_deg)[:, None]
+    """Every direction at every length: shape (n_directions, n_lengths, 2)."""
+    return step_vectors(field, lengths, directions_deg[:, None])
+
+
+def step_vectors(field: Field, lengths: Floats, directions_deg: Floats) -> Floats:
+    """The x and y of steps whose lengths and directions broadcast together. On a lattice, in whole cells."""
+    angles = np.radians(directions_deg)
     vectors = np.stack([np.cos(angles) * lengths, np.sin(angles) * lengths], axis=-1)
     if not field.pitch:
         return vectors

@@ -12,10 +12,14 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.compiling import compiled
 from idealobserver.dots.stimulus.field import Field
+from idealobserver.dots.stimulus.motions import Motions
 from idealobserver.dots.stimulus.trials import NOISE, PLACED, SIGNAL
 
 _POSITION, _WALK, _DIRECTION = range(3)
 NOISE_CODES = {"position": _POSITION, "walk": _WALK, "direction": _DIRECTION}
+# The smallest pattern frees one place in 50,000. Only a dot that rounding pushed out of a turning circle,
+# which frees none, uses up these tries.
+_MOST_TRIES = 1_000_000
 
 
 class Rules(NamedTuple):
@@ -26,6 +30,7 @@ class Rules(NamedTuple):
     lifetime: int
     lag: int
     jitter: float
+    direction_sd: float  # in radians
 
 
 @compiled
@@ -84,11 +89,29 @@ def _noise_step(field: Field, length: float, heading: float) -> tuple[float, flo
 
 
 @compiled
+def _refill(field: Field, scale: complex, rng: Any) -> tuple[float, float]:
+    """A random place, in proportion to the density that is lost there when points are multiplied by a scale.
+
+    That is everywhere for an expansion, the rim for a contraction, and the corners of a square that turns.
+    """
+    share_kept = min(1 / abs(scale) ** 2, 1.0)
+    x = y = 0.0
+    for _ in range(_MOST_TRIES):
+        x = (rng.random() - 0.5) * field.width
+        y = (rng.random() - 0.5) * field.height
+        source = complex(x, y) / scale
+        is_fed = _inside(field, source.real, source.imag)
+        if _inside(field, x, y) and not (is_fed and rng.random() < share_kept):
+            break
+    return x, y
+
+
+@compiled
 def animate(
     positions: Floats,
     moves: Ints,
     mean_signal: Floats,
-    steps: Floats,
+    motions: Motions,
     field: Field,
     rules: Rules,
     stamps: Ints,
@@ -96,20 +119,23 @@ def animate(
 ) -> None:
     """Fill ``positions`` (movie, frame, dot, 2), and ``moves``, which starts as zeros.
 
-    Each movie has a mean number of signal dots and a step. ``stamps`` is a zero for each lattice cell. Every
-    frame writes a stamp of its own in the cells that it uses, so they never need clearing.
+    ``mean_signal`` (movie, frame) is the mean number of signal dots, and is negative where they go the
+    opposite way. ``stamps`` is a zero for each lattice cell. Every frame writes a stamp of its own in the
+    cells that it uses, so they never need clearing. A rule that is not in use draws no random number.
     """
     n_movies, n_frames, n_dots, _ = positions.shape
+    shifts, gains = motions
+    n_sheets = shifts.shape[2]
     order = np.arange(n_dots)  # signal dots come first, so that a noise dot never takes their cells
-    headings = np.zeros(n_dots)
+    headings = np.zeros(n_dots)  # of each dot's noise steps
+    turns = np.ones(n_dots, dtype=np.complex128)  # of each dot's signal steps
+    refilled = np.zeros(n_dots, dtype=np.bool_)  # the dots of this frame that a pattern has placed anew
 
-    def choose_signal_dots(movie: int) -> int:
-        """Shuffle a random set of dots to the front of the order, and give their number."""
-        n_signal = min(int(mean_signal[movie] + rng.random()), n_dots)
-        for rank in range(n_signal):
+    def choose_signal_dots(n_signal: int) -> None:
+        """Shuffle a random set of dots to the front of the order."""
+        for rank in range(min(n_signal, n_dots)):
             other = rank + int(rng.random() * (n_dots - rank))
             order[rank], order[other] = order[other], order[rank]
-        return n_signal
 
     def put(movie: int, frame: int, dot: int, x: float, y: float, stamp: int) -> bool:
         """Put a dot here, unless that is outside the aperture or in a cell that is taken."""
@@ -125,25 +151,40 @@ def animate(
         positions[movie, frame, dot, 1] = y
         return True
 
-    def move_dots(movie: int, frame: int, n_signal: int, age: int, stamp: int) -> None:
+    def move_dots(movie: int, frame: int, rounding: float, first_sheet: int, age: int, stamp: int) -> None:
         """Step the dots from their set's last frame. One that dies, leaves or is blocked stays `PLACED`."""
-        step_x, step_y = steps[movie, 0], steps[movie, 1]
-        length = np.hypot(step_x, step_y)
+        n_signal = min(int(abs(mean_signal[movie, frame]) + rounding), n_dots)
+        way = int(mean_signal[movie, frame] < 0)
         n_moving = n_signal if rules.noise == _POSITION else n_dots
+        length = 0.0 if n_moving == n_signal else abs(shifts[movie, 0, 0])
         for rank in range(n_moving):
             dot = order[rank]
             if rules.lifetime and (dot + age) % rules.lifetime == 0:
                 continue
-            dx, dy = step_x, step_y
-            if rank >= n_signal:
-                heading = 2 * np.pi * rng.random() if rules.noise == _WALK else headings[dot]
-                dx, dy = _noise_step(field, length, heading)
-            elif rules.jitter:
-                dx += rules.jitter * rng.standard_normal()
-                dy += rules.jitter * rng.standard_normal()
             from_x = np.float64(positions[movie, frame - rules.lag, dot, 0])
             from_y = np.float64(positions[movie, frame - rules.lag, dot, 1])
-            x, y = _moved(field, from_x, from_y, dx, dy)
+            gain = 0j
+            if rank < n_signal:
+                sheet = (first_sheet + rank) % n_sheets if n_sheets > 1 else 0
+                gain = gains[movie, way, sheet]
+                step = turns[dot] * (shifts[movie, way, sheet] + gain * complex(from_x, from_y))
+                dx, dy = step.real, step.imag
+                if rules.jitter:
+                    dx += rules.jitter * rng.standard_normal()
+                    dy += rules.jitter * rng.standard_normal()
+            else:
+                heading = 2 * np.pi * rng.random() if rules.noise == _WALK else headings[dot]
+                dx, dy = _noise_step(field, length, heading)
+
+            if gain != 0 and field.wraps:
+                # A pattern has no opposite side. A contraction also drops the dots that it would crowd.
+                x, y = from_x + dx, from_y + dy
+                if not _inside(field, x, y) or rng.random() > abs(1 + gain) ** 2:
+                    x, y = _refill(field, 1 + gain, rng)
+                    refilled[dot] = put(movie, frame, dot, x, y, stamp)
+                    continue
+            else:
+                x, y = _moved(field, from_x, from_y, dx, dy)
             if put(movie, frame, dot, x, y, stamp):
                 moves[movie, frame, dot] = SIGNAL if rank < n_signal else NOISE
 
@@ -152,17 +193,24 @@ def animate(
         for dot in range(n_dots):
             if moves[movie, frame, dot] != PLACED:
                 continue
-            placed = False
+            placed = refilled[dot]
+            refilled[dot] = False
             while not placed:
                 x = (rng.random() - 0.5) * field.width
                 y = (rng.random() - 0.5) * field.height
                 placed = put(movie, frame, dot, x, y, stamp)
             if rules.noise == _DIRECTION:
                 headings[dot] = 2 * np.pi * rng.random()
+            if rules.direction_sd:
+                turns[dot] = np.exp(1j * rules.direction_sd * rng.standard_normal())
 
     stamp = 0
-    n_signal = 0
+    rounding = 0.0  # added to a fractional number of signal dots before it is rounded down
+    first_sheet = 0  # signal dots are dealt to the sheets in turn, so a random one gets any that are left
     for movie in range(n_movies):
+        most_signal = 0.0
+        for frame in range(n_frames):
+            most_signal = max(most_signal, abs(mean_signal[movie, frame]))
         for start in range(rules.lag):  # each interleaved set of dots in turn
             age = int(rng.random() * rules.lifetime)
             for frame in range(start, n_frames, rules.lag):
@@ -170,8 +218,11 @@ def animate(
                 age += 1
                 if frame > start:
                     if frame == start + rules.lag or not rules.same_signal:
-                        n_signal = choose_signal_dots(movie)
-                    move_dots(movie, frame, n_signal, age, stamp)
+                        rounding = rng.random()
+                        choose_signal_dots(int(most_signal + rounding))
+                        if n_sheets > 1:
+                            first_sheet = int(rng.random() * n_sheets)
+                    move_dots(movie, frame, rounding, first_sheet, age, stamp)
                 place_dots(movie, frame, stamp)
 
 

@@ -1,7 +1,6 @@
 """Random-dot stimuli as files for an experiment."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -44,8 +43,8 @@ def make(
     Returns
     -------
     Result
-        With the table ``trials``; the arrays ``positions`` and ``moves``, as in `DotTrials`, and ``frames``;
-        and the files ``positions.csv`` and ``preview.gif``.
+        With the table ``trials``; the arrays ``positions``, ``moves`` and any ``frame_coherence``, as in
+        `DotTrials`, and ``frames``; and the files ``positions.csv`` and ``preview.gif``.
 
     Examples
     --------
@@ -89,13 +88,16 @@ def make(
         f"{shown + 1}, at {seconds:g} s per frame.",
     ]
     assert trials.moves is not None
+    arrays = {"positions": trials.positions, "moves": trials.moves, "frames": frames}
+    if trials.frame_coherence is not None:
+        arrays["frame_coherence"] = trials.frame_coherence
     return Result(
         "dots",
         "\n".join(summary),
         {"trials": trials.table.assign(state=trials.state)},
-        {"positions": trials.positions, "moves": trials.moves, "frames": frames},
+        arrays,
         {"positions.csv": _position_rows(trials), "preview.gif": preview},
-        settings={"stimulus": asdict(dots), "pixels_per_degree": pixels_per_degree, "previewed": shown + 1},
+        settings={"stimulus": dots.settings, "pixels_per_degree": pixels_per_degree, "previewed": shown + 1},
         seed=seed,
     )
 
@@ -121,4 +123,6 @@ def _position_rows(trials: DotTrials) -> bytes:
         "y_deg": y,
         "signal": trials.signal.ravel().astype(np.int8),
     }
+    if trials.frame_coherence is not None:
+        columns["frame_coherence"] = trials.frame_coherence.astype(np.float32)[trial, interval, frame]
     return pd.DataFrame(columns).to_csv(index=False).encode()

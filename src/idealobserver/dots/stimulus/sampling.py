@@ -10,7 +10,7 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.seeds import generator
 from idealobserver.dots.stimulus.display import Display
-from idealobserver.dots.stimulus.field import displacement_vectors
+from idealobserver.dots.stimulus.motions import signal_motions
 from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials
 
 
@@ -19,7 +19,6 @@ class _Plan(NamedTuple):
 
     state: NDArray[Any]
     table: pd.DataFrame
-    steps: Floats  # the signal's displacement: (n_trials, 2)
 
 
 def sample(dots: Display, n_trials: int, *, seed: int) -> DotTrials:
@@ -33,8 +32,16 @@ def sample(dots: Display, n_trials: int, *, seed: int) -> DotTrials:
         )
     rng = generator(seed, "random dots")
     plan = _plan(dots, n_trials, rng)
-    positions, moves = _movies(dots, plan, rng)
-    return DotTrials(positions, stimulus=dots, moves=moves, state=plan.state, table=plan.table)
+    coherence = _frame_coherence(dots, plan, rng)
+    positions, moves = _movies(dots, plan, coherence, rng)
+    return DotTrials(
+        positions,
+        stimulus=dots,
+        moves=moves,
+        frame_coherence=coherence if dots.coherence_sd else None,
+        state=plan.state,
+        table=plan.table,
+    )
 
 
 def _plan(dots: Display, n_trials: int, rng: np.random.Generator) -> _Plan:
@@ -43,11 +50,8 @@ def _plan(dots: Display, n_trials: int, rng: np.random.Generator) -> _Plan:
     lengths = dots.lengths[length_index]
     if dots.any_direction:
         directions: Floats = rng.uniform(0, 360, n_trials)
-        unit_steps = displacement_vectors(dots.field, np.ones(1), directions)[:, 0]
-        steps: Floats = unit_steps * lengths[:, None]
     else:
         directions = dots.directions[direction_index]
-        steps = dots.vectors[direction_index, length_index]
 
     # Every task makes this draw. Leaving it out would change the dots that a seed gives.
     state: NDArray[Any] = rng.integers(2, size=n_trials)
@@ -62,7 +66,7 @@ def _plan(dots: Display, n_trials: int, rng: np.random.Generator) -> _Plan:
         "direction_deg": directions,
         "displacement_deg": lengths,
     }
-    return _Plan(state, pd.DataFrame(table), steps)
+    return _Plan(state, pd.DataFrame(table))
 
 
 def _has_signal(dots: Display, state: NDArray[Any]) -> Bools:
@@ -74,29 +78,46 @@ def _has_signal(dots: Display, state: NDArray[Any]) -> Bools:
     return np.ones((len(state), 1), dtype=bool)
 
 
-def _movies(dots: Display, plan: _Plan, rng: np.random.Generator) -> tuple[Floats, NDArray[np.int8]]:
+def _frame_coherence(dots: Display, plan: _Plan, rng: np.random.Generator) -> Floats:
+    """The coherence of the step that leads to each frame: shape (n_trials, n_intervals, n_frames)."""
+    mean = plan.table["coherence"].to_numpy()[:, None] * _has_signal(dots, plan.state)
+    coherence: Floats = np.repeat(mean[..., None], dots.n_frames, axis=-1)
+    if dots.coherence_sd:
+        # A movie without signal fluctuates too, about zero, or fluctuation itself would give the answer.
+        draw_of_frame = np.arange(dots.n_frames) // dots.coherence_frames
+        draws = rng.normal(0, dots.coherence_sd, (*mean.shape, draw_of_frame[-1] + 1))
+        coherence = np.clip(coherence + draws[..., draw_of_frame], -1, 1)
+    coherence[..., : dots.interleave] = 0  # no step leads to a set's first frame
+    return coherence
+
+
+def _movies(
+    dots: Display, plan: _Plan, coherence: Floats, rng: np.random.Generator
+) -> tuple[Floats, NDArray[np.int8]]:
     """The ``positions`` and ``moves`` of `DotTrials`."""
     from idealobserver.dots.stimulus import kernels  # numba is slow to import
 
-    coherence = plan.table["coherence"].to_numpy()[:, None]
     # Rounded, so that 0.29 of 100 dots are 29, and not 28.999…
-    n_signal = (coherence * dots.n_dots * _has_signal(dots, plan.state)).round(9)
+    n_signal = (coherence * dots.n_dots).round(9)
+    directions_deg = plan.table["direction_deg"].to_numpy().repeat(dots.n_intervals)
+    lengths = plan.table["displacement_deg"].to_numpy().repeat(dots.n_intervals)
     rules = kernels.Rules(
         same_signal=dots.signal == "same",
         noise=kernels.NOISE_CODES[dots.noise],
         lifetime=dots.lifetime or 0,
         lag=int(dots.interleave),
         jitter=float(dots.jitter),
+        direction_sd=float(np.radians(dots.direction_sd)),
     )
     movie_shape = (dots.n_frames, dots.n_dots)
-    moves = np.zeros((*n_signal.shape, *movie_shape), dtype=np.int8)
+    moves = np.zeros((*n_signal.shape, dots.n_dots), dtype=np.int8)
     positions = np.empty((*moves.shape, 2), dtype=np.float32)
     n_cells = np.prod(dots.field.cells) if dots.positions else 0
     kernels.animate(
         positions.reshape(-1, *movie_shape, 2),
         moves.reshape(-1, *movie_shape),
-        n_signal.ravel(),
-        plan.steps.repeat(dots.n_intervals, axis=0),
+        n_signal.reshape(-1, dots.n_frames),
+        signal_motions(dots, directions_deg, lengths),
         dots.field,
         rules,
         np.zeros(n_cells, dtype=np.int32),

@@ -12,6 +12,7 @@ from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
 from idealobserver.dots.stimulus.display import Display, Task
+from idealobserver.dots.stimulus.motions import along_pattern
 
 # How a dot reached its position, in `DotTrials.moves`.
 PLACED, SIGNAL, NOISE = range(3)
@@ -31,6 +32,9 @@ class DotTrials(Trials):
     moves : array, shape (n_trials, n_intervals, n_frames, n_dots), optional
         The true correspondences. Dot i of a frame is dot i of its set's previous frame after a signal step
         (1) or a noise step (2), or else was placed anew (0).
+    frame_coherence : array, shape (n_trials, n_intervals, n_frames), optional
+        Where coherence fluctuates, that of the step to each frame. It is negative against the trial's
+        direction, and 0 for a set's first frame.
     state, response, table
         As in `Trials`. A ``coherence`` column is the level.
 
@@ -40,7 +44,7 @@ class DotTrials(Trials):
     <DotTrials: 5 trials of 2 frames, 30 dots>
     """
 
-    per_trial = (*Trials.per_trial, "positions", "moves")
+    per_trial = (*Trials.per_trial, "positions", "moves", "frame_coherence")
 
     def __init__(
         self,
@@ -48,6 +52,7 @@ class DotTrials(Trials):
         *,
         stimulus: Display | None = None,
         moves: NDArray[np.int8] | None = None,
+        frame_coherence: Floats | None = None,
         state: ArrayLike | None = None,
         response: ArrayLike | None = None,
         table: pd.DataFrame | dict[str, Any] | None = None,
@@ -55,6 +60,7 @@ class DotTrials(Trials):
         self.positions = _checked_positions(positions)
         self.stimulus = stimulus
         self.moves = moves
+        self.frame_coherence = frame_coherence
         level = None
         features = np.zeros(len(self.positions))
         coherence = pd.DataFrame(table).get("coherence")
@@ -101,6 +107,12 @@ class DotTrials(Trials):
         """The earlier and the later frame of every step, each (n_trials, n_intervals, n_steps, n_dots, 2)."""
         lag = 1 if self.stimulus is None else self.stimulus.interleave
         return self.positions[:, :, :-lag], self.positions[:, :, lag:]
+
+    def along_pattern(self, velocity: Floats) -> Floats:
+        """The velocities at the dots of `steps`, with a rotation or an expansion counted as rightward."""
+        if self.stimulus is None:
+            return velocity
+        return along_pattern(self.stimulus, self.steps[0], velocity)
 
     @property
     def signal(self) -> Bools:
