@@ -1,16 +1,18 @@
 """``idealobserver dots threshold``."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.keywords import AlsoKeyword, given, keywords, refuse
+from idealobserver.cli.keywords import AlsoKeyword, Entries, given, keywords, refuse
 from idealobserver.cli.motion.dot_options import Model, Stimulus
-from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, option_set
+from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.options import option
+from idealobserver.dots.stimulus.display import RATES, needs_continuous
 
 # The cells of the default lattice. With Q = 10,000, the ideal threshold of about 1/√Q is 1%.
 _POSITIONS = 10_000
@@ -71,7 +73,9 @@ class ThresholdOptions(ClusterOptions):
     Parameters
     ----------
     n_dots
-        The numbers of dots.
+        The numbers of dots; by default 100.
+    sweep
+        Settings of the stimulus to vary, each as NAME=V1,V2, such as n_frames=2,3,5.
     continuous
         Use no lattice.
     criterion
@@ -81,10 +85,11 @@ class ThresholdOptions(ClusterOptions):
     n_trials
         About how many trials to simulate for each threshold.
     beside
-        The folder of people's results from threshold, to draw too and to give efficiencies.
+        The folder of people's results from threshold, to draw too and to compare with each observer.
     """
 
-    n_dots: Annotated[list[int], SEVERAL]
+    n_dots: Annotated[list[int] | None, SEVERAL] = None
+    sweep: Annotated[Words, Entries("NAME=V1,V2", several=True)] = None
     continuous: bool = False
     criterion: float = 0.75
     simulate: Annotated[bool, AlsoKeyword("no_exact")] = False
@@ -95,29 +100,69 @@ class ThresholdOptions(ClusterOptions):
 
 def threshold(
     *,
-    options: ThresholdOptions,
+    options: ThresholdOptions = ThresholdOptions(),
     observers: Observers = Observers(),
     stimulus: Stimulus = Stimulus(),
     model: Model = Model(),
 ) -> None:
-    """Find model observers' coherence thresholds against the number of dots.
+    """Find model observers' coherence thresholds against the number of dots, or any other setting.
 
-    For sdt and bayes there are 10,000 positions, unless --positions, --continuous or --jitter is given.
+    For sdt and bayes there are 10,000 positions, unless --positions or --continuous is given, or the stimulus
+    needs continuous positions, as with --jitter.
     """
+    sweep = _typed(keywords(options).get("sweep", {}))
+    described = keywords(stimulus)
+    refuse(_overridden(stimulus, sweep), option("sweep"))
     lattice = None
     if options.continuous:
         refuse(given(stimulus, "positions"), option("continuous"))
-    elif observers.count_matches and not stimulus.jitter:
-        lattice = _POSITIONS
+    elif observers.count_matches:
+        changes = [{name: value} for name, values in sweep.items() for value in values]
+        if not any(needs_continuous(described | change) for change in [{}, *changes]):
+            lattice = _POSITIONS
 
     def analysis() -> ido.Result:
         chosen = observers.chosen(model)
+        # One dot fits any lattice, and stands in where the numbers of dots are given apart.
+        n_dots = 1 if options.n_dots or {"n_dots", "density"} & set(sweep) else None
         return ido.dots.threshold(
-            stimulus.ensemble(n_dots=1, positions=lattice),  # each of options.n_dots replaces the 1
+            stimulus.ensemble(n_dots=n_dots, positions=lattice),
             chosen,
+            sweep=sweep,
             exact=not options.simulate,
             beside=None if options.beside is None else ido.load(options.beside),
-            **keywords(options, without=["continuous", "simulate", "beside"]),
+            **keywords(options, without=["sweep", "continuous", "simulate", "beside"]),
         )
 
     run(analysis, options)
+
+
+def _typed(sweep: dict[str, list[str]]) -> dict[str, list[Any]]:
+    """A sweep as Python takes it. Its names may be spelt as their flags are."""
+    typed = {}
+    for name, texts in sweep.items():
+        keyword = "direction_deg" if name == "direction" else name.replace("-", "_")
+        typed[keyword] = [_value(text.strip()) for text in texts]
+    return typed
+
+
+def _value(text: str) -> Any:
+    """A number, several with spaces between them, None, or a word."""
+    if " " in text:
+        return tuple(map(_value, text.split()))
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return None if text == "none" else text
+
+
+def _overridden(stimulus: Stimulus, sweep: dict[str, list[Any]]) -> dict[str, Any]:
+    """The options that the user set, and that the sweep replaces."""
+    replaced = set(sweep)
+    for pair in RATES.items():
+        if replaced & set(pair):
+            replaced |= set(pair)
+    usual = vars(Stimulus())
+    return {
+        name: value for name, value in vars(stimulus).items() if name in replaced and value != usual[name]
+    }

@@ -38,6 +38,19 @@ def test_a_criterion_outside_the_levels_is_reported(exact, levels, cause):
         )
 
 
+def test_only_an_ideal_reference_gives_an_efficiency():
+    def threshold_of(*weights):
+        return ido.observer_threshold(task_at, ido.LinearObserver(weights, noise=0), levels=(0, 9))
+
+    one_cue = threshold_of(1, 0)
+    both = threshold_of(3, 3)  # the ideal in all but name
+    assert ido.efficiency(one_cue, both)["efficiency"].item() == pytest.approx(0.5)
+    row = ido.efficiency(both, one_cue).iloc[0]
+    assert row[["efficiency", "low", "high"]].isna().all() and "ideal" in row["status"]
+    assert row["threshold_ratio"] == pytest.approx(0.5**0.5)
+    assert ido.efficiency(both, one_cue, ideal=True)["efficiency"].item() == pytest.approx(2)
+
+
 def test_efficiency_passes_on_the_status_of_a_threshold():
     with pytest.warns(ido.NotMeasurableWarning):
         unreached = ido.observer_threshold(task_at, levels=(0, 0.3))

@@ -81,6 +81,26 @@ class Probe:
             self._batches.append((level, n_correct, size))
         return sum(counts)
 
+    def is_ideal(self, level: float) -> bool:
+        """Whether the observer is known to be ideal at a level.
+
+        It is if it says so, is the ensemble's own ideal, or has exactly the accuracy of that ideal.
+        """
+        ensemble, observer = self._pair(level)
+        ideal = getattr(ensemble, "ideal", None)
+        if self.observer is None:
+            return True
+        if hasattr(observer, "why_not_ideal"):
+            if observer.why_not_ideal(ensemble) is None:
+                return True
+        elif observer == ideal:
+            return True
+        own = self.compute(level) if self.computed else None
+        if ideal is None or own is None or own > 1 - _ROUNDING:  # any observer may be perfect at a high level
+            return False
+        best = Probe(self.ensemble_at, ideal, self.seed, self.jobs).compute(level)
+        return best is not None and abs(best - own) <= _ROUNDING
+
     def tally(self) -> Tally:
         """All that has been simulated, in order of level."""
         levels, n_correct, n_trials = np.array(self._batches).T

@@ -63,7 +63,8 @@ def observer_threshold(
     Returns
     -------
     Result
-        With the tables ``thresholds`` and ``levels``.
+        With the tables ``thresholds`` and ``levels``. The first says whether the observer is known to be
+        ``ideal``, as `efficiency` needs of its reference.
 
     Examples
     --------
@@ -127,6 +128,7 @@ class ThresholdSearch:
             **threshold.row("threshold"),
             "exact": exact,
             "n_trials": tried["n_trials"].sum(),
+            "ideal": probe.is_ideal(span.highest if np.isnan(threshold.value) else threshold.value),
             "status": status,
         }
         tables = {"thresholds": pd.DataFrame([row]), "levels": tried}

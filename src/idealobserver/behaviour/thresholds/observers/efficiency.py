@@ -17,8 +17,10 @@ from idealobserver.stats.intervals import UNKNOWN, Estimate, ratio
 _Row: TypeAlias = dict[Any, Any]
 
 _ESTIMATE = ["threshold", "low", "high"]
-_COLUMNS = ["threshold", "reference_threshold", "efficiency", "low", "high", "status"]
+_RATIO = ["threshold_ratio", "threshold_ratio_low", "threshold_ratio_high"]
+_COLUMNS = ["threshold", "reference_threshold", "efficiency", "low", "high", *_RATIO, "status"]
 _NO_REFERENCE: _Row = {**dict.fromkeys(_ESTIMATE, np.nan), "status": Reason("no reference for this group")}
+_NOT_IDEAL = "no efficiency: the reference is not known to be ideal"
 
 
 class _Thresholds(NamedTuple):
@@ -29,8 +31,13 @@ class _Thresholds(NamedTuple):
     criterion: object
 
 
-def efficiency(observer: Result | float, reference: Result | float, *, exponent: float = 2.0) -> pd.DataFrame:
-    """Measure efficiency as the squared ratio of the reference's threshold to the observer's.
+def efficiency(
+    observer: Result | float, reference: Result | float, *, exponent: float = 2.0, ideal: bool = False
+) -> pd.DataFrame:
+    """Measure efficiency as the squared ratio of an ideal observer's threshold to the observer's.
+
+    Against any other reference that ratio can pass 100% and is no efficiency, so there is only the
+    ``threshold_ratio``.
 
     Parameters
     ----------
@@ -40,12 +47,14 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
         both have, such as ``n_dots``.
     exponent : float
         2 where d′ is proportional to the level, as for contrast and coherence; 1 for an energy.
+    ideal : bool
+        Take the reference to be ideal, even if its table does not say so. A number always is.
 
     Returns
     -------
     DataFrame
-        The groups' labels, then ``threshold``, ``reference_threshold``, ``efficiency``, its 95% ``low`` and
-        ``high``, and ``status``.
+        The groups' labels, then ``threshold``, ``reference_threshold``, ``efficiency`` with its 95% ``low``
+        and ``high``, ``threshold_ratio`` (the observer's over the reference's) with its own, and ``status``.
 
     Examples
     --------
@@ -85,24 +94,34 @@ def efficiency(observer: Result | float, reference: Result | float, *, exponent:
             alike = [_NO_REFERENCE]
         for row in alike:
             labels = [group[name] for name in own.by] + [row.get(name) for name in extra]
-            rows.append([*labels, *_compared(group, row, exponent)])
+            rows.append([*labels, *_compared(group, row, exponent, ideal or row.get("ideal", False))])
     extra_columns = ["reference_observer" if name == "observer" else name for name in extra]
     return pd.DataFrame(rows, columns=[*own.by, *extra_columns, *_COLUMNS])
 
 
-def _compared(own: _Row, reference: _Row, exponent: float) -> list[object]:
+def _compared(own: _Row, reference: _Row, exponent: float, is_ideal: bool) -> list[object]:
     """The cells of ``_COLUMNS`` for one pair of thresholds. A status of either is passed on."""
     threshold = Estimate(*(own[name] for name in _ESTIMATE))
     reference_threshold = Estimate(*(reference[name] for name in _ESTIMATE))
     faults = [str(row["status"]) for row in (own, reference) if row["status"] != OK]
     if min(threshold.value, reference_threshold.value) <= 0:
         faults.append("a threshold is not positive")
-    if np.isnan([threshold.value, reference_threshold.value]).any():
-        found = UNKNOWN
-    else:
-        found = ratio(reference_threshold, threshold)
+    threshold_ratio = UNKNOWN
+    inverse = UNKNOWN
+    if not np.isnan([threshold.value, reference_threshold.value]).any():
+        threshold_ratio = ratio(threshold, reference_threshold)
+        if is_ideal:
+            inverse = ratio(reference_threshold, threshold)
+        else:
+            faults.append(_NOT_IDEAL)
     status = "; ".join(faults) if faults else OK
-    return [threshold.value, reference_threshold.value, *np.power(found, exponent), status]
+    return [
+        threshold.value,
+        reference_threshold.value,
+        *np.power(inverse, exponent),
+        *threshold_ratio,
+        status,
+    ]
 
 
 def _check_tasks(*results: Result) -> None:
@@ -119,7 +138,7 @@ def _check_tasks(*results: Result) -> None:
 
 def _thresholds(source: Result | float) -> _Thresholds:
     if isinstance(source, Real):
-        row = {**dict.fromkeys(_ESTIMATE, float(source)), "status": OK}
+        row = {**dict.fromkeys(_ESTIMATE, float(source)), "ideal": True, "status": OK}
         return _Thresholds(pd.DataFrame([row]), by=[], criterion=None)
     if not isinstance(source, Result) or "threshold" not in source.tables.get("thresholds", ()):
         raise InputError("Efficiency compares thresholds. Give results that have them, or numbers.")

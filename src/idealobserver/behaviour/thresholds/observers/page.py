@@ -11,6 +11,8 @@ from idealobserver.reporting.sentences import software
 _EFFICIENCY: Columns = {
     "Threshold": "threshold",
     "Model's threshold": "reference_threshold",
+    "Threshold ratio": "threshold_ratio",
+    "Its interval": ("threshold_ratio_low", "threshold_ratio_high"),
     "Efficiency": "efficiency",
     **INTERVAL,
 }
@@ -22,14 +24,15 @@ def sections(result: Result) -> Iterator[Section]:
         "Thresholds",
         "A threshold is exact, or comes from simulated trials.",
         figures=["thresholds", "accuracy"],
-        grids=[grid(result, "Thresholds", "thresholds", {**THRESHOLDS, "Exact": "exact"})],
+        grids=[grid(result, "Thresholds", "thresholds", {**THRESHOLDS, "Exact": "exact", "Ideal": "ideal"})],
     )
     if "efficiency" in result.tables:
         columns = list(result.tables["efficiency"].columns)
         group_columns = columns[: columns.index("threshold")]
         yield Section(
             "Efficiency",
-            "The square of the model's threshold over the recorded one. The stimuli must have been alike.",
+            "The ratio is the recorded threshold over the model's. Only against an ideal observer is its "
+            "inverse square an efficiency. The stimuli must have been alike.",
             grids=[grid(result, "Efficiency", "efficiency", _EFFICIENCY, by=group_columns)],
         )
 
@@ -52,5 +55,10 @@ def methods(result: Result) -> Iterator[str]:
             "adaptively. A straight line was fitted to the accuracy near the criterion, and gave a 95% "
             "confidence interval by Fieller's method."
         )
-    if "efficiency" in result.tables:
-        yield "Efficiency is the squared ratio of the model's threshold to the recorded one."
+    compared = result.tables.get("efficiency")
+    if compared is None:
+        return
+    if "threshold_ratio" in compared:
+        yield "The threshold ratio is the recorded threshold over the model's."
+    if compared["efficiency"].notna().any():
+        yield "Efficiency is the squared ratio of the ideal observer's threshold to the recorded one."

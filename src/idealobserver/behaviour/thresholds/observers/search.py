@@ -47,6 +47,9 @@ _SLOPE_REACH = 1.5
 _CENTRE_REACH = 0.4
 # The estimate has settled when it moves by under half a flank, on a slope of this many standard errors.
 _SURE_SLOPE = 4
+# Trials are placed by the responses so far, and the curve bends, which a straight line's variances leave
+# out. Without this factor, 95% intervals cover 93 to 94% of simulated thresholds.
+_VARIANCE_INFLATION = 1.12
 
 
 class LevelRange(NamedTuple):
@@ -161,7 +164,7 @@ def _local_line(tally: Tally, centre: float, flank: float, criterion: float) -> 
         above=np.array([[1.0, 0.0]]),
         below=np.array([0.0, 1.0]),
         estimates=np.array([shortfall, slope]),
-        covariance=np.diag([shortfall_variance, slope_variance]),
+        covariance=_VARIANCE_INFLATION * np.diag([shortfall_variance, slope_variance]),
     )[:, 0]
     return _Line(level, shortfall, slope, np.sqrt(slope_variance), Estimate(step, low, high))
 
