@@ -107,7 +107,7 @@ def test_the_commands_go_from_files_to_reports(capsys):
     pd.concat(people).sample(frac=1, random_state=0).to_csv("said.csv", index=False)
     flags = ["--responses", "said.csv", "--response", "said"]
     for source in ("made", "made/positions.csv", "made/positions.npy"):
-        main(["dots", "predict", source, *flags, "--by", "who", "--out", "out"])
+        main(["dots", "predict", source, *flags, "--preset", "tracking", "--by", "who", "--out", "out"])
         assert (
             "At a coherence of 0, responses agreed with the model beyond chance in 2 of 2"
             in capsys.readouterr().out
@@ -124,6 +124,8 @@ def test_the_commands_go_from_files_to_reports(capsys):
             "threshold",
             "--observer",
             "slow-smooth",
+            "--preset",
+            "tracking",
             "--n-dots",
             "50",
             "--n-trials",

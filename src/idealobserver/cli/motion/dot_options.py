@@ -83,7 +83,8 @@ class Model:
     Parameters
     ----------
     preset
-        Our fits for a 10 degree display: tracking (the default) or human. The other options override it.
+        Our settings for a 10 degree display: general (the default), tracking or human. The other options
+        override it.
     preset_size
         The side of the display, in degrees, to scale the preset to.
     fitted
@@ -104,7 +105,7 @@ class Model:
         Late noise on the speed that a choice rests on, in degrees per step.
     """
 
-    preset: Literal["tracking", "human"] | None = None
+    preset: Literal["general", "tracking", "human"] | None = None
     preset_size: float | None = None
     fitted: Path | None = None
     fitted_group: Annotated[Words, Entries("COL=VALUE")] = None
@@ -126,4 +127,4 @@ class Model:
         refuse(given(self, "fitted_group"), "a preset")
         if self.preset_size is not None:
             changes["size"] = self.preset_size
-        return ido.dots.SlowSmooth.preset(self.preset or "tracking", **changes)
+        return ido.dots.SlowSmooth.preset(self.preset or "general", **changes)

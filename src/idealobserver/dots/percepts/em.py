@@ -9,6 +9,7 @@ from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.dots.percepts.shifts import best_shifts
 
 # One worker's task holds at most this many dots, and this many free energies.
 _DOTS_AT_ONCE = 20_000
@@ -29,6 +30,9 @@ _WARM = 0.06
 _TOLERANCE_DEG = 2e-7
 # Where √T is below this, the tolerance shrinks with it, so that a small display is solved as closely.
 _NARROW_MATCH_DEG = 0.2
+# A search needs only the mean velocity, to about a degree of direction, and so solves more roughly.
+_ROUGH_TOLERANCE = 100
+_ROUGH_RESIDUE = 30
 
 
 class Solution(NamedTuple):
@@ -41,12 +45,17 @@ class Solution(NamedTuple):
     n_iterations, converged : array, shape (...)
     free_energy : array, shape (..., n_iterations.max() + 1)
         Its last axis is empty unless it was recorded.
+    last_energy : array, shape (...)
+    start : array, shape (..., 2)
+        The uniform velocity from which this solution was reached.
     """
 
     dots: Floats
     n_iterations: Ints
     converged: Bools
     free_energy: Floats
+    last_energy: Floats
+    start: Floats
 
     @property
     def velocity(self) -> Floats:
@@ -75,9 +84,16 @@ class Solver:
     annealing: float
     max_iterations: int
     accelerate: bool
+    shift_reach: float
+    rough: bool = False
 
-    def solve(self, first: Floats, second: Floats, *, record: bool, jobs: Jobs) -> Solution:
-        """Fit pairs of frames of the same leading shape, and perhaps ``record`` their free energies."""
+    def solve(
+        self, first: Floats, second: Floats, *, record: bool, jobs: Jobs, start: Floats | None = None
+    ) -> Solution:
+        """Fit pairs of frames of the same leading shape, and perhaps ``record`` their free energies.
+
+        A ``start``, which is one velocity, replaces the model's own starts.
+        """
         shape = first.shape[:-2]
         n_dots = first.shape[-2]
         first = first.reshape(-1, n_dots, 2)
@@ -85,20 +101,32 @@ class Solver:
         batch_size = min(_DOTS_AT_ONCE // n_dots, _ENERGIES_AT_ONCE // (self.max_iterations + 1))
         batches = [(first[pairs], second[pairs]) for pairs in blocks(len(first), batch_size)]
         parts = run_each(
-            lambda frames: self._solve_batch(*frames, record),
+            lambda frames: self._solve_batch(*frames, start, record),
             batches,
             jobs=jobs,
             description="Slow and smooth",
         )
         width = max(part.free_energy.shape[1] for part in parts)
-        return Solution(
-            np.concatenate([part.dots for part in parts]).reshape(*shape, n_dots, -1),
-            np.concatenate([part.n_iterations for part in parts]).reshape(shape),
-            np.concatenate([part.converged for part in parts]).reshape(shape),
-            np.concatenate([_padded(part.free_energy, width) for part in parts]).reshape(*shape, width),
-        )
+        parts = [part._replace(free_energy=_padded(part.free_energy, width)) for part in parts]
+        joined = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return Solution(*(array.reshape(shape + array.shape[1:]) for array in joined))
 
-    def _solve_batch(self, first: Floats, second: Floats, record: bool) -> Solution:
+    def _solve_batch(self, first: Floats, second: Floats, start: Floats | None, record: bool) -> Solution:
+        # Copies of one type and layout, so that the kernels are compiled only once.
+        first, second = (np.array(frames, dtype=float, order="C") for frames in (first, second))
+        if start is not None:
+            found = self._descend(first, second, np.tile(start, (len(first), 1)), record)
+        else:
+            found = self._descend(first, second, np.zeros((len(first), 2)), record)
+            if self.shift_reach:
+                shifts = best_shifts(first, second, reach=self.shift_reach, temperature=self.temperature)
+                shifted = self._descend(first, second, shifts, record)
+                is_lower = shifted.last_energy < found.last_energy
+                for kept, other in zip(found, shifted, strict=True):
+                    kept[is_lower] = other[is_lower]
+        return found._replace(free_energy=found.free_energy[:, : found.n_iterations.max() + 1].copy())
+
+    def _descend(self, first: Floats, second: Floats, starts: Floats, record: bool) -> Solution:
         from idealobserver.dots.percepts import flow_kernels as kernels  # numba is slow to import
 
         settings = kernels.Settings(
@@ -107,7 +135,7 @@ class Solver:
             outlier_cost=float(min(self.outlier_cost, _MOST_OUTLIER_COST)),
             depth=_FAST_DEPTH if self.accelerate else _PLAIN_DEPTH,
             residue=self._residue(),
-            tolerance=_TOLERANCE_DEG * min(self.temperature**0.5 / _NARROW_MATCH_DEG, 1),
+            tolerance=self._tolerance(),
             max_iterations=int(self.max_iterations),
             accelerate=bool(self.accelerate),
         )
@@ -116,22 +144,37 @@ class Solver:
         n_iterations = np.zeros(n_pairs, dtype=np.int64)
         outcomes = np.full(n_pairs, kernels.CONVERGED)  # which an empty frame keeps
         energies = np.full((n_pairs, self.max_iterations + 1 if record else 0), np.nan)
-        # Copies of one type and layout, so that the kernel is compiled only once.
-        first, second = (np.array(frames, dtype=float, order="C") for frames in (first, second))
-        kernels.solve(first, second, self._temperatures(), settings, dots, n_iterations, outcomes, energies)
+        last_energies = np.zeros(n_pairs)
+        temperatures = self._temperatures()
+        kernels.solve(
+            first,
+            second,
+            starts,
+            temperatures,
+            settings,
+            dots,
+            n_iterations,
+            outcomes,
+            last_energies,
+            energies,
+        )
         if (outcomes == kernels.TOO_NARROW).any():
             raise InputError(
                 f"A {option('sigma')} of {self.sigma:g}° is too narrow for so many dots. Widen it, or fit "
                 "parts of the display."
             )
-        used_energies = energies[:, : n_iterations.max() + 1].copy()
-        return Solution(dots, n_iterations, outcomes == kernels.CONVERGED, used_energies)
+        return Solution(dots, n_iterations, outcomes == kernels.CONVERGED, energies, last_energies, starts)
+
+    def _tolerance(self) -> float:
+        tolerance: float = _TOLERANCE_DEG * min(self.temperature**0.5 / _NARROW_MATCH_DEG, 1)
+        return tolerance * _ROUGH_TOLERANCE if self.rough else tolerance
 
     def _residue(self) -> float:
         per_stiffness = _PLAIN_RESIDUE
         if self.accelerate:
             per_stiffness = _FAST_RESIDUE * min(_WARM / self.temperature, 1) ** 2
-        return min(per_stiffness * self.stiffness, _MOST_RESIDUE)
+        residue = min(per_stiffness * self.stiffness, _MOST_RESIDUE)
+        return residue * _ROUGH_RESIDUE if self.rough else residue
 
     def _temperatures(self) -> Floats:
         """``annealing`` times T, halved for as long as that is above T, and then T."""

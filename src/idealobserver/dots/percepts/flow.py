@@ -48,6 +48,8 @@ class Flow:
     n_iterations, converged : array, shape (...)
     coefficients : array, shape (..., n_dots, 2)
         β, with which v(p) = Σ βᵢ exp(−|p − xᵢ|²/2σ²) once EM has converged.
+    start : array, shape (..., 2)
+        The uniform velocity from which EM reached this field.
     """
 
     first: Floats
@@ -60,6 +62,7 @@ class Flow:
     converged: Bools
     sigma: float
     temperature: float
+    start: Floats
 
     @property
     def direction_deg(self) -> Floats:

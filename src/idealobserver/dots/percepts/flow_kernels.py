@@ -59,6 +59,8 @@ _SPLINES = np.array(
 )
 _POLYNOMIALS = np.vstack([_SPLINES, np.roll(_SPLINES * np.arange(6), -1, axis=1)]) / 120
 _N_POLYNOMIALS = len(_POLYNOMIALS)
+# The ridge with which a uniform start is put in the basis: small, so that the field is nearly that shift.
+_START_RIDGE = 1e-3
 CONVERGED, UNFINISHED, TOO_NARROW = range(3)
 
 
@@ -462,8 +464,8 @@ def _descend(
     model: Settings,
     most_steps: int,
     history: Floats,
-) -> tuple[int, bool]:
-    """Run EM at one temperature, changing ``state``. Gives its number of steps, and whether it converged."""
+) -> tuple[int, bool, float]:
+    """Run EM at one temperature, changing ``state``. Gives its steps, whether it converged, and F."""
     c, v, sums = state
     weights = sums[_WEIGHT]
     pull = sums[_PULL_X : _PULL_Y + 1]
@@ -491,10 +493,14 @@ def _descend(
         if tabled:
             _look_up(x, v, table, boxes, temperature, sums)
         _search(x, v, boxes, temperature, model, sums, tabled)
-        energy = _normalise(sums, temperature, model.outlier_cost, len(history) > 0)
+        is_last = converged or iteration == most_steps
+        with_energy = is_last or len(history) > 0
+        energy = _normalise(sums, temperature, model.outlier_cost, with_energy)
+        if with_energy:
+            energy += model.stiffness * np.vdot(c.ravel(), c.ravel())
         if len(history):
-            history[iteration] = energy + model.stiffness * np.vdot(c.ravel(), c.ravel())
-        if converged or iteration == most_steps:
+            history[iteration] = energy
+        if is_last:
             break
 
         # The M step.
@@ -523,7 +529,24 @@ def _descend(
             for row in range(rank):
                 last_step[axis, row] = step[axis, row]
                 last_gradient[axis, row] = gradient[axis, row]
-    return iteration, converged
+    return iteration, converged, energy
+
+
+@compiled
+def _start(basis: Floats, shift: Floats) -> _State:
+    """The field that is nearest to a uniform shift."""
+    rank, n_dots = basis.shape
+    state = _State(np.zeros((2, rank)), np.zeros((2, n_dots)), np.zeros((4, n_dots)))
+    if shift[0] or shift[1]:
+        for dot in range(n_dots):
+            state.v[0, dot], state.v[1, dot] = shift[0], shift[1]
+        inverse_root = _inverse_root(basis, np.ones(n_dots), _START_RIDGE)
+        half_solved = np.empty((2, rank))
+        _project(basis, state.v, state.c)
+        _project(inverse_root, state.c, half_solved)
+        _combine(inverse_root, half_solved, state.c)
+        _combine(basis, state.c, state.v)
+    return state
 
 
 @compiled
@@ -545,17 +568,19 @@ def _present(dots: Floats) -> tuple[Floats, Ints]:
 def solve(
     first: Floats,
     second: Floats,
+    starts: Floats,
     temperatures: Floats,
     model: Settings,
     dots: Floats,
     n_iterations: Ints,
     outcomes: Ints,
+    last_energies: Floats,
     histories: Floats,
 ) -> None:
-    """Fit each pair of frames, (pair, dot, 2), at each of the falling temperatures in turn.
+    """Fit each pair of frames, (pair, dot, 2), from a uniform start, at each falling temperature in turn.
 
-    For every dot, ``dots`` gets v, the matched weight and the pull. Every pair gets its number of iterations
-    and its outcome, and its free energies if ``histories`` has room.
+    For every dot, ``dots`` gets v, the matched weight and the pull. Every pair gets its number of iterations,
+    its outcome and its last free energy, and all its free energies if ``histories`` has room.
     """
     for pair in range(len(first)):
         x, indices = _present(first[pair])
@@ -567,7 +592,7 @@ def solve(
         if not len(basis):
             outcomes[pair] = TOO_NARROW
             return
-        state = _State(np.zeros((2, len(basis))), np.zeros((2, n_dots)), np.zeros((4, n_dots)))
+        state = _start(basis, starts[pair])
         done = 0
         converged = False
         for stage, temperature in enumerate(temperatures):
@@ -575,7 +600,8 @@ def solve(
             if stage < len(temperatures) - 1:
                 most_steps = min(most_steps, _STAGE_STEPS)
             history = histories[pair, done:]
-            n_steps, converged = _descend(x, y, basis, state, temperature, model, most_steps, history)
+            n_steps, converged, energy = _descend(x, y, basis, state, temperature, model, most_steps, history)
+            last_energies[pair] = energy
             done += n_steps
         n_iterations[pair] = done
         outcomes[pair] = CONVERGED if converged else UNFINISHED

@@ -27,7 +27,9 @@ def em_stages(model: SlowSmooth, trials: DotTrials, index: int) -> dict[str, Flo
     last = int(whole.n_iterations)
     early = min(max(last // 5, 1), last)
     iterations = sorted({0, early, last})
-    flows = [replace(model, max_iterations=count).flow(first, second) for count in iterations]
+    flows = [
+        replace(model, max_iterations=count).flow(first, second, start=whole.start) for count in iterations
+    ]
     return {
         "em_frames": np.array([first, second]),
         "em_iterations": np.array(iterations),

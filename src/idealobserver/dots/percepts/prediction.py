@@ -52,6 +52,8 @@ def predict(
     trials : DotTrials
         From `read_dots` or `RandomDots`. Reported directions are in degrees, anticlockwise from rightwards.
     model : SlowSmooth, optional
+        By default ``SlowSmooth()``, which is the preset ``tracking``. The command's default is
+        ``SlowSmooth.preset("general")``, which sees steps of any length.
     by : str or sequence of str, optional
         Conditions, such as the subject, whose agreement is tested apart.
     n_permutations : int

@@ -96,7 +96,7 @@ class Search:
         """Try the presets, and a Latin hypercube over the range."""
         presets = [
             [*np.log([sigma, stiffness, temperature]), outlier_cost / temperature]
-            for sigma, stiffness, temperature, outlier_cost in PRESETS.values()
+            for sigma, stiffness, temperature, outlier_cost in (PRESETS["tracking"], PRESETS["human"])
         ]
         strata = self.rng.permuted(np.tile(np.arange(n_points), (len(PARAMETERS), 1)), axis=1).T
         cube = (strata + self.rng.random(strata.shape)) / n_points

@@ -21,7 +21,13 @@ from idealobserver.dots.percepts.global_motion import GlobalMotionObserver
 from idealobserver.dots.stimulus.display import MOST_DOTS
 
 PARAMETERS = ("sigma", "stiffness", "temperature", "outlier_cost")
-PRESETS = {"tracking": (5.0, 10.0, 0.045, 0.135), "human": (5.0, 30.0, 0.06, 0.06)}
+PRESETS = {
+    "general": (10.0, 0.2, 0.01, 0.05),
+    "tracking": (5.0, 10.0, 0.045, 0.135),
+    "human": (5.0, 30.0, 0.06, 0.06),
+}
+# `general` also starts from the best shift within this many degrees: a fifth of the display's side.
+_GENERAL_REACH = 2.0
 # The side of the display that the presets suit, and the power of a length in each parameter's unit.
 PRESET_SIZE = 10.0
 LENGTH_POWERS = np.array([1, 0, 2, 2])
@@ -53,6 +59,9 @@ class SlowSmooth(GlobalMotionObserver):
         ξ, in square degrees: the energy of leaving a dot without a partner.
     annealing : float
         Begin at this multiple of T, and halve it every ten iterations.
+    shift_reach : float
+        If positive, EM also starts from the commonest step of at most this many degrees, and the field of
+        lower F is kept. From rest alone it finds no step much longer than √ξ.
     max_iterations : int
     accelerate : bool
         False takes plain EM steps, under which F never rises at one temperature.
@@ -76,6 +85,7 @@ class SlowSmooth(GlobalMotionObserver):
     outlier_cost: float = PRESETS["tracking"][3]
     _: KW_ONLY
     annealing: float = 1.0
+    shift_reach: float = 0.0
     max_iterations: int = 5000
     accelerate: bool = True
 
@@ -97,18 +107,28 @@ class SlowSmooth(GlobalMotionObserver):
                 f"{option('annealing')} is {self.annealing}. Give the first temperature as a multiple of "
                 "the last."
             )
+        if not 0 <= self.shift_reach <= _LARGEST:
+            raise InputError(
+                f"{option('shift_reach')} is {self.shift_reach}. Give the longest step to look for, in "
+                "degrees, or 0 to start only from rest."
+            )
         check_count("max_iterations", self.max_iterations, most=_MOST_ITERATIONS)
 
     @classmethod
-    def preset(cls, name: Literal["tracking", "human"], *, size: float = PRESET_SIZE, **others: Any) -> Self:
-        """One of our two fits, scaled to a display of this side in degrees. ``others`` override it.
+    def preset(
+        cls, name: Literal["general", "tracking", "human"], *, size: float = PRESET_SIZE, **others: Any
+    ) -> Self:
+        """One of our three settings, scaled to a display of this side in degrees. ``others`` override it.
 
-        ``tracking`` finds the direction precisely. ``human`` has a person's threshold, about 40% at any
-        number of dots, for steps of a twentieth of the side. Neither was fitted to people's single trials.
+        ``general`` sees any step up to a fifth of the side. The others are for steps of a twentieth:
+        ``tracking`` finds the direction precisely, and ``human`` has a person's threshold, about 40% at any
+        number of dots. None was fitted to people's single trials.
         """
         check_choice("preset", name, list(PRESETS))
         scaled = np.multiply(PRESETS[name], (size / PRESET_SIZE) ** LENGTH_POWERS).tolist()
         settings = dict(zip(PARAMETERS, scaled, strict=True))
+        if name == "general":
+            settings["shift_reach"] = _GENERAL_REACH * size / PRESET_SIZE
         return cls(**(settings | others))
 
     @classmethod
@@ -140,10 +160,19 @@ class SlowSmooth(GlobalMotionObserver):
             warnings.warn(text, PoorFitWarning, stacklevel=2)
         return solution.velocity.copy()
 
-    def flow(self, first: ArrayLike, second: ArrayLike, *, jobs: Jobs = None) -> Flow:
-        """All that the model infers from pairs of frames, which are as for `velocity`."""
+    def flow(
+        self, first: ArrayLike, second: ArrayLike, *, start: ArrayLike | None = None, jobs: Jobs = None
+    ) -> Flow:
+        """All that the model infers from pairs of frames, which are as for `velocity`.
+
+        With ``start``, a velocity (x, y), EM begins there and nowhere else.
+        """
         x, y = _frames(first, second)
-        solution = self.solve(x, y, record=True, jobs=jobs)
+        if start is not None:
+            start = as_floats(start, "start")
+            if start.shape != (2,) or not (np.abs(start) <= _FARTHEST_DEG).all():
+                raise InputError("`start` is not one velocity. Give its x and y, in degrees per step.")
+        solution = self.solver().solve(x, y, record=True, jobs=jobs, start=start)
         return Flow(
             first=x,
             second=y,
@@ -155,12 +184,17 @@ class SlowSmooth(GlobalMotionObserver):
             converged=solution.converged[()],
             sigma=self.sigma,
             temperature=self.temperature,
+            start=solution.start,
         )
 
     def solve(self, first: Floats, second: Floats, *, record: bool = False, jobs: Jobs = None) -> Solution:
         """Each dot's velocity, matched weight and pull; each pair's iterations, convergence and energies."""
-        solver = Solver(**{field.name: getattr(self, field.name) for field in fields(Solver)})
-        return solver.solve(first, second, record=record, jobs=jobs)
+        return self.solver().solve(first, second, record=record, jobs=jobs)
+
+    def solver(self, *, rough: bool = False) -> Solver:
+        """EM with these parameters. A ``rough`` one is faster, and close enough to rank settings."""
+        names = [field.name for field in fields(Solver) if field.name != "rough"]
+        return Solver(**{name: getattr(self, name) for name in names}, rough=rough)
 
 
 def _frames(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats]:
