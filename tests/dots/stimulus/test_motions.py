@@ -127,6 +127,18 @@ def test_no_single_frame_gives_a_pattern_away(aperture, pattern, state):
     assert stats.chisquare(counts.ravel()).pvalue > 0.001
 
 
+@pytest.mark.parametrize("pattern", ["rotation", "expansion"])
+def test_slow_and_smooth_judges_a_pattern_by_the_velocity_along_it(pattern):
+    model = ido.dots.SlowSmooth.preset("tracking")
+    trials = ido.simulate(RandomDots(100, 0.3, task="direction", pattern=pattern), model, n_trials=200)
+    before, _ = points(trials)
+    forwards = before * (1j if pattern == "rotation" else 1)
+    sums = (model.velocity(*trials.steps) @ [1, 1j] * forwards.conj()).real.sum(axis=(1, 2, 3))
+    assert (trials.response == (sums > 0)).all() and (trials.response == trials.state).mean() > 0.95
+    table = ido.dots.predict(trials.take(slice(20)), model, n_permutations=99).tables["predictions"]
+    assert (table["predicted_direction_deg"] == np.where(sums[:20] > 0, 0, 180)).all()
+
+
 def test_a_folder_keeps_the_stimulus_and_each_frames_coherence():
     words = "--pattern rotation --sheets 0 180 --direction-sd 5 --coherence-sd 0.2 --coherence-frames 2"
     main(["dots", "make", *words.split(), "--n-frames", "4", "--n-dots", "9", "--out", "made"])

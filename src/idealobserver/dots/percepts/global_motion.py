@@ -43,8 +43,12 @@ class GlobalMotionObserver(ABC):
         """The velocity at each dot of the first frame: (..., n_dots, 2)."""
 
     def mean_velocity(self, trials: Trials) -> Floats:
-        """The mean over the dots and over every step: shape (n_trials, n_intervals, 2)."""
-        return mean_over_steps(self.velocity(*dot_trials(trials).steps))
+        """The mean over the dots and over every step: shape (n_trials, n_intervals, 2).
+
+        For a rotation or an expansion, x is the mean of v·pattern(position), and y is 0.
+        """
+        shown = dot_trials(trials)
+        return mean_over_steps(shown.along_pattern(self.velocity(*shown.steps)))
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Give one response per trial, in the coding of the task's states."""

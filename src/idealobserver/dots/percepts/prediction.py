@@ -161,7 +161,8 @@ def _percepts(trials: DotTrials, model: SlowSmooth, jobs: Jobs) -> tuple[Floats,
     if not len(trials):
         return np.zeros((0, trials.positions.shape[1], 2)), np.zeros(0, dtype=bool)
     solution = model.solve(*trials.steps, jobs=jobs)
-    return mean_over_steps(solution.velocity), np.asarray(solution.converged.all(axis=(1, 2)))
+    velocity = mean_over_steps(trials.along_pattern(solution.velocity))
+    return velocity, np.asarray(solution.converged.all(axis=(1, 2)))
 
 
 def _percept_warnings(velocity: Floats, converged: Bools) -> list[IdealObserverWarning]:
