@@ -53,3 +53,15 @@ def test_a_shape_that_is_too_small_is_refused_without_naming_a_flag_that_does_no
     with command_line(), pytest.raises(ido.InputError, match=r"shape is \(32, 2, 2\)") as refusal:
         FilteredNoise(planar(), shape=(32, 2, 2))
     assert "--" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("velocity", [(1, 0), (0.6, -0.8)])
+def test_scrambled_noise_has_the_frames_of_planar_noise_and_a_third_of_its_sectors_on_the_plane(velocity):
+    shape = (64, 48, 48)
+    planar = ido.energy.planar(velocity).power(shape)
+    scrambled = ido.energy.scrambled(velocity).power(shape)
+    np.testing.assert_allclose(
+        scrambled.sum(axis=0), planar.sum(axis=0), atol=0.03 * planar.sum(axis=0).max()
+    )
+    unmoved = np.isclose(scrambled, planar, rtol=0.01, atol=1e-12).all(axis=0)
+    assert planar[:, unmoved].sum() / planar.sum() == pytest.approx(1 / 3, abs=0.05)

@@ -28,7 +28,8 @@ def reproduce(name: str | None = None, /, *, options: ReproduceOptions = Reprodu
     Parameters
     ----------
     name
-        schrater, or one of reliability, decoding, bootstrap, tasks, transfer, removal, stimuli and bands;
-        or lu, or one of ideal, efficiency, em, flat, trials and agreement. By default all.
+        schrater, or one of reliability, decisions, discriminant, decoding, bootstrap, tasks, transfer,
+        removal, stimuli, bands, pooling and skew; or lu, or one of ideal, efficiency, knowledge, flow, em,
+        flat, trials and agreement. By default all.
     """
     run(lambda: ido.reproduce(name, **keywords(options)), options)

@@ -1,7 +1,7 @@
 """Motion energy: filtered-noise stimuli, frequency bands, their observers, and filters for any video."""
 
 from idealobserver.energy.bands import Partition
-from idealobserver.energy.filters import Filter, component, planar
+from idealobserver.energy.filters import Filter, component, planar, scrambled
 from idealobserver.energy.gabor.opponent import opponent_energy
 from idealobserver.energy.gabor.pyramid import GaborPyramid, gabor_features
 from idealobserver.energy.making import make
@@ -30,6 +30,7 @@ __all__ = [
     "make",
     "opponent_energy",
     "planar",
+    "scrambled",
     "velocity",
     "velocity_table",
 ]

@@ -12,6 +12,7 @@ from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.energy.spectrum import (
+    EDGE_DECIMALS,
     FREQUENCY,
     THICKNESS,
     Coordinates,
@@ -33,6 +34,9 @@ _COMPONENT_HALF_WIDTH_DEG = 20
 # In pixels per frame, at the default frequency. A filter's highest temporal frequency is
 # speed × 2 × FREQUENCY × (1 + THICKNESS), which reaches the Nyquist frequency at a speed of 1.379.
 _FASTEST = 1.37
+# A scrambled stimulus has six sectors of orientation, whose velocities are turned by these angles. No two
+# neighbours share a plane, and no plane holds more than two sectors.
+_SCRAMBLING_TURNS_DEG = (0, 120, 240, 0, 120, 240)
 
 
 @dataclass(frozen=True)
@@ -153,6 +157,44 @@ def component(
     if azimuth_deg:
         name += f" and an azimuth of {azimuth_deg:g}°"
     return Filter(partial(_plane_power, motion, frequency, azimuth_deg), motion, frequency, name)
+
+
+def scrambled(velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY) -> Filter:
+    """Noise with the frames of `planar`, whose orientations do not move together. The design is ours.
+
+    Of six sectors of orientation, two keep the velocity. The others are moved off its plane, onto those of
+    the same speed at 120° and 240° from it.
+
+    Parameters
+    ----------
+    velocity, frequency
+        As in `planar`.
+
+    Examples
+    --------
+    >>> print(scrambled())
+    Scrambled noise about (1, 0) pixels per frame, 0.125 cycles per pixel
+    """
+    motion = _checked_motion(velocity, frequency)
+    name = f"Scrambled noise about {_motion_text(motion, frequency)}"
+    return Filter(partial(_scrambled_power, motion, frequency), motion, frequency, name)
+
+
+def _scrambled_power(
+    velocity: tuple[float, float], frequency: float, t: Floats, y: Floats, x: Floats
+) -> Floats:
+    """In each sector of orientation, the power near the plane of that sector's own velocity."""
+    motion = complex(*velocity)
+    width_deg = 180 / len(_SCRAMBLING_TURNS_DEG)
+    # Rounded, so that a wave on an edge lies in the same sector as its conjugate.
+    orientation_deg = np.angle((x + 1j * y) / motion, deg=True).round(EDGE_DECIMALS)
+    sector = (orientation_deg + width_deg / 2) % 180 // width_deg  # the first is centred on the motion
+    powers = []
+    for index, turn_deg in enumerate(_SCRAMBLING_TURNS_DEG):
+        turned = motion * np.exp(1j * np.radians(turn_deg))
+        powers.append((sector == index) * _plane_power((turned.real, turned.imag), frequency, None, t, y, x))
+    total: Floats = np.sum(powers, axis=0)
+    return total
 
 
 def _plane_power(

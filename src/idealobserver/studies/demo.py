@@ -7,7 +7,7 @@ import numpy as np
 import idealobserver as ido
 from idealobserver.core.parallel import Jobs
 from idealobserver.studies.features import band_credit, degrees_off
-from idealobserver.studies.motion import ideal_thresholds
+from idealobserver.studies.ideal_observers import ideal_thresholds
 from idealobserver.studies.parts import Part, Setup, figure_of, gathered, run_experiments
 from idealobserver.studies.scans import OBJECTS, simulated_scans
 

@@ -1,20 +1,22 @@
-"""Sections 2 and 5 of Schrater's paper: which features a task offers, and which an observer uses."""
-
-from typing import Literal
+"""Section 5 of Schrater's paper: moving noise, and the bands of its energy that an observer uses."""
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import curve_fit
+from scipy.special import ndtr, ndtri
 
 import idealobserver as ido
+from idealobserver.core.wording import listing
 from idealobserver.studies.parts import (
     EXACT,
     PLANTED,
-    SIMULATED,
     Claim,
+    Data,
     Exhibit,
     Part,
     Setup,
     chart,
+    curves,
     figure_of,
 )
 
@@ -25,45 +27,14 @@ _PLANAR_WEIGHTS = np.array([0.5, 0.6, 0.8, 1, 0.7, 0.6, 0, 0, 0, 0, 0, 0, -0.3])
 _ENERGIES = [25, 50, 100, 200, 300]
 # Two computed thresholds count as equal within this relative difference.
 _ROUNDING = 1e-6
-
-
-def reliability(setup: Setup) -> Part:
-    """Figure 1."""
-    a = [3.0, -0.5]
-    b = [3.0, 0.5]
-    names = ["feature 1", "feature 2"]
-    tasks = {
-        "detect A or B": ido.cues.GaussianTask(
-            means=[[0.0, 0.0], a, b], states=["noise", "signal", "signal"], names=names
-        ),
-        "tell A from B": ido.cues.GaussianTask(means=[a, b], names=names),
-    }
-    table = pd.concat([task.information(seed=setup.seed).assign(task=name) for name, task in tasks.items()])
-    nats = table["state_nats"].to_numpy().reshape(2, 2)  # (task, feature)
-    claim = Claim(
-        "Which feature is reliable depends on the task.",
-        f"For detection the two features held {nats[0, 0]:.2f} and {nats[0, 1]:.2f} nats, and for "
-        f"discrimination {nats[1, 0]:.2f} and {nats[1, 1]:.2f}.",
-        EXACT if table["exact"].all() else SIMULATED,
-        "Each task has another best feature.",
-        nats.argmax(axis=1).tolist() == [0, 1],
-    )
-    figure = chart(
-        table,
-        "Each feature's information about the state.",
-        x="task",
-        y="state_nats",
-        series="feature",
-        xlabel="Task",
-        ylabel="Information (nats)",
-        line=0,
-    )
-    return Part(
-        "Reliability depends on the task",
-        "Classes A and B lie 3 from the noise on feature 1, and 1 apart on feature 2, in units of the noise.",
-        [figure],
-        [claim],
-    )
+# Figure 5 shows seven bands without naming them. Ours are those of the plane, and the reverse motion's.
+_TRACED_BANDS = [f"band_{band}" for band in (1, 2, 3, 4, 5, 6, 13)]
+_N_TRACED_TRIALS = 60
+# An observer who needs under a tenth more energy than the best weights do is nearly ideal.
+_NEARLY_IDEAL = 1.1
+# A curve fits if it is never this far from the accuracy. That is one standard error of 2,000 trials.
+_FITS = 0.01
+_MODEL_OBSERVER = Data("exact", "exact, for a model observer in place of people", stand_in=True)
 
 
 def stimuli(setup: Setup) -> Part:
@@ -75,8 +46,8 @@ def stimuli(setup: Setup) -> Part:
         for name, task in tasks.items()
     )
     inside = shares[shares["band"] <= 6].groupby("stimulus")["share"].sum()
-    ideal = _energy_threshold(component, "ideal")
-    power = _energy_threshold(component, "power")
+    ideal = _energy_threshold(component, ido.energy.EnergyDetector("ideal"))
+    power = _energy_threshold(component, ido.energy.EnergyDetector("power"))
     claims = [
         Claim(
             "All the energy of both stimuli lies in bands 1 to 6, and the Component's in band 4.",
@@ -85,6 +56,7 @@ def stimuli(setup: Setup) -> Part:
             EXACT,
             "Each of these shares is over 99.9%.",
             bool(min(inside.min(), component.shares[4]) > 0.999),
+            tuned=True,
         ),
         Claim(
             "Weighting energy by the filter's power is ideal.",
@@ -107,14 +79,15 @@ def stimuli(setup: Setup) -> Part:
     )
     return Part(
         "Component and Planar stimuli",
-        "The paper's filters and band edges are not published. These are ours.",
-        [_slices(tasks, setup.seed), figure],
+        "The paper's filters and band edges are not published. These are ours, and were made to hold the "
+        "signals in those bands.",
+        [_slices(tasks, setup.seed), figure, _spectra(tasks)],
         claims,
     )
 
 
-def _energy_threshold(task: ido.energy.FilteredNoise, pooling: Literal["ideal", "power"]) -> float:
-    result = ido.observer_threshold(task.at, ido.energy.EnergyDetector(pooling), levels=(0, 1000))
+def _energy_threshold(task: ido.energy.FilteredNoise, observer: ido.Observer) -> float:
+    result = ido.observer_threshold(task.at, observer, levels=(0, 1000))
     return float(result.tables["thresholds"]["threshold"].item())
 
 
@@ -139,6 +112,38 @@ def _slices(tasks: dict[str, ido.energy.FilteredNoise], seed: int) -> Exhibit:
     )
 
 
+def _spectra(tasks: dict[str, ido.energy.FilteredNoise]) -> Exhibit:
+    """Each signal's power over the spatial frequencies, and then over those of x and time."""
+    axis = np.linspace(-0.5, 0.5, 65)
+    t, y, x = np.meshgrid(axis, axis, axis, indexing="ij", sparse=True)
+    powers = []  # each (t, y, x)
+    for task in tasks.values():
+        parts = (task.signal, *task.signal.others)
+        own_powers = [np.asarray(part.spectrum(t, y, x)) for part in parts]
+        powers.append(sum(part.share * own / own.sum() for part, own in zip(parts, own_powers, strict=True)))
+    # A picture's first row is its top.
+    pictures = [np.sum(power, axis=summed)[::-1] for summed in (0, 1) for power in powers]
+    unlabelled = [""] * (len(tasks) - 1)  # these share their left neighbour's axis
+    return Exhibit(
+        "pictures",
+        "Each signal's power, summed over temporal frequency and then over vertical frequency. Seen from "
+        "that side, the plane of a rightward motion is a line.",
+        arrays={"spectra": np.array(pictures)},
+        layout={
+            "titles": [*tasks] * 2,
+            "xlabel": "x (cycles/pixel)",
+            "ylabels": ["y (cycles/pixel)", *unlabelled, "t (cycles/frame)", *unlabelled],
+            "extent": [-0.5, 0.5, -0.5, 0.5],
+        },
+    )
+
+
+def _band_trials(signal: ido.energy.Filter, weights: np.ndarray, n_trials: int, seed: int) -> ido.Trials:
+    """A simulated person's trials in the paper's experiment."""
+    person = ido.energy.BandObserver(weights, central_noise=75)
+    return ido.simulate(ido.energy.FilteredNoise(signal, _ENERGIES), person, n_trials=n_trials, seed=seed)
+
+
 def band_credit(setup: Setup, *, planar: bool, n_trials: int) -> tuple[ido.Result, np.ndarray]:
     """`credit` of a simulated person in the paper's experiment, and that person's weights at unit length."""
     if planar:
@@ -147,11 +152,24 @@ def band_credit(setup: Setup, *, planar: bool, n_trials: int) -> tuple[ido.Resul
     else:
         signal = ido.energy.component()
         weights = _COMPONENT_WEIGHTS
-    task = ido.energy.FilteredNoise(signal, _ENERGIES)
-    person = ido.energy.BandObserver(weights, central_noise=75)
-    trials = ido.simulate(task, person, n_trials=n_trials, seed=setup.seed)
+    trials = _band_trials(signal, weights, n_trials, setup.seed)
     result = ido.credit(trials, variance="tied", lapse=0, n_permutations=0, n_resamples=0, **setup.options)
     return result, weights / np.linalg.norm(weights)
+
+
+def _energies_by_trial(seed: int) -> Exhibit:
+    """The left of figure 5."""
+    trials = _band_trials(ido.energy.component(), _COMPONENT_WEIGHTS, _N_TRACED_TRIALS, seed)
+    signal_is_second = np.asarray(trials.state)[:, None] == 1
+    differences = np.where(signal_is_second, trials.evidence, -trials.evidence)
+    table = pd.DataFrame(differences, columns=trials.names)[_TRACED_BANDS]
+    table.insert(0, "trial", trials.table["trial"])
+    table["correct"] = np.asarray(trials.response == trials.state, dtype=int)
+    caption = (
+        "Simulated trials of the Component: the energy of seven bands in the signal's interval less that in "
+        "the other, above whether the response was correct."
+    )
+    return Exhibit("traces", caption, tables={"table": table})
 
 
 def degrees_off(result: ido.Result, truth: np.ndarray) -> float:
@@ -186,4 +204,103 @@ def bands(setup: Setup) -> Part:
         "The paper's observers are not at hand. Ours are simulated with the weights that it describes, "
         "for 3,000 trials."
     )
-    return Part("Weights on the bands", text, figures, [claim], warnings)
+    return Part("Weights on the bands", text, [*figures, _energies_by_trial(setup.seed)], [claim], warnings)
+
+
+def pooling(setup: Setup) -> Part:
+    """One observer on five stimuli."""
+    signals = {
+        "Planar": ido.energy.planar(),
+        "Component": ido.energy.component(),
+        "Plaid": ido.energy.component(azimuth_deg=-50) + ido.energy.component(azimuth_deg=50),
+        "Two velocities": ido.energy.planar() + ido.energy.planar((-1, 0)),
+        "Scrambled": ido.energy.scrambled(),
+    }
+    tasks = {name: ido.energy.FilteredNoise(signal) for name, signal in signals.items()}
+    person = ido.energy.BandObserver(tasks["Planar"].band_weights(100.0))
+    observers: dict[str, ido.Observer] = {
+        "planar pooling": person,
+        "each stimulus's own band weights": ido.energy.EnergyDetector("bands"),
+    }
+    table = pd.DataFrame(
+        {"stimulus": stimulus, "observer": name, "threshold": _energy_threshold(task, observer)}
+        for stimulus, task in tasks.items()
+        for name, observer in observers.items()
+    )
+    own, best = table["threshold"].to_numpy().reshape(len(tasks), 2).T
+    ratios = dict(zip(tasks, own / best, strict=True))
+    nearly_ideal = own / best < _NEARLY_IDEAL
+    each_ratio = listing((f"{ratio:.2f} ({name})" for name, ratio in ratios.items()), quote="")
+    claim = Claim(
+        "People's weights are close to ideal for only some of five stimuli.",
+        f"Planar pooling needed {each_ratio} times the energy that each stimulus's own band weights need.",
+        _MODEL_OBSERVER,
+        "That ratio is under 1.1 for some stimuli, but not for all.",
+        bool(nearly_ideal.any() and not nearly_ideal.all()),
+    )
+    figure = chart(
+        table,
+        "The energy that gives 75% correct.",
+        x="stimulus",
+        y="threshold",
+        series="observer",
+        xlabel="Stimulus",
+        ylabel="Threshold (energy)",
+        line=0,
+    )
+    text = (
+        "The paper names only two of its five stimuli. The plaid, the two opposite velocities and the "
+        "scrambled Planar are ours. The observer always weighs the bands as is best for the Planar. The "
+        "paper's people were also close to ideal for the Component, with narrower weights there."
+    )
+    return Part("Five stimuli", text, [figure, _spectra(tasks)], [claim])
+
+
+def skew(setup: Setup) -> Part:
+    """Section 5.1: the shape of the psychometric function."""
+    energies = np.array([5.0, 10, 20, 35, 50, 75, 100, 150, 200])
+    task = ido.energy.FilteredNoise(ido.energy.component(), energies, shape=(16, 16, 16))
+    person = ido.energy.BandObserver(_COMPONENT_WEIGHTS, central_noise=10)
+    accuracy = np.array([person.accuracy(task.at(energy)) for energy in energies])
+
+    def model(energy: np.ndarray, slope: float, growth: float = 0.0) -> np.ndarray:
+        """Equations 16 and 17 at the mean stimulus, where both sums of energies are linear in the level."""
+        return np.asarray(ndtr(slope * energy / np.sqrt(1 + growth * energy)))
+
+    first_slope = ndtri(accuracy[0]) / energies[0]
+    starts = {"constant variance": [first_slope], "tied variance": [first_slope, 1 / energies[-1]]}
+    drawn = np.linspace(0, energies[-1], 101)
+    lines = [pd.DataFrame({"series": "observer", "x": energies, "y": accuracy})]
+    errors = []
+    for name, start in starts.items():
+        parameters, _ = curve_fit(model, energies, accuracy, start, bounds=(0, np.inf))
+        errors.append(np.abs(model(energies, *parameters) - accuracy).max())
+        lines.append(pd.DataFrame({"series": name, "x": drawn, "y": model(drawn, *parameters)}))
+    constant_error, tied_error = errors
+
+    trials = ido.simulate(task, person, n_trials=10_000, seed=setup.seed)
+    constant = ido.fit_weights(trials, variance="constant", lapse=0, **setup.options)
+    tied = ido.fit_weights(trials, variance="tied", lapse=0, **setup.options)
+    claim = Claim(
+        "Psychometric functions are skewed, and a variance that is linear in the energies models them.",
+        f"Constant variance missed the accuracy by up to {100 * constant_error:.1f} points, and tied "
+        f"variance by {100 * tied_error:.1f}. Given the band energies of 10,000 simulated trials, though, "
+        f"tying it changed the log-likelihood by {tied.log_likelihood - constant.log_likelihood:+.1f}.",
+        _MODEL_OBSERVER,
+        "Tied variance is within one point at every energy, and constant variance is not.",
+        bool(tied_error < _FITS < constant_error),
+    )
+    figure = curves(
+        pd.concat(lines).assign(xlabel="Signal energy"),
+        "The observer's exact accuracy, and a least-squares fit of each kind of curve.",
+        ylabel="Accuracy (proportion)",
+        markers=["observer"],
+    )
+    text = (
+        "A linear `BandObserver` detects the Component in movies of 16 × 16 × 16 pixels. Its internal noise "
+        "is constant, but a stronger signal fluctuates more. So a skewed curve alone does not show that "
+        "internal noise grows."
+    )
+    return Part(
+        "Skewed psychometric functions", text, [figure], [claim], [*constant.warnings, *tied.warnings]
+    )

@@ -1,5 +1,6 @@
 """The figures of `demo` and `reproduce`, drawn from the descriptions in their settings."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,19 @@ from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.kinds import drawings_of
-from idealobserver.reporting.style import GREY, arrows, dodge, guide_line, plain_log, points, series_look
+from idealobserver.reporting.style import (
+    BLUE,
+    GREY,
+    arrows,
+    dodge,
+    guide_line,
+    plain_log,
+    points,
+    series_look,
+)
 
 _FIELD_SPAN = (-6, 6)  # degrees
+_TICK_LETTERS = 12  # that fit on one line under each of five categories
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
@@ -33,7 +44,7 @@ def _described(result: Result, description: Mapping[str, Any]) -> Drawing:
         arrays={own: result.arrays[name] for own, name in stored.items() if name in result.arrays},
         settings=description.get("settings", description),
     )
-    forms = {"chart": _chart, "pictures": _pictures, "fields": _fields}
+    forms = {"chart": _chart, "curves": _curves, "traces": _traces, "pictures": _pictures, "fields": _fields}
     form = description["form"]
     drawing = Drawing(forms[form], "") if form in forms else drawings_of(part)[form]
     caption = f"{description['caption']} {drawing.caption}".strip()
@@ -66,20 +77,56 @@ def _chart(canvas: Canvas, part: Result) -> None:
         axes.set_ylim(0.02 if "y" in chart["log"] else 0, 1.25 * axes.get_ylim()[1])
         plain_log(axes, chart["log"])
     else:
-        axes.set_xticks(range(len(ticks)), [str(tick).replace(" vs ", "\nvs ") for tick in ticks])
+        axes.set_xticks(range(len(ticks)), [_tick_label(tick) for tick in ticks])
         axes.set_xlim(-0.5, len(ticks) - 0.5)
+        if "log_range" in chart:
+            axes.set_ylim(chart["log_range"])
+            plain_log(axes, "y")
     canvas.finish(chart["ylabel"])
+
+
+def _tick_label(tick: object) -> str:
+    lines = str(tick).replace(" vs ", "\nvs ").splitlines()
+    return "\n".join(textwrap.fill(line, _TICK_LETTERS, break_long_words=False) for line in lines)
+
+
+def _curves(canvas: Canvas, part: Result) -> None:
+    layout = part.settings
+    by_panel = part.tables["table"].groupby("xlabel", sort=False)
+    panels = canvas.panels(by_panel.ngroups, height=2.5 if by_panel.ngroups == 1 else 1.7, same_y=True)
+    for axes, (xlabel, table) in zip(panels, by_panel, strict=True):
+        for index, (name, rows) in enumerate(table.groupby("series", sort=False)):
+            style = "o" if name in layout.get("markers", ()) else "-"
+            axes.plot(rows["x"], rows["y"], style, color=series_look(index)["color"], label=name)
+        axes.set_xlabel(str(xlabel))
+        if "log_range" in layout:
+            axes.set(yscale="log", ylim=layout["log_range"])
+            plain_log(axes, "y")
+    canvas.finish(layout["ylabel"])
+
+
+def _traces(canvas: Canvas, part: Result) -> None:
+    """Each column against the first, one above another. The last is 0 or 1."""
+    table = part.tables["table"]
+    x, *names = table.columns
+    panels = canvas.panels(len(names), most_across=1, height=0.55)
+    for axes, name in zip(panels, names, strict=True):
+        axes.plot(table[x], table[name], "o" if name == names[-1] else ".-", color=BLUE, markersize=3)
+        axes.set_ylabel(name.replace("_", " ").capitalize(), rotation=0, ha="right", va="center")
+        axes.tick_params(labelbottom=name == names[-1])
+    panels[-1].set(xlabel=x.capitalize(), yticks=[0, 1], ylim=(-0.4, 1.4))
 
 
 def _pictures(canvas: Canvas, part: Result) -> None:
     (pictures,) = part.arrays.values()
     labels = part.settings
-    panels = canvas.panels(len(pictures), most_across=4, height=1.5)
+    panels = canvas.panels(len(pictures), most_across=5 if len(pictures) % 5 == 0 else 4, height=1.5)
     for axes, picture, title, ylabel in zip(
         panels, pictures, labels["titles"], labels["ylabels"], strict=True
     ):
-        axes.imshow(picture, cmap="gray")
+        axes.imshow(picture, cmap="gray", extent=labels.get("extent"))
         axes.set(title=title, xlabel=labels["xlabel"], ylabel=ylabel)
+        axes.tick_params(labelleft=bool(ylabel))
 
 
 def _fields(canvas: Canvas, part: Result) -> None:

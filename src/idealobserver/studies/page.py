@@ -30,13 +30,10 @@ def sections(result: Result) -> Iterator[Section]:
 
 
 def _claim_terms(claim: dict[Any, Any]) -> dict[str, str]:
-    return {
-        claim["source"]: claim["claim"],
-        "Found": claim["found"],
-        "Data": _sentence(claim["data"]),
-        "Rule": claim["rule"],
-        "Verdict": _sentence(claim["verdict"]),
-    }
+    terms = {claim["source"]: claim["claim"], "Found": claim["found"], "Data": _sentence(claim["data"])}
+    if isinstance(claim.get("model"), str):
+        terms["Model"] = f"Slow and smooth, with our `{claim['model']}` parameters."
+    return terms | {"Rule": claim["rule"], "Verdict": _sentence(claim["verdict"])}
 
 
 def _sentence(words: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -12,47 +13,66 @@ from idealobserver.core.parallel import Jobs, stage
 
 
 class Data(NamedTuple):
-    """What a claim was tried on: a word for the summary, and a description for the table of claims."""
+    """What a claim was tried on: a word for the summary, and a description for the table of claims.
+
+    A ``stand_in`` takes the place of people, brains or natural scenes, and so can test only the method.
+    """
 
     kind: Literal["exact", "simulated", "real"]
     description: str
+    stand_in: bool = False
 
 
 EXACT = Data("exact", "exact")
 SIMULATED = Data("simulated", "simulated")
-# Data that stand in for people's or brains', and so can test only the method.
-PLANTED = Data("simulated", "simulated, with the effect built in")
+PLANTED = Data("simulated", "simulated, with the effect built in", stand_in=True)
+
+
+class Verdict(StrEnum):
+    """How a claim fared."""
+
+    HELD = "held"
+    FAILED = "did not hold"
+    FITTED = "fitted, not tested"
+    RECOVERED = "not tested, but recovered in simulation"
+    MISSED = "not tested, and missed in simulation"
 
 
 class Claim(NamedTuple):
-    """What a source says, what we find and on what data, what counts as agreeing, and whether they do."""
+    """What a source says, what we find and on what data, what counts as agreeing, and whether they do.
+
+    A claim is ``tuned`` if we chose a setting or a filter so as to meet it. ``model`` names the setting of
+    the slow-and-smooth model, where that is judged.
+    """
 
     claim: str
     found: str
     data: Data
     rule: str
     held: bool
+    tuned: bool = False
+    model: str | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """The outcome. Tuning cannot confirm a claim, but one that fails in spite of it has failed."""
+        if self.data.stand_in:
+            return Verdict.RECOVERED if self.held else Verdict.MISSED
+        if not self.held:
+            return Verdict.FAILED
+        return Verdict.FITTED if self.tuned else Verdict.HELD
 
     @property
     def tested(self) -> bool:
-        """Whether the data could have refuted the source. An effect that was built in cannot."""
-        return self.data != PLANTED
-
-    @property
-    def verdict(self) -> str:
-        """The outcome in words."""
-        if self.tested:
-            return "held" if self.held else "did not hold"
-        if self.held:
-            return "not tested, but recovered in simulation"
-        return "not tested, and missed in simulation"
+        """Whether the outcome counts for or against the source."""
+        return self.verdict in (Verdict.HELD, Verdict.FAILED)
 
 
 @dataclass(frozen=True)
 class Exhibit:
     """A figure as plain data, which `studies.figures` draws.
 
-    ``form`` is ``"chart"``, ``"pictures"``, ``"fields"``, or the name of one of a result's own figures.
+    ``form`` is one of that module's own, such as ``"chart"``, or the name of one of a result's figures.
     """
 
     form: str
@@ -104,6 +124,15 @@ def chart(table: pd.DataFrame, caption: str, *, x: str, y: str, series: str, **l
     """
     layout = {"x": x, "y": y, "series": series, **layout}
     return Exhibit("chart", caption, tables={"table": table.reset_index(drop=True)}, layout=layout)
+
+
+def curves(table: pd.DataFrame, caption: str, **layout: Any) -> Exhibit:
+    """Lines of ``y`` against ``x``, from a table that has those columns, and ``series`` and ``xlabel``.
+
+    Each ``xlabel`` gets a panel. ``layout`` has ``ylabel``, and may name the series to draw as ``markers``
+    and the ``log_range`` of a logarithmic y axis.
+    """
+    return Exhibit("curves", caption, tables={"table": table.reset_index(drop=True)}, layout=layout)
 
 
 Experiment = Callable[[Setup], Part]

@@ -10,13 +10,15 @@ from idealobserver.core.errors import check_choice, check_count
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.wording import counted, listing
-from idealobserver.studies import decoding, features, motion
-from idealobserver.studies.parts import Experiment, Part, Setup, gathered, run_experiments
+from idealobserver.studies import decoding, features, ideal_observers, information, motion, scenes
+from idealobserver.studies.parts import Experiment, Part, Setup, Verdict, gathered, run_experiments
 from idealobserver.studies.scans import haxby_scans
 
 _BY_SOURCE: dict[str, list[Experiment]] = {
     "schrater": [
-        features.reliability,
+        information.reliability,
+        information.decisions,
+        information.discriminant,
         decoding.decoding,
         decoding.bootstrap,
         decoding.tasks,
@@ -24,8 +26,19 @@ _BY_SOURCE: dict[str, list[Experiment]] = {
         decoding.removal,
         features.stimuli,
         features.bands,
+        features.pooling,
+        features.skew,
     ],
-    "lu": [motion.ideal, motion.efficiency, motion.em, motion.flat, motion.trials, motion.agreement],
+    "lu": [
+        ideal_observers.ideal,
+        ideal_observers.efficiency,
+        ideal_observers.knowledge,
+        scenes.flow,
+        motion.em,
+        motion.flat,
+        motion.trials,
+        motion.agreement,
+    ],
 }
 _BY_NAME = {each.__name__: each for experiments in _BY_SOURCE.values() for each in experiments}
 _ON_REAL_SCANS = {decoding.decoding, decoding.bootstrap, decoding.transfer, decoding.removal}
@@ -47,8 +60,9 @@ def reproduce(
     Returns
     -------
     Result
-        With the table ``claims`` (``source``, ``name``, ``claim``, ``found``, ``data``, the ``rule``,
-        whether it ``held``, and the ``verdict``), and those of each experiment under its name.
+        With the table ``claims`` (``source``, ``name``, ``claim``, ``found``, ``data``, any ``model``,
+        the ``rule``, whether that ``held``, whether the claim counts as ``tested``, and the ``verdict``), and
+        those of each experiment under its name.
 
     Examples
     --------
@@ -85,9 +99,11 @@ def _claims_table(parts: Mapping[str, Part]) -> pd.DataFrame:
             "claim": claim.claim,
             "found": claim.found,
             "data": claim.data.description,
+            "model": claim.model,
             "rule": claim.rule,
             "held": claim.held,
-            "verdict": claim.verdict,
+            "tested": claim.tested,
+            "verdict": claim.verdict.value,
         }
         for name, part in parts.items()
         for claim in part.claims
@@ -97,7 +113,8 @@ def _claims_table(parts: Mapping[str, Part]) -> pd.DataFrame:
 def _summary(parts: Mapping[str, Part]) -> str:
     claims = [(name, claim) for name, part in parts.items() for claim in part.claims]
     tested = [(name, claim) for name, claim in claims if claim.tested]
-    planted = [claim for _, claim in claims if not claim.tested]
+    planted = [claim for _, claim in claims if claim.data.stand_in]
+    n_fitted = sum(claim.verdict == Verdict.FITTED for _, claim in claims)
 
     findings = []
     if tested:
@@ -106,11 +123,13 @@ def _summary(parts: Mapping[str, Part]) -> str:
         if failed:
             finding += f"; the others are in {listing(dict.fromkeys(failed))}"
         findings.append(f"{finding}.")
+    if n_fitted:
+        findings.append(f"Not counted: {counted(n_fitted, 'claim')} that our settings were tuned to meet.")
     if planted:
         n_recovered = sum(claim.held for claim in planted)
         findings.append(
-            f"For {counted(len(planted), 'claim')} about people or brains there are no real data. The "
-            f"methods found {n_recovered} of those effects in simulations that had them built in."
+            f"For {counted(len(planted), 'claim')} about people, brains or natural scenes there are no real "
+            f"data. The methods found {n_recovered} of those effects in simulations that stand in for them."
         )
     lines = [
         " ".join(findings),

@@ -93,7 +93,7 @@ def _thresholds(canvas: Canvas, result: Result) -> None:
     axes.set(xlabel=_AXIS_LABELS.get(against, against), ylim=y_span)
     plain_log(axes, "y")
     if not is_numeric:
-        axes.set_xticks(range(len(categories)), categories.tolist())
+        axes.set_xticks(range(len(categories)), map(str, categories))
         axes.set_xlim(category_limits(len(categories)))
     elif every[against].min() > 0:
         axes.set_xlim(every[against].min() / 1.4, every[against].max() * 1.4)
