@@ -128,7 +128,7 @@ def knowledge(setup: Setup) -> Part:
     warnings: list[str] = []
     for name, assumed in unknown.items():
         result = ido.observer_threshold(
-            dots.at, ido.dots.BayesObserver(**assumed), n_trials=8000, **setup.options
+            dots.at, ido.dots.BayesObserver(**assumed), n_trials=16_000, **setup.options
         )
         rows.append(result.tables["thresholds"].assign(unknown=name, observer="Bayesian"))
         warnings += result.warnings
