@@ -98,7 +98,7 @@ def predict(
     stimulus: Stimulus | None = None,
     options: PredictOptions = PredictOptions(),
 ) -> None:
-    """Predict what is seen on each trial, and test that against a person's responses."""
+    """Predict what is seen on each trial, and test that and simpler rivals on a person's responses."""
 
     def analysis() -> ido.Result:
         trials = recorded.trials(positions, stimulus)
@@ -118,7 +118,7 @@ class FitOptions(ClusterOptions):
     """
 
     by: By = None
-    n_settings: int = 300
+    n_settings: int = 150
     out: Out = Path("dots_fit_result")
 
 
@@ -130,5 +130,5 @@ def fit(
     stimulus: Stimulus | None = None,
     options: FitOptions = FitOptions(),
 ) -> None:
-    """Fit the slow-and-smooth model to a person's responses, and score it on held-out trials."""
+    """Fit the slow-and-smooth model to a person's responses, and score it against simpler rivals."""
     run(lambda: ido.dots.fit(recorded.trials(positions, stimulus), **keywords(options)), options)

@@ -1,6 +1,9 @@
 """The figures of `dots.predict` and `dots.fit`."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
@@ -8,9 +11,9 @@ from matplotlib.ticker import AutoLocator
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.result import Result
+from idealobserver.dots.percepts.comparison import MODEL_NAMES
 from idealobserver.dots.percepts.flow import mean_over_dots
 from idealobserver.dots.percepts.illustration import MOST_FOLLOWED
-from idealobserver.dots.percepts.summary import MODEL_NAMES
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import (
@@ -18,13 +21,9 @@ from idealobserver.reporting.style import (
     GREY,
     ORANGE,
     arrows,
-    category_limits,
-    dodge,
+    count_groups,
     drawn_groups,
     first_groups,
-    guide_line,
-    points,
-    series_look,
 )
 
 _MOST_POINTS = 1500
@@ -38,7 +37,13 @@ def drawings(result: Result) -> dict[str, Drawing]:
     found = {}
     if "scores" in tables and tables["scores"]["held_out_nats"].notna().any():
         caption = "Each model's log-likelihood over guessing, on held-out trials, with 95% intervals."
-        found["scores"] = Drawing(_scores, caption + first_groups(len(tables["parameters"])))
+        if "best" in tables["scores"]:
+            caption += (
+                " The simplest is at the top. Models are compared trial by trial, so one may be beaten "
+                "although the intervals overlap."
+            )
+        n_groups = count_groups(tables["scores"], result.settings["by"])
+        found["scores"] = Drawing(_scores, caption + first_groups(n_groups))
     predictions = tables["predictions"]
     if "response" in predictions and len(predictions) and result.settings["task"] == "report":
         caption = (
@@ -59,19 +64,45 @@ def drawings(result: Result) -> dict[str, Drawing]:
 
 
 def _scores(canvas: Canvas, result: Result) -> None:
-    by = result.settings["by"]
-    groups = drawn_groups(result.tables["scores"], by)
-    (axes,) = canvas.panels(1, most_across=3 if len(groups) < 6 else 1)
-    for index, (model, label) in enumerate(MODEL_NAMES.items()):
-        scores = [
-            rows.loc[rows["model"] == model, ["held_out_nats", "low", "high"]].iloc[0] for _, rows in groups
-        ]
-        x = np.arange(len(groups)) + 0.2 * dodge(index, len(MODEL_NAMES))
-        points(axes, x, scores, label=label, **series_look(index))
-    axes.set_xticks(range(len(groups)), [name for name, _ in groups], rotation=45 if len(groups) > 3 else 0)
-    axes.set(xlim=category_limits(len(groups)), xlabel="Group" if by else "Model")
-    guide_line(axes, 0)
-    canvas.finish("Held-out gain (nats a trial)")
+    """One panel for each group, with the models from the simplest down."""
+    groups = drawn_groups(result.tables["scores"], result.settings["by"])
+    models = [name for name in MODEL_NAMES if name in set(result.tables["scores"]["model"])]
+    panels = canvas.panels(len(groups), height=1.6)
+    for axes, (name, rows) in zip(panels, groups, strict=True):
+        _draw_scores(axes, rows.set_index("model").loc[models])
+        labels = [MODEL_NAMES[model] if canvas.starts_row(axes) else "" for model in models]
+        axes.set_yticks(range(len(models)), labels)
+        axes.set(title=name, xlabel="Held-out gain (nats per trial)", ylim=(len(models) - 0.5, -0.5))
+    canvas.finish("")
+
+
+def _draw_scores(axes: Axes, scores: pd.DataFrame) -> None:
+    axes.axvline(0, color=GREY, linewidth=0.5, zorder=0)
+    for height, (_, row) in enumerate(scores.iterrows()):
+        if pd.isna(row["held_out_nats"]):
+            axes.text(
+                0.5,
+                height,
+                "not scored",
+                color=GREY,
+                ha="center",
+                va="center",
+                transform=axes.get_yaxis_transform(),
+            )
+            continue
+        look = _score_look(row)
+        axes.hlines(height, row["low"], row["high"], color=look["color"], linewidth=0.9)
+        axes.plot(row["held_out_nats"], height, linestyle="none", **look)
+
+
+def _score_look(row: "pd.Series[Any]") -> dict[str, Any]:
+    if "best" not in row:  # version 0.2.0 made no comparison with the top scorer
+        return {"color": BLUE, "marker": "o"}
+    if row["best"]:
+        return {"color": ORANGE, "marker": "D", "label": "Simplest not beaten"}
+    if row["shortfall_low"] > 0:
+        return {"color": GREY, "marker": "o", "markerfacecolor": "white", "label": "Beaten"}
+    return {"color": BLUE, "marker": "o", "label": "Not beaten"}
 
 
 def _directions(canvas: Canvas, result: Result) -> None:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from idealobserver.behaviour.population.page import population_sentences
 from idealobserver.core.result import Result
-from idealobserver.dots.percepts.summary import MODEL_NAMES, parameter_text
+from idealobserver.core.status import OK
+from idealobserver.dots.percepts.comparison import MODEL_NAMES
+from idealobserver.dots.percepts.search import INTERVAL_ERRORS
+from idealobserver.dots.percepts.summary import parameter_text
 from idealobserver.reporting.parts import (
     INTERVAL,
     Columns,
@@ -38,19 +41,19 @@ _AGREEMENT: Columns = {
 }
 _SCORES: Columns = {
     "Model": "model",
-    "Nats a trial": "held_out_nats",
+    "Simplest not beaten": "best",
+    "Nats per trial": "held_out_nats",
     **INTERVAL,
-    **with_intervals({"Less slow and smooth": "difference"}),
+    **with_intervals({"Short of the top": "shortfall", "Less slow and smooth": "difference"}),
+    "Setting": "setting",
     "Trials": "n_held_out",
 }
 _PARAMETERS: Columns = {
-    "σ (°)": "sigma",
-    "λ": "stiffness",
-    "T": "temperature",
-    "ξ": "outlier_cost",
+    **with_intervals({"σ (°)": "sigma", "λ": "stiffness", "T": "temperature", "ξ": "outlier_cost"}),
     "κ": "concentration",
     "Reversals": "reversals",
     "Guesses": "guesses",
+    "Intervals": "interval_status",
 }
 
 
@@ -58,23 +61,23 @@ def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     tables = result.tables
     if "scores" in tables:
-        scores = tables["scores"].replace({"model": MODEL_NAMES})
+        yield _score_section(result)
+    if "parameters" in tables:
         yield Section(
-            "The fit",
-            "Each model has its own fitted response noise. The parameters trade off, so quite "
-            "different ones can predict alike: rely on the scores and the predictions.",
-            figures=["scores", "directions"],
-            grids=[
-                grid(result, "Held-out scores", "scores", _SCORES, table=scores),
-                grid(result, "Parameters", "parameters", _PARAMETERS),
-            ],
+            "The slow-and-smooth fit",
+            "The parameters, and any confidence intervals, assume that this model is true. They are no "
+            "evidence of a prior unless it beat its rivals. They trade off, so quite different ones can "
+            "predict alike.",
+            figures=["directions"],
+            grids=[grid(result, "Parameters", "parameters", _PARAMETERS)],
         )
     if "agreement" in tables:
         yield Section(
             "Agreement",
             "With a signal, any two observers agree because both follow it. Agreement at a coherence "
-            "of zero, or beyond the true answer, is what tests the model. Chance comes from shuffled "
-            "stimuli, and p-values are not corrected over rows.",
+            "of zero, or beyond the true answer, shows that the responses depend on the noise dots. It does "
+            "not show a prior, since plain sums over pairs of dots also agree with the model. Chance comes "
+            "from shuffled stimuli, and p-values are not corrected over rows.",
             figures=["directions"],
             grids=[grid(result, "Agreement", "agreement", _AGREEMENT)],
         )
@@ -83,6 +86,27 @@ def sections(result: Result) -> Iterator[Section]:
         text = "`predictions.csv` has every trial's prediction."
         yield Section("One trial", text, figures=["iterations", "free_energy"])
     yield dropped_section(result)
+
+
+def _score_section(result: Result) -> Section:
+    scores = result.tables["scores"].replace({"model": MODEL_NAMES})
+    text = "Each model has its own fitted response noise."
+    if _has_four_rivals(result):
+        scores["best"] = scores["best"].map({True: "yes", False: ""})
+        text += (
+            " The simplest come first, and one is beaten if the confidence interval of its shortfall from "
+            "the top scorer is above zero. Responses favour slow and smooth only if it beats all the others, "
+            "and even then a model that was not tried may do better."
+        )
+    else:
+        text += " Motion energy and sums over pairs were not scored, and they may do as well. Fit it again."
+    table = grid(result, "Held-out scores", "scores", _SCORES, table=scores)
+    return Section("Which model?", text, figures=["scores"], grids=[table])
+
+
+def _has_four_rivals(result: Result) -> bool:
+    """Version 0.2.0 saved two rivals, and searched in another way."""
+    return "best" in result.tables["scores"]
 
 
 def methods(result: Result) -> Iterator[str]:
@@ -94,14 +118,19 @@ def methods(result: Result) -> Iterator[str]:
     else:
         yield from trial_sentences(result, len(tables["predictions"]))
     given = f" ({parameter_text(settings['model'])})" if "model" in settings else ""
+    starts = "zero velocity"
+    if settings.get("model", {}).get("shift_reach"):
+        starts += " and from the commonest step, keeping the lower free energy"
     yield (
         f"A slow-and-smooth velocity field{given} was fitted to each pair of frames, by EM over soft "
-        "correspondences and outliers from zero velocity. Predictions rest on its mean over dots and steps."
+        f"correspondences and outliers from {starts}. Predictions rest on its mean over dots and steps."
     )
     if "agreement" in tables:
         yield from _agreement_sentences(result)
-    if "scores" in tables:
-        yield _search_sentence(result)
+    if "scores" in tables and (tables["scores"]["status"] == OK).any():
+        if "parameters" in tables:
+            yield _search_sentence(result)
+        yield from _score_sentences(result)
     yield from population_sentences(result)
 
 
@@ -118,13 +147,33 @@ def _agreement_sentences(result: Result) -> Iterator[str]:
 
 
 def _search_sentence(result: Result) -> str:
+    tried = f"We tried about {result.settings['n_settings']} settings of its four parameters"
+    if not _has_four_rivals(result):
+        return (
+            f"{tried} by random search, and chose by likelihood. Those reported were refined on all trials."
+        )
+    return (
+        f"{tried}, from a Latin hypercube and then by Gauss–Newton steps on the likelihood. Any that are "
+        f"reported were refined on all trials, and their 95% confidence intervals are ±{INTERVAL_ERRORS:g} "
+        "standard errors, on a log scale for σ, λ and T."
+    )
+
+
+def _score_sentences(result: Result) -> Iterator[str]:
     if result.settings["task"] == "report":
         noise = "a mixture of von Mises errors, reversals and guesses"
     else:
-        noise = "a probit of its evidence, with a bias and 2% lapses"
-    return (
-        f"We tried about {result.settings['n_settings']} settings of its four parameters by random "
-        f"search, and chose by likelihood. Each model's response noise was {noise}. Scores are "
-        "from a third of the stimuli that took no part in that fit, with Student's intervals. The "
-        "reported parameters were then refined on all."
+        lapses = "a lapse rate of at least 2%" if _has_four_rivals(result) else "2% lapses"
+        noise = f"a probit of its evidence, with a bias and {lapses}"
+    scores = result.tables["scores"]
+    scored = set(scores.loc[scores["status"] == OK, "model"])
+    names = ", ".join(words for name, words in MODEL_NAMES.items() if name in scored)
+    yield (
+        f"We compared these models: {names}. Each one's response noise was {noise}. Scores are "
+        "log-likelihoods on a third of the stimuli that took no part in fitting, with Student's intervals."
     )
+    if _has_four_rivals(result):
+        yield (
+            "The rivals' settings were chosen from grids on the other stimuli. We name the first model in "
+            "that order which the top scorer did not beat in a paired t test (two-sided, 5%)."
+        )

@@ -17,14 +17,18 @@ from idealobserver.core.grouping import analyse_groups, labelled
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
+from idealobserver.core.seeds import generator
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
 from idealobserver.dots.percepts.agreement import agreement_table, convention_warnings
 from idealobserver.dots.percepts.answers import coded_trials
+from idealobserver.dots.percepts.comparison import score_table, split_stimuli, unscored_table, why_unscorable
+from idealobserver.dots.percepts.evidence import evidence_of
 from idealobserver.dots.percepts.flow import direction_of, mean_over_steps
 from idealobserver.dots.percepts.illustration import em_stages
+from idealobserver.dots.percepts.rivals import Tuned
 from idealobserver.dots.percepts.slow_smooth import PARAMETERS, PRESET_SIZE, PRESETS, SlowSmooth
-from idealobserver.dots.percepts.summary import prediction_summary
+from idealobserver.dots.percepts.summary import parameter_text, prediction_summary
 from idealobserver.dots.stimulus.trials import DotTrials, dot_trials
 from idealobserver.stats.resampling import MOST_REPLICATES
 
@@ -47,6 +51,8 @@ def predict(
 ) -> Result:
     """Predict what is seen on each trial, and test that against any responses, coherence by coherence.
 
+    Observers with no prior also agree with the model, so four are scored beside it on held-out trials.
+
     Parameters
     ----------
     trials : DotTrials
@@ -64,7 +70,8 @@ def predict(
     Returns
     -------
     Result
-        With the tables ``predictions`` and ``dropped``. Responses add ``agreement``, and groups ``group``.
+        With the tables ``predictions`` and ``dropped``. Responses add ``agreement`` and ``scores``, and
+        groups ``group``.
 
     Examples
     --------
@@ -85,11 +92,14 @@ def predict(
     check_count("shown", shown, least=1, most=len(dots))
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
-        found = predictions(dot_trials(part), model, seed, jobs)
+        group = dot_trials(part)
+        velocity, converged = _percepts(group, model, jobs)
+        found = _prediction_table(group, model, velocity, converged, seed)
         if dots.response is None:
             return found
-        table = agreement_table(found.tables["predictions"], dots.task, n_permutations, seed)
-        return Findings.joined(found, Findings({"agreement": table}, convention_warnings(table)))
+        agreement = agreement_table(found.tables["predictions"], dots.task, n_permutations, seed)
+        tables = {"agreement": agreement, "scores": _scores(group, model, velocity, seed, jobs)}
+        return Findings.joined(found, Findings(tables, convention_warnings(agreement)))
 
     found = analyse_groups(dots, by, analyse, jobs)
     found = add_population(found, dots, Study(labelled(dots, by)[1]), _own_estimates(found))
@@ -124,6 +134,15 @@ def shared_settings(trials: DotTrials, found: Findings) -> dict[str, Any]:
     }
 
 
+def _scores(trials: DotTrials, model: SlowSmooth, velocity: Floats, seed: int, jobs: Jobs) -> pd.DataFrame:
+    """The given model against its rivals, on the stimuli that `fit` holds out with the same seed."""
+    obstacle = why_unscorable(trials)
+    if obstacle is not None:
+        return unscored_table(obstacle)
+    given = Tuned(evidence_of(trials, velocity), parameter_text(asdict(model)))
+    return score_table(trials, split_stimuli(trials, generator(seed, "fit")), given, jobs)
+
+
 def _own_estimates(found: Findings) -> Iterator[Own]:
     """The agreement at each coherence, to be averaged over the groups."""
     table = found.tables.get("agreement", pd.DataFrame())
@@ -135,7 +154,12 @@ def _own_estimates(found: Findings) -> Iterator[Own]:
 
 def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> Findings:
     """One group's table ``predictions``. Without trials it still has every column."""
-    velocity, converged = _percepts(trials, model, jobs)
+    return _prediction_table(trials, model, *_percepts(trials, model, jobs), seed)
+
+
+def _prediction_table(
+    trials: DotTrials, model: SlowSmooth, velocity: Floats, converged: Bools, seed: int
+) -> Findings:
     columns: dict[str, Any] = {
         "trial": trials.table.get("trial", np.arange(1, len(trials) + 1)),
         "coherence": _condition(trials, "coherence"),

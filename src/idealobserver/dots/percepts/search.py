@@ -1,137 +1,186 @@
 """The search for the slow-and-smooth parameters that best explain a person's responses.
 
-A setting is a point (ln σ, ln λ, ln T, ξ/T) for a display 10° across, and is scaled to the real one.
+A setting is a point (ln σ, ln λ, ln T, ξ/T) for a display 10° across, and is scaled to the real one. Settings
+from the whole range first race on a few trials, and Gauss–Newton steps then improve the winner.
 """
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.dots.percepts.scoring import Scorer, model_evidence
-from idealobserver.dots.percepts.slow_smooth import (
-    LENGTH_POWERS,
-    PARAMETERS,
-    PRESET_SIZE,
-    PRESETS,
-    SlowSmooth,
-)
+from idealobserver.dots.percepts.em import Solver
+from idealobserver.dots.percepts.evidence import evidence_of
+from idealobserver.dots.percepts.rivals import display_scale
+from idealobserver.dots.percepts.scoring import scorer_of
+from idealobserver.dots.percepts.slow_smooth import LENGTH_POWERS, PARAMETERS, PRESETS, SlowSmooth
 from idealobserver.dots.stimulus.trials import DotTrials
+from idealobserver.stats.intervals import Estimate
 
-_LOWEST = np.array([np.log(1.5), np.log(0.5), np.log(0.01), 0])
+_LOWEST = np.array([np.log(1.5), np.log(0.1), np.log(0.005), 0])
 _HIGHEST = np.array([np.log(20), np.log(300), np.log(0.4), 7])
-# The shares of the settings that close in on the best: for the training trials, and then for all. A further
-# third is first spread over the whole range.
-_TRAINING_SHARE = 0.45
-_FINAL_SHARE = 0.2
-# Each round draws this many settings, as widely as this many of the best so far lie.
-_ROUND = 20
-_N_BEST = 8
-# Lest they collapse to a point, they also scatter by a share of the range, which shrinks each round.
-_SCATTER = 0.04
-_SHRINKAGE = 0.7
-# Of many trials, these are enough to find where the best settings lie.
-_PILOT_TRIALS = 400
+_RANGE = _HIGHEST - _LOWEST
+_SIGMA, _STIFFNESS, _TEMPERATURE, _COST = range(4)
+# The variance of a uniform distribution over the range, in shares of it. Its inverse damps the steps.
+_RANGE_VARIANCE = 1 / 12
+# The share of the settings that enter the race. Gauss–Newton tries about as many as are left.
+_RACING_SHARE = 0.64
+# The trials of each heat, after which a quarter of the settings go on.
+_HEAT_TRIALS = (40, 130, 400)
+_SURVIVING_SHARE = 0.25
+# A choice tells less than a report, so its heats are this many times as long.
+_CHOICES_PER_REPORT = 2
+_TRAINING_ROUNDS = 4
+_FINAL_ROUNDS = 2
+# Differences span this many standard errors each way, within these shares of the range. Narrower ones would
+# measure the likelihood's roughness, and not its shape.
+_PROBE_ERRORS = 1.5
+_PROBE_SHARES = (0.005, 0.12)
+# In simulations, 1.96 standard errors held the truth only 93% of the time.
+INTERVAL_ERRORS = 2.2
+# With more than this share of the range's own variance, the range sets an interval as much as the data do.
+_UNDETERMINED_SHARE = 0.25
 # Fewer than the model's default, so that slow settings do not hold up the search.
-_MOST_ITERATIONS = 1000
+_MOST_ITERATIONS = 300
+
+
+@dataclass(frozen=True)
+class _RoughModel(SlowSmooth):
+    """The model as the search runs it."""
+
+    def solver(self) -> Solver:
+        return replace(super().solver(), rough=True)
+
+
+@dataclass
+class _Setting:
+    """A point, and its evidence on those trials on which it has been run."""
+
+    point: Floats
+    evidence: Floats
+    is_run: Bools
 
 
 class Search:
-    """Settings that were tried, with their evidence on every trial, which no response enters.
+    """A search that holds its best setting so far, and that setting's covariance in shares of the range."""
 
-    Attributes
-    ----------
-    points : list of arrays
-    evidence : list of arrays
-        Each point's `model_evidence`. The methods name a setting by its index in both lists.
-    """
-
-    def __init__(self, trials: DotTrials, scorer: Scorer, rng: np.random.Generator, jobs: Jobs) -> None:
+    def __init__(self, trials: DotTrials, jobs: Jobs) -> None:
         self.trials = trials
-        self.scorer = scorer
-        self.rng = rng
         self.jobs = jobs
-        extent = trials.extent
-        self.scale = extent / PRESET_SIZE if extent else 1.0
-        self.points: list[Floats] = []
-        self.evidence: list[Floats] = []
+        self.scorer = scorer_of(trials)
+        self.scale = display_scale(trials)
+        self.best = self._setting((_LOWEST + _HIGHEST) / 2)
+        self.covariance: Floats = _RANGE_VARIANCE * np.eye(len(PARAMETERS))
 
-    def train(self, training: Bools, n_settings: int) -> int:
-        """Search the whole range, and give the best setting for these trials."""
-        n_spread = n_settings // 3
-        n_rounds = round(_TRAINING_SHARE * n_settings / _ROUND)
-        if training.sum() < 2 * _PILOT_TRIALS:
-            self._spread_out(n_spread)
-            return self._close_in(training, n_rounds)[0]
+    def train(self, training: Ints, n_settings: int, rng: np.random.Generator) -> None:
+        """Search the whole range on these trials, which are in random order."""
+        settings = [self._setting(point) for point in _spread(round(_RACING_SHARE * n_settings), rng)]
+        for n_reports in _HEAT_TRIALS:
+            n_trials = n_reports if self.trials.task == "report" else _CHOICES_PER_REPORT * n_reports
+            rows = training[:n_trials]
+            ranks = self.scorer.take(rows).ranks(self._evidence(settings, rows))
+            n_survivors = int(np.ceil(_SURVIVING_SHARE * len(settings)))
+            settings = [settings[index] for index in np.argsort(-ranks, kind="stable")[:n_survivors]]
+        self.best = settings[0]
+        for _ in range(_TRAINING_ROUNDS):
+            self._improve(training)
 
-        few = np.sort(self.rng.choice(np.flatnonzero(training), _PILOT_TRIALS, replace=False))
-        scorer = Scorer(self.scorer.responses[few], self.scorer.continuous)
-        pilot = Search(self.trials.take(few), scorer, self.rng, self.jobs)
-        pilot._spread_out(n_spread)
-        _, best_points = pilot._close_in(np.ones(_PILOT_TRIALS, dtype=bool), n_rounds - 1)
-        self._try(best_points)
-        return self._close_in(training, n_rounds=1)[0]
+    def refine(self) -> None:
+        """Go on from there, with all the trials."""
+        for _ in range(_FINAL_ROUNDS):
+            self._improve(np.arange(len(self.trials)))
 
-    def refine(self, n_settings: int) -> int:
-        """Go on from there, and give the best setting for all the trials."""
-        n_rounds = round(_FINAL_SHARE * n_settings / _ROUND)
-        return self._close_in(np.ones(len(self.trials), dtype=bool), n_rounds)[0]
+    def evidence(self) -> Floats:
+        """The best setting's evidence on every trial."""
+        evidence: Floats = self._evidence([self.best], np.arange(len(self.trials)))[0]
+        return evidence
 
-    def parameters(self, setting: int) -> dict[str, float]:
-        """σ, λ, T and ξ for the real display, by name."""
-        point = self.points[setting]
-        sigma, stiffness, temperature = (np.exp(point[:3]) * self.scale ** LENGTH_POWERS[:3]).tolist()
-        outlier_cost = temperature * float(point[3])
-        return dict(zip(PARAMETERS, (sigma, stiffness, temperature, outlier_cost), strict=True))
+    def parameters(self) -> dict[str, float]:
+        """The best σ, λ, T and ξ for the real display, by name."""
+        return dict(zip(PARAMETERS, self._values(self.best.point), strict=True))
 
-    def model(self, setting: int) -> SlowSmooth:
-        """The model as the search runs it."""
-        return SlowSmooth(*self.parameters(setting).values(), max_iterations=_MOST_ITERATIONS)
-
-    def at_ends(self, setting: int) -> list[str]:
+    def at_ends(self) -> list[str]:
         """Those of σ, λ and T that lie at an end of the range."""
-        at_an_end = np.isclose(self.points[setting], _LOWEST) | np.isclose(self.points[setting], _HIGHEST)
-        return [name for index, name in enumerate(PARAMETERS[:3]) if at_an_end[index]]
+        return [PARAMETERS[index] for index in np.flatnonzero(self._is_at_end()[:_COST])]
 
-    def _spread_out(self, n_points: int) -> None:
-        """Try the presets, and a Latin hypercube over the range."""
-        presets = [
-            [*np.log([sigma, stiffness, temperature]), outlier_cost / temperature]
-            for sigma, stiffness, temperature, outlier_cost in (PRESETS["tracking"], PRESETS["human"])
-        ]
-        strata = self.rng.permuted(np.tile(np.arange(n_points), (len(PARAMETERS), 1)), axis=1).T
-        cube = (strata + self.rng.random(strata.shape)) / n_points
-        self._try(np.vstack([presets, _LOWEST + cube * (_HIGHEST - _LOWEST)]))
+    def estimates(self) -> dict[str, Estimate]:
+        """Each parameter with its confidence interval, which is NaN where the responses do not bound it."""
+        values = self._values(self.best.point)
+        covariance = self.covariance * np.outer(_RANGE, _RANGE)
+        factors = np.exp(INTERVAL_ERRORS * np.sqrt(np.diag(covariance)))
+        limits = np.column_stack([values / factors, values * factors])
+        # ξ is T times the point's last entry, and so varies with both.
+        slopes = np.zeros(len(PARAMETERS))
+        slopes[_TEMPERATURE] = values[_COST]
+        slopes[_COST] = values[_TEMPERATURE]
+        margin = INTERVAL_ERRORS * np.sqrt(slopes @ covariance @ slopes)
+        limits[_COST] = max(values[_COST] - margin, 0), values[_COST] + margin
 
-    def _close_in(self, fitted: Bools, n_rounds: int) -> tuple[int, Floats]:
-        """Draw rounds of settings about the best so far. Gives the best setting, and the best few points."""
-        scores = self._scores(self.evidence, fitted)
-        for n_done in range(n_rounds):
-            self._try(self._near(self._best_points(scores), n_done))
-            scores += self._scores(self.evidence[len(scores) :], fitted)
-        return int(np.argmax(scores)), self._best_points(scores)
+        unbounded = self._is_at_end() | (np.diag(self.covariance) > _UNDETERMINED_SHARE * _RANGE_VARIANCE)
+        unbounded[_COST] |= unbounded[_TEMPERATURE]
+        limits[unbounded] = np.nan
+        return {name: Estimate(values[index], *limits[index]) for index, name in enumerate(PARAMETERS)}
 
-    def _scores(self, evidence: list[Floats], fitted: Bools) -> list[float]:
-        return [self.scorer.gains(each, fitted)[fitted].sum() for each in evidence]
+    def _is_at_end(self) -> Bools:
+        at_bottom = np.isclose(self.best.point, _LOWEST)
+        at_bottom[_COST] = False  # the model itself ends at ξ = 0
+        at_end: Bools = at_bottom | np.isclose(self.best.point, _HIGHEST)
+        return at_end
 
-    def _best_points(self, scores: list[float]) -> Floats:
-        best_first = np.argsort(scores)[::-1]
-        points: Floats = np.array(self.points)[best_first[:_N_BEST]]
-        return points
+    def _improve(self, rows: Ints) -> None:
+        """Probe along the covariance's axes, take a Gauss–Newton step, and keep the best of all those."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        offsets = (axes * np.clip(_PROBE_ERRORS * np.sqrt(variances), *_PROBE_SHARES)).T * _RANGE
+        above = [self._setting(self.best.point + offset) for offset in offsets]
+        below = [self._setting(self.best.point - offset) for offset in offsets]
+        tried = [self.best, *above, *below]
+        evidence = self._evidence(tried, rows)
+        scorer = self.scorer.take(rows)
+        along_probes = scorer.quadratic(evidence[0], *np.split(evidence[1:], 2))
 
-    def _near(self, best_points: Floats, n_done: int) -> Floats:
-        """One round's points about the first of these, spread as the others are about it."""
-        centre = best_points[0]
-        offsets = best_points[1:] - centre
-        steps = self.rng.normal(size=(_ROUND, len(offsets))) @ offsets / np.sqrt(len(offsets))
-        steps += self.rng.normal(size=steps.shape) * (_HIGHEST - _LOWEST) * _SCATTER * _SHRINKAGE**n_done
-        points: Floats = np.clip(centre + steps, _LOWEST, _HIGHEST)
-        return points
+        # The probes' true spans, which the range's ends may have cut, lead back to shares of the range.
+        spans = np.array([(up.point - down.point) / 2 for up, down in zip(above, below, strict=True)])
+        to_shares = np.linalg.pinv(spans / _RANGE)
+        information = to_shares @ along_probes.information @ to_shares.T
+        self.covariance = np.linalg.inv(information + np.eye(len(PARAMETERS)) / _RANGE_VARIANCE)
+        step = self.covariance @ to_shares @ along_probes.gradient
+        tried.append(self._setting(self.best.point + step * _RANGE))
+        ranks = scorer.ranks(self._evidence(tried, rows), noise_of=evidence[0])
+        self.best = tried[ranks.argmax()]
 
-    def _try(self, points: Floats) -> None:
-        n_tried = len(self.points)
-        self.points += list(points)
-        models = [self.model(setting) for setting in range(n_tried, len(self.points))]
+    def _setting(self, point: Floats) -> _Setting:
+        n_trials = len(self.trials)
+        return _Setting(np.clip(point, _LOWEST, _HIGHEST), np.zeros(n_trials), np.zeros(n_trials, dtype=bool))
+
+    def _values(self, point: Floats) -> list[float]:
+        sigma, stiffness, temperature = (np.exp(point[:_COST]) * self.scale ** LENGTH_POWERS[:_COST]).tolist()
+        return [sigma, stiffness, temperature, temperature * float(point[_COST])]
+
+    def _evidence(self, settings: list[_Setting], rows: Ints) -> Floats:
+        """The settings' evidence on these trials, (n_settings, n_rows). No trial is run twice."""
+        waiting = [setting for setting in settings if not setting.is_run[rows].all()]
+        tasks = [(self._values(setting.point), rows[~setting.is_run[rows]]) for setting in waiting]
         trials = self.trials  # so that a worker is sent these, and not the whole search
-        self.evidence += run_each(
-            lambda model: model_evidence(model, trials), models, jobs=self.jobs, description="Fitting"
-        )
+        found = run_each(lambda task: _run(trials, *task), tasks, jobs=self.jobs, description="Fitting")
+        for setting, (_, new_rows), evidence in zip(waiting, tasks, found, strict=True):
+            setting.evidence[new_rows] = evidence
+            setting.is_run[new_rows] = True
+        return np.array([setting.evidence[rows] for setting in settings])
+
+
+def _run(trials: DotTrials, values: list[float], rows: Ints) -> Floats:
+    shown = trials.take(rows)
+    return evidence_of(shown, _RoughModel(*values, max_iterations=_MOST_ITERATIONS).mean_velocity(shown))
+
+
+def _spread(n_points: int, rng: np.random.Generator) -> Floats:
+    """The presets' parameters, and a Latin hypercube over the range."""
+    presets = [
+        [*np.log([sigma, stiffness, temperature]), outlier_cost / temperature]
+        for sigma, stiffness, temperature, outlier_cost in PRESETS.values()
+    ]
+    n_drawn = n_points - len(presets)
+    strata = rng.permuted(np.tile(np.arange(n_drawn), (len(PARAMETERS), 1)), axis=1).T
+    cube = (strata + rng.random(strata.shape)) / n_drawn
+    return np.vstack([presets, _LOWEST + cube * _RANGE])

@@ -191,10 +191,10 @@ class SlowSmooth(GlobalMotionObserver):
         """Each dot's velocity, matched weight and pull; each pair's iterations, convergence and energies."""
         return self.solver().solve(first, second, record=record, jobs=jobs)
 
-    def solver(self, *, rough: bool = False) -> Solver:
-        """EM with these parameters. A ``rough`` one is faster, and close enough to rank settings."""
+    def solver(self) -> Solver:
+        """EM with these parameters."""
         names = [field.name for field in fields(Solver) if field.name != "rough"]
-        return Solver(**{name: getattr(self, name) for name in names}, rough=rough)
+        return Solver(**{name: getattr(self, name) for name in names})
 
 
 def _frames(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats]:

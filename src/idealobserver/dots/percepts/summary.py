@@ -1,16 +1,23 @@
 """The findings of `predict` and `fit` in a sentence, and a few lines of detail."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.group_tables import group_lines, trials_line
+from idealobserver.core.arrays import Bools
+from idealobserver.core.group_tables import group_lines, split_table, trials_line
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, p_text
 from idealobserver.dots.percepts.agreement import SIGNIFICANT
+from idealobserver.dots.percepts.comparison import MODEL_NAMES
 
-MODEL_NAMES = {"slow_smooth": "slow and smooth", "nearest_neighbour": "nearest neighbour", "ideal": "ideal"}
+_PARAMETER_FORMS = {
+    "sigma": ("σ", "°"),
+    "stiffness": ("λ", ""),
+    "temperature": ("T", ""),
+    "outlier_cost": ("ξ", ""),
+}
 # Agreement on the axis alone is a second look at the same reports, and so must meet a stricter level.
 _AXIS_SIGNIFICANT = 0.01
 # The circular correlations, by the prefix of their columns.
@@ -18,33 +25,57 @@ _CORRELATIONS = {"": "circular correlation", "residual_": "beyond the true direc
 
 
 def parameter_text(model: Mapping[str, Any]) -> str:
-    """The model's four parameters."""
-    template = "σ = {sigma:.3g}°, λ = {stiffness:.3g}, T = {temperature:.3g}, ξ = {outlier_cost:.3g}"
-    return template.format_map(model)
+    """The model's four parameters, with any confidence intervals."""
+    parts = []
+    for name, (symbol, unit) in _PARAMETER_FORMS.items():
+        text = f"{symbol} = {model[name]:.3g}{unit}"
+        if pd.notna(model.get(f"{name}_low")):
+            text += f" ({model[f'{name}_low']:.3g} to {model[f'{name}_high']:.3g})"
+        elif f"{name}_low" in model:
+            text += " (not determined)"
+        parts.append(text)
+    if model.get("shift_reach"):
+        parts.append(f"a second start within {model['shift_reach']:.3g}°")
+    return ", ".join(parts)
 
 
 def prediction_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    """The agreement at the lowest coherence, then a line for each."""
+    """The simplest model that is not beaten, the agreement at the lowest coherence, and a line for each."""
     n_trials = len(tables["predictions"])
     facts = [
         trials_line(n_trials, tables["dropped"]),
-        f"The model had {parameter_text(settings['model'])}.",
+        f"The slow-and-smooth model had {parameter_text(settings['model'])}.",
         *settings["notes"],
     ]
     if "agreement" not in tables:
         return "\n".join([f"Predicted what is seen on {counted(n_trials, 'trial')}.", *facts])
     agreement = tables["agreement"]
-    finding = _agreement_finding(agreement, grouped=bool(settings["by"]))
+    findings = [
+        *_score_findings(tables["scores"], settings["by"]),
+        _agreement_finding(agreement, grouped=bool(settings["by"])),
+        "Observers with no prior also agree with that model, so agreement alone is no evidence for it.",
+    ]
+    if (tables["scores"]["status"] == OK).any():
+        facts.append("The rivals were tuned to these responses, and that model was not: `dots fit` tunes it.")
     lines = group_lines(agreement, [*settings["by"], "coherence"], _agreement_text)
-    return "\n".join([finding, *facts, "", *lines])
+    return "\n".join([*findings, *facts, "", *lines])
 
 
 def fit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    """The held-out scores, then each group's parameters."""
+    """The simplest model that is not beaten, the held-out scores, and each group's parameters."""
     parameters = tables["parameters"]
-    finding = _score_finding(tables["scores"], grouped=bool(settings["by"]))
+    scores = tables["scores"]
     facts = [trials_line(int(parameters["n_trials"].sum()), tables["dropped"]), *settings["notes"]]
-    return "\n".join([finding, *facts, "", *group_lines(parameters, settings["by"], _fitted_text)])
+    is_fitted = (parameters["status"] == OK).to_numpy()
+    is_best = scores.loc[scores["model"] == "slow_smooth", "best"].to_numpy(bool)
+    if is_fitted.any():
+        facts.append("Below are the slow-and-smooth parameters, with 95% intervals that assume that model.")
+    if (is_fitted & ~is_best).any():
+        facts.append("Where a simpler model is not beaten, they are no evidence of a prior.")
+    if (is_best & ~is_fitted).any():
+        facts.append("Where they are not measurable, that model's lead may come from the signal alone.")
+    lines = group_lines(parameters, settings["by"], _fitted_text)
+    return "\n".join([*_score_findings(scores, settings["by"]), *facts, "", *lines])
 
 
 def _agreement_finding(agreement: pd.DataFrame, *, grouped: bool) -> str:
@@ -89,16 +120,54 @@ def _agreement_text(rows: pd.DataFrame) -> str:
     return "; ".join([*parts, f"{row['reversed']:.0%} reversed"])
 
 
-def _score_finding(scores: pd.DataFrame, *, grouped: bool) -> str:
-    means = scores.groupby("model", sort=False)["held_out_nats"].mean().dropna()
-    if means.empty:
-        return f"The model could not be fitted ({scores['status'].iloc[0].cause})."
-    gains = ", ".join(f"{MODEL_NAMES[str(name)]} {nats:z.3f}" for name, nats in means.items())
-    average = ", on average" if grouped else ""
-    finding = f"On held-out trials, the models gained these nats per trial over guessing{average}: {gains}."
-    unscored = scores[(scores["model"] == "ideal") & (scores["status"] != OK)]
+def _score_findings(scores: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    scored = scores[scores["status"] == OK]
+    if scored.empty:
+        return [f"The models could not be compared ({scores['status'].iloc[0].cause})."]
+    finding = _group_finding(scored, by) if by else _best_finding(scored)
+    means = scored.groupby("model")["held_out_nats"].mean()
+    gains = ", ".join(f"{words} {means[name]:z.3f}" for name, words in MODEL_NAMES.items() if name in means)
+    average = ", on average" if by else ""
+    lines = [finding, f"Nats per trial gained over guessing{average}: {gains}."]
+    ideal = scores[scores["model"] == "ideal"]
+    unscored = ideal[(ideal["status"] != OK).to_numpy() & _was_compared(scores)]
     if len(unscored):
-        finding += f" The ideal observer could not be scored ({unscored['status'].iloc[0].cause})."
+        lines.append(
+            f"The ideal observer could not be scored ({unscored['status'].iloc[0].cause}), so another model "
+            "may lead only because it follows the signal."
+        )
+    return lines
+
+
+def _was_compared(scores: pd.DataFrame) -> Bools:
+    """For each group, whether any model was scored."""
+    return (scores.loc[scores["model"] == "slow_smooth", "status"] == OK).to_numpy()
+
+
+def _best_finding(scores: pd.DataFrame) -> str:
+    if not scores["best"].any():
+        return "On held-out trials, no model predicted the responses better than guessing."
+    best = scores.loc[scores["best"], "model"].item()
+    finding = f"On held-out trials, the simplest model that is not beaten is {MODEL_NAMES[best]}."
+    others = scores[scores["model"] != best]
+    level = [MODEL_NAMES[name] for name in others.loc[others["shortfall_low"] <= 0, "model"]]
+    if level:
+        return f"{finding} These trials do not rule out {' or '.join(level)}."
+    return f"{finding} It beat every other model that was scored."
+
+
+def _group_finding(scores: pd.DataFrame, by: Sequence[str]) -> str:
+    n_groups = len(list(split_table(scores, by)))
+    counts = scores.loc[scores["best"], "model"].value_counts()
+    if counts.empty:
+        return "On held-out trials, no model predicted any group's responses better than guessing."
+    tally = ", ".join(f"{words} in {counts[name]}" for name, words in MODEL_NAMES.items() if name in counts)
+    finding = (
+        f"On held-out trials, the simplest model that is not beaten is {tally} of "
+        f"{counted(n_groups, 'scored group')}."
+    )
+    if counts.sum() < n_groups:
+        finding += " In the rest, no model did better than guessing."
     return finding
 
 

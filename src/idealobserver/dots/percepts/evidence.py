@@ -1,0 +1,68 @@
+"""A model's evidence: one number per trial, which is a direction in degrees or the support for a choice."""
+
+import numpy as np
+
+from idealobserver.core.arrays import Floats
+from idealobserver.core.errors import InputError, NotMeasurableError
+from idealobserver.dots.ideal.bayes import BayesObserver
+from idealobserver.dots.percepts.flow import direction_of
+from idealobserver.dots.percepts.global_motion import strengths
+from idealobserver.dots.stimulus.trials import DotTrials
+
+# The ideal observer's log ratios are often infinite, and a probit needs finite evidence.
+_MOST_LOG_RATIO = 10
+# The powers of the coherence with which a person's sensitivity to the signal may grow.
+_COHERENCE_POWERS = (0.25, 0.5, 1, 2)
+
+
+def evidence_of(trials: DotTrials, velocity: Floats) -> Floats:
+    """The evidence, (..., n_trials), from percepts of the shape (..., n_trials, n_intervals, 2)."""
+    percepts = velocity.reshape(-1, *velocity.shape[-2:])
+    if trials.task == "report":
+        evidence = direction_of(percepts[:, 0])
+    else:
+        evidence = _net_support(strengths(trials, percepts))
+    return evidence.reshape(velocity.shape[:-2])
+
+
+def ideal_evidence(trials: DotTrials) -> dict[str, Floats]:
+    """The ideal observer's evidence, by the description of each of its settings.
+
+    One signal dot often makes it certain, whereas people improve with coherence. So for choices its evidence
+    may also grow with the coherence, or else any graded model would beat it on a person who only follows the
+    signal. Raises `NotMeasurableError` where it lacks what it must know.
+    """
+    if trials.task == "report":
+        return {"": _ideal_reports(trials)}
+    try:
+        logs = BayesObserver(approximate=True).log_ratios(trials)
+    except InputError as error:
+        raise NotMeasurableError("unsuited stimulus", str(error).rstrip(".")) from error
+    logs = np.clip(logs, -_MOST_LOG_RATIO, _MOST_LOG_RATIO)
+    by_alternative = logs[:, 0] if trials.task == "direction" else logs.max(axis=-1)
+    # From zero, so that an interval that is surely noise gives no support at any coherence.
+    support = _net_support(by_alternative + _MOST_LOG_RATIO)
+    settings = {"": support}
+    coherence = np.abs(trials.features[:, 0])
+    if np.ptp(coherence) > 0:
+        for power in _COHERENCE_POWERS:
+            settings[f"times coherence to the power {power:g}"] = support * coherence**power
+    return settings
+
+
+def _ideal_reports(trials: DotTrials) -> Floats:
+    """At continuous positions one signal dot gives the direction away, and without one it can only guess."""
+    if not {"direction_deg", "coherence"} <= set(trials.table):
+        raise NotMeasurableError("unknown signal", "it needs the columns `coherence` and `direction_deg`")
+    if trials.moves is None:
+        has_signal = trials.table["coherence"].to_numpy() > 0
+    else:
+        has_signal = np.asarray(trials.signal.any(axis=(1, 2, 3)))
+    return np.where(has_signal, trials.table["direction_deg"].to_numpy(float), np.nan)
+
+
+def _net_support(support: Floats) -> Floats:
+    """The support for the positive choice, less that for the other if it has any of its own."""
+    if support.shape[1] == 2:
+        return support[:, 1] - support[:, 0]
+    return support[:, -1]
