@@ -52,7 +52,7 @@ def fit(rng):
             f"{name} within a factor of 1.5": factor <= np.log(1.5)
             for name, factor in zip("σλT", factors, strict=True)
         },
-        "beats both rivals": (result.tables["scores"]["difference_high"][1:] < 0).all(),
+        "beats its rivals": result.tables["scores"].set_index("model")["best"]["slow_smooth"],
     }
 
 

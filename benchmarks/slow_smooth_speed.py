@@ -3,6 +3,7 @@
 import runpy
 import sys
 import tempfile
+import time
 from itertools import product
 from pathlib import Path
 
@@ -99,7 +100,7 @@ def against_dense_em():
 
 
 def presets():
-    models = {name: ido.dots.SlowSmooth.preset(name) for name in ("human", "tracking")}
+    models = {name: ido.dots.SlowSmooth.preset(name) for name in ("human", "tracking", "general")}
     for name, model in {
         **models,
         "late noise": ido.dots.SlowSmooth(8, 2, 0.04, 0.15, decision_noise=0.2),
@@ -115,6 +116,28 @@ def presets():
         error = np.median(np.abs((trials.response - trials.state + 180) % 360 - 180))
         limits = result.tables["thresholds"][["threshold", "low", "high"]].to_numpy().round(3).tolist()
         yield f"{name}: thresholds {limits} in {seconds:.0f} s; median direction error {error:.1f}°"
+
+
+def any_step():
+    model = ido.dots.SlowSmooth.preset("general")
+    for n_dots in (50, 200, 1000):
+        errors = {}
+        for step in (0.05, 0.1, 0.2, 0.3, 0.6, 1.0, 1.5):
+            trials = ido.dots.RandomDots(n_dots, 0.5, task="report", displacement=step).sample(300, seed=1)
+            error = np.abs((model.respond(trials) - trials.state + 180) % 360 - 180)
+            errors[step] = np.median(error).round(2).item()
+        yield f"N = {n_dots}: median error by step, of 300 trials each: {errors}"
+
+
+def fit():
+    """Processor time. To compare versions, run it with each on the path."""
+    person = ido.dots.SlowSmooth(4, 8, 0.06, 0.15, report_noise_deg=25)
+    for n_dots in (20, 50, 500):  # the first also loads the compiled loops
+        stimulus = ido.dots.RandomDots(n_dots, [0, 0.2, 0.4], task="report")
+        trials = ido.simulate(stimulus, person, n_trials=600 if n_dots > 20 else 60)
+        start = time.process_time()
+        ido.dots.fit(trials)
+        yield f"{len(trials)} trials of {n_dots} dots: {time.process_time() - start:.1f} s"
 
 
 def large():
@@ -143,4 +166,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    report(against_rustcpd, against_dense_em, presets, large, commands)
+    report(against_rustcpd, against_dense_em, presets, any_step, fit, large, commands)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import idealobserver as ido
@@ -19,7 +20,29 @@ def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
         for model in (SlowSmooth.from_result(result), SlowSmooth())
     ]
     assert gaps[0] < 5 < 15 < gaps[1]
-    assert (result.tables["scores"]["difference_high"][1:] < 0).all()
+    assert (result.tables["scores"]["difference_high"][:-1] < 0).all()
+    row = result.tables["parameters"].iloc[0]
+    assert all(row[f"{name}_low"] < value < row[f"{name}_high"] for name, value in person.items())
+    assert row["interval_status"] == "ok" and row["temperature_high"] < 1.5 * row["temperature_low"]
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
+def test_a_parameter_that_choices_do_not_bound_has_no_interval():
+    person = SlowSmooth(15, 200, 0.1, 0.2, decision_noise=0.0005)  # so stiff that λ only scales the speed
+    trials = ido.simulate(RandomDots(20, [0, 0.2], task="direction", size=7), person, n_trials=300)
+    result = ido.dots.fit(trials, n_settings=60)
+    row = result.tables["parameters"].iloc[0]
+    assert row["status"] == "ok" and np.isnan(row["stiffness_low"]) and np.isnan(row["stiffness_high"])
+    assert row["interval_status"].startswith("not determined") and "stiffness" in row["interval_status"]
+    assert "(not determined)" in result.summary
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
+def test_workers_do_not_change_a_fit():
+    trials = ido.simulate(RandomDots(15, 0.3, task="report"), SlowSmooth(report_noise_deg=15), n_trials=90)
+    one, two = (ido.dots.fit(trials, n_settings=60, jobs=jobs).tables for jobs in (1, 2))
+    for name in ("parameters", "scores"):
+        pd.testing.assert_frame_equal(one[name], two[name], check_exact=True)
 
 
 def test_responses_that_only_follow_the_signal_get_no_parameters():
@@ -37,7 +60,7 @@ def test_responses_that_only_follow_the_signal_get_no_parameters():
 def test_a_rival_wins_on_its_own_choices(observer, best):
     trials = ido.simulate(RandomDots(30, 0.08, positions=400, task="direction"), observer, n_trials=450)
     scores = ido.dots.fit(trials, n_settings=60).tables["scores"]
-    assert scores.loc[scores["held_out_nats"].idxmax(), "model"] == best
+    assert scores.loc[scores["best"], "model"].item() == best
 
 
 def test_groups_that_cannot_be_fitted_say_why():

@@ -113,7 +113,7 @@ def test_the_commands_go_from_files_to_reports(capsys):
             in capsys.readouterr().out
         )
     main(["dots", "fit", "made", *flags, "--n-settings", "60", "--out", "fitted"])
-    assert ido.load("fitted").tables["scores"]["n_held_out"].tolist() == [60] * 3
+    assert ido.load("fitted").tables["scores"]["n_held_out"].tolist() == [60] * 5
     main(
         ["dots", "predict", "made/positions.npy", "--task", "direction", "--fitted", "fitted", "--out", "out"]
     )

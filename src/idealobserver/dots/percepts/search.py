@@ -5,6 +5,7 @@ from the whole range first race on a few trials, and Gauss–Newton steps then i
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +27,15 @@ _SIGMA, _STIFFNESS, _TEMPERATURE, _COST = range(4)
 _RANGE_VARIANCE = 1 / 12
 # The share of the settings that enter the race. Gauss–Newton tries about as many as are left.
 _RACING_SHARE = 0.64
-# The trials of each heat, after which a quarter of the settings go on.
-_HEAT_TRIALS = (40, 130, 400)
-_SURVIVING_SHARE = 0.25
-# A choice tells less than a report, so its heats are this many times as long.
+# The trials of each heat, after which a third of the settings go on.
+_HEAT_TRIALS = (24, 60, 150, 400)
+_SURVIVING_SHARE = 1 / 3
+# The first Gauss–Newton rounds only have to come near, and this many trials are enough for that.
+_EARLY_ROUND_TRIALS = 200
+_EARLY_ROUNDS = 2
+_TRAINING_ROUNDS = 2
+# A choice tells less than a report, so those counts of trials are this many times as large.
 _CHOICES_PER_REPORT = 2
-_TRAINING_ROUNDS = 4
-_FINAL_ROUNDS = 2
 # Differences span this many standard errors each way, within these shares of the range. Narrower ones would
 # measure the likelihood's roughness, and not its shape.
 _PROBE_ERRORS = 1.5
@@ -53,13 +56,21 @@ class _RoughModel(SlowSmooth):
         return replace(super().solver(), rough=True)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Setting:
     """A point, and its evidence on those trials on which it has been run."""
 
     point: Floats
     evidence: Floats
     is_run: Bools
+
+
+class _Probes(NamedTuple):
+    """A setting, and one to each side of it along each of four axes."""
+
+    centre: _Setting
+    above: list[_Setting]
+    below: list[_Setting]
 
 
 class Search:
@@ -72,24 +83,29 @@ class Search:
         self.scale = display_scale(trials)
         self.best = self._setting((_LOWEST + _HIGHEST) / 2)
         self.covariance: Floats = _RANGE_VARIANCE * np.eye(len(PARAMETERS))
+        self.probes = self._probes()
 
     def train(self, training: Ints, n_settings: int, rng: np.random.Generator) -> None:
         """Search the whole range on these trials, which are in random order."""
         settings = [self._setting(point) for point in _spread(round(_RACING_SHARE * n_settings), rng)]
-        for n_reports in _HEAT_TRIALS:
-            n_trials = n_reports if self.trials.task == "report" else _CHOICES_PER_REPORT * n_reports
-            rows = training[:n_trials]
+        multiple = 1 if self.trials.task == "report" else _CHOICES_PER_REPORT
+        for n_trials in _HEAT_TRIALS:
+            rows = training[: multiple * n_trials]
             ranks = self.scorer.take(rows).ranks(self._evidence(settings, rows))
             n_survivors = int(np.ceil(_SURVIVING_SHARE * len(settings)))
             settings = [settings[index] for index in np.argsort(-ranks, kind="stable")[:n_survivors]]
         self.best = settings[0]
-        for _ in range(_TRAINING_ROUNDS):
-            self._improve(training)
+        early = training[: multiple * _EARLY_ROUND_TRIALS]
+        for rows in [early] * _EARLY_ROUNDS + [training] * _TRAINING_ROUNDS:
+            self.probes = self._probes()
+            self._improve(rows)
 
     def refine(self) -> None:
-        """Go on from there, with all the trials."""
-        for _ in range(_FINAL_ROUNDS):
-            self._improve(np.arange(len(self.trials)))
+        """Go on with all the trials: from the last probes, which are mostly run, and then from new ones."""
+        rows = np.arange(len(self.trials))
+        self._improve(rows)
+        self.probes = self._probes()
+        self._improve(rows)
 
     def evidence(self) -> Floats:
         """The best setting's evidence on every trial."""
@@ -128,14 +144,19 @@ class Search:
         at_end: Bools = at_bottom | np.isclose(self.best.point, _HIGHEST)
         return at_end
 
-    def _improve(self, rows: Ints) -> None:
-        """Probe along the covariance's axes, take a Gauss–Newton step, and keep the best of all those."""
+    def _probes(self) -> _Probes:
+        """Settings about the best one, along the covariance's axes."""
         variances, axes = np.linalg.eigh(self.covariance)
         offsets = (axes * np.clip(_PROBE_ERRORS * np.sqrt(variances), *_PROBE_SHARES)).T * _RANGE
         above = [self._setting(self.best.point + offset) for offset in offsets]
         below = [self._setting(self.best.point - offset) for offset in offsets]
-        tried = [self.best, *above, *below]
-        evidence = self._evidence(tried, rows)
+        return _Probes(self.best, above, below)
+
+    def _improve(self, rows: Ints) -> None:
+        """Take a Gauss–Newton step from the probes, and keep the best of them, it and the best so far."""
+        centre, above, below = self.probes
+        probed = [centre, *above, *below]
+        evidence = self._evidence(probed, rows)
         scorer = self.scorer.take(rows)
         along_probes = scorer.quadratic(evidence[0], *np.split(evidence[1:], 2))
 
@@ -145,7 +166,7 @@ class Search:
         information = to_shares @ along_probes.information @ to_shares.T
         self.covariance = np.linalg.inv(information + np.eye(len(PARAMETERS)) / _RANGE_VARIANCE)
         step = self.covariance @ to_shares @ along_probes.gradient
-        tried.append(self._setting(self.best.point + step * _RANGE))
+        tried = [self.best, *probed, self._setting(centre.point + step * _RANGE)]
         ranks = scorer.ranks(self._evidence(tried, rows), noise_of=evidence[0])
         self.best = tried[ranks.argmax()]
 
@@ -159,7 +180,7 @@ class Search:
 
     def _evidence(self, settings: list[_Setting], rows: Ints) -> Floats:
         """The settings' evidence on these trials, (n_settings, n_rows). No trial is run twice."""
-        waiting = [setting for setting in settings if not setting.is_run[rows].all()]
+        waiting = [setting for setting in dict.fromkeys(settings) if not setting.is_run[rows].all()]
         tasks = [(self._values(setting.point), rows[~setting.is_run[rows]]) for setting in waiting]
         trials = self.trials  # so that a worker is sent these, and not the whole search
         found = run_each(lambda task: _run(trials, *task), tasks, jobs=self.jobs, description="Fitting")

@@ -129,6 +129,8 @@ def _score_findings(scores: pd.DataFrame, by: Sequence[str]) -> list[str]:
     gains = ", ".join(f"{words} {means[name]:z.3f}" for name, words in MODEL_NAMES.items() if name in means)
     average = ", on average" if by else ""
     lines = [finding, f"Nats per trial gained over guessing{average}: {gains}."]
+    if by:
+        lines[1:1] = [f"  {line}" for line in group_lines(scored, by, _best_name)]
     ideal = scores[scores["model"] == "ideal"]
     unscored = ideal[(ideal["status"] != OK).to_numpy() & _was_compared(scores)]
     if len(unscored):
@@ -139,6 +141,12 @@ def _score_findings(scores: pd.DataFrame, by: Sequence[str]) -> list[str]:
     return lines
 
 
+def _best_name(scores: pd.DataFrame) -> str:
+    if not scores["best"].any():
+        return "none"
+    return MODEL_NAMES[scores.loc[scores["best"], "model"].item()]
+
+
 def _was_compared(scores: pd.DataFrame) -> Bools:
     """For each group, whether any model was scored."""
     return (scores.loc[scores["model"] == "slow_smooth", "status"] == OK).to_numpy()
@@ -147,9 +155,8 @@ def _was_compared(scores: pd.DataFrame) -> Bools:
 def _best_finding(scores: pd.DataFrame) -> str:
     if not scores["best"].any():
         return "On held-out trials, no model predicted the responses better than guessing."
-    best = scores.loc[scores["best"], "model"].item()
-    finding = f"On held-out trials, the simplest model that is not beaten is {MODEL_NAMES[best]}."
-    others = scores[scores["model"] != best]
+    finding = f"On held-out trials, the simplest model that is not beaten is {_best_name(scores)}."
+    others = scores[~scores["best"]]
     level = [MODEL_NAMES[name] for name in others.loc[others["shortfall_low"] <= 0, "model"]]
     if level:
         return f"{finding} These trials do not rule out {' or '.join(level)}."

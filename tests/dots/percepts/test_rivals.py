@@ -1,0 +1,147 @@
+from math import factorial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import idealobserver as ido
+from idealobserver.core.seeds import generator
+from idealobserver.dots import DotTrials, NearestNeighbour, RandomDots, SlowSmooth
+from idealobserver.dots.percepts import pair_sums
+from idealobserver.dots.percepts.comparison import MODEL_NAMES, split_stimuli
+
+REPORTS = RandomDots(30, [0, 0.3], task="report", size=8)
+
+
+def steps_over(trials, lag):
+    """Every step as a complex number: (trial, interval, frame, dot, partner)."""
+    dots = trials.positions.astype(float) @ [1, 1j]
+    return dots[:, :, lag:, None, :] - dots[:, :, :-lag, :, None]
+
+
+def pairs_within(trials, radius, lag=1):
+    steps = steps_over(trials, lag)
+    return (steps * (np.abs(steps) < radius)).sum(axis=(2, 3, 4))
+
+
+def plain_energy(trials, a, frame_rate):
+    """Every pair's energy in 90 directions, summed over time and then as vectors."""
+    u = 60 * np.arange(0, 0.3, 1 / frame_rate)
+    fast, slow = (u**n * np.exp(-u) * (1 / factorial(n) - u**2 / factorial(n + 2)) for n in (3, 5))
+    total = 0
+    for lag in range(1, trials.positions.shape[2]):
+        in_time = np.sum(slow[lag:] * fast[:-lag] - fast[lag:] * slow[:-lag])
+        for direction in np.exp(2j * np.pi * np.arange(90) / 90):
+            steps = steps_over(trials, lag) / direction
+            kernel = ((1 - 0.5j * steps.real / a) ** -7).imag * np.exp(-((steps.imag * 3.5 / a) ** 2))
+            total += direction * in_time * kernel.sum(axis=(2, 3, 4))
+    return total
+
+
+def reports(trials, percept, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 15, len(trials))
+    return trials.with_response((np.degrees(np.angle(percept[:, 0])) + noise) % 360)
+
+
+def best(result):
+    scores = result.tables["scores"]
+    return scores.loc[scores["best"], "model"].tolist()
+
+
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 10**6), st.integers(1, 9), st.integers(1, 3), st.floats(0.01, 2), st.floats(0, 20))
+def test_sums_over_pairs_equal_their_definitions(seed, n_dots, lag, temperature, cost):
+    rng = np.random.default_rng(seed)
+    positions = rng.uniform(-1, 1, (3, 2, 5, n_dots + 1, 2))
+    positions[..., 1:, :][rng.random((3, 2, 5, n_dots)) < 0.2] = np.nan
+    trials = DotTrials(positions, stimulus=RandomDots(n_dots + 1, n_frames=5, interleave=lag))
+    steps = steps_over(trials, lag)
+
+    rings = pair_sums.ring_sums(trials, {lag: 1.0}, 0.01, jobs=1)
+    units = np.where(np.abs(steps) < 0.7, np.exp(1j * np.angle(steps)), 0)
+    np.testing.assert_allclose(rings[..., :70].sum(axis=-1) @ [1, 1j], units.sum(axis=(2, 3, 4)), atol=1e-9)
+
+    weights = np.nan_to_num(np.exp(-(np.abs(steps) ** 2) / temperature))
+    pulls = (weights * np.nan_to_num(steps)).sum(axis=-1) / (weights.sum(axis=-1) + np.exp(-cost))
+    n_present = np.isfinite(positions[:, :, :-lag, :, 0]).sum(axis=(2, 3))
+    ours = pair_sums.nearest_steps(trials, np.array([temperature]), np.array([cost]), jobs=1)[0, 0]
+    np.testing.assert_allclose(ours @ [1, 1j], pulls.sum(axis=(2, 3)) / n_present, atol=1e-4)
+
+
+def test_the_coldest_match_without_outliers_is_the_nearest_neighbour():
+    trials = REPORTS.sample(5)
+    ours = pair_sums.nearest_steps(trials, np.array([1e-7]), np.array([np.inf]), jobs=1)[0, 0]
+    np.testing.assert_allclose(ours, NearestNeighbour().mean_velocity(trials), atol=1e-6)
+
+
+def test_energy_by_rings_equals_energy_by_directions():
+    trials = DotTrials(np.random.default_rng(0).uniform(-0.8, 0.8, (20, 8, 4, 2)))
+    rings = pair_sums.ring_sums(trials, pair_sums.energy_lags(75, 8), 0.01, jobs=1)
+    ours = rings @ pair_sums.energy_weights(0.5) @ [1, 1j]
+    # The rings' weights are sums over a quarter turn of 128 directions.
+    plain = plain_energy(trials, 0.5, 75) * 128 / 90
+    assert np.abs(ours - plain).max() < 0.02 * np.abs(plain).max()
+
+
+def test_a_pair_sum_agrees_with_the_model_but_is_named_for_what_it_is():
+    trials = REPORTS.sample(300)
+    result = ido.dots.predict(reports(trials, pairs_within(trials, 0.6)), n_permutations=199)
+    assert result.tables["agreement"]["model_p"][0] < 0.05
+    assert result.tables["scores"]["model"].tolist() == list(MODEL_NAMES) and best(result) == ["pair_sum"]
+    assert result.summary.startswith("On held-out trials, the simplest model that is not beaten is pair sum.")
+    assert "Which model?" in ido.save_report(result, "out").read_text(encoding="utf-8")
+
+
+def test_energy_is_named_in_an_interleaved_movie():
+    movie = RandomDots(5, [0, 0.2], task="report", size=3, displacement=0.2, n_frames=6, interleave=3)
+    trials = movie.sample(180)
+    result = ido.dots.predict(reports(trials, plain_energy(trials, 0.35, 60)), n_permutations=19)
+    assert best(result) == ["motion_energy"]
+
+
+def test_a_pair_sum_is_named_from_biased_choices_with_lapses():
+    trials, rng = RandomDots(30, [0, 0.1], task="direction", size=8).sample(1500), np.random.default_rng(0)
+    choices = pairs_within(trials, 0.6)[:, 0].real + rng.normal(0.4, 0.2, 1500) > 0
+    choices = np.where(rng.random(1500) < 0.15, rng.integers(2, size=1500), choices)
+    assert best(ido.dots.predict(trials.with_response(choices), n_permutations=19)) == ["pair_sum"]
+
+
+def test_choices_that_only_improve_with_coherence_are_the_ideals():
+    trials = RandomDots(30, [0.1, 0.3, 0.9], task="direction").sample(900)
+    choices = 3 * trials.level * (2 * trials.state - 1) + np.random.default_rng(0).normal(size=900) > 0
+    assert best(ido.dots.predict(trials.with_response(choices), n_permutations=19)) == ["ideal"]
+
+
+def test_no_model_is_named_for_guesses():
+    trials = REPORTS.sample(150).with_response(np.random.default_rng(0).uniform(0, 360, 150))
+    result = ido.dots.predict(trials, n_permutations=19)
+    assert best(result) == [] and "no model predicted the responses better than guessing" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "n_trials", "cause"),
+    [
+        (REPORTS, 30, "too few stimuli"),
+        (
+            RandomDots(20, 0.5, task="direction", direction_deg=[0, 120, 240]),
+            90,
+            "more than two alternatives",
+        ),
+    ],
+)
+def test_what_cannot_be_scored_says_why(stimulus, n_trials, cause):
+    result = ido.dots.predict(ido.simulate(stimulus, SlowSmooth(), n_trials=n_trials), n_permutations=19)
+    assert result.tables["scores"]["status"].str.startswith(cause).all() and best(result) == []
+    assert result.summary.startswith(f"The models could not be compared ({cause})")
+    assert ido.save_report(result, "out").exists()
+
+
+def test_held_out_responses_choose_no_setting():
+    trials = ido.simulate(REPORTS, SlowSmooth(report_noise_deg=20), n_trials=90)
+    held_out = split_stimuli(trials, generator(0, "fit")).held_out
+    spoiled = trials.with_response(np.where(held_out, trials.response[::-1], trials.response))
+    with pytest.warns(ido.IdealObserverWarning):
+        first, second = (ido.dots.fit(each, n_settings=60).tables["scores"] for each in (trials, spoiled))
+    pd.testing.assert_series_equal(first["setting"], second["setting"])
