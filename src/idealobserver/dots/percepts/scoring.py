@@ -114,7 +114,8 @@ class ChoiceScorer(Scorer):
         """See `Scorer.gains`."""
         z, lapse = self._psychometric(evidence, fitted)
         share = (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)
-        return self._log_chances(z, lapse) - np.log(np.where(self.responses > 0, share, 1 - share))
+        guessing: Floats = np.log(np.where(self.responses > 0, share, 1 - share))
+        return self._log_chances(z, lapse) - guessing
 
     def ranks(self, evidence: Floats, *, noise_of: Floats | None = None) -> Floats:
         """See `Scorer.ranks`."""
@@ -147,7 +148,7 @@ class ChoiceScorer(Scorer):
         # Lapses are held at first, since at a slope of zero they cannot be told from the bias.
         without_lapse = model.free.copy()
         without_lapse[model.index(Lapse.name)] = False
-        parameters = start[None]
+        parameters: Floats = start[None]
         for free in (without_lapse, model.free):
             parameters = maximise(model, parameters, free, tolerance=1e-4, most_steps=_MOST_STEPS).parameters
         found = model.in_user_units(parameters[0])
@@ -160,7 +161,7 @@ class ChoiceScorer(Scorer):
         x = (evidence - evidence.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
         columns = np.stack([x, np.ones_like(x)], axis=1)  # (setting, slope or bias, trial)
         parameters = np.zeros((len(x), 2))
-        z = np.zeros_like(x)
+        z: Floats = np.zeros_like(x)
         for _ in range(_RANKING_STEPS):
             scores, weights = self._derivatives(z, lapse)
             information = (columns * weights[:, None]) @ columns.mT + _RANKING_RIDGE * np.eye(2)
