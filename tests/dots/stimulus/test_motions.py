@@ -7,7 +7,9 @@ from scipy import stats
 
 import idealobserver as ido
 from idealobserver.cli.main import main
+from idealobserver.core.errors import NotMeasurableError
 from idealobserver.dots import BayesObserver, MatchCounter, RandomDots
+from idealobserver.dots.percepts.evidence import ideal_evidence
 
 VARYING = [
     {"direction_sd": 20},
@@ -137,6 +139,18 @@ def test_slow_and_smooth_judges_a_pattern_by_the_velocity_along_it(pattern):
     assert (trials.response == (sums > 0)).all() and (trials.response == trials.state).mean() > 0.95
     table = ido.dots.predict(trials.take(slice(20)), model, n_permutations=99).tables["predictions"]
     assert (table["predicted_direction_deg"] == np.where(sums[:20] > 0, 0, 180)).all()
+
+
+def test_no_ideal_is_scored_for_reports_of_a_varying_signal():
+    trials = RandomDots(20, task="report", direction_sd=20).sample(5)
+    with pytest.raises(NotMeasurableError, match="spread of directions"):
+        ideal_evidence(trials)
+
+
+def test_no_model_is_named_best_for_a_pattern_that_its_rivals_cannot_see():
+    dots = RandomDots(20, 0.3, task="direction", pattern="rotation")
+    scores = ido.dots.predict(ido.simulate(dots, ido.dots.NearestNeighbour(), n_trials=90)).tables["scores"]
+    assert not scores["best"].any() and scores["status"].str.contains("only translation").all()
 
 
 def test_a_folder_keeps_the_stimulus_and_each_frames_coherence():

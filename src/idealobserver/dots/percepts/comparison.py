@@ -46,6 +46,9 @@ def why_unscorable(trials: DotTrials) -> Reason | None:
     """Why no model can be scored on these trials, if that is so."""
     if has_many_alternatives(trials):
         return Reason("more than two alternatives", "models are scored on reports and on two-way choices")
+    if trials.stimulus is not None and trials.stimulus.pattern != "translation":
+        # Slow and smooth alone is told the pattern, so it would win whoever had responded.
+        return Reason("unsuited stimulus", "the rivals see only translation")
     n_stimuli = int(_stimuli(trials).max(initial=-1)) + 1
     if n_stimuli < _FEWEST_STIMULI:
         return Reason("too few stimuli", f"{n_stimuli}, and {_FEWEST_STIMULI} are needed")

@@ -32,6 +32,8 @@ def ideal_evidence(trials: DotTrials) -> dict[str, Floats]:
     may also grow with the coherence, or else any graded model would beat it on a person who only follows the
     signal. Raises `NotMeasurableError` where it lacks what it must know.
     """
+    if trials.stimulus is not None and trials.stimulus.varying_signal:
+        raise NotMeasurableError("unsuited stimulus", f"it does not model {trials.stimulus.varying_signal}")
     if trials.task == "report":
         return {"": _ideal_reports(trials)}
     try:
