@@ -105,6 +105,7 @@ class Recording:
     keys: tuple[str, ...] = ("trial",)
     stimulus: Display | None = None
     moves: NDArray[np.int8] | None = None
+    frame_coherence: Floats | None = None
     pixels_per_degree: float | None = None
     file: str | None = None
     notes: tuple[str, ...] = ()
@@ -141,7 +142,12 @@ def read_recording(source: Source | DotTrials, *, pixels_per_degree: float | Non
         positions = made.arrays["positions"]
         stimulus = RandomDots(**made.settings["stimulus"])
         recording = Recording(
-            positions, positions.shape, made.tables["trials"], stimulus=stimulus, moves=made.arrays["moves"]
+            positions,
+            positions.shape,
+            made.tables["trials"],
+            stimulus=stimulus,
+            moves=made.arrays["moves"],
+            frame_coherence=made.arrays.get("frame_coherence"),
         )
     elif path is not None and path.suffix.lower() == ".npy":
         shape = positions_shape(map_array(path))
@@ -165,6 +171,7 @@ def _stored(recording: Recording) -> DotTrials:
         state=recording.table.get("state"),
         table=recording.table,
     )
+    trials.frame_coherence = recording.frame_coherence
     trials.notes = recording.notes
     trials.source["table"] = recording.file
     return trials
@@ -303,6 +310,7 @@ def _presented(
         shown.positions,
         stimulus=shown.stimulus,
         moves=shown.moves,
+        frame_coherence=shown.frame_coherence,
         state=state,
         response=rows.values.get("response"),
         table=cells,

@@ -107,13 +107,13 @@ def test_the_commands_go_from_files_to_reports(capsys):
     pd.concat(people).sample(frac=1, random_state=0).to_csv("said.csv", index=False)
     flags = ["--responses", "said.csv", "--response", "said"]
     for source in ("made", "made/positions.csv", "made/positions.npy"):
-        main(["dots", "predict", source, *flags, "--by", "who", "--out", "out"])
+        main(["dots", "predict", source, *flags, "--preset", "tracking", "--by", "who", "--out", "out"])
         assert (
             "At a coherence of 0, responses agreed with the model beyond chance in 2 of 2"
             in capsys.readouterr().out
         )
     main(["dots", "fit", "made", *flags, "--n-settings", "60", "--out", "fitted"])
-    assert ido.load("fitted").tables["scores"]["n_held_out"].tolist() == [60] * 3
+    assert ido.load("fitted").tables["scores"]["n_held_out"].tolist() == [60] * 5
     main(
         ["dots", "predict", "made/positions.npy", "--task", "direction", "--fitted", "fitted", "--out", "out"]
     )
@@ -124,6 +124,8 @@ def test_the_commands_go_from_files_to_reports(capsys):
             "threshold",
             "--observer",
             "slow-smooth",
+            "--preset",
+            "tracking",
             "--n-dots",
             "50",
             "--n-trials",

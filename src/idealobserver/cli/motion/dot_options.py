@@ -51,6 +51,17 @@ class Stimulus:
         A dot that leaves comes back on the opposite side, or anywhere.
     jitter
         The standard deviation of each signal step's error, in degrees.
+    direction_sd
+        The standard deviation of the signal dots' directions, in degrees.
+    coherence_sd
+        The standard deviation with which coherence fluctuates. Negative coherences reverse the motion.
+    coherence_frames
+        The frames for which one such coherence lasts.
+    sheets
+        Directions shown at once, in degrees from --direction.
+    pattern
+        With rotation or expansion, the displacement is that at the rim, and --direction is 0 for
+        anticlockwise or outwards, or 180.
     """
 
     task: Literal["2afc", "yes-no", "direction", "report"] | None = None
@@ -69,6 +80,11 @@ class Stimulus:
     aperture: Literal["square", "round"] = "square"
     edges: Literal["wrap", "replace"] = "wrap"
     jitter: float = 0.0
+    direction_sd: float = 0.0
+    coherence_sd: float = 0.0
+    coherence_frames: int = 1
+    sheets: Numbers = None
+    pattern: Literal["translation", "rotation", "expansion"] = "translation"
 
     def ensemble(self, **defaults: Any) -> "ido.dots.RandomDots":
         """The stimulus that these options describe. ``defaults`` stand in for what the user did not set."""
@@ -83,7 +99,8 @@ class Model:
     Parameters
     ----------
     preset
-        Our fits for a 10 degree display: tracking (the default) or human. The other options override it.
+        Our settings for a 10 degree display: general (the default), tracking or human. The other options
+        override it.
     preset_size
         The side of the display, in degrees, to scale the preset to.
     fitted
@@ -104,7 +121,7 @@ class Model:
         Late noise on the speed that a choice rests on, in degrees per step.
     """
 
-    preset: Literal["tracking", "human"] | None = None
+    preset: Literal["general", "tracking", "human"] | None = None
     preset_size: float | None = None
     fitted: Path | None = None
     fitted_group: Annotated[Words, Entries("COL=VALUE")] = None
@@ -126,4 +143,4 @@ class Model:
         refuse(given(self, "fitted_group"), "a preset")
         if self.preset_size is not None:
             changes["size"] = self.preset_size
-        return ido.dots.SlowSmooth.preset(self.preset or "tracking", **changes)
+        return ido.dots.SlowSmooth.preset(self.preset or "general", **changes)

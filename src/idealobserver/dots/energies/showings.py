@@ -107,6 +107,11 @@ def suited_filters(
 ) -> Filters:
     """The filters for the user's settings, or else for the stimulus's own."""
     if stimulus is not None:
+        if stimulus.pattern != "translation":
+            raise InputError(
+                f"Summed over space, {stimulus.pattern} has no energy in one direction. Give dots that "
+                f"translate."
+            )
         if (
             frame_rate not in (None, stimulus.frame_rate)
             or speed
@@ -153,7 +158,9 @@ def _signs(table: pd.DataFrame, recording: Recording, direction_deg: float) -> A
     """How far each trial's signal favours the positive direction, or the second interval; or None."""
     along = None
     if "direction_deg" in table:
-        along = np.cos(np.radians(as_numbers(table["direction_deg"]) - direction_deg)).round(_DECIMALS)
+        sheets = getattr(recording.stimulus, "sheets", None) or (0.0,)
+        angles = as_numbers(table["direction_deg"])[:, None] + np.array(sheets) - direction_deg
+        along = np.cos(np.radians(angles)).mean(axis=1).round(_DECIMALS)
     has_two_intervals = recording.shape[1] == 2
     is_detection = recording.stimulus is not None and recording.stimulus.task == "yes-no"
     if along is not None and not has_two_intervals and not is_detection:

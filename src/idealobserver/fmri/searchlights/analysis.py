@@ -62,8 +62,8 @@ def searchlight(
         For scans on a surface: its midthickness. Discs along its edges then take the place of spheres.
     classes, rest : sequence of labels, optional
         As for `decode`. Three or more classes are decoded all together.
-    within : str, optional
-        As for `decode`: a column to hold constant, such as the stimulus if the labels are responses.
+    block, within : str, optional
+        As for `decode`: the column of blocks, and one to hold constant, such as the stimulus.
     train, test : mapping of column to value or values, optional
         As for `decode`. There is then one map, of the tested trials.
     train_task, test_task : label, optional

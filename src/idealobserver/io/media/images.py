@@ -184,7 +184,7 @@ class Series:
             self._data, shape, affine = self._parts(image)
             _check_claim(self._data, shape, self.name)
         self.n_volumes = int(np.prod(self._data.shape) // np.prod(shape))
-        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self.hemisphere_of(image)
+        side = None if affine is not None or isinstance(image, nib.Cifti2Image) else self._side(image)
         self.space = Space(tuple(int(size) for size in shape), affine, image, side)
 
     @property
@@ -257,23 +257,12 @@ class Series:
             return data, (prod(map(int, image.shape[:3])),), None
         return data, image.shape[:3], np.eye(4) if image.affine is None else image.affine
 
-    def hemisphere_of(self, image: Any) -> str | None:
-        """A surface's hemisphere, by its file's name or folder, or by GIFTI's own record."""
-        sides = set()
-        if self.path is not None:
-            named = SIDE_IN_PATH.search(self.path.name) or SIDE_IN_PATH.fullmatch(self.path.parent.name)
-            if named:
-                sides.add("".join(named.groups("")).upper())
-        if isinstance(image, nib.GiftiImage):
-            structures = {each.meta.get("AnatomicalStructurePrimary") for each in (image, image.darrays[0])}
-            sides |= {side for structure, side in _STRUCTURES.items() if structure in structures}
-        if len(sides) > 1:
-            raise InputError(
-                f"The name of {self.name} and its `AnatomicalStructurePrimary` give different hemispheres. "
-                "Correct one of them."
-            )
-        if not sides and self.path is not None and self.n_volumes > 1:
-            sides = {word[0].upper() for word in _SIDE_AS_WORD.findall(self.path.name)}
+    def _side(self, image: Any) -> str | None:
+        """A surface's hemisphere. In a series, and not in a mask, a word such as `left` also says which."""
+        side = hemisphere_of(self.path, image, self.name)
+        if side is not None or self.path is None or self.n_volumes == 1:
+            return side
+        sides = {word[0].upper() for word in _SIDE_AS_WORD.findall(self.path.name)}
         return sides.pop() if len(sides) == 1 else None
 
     @contextmanager
