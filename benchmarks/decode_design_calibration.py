@@ -1,6 +1,6 @@
 """The default model of `decode` in many simulated designs: its tests, its intervals, and what it gains.
 
-Usage: python benchmarks/decode_designs.py [N_SIMULATIONS] [STUDY ...]
+Usage: python benchmarks/decode_design_calibration.py [N_SIMULATIONS] [STUDY ...]
 
 The `gain` studies give the default's balanced accuracy less that of `shrinkage=0.5`, in points.
 """
