@@ -28,6 +28,10 @@ DESIGNS = {
         RandomDots(15, WEAK, task="direction", n_frames=9, interleave=3, size=6, displacement=0.3),
         1500,
     ),
+    "interleaved_reports": (
+        RandomDots(15, WEAK, task="report", n_frames=9, interleave=3, size=6, displacement=0.3),
+        600,
+    ),
 }
 LAPSES = 0.05
 REPORT_NOISE_DEG = 25
