@@ -46,7 +46,7 @@ ONLY_IN_PYTHON = {
     "cues/gaussian.py": ["n_trials"],
     "cues/mixture.py": ["n_trials"],
     "cues/observers.py": ["target"],
-    "dots/percepts/": ["max_iterations"],
+    "dots/percepts/": ["max_iterations", "shift_reach"],
     "energy/stimulus.py": ["n_movies"],
     "stats/detection.py": ["hits", "n_signal", "false_alarms", "n_noise"],
     # credit and decode check --axes and --components before they build these estimators.

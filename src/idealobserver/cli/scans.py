@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from cyclopts import Parameter
+
 import idealobserver as ido
 from idealobserver.cli.keywords import Entries, given, keywords, refuse
 from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words, option_set, panel
@@ -163,7 +165,7 @@ class ClassifierOptions(ClusterOptions):
     test: Annotated[Words, Entries("COL=V1,V2", several=True)] = None
     response: str | None = None
     control: Words = None
-    state_map: Annotated[Words, Entries("LABEL=RESPONSE")] = None
+    state_map: Annotated[Words, Parameter(name="--map"), Entries("LABEL=RESPONSE")] = None
     permutations: Permutations = 1000
 
     @property

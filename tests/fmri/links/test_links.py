@@ -117,8 +117,8 @@ def test_keys_are_mapped_to_labels_on_the_command_line(capsys):
     ]
     with pytest.raises(SystemExit):
         main([*command, "--out", "out"])
-    assert "--state-map" in capsys.readouterr().err
-    main([*command, "--state-map", "left=2", "right=1", "--permutations", "0", "--out", "out"])
+    assert "--map" in capsys.readouterr().err
+    main([*command, "--map", "left=2", "right=1", "--permutations", "0", "--out", "out"])
     assert pd.read_csv("out/behaviour.csv")["weight"].item() == pytest.approx(link(table)["weight"])
     assert "predicted the response" in capsys.readouterr().out
     assert ido.load("out").plot("behaviour").axes[1].get_title() == "On the response"

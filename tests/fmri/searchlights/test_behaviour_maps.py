@@ -77,6 +77,6 @@ def test_the_command_reads_the_responses_beside_the_labels(choices):
     table = scans.table[["label", "run", "strength"]].assign(key=np.array(["f", "j"])[scans.table["choice"]])
     table.to_csv("trials.csv", index=False)
     inputs = "betas.nii --labels trials.csv --design estimates"
-    main(f"searchlight {inputs} --response key --control strength --state-map 0=f 1=j --out out".split())
+    main(f"searchlight {inputs} --response key --control strength --map 0=f 1=j --out out".split())
     expected = ido.fmri.searchlight(scans, response="choice", control="strength").arrays
     assert ido.load("out").arrays["behaviour_correlation"] == pytest.approx(expected["behaviour_correlation"])

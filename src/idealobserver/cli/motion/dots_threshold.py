@@ -12,7 +12,6 @@ from idealobserver.cli.motion.dot_options import Model, Stimulus
 from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.core.options import option
-from idealobserver.dots.stimulus.display import RATES, needs_continuous
 
 # The cells of the default lattice. With Q = 10,000, the ideal threshold of about 1/√Q is 1%.
 _POSITIONS = 10_000
@@ -110,6 +109,8 @@ def threshold(
     For sdt and bayes there are 10,000 positions, unless --positions or --continuous is given, or the stimulus
     needs continuous positions, as with --jitter.
     """
+    from idealobserver.dots.stimulus.display import needs_continuous  # so that --help does not wait for NumPy
+
     sweep = _typed(keywords(options).get("sweep", {}))
     described = keywords(stimulus)
     refuse(_overridden(stimulus, sweep), option("sweep"))
@@ -158,6 +159,8 @@ def _value(text: str) -> Any:
 
 def _overridden(stimulus: Stimulus, sweep: dict[str, list[Any]]) -> dict[str, Any]:
     """The options that the user set, and that the sweep replaces."""
+    from idealobserver.dots.stimulus.display import RATES
+
     replaced = set(sweep)
     for pair in RATES.items():
         if replaced & set(pair):
