@@ -252,3 +252,20 @@ def test_the_methods_describe_the_test_that_was_run(volumes):
     old = ido.report(ido.load("old"), "old.html").read_text("utf-8")
     assert [words in old for words in ("maximum accuracy", "maximum statistic")] == [True, False]
     assert [words in new for words in ("maximum accuracy", "maximum statistic")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"classes": [0, 5]}, {"within": "early"}, {"train": {"early": True}, "classes": [0, 1, 2]}],
+)
+def test_runs_centred_on_some_classes_equal_decode(estimates, shuffled_runs, options):
+    rng = np.random.default_rng(0)
+    codes, runs = shuffled_runs(rng, 6, 8, 4)
+    early = np.arange(len(runs)) % 24 < 12
+    values = rng.normal(size=(len(runs), 3, 3, 2)) + rng.normal(size=(8, 3, 3, 2))[runs]
+    values += 0.5 * rng.normal(size=(6, 3, 3, 2))[codes] + 3 * (codes == 5)[:, None, None, None]
+    kept = (codes < 5) | (runs < 4)
+    scans = estimates(values[kept], codes[kept], runs[kept], early=early[kept])
+    result = ido.fmri.searchlight(scans, radius=20, shrink_to="total", permutations=19, **options)
+    assert "Left out of the runs' means" in result.summary
+    assert_equals_decode(result.arrays, 0, scans, shrink_to="total", **options)

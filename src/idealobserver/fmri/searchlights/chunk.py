@@ -93,9 +93,12 @@ class Chunk:
 
     def precisions(self) -> Floats:
         """The inverse of each sphere's shrunk total covariance, which no label enters, in its own unit."""
-        rows = self._trained[self._layout.block_of]
-        mean = self.values[:, rows].sum(axis=1, keepdims=True) / np.sqrt(rows.sum())
-        inverses = self.solve(self._trained, mean, mean[:, :0], self.members.shape[1])
+        # Cells may have been centred on some of their classes, so each one's whole mean is taken out.
+        cells = self._layout.centring
+        in_cells = (cells[:, None] == np.unique(cells[self._trained])) * self._trained[:, None]
+        mass = in_cells * self._layout.lengths[:, None]
+        means = self.block_means @ (mass / np.sqrt(mass.sum(axis=0)))
+        inverses = self.solve(self._trained, means, means[:, :0], self.members.shape[1])
         inverses *= self.variances[:, None, None]
         return inverses
 

@@ -111,7 +111,7 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
     [trained] = layout.contrasts(train_task, selected.classes, ["all"])
     [tested] = layout.contrasts(test_task, selected.classes, ["all"])
     found = OneMap({"contrast": tested.name, "chance": 1 / len(tested.classes), "smallest_p": np.nan})
-    decoder = SphereDecoder(layout, trained, tested)
+    decoder = SphereDecoder(selected, trained, tested)
     _report_distances(found, decoder)
     test = None
     if search.permutations or subject.in_group:

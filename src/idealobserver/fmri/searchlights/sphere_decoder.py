@@ -9,6 +9,7 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
 from idealobserver.fmri.layout import Contrast, Fold, Layout
 from idealobserver.fmri.searchlights.chunk import Chunk
+from idealobserver.fmri.selection import Selected
 from idealobserver.stats.classifiers.accuracy import held_out_information
 from idealobserver.stats.classifiers.shrinkage import NEVER, decisions, group_means
 
@@ -32,7 +33,9 @@ class _Fit:
     has_class : array of bool, shape (n_classes,)
     """
 
-    def __init__(self, layout: Layout, classes: list[int], weights: Floats, rows: Ints) -> None:
+    def __init__(
+        self, layout: Layout, classes: list[int], weights: Floats, rows: Ints, *, is_zeroed: Bools
+    ) -> None:
         training = layout.training(weights)
         self.among = weights > 0
         self.rows = rows
@@ -45,10 +48,8 @@ class _Fit:
 
         present = np.unique(layout.condition[self.among])
         root = np.linalg.cholesky(training.inverse_scatter[np.ix_(present, present)])
-        # Patterns were centred within cells, so a cell that is trained on whole has a mean of zero.
-        cells = np.unique(training.cells[self.among])
-        if layout.centred:
-            cells = np.intersect1d(cells, training.cells[~self.among])
+        # A cell that was centred on all its trials, and is trained on whole, has a mean of zero.
+        cells = np.intersect1d(training.cells[self.among], training.cells[~(self.among & is_zeroed)])
         in_cells = (training.cells[:, None] == cells) * training.mass[:, None]
         self.explained = np.column_stack([sums[:, present] @ root, in_cells / np.sqrt(in_cells.sum(axis=0))])
 
@@ -66,8 +67,8 @@ class SphereDecoder:
         Whether each class was learned for each trial.
     """
 
-    def __init__(self, layout: Layout, trained: Contrast, tested: Contrast) -> None:
-        self.layout = layout
+    def __init__(self, selected: Selected, trained: Contrast, tested: Contrast) -> None:
+        layout = selected.layout
         self.n_classes = len(tested.classes)
         self.folds = [
             fold
@@ -81,10 +82,13 @@ class SphereDecoder:
         for fold in self.folds:
             sharing.setdefault(fold.train.tobytes(), []).append(fold)
         classes = [code for (code,) in trained.conditions]
+        is_zeroed = np.full(layout.n_blocks, layout.centred)  # whether each block counted in its cell's mean
+        if selected.patterns.reference is not None:
+            is_zeroed[layout.block_of[~selected.patterns.reference]] = False
         self._fits = []
         for own in sharing.values():
             rows = np.concatenate([layout.tested_rows(tested, fold)[0] for fold in own])
-            self._fits.append(_Fit(layout, classes, own[0].train, rows))
+            self._fits.append(_Fit(layout, classes, own[0].train, rows, is_zeroed=is_zeroed))
 
         self.rows = np.concatenate([fit.rows for fit in self._fits])
         tested_blocks = layout.block_of[self.rows]
