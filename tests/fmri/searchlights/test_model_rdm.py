@@ -1,4 +1,5 @@
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,11 @@ from scipy.spatial.distance import pdist, squareform
 import idealobserver as ido
 
 NAMES = ["01", "1", "None", "cat", "dog", "eel"]
+
+
+def written(content, name="model.csv"):
+    Path(name).write_bytes(content)
+    return name
 
 
 @pytest.fixture
@@ -81,6 +87,12 @@ def test_a_model_with_many_symmetries_warns_of_its_least_p(study):
         (lambda model: model.where(np.tri(6) > 0), {}, "no number for"),
         (lambda model: (model > 0) * 1.0, {}, "same dissimilarity"),
         (lambda model: model.iloc[2:, 2:], {"classes": NAMES[2:]}, "needs 5"),
+        (lambda model: 1 - model / model.max(axis=None), {}, "as similarities are"),
+        (lambda model: -model, {}, "as similarities are"),
+        (lambda model: pd.DataFrame(), {}, "0 rows and 0 columns"),
+        (lambda model: written(b""), {}, "Save the model as a CSV"),
+        (lambda model: written(b"PK\3\4\0\0\0", "model.xlsx"), {}, "Save the model as a CSV"),
+        (lambda model: written(f"{model.to_csv()}fox,1\n".encode()), {}, "7 rows and 6 columns"),
         (lambda model: model.to_numpy(), {}, "needs its labels"),
         (lambda model: "absent.csv", {}, "Could not open"),
     ],

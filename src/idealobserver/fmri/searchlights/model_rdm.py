@@ -1,5 +1,6 @@
 """A model of the dissimilarities between classes, and its correlation with each sphere's distances."""
 
+from itertools import zip_longest
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -36,7 +37,7 @@ def read_model(source: ModelSource) -> pd.DataFrame:
         cells = cells.set_index(cells.columns[0])
     name = option("model_rdm")
     cure = "Give a square table with the classes' labels in its first row and its first column."
-    if cells.shape[0] != cells.shape[1]:
+    if cells.shape[0] != cells.shape[1] or cells.empty:
         raise InputError(f"{name} has {cells.shape[0]:,} rows and {cells.shape[1]:,} columns. {cure}")
     order = _positions(list(cells.index), list(cells.columns))
     if order is None:
@@ -50,6 +51,11 @@ def read_model(source: ModelSource) -> pd.DataFrame:
         row, column = np.argwhere(between & ~np.isfinite(values))[0]
         raise InputError(
             f"{name} has no number for `{labels[row]}` and `{labels[column]}`. Fill both of its triangles."
+        )
+    if len(values) > 1 and np.ptp(values[between]) and (values.diagonal() >= values.max(axis=1)).all():
+        raise InputError(
+            f"{name} is highest on its diagonal, as similarities are, which would reverse the map's sign. "
+            "Give dissimilarities, such as 1 minus each value, with a diagonal of 0."
         )
     values[~between] = 0
     if np.abs(values - values.T).max(initial=0) > _ASYMMETRY * np.ptp(values):
@@ -66,9 +72,16 @@ def _cells(source: str | PathLike[str]) -> pd.DataFrame:
     if not isinstance(source, str | PathLike):
         raise InputError(f"{option('model_rdm')} needs its labels. Give a CSV file or a DataFrame.")
     path, _ = split_name(source)
-    with opening(path, "a model of dissimilarities", "Save it as a CSV file."):
-        dialect = find_dialect(path, has_header=True)
-    cells = pd.DataFrame([[cell.strip() for cell in row] for row in dialect.first_rows])
+    try:
+        with opening(path, "a model of dissimilarities", "Save it as a CSV file."):
+            dialect = find_dialect(path, has_header=True)
+    except InputError as error:
+        if not path.is_file():
+            raise
+        # The reader's own advice is about trials, and names formats that a model cannot have.
+        raise InputError(f"`{path.name}` holds no table as text. Save the model as a CSV file.") from error
+    columns = zip_longest(*dialect.first_rows, fillvalue="")
+    cells = pd.DataFrame([[cell.strip() for cell in column] for column in columns]).T
     cells = cells.set_index(0).replace(dialect.decimal, ".", regex=dialect.decimal == ",")
     header = dialect.header[-cells.shape[1] :]
     if len(header) != cells.shape[1]:
