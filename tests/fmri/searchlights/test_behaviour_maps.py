@@ -80,3 +80,9 @@ def test_the_command_reads_the_responses_beside_the_labels(choices):
     main(f"searchlight {inputs} --response key --control strength --state-map 0=f 1=j --out out".split())
     expected = ido.fmri.searchlight(scans, response="choice", control="strength").arrays
     assert ido.load("out").arrays["behaviour_correlation"] == pytest.approx(expected["behaviour_correlation"])
+
+
+def test_one_array_of_responses_does_not_serve_several_subjects(choices):
+    subjects = {seed: choices(seed=seed) for seed in range(2)}
+    with pytest.raises(ido.InputError, match="for several subjects"):
+        ido.fmri.searchlight(subjects, response=subjects[0].table["choice"].to_numpy())

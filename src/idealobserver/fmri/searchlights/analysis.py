@@ -123,6 +123,8 @@ def searchlight(
         meshes=read_meshes(mesh),
         in_group=isinstance(scans, Mapping) and len(scans) > 1,
     )
+    if request.in_group and response is not None:
+        request.behaviour.in_table(scans)  # refuses one array of responses for all subjects
     analyse = partial(search_subject, request=request)
     # One subject has chunks enough for every worker, and only that subject's scans are then in memory.
     study = analyse_subjects(scans, None, analyse, jobs, main_table="maps", in_turn=True)
