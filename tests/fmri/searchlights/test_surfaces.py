@@ -158,3 +158,10 @@ def test_each_view_shows_the_side_that_it_names():
     front = coloured(y > 50)
     assert len(front) == 6
     assert all((column > 0.5) == label.endswith("right") for label, column in front.values())
+
+
+@pytest.mark.parametrize("shape", ["infl", "sphere", "flat"])
+def test_a_mesh_for_display_gets_a_warning(shape):
+    scans = read(written(simulated()[0])[1])
+    with pytest.warns(ido.IdealObserverWarning, match="not the brain's millimetres"):
+        ido.fmri.searchlight(scans, mesh=FSAVERAGE / f"{shape}_right.gii.gz", permutations=0)

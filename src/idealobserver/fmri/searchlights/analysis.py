@@ -16,7 +16,7 @@ from idealobserver.fmri.links.reading import Behaviour
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.searchlights.group import add_group_maps
-from idealobserver.fmri.searchlights.meshes import MeshSource, read_meshes
+from idealobserver.fmri.searchlights.meshes import MeshSource, distortion_warnings, read_meshes
 from idealobserver.fmri.searchlights.model_rdm import ModelSource, read_model
 from idealobserver.fmri.searchlights.search import Search
 from idealobserver.fmri.searchlights.subject import Request, search_subject
@@ -128,6 +128,7 @@ def searchlight(
     analyse = partial(search_subject, request=request)
     # One subject has chunks enough for every worker, and only that subject's scans are then in memory.
     study = analyse_subjects(scans, None, analyse, jobs, main_table="maps", in_turn=True)
+    study.found.warnings.extend(distortion_warnings(request.meshes))
     if len(study.subjects) > 1:
         add_group_maps(study, request)
     settings = asdict(choice) | asdict(search) | request.behaviour.settings()

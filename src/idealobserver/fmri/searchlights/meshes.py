@@ -1,5 +1,6 @@
 """The triangles of the cortical surface, and which of their vertices each value of the scans lies on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -10,7 +11,7 @@ import nibabel as nib
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError
+from idealobserver.core.errors import IdealObserverWarning, InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import opening
@@ -20,6 +21,8 @@ MeshSource: TypeAlias = str | PathLike[str] | nib.GiftiImage
 
 # Any other file is taken for FreeSurfer's, whose names have no suffix of their own.
 _IMAGE_SUFFIXES = {".gii", ".nii", ".mgz", ".mgh"}
+# In a file's name or its header's `GeometricType`, these mean that its millimetres are not the cortex's.
+_DISTORTED = re.compile(r"(?<![a-z])(infl|(very)?inflated|sphere|spherical|flat)(?![a-z])", re.IGNORECASE)
 _CIFTI_SIDES = {"CIFTI_STRUCTURE_CORTEX_LEFT": "L", "CIFTI_STRUCTURE_CORTEX_RIGHT": "R"}
 
 
@@ -30,6 +33,7 @@ class Mesh(NamedTuple):
     side: str | None
     coordinates: Floats
     faces: Ints
+    is_distorted: bool = False
 
     @property
     def hemisphere(self) -> Hemisphere:
@@ -104,14 +108,30 @@ def _read_mesh(source: Any) -> Mesh:
                 coordinates, faces = formats.freesurfer.read_geometry(path)
     elif not isinstance(source, nib.GiftiImage):
         raise InputError(f"Give {option('mesh')} as paths of surfaces, or as nibabel's GIFTI images.")
+    shapes = [name]
     if isinstance(image, nib.GiftiImage):
+        shapes += [each.meta.get("GeometricType", "") for each in image.darrays]
         coordinates, faces = map(np.asarray, formats.GiftiImage.agg_data(image, ("pointset", "triangle")))
     has_triangles = coordinates.shape[1:] == faces.shape[1:] == (3,) and len(faces) > 0
     if not (
         has_triangles and np.isfinite(coordinates).all() and np.isin(faces, range(len(coordinates))).all()
     ):
         raise InputError(f"{name} holds no whole mesh of vertices and triangles. {cure}")
-    return Mesh(name, hemisphere_of(path, image, name), coordinates.astype(float), faces.astype(np.intp))
+    side = hemisphere_of(path, image, name)
+    is_distorted = any(map(_DISTORTED.search, shapes))
+    return Mesh(name, side, coordinates.astype(float), faces.astype(np.intp), is_distorted)
+
+
+def distortion_warnings(meshes: list[Mesh]) -> list[IdealObserverWarning]:
+    """A warning if any mesh is one for display or registration."""
+    names = [mesh.name for mesh in meshes if mesh.is_distorted]
+    if not names:
+        return []
+    text = (
+        f"On an inflated, spherical or flat mesh ({listing(names, quote='')}), the radius and the peaks' "
+        f"coordinates are not the brain's millimetres. Give {option('mesh')} the midthickness."
+    )
+    return [IdealObserverWarning(text)]
 
 
 def on_meshes(space: Space, meshes: list[Mesh]) -> Surface | None:
