@@ -55,7 +55,9 @@ def test_an_observer_without_errors_has_no_link_but_keeps_the_other_maps(choices
     assert np.isnan(result.arrays["behaviour_p_corrected"]).all()
     assert result.arrays["p_corrected"].min() <= 0.05
     assert result.tables["maps"]["behaviour_status"][0].startswith("no errors")
-    assert not ido.save_report(result, "out").with_name("behaviour_correlation.svg").exists()
+    page = ido.save_report(result, "out")
+    assert not page.with_name("behaviour_correlation.svg").exists()
+    assert "sign flips" not in page.read_text("utf-8")
 
 
 def test_a_group_uses_the_subjects_who_have_a_link(choices):
@@ -86,3 +88,14 @@ def test_one_array_of_responses_does_not_serve_several_subjects(choices):
     subjects = {seed: choices(seed=seed) for seed in range(2)}
     with pytest.raises(ido.InputError, match="for several subjects"):
         ido.fmri.searchlight(subjects, response=subjects[0].table["choice"].to_numpy())
+
+
+def test_the_words_say_who_has_a_link_and_what_limits_its_p(choices):
+    subjects = {seed: choices(seed=seed) for seed in range(3)}
+    subjects[0].table["choice"] = subjects[0].table["label"]
+    with pytest.warns(ido.IdealObserverWarning) as caught:
+        result = ido.fmri.searchlight(subjects, response="choice", permutations=0)
+    assert any("With 2 subjects the group's `behaviour_p" in str(each.message) for each in caught)
+    assert "in the 2 subjects with such a map" in result.summary
+    with pytest.warns(ido.IdealObserverWarning, match="link to behaviour has only 4 stretches or runs"):
+        ido.fmri.searchlight(choices(3, n_runs=4), response="choice", permutations=39)

@@ -7,6 +7,7 @@ from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableWarning
 from idealobserver.core.findings import Findings
 from idealobserver.core.seeds import generator
+from idealobserver.core.wording import counted
 from idealobserver.fmri.maps import Overlap, in_common, mean_of_known
 from idealobserver.fmri.searchlights.clusters import cluster_sums
 from idealobserver.fmri.searchlights.discs import neighbourhoods
@@ -32,7 +33,10 @@ def add_group_maps(study: Study, request: Request) -> None:
     """Add the means over the subjects who have each voxel, with tests that are corrected over spheres."""
     overlap = in_common(list(study.maps.values()))
     if overlap is None:
-        text = "No group map: the subjects must have the same classes and tasks, and lie in one space."
+        text = (
+            "No group map: the subjects must have the same classes and tasks, and lie in one space, with "
+            "masks that overlap."
+        )
         study.found.warnings.append(NotMeasurableWarning(text))
         return
     first = overlap.subjects[0]
@@ -134,9 +138,10 @@ def _warnings(overlap: Overlap, index: pd.DataFrame) -> list[IdealObserverWarnin
     for column, floor in index.filter(like="smallest_p").max().items():
         if floor > ALPHA:
             name = str(column).replace("smallest_p", "p_corrected")
+            n_subjects = index.loc[index[column] == floor, f"n_{column}".replace("smallest_p", "subjects")]
             text = (
-                f"With {len(overlap.subjects)} subjects the group's `{name}` cannot go below {floor:.3g}. "
-                "Read each subject's own tests."
+                f"With {counted(n_subjects.min(), 'subject')} the group's `{name}` cannot go below "
+                f"{floor:.3g}. Read each subject's own tests."
             )
             warnings.append(IdealObserverWarning(text))
     return warnings

@@ -149,7 +149,13 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
         found.values["behaviour_correlation"] = parts.sum(axis=0)
         if search.permutations:
             # On two sides, flipping every unit changes nothing.
-            found.cells["behaviour_smallest_p"] = smallest_flip_p(len(parts) - 1)
+            found.cells["behaviour_smallest_p"] = floor = smallest_flip_p(len(parts) - 1)
+            if floor > ALPHA:
+                text = (
+                    f"The link to behaviour has only {len(parts)} stretches or runs, so its p cannot go "
+                    f"below {floor:.3g}. It needs six."
+                )
+                found.warnings.append(IdealObserverWarning(text))
             _, found.values["behaviour_p_corrected"] = sign_flip_p(parts, two_sided=True, seed=search.seed)
     return found
 

@@ -43,8 +43,9 @@ _PEAKS: Columns = {
 _SIGNED = {
     "model": (
         "Where the distances follow the model",
-        "A sphere that tells the classes apart in some other way does not pass. One that passes may still be "
-        "described better by another model.",
+        "In one subject's test, a sphere that tells the classes apart in some other way does not pass. A "
+        "group's test takes the classes as fixed, so any likeness to the model that subjects share can pass. "
+        "A sphere that passes may still be described better by another model.",
     ),
     "behaviour": (
         "Where the evidence predicts the response",
@@ -65,8 +66,8 @@ def sections(result: Result) -> Iterator[Section]:
     )
     yield Section(
         "Peaks",
-        "The best significant spheres that do not overlap, or the best few if none is "
-        "significant. A peak was picked for being the best, so its accuracy is too high as an "
+        "The best significant spheres that do not overlap, by p and then by accuracy, or the best few if "
+        "none is significant. A peak was picked for being the best, so its accuracy is too high as an "
         "estimate; its corrected p allows for this.",
         grids=grids(result, "Peaks", "peaks", _PEAKS),
     )
@@ -138,7 +139,7 @@ def _distance_sentences(result: Result) -> Iterator[str]:
 
 
 def _model_sentences(result: Result) -> Iterator[str]:
-    if "model_peaks" not in result.tables:
+    if not len(result.tables.get("model_peaks", ())):
         return
     yield "Each sphere's distances were compared with the model's dissimilarities by Pearson's correlation."
     if result.settings["permutations"]:
@@ -149,7 +150,7 @@ def _model_sentences(result: Result) -> Iterator[str]:
 
 
 def _behaviour_sentences(result: Result) -> Iterator[str]:
-    if "behaviour_peaks" not in result.tables:
+    if not len(result.tables.get("behaviour_peaks", ())):
         return
     yield regression_sentences(result, "each sphere's held-out evidence and the responses")
     maps = result.tables["maps"]
@@ -175,7 +176,7 @@ def _group_sentences(result: Result) -> Iterator[str]:
         "permuted ones. P-values were corrected over voxels by the maximum, and over clusters (voxels above "
         f"{CLUSTER_THRESHOLD:g} that share {touching}) by the largest mass above that threshold."
     )
-    if "group_model_peaks" in result.tables or "group_behaviour_peaks" in result.tables:
+    if any(len(result.tables.get(f"group_{name}_peaks", ())) for name in _SIGNED):
         yield (
             "Mean correlations were tested by sign flips of subjects, corrected by the largest t, "
             "stepping down."

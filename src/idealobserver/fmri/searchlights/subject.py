@@ -92,8 +92,7 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
     maps = Maps(arrays, names, voxels, scans.space, scans.background, anatomy)
 
     tables = peak_tables(maps, pd.DataFrame(index), spheres) | selected.tables()
-    floors = [row.get(name, np.nan) for row in index for name in ("smallest_p", "behaviour_smallest_p")]
-    warnings = few_permutations(floors)
+    warnings = few_permutations([row["smallest_p"] for row in index])
     warnings += [warning for each in each_map for warning in each.warnings]
     notes += dict.fromkeys(note for each in each_map for note in each.notes)
     if target == "identity" and search.shrink_to == "auto":

@@ -15,6 +15,9 @@ from idealobserver.fmri.decoding.summary import (
 )
 from idealobserver.fmri.searchlights.peaks import SIGNED
 
+# Another sphere may have a higher accuracy or correlation.
+_TOP_PEAK = "the peak with the lowest p"
+
 
 def searchlight_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """Lines for each of the group's maps, or else for each subject's, and then the data."""
@@ -42,7 +45,9 @@ def searchlight_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[st
                 lines += [_correlation(name, row, peak, shape) for _, peak in peaks.iterrows()]
 
     size = settings["sphere_voxels"]
-    held = f"{size:,} vertices" if settings["mesh"] else counted(size, "voxel")
+    held = counted(size, "voxel")
+    if settings["mesh"]:
+        held = "1 vertex" if size == 1 else f"{size:,} vertices"
     lines.append(
         f"{decoded_trials(tables)} {shape.title()}s of radius {settings['radius']:g} mm hold up to {held}."
     )
@@ -65,7 +70,7 @@ def _spheres(row: "pd.Series[Any]", group_columns: list[str], shape: str) -> str
 
 
 def _peak(row: "pd.Series[Any]", peak: "pd.Series[Any]") -> str:
-    best = "the best of them" if row["n_significant"] > 0 else "the best"
+    best = "the best" if pd.isna(row["n_significant"]) else _TOP_PEAK
     return f"{best} reached {peak['accuracy']:.1%} (chance {row['chance']:.1%}), at {_position(peak)}"
 
 
@@ -74,9 +79,10 @@ def _correlation(name: str, row: "pd.Series[Any]", peak: "pd.Series[Any]", shape
     n_significant = row[f"n_{name}_significant"]
     if pd.isna(n_significant):
         return f"The strongest correlation with the {SIGNED[name].compared} was {best}."
-    return (
-        f"{counted(int(n_significant), shape)} {SIGNED[name].finding}, after correction; the best had {best}."
-    )
+    text = f"{counted(int(n_significant), shape)} {SIGNED[name].finding}"
+    if row.get(f"n_{name}_subjects") != row.get("n_subjects"):
+        text += f" in the {counted(int(row[f'n_{name}_subjects']), 'subject')} with such a map"
+    return f"{text}, after correction; {_TOP_PEAK} had {best}."
 
 
 def _position(peak: "pd.Series[Any]") -> str:
