@@ -14,7 +14,7 @@ from idealobserver.reporting.style import SIGNIFICANT, shortened
 
 _MOST_MAPS = 4
 _SLICES_PER_MAP = 3
-# The colours need a range, even if all is at chance.
+# The colours need a range, even if no correlation differs from zero.
 _LEAST_RANGE = 0.01
 # It hides the voxels that are set to zero.
 _THRESHOLD = 1e-9
@@ -118,8 +118,8 @@ def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
         colours = Colours("RdBu_r", -reach, reach, _THRESHOLD)
         shown = maps != 0
     else:
-        colours = Colours("YlOrRd", floor, max(float(maps.max()), floor + _LEAST_RANGE), _THRESHOLD)
-        shown = maps > floor
+        shown = maps > floor + _THRESHOLD
+        colours = Colours("YlOrRd", floor, float(maps.max()) if shown.any() else floor + 1, _THRESHOLD)
     if figure.p:
         shown = arrays[prefix + figure.p][:_MOST_MAPS] <= SIGNIFICANT
     maps = maps * shown
