@@ -111,7 +111,7 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
     [trained] = layout.contrasts(train_task, selected.classes, ["all"])
     [tested] = layout.contrasts(test_task, selected.classes, ["all"])
     found = OneMap({"contrast": tested.name, "chance": 1 / len(tested.classes), "smallest_p": np.nan})
-    decoder = SphereDecoder(layout, trained, tested)
+    decoder = SphereDecoder(selected, trained, tested)
     _report_distances(found, decoder)
     test = None
     if search.permutations or subject.in_group:
@@ -149,7 +149,13 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
         found.values["behaviour_correlation"] = parts.sum(axis=0)
         if search.permutations:
             # On two sides, flipping every unit changes nothing.
-            found.cells["behaviour_smallest_p"] = smallest_flip_p(len(parts) - 1)
+            found.cells["behaviour_smallest_p"] = floor = smallest_flip_p(len(parts) - 1)
+            if floor > ALPHA:
+                text = (
+                    f"The link to behaviour has only {len(parts)} stretches or runs, so its p cannot go "
+                    f"below {floor:.3g}. It needs six."
+                )
+                found.warnings.append(IdealObserverWarning(text))
             _, found.values["behaviour_p_corrected"] = sign_flip_p(parts, two_sided=True, seed=search.seed)
     return found
 
