@@ -11,8 +11,8 @@ from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 
-# Two responses that make up this share are still two responses, however many stray codes there are.
-MOSTLY_TWO = 0.8
+# Leaving out a common third answer, such as "same", inflates the weights: 30% of them make 1 into 1.38.
+_MOST_LEFT_OUT = 0.05
 
 
 def response_counts(trials: Trials) -> dict[Any, int]:
@@ -45,12 +45,17 @@ def response_labels(trials: Trials, *, otherwise: str = "") -> tuple[Any, Any]:
     return in_order(labels, trials.positive)
 
 
+def share_of_two(trials: Trials) -> float:
+    """The share of the trials that have one of the two commonest responses."""
+    return float(sum(sorted(response_counts(trials).values())[-2:])) / len(trials)
+
+
 def stray_codes(trials: Trials) -> str:
-    """A sentence on how to keep the two commonest responses, if the others are too rare to be answers."""
+    """A sentence on how to come to two responses. It leaves out only what is too rare to be an answer."""
+    if 1 - share_of_two(trials) >= _MOST_LEFT_OUT:
+        return f" To join some of them, or to empty a code for no answer, use {option('derive')}."
     sizes = response_counts(trials)
     commonest = sorted(sizes, key=lambda label: -sizes[label])[:2]
-    if sum(sizes[label] for label in commonest) < MOSTLY_TWO * len(trials):
-        return ""
     keep = {trials.source.get("response", "response"): [label for label in sizes if label in commonest]}
     return f" If the rare ones are no answers, keep two with {option('where', keep)}."
 

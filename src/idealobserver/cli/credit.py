@@ -39,7 +39,8 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     samples
         A long table with one row per sample, joined on the columns that both tables have.
     position
-        The column of --samples that numbers each trial's samples.
+        The column of --samples that numbers each trial's samples. Without --samples, the table itself has one
+        row per sample, and these columns tell a trial's rows apart.
     count
         In a wide table, the column with each trial's number of samples.
     variance
@@ -66,7 +67,6 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     versus: Words = None
     signal_in: str | None = None
     samples: Path | None = None
-    position: str | None = None
     count: str | None = None
     variance: Literal["auto", "constant", "count", "tied", "linear"] = "auto"
     lapse: Literal["auto", "fit"] | float = "auto"

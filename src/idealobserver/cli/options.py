@@ -98,11 +98,14 @@ class TableOptions:
 
     Parameters
     ----------
+    derive
+        Columns to make first, each as "NAME=EXPRESSION", such as "signed=right - left".
     where
-        Keep only trials that match each COL=V1,V2.
+        Keep only trials that meet each COL=V1,V2 or expression, such as "0.1 < rt < 2".
     """
 
-    where: Annotated[Words, TABLE, Entries("COL=V1,V2", several=True)] = None
+    derive: Annotated[Words, TABLE] = None
+    where: Annotated[Words, TABLE] = None
 
 
 @option_set
@@ -134,6 +137,8 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
         The column of participants. By default one is found by its name, and none pools them.
     covariate
         Columns with one number for each participant, such as age, whose effects are tested.
+    position
+        In a file with one row per sample, the columns that tell a trial's rows apart.
     block
         The column of blocks, runs or sessions. History does not reach across them.
     history
@@ -142,6 +147,7 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
         Columns to hold constant, which get weights but are no features.
     """
 
+    position: Annotated[Words, TABLE] = None
     by: Annotated[Words, DESIGN] = None
     participant: Annotated[str | None, DESIGN] = None
     covariate: Annotated[Words, DESIGN] = None

@@ -23,6 +23,8 @@ _USUAL_NAMES = {
     "stimulus": r"stim(ulus)?(type|category|class)?|trialtype|cond(ition)?|state",
     "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
     "block": r"(block|run)(id|idx|nr|num|number)?",
+    "trial": r"trial(n|nr|no|num|number|id|idx|index)?",
+    "source": r"(source)?(file|sheet|part)",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
 }
 

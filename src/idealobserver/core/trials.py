@@ -31,7 +31,7 @@ def empty_cell(role: str) -> str:
 
 
 def excluded(column: str) -> str:
-    """The reason for dropping a trial that the user left out by its value in this column."""
+    """The reason for dropping a trial that the user left out by this column or expression."""
     return f"excluded by --where {column}"
 
 
@@ -76,7 +76,7 @@ class Trials:
     dropped : DataFrame
         The conditions of every trial left out so far, indexed by the reason.
     excluded_by : tuple of str
-        The columns by which the user asked to leave out some of those.
+        The columns and expressions by which the user asked to leave out some of those.
     notes : tuple of str
         Guesses that were made in reading the trials.
     source : dict

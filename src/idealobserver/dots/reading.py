@@ -1,10 +1,8 @@
 """Recorded dot positions, read back as trials."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +19,7 @@ from idealobserver.core.wording import listing
 from idealobserver.dots.random_dots import RandomDots
 from idealobserver.dots.stimulus.display import Display
 from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials, checked_positions, positions_shape
+from idealobserver.io.expressions.derived import Derive, add_derived, derivations
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import read_responses
 from idealobserver.io.media.arrays import map_array
@@ -28,7 +27,7 @@ from idealobserver.io.presentations import shown_indices, with_conditions
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
-from idealobserver.io.where import Filter
+from idealobserver.io.where import Filter, Where, criteria
 
 # The columns of a table of presentations that the analyses look for, under these spellings.
 _KNOWN = ("trial", "coherence", "direction_deg", "displacement_deg", "state")
@@ -41,7 +40,8 @@ def read_dots(
     pixels_per_degree: float | None = None,
     table: Source | None = None,
     response: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
     positive: object = None,
 ) -> DotTrials:
     """Read dot positions, and the responses that were given to them.
@@ -63,7 +63,7 @@ def read_dots(
         one's ``coherence``, ``direction_deg`` and ``state``.
     response : str, optional
         Its column of responses.
-    where, positive : optional
+    derive, where, positive : optional
         As in `read_trials`.
 
     Examples
@@ -77,12 +77,15 @@ def read_dots(
         recording = replace(recording, stimulus=stimulus, moves=None)
     stored = _stored(recording)
     if table is not None:
-        trials = _presented(recording, stored, table, response, where)
+        trials = _presented(recording, stored, table, response, derive, where)
         trials.positive = positive
         return trials
     if response is not None or positive is not None:
         raise InputError(f"{option('response')} names a column of a table of responses. Give that table too.")
-    return Filter(Table(stored.table, "the trials"), where).apply(stored)
+    conditions = Table(stored.table, "the trials")
+    add_derived(derivations(derive), conditions)
+    stored.table = conditions.cells
+    return Filter(conditions, criteria(where)).apply(stored)
 
 
 @dataclass(frozen=True)
@@ -282,11 +285,11 @@ def _ranks(codes: Ints) -> Ints:
 
 
 def presentations(
-    recording: Recording, source: Source, response: str | None, where: Mapping[str, Any] | None
+    recording: Recording, source: Source, response: str | None, derive: Derive, where: Where
 ) -> tuple[TrialTable, Ints, pd.DataFrame]:
     """A table's rows, the stored trial that each names (or −1), and its columns with that trial's."""
     roles = {"response": Role(response, "response", read_responses)}
-    rows = TrialTable(source, roles, where=where, numeric=["coherence"])
+    rows = TrialTable(source, roles, derive=derive, where=where, numeric=["coherence"])
     indices = shown_indices(rows.table, recording.table[list(recording.keys)], rows.wanted)
     others = [name for name in rows.table.columns if name != rows.columns.get("response")]
     cells = rows.table.cells.rename(columns={name: folded(name) for name in others if folded(name) in _KNOWN})
@@ -298,10 +301,11 @@ def _presented(
     stored: DotTrials,
     source: Source,
     response: str | None,
-    where: Mapping[str, Any] | None,
+    derive: Derive,
+    where: Where,
 ) -> DotTrials:
     """A trial for each row of a table, with the positions that it names."""
-    rows, indices, cells = presentations(recording, source, response, where)
+    rows, indices, cells = presentations(recording, source, response, derive, where)
     shown = stored.take(np.maximum(indices, 0))  # rows that name no trial are dropped below
     state = shown.state
     if state is None and "state" in cells:

@@ -10,10 +10,12 @@ from typing import Any
 
 import pandas as pd
 
+from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
+from idealobserver.io.long_files import check_rows_are_trials
 from idealobserver.io.tables.reading import Source
 
 
@@ -23,6 +25,7 @@ def as_trials(
     *,
     reader: Callable[..., Trials],
     analysis: Callable[..., object],
+    **design: Any,
 ) -> Trials:
     """The trials themselves, or those that ``reader`` makes of a table.
 
@@ -35,7 +38,23 @@ def as_trials(
         It takes the table, and then keywords.
     analysis : function
         The caller. A misspelt keyword may have been meant for it.
+    **design
+        The analysis's own ``by``, ``participant``, ``block`` and ``response_type``. The reader gets those
+        that it has too.
     """
+    trials = _read(given, reading, reader, analysis, design)
+    within = [name for role in ("participant", "block", "by") for name in as_names(design.get(role))]
+    check_rows_are_trials(trials, within)
+    return trials
+
+
+def _read(
+    given: Trials | Source,
+    reading: Mapping[str, Any],
+    reader: Callable[..., Trials],
+    analysis: Callable[..., object],
+    design: Mapping[str, Any],
+) -> Trials:
     keywords = _keywords(reader)
     _check_spelling(reading, keywords, analysis)
     reading = {name: value for name, value in reading.items() if value is not None}
@@ -60,6 +79,7 @@ def as_trials(
             f"To read a table, `{analysis.__name__}` must be told which columns to use. "
             f"Name them with {_options(missing)}."
         )
+    reading |= {name: value for name, value in design.items() if name in keywords and value is not None}
     for name, value in reading.items():
         if keywords[name].annotation in (str, str | None):
             reading[name] = _column_name(value, name)

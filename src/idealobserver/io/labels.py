@@ -1,6 +1,7 @@
 """Reading a column as labels: responses, states, correctness or levels."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from idealobserver.core.labels import Coded, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.features import numbers
-from idealobserver.io.tables.cells import MISSING, Table, recoded
+from idealobserver.io.tables.cells import IDENTIFIER, MISSING, Table, recoded
 
 # A column of responses with more distinct values than this holds measurements, and not the codes of keys.
 MOST_CODES = 10
@@ -29,25 +30,47 @@ SCORES: dict[float | str, float] = {
 }
 
 
-def read_choices(table: Table, column: str, needed: Bools) -> Coded:
-    """A column of responses. Beside two others, ``None`` is PsychoPy's and OpenSesame's word for no key."""
+def read_choices(table: Table, column: str, needed: Bools, *, fold_case: bool = True) -> Coded:
+    """A column of responses. Beside two others, ``None`` is PsychoPy's and OpenSesame's word for no key.
+
+    With ``fold_case``, ``Left`` and ``left`` are one response if that leaves two, which are needed.
+    """
     used = table.encoded(column).of_rows(needed).labels
     absent = [label for label in used if is_missing(label)]
-    keys = {label_key(label) for label in used if label not in MISSING}
-    if len(keys) == 2 and "None" in used:
+    meaning = label_key if fold_case else _number_or_text
+    meanings = {meaning(label) for label in used if label not in MISSING}
+    if len(meanings) == 2 and "None" in used:
         absent.append("None")
-    return _tidied(table, column, used, absent)
+    return _read_as(table, column, _tidied(used, absent, meaning))
 
 
 def read_states(
-    table: Table, column: str, needed: Bools, state_map: Mapping[Any, Any] | None = None
+    table: Table,
+    column: str,
+    needed: Bools,
+    *,
+    responses: Callable[[], list[Any]],
+    state_map: Mapping[Any, Any] | None = None,
 ) -> Coded:
-    """A column of states. ``state_map`` gives them the labels of the responses that are correct for them."""
+    """A column of states. ``state_map`` gives them the labels of the responses that are correct for them.
+
+    States that differ only in case are one if they name one of the labels that ``responses`` gives.
+    """
     used = table.encoded(column).of_rows(needed).labels
-    states = _tidied(table, column, used, [label for label in used if is_missing(label)])
+    read_as = _tidied(used, [label for label in used if is_missing(label)], _number_or_text)
+    n_spellings = Counter(label_key(label) for label in used if label not in read_as)
+    if ambiguous := [label for label in used if label not in read_as and n_spellings[label_key(label)] > 1]:
+        answers = responses()
+        for label in ambiguous:
+            named = matches(label, answers)
+            if len(named) == 1 and named[0] != label:
+                read_as[label] = named[0]
+    states = _read_as(table, column, read_as)
+
     renamed: dict[Any, Any] = {}
     for state, response in (state_map or {}).items():
-        renamed |= dict.fromkeys(labels_meant(state, states.labels, column, "state_map"), response)
+        meant = labels_meant(state, states.labels, f"column `{column}`", "state_map")
+        renamed |= dict.fromkeys(meant, response)
     return _relabelled(states, renamed)
 
 
@@ -86,13 +109,20 @@ def is_missing(label: object) -> bool:
     return label in MISSING and label != "None"
 
 
-def labels_meant(value: object, labels: list[Any], column: str, given_as: str) -> list[Any]:
-    """The labels of a column that a user's value means. ``given_as`` is the option that gave the value."""
+def labels_meant(value: object, labels: list[Any], holder: str, given_as: str) -> list[Any]:
+    """The labels that a user's value means. ``holder`` names their column, and ``given_as`` the option."""
     found = matches(value, labels)
+    holder = holder[0].upper() + holder[1:]
     if not found:
         raise InputError(
-            f"Column `{column}` never holds `{value}`. Its values are {listing(labels) or 'all empty'}. "
+            f"{holder} never holds `{value}`. Its values are {listing(labels) or 'all empty'}. "
             f"Give {option(given_as)} values from among those."
+        )
+    if len(set(map(_number_or_text, found))) > 1:
+        raise InputError(
+            f"{holder} holds {listing(found)}, which are kept apart, and never `{value}`. Give "
+            f"{option(given_as)} the labels as they are spelled, or join them with {option('derive')} and "
+            "`lower(...)`."
         )
     return found
 
@@ -108,28 +138,36 @@ def decoded(coded: Coded) -> Labels:
     return values
 
 
-def _tidied(table: Table, column: str, used: list[Any], absent: list[Any]) -> Coded:
-    """Mend, and note, two kinds of untidiness, where the ``used`` labels would otherwise be more than two.
+def _number_or_text(label: object) -> float | str:
+    """What a label means if its case counts. ``1``, ``1.0`` and ``True`` are one, but ``01`` is another."""
+    key = label_key(label)
+    return str(label) if isinstance(key, str) or IDENTIFIER.match(str(label)) else key
 
-    The ``absent`` labels, such as R's ``NA``, become empty. And if that leaves two meanings, the spellings of
-    each (``Left``, ``left``) become one.
+
+def _tidied(used: list[Any], absent: list[Any], meaning: Callable[[Any], float | str]) -> dict[Any, Any]:
+    """How to read some of the ``used`` labels, where they would otherwise be more than two.
+
+    The ``absent`` ones, such as R's ``NA``, become empty. And if that leaves two meanings, the spellings of
+    each become one.
     """
     first_spelling: dict[float | str, Any] = {}
     present = [label for label in used if label not in absent]
     for label in present:
-        first_spelling.setdefault(label_key(label), label)
+        first_spelling.setdefault(meaning(label), label)
     if len(used) <= 2 or len(first_spelling) < 2:
-        return table.encoded(column)
-
-    read_as = {label: None for label in used if label in absent}
+        return {}
+    read_as = dict.fromkeys(absent)
     if len(first_spelling) == 2:
-        read_as |= {label: first_spelling[label_key(label)] for label in present}
-        table.withdraw_case_note(column)
-    for label, new in read_as.items():
-        if new != label:
-            meaning = "empty" if new is None else f"`{new}`"
-            table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
-    return _relabelled(table.encoded(column), read_as)
+        read_as |= {label: first_spelling[meaning(label)] for label in present}
+    return {label: new for label, new in read_as.items() if new != label}
+
+
+def _read_as(table: Table, column: str, new: Mapping[Any, Any]) -> Coded:
+    """A column with some labels replaced, and a note of each."""
+    for label, other in new.items():
+        meaning = "empty" if other is None else f"`{other}`"
+        table.notes.append(f"In column `{column}`, `{label}` is read as {meaning}.")
+    return _relabelled(table.encoded(column), new)
 
 
 def _relabelled(coded: Coded, new: Mapping[Any, Any]) -> Coded:

@@ -1,10 +1,10 @@
-"""The one way from a table to `Trials`: file, ``where``, roles, trials, and a count of those dropped.
+"""The one way from a table to `Trials`: ``derive``, ``where``, roles, trials, and a count of those dropped.
 
 A reader says which roles its columns have, and makes the features. Whatever all readers share belongs here.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,17 +13,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.columns import as_names, folded, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
+from idealobserver.io.expressions.derived import Derive, add_derived, derivations
 from idealobserver.io.features import numbers, select
 from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
+from idealobserver.io.long_files import pivot
 from idealobserver.io.paths import in_numeric_order
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
-from idealobserver.io.where import AnyTrials, Filter, ForAll
+from idealobserver.io.where import AnyTrials, Filter, ForAll, Where, criteria, label_columns
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ def choice_roles(
     level: str | None,
     state_map: Mapping[Any, Any] | None,
     state_given_as: str = "state",
+    response_type: str | None = None,
 ) -> dict[str, Role]:
     """The response, state and level of a choice. ``correct`` is read as a response of 1 or 0."""
     if state_map and state is None:
@@ -67,11 +71,23 @@ def choice_roles(
             f"{option('state')}."
         )
     label = partial(Role, essential=True, rewritten=True)
-    chosen = label(response, "response", read_choices)
-    scored = label(correct, "correct", read_correct)
+    # Nominal responses need not be two, so `a` and `A` may both be among them.
+    read_response = partial(read_choices, fold_case=response_type != "nominal")
+
+    def read_state(table: Table, column: str, needed: Bools) -> Coded:
+        def responses() -> list[Any]:
+            if response is None:
+                return []
+            unnoted = replace(table, notes=[])
+            return read_response(unnoted, table.find(response, "response"), needed).of_rows(needed).labels
+
+        return read_states(table, column, needed, responses=responses, state_map=state_map)
+
     return {
-        "response": scored if correct else chosen,
-        "state": label(state, state_given_as, partial(read_states, state_map=state_map)),
+        "response": label(correct, "correct", read_correct)
+        if correct
+        else label(response, "response", read_response),
+        "state": label(state, state_given_as, read_state),
         "level": Role(None if level == "none" else level, "level", read_level),
     }
 
@@ -84,7 +100,10 @@ class TrialTable:
     source : DataFrame, path, pattern or list of paths
     roles : mapping of name to Role
         Those named ``response``, ``state``, ``groups``, ``level`` and ``count`` become those of the trials.
-    where : mapping of column to value or values, or None
+    derive, where, position : optional
+        As in `read_trials`, and applied in this order.
+    samples : Table, optional
+        A long table beside this one, which gets the derived columns that can be made of its own.
     numeric : sequence of str
         Names or patterns of the columns that are expected to hold numbers.
     by_number : bool
@@ -102,12 +121,16 @@ class TrialTable:
         The rows that ``where`` keeps.
     usable : bool array, shape (n_rows,)
         Those of them that have a value in every essential role.
+    asked : dict
+        What was derived, picked and pivoted, as the trials' source records it.
+    spread, shown : dict
+        Those of `Pivoted`, which are empty without ``position``.
 
     Examples
     --------
     >>> cells = pd.DataFrame({"x": [0.5, "rest", 2], "Key": ["L", None, "R"]})
     >>> roles = {"response": Role("key", "response", read_choices, essential=True)}
-    >>> rows = TrialTable(cells, roles, where=None)
+    >>> rows = TrialTable(cells, roles)
     >>> trials = rows.trials(rows.numbers("x"), without=["x"]).complete()
     >>> len(trials), trials.source["response"], list(trials.dropped.index)
     (2, 'Key', ['empty response'])
@@ -118,20 +141,41 @@ class TrialTable:
         source: Source,
         roles: Mapping[str, Role],
         *,
-        where: Mapping[str, Any] | None,
+        derive: Derive = None,
+        where: Where = None,
+        position: str | Sequence[str] | None = None,
+        samples: Table | None = None,
         numeric: Sequence[str] = (),
         by_number: bool = False,
         for_all: ForAll | None = None,
     ) -> None:
+        derived = derivations(derive)
+        asked = criteria(where)
+        labels = [
+            *label_columns(asked),
+            *(name for each in derived for name in each.expression.label_columns),
+        ]
         numbered = in_numeric_order(source) if by_number else source
         with stage("Reading"):
-            self.table = read_table(numbered, numbers=numeric)
+            self.table = read_table(numbered, numbers=numeric, labels=labels)
         if numbered is not source:
             self.table.notes.append("The files are stacked in the order of their numbers.")
-        self._filter = Filter(self.table, where, for_all)
+        add_derived(derived, self.table, samples)
+        self._filter = Filter(self.table, asked, for_all)
+        self.asked: dict[str, Any] = {"derive": list(map(str, derived)), **self._filter.settings}
+
+        self.spread: dict[str, list[str]] = {}
+        self.shown: dict[str, Bools] = {}
+        if position:
+            self.table, trial_of_row, self.spread, self.shown = pivot(
+                self.table, as_names(position), self._filter.passing
+            )
+            self._filter.join_rows(trial_of_row)
+            self.asked["position"] = as_names(position)
+
         self._roles = roles
         self.columns = {
-            name: self.table.find(role.column, role.given_as)
+            name: self._find(role.column, role.given_as)
             for name, role in roles.items()
             if role.column is not None
         }
@@ -147,7 +191,14 @@ class TrialTable:
 
     def select(self, patterns: Sequence[str], given_as: str) -> list[str]:
         """The columns that these names or patterns mean, apart from those that have a role."""
-        return select(patterns, [self.table], reserved=self.columns.values(), given_as=given_as)
+        return select(
+            self.with_positions(patterns), [self.table], reserved=self.columns.values(), given_as=given_as
+        )
+
+    def with_positions(self, names: Sequence[str]) -> list[str]:
+        """These names, where one that was spread over positions stands for all that it became."""
+        spread = {folded(column): became for column, became in self.spread.items()}
+        return [each for name in names for each in spread.get(folded(name), [name])]
 
     def numbers(self, column: str) -> Floats:
         """A column as numbers, NaN where empty. Text is refused in the usable rows."""
@@ -186,13 +237,17 @@ class TrialTable:
     ) -> AnyTrials:
         """The last steps of `trials`, for a kind of trials that its reader must make itself."""
         trials.notes = tuple(self.table.notes)
-        trials.source = {
-            "table": self.table.file,
-            **self.columns,
-            "where": self._filter.values,
-            **(source or {}),
-        }
+        trials.source = {"table": self.table.file, **self.asked, **self.columns, **(source or {})}
         return self._filter.apply(trials, rows)
+
+    def _find(self, name: str, given_as: str) -> str:
+        if not matching(name, self.table.columns) and matching(name, list(self.spread)):
+            raise InputError(
+                f"Column `{name}` varies within a trial, and {option(given_as)} needs one value for each. "
+                f"Make "
+                f"a column that does not with {option('derive')}, or check {option('position')}."
+            )
+        return self.table.find(name, given_as)
 
     def _read(self, name: str) -> None:
         role = self._roles[name]

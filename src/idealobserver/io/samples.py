@@ -13,9 +13,8 @@ from idealobserver.core.labels import encode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.features import numbers
+from idealobserver.io.long_files import check_positions
 from idealobserver.io.tables.cells import Table
-
-MOST_POSITIONS = 1000
 
 
 class Samples:
@@ -74,16 +73,13 @@ class Samples:
         return values
 
     def _check_positions(self, position: str) -> None:
+        check_positions(len(self.positions), [position], self._table)
         if (self._columns < 0).any():
-            fault = "empty cells"
-        elif len(self.positions) > MOST_POSITIONS:
-            fault = f"{len(self.positions):,} different values"
-        else:
-            return
-        raise InputError(
-            f"Column `{position}` of {self._table.name} has {fault}. {option('position')} must number each "
-            f"trial's samples (1, 2, 3 and so on, up to {MOST_POSITIONS:,} positions)."
-        )
+            raise InputError(
+                f"Column `{position}` of {self._table.name} has empty cells. {option('position')} must "
+                f"number "
+                "each trial's samples."
+            )
 
 
 def _shared_columns(
@@ -93,8 +89,7 @@ def _shared_columns(
     if all(matching(column, trials.columns) for column in (position, *features)):
         raise InputError(
             f"{trials.name} has `{position}` and the sampled features, so its rows are samples, not trials. "
-            f"Give a table with one row per trial beside {option('samples')}, or pivot this one to one "
-            "column per sample."
+            f"Leave out {option('samples')}: {option('position')} alone makes one row of each trial."
         )
     shared = {}
     for column in samples.columns:

@@ -1,6 +1,7 @@
 """From a researcher's tables to `Trials`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
 from idealobserver.io import correctness
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.features import ALTERNATIVES, alternatives, numbers, pair, select
 from idealobserver.io.roles import Role, TrialTable, choice_roles
 from idealobserver.io.samples import Samples
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.time_outs import without_time_outs
+from idealobserver.io.where import Where
 
 
 def read_trials(
@@ -31,21 +35,24 @@ def read_trials(
     signal_in: str | None = None,
     versus: str | Sequence[str] | None = None,
     samples: Source | None = None,
-    position: str | None = None,
+    position: str | Sequence[str] | None = None,
     count: str | None = None,
     level: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
+    response_type: str | None = None,
 ) -> Trials:
     """Read a table with one row per trial.
 
-    Trials that lack a response, a state or a feature are dropped, and counted in ``dropped``.
+    Trials that lack a response, a state or a feature are dropped, and counted in ``dropped``. So are
+    time-outs that ``correct`` scores as errors.
 
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
-        Delimited text, a workbook, JSON or a MATLAB file. Several files are stacked.
+        Delimited text, a workbook, JSON, or a file of MATLAB, R, Parquet or SPSS. Several files are stacked.
     features : str or sequence of str
         Column names or shell patterns. Features come in the file's order. In a choice among several,
         ``{}`` stands for each response, as in ``contrast_{}``.
@@ -63,20 +70,25 @@ def read_trials(
     samples : path or DataFrame, optional
         A long table with one row per sample, joined on the columns that both tables have. Each of its
         features becomes one feature per position, such as ``llr_1``, ``llr_2``.
-    position : str, optional
-        The column of ``samples`` that numbers a trial's samples.
+    position : str or sequence of str, optional
+        The column of ``samples`` that numbers a trial's samples. Without ``samples``, the source itself has
+        one row per sample, and these columns tell a trial's rows apart: ``pitch`` becomes ``pitch_1_3``.
     count : str, optional
         In a wide table, the column that holds each trial's number of samples. Empty features are then
         samples that were not shown.
     level : str, optional
         The column that holds the signal's strength, where it varied between trials. By default an analysis
         looks for one by its name, and ``"none"`` stops that.
-    where : mapping of column to value or values, optional
-        Keep only the trials that match every entry.
+    derive : mapping of name to expression, optional
+        Columns to make first, in order, as in ``{"signed": "right - left"}``.
+    where : expression, mapping of column to value or values, or a list of those, optional
+        Keep only the trials that meet them all, as in ``"0.1 < rt < 2"`` or ``{"phase": "main"}``.
     positive : label, optional
         The response that positive weights favour. By default the later of the two in sort order.
     state_map : mapping of state to response, optional
         The correct response for each state, where their labels differ.
+    response_type : str, optional
+        ``Left`` and ``left`` are one response if that leaves two, unless this is ``"nominal"``.
 
     Examples
     --------
@@ -105,18 +117,25 @@ def read_trials(
         state_given_as="signal_in" if signal_in else "state",
         level=level,
         state_map=state_map,
+        response_type=response_type,
     )
     roles["count"] = Role(count, "count", numbers)
     numeric = [*as_names(features), *as_names(versus)]
-    rows = TrialTable(source, roles, where=where, numeric=numeric, by_number=True)
-    if samples is None or position is None:
+    read = partial(TrialTable, source, roles, derive=derive, where=where, numeric=numeric, by_number=True)
+    if samples is None:
+        rows = read(position=position)
         trials = _from_wide_table(rows, as_names(features), as_names(versus))
     else:
-        trials = _with_samples(rows, as_names(features), as_names(versus), samples, position)
+        with stage("Reading"):
+            long = read_table(samples, numbers=numeric)
+        rows = read(samples=long)
+        trials = _with_samples(rows, as_names(features), as_names(versus), long, as_names(position)[0])
     trials.positive = positive
     trials.source |= {"level": rows.columns.get("level"), "state_map": dict(state_map or {})}
     trials.source["no_level"] = level == "none"
     trials = trials.complete(labelled=bool(rows.usable.all()))
+    if correct:
+        trials = without_time_outs(trials, rows.columns.get("level"))
 
     features_are_the_signals = signal_in or (correct and not state)
     if features_are_the_signals:
@@ -134,17 +153,20 @@ def read_trials(
     return trials
 
 
-def _check_features(features: object, samples: object, position: object, count: object) -> None:
+def _check_features(
+    features: object, samples: object, position: str | Sequence[str] | None, count: object
+) -> None:
     if features is None or not np.size(np.asarray(features)):
         raise InputError(f"No features were named. Give column names or patterns with {option('features')}.")
-    if (samples is None) != (position is None):
+    if samples is not None and len(as_names(position)) != 1:
         raise InputError(
-            f"{option('samples')} and {option('position')} go together: give the long table, and the column "
+            f"{option('samples')} and {option('position')} go together: give the long table, and the one "
+            f"column "
             "of it that numbers each trial's samples."
         )
-    if samples is not None and count is not None:
+    if position and count is not None:
         raise InputError(
-            f"With {option('samples')}, each trial's count comes from its rows. Leave out {option('count')}."
+            f"With {option('position')}, each trial's count comes from its rows. Leave out {option('count')}."
         )
 
 
@@ -158,7 +180,9 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
             for pattern in patterns
         }
         features = [column for name in features for column in each.get(name, {"": name}).values()]
-    features, versus = _feature_columns(features, versus, [rows.table], rows.columns)
+    features, versus = _feature_columns(
+        rows.with_positions(features), rows.with_positions(versus), [rows.table], rows.columns
+    )
 
     def matrix(columns: list[str]) -> Floats:
         values = np.empty((len(rows), len(columns)), order="F")  # since it is filled column by column
@@ -166,7 +190,7 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
             values[:, index] = rows.numbers(column)
         return values
 
-    return rows.trials(
+    trials = rows.trials(
         matrix(features),
         names=features,
         versus=matrix(versus) if versus else None,
@@ -179,14 +203,33 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
             ALTERNATIVES: each,
         },
     )
+    return _with_absent_samples(trials, rows, features, versus)
+
+
+def _with_absent_samples(trials: Trials, rows: TrialTable, features: list[str], versus: list[str]) -> Trials:
+    """A position at which a trial of a long file has no row, in either interval, was not shown."""
+    if all(shown.all() for shown in rows.shown.values()):
+        return trials
+    always = np.ones(len(rows), dtype=bool)
+    shown = np.column_stack([rows.shown.get(column, always) for column in features])
+    if versus:
+        shown |= np.column_stack([rows.shown.get(column, always) for column in versus])
+    shown = shown[rows.wanted]
+    if shown.all():
+        return trials
+    trials.shown = shown
+    trials.features = np.where(shown, trials.features, 0)
+    if trials.versus is not None:
+        trials.versus = np.where(shown, trials.versus, 0)
+    by_column = [shown[:, np.isin(features, became)].sum(axis=1) for became in rows.spread.values()]
+    trials.count = np.max(by_column, axis=0).astype(float)
+    return trials
 
 
 def _with_samples(
-    rows: TrialTable, features: list[str], versus: list[str], source: Source, position: str
+    rows: TrialTable, features: list[str], versus: list[str], long: Table, position: str
 ) -> Trials:
     """Trials some of whose features are in a long table, with one row per sample."""
-    with stage("Reading"):
-        long = read_table(source, numbers=[*features, *versus])
     position = long.find(position, "position")
     roles = {**rows.columns, "position": position}
     features, versus = _feature_columns(features, versus, [long, rows.table], roles)

@@ -51,7 +51,7 @@ from idealobserver.model.variances import Variance
 from idealobserver.stats.information import MOST_CLASSES
 
 # The keywords that ratings can be read with alone. Any other needs features.
-_WITHOUT_FEATURES = {"response", "state", "level", "where", "state_map"}
+_WITHOUT_FEATURES = {"response", "state", "level", "derive", "where", "position", "state_map"}
 
 
 def credit(
@@ -146,6 +146,9 @@ def credit(
     """
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
+    enter = partial(
+        as_trials, analysis=credit, by=by, participant=participant, block=block, response_type=response_type
+    )
     named = {name for name, value in reading.items() if value is not None}
     if not isinstance(trials, Trials) and {"response", "state"} <= named <= _WITHOUT_FEATURES:
         is_plain = model == WeightModel(lapse=0 if lapse == 0 else "auto", n_resamples=n_resamples)
@@ -154,13 +157,11 @@ def credit(
                 f"Name the features with {option('features')}. Only the ROC of ratings needs none: it takes "
                 f"{option('response_type', 'ordinal')}, and no option of the weights' model."
             )
-        trials = as_trials(
-            trials, {name: reading[name] for name in named}, reader=read_ratings, analysis=credit
-        )
+        trials = enter(trials, {name: reading[name] for name in named}, reader=read_ratings)
         return detection(
             trials, by=by, participant=participant, covariate=covariate, block=block, seed=seed, jobs=jobs
         )
-    trials = usable(as_trials(trials, reading, reader=read_trials, analysis=credit))
+    trials = usable(enter(trials, reading, reader=read_trials))
     check_axes(trials, axes)
     sizes = response_counts(trials)
     if axes and 2 < len(sizes) <= MOST_CLASSES and response_type is None and period is None:

@@ -107,7 +107,9 @@ def information(
     >>> information(trials).tables["information"]["information_nats"].round(1).tolist()
     [1.1, 0.0]
     """
-    trials = as_trials(trials, reading, reader=read_trials, analysis=information)
+    trials = as_trials(
+        trials, reading, reader=read_trials, analysis=information, by=by, participant=participant, block=block
+    )
     trials = usable(trials)
     if trials.state is None and trials.response is None:
         raise InputError("These trials have neither states nor responses. Give one or both.")

@@ -143,7 +143,9 @@ def fit_weights(
     >>> fit.weights.round(1)
     array([1. , 0.5])
     """
-    trials = as_trials(trials, reading, reader=read_trials, analysis=fit_weights)
+    trials = as_trials(
+        trials, reading, reader=read_trials, analysis=fit_weights, block=block, response_type=response_type
+    )
     trials = usable(trials)
     responses = response_type_of(trials, response_type, period)
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift).for_trials(

@@ -5,7 +5,13 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from idealobserver.behaviour.coding import response_counts, response_labels, sizes_text, stray_codes
+from idealobserver.behaviour.coding import (
+    response_counts,
+    response_labels,
+    share_of_two,
+    sizes_text,
+    stray_codes,
+)
 from idealobserver.behaviour.responses.angles import Directions
 from idealobserver.behaviour.responses.choices import Choices
 from idealobserver.behaviour.responses.types import Measurements, Ratings, ResponseType, numbers_of
@@ -20,6 +26,8 @@ TypeName: TypeAlias = Literal["binary", "ordinal", "nominal", "continuous", "cir
 
 # Numbers with more values than this are measurements. Fewer may be ratings, keys or codes for time-outs.
 MOST_CATEGORIES = 30
+# Two responses that make up this share are still two responses, however many stray codes there are.
+_MOSTLY_TWO = 0.8
 # Each further category brings a criterion, or a weight for every feature.
 _MOST_IF_NAMED = {"ordinal": 101, "nominal": 50}
 _NO_ANSWER = (99, 999, 9999, 99999)  # the usual codes, of either sign
@@ -94,7 +102,10 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
 
     column = trials.source.get("response", "response")
     numbers = numbers_of(trials, "response")
-    if len(np.unique(numbers[np.isfinite(numbers)])) <= most_categories or stray_codes(trials):
+    if (
+        len(np.unique(numbers[np.isfinite(numbers)])) <= most_categories
+        or share_of_two(trials) >= _MOSTLY_TWO
+    ):
         raise InputError(
             f"Column `{column}` has {len(sizes):,} response values: {sizes_text(sizes)}. Say what they are "
             f"with "

@@ -142,7 +142,9 @@ def template(
             f"Bubbles predicts only whether a response was correct. Leave out {option('response_type')} and "
             f"{option('period')}, or use {option('method', 'average')} on the masks."
         )
-    entered = usable(_entered(trials, reading))
+    entered = usable(
+        _entered(trials, reading, by=by, participant=participant, block=block, response_type=response_type)
+    )
     trials, study = with_participants(entered, by, participant, covariate)
     if compare is not None and study.by == [compare] and by is None:  # two people, as two conditions
         trials, study = with_participants(entered, by, "none", covariate)
@@ -230,14 +232,14 @@ def template(
     )
 
 
-def _entered(given: Trials | Source, reading: dict[str, Any]) -> Trials:
+def _entered(given: Trials | Source, reading: dict[str, Any], **design: Any) -> Trials:
     """The trials. Those that were read already may still be told their state's and level's columns."""
     late = {}
     if isinstance(given, Trials):
         late = {role: reading.pop(role, None) for role in ("state", "level") if getattr(given, role) is None}
     elif reading.get("state") == "none":
         late = {"state": reading.pop("state")}
-    trials = copy(as_trials(given, reading, reader=read_for_template, analysis=template))
+    trials = copy(as_trials(given, reading, reader=read_for_template, analysis=template, **design))
     for role, name in late.items():
         if name == "none":
             trials.source = {**trials.source, f"no_{role}": True}

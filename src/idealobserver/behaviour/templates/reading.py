@@ -16,12 +16,15 @@ from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import listing
 from idealobserver.io.correctness import answered_by_state
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.media.arrays import SUFFIXES
 from idealobserver.io.media.stimuli import Stimuli, StimulusSource
 from idealobserver.io.paths import split_name
 from idealobserver.io.roles import Role, TrialTable, choice_roles
 from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.time_outs import without_time_outs
 from idealobserver.io.trials import read_trials
+from idealobserver.io.where import Where
 
 
 def read_stimuli(
@@ -37,15 +40,18 @@ def read_stimuli(
     column: str | None = None,
     shape: Sequence[int] | None = None,
     bubble_sigma: float | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
+    position: str | Sequence[str] | None = None,
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
+    response_type: str | None = None,
 ) -> Trials:
     """Read a table with one row per trial, and the stimulus of each.
 
     Parameters
     ----------
-    source, response, correct, state, level, where, positive, state_map
+    source, response, correct, state, level, derive, where, position, positive, state_map, response_type
         As in `read_trials`. Without two states, ``correct`` itself is the response.
     stimuli : array or path
         An array whose first or last axis counts the trials; a .npy, .npz or .mat file of one, as
@@ -84,11 +90,20 @@ def read_stimuli(
             f"{option('response')}."
         )
 
-    roles = choice_roles(response=response, correct=correct, state=state, level=level, state_map=state_map)
+    roles = choice_roles(
+        response=response,
+        correct=correct,
+        state=state,
+        level=level,
+        state_map=state_map,
+        response_type=response_type,
+    )
     roles["stimulus"] = Role(column, "column")
-    rows = TrialTable(source, roles, where=where)
+    rows = TrialTable(source, roles, derive=derive, where=where, position=position)
     # Only the stimuli of the trials that are kept are read, so the rows' numbers stand in until then.
     trials = rows.trials(np.arange(len(rows)), positive=positive).complete()
+    if correct:
+        trials = without_time_outs(trials, rows.columns.get("level"))
     if column is not None:
         unnamed = trials.table[rows.columns["stimulus"]].isna().to_numpy()
         trials = trials.drop(unnamed, empty_cell("stimulus"))
@@ -134,11 +149,13 @@ def read_for_template(
     level: str | None = None,
     signal_in: str | None = None,
     samples: Source | None = None,
-    position: str | None = None,
+    position: str | Sequence[str] | None = None,
     count: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
     positive: object = None,
     state_map: Mapping[Any, Any] | None = None,
+    response_type: str | None = None,
 ) -> Trials:
     """Read stored ``stimuli`` with `read_stimuli`, or the columns ``features`` with `read_trials`."""
     if (stimuli is None) == (features is None):
@@ -150,7 +167,6 @@ def read_for_template(
     of_columns: dict[str, Any] = {
         "signal_in": signal_in,
         "samples": samples,
-        "position": position,
         "count": count,
     }
     of_both: dict[str, Any] = {
@@ -158,7 +174,10 @@ def read_for_template(
         "correct": correct,
         "state": state,
         "level": level,
+        "derive": derive,
         "where": where,
+        "position": position,
+        "response_type": response_type,
         "positive": positive,
         "state_map": state_map,
     }

@@ -24,7 +24,7 @@ from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, a
 from idealobserver.behaviour.thresholds.fitting import Overdispersion
 from idealobserver.behaviour.thresholds.peaks.analysis import peak_result
 from idealobserver.behaviour.thresholds.population import cell_model, own_estimates
-from idealobserver.behaviour.thresholds.reading import ROWS, read_levels
+from idealobserver.behaviour.thresholds.reading import SCORED, read_levels
 from idealobserver.behaviour.thresholds.summary import threshold_summary
 from idealobserver.behaviour.thresholds.tables import Plan, attempted_fit, measure_threshold
 from idealobserver.core.arrays import Floats, as_floats
@@ -38,7 +38,9 @@ from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.entry import as_trials
+from idealobserver.io.long_files import ROWS
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.time_outs import without_time_outs
 from idealobserver.model.lapses import checked_rate
 
 
@@ -134,9 +136,12 @@ def threshold(
        threshold  low  high
     0        3.0  2.4   3.5
     """
-    if not isinstance(trials, Trials):
-        reading["block"] = block
-    trials = usable(as_trials(trials, reading, reader=read_levels, analysis=threshold))
+    trials = as_trials(
+        trials, reading, reader=read_levels, analysis=threshold, by=by, participant=participant, block=block
+    )
+    if trials.source.get(SCORED) and trials.source[ROWS] == "trials" and chance != 0:
+        trials = without_time_outs(trials, trials.names[0])
+    trials = usable(trials)
     if curve == "peak":
         numbers = {"chance": chance is not None, "criterion": criterion is not None, "history": history}
         _check_peak(trials, scale, **numbers, control=control, fix=fix, common=common, drift=drift)

@@ -1,8 +1,8 @@
 """Tables of stimulus levels and outcomes, as trials or as counts."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,21 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import label_key
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials, empty_cell
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import decoded, is_missing, read_choices, read_correct
+from idealobserver.io.long_files import ROWS
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 # What a row is: a trial, a count of successes among some trials, or a number of trials with one outcome.
 Rows: TypeAlias = Literal["trials", "counts", "frequencies"]
 
-ROWS = "rows"  # the key of that in the trials' source
+SCORED = (
+    "from_correctness"  # the key, in the trials' source, of whether the outcomes were read from `correct`
+)
 # A row of counts is expanded to its trials, which must fit in memory.
 MOST_TRIALS = 20_000_000
 MISSING_LEVEL = "empty or infinite level"
@@ -36,7 +41,9 @@ def read_levels(
     response: str | None = None,
     n_trials: str | None = None,
     block: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
+    position: str | Sequence[str] | None = None,
     positive: object = None,
 ) -> Trials:
     """Read the trials of a psychometric function.
@@ -53,7 +60,7 @@ def read_levels(
         proportion, that were correct or positive; or else one outcome that all the row's trials had.
     block : str, optional
         The column of sessions, runs or interleaved tracks. Rows of counts are blocks already.
-    where, positive
+    derive, where, position, positive
         As in `read_trials`.
 
     Examples
@@ -72,7 +79,15 @@ def read_levels(
         "response": Role(correct, "correct") if correct else Role(response, "response"),
         "block": Role(block, "block"),
     }
-    rows = TrialTable(source, roles, where=where, numeric=[level, *as_names(n_trials)], by_number=True)
+    rows = TrialTable(
+        source,
+        roles,
+        derive=derive,
+        where=where,
+        position=position,
+        numeric=[level, *as_names(n_trials)],
+        by_number=True,
+    )
     table = rows.table
     level = rows.columns["level"]
     outcome = rows.columns["response"]
@@ -112,7 +127,7 @@ def read_levels(
         response=responses,
         groups=groups,
         positive=positive,
-        source={"block": rows.columns.get("block"), ROWS: kind},
+        source={"block": rows.columns.get("block"), ROWS: kind, SCORED: bool(correct)},
     )
     trials = trials.drop(
         pd.isna(np.asarray(trials.response)), empty_cell("outcome" if correct else "response")

@@ -8,11 +8,11 @@ import pandas as pd
 from idealobserver.behaviour.covariates import comparison_lines, design_lines
 from idealobserver.behaviour.drift import drift_lines
 from idealobserver.behaviour.thresholds.checks import PEAKED
-from idealobserver.behaviour.thresholds.reading import ROWS
 from idealobserver.core.group_tables import group_lines, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, p_text
+from idealobserver.io.long_files import ROWS
 
 
 def threshold_name(settings: Mapping[str, Any]) -> str:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idealobserver.behaviour.thresholds.reading import ROWS, Rows
+from idealobserver.behaviour.thresholds.reading import Rows
 from idealobserver.core.arrays import Bools, Floats, Ints, sums_by
 from idealobserver.core.trials import Trials
+from idealobserver.io.long_files import ROWS
 from idealobserver.model.goodness import equal_bins
 from idealobserver.stats.dependence import TrialOrder
 

@@ -131,7 +131,9 @@ def fuse(
     0   a               0.8              0.8
     1   b               0.2              0.2
     """
-    trials = as_trials(trials, reading, reader=read_cues, analysis=fuse)
+    trials = as_trials(
+        trials, reading, reader=read_cues, analysis=fuse, by=by, participant=participant, block=block
+    )
     _check(trials, max_conflict, seed)
     trials = usable(with_absent_cues(trials))
     linear_only: dict[str, object] = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}

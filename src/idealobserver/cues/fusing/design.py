@@ -16,6 +16,7 @@ from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
 from idealobserver.cues.fusing.conditions import ROUNDING
 from idealobserver.cues.fusing.responses import ResponseModel, levels_of
+from idealobserver.io.where import PICKED_BY
 from idealobserver.stats.dependence import TrialOrder
 
 _UNLABELLED = "single cues"
@@ -52,7 +53,7 @@ def with_design(
 
 def _past(model: ResponseModel, kept: Trials, every: Trials) -> dict[str, Floats]:
     """What is remembered of each response, except for numbers that were left out as codes for none."""
-    if model.continuous and kept.source.get("response") in kept.excluded_by:
+    if model.continuous and kept.source.get("response") in kept.source.get(PICKED_BY, ()):
         reports = numbers_of(every, "response")
         every = copy(every)
         every.response = np.where(np.isin(reports, numbers_of(kept, "response")), reports, np.nan)

@@ -1,6 +1,6 @@
 """Tables of single-cue and combined trials: reading them, and sharing single-cue trials among groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -14,11 +14,13 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.cues.conflict import cue_values
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.features import as_numbers, select
 from idealobserver.io.labels import is_missing, read_responses
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 NO_CUE = "no cue shown"
 
@@ -28,7 +30,9 @@ def read_cues(
     *,
     cues: str | Sequence[str],
     response: str,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
+    position: str | Sequence[str] | None = None,
     positive: object = None,
 ) -> Trials:
     """Read a table with one row per trial and one column per cue, which is empty where the cue was absent.
@@ -40,7 +44,7 @@ def read_cues(
         Names or shell patterns of the cues' columns.
     response : str
         The column of responses: two labels, or numbers.
-    where, positive
+    derive, where, position, positive
         As in `read_trials`. A single-cue trial whose cell is empty serves every level, and so is kept.
 
     Examples
@@ -53,7 +57,9 @@ def read_cues(
     rows = TrialTable(
         source,
         roles,
+        derive=derive,
         where=where,
+        position=position,
         numeric=as_names(cues),
         by_number=True,
         for_all=partial(_serve_all, as_names(cues), response),

@@ -64,7 +64,7 @@ def fused_type(trials: Trials, name: TypeName | None, period: float | None, cont
         raise InputError(
             "Nominal responses have no level that cues could be fused into. If their classes lie along the "
             f"cues' scale, number them in that order and give {option('response_type', 'ordinal')}. "
-            f"Otherwise keep two with {option('where')}."
+            f"Otherwise join them into two with {option('derive')}."
         )
     if continuous and name not in (None, "continuous", "circular"):
         raise InputError(

@@ -1,6 +1,6 @@
 """Each trial's motion energy in bins of time: the table from which `credit` finds a kernel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,7 +20,9 @@ from idealobserver.dots.energies.showings import Showings, read_showings, signal
 from idealobserver.dots.reading import Recording, read_recording
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.credit_columns import credit_hint, interval_columns
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 # More columns than this could not be fitted, and mean that times were given in another unit.
 MOST_BINS = 1000
@@ -38,7 +40,8 @@ def energy(
     filter_size: Sequence[float] | None = None,
     pixels_per_degree: float | None = None,
     table: Source | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
     until: str | None = None,
     bin: float = 0.1,
     align: Literal["onset", "end"] = "onset",
@@ -61,7 +64,7 @@ def energy(
         The direction that counts as positive. By default the stimulus's, or else rightwards.
     filter_size : (a, b), optional
         As in `motion_energy`. By default the published size, or a larger one that suits the speed.
-    pixels_per_degree, table, where : optional
+    pixels_per_degree, table, derive, where : optional
         As in `read_dots`. The table must name every trial, and its columns are kept.
     until : str, optional
         The column of the seconds for which each trial counts, such as its duration or reaction time.
@@ -93,7 +96,7 @@ def energy(
         raise InputError(
             f"{option('bin')} is {bin:g} s. Give at least one frame, {1 / filters.frame_rate:.3g} s."
         )
-    showings = read_showings(recording, table, where, until)
+    showings = read_showings(recording, table, derive, where, until)
     measure = _Measure(recording, showings, filters, bin * filters.frame_rate, align)
     n_bins = measure.most_bins()
 

@@ -1,6 +1,6 @@
 """What is known of each showing of the dots: its row of responses, its end, its signal and its speed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,9 +17,11 @@ from idealobserver.core.wording import counted, listing
 from idealobserver.dots.energies.filters import Filters, size_for
 from idealobserver.dots.reading import Recording, presentations
 from idealobserver.dots.stimulus.display import Display
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.features import as_numbers, numbers
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 # A median time of more than this many seconds is in milliseconds.
 _LONGEST_MEDIAN_SECONDS = 30
@@ -55,11 +57,11 @@ class Showings:
 
 
 def read_showings(
-    recording: Recording, table: Source | None, where: Mapping[str, Any] | None, until: str | None
+    recording: Recording, table: Source | None, derive: Derive, where: Where, until: str | None
 ) -> Showings:
     """Without a table of responses, each stored trial was shown once."""
     rows, indices, conditions = presentations(
-        recording, recording.table if table is None else table, None, where
+        recording, recording.table if table is None else table, None, derive, where
     )
     unnamed = np.setdiff1d(np.arange(len(recording.table)), indices)
     if len(unnamed):
@@ -93,7 +95,7 @@ def read_showings(
         None if until is None else kept.features[:, 1],
         kept.dropped.index,
         notes=(*recording.notes, *kept.notes),
-        source={"table": recording.file, "responses": rows.table.file, "where": kept.source["where"]},
+        source={"table": recording.file, "responses": rows.table.file, **rows.asked},
     )
 
 

@@ -1,7 +1,6 @@
 """A table with one row per pattern, and one column per voxel."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,9 +9,11 @@ from idealobserver.core.columns import as_names
 from idealobserver.core.labels import combined
 from idealobserver.core.trials import Trials
 from idealobserver.fmri.reading.tables import without_missing
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 # The column that says which of a MATLAB file's cells or structs a row came from.
 _ELEMENT = "element"
@@ -24,7 +25,8 @@ def read_patterns(
     features: str | Sequence[str],
     label: str,
     run: str,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
 ) -> Trials:
     """Read patterns for `decode`. An empty cell costs its voxel, and not its trial.
 
@@ -37,8 +39,8 @@ def read_patterns(
         Names or shell patterns of the voxels' columns.
     label, run : str
         The columns that hold each pattern's class and run.
-    where : mapping of column to value or values, optional
-        Keep only the rows that match every entry.
+    derive, where : optional
+        As in `read_trials`.
 
     Examples
     --------
@@ -51,7 +53,7 @@ def read_patterns(
         "label": Role(label, "label", _read_as_written, essential=True),
         "run": Role(run, "run", _read_as_written, essential=True),
     }
-    rows = TrialTable(source, roles, where=where, numeric=as_names(features))
+    rows = TrialTable(source, roles, derive=derive, where=where, numeric=as_names(features))
     chosen = set(rows.select(as_names(features), "features"))
     voxels = [column for column in rows.table.columns if column in chosen]
     trials = rows.trials(

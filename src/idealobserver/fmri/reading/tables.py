@@ -1,7 +1,6 @@
 """The tables that go with scans: labels of volumes, events and confounds."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from idealobserver.core.wording import listing
 from idealobserver.io.features import as_numbers, numbers, select
 from idealobserver.io.tables.cells import MISSING, NUMBER, Table
 from idealobserver.io.tables.reading import Source, read_table
-from idealobserver.io.tables.spellings import one_spelling
 
 _LABEL_NAMES = (
     "label",
@@ -148,14 +146,7 @@ def read_events(
     tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
     label = label or "trial_type"
     runs = [_events(table, label, task) for table in tables]
-    lengths = [len(events) for events in runs]
-    # A label must be spelled alike in every run, so the runs are joined for that and then parted again.
-    joined = Table(pd.concat(runs, ignore_index=True), "the events")
-    joined = one_spelling(joined, np.repeat(range(len(runs)), lengths))
-    bounds = pairwise(np.cumsum([0, *lengths]))
-    runs = [joined.cells[start:stop].reset_index(drop=True) for start, stop in bounds]
-    notes = [note for table in (joined, *tables) for note in table.notes]
-    notes = [note.replace(f"column `{FROM_FILE}", "column `") for note in notes]
+    notes = [note for table in tables for note in table.notes]
     return runs, list(dict.fromkeys(notes))[:_MOST_NOTES], tables[0].find(label, "label")
 
 
@@ -179,7 +170,7 @@ def read_confounds(sources: Sequence[Source], columns: Sequence[str]) -> list[pd
     By default these are the head's motion and the two tissue signals of an fMRIPrep table, and every
     column of any other. A name or pattern need match in only one table.
     """
-    tables = [_confounds_table(source) for source in sources]
+    tables = [read_table(source, numbers=["*"]) for source in sources]
     chosen = select(columns, tables, reserved=(), given_as="confound_columns")
     regressors = []
     for table in tables:
@@ -194,15 +185,6 @@ def read_confounds(sources: Sequence[Source], columns: Sequence[str]) -> list[pd
         values = pd.DataFrame(found, index=range(len(every_row))).replace([np.inf, -np.inf], np.nan)
         regressors.append(values.fillna(values.mean()).fillna(0))
     return regressors
-
-
-def _confounds_table(source: Source) -> Table:
-    table = read_table(source, header=False)
-    first_row = table.cells.iloc[0].dropna()
-    has_words = (np.isnan(as_numbers(first_row)) & ~first_row.isin(MISSING)).any()
-    if isinstance(source, pd.DataFrame) or has_words:
-        return read_table(source, numbers=["*"])
-    return table
 
 
 def _role(table: Table, name: str | None, usual: Sequence[str], given_as: str) -> str | None:

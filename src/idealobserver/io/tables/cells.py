@@ -1,12 +1,14 @@
 """A table's cells, and which of their texts are numbers."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Ints
 from idealobserver.core.columns import find_column, matching
@@ -21,6 +23,8 @@ MOST_CELLS = 200_000_000
 MOST_COLUMNS = 500_000
 # A number with either decimal mark. With a leading zero, as in 007, it is a label.
 NUMBER = re.compile(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+# The start of digits that name something: padded with zeros, or more than a float holds.
+IDENTIFIER = re.compile(r"^[-+]?0\d|^\d{16,}$", re.ASCII | re.MULTILINE)
 # For each decimal mark, a number whose thousands are set apart: 1,234.5 and 1.234,5.
 GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ’]\d{3})+(\.\d+)?", re.ASCII),
@@ -29,11 +33,39 @@ GROUPED = {
 # A run of digits of this length is an identifier, and stays text.
 _TOO_LONG_FOR_A_NUMBER = 40
 # Floats hold every whole number below this.
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 # A column needs more distinct values than this to show a decimal mark of its own, which is judged from as
 # many as the second number at each end.
 _FEW_VALUES = 10
 _VALUES_JUDGED = 300
+# Numbers with more distinct values than this are measurements, whose trailing zeros need not be kept.
+_MOST_LABELS = 100
+_NO_NUMERAL = re.compile(r"[^-+.eE\d\n]", re.ASCII)
+
+
+class Expected(NamedTuple):
+    """What is known of a table before it is read.
+
+    Attributes
+    ----------
+    numbers, labels : sequences of str
+        Names or patterns of the columns that should hold numbers, and of those that must stay as written.
+    header : bool
+        Whether a file may have a header. Without one, its columns are named 1, 2 and so on.
+    """
+
+    numbers: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    header: bool = True
+
+    def labels_among(self, columns: Sequence[str]) -> set[str]:
+        """The columns that must stay as written."""
+        return {column for pattern in self.labels for column in matching(pattern, columns)}
+
+    def numbers_among(self, columns: Sequence[str]) -> set[str]:
+        """The columns that may be parsed as numbers."""
+        found = {column for pattern in self.numbers for column in matching(pattern, columns)}
+        return found - self.labels_among(columns)
 
 
 @dataclass
@@ -56,9 +88,7 @@ class Table:
     unclear : dict of column to cell
         An example from each column whose points may mark either decimals or thousands.
     parsed : dict of column to (codes, values)
-        What the parser made a column from. Whoever changes a column's cells removes its entry.
-    case_notes : dict of column to str
-        The note that labels which differ only in case were kept apart.
+        What the parser made a column from.
     """
 
     cells: pd.DataFrame
@@ -69,7 +99,6 @@ class Table:
     added: str | None = None
     unclear: dict[str, str] = field(default_factory=dict)
     parsed: dict[str, tuple[Ints, list[Any]]] = field(default_factory=dict)
-    case_notes: dict[str, str] = field(default_factory=dict)
     _encoded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -82,7 +111,7 @@ class Table:
         return find_column(name, self.columns, table=self.name, given_as=given_as)
 
     def encoded(self, column: str) -> Coded:
-        """What `encode` gives for a column. It is remembered, so the cells must not change afterwards."""
+        """What `encode` gives for a column. It is remembered, so only `put` may change cells later."""
         if column not in self._encoded:
             if column in self.parsed:
                 self._encoded[column] = recoded(*self.parsed[column])
@@ -101,10 +130,14 @@ class Table:
             "or rename one."
         )
 
-    def withdraw_case_note(self, column: str) -> None:
-        """Take back the note that a column's spellings were kept apart, since they have been joined."""
-        note = self.case_notes.pop(column, None)
-        self.notes = [each for each in self.notes if each != note]
+    def put(self, column: str, values: "pd.Series[Any]") -> None:
+        """Add a column, or replace the one of that name."""
+        for known in (self.parsed, self._encoded, self.unclear):
+            known.pop(column, None)
+        if self.columns.count(column) > 1:
+            raise InputError(f"In {self.name}, more than one column is named `{column}`. Rename the others.")
+        self.cells = self.cells.copy(deep=False)
+        self.cells[column] = typed(values, self, column).set_axis(self.cells.index)
 
 
 def recoded(codes: Ints, values: list[Any]) -> Coded:
@@ -154,13 +187,18 @@ def own_mark(texts: list[str], usual: str = ".") -> str:
 def from_texts(
     codes: Ints, texts: list[str], table: Table, column: str, decimal: str = "."
 ) -> "pd.Series[Any]":
-    """The column ``texts[codes]``, stripped. It holds numbers only if they print exactly as was written."""
+    """The column ``texts[codes]``, stripped. It holds numbers only if that changes no label."""
     # One look at all the text spares most columns these two passes.
     joined = "".join(texts)
     if not joined.isascii() or any(space in joined for space in " \t\r\n"):
         texts = [normalize("NFC", text).strip().removeprefix("\ufeff") for text in texts]
     if decimal == "," or not joined.isascii() or any(mark in joined for mark in ",' "):
         texts = _numerals(texts, table, column, decimal)
+
+    if len(texts) > _MOST_LABELS and (measured := measurements(texts)) is not None:
+        if (codes < 0).any():
+            measured = np.append(measured, np.nan)
+        return pd.Series(measured[codes], copy=False)
 
     values = _exact_numbers(texts)
     if values is None:
@@ -170,6 +208,24 @@ def from_texts(
         return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=object)
     distinct = pd.Series(values, dtype=object).infer_objects()
     return pd.Series(distinct.array.take(codes.astype(np.intp)), copy=False)
+
+
+def measurements(texts: list[str]) -> NDArray[Any] | None:
+    """The texts as numbers, unless one is a word or an identifier, or two spell one number (1.1, 1.10)."""
+    is_filled = ~pd.Index(texts, dtype=object).isin(["", *MISSING])
+    filled = np.array(texts, dtype=object)[is_filled]
+    joined = "\n".join(filled)
+    if _NO_NUMERAL.search(joined) or IDENTIFIER.search(joined):
+        return None
+    values = np.full(len(texts), np.nan)
+    try:
+        values[is_filled] = filled.astype(float)
+    except ValueError:  # such as a date
+        return None
+    if len(np.unique(values[is_filled])) < len(set(filled)):
+        return None
+    are_whole = is_filled.all() and not any(mark in joined for mark in ".eE")
+    return values.astype(int) if are_whole and np.abs(values).max() < EXACT_INTEGERS else values
 
 
 def _exact_numbers(texts: list[str]) -> list[Any] | None:
@@ -215,7 +271,7 @@ def typed(values: "pd.Series[Any]", table: Table, column: str) -> "pd.Series[Any
     kind = pd.api.types.infer_dtype(values)
     if kind in ("floating", "mixed-integer-float"):
         numbers = values.astype(float)
-        is_whole = (numbers % 1 == 0) & (numbers.abs() < _EXACT_INTEGERS)
+        is_whole = (numbers % 1 == 0) & (numbers.abs() < EXACT_INTEGERS)
         if not (is_whole | numbers.isna()).all():
             return numbers
     codes, distinct = pd.factorize(values.map(as_text) if kind.startswith("mixed") else values)
@@ -227,6 +283,6 @@ def as_text(value: Any) -> str:
     """A cell as a spreadsheet would save it. Whole numbers have no point."""
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         return str(int(value))
     return str(value)

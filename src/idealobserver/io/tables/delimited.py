@@ -1,20 +1,41 @@
 """Delimited text, as experiment programs and spreadsheets save it."""
 
+import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Ints
-from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
-from idealobserver.io.tables.cells import MISSING, NUMBER, Table, check_size, from_texts, own_mark
+from idealobserver.io.tables.cells import (
+    MISSING,
+    Expected,
+    Table,
+    check_size,
+    from_texts,
+    measurements,
+    own_mark,
+)
 from idealobserver.io.tables.dialects import SEPARATORS, Dialect, find_dialect
 
+# Each call opens the rows anew, and gives the arguments by which `read_csv` finds them.
+_Rows: TypeAlias = Callable[[], AbstractContextManager[dict[str, Any]]]
+
+# Columns without a numeric role are read as text. That takes five times as long as numbers where few cells
+# repeat, so the first rows of a long file show which columns can be read in a faster way.
+_TRIAL_ROWS = 5000
+_FEWEST_TRIAL_ROWS = 200
+_TRIAL_CELLS = 500_000
+# Numbers of which this share of those rows is distinct are measurements or counters: that is 2,000 values,
+# the most groups that an analysis allows.
+_DISTINCT_SHARE = 0.4
 # The start of a label that pandas cannot take for a number or a truth value.
 _WORD = re.compile(r"(?!true|false|inf|nan)[a-z]", re.IGNORECASE)
 # Short labels are read as eight bytes, which can be compared as one integer. One that fills all eight may
@@ -22,8 +43,6 @@ _WORD = re.compile(r"(?!true|false|inf|nan)[a-z]", re.IGNORECASE)
 _SHORT = "S8"
 _SHORT_BYTES = 8
 _LONGEST_SHORT = 6
-# With more distinct values than this in the first rows, numbers are measurements, and words no categories.
-_MOST_LABELS = 100
 
 
 class _Texts(NamedTuple):
@@ -33,25 +52,54 @@ class _Texts(NamedTuple):
     distinct: list[str]
 
 
-def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Table:
-    """``numbers`` are the names or patterns of the columns that pandas may parse as numbers."""
-    dialect = find_dialect(path, has_header)
+_Column: TypeAlias = "pd.Series[Any] | _Texts"
+
+
+def read_delimited(path: Path, expected: Expected) -> Table:
+    """One file."""
+    dialect = find_dialect(path, expected.header)
+    return _table(dialect, partial(_rows_of_file, dialect), dialect.n_lines, expected)
+
+
+def read_bodies(dialect: Dialect, bodies: Sequence[str], expected: Expected) -> Table:
+    """The rows of several files of one dialect, as if they were one file."""
+    data = "\n".join(bodies).encode()
+
+    def rows() -> AbstractContextManager[dict[str, Any]]:
+        return nullcontext({"filepath_or_buffer": io.BytesIO(data)})
+
+    return _table(dialect, rows, data.count(b"\n") + 1, expected)
+
+
+@contextmanager
+def _rows_of_file(dialect: Dialect) -> Iterator[dict[str, Any]]:
+    with dialect.body() as stream:
+        # pandas is fastest on a plain file that it opens itself.
+        if dialect.has_plain_encoding and dialect.n_skipped == 1 and stream.newlines in ("\n", "\r\n"):
+            yield {"filepath_or_buffer": dialect.path.absolute(), "skiprows": 1}
+        else:
+            yield {"filepath_or_buffer": stream}
+
+
+def _table(dialect: Dialect, rows: _Rows, n_lines: int, expected: Expected) -> Table:
     separators = SEPARATORS[dialect.separator]
     form = f"text in {dialect.encoding}, separated by {separators}"
-    table = Table(pd.DataFrame(), f"`{path.name}`", path.name, dialect.notes, form)
+    file = dialect.path.name
+    table = Table(pd.DataFrame(), f"`{file}`", file, list(dialect.notes), form)
     n_named = len(dialect.header)
     width = max(map(len, [dialect.header, *dialect.first_rows]))
-    check_size(dialect.n_lines, width, table.name)
+    check_size(n_lines, width, table.name)
 
-    dtypes = _dtypes(dialect, width, numbers)
+    names = [*dialect.header, *[""] * (width - n_named)]
+    numeric = expected.numbers_among(dialect.header)
+    dtypes: list[Any] = [None if name in numeric else object for name in names]
     try:
-        parsed = _parsed(path, dialect, dtypes)
+        parsed = _parsed(rows, dialect, _faster(rows, dialect, dtypes, n_lines, expected))
     except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError):
         # Further down, a label is longer than any above, or a row ends with a separator.
-        roomier = [object if dtype == _SHORT else dtype for dtype in dtypes]
-        parsed = _parsed(path, dialect, [*roomier, object])
+        parsed = _parsed(rows, dialect, [*dtypes, object])
+        names.append("")
 
-    names = [*dialect.header, *[""] * (len(parsed) - n_named)]
     columns = {}
     for index, (name, column) in enumerate(zip(names, parsed, strict=True)):
         if isinstance(column, _Texts):
@@ -72,48 +120,42 @@ def read_delimited(path: Path, numbers: Sequence[str], has_header: bool) -> Tabl
     return table
 
 
-def _dtypes(dialect: Dialect, width: int, numbers: Sequence[str]) -> list[Any]:
-    """The type in which to parse each column, with None where pandas may choose."""
-    numeric = {column for pattern in numbers for column in matching(pattern, dialect.header)}
-    names = [*dialect.header, *[""] * (width - len(dialect.header))]
-    dtypes: list[Any] = []
-    for index, name in enumerate(names):
-        if name in numeric:
-            dtypes.append(None)
-        else:
-            dtypes.append(_label_dtype({row[index] for row in dialect.first_rows if index < len(row)}))
-    return dtypes
+def _faster(rows: _Rows, dialect: Dialect, dtypes: list[Any], n_lines: int, expected: Expected) -> list[Any]:
+    """For a long file, the fastest type that leaves each column's labels as written. None is for numbers."""
+    n_rows = max(min(_TRIAL_ROWS, _TRIAL_CELLS // len(dtypes)), _FEWEST_TRIAL_ROWS)
+    if n_lines <= 2 * n_rows:
+        return dtypes
+    labelled = expected.labels_among(dialect.header)
+    faster = list(dtypes)
+    for index, (name, first) in enumerate(
+        zip(dialect.header, _parsed(rows, dialect, dtypes, n_rows), strict=False)
+    ):
+        if dtypes[index] is None or not isinstance(first, _Texts):
+            continue
+        if len(first.distinct) > _DISTINCT_SHARE * n_rows:
+            texts = [text.replace(dialect.decimal, ".") for text in first.distinct]
+            if name not in labelled and measurements(texts) is not None:
+                faster[index] = None
+        elif all(len(text) <= _LONGEST_SHORT and text.isascii() for text in first.distinct):
+            faster[index] = _SHORT
+        elif any(map(_WORD.match, first.distinct)):  # pandas 3.1 makes numbers of categories without a word
+            faster[index] = "category"
+    return faster
 
 
-def _label_dtype(seen: set[str]) -> Any:
-    """The fastest type in which pandas leaves a column's labels as written, or None for measurements."""
-    if len(seen) > _MOST_LABELS and all(NUMBER.fullmatch(cell) for cell in seen - {"", *MISSING}):
-        return None
-    if all(len(cell) <= _LONGEST_SHORT and cell.isascii() for cell in seen):
-        return _SHORT
-    # pandas 3.1 makes numbers of categories, unless one is a word.
-    if len(seen) < _MOST_LABELS and any(map(_WORD.match, seen)):
-        return "category"
-    return object
-
-
-def _parsed(path: Path, dialect: Dialect, dtypes: list[Any]) -> list["pd.Series[Any] | _Texts"]:
+def _parsed(rows: _Rows, dialect: Dialect, dtypes: list[Any], n_rows: int | None = None) -> list[_Column]:
     """Each column as numbers, or as texts."""
     # Among labels only an empty cell is missing, since NA or None may be a label.
     missing: dict[Any, list[str]] = {
         index: ["", *MISSING] if dtype is None else [""] for index, dtype in enumerate(dtypes)
     }
-    with path.open(encoding=dialect.encoding) as stream, warnings.catch_warnings():
+    with rows() as source, warnings.catch_warnings():
         # Text among numbers is named where it matters.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        for _ in range(dialect.n_skipped):
-            next(stream)
-        # pandas is fastest on a plain file that it opens itself.
-        plain = dialect.has_plain_encoding and dialect.n_skipped == 1 and stream.newlines in ("\n", "\r\n")
         cells = pd.read_csv(
-            path.absolute() if plain else stream,
-            skiprows=1 if plain else 0,
+            **source,
+            nrows=n_rows,
             sep=dialect.separator,
             decimal=dialect.decimal,
             compression=None,
@@ -127,7 +169,7 @@ def _parsed(path: Path, dialect: Dialect, dtypes: list[Any]) -> list["pd.Series[
     return [_numbers_or_texts(cells[index], dtype, dialect.decimal) for index, dtype in enumerate(dtypes)]
 
 
-def _numbers_or_texts(column: "pd.Series[Any]", dtype: Any, decimal: str) -> "pd.Series[Any] | _Texts":
+def _numbers_or_texts(column: "pd.Series[Any]", dtype: Any, decimal: str) -> _Column:
     if dtype == _SHORT:
         codes, packed = pd.factorize(column.to_numpy(_SHORT).view(np.uint64))
         labels = packed.view(_SHORT).tolist()

@@ -1,11 +1,16 @@
 """How a text file is written: its encoding, separator and decimal mark, and where its header is."""
 
+import codecs
 import csv
 import io
+import locale
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 import numpy as np
@@ -19,9 +24,7 @@ MOST_BYTES = 2**31
 # In the order in which they are tried. Commas and spaces come last, since cells often hold them.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _PLAIN_ENCODINGS = ("ascii", "utf-8", "utf-8-sig")
-# A file is scanned in parts of about this many bytes, of which chardet is shown a few.
-_PART_BYTES = 2**18
-_MOST_PARTS_SHOWN = 4
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # The first lines are read up to a limit in characters. Once there are a few, a smaller size is enough.
 _MOST_HEAD_SIZE = 2**24
 _ENOUGH_HEAD_SIZE = 2**21
@@ -48,6 +51,7 @@ class Dialect:
         The guesses that are worth a mention.
     """
 
+    path: Path
     encoding: str
     separator: str
     decimal: str
@@ -62,12 +66,21 @@ class Dialect:
         """Whether it is ASCII or UTF-8."""
         return self.encoding.lower() in _PLAIN_ENCODINGS
 
+    @contextmanager
+    def body(self) -> Iterator[TextIO]:
+        """The file, open at its first row of data."""
+        with self.path.open(encoding=self.encoding, errors="backslashreplace") as stream:
+            for _ in range(self.n_skipped):
+                next(stream)
+            yield stream
 
-def find_dialect(path: Path, has_header: bool) -> Dialect:
+
+def find_dialect(path: Path, has_header: bool, n_head_rows: int = HEAD_ROWS) -> Dialect:
     """Look at a file's first lines."""
     name = f"`{path.name}`"
-    encoding, n_lines = scanned(path, MOST_BYTES)
-    lines = _head(path, encoding)
+    data, encoding = read_encoded(path, MOST_BYTES)
+    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+    lines = _head(decoding(data, encoding), name, n_head_rows)
     separator, rows, last_lines = _split(lines)
     start, header, header_notes = header_row(rows, name, has_header)
     first_rows = [row for row in rows[start:] if any(row)]
@@ -77,59 +90,56 @@ def find_dialect(path: Path, has_header: bool) -> Dialect:
     decimal = _decimal(first_rows, separator)
 
     notes = []
-    if encoding.lower() not in _PLAIN_ENCODINGS:
+    if encoding.lower().startswith(("utf-16", "utf-32")):
         notes.append(f"{name} has the encoding {encoding}.")
+    elif encoding.lower() not in _PLAIN_ENCODINGS:
+        notes.append(f"{name} is read in the encoding {encoding}. If letters look wrong, save it as UTF-8.")
     if separator not in (",", "\t"):
         notes.append(f"{name} is separated by {SEPARATORS[separator]}.")
     if decimal == ",":
         notes.append(f"{name} has decimal commas.")
-    return Dialect(encoding, separator, decimal, n_lines, n_skipped, header, first_rows, notes + header_notes)
+    notes += header_notes
+    return Dialect(path, encoding, separator, decimal, n_lines, n_skipped, header, first_rows, notes)
 
 
-def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
-    """A text file's encoding, and its number of lines.
-
-    chardet is shown the first lines that are not ASCII, since thousands of numbers would drown a few names.
-    """
+def read_encoded(path: Path, most_bytes: int) -> tuple[bytes, str]:
+    """A text file's bytes, and their encoding: one of Unicode's, or else this system's code page."""
     check_bytes(path.stat().st_size, path, most_bytes)
-    shown: list[bytes] = []
-    n_lines = 0
-    with path.open("rb") as stream:
-        while part := stream.read(_PART_BYTES) + stream.readline(_PART_BYTES):
-            n_newlines = int(np.count_nonzero(np.frombuffer(part, np.uint8) == ord("\n")))
-            n_lines += n_newlines or part.count(b"\r")
-            if not shown or (len(shown) < _MOST_PARTS_SHOWN and not part.isascii()):
-                shown.append(part)
-    data = b"".join(shown)
-    if b"\0" not in data:  # UTF-16, which has zeros, cannot be split into lines as bytes
-        data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii()) or data
-    encoding = chardet.detect(data, max_bytes=max(len(data), 1))["encoding"]
+    data = path.read_bytes()
+    if data.isascii() and b"\0" not in data:  # to find that, chardet takes half as long as pandas to parse
+        return data, "ascii"
+    system = codecs.lookup(locale.getencoding()).name
+    legacy = "cp1252" if system in _PLAIN_ENCODINGS else system
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=[*_UNICODE, legacy])["encoding"]
     if encoding is None:
         raise InputError(f"`{path.name}` is not a text file. Save the table as CSV, .xlsx, .json or .mat.")
-    return encoding, n_lines
+    return data, encoding
 
 
-def _head(path: Path, encoding: str) -> list[str]:
+def decoding(data: bytes, encoding: str) -> TextIO:
+    """Bytes as text. One that the encoding lacks is written out, so that labels stay distinct."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="backslashreplace")
+
+
+def _head(stream: TextIO, name: str, n_lines: int) -> list[str]:
     """The first lines, as many as are whole within a bounded size."""
     lines: list[str] = []
     size = 0
-    with path.open(encoding=encoding) as stream:
-        while len(lines) < HEAD_ROWS:
-            line = stream.readline(_MOST_HEAD_SIZE - size)
-            size += len(line)
-            if not line or size == _MOST_HEAD_SIZE:
-                break
-            lines.append(line)
-            if len(lines) > _ENOUGH_LINES and size > _ENOUGH_HEAD_SIZE:
-                break
+    while len(lines) < n_lines:
+        line = stream.readline(_MOST_HEAD_SIZE - size)
+        size += len(line)
+        if not line or size == _MOST_HEAD_SIZE:
+            break
+        lines.append(line)
+        if len(lines) > _ENOUGH_LINES and size > _ENOUGH_HEAD_SIZE:
+            break
     if size == _MOST_HEAD_SIZE and len(lines) < 2:
         raise InputError(
-            f"`{path.name}` begins with lines of over {_MOST_HEAD_SIZE // 2:,} characters. Give one row per "
-            "trial."
+            f"{name} begins with lines of over {_MOST_HEAD_SIZE // 2:,} characters. Give one row per trial."
         )
     if lines and lines[0].startswith("*** Header Start ***"):
         raise InputError(
-            f"`{path.name}` is E-Prime's raw log, not a table. Open its .edat file in E-DataAid, "
+            f"{name} is E-Prime's raw log, not a table. Open its .edat file in E-DataAid, "
             "choose File, Export, and save it for Excel or StatView."
         )
     return lines
@@ -180,6 +190,8 @@ def _has_row_names(first_lines: list[str], header: list[str], rows: list[list[st
 
 def _decimal(rows: list[list[str]], separator: str) -> str:
     sample = [cell for row in rows[:_SAMPLE_SIDE] for cell in row[:_SAMPLE_SIDE]]
+    if "," not in "".join(sample):
+        return "."
     # Between commas, a quoted 1,2 is as likely a list, so any decimal point settles it.
     if separator == "," and any("." in cell and NUMBER.fullmatch(cell) for cell in sample):
         return "."

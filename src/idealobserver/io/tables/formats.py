@@ -9,7 +9,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import opening
 from idealobserver.io.paths import split_name
-from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.cells import Expected, Table
 from idealobserver.io.tables.delimited import read_delimited
 from idealobserver.io.tables.layouts import trial_rows
 from idealobserver.io.tables.records import FEWEST_ROWS, read_json, read_variables
@@ -22,8 +22,9 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
 
 
-def read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
-    """Read ``FILE`` or ``FILE:PART``. The other arguments are those of `read_table`."""
+def read_file(source: str, expected: Expected) -> Table:
+    """Read ``FILE`` or ``FILE:PART``."""
+    numbers, _, has_header = expected
     path, part = split_name(source)
     if _is_workbook(path):
         with opening(path, "a whole workbook", "Save it again as .xlsx, without a password."):
@@ -39,7 +40,7 @@ def read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
         "quoted."
     )
     with opening(path, "a regular table", cure):
-        return trial_rows(read_delimited(path, numbers, has_header))
+        return trial_rows(read_delimited(path, expected))
 
 
 def _is_workbook(path: Path) -> bool:

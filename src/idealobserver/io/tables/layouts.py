@@ -1,7 +1,7 @@
 """Which rows of a table are its header, and which are no trials."""
 
 import re
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from unicodedata import normalize
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.tables.cells import NUMBER, Table, text_columns, typed
+from idealobserver.io.tables.cells import MISSING, NUMBER, Table, text_columns, typed
 
 # The header and the dialect are judged from this many first rows.
 HEAD_ROWS = 500
@@ -21,6 +21,7 @@ _ROWS_JUDGED = 10_000
 _FOOTER = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|median|min|max|sd|std|stdev|sem|count):?|```", re.IGNORECASE
 )
+_NUMERAL = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[Ii]nf)", re.ASCII)
 
 
 class NoTrialsError(InputError):
@@ -41,12 +42,21 @@ def header_row(rows: list[list[str]], name: str, has_header: bool) -> tuple[int,
     fullest = max(sizes)
     wide = [index for index, size in enumerate(sizes) if size > fullest / 2][:_MOST_CANDIDATES]
     first = _names_among(kept, wide) if has_header else wide[0]
-
     notes = []
+    if has_header and _is_data(kept, first):
+        has_header = False
+        while first > 0 and _is_data(kept, first - 1):  # which was too sparse to be taken for a header
+            first -= 1
+        notes.append(f"{name} has no header, so its columns are named 1, 2 and so on.")
+    elif has_header and _counts(kept[first]):
+        notes.append(f"The first row of {name} counts its columns, and is read as their names.")
+
     n_titles = sum(map(any, rows[:first]))
     if n_titles:
-        notes.append(f"{name} has {counted(n_titles, 'title row')} above its header.")
-    used = {index for row in rows[first:] for index, cell in enumerate(row) if cell}
+        notes.append(
+            f"{name} has {counted(n_titles, 'title row')} above its {'header' if has_header else 'data'}."
+        )
+    used = {index for index, column in enumerate(zip_longest(*rows[first:])) if any(column)}
     if not has_header:
         return first, [str(index + 1) if index in used else "" for index in range(max(used) + 1)], notes
 
@@ -57,7 +67,63 @@ def header_row(rows: list[list[str]], name: str, has_header: bool) -> tuple[int,
         notes.append(
             f"{name} has no name for column {listing(unnamed, quote='', most=4)}, which is passed over."
         )
-    return first + 1, header, notes
+    below = [row for row in rows[first + 1 :] if row != rows[first]]  # without any repeat of the header
+    n_units = _n_rows_of_units(below)
+    if n_units:
+        units = listing((cell[:20] for cell in below[0] if cell), most=3)
+        notes.append(f"{name} has {counted(n_units, 'row')} of units below its header, passed over: {units}.")
+    return first + 1 + n_units, header, notes
+
+
+def _is_number(cell: str) -> bool:
+    """Whether a cell is a number, however it is padded or signed."""
+    return _NUMERAL.fullmatch(cell) is not None
+
+
+def _is_data(rows: list[list[str]], index: int) -> bool:
+    """Whether each cell of a row is a number, is empty, or is a label that recurs in its column."""
+    row = rows[index]
+    words = {
+        column: cell
+        for column, cell in enumerate(row)
+        if cell and cell not in MISSING and not _is_number(cell)
+    }
+    if not any(row) or _counts(row):
+        return False
+    # A header that is repeated among the trials recurs only as a whole.
+    others = [other for other in rows[index + 1 :] if other != row]
+    return all(
+        any(other[column : column + 1] == [cell] for other in others) for column, cell in words.items()
+    )
+
+
+def _counts(row: list[str]) -> bool:
+    """Whether a row reads 0, 1, 2… or 1, 2, 3…, as pandas and MATLAB name columns."""
+    cells = row[1:] if row and not row[0] else row  # pandas' index has no name
+    return len(cells) > 1 and any(
+        cells == [str(first + index) for index in range(len(cells))] for first in (0, 1)
+    )
+
+
+def _n_rows_of_units(rows: list[list[str]]) -> int:
+    """How many first rows have words, and no number, in the columns of numbers. Qualtrics writes two."""
+    for n_units in (1, 2):
+        data = [
+            [cell for cell in column if cell and cell not in MISSING]
+            for column in zip_longest(*rows[n_units:])
+        ]
+        numeric = {index for index, cells in enumerate(data) if cells and all(map(_is_number, cells))}
+        if numeric:
+            return n_units if all(_gives_units(row, numeric, data) for row in rows[:n_units]) else 0
+    return 0
+
+
+def _gives_units(row: list[str], numeric: set[int], data: list[list[str]]) -> bool:
+    filled = {index: cell for index, cell in enumerate(row[: len(data)]) if cell and cell not in MISSING}
+    among_numbers = [cell for index, cell in filled.items() if index in numeric]
+    recur = [cell in data[index] for index, cell in filled.items() if index not in numeric]
+    is_a_trial = bool(recur) and all(recur)  # with a word such as `timeout` in place of a number
+    return bool(among_numbers) and not any(map(_is_number, among_numbers)) and not is_a_trial
 
 
 def _has_numbers(row: list[str]) -> bool:
@@ -143,6 +209,11 @@ def trial_rows(table: Table) -> Table:
             cells.isetitem(index, column)  # type: ignore[arg-type]
     table.cells = cells
     return table
+
+
+def may_be_footer(line: str, separator: str) -> bool:
+    """Whether a file's last line begins with a word such as Total."""
+    return _FOOTER.fullmatch(line.strip(f'{separator}" ').split(separator)[0].strip('" ')) is not None
 
 
 def _footers(cells: pd.DataFrame) -> list[str]:

@@ -11,50 +11,54 @@ import pandas as pd
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.paths import expanded
-from idealobserver.io.tables.cells import Table, text_columns
+from idealobserver.io.tables.cells import Expected, Table, text_columns
 from idealobserver.io.tables.formats import read_file
-from idealobserver.io.tables.layouts import NoTrialsError
-from idealobserver.io.tables.spellings import one_spelling
+from idealobserver.io.tables.many_files import read_batches
 from idealobserver.io.tables.stacking import stacked
 
 File: TypeAlias = str | PathLike[str]
 Source: TypeAlias = File | Sequence[File] | pd.DataFrame
 
 
-def read_table(source: Source, *, numbers: Sequence[str] = (), header: bool = True) -> Table:
-    """Read files, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``.
+def read_table(
+    source: Source, *, numbers: Sequence[str] = (), labels: Sequence[str] = (), header: bool = True
+) -> Table:
+    """Read files, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``, nor ``Av`` ``AV``.
 
-    ``numbers`` are names or patterns of the columns that are expected to hold numbers. Without a
-    ``header``, a file's columns are named 1, 2 and so on.
+    The keywords are those of `Expected`.
     """
     if isinstance(source, pd.DataFrame):
-        return one_spelling(_adopted(source))
+        return _adopted(source)
     named = [source] if isinstance(source, str | PathLike) else source
     is_list = isinstance(named, list | tuple) and len(named) > 0
     if not is_list or not all(isinstance(each, str | PathLike) for each in named):
         raise InputError("Give a table as a path, a list of paths or a DataFrame.")
     # A file that is named twice, or that two patterns match, is read once.
     files = list({os.path.realpath(file): file for each in named for file in expanded(each)}.values())
+    expected = Expected(numbers, labels, header)
     if files == [os.fspath(named[0])]:
-        return one_spelling(read_file(files[0], numbers, header))
-    whole = _read_files(files, numbers, header)
-    return one_spelling(whole, files=whole.cells.iloc[:, 0].to_numpy())
+        return read_file(files[0], expected)
+    return _read_files(files, expected)
 
 
-def _read_files(files: list[str], numbers: Sequence[str], has_header: bool) -> Table:
+def _read_files(files: list[str], expected: Expected) -> Table:
     # Files in folders of their own often share a name, so each is named from the folder that holds them all.
-    root = os.path.commonpath([Path(file).absolute().parent for file in files])
+    paths = {file: Path(file).absolute() for file in files}
+    root = os.path.commonpath([path.parent for path in paths.values()])
+    names = {file: path.relative_to(root).as_posix() for file, path in paths.items()}
     tables = {}
+    sizes = {}
     empty = []
-    for file in files:
-        name = Path(file).absolute().relative_to(root).as_posix()
-        try:
-            tables[name] = read_file(file, numbers, has_header)
-        except NoTrialsError:
-            empty.append(name)
+    for table, own_sizes in read_batches(files, expected):
+        first = names[next(iter(own_sizes))]
+        if table is None:
+            empty.append(first)
+        else:
+            tables[first] = table
+            sizes |= {names[file]: size for file, size in own_sizes.items()}
     if not tables:
         raise InputError(f"None of {listing(empty, most=4)} holds any trials. Check the files.")
-    whole = stacked(tables, "file")
+    whole = stacked(tables, "file", sizes)
     if empty:
         whole.notes.append(f"There are no trials in {listing(empty, most=4)}.")
     return whole

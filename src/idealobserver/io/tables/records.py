@@ -15,7 +15,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
 from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size, typed
-from idealobserver.io.tables.dialects import scanned
+from idealobserver.io.tables.dialects import decoding, read_encoded
 from idealobserver.io.tables.workbooks import from_rows
 
 _MOST_BYTES = 2**28
@@ -29,8 +29,7 @@ FEWEST_ROWS = 20
 
 def read_json(path: Path, has_header: bool) -> dict[str, Table]:
     """The tables of a JSON file, or of several documents one after another."""
-    encoding, _ = scanned(path, _MOST_BYTES)
-    text = path.read_text(encoding).strip()
+    text = decoding(*read_encoded(path, _MOST_BYTES)).read().strip()
     documents = []
     end = 0
     while end < len(text):

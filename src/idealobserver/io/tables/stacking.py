@@ -11,8 +11,12 @@ from idealobserver.io.tables.cells import Table, check_size, typed
 _MOST_NOTES = 6
 
 
-def stacked(tables: dict[str, Table], noun: str) -> Table:
-    """Join tables by their columns' names, after a column called ``noun`` that says whose each row was."""
+def stacked(tables: dict[str, Table], noun: str, sizes: dict[str, int] | None = None) -> Table:
+    """Join tables by their columns' names, after a column called ``noun`` that says whose each row was.
+
+    Where a table holds several files, ``sizes`` gives the number of rows of every file.
+    """
+    sizes = sizes or {name: len(table.cells) for name, table in tables.items()}
     spelling = _align_names(list(tables.values()))
     first = next(iter(tables.values()))
     parts = [table.cells for table in tables.values()]
@@ -20,20 +24,23 @@ def stacked(tables: dict[str, Table], noun: str) -> Table:
     if not all(part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype(object) for part in parts]
     name = first.name
-    if len(tables) > 1:
-        name += f" with {counted(len(tables) - 1, f'more {noun}')}"
+    if len(sizes) > 1:
+        name += f" with {counted(len(sizes) - 1, f'more {noun}')}"
     whole = Table(pd.concat(parts, ignore_index=True), name, name.replace("`", ""), form=first.form)
     for column in whole.columns:
-        if whole.cells[column].dtype == object:  # 1 in one file and the text "1" in another are one label
+        # 1 in one file and the text "1" in another are one label.
+        if len(parts) > 1 and whole.cells[column].dtype == object:
             whole.cells[column] = typed(whole.cells[column], whole, column)
     partial = [column for column in whole.columns if any(column not in part for part in parts)]
     whole.added = f"source_{noun}" if matching(noun, whole.columns) else noun
-    sources = pd.Series(np.repeat(list(tables), list(map(len, parts))), name=whole.added)
+    sources = pd.Series(
+        np.repeat(np.array(list(sizes), dtype=object), list(sizes.values())), dtype=object, name=whole.added
+    )
     whole.cells = pd.concat([sources, whole.cells], axis=1)
 
     notes = [note for table in tables.values() for note in table.notes]
     whole.notes = [
-        f"Column `{whole.added}` says where each row came from, of {counted(len(tables), noun)}.",
+        f"Column `{whole.added}` says where each row came from, of {counted(len(sizes), noun)}.",
         *notes[:_MOST_NOTES],
     ]
     if len(notes) > _MOST_NOTES:

@@ -1,6 +1,6 @@
 """Ratings of two states: reading them without features, which way they run, and their levels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +17,10 @@ from idealobserver.core.labels import encode
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.roles import TrialTable, choice_roles
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 # A correlation is plain at this many standard errors, which chance gives to one participant in 30,000.
 _PLAIN_Z = 4
@@ -37,12 +39,14 @@ def read_ratings(
     response: str,
     state: str,
     level: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    derive: Derive = None,
+    where: Where = None,
+    position: str | Sequence[str] | None = None,
     state_map: Mapping[Any, Any] | None = None,
 ) -> Trials:
     """Trials whose one feature is a stand-in of zeros. The keywords are those of `read_trials`."""
     roles = choice_roles(response=response, correct=None, state=state, level=level, state_map=state_map)
-    rows = TrialTable(source, roles, where=where, by_number=True)
+    rows = TrialTable(source, roles, derive=derive, where=where, position=position, by_number=True)
     origin = {"level": rows.columns.get("level"), "no_level": level == "none"}
     return rows.trials(np.zeros(len(rows)), names=[""], source=origin)
 

@@ -1,0 +1,259 @@
+"""Files with one row per sample: recognising them, and making one row of each trial."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Bools, Ints
+from idealobserver.core.columns import matching, usual_columns
+from idealobserver.core.errors import InputError
+from idealobserver.core.labels import combined, encode
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.core.wording import counted, listing
+from idealobserver.io.tables.cells import Table, as_text, check_size
+
+MOST_POSITIONS = 1000
+# The key, in the trials' source, of what a row was, where one may have stood for several trials.
+ROWS = "rows"
+# With two rows per trial, half of all rows repeat the number of the row before.
+_MOST_REPEATS = 1 / 3
+# Trial numbers also repeat where runs are interleaved, but responses then agree little beyond chance. This
+# is Cohen's κ.
+_MOST_AGREEMENT = 0.5
+# Rows of one number that lie apart may be passes through the same stimuli, and agree well. Only samples of
+# one trial always agree, although their features differ.
+_ALWAYS = 0.99
+# Fewer pairs of rows than this could agree by chance.
+_FEWEST_PAIRS = 20
+
+
+def check_rows_are_trials(trials: Trials, within: Sequence[str]) -> None:
+    """Refuse trials that are samples: rows that share a trial's number, and its response.
+
+    Numbers may start anew in the columns ``within``, and in those of participants, sessions, blocks or files.
+    """
+    if (
+        trials.response is None
+        or "table" not in trials.source
+        or trials.source.get(ROWS, "trials") != "trials"
+    ):
+        return
+    names = list(map(str, trials.table.columns))
+    named = [column for name in within for column in matching(name, names)]
+    column = repeated_trial_numbers(trials.table, trials.coded("response").codes, named, trials.features)
+    if column is not None:
+        raise InputError(
+            f"Rows that share a number in `{column}` share their response too, so they are samples of one "
+            f"trial, and would be counted as many. Name the columns that tell a trial's rows apart with "
+            f"{option('position')}. If each row is a trial, name the column in which the numbers start anew "
+            f"with {option('block')}."
+        )
+
+
+def repeated_trial_numbers(
+    cells: pd.DataFrame, responses: Ints, within: Sequence[str] = (), features: Any = None
+) -> str | None:
+    """The column of trial numbers that shows these rows to be samples, if there is one."""
+    for column in usual_columns("trial", cells.columns):
+        parts = _combined(cells, [*_parts(cells), *within])
+        numbers = pd.factorize(_first_named(cells, column))[0]
+        before = _row_before(parts)
+        repeats = np.flatnonzero((before >= 0) & (numbers >= 0) & (numbers == numbers[before]))
+        if _agreement(responses, repeats, before[repeats]) > _MOST_AGREEMENT:
+            return column
+
+        # `melt` and `gather` list all trials at one position, and then all at the next.
+        before = _row_before(combined(len(cells), parts, numbers))
+        repeats = np.flatnonzero((before >= 0) & (numbers >= 0))
+        if _agreement(responses, repeats, before[repeats]) > _ALWAYS:
+            first = repeats[:_FEWEST_PAIRS]
+            if features is None or (features[first] != features[before[first]]).any():
+                return column
+    return None
+
+
+def _agreement(responses: Ints, rows: Ints, others: Ints) -> float:
+    """Cohen's κ between the responses of pairs of rows, or 0 if they are too few to matter."""
+    if len(rows) <= _MOST_REPEATS * len(responses) or len(rows) < _FEWEST_PAIRS:
+        return 0.0
+    shares = np.bincount(responses + 1) / len(responses)
+    by_chance = float(shares @ shares)
+    observed = float(np.mean(responses[rows] == responses[others]))
+    return (observed - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
+
+
+def _row_before(groups: Ints) -> Ints:
+    """The index of the last earlier row of each row's group, or −1."""
+    order = np.argsort(groups, kind="stable")
+    before = np.full(len(groups), -1)
+    same_group = groups[order[1:]] == groups[order[:-1]]
+    before[order[1:][same_group]] = order[:-1][same_group]
+    return before
+
+
+def _parts(cells: pd.DataFrame) -> list[str]:
+    """The columns in which trial numbers usually start anew."""
+    roles = ("participant", "session", "block", "source")
+    return [column for role in roles for column in usual_columns(role, cells.columns)]
+
+
+def _first_named(cells: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    return cells.iloc[:, list(map(str, cells.columns)).index(name)]
+
+
+def _combined(cells: pd.DataFrame, columns: Iterable[str]) -> Ints:
+    return combined(len(cells), *(_first_named(cells, name) for name in dict.fromkeys(columns)))
+
+
+class Pivoted(NamedTuple):
+    """A long table with one row per trial.
+
+    Attributes
+    ----------
+    table : Table
+    trial_of_row : int array
+        For each row of the long table.
+    spread : dict of column to list of columns
+        Those that varied within a trial, with the column that each became at each position.
+    shown : dict of column to bool array, shape (n_trials,)
+        For each of those new columns, the trials that had a row at its position.
+    """
+
+    table: Table
+    trial_of_row: Ints
+    spread: dict[str, list[str]]
+    shown: dict[str, Bools]
+
+
+def pivot(long: Table, position: Sequence[str], wanted: Bools) -> Pivoted:
+    """Make one row of each trial. Only the ``wanted`` rows count as its samples.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"trial": [1, 1, 2, 2], "pulse": [1, 2, 1, 2], "llr": [3, 5, 4, 6], "key":
+    [*"LLRR"]}) >>> pivot(Table(rows, "the table"), ["pulse"], np.ones(4, dtype=bool)).table.cells
+       trial  llr_1  llr_2 key
+    0      1      3      5   L
+    1      2      4      6   R
+    """
+    position = [long.find(name, "position") for name in position]
+    positions, suffixes = _positions(long, position)
+    trial_of_row = _trials(long, positions)
+    n_trials = trial_of_row.max(initial=-1) + 1
+
+    is_sample = wanted & (positions >= 0)
+    used = np.unique(positions[is_sample])
+    check_positions(len(used), position, long)
+    check_size(n_trials, len(used), f"{long.name} with one row per trial")
+    row_at = np.full((len(used), n_trials), -1)
+    row_at[np.searchsorted(used, positions[is_sample]), trial_of_row[is_sample]] = np.flatnonzero(is_sample)
+
+    wide = Table(pd.DataFrame(), long.name, long.file, long.notes, long.form, long.added, dict(long.unclear))
+    columns = []
+    spread = {}
+    shown = {}
+    for name, cells in long.cells.items():
+        if name in position:
+            continue
+        own = _one_per_trial(cells, trial_of_row, wanted)
+        if own is not None:
+            columns.append(_taken(cells, own))
+            continue
+        names = [f"{name}_{suffixes[code]}" for code in used]
+        check_size(n_trials, len(columns) + len(names), f"{long.name} with one row per trial")
+        columns += [_taken(cells, rows).rename(each) for each, rows in zip(names, row_at, strict=True)]
+        spread[str(name)] = names
+        shown |= dict(zip(names, row_at >= 0, strict=True))
+        if name in long.unclear:
+            wide.unclear |= dict.fromkeys(names, long.unclear[str(name)])
+    wide.cells = pd.concat(columns, axis=1) if columns else pd.DataFrame(index=range(n_trials))
+
+    wide.notes.append(
+        f"{counted(len(long.cells), 'row')} make {counted(n_trials, 'trial')}. The columns that vary within "
+        f"a trial have one for each of {counted(len(used), 'position')}: {listing(spread, most=4) or 'none'}."
+    )
+    is_kept = np.bincount(trial_of_row[wanted], minlength=n_trials) > 0
+    if n_left_out := int((is_kept[trial_of_row] & ~wanted).sum()):
+        wide.notes.append(
+            f"{option('where')} leaves out {counted(n_left_out, 'row')} of trials that are kept."
+        )
+    return Pivoted(wide, trial_of_row, spread, shown)
+
+
+def check_positions(n_positions: int, columns: Sequence[str], table: Table) -> None:
+    """Refuse columns that cannot be numbering a trial's samples."""
+    if n_positions > MOST_POSITIONS:
+        raise InputError(
+            f"In {table.name}, {listing(columns)} has {n_positions:,} different values. {option('position')} "
+            f"must number each trial's samples (1, 2, 3 and so on, up to {MOST_POSITIONS:,} positions)."
+        )
+
+
+def _positions(long: Table, columns: list[str]) -> tuple[Ints, list[str]]:
+    """Each row's position in sort order, or −1 if a cell is empty; and the name of each position."""
+    coded = [long.encoded(column) for column in columns]
+    codes = np.column_stack([each.codes for each in coded])
+    is_filled = (codes >= 0).all(axis=1)
+    positions = np.zeros(is_filled.sum(), dtype=int)
+    for each in coded:
+        positions = encode(positions * len(each.labels) + each.codes[is_filled]).codes
+    examples = codes[is_filled][np.unique(positions, return_index=True)[1]]
+    names = [
+        "_".join(as_text(each.labels[code]) for each, code in zip(coded, example, strict=True))
+        for example in examples
+    ]
+    of_rows = np.full(len(codes), -1)
+    of_rows[is_filled] = positions
+    return of_rows, names
+
+
+def _trials(long: Table, positions: Ints) -> Ints:
+    """Each row's trial, from 0. A trial ends where its number changes, or where a position recurs."""
+    cells = long.cells
+    parts = _combined(cells, _parts(cells))
+    # A number that is typed only on a trial's first row holds for the rest. One that never repeats, as
+    # jsPsych's `trial_index`, counts rows.
+    numbers = [_first_named(cells, name).ffill() for name in usual_columns("trial", cells.columns)]
+    numbers = [each for each in numbers if combined(len(cells), parts, each).max() + 1 < len(cells)]
+    named = combined(len(cells), parts, *numbers)
+    same_position_before = np.where(positions < 0, -1, _row_before(combined(len(cells), named, positions)))
+    if numbers and (same_position_before < 0).all():
+        return named  # wherever its rows lie
+
+    starts = np.diff(named, prepend=-1) != 0
+    start = 0
+    for row in np.flatnonzero(starts | (same_position_before >= 0)).tolist():
+        if starts[row] or same_position_before[row] >= start:
+            starts[row] = True
+            start = row
+    trial_of_row: Ints = np.cumsum(starts) - 1
+    if 2 * np.bincount(trial_of_row).max(initial=0) <= positions.max(initial=0) + 1:
+        raise InputError(
+            f"In {long.name}, no run of rows holds even half of the positions, so the rows of a trial do not "
+            f"lie together. Check {option('position')}. Then sort the rows by trial, or give the table a "
+            "column `trial` whose numbers start anew only with a `participant`, `session` or `block`."
+        )
+    return trial_of_row
+
+
+def _one_per_trial(cells: "pd.Series[Any]", trial_of_row: Ints, wanted: Bools) -> Ints | None:
+    """A row that holds each trial's value, or −1; or None if the value varies among its wanted rows."""
+    codes = pd.factorize(cells)[0]
+    own = np.full(trial_of_row.max(initial=-1) + 1, -1)
+    for rows in np.flatnonzero((codes >= 0) & ~wanted), np.flatnonzero((codes >= 0) & wanted):
+        own[trial_of_row[rows]] = rows
+    varies = (codes[rows] != codes[own[trial_of_row[rows]]]).any()
+    return None if varies else own
+
+
+def _taken(cells: "pd.Series[Any]", rows: Ints) -> "pd.Series[Any]":
+    """The cells of these rows, and an empty one for −1. Whole numbers stay whole."""
+    taken = cells.iloc[rows].reset_index(drop=True)
+    if (rows >= 0).all():
+        return taken
+    if taken.dtype.kind == "f":
+        return taken.where(rows >= 0)
+    return taken.astype(object).where(rows >= 0, None)

@@ -1,0 +1,111 @@
+"""Trials without a response, which experiment programs score as errors.
+
+Counted as errors, they raise a threshold: someone who does not answer cannot even guess.
+"""
+
+import re
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idealobserver.core.arrays import Bools
+from idealobserver.core.errors import InputError
+from idealobserver.core.options import option
+from idealobserver.core.trials import Trials
+from idealobserver.io.features import as_numbers
+from idealobserver.io.tables.cells import MISSING
+from idealobserver.io.where import PICKED_BY
+
+_NO_RESPONSE = re.compile(r"none|timed?[ _-]?out|no[ _-]?resp(onse)?|too[ _-]?(slow|late)", re.IGNORECASE)
+# Positive numbers with more distinct values than this may be response times, where 0 or −1 stands for none.
+_MOST_CODES = 20
+# The chance that any column's blanks are all errors by coincidence must be below this.
+_COINCIDENCE = 0.01
+
+
+def without_time_outs(trials: Trials, level: str | None = None) -> Trials:
+    """Drop the trials that are blank in some column only where they are errors.
+
+    The responses must be 1 for correct and 0 for incorrect, in a task where a guess can be right. Blanks in
+    the column of the ``level``, or in one that the user picked trials by, are the user's own matter.
+
+    Examples
+    --------
+    >>> keys = ["f", "j"] * 45 + [None] * 10
+    >>> trials = Trials(np.ones(100), response=[1] * 75 + [0] * 25, table={"key": keys})
+    >>> without_time_outs(trials).dropped.index.value_counts().to_dict()
+    {'no response in key': 10}
+    """
+    exempt = [level, *trials.source.get(PICKED_BY, [])]
+    is_open = np.ones(len(trials), dtype=bool)
+    for name, cells in trials.table.items():
+        if name in exempt:
+            is_open &= ~_blanks(cells)
+
+    is_error = (np.asarray(trials.response) == 0) & is_open
+    if not is_error.any():
+        return trials
+
+    time_outs = {}
+    for name, cells in trials.table.items():
+        blanks = _blanks(cells) & is_open
+        n_blanks = int(blanks.sum())
+        # A column of rewards is blank on every error.
+        only_on_some_errors = 0 < n_blanks < is_error.sum() and is_error[blanks].all()
+        if only_on_some_errors and is_error.mean() ** n_blanks * trials.table.shape[1] < _COINCIDENCE:
+            _check_minority(str(name), cells[blanks], int(is_error.sum()))
+            time_outs[str(name)] = blanks
+
+    remaining = np.ones(len(trials), dtype=bool)
+    for name, blanks in time_outs.items():
+        trials = _dropped(trials, blanks[remaining], f"no response in {name}")
+        remaining &= ~blanks
+    return trials
+
+
+def _blanks(cells: "pd.Series[Any]") -> Bools:
+    """Empty cells, words for no response, and the one value that is not positive among response times."""
+    if cells.dtype.kind in "biuf":
+        blanks = cells.isna().to_numpy()
+        values = as_numbers(cells)
+    else:
+        codes, distinct = pd.factorize(cells)
+        is_word = [label in MISSING or bool(_NO_RESPONSE.fullmatch(str(label))) for label in distinct]
+        blanks = np.array([*is_word, True])[codes]
+        values = np.append(as_numbers(pd.Series(distinct, dtype=object)), np.nan)[codes]
+    is_code = values <= 0
+    if is_code.any() and np.ptp(values[is_code]) == 0 and len(pd.unique(values[values > 0])) > _MOST_CODES:
+        return blanks | is_code
+    return blanks
+
+
+def _check_minority(name: str, blanks: "pd.Series[Any]", n_errors: int) -> None:
+    """If most errors have no response, not answering may be how this task is failed."""
+    if 2 * len(blanks) <= n_errors:
+        return
+    column = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    mark = blanks.iloc[0]
+    if pd.isna(mark) or mark in MISSING:
+        is_blank = f"empty({column})" if mark != "None" else f"{column} == 'None'"
+    else:
+        is_blank = f"{column} == {str(mark)!r}"
+    raise InputError(
+        f"{len(blanks):,} of the {n_errors:,} errors have no response in `{name}`, and no correct trial "
+        f"lacks "
+        f"one. If they are time-outs, leave them out with {option('where', f'not {is_blank}')}. If they are "
+        f"errors, keep them with {option('where', f'{is_blank} or not {is_blank}')}."
+    )
+
+
+def _dropped(trials: Trials, unanswered: Bools, reason: str) -> Trials:
+    """Drop trials, and forget their responses, which the next trial's history would otherwise weigh."""
+    kept = copy(trials.drop(unanswered, reason))
+    if kept.timeline is not None and kept.timeline.response is not None:
+        rows = np.arange(len(trials)) if trials.timeline is None else trials.timeline.rows
+        responses = kept.timeline.response.astype(float)
+        responses[rows[unanswered]] = np.nan
+        kept.timeline = replace(kept.timeline, response=responses)
+    return kept
