@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import idealobserver as ido
 from idealobserver.cli.keywords import given, keywords, refuse
-from idealobserver.cli.options import RESAMPLES, TABLE, Out, TableOptions, Words, option_set
+from idealobserver.cli.options import RESAMPLES, TABLE, Out, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions, for_each
 from idealobserver.core.errors import InputError
@@ -15,7 +15,7 @@ from idealobserver.io.paths import with_subject
 
 
 @option_set
-class PatternOptions(TableOptions):
+class PatternOptions:
     """How to read a table of patterns, in place of scans.
 
     Parameters
@@ -28,13 +28,20 @@ class PatternOptions(TableOptions):
 
     def read(self, tables: list[Path], scans: ScanOptions) -> Any:
         """The patterns, or a reader of each subject's. Of the options for scans, only a few apply."""
-        refuse(keywords(scans, without=["label", "run", "task", "subject"]), "a table")
+        refuse(keywords(scans, without=["label", "run", "task", "subject", "derive", "where"]), "a table")
         if scans.label is None or scans.run is None or len(scans.task or []) > 1:
             raise InputError(
                 f"With {option('features')}, give {option('label')}, {option('run')}, and at most one "
                 f"{option('task')}."
             )
-        read = partial(ido.fmri.read_patterns, label=scans.label, run=scans.run, **keywords(self))
+        read = partial(
+            ido.fmri.read_patterns,
+            label=scans.label,
+            run=scans.run,
+            derive=scans.derive,
+            where=scans.where,
+            **keywords(self),
+        )
         return for_each(scans.subjects_of(tables), lambda name: partial(read, with_subject(tables, name)))
 
 
@@ -118,8 +125,7 @@ def decode(
             lambda: ido.fmri.decode(patterns.read(inputs, scans), task=scans.task_column, **decoding), options
         )
     else:
-        for_tables = given(options, "by") | keywords(patterns, without=["features"])
-        refuse(for_tables, f"scans (a table needs {option('features')})")
+        refuse(given(options, "by"), f"scans (a table needs {option('features')})")
         run(
             lambda: ido.fmri.decode(
                 scans.read(inputs, options.atlas, pooled_tasks=options.pooled_tasks), **decoding

@@ -9,7 +9,15 @@ from cyclopts import Parameter
 
 import idealobserver as ido
 from idealobserver.cli.keywords import Entries, given, keywords, refuse
-from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words, option_set, panel
+from idealobserver.cli.options import (
+    ClusterOptions,
+    Paths,
+    Permutations,
+    TableOptions,
+    Words,
+    option_set,
+    panel,
+)
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.io.paths import SUBJECT, absolute, expanded, is_folder, names_subject
@@ -17,7 +25,7 @@ from idealobserver.io.paths import SUBJECT, absolute, expanded, is_folder, names
 
 @panel("Input")
 @option_set
-class ScanOptions:
+class ScanOptions(TableOptions):
     """How to read the scans.
 
     Parameters

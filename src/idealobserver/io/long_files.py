@@ -154,7 +154,7 @@ def pivot(long: Table, position: Sequence[str], wanted: Bools) -> Pivoted:
     wide = Table(pd.DataFrame(), long.name, long.file, long.notes, long.form, long.added, dict(long.unclear))
     columns = []
     spread = {}
-    shown = {}
+    shown: dict[str, Bools] = {}
     for name, cells in long.cells.items():
         if name in position:
             continue

@@ -19,13 +19,13 @@ from idealobserver.core.labels import Coded
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
-from idealobserver.io.expressions.derived import Derive, add_derived, derivations
+from idealobserver.io.expressions.derived import Derive, derivations, read_derived
 from idealobserver.io.features import numbers, select
 from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
 from idealobserver.io.long_files import pivot
 from idealobserver.io.paths import in_numeric_order
 from idealobserver.io.tables.cells import Table
-from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.tables.reading import Source
 from idealobserver.io.where import AnyTrials, Filter, ForAll, Where, criteria, label_columns
 
 
@@ -149,20 +149,16 @@ class TrialTable:
         by_number: bool = False,
         for_all: ForAll | None = None,
     ) -> None:
-        derived = derivations(derive)
         asked = criteria(where)
-        labels = [
-            *label_columns(asked),
-            *(name for each in derived for name in each.expression.label_columns),
-        ]
         numbered = in_numeric_order(source) if by_number else source
         with stage("Reading"):
-            self.table = read_table(numbered, numbers=numeric, labels=labels)
+            self.table = read_derived(
+                numbered, derive, numbers=numeric, labels=label_columns(asked), beside=samples
+            )
         if numbered is not source:
             self.table.notes.append("The files are stacked in the order of their numbers.")
-        add_derived(derived, self.table, samples)
         self._filter = Filter(self.table, asked, for_all)
-        self.asked: dict[str, Any] = {"derive": list(map(str, derived)), **self._filter.settings}
+        self.asked: dict[str, Any] = {"derive": list(map(str, derivations(derive))), **self._filter.settings}
 
         self.spread: dict[str, list[str]] = {}
         self.shown: dict[str, Bools] = {}

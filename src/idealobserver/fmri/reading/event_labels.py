@@ -55,7 +55,9 @@ def from_events(images: list[Run], options: Reading) -> Labelled:
     clocks = [clock(image, options.start) for image in images]
     times = [each.times for each in clocks]
     sources = [image.events for image in images]
-    runs, notes, label = read_events(sources, label=options.label, task=options.task_column)
+    runs, notes, label = read_events(
+        sources, label=options.label, task=options.task_column, derive=options.derive
+    )
     notes += check_fit(runs, images, clocks)
 
     every = pd.concat(runs, keys=range(len(runs)))["label"].dropna()

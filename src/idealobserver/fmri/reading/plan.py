@@ -18,6 +18,8 @@ from idealobserver.fmri.reading.pairing import check_order, files
 from idealobserver.fmri.reading.runs import Reading, Run, one_each, regressors, with_given
 from idealobserver.fmri.reading.tables import FROM_FILE, read_volume_labels
 from idealobserver.fmri.reading.voxels import FirstVolumes
+from idealobserver.io.expressions.derived import add_derived, derivations
+from idealobserver.io.tables.cells import Table
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ def plan_images(runs: list[Run], notes: list[str], options: Reading) -> Plan:
         runs_from_file = False
     else:
         table, label = read_volume_labels(
-            options.labels, label=options.label, run=options.run, task=options.task_column
+            options.labels,
+            label=options.label,
+            run=options.run,
+            task=options.task_column,
+            derive=options.derive,
         )
         runs_from_file = "run" in table
         design = options.design
@@ -143,13 +149,16 @@ def _first_level_table(found: FirstLevel, named: list[Any], options: Reading) ->
     if options.labels is None:
         if own is None:
             raise without_design
-        return own.copy(), "label"
+        conditions = Table(own.copy(), "the estimates' table")
+        add_derived(derivations(options.derive), conditions)
+        return conditions.cells, "label"
     check_order(named, "the labels")
     table, label = read_volume_labels(
         options.labels,
         label=options.label,
         run=options.run,
         task=options.task_column,
+        derive=options.derive,
         runs_known=own is not None,
     )
     if own is None:

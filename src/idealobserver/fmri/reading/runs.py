@@ -24,8 +24,10 @@ from idealobserver.fmri.reading.names import (
 )
 from idealobserver.fmri.reading.pairing import by_number, check_order, files, is_path, several, ten_before_two
 from idealobserver.fmri.reading.tables import read_confounds
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.media.images import ImageSource, Series
 from idealobserver.io.paths import SUBJECT, names_subject, natural_order, with_subject
+from idealobserver.io.where import Where
 
 _PATH_OPTIONS = ("labels", "events", "mask", "atlas", "confounds")
 
@@ -48,6 +50,8 @@ class Reading:
     design: str = "auto"
     start: float | None = None
     independent_runs: bool = False
+    derive: Derive = None
+    where: Where = None
 
     @property
     def task_column(self) -> str | None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
@@ -17,14 +18,18 @@ from idealobserver.core.wording import listing
 from idealobserver.fmri.reading.bids import SubjectScans
 from idealobserver.fmri.reading.copies import find_copy
 from idealobserver.fmri.reading.first_level import FirstLevel
+from idealobserver.fmri.reading.labelling import is_rest
 from idealobserver.fmri.reading.pairing import files, several
 from idealobserver.fmri.reading.plan import Plan, check_found, plan_first_level, plan_images
 from idealobserver.fmri.reading.runs import Reading, file_name, filled, named_runs
 from idealobserver.fmri.reading.tables import with_own_names
 from idealobserver.fmri.reading.voxels import FirstVolumes, choose_voxels, load
+from idealobserver.io.expressions.derived import Derive, derivations
 from idealobserver.io.media.images import ImageSource, Space
 from idealobserver.io.paths import is_folder
+from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Filter, Where, criteria
 
 
 class Scans(Trials):
@@ -71,6 +76,8 @@ def read_scans(
     start: float | None = None,
     subject: str | None = None,
     independent_runs: bool = False,
+    derive: Derive = None,
+    where: Where = None,
 ) -> Scans:
     """Read scans with their labels or events, or the estimates in SPM, FEAT or GLMsingle folders.
 
@@ -109,6 +116,10 @@ def read_scans(
         What ``{subject}`` stands for in any of the paths.
     independent_runs : bool
         Read runs even if they look like copies of each other, as two viewings of one film may.
+    derive : optional
+        Columns to make in the labels or events, as in `read_trials`. ``label`` may name one.
+    where : optional
+        Keep only the trials that meet this, as in `read_trials`. The others are still cleaned and modelled.
 
     Returns
     -------
@@ -138,6 +149,8 @@ def read_scans(
         design=design,
         start=start,
         independent_runs=independent_runs,
+        derive=derive,
+        where=where,
     ).of_subject(subject)
     sources = files(filled(images, subject))
     if any(map(is_folder, sources)):
@@ -223,6 +236,9 @@ def _loaded(
 ) -> Scans:
     """Read the voxels. First-level folders bring their names, and a correction of their estimates."""
     found = plan.labelled
+    table, column_notes = with_own_names(found.table.drop(columns="image"))
+    resting = found.settings.get("rest_labels", [])
+    picked = Filter(Table(table, "the trials"), criteria(options.where), partial(_blank_at_rest, resting))
     series = [run.series for run in plan.runs]
     space = series[0].space
     first = plan.first or FirstVolumes(series)
@@ -236,7 +252,6 @@ def _loaded(
         correct(volumes, found.volume_runs)
     patterns = found.patterns(volumes, None if plan.confounds is None else plan.confounds.to_numpy())
 
-    table, column_notes = with_own_names(found.table.drop(columns="image"))
     scans = Scans(patterns, state=table["label"], groups=found.groups, table=table)
     scans.space = space
     scans.voxels = voxels
@@ -255,8 +270,15 @@ def _loaded(
     scans.source = {role: list(map(file_name, sources)) for role, sources in inputs.items()}
     scans.source["scans"] = folders or scans.source["scans"]
     scans.source["confound_columns"] = [] if plan.confounds is None else list(plan.confounds.columns)
-    scans.source |= found.settings
-    return scans
+    scans.source |= {**found.settings, "derive": list(map(str, derivations(options.derive)))}
+    return picked.apply(scans)
+
+
+def _blank_at_rest(resting: list[Any], table: Table, column: str) -> Bools:
+    """Volumes of rest have no value in the events' columns, and are not left out for that."""
+    codes, labels = table.encoded("label")
+    at_rest = np.array([*(is_rest(label) or label in resting for label in labels), False])[codes]
+    return np.asarray(at_rest & table.cells[column].isna())
 
 
 def _check_independent(volumes: Floats, plan: Plan, *, vouched_for: bool) -> list[str]:

@@ -11,6 +11,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.labels import label_key
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
+from idealobserver.io.expressions.derived import Derive, read_derived
 from idealobserver.io.features import as_numbers, numbers, select
 from idealobserver.io.tables.cells import MISSING, NUMBER, Table
 from idealobserver.io.tables.reading import Source, read_table
@@ -37,7 +38,13 @@ FROM_FILE = "file_"
 
 
 def read_volume_labels(
-    source: Source, *, label: str | None, run: str | None, task: str | None, runs_known: bool = False
+    source: Source,
+    *,
+    label: str | None,
+    run: str | None,
+    task: str | None,
+    derive: Derive = None,
+    runs_known: bool = False,
 ) -> tuple[pd.DataFrame, str]:
     """One row per volume, and the name of the column that gave the labels.
 
@@ -48,10 +55,10 @@ def read_volume_labels(
         source = pd.DataFrame(np.asarray(source)).rename(columns={0: "label", 1: "run"})
     table = read_table(source, header=False)
     if isinstance(source, pd.DataFrame) or _begins_with_header(table):
-        table = read_table(source)
+        table = read_derived(source, derive)
         roles = _roles_by_name(table, label, run, task, runs_known)
         own = _own_columns(table, roles)
-    elif len(table.columns) > 2 or label or run or task:
+    elif len(table.columns) > 2 or label or run or task or derive:
         raise InputError(
             f"{table.name} has no header. Add one, or give just two columns: the label, then the run."
         )
@@ -137,13 +144,13 @@ def _roles_by_position(table: Table) -> dict[str, str | None]:
 
 
 def read_events(
-    sources: Sequence[Source], *, label: str | None, task: str | None
+    sources: Sequence[Source], *, label: str | None, task: str | None, derive: Derive = None
 ) -> tuple[list[pd.DataFrame], list[str], str]:
     """Each run's BIDS events in order of onset, the guesses made, and the column that gave the labels.
 
     Their columns are ``onset``, ``duration``, ``label``, ``task`` if asked for, and then the files' own.
     """
-    tables = [read_table(source, numbers=["onset", "duration"]) for source in sources]
+    tables = [read_derived(source, derive, numbers=["onset", "duration"]) for source in sources]
     label = label or "trial_type"
     runs = [_events(table, label, task) for table in tables]
     notes = [note for table in tables for note in table.notes]

@@ -1,7 +1,7 @@
 """Columns that the user derives from others."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
@@ -9,6 +9,7 @@ from idealobserver.core.options import option
 from idealobserver.io.expressions.evaluation import Evaluation, names_of_columns
 from idealobserver.io.expressions.syntax import Expression, parse
 from idealobserver.io.tables.cells import Table
+from idealobserver.io.tables.reading import Source, read_table
 
 # ``{"signed": "right - left"}``, ``"signed = right - left"``, or a list of the second kind.
 Derive: TypeAlias = Mapping[str, str] | str | Sequence[str] | None
@@ -44,6 +45,22 @@ def _derived(name: str, text: object) -> Derived:
             "whole entry in quotes."
         )
     return Derived(bare, parse(str(text), "derive"))
+
+
+def read_derived(
+    source: Source,
+    derive: Derive,
+    *,
+    labels: Sequence[str] = (),
+    beside: Table | None = None,
+    **reading: Any,
+) -> Table:
+    """`read_table`, and then `add_derived`. A faulty expression is refused before anything is read."""
+    derived = derivations(derive)
+    used = [name for each in derived for name in each.expression.label_columns]
+    table = read_table(source, labels=[*labels, *used], **reading)
+    add_derived(derived, table, beside)
+    return table
 
 
 def add_derived(derived: Sequence[Derived], table: Table, beside: Table | None = None) -> None:

@@ -135,7 +135,7 @@ class Evaluation:
         return np.full(self._n_rows, constant)
 
     def _column_at(self, node: ast.expr) -> str | None:
-        operand = self._expression.operands[node.id] if isinstance(node, ast.Name) else None
+        operand = self._expression.operands.get(node.id) if isinstance(node, ast.Name) else None
         return self.columns.get(operand.name) if isinstance(operand, Column) else None
 
     def _constant_at(self, node: ast.expr) -> str | float | None:

@@ -153,7 +153,7 @@ def _parsed(rows: _Rows, dialect: Dialect, dtypes: list[Any], n_rows: int | None
         # Text among numbers is named where it matters.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        cells = pd.read_csv(
+        cells: Any = pd.read_csv(
             **source,
             nrows=n_rows,
             sep=dialect.separator,

@@ -47,7 +47,7 @@ def _read_files(files: list[str], expected: Expected) -> Table:
     root = os.path.commonpath([path.parent for path in paths.values()])
     names = {file: path.relative_to(root).as_posix() for file, path in paths.items()}
     tables = {}
-    sizes = {}
+    sizes: dict[str, int] = {}
     empty = []
     for table, own_sizes in read_batches(files, expected):
         first = names[next(iter(own_sizes))]
