@@ -16,7 +16,7 @@ from idealobserver.core.result import load
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import check_cells, map_array
 from idealobserver.io.media.video import Video, check_grey
-from idealobserver.io.paths import natural_order
+from idealobserver.io.paths import expanded, natural_order
 from idealobserver.io.presentations import shown_indices, with_conditions
 from idealobserver.io.tables.reading import Source, read_table
 
@@ -146,4 +146,5 @@ def _paths_in(source: Any) -> list[Path]:
     given = [source] if isinstance(source, str | PathLike) else source
     if not (isinstance(given, list | tuple) and given and isinstance(given[0], str | PathLike)):
         return []
-    return sorted((Path(each).expanduser() for each in given), key=lambda path: natural_order(str(path)))
+    paths = [Path(file).expanduser() for each in given for file in expanded(each)]
+    return sorted(paths, key=lambda path: natural_order(str(path)))

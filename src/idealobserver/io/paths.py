@@ -10,7 +10,7 @@ from typing import Any
 from idealobserver.core.errors import InputError
 
 # The formats that hold several sheets or variables.
-_WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
+_WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json", ".rda", ".rdata", ".rds")
 # What stands for each subject's name in a path.
 SUBJECT = "{subject}"
 # Beside a wildcard a name ends at the first punctuation. Elsewhere it may hold some.

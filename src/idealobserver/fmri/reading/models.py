@@ -92,7 +92,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _structs(array: Any, telling: str, other: str) -> list[dict[str, Any]]:
-    """Two fields of a struct array's elements. pymatreader gives a list per field, unless there is one."""
+    """Two fields of a struct array's elements. They come as a list per field, unless there is one."""
     if not isinstance(array, dict) or telling not in array:  # MATLAB's empty matrix
         return []
     if not isinstance(array[telling], list):

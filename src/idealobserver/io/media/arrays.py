@@ -2,7 +2,6 @@
 
 import errno
 import math
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
-from idealobserver.io.paths import natural_order, split_name
+from idealobserver.io.media import matlab
+from idealobserver.io.paths import split_name
 
 SUFFIXES = (".npy", ".npz", ".mat")
 MOST_CELLS = 2**31
@@ -84,37 +84,14 @@ def is_numeric_array(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
 
 
-def read_matlab(path: Path, name: str | None, most: int) -> dict[str, Any]:
-    """A MATLAB file's variables, or only the one in which ``name`` lies. Structs become dicts."""
-    import h5py
-    from pymatreader import read_mat
-    from scipy.io import whosmat
+def read_matlab(path: Path, name: str | None, most: int, *, objects: bool = False) -> dict[str, Any]:
+    """A MATLAB file's variables, or only the one in which ``name`` lies. See `matlab.variables`."""
 
-    wanted = None if name is None else name.split(".")[0]
-    with opening(path, "a whole MATLAB file", "Save it again with `save -v7`."), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of classes that cannot be read, which are named where it matters
-        is_hdf5 = h5py.is_hdf5(path)  # as v7.3 is
-        shapes: dict[str, tuple[int, ...]] = {}
-        if is_hdf5:
-            with h5py.File(path) as file:
-                file.visititems(lambda key, each: shapes.update({key: getattr(each, "shape", ())}))
-        else:
-            shapes = {key: shape for key, shape, _ in whosmat(str(path))}
-        for key, shape in shapes.items():
-            if wanted in (None, key.split("/")[0]):
-                check_cells(shape, f"`{key}` in `{path.name}`", most)
-        exists = wanted in {key.split("/")[0] for key in shapes}
-        found = read_mat(str(path), variable_names=[str(wanted)] if exists else None)
-    if is_hdf5:
-        found = _by_name(found)
-    # The rest are the file's own records, and what stands for objects that cannot be read.
-    return {key: each for key, each in found.items() if not key.startswith(("__", "#")) and key != "None"}
+    def check(key: str, shape: Sequence[int]) -> None:
+        check_cells(shape, f"`{key}` in `{path.name}`", most)
 
-
-def _by_name(struct: dict[str, Any]) -> dict[str, Any]:
-    """Sort the fields of a v7.3 file, which pymatreader gives in no fixed order."""
-    ordered = {name: struct[name] for name in sorted(struct, key=natural_order)}
-    return {name: _by_name(each) if isinstance(each, dict) else each for name, each in ordered.items()}
+    with opening(path, "a whole MATLAB file", "Save it again with `save -v7`."):
+        return matlab.variables(path, name and name.split(".")[0], check, objects=objects)
 
 
 def flattened(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

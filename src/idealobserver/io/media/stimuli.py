@@ -16,33 +16,22 @@ from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.media.arrays import (
-    SUFFIXES,
-    check_cells,
-    is_numeric_array,
-    map_array,
-    opening,
-    read_array,
-)
+from idealobserver.io.media.arrays import SUFFIXES, check_cells, is_numeric_array, map_array, read_array
+from idealobserver.io.media.pictures import MOST_PIXELS, read_image
 from idealobserver.io.paths import natural_order, split_name
 
 StimulusSource = str | PathLike[str] | ArrayLike
 _PICTURES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".gif", ".npy")
-_MOST_PIXELS = 2**22
 # Stimuli are copied this many values at a time. More than this in all are kept in single precision.
 _MANY_VALUES = 2**22
 
 
 def read_picture(source: str | PathLike[str]) -> Floats:
     """One stimulus, from an array's file or an image. Colours become their luma."""
-    from PIL import Image
-
     path = split_name(source)[0]
     if path.suffix.lower() in SUFFIXES:
         return np.asarray(read_array(source), dtype=float)
-    with opening(path, "a whole image", "Save it again as PNG."), Image.open(path) as image:
-        check_cells(image.size, f"`{path.name}`", _MOST_PIXELS)
-        return np.asarray(image.convert("F"))
+    return read_image(path)
 
 
 def read_template(source: str | PathLike[str]) -> Floats:
@@ -121,7 +110,7 @@ class Stimuli:
         """These stimuli, or one interval of each. Many are kept in single precision."""
         shape = self.shape if interval is None else self.shape[1:]
         check_cells((len(indices), *shape), self.name)
-        check_cells(shape, f"One stimulus of {self.name}", _MOST_PIXELS)
+        check_cells(shape, f"One stimulus of {self.name}", MOST_PIXELS)
         size = prod(shape)
         dtype = np.float32 if len(indices) * size > _MANY_VALUES else float
         found = np.empty((len(indices), *shape), dtype=dtype)

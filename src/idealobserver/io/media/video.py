@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
+from idealobserver.io.extras import optional
 from idealobserver.io.media.arrays import map_array
+from idealobserver.io.media.pictures import frame_grey
 
 VideoSource: TypeAlias = "Video | str | PathLike[str] | ArrayLike | Iterable[NDArray[Any]]"
 # The frames that are held in memory at a time.
@@ -97,7 +99,7 @@ class Video:
             yield map_array(path)[rows]
 
     def _decoded(self, path: Path) -> Iterator[NDArray[Any]]:
-        av = _av()
+        av = optional("av", "Video files")
         try:
             # An open file, and no other protocol, keeps FFmpeg from following addresses in a playlist.
             with (
@@ -144,7 +146,7 @@ def _upright_frames(container: Any, rate: float, name: str) -> Iterator[NDArray[
                     f"{elapsed:.2f} s, at {rate:g} per second. If it is whole, resample it, as "
                     f"`ffmpeg -i IN -r {rate:g} -c:v ffv1 OUT.mkv` does."
                 )
-        yield np.rot90(frame.to_ndarray(format="gray"), round(frame.rotation / 90))
+        yield frame_grey(frame)
 
     seconds = _seconds(video.metadata.get("DURATION", "0")) - (start or 0)
     stated = video.frames if is_avi else round(seconds * rate)
@@ -161,7 +163,7 @@ def _seconds(clock: str) -> float:
 
 def lossless_video(frames: NDArray[np.uint8], frame_rate: float) -> bytes:
     """A Matroska file of FFV1. Ordinary codecs would change noise by many grey levels."""
-    av = _av()
+    av = optional("av", "Video files")
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="matroska", options={"fflags": "+bitexact"}) as container:
         # 1001 is the denominator of broadcast rates, such as 29.97.
@@ -198,11 +200,3 @@ def _array(source: Any) -> NDArray[Any]:
         return np.asarray(source)
     except ValueError as error:
         raise InputError("The video's frames differ in size. Give them one size.") from error
-
-
-def _av() -> Any:
-    try:
-        import av
-    except ImportError as error:
-        raise InputError("Video files need PyAV. Install it with `pip install av`.") from error
-    return av

@@ -11,13 +11,27 @@ from idealobserver.io.media.arrays import opening
 from idealobserver.io.paths import split_name
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.delimited import read_delimited
+from idealobserver.io.tables.frames import read_parquet, read_r, read_spss
 from idealobserver.io.tables.layouts import trial_rows
-from idealobserver.io.tables.records import FEWEST_ROWS, read_json, read_variables
+from idealobserver.io.tables.records import FEWEST_ROWS, read_json, read_variables, tables_in
 from idealobserver.io.tables.stacking import stacked
 from idealobserver.io.tables.workbooks import read_sheets
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _JSON = (".json", ".jsonl", ".ndjson")
+# For each suffix: the format's name, the reader of its objects, and what to do with a file that it refuses.
+_R = ("R", read_r, "Save the data frame alone with `saveRDS`.")
+_PARQUET = ("Parquet", read_parquet, "Export it again.")
+_SPSS = ("SPSS", read_spss, "Save it again, or export it as CSV.")
+_FRAMES = {
+    ".rda": _R,
+    ".rdata": _R,
+    ".rds": _R,
+    ".parquet": _PARQUET,
+    ".pqt": _PARQUET,
+    ".sav": _SPSS,
+    ".zsav": _SPSS,
+}
 # The first bytes of a zip archive, which .xlsx is, and of the older binary workbook.
 _WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
 
@@ -34,6 +48,11 @@ def read_file(source: str, numbers: Sequence[str], has_header: bool) -> Table:
     if path.suffix.lower() == ".mat":
         with opening(path, "a table in a MATLAB file", "Save a struct of columns, or use `writetable`."):
             return _chosen(read_variables(path, part, has_header), path, part, numbers)
+    if path.suffix.lower() in _FRAMES:
+        program, read, cure = _FRAMES[path.suffix.lower()]
+        with opening(path, f"a whole {program} file", cure):
+            tables = tables_in(read(path), path, f"the {program} format", has_header)
+            return _chosen(tables, path, part, numbers)
     cure = (
         "Check that no row has more cells than the header, and that cells which hold the separator are "
         "quoted."

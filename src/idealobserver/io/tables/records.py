@@ -1,6 +1,7 @@
-"""Tables that are stored as records or as named columns: JSON, and MATLAB's files."""
+"""Tables that are stored as records or as named columns: JSON, and the objects of MATLAB and R."""
 
 import json
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,9 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idealobserver.core.columns import matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
+from idealobserver.io.extras import REQUIREMENTS
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
+from idealobserver.io.media.matlab import StructArray, Unread, needs_library
 from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size, typed
 from idealobserver.io.tables.dialects import scanned
 from idealobserver.io.tables.workbooks import from_rows
@@ -25,6 +29,9 @@ _MOST_SPREAD = 20_000
 _MOST_WRITTEN = 100
 # What is shorter is more likely a setting than a column of trials.
 FEWEST_ROWS = 20
+# Fields of these names hold blocks or trials, however many participants or blocks have one each.
+_HOLDS_BLOCKS = re.compile(r"(.*\.)?(block|run|session)s?", re.IGNORECASE)
+_HOLDS_TRIALS = re.compile(r"(.*\.)?(trial_?(data)?|result|data)s?", re.IGNORECASE)
 
 
 def read_json(path: Path, has_header: bool) -> dict[str, Table]:
@@ -38,7 +45,7 @@ def read_json(path: Path, has_header: bool) -> dict[str, Table]:
         documents.append(document)
         end = json.decoder.WHITESPACE.match(text, end).end()  # type: ignore[attr-defined]
     whole = documents[0] if len(documents) == 1 else documents
-    return _tables(_unpacked(whole), path, "JSON", has_header)
+    return tables_in(_unpacked(whole), path, "JSON", has_header)
 
 
 def _unpacked(whole: Any) -> Any:
@@ -76,18 +83,27 @@ def _records(items: list[Any]) -> Iterator[dict[str, Any]]:
 
 
 def read_variables(path: Path, name: str | None, has_header: bool) -> dict[str, Table]:
-    """The tables of a MATLAB file: structs of columns, struct arrays, loose vectors, matrices and cells."""
-    variables = read_matlab(path, name, MOST_CELLS)
-    tables = _tables(variables, path, "a MATLAB file", has_header)
-    if not tables:
+    """The tables of a MATLAB file: its own, structs, struct arrays, loose vectors, matrices and cells."""
+    variables = read_matlab(path, name, MOST_CELLS, objects=True)
+    tables = tables_in(variables, path, "a MATLAB file", has_header)
+    unread = [key for key, each in flattened(variables) if not isinstance(each, dict) and needs_library(each)]
+    if not unread:
+        return tables
+
+    install = f"`pip install {REQUIREMENTS['matio']}`"
+    if not tables or (name is not None and not matching(name, list(tables))):
         raise InputError(
-            f"`{path.name}` holds no struct, matrix or vectors of trials. MATLAB's `table` cannot be "
-            "read from outside: save it with `writetable`, or as `table2struct(T)`."
+            f"MATLAB's tables and strings, such as `{unread[0]}` in `{path.name}`, need another library. "
+            f"Install it with {install}."
         )
+    for table in tables.values():
+        table.notes.append(f"Passed over in {table.name}, until you {install}: {listing(unread, most=4)}.")
+        # A message that a column is missing then names the likely cause.
+        table.name += f" (without {listing(unread, most=4)}, for which you need {install})"
     return tables
 
 
-def _tables(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Table]:
+def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Table]:
     """Whatever is a table, by its dotted name. What is part of a table is not searched further."""
     tables: dict[str, Table] = {}
     taken: set[str] = set()
@@ -98,14 +114,30 @@ def _tables(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Ta
         table = Table(
             pd.DataFrame(), f"`{path.name}`", path.name, form=f"`{name}` in {form}" if name else form
         )
-        if _is_records(value):
-            _fill(table, _as_fields(value), len(value))
+        prefix = f"{name}." if name else ""
+        if isinstance(value, pd.DataFrame):
+            _fill(table, *_unrolled(table, _frame_fields(value), len(value)))
+        elif _is_blocks(value):
+            _fill(table, *_unrolled(table, {"data": value}, len(value)))
+        elif _is_records(value):
+            fields, n_rows = _as_fields(value), len(value)
+            if n_rows < FEWEST_ROWS:
+                fields, n_rows = _end_to_end(fields, n_rows)
+            _fill(table, *_unrolled(table, fields, n_rows))
+        elif isinstance(value, StructArray):
+            own = {prefix + key for key, _ in flattened(value)}
+            if own <= taken:
+                continue
+            if value.note:
+                table.notes.append(f"In `{name}`, {value.note}")
+            fields, n_rows = _end_to_end(_as_fields(value.records()), value.n_rows)
+            _fill(table, *_unrolled(table, fields, n_rows))
+            taken |= own
         elif isinstance(value, dict):
-            prefix = f"{name}." if name else ""
-            n_rows = _commonest_length(each for key, each in value.items() if prefix + key not in taken)
-            if n_rows is not None:
-                used = _fill(table, *_end_to_end(dict(flattened(value)), n_rows))
-                taken |= {prefix + key for key in used}
+            length = _commonest_length(each for key, each in value.items() if prefix + key not in taken)
+            if length is not None:
+                fields = {key: each for key, each in flattened(value) if not _holds_trials(key, each)}
+                taken |= {prefix + key for key in _fill(table, *_end_to_end(fields, length))}
         elif _is_matrix(value):
             is_lying = has_header and len(value) < FEWEST_ROWS < value.shape[1]
             columns = {str(index + 1): each for index, each in enumerate(value if is_lying else value.T)}
@@ -118,6 +150,10 @@ def _tables(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Ta
             table = from_rows(rows, path, table.form, has_header)
         if table.columns:
             tables[name] = table
+
+    unread = [name for name, value in parts if isinstance(value, Unread) and not needs_library(value)]
+    for table in tables.values() if unread else ():
+        table.notes.append(f"Passed over in {table.name}, as unreadable: {listing(unread, most=4)}.")
     return tables
 
 
@@ -138,10 +174,94 @@ def _is_records(value: Any) -> bool:
 def _as_fields(rows: list[dict[str, Any]], prefix: str = "") -> dict[str, Any]:
     """Records as named columns. A nested field is named ``outer.inner``."""
     if any(dict in map(type, row.values()) for row in rows):
-        rows = [{key: each for key, each in flattened(row) if not isinstance(each, dict)} for row in rows]
+        rows = [dict(_leaves(row)) for row in rows]
     keys = dict.fromkeys(chain.from_iterable(rows))
     check_size(len(rows), len(keys), "The records", MOST_CELLS // 4)
     return {prefix + key: [row.get(key) for row in rows] for key in keys}
+
+
+def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A record's values by their dotted names. A struct array stays whole."""
+    for key, value in record.items():
+        if type(value) is dict:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _frame_fields(frame: pd.DataFrame) -> dict[str, Any]:
+    """A DataFrame's columns, with the values that its CSV would show. An index that has a name is one."""
+    check_size(*frame.shape, "The table")
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    fields: dict[str, Any] = {}
+    for name, column in frame.items():
+        if column.dtype.kind in "mM":
+            column = column.astype(str).where(column.notna())
+        if column.dtype.kind == "f":
+            fields[str(name)] = column.to_numpy(column.dtype.type, na_value=np.nan)
+        elif is_numeric_array(column.values):
+            fields[str(name)] = column.to_numpy()
+        else:
+            fields[str(name)] = column.astype(object).where(column.notna(), None).tolist()
+    return fields
+
+
+def _is_blocks(value: Any) -> bool:
+    """Whether this is a list of tables or struct arrays. Some may be empty, or have a single row."""
+    if not isinstance(value, list) or not any(isinstance(each, StructArray | pd.DataFrame) for each in value):
+        return False
+    return all(isinstance(each, dict | pd.DataFrame) or _cell(each) is None for each in value)
+
+
+def _holds_trials(name: str, value: Any) -> bool:
+    """Whether a field has a table of trials in each row. Many rows are more likely trials themselves."""
+    return _is_blocks(value) and (len(value) < FEWEST_ROWS or _is_named_for_trials(name))
+
+
+def _is_named_for_trials(name: str) -> bool:
+    return bool(_HOLDS_BLOCKS.fullmatch(name) or _HOLDS_TRIALS.fullmatch(name))
+
+
+def _rows_of(block: Any) -> list[dict[str, Any]]:
+    if isinstance(block, pd.DataFrame):
+        block = StructArray(_frame_fields(block))
+    if isinstance(block, StructArray):
+        return block.records()
+    return [block] if isinstance(block, dict) else []
+
+
+def _unrolled(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
+    """Rows that each hold a table, as in ``subject(s).block(b).trial(t)``, become those tables' rows."""
+    blocks_of = {
+        key: list(map(_rows_of, each))
+        for key, each in fields.items()
+        if _holds_trials(key, each) and len(each) == n_rows
+    }
+    if not blocks_of:
+        return fields, n_rows
+    key = max(blocks_of, key=lambda key: (_is_named_for_trials(key), sum(map(len, blocks_of[key]))))
+    lengths = list(map(len, blocks_of[key]))
+    inner = _as_fields(list(chain.from_iterable(blocks_of[key])))
+
+    outer = {name: each for name, each in fields.items() if name not in blocks_of and len(each) == n_rows}
+    counter = "element"
+    while counter in outer or counter in inner:
+        counter = f"inner_{counter}"
+    outer[counter] = range(1, n_rows + 1)
+    check_size(sum(lengths), len(outer) + len(inner), table.name, MOST_CELLS // 4)
+    parents = np.repeat(np.arange(n_rows), lengths)
+    joined = {name: [each[index] for index in parents] for name, each in outer.items()}
+    joined |= {f"{key}.{name}" if name in outer else name: each for name, each in inner.items()}
+    table.notes.append(
+        f"{table.name} holds {n_rows:,} tables, which are stacked and numbered in `{counter}`."
+    )
+    table.notes += {
+        f"In each, {each.note}" for each in fields[key] if isinstance(each, StructArray) and each.note
+    }
+    if sum(lengths) < FEWEST_ROWS or _HOLDS_BLOCKS.fullmatch(key):
+        return _unrolled(table, *_end_to_end(joined, sum(lengths)))
+    return _unrolled(table, joined, sum(lengths))
 
 
 def _end_to_end(fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
@@ -197,7 +317,9 @@ def _fill(table: Table, fields: dict[str, Any], n_rows: int) -> list[str]:
         if made is not None:
             columns |= made
             used.append(name)
-        elif not isinstance(value, dict):  # whose own fields are among the others
+        elif not isinstance(value, dict | Unread) and not needs_library(
+            value
+        ):  # which are accounted for elsewhere
             unused.append(name)
     if unused:
         table.notes.append(
@@ -213,8 +335,10 @@ def _as_columns(name: str, value: Any, n_rows: int) -> dict[str, Any] | None:
     """A field of that length is a column, and a vector per row is spread out. One value serves every row."""
     if isinstance(value, str) and len(value) == n_rows >= FEWEST_ROWS and " " not in value:
         value = list(value)  # MATLAB's one letter per trial
-    if isinstance(value, list) and len(value) == n_rows:
+    if isinstance(value, list) and len(value) == n_rows and Unread not in map(type, value):
         value = _stacked(value)
+    if isinstance(value, np.ndarray) and value.dtype == np.float32 and value.ndim == 1:
+        value = value.astype(str).astype(float)  # or else 0.1 becomes the label 0.10000000149
     if isinstance(value, str | int | float) or (isinstance(value, np.ndarray) and value.shape == (n_rows,)):
         return {name: np.broadcast_to(value, n_rows)}
     if isinstance(value, np.ndarray) and value.ndim == 2 and n_rows in value.shape:
@@ -241,6 +365,8 @@ def _stacked(values: list[Any]) -> Any:
 
 def _cell(value: Any) -> Any:
     """One value. An empty list or matrix is a missing one, and a longer list is text."""
+    if isinstance(value, pd.DataFrame):
+        return f"a table of shape {value.shape}"
     if isinstance(value, np.ndarray) and value.size > _MOST_WRITTEN:
         return f"an array of shape {value.shape}"
     if isinstance(value, np.ndarray | np.generic):
