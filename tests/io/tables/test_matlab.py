@@ -126,6 +126,11 @@ def test_layouts(save, layout):
     assert_trials()
 
 
+def test_blocks_of_vectors_are_reported(save):
+    save({"data": structs(list(map(vectors, blocks(2))))})
+    assert "end to end" in assert_trials().notes[0]
+
+
 def test_what_a_trial_holds_stays_in_its_row(save):
     pair = structs([{"contrast": 1}, {"contrast": 2}])
     save({"data": structs([row | {"stim": pair} for row in TRIALS.to_dict("records")])})
@@ -138,7 +143,7 @@ def test_trials_that_were_never_run_are_counted(save):
         data[name][3, 7:] = cells([np.empty((0, 0))] * 5, -1)
     save({"data": data})
     trials = ido.read_trials("t.mat", features="x", response="key")
-    assert len(trials) == 43 and trials.dropped.select_dtypes("number").to_numpy().sum() == 5
+    assert len(trials) == 43 and trials.dropped["index_2"].tolist() == [8, 9, 10, 11, 12]
 
 
 def test_values_are_those_of_writetable(save):

@@ -122,7 +122,7 @@ def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, 
         elif _is_records(value):
             fields, n_rows = _as_fields(value), len(value)
             if n_rows < FEWEST_ROWS:
-                fields, n_rows = _end_to_end(fields, n_rows)
+                fields, n_rows = _end_to_end(table, fields, n_rows)
             _fill(table, *_unrolled(table, fields, n_rows))
         elif isinstance(value, StructArray):
             own = {prefix + key for key, _ in flattened(value)}
@@ -130,14 +130,14 @@ def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, 
                 continue
             if value.note:
                 table.notes.append(f"In `{name}`, {value.note}")
-            fields, n_rows = _end_to_end(_as_fields(value.records()), value.n_rows)
+            fields, n_rows = _end_to_end(table, _as_fields(value.records()), value.n_rows)
             _fill(table, *_unrolled(table, fields, n_rows))
             taken |= own
         elif isinstance(value, dict):
             length = _commonest_length(each for key, each in value.items() if prefix + key not in taken)
             if length is not None:
                 fields = {key: each for key, each in flattened(value) if not _holds_trials(key, each)}
-                taken |= {prefix + key for key in _fill(table, *_end_to_end(fields, length))}
+                taken |= {prefix + key for key in _fill(table, *_end_to_end(table, fields, length))}
         elif _is_matrix(value):
             is_lying = has_header and len(value) < FEWEST_ROWS < value.shape[1]
             columns = {str(index + 1): each for index, each in enumerate(value if is_lying else value.T)}
@@ -260,11 +260,11 @@ def _unrolled(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[s
         f"In each, {each.note}" for each in fields[key] if isinstance(each, StructArray) and each.note
     }
     if sum(lengths) < FEWEST_ROWS or _HOLDS_BLOCKS.fullmatch(key):
-        return _unrolled(table, *_end_to_end(joined, sum(lengths)))
+        return _unrolled(table, *_end_to_end(table, joined, sum(lengths)))
     return _unrolled(table, joined, sum(lengths))
 
 
-def _end_to_end(fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
+def _end_to_end(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
     """A struct array of a few blocks, each with long vectors of trials, becomes those trials."""
     lists = {key: each for key, each in fields.items() if isinstance(each, list) and len(each) == n_rows}
     long = [
@@ -287,6 +287,9 @@ def _end_to_end(fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], in
             and tuple(map(len, parts)) == lengths
         ):
             joined[key] = pd.concat(map(pd.DataFrame, parts)).to_numpy()
+    table.notes.append(
+        f"The vectors of the {n_rows:,} elements in {table.name} are put end to end, as blocks of trials."
+    )
     return fields | joined, sum(lengths)
 
 
