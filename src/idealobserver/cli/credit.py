@@ -26,7 +26,7 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     Parameters
     ----------
     features
-        Column names, or quoted shell patterns such as 'band_*'. In 'contrast_{}', {} stands for each
+        Column names, or quoted shell patterns such as "band_*". In "contrast_{}", {} stands for each
         alternative. Ratings of two states need none for their ROC.
     response
         The column of responses.

@@ -1,5 +1,6 @@
 """The ``idealobserver`` command. Verbs import the numerical libraries only when they run."""
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +22,9 @@ from idealobserver.cli.threshold import threshold
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import command_line
 from idealobserver.core.version import __version__
+
+# An argument, or the value in `--flag='x'`, that is quoted as a whole. `'a' == x or x == 'b'` is not.
+_SINGLE_QUOTED = re.compile(r"\A(--[\w-]+=)?'([^']*)'\Z")
 
 app = App(
     name="idealobserver",
@@ -45,10 +49,13 @@ app.command(reproduce)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a verb. Bad input exits with 2 and one message."""
-    if hasattr(sys.stdout, "reconfigure"):  # a console that lacks δ must not lose the summary
-        sys.stdout.reconfigure(errors="replace")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # Windows gives a pipe its code page, which lacks δ
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if arguments is None:
+        arguments = sys.argv[1:]
     try:
-        _run(arguments)
+        _run([_SINGLE_QUOTED.sub(r"\1\2", each) for each in arguments])  # cmd.exe leaves such quotes
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -64,7 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _run(arguments: Sequence[str] | None) -> None:
+def _run(arguments: Sequence[str]) -> None:
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     bound.apply_defaults()
     verb = next((each for each in verbs().values() if each.default_command is command), None)

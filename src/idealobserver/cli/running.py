@@ -51,7 +51,7 @@ def protect_inputs(arguments: Iterable[object]) -> None:
 
 def _paths(value: object) -> Iterator[Path | str]:
     """Whatever in an argument may name an input. Some options take a file or a column, and so are text."""
-    if isinstance(value, Path) or (isinstance(value, str) and os.sep in value):
+    if isinstance(value, Path) or (isinstance(value, str) and "/" in value.replace(os.sep, "/")):
         yield value
     elif isinstance(value, list):
         for item in value:

@@ -12,7 +12,14 @@ from idealobserver.cli.keywords import Entries, given, keywords, refuse
 from idealobserver.cli.options import ClusterOptions, Paths, Permutations, Words, option_set, panel
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
-from idealobserver.io.paths import SUBJECT, absolute, expanded, is_folder, names_subject
+from idealobserver.io.paths import (
+    SUBJECT,
+    absolute,
+    all_but_subjects_expanded,
+    all_expanded,
+    is_folder,
+    names_subject,
+)
 
 
 @panel("Input")
@@ -87,8 +94,9 @@ class ScanOptions:
         if self.labels is not None:
             refuse(given(self, "delay"), f"{option('labels')}, which are not shifted")
         reading: dict[str, Any] = keywords(self, without=["subject"]) | {"atlas": atlas}
-        inputs = [absolute(path) for path in inputs]  # a cluster's workers may start in another folder
-        first = expanded(inputs[0])[0]
+        # A cluster's workers may start in another folder.
+        inputs = [absolute(path) for path in all_but_subjects_expanded(inputs)]
+        first = all_expanded(inputs)[0]
         if len(inputs) == 1 and is_folder(first) and not is_first_level(first):
             if self.task is None and pooled_tasks is not None:
                 reading |= {"task": pooled_tasks, "pool_tasks": True}

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,7 +19,11 @@ def compiled(function: Function) -> Function:
     numba sees an edit only in a kernel's own file, so kernels call none from another.
     """
     fast = {"contract", "reassoc", "nsz", "arcp"}
-    return cast("Function", numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")(function))
+    jit = partial(numba.njit, nogil=True, fastmath=fast, error_model="numpy")
+    try:
+        return cast("Function", jit(cache=True)(function))
+    except RuntimeError:  # neither the installation nor the home folder can be written
+        return cast("Function", jit(cache=False)(function))
 
 
 class _Announcer(numba.core.event.Listener):
@@ -27,8 +32,13 @@ class _Announcer(numba.core.event.Listener):
     announced = False
 
     def on_start(self, event: Any) -> None:
-        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith("idealobserver"):
-            self.announced = True
+        kernel = event.data["dispatcher"]
+        if self.announced or not kernel.py_func.__module__.startswith("idealobserver"):
+            return
+        self.announced = True
+        if kernel.stats.cache_path is None:
+            _log.warning("Compiling fast loops. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
+        else:
             _log.warning("Compiling fast loops. This takes some seconds, and only the first time.")
 
     def on_end(self, event: Any) -> None:

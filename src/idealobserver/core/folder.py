@@ -2,7 +2,8 @@
 
 import json
 import os
-import tempfile
+import secrets
+import shutil
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -100,32 +101,38 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes], stale
     """Put these files in place of the stale ones. After any failure the folder is as it was."""
     path = as_path(folder)
     is_new = not os.path.lexists(path)
-    moves: list[tuple[Path, Path]] = []
+    # Not from `tempfile`: on Windows its folders are the owner's alone, and their files stay so when moved.
+    staging = path / f"{_STAGING}{secrets.token_hex(4)}"
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=path) as staging:
-            for name, content in files.items():
-                Path(staging, f"new-{name}").write_bytes(content)
-            plan = [(path / name, Path(staging, f"old-{name}")) for name in stale]
-            plan += [(Path(staging, f"new-{name}"), path / name) for name in files]
-            try:
-                for source, target in plan:
-                    moves.append((source, target))
-                    source.replace(target)
-            except BaseException:
-                for source, target in reversed(moves):
-                    if not source.exists():
-                        target.replace(source)
-                raise
+        staging.mkdir(parents=True)
+        for name, content in files.items():
+            (staging / f"new-{name}").write_bytes(content)
+        moves = [(path / name, staging / f"old-{name}") for name in stale]
+        moves += [(staging / f"new-{name}", path / name) for name in files]
+        _move_all_or_none(moves)
     except OSError as error:
         raise InputError(
             f"Could not write to `{folder}`: {error.strerror}. Nothing there was changed. "
             "Close any of its files that are open, free some space, or name another folder."
         ) from error
     finally:
+        shutil.rmtree(staging, ignore_errors=True)
         if is_new:
             with suppress(OSError):
                 path.rmdir()  # which succeeds only if nothing was written
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.replace(source)
+        raise
 
 
 def _holds_stimuli(folder: str | PathLike[str]) -> InputError:

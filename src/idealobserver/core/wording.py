@@ -1,7 +1,13 @@
 """Lists, counts and numbers as messages and summaries write them."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from typing import Any
+
+_PLAIN_WORD = re.compile(r"[\w./:=+,-]+")
+# What sh or PowerShell acts on even between double quotes. bash leaves the `!` of `!=` alone.
+_LIVE_IN_QUOTES = re.compile(r'[$`"“”„]|!(?![= ])|\\(\\|$)')
 
 
 def listing(items: Iterable[object], *, quote: str = "`", most: int = 12) -> str:
@@ -21,6 +27,24 @@ def listing(items: Iterable[object], *, quote: str = "`", most: int = 12) -> str
 def counted(number: int, noun: str) -> str:
     """Write a number with its noun, as in ``1 trial`` or ``2,000 trials``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(word: str) -> str:
+    """One word of a command, as it can be pasted into cmd.exe, PowerShell and sh alike.
+
+    A word with ``$``, a backtick or a double quote has no such form. It gets single quotes, which cmd.exe
+    does not know: there it arrives whole only if it has no spaces.
+
+    Examples
+    --------
+    >>> print(quoted("choice"), quoted("band_*"), quoted("side != 'far'"), quoted("$x"))
+    choice "band_*" "side != 'far'" '$x'
+    """
+    if _PLAIN_WORD.fullmatch(word):
+        return word
+    if _LIVE_IN_QUOTES.search(word):
+        return shlex.quote(word)
+    return f'"{word}"'
 
 
 def p_text(p: float, *, named: bool = False) -> str:

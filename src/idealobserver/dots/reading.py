@@ -24,6 +24,7 @@ from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials, checked_
 from idealobserver.io.features import numbers
 from idealobserver.io.labels import read_responses
 from idealobserver.io.media.arrays import map_array
+from idealobserver.io.paths import only_match
 from idealobserver.io.presentations import shown_indices, with_conditions
 from idealobserver.io.roles import Role, TrialTable
 from idealobserver.io.tables.cells import Table
@@ -125,6 +126,7 @@ def read_recording(source: Source | DotTrials, *, pixels_per_degree: float | Non
     """The dots of a folder, an array, a table of positions, or trials in memory."""
     if pixels_per_degree is not None and not 0 < pixels_per_degree < np.inf:
         raise InputError(f"{option('pixels_per_degree')} is {pixels_per_degree}. Give a positive number.")
+    source = only_match(source)
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
     if isinstance(source, DotTrials):
         given = {"state": source.state, "response": source.response}

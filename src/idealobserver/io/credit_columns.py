@@ -1,12 +1,11 @@
 """The columns of the tables that `credit` reads."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.options import on_command_line, option
-from idealobserver.core.wording import listing
+from idealobserver.core.wording import listing, quoted
 
 INTERVALS = ("first", "second")
 
@@ -37,5 +36,6 @@ def credit_hint(
 
 def _patterns(name: str, patterns: list[str]) -> str:
     if on_command_line():
-        return option(name, shlex.join(patterns))  # quoted, or the shell would expand the stars
+        flag = option(name).strip("`")
+        return f"`{flag} {' '.join(map(quoted, patterns))}`"
     return option(name, patterns[0] if len(patterns) == 1 else patterns)

@@ -3,14 +3,18 @@
 import glob
 import os
 import re
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from idealobserver.core.errors import InputError
+from idealobserver.core.wording import listing
 
 # The formats that hold several sheets or variables.
 _WITH_PARTS = (".npz", ".mat", ".xlsx", ".xlsm", ".xls", ".json")
+# On a drive of another format, macOS keeps each file's attributes in a companion whose name begins so.
+_COMPANION = "._"
 # What stands for each subject's name in a path.
 SUBJECT = "{subject}"
 # Beside a wildcard a name ends at the first punctuation. Elsewhere it may hold some.
@@ -47,9 +51,11 @@ def split_name(source: str | PathLike[str]) -> tuple[Path, str | None]:
 def expanded(source: str | PathLike[str]) -> list[str]:
     """The files that a pattern matches, in natural order. Any other path stands for itself.
 
-    ``{subject}`` matches any name.
+    ``{subject}`` matches any name. A ``._`` companion from macOS stands for nothing.
     """
     path, part = split_name(source)
+    if path.name.startswith(_COMPANION):
+        return []
     is_pattern = any(wildcard in str(path) for wildcard in (*"*?[", SUBJECT))
     if not is_pattern or os.path.lexists(path):
         return [os.fspath(source)]
@@ -58,10 +64,44 @@ def expanded(source: str | PathLike[str]) -> list[str]:
     pattern = str(path.relative_to(folder)).replace(SUBJECT, "*")
     hits = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (no dot files)
     # Excel keeps a lock file beside a workbook that is open.
-    found = [str(folder / name) for name in hits if not Path(name).name.startswith("~$")]
+    found = [str(folder / name) for name in hits if not Path(name).name.startswith(("~$", _COMPANION))]
     if not found:
         raise InputError(f"No file matches `{source}`. Check the pattern.")
     return [name if part is None else f"{name}:{part}" for name in sorted(found, key=natural_order)]
+
+
+def all_expanded(given: Any) -> list[Any]:
+    """One source, a list of them or None, as a list with its paths `expanded`. Other sources stay."""
+    if given is None:
+        return []
+    sources = given if isinstance(given, list | tuple) else [given]
+    found: list[Any] = []
+    for source in sources:
+        found += expanded(source) if isinstance(source, str | PathLike) else [source]
+    if sources and not found:
+        raise InputError(
+            f"Only macOS's `._` companions were named, which hold no data: {listing(sources, most=3)}. "
+            "Name the files without `._`."
+        )
+    return found
+
+
+def all_but_subjects_expanded(paths: Sequence[Any]) -> list[Any]:
+    """The paths as a POSIX shell would hand them over, which leaves those with ``{subject}`` as patterns."""
+    return list(paths) if any(map(names_subject, paths)) else all_expanded(list(paths))
+
+
+def only_match(source: Any) -> Any:
+    """The path that a pattern matches, if there is just one, as a shell gives it. Else the source itself."""
+    found = all_expanded(source) if isinstance(source, str | PathLike) else []
+    return found[0] if len(found) == 1 else source
+
+
+def short_names(paths: Sequence[str | PathLike[str]]) -> list[str]:
+    """The paths from the folder that holds them all. Those on different drives stay whole."""
+    whole = [Path(path).absolute() for path in paths]
+    n_shared = len(os.path.commonprefix([path.parent.parts for path in whole]))  # noqa: RUF071 (of parts)
+    return [Path(*path.parts[n_shared:]).as_posix() for path in whole]
 
 
 def names_subject(source: object) -> bool:

@@ -18,7 +18,7 @@ def test_the_summary_says_how_credit_reads_the_table():
     assert "`features='second_*'` and `versus='first_*'`" in summary
     with command_line():
         summary = ido.energy.band_table(movies[:, 0], velocity=(1, 0)).summary
-    assert "`--features 'band_*'`" in summary
+    assert '`--features "band_*"`' in summary
 
 
 def test_movies_made_with_other_bands_are_not_measured_in_the_signals():

@@ -16,10 +16,9 @@ from idealobserver.fmri.reading.names import (
     check_one_version,
     entities,
 )
-from idealobserver.fmri.reading.pairing import short_names
 from idealobserver.fmri.reading.runs import Run, opened
 from idealobserver.io.media.images import Series
-from idealobserver.io.paths import names_subject, natural_order, subjects_matching
+from idealobserver.io.paths import names_subject, natural_order, short_names, subjects_matching
 
 _SCANS = tuple(f"_bold.{kind}" for kind in ("nii.gz", "nii", "dtseries.nii", "func.gii", "mgz", "mgh"))
 _PREPROCESSED = "sub-*/**/func/sub-*_desc-preproc_bold.*"

@@ -16,10 +16,10 @@ from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.reading import models
 from idealobserver.fmri.reading.hemispheres import joined
 from idealobserver.fmri.reading.names import subjects_in
-from idealobserver.fmri.reading.pairing import files, short_names, ten_before_two
+from idealobserver.fmri.reading.pairing import files, ten_before_two
 from idealobserver.fmri.reading.runs import opened
 from idealobserver.io.media.images import SIDE_IN_PATH, ArraySeries, Series, Space
-from idealobserver.io.paths import SUBJECT, absolute, is_folder, natural_order
+from idealobserver.io.paths import SUBJECT, absolute, is_folder, natural_order, short_names
 
 _READERS = {"SPM": models.read_spm, "FEAT": models.read_feat, "GLMsingle": models.read_glmsingle}
 
@@ -71,7 +71,7 @@ class FirstLevel:
         if len(subjects := subjects_in(self.folders)) > 1:
             raise InputError(
                 f"Several folders are further runs, but these are of subjects {listing(subjects, most=3)}. "
-                f"Name them with one quoted pattern, such as 'sub-{SUBJECT}/model'."
+                f'Name them with one quoted pattern, such as "sub-{SUBJECT}/model".'
             )
         # FEAT adds a + to the name of a folder that exists.
         plain = [name.replace("+.feat", ".feat").replace("+", "") for name in self.names]

@@ -8,7 +8,7 @@ from typing import Any
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
-from idealobserver.fmri.reading.pairing import short_names
+from idealobserver.io.paths import short_names
 
 # Entities that tell one acquisition from another, and not one version of it from another.
 _RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "dir", "run")

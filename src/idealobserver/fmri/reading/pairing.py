@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
-from idealobserver.io.paths import absolute, expanded
+from idealobserver.io.paths import absolute, all_expanded, short_names
 
 # Each holds one part of the paths, such as the run's number, for every path of a list.
 _Columns: TypeAlias = list[tuple[Hashable, ...]]
@@ -36,9 +36,7 @@ def is_path(source: object) -> bool:
 
 def files(given: Any) -> list[Any]:
     """The sources, with patterns expanded. The hidden files that a listing may include are skipped."""
-    found: list[Any] = []
-    for source in several(given):
-        found += expanded(source) if is_path(source) else [source]
+    found = all_expanded(given)
     return [each for each in found if not (is_path(each) and Path(each).name.startswith("."))] or found
 
 
@@ -131,13 +129,6 @@ def check_order(sources: Sequence[Any], partner: str) -> None:
     if pair := ten_before_two(sources):
         raise InputError(
             f"The files are in a shell's order ({listing(short_names(pair))} follow each other), not in that "
-            f"of their numbers, so they would not match {partner}. List them by number, for example as "
-            "run{1..12}.nii.gz, or quote the pattern."
+            f"of their numbers, so they would not match {partner}. List them by number, or put the pattern "
+            "in double quotes."
         )
-
-
-def short_names(paths: Sequence[str | PathLike[str]]) -> list[str]:
-    """The paths from the folder that holds them all."""
-    whole = [Path(path).absolute() for path in paths]
-    root = os.path.commonpath([path.parent for path in whole])
-    return [path.relative_to(root).as_posix() for path in whole]

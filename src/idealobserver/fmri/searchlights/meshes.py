@@ -16,6 +16,7 @@ from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import opening
 from idealobserver.io.media.images import Hemisphere, Space, hemisphere_of
+from idealobserver.io.paths import all_expanded
 
 MeshSource: TypeAlias = str | PathLike[str] | nib.GiftiImage
 
@@ -83,9 +84,7 @@ class Surface:
 
 def read_meshes(sources: MeshSource | Sequence[MeshSource] | None) -> list[Mesh]:
     """Read GIFTI or FreeSurfer surfaces."""
-    if sources is None:
-        return []
-    return [_read_mesh(each) for each in (sources if isinstance(sources, list | tuple) else [sources])]
+    return [_read_mesh(each) for each in all_expanded(sources)]
 
 
 def _read_mesh(source: Any) -> Mesh:
