@@ -1,6 +1,7 @@
 """Saying how a file is read, before any analysis."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from idealobserver.checking.proposal import proposal
 from idealobserver.core.arrays import Floats
-from idealobserver.core.columns import usual_columns
+from idealobserver.core.columns import folded, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
-from idealobserver.core.wording import counted, listing
+from idealobserver.core.wording import counted, listing, quoted
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing
 from idealobserver.io.media.arrays import read_array
-from idealobserver.io.paths import expanded, is_folder, split_name
-from idealobserver.io.tables.cells import MISSING, Table
+from idealobserver.io.paths import all_but_subjects_expanded, all_expanded, is_folder, split_name
+from idealobserver.io.tables.cells import MISSING, Table, text_columns
 from idealobserver.io.tables.reading import Source, read_table
 
 _IMAGES = {".nii", ".hdr", ".img", ".gii", ".mgz", ".mgh", ".head", ".brik"}
@@ -47,6 +49,9 @@ def check(
 ) -> Result:
     """Say how a table is read: each column's kind, and the counts of its labels and of its empty cells.
 
+    The summary ends with an analysis that would run on the table, where its columns' names and contents
+    show one, and says which roles are unfilled.
+
     Of a scan or a .npy array it gives the size. Of a BIDS folder, or of first-level folders, it gives the
     subjects, runs, timing, labels and confounds that would be decoded.
 
@@ -63,22 +68,25 @@ def check(
 
     Examples
     --------
-    >>> check(pd.DataFrame({"key": ["L", "R", "L", None]}))
+    >>> check(pd.DataFrame({"key": ["L", "R", "L", None]}))  # doctest: +ELLIPSIS
     The table: 4 rows and 1 column, read as a DataFrame.
     <BLANKLINE>
     key: labels, 1 empty: `L` (2) and `R` (1)
+    <BLANKLINE>
+    Taken as the response: `key`.
+    Not filled: ...
+    No analysis is proposed. Name the columns yourself.
     """
     study: dict[str, Any] = {"subject": subject, "task": task, "space": space, "label": label, "tr": tr}
-    named: Any = source if isinstance(source, list | tuple) else [source]
-    if named and isinstance(named[0], str | PathLike) and is_folder(expanded(named[0])[0]):
+    named = all_but_subjects_expanded(source if isinstance(source, list | tuple) else [source])
+    if named and is_folder(all_expanded(named)[0]):
         from idealobserver.checking.studies import check_study  # so that tables do not wait for nibabel
 
         return check_study(named, **study)
     if given := [option(name) for name, value in study.items() if value is not None]:
         raise InputError(f"{listing(given, quote='')} would have no effect with a file. Leave that out.")
-    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if isinstance(only, str | PathLike):
-        summary = _array_or_scan(only)
+    if len(named) == 1 and isinstance(named[0], str | PathLike):
+        summary = _array_or_scan(named[0])
         if summary is not None:
             return Result("check", summary, {})
     table = read_table(source)
@@ -86,7 +94,8 @@ def check(
     columns = pd.DataFrame(
         [(name, *description) for name, description in described], columns=["column", *_Description._fields]
     )
-    return Result("check", _summary(table, described), {"columns": columns}, settings={"table": table.file})
+    summary = f"{_summary(table, described)}\n\n{proposal(table, columns, source)}"
+    return Result("check", summary, {"columns": columns}, settings={"table": table.file})
 
 
 def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
@@ -97,6 +106,10 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
     ]
     for name, cell in table.unclear.items():
         lines.append(f"In column `{name}`, `{cell}` could have a decimal or a thousands point.")
+    for index in text_columns(table.cells):
+        name, column = described[index]
+        if column.kind in ("labels", "text"):
+            lines += _case_note(name, table.cells.iloc[:, index])
     people = usual_columns("participant", (name for name, column in described if column.n_distinct))
     if len(people) == 1:
         lines.append(f"Column `{people[0]}` would be taken as the participant.")
@@ -114,6 +127,25 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
         rest = f"{option('folder')} saves" if on_command_line() else "The table `columns` holds"
         lines.append(f"The first {_MOST_LINES} columns are listed. {rest} them all.")
     return "\n".join(lines)
+
+
+def _case_note(name: str, cells: "pd.Series[Any]") -> Iterator[str]:
+    """Point out labels that differ only in case, if there are any."""
+    spellings: dict[str, list[str]] = {}
+    for label in cells.unique():
+        if isinstance(label, str) and not is_missing(label):
+            spellings.setdefault(folded(label), []).append(label)
+    alike = [listing(labels) for labels in spellings.values() if len(labels) > 1]
+    if not alike:
+        return
+    in_expression = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    joining = f"{name}=lower({in_expression})"
+    cure = f"--derive {quoted(joining)}" if on_command_line() else f"derive={joining!r}"
+    unless = ", unless it is the response" if len(spellings) == 2 else ""
+    yield (
+        f"In column `{name}`, labels that differ only in case are kept apart{unless}: "
+        f"{'; '.join(alike[:3])}. To join them, give `{cure}`."
+    )
 
 
 def _array_or_scan(source: str | PathLike[str]) -> str | None:

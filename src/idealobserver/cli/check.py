@@ -39,8 +39,9 @@ class CheckOptions(RunOptions):
 
 
 def check(files: Tables, /, *, options: CheckOptions = CheckOptions()) -> None:
-    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size.
+    """Say how a table is read: each column's kind, labels and empty cells. Propose a command for it.
 
-    Of a BIDS, SPM, FEAT or GLMsingle folder, give the subjects, runs, timing, labels and confounds.
+    Of a scan, give its size. Of a BIDS, SPM, FEAT or GLMsingle folder, give the subjects, runs, timing,
+    labels and confounds.
     """
     run(lambda: ido.check(files, **keywords(options, without=["seed", "jobs"])), options)

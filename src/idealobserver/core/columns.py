@@ -23,7 +23,17 @@ _USUAL_NAMES = {
     "stimulus": r"stim(ulus)?(type|category|class)?|trialtype|cond(ition)?|state",
     "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
     "block": r"(block|run)(id|idx|nr|num|number)?",
+    "trial": r"trial(n|nr|no|num|number|id|idx|index)?|(n|nr|no|num|number|id|idx|index)trial",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
+    # These serve only the command that `check` proposes.
+    "intensity": r"soa|snr|db|intensity|amplitude|luminance|delta|offset|disparity",
+    "practice": r"(is)?(practi[cs]e|training|warmup)(trials?|block)?",
+    # What is logged around a trial, and is neither its stimulus nor its response.
+    "incidental": (
+        r".*(time|onset|duration|latency|started|stopped|prev|expected|required|allowed|mapping|confidence).*"
+        r"|.*(?<!repo)rt(ms|s|sec)?|(last|rt\d|mouse|eye|gaze|pupil|err|resid).*"
+        r"|.*this(rep|trial)?(n|index)|age"
+    ),
 }
 
 
