@@ -118,6 +118,11 @@ def test_the_layout_chooses_the_verb_and_roles(columns, verb, options, capsys):
         (BANDS | {"band_3": np.where(PLACE, X[:, 2], np.nan)}, "features"),
         ({"a": X[:, 0], "b": X[:, 1], "size": CHANCE, "choice": key(X[:, 0])}, "features"),
         (series("band_", range(3)) | {"choice $(x)": key(X[:, 0])}, "response"),
+        (
+            {"a": np.where(PLACE == 0, np.nan, X[:, 0]), "b": np.where(PLACE == 1, np.nan, X[:, 1])}
+            | {"choice": key(X[:, 0] + X[:, 1])},
+            "cues",
+        ),
         ({"contrast": [1], "choice": ["left"]}, "response"),
     ],
 )

@@ -29,6 +29,7 @@ REACHED_BY = {
     "behaviour/thresholds/observers/efficiency.py": ["dots threshold", "threshold"],  # it takes their results
     "behaviour/thresholds/observers/": ["dots threshold"],
     "behaviour/thresholds/": ["threshold"],
+    "checking/proposal.py": ["credit", "threshold", "fuse"],  # it names their options
     "checking/": ["check"],
     "cues/": ["fuse"],
     "dots/ideal/": ["dots threshold"],

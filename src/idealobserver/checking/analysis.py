@@ -140,11 +140,12 @@ def _case_note(name: str, cells: "pd.Series[Any]") -> Iterator[str]:
         return
     in_expression = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
     joining = f"{name}=lower({in_expression})"
-    cure = f"--derive {quoted(joining)}" if on_command_line() else f"derive={joining!r}"
+    flag = option("derive").strip("`")
+    cure = f"`{flag} {quoted(joining)}`" if on_command_line() else option("derive", joining)
     unless = ", unless it is the response" if len(spellings) == 2 else ""
     yield (
         f"In column `{name}`, labels that differ only in case are kept apart{unless}: "
-        f"{'; '.join(alike[:3])}. To join them, give `{cure}`."
+        f"{'; '.join(alike[:3])}. To join them, give {cure}."
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ MOST_LOST = 0.05
 CLEAR_Z = 3
 # Two numbered columns are as often two stimuli, or x and y, as the samples of one stimulus.
 _FEWEST_IN_SERIES = 3
+_FEWEST_ALONE = 20  # trials, without which a cue's own noise cannot be measured
 _NO_STIMULUS = ("participant", "session", "block", "trial", "report", "correct", "incidental")
 _MOST_CONDITIONS = 6  # a column with more values is seldom a factor
 
@@ -110,8 +112,11 @@ class Candidates:
             if np.isnan(values[answered]).any() and abs(trend(values, response)) > CLEAR_Z:
                 shown[name] = np.isfinite(values) & answered
         n_shown = sum(shown.values())
-        cues = [name for name, rows in shown.items() if (rows & (n_shown == 1)).any()]
-        return cues if len(cues) == len(shown) and np.max(n_shown) > 1 else []
+        if any(np.sum(rows & (n_shown == 1)) < _FEWEST_ALONE for rows in shown.values()):
+            return []
+        # Cues to one quantity agree where both are shown. Features with a few missing values need not.
+        pairs = combinations(map(self.numbers, shown), 2)
+        return list(shown) if any(trend(*pair) > CLEAR_Z for pair in pairs) else []
 
     def signed(self) -> list[str]:
         """Columns with values of both signs, as times and counts never have."""

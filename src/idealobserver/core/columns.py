@@ -23,7 +23,7 @@ _USUAL_NAMES = {
     "stimulus": r"stim(ulus)?(type|category|class)?|trialtype|cond(ition)?|state",
     "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
     "block": r"(block|run)(id|idx|nr|num|number)?",
-    "trial": r"trial(n|nr|no|num|number|id|idx|index)?|(n|nr|no|num|number|id|idx|index)trial",
+    "trial": r"trial(n|nr|no|num|number|id|idx|index)?",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
     # These serve only the command that `check` proposes.
     "intensity": r"soa|snr|db|intensity|amplitude|luminance|delta|offset|disparity",
