@@ -114,9 +114,9 @@ def test_numbered_columns_are_named_by_their_numbers():
     assert_same(ido.threshold(counts, level=0, correct=1, n_trials=2), expected)
 
 
-def test_where_must_be_a_dictionary(frame):
-    for where in ("condition=a", frame["condition"] == "a"):
-        with pytest.raises(ido.InputError, match="`where` takes a dictionary"):
+def test_where_is_no_mask(frame):
+    for where in (3, frame["condition"] == "a"):
+        with pytest.raises(ido.InputError, match="`where` takes an expression"):
             ido.credit(frame, **BANDS, where=where)
 
 

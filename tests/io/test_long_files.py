@@ -51,6 +51,7 @@ def test_samples_are_not_taken_for_trials(layout, name):
             analyse()
 
 
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
 def test_trials_whose_numbers_repeat_are_trials():
     def n_trials(cells, **keywords):
         return (

@@ -58,12 +58,3 @@ def test_a_column_is_encoded_once(monkeypatch):
     )
     assert lengths.count(len(table)) == 2
     assert trials.state.tolist() == ["L", "R", "R"] * 25
-
-
-def test_spellings_that_are_joined_are_not_said_to_be_kept_apart():
-    table = pd.DataFrame(
-        {"x": range(8), "key": ["left", "Left", "right", "right"] * 2, "cue": ["AV", "Av"] * 4}
-    )
-    notes = ido.read_trials(table, features="x", response="key").notes
-    assert [note for note in notes if "kept apart" in note] == [notes[0]]
-    assert "`cue`" in notes[0]

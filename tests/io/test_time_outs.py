@@ -53,6 +53,7 @@ def test_other_blanks_are_left_alone():
 
 
 @pytest.mark.parametrize(("usual", "mark"), [("f", None), ("f", "None"), (TIMES, -1)])
+@pytest.mark.filterwarnings("ignore:The threshold is extrapolated")
 def test_if_most_errors_are_blank_either_proposed_cure_works(usual, mark):
     unanswered = ~RIGHT & (np.arange(600) % 4 > 0)
     cells = CELLS.assign(key=np.where(unanswered, mark, usual), rt=np.where(unanswered, np.nan, 1))

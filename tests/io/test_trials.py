@@ -114,7 +114,7 @@ def test_a_wide_table_with_counts_has_absent_samples():
         (CLEAN + "Zoë,1,5,2,left\n", {}, "more cells than the header"),
         (CLEAN, {"where": {"subject": "Ann"}}, "never holds `Ann`"),
         (CLEAN, {"versus": "subject"}, "same features for both"),
-        (CLEAN, {"position": "a"}, "go together"),
+        (CLEAN, {"samples": "trials.csv"}, "go together"),
         ("", {}, "no trials"),
         ("a,b,choice\n", {}, "no trials"),
     ],

@@ -32,7 +32,9 @@ def imported(node):
 
 
 def may_draw(parts):
-    return "reporting" in parts or any(part == "page" or part.endswith("figures") for part in parts)
+    return "reporting" in parts or any(
+        part in ("page", "methods") or part.endswith("figures") for part in parts
+    )
 
 
 def test_only_reporting_figures_and_pages_import_matplotlib_or_each_other():

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ import statsmodels.api as sm
 from scipy import stats
 
 from idealobserver.core.errors import NotMeasurableError
-from idealobserver.stats.block_permutations import sign_flip_p
 from idealobserver.stats.participant_permutations import ParticipantContrast
 
 
@@ -37,7 +36,9 @@ def test_one_group_gives_students_t_and_the_p_of_every_flip():
     values = np.random.default_rng(1).normal(size=(8, 20)) + np.linspace(0, 2, 20)
     found = contrast_of((8,), [1]).test(values)
     np.testing.assert_allclose(found.t, stats.ttest_1samp(values, 0).statistic)
-    np.testing.assert_allclose(found.p_corrected, sign_flip_p(values, two_sided=True, seed=0)[1])
+    flips = np.array(list(product([1, -1], repeat=8)))[:, :, None]
+    largest = np.abs(stats.ttest_1samp(flips * values, 0, axis=1).statistic).max(axis=1)
+    np.testing.assert_allclose(found.p_corrected, np.mean(largest[:, None] >= np.abs(found.t) - 1e-9, axis=0))
     assert found.df == pytest.approx(7)
 
 

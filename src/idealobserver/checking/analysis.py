@@ -1,6 +1,7 @@
 """Saying how a file is read, before any analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,18 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from idealobserver.checking.proposal import proposal
 from idealobserver.core.arrays import Floats
-from idealobserver.core.columns import usual_columns
-from idealobserver.core.errors import InputError
+from idealobserver.core.columns import folded, usual_columns
+from idealobserver.core.errors import refuse
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
+from idealobserver.io.expressions.derived import Derive
+from idealobserver.io.expressions.syntax import as_operand
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing
 from idealobserver.io.media.arrays import read_array
-from idealobserver.io.paths import expanded, is_folder, split_name
-from idealobserver.io.tables.cells import MISSING, Table
-from idealobserver.io.tables.reading import Source, read_table
+from idealobserver.io.paths import all_but_subjects_expanded, all_expanded, is_folder, split_name
+from idealobserver.io.roles import TrialTable
+from idealobserver.io.tables.cells import MISSING, Table, text_columns
+from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 _IMAGES = {".nii", ".hdr", ".img", ".gii", ".mgz", ".mgh", ".head", ".brik"}
 _MOST_LINES = 300
@@ -39,6 +45,9 @@ class _Description(NamedTuple):
 def check(
     source: Source,
     *,
+    derive: Derive = None,
+    where: Where = None,
+    position: str | Sequence[str] | None = None,
     subject: str | Sequence[str] | None = None,
     task: str | Sequence[str] | None = None,
     space: str | None = None,
@@ -47,12 +56,17 @@ def check(
 ) -> Result:
     """Say how a table is read: each column's kind, and the counts of its labels and of its empty cells.
 
+    The summary ends with an analysis that would run on the table, where its columns' names and contents
+    show one, and says which roles are unfilled.
+
     Of a scan or a .npy array it gives the size. Of a BIDS folder, or of first-level folders, it gives the
     subjects, runs, timing, labels and confounds that would be decoded.
 
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
+    derive, where, position : optional
+        As in `read_trials`. The table is described as they leave it.
     subject, task, space, label, tr : optional
         For a BIDS folder, as in `fmri.read_bids`. By default every subject and task is described.
 
@@ -63,30 +77,47 @@ def check(
 
     Examples
     --------
-    >>> check(pd.DataFrame({"key": ["L", "R", "L", None]}))
+    >>> check(pd.DataFrame({"key": ["L", "R", "L", None]}))  # doctest: +ELLIPSIS
     The table: 4 rows and 1 column, read as a DataFrame.
     <BLANKLINE>
     key: labels, 1 empty: `L` (2) and `R` (1)
+    <BLANKLINE>
+    Taken as the response: `key`.
+    Not filled: ...
+    No analysis is proposed. Name the columns yourself.
     """
     study: dict[str, Any] = {"subject": subject, "task": task, "space": space, "label": label, "tr": tr}
-    named: Any = source if isinstance(source, list | tuple) else [source]
-    if named and isinstance(named[0], str | PathLike) and is_folder(expanded(named[0])[0]):
+    reading: dict[str, Any] = {"derive": derive, "where": where, "position": position}
+    reading = {name: value for name, value in reading.items() if value is not None}
+    named = all_but_subjects_expanded(source if isinstance(source, list | tuple) else [source])
+    if named and is_folder(all_expanded(named)[0]):
         from idealobserver.checking.studies import check_study  # so that tables do not wait for nibabel
 
+        refuse(reading, "a folder")
         return check_study(named, **study)
-    if given := [option(name) for name, value in study.items() if value is not None]:
-        raise InputError(f"{listing(given, quote='')} would have no effect with a file. Leave that out.")
-    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if isinstance(only, str | PathLike):
-        summary = _array_or_scan(only)
+    refuse({name: value for name, value in study.items() if value is not None}, "a file")
+    if len(named) == 1 and isinstance(named[0], str | PathLike):
+        summary = _array_or_scan(named[0])
         if summary is not None:
+            refuse(reading, "an array or a scan")
             return Result("check", summary, {})
-    table = read_table(source)
+    table = _picked(TrialTable(source, {}, **reading))
     described = [(name, _described(cells)) for name, cells in table.cells.items()]
     columns = pd.DataFrame(
         [(name, *description) for name, description in described], columns=["column", *_Description._fields]
     )
-    return Result("check", _summary(table, described), {"columns": columns}, settings={"table": table.file})
+    summary = f"{_summary(table, described)}\n\n{proposal(table, columns, source, reading)}"
+    return Result("check", summary, {"columns": columns}, settings={"table": table.file})
+
+
+def _picked(rows: TrialTable) -> Table:
+    """The rows that ``where`` keeps."""
+    if rows.wanted.all():
+        return rows.table
+    note = f"{option('where')} leaves out {counted(int((~rows.wanted).sum()), 'row')}."
+    return replace(
+        rows.table, cells=rows.table.cells[rows.wanted], notes=[*rows.table.notes, note], parsed={}
+    )
 
 
 def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
@@ -97,6 +128,10 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
     ]
     for name, cell in table.unclear.items():
         lines.append(f"In column `{name}`, `{cell}` could have a decimal or a thousands point.")
+    for index in text_columns(table.cells):
+        name, column = described[index]
+        if column.kind in ("labels", "text"):
+            lines += _case_note(name, table.cells.iloc[:, index])
     people = usual_columns("participant", (name for name, column in described if column.n_distinct))
     if len(people) == 1:
         lines.append(f"Column `{people[0]}` would be taken as the participant.")
@@ -114,6 +149,23 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
         rest = f"{option('folder')} saves" if on_command_line() else "The table `columns` holds"
         lines.append(f"The first {_MOST_LINES} columns are listed. {rest} them all.")
     return "\n".join(lines)
+
+
+def _case_note(name: str, cells: "pd.Series[Any]") -> Iterator[str]:
+    """Point out labels that differ only in case, if there are any."""
+    spellings: dict[str, list[str]] = {}
+    for label in cells.unique():
+        if isinstance(label, str) and not is_missing(label):
+            spellings.setdefault(folded(label), []).append(label)
+    alike = [listing(labels) for labels in spellings.values() if len(labels) > 1]
+    if not alike:
+        return
+    cure = option("derive", f"{name}=lower({as_operand(name)})")
+    unless = ", unless it is the response" if len(spellings) == 2 else ""
+    yield (
+        f"In column `{name}`, labels that differ only in case are kept apart{unless}: "
+        f"{'; '.join(alike[:3])}. To join them, give {cure}."
+    )
 
 
 def _array_or_scan(source: str | PathLike[str]) -> str | None:

@@ -4,6 +4,7 @@ import idealobserver as ido
 from idealobserver.cli.keywords import keywords
 from idealobserver.cli.options import (
     RunOptions,
+    TableOptions,
     Tables,
     Words,
     option_set,
@@ -12,11 +13,13 @@ from idealobserver.cli.running import run
 
 
 @option_set
-class CheckOptions(RunOptions):
+class CheckOptions(TableOptions, RunOptions):
     """The options of ``check``.
 
     Parameters
     ----------
+    position
+        In a file with one row per sample, the columns that tell a trial's rows apart.
     subject
         A study's subjects. By default all.
     task
@@ -31,6 +34,7 @@ class CheckOptions(RunOptions):
         A folder in which to save that too.
     """
 
+    position: Words = None
     subject: Words = None
     task: Words = None
     space: str | None = None
@@ -39,8 +43,9 @@ class CheckOptions(RunOptions):
 
 
 def check(files: Tables, /, *, options: CheckOptions = CheckOptions()) -> None:
-    """Say how a table is read: each column's kind, labels and empty cells. Of a scan, give its size.
+    """Say how a table is read: each column's kind, labels and empty cells. Propose a command for it.
 
-    Of a BIDS, SPM, FEAT or GLMsingle folder, give the subjects, runs, timing, labels and confounds.
+    Of a scan, give its size. Of a BIDS, SPM, FEAT or GLMsingle folder, give the subjects, runs, timing,
+    labels and confounds.
     """
     run(lambda: ido.check(files, **keywords(options, without=["seed", "jobs"])), options)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import idealobserver as ido
-from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.keywords import given, keywords
 from idealobserver.cli.options import RESAMPLES, TABLE, Out, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions, for_each
-from idealobserver.core.errors import InputError
+from idealobserver.core.errors import InputError, refuse
 from idealobserver.core.options import option
 from idealobserver.io.paths import with_subject
 

@@ -1,6 +1,6 @@
 """From a verb's options to the keywords of a public function, and from those keywords back to flags."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
@@ -8,7 +8,6 @@ from cyclopts import App
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
-from idealobserver.core.wording import listing
 
 Mark = TypeVar("Mark")
 
@@ -89,13 +88,6 @@ def given(options: Any, *names: str) -> dict[str, Any]:
     """Those of the named options that the user set. Each must be None or False by default."""
     values = {name: getattr(options, name) for name in names}
     return {name: value for name, value in values.items() if value is not None and value is not False}
-
-
-def refuse(options: Mapping[str, Any], beside: str) -> None:
-    """Stop at options that would silently do nothing."""
-    if options:
-        named = listing(map(option, options), quote="")
-        raise InputError(f"{named} would have no effect with {beside}. Leave that out.")
 
 
 def _marks(annotation: object, kind: type[Mark]) -> list[Mark]:

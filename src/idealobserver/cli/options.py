@@ -44,7 +44,7 @@ Paths = Annotated[list[Path] | None, SEVERAL]
 
 Tables = Annotated[
     list[Path],
-    Parameter(help="CSV or other text, .xlsx, .mat or .json. Several files, or a pattern, are stacked."),
+    Parameter(help="Text, Excel, JSON, MATLAB, R, Parquet or SPSS. Several files are stacked."),
 ]
 By = Annotated[
     Words,

@@ -1,6 +1,6 @@
 """Errors, warnings, and the checks of settings."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from copy import copy
 from numbers import Integral
 from typing import Self
@@ -67,3 +67,10 @@ def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     """Refuse a setting that is not among its choices."""
     if not isinstance(value, Hashable) or value not in choices:
         raise InputError(f"{option(name)} is {value!r}. Choose from {listing(choices)}.")
+
+
+def refuse(options: Collection[str], beside: str) -> None:
+    """Stop at options that would silently do nothing."""
+    if options:
+        named = listing(map(option, options), quote="")
+        raise InputError(f"{named} would have no effect with {beside}. Leave that out.")

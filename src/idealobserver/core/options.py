@@ -1,8 +1,10 @@
 """How a message names an option: ``--max-conflict`` on the command line, and ``max_conflict`` in Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from idealobserver.core.wording import quoted
 
 _BY_RULE: Mapping[str, str] = {}
 # On the command line, the flag that the running verb declares for each keyword. In Python, None.
@@ -61,12 +63,17 @@ def option(name: str, value: object = None) -> str:
     if value is False:
         opposite = flags.get(f"no_{name}", f"--no-{flag.removeprefix('--')}")
         return f"`{opposite}`"
-    return f"`{flag} {_as_typed(value)}`"
+    return f"`{flag} {as_typed(value)}`"
 
 
-def _as_typed(value: object, separator: str = " ") -> str:
+def as_typed(value: object) -> str:
+    """An option's value as the words of a command."""
     if isinstance(value, Mapping):
-        return " ".join(f"{key}={_as_typed(item, ',')}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return separator.join(map(str, value))
-    return str(value)
+        return as_typed([f"{key}={','.join(map(str, _items(item)))}" for key, item in value.items()])
+    return " ".join(
+        as_typed(each) if isinstance(each, Mapping) else quoted(str(each)) for each in _items(value)
+    )
+
+
+def _items(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else [value]

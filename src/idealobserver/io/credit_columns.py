@@ -1,11 +1,10 @@
 """The columns of the tables that `credit` reads."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 from idealobserver.core.arrays import Floats
-from idealobserver.core.options import on_command_line, option
+from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 
 INTERVALS = ("first", "second")
@@ -36,6 +35,4 @@ def credit_hint(
 
 
 def _patterns(name: str, patterns: list[str]) -> str:
-    if on_command_line():
-        return option(name, shlex.join(patterns))  # quoted, or the shell would expand the stars
     return option(name, patterns[0] if len(patterns) == 1 else patterns)

@@ -133,8 +133,9 @@ def pivot(long: Table, position: Sequence[str], wanted: Bools) -> Pivoted:
 
     Examples
     --------
-    >>> rows = pd.DataFrame({"trial": [1, 1, 2, 2], "pulse": [1, 2, 1, 2], "llr": [3, 5, 4, 6], "key":
-    [*"LLRR"]}) >>> pivot(Table(rows, "the table"), ["pulse"], np.ones(4, dtype=bool)).table.cells
+    >>> rows = pd.DataFrame({"trial": [1, 1, 2, 2], "pulse": [1, 2] * 2, "llr": [3, 5, 4, 6]})
+    >>> rows["key"] = [*"LLRR"]
+    >>> pivot(Table(rows, "the table"), ["pulse"], np.ones(4, dtype=bool)).table.cells
        trial  llr_1  llr_2 key
     0      1      3      5   L
     1      2      4      6   R

@@ -15,6 +15,7 @@ from idealobserver.core.arrays import Bools
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
+from idealobserver.io.expressions.syntax import as_operand
 from idealobserver.io.features import as_numbers
 from idealobserver.io.tables.cells import MISSING
 from idealobserver.io.where import PICKED_BY
@@ -86,7 +87,7 @@ def _check_minority(name: str, blanks: "pd.Series[Any]", n_errors: int) -> None:
     """If most errors have no response, not answering may be how this task is failed."""
     if 2 * len(blanks) <= n_errors:
         return
-    column = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    column = as_operand(name)
     mark = blanks.iloc[0]
     if pd.isna(mark) or mark in MISSING:
         is_blank = f"empty({column})" if mark != "None" else f"{column} == 'None'"

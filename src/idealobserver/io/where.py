@@ -115,11 +115,15 @@ class Filter:
 
     def _add_entry(self, entry: Entry) -> None:
         column = self._table.find(entry.column, "where")
-        if column in self.settings["where"]:
-            raise InputError(f"{option('where')} names `{column}` twice. Name it once, as in COL=V1,V2.")
         self.settings["where"][column] = entry.values
         self.settings[PICKED_BY].append(column)
-        self._passes[column] = _rows_with(self._table, column, entry.values) | self._serve_all([column])
+        passes = _rows_with(self._table, column, entry.values) | self._serve_all([column])
+        if column in self._passes and not (passes & self._passes[column]).any():
+            raise InputError(
+                f"{option('where')} names `{column}` twice, and no row meets both. To keep either, name it "
+                "once, as in COL=V1,V2."
+            )
+        self._passes[column] = passes & self._passes.get(column, True)
 
     def _add_expression(self, expression: Expression) -> None:
         evaluation = Evaluation(expression, self._table)

@@ -10,11 +10,10 @@ import pandas as pd
 
 from idealobserver.behaviour.templates.bubbles import bubble_masks, table_centres
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.errors import InputError, check_choice
+from idealobserver.core.errors import InputError, check_choice, refuse
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials, empty_cell
-from idealobserver.core.wording import listing
 from idealobserver.io.correctness import answered_by_state
 from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.media.arrays import SUFFIXES
@@ -197,11 +196,7 @@ def read_for_template(
 
 def _refuse(options: Mapping[str, object], beside: str) -> None:
     """Stop at options that would silently do nothing."""
-    given = [option(name) for name, value in options.items() if value is not None]
-    if given:
-        raise InputError(
-            f"{listing(given, quote='')} would have no effect with {option(beside)}. Leave that out."
-        )
+    refuse([name for name, value in options.items() if value is not None], option(beside))
 
 
 def from_correctness(trials: Trials) -> Trials:

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.keywords import Entries, given, keywords, refuse
+from idealobserver.cli.keywords import Entries, given, keywords
 from idealobserver.cli.options import Numbers, Words, option_set, panel
+from idealobserver.core.errors import refuse
 from idealobserver.core.options import option
 
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.keywords import AlsoKeyword, Entries, given, keywords, refuse
+from idealobserver.cli.keywords import AlsoKeyword, Entries, given, keywords
 from idealobserver.cli.motion.dot_options import Model, Stimulus
 from idealobserver.cli.options import SEVERAL, ClusterOptions, Numbers, Out, Words, option_set
 from idealobserver.cli.running import run
+from idealobserver.core.errors import refuse
 from idealobserver.core.options import option
 
 # The cells of the default lattice. With Q = 10,000, the ideal threshold of about 1/√Q is 1%.

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import idealobserver as ido
-from idealobserver.cli.keywords import given, keywords, refuse
+from idealobserver.cli.keywords import given, keywords
 from idealobserver.cli.motion.energy_units import Units
 from idealobserver.cli.options import SEVERAL, Numbers, Out, RunOptions, option_set
 from idealobserver.cli.running import run
-from idealobserver.core.errors import InputError
+from idealobserver.core.errors import InputError, refuse
 from idealobserver.core.options import option
 
 # The default movie's height and width in pixels, and its length in frames.

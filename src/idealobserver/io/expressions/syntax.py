@@ -142,6 +142,12 @@ def parse(text: str, given_as: str) -> Expression:
     return expression
 
 
+def as_operand(column: str) -> str:
+    """A column's name as an expression must write it."""
+    is_bare = re.fullmatch(r"[^\W\d][\w.]*", column) and column.lower() not in _KEYWORDS
+    return column if is_bare else f"`{column}`"
+
+
 def _with_placeholders(text: str, given_as: str) -> tuple[list[str], dict[str, Column | str | float]]:
     """The expression's words, and what the placeholders among them stand for."""
     words = []

@@ -1,6 +1,5 @@
 """MATLAB's variables as Python's: numbers, text, arrays, lists for cells, dicts for structs, DataFrames."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from idealobserver.core.columns import usual_columns
 from idealobserver.io.paths import natural_order
 
 # Refuses a variable, by its name and shape, before it is read.
 Check: TypeAlias = Callable[[str, Sequence[int]], None]
 # The classes of objects that hold trials. mat-io reads them, and SciPy does not.
 _OBJECTS = ("table", "timetable", "string", "categorical")
-_TRIAL_NUMBER = re.compile(r"trial_?(n|nr|no|num|number|id|idx|index)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -260,7 +259,7 @@ def _struct_array(fields: dict[str, NDArray[Any]]) -> StructArray:
 def _trial_axis(fields: dict[str, NDArray[Any]], shape: tuple[int, ...]) -> int:
     """The axis along which a trial's number rises by one, or else the longest. Of equals it is the last."""
     candidates = list(range(len(shape)))
-    for key in filter(_TRIAL_NUMBER.fullmatch, fields):
+    for key in usual_columns("trial", fields):
         numbers = _each(fields[key], lambda each: each if isinstance(each, int | float) else np.nan)
         steps = [np.diff(numbers.astype(float), axis=axis) for axis in candidates]
         counting = [axis for axis, step in zip(candidates, steps, strict=True) if np.nanmedian(step) == 1]

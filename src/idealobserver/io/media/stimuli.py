@@ -18,7 +18,7 @@ from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.media.arrays import SUFFIXES, check_cells, is_numeric_array, map_array, read_array
 from idealobserver.io.media.pictures import MOST_PIXELS, read_image
-from idealobserver.io.paths import natural_order, split_name
+from idealobserver.io.paths import all_expanded, natural_order, only_match, split_name
 
 StimulusSource = str | PathLike[str] | ArrayLike
 _PICTURES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".gif", ".npy")
@@ -65,12 +65,14 @@ class Stimuli:
 
     def __init__(self, source: StimulusSource, n_expected: int | None) -> None:
         self.notes: list[str] = []
+        source = only_match(source)
         self._path = split_name(source)[0] if isinstance(source, str | PathLike) else None
         self._suffix = "" if self._path is None else self._path.suffix.lower()
         self.name = "the array" if self._path is None else f"`{self._path.name}`"
         self._files: list[Path] = []
-        if self._path is not None and self._path.is_dir():
-            self._files = self._pictures_in(self._path)
+        matched = [] if self._path is None else [Path(each) for each in all_expanded(source)]
+        if self._path is not None and (self._path.is_dir() or len(matched) > 1):
+            self._files = self._pictures_among(matched if len(matched) > 1 else list(self._path.iterdir()))
             self.count = len(self._files)
             self.shape = read_picture(self._files[0]).shape
         else:
@@ -119,11 +121,13 @@ class Stimuli:
             found[rows] = part if interval is None else part[:, interval]
         return found
 
-    def _pictures_in(self, folder: Path) -> list[Path]:
-        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    def _pictures_among(self, paths: list[Path]) -> list[Path]:
+        visible = [path for path in paths if not path.name.startswith(".")]
         pictures = [path for path in visible if path.suffix.lower() in _PICTURES]
         if not pictures:
             raise InputError(f"{self.name} holds no images. Name a folder of {listing(_PICTURES)} files.")
+        if len({path.parent for path in pictures}) > 1:
+            raise InputError(f"{self.name} matches images in several folders. Put them in one.")
         return sorted(pictures, key=lambda path: natural_order(path.name))
 
     def _as_array(self, source: Any, n_expected: int | None) -> NDArray[Any]:

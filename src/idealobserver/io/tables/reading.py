@@ -3,14 +3,13 @@
 import os
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
-from idealobserver.io.paths import expanded
+from idealobserver.io.paths import all_expanded, short_names
 from idealobserver.io.tables.cells import Expected, Table, text_columns
 from idealobserver.io.tables.formats import read_file
 from idealobserver.io.tables.many_files import read_batches
@@ -34,7 +33,7 @@ def read_table(
     if not is_list or not all(isinstance(each, str | PathLike) for each in named):
         raise InputError("Give a table as a path, a list of paths or a DataFrame.")
     # A file that is named twice, or that two patterns match, is read once.
-    files = list({os.path.realpath(file): file for each in named for file in expanded(each)}.values())
+    files = list({os.path.realpath(file): file for file in all_expanded(named)}.values())
     expected = Expected(numbers, labels, header)
     if files == [os.fspath(named[0])]:
         return read_file(files[0], expected)
@@ -43,9 +42,7 @@ def read_table(
 
 def _read_files(files: list[str], expected: Expected) -> Table:
     # Files in folders of their own often share a name, so each is named from the folder that holds them all.
-    paths = {file: Path(file).absolute() for file in files}
-    root = os.path.commonpath([path.parent for path in paths.values()])
-    names = {file: path.relative_to(root).as_posix() for file, path in paths.items()}
+    names = dict(zip(files, short_names(files), strict=True))
     tables = {}
     sizes: dict[str, int] = {}
     empty = []
