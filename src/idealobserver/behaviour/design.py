@@ -14,7 +14,7 @@ from idealobserver.behaviour.double_pass import FEWEST_REPEATED, repeats
 from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.population.reading import PARTICIPANT
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.columns import as_names, matching, usual_columns
+from idealobserver.core.columns import all_matching, as_names, is_pattern, matching, usual_columns
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.grouping import labelled
 from idealobserver.core.labels import combined, encode
@@ -193,7 +193,12 @@ def _controls(trials: Trials, patterns: list[str]) -> tuple[Trials, Floats | Non
 
 
 def _control_columns(trials: Trials, pattern: str) -> list[str]:
-    columns = matching(pattern, list(map(str, trials.table.columns)))
+    conditions = list(map(str, trials.table.columns))
+    columns = matching(pattern, conditions)
+    if is_pattern(pattern, columns):
+        roles = [trials.source.get(role) for role in ("response", "state", "level", "count", PARTICIPANT)]
+        others = {*roles, *all_matching(trials.grouping, conditions), *usual_columns(PARTICIPANT, columns)}
+        columns = [name for name in columns if name not in others] or columns
     taken = [name for name in columns or matching(pattern, trials.names) if name in trials.names]
     taken += [name for name in columns if name == trials.source.get("response")]
     if taken:

@@ -9,6 +9,7 @@ from idealobserver.cli.keywords import given, keywords
 from idealobserver.cli.options import RESAMPLES, TABLE, Out, Words, option_set
 from idealobserver.cli.running import run
 from idealobserver.cli.scans import ClassifierOptions, ScanOptions, for_each
+from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError, refuse
 from idealobserver.core.options import option
 from idealobserver.io.paths import with_subject
@@ -26,7 +27,7 @@ class PatternOptions:
 
     features: Annotated[Words, TABLE] = None
 
-    def read(self, tables: list[Path], scans: ScanOptions) -> Any:
+    def read(self, tables: list[Path], scans: ScanOptions, options: "DecodeOptions") -> Any:
         """The patterns, or a reader of each subject's. Of the options for scans, only a few apply."""
         refuse(keywords(scans, without=["label", "run", "task", "subject", "derive", "where"]), "a table")
         if scans.label is None or scans.run is None or len(scans.task or []) > 1:
@@ -34,10 +35,13 @@ class PatternOptions:
                 f"With {option('features')}, give {option('label')}, {option('run')}, and at most one "
                 f"{option('task')}."
             )
+        roles = keywords(options) | {"task": scans.task}
+        named = ("by", "task", "block", "within", "train", "test", "response", "control")
         read = partial(
             ido.fmri.read_patterns,
             label=scans.label,
             run=scans.run,
+            conditions=[name for role in named for name in as_names(roles.get(role))],
             derive=scans.derive,
             where=scans.where,
             **keywords(self),
@@ -122,7 +126,10 @@ def decode(
     if patterns.features:
         refuse(given(options, "atlas"), "a table")
         run(
-            lambda: ido.fmri.decode(patterns.read(inputs, scans), task=scans.task_column, **decoding), options
+            lambda: ido.fmri.decode(
+                patterns.read(inputs, scans, options), task=scans.task_column, **decoding
+            ),
+            options,
         )
     else:
         refuse(given(options, "by"), f"scans (a table needs {option('features')})")

@@ -1,16 +1,19 @@
 """The way that every verb runs: guard the inputs, analyse, save, and print the summary."""
 
 import os
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import is_dataclass
 from pathlib import Path
 
 import idealobserver as ido
 from idealobserver.cli.options import ClusterOptions, RunOptions
 from idealobserver.core.errors import IdealObserverWarning, InputError
-from idealobserver.core.folder import as_path, earlier_files
+from idealobserver.core.folder import checked, real_path
 from idealobserver.core.options import option
 from idealobserver.io.paths import expanded, split_name
 
@@ -20,15 +23,25 @@ def run(analysis: "Callable[[], ido.Result]", options: RunOptions, *, stimuli: b
     if options.out is None:
         print(analysis())
         return
-    earlier_files(options.out, for_stimuli=stimuli)  # refuses a wrong folder before the work starts
-    with ido.progress(), warnings.catch_warnings():
+    with checked(options.out, for_stimuli=stimuli), ido.progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", IdealObserverWarning)  # the summary lists them
         with ExitStack() as stack:
             if isinstance(options, ClusterOptions) and options.cluster is not None:
                 stack.enter_context(ido.cluster(options.cluster))
             result = analysis()
-        report = ido.save_report(result, options.out)
+        with _tidy_termination():
+            report = ido.save_report(result, options.out)
     print(f"{result}\n\nReport: {report}")
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Let a scheduler's SIGTERM undo a save, as Ctrl-C does. Long numerical loops would only delay it."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other gets signals
+            usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, usual)
+        yield
 
 
 def protect_inputs(arguments: Iterable[object]) -> None:
@@ -37,11 +50,11 @@ def protect_inputs(arguments: Iterable[object]) -> None:
     out = next(each.out for each in arguments if isinstance(each, RunOptions))
     if out is None:
         return
-    folder = _real(as_path(out))
+    folder = real_path(out)
     for typed in _paths(arguments):
         files = expanded(typed) if isinstance(typed, Path) else [typed]
         for file in files:
-            path = _real(split_name(file)[0])
+            path = real_path(split_name(file)[0])
             if folder in (path, path.parent):
                 raise InputError(
                     f"`{typed}` is an input, and lies in `{out}`. Name a new or empty folder for the "
@@ -58,7 +71,3 @@ def _paths(value: object) -> Iterator[Path | str]:
             yield from _paths(item)
     elif is_dataclass(value):
         yield from _paths([item for name, item in vars(value).items() if name != "out"])
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

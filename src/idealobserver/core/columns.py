@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import groupby
 from unicodedata import normalize
 
 from idealobserver.core.errors import InputError
@@ -36,6 +37,9 @@ _USUAL_NAMES = {
         r"|.*this(rep|trial)?(n|index)|age"
     ),
 }
+# Columns of these kinds say whose trial a row is, or when it was. They are hardly ever features.
+_BOOKKEEPING = ("participant", "session", "block", "trial")
+_MOST_LISTED = 40  # names in a message, which is about five lines
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:
@@ -59,6 +63,16 @@ def matching(pattern: str, columns: Sequence[str]) -> list[str]:
         if found:
             return found
     return []
+
+
+def is_pattern(name: str, columns: Sequence[str]) -> bool:
+    """Whether a name has wildcards, and is not just what a column is called."""
+    return any(sign in name for sign in "*?[") and folded(name) not in map(folded, columns)
+
+
+def all_matching(patterns: Iterable[str], columns: Sequence[str]) -> set[str]:
+    """The columns that any of these names or patterns means."""
+    return {column for pattern in patterns for column in matching(pattern, columns)}
 
 
 def _with_underscores(name: str) -> str:
@@ -91,12 +105,32 @@ def find_column(name: str, columns: Sequence[str], *, table: str, given_as: str)
 
 def missing_column(name: str, columns: Sequence[str], *, table: str, given_as: str) -> InputError:
     """The error for a name that means no column."""
-    held = f"Its columns are {listing(columns, most=20)}." if len(columns) else "It has no columns."
+    held = its_columns(columns)
     near = get_close_matches(name, columns, n=1)
     guess = f": perhaps `{near[0]}`" if near else ""
     return InputError(
         f"There is no column `{name}` in {table}. {held} Name the right one with {option(given_as)}{guess}."
     )
+
+
+def its_columns(columns: Sequence[str]) -> str:
+    """A sentence that names all of a table's columns or none. A part would suggest that it was misread."""
+    if not len(columns):
+        return "It has no columns."
+    names = [f"`{name}`" for name in columns]
+    if len(names) > _MOST_LISTED:
+        names = []
+        for _, alike in groupby(columns, key=lambda name: re.sub(r"\d+", "0", str(name))):
+            first, *rest = (f"`{name}`" for name in alike)
+            names += [f"{first} to {rest[-1]}"] if len(rest) > 1 else [first, *rest]
+    if len(names) > _MOST_LISTED:
+        return f"It has {len(columns):,} columns, which `idealobserver check` lists."
+    return f"Its columns are {listing(names, quote='', most=_MOST_LISTED)}."
+
+
+def bookkeeping_columns(columns: Sequence[str]) -> list[str]:
+    """The columns whose names are usual for participants, sessions, blocks or the trials' numbers."""
+    return [name for role in _BOOKKEEPING for name in usual_columns(role, columns)]
 
 
 def usual_columns(role: str, columns: Iterable[object]) -> list[str]:

@@ -2,8 +2,8 @@
 
 import io
 import json
-import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from os import PathLike
@@ -17,15 +17,9 @@ from numpy.typing import NDArray
 
 from idealobserver.core import serial
 from idealobserver.core.errors import InputError
-from idealobserver.core.folder import (
-    FORMAT,
-    MANIFEST,
-    STIMULUS_KINDS,
-    as_path,
-    check_same_stimuli,
-    earlier_files,
-    replace_files,
-)
+from idealobserver.core.folder import as_path, save_files
+from idealobserver.core.manifest import MANIFEST, is_intact, manifest
+from idealobserver.core.staging import WHOLE
 from idealobserver.core.version import __version__
 
 if TYPE_CHECKING:
@@ -152,29 +146,24 @@ class Result:
         -------
         Path
             The folder.
+
+        Raises
+        ------
+        InputError
+            If the folder cannot take the result. Where a write failed, or an earlier result could not be
+            replaced, this one has been saved beside the folder, and the message says where.
         """
         files = {f"{name}.csv": serial.to_csv(table) for name, table in self.tables.items()}
         files |= {f"{name}.npy": _to_npy(array) for name, array in self.arrays.items()}
         files |= self.files
         files |= attachments or {}
-        record = self._record(files)
-        files[MANIFEST] = json.dumps(record, indent=1, allow_nan=False).encode()
-
-        stale = earlier_files(folder, for_stimuli=self.kind in STIMULUS_KINDS)
-        check_same_stimuli(folder, record)
-        for name in stale:
-            if name not in files and name in self.settings.values():
-                raise InputError(
-                    f"This result was computed from `{name}`, which saving in `{folder}` would delete. "
-                    "Name a new or empty folder."
-                )
-        replace_files(folder, files, stale=stale)
+        files[MANIFEST] = manifest(self._record(), files)
+        save_files(folder, files)
         return as_path(folder)
 
-    def _record(self, files: Mapping[str, bytes]) -> dict[str, Any]:
-        """The content of ``result.json``, which is saved beside these files."""
+    def _record(self) -> dict[str, Any]:
+        """What ``result.json`` says of the result."""
         return {
-            "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "version": self.version,
             "kind": self.kind,
@@ -182,8 +171,6 @@ class Result:
             "warnings": self.warnings,
             "seed": int(self.seed),
             "settings": dict(self.settings),
-            "files": sorted(files),
-            "checksums": {name: zlib.crc32(content) for name, content in files.items()},
             "images": list(self.files),
             "arrays": list(self.arrays),
             "tables": {name: serial.to_records(table) for name, table in self.tables.items()},
@@ -204,7 +191,8 @@ def _to_npy(array: NDArray[Any]) -> bytes:
 def load(folder: str | PathLike[str]) -> Result:
     """Read back, whole, a result that was saved in a folder.
 
-    Tables come from ``result.json``, so editing the CSV files changes nothing.
+    Tables come from ``result.json``, so editing the CSV files changes nothing. That file, the arrays and the
+    images must match their checksums.
 
     Examples
     --------
@@ -216,15 +204,40 @@ def load(folder: str | PathLike[str]) -> Result:
     path = as_path(folder)
     if path.name == MANIFEST:
         path = path.parent
-    if not (path / MANIFEST).is_file():
-        raise InputError(f"`{folder}` holds no {MANIFEST}. Name the folder that a result was saved in.")
+    while True:  # until no other run has saved there while we were reading
+        found = _newest(path)
+        try:
+            result = _read(folder, *found)
+        except InputError:
+            if _newest(path) == found:
+                raise
+        else:
+            if _newest(path) == found:
+                return result
+
+
+def _newest(folder: Path) -> tuple[Path, bytes | None]:
+    """Where in a folder the whole result is, and its manifest."""
+    for place in (folder / WHOLE, folder, folder / WHOLE):  # a save may begin between two looks
+        with suppress(OSError):
+            return place, (place / MANIFEST).read_bytes()
+    return folder, None
+
+
+def _read(folder: str | PathLike[str], path: Path, content: bytes | None) -> Result:
+    if content is None:
+        raise InputError(
+            f"`{folder}` holds no {MANIFEST}, or it cannot be read. "
+            "Name the folder that a result was saved in."
+        )
     try:
-        record = json.loads((path / MANIFEST).read_bytes())
+        record = json.loads(content)
         if record["format_version"] <= FORMAT_VERSION:
             return _from_record(record, path)
     except Exception as error:  # a damaged file can make a library raise nearly anything
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(
-            f"The result in `{folder}` is damaged, or is not one of ours ({type(error).__name__}: {error}). "
+            f"The result in `{folder}` is damaged, or is not one of ours ({cause}). "
             "Restore it from a copy, or run the analysis again."
         ) from error
     raise InputError(
@@ -235,8 +248,12 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def _from_record(record: dict[str, Any], folder: Path) -> Result:
     def own_file(name: str) -> Path:
-        return folder / Path(name).name  # a record cannot name a file outside its folder
+        path = folder / Path(name).name  # a record cannot name a file outside its folder
+        if not is_intact(path, record):
+            raise InputError(f"`{name}` is missing, or is not the file that was saved")
+        return path
 
+    own_file(MANIFEST)
     tables = {name: serial.from_records(table) for name, table in record["tables"].items()}
     arrays = {
         name: np.array(np.lib.format.open_memmap(own_file(f"{name}.npy"), mode="r"))

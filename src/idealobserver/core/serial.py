@@ -1,6 +1,7 @@
 """Tables as exact JSON, and as CSV that is safe to open in a spreadsheet."""
 
 import math
+import re
 from os import PathLike, fspath
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 from idealobserver.core.status import Reason
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# A spreadsheet takes these as numbers, though they begin as a formula may. Some write a decimal comma.
+_NUMBER = re.compile(r" *[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?%? *")
 
 
 def plain(value: Any) -> Any:
@@ -64,4 +67,4 @@ def to_csv(table: pd.DataFrame) -> bytes:
 def _defused(cell: Any) -> Any:
     if not isinstance(cell, str) or not cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return cell
-    return cell if cell[0] in "+-" and cell[1:].replace(".", "", 1).isdecimal() else f"'{cell}"
+    return cell if _NUMBER.fullmatch(cell) else f"'{cell}"

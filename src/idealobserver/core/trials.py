@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels, blocks, weighed
-from idealobserver.core.columns import find_column
+from idealobserver.core.columns import find_column, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
 from idealobserver.core.options import option
@@ -103,6 +103,8 @@ class Trials:
     )
     timeline: Timeline | None = None  # once any trial has been dropped
     context: Context | None = None  # within an analysis
+    columns_read: tuple[str, ...] = ()  # all those of the table that they were read from
+    grouping: tuple[str, ...] = ()  # within an analysis, the names that it was given for `by` and the like
     # For each role that `with_codes` has encoded: the array that it held then, and its codes.
     _codes: Mapping[str, tuple[Labels, Coded]] = {}
 
@@ -198,8 +200,14 @@ class Trials:
 
     def condition(self, name: str, given_as: str) -> str:
         """The column of ``table`` that a name means. ``given_as`` is the option that gave the name."""
-        return find_column(
-            name, list(map(str, self.table.columns)), table="the table of conditions", given_as=given_as
+        conditions = list(map(str, self.table.columns))
+        if matching(name, conditions) or not self.columns_read:
+            return find_column(name, conditions, table="the table of conditions", given_as=given_as)
+        columns = list(dict.fromkeys([*self.columns_read, *conditions]))
+        column = find_column(name, columns, table="the table", given_as=given_as)
+        raise InputError(
+            f"`{column}` already has another role, as a feature. Leave it out of those, or name another "
+            f"column with {option(given_as)}."
         )
 
     def with_response(self, response: ArrayLike) -> Self:

@@ -1,9 +1,11 @@
 """Values for each voxel, and the files that they are saved as."""
 
-import re
+import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from unicodedata import category, normalize
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from idealobserver.io.media.images import Space
 
 # The kinds of map that hold p-values. They are 1 outside the mask, where 0 would look significant.
 _P_MAPS = ("p_corrected", "p_cluster")
+
+_MOST_LETTERS = 48  # of a subject's code: at four bytes each, a file's name stays within 255
 
 
 @dataclass(frozen=True)
@@ -105,8 +109,19 @@ def mean_of_known(values: Floats) -> Floats:
 
 
 def file_prefixes(subjects: Sequence[Any]) -> list[str]:
-    """A safe and distinct start for each subject's file names."""
-    safe = [re.sub(r"[^A-Za-z0-9]+", "", str(name).removeprefix("sub-")) for name in subjects]
-    if len({name.lower() for name in safe}) < len(safe):  # some file systems ignore case
-        safe = [f"{number}{name}" for number, name in enumerate(safe, 1)]
+    """A distinct start for each subject's file names, with the letters and digits of their code."""
+    safe = [_in_a_file_name(str(name).removeprefix("sub-"), "") for name in subjects]
+    if len({name.casefold() for name in safe}) < len(safe):  # as with 1.1 and 11
+        safe = [_in_a_file_name(str(name).removeprefix("sub-"), "-") for name in subjects]
+    # Some file systems ignore case. A number would pass for part of the code, so a checksum tells them apart.
+    times = Counter(name.casefold() for name in safe)
+    for index, name in enumerate(safe):
+        if not name or times[name.casefold()] > 1:
+            safe[index] += f"+{zlib.crc32(repr(subjects[index]).encode()):08x}"
     return [f"sub-{name}_" for name in safe]
+
+
+def _in_a_file_name(code: str, instead: str) -> str:
+    """The letters, accents and digits of any script, with ``instead`` for each other character."""
+    kept = [each if category(each)[0] in "LMN" else instead for each in normalize("NFC", code)]
+    return "".join(kept)[:_MOST_LETTERS]

@@ -1,6 +1,7 @@
 """What an analysis is given: `Trials`, or a table with the keywords of its reader."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from copy import copy
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from io import IOBase
@@ -17,6 +18,8 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.long_files import check_rows_are_trials
 from idealobserver.io.tables.reading import Source
+
+_GROUPING = ("participant", "block", "by", "covariate", "compare")
 
 
 def as_trials(
@@ -39,10 +42,14 @@ def as_trials(
     analysis : function
         The caller. A misspelt keyword may have been meant for it.
     **design
-        The analysis's own ``by``, ``participant``, ``block`` and ``response_type``. The reader gets those
-        that it has too.
+        The analysis's own ``response_type``, and its options that name columns: ``by``, ``participant``,
+        ``block``, ``control`` and so on. The reader gets those that it has too, and all the columns as
+        ``conditions``.
     """
-    trials = _read(given, reading, reader, analysis, design)
+    conditions = [name for role in design if role != "response_type" for name in as_names(design[role])]
+    design["conditions"] = [*conditions, *as_names(reading.get("conditions"))]
+    trials = copy(_read(given, reading, reader, analysis, design))
+    trials.grouping = tuple(name for role in _GROUPING for name in as_names(design.get(role)))
     within = [name for role in ("participant", "block", "by") for name in as_names(design.get(role))]
     check_rows_are_trials(trials, within)
     return trials

@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.columns import folded, matching, missing_column
+from idealobserver.core.columns import (
+    all_matching,
+    bookkeeping_columns,
+    folded,
+    is_pattern,
+    matching,
+    missing_column,
+    usual_columns,
+)
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import matches
 from idealobserver.core.options import option
@@ -19,16 +27,27 @@ from idealobserver.io.tables.cells import MISSING, Table
 
 # The key, in the trials' source, of each pattern with `{}` and its column for each response.
 ALTERNATIVES = "alternatives"
+_OF_THE_STIMULUS = ("level", "state", "stimulus", "correct")
 _TRUTH = {"true": "1", "false": "0"}
 
 
 def select(
-    patterns: Sequence[str], tables: Sequence[Table], *, reserved: Collection[str], given_as: str
+    patterns: Sequence[str],
+    tables: Sequence[Table],
+    *,
+    reserved: Collection[str],
+    given_as: str,
+    conditions: Sequence[str] | None = None,
 ) -> list[str]:
-    """Expand names and shell patterns over the tables' columns, passing over those with another role."""
+    """Expand names and shell patterns over the tables' columns, passing over those with another role.
+
+    ``reserved`` columns cannot be chosen. In a table of trials, ``conditions`` are the names or patterns of
+    those that the analysis needs. Wildcards pass over them, and over those whose names suggest a role.
+    """
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
     added = {table.added for table in tables}
     chosen: list[str] = []
+    guessed: list[str] = []
     for pattern in patterns:
         found = [column for column in matching(pattern, columns) if column not in added]
         if not found:
@@ -36,12 +55,48 @@ def select(
             raise missing_column(pattern, columns, table=names, given_as=given_as)
         if all(column in reserved for column in found):
             raise InputError(f"`{found[0]}` already has another role. Leave it out of {option(given_as)}.")
-        chosen += [column for column in found if column not in reserved]
+        found = [column for column in found if column not in reserved]
+        if conditions is not None and is_pattern(pattern, found):
+            needed = all_matching(conditions, columns)
+            found = [column for column in found if column not in needed] or found
+            usual = _with_usual_roles(found, tables)
+            if len(usual) < len(found):
+                found = [column for column in found if column not in usual]
+                guessed += usual
+        chosen += found
+    if guessed := [column for column in dict.fromkeys(guessed) if column not in chosen]:
+        tables[-1].notes.append(
+            f"The pattern of {option(given_as)} passes over {listing(guessed)}, since such a name usually "
+            "has another role. To include a column, give its name in full."
+        )
     for table in tables:
         repeated = [name for name, times in Counter(table.columns).items() if times > 1 and name in chosen]
         if repeated:
             raise InputError(f"{table.name} has more than one column named {listing(repeated)}. Rename them.")
     return list(dict.fromkeys(chosen))
+
+
+def _with_usual_roles(columns: list[str], tables: Sequence[Table]) -> list[str]:
+    """Those of a pattern's columns that an analysis may find by their names."""
+    worded = [name for name in columns if not any(map(str.isdecimal, name))]
+    usual = [
+        name
+        for name in bookkeeping_columns(worded)
+        if all(_could_be_labels(table.cells[name]) for table in tables if table.columns.count(name) == 1)
+    ]
+    # `contrast` beside `size` is a feature, but `coherence` is not one of the series `c1`, `c2`, `c3`.
+    others = [name for name in worded if name not in usual]
+    of_stimulus = {name for role in _OF_THE_STIMULUS for name in usual_columns(role, others)}
+    series = [name for name in columns if name not in worded]
+    if len(series) > 1 and of_stimulus == set(others):
+        usual += others
+    return usual
+
+
+def _could_be_labels(cells: "pd.Series[Any]") -> bool:
+    values = as_numbers(cells)
+    known = values[np.isfinite(values)]
+    return bool((known == known.round()).all())
 
 
 def alternatives(pattern: str, labels: Sequence[Any], table: Table) -> list[str]:

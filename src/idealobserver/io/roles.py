@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
-from idealobserver.core.columns import as_names, folded, matching
+from idealobserver.core.columns import as_names, folded, is_pattern, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded
 from idealobserver.core.options import option
@@ -106,6 +106,8 @@ class TrialTable:
         A long table beside this one, which gets the derived columns that can be made of its own.
     numeric : sequence of str
         Names or patterns of the columns that are expected to hold numbers.
+    conditions : sequence of str
+        Names or patterns of the columns that the analysis will need, which `select` passes over.
     by_number : bool
         Stack files that a shell listed as 1, 10, 2 in numeric order. That suits tables which are whole in
         themselves, and not those whose rows are matched with something else by position.
@@ -146,15 +148,21 @@ class TrialTable:
         position: str | Sequence[str] | None = None,
         samples: Table | None = None,
         numeric: Sequence[str] = (),
+        conditions: Sequence[str] = (),
         by_number: bool = False,
         for_all: ForAll | None = None,
     ) -> None:
         asked = criteria(where)
         numbered = in_numeric_order(source) if by_number else source
+        self.conditions = conditions
+        labels = [*label_columns(asked)]
+        if any(is_pattern(name, []) for name in numeric):  # it may match columns that must stay as written
+            labels += [
+                *conditions,
+                *(role.column for role in roles.values() if role.column and role.essential),
+            ]
         with stage("Reading"):
-            self.table = read_derived(
-                numbered, derive, numbers=numeric, labels=label_columns(asked), beside=samples
-            )
+            self.table = read_derived(numbered, derive, numbers=numeric, labels=labels, beside=samples)
         if numbered is not source:
             self.table.notes.append("The files are stacked in the order of their numbers.")
         self._filter = Filter(self.table, asked, for_all)
@@ -188,7 +196,11 @@ class TrialTable:
     def select(self, patterns: Sequence[str], given_as: str) -> list[str]:
         """The columns that these names or patterns mean, apart from those that have a role."""
         return select(
-            self.with_positions(patterns), [self.table], reserved=self.columns.values(), given_as=given_as
+            self.with_positions(patterns),
+            [self.table],
+            reserved=self.columns.values(),
+            given_as=given_as,
+            conditions=self.conditions,
         )
 
     def with_positions(self, names: Sequence[str]) -> list[str]:
@@ -233,6 +245,7 @@ class TrialTable:
     ) -> AnyTrials:
         """The last steps of `trials`, for a kind of trials that its reader must make itself."""
         trials.notes = tuple(self.table.notes)
+        trials.columns_read = tuple(self.table.columns)
         trials.source = {"table": self.table.file, **self.asked, **self.columns, **(source or {})}
         return self._filter.apply(trials, rows)
 

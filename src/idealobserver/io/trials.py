@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.core.columns import as_names
+from idealobserver.core.columns import as_names, its_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import encode
 from idealobserver.core.options import option
 from idealobserver.core.parallel import stage
 from idealobserver.core.trials import Trials
-from idealobserver.core.wording import counted, listing
+from idealobserver.core.wording import counted
 from idealobserver.io import correctness
 from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.features import ALTERNATIVES, alternatives, numbers, pair, select
@@ -38,6 +38,7 @@ def read_trials(
     position: str | Sequence[str] | None = None,
     count: str | None = None,
     level: str | None = None,
+    conditions: str | Sequence[str] | None = None,
     derive: Derive = None,
     where: Where = None,
     positive: object = None,
@@ -79,6 +80,9 @@ def read_trials(
     level : str, optional
         The column that holds the signal's strength, where it varied between trials. By default an analysis
         looks for one by its name, and ``"none"`` stops that.
+    conditions : str or sequence of str, optional
+        Columns that an analysis will need, as for ``by`` or ``control``. A pattern of features passes over
+        them. An analysis that is given the table itself fills this in.
     derive : mapping of name to expression, optional
         Columns to make first, in order, as in ``{"signed": "right - left"}``.
     where : expression, mapping of column to value or values, or a list of those, optional
@@ -121,7 +125,16 @@ def read_trials(
     )
     roles["count"] = Role(count, "count", numbers)
     numeric = [*as_names(features), *as_names(versus)]
-    read = partial(TrialTable, source, roles, derive=derive, where=where, numeric=numeric, by_number=True)
+    read = partial(
+        TrialTable,
+        source,
+        roles,
+        derive=derive,
+        where=where,
+        numeric=numeric,
+        conditions=as_names(conditions),
+        by_number=True,
+    )
     if samples is None:
         rows = read(position=position)
         trials = _from_wide_table(rows, as_names(features), as_names(versus))
@@ -181,7 +194,11 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
         }
         features = [column for name in features for column in each.get(name, {"": name}).values()]
     features, versus = _feature_columns(
-        rows.with_positions(features), rows.with_positions(versus), [rows.table], rows.columns
+        rows.with_positions(features),
+        rows.with_positions(versus),
+        [rows.table],
+        rows.columns,
+        rows.conditions,
     )
 
     def matrix(columns: list[str]) -> Floats:
@@ -232,7 +249,7 @@ def _with_samples(
     """Trials some of whose features are in a long table, with one row per sample."""
     position = long.find(position, "position")
     roles = {**rows.columns, "position": position}
-    features, versus = _feature_columns(features, versus, [long, rows.table], roles)
+    features, versus = _feature_columns(features, versus, [long, rows.table], roles, rows.conditions)
     sampled = [column for column in [*features, *versus] if column in long.columns]
     _check_sampled(features, versus, sampled, long)
     samples = Samples(long, rows.table, position=position, features=sampled, usable=rows.usable)
@@ -261,12 +278,18 @@ def _with_samples(
 
 
 def _feature_columns(
-    features: list[str], versus: list[str], tables: list[Table], roles: Mapping[str, str]
+    features: list[str],
+    versus: list[str],
+    tables: list[Table],
+    roles: Mapping[str, str],
+    conditions: Sequence[str],
 ) -> tuple[list[str], list[str]]:
     """The features in the files' order, and the other interval's column for each, if there is one."""
-    reserved = {column for role, column in roles.items() if role != "level"}  # the level may be a feature too
-    features = select(features, tables, reserved=reserved, given_as="features")
-    versus = select(versus, tables, reserved=reserved | set(features), given_as="versus")
+    # The level may be a feature too, if it is named in full.
+    reserved = {column for role, column in roles.items() if role != "level"}
+    choose = partial(select, tables=tables, conditions=[*conditions, *as_names(roles.get("level"))])
+    features = choose(features, reserved=reserved, given_as="features")
+    versus = choose(versus, reserved=reserved | set(features), given_as="versus")
     file_order = [column for table in tables for column in table.columns]
     ordered = sorted(features, key=file_order.index)
     if not versus:
@@ -278,7 +301,7 @@ def _feature_columns(
 def _check_sampled(features: list[str], versus: list[str], sampled: list[str], long: Table) -> None:
     if not sampled:
         raise InputError(
-            f"None of the features is in {long.name}, whose columns are {listing(long.columns)}. "
+            f"None of the features is in {long.name}. {its_columns(long.columns)} "
             f"Name one of those with {option('features')}, or leave out {option('samples')}."
         )
     for feature, other in zip(features, versus, strict=False):

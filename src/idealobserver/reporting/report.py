@@ -11,9 +11,11 @@ import jinja2
 from markupsafe import Markup, escape
 
 from idealobserver.core.errors import InputError
-from idealobserver.core.folder import REPORT, as_path, is_unedited_report, replace_files, sealed
+from idealobserver.core.folder import as_path, writing_to
+from idealobserver.core.manifest import REPORT, is_unedited_report, sealed
 from idealobserver.core.parallel import stage
 from idealobserver.core.result import Result
+from idealobserver.core.staging import replace_file
 from idealobserver.core.wording import listing
 from idealobserver.reporting.kinds import drawings_of, kind_of, page_of
 
@@ -85,14 +87,14 @@ def report(result: Result, path: str | PathLike[str]) -> Path:
     'report.html'
     """
     path = as_path(path)
-    if not _may_write(path):
-        raise InputError(
-            f"`{path}` exists and is not an earlier report as it was written, so it would be lost. "
-            "Move it away, or name a new file."
-        )
     page = _render(result)[REPORT]
-    stale = [path.name] if path.exists() else []
-    replace_files(path.parent, {path.name: page}, stale=stale)
+    with writing_to(path):
+        if not _may_write(path):
+            raise InputError(
+                f"`{path}` exists and is not an earlier report as it was written, so it would be lost. "
+                "Move it away, or name a new file."
+            )
+        replace_file(path, page)
     return path
 
 

@@ -147,7 +147,14 @@ def credit(
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
     enter = partial(
-        as_trials, analysis=credit, by=by, participant=participant, block=block, response_type=response_type
+        as_trials,
+        analysis=credit,
+        by=by,
+        participant=participant,
+        covariate=covariate,
+        block=block,
+        control=control,
+        response_type=response_type,
     )
     named = {name for name, value in reading.items() if value is not None}
     if not isinstance(trials, Trials) and {"response", "state"} <= named <= _WITHOUT_FEATURES:

@@ -108,7 +108,14 @@ def information(
     [1.1, 0.0]
     """
     trials = as_trials(
-        trials, reading, reader=read_trials, analysis=information, by=by, participant=participant, block=block
+        trials,
+        reading,
+        reader=read_trials,
+        analysis=information,
+        by=by,
+        participant=participant,
+        covariate=covariate,
+        block=block,
     )
     trials = usable(trials)
     if trials.state is None and trials.response is None:

@@ -144,7 +144,13 @@ def fit_weights(
     array([1. , 0.5])
     """
     trials = as_trials(
-        trials, reading, reader=read_trials, analysis=fit_weights, block=block, response_type=response_type
+        trials,
+        reading,
+        reader=read_trials,
+        analysis=fit_weights,
+        block=block,
+        control=control,
+        response_type=response_type,
     )
     trials = usable(trials)
     responses = response_type_of(trials, response_type, period)

@@ -1,7 +1,6 @@
 """The template that an observer applied to the stimulus."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
@@ -143,7 +142,17 @@ def template(
             f"{option('period')}, or use {option('method', 'average')} on the masks."
         )
     entered = usable(
-        _entered(trials, reading, by=by, participant=participant, block=block, response_type=response_type)
+        _entered(
+            trials,
+            reading,
+            by=by,
+            participant=participant,
+            covariate=covariate,
+            block=block,
+            control=control,
+            compare=compare,
+            response_type=response_type,
+        )
     )
     trials, study = with_participants(entered, by, participant, covariate)
     if compare is not None and study.by == [compare] and by is None:  # two people, as two conditions
@@ -239,7 +248,7 @@ def _entered(given: Trials | Source, reading: dict[str, Any], **design: Any) -> 
         late = {role: reading.pop(role, None) for role in ("state", "level") if getattr(given, role) is None}
     elif reading.get("state") == "none":
         late = {"state": reading.pop("state")}
-    trials = copy(as_trials(given, reading, reader=read_for_template, analysis=template, **design))
+    trials = as_trials(given, reading, reader=read_for_template, analysis=template, **design)
     for role, name in late.items():
         if name == "none":
             trials.source = {**trials.source, f"no_{role}": True}

@@ -150,6 +150,7 @@ def read_for_template(
     samples: Source | None = None,
     position: str | Sequence[str] | None = None,
     count: str | None = None,
+    conditions: str | Sequence[str] | None = None,
     derive: Derive = None,
     where: Where = None,
     positive: object = None,
@@ -182,6 +183,7 @@ def read_for_template(
     }
     if features is not None:
         _refuse(of_stored, "features")
+        of_columns["conditions"] = conditions
         return read_trials(source, features=features, versus=versus, **of_columns, **of_both).shaped(shape)
 
     assert stimuli is not None

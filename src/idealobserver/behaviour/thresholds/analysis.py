@@ -137,7 +137,14 @@ def threshold(
     0        3.0  2.4   3.5
     """
     trials = as_trials(
-        trials, reading, reader=read_levels, analysis=threshold, by=by, participant=participant, block=block
+        trials,
+        reading,
+        reader=read_levels,
+        analysis=threshold,
+        by=by,
+        participant=participant,
+        covariate=covariate,
+        block=block,
     )
     if trials.source.get(SCORED) and trials.source[ROWS] == "trials" and chance != 0:
         trials = without_time_outs(trials, trials.names[0])

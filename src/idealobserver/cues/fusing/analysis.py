@@ -132,7 +132,15 @@ def fuse(
     1   b               0.2              0.2
     """
     trials = as_trials(
-        trials, reading, reader=read_cues, analysis=fuse, by=by, participant=participant, block=block
+        trials,
+        reading,
+        reader=read_cues,
+        analysis=fuse,
+        by=by,
+        participant=participant,
+        covariate=covariate,
+        block=block,
+        control=control,
     )
     _check(trials, max_conflict, seed)
     trials = usable(with_absent_cues(trials))

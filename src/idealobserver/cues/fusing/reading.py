@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ def read_cues(
     *,
     cues: str | Sequence[str],
     response: str,
+    conditions: str | Sequence[str] | None = None,
     derive: Derive = None,
     where: Where = None,
     position: str | Sequence[str] | None = None,
@@ -44,7 +46,7 @@ def read_cues(
         Names or shell patterns of the cues' columns.
     response : str
         The column of responses: two labels, or numbers.
-    derive, where, position, positive
+    conditions, derive, where, position, positive
         As in `read_trials`. A single-cue trial whose cell is empty serves every level, and so is kept.
 
     Examples
@@ -61,8 +63,9 @@ def read_cues(
         where=where,
         position=position,
         numeric=as_names(cues),
+        conditions=as_names(conditions),
         by_number=True,
-        for_all=partial(_serve_all, as_names(cues), response),
+        for_all=partial(_serve_all, as_names(cues), response, as_names(conditions)),
     )
     names = rows.select(as_names(cues), "cues")
     if not names:
@@ -72,10 +75,12 @@ def read_cues(
     return with_absent_cues(trials).complete()
 
 
-def _serve_all(cues: list[str], response: str, table: Table, column: str) -> Bools:
+def _serve_all(cues: list[str], response: str, conditions: list[str], table: Table, column: str) -> Bools:
     """The single-cue rows without a label in this column. No trial serves several participants."""
     reserved = [table.find(response, "response")]
-    names = select(cues, [table], reserved=reserved, given_as="cues")
+    names = select(
+        cues, [replace(table, notes=[])], reserved=reserved, given_as="cues", conditions=conditions
+    )
     if column in [*names, *reserved] or usual_columns("participant", [column]):
         return np.zeros(len(table.cells), dtype=bool)
     n_shown = np.sum([~np.isnan(as_numbers(table.cells[name])) for name in names], axis=0)

@@ -25,6 +25,7 @@ def read_patterns(
     features: str | Sequence[str],
     label: str,
     run: str,
+    conditions: str | Sequence[str] | None = None,
     derive: Derive = None,
     where: Where = None,
 ) -> Trials:
@@ -39,7 +40,7 @@ def read_patterns(
         Names or shell patterns of the voxels' columns.
     label, run : str
         The columns that hold each pattern's class and run.
-    derive, where : optional
+    conditions, derive, where : optional
         As in `read_trials`.
 
     Examples
@@ -53,7 +54,9 @@ def read_patterns(
         "label": Role(label, "label", _read_as_written, essential=True),
         "run": Role(run, "run", _read_as_written, essential=True),
     }
-    rows = TrialTable(source, roles, derive=derive, where=where, numeric=as_names(features))
+    rows = TrialTable(
+        source, roles, derive=derive, where=where, numeric=as_names(features), conditions=as_names(conditions)
+    )
     chosen = set(rows.select(as_names(features), "features"))
     voxels = [column for column in rows.table.columns if column in chosen]
     trials = rows.trials(

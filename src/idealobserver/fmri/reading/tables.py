@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.columns import matching
+from idealobserver.core.columns import its_columns, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import label_key
 from idealobserver.core.options import option
-from idealobserver.core.wording import listing
 from idealobserver.io.expressions.derived import Derive, read_derived
 from idealobserver.io.features import as_numbers, numbers, select
 from idealobserver.io.tables.cells import MISSING, NUMBER, Table
@@ -121,8 +120,8 @@ def _roles_by_name(
     may_hold_runs = run is None and task is None and len(table.columns) == 2
     if label is None or (may_hold_runs and not runs_known):
         raise InputError(
-            f"The columns of {table.name} are {listing(table.columns)}. Say which hold the label and the "
-            f"run, with {option('label')} and {option('run')}."
+            f"{table.name} does not say which column is which. {its_columns(table.columns)} Name those of the "
+            f"label and the run, with {option('label')} and {option('run')}."
         )
     return {"label": label, "run": run, "task": None if task is None else table.find(task, "task")}
 

@@ -11,10 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Ints
-from idealobserver.core.columns import find_column, matching
+from idealobserver.core.columns import all_matching, bookkeeping_columns, find_column, its_columns, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode
-from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import check_cells
 
 # What R, MATLAB, Python, JavaScript, E-Prime and spreadsheets write for a missing value.
@@ -60,12 +59,14 @@ class Expected(NamedTuple):
 
     def labels_among(self, columns: Sequence[str]) -> set[str]:
         """The columns that must stay as written."""
-        return {column for pattern in self.labels for column in matching(pattern, columns)}
+        return all_matching(self.labels, columns)
 
     def numbers_among(self, columns: Sequence[str]) -> set[str]:
         """The columns that may be parsed as numbers."""
-        found = {column for pattern in self.numbers for column in matching(pattern, columns)}
-        return found - self.labels_among(columns)
+        found = all_matching(self.numbers, columns) - self.labels_among(columns)
+        # `s*` may match `subject`, whose `01` is not 1.
+        worded = [name for name in found if not name[-1:].isdecimal()]
+        return found - (set(bookkeeping_columns(worded)) - set(self.numbers))
 
 
 @dataclass
@@ -126,8 +127,7 @@ class Table:
             if len(found) == 1:
                 return found[0]
         raise InputError(
-            f"{self.name} needs one column `{names[0]}`. Its columns are {listing(self.columns)}. Add "
-            "or rename one."
+            f"{self.name} needs one column `{names[0]}`. {its_columns(self.columns)} Add or rename one."
         )
 
     def put(self, column: str, values: "pd.Series[Any]") -> None:
