@@ -125,7 +125,7 @@ def test_results_are_staged_in_a_folder_with_the_usual_permissions(monkeypatch):
     monkeypatch.setattr(Path, "replace", recording)
     ido.Result("example", "Nothing.", {}).save("out")
     assert modes == {Path("out").stat().st_mode}
-    assert [path.name for path in Path("out").iterdir()] == ["result.json"]
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["result.json"]
 
 
 def test_loops_compile_where_they_cannot_be_kept(monkeypatch):

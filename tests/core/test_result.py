@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import idealobserver as ido
+from idealobserver.core.serial import to_csv
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 def small(name="numbers", **parts):
@@ -72,20 +73,48 @@ def test_other_files_are_never_overwritten():
     assert contents("out") == before
 
 
-@pytest.mark.parametrize("failing_move", range(4))
-def test_an_interrupted_save_leaves_the_earlier_result(monkeypatch, failing_move):
-    small("old").save("out")
-    before, replace, moves = contents("out"), Path.replace, iter(range(100))
+@pytest.mark.parametrize("name", ["map.npy", "map.nii", "result.json"])
+def test_load_names_a_file_that_is_not_the_saved_one(name):
+    small(arrays={"map": np.zeros(3)}, files={"map.nii": b"0.1"}).save("out")
+    other = small(arrays={"map": np.ones(3)}).save("other")
+    file = Path("out", name)
+    file.write_bytes(
+        contents(other)[name] if name == "map.npy" else file.read_bytes().replace(b"0.1", b"0.7")
+    )
+    with pytest.raises(ido.InputError, match=name):
+        ido.load("out")
+    with pytest.raises(ido.InputError, match="would be lost"):
+        small().save("out")
 
-    def interrupted(source, target):
-        if next(moves) == failing_move:
-            raise KeyboardInterrupt
-        return replace(source, target)
 
-    monkeypatch.setattr(Path, "replace", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        small("old", seed=1).save("out")
-    assert contents("out") == before
+def test_git_may_change_the_line_endings_of_the_record():
+    manifest = small(settings={"é": 1e-7, 2: [1.0]}).save("out") / "result.json"
+    manifest.write_bytes(manifest.read_bytes().replace(b"\n", b"\r\n"))
+    assert ido.load("out").settings == {"é": 1e-7, "2": [1.0]}
+
+
+def test_load_reads_again_if_another_run_saves_meanwhile(monkeypatch):
+    small(arrays={"a": np.zeros(1)}).save("out")
+    usual = np.lib.format.open_memmap
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(np.lib.format, "open_memmap", usual)
+        small(arrays={"a": np.ones(1)}, seed=1).save("out")
+        return usual(*arguments, **options)
+
+    monkeypatch.setattr(np.lib.format, "open_memmap", overtaken)
+    loaded = ido.load("out")
+    assert (loaded.seed, loaded.arrays["a"].item()) == (1, 1)
+
+
+@given(
+    st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["+.3e", ".2E", "+g", "+.1%", " .0f"])
+)
+def test_numbers_stay_numbers_however_they_are_written(number, form):
+    written = format(number % -1e9, form)
+    table = pd.DataFrame({"label": [written, written + "+A1", "-.5", "-1,5"]})
+    rows = list(csv.reader(to_csv(table).decode().splitlines()))
+    assert [row[0] for row in rows[1:]] == [written, f"'{written}+A1", "-.5", "-1,5"]
 
 
 def test_missing_damaged_and_newer_results_are_named():

@@ -4,6 +4,7 @@ import pytest
 import idealobserver as ido
 from idealobserver.core.errors import IdealObserverWarning
 from idealobserver.core.options import command_line
+from idealobserver.fmri.maps import file_prefixes
 
 
 def test_subjects_of_one_table_keep_their_own_statuses_and_dropped_trials():
@@ -28,3 +29,17 @@ def test_a_workers_message_names_options_as_the_user_typed_them(experiment):
         ido.fmri.decode(subjects, classes=["x", "y"], jobs=2)
     with pytest.raises(ido.InputError, match="`permutations` is 3"):
         ido.fmri.decode(subjects, permutations=3)
+
+
+def test_files_are_named_for_their_participant():
+    assert file_prefixes(["sub-01", "Ж2", "Zoe\u0308", "../S 3"]) == [
+        "sub-01_",
+        "sub-Ж2_",
+        "sub-Zoë_",
+        "sub-S3_",
+    ]
+    assert file_prefixes([1.1, 11]) == ["sub-1-1_", "sub-11_"]
+    alike = file_prefixes(["ab", "AB", "??", "!!", "語" * 200, "語" * 201, "S2"])
+    assert len({prefix.casefold() for prefix in alike}) == 7
+    assert alike[1].startswith("sub-AB+") and alike[-1] == "sub-S2_"
+    assert max(len(prefix.encode()) for prefix in alike) < 210

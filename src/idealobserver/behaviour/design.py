@@ -31,6 +31,7 @@ from idealobserver.stats.dependence import TrialOrder
 Past: TypeAlias = Callable[[Trials], Mapping[str, Floats]]
 
 MOST_LAGS = 50
+_MOST_CONTROLS = 500  # as many as a fit takes features: each has a weight too
 _MOST_CONTROL_LABELS = 50
 # Stimuli that fill more than this share of their features' possible combinations recur by chance, as those
 # of a few binary cues do. They then hold nothing beyond their features.
@@ -189,6 +190,11 @@ def _controls(trials: Trials, patterns: list[str]) -> tuple[Trials, Floats | Non
                 "or empty such cells."
             )
         controls |= {f"{name}={label}": 1.0 * (codes == code) for code, label in enumerate(labels) if code}
+    if len(controls) > _MOST_CONTROLS:
+        raise InputError(
+            f"The controls need {len(controls):,} weights, and at most {_MOST_CONTROLS} can be fitted. "
+            f"Name fewer with {option('control')}."
+        )
     return trials, np.column_stack(list(controls.values())) if controls else None, tuple(controls)
 
 

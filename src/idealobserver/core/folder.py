@@ -127,7 +127,7 @@ def _replace(folder: Typed, files: Mapping[str, bytes]) -> None:
                     f"This result was computed from `{name}`, which saving in `{folder}` would delete. "
                     "Name a new or empty folder."
                 )
-        staging.swap(path, stale)
+        staging.swap(path, stale, files)
 
 
 @contextmanager
@@ -140,7 +140,8 @@ def _held(folder: Typed) -> Iterator[Path]:
             try:
                 if interrupted := record_in(path / staging.WHOLE):
                     earlier = record_in(path) or record_in(path / staging.REPLACED)
-                    staging.swap(path, _replaceable(folder, earlier, interrupted))
+                    new = _replaceable(Path(folder, staging.WHOLE), interrupted)
+                    staging.swap(path, _replaceable(folder, earlier, interrupted), new)
                 staging.clear(path)
                 yield path
             except BaseException:

@@ -26,6 +26,7 @@ from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.status import Reason
 from idealobserver.core.trials import MISSING_FEATURE, Trials, empty_cell, excluded
+from idealobserver.core.wording import listing
 
 Item = TypeVar("Item")
 Found = TypeVar("Found", bound=Findings)
@@ -65,6 +66,7 @@ class Groups(Generic[Item]):
     @staticmethod
     def of(by: Sequence[str], items: Mapping[Any, Item | Callable[[], Item]]) -> "Groups[Item]":
         """Groups that are already apart, by their keys."""
+        check_n_groups(len(items), by)
         return Groups(list(by), list(items), items.values())
 
 
@@ -122,19 +124,29 @@ def analyse_groups(
     return replace(found, warnings=_losses(trials) + found.warnings + _doubtful_labels(groups))
 
 
+def check_groups(trials: Trials, by: list[str]) -> None:
+    """Refuse conditions that would make too many groups."""
+    if by:
+        check_n_groups(trials.table.groupby(by, sort=False, observed=True).ngroups, by)
+
+
+def check_n_groups(n_groups: int, by: Sequence[str]) -> None:
+    """Refuse too many groups, however they are made."""
+    if n_groups > MOST_GROUPS:
+        raise InputError(
+            f"Dividing by {listing(by)} makes {n_groups:,} groups, and at most {MOST_GROUPS:,} are allowed. "
+            "Check that these are labels and no measurements, or analyse a part at a time."
+        )
+
+
 def split_trials(trials: Trials, by: list[str], *, keep_empty: bool = True) -> Groups[Trials]:
     """Divide trials, and the record of their dropped ones, by the labels in these conditions.
 
     With ``keep_empty``, a group that has lost every trial is still analysed, so that the tables show it,
     unless the user left that group out.
     """
+    check_groups(trials, by)
     conditions = trials.table[by]
-    n_groups = len(conditions.drop_duplicates()) if by else 1
-    if n_groups > MOST_GROUPS:
-        raise InputError(
-            f"{option('by', by)} makes {n_groups:,} groups, and at most {MOST_GROUPS:,} are allowed. "
-            "Name columns that hold labels, such as the subject."
-        )
     if len(trials.dropped):
         conditions = pd.concat([conditions, trials.dropped.reindex(columns=by)], ignore_index=True)
 

@@ -67,11 +67,11 @@ def staged(folder: Path, files: Mapping[str, bytes]) -> Iterator[None]:
         clear(folder)
 
 
-def swap(folder: Path, stale: Collection[str]) -> None:
-    """Put the staged files, or those of an interrupted save, in place of the stale ones, or change nothing."""
+def swap(folder: Path, stale: Collection[str], new: Collection[str]) -> None:
+    """Put the staged files, or those of an interrupted save, in place of the stale ones: all or none."""
     whole = folder / WHOLE
     source = whole if whole.exists() else folder / _WRITTEN
-    names = sorted((file.name for file in source.iterdir()), key=lambda name: name == MANIFEST)
+    names = sorted(new, key=lambda name: name == MANIFEST)
     shutil.rmtree(folder / _ARRIVING, ignore_errors=True)
     for part in (_ARRIVING, REPLACED):
         (folder / part).mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ def swap(folder: Path, stale: Collection[str]) -> None:
 
 def clear(folder: Path) -> None:
     """Remove the staging in a locked folder, whichever run left it, unless it is needed to finish a save."""
-    if (folder / WHOLE).exists():
+    if (folder / WHOLE / MANIFEST).exists():
         return
     for staging in list(folder.glob(f"{_PREFIX}*")):
         if staging.is_dir():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from itertools import product
+from math import prod
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from idealobserver.core.errors import InputError, check_choice
 from idealobserver.core.group_tables import GroupKey, group_name
+from idealobserver.core.grouping import check_n_groups
 from idealobserver.core.options import option
 from idealobserver.core.serial import plain
 from idealobserver.dots.random_dots import RandomDots
@@ -33,6 +35,7 @@ def swept(dots: RandomDots, sweep: Sweep) -> tuple[list[str], dict[GroupKey, Ran
     """
     values = {name: _checked_values(name, given) for name, given in sweep.items()}
     others = [name for name in values if name != "n_dots"]
+    check_n_groups(prod(map(len, values.values())), list(values))
     stimuli = {}
     for combination in product(*values.values()):
         changes = dict(zip(values, combination, strict=True))

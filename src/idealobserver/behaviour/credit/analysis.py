@@ -49,6 +49,7 @@ from idealobserver.io.trials import read_trials
 from idealobserver.model.lapses import LapseChoice
 from idealobserver.model.variances import Variance
 from idealobserver.stats.information import MOST_CLASSES
+from idealobserver.stats.resampling import check_permutations
 
 # The keywords that ratings can be read with alone. Any other needs features.
 _WITHOUT_FEATURES = {"response", "state", "level", "derive", "where", "position", "state_map"}
@@ -146,6 +147,7 @@ def credit(
     """
     model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
     check_count("seed", seed)
+    check_permutations(n_permutations)
     enter = partial(
         as_trials,
         analysis=credit,

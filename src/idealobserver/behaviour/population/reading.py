@@ -10,7 +10,7 @@ import pandas as pd
 
 from idealobserver.core.columns import as_names, usual_columns
 from idealobserver.core.errors import IdealObserverWarning, InputError
-from idealobserver.core.grouping import labelled
+from idealobserver.core.grouping import check_groups, labelled
 from idealobserver.core.labels import combined
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
@@ -81,6 +81,7 @@ def with_participants(
             raise InputError(
                 f"`{column}` already has another role. Name another column with {option('participant')}."
             )
+    check_groups(trials, list(dict.fromkeys([*as_names(column), *by])))
     trials.source = {**trials.source, PARTICIPANT: column}
     if column is None:
         if covariates:

@@ -120,8 +120,8 @@ def _roles_by_name(
     may_hold_runs = run is None and task is None and len(table.columns) == 2
     if label is None or (may_hold_runs and not runs_known):
         raise InputError(
-            f"{table.name} does not say which column is which. {its_columns(table.columns)} Name those of the "
-            f"label and the run, with {option('label')} and {option('run')}."
+            f"{table.name} does not say which column is which. {its_columns(table.columns)} Name those "
+            f"of the label and the run, with {option('label')} and {option('run')}."
         )
     return {"label": label, "run": run, "task": None if task is None else table.find(task, "task")}
 

@@ -14,7 +14,7 @@ from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.seeds import child_seed, generator
 from idealobserver.stats.classifiers.accuracy import accuracy, accuracy_632, accuracy_632plus, confusions
-from idealobserver.stats.resampling import resample_counts
+from idealobserver.stats.resampling import MOST_REPLICATES, resample_counts
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def bootstrap_632plus(
     if not np.shape(X)[:1] == labels.shape == units.shape:
         raise InputError(f"`X` has shape {np.shape(X)}. Give one label, and one group, for each of its rows.")
     if resamples is None:
-        check_count("n_resamples", n_resamples, least=1)
+        check_count("n_resamples", n_resamples, least=1, most=MOST_REPLICATES)
         counts = resample_counts(int(units.max()) + 1, generator(seed, ".632+"), n_resamples)
         resamples = [np.repeat(every_trial, times[units].astype(int)) for times in counts]
     splits = _splits(resamples, codes)
