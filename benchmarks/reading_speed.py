@@ -76,6 +76,24 @@ def against_pandas():
             )
 
 
+def small_files():
+    for n_rows in (60, 1000):
+        with tempfile.TemporaryDirectory() as folder:
+            cells = table(300 * n_rows, 5)
+            files = [Path(folder, f"{number}.csv") for number in range(300)]
+            for number, file in enumerate(files):
+                cells[number * n_rows : (number + 1) * n_rows].to_csv(file, index=False)
+            theirs, expected = timed(
+                lambda files=files: pd.concat(map(pd.read_csv, files), ignore_index=True)
+            )
+            ours, found = timed(partial(read_table, files, numbers=["band_*"]))
+            whole, _ = timed(
+                partial(ido.read_trials, files, features="band_*", response="choice", state="state")
+            )
+            pd.testing.assert_frame_equal(found.cells.drop(columns="file"), expected, check_dtype=False)
+            yield f"300 files of {n_rows:,} rows: {ours:.2f} s, {ours / theirs:.2f} of pandas' time, as trials {whole / theirs:.2f}"
+
+
 def past_a_limit():
     """Each command has 2 GB of address space."""
     with tempfile.TemporaryDirectory() as folder:
@@ -117,4 +135,4 @@ def past_a_limit():
 
 
 if __name__ == "__main__":
-    report(against_pandas, past_a_limit)
+    report(against_pandas, small_files, past_a_limit)

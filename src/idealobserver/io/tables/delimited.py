@@ -23,7 +23,7 @@ from idealobserver.io.tables.cells import (
     measurements,
     own_mark,
 )
-from idealobserver.io.tables.dialects import SEPARATORS, Dialect, find_dialect
+from idealobserver.io.tables.dialects import SEPARATORS, UNDECODABLE, Dialect, find_dialect
 
 # Each call opens the rows anew, and gives the arguments by which `read_csv` finds them.
 _Rows: TypeAlias = Callable[[], AbstractContextManager[dict[str, Any]]]
@@ -76,7 +76,11 @@ def _rows_of_file(dialect: Dialect) -> Iterator[dict[str, Any]]:
     with dialect.body() as stream:
         # pandas is fastest on a plain file that it opens itself.
         if dialect.has_plain_encoding and dialect.n_skipped == 1 and stream.newlines in ("\n", "\r\n"):
-            yield {"filepath_or_buffer": dialect.path.absolute(), "skiprows": 1}
+            yield {
+                "filepath_or_buffer": dialect.path.absolute(),
+                "skiprows": 1,
+                "encoding_errors": UNDECODABLE,
+            }
         else:
             yield {"filepath_or_buffer": stream}
 

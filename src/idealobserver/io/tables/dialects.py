@@ -25,6 +25,10 @@ MOST_BYTES = 2**31
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _PLAIN_ENCODINGS = ("ascii", "utf-8", "utf-8-sig")
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+UNDECODABLE = "backslashreplace"
+# A file is scanned in parts of about this many bytes. Those in plain ASCII say nothing of its encoding, and
+# to go through them would take chardet half as long as pandas needs to parse them.
+_PART_BYTES = 2**18
 # The first lines are read up to a limit in characters. Once there are a few, a smaller size is enough.
 _MOST_HEAD_SIZE = 2**24
 _ENOUGH_HEAD_SIZE = 2**21
@@ -69,7 +73,7 @@ class Dialect:
     @contextmanager
     def body(self) -> Iterator[TextIO]:
         """The file, open at its first row of data."""
-        with self.path.open(encoding=self.encoding, errors="backslashreplace") as stream:
+        with as_text_file(self.path, self.encoding) as stream:
             for _ in range(self.n_skipped):
                 next(stream)
             yield stream
@@ -78,9 +82,9 @@ class Dialect:
 def find_dialect(path: Path, has_header: bool, n_head_rows: int = HEAD_ROWS) -> Dialect:
     """Look at a file's first lines."""
     name = f"`{path.name}`"
-    data, encoding = read_encoded(path, MOST_BYTES)
-    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
-    lines = _head(decoding(data, encoding), name, n_head_rows)
+    encoding, n_lines = scanned(path, MOST_BYTES)
+    with as_text_file(path, encoding) as stream:
+        lines = _head(stream, name, n_head_rows)
     separator, rows, last_lines = _split(lines)
     start, header, header_notes = header_row(rows, name, has_header)
     first_rows = [row for row in rows[start:] if any(row)]
@@ -102,23 +106,30 @@ def find_dialect(path: Path, has_header: bool, n_head_rows: int = HEAD_ROWS) -> 
     return Dialect(path, encoding, separator, decimal, n_lines, n_skipped, header, first_rows, notes)
 
 
-def read_encoded(path: Path, most_bytes: int) -> tuple[bytes, str]:
-    """A text file's bytes, and their encoding: one of Unicode's, or else this system's code page."""
+def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
+    """A text file's encoding (Unicode, or this system's code page), and its number of lines."""
     check_bytes(path.stat().st_size, path, most_bytes)
-    data = path.read_bytes()
-    if data.isascii() and b"\0" not in data:  # to find that, chardet takes half as long as pandas to parse
-        return data, "ascii"
+    telling = b""
+    n_lines = 0
+    with path.open("rb") as stream:
+        while part := stream.read(_PART_BYTES) + stream.readline(_PART_BYTES):
+            n_newlines = int(np.count_nonzero(np.frombuffer(part, np.uint8) == ord("\n")))
+            n_lines += n_newlines or part.count(b"\r")
+            if len(telling) < _PART_BYTES and (not part.isascii() or b"\0" in part):
+                telling += part
+    if not telling:
+        return "ascii", n_lines
     system = codecs.lookup(locale.getencoding()).name
-    legacy = "cp1252" if system in _PLAIN_ENCODINGS else system
-    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=[*_UNICODE, legacy])["encoding"]
+    known = [*_UNICODE, "cp1252" if system in _PLAIN_ENCODINGS else system]
+    encoding = chardet.detect(telling, max_bytes=len(telling), include_encodings=known)["encoding"]
     if encoding is None:
         raise InputError(f"`{path.name}` is not a text file. Save the table as CSV, .xlsx, .json or .mat.")
-    return data, encoding
+    return encoding, n_lines
 
 
-def decoding(data: bytes, encoding: str) -> TextIO:
-    """Bytes as text. One that the encoding lacks is written out, so that labels stay distinct."""
-    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="backslashreplace")
+def as_text_file(path: Path, encoding: str) -> TextIO:
+    """Open a file. A byte that its encoding lacks is written out, so that labels stay distinct."""
+    return path.open(encoding=encoding, errors=UNDECODABLE)
 
 
 def _head(stream: TextIO, name: str, n_lines: int) -> list[str]:

@@ -15,6 +15,8 @@ from idealobserver.io.tables.cells import MISSING, NUMBER, Table, text_columns, 
 HEAD_ROWS = 500
 # The header is one of this many first rows that are wide enough.
 _MOST_CANDIDATES = 12
+# So many rows, apart from any repeat of the header, show which columns hold numbers.
+_ROWS_BELOW_UNITS = 100
 # At most this many last rows can be totals, and they are told from labels by this many rows above them.
 _MOST_FOOTERS = 5
 _ROWS_JUDGED = 10_000
@@ -67,7 +69,7 @@ def header_row(rows: list[list[str]], name: str, has_header: bool) -> tuple[int,
         notes.append(
             f"{name} has no name for column {listing(unnamed, quote='', most=4)}, which is passed over."
         )
-    below = [row for row in rows[first + 1 :] if row != rows[first]]  # without any repeat of the header
+    below = [row for row in rows[first + 1 : first + _ROWS_BELOW_UNITS] if row != rows[first]]
     n_units = _n_rows_of_units(below)
     if n_units:
         units = listing((cell[:20] for cell in below[0] if cell), most=3)

@@ -19,7 +19,7 @@ from idealobserver.io.extras import REQUIREMENTS
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
 from idealobserver.io.media.matlab import StructArray, Unread, needs_library
 from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size, typed
-from idealobserver.io.tables.dialects import decoding, read_encoded
+from idealobserver.io.tables.dialects import as_text_file, scanned
 from idealobserver.io.tables.workbooks import from_rows
 
 _MOST_BYTES = 2**28
@@ -36,7 +36,8 @@ _HOLDS_TRIALS = re.compile(r"(.*\.)?(trial_?(data)?|result|data)s?", re.IGNORECA
 
 def read_json(path: Path, has_header: bool) -> dict[str, Table]:
     """The tables of a JSON file, or of several documents one after another."""
-    text = decoding(*read_encoded(path, _MOST_BYTES)).read().strip()
+    with as_text_file(path, scanned(path, _MOST_BYTES)[0]) as stream:
+        text = stream.read().strip()
     documents = []
     end = 0
     while end < len(text):
