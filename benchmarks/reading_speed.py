@@ -91,7 +91,10 @@ def small_files():
                 partial(ido.read_trials, files, features="band_*", response="choice", state="state")
             )
             pd.testing.assert_frame_equal(found.cells.drop(columns="file"), expected, check_dtype=False)
-            yield f"300 files of {n_rows:,} rows: {ours:.2f} s, {ours / theirs:.2f} of pandas' time, as trials {whole / theirs:.2f}"
+            yield (
+                f"300 files of {n_rows:,} rows: {ours:.2f} s, {ours / theirs:.2f} of pandas' time, as trials "
+                f"{whole / theirs:.2f}"
+            )
 
 
 def past_a_limit():
