@@ -1,6 +1,6 @@
 """Saying how a file is read, before any analysis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,19 +11,19 @@ import pandas as pd
 
 from idealobserver.checking.proposal import proposal
 from idealobserver.core.arrays import Floats
-from idealobserver.core.columns import folded, usual_columns
+from idealobserver.core.columns import usual_columns
 from idealobserver.core.errors import refuse
 from idealobserver.core.options import on_command_line, option
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.expressions.derived import Derive
-from idealobserver.io.expressions.syntax import as_operand
 from idealobserver.io.features import as_numbers
 from idealobserver.io.labels import MOST_CODES, is_missing
 from idealobserver.io.media.arrays import read_array
+from idealobserver.io.near_labels import near_label_notes
 from idealobserver.io.paths import all_but_subjects_expanded, all_expanded, is_folder, split_name
 from idealobserver.io.roles import TrialTable
-from idealobserver.io.tables.cells import MISSING, Table, text_columns
+from idealobserver.io.tables.cells import MISSING, Table
 from idealobserver.io.tables.reading import Source
 from idealobserver.io.where import Where
 
@@ -128,10 +128,8 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
     ]
     for name, cell in table.unclear.items():
         lines.append(f"In column `{name}`, `{cell}` could have a decimal or a thousands point.")
-    for index in text_columns(table.cells):
-        name, column = described[index]
-        if column.kind in ("labels", "text"):
-            lines += _case_note(name, table.cells.iloc[:, index])
+    labelled = [name for name, column in described if column.kind in ("labels", "text")]
+    lines += near_label_notes(table.cells, labelled)
     people = usual_columns("participant", (name for name, column in described if column.n_distinct))
     if len(people) == 1:
         lines.append(f"Column `{people[0]}` would be taken as the participant.")
@@ -149,23 +147,6 @@ def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:
         rest = f"{option('folder')} saves" if on_command_line() else "The table `columns` holds"
         lines.append(f"The first {_MOST_LINES} columns are listed. {rest} them all.")
     return "\n".join(lines)
-
-
-def _case_note(name: str, cells: "pd.Series[Any]") -> Iterator[str]:
-    """Point out labels that differ only in case, if there are any."""
-    spellings: dict[str, list[str]] = {}
-    for label in cells.unique():
-        if isinstance(label, str) and not is_missing(label):
-            spellings.setdefault(folded(label), []).append(label)
-    alike = [listing(labels) for labels in spellings.values() if len(labels) > 1]
-    if not alike:
-        return
-    cure = option("derive", f"{name}=lower({as_operand(name)})")
-    unless = ", unless it is the response" if len(spellings) == 2 else ""
-    yield (
-        f"In column `{name}`, labels that differ only in case are kept apart{unless}: "
-        f"{'; '.join(alike[:3])}. To join them, give {cure}."
-    )
 
 
 def _array_or_scan(source: str | PathLike[str]) -> str | None:

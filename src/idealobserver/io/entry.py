@@ -1,6 +1,7 @@
 """What an analysis is given: `Trials`, or a table with the keywords of its reader."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from copy import copy
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from io import IOBase
@@ -10,12 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from idealobserver.core.columns import as_names
+from idealobserver.core.columns import as_names, matching, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.long_files import check_rows_are_trials
+from idealobserver.io.near_labels import near_label_notes
 from idealobserver.io.tables.reading import Source
 
 
@@ -45,6 +47,14 @@ def as_trials(
     trials = _read(given, reading, reader, analysis, design)
     within = [name for role in ("participant", "block", "by") for name in as_names(design.get(role))]
     check_rows_are_trials(trials, within)
+    names = list(map(str, trials.table.columns))
+    grouping = [
+        *usual_columns("participant", names),
+        *(each for name in within for each in matching(name, names)),
+    ]
+    if notes := near_label_notes(trials.table, grouping):
+        trials = copy(trials)
+        trials.notes = tuple(dict.fromkeys([*trials.notes, *notes]))
     return trials
 
 

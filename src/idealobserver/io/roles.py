@@ -23,10 +23,11 @@ from idealobserver.io.expressions.derived import Derive, derivations, read_deriv
 from idealobserver.io.features import numbers, select
 from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
 from idealobserver.io.long_files import pivot
+from idealobserver.io.near_labels import near_label_notes
 from idealobserver.io.paths import in_numeric_order
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
-from idealobserver.io.where import AnyTrials, Filter, ForAll, Where, criteria, label_columns
+from idealobserver.io.where import PICKED_BY, AnyTrials, Filter, ForAll, Where, criteria, label_columns
 
 
 @dataclass(frozen=True)
@@ -232,7 +233,8 @@ class TrialTable:
         self, trials: AnyTrials, *, rows: Ints | slice = slice(None), source: Mapping[str, Any] | None = None
     ) -> AnyTrials:
         """The last steps of `trials`, for a kind of trials that its reader must make itself."""
-        trials.notes = tuple(self.table.notes)
+        used = [*self.asked[PICKED_BY], *(self.columns.get(role, "") for role in ("state", "label", "run"))]
+        trials.notes = (*self.table.notes, *near_label_notes(trials.table, used))
         trials.source = {"table": self.table.file, **self.asked, **self.columns, **(source or {})}
         return self._filter.apply(trials, rows)
 

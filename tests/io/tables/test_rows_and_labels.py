@@ -146,3 +146,11 @@ def test_files_read_together_give_what_each_gives_alone(kinds):
     assert cells[["file", "x", "y", "key"]].to_numpy().tolist() == [
         [name, *row] for name in names for row in ROWS
     ]
+
+
+@pytest.mark.filterwarnings("ignore::idealobserver.IdealObserverWarning")
+@pytest.mark.parametrize("keywords", [{"by": "cond"}, {"where": "cond=AV"}, {"where": "cond != 'Av'"}, {}])
+def test_an_analysis_points_out_near_labels_in_the_columns_that_it_uses(keywords):
+    cells = pd.DataFrame({"x": np.arange(40) % 5, "key": [*"LRRL" * 10], "cond": ["AV"] * 30 + ["Av"] * 10})
+    summary = ido.threshold(cells, level="x", response="key", **keywords).summary
+    assert ("kept apart: `AV` and `Av`" in summary) == bool(keywords)

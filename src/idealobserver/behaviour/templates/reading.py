@@ -126,7 +126,7 @@ def read_stimuli(
             )
         trials = trials.shaped(shape)
 
-    trials.notes = tuple(dict.fromkeys(rows.table.notes))
+    trials.notes = tuple(dict.fromkeys([*trials.notes, *rows.table.notes]))
     file = Path(stimuli).name if isinstance(stimuli, str | PathLike) else None
     trials.source |= {"stimuli": file, "chosen": chosen, "scored": False, "no_level": level == "none"}
     return from_correctness(trials) if correct else trials

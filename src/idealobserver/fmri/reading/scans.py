@@ -26,6 +26,7 @@ from idealobserver.fmri.reading.tables import with_own_names
 from idealobserver.fmri.reading.voxels import FirstVolumes, choose_voxels, load
 from idealobserver.io.expressions.derived import Derive, derivations
 from idealobserver.io.media.images import ImageSource, Space
+from idealobserver.io.near_labels import near_label_notes
 from idealobserver.io.paths import is_folder
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
@@ -259,7 +260,15 @@ def _loaded(
     scans.background = np.nan_to_num(first.mean)
     scans.cleaned = found.cleaned
     scans.dropped = pd.DataFrame(index=found.lost)
-    scans.notes = (*found.notes, *copy_notes, *column_notes, *voxel_notes)
+    own_name = found.settings.get("label", "label")
+    named = table["label"].to_frame(own_name)
+    scans.notes = (
+        *found.notes,
+        *copy_notes,
+        *column_notes,
+        *near_label_notes(named, [own_name]),
+        *voxel_notes,
+    )
     inputs = {
         "scans": [half.path for each in series for half in getattr(each, "halves", [each])],
         "labels": [] if options.labels is None else [options.labels],
