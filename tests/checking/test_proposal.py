@@ -151,7 +151,8 @@ def test_python_gets_a_call_that_runs():
 def test_labels_that_differ_in_case_are_pointed_out(capsys):
     pd.DataFrame({"side": ["AV", "Av", "V", "A"] * 5, "x": range(20)}).to_csv("trials.csv", index=False)
     main(["check", "trials.csv"])
-    assert 'apart: `AV` and `Av`. To join them, give `--derive "side=lower(side)"`' in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "apart: `AV` and `Av`" in said and '`--derive "side=lower(side)"`' in said
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_demo_recovers_its_weights_and_names_its_report(capsys):
         (CREDIT.replace("choice", "key"), "`x` (300 trials)"),
         (CREDIT.replace(" c ", " key "), "must hold numbers"),
         (CREDIT.replace("--out out", "--out ."), "trials.csv"),
-        (f"{CREDIT} --where subject", "COL=V1,V2"),
+        (f"{CREDIT} --where subject=", "COL=V1,V2"),
         (f"{CREDIT} --by nobody", "--by"),
         (f"{CREDIT} --lapse often", "--lapse"),
         (f"{CREDIT} --positive -1", "--positive"),

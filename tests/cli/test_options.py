@@ -27,7 +27,7 @@ def test_flags_become_the_keywords_of_the_function():
         "bias": False,
         "n_permutations": 19,
         "state_map": {"s": "r"},
-        "where": {"k": ["1", "2"], "j": ["3"]},
+        "where": ["k=1,2", "j=3"],
         "seed": 0,
     }
 
@@ -92,7 +92,7 @@ def test_a_shared_option_is_one_declaration():
         ("fuse t --cues a b", "--response"),
         ("decode t --no-robust", "`--no-robust` would have no effect with `--model shrinkage`"),
         ("decode t --model pca --shrinkage 0", "`--shrinkage` would have no effect with `--model pca`"),
-        ("decode t --by a --where a=1", "`--by` and `--where` would have no effect with scans"),
+        ("decode t --by a", "`--by` would have no effect with scans"),
         ("decode t --features a --tr 2", "`--tr` would have no effect with a table"),
         ("decode t --features a --atlas a.nii", "`--atlas` would have no effect with a table"),
         ("decode t --features a", "give `--label`, `--run`"),

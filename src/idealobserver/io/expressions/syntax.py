@@ -105,7 +105,7 @@ class Expression:
 
     def error(self, fault: str) -> InputError:
         """An error that quotes the expression."""
-        return _error(self.text, self.given_as, fault)
+        return _faulty(self.text, self.given_as, fault)
 
 
 def parse(text: str, given_as: str) -> Expression:
@@ -132,7 +132,7 @@ def parse(text: str, given_as: str) -> Expression:
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
     except SyntaxError:
-        raise _error(text, given_as, f"something is missing or out of place. {_FORM}") from None
+        raise _faulty(text, given_as, f"something is missing or out of place. {_FORM}") from None
     except (RecursionError, MemoryError):  # the parser's own limits on depth
         raise too_deep from None
     if any(depth > MOST_DEPTH for depth in _depths(tree)):
@@ -156,7 +156,7 @@ def _with_placeholders(text: str, given_as: str) -> tuple[list[str], dict[str, C
         kind = str(token.lastgroup)
         found = token[kind]
         if kind == "stray":
-            raise _error(text, given_as, _stray(found))
+            raise _faulty(text, given_as, _stray(found))
         if kind == "operator":
             words.append(_SYNONYMS.get(found, found))
         elif kind == "word" and found.lower() in _KEYWORDS:
@@ -164,7 +164,7 @@ def _with_placeholders(text: str, given_as: str) -> tuple[list[str], dict[str, C
         elif kind == "word" and text[token.end() :].lstrip().startswith("("):
             if found not in FUNCTIONS:
                 known = listing(FUNCTIONS, most=len(FUNCTIONS))
-                raise _error(text, given_as, f"`{found}` is no function. Choose from {known}.")
+                raise _faulty(text, given_as, f"`{found}` is no function. Choose from {known}.")
             words.append(found)
         else:
             words.append(f"v{len(operands)}")
@@ -244,5 +244,5 @@ def _orders(node: ast.Compare) -> bool:
     return all(isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for op in node.ops)
 
 
-def _error(text: str, given_as: str, fault: str) -> InputError:
+def _faulty(text: str, given_as: str, fault: str) -> InputError:
     return InputError(f"In the expression «{text}» of {option(given_as)}, {fault}")
