@@ -33,6 +33,8 @@ DESIGNS = {
         600,
     ),
 }
+# The rule that names a model was chosen on people with lower numbers.
+FIRST_PERSON = 100
 LAPSES = 0.05
 REPORT_NOISE_DEG = 25
 # The standard deviation of late noise on a choice, over that of the evidence.
@@ -82,11 +84,29 @@ def pair_sum(trials, rng, scale):
     return summed(steps, np.abs(steps) < scale * rng.uniform(0.55, 1))
 
 
-def nearest_neighbour(trials, rng, scale):
+def attention(trials, rng, scale):
+    """Each dot's weight, for a person who favours the middle of the display."""
+    dots = trials.positions[:, :, : -trials.stimulus.interleave, :, None]
+    return np.exp(-np.sum(dots**2, axis=-1) / (2 * (scale * log_uniform(rng, 2, 6)) ** 2))
+
+
+def central_pair_sum(trials, rng, scale):
+    steps = steps_over(trials, trials.stimulus.interleave)
+    weights = np.exp(-((np.abs(steps) / (scale * rng.uniform(0.4, 0.8))) ** 2))
+    return summed(steps, weights * attention(trials, rng, scale))
+
+
+def central_nearest_neighbour(trials, rng, scale):
+    return nearest_neighbour(trials, rng, scale, attention(trials, rng, scale))
+
+
+def nearest_neighbour(trials, rng, scale, attended=1):
     steps = steps_over(trials, trials.stimulus.interleave)
     temperature = scale**2 * log_uniform(rng, 0.04, 0.2)
     weights = np.exp(-(np.abs(steps) ** 2) / temperature)
-    return summed(steps, weights / (weights.sum(axis=-1, keepdims=True) + np.exp(-rng.uniform(4, 10))))
+    return summed(
+        steps, attended * weights / (weights.sum(axis=-1, keepdims=True) + np.exp(-rng.uniform(4, 10)))
+    )
 
 
 def slow_smooth(rng, scale):
@@ -95,7 +115,17 @@ def slow_smooth(rng, scale):
     return SlowSmooth(sigma, stiffness, temperature, temperature * rng.uniform(1, 4))
 
 
-WITHOUT_PRIOR = {each.__name__: each for each in (ideal, motion_energy, pair_sum, nearest_neighbour)}
+WITHOUT_PRIOR = {
+    each.__name__: each
+    for each in (
+        ideal,
+        motion_energy,
+        pair_sum,
+        nearest_neighbour,
+        central_pair_sum,
+        central_nearest_neighbour,
+    )
+}
 
 
 def responses(trials, percept, rng):
@@ -128,7 +158,7 @@ def one_person(design, observer, index):
     scores = result.tables["scores"].set_index("model")
     row = {
         "named": scores["best"].idxmax() if scores["best"].any() else "none",
-        "not beaten": scores["shortfall_low"][observer] <= 0,
+        "not beaten": not scores["beaten"][observer.removeprefix("central_")],
     }
     if observer == "slow_smooth":
         found = result.tables["parameters"].iloc[0]
@@ -139,10 +169,11 @@ def one_person(design, observer, index):
 
 
 if __name__ == "__main__":
+    people = range(FIRST_PERSON, FIRST_PERSON + int(sys.argv[1]))
     for study in sys.argv[2:] or DESIGNS:
         design, *observers = study.split(":")
         for observer in observers or [*WITHOUT_PRIOR, "slow_smooth"]:
-            table = pd.DataFrame(one_person(design, observer, index) for index in range(int(sys.argv[1])))
+            table = pd.DataFrame(one_person(design, observer, index) for index in people)
             named = table.pop("named").value_counts().to_dict()
             counts = [f"{name} {int(column.sum())} of {column.count()}" for name, column in table.items()]
             print(f"{design}, {observer}: named {named}; {', '.join(counts)}", flush=True)

@@ -168,12 +168,53 @@ def test_trial_numbers_may_start_anew(column):
         ido.dots.read_dots(log_of(positions, **keys), table=answers.drop(columns=column))
 
 
-def test_a_frame_without_rows_still_takes_its_time():
+@pytest.mark.parametrize("frames", [np.arange(1, 7), [5000.2, 5016.5, 5033.6, 5050.1, 5066.4, 5083.5]])
+def test_a_frame_without_rows_still_takes_its_time(frames):
     positions = np.random.default_rng(4).random((1, 6, 3, 2))
     log = log_of(positions, trial=[1]).query("frame != 3")
+    log["frame"] = np.take(frames, log["frame"] - 1)
     positions[:, 2] = np.nan
     assert ido.dots.energy(log, **RECORDED).arrays["energy"] == pytest.approx(
         ido.dots.motion_energy(positions, 60), abs=1e-7
+    )
+
+
+def recorded(**display):
+    """Sixty trials, their log of dots, and their table."""
+    trials = ido.dots.RandomDots(10, 0.6, size=4, speed=4, duration=0.3, **display).sample(60)
+    table = trials.table.assign(trial=np.arange(1, 61), state=trials.state)
+    return trials, log_of(trials.positions[:, 0], trial=table["trial"]), table
+
+
+@pytest.mark.parametrize("direction", [90, 135])
+def test_recorded_dots_are_filtered_along_their_own_axis(direction):
+    trials, log, table = recorded(task="direction", direction_deg=direction)
+    found = ido.dots.energy(log, table=table, **RECORDED).tables["energy"]
+    assert ((found.filter(like="energy").sum(axis=1) > 0) == trials.state).all()
+    assert found["signal"].to_numpy() == pytest.approx(0.18 * (2 * trials.state - 1))
+
+
+def test_recorded_trials_without_motion_have_no_signal():
+    trials, log, table = recorded(task="yes-no")
+    found = ido.dots.energy(log, table=table, task="yes-no", **RECORDED).tables["energy"]
+    assert found["signal"].to_numpy() == pytest.approx(0.18 * trials.state)
+
+
+def test_energy_that_does_not_go_with_the_signal_is_pointed_out():
+    _, log, table = recorded(task="direction", direction_deg=90)
+    with pytest.warns(ido.IdealObserverWarning, match="opposes the signal"):
+        ido.dots.energy(log.assign(y=-log["y"]), table=table, **RECORDED)
+    with pytest.warns(ido.IdealObserverWarning, match="does not follow the signal"):
+        ido.dots.energy(log, table=table.assign(trial=np.roll(table["trial"], 1)), **RECORDED)
+
+
+def test_pixels_are_not_taken_for_degrees():
+    _, log, _ = recorded(task="direction")
+    pixels = log.assign(x=40 * log["x"], y=40 * log["y"])
+    with pytest.raises(ido.InputError, match="seem to be pixels"):
+        ido.dots.energy(pixels, **RECORDED)
+    assert ido.dots.energy(pixels, pixels_per_degree=40, **RECORDED).arrays["energy"] == pytest.approx(
+        ido.dots.energy(log, **RECORDED).arrays["energy"], abs=1e-6
     )
 
 

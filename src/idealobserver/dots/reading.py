@@ -172,6 +172,7 @@ def _stored(recording: Recording) -> DotTrials:
         table=recording.table,
     )
     trials.frame_coherence = recording.frame_coherence
+    trials.keys = recording.keys
     trials.notes = recording.notes
     trials.source["table"] = recording.file
     return trials
@@ -239,12 +240,15 @@ def _trials(rows: Table, numbers: Coded) -> tuple[Ints, pd.DataFrame]:
 
 
 def _frame_indices(movies: Ints, numbers: Floats) -> Ints:
-    """Of sorted movies' sorted frames. Where they are numbered one by one, a gap is a frame without dots."""
-    steps = np.diff(numbers)[np.diff(movies) == 0]
-    if not len(steps) or steps.min() != 1 or (steps % 1).any():
-        return _ranks(movies)
-    since_first: Ints = (numbers - numbers[np.searchsorted(movies, movies)]).astype(int)
-    return since_first
+    """Of sorted movies' sorted frames. A gap in their numbers, or in their times, is a frame without dots."""
+    is_first = np.diff(movies, prepend=-1) != 0
+    steps = pd.Series(np.diff(numbers, prepend=np.nan)).mask(is_first)
+    are_numbered_one_by_one = steps.min() == 1 and not (steps % 1).any()
+    if not are_numbered_one_by_one:
+        # Times jitter, so a movie's median step stands for one frame.
+        steps = (steps / steps.groupby(movies).transform("median")).round().clip(lower=1)
+    since_first = steps.fillna(0).groupby(movies).cumsum()
+    return np.asarray(since_first.clip(upper=MOST_AT_ONCE), dtype=int)
 
 
 def _keys(rows: Table) -> dict[str, Coded]:
@@ -316,5 +320,6 @@ def _presented(
         table=cells,
     )
     trials = rows.finished(trials, source={**stored.source, "responses": rows.table.file})
+    trials.keys = stored.keys
     trials.notes = (*stored.notes, *trials.notes)
     return trials.drop((indices < 0)[rows.wanted], empty_cell("trial"))

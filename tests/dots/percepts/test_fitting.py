@@ -20,7 +20,9 @@ def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
         for model in (SlowSmooth.from_result(result), SlowSmooth())
     ]
     assert gaps[0] < 5 < 15 < gaps[1]
-    assert (result.tables["scores"]["difference_high"][:-1] < 0).all()
+    assert (result.tables["scores"]["difference"][:-1] < 0).all() and result.tables["scores"]["beaten"][
+        :-1
+    ].all()
     row = result.tables["parameters"].iloc[0]
     assert all(row[f"{name}_low"] < value < row[f"{name}_high"] for name, value in person.items())
     assert row["interval_status"] == "ok" and row["temperature_high"] < 1.5 * row["temperature_low"]

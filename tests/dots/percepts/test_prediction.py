@@ -12,7 +12,9 @@ REPORTS = RandomDots(50, [0, 0.3], task="report")
 def test_a_simulated_person_agrees_at_zero_coherence_and_reversals_are_counted():
     trials = ido.simulate(REPORTS, SlowSmooth(report_noise_deg=10), n_trials=600)
     flipped = np.arange(600) % 5 == 0
-    table = ido.dots.predict(trials.with_response(trials.response + 180 * flipped)).tables["agreement"]
+    table = ido.dots.predict(trials.with_response(trials.response + 180 * flipped), SlowSmooth()).tables[
+        "agreement"
+    ]
     assert (table["p"] < 0.001).all() and (table["axial_correlation"] > 0.8).all()
     assert table["n_reversed"].sum() == pytest.approx(120, abs=2) and table["residual_p"][1] < 0.001
 
@@ -39,7 +41,7 @@ def test_choices_agree_beyond_being_right(task):
     keys = np.array(["f", "j"])
     right = np.where(np.random.default_rng(0).random(400) < 0.8, trials.state, 1 - trials.state)
     same, other = (
-        ido.dots.predict(trials.with_response(keys[each])).tables["agreement"]["p"].item()
+        ido.dots.predict(trials.with_response(keys[each]), SlowSmooth()).tables["agreement"]["p"].item()
         for each in (trials.response, right)
     )
     assert same < 0.001 and other > 0.02
@@ -52,7 +54,9 @@ def test_repeated_stimuli_are_shuffled_as_one():
         trials = stimuli.take(rows).with_response(
             (rng.uniform(0, 360, 30)[rows] + rng.normal(0, 10, 240)) % 360
         )
-        found.append(ido.dots.predict(trials, n_permutations=99).tables["agreement"]["model_p"].item())
+        found.append(
+            ido.dots.predict(trials, SlowSmooth(), n_permutations=99).tables["agreement"]["model_p"].item()
+        )
     assert np.mean(np.array(found) <= 0.05) <= 0.125
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import idealobserver as ido
+from idealobserver.cli.main import main
 from idealobserver.core.seeds import generator
 from idealobserver.dots import DotTrials, NearestNeighbour, RandomDots, SlowSmooth
 from idealobserver.dots.percepts import pair_sums
@@ -90,14 +91,35 @@ def test_a_pair_sum_agrees_with_the_model_but_is_named_for_what_it_is():
     result = ido.dots.predict(reports(trials, pairs_within(trials, 0.6)), n_permutations=199)
     assert result.tables["agreement"]["model_p"][0] < 0.05
     assert result.tables["scores"]["model"].tolist() == list(MODEL_NAMES) and best(result) == ["pair_sum"]
-    assert result.summary.startswith("On held-out trials, the simplest model that is not beaten is pair sum.")
+    assert result.summary.startswith("The simplest model that is not beaten is pair sum.")
     assert "Which model?" in ido.save_report(result, "out").read_text(encoding="utf-8")
+
+
+def test_a_pair_sum_that_favours_the_middle_is_no_prior():
+    shown = REPORTS.sample(300)
+    steps = steps_over(shown, 1)
+    attention = np.exp(-np.sum(shown.positions[:, :, :1, :, None] ** 2, axis=-1) / (2 * 2.4**2))
+    percept = (steps * attention * np.exp(-((np.abs(steps) / 0.5) ** 2))).sum(axis=(2, 3, 4))
+    from_a_corner = DotTrials(shown.positions + 4, table=shown.table)
+    result = ido.dots.predict(reports(from_a_corner, percept), SlowSmooth(3, 200, 0.25, 0), n_permutations=19)
+    assert best(result) == ["pair_sum"]
+    assert result.tables["scores"]["setting"][2].endswith("in a window of 2.4°")
+
+
+def test_a_few_hundred_choices_tell_a_pair_sum_from_energy():
+    trials = RandomDots(30, [0, 0.1], task="direction", size=8).sample(300)
+    choices = pairs_within(trials, 0.6)[:, 0].real + np.random.default_rng(0).normal(0, 0.4, 300) > 0
+    scores = ido.dots.predict(trials.with_response(choices), SlowSmooth(), n_permutations=19).tables["scores"]
+    assert scores["best"].tolist() == [False, False, True, False, False]
+    assert scores["beaten"].equals(scores["shortfall_nats"] > np.log(20))
 
 
 def test_energy_is_named_in_an_interleaved_movie():
     movie = RandomDots(5, [0, 0.2], task="report", size=3, displacement=0.2, n_frames=6, interleave=3)
     trials = movie.sample(180)
-    result = ido.dots.predict(reports(trials, plain_energy(trials, 0.35, 60)), n_permutations=19)
+    result = ido.dots.predict(
+        reports(trials, plain_energy(trials, 0.35, 60)), SlowSmooth(), n_permutations=19
+    )
     assert best(result) == ["motion_energy"]
 
 
@@ -105,13 +127,54 @@ def test_a_pair_sum_is_named_from_biased_choices_with_lapses():
     trials, rng = RandomDots(30, [0, 0.1], task="direction", size=8).sample(1500), np.random.default_rng(0)
     choices = pairs_within(trials, 0.6)[:, 0].real + rng.normal(0.4, 0.2, 1500) > 0
     choices = np.where(rng.random(1500) < 0.15, rng.integers(2, size=1500), choices)
-    assert best(ido.dots.predict(trials.with_response(choices), n_permutations=19)) == ["pair_sum"]
+    assert best(ido.dots.predict(trials.with_response(choices), SlowSmooth(), n_permutations=19)) == [
+        "pair_sum"
+    ]
 
 
 def test_choices_that_only_improve_with_coherence_are_the_ideals():
     trials = RandomDots(30, [0.1, 0.3, 0.9], task="direction").sample(900)
     choices = 3 * trials.level * (2 * trials.state - 1) + np.random.default_rng(0).normal(size=900) > 0
     assert best(ido.dots.predict(trials.with_response(choices), n_permutations=19)) == ["ideal"]
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_the_ideal_is_named_from_rounded_positions_of_an_undescribed_step(is_signed):
+    trials = RandomDots(20, [0, 0.2, 0.4], task="direction", displacement=0.3, direction_deg=90).sample(300)
+    signed = trials.level * (2 * trials.state - 1)
+    table = pd.DataFrame({"coherence": signed}) if is_signed else trials.table[["coherence", "direction_deg"]]
+    is_up = 6 * signed + np.random.default_rng(0).normal(size=300) > 0
+    table.assign(trial=np.arange(1, 301), key=np.where(is_up, "up", "down")).to_csv("a.csv", index=False)
+    np.save("dots.npy", trials.positions.round(2))
+    options = ["--responses", "a.csv", "--response", "key", "--task", "direction", "--permutations", "19"]
+    main(["dots", "predict", "dots.npy", *options, *["--direction", "90"] * is_signed, "--out", "out"])
+    result = ido.load("out")
+    assert best(result) == ["ideal"] and result.tables["scores"]["low"][0] > 0.1
+    assert "motion towards 90°" in result.summary
+
+
+def test_stimuli_are_known_by_their_dots_and_not_by_their_numbers():
+    positions = np.tile(REPORTS.sample(30).positions, (2, 1, 1, 1, 1))
+    split = split_stimuli(DotTrials(positions, table={"trial": np.arange(60) % 4}), generator(0, "fit"))
+    assert split.stimuli.tolist() == 2 * list(range(30))
+
+
+@pytest.mark.parametrize("by", [None, "subject"])
+def test_predictions_keep_what_names_a_trial(by):
+    keys = pd.MultiIndex.from_product([["A", "B"], [1, 2], range(1, 4)], names=["subject", "Block", "trial"])
+    answers = keys.to_frame(index=False)
+    log = answers.merge(pd.DataFrame({"frame": [1, 2]}), how="cross")
+    log[["x", "y"]] = np.random.default_rng(0).uniform(0, 0.1, (24, 2))
+    trials = ido.dots.read_dots(log, table=answers.assign(angle=30 * np.arange(12)), response="angle")
+    result = ido.dots.predict(trials, by=by, n_permutations=19)
+    assert result.tables["predictions"][keys.names].to_numpy().tolist() == answers.to_numpy().tolist()
+    assert ("pooled as one observer" in result.summary) == (by is None)
+
+
+def test_the_default_model_sees_a_long_step():
+    trials = RandomDots(50, 0.5, task="report", displacement=1.5).sample(20)
+    predicted = ido.dots.predict(trials).tables["predictions"]["predicted_direction_deg"]
+    assert np.median(np.abs((predicted - trials.state + 180) % 360 - 180)) < 2
 
 
 def test_no_model_is_named_for_guesses():

@@ -56,3 +56,12 @@ def test_bad_starts_are_refused():
         SlowSmooth(shift_reach=-1)
     with pytest.raises(ido.InputError, match="one velocity"):
         GENERAL.flow([[0, 0]], [[1, 0]], start=[1, 2, 3])
+
+
+@pytest.mark.parametrize("task", ["2afc", "yes-no"])
+@pytest.mark.parametrize("step", [0.05, 1.5])
+def test_the_general_preset_detects_any_step(task, step):
+    trials = ido.simulate(ido.dots.RandomDots(80, 0.5, task=task, displacement=step), GENERAL, n_trials=40)
+    assert np.mean(trials.response == trials.state) >= 0.9
+    predictions = ido.dots.predict(trials, n_permutations=19).tables["predictions"]
+    assert (predictions["predicted_response"] == trials.response).all()

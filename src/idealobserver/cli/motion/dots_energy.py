@@ -65,6 +65,10 @@ def energy(
     """Turn dots into a table of motion energy over time, from which credit finds a kernel."""
     if len(stimulus.direction_deg or []) > 1:
         raise InputError(f"Give {option('direction_deg')} once: the direction that counts as positive.")
+    if stimulus.pattern != "translation":
+        raise InputError(
+            f"Energy is summed over space, so it needs dots that translate. Leave out {option('pattern')}."
+        )
     speeds = stimulus.speed
     if stimulus.displacement and stimulus.frame_rate and not speeds:
         speeds = [step * stimulus.frame_rate / (stimulus.interleave or 1) for step in stimulus.displacement]
@@ -72,6 +76,7 @@ def energy(
         "frame_rate": stimulus.frame_rate,
         "speed": max(speeds) if speeds else None,
         "interleave": stimulus.interleave,
+        "task": stimulus.task,
         "direction_deg": stimulus.direction_deg[0] if stimulus.direction_deg else None,
     }
     settings = display | keywords(responses) | keywords(options, without=["seed"])

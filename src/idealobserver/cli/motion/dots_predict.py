@@ -62,10 +62,14 @@ class Recorded(ResponseOptions):
 
 def _completed(stimulus: Stimulus, trials: "ido.dots.DotTrials") -> "ido.dots.RandomDots":
     """The stimulus, with what the user left unsaid taken from the trials."""
+    from idealobserver.dots.signals import motion_axis  # --help must not wait for NumPy
+
     _, n_intervals, n_frames, n_dots, _ = trials.positions.shape
     shown: dict[str, Any] = {"task": "2afc" if n_intervals == 2 else "report", "n_dots": n_dots}
     if "coherence" in trials.table:
-        shown["coherence"] = sorted(set(trials.features[:, 0].tolist()))
+        shown["coherence"] = sorted(set(abs(trials.features[:, 0]).tolist()))
+    if stimulus.task not in (None, "report"):
+        shown["direction_deg"] = motion_axis(trials.table)
     if not stimulus.duration:
         shown["n_frames"] = n_frames
     return stimulus.ensemble(**shown)

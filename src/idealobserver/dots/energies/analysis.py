@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.columns import matching
-from idealobserver.core.errors import InputError, check_choice
+from idealobserver.core.errors import IdealObserverWarning, InputError, check_choice
+from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import dropped_table, trials_line
 from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.result import Result
-from idealobserver.core.wording import listing
+from idealobserver.core.wording import counted, listing
 from idealobserver.dots.energies.filters import Filters, movie_batches
 from idealobserver.dots.energies.showings import Showings, read_showings, signal_column, suited_filters
 from idealobserver.dots.reading import Recording, read_recording
+from idealobserver.dots.stimulus.display import Task
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.credit_columns import credit_hint, interval_columns
 from idealobserver.io.tables.reading import Source
@@ -26,6 +28,15 @@ from idealobserver.io.tables.reading import Source
 MOST_BINS = 1000
 # In bins. A frame that starts exactly where a bin does belongs to it.
 _ROUNDING = 1e-9
+# Few screens reach this many degrees from their centre, and nearly every aperture reaches this many pixels.
+_FARTHEST_DEG = 60
+# In standard errors: how far energy must go with the signal to follow it, and against it to oppose it.
+_WITH_SIGNAL = 2
+_AGAINST_SIGNAL = -3
+# Energy is sure to follow a signal on this many trials whose root sum of squares, in coherence × seconds, is
+# this large: as for 50 trials of 0.5 s at a coherence of 0.28.
+_FEWEST_WITH_SIGNAL = 50
+_PLAIN_SIGNAL = 1.0
 
 
 def energy(
@@ -35,6 +46,7 @@ def energy(
     speed: float | None = None,
     interleave: int | None = None,
     direction_deg: float | None = None,
+    task: Task | None = None,
     filter_size: Sequence[float] | None = None,
     pixels_per_degree: float | None = None,
     table: Source | None = None,
@@ -52,13 +64,16 @@ def energy(
     Parameters
     ----------
     source : path, DataFrame or DotTrials
-        As for `read_dots`. A folder from `make` knows the next four settings.
+        As for `read_dots`. A folder from `make` knows the next five settings.
     frame_rate, speed : float
         Frames per second, and the signal dots' degrees per second.
     interleave : int, optional
         The sets of dots that took turns.
     direction_deg : float, optional
-        The direction that counts as positive. By default the stimulus's, or else rightwards.
+        The direction that counts as positive. By default the stimulus's; or the one axis of the table's
+        ``direction_deg``, taken from 0 to under 180°; or else rightwards.
+    task : str, optional
+        Only ``"yes-no"`` needs saying: the earlier ``state`` then has no signal, and not an opposite one.
     filter_size : (a, b), optional
         As in `motion_energy`. By default the published size, or a larger one that suits the speed.
     pixels_per_degree, table, where : optional
@@ -87,13 +102,17 @@ def energy(
     True
     """
     check_choice("align", align, ("onset", "end"))
+    if task is not None:
+        check_choice("task", task, get_args(Task))
     recording = read_recording(source, pixels_per_degree=pixels_per_degree)
-    filters = suited_filters(recording.stimulus, frame_rate, speed, interleave, direction_deg, filter_size)
+    showings = read_showings(recording, table, where, until)
+    filters = suited_filters(
+        recording.stimulus, showings.table, frame_rate, speed, interleave, direction_deg, filter_size
+    )
     if not 1 - _ROUNDING <= bin * filters.frame_rate < np.inf:
         raise InputError(
             f"{option('bin')} is {bin:g} s. Give at least one frame, {1 / filters.frame_rate:.3g} s."
         )
-    showings = read_showings(recording, table, where, until)
     measure = _Measure(recording, showings, filters, bin * filters.frame_rate, align)
     n_bins = measure.most_bins()
 
@@ -112,7 +131,7 @@ def energy(
     bins = np.where(np.arange(n_bins) < counts[:, None, None], bins, np.nan)[..., : counts.max()]
     names = [f"energy_{number + 1}" for number in range(bins.shape[2])]
     seconds = np.minimum(n_frames, recording.shape[2]) / filters.frame_rate
-    signal, signal_notes = signal_column(showings, recording, filters.direction_deg, seconds)
+    signal, signal_notes = signal_column(showings.table, recording, task, filters.direction_deg, seconds)
     columns = pd.DataFrame(interval_columns(names, bins) | {"n_bins": counts} | signal)
     if taken := [name for name in columns if matching(str(name), list(map(str, showings.table.columns)))]:
         raise InputError(
@@ -128,9 +147,8 @@ def energy(
     further = {"count": "n_bins"} | ({"control": "signal"} if signal else {})
     a, b = filters.size
     summary = [
-        f"Found the motion energy towards {filters.direction_deg:g}° in up to {len(names)} bins of {bin:g} "
-        f"s from "
-        f"each trial's {align}, with filters of {a:.3g}° by {b:.3g}°.",
+        f"Found the motion energy towards {filters.direction_deg:g}° in up to {counted(len(names), 'bin')} "
+        f"of {bin:g} s from each trial's {align}, with filters of {a:.3g}° by {b:.3g}°.",
         trials_line(len(counts), tables["dropped"]),
         *showings.notes,
         *signal_notes,
@@ -138,7 +156,32 @@ def energy(
         f"{option('response')}.",
     ]
     arrays = {"energy": courses[:, 0] if courses.shape[1] == 1 else courses}
-    return Result("dots_energy", "\n".join(summary), tables, arrays, settings=settings)
+    warnings = Findings({}, _signal_warnings(bins, signal["signal"]) if signal else []).warn()
+    return Result("dots_energy", "\n".join(summary), tables, arrays, warnings=warnings, settings=settings)
+
+
+def _signal_warnings(bins: Floats, signal: Floats) -> list[IdealObserverWarning]:
+    """A warning if the energy, (trial, interval, bin), does not go the way of the signal."""
+    totals = np.nansum(bins, axis=2)
+    net = totals[:, 1] - totals[:, 0] if totals.shape[1] == 2 else totals[:, 0]
+    signal = np.nan_to_num(signal)
+    products = net * signal
+    # The standard error is that of signs which are drawn at random.
+    z = products.sum() / np.linalg.norm(products) if products.any() else 0.0
+    is_plain = np.count_nonzero(signal) >= _FEWEST_WITH_SIGNAL and np.linalg.norm(signal) >= _PLAIN_SIGNAL
+    if z < _AGAINST_SIGNAL:
+        text = (
+            "The energy opposes the signal. Check that y runs upwards and directions anticlockwise, that a "
+            f"positive coherence means {option('direction_deg')}, and that the filters suit the speed."
+        )
+    elif is_plain and z < _WITH_SIGNAL:
+        text = (
+            f"The energy does not follow the signal. Check {option('direction_deg')}, the units of positions "
+            "and speed, and that the responses name the right trials."
+        )
+    else:
+        return []
+    return [IdealObserverWarning(text)]
 
 
 @dataclass(frozen=True)
@@ -154,6 +197,7 @@ class _Measure:
     def __call__(self, part: slice) -> tuple[Floats, Floats, Ints]:
         """Time courses and bins, each by trial and interval; and each trial's frames up to its end."""
         positions = self.recording.positions(self.showings.indices[part])
+        self._check_units(positions)
         n_trials, n_intervals, n_stored = positions.shape[:3]
         frames = np.arange(n_stored)
         # Shorter recordings are padded with frames that hold no dot.
@@ -161,8 +205,7 @@ class _Measure:
         n_frames = np.max(np.where(has_dots, frames + 1, 1), axis=1)
         if self.showings.seconds is not None:
             until = self._frames(self.showings.seconds[part])
-            # A response may come after the last frame, and bins that count back from it then start empty of
-            # dots.
+            # A response may come after the last frame, and bins that count back from it then start empty.
             n_frames = until if self.align == "end" else np.minimum(until, n_frames)
 
         is_counted = frames < n_frames[:, None]
@@ -178,6 +221,15 @@ class _Measure:
         courses = self.filters.time_courses(sums).reshape(n_trials, n_intervals, -1)
         return courses.astype(np.float32), bins.astype(float), n_frames
 
+    def _check_units(self, positions: Floats) -> None:
+        if self.recording.stimulus is not None or self.recording.pixels_per_degree is not None:
+            return
+        if (np.abs(positions) > _FARTHEST_DEG).any():
+            raise InputError(
+                f"The positions reach {np.nanmax(np.abs(positions)):.4g}, so they seem to be pixels. Give "
+                f"{option('pixels_per_degree')}, which is 1 if they are degrees."
+            )
+
     def n_bins(self, n_frames: Any) -> Any:
         """How many bins so many frames reach into."""
         return np.floor((n_frames - 1) / self.frames_per_bin + _ROUNDING).astype(int) + 1
@@ -190,9 +242,8 @@ class _Measure:
         n_bins = int(self.n_bins(n_frames))
         if n_bins > MOST_BINS:
             raise InputError(
-                f"The longest trial would have {n_bins:,} bins, and the limit is {MOST_BINS:,}. Give a "
-                f"longer "
-                f"{option('bin')}, and times in seconds."
+                f"The longest trial would have {n_bins:,} bins, and the limit is {MOST_BINS:,}. "
+                f"Give a longer {option('bin')}, and times in seconds."
             )
         return n_bins
 

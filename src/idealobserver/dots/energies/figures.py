@@ -11,10 +11,11 @@ from idealobserver.reporting.style import BLUE, GREY, ORANGE
 def drawings(result: Result) -> dict[str, Drawing]:
     """The time courses."""
     caption = (
-        "Mean opponent energy over time, with a band of one standard deviation between trials. It should "
-        "have "
-        "the sign of the signal, and lags the dots by the filters' delay."
+        "Mean opponent energy over time, with a band of one standard deviation between trials. "
+        "It should have the sign of the signal, and lags the dots by the filters' delay."
     )
+    if result.settings["until"]:
+        caption += " A trial that has ended counts as zero, so the mean falls."
     if result.arrays["energy"].ndim == 3:
         caption += " Each trial is its second interval less its first."
     return {"energy": Drawing(_time_courses, caption)}

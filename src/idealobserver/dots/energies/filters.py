@@ -53,9 +53,8 @@ class Filters:
         sizes = as_floats(size, "filter_size")
         if sizes.shape != (2,) or not (np.isfinite(sizes) & (sizes > 0)).all():
             raise InputError(
-                f"{option('filter_size')} is {size}. Give two positive numbers of degrees: along the "
-                f"motion, and "
-                "across it."
+                f"{option('filter_size')} is {size}. Give two positive numbers of degrees: "
+                "along the motion, and across it."
             )
         if not isinstance(direction_deg, Real) or not np.isfinite(float(direction_deg)):
             raise InputError(f"{option('direction_deg')} is {direction_deg}. Give one direction, in degrees.")
@@ -66,7 +65,7 @@ class Filters:
         """What a pair whose spatial sum is 1 gives, by its lag and by the frames since its later dot."""
         a, b = self.size
         scale: float = 1.25 * np.pi**1.5 * a * b
-        return scale * _temporal_products(self.frame_rate)
+        return scale * temporal_products(self.frame_rate)
 
     def pair_sums(self, movies: Floats) -> Floats:
         """The pairs' spatial terms, of shape (n_movies, n_frames, n_lags), by the frame of the later dot."""
@@ -95,7 +94,8 @@ class Filters:
 
 
 @lru_cache
-def _temporal_products(frame_rate: float) -> Floats:
+def temporal_products(frame_rate: float) -> Floats:
+    """s(t − p)f(t − q) − f(t − p)s(t − q), by the lag q − p and by the frames t − q."""
     u = _RATE * np.arange(int(SPAN_SECONDS * frame_rate + 1e-9) + 1) / frame_rate
     fast, slow = (u**n * np.exp(-u) * (1 / factorial(n) - u**2 / factorial(n + 2)) for n in (_FAST, _SLOW))
     since_earlier = np.add.outer(np.arange(len(u)), np.arange(len(u)))  # by lag and by frames since the later

@@ -11,9 +11,8 @@ def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     yield Section(
         "Motion energy",
-        "`energy.npy` holds each trial's time course, and `energy.csv` its bins beside the responses. Give "
-        "that "
-        "table to `credit` for the kernel.",
+        "`energy.npy` holds each trial's time course, and `energy.csv` its bins beside the responses. "
+        "Give that table to `credit` for the kernel.",
         figures=["energy"],
     )
     yield dropped_section(result)
@@ -24,9 +23,9 @@ def methods(result: Result) -> Iterator[str]:
     settings = result.settings
     a, b = settings["filter_size"]
     yield (
-        f"Opponent motion energy towards {settings['direction_deg']:g}° (Adelson and Bergen, 1985) was "
-        f"computed "
-        f"from the dots' positions with {software(result)}, as an exact sum over pairs of points."
+        f"Opponent motion energy towards {settings['direction_deg']:g}° (Adelson and Bergen, 1985) "
+        f"was computed from the dots' positions with {software(result)}, "
+        "as an exact sum over pairs of points."
     )
     yield (
         "The filters had the form and the time courses of Kiani, Hanks and Shadlen (2008), with sizes of "

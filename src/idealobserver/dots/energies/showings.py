@@ -10,21 +10,19 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import InputError, check_count
-from idealobserver.core.labels import encode
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import counted, listing
 from idealobserver.dots.energies.filters import Filters, size_for
 from idealobserver.dots.reading import Recording, presentations
-from idealobserver.dots.stimulus.display import Display
+from idealobserver.dots.signals import motion_axis, signal_signs
+from idealobserver.dots.stimulus.display import Display, Task
 from idealobserver.io.features import as_numbers, numbers
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
 
 # A median time of more than this many seconds is in milliseconds.
 _LONGEST_MEDIAN_SECONDS = 30
-# So that motion across the filters has a signal of exactly zero.
-_DECIMALS = 12
 
 
 @dataclass(frozen=True)
@@ -84,8 +82,8 @@ def read_showings(
         )
     if np.median(kept.features[:, 1]) > _LONGEST_MEDIAN_SECONDS:
         raise InputError(
-            f"The median of `{until}` is {np.median(kept.features[:, 1]):g}. Give {option('until')} in "
-            f"seconds."
+            f"The median of `{until}` is {np.median(kept.features[:, 1]):g}. "
+            f"Give {option('until')} in seconds."
         )
     return Showings(
         kept.table,
@@ -99,18 +97,19 @@ def read_showings(
 
 def suited_filters(
     stimulus: Display | None,
+    table: pd.DataFrame,
     frame_rate: float | None,
     speed: float | None,
     interleave: int | None,
     direction_deg: float | None,
     filter_size: Sequence[float] | None,
 ) -> Filters:
-    """The filters for the user's settings, or else for the stimulus's own."""
+    """The filters for the user's settings, or else for the stimulus's own, or for the trials' axis."""
     if stimulus is not None:
         if stimulus.pattern != "translation":
             raise InputError(
-                f"Summed over space, {stimulus.pattern} has no energy in one direction. Give dots that "
-                f"translate."
+                f"Summed over space, {stimulus.pattern} has no energy in one direction. "
+                "Give dots that translate."
             )
         if (
             frame_rate not in (None, stimulus.frame_rate)
@@ -122,7 +121,9 @@ def suited_filters(
         speed = float(stimulus.lengths.max()) * frame_rate / interleave
         if direction_deg is None:  # of two, the later state's, which positive weights favour
             direction_deg = float(stimulus.directions[-1 if len(stimulus.directions) == 2 else 0])
-    needed = {"frame_rate": frame_rate, "speed": speed or filter_size}
+    if direction_deg is None:
+        direction_deg = motion_axis(table)
+    needed = {"frame_rate": frame_rate, "speed": speed if filter_size is None else filter_size}
     if lacking := [option(name) for name, value in needed.items() if value is None]:
         raise InputError(
             f"Recorded positions need {listing(lacking, quote='')}: the filters work in seconds, and must be "
@@ -134,44 +135,26 @@ def suited_filters(
         if speed is None or not 0 < speed < np.inf:
             raise InputError(f"{option('speed')} is {speed}. Give a positive number of degrees per second.")
         filter_size = size_for(speed, (interleave or 1) / frame_rate if frame_rate else 0)
-    return Filters.of(frame_rate, filter_size, direction_deg or 0.0)
+    return Filters.of(frame_rate, filter_size, direction_deg)
 
 
 def signal_column(
-    showings: Showings, recording: Recording, direction_deg: float, seconds: Floats
+    table: pd.DataFrame, recording: Recording, task: Task | None, direction_deg: float, seconds: Floats
 ) -> tuple[dict[str, Floats], list[str]]:
     """``signal``, the signed coherence times the seconds shown; or a note of what it would need."""
-    table = showings.table
-    if "coherence" in table:
-        coherence = as_numbers(table["coherence"])
-        signs = 1.0 if (coherence < 0).any() else _signs(table, recording, direction_deg)
-        if signs is not None:
-            return {"signal": signs * coherence * seconds + 0.0}, []  # adding zero turns −0 into 0
+    sheets = None
+    if recording.stimulus is not None:
+        task = recording.stimulus.task
+        sheets = recording.stimulus.sheets
+    if recording.shape[1] == 2:
+        task = "2afc"
+    signs = signal_signs(table, task or "direction", direction_deg, sheets)
+    if "coherence" in table and signs is not None:
+        coherence = np.abs(as_numbers(table["coherence"]))
+        # A trial without coherence need not have a direction. Adding zero turns −0 into 0.
+        return {"signal": np.where(coherence == 0, 0, signs * coherence * seconds) + 0.0}, []
     note = (
         "Without `signal`, a kernel also holds what the signal does by any other route. To get it, give the "
         "responses a `coherence` that is signed, or one with `direction_deg` or a `state` of two values."
     )
     return {}, [note]
-
-
-def _signs(table: pd.DataFrame, recording: Recording, direction_deg: float) -> Any:
-    """How far each trial's signal favours the positive direction, or the second interval; or None."""
-    along = None
-    if "direction_deg" in table:
-        sheets = getattr(recording.stimulus, "sheets", None) or (0.0,)
-        angles = as_numbers(table["direction_deg"])[:, None] + np.array(sheets) - direction_deg
-        along = np.cos(np.radians(angles)).mean(axis=1).round(_DECIMALS)
-    has_two_intervals = recording.shape[1] == 2
-    is_detection = recording.stimulus is not None and recording.stimulus.task == "yes-no"
-    if along is not None and not has_two_intervals and not is_detection:
-        return along
-
-    if "state" not in table:
-        return None
-    states = encode(table["state"].to_numpy())
-    # A few trials may all have one state, which is the later if it is 1.
-    later = states.labels[-1] if len(states.labels) == 2 else 1
-    if len(states.labels) != 2 and not set(states.labels) <= {0, 1}:
-        return None
-    is_later = np.where(states.codes < 0, np.nan, states.means(later))
-    return (is_later if is_detection else 2 * is_later - 1) * (1.0 if along is None else along)

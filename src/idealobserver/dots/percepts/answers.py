@@ -1,5 +1,6 @@
 """A person's responses to dots, in the coding of the task."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
 from idealobserver.core.arrays import Floats, Ints, Labels
+from idealobserver.core.columns import as_names, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import usable
 from idealobserver.core.labels import label_key
@@ -28,7 +30,7 @@ _MOST_RADIANS = 2 * np.pi + 1e-3
 _LEAST_SPREAD_RADIANS = 3
 
 
-def coded_trials(trials: Trials) -> DotTrials:
+def coded_trials(trials: Trials, by: str | Sequence[str] | None = None) -> DotTrials:
     """The trials that have dots and any response, which becomes degrees or a state. Notes say how."""
     dots = copy(dot_trials(trials))
     dots.level = None  # an unknown coherence loses no trial
@@ -36,8 +38,16 @@ def coded_trials(trials: Trials) -> DotTrials:
     fewest_frames = has_dots.sum(axis=-1).min(axis=-1)
     kept = dot_trials(usable(dots.drop(fewest_frames < 2, "fewer than two frames of dots")))
     _add_signal(kept)
+    groups = [kept.condition(name, "by") for name in as_names(by)]
+    # The groups' labels lead every table already.
+    kept.keys = tuple(name for name in kept.keys if name not in groups)
     if kept.response is None:
         return kept
+    for name in usual_columns("participant", kept.table.columns):
+        if name not in groups and kept.table[name].nunique() > 1:
+            kept.notes += (
+                f"Every `{name}` is pooled as one observer. To part them, use {option('by', [name])}.",
+            )
     if kept.task == "report":
         kept.response = _degrees(kept.response)
     else:
@@ -55,6 +65,10 @@ def _add_signal(trials: DotTrials) -> None:
     for name in ("coherence", "direction_deg", "displacement_deg"):
         if name in table:
             table[name] = numbers(Table(table, "the table of trials"), name, np.ones(len(table), dtype=bool))
+    if task in ("direction", "2afc") and "coherence" in table and (table["coherence"] < 0).any():
+        # The sign of a signed coherence is the state.
+        trials.state = (table["coherence"] > 0).to_numpy(int)
+        table["coherence"] = table["coherence"].abs()
     if "direction_deg" not in table:
         return
     directions = table["direction_deg"]

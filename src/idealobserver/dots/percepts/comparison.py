@@ -1,13 +1,13 @@
-"""The table of scores: slow and smooth against its rivals, on held-out stimuli."""
+"""The table of scores: slow and smooth against its rivals, and the simplest that is not beaten."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Ints
-from idealobserver.core.labels import encode
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK, Reason
 from idealobserver.dots.percepts.rivals import Tuned, tuned_rivals
@@ -23,6 +23,11 @@ MODEL_NAMES = {
     "nearest_neighbour": "nearest neighbour",
     "slow_smooth": "slow and smooth",
 }
+# How many settings each model tunes. Each costs one nat, as in Akaike's criterion.
+_N_TUNED = {"ideal": 1, "motion_energy": 2, "pair_sum": 4, "nearest_neighbour": 3, "slow_smooth": 4}
+# A model is beaten if another then makes the responses this many times as likely. For two given models, the
+# true one is beaten at most once in so many experiments.
+BEATING_RATIO = 20
 _FEWEST_STIMULI = 60
 _ONE_HELD_OUT_IN = 3
 
@@ -64,46 +69,68 @@ def has_many_alternatives(trials: DotTrials) -> bool:
 
 def unscored_table(reason: Reason) -> pd.DataFrame:
     """The table of scores, with no numbers."""
-    return _table(dict.fromkeys(MODEL_NAMES, reason), {}, n_held_out=0)
+    return _table(dict.fromkeys(MODEL_NAMES, reason), {}, {}, n_held_out=0)
 
 
 def score_table(trials: DotTrials, split: Split, slow_smooth: Tuned, jobs: Jobs) -> pd.DataFrame:
-    """Tune the rivals and every model's response noise on the training trials, and score the others."""
+    """Tune the rivals and every model's response noise on the training trials, and score the others.
+
+    Models are then compared on all the trials, since a third of them tells like models apart too seldom.
+    """
     models = tuned_rivals(trials, split.training, jobs) | {"slow_smooth": slow_smooth}
     scorer = scorer_of(trials)
+    everywhere = np.ones(len(trials), dtype=bool)
+
+    def by_stimulus(evidence: Floats, *, fitted: Bools, scored: Bools) -> Floats:
+        by_trial = pd.Series(scorer.gains(evidence, fitted)[scored])
+        return by_trial.groupby(split.stimuli[scored]).mean().to_numpy()
+
     gains = {}
+    supports = {}
     for name, model in models.items():
         if isinstance(model, Tuned):
-            by_trial = pd.Series(scorer.gains(model.evidence, ~split.held_out)[split.held_out])
-            gains[name] = by_trial.groupby(split.stimuli[split.held_out]).mean().to_numpy()
-    return _table(models, gains, n_held_out=int(split.held_out.sum()))
+            gains[name] = by_stimulus(model.evidence, fitted=~split.held_out, scored=split.held_out)
+            total = by_stimulus(model.evidence, fitted=everywhere, scored=everywhere).sum()
+            supports[name] = total - _N_TUNED[name]
+    return _table(models, gains, supports, n_held_out=int(split.held_out.sum()))
 
 
 def _stimuli(trials: DotTrials) -> Ints:
-    return encode(trials.table["trial"]).codes if "trial" in trials.table else np.arange(len(trials))
+    """Number the stimuli by their dots, since trial numbers may recur and new ones may show old dots."""
+    digests = [sha256(dots.tobytes()).digest() for dots in trials.positions]
+    stimuli: Ints = pd.factorize(np.array(digests, dtype=object))[0]
+    return stimuli
 
 
 def _table(
-    models: Mapping[str, Tuned | Reason], gains: Mapping[str, Floats], *, n_held_out: int
+    models: Mapping[str, Tuned | Reason],
+    gains: Mapping[str, Floats],
+    supports: Mapping[str, float],
+    *,
+    n_held_out: int,
 ) -> pd.DataFrame:
-    """``gains`` are by stimulus, which is the unit of every confidence interval."""
-    top = max(gains, key=lambda name: gains[name].mean(), default=None)
+    """``gains`` are by held-out stimulus, and ``supports`` are penalised log-likelihoods of all stimuli."""
     rows = []
     for name, model in models.items():
-        gain = difference = shortfall = UNKNOWN
+        gain = difference = UNKNOWN
+        shortfall = np.nan
         outcome: dict[str, Any] = {"setting": None, "n_held_out": 0, "status": model}
         if isinstance(model, Tuned):
             outcome = {"setting": model.setting or None, "n_held_out": n_held_out, "status": OK}
             gain = mean_interval(gains[name])
+            shortfall = max(supports.values()) - supports[name]
             if name != "slow_smooth":
                 difference = mean_interval(gains[name] - gains["slow_smooth"])
-            if top is not None:
-                shortfall = mean_interval(gains[top] - gains[name])
         estimates = gain.row("held_out_nats") | difference.columns("difference")
-        rows.append({"model": name, **estimates, **shortfall.columns("shortfall"), "best": False, **outcome})
+        verdict = {
+            "shortfall_nats": shortfall,
+            "beaten": bool(shortfall > np.log(BEATING_RATIO)),
+            "best": False,
+        }
+        rows.append({"model": name, **estimates, **verdict, **outcome})
     table = pd.DataFrame(rows)
     # Where no model beats guessing, none is named.
     if (table["low"] > 0).any():
-        not_beaten = table["shortfall_low"] <= 0
-        table.loc[not_beaten.idxmax(), "best"] = True
+        is_standing = table["shortfall_nats"].notna() & ~table["beaten"]
+        table.loc[is_standing.idxmax(), "best"] = True
     return table

@@ -39,7 +39,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         caption = "Each model's log-likelihood over guessing, on held-out trials, with 95% intervals."
         if "best" in tables["scores"]:
             caption += (
-                " The simplest is at the top. Models are compared trial by trial, so one may be beaten "
+                " The simplest is at the top. Models are compared on all trials, so one may be beaten "
                 "although the intervals overlap."
             )
         n_groups = count_groups(tables["scores"], result.settings["by"])
@@ -100,7 +100,7 @@ def _score_look(row: "pd.Series[Any]") -> dict[str, Any]:
         return {"color": BLUE, "marker": "o"}
     if row["best"]:
         return {"color": ORANGE, "marker": "D", "label": "Simplest not beaten"}
-    if row["shortfall_low"] > 0:
+    if row["beaten"]:
         return {"color": GREY, "marker": "o", "markerfacecolor": "white", "label": "Beaten"}
     return {"color": BLUE, "marker": "o", "label": "Not beaten"}
 

@@ -89,7 +89,7 @@ def fit(
     >>> scores.loc[scores["best"], "model"].item()
     'slow_smooth'
     """
-    dots = coded_trials(trials)
+    dots = coded_trials(trials, by)
     if dots.response is None:
         raise InputError(
             "These trials have no responses. Give a table of them, and name its column with "

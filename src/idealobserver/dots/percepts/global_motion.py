@@ -50,12 +50,16 @@ class GlobalMotionObserver(ABC):
         shown = dot_trials(trials)
         return mean_over_steps(shown.along_pattern(self.velocity(*shown.steps)))
 
+    def percepts(self, trials: Trials) -> Floats:
+        """The vectors on which responses rest, shaped like `mean_velocity`, which by default they are."""
+        return self.mean_velocity(trials)
+
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Give one response per trial, in the coding of the task's states."""
-        return self.responses(trials, self.mean_velocity(trials), seed)
+        return self.responses(trials, self.percepts(trials), seed)
 
     def responses(self, trials: Trials, velocity: Floats, seed: int) -> Labels:
-        """The responses that follow from these mean velocities."""
+        """The responses that follow from these `percepts`."""
         shown = dot_trials(trials)
         rng = generator(seed, "late noise")
         if shown.task == "report":
@@ -94,7 +98,7 @@ def _practised_criterion(observer: GlobalMotionObserver, stimulus: Display) -> f
 
     def speeds(trials: DotTrials) -> Floats:
         noise = rng.normal(0, observer.decision_noise, len(trials))
-        return strengths(trials, observer.mean_velocity(trials))[:, 0] + noise
+        return strengths(trials, observer.percepts(trials))[:, 0] + noise
 
     return practised_criterion(stimulus, speeds, _PRACTICE_TRIALS)
 

@@ -1,11 +1,12 @@
 """The report of `dots.predict` and `dots.fit`: its sections, and its methods paragraph."""
 
 from collections.abc import Iterator
+from math import log
 
 from idealobserver.behaviour.population.page import population_sentences
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
-from idealobserver.dots.percepts.comparison import MODEL_NAMES
+from idealobserver.dots.percepts.comparison import BEATING_RATIO, MODEL_NAMES
 from idealobserver.dots.percepts.search import INTERVAL_ERRORS
 from idealobserver.dots.percepts.summary import parameter_text
 from idealobserver.reporting.parts import (
@@ -44,7 +45,8 @@ _SCORES: Columns = {
     "Simplest not beaten": "best",
     "Nats per trial": "held_out_nats",
     **INTERVAL,
-    **with_intervals({"Short of the top": "shortfall", "Less slow and smooth": "difference"}),
+    **with_intervals({"Less slow and smooth": "difference"}),
+    "Short of the top on all trials (nats)": "shortfall_nats",
     "Setting": "setting",
     "Trials": "n_held_out",
 }
@@ -94,8 +96,8 @@ def _score_section(result: Result) -> Section:
     if _has_four_rivals(result):
         scores["best"] = scores["best"].map({True: "yes", False: ""})
         text += (
-            " The simplest come first, and one is beaten if the confidence interval of its shortfall from "
-            "the top scorer is above zero. Responses favour slow and smooth only if it beats all the others, "
+            f" The simplest come first, and one is beaten if it is over {log(BEATING_RATIO):.1f} nats short "
+            "of the top. Responses favour slow and smooth only if it beats all the others, "
             "and even then a model that was not tried may do better."
         )
     else:
@@ -125,6 +127,8 @@ def methods(result: Result) -> Iterator[str]:
         f"A slow-and-smooth velocity field{given} was fitted to each pair of frames, by EM over soft "
         f"correspondences and outliers from {starts}. Predictions rest on its mean over dots and steps."
     )
+    if settings.get("model", {}).get("shift_reach") and settings["task"] in ("2afc", "yes-no"):
+        yield "Motion was detected by that field's free energy per dot, and not by its speed."
     if "agreement" in tables:
         yield from _agreement_sentences(result)
     if "scores" in tables and (tables["scores"]["status"] == OK).any():
@@ -174,6 +178,7 @@ def _score_sentences(result: Result) -> Iterator[str]:
     )
     if _has_four_rivals(result):
         yield (
-            "The rivals' settings were chosen from grids on the other stimuli. We name the first model in "
-            "that order which the top scorer did not beat in a paired t test (two-sided, 5%)."
+            "The rivals' settings were chosen from grids on the other stimuli. Each model's log-likelihood "
+            "was then summed over all stimuli, less one nat for each tuned setting. We name the first model "
+            f"in that order whose likelihood was within a factor of {BEATING_RATIO} of the highest."
         )

@@ -54,7 +54,14 @@ def step_histograms(first: Floats, second: Floats, width: float, counts: Floats)
 
 
 @compiled
-def add_rings(movies: Floats, lag: int, weight: float, width: float, rings: Floats) -> None:
+def _attention(dot: Floats, window: Floats) -> float:
+    """A dot's weight under a Gaussian window: its centre's x and y, and its standard deviation."""
+    weight: float = np.exp(-((dot[0] - window[0]) ** 2 + (dot[1] - window[1]) ** 2) / (2 * window[2] ** 2))
+    return weight
+
+
+@compiled
+def add_rings(movies: Floats, lag: int, weight: float, width: float, window: Floats, rings: Floats) -> None:
     """Add the unit vectors of all steps over ``lag`` frames, times ``weight``, to the rings of their lengths.
 
     ``movies`` has the shape (movie, frame, dot, 2), and ``rings`` (movie, 2, ring).
@@ -66,16 +73,19 @@ def add_rings(movies: Floats, lag: int, weight: float, width: float, rings: Floa
             partners = movies[movie, frame + lag].T.copy()
             for dot in movies[movie, frame]:
                 _steps_from(dot, partners, steps)
+                own_weight = weight * _attention(dot, window)
                 for index in range(_keep_within(steps, steps.shape[1], (n_rings * width) ** 2)):
                     length = np.sqrt(steps[2, index])
                     if length > 0:
                         ring = min(int(length / width), n_rings - 1)
-                        rings[movie, 0, ring] += weight * steps[0, index] / length
-                        rings[movie, 1, ring] += weight * steps[1, index] / length
+                        rings[movie, 0, ring] += own_weight * steps[0, index] / length
+                        rings[movie, 1, ring] += own_weight * steps[1, index] / length
 
 
 @compiled
-def soft_matches(movies: Floats, lag: int, temperatures: Floats, costs: Floats, means: Floats) -> None:
+def soft_matches(
+    movies: Floats, lag: int, temperatures: Floats, costs: Floats, window: Floats, means: Floats
+) -> None:
     """The mean over dots of the expected step to a partner, which is one E step from rest.
 
     ``temperatures`` must fall, and ``costs`` are values of ξ/T. ``means`` begins as zeros of the shape
@@ -94,12 +104,14 @@ def soft_matches(movies: Floats, lag: int, temperatures: Floats, costs: Floats, 
                         least = square
                 if least < np.inf:
                     n_dots += 1
-                    _add_matches(steps, least, temperatures, costs, means[movie])
+                    _add_matches(steps, least, _attention(dot, window), temperatures, costs, means[movie])
         means[movie] /= max(n_dots, 1)
 
 
 @compiled
-def _add_matches(steps: Floats, least: float, temperatures: Floats, costs: Floats, sums: Floats) -> None:
+def _add_matches(
+    steps: Floats, least: float, attention: float, temperatures: Floats, costs: Floats, sums: Floats
+) -> None:
     """Add one dot's expected steps. Weights are relative to its nearest partner's, lest they underflow."""
     n_near = steps.shape[1]
     for row, temperature in enumerate(temperatures):
@@ -111,6 +123,6 @@ def _add_matches(steps: Floats, least: float, temperatures: Floats, costs: Float
             pull_x += weight * steps[0, index]
             pull_y += weight * steps[1, index]
         for column, cost in enumerate(costs):
-            share = 1 / (total + np.exp(least / temperature - cost))
+            share = attention / (total + np.exp(least / temperature - cost))
             sums[row, column, 0] += share * pull_x
             sums[row, column, 1] += share * pull_y

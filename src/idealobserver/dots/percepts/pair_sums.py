@@ -6,24 +6,19 @@ summed once, in rings by length, and every setting is then a product with its we
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from math import factorial
+from typing import NamedTuple
 
 import numpy as np
 
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.dots.energies.filters import PUBLISHED_SIZE, temporal_products
 from idealobserver.dots.stimulus.trials import DotTrials
 
 # For a display 10° across: rings of a fiftieth of the usual step, out to a quarter of the display.
 RING_WIDTH = 0.01
 _RING_RADII = RING_WIDTH * (np.arange(250) + 0.5)
-# The filters of Kiani, Hanks and Shadlen (2008): their length over their width, the rate of their time
-# course per second, its duration in seconds, and the orders of the fast and the slow one.
-_FILTER_ASPECT = 7
-_FILTER_RATE = 60.0
-_FILTER_SECONDS = 0.3
-_FAST_ORDER = 3
-_SLOW_ORDER = 5
+_FILTER_ASPECT = PUBLISHED_SIZE[0] / PUBLISHED_SIZE[1]  # length over width
 # A lag with less than this share of the heaviest one's weight adds under 0.1% to the energy's variance.
 _LEAST_LAG_WEIGHT = 0.02
 # Over a quarter turn, enough to resolve the narrowest filter in the outermost ring.
@@ -31,20 +26,35 @@ _N_DIRECTIONS = 128
 _DOTS_AT_ONCE = 50_000  # in one worker's task
 
 
-def ring_sums(trials: DotTrials, lags: Mapping[int, float], width: float, jobs: Jobs) -> Floats:
+class Window(NamedTuple):
+    """A Gaussian weight on each step by where it starts, in degrees. By default all count alike."""
+
+    x: float = 0.0
+    y: float = 0.0
+    sd: float = np.inf
+
+
+EVERYWHERE = Window()
+
+
+def ring_sums(
+    trials: DotTrials, lags: Mapping[int, float], width: float, jobs: Jobs, window: Window = EVERYWHERE
+) -> Floats:
     """The unit vectors of steps over these weighted lags, by ring: (n_trials, n_intervals, 2, n_rings)."""
     from idealobserver.dots.percepts.pair_kernels import add_rings  # numba is slow to import
 
     def sums(movies: Floats) -> Floats:
         rings = np.zeros((len(movies), 2, len(_RING_RADII)))
         for lag, weight in lags.items():
-            add_rings(movies, int(lag), float(weight), width, rings)
+            add_rings(movies, int(lag), float(weight), width, np.array(window), rings)
         return rings
 
     return _for_each_interval(trials, sums, jobs)
 
 
-def nearest_steps(trials: DotTrials, temperatures: Floats, costs: Floats, jobs: Jobs) -> Floats:
+def nearest_steps(
+    trials: DotTrials, temperatures: Floats, costs: Floats, jobs: Jobs, window: Window = EVERYWHERE
+) -> Floats:
     """The mean step to a softly chosen neighbour, for falling T and each ξ/T.
 
     The shape is (n_temperatures, n_costs, n_trials, n_intervals, 2).
@@ -55,7 +65,7 @@ def nearest_steps(trials: DotTrials, temperatures: Floats, costs: Floats, jobs: 
 
     def means(movies: Floats) -> Floats:
         found = np.zeros((len(movies), len(temperatures), len(costs), 2))
-        soft_matches(movies, lag, temperatures, costs, found)
+        soft_matches(movies, lag, temperatures, costs, np.array(window), found)
         return found
 
     return np.moveaxis(_for_each_interval(trials, means, jobs), (2, 3), (0, 1))
@@ -89,15 +99,8 @@ def energy_weights(length: float) -> Floats:
 
 def energy_lags(frame_rate: float, n_frames: int) -> dict[int, float]:
     """The weight that the temporal filters give to a pair of dots, by the number of frames between them."""
-    u = _FILTER_RATE * np.arange(int(_FILTER_SECONDS * frame_rate) + 1) / frame_rate
-    fast, slow = (
-        u**order * np.exp(-u) * (1 / factorial(order) - u**2 / factorial(order + 2))
-        for order in (_FAST_ORDER, _SLOW_ORDER)
-    )
-    weights = {
-        lag: float(slow[lag:] @ fast[:-lag] - fast[lag:] @ slow[:-lag])
-        for lag in range(1, min(n_frames, len(u)))
-    }
+    by_lag = temporal_products(frame_rate).sum(axis=1)
+    weights = dict(enumerate(by_lag[1:n_frames].tolist(), start=1))
     least = _LEAST_LAG_WEIGHT * max(map(abs, weights.values()), default=0)
     return {lag: weight for lag, weight in weights.items() if abs(weight) > least}
 

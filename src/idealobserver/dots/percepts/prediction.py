@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,14 @@ _SUITED_SPANS = (6, 16)
 _FEWEST_DOTS_TO_SPAN = 10
 
 
+class _Seen(NamedTuple):
+    """Each interval's mean velocity and percept, (n_trials, n_intervals, 2), and each trial's convergence."""
+
+    velocity: Floats
+    percepts: Floats
+    converged: Bools
+
+
 def predict(
     trials: Trials,
     model: SlowSmooth | None = None,
@@ -58,8 +66,7 @@ def predict(
     trials : DotTrials
         From `read_dots` or `RandomDots`. Reported directions are in degrees, anticlockwise from rightwards.
     model : SlowSmooth, optional
-        By default ``SlowSmooth()``, which is the preset ``tracking``. The command's default is
-        ``SlowSmooth.preset("general")``, which sees steps of any length.
+        By default ``SlowSmooth.preset("general")``, which sees any step of up to 2°.
     by : str or sequence of str, optional
         Conditions, such as the subject, whose agreement is tested apart.
     n_permutations : int
@@ -78,12 +85,12 @@ def predict(
     >>> import idealobserver as ido
     >>> person = SlowSmooth(report_noise_deg=20)
     >>> trials = ido.simulate(ido.dots.RandomDots(50, 0, task="report"), person, n_trials=300)
-    >>> predict(trials).tables["agreement"][["coherence", "correlation", "p"]].round(1)
+    >>> predict(trials, SlowSmooth()).tables["agreement"][["coherence", "correlation", "p"]].round(1)
        coherence  correlation    p
     0        0.0          0.9  0.0
     """
-    dots = coded_trials(trials)
-    model = model or SlowSmooth()
+    dots = coded_trials(trials, by)
+    model = model or SlowSmooth.preset("general")
     if not isinstance(model, SlowSmooth):
         raise InputError("`model` must be a `SlowSmooth`. Run any other observer with `ido.simulate`.")
     check_count("n_permutations", n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
@@ -93,12 +100,12 @@ def predict(
 
     def analyse(part: Trials, jobs: Jobs) -> Findings:
         group = dot_trials(part)
-        velocity, converged = _percepts(group, model, jobs)
-        found = _prediction_table(group, model, velocity, converged, seed)
+        seen = _seen(group, model, jobs)
+        found = _prediction_table(group, model, seen, seed)
         if dots.response is None:
             return found
         agreement = agreement_table(found.tables["predictions"], dots.task, n_permutations, seed)
-        tables = {"agreement": agreement, "scores": _scores(group, model, velocity, seed, jobs)}
+        tables = {"agreement": agreement, "scores": _scores(group, model, seen.percepts, seed, jobs)}
         return Findings.joined(found, Findings(tables, convention_warnings(agreement)))
 
     found = analyse_groups(dots, by, analyse, jobs)
@@ -134,12 +141,12 @@ def shared_settings(trials: DotTrials, found: Findings) -> dict[str, Any]:
     }
 
 
-def _scores(trials: DotTrials, model: SlowSmooth, velocity: Floats, seed: int, jobs: Jobs) -> pd.DataFrame:
+def _scores(trials: DotTrials, model: SlowSmooth, percepts: Floats, seed: int, jobs: Jobs) -> pd.DataFrame:
     """The given model against its rivals, on the stimuli that `fit` holds out with the same seed."""
     obstacle = why_unscorable(trials)
     if obstacle is not None:
         return unscored_table(obstacle)
-    given = Tuned(evidence_of(trials, velocity), parameter_text(asdict(model)))
+    given = Tuned(evidence_of(trials, percepts), parameter_text(asdict(model)))
     return score_table(trials, split_stimuli(trials, generator(seed, "fit")), given, jobs)
 
 
@@ -154,13 +161,13 @@ def _own_estimates(found: Findings) -> Iterator[Own]:
 
 def predictions(trials: DotTrials, model: SlowSmooth, seed: int, jobs: Jobs) -> Findings:
     """One group's table ``predictions``. Without trials it still has every column."""
-    return _prediction_table(trials, model, *_percepts(trials, model, jobs), seed)
+    return _prediction_table(trials, model, _seen(trials, model, jobs), seed)
 
 
-def _prediction_table(
-    trials: DotTrials, model: SlowSmooth, velocity: Floats, converged: Bools, seed: int
-) -> Findings:
+def _prediction_table(trials: DotTrials, model: SlowSmooth, seen: _Seen, seed: int) -> Findings:
+    velocity, percepts, converged = seen
     columns: dict[str, Any] = {
+        **{name: trials.table[trials.condition(name, "table")] for name in trials.keys if name != "trial"},
         "trial": trials.table.get("trial", np.arange(1, len(trials) + 1)),
         "coherence": _condition(trials, "coherence"),
         "displacement_deg": _condition(trials, "displacement_deg"),
@@ -171,7 +178,7 @@ def _prediction_table(
         columns[f"predicted_direction_deg{suffix}"] = direction_of(velocity[:, interval])
         columns[f"predicted_speed{suffix}"] = np.linalg.norm(velocity[:, interval], axis=1)
     if trials.task != "report":
-        choices = model.responses(trials, velocity, seed) if len(trials) else np.zeros(0, dtype=int)
+        choices = model.responses(trials, percepts, seed) if len(trials) else np.zeros(0, dtype=int)
         columns["predicted_response"] = choices
         columns["state"] = np.full(len(trials), np.nan) if trials.state is None else trials.state
     columns["converged"] = converged
@@ -180,13 +187,13 @@ def _prediction_table(
     return Findings({"predictions": pd.DataFrame(columns)}, _percept_warnings(velocity, converged))
 
 
-def _percepts(trials: DotTrials, model: SlowSmooth, jobs: Jobs) -> tuple[Floats, Bools]:
-    """The mean velocity, (n_trials, n_intervals, 2), and whether EM converged on all of a trial's steps."""
+def _seen(trials: DotTrials, model: SlowSmooth, jobs: Jobs) -> _Seen:
     if not len(trials):
-        return np.zeros((0, trials.positions.shape[1], 2)), np.zeros(0, dtype=bool)
+        nothing = np.zeros((0, trials.positions.shape[1], 2))
+        return _Seen(nothing, nothing, np.zeros(0, dtype=bool))
     solution = model.solve(*trials.steps, jobs=jobs)
     velocity = mean_over_steps(trials.along_pattern(solution.velocity))
-    return velocity, np.asarray(solution.converged.all(axis=(1, 2)))
+    return _Seen(velocity, model.percepts(trials, solution), np.asarray(solution.converged.all(axis=(1, 2))))
 
 
 def _percept_warnings(velocity: Floats, converged: Bools) -> list[IdealObserverWarning]:

@@ -12,6 +12,7 @@ from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import Reason
 from idealobserver.dots.percepts import pair_sums
 from idealobserver.dots.percepts.evidence import evidence_of, ideal_evidence
+from idealobserver.dots.percepts.pair_sums import EVERYWHERE, Window
 from idealobserver.dots.percepts.scoring import scorer_of
 from idealobserver.dots.percepts.slow_smooth import PRESET_SIZE
 from idealobserver.dots.stimulus.trials import DotTrials
@@ -28,6 +29,10 @@ _OUTLIER_COSTS = np.array([0, 1.5, 3, 6, 12, 30, np.inf])  # ξ/T
 # rival's own responses. So the grid is refined about its best, over these spans of ln T and ln(1 + ξ/T).
 _REFINEMENTS = (0.6, 0.2, 0.07)
 _REFINED_STEPS = np.linspace(1, -1, 5)
+# People favour the middle of the display, and so does a smooth field, since dots there have more neighbours.
+# A rival without such a window would lose to slow and smooth on a person who has no prior. These are the
+# windows' standard deviations: from one that barely dims the rim to one that hardly sees it.
+_WINDOW_SDS = (6, 4, 3, 2.2, 1.5)
 # This many trials choose a setting well enough, and bound the memory.
 _MOST_TRAINING_TRIALS = 3000
 
@@ -42,11 +47,11 @@ class Tuned(NamedTuple):
 def tuned_rivals(trials: DotTrials, training: Ints, jobs: Jobs) -> dict[str, Tuned | Reason]:
     """Each rival, simplest first, or why it cannot be run. ``training`` indexes trials in random order."""
     tuner = _Tuner(trials, training[:_MOST_TRAINING_TRIALS], jobs)
-    rings = tuner.rings({pair_sums.step_lag(trials): 1.0})
+    pair_sum, window = tuner.pair_sum()
     return {
         "ideal": tuner.ideal(),
-        "motion_energy": tuner.motion_energy(rings),
-        "pair_sum": tuner.pair_sum(rings),
+        "motion_energy": tuner.motion_energy(window),
+        "pair_sum": pair_sum,
         "nearest_neighbour": tuner.nearest_neighbour(),
     }
 
@@ -63,59 +68,85 @@ class _Tuner:
         self.scorer = scorer_of(trials).take(training)
         self.scale = display_scale(trials)
         self.jobs = jobs
-
-    def rings(self, lags: Mapping[int, float]) -> Floats:
-        return pair_sums.ring_sums(self.trials, lags, pair_sums.RING_WIDTH * self.scale, self.jobs)
+        self.single_steps = {pair_sums.step_lag(trials): 1.0}
+        x, y = np.moveaxis(trials.positions, -1, 0)
+        middle = [float(np.nanmin(each) + np.nanmax(each)) / 2 for each in (x, y)]
+        self.windows = [EVERYWHERE, *(Window(middle[0], middle[1], sd * self.scale) for sd in _WINDOW_SDS)]
 
     def ideal(self) -> Tuned | Reason:
         try:
             settings = ideal_evidence(self.trials)
         except NotMeasurableError as error:
             return error.reason
-        return self._best([Tuned(evidence, setting) for setting, evidence in settings.items()])
+        candidates = [Tuned(evidence, setting) for setting, evidence in settings.items()]
+        return candidates[self._best(candidates)]
 
-    def motion_energy(self, rings: Floats) -> Tuned:
-        """In a movie the filters see every lag. Single steps are tried too, as they need no frame rate."""
+    def motion_energy(self, window: Window) -> Tuned:
+        """In a movie the filters see every lag. Single steps are tried too, as they need no frame rate.
+
+        Every lag is costly, so only the given window is tried, and none.
+        """
         filters = {f"a = {a * self.scale:.3g}°": pair_sums.energy_weights(a) for a in _FILTER_LENGTHS}
-        stepwise = self._best_weights(rings, filters)
         n_frames = self.trials.positions.shape[2]
-        if n_frames == 2 or self.trials.stimulus is None:
-            return stepwise
-        lags = pair_sums.energy_lags(self.trials.stimulus.frame_rate, n_frames)
-        filtered = self._best_weights(self.rings(lags), filters)
-        return self._best([filtered, stepwise._replace(setting=f"{stepwise.setting}, single steps")])
+        tries = [(self.single_steps, filters)]
+        if n_frames > 2 and self.trials.stimulus is not None:
+            stepwise = {f"{setting}, single steps": weights for setting, weights in filters.items()}
+            lags = pair_sums.energy_lags(self.trials.stimulus.frame_rate, n_frames)
+            tries = [(lags, filters), (self.single_steps, stepwise)]
+        windows = dict.fromkeys([EVERYWHERE, window])
+        candidates = [
+            self._best_weights(lags, weights, each) for each, (lags, weights) in product(windows, tries)
+        ]
+        return candidates[self._best(candidates)]
 
-    def pair_sum(self, rings: Floats) -> Tuned:
+    def pair_sum(self) -> tuple[Tuned, Window]:
         weights = {
             f"R = {radius * self.scale:.3g}°, p = {p}, q = {q}": pair_sums.pair_weights(radius, p, q)
             for radius, p, q in product(_RADII, _STEEPNESSES, _POWERS)
         }
-        return self._best_weights(rings, weights)
+        candidates = [self._best_weights(self.single_steps, weights, window) for window in self.windows]
+        best = self._best(candidates)
+        return candidates[best], self.windows[best]
 
     def nearest_neighbour(self) -> Tuned:
         training = self.trials.take(self.training)
 
-        def best_of(temperatures: Floats, costs: Floats) -> tuple[float, float]:
-            percepts = pair_sums.nearest_steps(training, temperatures, costs, self.jobs)
+        def best_of(temperatures: Floats, costs: Floats, window: Window) -> tuple[float, float]:
+            percepts = pair_sums.nearest_steps(training, temperatures, costs, self.jobs, window)
             ranks = self.scorer.ranks(evidence_of(training, percepts).reshape(-1, len(training)))
             row, column = np.unravel_index(ranks.argmax(), percepts.shape[:2])
             return temperatures[row], costs[column]
 
-        temperature, cost = best_of(_TEMPERATURES * self.scale**2, _OUTLIER_COSTS)
+        temperature, cost = best_of(_TEMPERATURES * self.scale**2, _OUTLIER_COSTS, EVERYWHERE)
+        window = self.windows[self._best([self._nearest(temperature, cost, each) for each in self.windows])]
         for span in _REFINEMENTS:
             factors = np.exp(span * _REFINED_STEPS)
             costs = np.unique(np.maximum((1 + cost) * factors - 1, 0))
-            temperature, cost = best_of(temperature * factors, costs)
-        percepts = pair_sums.nearest_steps(self.trials, np.array([temperature]), np.array([cost]), self.jobs)
-        outliers = f"ξ = {cost * temperature:.3g}" if np.isfinite(cost) else "no outliers"
-        return Tuned(evidence_of(self.trials, percepts[0, 0]), f"T = {temperature:.3g}, {outliers}")
+            temperature, cost = best_of(temperature * factors, costs, window)
+        return self._nearest(temperature, cost, window)
 
-    def _best_weights(self, rings: Floats, weights: Mapping[str, Floats]) -> Tuned:
+    def _nearest(self, temperature: float, cost: float, window: Window) -> Tuned:
+        percepts = pair_sums.nearest_steps(
+            self.trials, np.array([temperature]), np.array([cost]), self.jobs, window
+        )
+        outliers = f"ξ = {cost * temperature:.3g}" if np.isfinite(cost) else "no outliers"
+        setting = f"T = {temperature:.3g}, {outliers}{_window_text(window)}"
+        return Tuned(evidence_of(self.trials, percepts[0, 0]), setting)
+
+    def _best_weights(
+        self, lags: Mapping[int, float], weights: Mapping[str, Floats], window: Window
+    ) -> Tuned:
+        rings = pair_sums.ring_sums(self.trials, lags, pair_sums.RING_WIDTH * self.scale, self.jobs, window)
         percepts = np.tensordot(np.array(list(weights.values())), rings[self.training], axes=(1, -1))
         ranks = self.scorer.ranks(evidence_of(self.trials, percepts))
         setting = list(weights)[ranks.argmax()]
-        return Tuned(evidence_of(self.trials, rings @ weights[setting]), setting)
+        return Tuned(evidence_of(self.trials, rings @ weights[setting]), setting + _window_text(window))
 
-    def _best(self, candidates: list[Tuned]) -> Tuned:
-        ranks = self.scorer.ranks(np.array([each.evidence[self.training] for each in candidates]))
-        return candidates[ranks.argmax()]
+    def _best(self, candidates: list[Tuned]) -> int:
+        return int(
+            self.scorer.ranks(np.array([each.evidence[self.training] for each in candidates])).argmax()
+        )
+
+
+def _window_text(window: Window) -> str:
+    return "" if window == EVERYWHERE else f", in a window of {window.sd:.3g}°"

@@ -14,11 +14,13 @@ from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.status import OK
+from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted
 from idealobserver.dots.percepts.em import Solution, Solver
-from idealobserver.dots.percepts.flow import Flow
+from idealobserver.dots.percepts.flow import Flow, mean_over_steps
 from idealobserver.dots.percepts.global_motion import GlobalMotionObserver
 from idealobserver.dots.stimulus.display import MOST_DOTS
+from idealobserver.dots.stimulus.trials import dot_trials
 
 PARAMETERS = ("sigma", "stiffness", "temperature", "outlier_cost")
 PRESETS = {
@@ -61,7 +63,9 @@ class SlowSmooth(GlobalMotionObserver):
         Begin at this multiple of T, and halve it every ten iterations.
     shift_reach : float
         If positive, EM also starts from the commonest step of at most this many degrees, and the field of
-        lower F is kept. From rest alone it finds no step much longer than √ξ.
+        lower F is kept. From rest alone it finds no step much longer than √ξ. Such a model finds a fast
+        field even in noise. So it detects motion by how well the field fits, exp(−F/NT) for N dots, which
+        then takes the place of the speed in ``criterion`` and ``decision_noise``.
     max_iterations : int
     accelerate : bool
         False takes plain EM steps, under which F never rises at one temperature.
@@ -159,6 +163,19 @@ class SlowSmooth(GlobalMotionObserver):
             )
             warnings.warn(text, PoorFitWarning, stacklevel=2)
         return solution.velocity.copy()
+
+    def percepts(self, trials: Trials, solution: Solution | None = None) -> Floats:
+        """The vectors on which responses rest. A ``solution`` of the trials' steps saves running EM again."""
+        shown = dot_trials(trials)
+        if not (self.shift_reach and shown.task in ("2afc", "yes-no")):
+            if solution is None:
+                return self.mean_velocity(shown)
+            return mean_over_steps(shown.along_pattern(solution.velocity))
+        solution = solution or self.solve(*shown.steps)
+        n_dots = np.isfinite(solution.matched_weight).sum(axis=(2, 3))
+        per_dot = np.nansum(solution.last_energy, axis=2) / np.maximum(n_dots, 1)
+        fit = np.where(n_dots > 0, np.exp(-per_dot / self.temperature), 0)
+        return np.stack([fit, np.zeros_like(fit)], axis=-1)  # detection looks only at the length
 
     def flow(
         self, first: ArrayLike, second: ArrayLike, *, start: ArrayLike | None = None, jobs: Jobs = None

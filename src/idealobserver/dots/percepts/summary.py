@@ -57,7 +57,8 @@ def prediction_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str
     ]
     if (tables["scores"]["status"] == OK).any():
         facts.append("The rivals were tuned to these responses, and that model was not: `dots fit` tunes it.")
-    lines = group_lines(agreement, [*settings["by"], "coherence"], _agreement_text)
+    known = ["coherence"] if agreement["coherence"].notna().any() else []
+    lines = group_lines(agreement, [*settings["by"], *known], _agreement_text)
     return "\n".join([*findings, *facts, "", *lines])
 
 
@@ -128,7 +129,7 @@ def _score_findings(scores: pd.DataFrame, by: Sequence[str]) -> list[str]:
     means = scored.groupby("model")["held_out_nats"].mean()
     gains = ", ".join(f"{words} {means[name]:z.3f}" for name, words in MODEL_NAMES.items() if name in means)
     average = ", on average" if by else ""
-    lines = [finding, f"Nats per trial gained over guessing{average}: {gains}."]
+    lines = [finding, f"Nats per held-out trial gained over guessing{average}: {gains}."]
     if by:
         lines[1:1] = [f"  {line}" for line in group_lines(scored, by, _best_name)]
     ideal = scores[scores["model"] == "ideal"]
@@ -155,9 +156,9 @@ def _was_compared(scores: pd.DataFrame) -> Bools:
 def _best_finding(scores: pd.DataFrame) -> str:
     if not scores["best"].any():
         return "On held-out trials, no model predicted the responses better than guessing."
-    finding = f"On held-out trials, the simplest model that is not beaten is {_best_name(scores)}."
+    finding = f"The simplest model that is not beaten is {_best_name(scores)}."
     others = scores[~scores["best"]]
-    level = [MODEL_NAMES[name] for name in others.loc[others["shortfall_low"] <= 0, "model"]]
+    level = [MODEL_NAMES[name] for name in others.loc[~others["beaten"], "model"]]
     if level:
         return f"{finding} These trials do not rule out {' or '.join(level)}."
     return f"{finding} It beat every other model that was scored."
@@ -169,10 +170,7 @@ def _group_finding(scores: pd.DataFrame, by: Sequence[str]) -> str:
     if counts.empty:
         return "On held-out trials, no model predicted any group's responses better than guessing."
     tally = ", ".join(f"{words} in {counts[name]}" for name, words in MODEL_NAMES.items() if name in counts)
-    finding = (
-        f"On held-out trials, the simplest model that is not beaten is {tally} of "
-        f"{counted(n_groups, 'scored group')}."
-    )
+    finding = f"The simplest model that is not beaten is {tally} of {counted(n_groups, 'scored group')}."
     if counts.sum() < n_groups:
         finding += " In the rest, no model did better than guessing."
     return finding

@@ -79,7 +79,7 @@ def make(
     preview, seconds = animation(preview_frames, dots.frame_rate)
 
     duration = dots.n_frames / dots.frame_rate
-    drawn = "All" if n_rendered == n_trials else f"The first {n_rendered:,}"
+    drawn = {0: "None", n_trials: "All"}.get(n_rendered, f"The first {n_rendered:,}")
     summary = [
         f"Made {counted(n_trials, 'trial')} of {counted(dots.n_dots, 'dot')}.",
         dots.describe(),

@@ -45,6 +45,8 @@ class DotTrials(Trials):
     """
 
     per_trial = (*Trials.per_trial, "positions", "moves", "frame_coherence")
+    # The table's columns that together name a trial.
+    keys: tuple[str, ...] = ("trial",)
 
     def __init__(
         self,
