@@ -39,7 +39,7 @@ def signal_signs(
             signs: Floats = np.sign(coherence)
             return signs
 
-    along = None
+    along: Floats | None = None
     if "direction_deg" in table:
         angles = as_numbers(table["direction_deg"])[:, None] + np.array(sheets or [0]) - direction_deg
         along = np.cos(np.radians(angles)).mean(axis=1).round(_DECIMALS)
