@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK
@@ -16,7 +16,7 @@ from idealobserver.model.lapses import LAPSE
 from idealobserver.model.newton import Optima, covariance_of, maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
-from idealobserver.model.quick_refits import quick_refits
+from idealobserver.model.quick_refits import QuickRefits
 from idealobserver.model.selection import Candidate
 from idealobserver.model.variances import DELTA, CountVariance
 from idealobserver.stats.intervals import Z95
@@ -32,6 +32,9 @@ _ANGLES = np.linspace(0, 2 * np.pi, 721)[:, None]
 # After a last step of a tenth of a standard error, a resample's estimates err by under a hundredth of one.
 _RESAMPLE_TOLERANCE = 1e-2
 _RESAMPLE_STEPS = 60
+# Newton's method takes a few resamples at a time if their information matrices are large.
+_INFORMATION_CELLS = 2**18
+_FEWEST_AT_ONCE = 16
 _TAIL = 0.025
 
 
@@ -104,24 +107,29 @@ def bootstrap(
         "more than 2.5% of resamples have no finite fit, so the size of the weights rests on few trials"
     )
 
+    quick_refits = QuickRefits(fit)
+
     def refit(rng: np.random.Generator, size: int) -> Floats:
         counts = resample_counts(n_units, rng, size)
         if groups is not None:
             counts = counts[:, groups]
-        parameters = quick_refits(fit, counts)
-        if (left := np.isnan(parameters[:, 0])).any():
+        parameters = quick_refits(counts)
+        left = np.flatnonzero(np.isnan(parameters[:, 0]))
+        n_failed = 0
+        for some in blocks(len(left), _INFORMATION_CELLS // len(model.free) ** 2 + _FEWEST_AT_ONCE):
             optima = maximise(
                 model,
                 fit.parameters[None],
                 model.free,
-                counts=counts[left],
+                counts=counts[left[some]],
                 tolerance=_RESAMPLE_TOLERANCE,
                 most_steps=_RESAMPLE_STEPS,
             )
             # So many failures in one batch are hopeless, and the slowest case: stop early.
-            if (~optima.converged).sum() > max(size / 5, 10):
+            n_failed += (~optima.converged).sum()
+            if n_failed > max(size / 5, 10):
                 raise fragile
-            parameters[left] = np.where(optima.converged[:, None], optima.parameters, np.nan)
+            parameters[left[some]] = np.where(optima.converged[:, None], optima.parameters, np.nan)
         return model.in_user_units(parameters)
 
     # A resample holds about four arrays over trials, and four matrices. δ and λ are always counted, so that

@@ -13,12 +13,15 @@ from idealobserver.model.objective import Evaluation, Objective
 
 # Trials are summed in blocks whose arrays stay in the processor's cache. These are their numbers of cells:
 _CELLS_PER_BLOCK = 2**15  # members of the batch × trials
+_COLUMN_CELLS_PER_BLOCK = 2**16  # columns × trials
 _PRODUCTS_PER_BLOCK = 2**21  # pairs of columns × trials
 # In shorter blocks, Python's own overhead would take most of the time.
 _FEWEST_ROWS = 128
 _FEWEST_ROWS_IF_WIDE = 32
-# From this size of batch on, it pays to multiply each pair of columns once for all its members.
+# A large batch multiplies each pair of columns once, for all its members. That pays from this many members
+# on, if they are also this share of the columns.
 _LARGE_BATCH = 4
+_MEMBERS_PER_COLUMN = 0.25
 
 
 class Channel(NamedTuple):
@@ -52,7 +55,8 @@ class Channel(NamedTuple):
 class Likelihood(Objective):
     """A sum over trials that depends on its parameters through named channels.
 
-    ``frequencies`` says how many trials each row stands for, where rows are counts.
+    ``frequencies`` says how many trials each row stands for, where rows are counts. ``width`` is the most
+    columns that a channel has.
     """
 
     def __init__(
@@ -62,6 +66,7 @@ class Likelihood(Objective):
         self.channels = channels
         self.n_rows = n_rows
         self.frequencies = frequencies
+        self.width = max((len(design) for _, design in channels.values() if design is not None), default=1)
         for block, design in channels.values():
             largest = 1 if design is None else np.maximum(design.max(axis=1), -design.min(axis=1))
             self.reach[block] = np.maximum(self.reach[block], largest)
@@ -80,7 +85,8 @@ class Likelihood(Objective):
         value = np.zeros(batch)
         gradient = np.zeros((batch, n_parameters))
         sums: dict[Pair, Floats] = {}
-        for rows in self.blocks(batch):
+        in_pairs = batch >= max(_LARGE_BATCH, _MEMBERS_PER_COLUMN * self.width)
+        for rows in self.blocks(batch, in_pairs=in_pairs):
             trials = self.log_probability(parameters, rows)
             if counts is not None:
                 trials = _counted(trials, counts[:, rows])
@@ -89,17 +95,31 @@ class Likelihood(Objective):
                 channel = self.channels[name]
                 gradient[:, channel.block] += channel.summed(slope, rows)
             for (a, b), curvature in trials.curvatures.items():
-                products = _products(self.channels[a], self.channels[b], curvature, rows)
+                products = _products(self.channels[a], self.channels[b], curvature, rows, in_pairs)
                 if (a, b) in sums:
                     products += sums[a, b]
                 sums[a, b] = products
         return Evaluation(value, gradient, self._information(sums, batch))
 
-    def blocks(self, batch: int = 1) -> Iterator[slice]:
-        """The trials, in blocks of a size that suits a batch."""
+    def gradient(self, parameters: Floats, counts: Floats) -> Floats:
+        """That of the sum over the trials, for each row of ``counts``, without the cost of the information."""
+        if self.frequencies is not None:
+            counts = counts * self.frequencies
+        gradient = np.zeros((len(counts), parameters.shape[1]))
+        for rows in self.blocks(len(counts)):
+            for name, slope in self.log_probability(parameters, rows).slopes.items():
+                channel = self.channels[name]
+                gradient[:, channel.block] += channel.summed(slope * counts[:, rows], rows)
+        return gradient
+
+    def blocks(self, batch: int = 1, *, in_pairs: bool = False) -> Iterator[slice]:
+        """The trials, in blocks of a size that suits a batch, and the products of columns ``in_pairs``."""
         by_batch = max(_CELLS_PER_BLOCK // batch, _FEWEST_ROWS)
-        by_width = _PRODUCTS_PER_BLOCK // len(self.reach) ** 2 + _FEWEST_ROWS_IF_WIDE
-        return blocks(self.n_rows, min(by_batch, by_width))
+        if in_pairs:
+            by_width = _PRODUCTS_PER_BLOCK // self.width**2
+        else:
+            by_width = _COLUMN_CELLS_PER_BLOCK // self.width
+        return blocks(self.n_rows, min(by_batch, by_width + _FEWEST_ROWS_IF_WIDE))
 
     def scores(self, parameters: Floats) -> Floats:
         """Each row's gradient, for one of its trials."""
@@ -137,7 +157,7 @@ def _counted(trials: Derivatives, counts: Floats) -> Derivatives:
     )
 
 
-def _products(first: Channel, second: Channel, weights: Floats, rows: slice) -> Floats:
+def _products(first: Channel, second: Channel, weights: Floats, rows: slice, in_pairs: bool) -> Floats:
     """Sum ``weights * first[i] * second[j]`` over trials: (batch, i, j), or a flat upper triangle."""
     if first.design is None:
         return second.summed(weights, rows)[:, None, :]
@@ -145,7 +165,7 @@ def _products(first: Channel, second: Channel, weights: Floats, rows: slice) -> 
         return first.summed(weights, rows)[:, :, None]
     left = first.design[:, rows]
     right = second.design[:, rows]
-    if len(weights) < _LARGE_BATCH:
+    if not in_pairs:
         return (left * weights[:, None, :]) @ right.T
     if first.design is not second.design:
         pairs = (left[:, None] * right).reshape(-1, left.shape[1])

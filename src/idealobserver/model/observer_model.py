@@ -139,6 +139,14 @@ class Model(Likelihood):
                 diagonal[:, block] += penalty.curvature
         return Evaluation(value, gradient, information)
 
+    def penalty_slopes(self, parameters: Floats) -> Floats:
+        """What the terms' penalties take from the `gradient` of the trials."""
+        slopes = np.zeros(parameters.shape)
+        for name, term in self.terms.items():
+            if penalty := term.penalty(parameters[:, self._blocks[name]]):
+                slopes[:, self._blocks[name]] = penalty.slope
+        return slopes
+
     def decision_variable(self, parameters: Floats) -> Derivatives:
         """(b + w·x)/s on every trial, at one point. Its slope in the mean is 1/s."""
         predictors = self._predictors(parameters[None], _EVERY)

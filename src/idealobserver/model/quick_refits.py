@@ -1,73 +1,78 @@
-"""Refits of a plain probit to resampled trials, several times faster than Newton's method.
+"""Refits to resampled trials from gradients alone, several times faster than Newton's method.
 
-Each resample keeps the information that it has at the full fit (the chord method). A step then needs only the
-trials' slopes, which are read from a table. Whatever does not settle at once is left to Newton's method.
+That pays for a model with many parameters, and for any plain probit, whose trials' slopes are read from a
+table.
 """
 
 from functools import cache
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, Ints
 from idealobserver.model.families import MEAN, Probit
 from idealobserver.model.fitting import Fit
-from idealobserver.model.newton import AT_REST
-from idealobserver.model.observer_model import Model
+from idealobserver.model.quasi_newton import climb
 
 # The table spans decision variables of ± this, to 6e-5: a tenth of a standard error on a million trials.
 _SPAN = 16
 _ENTRIES_PER_UNIT = 2**13
-# Under separation, so few steps do not come to rest.
-_MOST_STEPS = 6
-# After a last step of 0.03 standard errors, the estimates err by about a hundredth of one.
-_TOLERANCE = 1e-3
-# A resample with this many times the full fit's variance has lost the few trials that decide a weight.
-_MOST_VARIANCE = 10
-# This share of the full fit's information lets even such a resample's be inverted.
-_RIDGE = 1e-3
+# With fewer columns than this, the trials' slopes cost more than the information, and Newton's method wins
+# by its fewer steps.
+_WIDE = 32
+# A resample with less than this share of a parameter's squared influences has lost the few trials that
+# decide it.
+_LEAST_INFLUENCE = 0.1
 
 
-def quick_refits(fit: Fit, counts: Floats) -> Floats:
-    """The parameters for each row of ``counts``, or NaN where Newton's method is needed."""
-    model = fit.model
-    found = np.full((len(counts), len(fit.parameters)), np.nan)
-    is_free = model.free.all() and np.isinf([model.lower, model.upper]).all()
-    is_plain = list(model.channels) == [MEAN] and model.offset is None and model.frequencies is None
-    design = model.channels[MEAN].design if is_plain else None
-    if design is None or not (is_free and isinstance(model.family, Probit)):
+class QuickRefits:
+    """What all the resamples of one fit share."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+        model = self._model = fit.model
+        self._signed = None  # a plain probit's design times each response's sign
+        is_plain = list(model.channels) == [MEAN] and model.offset is None and model.frequencies is None
+        if is_plain and isinstance(model.family, Probit):
+            self._signed = np.multiply(model.family.signs, model.channels[MEAN].design, dtype=np.float32)
+        is_wide = model.width >= _WIDE and model.frequencies is None
+        is_off_bounds = (fit.interior == model.free).all()
+        self._pays = is_off_bounds and (is_wide or self._signed is not None)
+        if self._pays:
+            self._scores = model.scores(fit.parameters)
+            self._influences = (fit.own_covariance[fit.interior] @ self._scores) ** 2
+
+    def __call__(self, counts: Floats) -> Floats:
+        """The parameters for each row of ``counts``, or NaN where Newton's method is needed."""
+        fit = self._fit
+        found = np.full((len(counts), len(fit.parameters)), np.nan)
+        if not self._pays:
+            return found
+        decided = (counts @ self._influences.T >= _LEAST_INFLUENCE * self._influences.sum(axis=1)).all(axis=1)
+        found[decided] = self._climb(counts[decided])
         return found
 
-    _, gradient, information = model.evaluate(fit.parameters[None], counts)
-    covariance = np.linalg.inv(information + _RIDGE * fit.information)
-    going = (np.einsum("bkk->bk", covariance) < _MOST_VARIANCE * np.diag(fit.own_covariance)).all(axis=1)
-    signed = np.multiply(model.family.signs, design, dtype=np.float32)
-    parameters = np.tile(fit.parameters, (len(counts), 1))
-    counts = counts.astype(np.float32)
-    for _ in range(_MOST_STEPS):
-        step = (covariance @ gradient[:, :, None])[:, :, 0]
-        parameters += step
-        gain = np.vecdot(gradient, step)
-        done = going & (gain < _TOLERANCE) & (np.abs(step) * model.reach < AT_REST).all(axis=1)
-        found[done] = parameters[done]
-        going &= ~done & ~np.isnan(gain)
-        if not going.any():
-            break
-        gradient[going] = _gradient(model, signed, parameters[going], counts[going])
-    return found
+    def _climb(self, counts: Floats) -> Floats:
+        model = self._model
+        start = np.tile(self._fit.parameters, (len(counts), 1))
+        gradient = counts @ self._scores.T - model.penalty_slopes(start)
+        counts = counts.astype(np.float32)
 
+        def gradient_at(parameters: Floats, members: Ints) -> Floats:
+            return self._gradient(parameters, counts[members]) - model.penalty_slopes(parameters)
 
-def _gradient(model: Model, signed: Floats, parameters: Floats, counts: Floats) -> Floats:
-    """The gradient in single precision. ``signed`` is the design times each response's sign."""
-    gradient = np.zeros(parameters.shape)
-    in_entries = (parameters * _ENTRIES_PER_UNIT).astype(np.float32)
-    for rows in model.blocks(len(parameters) // 2 + 1):  # numbers of half the size
-        entries = in_entries @ signed[:, rows] + _SPAN * _ENTRIES_PER_UNIT
-        slopes = _slopes().take(entries.astype(np.intp), mode="clip")
-        gradient += (slopes * counts[:, rows]) @ signed[:, rows].T
-    for name, term in model.terms.items():
-        if penalty := term.penalty(parameters[:, model.block(name)]):
-            gradient[:, model.block(name)] -= penalty.slope
-    return gradient
+        return climb(model, gradient_at, start, gradient, self._fit.own_covariance)
+
+    def _gradient(self, parameters: Floats, counts: Floats) -> Floats:
+        """The trials' gradient. A plain probit's is in single precision."""
+        if self._signed is None:
+            return self._model.gradient(parameters, counts)
+        gradient = np.zeros(parameters.shape)
+        in_entries = (parameters * _ENTRIES_PER_UNIT).astype(np.float32)
+        for rows in self._model.blocks(len(parameters) // 2 + 1):  # numbers of half the size
+            entries = in_entries @ self._signed[:, rows] + _SPAN * _ENTRIES_PER_UNIT
+            slopes = _slopes().take(entries.astype(np.intp), mode="clip")
+            gradient += (slopes * counts[:, rows]) @ self._signed[:, rows].T
+        return gradient
 
 
 @cache

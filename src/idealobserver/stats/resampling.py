@@ -1,6 +1,7 @@
 """Permutations, bootstrap resamples, and the p-values drawn from them."""
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -147,14 +148,13 @@ def resampled_sums(terms: Floats, groups: Ints | None, *, seed: int) -> Floats:
     if groups is not None:
         clusters = clusters[groups]
     sums = np.column_stack([np.bincount(clusters, term, n_clusters) for term in terms.T])
-    resampled = replicate(
-        lambda rng, size: resample_counts(n_clusters, rng, size) @ sums,
-        _N_RESAMPLED_SUMS,
-        cells_each=n_clusters,
-        seed=seed,
-        purpose="Resampling",
-    )
-    return np.vstack([sums.sum(axis=0), resampled])
+    return np.vstack([sums.sum(axis=0), _cluster_counts(n_clusters, seed) @ sums])
+
+
+@lru_cache(maxsize=2)  # every measure of every participant draws the same
+def _cluster_counts(n_clusters: int, seed: int) -> Floats:
+    draw = partial(resample_counts, n_clusters)
+    return replicate(draw, _N_RESAMPLED_SUMS, cells_each=n_clusters, seed=seed, purpose="Resampling")
 
 
 def max_statistic_p(observed: Floats, null: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Held-out posteriors of the class given all features together, for any number of classes."""
 
-from itertools import combinations_with_replacement
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,9 @@ from scipy.linalg import helmert
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs, run_each
-from idealobserver.model.derivatives import Derivatives, pair
-from idealobserver.model.likelihood import Channel, Likelihood
 from idealobserver.model.newton import covariance_of, maximise
-from idealobserver.model.objective import Evaluation
+from idealobserver.model.objective import Evaluation, Objective
+from idealobserver.model.quasi_newton import climb
 from idealobserver.stats.dependence import TrialOrder, turning_inflation
 from idealobserver.stats.design import standardised
 
@@ -26,6 +25,13 @@ _MOST_BATCH = 32
 _MOST_CELLS = 2**22
 # Keeps 1 − leverage above zero for a trial that alone decides a weight.
 _LEAST_SLACK = 1e-9
+# Single precision errs by about 1e-7 per trial in the information. Where every direction has more than this
+# per trial, that moves a held-out score less than the fitter's tolerance does.
+_ENOUGH_FOR_SINGLE = 1e-4
+# Trials are taken in blocks of about this many numbers, to stay in the processor's cache. In blocks of fewer
+# trials, the products of matrices would be slow.
+_CELLS_IN_CACHE = 2**16
+_FEWEST_ROWS = 64
 
 
 class Posterior(NamedTuple):
@@ -75,6 +81,7 @@ class PosteriorModel:
             best = total
             self.posterior = posterior
             self._parameters = parameters
+            self._information = optima.information[0]
             self.ridge = ridge
         model.ridge = self.ridge
 
@@ -82,16 +89,29 @@ class PosteriorModel:
         """The held-out log-likelihood per trial, in nats, that is lost without each feature."""
         model = self._model
         width = len(model.design)
+        if np.linalg.eigvalsh(self._information)[0] > _ENOUGH_FOR_SINGLE * model.n_rows:
+            model.columns = model.design.astype(np.float32)
 
         def without(features: slice) -> list[float]:
-            free = np.tile(~np.eye(width, dtype=bool)[features], len(model.channels))
-            optima = maximise(model, self._parameters * free, free, tolerance=_TOLERANCE)
+            free = np.tile(~np.eye(width, dtype=bool)[features], len(model.contrasts))
+            optima = maximise(model, self._near_peaks(free), free, tolerance=_TOLERANCE)
             each = zip(optima.parameters, optima.information, free, strict=True)
             return [float(model.posterior(*fit).gains.mean()) for fit in each]
 
         batches = list(blocks(width - 1, min(_MOST_BATCH, _MOST_CELLS // len(model.lower) ** 2)))
         reduced = np.concatenate(run_each(without, batches, jobs=jobs, description="Leaving features out"))
         return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
+
+    def _near_peaks(self, free: Bools) -> Floats:
+        """Starts for fits of only these parameters, from which Newton's method should need one step."""
+        model = self._model
+        covariance = covariance_of(self._information[None], free)
+        kept = self._parameters * free
+        # The others first make up for the missing ones, as far as a quadratic log-likelihood would have them.
+        missed = (self._parameters - kept) @ self._information
+        start = kept + (missed[:, None] @ covariance)[:, 0]
+        found = climb(model, lambda at, _: model.gradient(at), start, model.gradient(start), covariance)
+        return np.where(np.isnan(found), kept, found)
 
 
 def logistic_weights(features: Floats, positive: Bools, order: TrialOrder) -> tuple[Floats, Floats]:
@@ -103,54 +123,71 @@ def logistic_weights(features: Floats, positive: Bools, order: TrialOrder) -> tu
     optima = maximise(model, np.zeros((1, len(design))), free, tolerance=1e-8)
     weights = optima.parameters[0, :-1] / scale
     to_weights = covariance_of(optima.information[0], free)[:-1] / scale[:, None]
-    influence = to_weights @ design * model.derivatives(optima.parameters[0], slice(None))[0]
+    influence = to_weights @ design * model.trials(optima.parameters, slice(None)).slopes[0]
     return weights, turning_inflation(weights, influence, order).widened(to_weights[:, :-1] / scale)
 
 
-class _Softmax(Likelihood):
-    """One channel for each of n_classes − 1 orthonormal contrasts, so that the ridge favours no class."""
+class _Trials(NamedTuple):
+    """Each trial's log-likelihood, its slopes in the contrasts, and its posteriors, for a batch of fits."""
+
+    value: Floats  # (batch, n_trials)
+    slopes: Floats  # (batch, n_contrasts, n_trials)
+    posteriors: Floats  # (batch, n_classes, n_trials). Two classes may be in either order.
+
+
+class _Softmax(Objective):
+    """Weights for each of n_classes − 1 orthonormal contrasts, so that the ridge favours no class.
+
+    All contrasts share one design, so whole arrays serve where a `Likelihood` would visit each pair of them.
+    The information and the leverages, which are most of the work, take their precision from ``columns``.
+    """
 
     def __init__(self, design: Floats, classes: Ints, stimuli: Ints | None = None) -> None:
         self.stimuli = stimuli
-        self.design = design
+        self.design = self.columns = design
         self.classes = classes
         self.ridge = 0.0
         self.contrasts: Floats = helmert(int(classes.max()) + 1)
-        width = len(design)
-        self.names = [f"contrast {index}" for index in range(len(self.contrasts))]
-        channels = {
-            name: Channel(slice(index * width, (index + 1) * width), design)
-            for index, name in enumerate(self.names)
-        }
-        super().__init__(channels, len(channels) * width, len(classes))
+        n_contrasts = len(self.contrasts)
+        super().__init__(np.tile(np.abs(design).max(axis=1), n_contrasts))
+        self._is_weight = np.tile(np.arange(len(design)) < len(design) - 1, n_contrasts)  # and no intercept
+        self._contrast_pairs = self.contrasts[:, None] * self.contrasts  # (contrast, contrast, class)
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
-        value, gradient, information = super().evaluate(parameters, counts)
-        ridge = np.full(parameters.shape[1], self.ridge)
-        ridge[len(self.design) - 1 :: len(self.design)] = 0  # not on intercepts
-        return Evaluation(
-            value - 0.5 * parameters**2 @ ridge, gradient - ridge * parameters, information + np.diag(ridge)
-        )
+        assert counts is None
+        ridge = self.ridge * self._is_weight
+        value = -0.5 * parameters**2 @ ridge
+        gradient = -ridge * parameters
+        information = np.tile(np.diag(ridge), (len(parameters), 1, 1))
+        # A block's products must outweigh the cost of adding them to the information.
+        for rows in self._blocks(len(parameters) * len(self.contrasts), fewest=4 * len(ridge)):
+            trials = self.trials(parameters, rows)
+            value += trials.value.sum(axis=1)
+            gradient += self._summed(trials.slopes, rows)
+            for own, posteriors in zip(information, trials.posteriors, strict=True):
+                own += self._information(posteriors, self.columns[:, rows])
+        return Evaluation(value, gradient, information)
 
-    def log_probability(self, parameters: Floats, rows: slice) -> Derivatives:
+    def gradient(self, parameters: Floats) -> Floats:
+        """That of `evaluate`, without the cost of the information."""
+        gradient = -self.ridge * self._is_weight * parameters
+        for rows in self._blocks(len(parameters) * len(self.contrasts)):
+            gradient += self._summed(self.trials(parameters, rows).slopes, rows)
+        return gradient
+
+    def trials(self, parameters: Floats, rows: slice) -> _Trials:
         predictors = self._predictors(parameters, rows)
-        own = self.contrasts[:, None, self.classes[rows]]
+        own = self.contrasts[:, self.classes[rows]]
         if len(self.contrasts) == 1:  # two classes: the same sums, with one exponential
-            (name,) = self.names
-            margin = 2 * own[0] * predictors[0]
+            margin = 2 * own * predictors
             value = np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))
             miss = -np.expm1(value)
-            return Derivatives(value, {name: 2 * own[0] * miss}, {(name, name): 2 * miss * (1 - miss)})
+            return _Trials(value[:, 0], 2 * own * miss, np.concatenate([miss, 1 - miss], axis=1))
 
         log_posteriors = self._log_posteriors(predictors)
         posteriors = np.exp(log_posteriors)
-        means = np.tensordot(self.contrasts, posteriors, 1)
-        curvatures = {}
-        for a, b in combinations_with_replacement(range(len(means)), 2):
-            product = np.tensordot(self.contrasts[a] * self.contrasts[b], posteriors, 1)
-            curvatures[pair(self.names[a], self.names[b])] = product - means[a] * means[b]
-        value = np.take_along_axis(log_posteriors, self.classes[None, None, rows], axis=0)[0]
-        return Derivatives(value, dict(zip(self.names, own - means, strict=True)), curvatures)
+        value = np.take_along_axis(log_posteriors, self.classes[None, None, rows], axis=1)[:, 0]
+        return _Trials(value, own - self.contrasts @ posteriors, posteriors)
 
     def posterior(self, parameters: Floats, information: Floats, free: Bools) -> Posterior:
         """Leaving a trial out moves its predictors by −(I − H V)⁻¹ H g: leverage, curvature and slope.
@@ -159,49 +196,90 @@ class _Softmax(Likelihood):
         """
         n_contrasts = len(self.contrasts)
         width = len(self.design)
-        covariance = covariance_of(information, free).reshape(-1, width)
-        inside, held_out = np.empty((2, n_contrasts + 1, self.n_rows))
+        covariance = covariance_of(information, free)
+        _, (slopes,), (posteriors,) = self.trials(parameters[None], slice(None))
         if self.stimuli is not None:
-            scores, curvatures = self._stimulus_sums(parameters, self.stimuli)
-        for rows in blocks(self.n_rows, 2**17 // len(covariance) + 16):  # blocks that stay in the cache
-            design = self.design[:, rows]
-            halves = (covariance @ design).reshape(n_contrasts, width, n_contrasts, -1)
-            leverage = np.einsum("akbn,kn->nab", halves, design)
+            passes = sparse.csc_array((np.ones(self.n_rows), self.stimuli, np.arange(self.n_rows + 1)))
+            scores = np.hstack([passes @ (self.design * slope).T for slope in slopes])
+            moves = (scores @ covariance).reshape(-1, n_contrasts, width)
+            curvatures = passes @ self._curvatures(posteriors).reshape(self.n_rows, -1)
+
+        shifts = np.empty((self.n_rows, n_contrasts, 1))
+        for rows, leverage in self._leverages(covariance):
             if self.stimuli is None:
-                slopes, curvature = self.derivatives(parameters, rows)
-                pull = np.einsum("nab,bn->na", leverage, slopes)[:, :, None]
+                curvature = self._curvatures(posteriors[:, rows])
+                pull = np.einsum("nab,bn->na", leverage, slopes[:, rows])[:, :, None]
             else:
-                curvature = curvatures[self.stimuli[rows]]
-                pull = np.einsum("bkan,nbk->na", halves, scores[self.stimuli[rows]])[:, :, None]
+                curvature = curvatures[self.stimuli[rows]].reshape(leverage.shape)
+                pull = np.einsum("nak,kn->na", moves[self.stimuli[rows]], self.design[:, rows])[:, :, None]
             if n_contrasts == 1:
-                shift = pull / np.maximum(1 - leverage * curvature, _LEAST_SLACK)
+                shifts[rows] = pull / np.maximum(1 - leverage * curvature, _LEAST_SLACK)
             else:
-                shift = np.linalg.solve((1 + _LEAST_SLACK) * np.eye(n_contrasts) - leverage @ curvature, pull)
-            predictors = self._predictors(parameters[None], rows)[:, 0]
-            inside[:, rows] = self._log_posteriors(predictors)
-            held_out[:, rows] = self._log_posteriors(predictors - shift[:, :, 0].T)
+                slack = (1 + _LEAST_SLACK) * np.eye(n_contrasts) - leverage @ curvature
+                shifts[rows] = np.linalg.solve(slack, pull)
+
+        (predictors,) = self._predictors(parameters[None], slice(None))
+        held_out = self._log_posteriors(predictors - shifts[:, :, 0].T)
         # No class is taken to be less likely than one that has never been seen in these trials.
-        return Posterior(self.classes, inside, np.maximum(held_out, -2 * np.log(self.n_rows + 1)))
+        least = -2 * np.log(self.n_rows + 1)
+        return Posterior(self.classes, self._log_posteriors(predictors), np.maximum(held_out, least))
 
-    def derivatives(self, parameters: Floats, rows: slice) -> tuple[Floats, Floats]:
-        """Slopes of shape (n_contrasts, n_rows), and curvatures (n_rows, n_contrasts, n_contrasts)."""
-        trials = self.log_probability(parameters[None], rows)
-        curvatures = [[trials.curvatures[pair(a, b)][0] for a in self.names] for b in self.names]
-        return np.concatenate(list(trials.slopes.values())), np.transpose(curvatures)
+    @property
+    def n_rows(self) -> int:
+        return len(self.classes)
 
-    def _stimulus_sums(self, parameters: Floats, stimuli: Ints) -> tuple[Floats, Floats]:
-        """Each stimulus's scores, of shape (n_contrasts, n_columns), and its curvatures."""
-        slopes, curvatures = self.derivatives(parameters, slice(None))
-        passes = sparse.csc_array((np.ones(self.n_rows), stimuli, np.arange(self.n_rows + 1)))
-        scores = np.stack([passes @ (self.design * slope).T for slope in slopes], axis=1)
-        summed = passes @ curvatures.reshape(self.n_rows, -1)
-        return scores, summed.reshape(-1, *curvatures.shape[1:])
+    def _blocks(self, cells_each: int, fewest: int = _FEWEST_ROWS) -> Iterator[slice]:
+        return blocks(self.n_rows, max(_CELLS_IN_CACHE // cells_each, fewest))
+
+    def _leverages(self, covariance: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of trials, with the covariance of each one's predictors: (n_trials, contrast, contrast)."""
+        n_contrasts = len(self.contrasts)
+        width = len(self.design)
+        by_contrast = covariance.astype(self.columns.dtype).reshape(n_contrasts, width, n_contrasts, width)
+        # Both ways give the same sums. Each is taken where the array between its two steps is the smaller.
+        if width < n_contrasts**2:
+            by_pair = by_contrast.transpose(1, 3, 0, 2).reshape(width**2, -1)
+            for rows in self._blocks(max(width, n_contrasts) ** 2):
+                pairs = (self.columns[:, None, rows] * self.columns[:, rows]).reshape(width**2, -1)
+                yield rows, (pairs.T @ by_pair).reshape(-1, n_contrasts, n_contrasts)
+        else:
+            for rows in self._blocks(width * n_contrasts**2):
+                design = self.columns[:, rows]
+                halves = (by_contrast.reshape(-1, width) @ design).reshape(*by_contrast.shape[:3], -1)
+                yield rows, np.einsum("akbn,kn->nab", halves, design)
+
+    def _curvatures(self, posteriors: Floats) -> Floats:
+        """The covariance of the contrasts under each trial's posteriors: (n_trials, contrast, contrast)."""
+        if len(self.contrasts) == 1:
+            return 2 * posteriors.prod(axis=0)[:, None, None]
+        means = (self.contrasts @ posteriors).T
+        curvatures = np.tensordot(posteriors, self._contrast_pairs, (0, 2))
+        curvatures -= means[:, :, None] * means[:, None]
+        return curvatures
+
+    def _information(self, posteriors: Floats, design: Floats) -> Floats:
+        """The sum of each trial's `_curvatures` times its pairs of columns, without forming either."""
+        if len(self.contrasts) == 1:
+            weighted = design * np.sqrt(self._curvatures(posteriors).ravel(), dtype=design.dtype)
+            return weighted @ weighted.T
+        size = len(self.reach)
+        of_classes = (posteriors[:, None] * design) @ design.T  # (class, column, column)
+        squares = np.tensordot(self._contrast_pairs, of_classes, 1).transpose(0, 2, 1, 3)
+        means = ((self.contrasts @ posteriors).astype(design.dtype)[:, None] * design).reshape(size, -1)
+        return squares.reshape(size, size) - means @ means.T
+
+    def _summed(self, slopes: Floats, rows: slice) -> Floats:
+        design = self.design[:, rows]
+        return (slopes.reshape(-1, design.shape[1]) @ design.T).reshape(len(slopes), -1)
 
     def _predictors(self, parameters: Floats, rows: slice) -> Floats:
-        return np.array([channel.predictor(parameters, rows) for channel in self.channels.values()])
+        """Of shape (batch, n_contrasts, n_trials)."""
+        predictors = parameters.reshape(-1, len(self.design)) @ self.design[:, rows]
+        return predictors.reshape(len(parameters), len(self.contrasts), -1)
 
     def _log_posteriors(self, predictors: Floats) -> Floats:
-        logits: Floats = np.einsum("ac,a...->c...", self.contrasts, predictors)
-        logits -= logits.max(axis=0)
-        logits -= np.log(np.exp(logits).sum(axis=0))
+        """Of shape (..., n_classes, n_trials)."""
+        logits = self.contrasts.T @ predictors
+        logits -= logits.max(axis=-2, keepdims=True)
+        logits -= np.log(np.exp(logits).sum(axis=-2, keepdims=True))
         return logits
