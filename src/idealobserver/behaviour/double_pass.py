@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 from scipy.special import log_ndtr, ndtri
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
@@ -147,7 +147,7 @@ class _PassLikelihood(Objective):
         keys = np.bincount(stimuli, generator(0, "patterns").random(len(kinds))[kind_of])
         _, examples, self._pattern_of = np.unique(keys, return_index=True, return_inverse=True)
         self._n_stimuli = np.bincount(self._pattern_of)
-        passes = sparse.csr_array((np.ones(len(stimuli)), (stimuli, kind_of)))  # (n_stimuli, n_kinds)
+        passes = scipy.sparse.csr_array((np.ones(len(stimuli)), (stimuli, kind_of)))  # (n_stimuli, n_kinds)
         self._patterns = [
             passes[examples[rows]] for rows in blocks(len(examples), _CELLS_IN_CACHE // len(_EXTERNAL))
         ]

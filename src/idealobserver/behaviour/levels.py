@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 import pandas as pd
-from scipy import fft, ndimage
+import scipy
 from scipy.special import chdtrc, chdtri
 
 from idealobserver.core.arrays import Floats, Ints, Labels, blocks
@@ -77,15 +77,15 @@ def denoised(image: Floats, shape: tuple[int, ...]) -> Floats:
 
     Over thousands of pixels, a mean difference is mostly noise. What is left points along the signal.
     """
-    cosines = fft.dctn(image.reshape(shape), norm="ortho")
+    cosines = scipy.fft.dctn(image.reshape(shape), norm="ortho")
     power = cosines**2
     noise_power = np.median(power) / chdtri(1, 0.5)
     stands_out = np.zeros(shape, dtype=bool)
     for width in _BOX_WIDTHS:
         box = np.minimum(width, shape)
         chance = chdtri(box.prod(), _STANDS_OUT_P) / box.prod()
-        stands_out |= ndimage.uniform_filter(power, box.tolist()) > chance * noise_power
-    kept: Floats = fft.idctn(cosines * stands_out, norm="ortho").ravel()
+        stands_out |= scipy.ndimage.uniform_filter(power, box.tolist()) > chance * noise_power
+    kept: Floats = scipy.fft.idctn(cosines * stands_out, norm="ortho").ravel()
     return kept
 
 

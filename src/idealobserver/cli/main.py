@@ -1,5 +1,7 @@
 """The ``idealobserver`` command. Verbs import the numerical libraries only when they run."""
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Sequence
@@ -25,6 +27,9 @@ from idealobserver.core.version import __version__
 
 # An argument, or the value in `--flag='x'`, that is quoted as a whole. `'a' == x or x == 'b'` is not.
 _SINGLE_QUOTED = re.compile(r"\A(--[\w-]+=)?'([^']*)'\Z")
+# Loading the libraries makes some 200,000 objects that live to the end. Python's default is to search for
+# garbage after every 700, which takes a sixth of a small command's time.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = App(
     name="idealobserver",
@@ -52,8 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # Windows gives a pipe its code page, which lacks δ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if arguments is None:
+    if arguments is None:  # the process is ours, and ends with the verb
         arguments = sys.argv[1:]
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # the system takes the memory back sooner than Python can sort it
     try:
         _run([_SINGLE_QUOTED.sub(r"\1\2", each) for each in arguments])  # cmd.exe leaves such quotes
     except (InputError, CycloptsError) as error:

@@ -7,7 +7,6 @@ from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 from idealobserver.core.errors import InputError
@@ -81,13 +80,18 @@ def run_each(
         total = len(items := list(items))
     answers = []
     with stage(description, total) as advance, _one_blas_thread():
-        # The dask backend ignores n_jobs, so work that is to stay here must name its backend.
-        backend = "sequential" if jobs == 1 or total < 2 else None
-        pool = joblib.Parallel(jobs, backend=backend, prefer="threads", batch_size=1, return_as="generator")
-        for answer in pool(joblib.delayed(_run_one)(_Task(work, item)) for item in items):
+        stays_here = jobs == 1 or total < 2
+        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs):
             answers.append(answer)
             advance()
     return answers
+
+
+def _from_workers(work: Callable[[Item], Answer], items: Iterable[Item], jobs: Jobs) -> Iterator[Answer]:
+    import joblib  # slow to import, and a single analysis needs no workers
+
+    pool = joblib.Parallel(jobs, prefer="threads", batch_size=1, return_as="generator")
+    yield from pool(joblib.delayed(_run_one)(_Task(work, item)) for item in items)
 
 
 class _Task:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints, as_floats
 from idealobserver.core.errors import InputError, check_count
@@ -87,7 +87,9 @@ class Mixture:
         for mean, root, code, prior in zip(self.means, self.roots, self.codes, self.prior, strict=True):
             if prior == 0:
                 continue
-            whitened = solve_triangular(root, (features - mean).T, lower=True, check_finite=False)
+            whitened = scipy.linalg.solve_triangular(
+                root, (features - mean).T, lower=True, check_finite=False
+            )
             squared_distance = np.einsum("kn,kn->n", whitened, whitened)
             log_volume = np.log(np.diag(root)).sum()
             logs[code] = np.logaddexp(logs[code], np.log(prior) - log_volume - 0.5 * squared_distance)

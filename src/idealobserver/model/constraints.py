@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import helmert
+import scipy
 
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
@@ -212,7 +212,7 @@ class Constrained:
             contrasts = np.concatenate(by_member[1:] - by_member[0])
         df = len(contrasts)
         # As their mean and their differences, since a drift that they share is all in the mean.
-        contrasts = helmert(df, full=True) @ contrasts
+        contrasts = scipy.linalg.helmert(df, full=True) @ contrasts
         widest = inflation(contrasts, self.order).at_least(least)
         statistic, p = widest.ratio_test(2 * (lifted.value - held.value), df)
         return {"statistic": statistic, "df": float(df), "p": p}

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded
+import scipy
 
 from idealobserver.core.arrays import Floats
 
@@ -70,7 +70,7 @@ class Posterior:
         band[:-1, :, 0] += kept**2 / variances
         band[1:, :, 0] += 1 / variances
         band[:-1, :, k] = -kept / variances
-        self._factor = cholesky_banded(band.reshape(-1, k + 1).T, lower=True, check_finite=False)
+        self._factor = scipy.linalg.cholesky_banded(band.reshape(-1, k + 1).T, lower=True, check_finite=False)
 
         between = information.between.reshape(n_stretches * k, m)
         pull = self._solve_walks(between)
@@ -124,7 +124,7 @@ class Posterior:
         return inverse.mT @ inverse
 
     def _solve_walks(self, vectors: Floats) -> Floats:
-        solved: Floats = cho_solve_banded((self._factor, True), vectors, check_finite=False)
+        solved: Floats = scipy.linalg.cho_solve_banded((self._factor, True), vectors, check_finite=False)
         return solved
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
@@ -157,6 +158,12 @@ class PaperFigure(Figure):
 def to_svg(figure: Figure) -> bytes:
     """The figure as SVG with editable text, and the same bytes every time."""
     buffer = io.BytesIO()
-    with styled(PAPER_STYLE):
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    canvas, dpi = figure.canvas, figure.dpi
+    try:
+        with styled(PAPER_STYLE):
+            # `savefig` would draw everything twice, the first time only to lay it out.
+            FigureCanvasSVG(figure).print_svg(buffer, metadata={"Date": None})
+    finally:
+        figure.set_canvas(canvas)
+        figure.set_dpi(dpi)
     return buffer.getvalue()

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space, orth
+import scipy
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
@@ -63,7 +63,7 @@ class ParticipantContrast:
             raise NotMeasurableError(_TOO_FEW, "a group has nobody who was measured in every condition")
         self.groups = groups
         self.weights: Floats = contrast @ np.linalg.pinv(predictors, rtol=_ROUNDING)
-        basis = orth(predictors, _ROUNDING)
+        basis = scipy.linalg.orth(predictors, _ROUNDING)
         self._spare = np.maximum(1 - (basis**2).sum(axis=1), _ROUNDING)  # 1 less each one's leverage
         counts = np.abs(self.weights) > _ROUNDING * np.abs(self.weights).max()
         if (self._spare[counts] <= _ROUNDING).any():
@@ -72,7 +72,7 @@ class ParticipantContrast:
             raise NotMeasurableError("confounded", "a covariate follows from the groups or from another")
         self._shares = self.weights**2 / self._spare  # of each squared residual, in the variance
         self._basis = basis
-        self._nuisance = predictors @ null_space(contrast[None])
+        self._nuisance = predictors @ scipy.linalg.null_space(contrast[None])
 
         self._flips = bool(abs(self.weights.sum()) > _ROUNDING * np.abs(self.weights).sum())
         if self._flips:

@@ -7,7 +7,7 @@ number of those SDs in one unit of the responses, or of a rating scale's criteri
 from functools import cache
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.model.derivatives import Derivatives, Pair, chained, pair
@@ -106,5 +106,5 @@ def _log_kappa(log_sigma: Floats) -> Derivatives:
 
 
 @cache
-def _kappa_spline() -> CubicSpline:
-    return CubicSpline(np.log(circular_sd(_KAPPAS[::-1])), np.log(_KAPPAS[::-1]))
+def _kappa_spline() -> "scipy.interpolate.CubicSpline":
+    return scipy.interpolate.CubicSpline(np.log(circular_sd(_KAPPAS[::-1])), np.log(_KAPPAS[::-1]))

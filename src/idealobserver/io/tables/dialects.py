@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import chardet
 import numpy as np
 
 from idealobserver.core.errors import InputError
@@ -108,6 +107,8 @@ def read_encoded(path: Path, most_bytes: int) -> tuple[bytes, str]:
     data = path.read_bytes()
     if data.isascii() and b"\0" not in data:  # to find that, chardet takes half as long as pandas to parse
         return data, "ascii"
+    import chardet  # slow to import, and most tables are ASCII
+
     system = codecs.lookup(locale.getencoding()).name
     legacy = "cp1252" if system in _PLAIN_ENCODINGS else system
     encoding = chardet.detect(data, max_bytes=len(data), include_encodings=[*_UNICODE, legacy])["encoding"]

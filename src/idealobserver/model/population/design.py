@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import helmert
+import scipy
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.labels import combined
@@ -125,7 +125,7 @@ class Design:
         n_levels = self.conditions.max(axis=0) + 1
         varying = np.flatnonzero(n_levels > 1).tolist()
         for factors in _subsets(varying):
-            joint = [helmert(n_levels[factor]) for factor in factors]
+            joint = [scipy.linalg.helmert(n_levels[factor]) for factor in factors]
             if (n_levels[list(factors)] == 2).all():
                 joint = [np.array([[-1.0, 1.0]])] * len(factors)
             if len(factors) > 1 or len(joint[0]) > 1:
@@ -163,7 +163,7 @@ class Design:
 
 def _summing_to_zero(n_levels: int) -> Floats:
     """A column of ones, and then orthogonal contrasts of the same length."""
-    coding: Floats = helmert(n_levels, full=True).T * np.sqrt(n_levels)
+    coding: Floats = scipy.linalg.helmert(n_levels, full=True).T * np.sqrt(n_levels)
     return coding
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.responses.types import numbers_of
@@ -78,7 +77,7 @@ class Rated:
         if trials.state is None or len(states := trials.coded("state").labels) != 2:
             return None
         second = trials.coded("state").codes == 1
-        ranks = rankdata(numbers_of(trials, "response"))
+        ranks = pd.Series(numbers_of(trials, "response")).rank().to_numpy()
         _check_signed(trials, ranks, second)
         if study.participant is not None:
             _check_one_way(trials, ranks, second, study.participant)
