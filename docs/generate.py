@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 import idealobserver as ido
-from idealobserver.cli.main import verbs
+from idealobserver.cli.main import application, verbs
 
 HERE = Path(__file__).parent
 PACKAGES = ("cues", "dots", "energy", "fmri")
@@ -100,7 +100,7 @@ def commands():
         "are separated by spaces. Bad input exits with 2. `idealobserver VERB --help` also gives "
         "choices and defaults.",
     ]
-    for name, verb in verbs().items():
+    for name, verb in verbs(application()).items():
         lines += ["", f"## {name}", "", first_line(verb.default_command), "", "| Argument | |", "|---|---|"]
         for argument in arguments(verb):
             words = (argument.parameter.help or "").split()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import idealobserver as ido
-from idealobserver.cli.main import app
+from idealobserver.cli.main import application
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,7 +28,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
             re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
         ]
     for command in re.findall(r"^idealobserver ([a-z].*)", text.replace("\\\n", ""), re.MULTILINE):
-        assert callable(app.parse_args(shlex.split(command, comments=True), exit_on_error=False)[0])
+        assert callable(application().parse_args(shlex.split(command, comments=True), exit_on_error=False)[0])
 
 
 def test_the_methods_page_names_real_functions_and_the_citation_this_version():

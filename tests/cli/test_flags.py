@@ -11,7 +11,7 @@ import pytest
 
 import idealobserver as ido
 from idealobserver.cli.keywords import flags
-from idealobserver.cli.main import main, verbs
+from idealobserver.cli.main import application, main, verbs
 from idealobserver.core.options import command_line, option
 from idealobserver.core.parallel import run_each
 
@@ -20,7 +20,7 @@ TREES = {
     path.relative_to(SOURCE).as_posix(): ast.parse(path.read_text("utf-8"))
     for path in sorted(SOURCE.rglob("*.py"))
 }
-FLAGS = {name: flags(verb) for name, verb in verbs().items()}
+FLAGS = {name: flags(verb) for name, verb in verbs(application()).items()}
 
 # The verbs that reach the files whose paths begin so. The first match counts. Any verb may reach the others.
 REACHED_BY = {

@@ -8,12 +8,12 @@ from cyclopts import App
 
 import idealobserver as ido
 from idealobserver.cli.keywords import Entries, flags, keywords
-from idealobserver.cli.main import app, main, verbs
+from idealobserver.cli.main import application, main, verbs
 from idealobserver.cli.options import ObserverOptions, Words, option_set
 
 
 def options_of(command):
-    _, bound, _ = app.parse_args(command.split(), exit_on_error=False)
+    _, bound, _ = application().parse_args(command.split(), exit_on_error=False)
     bound.apply_defaults()
     return bound.arguments["options"]
 
@@ -56,9 +56,9 @@ def test_a_verbs_defaults_are_its_functions(command, function):
             assert field.default == parameters[field.name].default, field.name
 
 
-@pytest.mark.parametrize("name", verbs())
+@pytest.mark.parametrize("name", verbs(application()))
 def test_every_verb_takes_the_running_options_and_explains_each_argument(name):
-    arguments = verbs()[name].assemble_argument_collection(parse_docstring=True)
+    arguments = verbs(application())[name].assemble_argument_collection(parse_docstring=True)
     helps = {each.name: each.parameter.help for each in arguments if not each.children}
     assert {"--out", "--seed", "--jobs"} <= set(helps)
     assert [name for name, text in helps.items() if not text] == []

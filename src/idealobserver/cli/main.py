@@ -4,52 +4,52 @@ import atexit
 import gc
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
-from idealobserver.cli.check import check
-from idealobserver.cli.credit import credit
-from idealobserver.cli.decode import decode
-from idealobserver.cli.demo import demo
-from idealobserver.cli.fuse import fuse
 from idealobserver.cli.keywords import flags
-from idealobserver.cli.motion.dots import dots
-from idealobserver.cli.motion.energy import energy
-from idealobserver.cli.reproduce import reproduce
 from idealobserver.cli.running import protect_inputs
-from idealobserver.cli.searchlight import searchlight
-from idealobserver.cli.template import template
-from idealobserver.cli.threshold import threshold
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import command_line
 from idealobserver.core.version import __version__
 
 # An argument, or the value in `--flag='x'`, that is quoted as a whole. `'a' == x or x == 'b'` is not.
 _SINGLE_QUOTED = re.compile(r"\A(--[\w-]+=)?'([^']*)'\Z")
-# Loading the libraries makes some 200,000 objects that live to the end. Python's default is to search for
+# Loading the libraries makes some 300,000 objects that live to the end. Python's default is to search for
 # garbage after every 700, which takes a sixth of a small command's time.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
-app = App(
-    name="idealobserver",
-    help="What information does a task offer, and what did the observer use?",
-    version=__version__,
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
-app.command(credit)
-app.command(template)
-app.command(fuse)
-app.command(threshold)
-app.command(dots)
-app.command(energy)
-app.command(decode)
-app.command(searchlight)
-app.command(check)
-app.command(demo)
-app.command(reproduce)
+# The first word of each verb, and the module of ``cli`` that declares it under that name.
+_MODULES = {
+    "credit": "credit",
+    "template": "template",
+    "fuse": "fuse",
+    "threshold": "threshold",
+    "dots": "motion.dots",
+    "energy": "motion.energy",
+    "decode": "decode",
+    "searchlight": "searchlight",
+    "check": "check",
+    "demo": "demo",
+    "reproduce": "reproduce",
+}
+
+
+def application(first_words: Iterable[str] = _MODULES) -> App:
+    """The command line with the verbs that begin so, by default all. Declaring their options takes time."""
+    app = App(
+        name="idealobserver",
+        help="What information does a task offer, and what did the observer use?",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for word in first_words:
+        app.command(getattr(import_module(f"idealobserver.cli.{_MODULES[word]}"), word))
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -79,9 +79,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _run(arguments: Sequence[str]) -> None:
+    names_a_verb = arguments and arguments[0] in _MODULES
+    app = application(arguments[:1] if names_a_verb else _MODULES)
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     bound.apply_defaults()
-    verb = next((each for each in verbs().values() if each.default_command is command), None)
+    verb = next((each for each in verbs(app).values() if each.default_command is command), None)
     if verb is None:  # help, or the version
         command(*bound.args, **bound.kwargs)
         return
@@ -90,7 +92,7 @@ def _run(arguments: Sequence[str]) -> None:
         command(*bound.args, **bound.kwargs)
 
 
-def verbs(parent: App = app) -> dict[str, App]:
+def verbs(parent: App) -> dict[str, App]:
     """Every verb by its words, such as ``"credit"`` and ``"dots make"``."""
     found = {}
     for name in parent:

@@ -27,6 +27,7 @@ _PANEL_HEIGHT = 2.3  # inches
 _LETTERS_PER_INCH = 14  # of a title in the paper style's font size
 _MOST_LEGEND_COLUMNS = 4
 _LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
+_NO_DATE = {"Date": None}
 
 
 class Layout(NamedTuple):
@@ -152,18 +153,33 @@ class PaperFigure(Figure):
     """A matplotlib figure that shows in a notebook without pyplot."""
 
     def _repr_svg_(self) -> str:
-        return to_svg(self).decode()
-
-
-def to_svg(figure: Figure) -> bytes:
-    """The figure as SVG with editable text, and the same bytes every time."""
-    buffer = io.BytesIO()
-    canvas, dpi = figure.canvas, figure.dpi
-    try:
+        buffer = io.StringIO()
         with styled(PAPER_STYLE):
-            # `savefig` would draw everything twice, the first time only to lay it out.
-            FigureCanvasSVG(figure).print_svg(buffer, metadata={"Date": None})
-    finally:
-        figure.set_canvas(canvas)
-        figure.set_dpi(dpi)
+            self.savefig(buffer, format="svg", metadata=_NO_DATE)
+        return buffer.getvalue()
+
+
+def final_svg(figure: Figure) -> bytes:
+    """A figure that will not be used again, as SVG with editable text, and the same bytes every time.
+
+    These are the bytes of ``savefig``, which takes nearly twice as long: it draws everything twice, and
+    measures the ticks again and again to place labels that need no placing.
+    """
+    buffer = io.BytesIO()
+    with styled(PAPER_STYLE):
+        for axes in figure.axes:
+            _pin_labels(axes)
+        FigureCanvasSVG(figure).print_svg(buffer, metadata=_NO_DATE)
     return buffer.getvalue()
+
+
+def _pin_labels(axes: Axes) -> None:
+    """Fix the positions of empty axis labels, and of a title that has nothing to avoid."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0, 0)
+    if axes.get_title():
+        formatter = axes.yaxis.get_major_formatter()
+        formatter.set_locs(list(axes.get_yticks()))
+        if not formatter.get_offset():  # a factor such as 1e−6 would stand above the y axis
+            axes.set_title(axes.get_title(), y=1, fontproperties=axes.title.get_fontproperties().copy())

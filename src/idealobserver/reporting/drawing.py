@@ -6,7 +6,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from idealobserver.core.result import Result
-from idealobserver.reporting.canvas import Canvas, NewFigure, to_svg
+from idealobserver.reporting.canvas import Canvas, NewFigure, final_svg
 from idealobserver.reporting.user_axes import UserAxes
 
 
@@ -25,4 +25,4 @@ class Drawing(NamedTuple):
 
     def svg(self, result: Result) -> bytes:
         """The figure as the report shows it."""
-        return to_svg(self.plot(result))
+        return final_svg(self.plot(result))
