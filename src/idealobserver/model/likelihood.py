@@ -102,7 +102,7 @@ class Likelihood(Objective):
         return Evaluation(value, gradient, self._information(sums, batch))
 
     def gradient(self, parameters: Floats, counts: Floats) -> Floats:
-        """That of the sum over the trials, for each row of ``counts``, without the cost of the information."""
+        """That of the sum over trials, for each row of ``counts``, without the cost of the information."""
         if self.frequencies is not None:
             counts = counts * self.frequencies
         gradient = np.zeros((len(counts), parameters.shape[1]))

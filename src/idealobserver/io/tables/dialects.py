@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import chardet
 import numpy as np
 
 from idealobserver.core.errors import InputError
@@ -119,6 +118,8 @@ def scanned(path: Path, most_bytes: int) -> tuple[str, int]:
                 telling += part
     if not telling:
         return "ascii", n_lines
+    import chardet  # slow to import, and most tables are ASCII
+
     system = codecs.lookup(locale.getencoding()).name
     known = [*_UNICODE, "cp1252" if system in _PLAIN_ENCODINGS else system]
     encoding = chardet.detect(telling, max_bytes=len(telling), include_encodings=known)["encoding"]
