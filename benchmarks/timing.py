@@ -19,15 +19,26 @@ def timed(work, repeats=3):
     return min(times), answer
 
 
-def run(*arguments):
-    """Seconds and peak gigabytes of a command, measured by a small parent so that ours is not counted."""
+def usage(*arguments):
+    """A command's seconds by the clock and of the processor, and its peak gigabytes.
+
+    A small parent measures them, so that our own memory is not counted.
+    """
     parent = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    seconds, peak = subprocess.check_output([sys.executable, "-c", parent, *map(str, arguments)]).split()
-    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    printed = subprocess.check_output([sys.executable, "-c", parent, *map(str, arguments)])
+    clock, processor, peak = map(float, printed.split())
+    return clock, processor, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def run(*arguments):
+    """Seconds by the clock and peak gigabytes of a command."""
+    clock, _, peak = usage(*arguments)
+    return clock, peak
 
 
 def report(*jobs):

@@ -1,9 +1,9 @@
-"""Every verb at its usual size and at ten times that: as a command, and as the function behind it.
+"""Every verb at its usual size, and at ten times that along each dimension: as a command and as a function.
 
-Usage: python benchmarks/verbs_speed.py [VERB ...]
+Usage: python benchmarks/verbs_speed.py [VERB[:DIMENSION] ...]
 
-The baseline is a Python process that only loads the same input, with pandas, NumPy or nibabel. The other
-scripts set the computations beside their peers. All data are simulated.
+Times are the processor's, on one thread. The other scripts set the computations beside their peers. All data
+are simulated.
 """
 
 import contextlib
@@ -11,147 +11,205 @@ import io
 import sys
 import tempfile
 import time
-from pathlib import Path
 from unittest import mock
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
-from credit_speed import observer_trials
-from searchlight_speed import simulated
+from scipy.special import ndtr
 from template_speed import experiment
-from threadpoolctl import threadpool_limits
-from timing import COMMAND, run
+from timing import COMMAND, usage
 
 import idealobserver as ido
 from idealobserver.cli.main import main
 
-LOADERS = {
-    ".csv": "import pandas; pandas.read_csv('{}')",
-    ".npy": "import numpy, pandas; numpy.load('{}')",
-    ".nii": "import nibabel, pandas; nibabel.load('{}').get_fdata(dtype='f')",
-}
+N_RUNS = 12
 
 
-def weights(size):
-    trials = observer_trials(size, 10)
-    pd.DataFrame(trials.features, columns=trials.names).assign(
-        state=trials.state, said=trials.response
-    ).to_csv("t.csv", index=False)
-
-
-def images(size):
-    trials = experiment(size, 64)
-    pd.DataFrame({"state": trials.state, "said": trials.response}).to_csv("t.csv", index=False)
-    np.save("x.npy", trials.features.reshape(-1, 64, 64))
-
-
-def levels(size):
+def save_study(draw, trials, participants, conditions, files):
+    """``draw(n, rng, sensitivity)`` gives the trials of one person in one condition."""
     rng = np.random.default_rng(0)
-    level = rng.choice(np.geomspace(0.03, 0.5, 7), size)
-    correct = rng.random(size) < 0.98 - 0.48 * np.exp(-((level / 0.15) ** 2))
-    pd.DataFrame({"who": np.arange(size) // 500, "level": level, "correct": correct}).to_csv(
-        "t.csv", index=False
-    )
+    cells = []
+    for participant in range(participants):
+        sensitivity = rng.lognormal(0, 0.2)
+        for condition in range(conditions):
+            cell = pd.DataFrame(draw(trials, rng, sensitivity))
+            cells.append(cell.assign(participant=f"p{participant}", condition=f"c{condition}"))
+    table = pd.concat(cells).round(4)
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), files)):
+        table.iloc[rows].to_csv(f"t{number:04}.csv", index=False)
 
 
-def cues(size):
-    task = ido.cues.CueConflict(np.linspace(-4, 4, 9), [-1.5, 0, 1.5])
-    trials = ido.simulate(task, ido.cues.FusionObserver([1.0, 2.0]), n_trials=size)
-    pd.DataFrame(trials.features, columns=["a", "b"]).assign(
-        who=np.arange(size) // 1500, said=trials.response
-    ).to_csv("t.csv", index=False)
+def weights(trials=500, features=10, participants=6, conditions=2, files=12):
+    def draw(n, rng, sensitivity):
+        state = rng.integers(2, size=n)
+        x = rng.normal(size=(n, features)) + (state[:, None] - 0.5) * 1.5 / np.sqrt(features)
+        used = np.linspace(2, 0, features) * sensitivity / np.sqrt(features)
+        said = (x @ used + rng.normal(size=n) > 0).astype(int)
+        return {f"x{index}": column for index, column in enumerate(x.T)} | {"state": state, "said": said}
+
+    save_study(draw, trials, participants, conditions, files)
+    return "t*.csv --features x* --response said --state state --by condition"
 
 
-def scans(size):
-    image, labels = simulated((20, 20, size // 400), n_classes=2)
-    image.to_filename("x.nii")
-    labels.to_csv("t.csv", index=False)
+def levels(trials=250, levels=7, participants=6, conditions=2, files=12):
+    def draw(n, rng, sensitivity):
+        level = rng.choice(np.geomspace(0.03, 0.5, levels), n)
+        p_correct = 0.98 - 0.48 * np.exp(-((sensitivity * level / 0.15) ** 2))
+        return {"level": level, "correct": rng.random(n) < p_correct}
+
+    save_study(draw, trials, participants, conditions, files)
+    return "t*.csv --level level --correct correct --by condition"
 
 
-def reports(size):
-    dots = ido.dots.RandomDots(50, (0.0, 0.1, 0.4), task="report")
-    trials = ido.simulate(dots, ido.dots.SlowSmooth(report_noise_deg=25), n_trials=size)
-    np.save("x.npy", trials.positions)
-    table = {
-        "trial": np.arange(size) + 1,
-        "coherence": trials.table["coherence"],
-        "direction_deg": trials.state,
-    }
-    pd.DataFrame({**table, "said": trials.response}).to_csv("t.csv", index=False)
+def cues(trials=900, cues=2, participants=6, conditions=1, files=6):
+    names = [f"cue{index}" for index in range(cues)]
+
+    def draw(n, rng, sensitivity):
+        values = rng.choice(np.linspace(-4, 4, 9), (n, 1)) + rng.choice([-0.75, 0, 0.75], (n, cues))
+        alone = rng.integers(2 * cues, size=(n, 1))  # half of the trials show every cue
+        shown = (alone >= cues) | (alone == np.arange(cues))
+        reliability = shown * (sensitivity / np.linspace(1, 2, cues)) ** 2
+        z = (reliability * values).sum(axis=1) / np.sqrt(reliability.sum(axis=1))
+        columns = dict(zip(names, np.where(shown, values, np.nan).T, strict=True))
+        return columns | {"said": (rng.random(n) < ndtr(z)).astype(int)}
+
+    save_study(draw, trials, participants, conditions, files)
+    return f"t*.csv --cues {' '.join(names)} --response said --by condition"
 
 
-def movies(size):
-    np.save("x.npy", ido.energy.FilteredNoise(ido.energy.planar(), 3000).sample_movies(size).movies)
+def images(trials=2000, pixels=64**2, participants=1):
+    side = round(np.sqrt(pixels))
+    shown = experiment(trials * participants, side)
+    table = {"participant": np.arange(len(shown)) // trials, "state": shown.state, "said": shown.response}
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    np.save("x.npy", shown.features.reshape(-1, side, side))
+    return "t.csv --stimuli x.npy --response said --state state"
 
 
-def video(size):
-    picture = np.random.default_rng(0).integers(256, size=(96, 128), dtype=np.uint8)
-    np.save("x.npy", [np.roll(picture, frame, axis=1) for frame in range(size)])
+def rows(rows=100_000, columns=10):
+    weights(rows, columns, participants=1, conditions=1, files=1)
+    return "t0000.csv"
 
 
-def nothing(_):
-    pass
+def scans(trials=192, voxels=2000, classes=2, participants=1):
+    """Trial-wise estimates. Every run holds every class, so more classes than that need more trials."""
+    rng = np.random.default_rng(0)
+    per_run = max(trials // N_RUNS, classes)
+    labels = rng.permuted(np.tile(np.arange(per_run) % classes, (N_RUNS, 1)), axis=1).ravel()
+    table = pd.DataFrame({"label": [f"c{each}" for each in labels], "run": np.arange(N_RUNS).repeat(per_run)})
+    table.to_csv("t.csv", index=False)
+    shape = (20, 10, voxels // 200)
+    for participant in range(participants):
+        patterns = rng.normal(0, 0.1, (*shape, classes))
+        data = (patterns[..., labels] + rng.normal(size=(*shape, len(labels)))).astype(np.float32)
+        nib.Nifti1Image(data, np.diag([3.0, 3, 3, 1])).to_filename(f"sub-{participant:02}.nii")
+    return "sub-{subject}.nii --labels t.csv"
 
 
-# Each verb's usual size, what that counts, what writes its input, and its words.
+def made_dots(trials=500, dots=100):
+    return f"--n-trials {trials} --n-dots {dots}"
+
+
+def ideal_thresholds(dots=500, conditions=2):
+    numbers = " ".join(str(dots + step) for step in range(conditions))
+    return f"--observer sdt bayes --n-dots {numbers} --positions 100000"
+
+
+def reports(trials=300, dots=50):
+    stimulus = ido.dots.RandomDots(dots, (0.0, 0.1, 0.4), task="report")
+    shown = ido.simulate(stimulus, ido.dots.SlowSmooth(report_noise_deg=25), n_trials=trials)
+    np.save("x.npy", shown.positions)
+    table = {"trial": np.arange(trials) + 1, "coherence": shown.level, "direction_deg": shown.state}
+    pd.DataFrame(table | {"said": shown.response}).to_csv("t.csv", index=False)
+    return "x.npy --responses t.csv --response said"
+
+
+def positions(trials=2000, dots=5, frames=60):
+    np.save("x.npy", 5 * np.random.default_rng(0).random((trials, frames, dots, 2), np.float32))
+    return "x.npy --frame-rate 75 --speed 5"
+
+
+def made_noise(trials=100):
+    return f"--n-trials {trials}"
+
+
+def movies(trials=20):
+    np.save("x.npy", ido.energy.FilteredNoise(ido.energy.planar(), 3000).sample_movies(trials).movies)
+    return "x.npy"
+
+
+def banded_movies(trials=100):
+    return f"{movies(trials)} --velocity 1 0"
+
+
+def video(frames=1500, pixels=96 * 128):
+    width = round(np.sqrt(pixels * 4 / 3))
+    picture = np.random.default_rng(0).integers(256, size=(3 * width // 4, width), dtype=np.uint8)
+    np.save("x.npy", [np.roll(picture, frame, axis=1) for frame in range(frames)])
+    return "x.npy --fps 24"
+
+
+# Each function writes a verb's input and returns its arguments. Its defaults are the usual sizes.
 VERBS = {
-    "credit": (5000, "trials of 10 features", weights, "t.csv --features x* --response said --state state"),
-    "template": (2000, "images of 64²", images, "t.csv --stimuli x.npy --response said --state state"),
-    "threshold": (5000, "trials, 500 an observer", levels, "t.csv --level level --correct correct --by who"),
-    "fuse": (7500, "trials, 1,500 an observer", cues, "t.csv --cues a b --response said --by who"),
-    "check": (100_000, "rows", weights, "t.csv"),
-    "decode": (8000, "voxels", scans, "x.nii --labels t.csv"),
-    "searchlight": (8000, "voxels", scans, "x.nii --labels t.csv"),
-    "dots make": (500, "trials of 100 dots", nothing, "--n-trials {}"),
-    "dots threshold": (500, "dots", nothing, "--observer sdt bayes --n-dots {} --positions 100000"),
-    "dots predict": (600, "trials of 50 dots", reports, "x.npy --responses t.csv --response said"),
-    "dots fit": (300, "trials of 50 dots", reports, "x.npy --responses t.csv --response said"),
-    "energy make": (100, "trials", nothing, "--n-trials {}"),
-    "energy bands": (100, "trials", movies, "x.npy --velocity 1 0"),
-    "energy velocity": (20, "trials", movies, "x.npy"),
-    "energy features": (1500, "frames of 96 × 128", video, "x.npy --fps 24"),
-    "demo": (None, "", nothing, ""),
-    "reproduce": (None, "", nothing, "lu"),
+    "credit": weights,
+    "threshold": levels,
+    "fuse": cues,
+    "template": images,
+    "check": rows,
+    "decode": scans,
+    "searchlight": scans,
+    "dots make": made_dots,
+    "dots threshold": ideal_thresholds,
+    "dots predict": reports,
+    "dots fit": reports,
+    "dots energy": positions,
+    "energy make": made_noise,
+    "energy bands": banded_movies,
+    "energy velocity": movies,
+    "energy features": video,
+    "demo": lambda: "",
+    "reproduce": lambda: "lu",
 }
+
+
+def usual_sizes(verb):
+    write = VERBS[verb]
+    return dict(zip(write.__code__.co_varnames, write.__defaults__ or (), strict=False))
 
 
 def function_seconds(words):
     """The time from the parsed arguments to the result, in this process: no start-up and no report."""
     with mock.patch.object(ido, "save_report"), contextlib.redirect_stdout(io.StringIO()):
-        start = time.perf_counter()
+        start = time.process_time()
         main(words)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
 
-def measured(verb, size):
-    _, _, write, flags = VERBS[verb]
+def measured(verb, **sizes):
+    """Seconds of the function and of the command, and the command's peak gigabytes."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write(size)
-        words = [*verb.split(), *flags.format(size).split(), "--out", "out"]
-        loads = [LOADERS[file.suffix].format(file) for file in Path().iterdir()] or ["import pandas"]
-        baseline = run(sys.executable, "-c", ";".join(loads))[0]
-        function = min(function_seconds(words) for _ in range(1 + (size == VERBS[verb][0] is not None)))
-        return function, *run(*COMMAND, *words), baseline
+        words = [*verb.split(), *VERBS[verb](**sizes).split(), "--jobs", "1", "--out", "out"]
+        if not sizes:
+            function_seconds(words)  # the first call also imports and compiles
+        function = function_seconds(words)
+        _, command, peak = usage(*COMMAND, *words)
+    return function, command, peak
+
+
+def table_rows(verb, dimensions):
+    sizes = usual_sizes(verb)
+    function, command, peak = measured(verb)
+    usual = ", ".join(f"{name} {size:,}" for name, size in sizes.items())
+    yield f"| `{verb}` | {usual} | {function:.2f} s | {command:.1f} s | {peak:.2f} GB |"
+    for name in dimensions or sizes:
+        larger, command, peak = measured(verb, **{name: 10 * sizes[name]})
+        yield f"| | 10× the {name} | {larger / function:.1f}× | {command:.1f} s | {peak:.2f} GB |"
 
 
 if __name__ == "__main__":
-    print(
-        "| Verb | Size | Function | Command | Baseline | Memory | At ten times the size |\n"
-        + "|---" * 7
-        + "|"
-    )
-    with threadpool_limits(1):
-        for verb, (size, unit, *_) in VERBS.items():
-            if sys.argv[1:] and verb not in sys.argv:
-                continue
-            function, command, peak, baseline = measured(verb, size)
-            what, growth = "", ""
-            if size:
-                large = measured(verb, 10 * size)
-                what = f"{size:,} {unit}"
-                growth = f"{large[0]:.2g} s ({large[0] / function:.1f}×); {large[1]:.1f} s, {large[2]:.2f} GB"
-            print(
-                f"| `{verb}` | {what} | {function:.2g} s | {command:.1f} s | {baseline:.1f} s | "
-                f"{peak:.2f} GB | {growth} |",
-                flush=True,
-            )
+    print("| Verb | Size | Function | Command | Memory |\n|---|---|---|---|---|")
+    for job in sys.argv[1:] or VERBS:
+        verb, *dimensions = job.split(":")
+        for row in table_rows(verb, dimensions):
+            print(row, flush=True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from scipy.linalg import cholesky, qr, solve_triangular
+from scipy.linalg import cholesky, qr
+from scipy.linalg.lapack import dtrtri
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import check_choice, check_count
@@ -22,6 +23,8 @@ SHRINKAGES = (0.5, 0.75, 0.25, 0.9, 0.1, 1.0)
 COMPONENTS = (20, 40, 10, 80, 5)
 # Components' variances grow by this share, so that one without noise within classes can still be inverted.
 _RIDGE = 1e-9
+# To find the span of the blocks' means pays only if it has at most this share of the dimensions.
+_MOST_SPANNED = 0.5
 
 
 @dataclass(frozen=True)
@@ -99,24 +102,25 @@ def shrunk(
     deviations *= np.sqrt(row_weights / row_weights.sum())[:, None]
     total = deviations.T @ deviations
 
-    trained = np.flatnonzero(weights)
     relabellers = []
     for shrinkage in shrinkages:
         covariance = (1 - shrinkage) * total
         covariance[np.diag_indices(len(total))] += shrinkage
-        # The transpose is the same matrix in LAPACK's order, so it is factorised without a copy.
-        factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        whitened: Floats = solve_triangular(factor, means[trained].T, lower=True, check_finite=False)
-        span: Floats
-        if len(trained) < len(total):
-            span, whitened = qr(whitened, mode="economic", check_finite=False)
-        else:
-            span = np.eye(len(total))
-        basis = solve_triangular(factor, span, trans="T", lower=True, check_finite=False)
-        in_span = np.zeros((layout.n_blocks, len(whitened)))
-        in_span[trained] = whitened.T
-        relabellers.append(Relabeller(training, centre, basis, in_span, (1 - shrinkage) / row_weights.sum()))
+        basis = _whitening_basis(covariance, means[weights > 0])
+        relabellers.append(Relabeller(training, centre, basis, means, (1 - shrinkage) / row_weights.sum()))
     return relabellers
+
+
+def _whitening_basis(covariance: Floats, means: Floats) -> Floats:
+    """Columns along which the covariance, which is overwritten, is the identity, and that span the means."""
+    # The transpose is the same matrix in LAPACK's order, so it is factorised without a copy.
+    factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    inverse: Floats = dtrtri(factor, lower=True, overwrite_c=True)[0]
+    if len(means) > _MOST_SPANNED * len(covariance):
+        return inverse.T
+    span, _ = qr(inverse @ means.T, mode="economic", check_finite=False)
+    basis: Floats = inverse.T @ span
+    return basis
 
 
 class ComponentFit(NamedTuple):
@@ -153,10 +157,10 @@ def on_components(
     training = Training(mass, layout.condition, np.zeros_like(layout.cell))
     # Among components the total covariance is diagonal, so to whiten it is to divide.
     basis = found.axes / np.sqrt(found.variances * (1 + _RIDGE))
-    means = np.zeros((layout.n_blocks, basis.shape[1]))
-    means[blocks] = (group_means(points, block_of, found.weights) - found.centre) @ basis
+    means = np.zeros((layout.n_blocks, len(basis)))
+    means[blocks] = group_means(points, block_of, found.weights) - found.centre
     relabellers = [
-        Relabeller(training, found.centre, basis[:, :size], means[:, :size], 1 / mass.sum())
+        Relabeller(training, found.centre, basis[:, :size], means, 1 / mass.sum())
         for size in map(int, model.candidates)
     ]
     return ComponentFit(relabellers, found.weights)

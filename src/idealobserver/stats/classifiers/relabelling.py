@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.stats.classifiers.class_means import LEAST_MASS, Training
@@ -31,8 +30,8 @@ class Relabeller:
         The weighted mean of all blocks.
     basis : array, shape (n_features, d)
         Maps features to coordinates in which A is the identity. They need only span the blocks' means.
-    means : array, shape (n_blocks, d)
-        The blocks' means in those coordinates, centred within cells.
+    block_means : array, shape (n_blocks, n_features)
+        Centred within cells.
     alpha : float
         α: the share of the scatter that shrinkage leaves, over the total weight.
     """
@@ -40,8 +39,13 @@ class Relabeller:
     training: Training
     centre: Floats
     basis: Floats
-    means: Floats
+    block_means: Floats
     alpha: float
+
+    @cached_property
+    def means(self) -> Floats:
+        """The blocks' means in the coordinates. Only permutations need them."""
+        return self.block_means @ self.basis
 
     def coordinates(self, points: Floats) -> Floats:
         """Features in the coordinates that the other methods take."""
@@ -50,7 +54,9 @@ class Relabeller:
     @cached_property
     def rules(self) -> Rules:
         """The discriminant of all the conditions, under their true labels."""
-        sums, update, intercepts = self._discriminants(self.training.conditions[None])
+        labels = self.training.conditions[None]
+        sums = self.training.sums(labels, self.block_means) @ self.basis
+        update, intercepts = self._discriminants(labels, sums)
         weights = update[0] @ sums[0] @ self.basis.T
         return Rules(weights, intercepts[0] - weights @ self.centre)
 
@@ -59,22 +65,22 @@ class Relabeller:
 
         ``labellings`` give every block its condition.
         """
-        sums, update, intercepts = self._discriminants(labellings)
+        sums = self.training.sums(labellings, self.means)
+        update, intercepts = self._discriminants(labellings, sums)
         along = (sums.reshape(-1, sums.shape[2]) @ points.T).reshape(*sums.shape[:2], -1)
         return update @ along + intercepts[..., None]
 
-    def _discriminants(self, labellings: Ints) -> tuple[Floats, Floats, Floats]:
-        """The conditions' sums H, the matrix that turns them into weights, and the intercepts.
+    def _discriminants(self, labellings: Ints, sums: Floats) -> tuple[Floats, Floats]:
+        """The matrix that turns the conditions' sums H into weights, and the intercepts.
 
         The means are μ = S⁻¹H, and C = I − αHᵀS⁻¹H. By Woodbury's identity, μC⁻¹ = (S − αHHᵀ)⁻¹H.
         """
-        sums = self.training.sums(labellings, self.means)
         scatter = self.training.scatter(labellings)
         products = sums @ sums.mT
         update = np.linalg.inv(scatter.matrix - self.alpha * products)
         intercepts = -0.5 * np.einsum("pjk,pjk->pj", scatter.inverse @ products, update)
         is_trained = np.diagonal(scatter.matrix, axis1=-2, axis2=-1) > LEAST_MASS
-        return sums, update, np.where(is_trained, intercepts, NEVER)
+        return update, np.where(is_trained, intercepts, NEVER)
 
 
 class PairRelabeller:
@@ -95,10 +101,13 @@ class PairRelabeller:
         training = relabeller.training
         effects = training.effects(relabeller.means)
         fitted = training.indicators @ effects
-        noise = np.eye(fitted.shape[1]) - relabeller.alpha * (fitted.T * training.mass) @ fitted
-        noise[np.diag_indices(len(noise))] += _LEAST_NOISE
-        # From here on, coordinates are those in which the full model's noise is the identity.
-        self._factor = cholesky(noise, lower=True, check_finite=False)
+        # The full model's noise is I − BᵀB. B has a row per condition, so few axes need stretching to make it
+        # the identity, as it is in all coordinates from here on.
+        root = np.linalg.qr(
+            training.indicators * np.sqrt(relabeller.alpha * training.mass)[:, None], mode="r"
+        )
+        _, spreads, self._axes = np.linalg.svd(root @ effects, full_matrices=False)
+        self._stretches = 1 / np.sqrt(np.maximum(1 - spreads**2, _LEAST_NOISE)) - 1
         self._relabeller = relabeller
         self._effects = self._whitened(effects)
         self._residuals = self._whitened(relabeller.means - fitted)
@@ -147,9 +156,8 @@ class PairRelabeller:
         # own precision, so the midpoint of the new means lies at (½ − position)·h/precision = lean·h. A
         # trial's score is (x − lean·h)ᵀ·solved(h). What the cells take of the precision is that under the
         # true labels, which is exact unless blocks of unequal length change places within centred cells.
-        positions = (on_first + position[:, None] * on_difference) @ members + members.sum(
-            axis=0
-        ) / training.mass.sum()
+        positions = (on_first + position[:, None] * on_difference) @ members
+        positions += members.sum(axis=0) / training.mass.sum()
         imbalance = 0.5 - positions
         true_share = mass @ (training.conditions[blocks[0]] == second[0]) / mass.sum()
         precisions = precision[:, None] + mass.sum() * (shares * (1 - shares) - true_share * (1 - true_share))
@@ -171,5 +179,4 @@ class PairRelabeller:
         return np.asarray(scores)
 
     def _whitened(self, vectors: Floats) -> Floats:
-        columns: Floats = solve_triangular(self._factor, vectors.T, lower=True, check_finite=False)
-        return columns.T
+        return vectors + (vectors @ self._axes.T * self._stretches) @ self._axes
