@@ -1,5 +1,7 @@
 from collections import Counter
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,7 +35,9 @@ def test_a_noisy_test_does_not_mask_a_quiet_one():
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=10))
 def test_holm_equals_statsmodels(p):
-    assert holm(np.array(p)) == pytest.approx(multipletests(p, method="holm")[1])
+    with mock.patch("gc.collect"):  # statsmodels calls it each time, which takes seconds late in the tests
+        expected = multipletests(p, method="holm")[1]
+    assert holm(np.array(p)) == pytest.approx(expected)
 
 
 def test_resampled_sums_have_the_spread_of_their_unit():

@@ -218,7 +218,7 @@ def test_a_category_that_one_person_never_used_stops_nothing(name):
     ("responses", "options", "message"),
     [
         (np.arange(300) % 3, {}, r"`response_type`(?!.*keep two)"),
-        (np.where(np.arange(300) % 20, np.arange(300) % 2, 9), {}, "`response_type`.*keep two with"),
+        (np.where(np.arange(300) % 20, np.arange(300) % 2, 9), {}, "`response_type`.*use `derive`"),
         (["low", "medium", "high"] * 100, {"response_type": "ordinal"}, "must be numbers.*`low`"),
         ([*range(299), "slow"], {}, "must be numbers.*`slow`"),
         (np.linspace(0, 359, 300), {}, "`period"),
