@@ -17,8 +17,6 @@ from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import check_cells, map_array
 from idealobserver.io.media.video import Video, check_grey
 from idealobserver.io.paths import all_expanded, natural_order
-from idealobserver.io.presentations import shown_indices, with_conditions
-from idealobserver.io.tables.reading import Source, read_table
 
 MovieSource: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike
 # A video that is taken whole must fit in memory.
@@ -102,16 +100,6 @@ class Movies:
             n_frames += len(chunk)
             check_cells((n_frames, *video.size), "The movie", _MOST_PIXELS)
         return np.concatenate(parts)
-
-    def joined(self, columns: Mapping[str, Any], responses: Source | None) -> pd.DataFrame:
-        """The trials' conditions and these columns, or a row of them for each row of a table of responses."""
-        trials = pd.concat([self.conditions, pd.DataFrame(columns)], axis=1)
-        if responses is None:
-            return trials
-        table = read_table(responses)
-        indices = shown_indices(table, trials[["trial"]], np.ones(len(table.cells), dtype=bool))
-        presentations = table.cells.drop(columns=[name for name in columns if name in table.cells])
-        return with_conditions(presentations, trials.reindex(indices))
 
     def _load(self, folder: Path) -> None:
         made = load(folder)

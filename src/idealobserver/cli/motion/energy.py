@@ -9,7 +9,7 @@ import idealobserver as ido
 from idealobserver.cli.keywords import keywords
 from idealobserver.cli.motion.energy_make import make
 from idealobserver.cli.motion.energy_units import Units
-from idealobserver.cli.options import Numbers, Out, RunOptions, WholeNumbers, option_set
+from idealobserver.cli.options import Numbers, Out, RunOptions, TableOptions, WholeNumbers, option_set
 from idealobserver.cli.running import run
 
 Movies = Annotated[list[Path], Parameter(help="A folder that we made, a .npy array, or one video per movie.")]
@@ -21,7 +21,7 @@ energy.command(make)
 
 
 @option_set
-class TrialOptions(RunOptions):
+class TrialOptions(TableOptions, RunOptions):
     """How movies make up trials.
 
     Parameters

@@ -12,8 +12,11 @@ from idealobserver.core.wording import counted
 from idealobserver.energy.bands import Partition
 from idealobserver.energy.spectrum import FREQUENCY
 from idealobserver.io.credit_columns import INTERVALS, credit_hint, interval_columns
+from idealobserver.io.expressions.derived import Derive
+from idealobserver.io.movie_responses import MovieResponses
 from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 
 def band_table(
@@ -24,6 +27,8 @@ def band_table(
     partition: Partition | None = None,
     n_intervals: int | None = None,
     responses: Source | None = None,
+    derive: Derive = None,
+    where: Where = None,
     jobs: Jobs = None,
 ) -> Result:
     """Turn movies into the table of band energies that `credit` reads.
@@ -42,6 +47,8 @@ def band_table(
         With 2, successive movies are a trial's two intervals.
     responses : path or DataFrame, optional
         A table whose ``trial`` column counts the trials from 1. Each of its rows gets that trial's energies.
+    derive, where : optional
+        As in `read_trials`, for the table of responses. The table ``dropped`` counts the rows left out.
     jobs : int
 
     Returns
@@ -56,6 +63,7 @@ def band_table(
     ['trial', 'residual', 'band_1', 'band_2']
     """
     stored = Movies(movies, n_intervals)
+    answered = MovieResponses(stored.conditions, responses, derive, where)
     if partition is None:
         bands, which_bands = _standard_bands(stored, velocity, frequency)
     elif velocity is None and frequency is None:
@@ -75,6 +83,7 @@ def band_table(
     columns = _residual_columns(energies[..., 0]) | interval_columns(bands.names, energies[..., 1:])
     summary = [
         f"Measured {counted(len(bands.names), 'band')} in {counted(stored.n_movies, 'movie')}.",
+        *answered.lines,
         credit_hint("bands", bands.names, stored.n_intervals),
     ]
     description = (
@@ -84,8 +93,8 @@ def band_table(
     return Result(
         "energy_table",
         "\n".join(summary),
-        tables={"bands": stored.joined(columns, responses)},
-        settings={**stored.source, "features": bands.names, "description": description},
+        tables={"bands": answered.joined(columns), **answered.tables},
+        settings={**stored.source, **answered.settings, "features": bands.names, "description": description},
     )
 
 

@@ -16,9 +16,12 @@ from idealobserver.core.wording import counted
 from idealobserver.energy.gabor.opponent import OpponentFilters, tuned_to_dots
 from idealobserver.energy.gabor.pyramid import GaborPyramid
 from idealobserver.io.credit_columns import credit_hint, interval_columns
+from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.media.video import Video
+from idealobserver.io.movie_responses import MovieResponses
 from idealobserver.io.movies import Movies, MovieSource
 from idealobserver.io.tables.reading import Source
+from idealobserver.io.where import Where
 
 
 def feature_table(
@@ -29,6 +32,8 @@ def feature_table(
     frames_per_bin: int | None = None,
     n_intervals: int | None = None,
     responses: Source | None = None,
+    derive: Derive = None,
+    where: Where = None,
     jobs: Jobs = None,
     **pyramid: Any,
 ) -> Result:
@@ -36,7 +41,7 @@ def feature_table(
 
     Parameters
     ----------
-    movies, n_intervals, responses, jobs
+    movies, n_intervals, responses, derive, where, jobs
         As in `band_table`. A folder from `dots.make` gives its frames.
     fps : float, optional
         Videos and folders have their own.
@@ -62,12 +67,13 @@ def feature_table(
     ['trial', 'opponent_1', 'opponent_2']
     """
     stored = Movies(movies, n_intervals)
+    answered = MovieResponses(stored.conditions, responses, derive, where)
     size = stored.video(0).size
     rate = stored.rate(fps)
     if frames_per_bin is not None:
         check_count("frames_per_bin", frames_per_bin, least=1)
 
-    settings = dict(stored.source)
+    settings = stored.source | answered.settings
     if opponent_deg is None:
         if responses is not None or frames_per_bin is not None:
             raise InputError(
@@ -86,8 +92,8 @@ def feature_table(
         per_movie = _filter_movies(stored, opponent.energy, jobs)
         if frames_per_bin is None:
             frames_per_bin = bank.n_taps or 1
-        names, table = _opponent_table(stored, np.array(per_movie), frames_per_bin, responses)
-        tables = {"opponent": table}
+        names, columns = _opponent_columns(np.array(per_movie), frames_per_bin, stored.n_intervals)
+        tables = {"opponent": answered.joined(columns), **answered.tables}
         arrays = {}
         hint = credit_hint("opponent", names, stored.n_intervals)
         settings["features"] = names
@@ -103,7 +109,7 @@ def feature_table(
     )
     return Result(
         "energy_table",
-        f"{finding}\n{hint}",
+        "\n".join([finding, *answered.lines, hint]),
         tables={"filters": filters, **tables},
         arrays=arrays,
         warnings=Findings({}, _aliasing(filters)).warn(),
@@ -127,15 +133,14 @@ def _by_trial(per_movie: list[Floats], n_intervals: int) -> Floats:
     return np.reshape(per_movie, (-1, n_intervals, *per_movie[0].shape))
 
 
-def _opponent_table(
-    stored: Movies, time_courses: Floats, frames_per_bin: int, responses: Source | None
-) -> tuple[list[str], pd.DataFrame]:
+def _opponent_columns(
+    time_courses: Floats, frames_per_bin: int, n_intervals: int
+) -> tuple[list[str], dict[str, Floats]]:
     """The bins' names, and each trial's mean in each bin, from time courses of shape (movie, frame)."""
     bins = list(blocks(time_courses.shape[1], frames_per_bin))
     names = [f"opponent_{index + 1}" for index in range(len(bins))]
     means = np.stack([time_courses[:, frames].mean(axis=1) for frames in bins], axis=-1)
-    columns = interval_columns(names, means.reshape(-1, stored.n_intervals, len(bins)))
-    return names, stored.joined(columns, responses)
+    return names, interval_columns(names, means.reshape(-1, n_intervals, len(bins)))
 
 
 def _aliasing(filters: pd.DataFrame) -> list[IdealObserverWarning]:
