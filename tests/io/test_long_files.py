@@ -118,3 +118,32 @@ def test_real_intervals_and_segments(data):
     )
     np.testing.assert_allclose(trials.features, wide.filter(like="second_p"), atol=0.01)
     assert trials.response.tolist() == wide["chose_second"].astype(int).tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        LAYOUTS["number on the first row"],
+        *(LONG.rename(columns={"trial": name}) for name in ("n_trial", "iTrial")),
+    ],
+)
+def test_other_ways_to_number_trials(cells):
+    with pytest.raises(ido.InputError, match="samples of one trial"):
+        ido.fit_weights(cells, features="llr", response="key")
+
+
+def test_rows_as_r_writes_them():
+    cells = LAYOUTS["a row for the response"].assign(region="NA")
+    cells.to_csv("long.csv", index=False, na_rep="NA")
+    trials = ido.read_trials("long.csv", position="pulse", features="llr", response="key")
+    assert trials.features.tolist() == SAMPLES.tolist() and trials.response.tolist() == KEYS.tolist()
+    assert set(trials.table["region"]) == {"NA"}
+    assert "Passed over as samples, for an empty `pulse`: 60 rows." in trials.notes
+
+
+@pytest.mark.parametrize("names", [["t2", "t10", "t11"], ["0.25s", "0.5s", "1s"]])
+def test_named_positions_keep_the_order_of_time(names):
+    cells = LONG.assign(pulse=LONG["pulse"].map(dict(enumerate(names, 1))))
+    for source, samples in (cells, None), (WIDE, cells):
+        trials = ido.read_trials(source, samples=samples, position="pulse", features="llr", response="key")
+        assert trials.features.tolist() == SAMPLES.tolist()

@@ -79,3 +79,31 @@ def test_real_time_outs(data):
     assert without_time_outs(trials, "Coh").dropped.index.value_counts().to_dict() == {
         "no response in Response": 128
     }
+
+
+def test_each_routine_may_have_its_own_keys():
+    is_first = np.arange(600) % 2 == 0
+    keys = pd.Series(np.where(LATE, "None", "f"))
+    assert dropped(CELLS.assign(a=keys.where(is_first), b=keys.mask(is_first))) == {
+        "no response in a": (LATE & is_first).sum(),
+        "no response in b": (LATE & ~is_first).sum(),
+    }
+
+
+def test_a_column_that_one_block_lacks():
+    block = np.arange(600) // 300
+    cells = CELLS.assign(block=block, rt=np.where(LATE | (block == 1), np.nan, TIMES))
+    assert dropped(cells) == {"no response in rt": LATE[:300].sum()}
+    for no_reward in (None, "None"):
+        assert not dropped(
+            CELLS.assign(block=block, won=np.where(block, None, np.where(RIGHT, "5p", no_reward)))
+        )
+
+
+@pytest.mark.parametrize(("name", "usual", "mark"), [("key", [1, 2] * 300, 0), ("rt", TIMES, 2.5)])
+def test_other_codes_are_kept_and_named(name, usual, mark):
+    result = ido.threshold(
+        CELLS.assign(**{name: np.where(LATE, mark, usual)}), level="level", correct="correct"
+    )
+    assert f"All {LATE.sum()} trials with `{mark}` in `{name}` are errors" in result.summary
+    assert result.tables["dropped"].empty

@@ -145,8 +145,7 @@ def _rows_are_trials(plan: _Plan, response: _Outcome | None) -> bool:
         if column := repeated_trial_numbers(plan.columns.table.cells, encode(values).codes):
             plan.unfilled["position"] = (
                 f"rows that share a number in `{column}` are samples of one trial. Check again with the "
-                f"columns "
-                "that tell them apart"
+                "columns that tell them apart"
             )
             return False
     return True

@@ -25,6 +25,8 @@ _USUAL_NAMES = {
     "session": r"ses(s|sion)?(id|idx|nr|num|number)?",
     "block": r"(block|run)(id|idx|nr|num|number)?",
     "trial": r"trial(n|nr|no|num|number|id|idx|index)?",
+    # These number trials too, but as often count them. They serve only to recognise a file of samples.
+    "trial count": r"(i|n|nr|no|num|number|id|idx|index)(trial|trl)|trials|trl|trialcount(er)?",
     "source": r"(source)?(file|sheet|part)",
     "report": r".*(resp|choice|chose|answer|rating|confidence|key|button).*|rt|conf",
     # These serve only the command that `check` proposes.

@@ -113,8 +113,7 @@ def alternatives(pattern: str, labels: Sequence[Any], table: Table) -> list[str]
             raise InputError(
                 f"`{pattern}` needs one column for each response, and {table.name} has no "
                 f"`{pattern.replace('{}', str(label))}`. Add it, or if `{label}` is no answer, leave it out "
-                f"with "
-                f"{option('where')}."
+                f"with {option('where')}."
             )
         columns.append(found[meant[0]])
     return columns

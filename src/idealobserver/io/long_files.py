@@ -1,6 +1,7 @@
 """Files with one row per sample: recognising them, and making one row of each trial."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ import pandas as pd
 from idealobserver.core.arrays import Bools, Ints
 from idealobserver.core.columns import matching, usual_columns
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import combined, encode
+from idealobserver.core.labels import Coded, combined, encode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import counted, listing
-from idealobserver.io.tables.cells import Table, as_text, check_size
+from idealobserver.io.labels import is_missing
+from idealobserver.io.paths import natural_order
+from idealobserver.io.tables.cells import Table, as_text, check_size, recoded
 
 MOST_POSITIONS = 1000
 # The key, in the trials' source, of what a row was, where one may have stood for several trials.
@@ -57,15 +60,22 @@ def repeated_trial_numbers(
     cells: pd.DataFrame, responses: Ints, within: Sequence[str] = (), features: Any = None
 ) -> str | None:
     """The column of trial numbers that shows these rows to be samples, if there is one."""
-    for column in usual_columns("trial", cells.columns):
-        parts = _combined(cells, [*_parts(cells), *within])
+    usual = usual_columns("trial", cells.columns)
+    for column in [*usual, *usual_columns("trial count", cells.columns)]:
+        parts = parts_of(cells, within)
         numbers = pd.factorize(_first_named(cells, column))[0]
-        before = _row_before(parts)
-        repeats = np.flatnonzero((before >= 0) & (numbers >= 0) & (numbers == numbers[before]))
-        if _agreement(responses, repeats, before[repeats]) > _MOST_AGREEMENT:
-            return column
+        if column in usual:
+            before = _row_before(parts)
+            repeats = np.flatnonzero((before >= 0) & (numbers >= 0) & (numbers == numbers[before]))
+            if _agreement(responses, repeats, before[repeats]) > _MOST_AGREEMENT:
+                return column
+        elif numbers.max(initial=0) < _FEWEST_PAIRS:
+            continue
 
-        # `melt` and `gather` list all trials at one position, and then all at the next.
+        # `melt` and `gather` list all trials at one position, and then all at the next. And a number may be
+        # typed on a trial's first row alone.
+        if (numbers < 0).any():
+            numbers = pd.factorize(_first_named(cells, column).ffill())[0]
         before = _row_before(combined(len(cells), parts, numbers))
         repeats = np.flatnonzero((before >= 0) & (numbers >= 0))
         if _agreement(responses, repeats, before[repeats]) > _ALWAYS:
@@ -94,18 +104,15 @@ def _row_before(groups: Ints) -> Ints:
     return before
 
 
-def _parts(cells: pd.DataFrame) -> list[str]:
-    """The columns in which trial numbers usually start anew."""
+def parts_of(cells: pd.DataFrame, within: Sequence[str] = ()) -> Ints:
+    """Number each row's participant, session, block and file, in which trial numbers usually start anew."""
     roles = ("participant", "session", "block", "source")
-    return [column for role in roles for column in usual_columns(role, cells.columns)]
+    usual = [column for role in roles for column in usual_columns(role, cells.columns)]
+    return combined(len(cells), *(_first_named(cells, name) for name in dict.fromkeys([*usual, *within])))
 
 
 def _first_named(cells: pd.DataFrame, name: str) -> "pd.Series[Any]":
     return cells.iloc[:, list(map(str, cells.columns)).index(name)]
-
-
-def _combined(cells: pd.DataFrame, columns: Iterable[str]) -> Ints:
-    return combined(len(cells), *(_first_named(cells, name) for name in dict.fromkeys(columns)))
 
 
 class Pivoted(NamedTuple):
@@ -176,6 +183,10 @@ def pivot(long: Table, position: Sequence[str], wanted: Bools) -> Pivoted:
         f"{counted(len(long.cells), 'row')} make {counted(n_trials, 'trial')}. The columns that vary within "
         f"a trial have one for each of {counted(len(used), 'position')}: {listing(spread, most=4) or 'none'}."
     )
+    if n_without := int((wanted & (positions < 0)).sum()):
+        wide.notes.append(
+            f"Passed over as samples, for an empty {listing(position)}: {counted(n_without, 'row')}."
+        )
     is_kept = np.bincount(trial_of_row[wanted], minlength=n_trials) > 0
     if n_left_out := int((is_kept[trial_of_row] & ~wanted).sum()):
         wide.notes.append(
@@ -193,9 +204,23 @@ def check_positions(n_positions: int, columns: Sequence[str], table: Table) -> N
         )
 
 
+def in_order_of_time(positions: Coded) -> Coded:
+    """Positions that are named with words and whole numbers, with ``t2`` before ``t10``."""
+    labels = positions.labels
+    if any(not isinstance(label_key(label), str) or re.search(r"\d\.\d", str(label)) for label in labels):
+        return positions
+    order = sorted(range(len(labels)), key=lambda index: natural_order(str(labels[index]).casefold()))
+    return Coded(np.append(np.argsort(order), -1)[positions.codes], [labels[index] for index in order])
+
+
 def _positions(long: Table, columns: list[str]) -> tuple[Ints, list[str]]:
     """Each row's position in sort order, or −1 if a cell is empty; and the name of each position."""
-    coded = [long.encoded(column) for column in columns]
+    coded = []
+    for column in columns:
+        codes, labels = long.encoded(column)
+        coded.append(
+            in_order_of_time(recoded(codes, [None if is_missing(each) else each for each in labels]))
+        )
     codes = np.column_stack([each.codes for each in coded])
     is_filled = (codes >= 0).all(axis=1)
     positions = np.zeros(is_filled.sum(), dtype=int)
@@ -214,7 +239,7 @@ def _positions(long: Table, columns: list[str]) -> tuple[Ints, list[str]]:
 def _trials(long: Table, positions: Ints) -> Ints:
     """Each row's trial, from 0. A trial ends where its number changes, or where a position recurs."""
     cells = long.cells
-    parts = _combined(cells, _parts(cells))
+    parts = parts_of(cells)
     # A number that is typed only on a trial's first row holds for the rest. One that never repeats, as
     # jsPsych's `trial_index`, counts rows.
     numbers = [_first_named(cells, name).ffill() for name in usual_columns("trial", cells.columns)]
@@ -242,9 +267,13 @@ def _trials(long: Table, positions: Ints) -> Ints:
 
 def _one_per_trial(cells: "pd.Series[Any]", trial_of_row: Ints, wanted: Bools) -> Ints | None:
     """A row that holds each trial's value, or −1; or None if the value varies among its wanted rows."""
-    codes = pd.factorize(cells)[0]
+    codes, distinct = pd.factorize(cells)
+    is_filled = codes >= 0
+    is_value = is_filled & wanted
+    if cells.dtype.kind == "O":  # R writes NA on the rows of a trial that do not hold its response
+        is_value &= ~np.isin(codes, np.flatnonzero(list(map(is_missing, distinct))))
     own = np.full(trial_of_row.max(initial=-1) + 1, -1)
-    for rows in np.flatnonzero((codes >= 0) & ~wanted), np.flatnonzero((codes >= 0) & wanted):
+    for rows in map(np.flatnonzero, (is_filled, is_filled & wanted, is_value)):  # the later is preferred
         own[trial_of_row[rows]] = rows
     varies = (codes[rows] != codes[own[trial_of_row[rows]]]).any()
     return None if varies else own

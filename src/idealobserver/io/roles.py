@@ -157,13 +157,19 @@ class TrialTable:
         numbered = in_numeric_order(source) if by_number else source
         self.conditions = conditions
         labels = [*label_columns(asked)]
+        essential = [role.column for role in roles.values() if role.column and role.essential]
+        outcomes = as_names(roles["response"].column) if "response" in roles else []
         if any(is_pattern(name, []) for name in numeric):  # it may match columns that must stay as written
-            labels += [
-                *conditions,
-                *(role.column for role in roles.values() if role.column and role.essential),
-            ]
+            labels += [*conditions, *essential]
         with stage("Reading"):
-            self.table = read_derived(numbered, derive, numbers=numeric, labels=labels, beside=samples)
+            self.table = read_derived(
+                numbered,
+                derive,
+                numbers=numeric,
+                labels=labels,
+                outcomes=outcomes or essential,
+                beside=samples,
+            )
         if numbered is not source:
             self.table.notes.append("The files are stacked in the order of their numbers.")
         self._filter = Filter(self.table, asked, for_all)
@@ -255,8 +261,7 @@ class TrialTable:
         if not matching(name, self.table.columns) and matching(name, list(self.spread)):
             raise InputError(
                 f"Column `{name}` varies within a trial, and {option(given_as)} needs one value for each. "
-                f"Make "
-                f"a column that does not with {option('derive')}, or check {option('position')}."
+                f"Make a column that does not with {option('derive')}, or check {option('position')}."
             )
         return self.table.find(name, given_as)
 

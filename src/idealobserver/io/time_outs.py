@@ -4,19 +4,23 @@ Counted as errors, they raise a threshold: someone who does not answer cannot ev
 """
 
 import re
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Bools
+from idealobserver.core.arrays import Bools, Ints
+from idealobserver.core.columns import usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.expressions.syntax import as_operand
 from idealobserver.io.features import as_numbers
+from idealobserver.io.long_files import parts_of
 from idealobserver.io.tables.cells import MISSING
 from idealobserver.io.where import PICKED_BY
 
@@ -50,21 +54,62 @@ def without_time_outs(trials: Trials, level: str | None = None) -> Trials:
     if not is_error.any():
         return trials
 
+    def only_on_some_errors(marked: Bools, errors: Bools) -> bool:
+        n_marked = int(marked.sum())
+        if not 0 < n_marked < errors.sum():  # a column of rewards is blank on every error
+            return False
+        by_coincidence = is_error.mean() ** n_marked * trials.table.shape[1]
+        return bool(errors[marked].all() and by_coincidence < _COINCIDENCE)
+
+    parts = cache(partial(parts_of, trials.table))
     time_outs = {}
     for name, cells in trials.table.items():
-        blanks = _blanks(cells) & is_open
-        n_blanks = int(blanks.sum())
-        # A column of rewards is blank on every error.
-        only_on_some_errors = 0 < n_blanks < is_error.sum() and is_error[blanks].all()
-        if only_on_some_errors and is_error.mean() ** n_blanks * trials.table.shape[1] < _COINCIDENCE:
-            _check_minority(str(name), cells[blanks], int(is_error.sum()))
-            time_outs[str(name)] = blanks
+        all_blanks = _blanks(cells) & is_open
+        for in_use in _rows_in_use(cells, parts):
+            blanks = all_blanks & in_use
+            if only_on_some_errors(blanks, is_error & in_use):
+                _check_minority(str(name), cells[blanks], int((is_error & in_use).sum()))
+                time_outs[str(name)] = blanks
+                break
 
     remaining = np.ones(len(trials), dtype=bool)
     for name, blanks in time_outs.items():
         trials = _dropped(trials, blanks[remaining], f"no response in {name}")
         remaining &= ~blanks
+    if time_outs:
+        return trials
+
+    # Key 0 may stand for no response, and so may the deadline among times. But a key can also be just wrong.
+    trials = copy(trials)
+    reports = set(usual_columns("report", trials.table.columns)) - set(exempt)
+    for name, cells in trials.table.items():
+        if name not in reports:
+            continue
+        marked = _commonest_only_on(is_error, cells)
+        if only_on_some_errors(marked, is_error) and 2 * marked.sum() <= is_error.sum():
+            trials.notes += (
+                f"All {marked.sum():,} trials with `{cells[marked].iloc[0]}` in `{name}` are errors, and "
+                f"count as such. If that stands for no response, leave them out with {option('where')}.",
+            )
     return trials
+
+
+def _rows_in_use(cells: "pd.Series[Any]", parts: Callable[[], Ints]) -> Iterator[Bools]:
+    """The rows for which a column may have been meant: all, those of some files or blocks, or the filled."""
+    yield np.ones(len(cells), dtype=bool)
+    is_filled = cells.notna().to_numpy()
+    if is_filled.any() and not is_filled.all():
+        yield (np.bincount(parts(), is_filled) > 0)[parts()]
+        yield is_filled  # PsychoPy writes `None` for no key, and nothing in other routines' rows
+
+
+def _commonest_only_on(rows: Bools, cells: "pd.Series[Any]") -> Bools:
+    """Where a column has the commonest of the values that only these rows have."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    counts = np.bincount(codes[rows], minlength=len(distinct))
+    counts[codes[~rows]] = 0
+    marked: Bools = (codes == counts.argmax()) & counts.any()
+    return marked
 
 
 def _blanks(cells: "pd.Series[Any]") -> Bools:
@@ -95,9 +140,8 @@ def _check_minority(name: str, blanks: "pd.Series[Any]", n_errors: int) -> None:
         is_blank = f"{column} == {str(mark)!r}"
     raise InputError(
         f"{len(blanks):,} of the {n_errors:,} errors have no response in `{name}`, and no correct trial "
-        f"lacks "
-        f"one. If they are time-outs, leave them out with {option('where', f'not {is_blank}')}. If they are "
-        f"errors, keep them with {option('where', f'{is_blank} or not {is_blank}')}."
+        f"lacks one. If they are time-outs, leave them out with {option('where', f'not {is_blank}')}. If "
+        f"they are errors, keep them with {option('where', f'{is_blank} or not {is_blank}')}."
     )
 
 

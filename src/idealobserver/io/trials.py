@@ -174,8 +174,7 @@ def _check_features(
     if samples is not None and len(as_names(position)) != 1:
         raise InputError(
             f"{option('samples')} and {option('position')} go together: give the long table, and the one "
-            f"column "
-            "of it that numbers each trial's samples."
+            "column of it that numbers each trial's samples."
         )
     if position and count is not None:
         raise InputError(

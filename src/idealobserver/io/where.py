@@ -8,6 +8,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Ints
 from idealobserver.core.errors import InputError
+from idealobserver.core.labels import matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.expressions.evaluation import Evaluation
@@ -24,6 +25,7 @@ Where: TypeAlias = Mapping[str, Any] | str | Sequence[Mapping[str, Any] | str] |
 PICKED_BY = "picked_by"
 # A lone = that is part of no comparison, and follows none.
 _ENTRY = re.compile(r"([^=<>!~]+)=(?!=)(.*)", re.DOTALL)
+_OF_AN_EXPRESSION = re.compile(r"""["'<>=]| (and|or) """)
 
 
 class Entry(NamedTuple):
@@ -148,5 +150,10 @@ def _rows_with(table: Table, column: str, wanted: Any) -> Bools:
     is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     kept = set()
     for value in wanted if is_several else [wanted]:
+        if _OF_AN_EXPRESSION.search(str(value)) and not matches(value, labels):
+            raise InputError(
+                f"Column `{column}` never holds `{value}`. After a single `=`, {option('where')} takes bare "
+                "values, as in COL=V1,V2. In an expression, compare with `==`, `<=` or `>=`."
+            )
         kept.update(labels_meant(value, labels, f"column `{column}`", "where"))
     return np.array([*(label in kept for label in labels), False])[codes]

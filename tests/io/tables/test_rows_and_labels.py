@@ -154,3 +154,21 @@ def test_an_analysis_points_out_near_labels_in_the_columns_that_it_uses(keywords
     cells = pd.DataFrame({"x": np.arange(40) % 5, "key": [*"LRRL" * 10], "cond": ["AV"] * 30 + ["Av"] * 10})
     summary = ido.threshold(cells, level="x", response="key", **keywords).summary
     assert ("kept apart: `AV` and `Av`" in summary) == bool(keywords)
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_a_header_in_a_matlab_comment(separator):
+    table = read(("% made today\n% x,n,key\n" + BODY).replace(",", separator))
+    assert table.columns == ["x", "n", "key"] and table.cells.to_numpy().tolist() == ROWS
+
+
+def test_spaces_never_shift_columns_without_a_word():
+    with pytest.raises(ido.InputError, match="4 names above rows of 3 cells"):
+        read(("size deg,n,key\n" + BODY).replace(",", " "))
+    assert "fewer cells" in read(("x,n,key\n" + BODY + "0.5,,left\n").replace(",", " ")).notes[-1]
+
+
+@pytest.mark.parametrize("where", ["key='left'", "key=left and x>0", "x=>0"])
+def test_an_expression_with_one_equals_sign(where):
+    with pytest.raises(ido.InputError, match="compare with `==`"):
+        ido.read_trials(pd.DataFrame(ROWS, columns=["x", "n", "key"]), features="x", where=where)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from idealobserver.core.columns import matching
+from idealobserver.core.columns import all_matching, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.io.expressions.evaluation import Evaluation, names_of_columns
@@ -52,13 +52,17 @@ def read_derived(
     derive: Derive,
     *,
     labels: Sequence[str] = (),
+    outcomes: Sequence[str] = (),
     beside: Table | None = None,
     **reading: Any,
 ) -> Table:
     """`read_table`, and then `add_derived`. A faulty expression is refused before anything is read."""
     derived = derivations(derive)
     used = [name for each in derived for name in each.expression.label_columns]
-    table = read_table(source, labels=[*labels, *used], **reading)
+    for each in reversed(derived):
+        if all_matching(outcomes, [each.name]):
+            outcomes = [*outcomes, *each.expression.columns]
+    table = read_table(source, labels=[*labels, *used], outcomes=outcomes, **reading)
     add_derived(derived, table, beside)
     return table
 

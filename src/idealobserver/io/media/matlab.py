@@ -176,7 +176,7 @@ def _plain(value: Any) -> Any:
     array = np.asarray(value).squeeze()
     if array.dtype.names:
         fields = {key: _each(array[key], _plain) for key in array.dtype.names}
-        return _struct_array(fields) if array.ndim else {key: each.item() for key, each in fields.items()}
+        return struct_array(fields) if array.ndim else {key: each.item() for key, each in fields.items()}
     if array.dtype.kind in "OUT":
         cells = _each(array.astype(object), _plain)
         if cells.ndim > 1:
@@ -198,12 +198,12 @@ def _plain_grid(cells: NDArray[Any]) -> Any:
     if not structs or len(structs) + n_empty < cells.size:
         return cells.tolist()
     if any(type(each) is not dict for each in structs):  # a block of trials in each cell
-        return _struct_array({"data": cells})
+        return struct_array({"data": cells})
     fields: dict[Any, Any] = {key: np.full(cells.shape, None) for struct in structs for key in struct}
     for index, struct in np.ndenumerate(cells):
         for key in struct:
             fields[key][index] = struct[key]
-    return _struct_array(fields)
+    return struct_array(fields)
 
 
 def _plain_object(value: Any) -> Any:
@@ -234,7 +234,7 @@ def _plain_table(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _struct_array(fields: dict[str, NDArray[Any]]) -> StructArray:
+def struct_array(fields: dict[str, NDArray[Any]]) -> StructArray:
     """Elements in the order of time, as far as it shows. Several axes are numbered in ``index_1`` and on."""
     shape = next(iter(fields.values())).shape
     if len(shape) == 1:

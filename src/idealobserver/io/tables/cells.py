@@ -51,11 +51,15 @@ class Expected(NamedTuple):
         Names or patterns of the columns that should hold numbers, and of those that must stay as written.
     header : bool
         Whether a file may have a header. Without one, its columns are named 1, 2 and so on.
+    outcomes : sequence of str
+        Names of columns with one value per trial, such as the response. In nested data they show what a
+        trial is.
     """
 
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     header: bool = True
+    outcomes: Sequence[str] = ()
 
     def labels_among(self, columns: Sequence[str]) -> set[str]:
         """The columns that must stay as written."""

@@ -102,6 +102,8 @@ def find_dialect(path: Path, has_header: bool, n_head_rows: int = HEAD_ROWS) -> 
     if decimal == ",":
         notes.append(f"{name} has decimal commas.")
     notes += header_notes
+    if separator == " ":
+        notes += _short_row_notes(name, header, first_rows)
     return Dialect(path, encoding, separator, decimal, n_lines, n_skipped, header, first_rows, notes)
 
 
@@ -198,6 +200,23 @@ def _has_row_names(first_lines: list[str], header: list[str], rows: list[list[st
     """R's write.table quotes its header and the rows' names, and has no name for the column of those."""
     quoted = all(line[0] == '"' for line in first_lines)
     return quoted and all(len(row) == len(header) + 1 and row[-1] for row in rows)
+
+
+def _short_row_notes(name: str, header: list[str], rows: list[list[str]]) -> list[str]:
+    """Spaces cannot mark an empty cell, and split a name of two words. Either shifts the columns."""
+    n_names = sum(map(bool, header))
+    widths = [sum(map(bool, row)) for row in rows]
+    if len(set(widths)) == 1 and widths[0] < n_names:
+        raise InputError(
+            f"{name} is separated by spaces, and has {n_names} names above rows of {widths[0]} cells. Give "
+            "each column a name of one word, or save the table with commas."
+        )
+    if min(widths, default=n_names) >= n_names:
+        return []
+    return [
+        f"Some rows of {name} have fewer cells than it has columns, and are taken to lack the last. If they "
+        "lack others, write NaN there."
+    ]
 
 
 def _decimal(rows: list[list[str]], separator: str) -> str:

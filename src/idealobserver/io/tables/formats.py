@@ -9,11 +9,12 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.media.arrays import opening
 from idealobserver.io.paths import split_name
+from idealobserver.io.tables.blocks import FEWEST_ROWS
 from idealobserver.io.tables.cells import Expected, Table
 from idealobserver.io.tables.delimited import read_delimited
 from idealobserver.io.tables.frames import read_parquet, read_r, read_spss
 from idealobserver.io.tables.layouts import trial_rows
-from idealobserver.io.tables.records import FEWEST_ROWS, read_json, read_variables, tables_in
+from idealobserver.io.tables.records import read_json, read_variables, tables_in
 from idealobserver.io.tables.stacking import stacked
 from idealobserver.io.tables.workbooks import read_sheets
 
@@ -38,21 +39,21 @@ _WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
 
 def read_file(source: str, expected: Expected) -> Table:
     """Read ``FILE`` or ``FILE:PART``."""
-    numbers, _, has_header = expected
+    numbers = expected.numbers
     path, part = split_name(source)
     if _is_workbook(path):
         with opening(path, "a whole workbook", "Save it again as .xlsx, without a password."):
-            return _chosen(read_sheets(path, has_header), path, part, numbers)
+            return _chosen(read_sheets(path, expected.header), path, part, numbers)
     if _is_json(path):
         with opening(path, "a table in JSON", "Correct it there, or export it again."):
-            return _chosen(read_json(path, has_header), path, part, numbers)
+            return _chosen(read_json(path, expected), path, part, numbers)
     if path.suffix.lower() == ".mat":
         with opening(path, "a table in a MATLAB file", "Save a struct of columns, or use `writetable`."):
-            return _chosen(read_variables(path, part, has_header), path, part, numbers)
+            return _chosen(read_variables(path, part, expected), path, part, numbers)
     if path.suffix.lower() in _FRAMES:
         program, read, cure = _FRAMES[path.suffix.lower()]
         with opening(path, f"a whole {program} file", cure):
-            tables = tables_in(read(path), path, f"the {program} format", has_header)
+            tables = tables_in(read(path), path, f"the {program} format", expected)
             return _chosen(tables, path, part, numbers)
     cure = (
         "Check that no row has more cells than the header, and that cells which hold the separator are "

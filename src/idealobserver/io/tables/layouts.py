@@ -20,6 +20,7 @@ _ROWS_BELOW_UNITS = 100
 # At most this many last rows can be totals, and they are told from labels by this many rows above them.
 _MOST_FOOTERS = 5
 _ROWS_JUDGED = 10_000
+_COMMENT_MARKS = ("#", "%")  # the second is MATLAB's
 _FOOTER = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|median|min|max|sd|std|stdev|sem|count):?|```", re.IGNORECASE
 )
@@ -137,14 +138,18 @@ def _n_distinct(cells: list[str]) -> int:
 
 
 def _without_comments(rows: list[list[str]]) -> list[list[str]]:
-    """Empty the first lines that begin with #. Above numbers the last is the header, as NumPy writes it."""
-    start = next((index for index, row in enumerate(rows) if any(row) and not row[0].startswith("#")), 0)
+    """Empty the first lines that are comments. Above numbers the last is the header, as NumPy writes it."""
+    start = next(
+        (index for index, row in enumerate(rows) if any(row) and not row[0].startswith(_COMMENT_MARKS)), 0
+    )
     comments = [index for index in range(start) if any(rows[index])]
     kept = [[] if index in comments else row for index, row in enumerate(rows)]
     if comments and _has_numbers(rows[start]):
         first, *others = rows[comments[-1]]
-        mark_is_a_cell = first == "#" and len(others) >= len(rows[start])
-        kept[comments[-1]] = others if mark_is_a_cell else [first.removeprefix("# "), *others]
+        mark_is_a_cell = first in _COMMENT_MARKS and len(others) >= len(rows[start])
+        kept[comments[-1]] = (
+            others if mark_is_a_cell else [first.removeprefix("# ").removeprefix("% "), *others]
+        )
     return kept
 
 

@@ -20,7 +20,12 @@ Source: TypeAlias = File | Sequence[File] | pd.DataFrame
 
 
 def read_table(
-    source: Source, *, numbers: Sequence[str] = (), labels: Sequence[str] = (), header: bool = True
+    source: Source,
+    *,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    header: bool = True,
+    outcomes: Sequence[str] = (),
 ) -> Table:
     """Read files, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``, nor ``Av`` ``AV``.
 
@@ -34,7 +39,7 @@ def read_table(
         raise InputError("Give a table as a path, a list of paths or a DataFrame.")
     # A file that is named twice, or that two patterns match, is read once.
     files = list({os.path.realpath(file): file for file in all_expanded(named)}.values())
-    expected = Expected(numbers, labels, header)
+    expected = Expected(numbers, labels, header, outcomes)
     if files == [os.fspath(named[0])]:
         return read_file(files[0], expected)
     return _read_files(files, expected)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.columns import matching
+from idealobserver.core.columns import all_matching, matching
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.extras import REQUIREMENTS
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
 from idealobserver.io.media.matlab import StructArray, Unread, needs_library
-from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size, typed
+from idealobserver.io.tables.blocks import FEWEST_ROWS, end_to_end, flat_matrices, is_vector
+from idealobserver.io.tables.cells import MOST_CELLS, Expected, Table, check_size, typed
 from idealobserver.io.tables.dialects import as_text_file, scanned
 from idealobserver.io.tables.workbooks import from_rows
 
@@ -27,14 +28,12 @@ _MOST_BYTES = 2**28
 _MOST_SPREAD = 20_000
 # A longer array in one cell is described, and not written out.
 _MOST_WRITTEN = 100
-# What is shorter is more likely a setting than a column of trials.
-FEWEST_ROWS = 20
 # Fields of these names hold blocks or trials, however many participants or blocks have one each.
 _HOLDS_BLOCKS = re.compile(r"(.*\.)?(block|run|session)s?", re.IGNORECASE)
 _HOLDS_TRIALS = re.compile(r"(.*\.)?(trial_?(data)?|result|data)s?", re.IGNORECASE)
 
 
-def read_json(path: Path, has_header: bool) -> dict[str, Table]:
+def read_json(path: Path, expected: Expected) -> dict[str, Table]:
     """The tables of a JSON file, or of several documents one after another."""
     with as_text_file(path, scanned(path, _MOST_BYTES)[0]) as stream:
         text = stream.read().strip()
@@ -45,7 +44,7 @@ def read_json(path: Path, has_header: bool) -> dict[str, Table]:
         documents.append(document)
         end = json.decoder.WHITESPACE.match(text, end).end()  # type: ignore[attr-defined]
     whole = documents[0] if len(documents) == 1 else documents
-    return tables_in(_unpacked(whole), path, "JSON", has_header)
+    return tables_in(_unpacked(whole), path, "JSON", expected)
 
 
 def _unpacked(whole: Any) -> Any:
@@ -82,10 +81,10 @@ def _records(items: list[Any]) -> Iterator[dict[str, Any]]:
                 yield item
 
 
-def read_variables(path: Path, name: str | None, has_header: bool) -> dict[str, Table]:
+def read_variables(path: Path, name: str | None, expected: Expected) -> dict[str, Table]:
     """The tables of a MATLAB file: its own, structs, struct arrays, loose vectors, matrices and cells."""
     variables = read_matlab(path, name, MOST_CELLS, objects=True)
-    tables = tables_in(variables, path, "a MATLAB file", has_header)
+    tables = tables_in(variables, path, "a MATLAB file", expected)
     unread = [key for key, each in flattened(variables) if not isinstance(each, dict) and needs_library(each)]
     if not unread:
         return tables
@@ -103,10 +102,11 @@ def read_variables(path: Path, name: str | None, has_header: bool) -> dict[str, 
     return tables
 
 
-def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, Table]:
+def tables_in(whole: Any, path: Path, form: str, expected: Expected) -> dict[str, Table]:
     """Whatever is a table, by its dotted name. What is part of a table is not searched further."""
     tables: dict[str, Table] = {}
     taken: set[str] = set()
+    outcomes = expected.outcomes
     parts = list(flattened(whole)) if isinstance(whole, dict) else []
     for name, value in [("", whole), *parts]:
         if name in taken:
@@ -116,30 +116,31 @@ def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, 
         )
         prefix = f"{name}." if name else ""
         if isinstance(value, pd.DataFrame):
-            _fill(table, *_unrolled(table, _frame_fields(value), len(value)))
+            _fill(table, *_unrolled(table, _frame_fields(value), len(value), outcomes))
         elif _is_blocks(value):
-            _fill(table, *_unrolled(table, {"data": value}, len(value)))
+            _fill(table, *_unrolled(table, {"data": value}, len(value), outcomes))
         elif _is_records(value):
-            fields, n_rows = _as_fields(value), len(value)
-            if n_rows < FEWEST_ROWS:
-                fields, n_rows = _end_to_end(table, fields, n_rows)
-            _fill(table, *_unrolled(table, fields, n_rows))
+            _fill(table, *_trials_in(table, _as_fields(value), len(value), outcomes))
         elif isinstance(value, StructArray):
             own = {prefix + key for key, _ in flattened(value)}
             if own <= taken:
                 continue
             if value.note:
                 table.notes.append(f"In `{name}`, {value.note}")
-            fields, n_rows = _end_to_end(table, _as_fields(value.records()), value.n_rows)
-            _fill(table, *_unrolled(table, fields, n_rows))
-            taken |= own
+            fields = _as_fields(value.records())
+            _fill(table, *_trials_in(table, fields, value.n_rows, outcomes))
+            taken |= own - {prefix + key for key in _holders(fields, value.n_rows)[1:]}
         elif isinstance(value, dict):
-            length = _commonest_length(each for key, each in value.items() if prefix + key not in taken)
+            free = flat_matrices(
+                table, {key: each for key, each in value.items() if prefix + key not in taken}, outcomes
+            )
+            length = _commonest_length(free.values())
             if length is not None:
-                fields = {key: each for key, each in flattened(value) if not _holds_trials(key, each)}
-                taken |= {prefix + key for key in _fill(table, *_end_to_end(table, fields, length))}
+                fields = {key: each for key, each in flattened(value | free) if not _holds_trials(key, each)}
+                taken |= {prefix + key for key in _fill(table, *end_to_end(table, fields, length, outcomes))}
+                _name_short_outcomes(table, free, outcomes)
         elif _is_matrix(value):
-            is_lying = has_header and len(value) < FEWEST_ROWS < value.shape[1]
+            is_lying = expected.header and len(value) < FEWEST_ROWS < value.shape[1]
             columns = {str(index + 1): each for index, each in enumerate(value if is_lying else value.T)}
             table.notes.append(
                 f"The {'rows' if is_lying else 'columns'} of `{name}` are named 1 to {len(columns)}."
@@ -147,7 +148,7 @@ def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, 
             _fill(table, columns, len(columns["1"]))
         elif _is_grid(value):
             rows = [[_cell(each) for each in row] for row in value]
-            table = from_rows(rows, path, table.form, has_header)
+            table = from_rows(rows, path, table.form, expected.header)
         if table.columns:
             tables[name] = table
 
@@ -159,8 +160,16 @@ def tables_in(whole: Any, path: Path, form: str, has_header: bool) -> dict[str, 
 
 def _commonest_length(fields: Iterable[Any]) -> int | None:
     """The length that most vectors have, among those long enough to be trials if there are any."""
-    lengths = Counter(len(each) for each in fields if _is_vector(each) and len(each) > 1)
+    lengths = Counter(len(each) for each in fields if is_vector(each) and len(each) > 1)
     return max(lengths, key=lambda length: (length >= FEWEST_ROWS, lengths[length], length), default=None)
+
+
+def _name_short_outcomes(table: Table, fields: dict[str, Any], outcomes: Sequence[str]) -> None:
+    """A session that was broken off lacks its last responses. Say so where that column is missed."""
+    n_rows = len(table.cells)
+    for key in all_matching(outcomes, list(fields)) - set(table.columns):
+        if is_vector(fields[key]) and n_rows / 2 < len(fields[key]) < n_rows:
+            table.name += f" (without `{key}`, which has {len(fields[key]):,} values for {n_rows:,} rows)"
 
 
 def _is_matrix(value: Any) -> bool:
@@ -231,20 +240,40 @@ def _rows_of(block: Any) -> list[dict[str, Any]]:
     return [block] if isinstance(block, dict) else []
 
 
-def _unrolled(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
-    """Rows that each hold a table, as in ``subject(s).block(b).trial(t)``, become those tables' rows."""
-    blocks_of = {
-        key: list(map(_rows_of, each))
-        for key, each in fields.items()
-        if _holds_trials(key, each) and len(each) == n_rows
-    }
-    if not blocks_of:
-        return fields, n_rows
-    key = max(blocks_of, key=lambda key: (_is_named_for_trials(key), sum(map(len, blocks_of[key]))))
-    lengths = list(map(len, blocks_of[key]))
-    inner = _as_fields(list(chain.from_iterable(blocks_of[key])))
+def _trials_in(
+    table: Table, fields: dict[str, Any], n_rows: int, outcomes: Sequence[str]
+) -> tuple[dict[str, Any], int]:
+    """The trials' fields and number, whether a row is one trial, or holds vectors or a table of them."""
+    return _unrolled(table, *end_to_end(table, fields, n_rows, outcomes), outcomes)
 
-    outer = {name: each for name, each in fields.items() if name not in blocks_of and len(each) == n_rows}
+
+def _holders(fields: dict[str, Any], n_rows: int) -> list[str]:
+    """The fields that hold a table in each row. The first is the likeliest to hold the trials."""
+    keys = [key for key, each in fields.items() if _holds_trials(key, each) and len(each) == n_rows]
+
+    def likelihood(key: str) -> tuple[bool, int]:
+        return _is_named_for_trials(key), sum(len(_rows_of(block)) for block in fields[key])
+
+    return sorted(keys, key=likelihood, reverse=True) if len(keys) > 1 else keys
+
+
+def _unrolled(
+    table: Table, fields: dict[str, Any], n_rows: int, outcomes: Sequence[str]
+) -> tuple[dict[str, Any], int]:
+    """Rows that each hold a table, as in ``subject(s).block(b).trial(t)``, become those tables' rows."""
+    holders = _holders(fields, n_rows)
+    if not holders:
+        return fields, n_rows
+    key, *others = holders
+    if others:
+        table.notes.append(
+            f"In {table.name}, `{key}` is read, and not the tables in {listing(others, most=4)}."
+        )
+    blocks = list(map(_rows_of, fields[key]))
+    lengths = list(map(len, blocks))
+    inner = _as_fields(list(chain.from_iterable(blocks)))
+
+    outer = {name: each for name, each in fields.items() if name not in holders and len(each) == n_rows}
     counter = "element"
     while counter in outer or counter in inner:
         counter = f"inner_{counter}"
@@ -259,44 +288,7 @@ def _unrolled(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[s
     table.notes += {
         f"In each, {each.note}" for each in fields[key] if isinstance(each, StructArray) and each.note
     }
-    if sum(lengths) < FEWEST_ROWS or _HOLDS_BLOCKS.fullmatch(key):
-        return _unrolled(table, *_end_to_end(table, joined, sum(lengths)))
-    return _unrolled(table, joined, sum(lengths))
-
-
-def _end_to_end(table: Table, fields: dict[str, Any], n_rows: int) -> tuple[dict[str, Any], int]:
-    """A struct array of a few blocks, each with long vectors of trials, becomes those trials."""
-    lists = {key: each for key, each in fields.items() if isinstance(each, list) and len(each) == n_rows}
-    long = [
-        key
-        for key, each in lists.items()
-        if all(_is_vector(part) and len(part) >= max(n_rows, FEWEST_ROWS) for part in each)
-    ]
-    block_lengths = {tuple(map(len, lists[key])) for key in long}
-    if len(long) < 2 or len(block_lengths) > 1:
-        return fields, n_rows
-    lengths = block_lengths.pop()
-    joined: dict[str, Any] = {}
-    for key, parts in {**lists, "element": list(range(1, n_rows + 1))}.items():
-        if key in long:
-            joined[key] = list(chain.from_iterable(parts))
-        elif all(isinstance(part, str | int | float) for part in parts):
-            joined[key] = np.repeat(np.array(parts, dtype=object), lengths)
-        elif (
-            all(isinstance(part, np.ndarray) and part.ndim == 2 for part in parts)
-            and tuple(map(len, parts)) == lengths
-        ):
-            joined[key] = pd.concat(map(pd.DataFrame, parts)).to_numpy()
-    table.notes.append(
-        f"The vectors of the {n_rows:,} elements in {table.name} are put end to end, as blocks of trials."
-    )
-    return fields | joined, sum(lengths)
-
-
-def _is_vector(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.ndim == 1
-    return isinstance(value, list) and not any(isinstance(each, dict | list) for each in value[:1])
+    return _trials_in(table, joined, sum(lengths), outcomes)
 
 
 def _is_grid(value: Any) -> bool:
