@@ -85,6 +85,11 @@ def test_matrices_of_blocks_by_trials(turned):
     assert assert_trials("t.mat").table["sf"].tolist() == np.repeat([1, 2, 4, 8], 30).tolist()
 
 
+def test_arrays_of_sessions_by_blocks_by_trials():
+    savemat("t.mat", {"data": {name: cells.to_numpy().reshape(2, 3, 20) for name, cells in TRIALS.items()}})
+    assert assert_trials("t.mat").table["index_1"].tolist() == [1] * 60 + [2] * 60
+
+
 def test_matrices_of_trials_by_samples_stay():
     savemat("t.mat", {"x": np.ones((30, 4)), "resp": np.ones((30, 4)), "said": np.arange(30) % 2})
     assert read_table("t.mat").cells.shape == (30, 9)

@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from math import prod
 from statistics import median
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from idealobserver.core.columns import all_matching, usual_columns
+from idealobserver.io.media.arrays import is_numeric_array
 from idealobserver.io.media.matlab import struct_array
 from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size
 
@@ -53,7 +55,7 @@ def end_to_end(
             joined[key] = np.repeat(np.array(singles, dtype=object), lengths)
         elif _lengths(parts) == lengths:
             joined[key] = list(chain.from_iterable(map(_values, parts)))
-        elif all(_is_matrix(part) for part in parts) and tuple(map(len, parts)) == lengths:
+        elif all(is_matrix(part) for part in parts) and tuple(map(len, parts)) == lengths:
             joined[key] = pd.concat(map(pd.DataFrame, parts)).to_numpy()
     table.notes.append(
         f"The vectors of the {n_rows:,} elements in {table.name} are put end to end, as blocks of trials."
@@ -63,7 +65,8 @@ def end_to_end(
 
 def flat_matrices(table: Table, fields: dict[str, Any], outcomes: Sequence[str]) -> dict[str, Any]:
     """Where the response is a matrix, as in ``choice(block, trial)``, all of its shape become vectors."""
-    matrices = {key: each for key, each in fields.items() if _is_matrix(each) and each.size >= FEWEST_ROWS}
+    arrays = {key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
+    matrices = {key: each for key, each in arrays.items() if each.ndim > 1 and each.size >= FEWEST_ROWS}
     deciding = all_matching(outcomes, list(matrices))
     if not deciding and not any(is_vector(each) and len(each) >= FEWEST_ROWS for each in fields.values()):
         deciding = set(_usual_outcomes(matrices))
@@ -73,10 +76,11 @@ def flat_matrices(table: Table, fields: dict[str, Any], outcomes: Sequence[str])
         return fields
 
     (shape,) = shapes
-    for key, each in fields.items():
+    check_size(prod(shape), len(alike) + len(shape), table.name, MOST_CELLS // 4)
+    for key, each in arrays.items():
         # A vector as long as one axis holds a value for each block, or for each trial of a block.
-        if isinstance(each, np.ndarray) and each.ndim == 1 and shape.count(len(each)) == 1:
-            alike[key] = np.broadcast_to(each[:, None] if len(each) == shape[0] else each, shape)
+        if each.ndim == 1 and shape.count(len(each)) == 1:
+            alike[key] = each[np.indices(shape)[shape.index(len(each))]]
     flat = struct_array(alike)
     table.notes.append(f"In each matrix of {table.name}, {flat.note}")
     return fields | flat
@@ -133,5 +137,6 @@ def _are_letters(parts: Any, lengths: _Lengths) -> bool:
     return are_texts and median(lengths) >= FEWEST_ROWS and tuple(map(len, parts)) == lengths
 
 
-def _is_matrix(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 2
+def is_matrix(value: Any) -> bool:
+    """Whether this is an array of numbers with two axes."""
+    return is_numeric_array(value) and value.ndim == 2 and value.size > 0

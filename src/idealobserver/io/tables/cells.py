@@ -156,6 +156,13 @@ def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -
     check_cells([n_rows, n_columns], name, most)
 
 
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name becomes a column, unless it is one already."""
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        return frame.reset_index()
+    return frame
+
+
 def text_columns(cells: pd.DataFrame) -> list[int]:
     """The indices of the columns that do not hold numbers alone. Their names may repeat."""
     return [index for index, dtype in enumerate(cells.dtypes) if dtype.kind == "O"]

@@ -10,7 +10,7 @@ import pandas as pd
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.paths import all_expanded, short_names
-from idealobserver.io.tables.cells import Expected, Table, text_columns
+from idealobserver.io.tables.cells import Expected, Table, text_columns, with_named_index
 from idealobserver.io.tables.formats import read_file
 from idealobserver.io.tables.many_files import read_batches
 from idealobserver.io.tables.stacking import stacked
@@ -68,9 +68,7 @@ def _read_files(files: list[str], expected: Expected) -> Table:
 
 def _adopted(frame: pd.DataFrame) -> Table:
     """A user's DataFrame, which is left as it is. An index that has a name becomes a column."""
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
-    cells = frame.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
+    cells = with_named_index(frame).reset_index(drop=True).rename(columns=lambda name: str(name).strip())
     for index in text_columns(cells):
         cells.isetitem(index, _stripped(cells.iloc[:, index]))  # type: ignore[arg-type]
     return Table(cells, "the table")

@@ -18,8 +18,8 @@ from idealobserver.core.wording import listing
 from idealobserver.io.extras import REQUIREMENTS
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
 from idealobserver.io.media.matlab import StructArray, Unread, needs_library
-from idealobserver.io.tables.blocks import FEWEST_ROWS, end_to_end, flat_matrices, is_vector
-from idealobserver.io.tables.cells import MOST_CELLS, Expected, Table, check_size, typed
+from idealobserver.io.tables.blocks import FEWEST_ROWS, end_to_end, flat_matrices, is_matrix, is_vector
+from idealobserver.io.tables.cells import MOST_CELLS, Expected, Table, check_size, typed, with_named_index
 from idealobserver.io.tables.dialects import as_text_file, scanned
 from idealobserver.io.tables.workbooks import from_rows
 
@@ -139,7 +139,7 @@ def tables_in(whole: Any, path: Path, form: str, expected: Expected) -> dict[str
                 fields = {key: each for key, each in flattened(value | free) if not _holds_trials(key, each)}
                 taken |= {prefix + key for key in _fill(table, *end_to_end(table, fields, length, outcomes))}
                 _name_short_outcomes(table, free, outcomes)
-        elif _is_matrix(value):
+        elif is_matrix(value):
             is_lying = expected.header and len(value) < FEWEST_ROWS < value.shape[1]
             columns = {str(index + 1): each for index, each in enumerate(value if is_lying else value.T)}
             table.notes.append(
@@ -172,10 +172,6 @@ def _name_short_outcomes(table: Table, fields: dict[str, Any], outcomes: Sequenc
             table.name += f" (without `{key}`, which has {len(fields[key]):,} values for {n_rows:,} rows)"
 
 
-def _is_matrix(value: Any) -> bool:
-    return is_numeric_array(value) and value.ndim == 2 and value.size > 0
-
-
 def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
 
@@ -201,10 +197,8 @@ def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 def _frame_fields(frame: pd.DataFrame) -> dict[str, Any]:
     """A DataFrame's columns, with the values that its CSV would show. An index that has a name is one."""
     check_size(*frame.shape, "The table")
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
     fields: dict[str, Any] = {}
-    for name, column in frame.items():
+    for name, column in with_named_index(frame).items():
         if column.dtype.kind in "mM":
             column = column.astype(str).where(column.notna())
         if column.dtype.kind == "f":
