@@ -51,11 +51,15 @@ class Expected(NamedTuple):
         Names or patterns of the columns that should hold numbers, and of those that must stay as written.
     header : bool
         Whether a file may have a header. Without one, its columns are named 1, 2 and so on.
+    outcomes : sequence of str
+        Names of columns with one value per trial, such as the response. In nested data they show what a
+        trial is.
     """
 
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     header: bool = True
+    outcomes: Sequence[str] = ()
 
     def labels_among(self, columns: Sequence[str]) -> set[str]:
         """The columns that must stay as written."""
@@ -150,6 +154,13 @@ def check_size(n_rows: int, n_columns: int, name: str, most: int = MOST_CELLS) -
     """Refuse a table that is too large, before it is read."""
     check_cells([n_columns], f"A row of {name}", MOST_COLUMNS)
     check_cells([n_rows, n_columns], name, most)
+
+
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name becomes a column, unless it is one already."""
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        return frame.reset_index()
+    return frame
 
 
 def text_columns(cells: pd.DataFrame) -> list[int]:
