@@ -8,7 +8,7 @@ import numpy as np
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
 from idealobserver.fmri.layout import GAP_SECONDS
-from idealobserver.fmri.study import group_table_name
+from idealobserver.fmri.study import group_columns, group_table_name
 from idealobserver.reporting.parts import Columns, Grid, grid
 
 
@@ -20,11 +20,6 @@ def grids(result: Result, title: str, name: str, columns: Columns) -> list[Grid]
         for source, words in titles.items()
         if source in result.tables
     ]
-
-
-def group_columns(result: Result) -> list[str]:
-    """Those that may lead a table."""
-    return [*result.settings["by"], "region", "task"]
 
 
 def separately(result: Result) -> str:

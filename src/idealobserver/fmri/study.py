@@ -50,6 +50,11 @@ def group_table_name(name: str) -> str:
     return "group" if name == "accuracy" else f"group_{name}"
 
 
+def group_columns(result: Result) -> list[str]:
+    """The columns that may lead a table."""
+    return [*result.settings["by"], "region", "task"]
+
+
 def few_permutations(smallest: Sequence[float]) -> list[IdealObserverWarning]:
     """A warning if any of a subject's tests has a smallest possible p above 0.05."""
     floors = [p for p in smallest if p > ALPHA]

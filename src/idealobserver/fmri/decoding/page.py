@@ -9,7 +9,8 @@ from idealobserver.fmri.decoding.models import COMPONENTS, PLAIN_SHRINKAGE, SHRI
 from idealobserver.fmri.decoding.weighting import MOST_WEIGHT, SHRINKAGE_RANGE
 from idealobserver.fmri.layout import AGAINST_OTHERS
 from idealobserver.fmri.links.page import link_sections, link_sentences
-from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences, separately
+from idealobserver.fmri.page import grids, held_out_sentence, preparation_sentences, separately
+from idealobserver.fmri.study import group_columns
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section
 from idealobserver.reporting.sentences import software
 

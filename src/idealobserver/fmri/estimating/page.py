@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from idealobserver.core.result import Result
 from idealobserver.fmri.estimating.scales import N_TERMS
 from idealobserver.fmri.links.page import link_sections, link_sentences
-from idealobserver.fmri.page import grids, group_columns, held_out_sentence, preparation_sentences, separately
+from idealobserver.fmri.page import grids, held_out_sentence, preparation_sentences, separately
+from idealobserver.fmri.study import group_columns
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, dropped_section
 from idealobserver.reporting.sentences import software
 

@@ -6,7 +6,7 @@ from idealobserver.core.result import Result
 from idealobserver.core.wording import listing
 from idealobserver.fmri.links.link import LEAST_STRETCH
 from idealobserver.fmri.links.pairing import beside_accuracy
-from idealobserver.fmri.page import group_columns
+from idealobserver.fmri.study import group_columns
 from idealobserver.reporting.parts import INTERVAL, Columns, Section, grid
 
 _COLUMNS: Columns = {

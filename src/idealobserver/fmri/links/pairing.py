@@ -3,7 +3,7 @@
 import pandas as pd
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.page import group_columns
+from idealobserver.fmri.study import group_columns
 
 _ABOUT_THE_STATE = ("balanced_accuracy", "information_nats", "mean_error", "chance", "chance_error")
 
