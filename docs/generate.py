@@ -11,7 +11,7 @@ import idealobserver as ido
 from idealobserver.cli.main import application, verbs
 
 HERE = Path(__file__).parent
-PACKAGES = ("cues", "dots", "energy", "fmri")
+PACKAGES = ("cues", "datasets", "dots", "energy", "fmri")
 # The page of commands describes these once, at its top.
 SHARED = ("--out", "--seed", "--jobs", "--cluster")
 

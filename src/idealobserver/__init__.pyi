@@ -1,4 +1,5 @@
 from . import cues as cues
+from . import datasets as datasets
 from . import dots as dots
 from . import energy as energy
 from . import fmri as fmri

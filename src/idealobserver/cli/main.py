@@ -32,6 +32,7 @@ _MODULES = {
     "decode": "decode",
     "searchlight": "searchlight",
     "check": "check",
+    "fetch": "fetch",
     "demo": "demo",
     "reproduce": "reproduce",
 }
