@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test docs lint bench calibrate
+.PHONY: demo test docs pictures lint bench calibrate
 
 demo: $(VENV)/.has-package
 	$(BIN)/idealobserver demo --out demo_result
@@ -10,8 +10,11 @@ demo: $(VENV)/.has-package
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
-docs: $(VENV)/.has-package
-	$(BIN)/python docs/generate.py
+docs: $(VENV)/.has-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site docs build/site
+
+pictures: $(VENV)/.has-package
+	$(BIN)/python docs/site/pictures.py
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

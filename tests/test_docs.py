@@ -1,5 +1,4 @@
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -12,9 +11,23 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_reference_pages_are_current():
-    for file, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
-        assert (ROOT / "docs" / file).read_text("utf-8") == page(), "Run `make docs`."
+def public_names():
+    modules = {"": ido} | {
+        f"{name}.": getattr(ido, name) for name in ("cues", "datasets", "dots", "energy", "fmri")
+    }
+    everything = {
+        prefix + name: getattr(module, name) for prefix, module in modules.items() for name in module.__all__
+    }
+    return {name: thing for name, thing in everything.items() if callable(thing)}
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^   ([\w.]+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(public_names())
+
+
+def test_every_public_name_has_an_example():
+    assert not [name for name, thing in public_names().items() if ">>>" not in thing.__doc__]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -112,7 +112,7 @@ class FilteredNoise(SignalInNoise):
         return trials
 
     def signal_movies(self, n_movies: int, *, seed: int = 0) -> Floats:
-        """Movies of the signal alone, at the highest energy: shape (n_movies, *shape)."""
+        """Movies of the signal alone, at the highest energy: shape ``(n_movies, *shape)``."""
         check_count("n_movies", n_movies, least=1, most=MOST_PIXELS // prod(self.shape))
         rng = generator(seed, "signal alone")
         amplitudes = self._amplitudes(self.levels.max() * self.power)
