@@ -1,5 +1,7 @@
 """Drift and history through `credit` and `fit_weights`, on simulated observers."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,9 +33,10 @@ def test_learning_is_not_taken_for_lapses_and_lapses_are_kept():
     x = rng.normal(size=(8000, 2))
     weight = np.linspace(0.1, 2, 8000)
     table = pd.DataFrame(x, columns=["a", "b"]).assign(choice=weight * x[:, 0] > rng.normal(size=8000))
-    with pytest.warns(ido.PoorFitWarning, match="explained by drift"):
+    assert fitted(table)["fit"]["lapse"].item() > 0.05
+    with warnings.catch_warnings(action="ignore", category=ido.PoorFitWarning):  # no steady curve fits
         tables = fitted(table, drift=True)
-    assert tables["fit"]["lapse"].item() > 0.05
+        assert tables["weights"].equals(fitted(table, lapse=0)["weights"])
     assert tables["drift"].query("term == 'a'")["weight"].mean() == pytest.approx(weight.mean(), rel=0.08)
 
     attentive = 2 * x[:, 0] > rng.normal(size=8000)

@@ -314,3 +314,14 @@ def test_many_conditions_of_few_trials_do_not_inflate_weights():
         result = ido.credit(trials, by=["site", "load"], n_permutations=0, n_resamples=0)
         weights.append(result.tables["population"].query("parameter == 'x1'")["mean"].mean())
     assert np.mean(weights) == pytest.approx(1, abs=0.12)
+
+
+def test_a_comparison_reads_as_a_sentence():
+    cells = [{"subject": person, "cue": cue} for person in range(8) for cue in ("invalid", "valid")]
+    result = ido.credit(choices(cells, [[0.5], [1.0]] * 8), by="cue", **QUICK)
+    row = result.tables["contrasts"].query("quantity == 'weight'").iloc[0]
+    assert (row["factor"], row["later"], row["earlier"]) == ("cue", "valid", "invalid")
+    assert (
+        f"From cue `invalid` to `valid`, the weight of `x0` changed by {row['estimate']:.3f}"
+        in result.summary
+    )

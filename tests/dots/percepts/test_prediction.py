@@ -139,3 +139,16 @@ def test_the_commands_go_from_files_to_reports(capsys):
         ]
     )
     assert ido.load("out").tables["thresholds"]["threshold"].item() == pytest.approx(0.25, abs=0.06)
+
+
+def test_the_default_model_is_scaled_to_a_display_of_another_size():
+    trials = ido.dots.RandomDots(50, 0.6, task="report").sample(20)
+    np.save("pixels.npy", 40 * trials.positions)
+    in_pixels = ido.dots.read_dots("pixels.npy")
+    result = ido.dots.predict(in_pixels)
+    seen = result.tables["predictions"]["predicted_direction_deg"]
+    error = (seen - trials.table["direction_deg"] + 180) % 360 - 180
+    assert np.median(np.abs(error)) < 5
+    assert "scaled to the span of the dots" in result.summary
+    with pytest.warns(ido.PoorFitWarning), pytest.warns(ido.IdealObserverWarning, match="preset is for 10°"):
+        ido.dots.predict(in_pixels, ido.dots.SlowSmooth.preset("general"))

@@ -1,5 +1,6 @@
 """One group's weights, model comparison and goodness of fit, as tables with their warnings."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,11 +19,10 @@ from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.errors import NotMeasurableError, NotMeasurableWarning, PoorFitWarning, unmeasured
 from idealobserver.core.findings import Findings
-from idealobserver.core.options import option
 from idealobserver.core.parallel import Jobs, stage
 from idealobserver.core.status import OK, Reason
 from idealobserver.core.trials import Trials
-from idealobserver.model.drift import random_walk, walk_with_earned_lapses
+from idealobserver.model.drift import Walk, random_walk, walk_with_earned_lapses
 from idealobserver.model.families import Probit
 from idealobserver.model.fitting import Fit, n_rarer
 from idealobserver.model.goodness import Goodness, calibration, goodness_of_fit
@@ -77,7 +77,11 @@ def measure_weights(
                 and not model.responses.family.has_outliers
                 and observer.constrained is None
             )
-            tables.add_drift(estimates.fit, observer.chosen.with_lapse if open_lapses else None)
+            walk = tables.add_drift(estimates.fit, observer.chosen.with_lapse if open_lapses else None)
+        if not isinstance(walk, Reason) and estimates.fit.estimate(LAPSE) > walk.fit.estimate(LAPSE):
+            # The trials before the observer had learned passed for lapses, which would inflate the weights.
+            attentive = replace(model, lapse=0.0)
+            return measure_weights(trials, attentive, seed=seed, jobs=jobs, check_levels=check_levels)
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
@@ -248,28 +252,22 @@ class _Tables:
         limits += selection_widening(observer.chosen, estimates.intervals, Features.name, inflation.radius)
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
-    def add_drift(self, fit: Fit | Reason, lapsing: Fit | None = None) -> None:
+    def add_drift(self, fit: Fit | Reason, lapsing: Fit | None = None) -> Walk | Reason:
         """``lapsing`` is the fit with lapses, if it is open whether the observer had any."""
         if not self.model.drift:
-            return
+            return Reason("not asked for")
         if isinstance(fit, Reason):
             self.others |= measure_drift(fit).tables  # the weights' own warning says why
-            return
+            return fit
         blocks = None if self.trials.context is None else self.trials.context.blocks
         fit_walk = partial(random_walk, fit)
         if lapsing is not None and lapsing.status == OK:
             fit_walk = partial(walk_with_earned_lapses, lapsing)
         walk = attempted(partial(fit_walk, [Bias.name, Features.name], blocks=blocks))
-        if not isinstance(walk, Reason) and fit.estimate(LAPSE) > walk.fit.estimate(LAPSE):
-            self.warnings.append(
-                PoorFitWarning(
-                    "The steady fit's lapses are explained by drift, and inflate its weights. The paths have "
-                    f"none. For steady weights on their scale, give {option('lapse', 0)}."
-                )
-            )
         found = measure_drift(walk)
         self.others |= found.tables
         self.warnings += found.warnings
+        return walk
 
     def fail(self, reason: Reason) -> None:
         self.statuses = reason

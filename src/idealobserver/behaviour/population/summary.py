@@ -139,13 +139,22 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
     size = _number(row, "estimate")
     details = f"({_interval(row)}; {_test(row)})"
     if row["kind"] == "pair":
-        comparison = "ratio" if is_ratio else "difference"
-        shown = what if row["scale"] in ("log", "linear") else f"{what}, as a {row['scale']},"
-        return f"For `{term}`, {shown} had a {comparison} of {size} {details}."
+        return f"{_pair_clause(row, what, size)} {details}."
     if row["kind"] == "covariate":
         return f"Per unit of `{term}`, {what} changed by {'a factor of ' * is_ratio}{size} {details}."
     comparison = "ratio of ratios" if is_ratio else "difference of differences"
     return f"The interaction `{term}` on {what} was a {comparison} of {size} {details}."
+
+
+def _pair_clause(row: Mapping[Any, Any], what: str, size: str) -> str:
+    later = f"{row['factor']} `{row['later']}`"
+    earlier = f"`{row['earlier']}`"
+    if row["scale"] == "log":
+        return f"For {later}, {what} was {size} times that for {earlier}"
+    if row["scale"] == "logit":
+        return f"For {later} against {earlier}, {what} had an odds ratio of {size}"
+    scale = "" if row["scale"] == "linear" else f" on the {row['scale']} scale"
+    return f"From {row['factor']} {earlier} to `{row['later']}`, {what} changed by {size}{scale}"
 
 
 def _interval(row: Mapping[Any, Any]) -> str:

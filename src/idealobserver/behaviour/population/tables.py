@@ -116,6 +116,7 @@ def contrast_rows(cohort: Cohort, fitted: Fitted, comparisons: list[Comparison])
                 "p_corrected": np.nan,
                 "kind": contrast_kind(comparison),
                 "scale": quantity.scale.name,
+                **_pair_labels(cohort, comparison),
                 "status": status,
                 "family": (factors, covariate, comparison.pair is None, quantity.name),
             }
@@ -191,5 +192,13 @@ def contrast_name(cohort: Cohort, comparison: Comparison) -> str:
         names.insert(0, study.covariates[comparison.covariate])
     if comparison.pair is None:
         return " x ".join(names)
-    earlier, later = (cohort.labels[comparison.factors[0]][level] for level in comparison.pair)
-    return f"{names[0]}: {later} vs {earlier}"
+    return "{factor}: {later} vs {earlier}".format_map(_pair_labels(cohort, comparison))
+
+
+def _pair_labels(cohort: Cohort, comparison: Comparison) -> dict[str, str]:
+    """The factor and the two levels that a pair compares. They are blank for any other comparison."""
+    if comparison.pair is None:
+        return {"factor": "", "later": "", "earlier": ""}
+    factor = comparison.factors[0]
+    earlier, later = (str(cohort.labels[factor][level]) for level in comparison.pair)
+    return {"factor": cohort.study.by[1 + factor], "later": later, "earlier": earlier}

@@ -106,7 +106,8 @@ def predict(
 
     def analysis() -> ido.Result:
         trials = recorded.trials(positions, stimulus)
-        return ido.dots.predict(trials, model.observer(), **keywords(options))
+        chosen = None if model == Model() else model.observer()
+        return ido.dots.predict(trials, chosen, **keywords(options))
 
     run(analysis, options)
 

@@ -66,7 +66,8 @@ def predict(
     trials : DotTrials
         From `read_dots` or `RandomDots`. Reported directions are in degrees, anticlockwise from rightwards.
     model : SlowSmooth, optional
-        By default ``SlowSmooth.preset("general")``, which sees any step of up to 2°.
+        By default ``SlowSmooth.preset("general")``, which sees any step of up to 2°. It is scaled to dots
+        that span less than 6° or more than 16°.
     by : str or sequence of str, optional
         Conditions, such as the subject, whose agreement is tested apart.
     n_permutations : int
@@ -90,7 +91,12 @@ def predict(
     0        0.0          0.9  0.0
     """
     dots = coded_trials(trials, by)
-    model = model or SlowSmooth.preset("general")
+    notes = list(dots.notes)
+    if model is None:
+        model = SlowSmooth.preset("general")
+        if not _suits_presets(dots):
+            model = SlowSmooth.preset("general", size=dots.extent)
+            notes.append(f"The preset is scaled to the span of the dots, {dots.extent:.3g}.")
     if not isinstance(model, SlowSmooth):
         raise InputError("`model` must be a `SlowSmooth`. Run any other observer with `ido.simulate`.")
     check_count("n_permutations", n_permutations, least=_FEWEST_PERMUTATIONS, most=MOST_REPLICATES)
@@ -113,6 +119,7 @@ def predict(
     found.warnings.extend(_scale_warnings(model, dots))
     settings = {
         **shared_settings(dots, found),
+        "notes": notes,
         "model": asdict(model),
         "n_permutations": n_permutations,
         "shown": shown,
@@ -216,15 +223,17 @@ def _condition(trials: DotTrials, column: str) -> Floats:
     return trials.table[column].to_numpy(float)
 
 
+def _suits_presets(trials: DotTrials) -> bool:
+    smallest, largest = _SUITED_SPANS
+    return trials.positions.shape[3] < _FEWEST_DOTS_TO_SPAN or smallest < trials.extent < largest
+
+
 def _scale_warnings(model: SlowSmooth, trials: DotTrials) -> list[IdealObserverWarning]:
-    """A warning if a preset for 10° meets a display of quite another size."""
+    """A warning if the user chose a preset for 10° for a display of quite another size."""
     is_preset = tuple(getattr(model, name) for name in PARAMETERS) in PRESETS.values()
-    if not is_preset or trials.positions.shape[3] < _FEWEST_DOTS_TO_SPAN:
+    if not is_preset or _suits_presets(trials):
         return []
     extent = trials.extent
-    smallest, largest = _SUITED_SPANS
-    if smallest < extent < largest:
-        return []
     scaling = option("preset_size") if on_command_line() else "the `size` of `SlowSmooth.preset`"
     text = (
         f"The dots span {extent:.3g}°, and this preset is for {PRESET_SIZE:g}°. Scale it with {scaling}, or "
