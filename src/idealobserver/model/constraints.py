@@ -12,7 +12,7 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.model.fitting import NO_CONVERGENCE
 from idealobserver.model.newton import covariance_of, maximise
-from idealobserver.model.objective import Evaluation, Objective
+from idealobserver.model.objective import Joint, Objective
 from idealobserver.model.profile import Profile
 from idealobserver.stats.dependence import Inflation, Part, TrialOrder, inflation, judged_apart
 
@@ -46,30 +46,6 @@ class Member(NamedTuple):
     trials: Ints
     rows: Ints | None = None
     order: TrialOrder = TrialOrder()
-
-
-class Joint(Objective):
-    """The sum of several objectives. ``indices`` says which of the joint parameters each one takes."""
-
-    def __init__(self, objectives: Sequence[Objective], indices: Sequence[Ints]) -> None:
-        super().__init__(np.zeros(max(own.max() for own in indices) + 1))
-        self.parts = list(zip(objectives, indices, strict=True))
-        for objective, own in self.parts:
-            self.reach[own] = np.maximum(self.reach[own], objective.reach)
-            self.lower[own] = np.maximum(self.lower[own], objective.lower)
-            self.upper[own] = np.minimum(self.upper[own], objective.upper)
-
-    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
-        """Trials cannot be reweighted."""
-        assert counts is None
-        batch, size = parameters.shape
-        total = Evaluation(np.zeros(batch), np.zeros((batch, size)), np.zeros((batch, size, size)))
-        for objective, own in self.parts:
-            value, gradient, information = objective.evaluate(parameters[:, own])
-            total.value[:] += value
-            total.gradient[:, own] += gradient
-            total.information[:, own[:, None], own] += information
-        return total
 
 
 class Constrained:

@@ -1,12 +1,12 @@
 """What the fitter and the profiler work on: a log-likelihood with two derivatives, and bounds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.arrays import Bools, Floats, Ints
 
 
 class Evaluation(NamedTuple):
@@ -43,6 +43,30 @@ class Objective(ABC):
     def scores(self, parameters: Floats) -> Floats:
         """The gradient of each row's own log-likelihood at one point, per trial: (n_parameters, n_rows)."""
         raise NotImplementedError(f"{type(self).__name__} is no sum over trials.")
+
+
+class Joint(Objective):
+    """The sum of several objectives. ``indices`` says which of the joint parameters each one takes."""
+
+    def __init__(self, objectives: Sequence[Objective], indices: Sequence[Ints]) -> None:
+        super().__init__(np.zeros(max(own.max() for own in indices) + 1))
+        self.parts = list(zip(objectives, indices, strict=True))
+        for objective, own in self.parts:
+            self.reach[own] = np.maximum(self.reach[own], objective.reach)
+            self.lower[own] = np.maximum(self.lower[own], objective.lower)
+            self.upper[own] = np.minimum(self.upper[own], objective.upper)
+
+    def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
+        """Trials cannot be reweighted."""
+        assert counts is None
+        batch, size = parameters.shape
+        total = Evaluation(np.zeros(batch), np.zeros((batch, size)), np.zeros((batch, size, size)))
+        for objective, own in self.parts:
+            value, gradient, information = objective.evaluate(parameters[:, own])
+            total.value[:] += value
+            total.gradient[:, own] += gradient
+            total.information[:, own[:, None], own] += information
+        return total
 
 
 class Mapped(Objective):

@@ -1,6 +1,7 @@
 """The observer model: a family for the responses, and named terms that feed it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from idealobserver.model.derivatives import Derivatives, chained, logarithm
 from idealobserver.model.families import MEAN, Family, Predictors, Rows
 from idealobserver.model.lapses import Lapse, Share, mixed
 from idealobserver.model.likelihood import Channel, Likelihood
-from idealobserver.model.objective import Evaluation
+from idealobserver.model.objective import Evaluation, Joint
+from idealobserver.model.strata import Stratum, StratumLikelihood
 from idealobserver.model.terms import Bias, Branch, Features, Term
 from idealobserver.model.variances import DELTA, TOTAL, TiedVariance, VarianceTerm
 from idealobserver.stats.design import standardised
@@ -40,6 +42,8 @@ class Model(Likelihood):
         How many trials each row stands for.
     offset : array, shape (n_trials,), optional
         A part of the mean that has no parameter. With several classes, their channels' follow one another.
+    strata : sequence of Stratum, optional
+        All the trials again, in parts that are quicker to sum over. Not with frequencies or an offset.
     like : Model, optional
         A model of the same trials, whose designs are shared and not made again.
 
@@ -59,10 +63,12 @@ class Model(Likelihood):
         *,
         frequencies: Floats | None = None,
         offset: Floats | None = None,
+        strata: Sequence[Stratum] = (),
         like: "Model | None" = None,
     ) -> None:
         self.family = family
         self.offset = offset
+        self.strata = strata
         self.terms = {term.name: term for term in sorted(terms, key=_position)}
         self.variance = next((term for term in terms if isinstance(term, VarianceTerm)), None)
         self._rates = [term for term in self.terms.values() if isinstance(term, Lapse)]
@@ -102,7 +108,12 @@ class Model(Likelihood):
         kept = {name: term for name, term in self.terms.items() if name not in without}
         kept |= {term.name: term for term in terms}
         return Model(
-            self.family, list(kept.values()), frequencies=self.frequencies, offset=self.offset, like=self
+            self.family,
+            list(kept.values()),
+            frequencies=self.frequencies,
+            offset=self.offset,
+            strata=self.strata,
+            like=self,
         )
 
     def probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
@@ -129,7 +140,8 @@ class Model(Likelihood):
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         """The log-likelihood less the terms' penalties."""
-        value, gradient, information = super().evaluate(parameters, counts)
+        summed = self._by_stratum if self.strata and counts is None else super()
+        value, gradient, information = summed.evaluate(parameters, counts)
         for name, term in self.terms.items():
             block = self._blocks[name]
             if penalty := term.penalty(parameters[:, block]):
@@ -208,6 +220,12 @@ class Model(Likelihood):
         if self.variance is not None:
             predictors[MEAN] = self.variance.decision_variable(predictors).value
         return predictors
+
+    @cached_property
+    def _by_stratum(self) -> Joint:
+        assert self.frequencies is None and self.offset is None
+        parts = [StratumLikelihood(each, self.channels, self.log_probability_at) for each in self.strata]
+        return Joint(parts, [part.indices for part in parts])
 
     def _predictors(self, parameters: Floats, rows: slice) -> dict[str, Floats]:
         predictors = {name: channel.predictor(parameters, rows) for name, channel in self.channels.items()}

@@ -1,5 +1,7 @@
 """First-order corrections to a probit's likelihood theory, which matter below a few hundred trials."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -11,7 +13,7 @@ from idealobserver.model.lapses import lapsing
 _PLENTY = 1000
 # Beyond this decision variable, 1 − Φ is lost to rounding.
 _CERTAIN = 7
-# A direction with a smaller share of the information than this is not identified, and is left out.
+# This share of information is added in every direction, so that one without any moves no trial.
 _FLAT = 1e-12
 
 
@@ -29,10 +31,14 @@ class Expansion:
         self.weights = self.first**2 / self.variance
 
         # `root` is a square root of the estimates' covariance. `white` is the design in its coordinates.
-        scale = np.sqrt(self.weights @ design**2) + 1e-300
+        # The root is triangular, with the sparsest columns first, so that a condition's own stay its own.
         information = (design.T * self.weights) @ design
-        values, axes = np.linalg.eigh(information / scale / scale[:, None])
-        self.root = axes / np.sqrt(np.where(values > _FLAT, values, np.inf)) / scale[:, None]
+        scale = np.sqrt(np.diag(information))
+        scale[scale == 0] = 1
+        information = information / scale / scale[:, None] + _FLAT * np.eye(len(scale))
+        order = np.argsort(np.count_nonzero(design, axis=0), kind="stable")
+        factor = np.linalg.cholesky(information[np.ix_(order, order)])
+        self.root = np.linalg.inv(factor.T)[np.argsort(order)] / scale[:, None]
         self.white = design @ self.root
         self.spreads = np.einsum("nk,nk->n", self.white, self.white)  # the variance of each fitted z
 
@@ -55,12 +61,19 @@ class Expansion:
         g = f - self.tilt * self.first * self.weights / self.variance
         h = self.second / self.variance * (self.second - 4 * self.weights * self.tilt)
         h += 2 * self.weights**2 * (self.tilt**2 / self.variance + 1)
-        cubes_f = self._third_moments(f)
-        cubes_g = self._third_moments(g)
-        cubic = (cubes_f**2).sum() / 6 - (cubes_g * (cubes_f + cubes_g)).sum() / 3
+        cubic = 0.0
+        for cubes_f, cubes_g in self._third_moments(np.array([f, g])):
+            cubic += (cubes_f**2).sum() / 6 - (cubes_g * (cubes_f + cubes_g)).sum() / 3
         drift = (f * self.spreads) @ self.white
         return float(h @ self.spreads**2 / 4 + cubic + drift @ drift / 4)
 
-    def _third_moments(self, weights: Floats) -> Floats:
-        """The weighted sum over trials of each triple product of the white design's columns."""
-        return np.array([(self.white.T * (weights * column)) @ self.white for column in self.white.T])
+    def _third_moments(self, weights: Floats) -> Iterator[Floats]:
+        """For each white column, the weighted sums over trials of its products with each pair of columns.
+
+        Pairs whose products are all zero are left out. Each row of ``weights`` gives one matrix.
+        """
+        for column in self.white.T:
+            rows = np.flatnonzero(column)
+            others = self.white[rows]
+            others = others[:, others.any(axis=0)]
+            yield (others.T * (weights[:, None, rows] * column[rows])) @ others

@@ -33,13 +33,14 @@ _WEAKENED = 0.3
 
 
 class _Peak(NamedTuple):
-    """A model's highest log-likelihood, Bartlett's term for its test, and the contrasts that it sets to zero.
+    """A model's highest log-likelihood, in the free model's parameters, and the contrasts that it makes zero.
 
-    The contrasts are gradients in the free model's parameters: (n_constraints, n_parameters).
+    The Jacobian is that of those parameters in its own. The contrasts have shape (n_constraints, n_parameters).
     """
 
     log_likelihood: float
-    excess: float
+    parameters: Floats
+    jacobian: Floats
     contrasts: Floats
 
 
@@ -51,7 +52,7 @@ def compare_models(free: JointFit, tested: Sequence[Cues]) -> pd.DataFrame:
     tests = np.full((len(MODELS), 4), np.nan)
     for row, peak in zip(tests, peaks, strict=False):
         inflation = _inflation(free, peak.contrasts)
-        ratio = 2 * (free.height - peak.log_likelihood) / (1 + peak.excess / n_constraints)
+        ratio = 2 * (free.height - peak.log_likelihood) / (1 + constrained.excess(peak) / n_constraints)
         chi2, p = inflation.ratio_test(ratio, n_constraints)
         row[:] = chi2, n_constraints, p, inflation.design_effect.mean()
 
@@ -133,6 +134,13 @@ class _Constrained:
             peaks.append(self._peak(partial(_best_cue_rule, ranks), shortfalls, start[None], others))
         return max(peaks, key=lambda peak: peak.log_likelihood)
 
+    def excess(self, peak: _Peak) -> float:
+        """Bartlett's term for a model's test: that of the free model, less that of its tangent at its peak."""
+        mean = self.joint.fit.model.channels[MEAN].block
+        whole = self.joint.expansion(peak.parameters)
+        tangent = self.joint.expansion(peak.parameters, peak.jacobian[:, mean][:, self.free[mean]])
+        return max(whole.excess() - tangent.excess(), 0) if whole and tangent else 0
+
     def _peak(self, rule: Rule, matrix: Floats, starts: Floats, not_negative: list[int]) -> _Peak:
         """Climb in parameters that ``matrix`` turns into the free model's, before the rule is applied."""
 
@@ -151,11 +159,5 @@ class _Constrained:
         found = maximise(objective, starts, self.free, tolerance=1e-7)  # only the peak's height is needed
         best = found.value.argmax()
         (peak,), (jacobian,) = mapping(found.parameters[[best]])
-
-        # Bartlett's term is that of the free model, less that of this one's tangent at its peak.
-        mean = self.joint.fit.model.channels[MEAN].block
-        whole = self.joint.expansion(peak)
-        tangent = self.joint.expansion(peak, jacobian[:, mean][:, self.free[mean]])
-        excess = max(whole.excess() - tangent.excess(), 0) if whole and tangent else 0
         contrasts = (np.eye(len(matrix)) - jacobian @ matrix)[self.joint.free & ~self.free]
-        return _Peak(float(found.value[best]), excess, contrasts)
+        return _Peak(float(found.value[best]), peak, jacobian, contrasts)

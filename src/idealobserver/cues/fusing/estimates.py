@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.seeds import generator
 from idealobserver.cues.fusing.joint_fit import WEIGHT_NUMBERS, JointFit
 from idealobserver.cues.fusing.joint_model import Cues
@@ -18,6 +18,8 @@ from idealobserver.stats.intervals import UNKNOWN, Z95, Estimate, draws_within, 
 
 # A first-order correction to a slope is not trusted beyond this share of it.
 _MOST_CORRECTION = 0.25
+# Each refit holds a matrix of information. Slopes are profiled together while theirs have this many cells.
+_CELLS_AT_ONCE = 2**18
 # What is estimated for each cue of a combination, and once for the whole of it.
 _OF_EACH_CUE = ("predicted_weight", "observed_weight", "weight_difference")
 _OF_ALL_CUES = ("predicted_sigma", "combined_sigma", "sigma_difference", "sigma_ratio")
@@ -69,7 +71,9 @@ def profiled(joint: JointFit, sets: list[Cues]) -> tuple[dict[Cues, Measured], M
         indices.append(fit.model.index(LAPSE))
         inflation = Inflation(*np.hstack([inflation, joint.lapse_inflation()]))
     radii = inflation.radius
-    limits = Profile(joint.objective, joint.peak, joint.free).limits(indices, radius=radii).T
+    profile = Profile(joint.objective, joint.peak, joint.free)
+    batches = blocks(len(indices), _CELLS_AT_ONCE // len(joint.peak) ** 2)
+    limits = np.hstack([profile.limits(indices[some], radius=radii[some]) for some in batches]).T
 
     slopes = {}
     expansion = joint.expansion(fit.parameters)

@@ -11,7 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats, Ints, rows_by
+from idealobserver.core.labels import combined
 from idealobserver.cues.fusing.conditions import Condition
 from idealobserver.cues.fusing.families import LEAST_PRECISION, PRECISION, SHIFT, Rated
 from idealobserver.cues.fusing.responses import ResponseModel
@@ -19,6 +20,7 @@ from idealobserver.model.families import LOG_ROOT_TWO_PI
 from idealobserver.model.fitting import Fit
 from idealobserver.model.observer_model import Model
 from idealobserver.model.responses.ratings import Criteria
+from idealobserver.model.strata import Stratum
 from idealobserver.model.terms import Columns, Penalty, Term
 
 # The indices of the cues that were shown together.
@@ -27,6 +29,8 @@ Conditions: TypeAlias = Mapping[Cues, Condition]
 
 # Up to this factor slopes are those of plain likelihood. A few lapses seldom call for more.
 _FREE_STEEPENING = 2
+# Wider strata multiply mostly zeros, and with narrower ones Python's own overhead takes most of the time.
+_COLUMNS_PER_STRATUM = 16
 
 
 class _Precision(Columns):
@@ -79,7 +83,23 @@ def trial_model(conditions: Conditions, sets: Ints, shared: Sequence[Term], mode
     family = model.family(responses, origins)
     if isinstance(family, Rated):
         terms += _scale_terms(family, conditions, sets)
-    return Model(family, [*terms, *(map(_shift, shared) if model.continuous else shared)])
+    strata = _strata(conditions, sets, shared)
+    return Model(family, [*terms, *(map(_shift, shared) if model.continuous else shared)], strata=strata)
+
+
+def _strata(conditions: Conditions, sets: Ints, shared: Sequence[Term]) -> list[Stratum]:
+    """A few conditions at a time, with identical trials counted. A trial has one condition's parameters."""
+    covariates = [term.columns for term in shared if term.columns is not None]
+    found: dict[int, list[Stratum]] = {}
+    n_columns = 0
+    for condition, rows in zip(conditions.values(), rows_by(sets), strict=True):
+        own = [part.columns for part in condition.parts.values()]
+        origins = np.broadcast_to(condition.origins, len(rows))
+        columns = np.column_stack([condition.responses, origins, *own, *(each[rows] for each in covariates)])
+        _, first, counts = np.unique(combined(len(rows), *columns.T), return_index=True, return_counts=True)
+        found.setdefault(n_columns // _COLUMNS_PER_STRATUM, []).append(Stratum(rows[first], 1.0 * counts))
+        n_columns += sum(each.shape[1] for each in own)
+    return [Stratum(*map(np.concatenate, zip(*parts, strict=True))) for parts in found.values()]
 
 
 def with_restrained_slopes(fit: Fit, conditions: Conditions) -> Fit:
