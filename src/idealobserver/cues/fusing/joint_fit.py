@@ -152,7 +152,7 @@ class JointFit:
         if self.order.units is None:
             return Inflation.none(len(gradients))
         of_parameters, noise_wanders = self._unsteady
-        variances = np.einsum("ek,kl,el->e", gradients, self.fit.own_covariance, gradients)
+        variances = (gradients @ self.fit.own_covariance * gradients).sum(axis=1)
         return inflation(gradients @ of_parameters, self.order, found=noise_wanders, variances=variances)
 
     def lapse_inflation(self) -> Inflation:
