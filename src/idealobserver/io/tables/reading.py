@@ -10,7 +10,7 @@ import pandas as pd
 from idealobserver.core.errors import InputError
 from idealobserver.core.wording import listing
 from idealobserver.io.paths import all_expanded, short_names
-from idealobserver.io.tables.cells import Expected, Table, text_columns
+from idealobserver.io.tables.cells import Expected, Table, text_columns, with_named_index
 from idealobserver.io.tables.formats import read_file
 from idealobserver.io.tables.many_files import read_batches
 from idealobserver.io.tables.stacking import stacked
@@ -20,7 +20,12 @@ Source: TypeAlias = File | Sequence[File] | pd.DataFrame
 
 
 def read_table(
-    source: Source, *, numbers: Sequence[str] = (), labels: Sequence[str] = (), header: bool = True
+    source: Source,
+    *,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    header: bool = True,
+    outcomes: Sequence[str] = (),
 ) -> Table:
     """Read files, or adopt a DataFrame. Labels stay as written: ``01`` is not ``1``, nor ``Av`` ``AV``.
 
@@ -34,7 +39,7 @@ def read_table(
         raise InputError("Give a table as a path, a list of paths or a DataFrame.")
     # A file that is named twice, or that two patterns match, is read once.
     files = list({os.path.realpath(file): file for file in all_expanded(named)}.values())
-    expected = Expected(numbers, labels, header)
+    expected = Expected(numbers, labels, header, outcomes)
     if files == [os.fspath(named[0])]:
         return read_file(files[0], expected)
     return _read_files(files, expected)
@@ -63,9 +68,7 @@ def _read_files(files: list[str], expected: Expected) -> Table:
 
 def _adopted(frame: pd.DataFrame) -> Table:
     """A user's DataFrame, which is left as it is. An index that has a name becomes a column."""
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
-    cells = frame.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
+    cells = with_named_index(frame).reset_index(drop=True).rename(columns=lambda name: str(name).strip())
     for index in text_columns(cells):
         cells.isetitem(index, _stripped(cells.iloc[:, index]))  # type: ignore[arg-type]
     return Table(cells, "the table")
