@@ -1,7 +1,5 @@
 """The ``idealobserver`` command. Verbs import the numerical libraries only when they run."""
 
-import atexit
-import gc
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,15 +9,13 @@ from cyclopts import App, CycloptsError, Parameter
 
 from idealobserver.cli.keywords import flags
 from idealobserver.cli.running import protect_inputs
+from idealobserver.cli.start_up import collect_garbage_seldom, defer_numpy_tools
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import command_line
 from idealobserver.core.version import __version__
 
 # An argument, or the value in `--flag='x'`, that is quoted as a whole. `'a' == x or x == 'b'` is not.
 _SINGLE_QUOTED = re.compile(r"\A(--[\w-]+=)?'([^']*)'\Z")
-# Loading the libraries makes some 300,000 objects that live to the end. Python's default is to search for
-# garbage after every 700, which takes a sixth of a small command's time.
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 # The first word of each verb, and the module of ``cli`` that declares it under that name.
 _MODULES = {
@@ -57,12 +53,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # Windows gives a pipe its code page, which lacks δ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if arguments is None:  # the process is ours, and ends with the verb
+    owns_process = arguments is None
+    if arguments is None:
         arguments = sys.argv[1:]
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # the system takes the memory back sooner than Python can sort it
+        collect_garbage_seldom()
+    words = [_SINGLE_QUOTED.sub(r"\1\2", each) for each in arguments]  # cmd.exe leaves such quotes
     try:
-        _run([_SINGLE_QUOTED.sub(r"\1\2", each) for each in arguments])  # cmd.exe leaves such quotes
+        _run(words, owns_process=owns_process)
     except (InputError, CycloptsError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -78,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _run(arguments: Sequence[str]) -> None:
+def _run(arguments: Sequence[str], *, owns_process: bool) -> None:
     names_a_verb = arguments and arguments[0] in _MODULES
     app = application(arguments[:1] if names_a_verb else _MODULES)
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
@@ -87,6 +84,8 @@ def _run(arguments: Sequence[str]) -> None:
     if verb is None:  # help, or the version
         command(*bound.args, **bound.kwargs)
         return
+    if owns_process:
+        defer_numpy_tools()
     with command_line(flags(verb)):
         protect_inputs(bound.arguments.values())
         command(*bound.args, **bound.kwargs)

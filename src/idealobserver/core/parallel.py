@@ -1,5 +1,6 @@
 """All parallel work, and its progress bars."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -76,6 +77,8 @@ def run_each(
     """
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
         raise InputError(f"{option('jobs')} is {jobs!r}. Give a number of workers, or -1 for one a core.")
+    if jobs is None and "joblib" not in sys.modules:  # so nobody has set workers, and it need not be loaded
+        jobs = 1
     if total is None:
         total = len(items := list(items))
     answers = []
