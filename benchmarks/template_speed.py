@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from growth import cells, growth, write
 from scipy import ndimage
 from template_calibration import gabor
 from timing import COMMAND, report, run, timed
@@ -73,35 +72,5 @@ def command():
         yield f"{n_trials:,} of {side}² in {kind}: {seconds:.1f} s, {peak:.2f} GB"
 
 
-def study(trials=1000, side=32, levels=1, participants=1, conditions=1, files=1):
-    rng = np.random.default_rng(23)
-    table, options = cells(participants, conditions, trials)
-    truth = gabor(side, side / 6, side / 3)
-    truth /= np.linalg.norm(truth)
-    noise = rng.standard_normal((len(table), side, side), dtype=np.float32)
-    state = rng.integers(2, size=len(table))
-    level = rng.choice(np.linspace(2, 1, levels), len(table))
-    seen = (state - 0.5) * level + np.tensordot(noise, truth) + rng.normal(size=len(table))
-    np.save("noise.npy", noise)
-    write(table.assign(state=state, level=level, said=1 * (seen > 0)), files)
-    return options | {"stimuli": "noise.npy", "response": "said", "state": "state", "level": "level"}
-
-
-CHANGES_OF_SIZE = [
-    {"trials": 10_000},
-    {"side": 101},
-    {"levels": 10},
-    {"files": 10},
-    {"conditions": 10},
-    {"participants": 10},
-    {"participants": 100, "files": 100},
-    {"participants": 10, "conditions": 10},
-]
-
-
-def sizes():
-    return growth(ido.template, study, CHANGES_OF_SIZE)
-
-
 if __name__ == "__main__":
-    report(against_a_loop, command, sizes)
+    report(against_a_loop, command)

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psignifit
-from growth import cells, growth, write
 from timing import COMMAND, report, run, timed
 
 import idealobserver as ido
@@ -109,31 +108,5 @@ def commands():
             yield f"{name}: {seconds:.1f} s, {peak:.2f} GB"
 
 
-def study(trials=400, levels=8, participants=1, conditions=1, files=1):
-    rng = np.random.default_rng(23)
-    table, options = cells(participants, conditions, trials)
-    level = rng.choice(np.geomspace(0.02, 0.6, levels), len(table))
-    scale = 0.12 * np.exp(rng.normal(0, 0.3, participants)).repeat(len(table) // participants)
-    correct = rng.random(len(table)) < 0.97 - 0.47 * np.exp(-((level / scale) ** 1.8))
-    write(table.assign(level=level, correct=1 * correct), files)
-    return options | {"level": "level", "correct": "correct"}
-
-
-CHANGES_OF_SIZE = [
-    {"trials": 4000},
-    {"levels": 80},
-    {"trials": 40_000, "levels": 40_000},
-    {"files": 10},
-    {"conditions": 10},
-    {"participants": 10},
-    {"participants": 100, "files": 100},
-    {"participants": 10, "conditions": 10},
-]
-
-
-def sizes():
-    return growth(ido.threshold, study, CHANGES_OF_SIZE)
-
-
 if __name__ == "__main__":
-    report(against_psignifit, made_and_judged, exact_threshold, commands, sizes)
+    report(against_psignifit, made_and_judged, exact_threshold, commands)

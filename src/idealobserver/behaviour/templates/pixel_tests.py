@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from idealobserver.behaviour.templates.cosines import blur_gains, to_cosines, to_pixels
+from idealobserver.behaviour.templates.cosines import Blur, to_cosines
 from idealobserver.behaviour.templates.noise import CELLS_IN_CACHE, Noise
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs
@@ -68,16 +68,16 @@ class Smoother:
         self.shape = shape
         self.scales = scales
         widest = np.array(shape) / _BLURS_PER_SIDE
-        self._gains = [blur_gains(shape, np.minimum(scale, widest)).astype(np.float32) for scale in scales]
+        self._blurs = [Blur(shape, np.minimum(scale, widest)) for scale in scales]
 
     def each(self, images: Floats) -> Iterator[Floats]:
         """The images at one scale after another."""
         cosines = to_cosines(images, self.shape) if any(self.scales) else images
-        for scale, gains in zip(self.scales, self._gains, strict=True):
+        for scale, blur in zip(self.scales, self._blurs, strict=True):
             if scale == 0:
                 yield images
             else:
-                yield to_pixels(cosines * gains, self.shape)
+                yield blur.of_cosines(cosines)
 
     def squares(self, noise: Noise, weights: Floats) -> Floats:
         """The weighted sum of the squares of the blurred noise: shape (n_scales, n_pixels)."""
