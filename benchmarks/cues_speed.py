@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 import tracemalloc
 from itertools import combinations
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from growth import cells, growth, write
+from scipy.special import ndtr
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from timing import COMMAND, report, run, timed
 
@@ -126,43 +127,25 @@ def command():
             yield f"{name}: {seconds:.1f} s, {peak:.2f} GB"
 
 
-def study(trials=500, levels=9, cues=2, together=(), participants=1, conditions=1, files=1, continuous=False):
-    """``trials`` of each cue alone, of all at once, and of each set of the sizes ``together``."""
-    rng = np.random.default_rng(23)
-    sets = [each for size in {1, *together, cues} for each in combinations(range(cues), size)]
-    table, options = cells(participants, conditions, trials * len(sets))
-    shown = np.array([np.isin(range(cues), each) for each in sets])[rng.integers(len(sets), size=len(table))]
-    values = rng.choice(np.linspace(-4, 4, levels), (len(table), 1)) + rng.choice([-1, 0, 1], shown.shape)
-    own = np.exp(rng.normal(0, 0.2, (participants, cues))).repeat(len(table) // participants, axis=0)
-    reliabilities = shown / (own * np.linspace(1.5, 3, cues)) ** 2
-    total = reliabilities.sum(axis=1)
-    seen = (reliabilities * values).sum(axis=1) / total + rng.normal(size=len(table)) / np.sqrt(total)
-    seen = np.where(rng.random(len(table)) < 0.02, rng.uniform(-8, 8, len(table)), seen)
-    names = [f"cue{number}" for number in range(cues)]
-    table[names] = np.where(shown, values, np.nan)
-    write(table.assign(said=seen if continuous else 1 * (seen > 0)), files)
-    return options | {"cues": names, "response": "said"}
-
-
-CHANGES_OF_SIZE = [
-    {"trials": 5000},
-    {"levels": 90},
-    {"files": 10},
-    {"conditions": 10},
-    {"participants": 10},
-    {"participants": 100, "files": 100},
-    {"participants": 10, "conditions": 10},
-    {"cues": 6},
-    {"cues": 6, "participants": 10},
-    {"cues": 6, "together": [2], "trials": 200},
-    {"cues": 6, "together": [2, 3, 4, 5], "trials": 200},
-    {"cues": 6, "together": [2, 3, 4, 5], "trials": 200, "continuous": True},
-]
-
-
-def sizes():
-    return growth(ido.cues.fuse, study, CHANGES_OF_SIZE)
+def six_cues():
+    """One observer, with 200 trials for each set of cues. `verbs_speed.py` varies the other sizes."""
+    names = [f"cue{number}" for number in range(6)]
+    for sizes in ([1, 6], [1, 2, 6], [1, 2, 3, 4, 5, 6]):
+        rng = np.random.default_rng(23)
+        sets = [np.isin(range(6), each) for size in sizes for each in combinations(range(6), size)]
+        shown = rng.permutation(np.repeat(sets, 200, axis=0))
+        values = rng.choice(np.linspace(-4, 4, 9), (len(shown), 1)) + rng.choice([-1, 0, 1], shown.shape)
+        reliabilities = shown / np.linspace(1.5, 3, 6) ** 2
+        z = (reliabilities * values).sum(axis=1) / np.sqrt(reliabilities.sum(axis=1))
+        said = rng.random(len(z)) < 0.01 + 0.98 * ndtr(z)
+        table = pd.DataFrame(np.where(shown, values, np.nan), columns=names).assign(said=1 * said)
+        ido.cues.fuse(simulated(1500))  # loads the modules
+        start = time.process_time()
+        result = ido.cues.fuse(table, cues=names, response="said")
+        seconds = time.process_time() - start
+        chosen = result.tables["models"].query("chosen")["model"].item()
+        yield f"{len(sets)} sets: {seconds:.2f} s; the chosen model is {chosen}"
 
 
 if __name__ == "__main__":
-    report(recovery, neighbourhood_components, large, fuse, command, sizes)
+    report(recovery, neighbourhood_components, large, fuse, command, six_cues)

@@ -24,6 +24,7 @@ import idealobserver as ido
 from idealobserver.cli.main import main
 
 N_RUNS = 12
+FACTORS = {"cues": 3}  # where ten times is refused: `fuse` takes at most six cues
 
 
 def save_study(draw, trials, participants, conditions, files):
@@ -203,8 +204,9 @@ def table_rows(verb, dimensions):
     usual = ", ".join(f"{name} {size:,}" for name, size in sizes.items())
     yield f"| `{verb}` | {usual} | {function:.2f} s | {command:.1f} s | {peak:.2f} GB |"
     for name in dimensions or sizes:
-        larger, command, peak = measured(verb, **{name: 10 * sizes[name]})
-        yield f"| | 10× the {name} | {larger / function:.1f}× | {command:.1f} s | {peak:.2f} GB |"
+        factor = FACTORS.get(name, 10)
+        larger, command, peak = measured(verb, **{name: factor * sizes[name]})
+        yield f"| | {factor}× the {name} | {larger / function:.1f}× | {command:.1f} s | {peak:.2f} GB |"
 
 
 if __name__ == "__main__":

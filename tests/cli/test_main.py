@@ -76,3 +76,25 @@ def test_import_and_help_load_no_numerical_library():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert b"--features" in printed
     assert printed.splitlines()[-1] == b"set()"
+
+
+def test_a_command_loads_numpys_tools_and_joblib_only_on_use():
+    script = """
+import sys
+from idealobserver.cli.main import main
+sys.argv[1:] = "threshold trials.csv --level level --correct correct --by half".split()
+main()
+print({"joblib", "numpy.f2py.f2py2e", "numpy.testing._private"} & set(sys.modules))
+from numpy.testing import assert_equal
+assert_equal(1, 1)
+"""
+    rows = [
+        f"{half},{level},{int(trial < 10 + 2 * level)}"
+        for half in "ab"
+        for trial in range(20)
+        for level in range(1, 6)
+    ]
+    Path("trials.csv").write_text("\n".join(["half,level,correct", *rows]))
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert b"200 trials" in printed
+    assert printed.splitlines()[-1] == b"set()"

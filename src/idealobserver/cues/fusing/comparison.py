@@ -35,7 +35,7 @@ _WEAKENED = 0.3
 class _Peak(NamedTuple):
     """A model's highest log-likelihood, in the free model's parameters, and the contrasts that it makes zero.
 
-    The Jacobian is that of those parameters in its own. The contrasts have shape (n_constraints, n_parameters).
+    The Jacobian is that of those parameters in its own. The contrasts are (n_constraints, n_parameters).
     """
 
     log_likelihood: float
@@ -135,7 +135,7 @@ class _Constrained:
         return max(peaks, key=lambda peak: peak.log_likelihood)
 
     def excess(self, peak: _Peak) -> float:
-        """Bartlett's term for a model's test: that of the free model, less that of its tangent at its peak."""
+        """Bartlett's term for a model's test: the free model's, less that of its tangent at its peak."""
         mean = self.joint.fit.model.channels[MEAN].block
         whole = self.joint.expansion(peak.parameters)
         tangent = self.joint.expansion(peak.parameters, peak.jacobian[:, mean][:, self.free[mean]])
