@@ -78,11 +78,11 @@ def test_import_and_help_load_no_numerical_library():
     assert printed.splitlines()[-1] == b"set()"
 
 
-def test_a_command_loads_numpys_tools_and_joblib_only_on_use():
+def test_a_command_skips_needless_imports_and_draws_the_same_figure():
     script = """
 import sys
 from idealobserver.cli.main import main
-sys.argv[1:] = "threshold trials.csv --level level --correct correct --by half".split()
+sys.argv[1:] = "threshold trials.csv --level level --correct correct --by half --out out".split()
 main()
 print({"joblib", "numpy.f2py.f2py2e", "numpy.testing._private"} & set(sys.modules))
 from numpy.testing import assert_equal
@@ -96,5 +96,5 @@ assert_equal(1, 1)
     ]
     Path("trials.csv").write_text("\n".join(["half,level,correct", *rows]))
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
-    assert b"200 trials" in printed
+    assert Path("out/curves.svg").read_bytes() == ido.load("out").plot("curves")._repr_svg_().encode()
     assert printed.splitlines()[-1] == b"set()"

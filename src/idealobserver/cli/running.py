@@ -44,10 +44,15 @@ def _tidy_termination() -> Iterator[None]:
         yield
 
 
+def out_folder(arguments: Iterable[object]) -> Path | None:
+    """Where a verb with these arguments saves its result, if anywhere."""
+    return next(each.out for each in arguments if isinstance(each, RunOptions))
+
+
 def protect_inputs(arguments: Iterable[object]) -> None:
     """Refuse a folder whose earlier result, which would be replaced, is among a verb's arguments."""
     arguments = list(arguments)
-    out = next(each.out for each in arguments if isinstance(each, RunOptions))
+    out = out_folder(arguments)
     if out is None:
         return
     folder = real_path(out)

@@ -33,3 +33,13 @@ def defer_numpy_tools() -> None:
         sys.modules[spec.name] = module
         spec.loader.exec_module(module)
         setattr(np, name, module)
+
+
+def skip_matplotlib_help() -> None:
+    """Keep matplotlib from tabulating each artist's properties for its docstrings, which no command shows.
+
+    It does so as each class is defined, for a quarter of its import's time.
+    """
+    from matplotlib import artist
+
+    artist.kwdoc = lambda artist: ""
