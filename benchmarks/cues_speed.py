@@ -97,7 +97,7 @@ def simulated(n_trials):
 
 def fuse():
     trials, rng = simulated(1500), np.random.default_rng(0)
-    ours, result = timed(lambda: ido.cues.fuse(trials))
+    ours, result = timed(lambda: ido.cues.fuse(trials, lapse=0))  # as in the peer's model
     theirs, draws = timed(lambda: [bootstrapped_probits(trials, rng) for _ in range(1000)], 1)
     limits = (
         result.tables["fusion"].loc[0, ["weight_difference_low", "weight_difference_high"]].to_numpy(float)

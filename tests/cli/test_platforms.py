@@ -38,7 +38,7 @@ def add_companions(folder="."):
 )
 def test_only_quotes_around_a_whole_argument_are_stripped(typed, meant, monkeypatch):
     received = []
-    monkeypatch.setattr(cli, "_run", received.extend)
+    monkeypatch.setattr(cli, "_run", lambda words, **_: received.extend(words))
     cli.main([typed])
     assert received == [meant or typed]
 

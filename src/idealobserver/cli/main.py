@@ -9,7 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from idealobserver.cli.keywords import flags
 from idealobserver.cli.running import out_folder, protect_inputs
-from idealobserver.cli.start_up import collect_garbage_seldom, defer_numpy_tools, skip_matplotlib_help
+from idealobserver.cli.start_up import collect_garbage_seldom, load_quickly
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import command_line
 from idealobserver.core.version import __version__
@@ -85,9 +85,7 @@ def _run(arguments: Sequence[str], *, owns_process: bool) -> None:
         command(*bound.args, **bound.kwargs)
         return
     if owns_process:
-        defer_numpy_tools()
-        if out_folder(bound.arguments.values()) is not None:  # a report will be drawn
-            skip_matplotlib_help()
+        load_quickly(will_draw=out_folder(bound.arguments.values()) is not None)
     with command_line(flags(verb)):
         protect_inputs(bound.arguments.values())
         command(*bound.args, **bound.kwargs)

@@ -18,7 +18,16 @@ def collect_garbage_seldom() -> None:
     atexit.register(gc.freeze)  # the system takes the memory back sooner than Python can sort it
 
 
-def defer_numpy_tools() -> None:
+def load_quickly(*, will_draw: bool) -> None:
+    """Load the libraries without the parts that no verb uses. Call it before anything else loads them."""
+    _defer_numpy_tools()
+    if will_draw:
+        from idealobserver.reporting.report import skip_matplotlib_help
+
+        skip_matplotlib_help()
+
+
+def _defer_numpy_tools() -> None:
     """Load NumPy, but its tools for Fortran and for tests only when something in them is used."""
     import numpy as np
 
@@ -33,13 +42,3 @@ def defer_numpy_tools() -> None:
         sys.modules[spec.name] = module
         spec.loader.exec_module(module)
         setattr(np, name, module)
-
-
-def skip_matplotlib_help() -> None:
-    """Keep matplotlib from tabulating each artist's properties for its docstrings, which no command shows.
-
-    It does so as each class is defined, for a quarter of its import's time.
-    """
-    from matplotlib import artist
-
-    artist.kwdoc = lambda artist: ""

@@ -140,8 +140,10 @@ class Model(Likelihood):
 
     def evaluate(self, parameters: Floats, counts: Floats | None = None) -> Evaluation:
         """The log-likelihood less the terms' penalties."""
-        summed = self._by_stratum if self.strata and counts is None else super()
-        value, gradient, information = summed.evaluate(parameters, counts)
+        if self.strata and counts is None:
+            value, gradient, information = self._by_stratum.evaluate(parameters)
+        else:
+            value, gradient, information = super().evaluate(parameters, counts)
         for name, term in self.terms.items():
             block = self._blocks[name]
             if penalty := term.penalty(parameters[:, block]):

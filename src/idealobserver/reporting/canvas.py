@@ -169,7 +169,7 @@ def final_svg(figure: Figure) -> bytes:
     with styled(PAPER_STYLE):
         for axes in figure.axes:
             _pin_labels(axes)
-        FigureCanvasSVG(figure).print_svg(buffer, metadata=_NO_DATE)
+        FigureCanvasSVG(figure).print_svg(buffer, metadata=_NO_DATE)  # type: ignore[no-untyped-call]
     return buffer.getvalue()
 
 

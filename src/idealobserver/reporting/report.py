@@ -123,6 +123,17 @@ def save_report(result: Result, folder: str | PathLike[str]) -> Path:
     return result.save(folder, attachments=attachments) / REPORT
 
 
+def skip_matplotlib_help() -> None:
+    """Keep matplotlib from tabulating each artist's properties for its docstrings, which no command shows.
+
+    It does so as each class is defined, for a quarter of its import's time. This lasts as long as the
+    process, so it is only for one that is ours.
+    """
+    from matplotlib import artist
+
+    artist.kwdoc = lambda artist: ""
+
+
 def _may_write(path: Path) -> bool:
     if path.is_dir():
         return False
