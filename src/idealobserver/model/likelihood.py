@@ -101,15 +101,16 @@ class Likelihood(Objective):
                 sums[a, b] = products
         return Evaluation(value, gradient, self._information(sums, batch))
 
-    def gradient(self, parameters: Floats, counts: Floats) -> Floats:
-        """That of the sum over trials, for each row of ``counts``, without the cost of the information."""
+    def gradient(self, parameters: Floats, counts: Floats | None = None) -> Floats:
+        """That of `evaluate`, for each row of ``parameters``, without the cost of the information."""
         if self.frequencies is not None:
-            counts = counts * self.frequencies
-        gradient = np.zeros((len(counts), parameters.shape[1]))
-        for rows in self.blocks(len(counts)):
+            counts = self.frequencies[None] if counts is None else counts * self.frequencies
+        gradient = np.zeros(parameters.shape)
+        for rows in self.blocks(len(parameters)):
             for name, slope in self.log_probability(parameters, rows).slopes.items():
                 channel = self.channels[name]
-                gradient[:, channel.block] += channel.summed(slope * counts[:, rows], rows)
+                counted = slope if counts is None else slope * counts[:, rows]
+                gradient[:, channel.block] += channel.summed(counted, rows)
         return gradient
 
     def blocks(self, batch: int = 1, *, in_pairs: bool = False) -> Iterator[slice]:

@@ -139,8 +139,12 @@ class Model(Likelihood):
                 diagonal[:, block] += penalty.curvature
         return Evaluation(value, gradient, information)
 
+    def gradient(self, parameters: Floats, counts: Floats | None = None) -> Floats:
+        """Its gradient alone."""
+        return super().gradient(parameters, counts) - self.penalty_slopes(parameters)
+
     def penalty_slopes(self, parameters: Floats) -> Floats:
-        """What the terms' penalties take from the `gradient` of the trials."""
+        """What the terms' penalties take from the gradient of the trials."""
         slopes = np.zeros(parameters.shape)
         for name, term in self.terms.items():
             if penalty := term.penalty(parameters[:, self._blocks[name]]):

@@ -17,6 +17,9 @@ from idealobserver.model.objective import Objective
 _MOST_STEPS = 30
 # After a last step of 0.03 standard errors, the estimates err by about a hundredth of one.
 _TOLERANCE = 1e-3
+# Along a step with less than this share of the peak's curvature lies separation, or a ridge. There the
+# gradients are too small to tell a peak from a plateau.
+_LEAST_CURVATURE = 0.2
 
 
 def climb(
@@ -24,9 +27,10 @@ def climb(
     gradient_at: Callable[[Floats, Ints], Floats],
     start: Floats,
     gradient: Floats,
+    information: Floats,
     covariance: Floats,
 ) -> Floats:
-    """Each member's peak, or NaN if it met a bound or an upward curve, or did not come to rest.
+    """Each member's peak, or NaN if it met a bound or a flat stretch, or did not come to rest.
 
     Parameters
     ----------
@@ -35,8 +39,10 @@ def climb(
     gradient_at : callable
         From some members' parameters, and their positions in the batch, to their gradients.
     start, gradient : array, shape (batch, n_parameters)
+    information : array, shape (n_parameters, n_parameters)
+        That at the peak.
     covariance : array, shape (n_parameters, n_parameters), or one for each member
-        About the inverse of the information. A parameter without variance is held.
+        Its inverse. A parameter without variance is held.
     """
     found = np.full(gradient.shape, np.nan)
     parameters = start.copy()
@@ -57,12 +63,34 @@ def climb(
         with np.errstate(over="ignore", invalid="ignore"):  # a wild step is given up just below
             new[going] = gradient_at(parameters[going], np.flatnonzero(going))
             curvature = np.vecdot(gradient - new, step)
-        going &= np.isfinite(curvature) & (curvature > 0)
+            least = _LEAST_CURVATURE * np.abs(np.vecdot(step @ information, step))
+        going &= np.isfinite(curvature) & (curvature > least)
         new[~going] = 0  # and so they stand still
         inverse_curvature = np.divide(1, curvature, out=np.zeros(len(going)), where=going)
         history.append((step, gradient - new, inverse_curvature))
         gradient = new
     return found
+
+
+def climb_without(
+    objective: Objective,
+    gradient_at: Callable[[Floats], Floats],
+    peak: Floats,
+    information: Floats,
+    covariance: Floats,
+    dropped: Ints,
+) -> Floats:
+    """`climb` from a peak to those with some parameters held at zero: a row of ``dropped`` for each."""
+    members = np.arange(len(dropped))[:, None]
+    across = covariance[dropped]  # (batch, n_dropped, n_parameters)
+    regression = np.linalg.solve(covariance[dropped[:, :, None], dropped[:, None]], across)
+    # The others first make up for the missing ones, as far as a quadratic log-likelihood would have them.
+    start = peak - (peak[dropped][:, None] @ regression)[:, 0]
+    start[members, dropped] = 0
+    start = start.clip(objective.lower, objective.upper)
+    given = covariance - across.mT @ regression
+    given[members, :, dropped] = 0
+    return climb(objective, lambda at, _: gradient_at(at), start, gradient_at(start), information, given)
 
 
 def _step(gradient: Floats, covariance: Floats, history: list[tuple[Floats, Floats, Floats]]) -> Floats:

@@ -1,21 +1,25 @@
 """Refits to resampled trials from gradients alone, several times faster than Newton's method.
 
-That pays for a model with many parameters, and for any plain probit, whose trials' slopes are read from a
-table.
+That pays for a model with many parameters, and for any plain probit, with or without lapses, whose trials'
+slopes are read from a table.
 """
 
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtr
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.model.families import MEAN, Probit
+from idealobserver.model.families import MEAN, Probit, normal_density
 from idealobserver.model.fitting import Fit
+from idealobserver.model.lapses import LAPSE, lapsing
 from idealobserver.model.quasi_newton import climb
 
 # The table spans decision variables of ± this, to 6e-5: a tenth of a standard error on a million trials.
 _SPAN = 16
 _ENTRIES_PER_UNIT = 2**13
+# Smaller entries are zero, because their products would underflow single precision, which is slow.
+_NEGLIGIBLE = 1e-20
 # With fewer columns than this, the trials' slopes cost more than the information, and Newton's method wins
 # by its fewer steps.
 _WIDE = 32
@@ -31,7 +35,8 @@ class QuickRefits:
         self._fit = fit
         model = self._model = fit.model
         self._signed = None  # a plain probit's design times each response's sign
-        is_plain = list(model.channels) == [MEAN] and model.offset is None and model.frequencies is None
+        is_plain = set(model.channels) <= {MEAN, LAPSE} and model.offset is None and model.frequencies is None
+        is_plain &= LAPSE not in model.terms or model.terms[LAPSE].guesses is None
         if is_plain and isinstance(model.family, Probit):
             self._signed = np.multiply(model.family.signs, model.channels[MEAN].design, dtype=np.float32)
         is_wide = model.width >= _WIDE and model.frequencies is None
@@ -58,27 +63,39 @@ class QuickRefits:
         counts = counts.astype(np.float32)
 
         def gradient_at(parameters: Floats, members: Ints) -> Floats:
-            return self._gradient(parameters, counts[members]) - model.penalty_slopes(parameters)
+            return self._gradient(parameters, counts[members])
 
-        return climb(model, gradient_at, start, gradient, self._fit.own_covariance)
+        return climb(model, gradient_at, start, gradient, self._fit.information, self._fit.own_covariance)
 
     def _gradient(self, parameters: Floats, counts: Floats) -> Floats:
-        """The trials' gradient. A plain probit's is in single precision."""
+        """The model's gradient. A plain probit's is in single precision."""
         if self._signed is None:
             return self._model.gradient(parameters, counts)
-        gradient = np.zeros(parameters.shape)
-        in_entries = (parameters * _ENTRIES_PER_UNIT).astype(np.float32)
-        for rows in self._model.blocks(len(parameters) // 2 + 1):  # numbers of half the size
-            entries = in_entries @ self._signed[:, rows] + _SPAN * _ENTRIES_PER_UNIT
-            slopes = _slopes().take(entries.astype(np.intp), mode="clip")
-            gradient += (slopes * counts[:, rows]) @ self._signed[:, rows].T
+        model = self._model
+        mean = model.channels[MEAN].block
+        gradient = -model.penalty_slopes(parameters)
+        single = parameters.astype(np.float32)
+        in_entries = single[:, mean] * _ENTRIES_PER_UNIT
+        probabilities, densities, log_slopes = _tables()
+        for rows in model.blocks(len(parameters) // 2 + 1):  # numbers of half the size
+            entries = (in_entries @ self._signed[:, rows] + _SPAN * _ENTRIES_PER_UNIT).astype(np.intp)
+            if LAPSE in model.terms:
+                lapse = single[:, model.block(LAPSE)]
+                attentive = probabilities.take(entries, mode="clip")
+                weights = counts[:, rows] / lapsing(attentive, lapse)
+                gradient[:, model.index(LAPSE)] += np.vecdot(weights, 0.5 - attentive)
+                slopes = (1 - lapse) * densities.take(entries, mode="clip") * weights
+            else:
+                slopes = log_slopes.take(entries, mode="clip") * counts[:, rows]
+            gradient[:, mean] += slopes @ self._signed[:, rows].T
         return gradient
 
 
 @cache
-def _slopes() -> Floats:
-    """φ/Φ at the middle of each entry. It is zero above the table, and unknown below it."""
-    middles = (np.arange(2 * _SPAN * _ENTRIES_PER_UNIT) + 0.5) / _ENTRIES_PER_UNIT - _SPAN
-    slopes = Probit(np.ones(1, dtype=bool)).log_probability({MEAN: middles}, slice(None)).slopes[MEAN]
-    slopes[0] = np.nan
-    return slopes.round(12).astype(np.float32)  # single precision is slow on tiny numbers
+def _tables() -> Floats:
+    """Φ, φ and φ/Φ at the middle of each entry."""
+    z = (np.arange(2 * _SPAN * _ENTRIES_PER_UNIT) + 0.5) / _ENTRIES_PER_UNIT - _SPAN
+    probabilities = ndtr(z)
+    densities = normal_density(z)
+    tables = np.array([probabilities, densities, densities / probabilities])
+    return np.where(tables > _NEGLIGIBLE, tables, 0).astype(np.float32)

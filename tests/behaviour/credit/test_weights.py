@@ -1,4 +1,7 @@
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +134,18 @@ def test_a_constant_feature_does_not_cost_the_others():
 def test_bad_options_are_named(trials, options, cause):
     with pytest.raises(ido.InputError, match=cause):
         ido.fit_weights(trials, **options)
+
+
+@pytest.mark.parametrize(("n_trials", "slope"), [(1000, 2.5), (300, 5)])
+def test_with_lapses_an_unused_feature_is_not_reliable(n_trials, slope):
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        X = rng.normal(size=(n_trials, 4))
+        said = (slope * X @ [0.7, 0.6, 0.4, 0] + rng.normal(size=n_trials) > 0) ^ (
+            rng.random(n_trials) < 0.04
+        )
+        table = pd.DataFrame(X).add_prefix("x").assign(said=said)
+        with warnings.catch_warnings(action="ignore"):
+            fit = ido.fit_weights(table, features="x*", response="said", lapse="fit")
+        *used, unused = fit.tables["weights"]["p_corrected"]
+        assert max(used) < 0.001 < unused

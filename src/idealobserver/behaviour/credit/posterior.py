@@ -11,7 +11,7 @@ from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.model.newton import covariance_of, maximise
 from idealobserver.model.objective import Evaluation, Objective
-from idealobserver.model.quasi_newton import climb
+from idealobserver.model.quasi_newton import climb_without
 from idealobserver.stats.dependence import TrialOrder, turning_inflation
 from idealobserver.stats.design import standardised
 
@@ -25,6 +25,9 @@ _MOST_BATCH = 32
 _MOST_CELLS = 2**22
 # Keeps 1 − leverage above zero for a trial that alone decides a weight.
 _LEAST_SLACK = 1e-9
+# From this many contrasts on, a trial's shift is found by steps, until it errs by about 1e-5.
+_MANY_CONTRASTS = 16
+_SETTLED = 1e-10
 # Single precision errs by about 1e-7 per trial in the information. Where every direction has more than this
 # per trial, that moves a held-out score less than the fitter's tolerance does.
 _ENOUGH_FOR_SINGLE = 1e-4
@@ -92,26 +95,22 @@ class PosteriorModel:
         if np.linalg.eigvalsh(self._information)[0] > _ENOUGH_FOR_SINGLE * model.n_rows:
             model.columns = model.design.astype(np.float32)
 
+        (peak,) = self._parameters
+        covariance = np.linalg.inv(self._information)
+        positions = np.arange(len(peak)).reshape(-1, width).T  # (column, contrast)
+
         def without(features: slice) -> list[float]:
             free = np.tile(~np.eye(width, dtype=bool)[features], len(model.contrasts))
-            optima = maximise(model, self._near_peaks(free), free, tolerance=_TOLERANCE)
+            near = climb_without(
+                model, model.gradient, peak, self._information, covariance, positions[features]
+            )
+            optima = maximise(model, np.where(np.isnan(near), peak * free, near), free, tolerance=_TOLERANCE)
             each = zip(optima.parameters, optima.information, free, strict=True)
             return [float(model.posterior(*fit).gains.mean()) for fit in each]
 
         batches = list(blocks(width - 1, min(_MOST_BATCH, _MOST_CELLS // len(model.lower) ** 2)))
         reduced = np.concatenate(run_each(without, batches, jobs=jobs, description="Leaving features out"))
         return np.where(model.design[:-1].any(axis=1), self.posterior.gains.mean() - reduced, 0)
-
-    def _near_peaks(self, free: Bools) -> Floats:
-        """Starts for fits of only these parameters, from which Newton's method should need one step."""
-        model = self._model
-        covariance = covariance_of(self._information[None], free)
-        kept = self._parameters * free
-        # The others first make up for the missing ones, as far as a quadratic log-likelihood would have them.
-        missed = (self._parameters - kept) @ self._information
-        start = kept + (missed[:, None] @ covariance)[:, 0]
-        found = climb(model, lambda at, _: model.gradient(at), start, model.gradient(start), covariance)
-        return np.where(np.isnan(found), kept, found)
 
 
 def logistic_weights(features: Floats, positive: Bools, order: TrialOrder) -> tuple[Floats, Floats]:
@@ -206,6 +205,9 @@ class _Softmax(Objective):
 
         shifts = np.empty((self.n_rows, n_contrasts, 1))
         for rows, leverage in self._leverages(covariance):
+            if self.stimuli is None and n_contrasts >= _MANY_CONTRASTS:
+                shifts[rows, :, 0] = self._shifts_by_steps(leverage, slopes[:, rows].T, posteriors[:, rows].T)
+                continue
             if self.stimuli is None:
                 curvature = self._curvatures(posteriors[:, rows])
                 pull = np.einsum("nab,bn->na", leverage, slopes[:, rows])[:, :, None]
@@ -247,6 +249,39 @@ class _Softmax(Objective):
                 design = self.columns[:, rows]
                 halves = (by_contrast.reshape(-1, width) @ design).reshape(*by_contrast.shape[:3], -1)
                 yield rows, np.einsum("akbn,kn->nab", halves, design)
+
+    def _shifts_by_steps(self, leverage: Floats, slopes: Floats, posteriors: Floats) -> Floats:
+        """Solve (H⁻¹ − V) shift = g by conjugate gradients, with H as preconditioner. Trials are the rows.
+
+        Few classes are likely on any one trial, so a few steps do, and no trial's matrix is formed or solved.
+        """
+
+        def times_leverage(vectors: Floats) -> Floats:
+            return (leverage @ vectors.astype(leverage.dtype)[:, :, None])[:, :, 0]
+
+        def times_curvature(vectors: Floats) -> Floats:
+            logits = vectors @ self.contrasts
+            return (posteriors * (logits - np.vecdot(posteriors, logits)[:, None])) @ self.contrasts.T
+
+        shifts = np.zeros(slopes.shape)
+        residual = unlevered = slopes  # the direction is H times the latter
+        direction = times_leverage(residual)
+        size = np.vecdot(residual, direction)
+        for _ in self.contrasts:
+            going = size > _SETTLED
+            if not going.any():
+                break
+            change = (1 + _LEAST_SLACK) * unlevered - times_curvature(direction)
+            length = np.divide(size, np.vecdot(direction, change), out=np.zeros(len(size)), where=going)
+            shifts += length[:, None] * direction
+            residual = residual - length[:, None] * change
+            levered = times_leverage(residual)
+            new_size = np.vecdot(residual, levered)
+            kept = np.divide(new_size, size, out=np.zeros(len(size)), where=going)[:, None]
+            direction = levered + kept * direction
+            unlevered = residual + kept * unlevered
+            size = new_size
+        return shifts
 
     def _curvatures(self, posteriors: Floats) -> Floats:
         """The covariance of the contrasts under each trial's posteriors: (n_trials, contrast, contrast)."""
