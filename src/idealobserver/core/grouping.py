@@ -33,6 +33,10 @@ Found = TypeVar("Found", bound=Findings)
 
 # More groups than this suggest that a column of measurements was named in place of one of labels.
 MOST_GROUPS = 2000
+# A small group's time goes to Python itself, which threads cannot share. Processes take a second to start,
+# and so pay for this many groups, of at most this many numbers each.
+_MANY_GROUPS = 40
+_SMALL_GROUP = 2**17
 # Losing more than this share of the trials earns a warning. Fewer are only counted.
 _NOTABLE_LOSS = 0.1
 # The columns of the means over groups, which any analysis of behaviour may add.
@@ -105,11 +109,13 @@ def analyse_groups(
     *,
     prepare: Callable[[Trials], Trials] = lambda trials: trials,
     reserved: Sequence[str] = (),
+    suits_processes: bool = False,
 ) -> Findings:
     """Call ``analyse(group, jobs)`` on each group's complete trials, and add a table of the dropped trials.
 
     ``prepare`` may first drop more of a group's trials. ``reserved`` are the columns of tables that the
     caller will add. ``analyse`` gives a status to each number that it cannot measure, even without trials.
+    It ``suits_processes`` if it takes a tenth of a second or more, and holds no data of its own to be sent.
     """
     trials, by = labelled(trials, by)
     trials = usable(trials)
@@ -120,7 +126,14 @@ def analyse_groups(
         found = analyse(own, jobs)
         return replace(found, tables={**found.tables, "dropped": dropped_table(own.dropped.index)})
 
-    found, _ = run_groups(groups, analyse_and_count, jobs, reserved=[*reserved, *_GROUP_SUMMARY_COLUMNS])
+    are_many_and_small = len(groups.keys) >= max(_MANY_GROUPS, trials.features.size / _SMALL_GROUP)
+    found, _ = run_groups(
+        groups,
+        analyse_and_count,
+        jobs,
+        in_processes=suits_processes and are_many_and_small,
+        reserved=[*reserved, *_GROUP_SUMMARY_COLUMNS],
+    )
     return replace(found, warnings=_losses(trials) + found.warnings + _doubtful_labels(groups))
 
 
@@ -177,6 +190,7 @@ def run_groups(
     *,
     on_failure: OnFailure | None = None,
     in_turn: bool = False,
+    in_processes: bool = False,
     reserved: Sequence[str] = (),
     description: str = "Analysing",
 ) -> tuple[Findings, dict[GroupKey, Found]]:
@@ -194,6 +208,8 @@ def run_groups(
         warning, and stops no other. That all should fail is still an error.
     in_turn : bool
         Analyse one group at a time, and give each analysis all the workers.
+    in_processes : bool
+        As for `run_each`.
     reserved : sequence of str
         The columns of tables that the caller will add. A group column with one of these names, or with that
         of a table's own column, is renamed ``by_<name>``.
@@ -222,7 +238,12 @@ def run_groups(
         caught = (NotMeasurableError,) if alone else (NotMeasurableError, InputError)
     work = partial(_attempt, analyse, jobs if alone or in_turn else 1, caught)
     outcomes = run_each(
-        work, groups.items, total=len(groups.keys), jobs=1 if in_turn else jobs, description=description
+        work,
+        groups.items,
+        total=len(groups.keys),
+        jobs=1 if in_turn else jobs,
+        description=description,
+        in_processes=in_processes,
     )
 
     succeeded: dict[GroupKey, Found] = {}

@@ -67,12 +67,13 @@ def run_each(
     total: int | None = None,
     jobs: Jobs = 1,
     description: str,
+    in_processes: bool = False,
 ) -> list[Answer]:
     """Apply ``work`` to every item, and return the answers in the items' order.
 
-    Workers are threads, unless the caller has chosen a joblib backend. Each has one BLAS thread, so
-    sums are taken in the same order, and give the same bits, for any number of workers. A worker is sent
-    ``work`` and its one item. Given their ``total``, items are made only as workers become free.
+    Workers are threads, or ``in_processes``, unless the caller has chosen a joblib backend. Each has one BLAS
+    thread, so sums are taken in the same order, and give the same bits, for any number of workers. A worker
+    is sent ``work`` and its one item. Given their ``total``, items are made only as workers become free.
     """
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
         raise InputError(f"{option('jobs')} is {jobs!r}. Give a number of workers, or -1 for one a core.")
@@ -81,16 +82,19 @@ def run_each(
     answers = []
     with stage(description, total) as advance, _one_blas_thread():
         stays_here = jobs == 1 or total < 2
-        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs):
+        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs, in_processes):
             answers.append(answer)
             advance()
     return answers
 
 
-def _from_workers(work: Callable[[Item], Answer], items: Iterable[Item], jobs: Jobs) -> Iterator[Answer]:
+def _from_workers(
+    work: Callable[[Item], Answer], items: Iterable[Item], jobs: Jobs, in_processes: bool
+) -> Iterator[Answer]:
     import joblib  # slow to import, and a single analysis needs no workers
 
-    pool = joblib.Parallel(jobs, prefer="threads", batch_size=1, return_as="generator")
+    prefer = "processes" if in_processes else "threads"
+    pool = joblib.Parallel(jobs, prefer=prefer, batch_size=1, return_as="generator")
     yield from pool(joblib.delayed(_run_one)(_Task(work, item)) for item in items)
 
 

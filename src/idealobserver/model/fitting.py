@@ -24,6 +24,9 @@ NO_CONVERGENCE = "no convergence"
 # Left alone, a variance model can fit noise by making some trials certain and the rest guesses. At this
 # standard deviation of ln s, trials within two of them differ more than a thousandfold in their noise.
 _MOST_LOG_SPREAD = 2.0
+# A probit's start takes at least this share of the decision variable's variance for noise. Newton's method
+# recovers sooner from weights that are too small than from ones that are too large.
+_LEAST_NOISE = 0.2
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,7 @@ def first_fit(model: Model) -> Fit:
     Raises `NotMeasurableError` if the trials cannot determine its weights, for then they determine none.
     """
     _check_independent(model)
-    fit = fit_model(model, model.fresh_start()[None])
+    fit = fit_model(model, _first_start(model)[None])
     responses = model.family.responses
     scarce = len(responses) < FEWEST_TRIALS or n_rarer(responses) < fit.n_parameters
     too_few = _too_few(responses, fit.n_parameters)
@@ -194,6 +197,20 @@ def n_rarer(responses: Labels) -> int:
         np.unique(responses, return_counts=True)[1] if responses.dtype.kind == "f" else np.bincount(responses)
     )
     return len(responses) - int(sizes.max(initial=0))
+
+
+def _first_start(model: Model) -> Floats:
+    """For a plain probit, least squares scaled as for Gaussian features. That halves Newton's steps."""
+    is_plain = list(model.channels) == [MEAN] and model.offset is None and model.frequencies is None
+    if not (is_plain and model.free.all() and isinstance(model.family, Probit)):
+        return model.fresh_start()
+    design = np.asarray(model.channels[MEAN].design)
+    covariances = design @ model.family.signs
+    slopes = np.linalg.lstsq(design @ design.T, covariances)[0]
+    # The sign of a normal variable keeps 2/π of the share of its variance that the features explain.
+    explained = np.pi / 2 * (slopes @ covariances) / model.n_rows
+    start: Floats = slopes * np.sqrt(np.pi / 2 / max(1 - explained, _LEAST_NOISE))
+    return start.clip(model.lower, model.upper)
 
 
 def _check_independent(model: Model) -> None:

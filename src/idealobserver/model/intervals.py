@@ -13,7 +13,7 @@ from idealobserver.core.status import OK
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import SEPARATION, Fit
 from idealobserver.model.lapses import LAPSE
-from idealobserver.model.newton import Optima, covariance_of, maximise
+from idealobserver.model.newton import WIDE, Optima, covariance_of, maximise
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
 from idealobserver.model.quick_refits import QuickRefits
@@ -108,6 +108,8 @@ def bootstrap(
     )
 
     quick_refits = QuickRefits(fit)
+    # The failures that this process has seen. Once they fill a tail, the rest cannot change the outcome.
+    failures: list[int] = []
 
     def refit(rng: np.random.Generator, size: int) -> Floats:
         counts = resample_counts(n_units, rng, size)
@@ -126,8 +128,10 @@ def bootstrap(
                 most_steps=_RESAMPLE_STEPS,
             )
             # So many failures in one batch are hopeless, and the slowest case: stop early.
-            n_failed += (~optima.converged).sum()
-            if n_failed > max(size / 5, 10):
+            n_new = int((~optima.converged).sum())
+            n_failed += n_new
+            failures.append(n_new)
+            if n_failed > max(size / 5, 10) or n_resamples - sum(failures) < (1 - _TAIL) * n_resamples:
                 raise fragile
             parameters[left[some]] = np.where(optima.converged[:, None], optima.parameters, np.nan)
         return model.in_user_units(parameters)
@@ -159,6 +163,13 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
     index = model.index(LAPSE)
     radius = _radius(model, radii)
     without = fit.as_start(model)
+    is_separated = lapsing.failed_by(SEPARATION) and lapsing.log_likelihood > fit.log_likelihood
+    # Many weights can sort all the trials but a few, and leave those to lapses, in countless ways. That says
+    # nothing of the observer, and no search among those ways would find the best.
+    is_wide = model.width >= WIDE
+    if is_wide and is_separated:
+        rates = np.array([model.lower[[index]], model.upper[[index]]])
+        return Intervals(_wald(fit, radii) | {LAPSE: rates}, open_ended=True)
     if lapsing.status == OK:
         profile = Profile(model, lapsing.parameters, model.free)
     else:
@@ -166,20 +177,19 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
         peak = lapsing.parameters if lapsing.log_likelihood > fit.log_likelihood else without
         profile = Profile(model, peak, model.free, elsewhere=[without])
     rate_limits, refits = _across_rates(profile, index, radius)
-    if not refits.converged.all() or refits.value.max() > profile.top + _HIGHER:
+    is_higher = refits.value > profile.top + _HIGHER
+    runs_off = is_wide and is_higher.any() and not refits.converged[refits.value.argmax()]
+    if not runs_off and (is_higher.any() or not refits.converged.all()):
         # The likelihood has another peak, or a refit was lost. Measure from the highest, with more starts.
         top = max([profile.peak, refits.parameters[refits.value.argmax()]], key=partial(_height, model))
         profile = Profile(model, top, model.free, elsewhere=[without, profile.peak])
         rate_limits, refits = _across_rates(profile, index, radius)
     roots = profile.root_deviance(refits)
-    open_ended = bool(refits.diverged[roots <= radius.min()].any())
-    if lapsing.failed_by(SEPARATION) and lapsing.log_likelihood > fit.log_likelihood:
-        open_ended = True
+    open_ended = bool(is_separated or runs_off or refits.diverged[roots <= radius.min()].any())
+    finite = refits.converged & ~is_higher if runs_off else refits.converged
 
     # At each plausible rate, Wald's interval with what is left of the radius.
-    points = [
-        (refits.parameters[at], refits.information[at], roots[at]) for at in np.flatnonzero(refits.converged)
-    ]
+    points = [(refits.parameters[at], refits.information[at], roots[at]) for at in np.flatnonzero(finite)]
     if lapsing.status == OK:
         points.append((lapsing.parameters, lapsing.information, 0.0))
     others = model.free & (np.arange(len(model.free)) != index)

@@ -22,6 +22,8 @@ _FEWEST_ROWS_IF_WIDE = 32
 # on, if they are also this share of the columns.
 _LARGE_BATCH = 4
 _MEMBERS_PER_COLUMN = 0.25
+# From this many columns on, it is faster still to take each member alone, and only half of its products.
+_MANY_COLUMNS = 64
 
 
 class Channel(NamedTuple):
@@ -85,7 +87,7 @@ class Likelihood(Objective):
         value = np.zeros(batch)
         gradient = np.zeros((batch, n_parameters))
         sums: dict[Pair, Floats] = {}
-        in_pairs = batch >= max(_LARGE_BATCH, _MEMBERS_PER_COLUMN * self.width)
+        in_pairs = self.width < _MANY_COLUMNS and batch >= max(_LARGE_BATCH, _MEMBERS_PER_COLUMN * self.width)
         for rows in self.blocks(batch, in_pairs=in_pairs):
             trials = self.log_probability(parameters, rows)
             if counts is not None:
@@ -166,6 +168,9 @@ def _products(first: Channel, second: Channel, weights: Floats, rows: slice, in_
         return first.summed(weights, rows)[:, :, None]
     left = first.design[:, rows]
     right = second.design[:, rows]
+    if first.design is second.design and len(left) >= _MANY_COLUMNS:
+        by_trial = np.ascontiguousarray(left.T)
+        return np.array([_symmetric_products(by_trial, own) for own in weights])
     if not in_pairs:
         return (left * weights[:, None, :]) @ right.T
     if first.design is not second.design:
@@ -180,6 +185,18 @@ def _products(first: Channel, second: Channel, weights: Floats, rows: slice, in_
         np.multiply(left[index], left[index:], out=pairs[start:stop])
         start = stop
     return weights @ pairs.T
+
+
+def _symmetric_products(by_trial: Floats, weights: Floats) -> Floats:
+    """One member's sums. NumPy halves the work for a matrix times itself, and unweighted trials cost none."""
+    is_negative = weights < 0
+    is_positive = (weights != 0) & ~is_negative  # with NaN, which must reach the sums
+    adding = by_trial[is_positive] * np.sqrt(weights[is_positive])[:, None]
+    products: Floats = adding.T @ adding
+    if is_negative.any():
+        taking = by_trial[is_negative] * np.sqrt(-weights[is_negative])[:, None]
+        products -= taking.T @ taking
+    return products
 
 
 @cache

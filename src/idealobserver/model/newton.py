@@ -13,6 +13,8 @@ from idealobserver.model.objective import Objective
 
 # A step is at rest when no parameter moves any trial's predictor by more than this.
 AT_REST = 0.02
+# From this many parameters on, a step's time goes to its matrices more than to its trials or to Python.
+WIDE = 32
 # Separation: this many steps in a row move the trials, and yet gain less than this.
 _IDLE_STEPS = 3
 _NO_GAIN = 1e-8
@@ -176,6 +178,9 @@ def _newton_step(gradient: Floats, information: Floats, free: Bools) -> Floats:
         np.linalg.cholesky(matrix)
         step = np.linalg.solve(matrix, slope)
     except np.linalg.LinAlgError:
+        if len(gradient) > 1 and gradient.shape[1] >= WIDE:  # so that only those that need it pay for this
+            each = zip(gradient[:, None], information[:, None], free[:, None], strict=True)
+            return np.vstack([_newton_step(*member) for member in each])
         # Where the surface curves upwards, mirror its curvature: the step then still climbs.
         scaled, scale = _unit_diagonal(matrix)
         values, axes = np.linalg.eigh(scaled)

@@ -13,6 +13,7 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.model.families import MEAN, Probit, normal_density
 from idealobserver.model.fitting import Fit
 from idealobserver.model.lapses import LAPSE, lapsing
+from idealobserver.model.newton import WIDE
 from idealobserver.model.quasi_newton import climb
 
 # The table spans decision variables of ± this, to 6e-5: a tenth of a standard error on a million trials.
@@ -20,9 +21,6 @@ _SPAN = 16
 _ENTRIES_PER_UNIT = 2**13
 # Smaller entries are zero, because their products would underflow single precision, which is slow.
 _NEGLIGIBLE = 1e-20
-# With fewer columns than this, the trials' slopes cost more than the information, and Newton's method wins
-# by its fewer steps.
-_WIDE = 32
 # A resample with less than this share of a parameter's squared influences has lost the few trials that
 # decide it.
 _LEAST_INFLUENCE = 0.1
@@ -39,7 +37,7 @@ class QuickRefits:
         is_plain &= LAPSE not in model.terms or model.terms[LAPSE].guesses is None
         if is_plain and isinstance(model.family, Probit):
             self._signed = np.multiply(model.family.signs, model.channels[MEAN].design, dtype=np.float32)
-        is_wide = model.width >= _WIDE and model.frequencies is None
+        is_wide = model.width >= WIDE and model.frequencies is None
         is_off_bounds = (fit.interior == model.free).all()
         self._pays = is_off_bounds and (is_wide or self._signed is not None)
         if self._pays:

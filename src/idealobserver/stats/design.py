@@ -52,7 +52,7 @@ def standardised(features: Floats, *, intercept: bool = True) -> tuple[Floats, F
         values[:, rows] = features[rows].T
     if intercept:
         centre = values.mean(axis=1)
-        constant = ~varies(features)
+        constant = ~varies(values.T)  # in this layout, the search is several times faster
     else:
         centre = np.zeros(n_features)
         constant = np.all(values == 0, axis=1)

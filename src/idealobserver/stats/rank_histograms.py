@@ -1,5 +1,6 @@
 """Schrater's equation 5, from smoothed histograms of each feature's ranks."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ _COUNTS_AT_ONCE = 2**23
 _SPARSE_CELLS_AT_ONCE = 2**22
 # Sixteen-bit sums are the fastest, and this many trials cannot overflow them.
 _TRIALS_AT_ONCE = 2**14
+# Scoring one cell of a histogram takes about as long as comparing this many pairs of trials.
+_PAIRS_PER_CELL = 50
 
 
 class Copies(NamedTuple):
@@ -59,6 +62,24 @@ class Copies(NamedTuple):
         shares = np.bincount(cells, weights)[cells]
         class_sizes = np.maximum(np.bincount(classes, weights, n_classes), 1e-12)
         return Copies(weights, np.bincount(classes, weights * shares, n_classes) / class_sizes)
+
+
+class _Cells(NamedTuple):
+    """Counts of trials, with axes class, labelling, feature and bin. Totals have only the last two.
+
+    Attributes
+    ----------
+    counts, totals : array
+    prior : array
+        The imaginary trials of the cell's class.
+    agreement : array
+        What leaving a stimulus out takes from its own class.
+    """
+
+    counts: Floats
+    totals: Floats
+    prior: Floats
+    agreement: Floats
 
 
 class RankHistograms:
@@ -112,6 +133,11 @@ class RankHistograms:
             single: Floats = self._score(counts[:, None])[0]
             return single
         cells_each = self.totals.size * self.n_classes
+        n_features, n_trials = self.bins.shape
+        mostly_empty = n_trials + n_trials**2 / _PAIRS_PER_CELL < self.n_classes * self.n_bins
+        if mostly_empty and n_trials**2 * n_features <= _COUNTS_AT_ONCE:
+            batches = blocks(len(classes), _COUNTS_AT_ONCE // n_trials**2)
+            return np.concatenate([self._score_trials(classes[batch], dtype) for batch in batches])
         scores = []
         for batch in blocks(len(classes), _COUNTS_AT_ONCE // cells_each):
             counts = self._many_histograms(classes[batch], dtype)
@@ -159,53 +185,88 @@ class RankHistograms:
         return counts
 
     def _score(self, counts: Floats) -> Floats:
-        """Equation 5 from counts of shape (n_classes, n_labellings, n_features, n_bins).
+        """Equation 5 from counts of shape (n_classes, n_labellings, n_features, n_bins)."""
+        class_sizes = np.einsum("clfb->clf", counts)[..., None]
+        cells = _Cells(counts, self.totals, self._prior(class_sizes), self._agreement[:, None, None, None])
+        smoothed = ((self._smoothed(counts, width), self._smoothed(self.totals, width)) for width in _WIDTHS)
+        one_bin = cells._replace(
+            counts=class_sizes.astype(float), totals=self.totals.sum(axis=1, keepdims=True)
+        )
+        return self._equation_5(cells, smoothed, one_bin, one_bin.counts)
 
-        It is the mean of two forms: with each trial in the histogram that scores it, and with it left out.
+    def _score_trials(self, classes: Ints, dtype: DTypeLike) -> Floats:
+        """The same from pairs of trials, where few trials of many classes leave most cells empty.
+
+        Each trial stands in for a bin, which holds only the trial's own class.
         """
-        n_trials = np.maximum(self.n_shown, 1)
-        class_sizes = np.einsum("clfb->clf", counts)
-        prior = (_PRIOR_TRIALS * np.maximum(class_sizes, 1) / n_trials).astype(counts.dtype)[..., None]
+        is_shown = self.bins < self.n_bins
+        weights = is_shown * (1.0 if self._weights is None else self._weights)  # (feature, trial)
+        bins = np.where(is_shown, self.bins, 0).T
+        same_class = (classes.T[:, :, None] == classes).astype(dtype)  # (trial, labelling, other trial)
 
+        def in_own_class(neighbours: Floats) -> Floats:
+            """From (trial, other trial, feature) to sums of shape (1, labelling, feature, trial)."""
+            return np.ascontiguousarray((same_class @ neighbours.astype(dtype)).transpose(1, 2, 0))[None]
+
+        def smoothed(width: float) -> tuple[Floats, Floats]:
+            heights = np.array([_kernel(self.n_bins, int(size), width)[0] for size in self.n_shown])
+            neighbours = heights[np.arange(len(heights)), distances] * weights.T
+            return in_own_class(neighbours), neighbours.sum(axis=1).T
+
+        distances = np.abs(bins[:, None].astype(np.int16) - bins)
+        class_sizes = in_own_class(weights.T)
+        counts = np.broadcast_to(weights.astype(dtype), class_sizes.shape)
+        cells = _Cells(counts, weights, self._prior(class_sizes), self._agreement[classes][None, :, None])
+        one_bin = cells._replace(counts=np.broadcast_to(weights, class_sizes.shape))
+        return self._equation_5(cells, map(smoothed, _WIDTHS), one_bin, class_sizes.astype(float))
+
+    def _prior(self, class_sizes: Floats) -> Floats:
+        shares = np.maximum(class_sizes, 1) / np.maximum(self.n_shown, 1)[:, None]
+        prior: Floats = (_PRIOR_TRIALS * shares).astype(class_sizes.dtype)
+        return prior
+
+    def _equation_5(
+        self, cells: _Cells, smoothed: Iterable[tuple[Floats, Floats]], one_bin: _Cells, class_sizes: Floats
+    ) -> Floats:
+        """The mean of two forms: with each trial in the histogram that scores it, and with it left out.
+
+        ``smoothed`` has the counts and the totals under each kernel, from the widest.
+        """
         # Each labelling and feature takes the kernel that suits it.
-        best = np.zeros(class_sizes.shape[1:])
-        best_held_out = np.full(class_sizes.shape[1:], -np.inf)
-        for width in _WIDTHS:
-            smooth = self._smoothed(counts, width)
-            totals = self._smoothed(self.totals, width)
-            held_out = self._held_out(counts, smooth, self.totals, totals, prior)
+        best = np.zeros(cells.counts.shape[1:3])
+        best_held_out = np.full(best.shape, -np.inf)
+        for smooth, totals in smoothed:
+            held_out = self._held_out(cells, smooth, totals)
             better = held_out > best_held_out + _MARGIN
             # A narrow kernel seldom wins on permuted labels, and only a winner needs the other form.
             won = ... if better.all() else better  # a mask would copy the counts
             in_sample = np.zeros_like(best)
-            in_sample[won] = _summed_logs(counts[:, won], smooth[:, won] + prior[:, won])
-            in_sample -= np.vecdot(self.totals, np.log(totals + _PRIOR_TRIALS))
+            in_sample[won] = _summed_logs(cells.counts[:, won], smooth[:, won] + cells.prior[:, won])
+            in_sample -= np.vecdot(cells.totals, np.log(totals + _PRIOR_TRIALS))
             best = np.where(better, in_sample + held_out, best)
             best_held_out = np.where(better, held_out, best_held_out)
 
         # H(class) is scored in the same way, as one bin, so that a constant feature gives exactly zero.
-        one_bin = class_sizes[..., None].astype(float)
-        every = self.totals.sum(axis=1, keepdims=True)
-        baseline = _summed_logs(one_bin, one_bin + prior) - every[:, 0] * np.log(n_trials + _PRIOR_TRIALS)
-        baseline += self._held_out(one_bin, one_bin, every, n_trials[:, None], prior)
+        n_trials = np.maximum(self.n_shown, 1)
+        baseline = _summed_logs(one_bin.counts, class_sizes + one_bin.prior)
+        baseline -= one_bin.totals.sum(axis=1) * np.log(n_trials + _PRIOR_TRIALS)
+        baseline += self._held_out(one_bin, class_sizes, np.full(one_bin.totals.shape, n_trials[:, None]))
         information: Floats = np.round((best - baseline) / (2 * n_trials), _DECIMALS)
         return information
 
-    def _held_out(
-        self, counts: Floats, smooth: Floats, totals: Floats, smooth_totals: Floats, prior: Floats
-    ) -> Floats:
-        """Σ ln p(class | bin) over trials, with each one's stimulus taken out of its bin.
+    def _held_out(self, cells: _Cells, smooth: Floats, smooth_totals: Floats) -> Floats:
+        """Σ ln p(class | bin) for each labelling and feature, with each trial's stimulus out of its bin.
 
         That takes 1 from the total, and the passes' agreement from the trial's own class.
-        The axes are class, labelling, feature and bin. Totals have the last two, and the sum the middle two.
         """
         others = np.maximum(smooth_totals - 1, 0)
-        own_class = smooth - self._agreement.astype(smooth.dtype)[:, None, None, None]
+        own_class = smooth - cells.agreement.astype(smooth.dtype)
         np.maximum(own_class, np.zeros(others.shape, smooth.dtype), out=own_class)  # faster than a plain 0
         if self._weights is not None:
             np.minimum(own_class, others.astype(smooth.dtype), out=own_class)
-        own_class += prior
-        summed: Floats = _summed_logs(counts, own_class) - np.vecdot(totals, np.log(others + _PRIOR_TRIALS))
+        own_class += cells.prior
+        of_totals = np.vecdot(cells.totals, np.log(others + _PRIOR_TRIALS))
+        summed: Floats = _summed_logs(cells.counts, own_class) - of_totals
         return summed
 
     def _smoothed(self, counts: Floats, width: float) -> Floats:
@@ -237,6 +298,8 @@ def gaussian_kernel(distances: Floats) -> Floats:
 
 @lru_cache(maxsize=64)
 def _kernel(n_bins: int, n_trials: int, width: float) -> Floats:
+    if width == 0:
+        return np.eye(n_bins)
     sd_in_scores = width * _BANDWIDTH * max(n_trials, 1) ** -0.2
     sd_in_bins = sd_in_scores * n_bins / (2 * _SCORE_RANGE)
     return gaussian_kernel(np.arange(n_bins) / sd_in_bins)

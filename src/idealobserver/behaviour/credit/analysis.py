@@ -231,7 +231,10 @@ def credit(
         found.tables["weights"] = table.drop(columns="status").assign(**ideal_columns, status=table["status"])
         return Findings.joined(found, efficiency)
 
-    found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
+    found = analyse_groups(
+        trials, by, analyse, jobs, prepare=without_rare_samples, suits_processes=not constraints
+    )
+    found = only_if_repeated(found)
     fit = found.tables["fit"]
     fit["status"] = fit.pop("status")  # after the terms that only some groups have
     found = fits.with_tests(found)
