@@ -8,6 +8,8 @@ The job `pulses` needs IDEALOBSERVER_DATA. All other data are simulated.
 import os
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,8 @@ from timing import COMMAND, report, run, timed
 
 import idealobserver as ido
 from idealobserver.core.seeds import generator
+from idealobserver.model.fitting import fit_probit
+from idealobserver.model.terms import Bias, Features
 from idealobserver.stats.resampling import resample_counts
 
 
@@ -54,14 +58,57 @@ def fit():
         trials = observer_trials(*shape)
         design = sm.add_constant(trials.features, prepend=False)
 
-        def probit(trials=trials, design=design):
+        def with_table(trials=trials, design=design):
             fitted = sm.Probit(trials.response, design).fit(disp=0)
             return fitted.summary2().tables[1]
 
         ours, found = timed(lambda trials=trials: ido.fit_weights(trials, variance="constant", lapse=0), 5)
-        peer, table = timed(probit, 5)
+        peer, table = timed(with_table, 5)
         gap = np.abs(found.weights - table["Coef."].to_numpy()[:-1]).max()
         yield f"{shape[0]:,} × {shape[1]}: {1e3 * ours:.1f} ms, {peer / ours:.1f}× statsmodels; gap {gap:.0e}"
+
+
+def probit():
+    """The estimates and their standard errors alone. The two take turns, so that they share any load."""
+    for shape in ((300, 5), (3000, 5), (3500, 33)):
+        trials = observer_trials(*shape)
+        design = sm.add_constant(trials.features, prepend=False)
+
+        def our_fit(trials=trials):
+            fitted = fit_probit(trials.response == 1, [Features(trials.features), Bias()])
+            return np.array([fitted.estimates, fitted.errors])
+
+        def peer_fit(trials=trials, design=design):
+            fitted = sm.Probit(trials.response, design).fit(disp=0)
+            return np.array([fitted.params, fitted.bse])
+
+        ours, peer = np.min([[timed(work)[0] for work in (our_fit, peer_fit)] for _ in range(20)], axis=0)
+        gap = np.abs(our_fit() - peer_fit()).max()
+        yield f"{shape[0]:,} × {shape[1]}: {1e3 * ours:.2f} ms, {peer / ours:.1f}× statsmodels; gap {gap:.0e}"
+
+
+def processor_seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def features():
+    ido.credit(observer_trials(300, 3))  # the first call also imports
+    for n_trials in (2000, 5000, 20_000):
+        few, many = (processor_seconds(partial(ido.credit, observer_trials(n_trials, n))) for n in (15, 150))
+        yield f"{n_trials:,} trials: {few:.2f} s with 15, {many:.1f} s with 150, {many / few:.1f}×"
+
+
+def classes():
+    rng = np.random.default_rng(0)
+    for n_classes in (10, 100):
+        state = rng.integers(n_classes, size=5000)
+        X = rng.normal(size=(n_classes, 10))[state] * np.linspace(1, 0, 10) + rng.normal(size=(5000, 10))
+        said = np.where(rng.random(5000) < 0.7, state, rng.permutation(state))
+        trials = ido.Trials(X, state=state, response=said)
+        seconds = processor_seconds(partial(ido.credit, trials, axes=2))
+        yield f"two axes of 5,000 × 10, {n_classes} states and responses: {seconds:.1f} s"
 
 
 def bootstrap():
@@ -121,4 +168,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    report(information, fit, bootstrap, startup, pulses, growth)
+    report(information, fit, probit, features, classes, bootstrap, startup, pulses, growth)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,3 +67,17 @@ def test_groups_come_in_sort_order():
     table = pd.DataFrame({"block": ["10", "2", "2", None]})
     groups = [(key, rows.tolist()) for key, rows in split_table(table, ["block"])]
     assert groups == [((None,), [3]), (("2",), [1, 2]), (("10",), [0])]
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "suits", "elsewhere"), [(40, True, True), (40, False, False), (4, True, False)]
+)
+def test_only_many_groups_go_to_processes(n_groups, suits, elsewhere):
+    trials = ido.Trials(np.arange(80), response=[0, 1] * 40, table={"who": np.arange(80) % n_groups})
+
+    def where(own, jobs):
+        return Findings({"where": pd.DataFrame({"process": [os.getpid()], "total": own.features.sum()})})
+
+    table = analyse_groups(trials, "who", where, 2, suits_processes=suits).tables["where"]
+    assert set(table["process"] != os.getpid()) == {elsewhere}
+    assert table["total"].tolist() == np.arange(80).reshape(-1, n_groups).sum(axis=0).tolist()

@@ -2,7 +2,9 @@ import os
 
 import cloudpickle
 import joblib
+import numpy as np
 import pandas as pd
+import pytest
 
 import idealobserver as ido
 from idealobserver.core import parallel
@@ -48,3 +50,17 @@ def test_a_worker_is_sent_only_its_own_group(trials, monkeypatch):
     ido.credit(trials, by="subject", n_permutations=0, n_resamples=0)
     assert len(sizes) == 3
     assert max(sizes) < 0.6 * len(cloudpickle.dumps(trials.with_codes()))
+
+
+@pytest.mark.parametrize("jobs", [None, 2, -1])
+def test_threads_fill_every_part_and_keep_our_settings_for_errors(jobs):
+    filled = np.zeros(9)
+
+    def fill(index):
+        filled[index] = 1 / np.float64(index)
+
+    with np.errstate(divide="ignore"):
+        parallel.fill_in_threads(fill, range(9), jobs)
+    assert filled.tolist() == [np.inf, *1 / np.arange(1, 9)]
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        parallel.fill_in_threads(fill, range(9), jobs)

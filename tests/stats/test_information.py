@@ -8,7 +8,7 @@ from sklearn.metrics import mutual_info_score
 
 import idealobserver as ido
 from idealobserver.stats.information import information_test, table_information
-from idealobserver.stats.rank_histograms import RankHistograms
+from idealobserver.stats.rank_histograms import Copies, RankHistograms
 
 # Two equally likely classes, with the true information by quadrature.
 CASES = {
@@ -131,3 +131,18 @@ def test_single_precision_changes_no_p_value(n_classes, monkeypatch):
     monkeypatch.setattr("idealobserver.stats.information._FEWEST_FOR_DOUBLE", 0)
     assert single == pytest.approx(information_test(X, y, n_permutations=99)[1])
     assert single[2] == 1
+
+
+@pytest.mark.parametrize("design", ["plain", "unshown", "repeats"])
+def test_few_trials_of_many_classes_score_as_their_histograms_do(design):
+    rng = np.random.default_rng(0)
+    stimuli = np.arange(60) % (35 if design == "repeats" else 60)
+    y = rng.integers(40, size=60)
+    X = (rng.normal(size=(60, 4)) + np.outer(y, [0.3, 0.05, 0, 0]))[stimuli]
+    X[:, 3] = X[:, 3] > 0
+    shown = rng.random(X.shape) < 0.8 if design == "unshown" else None
+    histograms = RankHistograms(X, shown, 40, Copies.of(stimuli, y, 40) if design == "repeats" else None)
+    labellings = np.array([y, *(rng.permutation(y) for _ in range(5))])
+    one_by_one = np.array([histograms.information(labels) for labels in labellings])
+    assert histograms._score_trials(labellings, float) == pytest.approx(one_by_one, abs=1e-9)
+    assert np.ptp(one_by_one) > 0.01

@@ -1,5 +1,4 @@
 from collections import Counter
-
 from unittest import mock
 
 import numpy as np

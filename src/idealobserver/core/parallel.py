@@ -1,8 +1,9 @@
 """All parallel work, and its progress bars."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -86,6 +87,21 @@ def run_each(
             answers.append(answer)
             advance()
     return answers
+
+
+def fill_in_threads(fill: Callable[[Item], None], parts: Iterable[Item], jobs: Jobs) -> None:
+    """Call ``fill`` on each part of some shared arrays. Such work stays on this machine, and has no bar."""
+    if jobs is None or jobs == 1:
+        for part in parts:
+            fill(part)
+        return
+    import joblib
+
+    n_threads = jobs if jobs > 0 else max(joblib.cpu_count() + 1 + jobs, 1)
+    with ThreadPoolExecutor(n_threads) as pool:
+        # Each gets our context, and with it NumPy's settings for errors.
+        for done in [pool.submit(copy_context().run, fill, part) for part in parts]:
+            done.result()
 
 
 def _from_workers(

@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
+from idealobserver.behaviour.credit import posterior
 from idealobserver.behaviour.credit.posterior import PosteriorModel
 
 
@@ -57,3 +58,13 @@ def test_a_stimulus_is_left_out_with_all_its_passes(n_classes):
     exact = cross_val_predict(peer, X, y, groups=stimuli, cv=LeaveOneGroupOut(), method="predict_proba")
     assert np.exp(model.posterior.held_out) == pytest.approx(exact.T, abs=0.01)
     assert np.exp(model.posterior.inside) != pytest.approx(exact.T, abs=0.03)
+
+
+def test_many_classes_are_held_out_by_steps_as_by_solving(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 20
+    X = rng.normal(size=(20, 3))[y] * [3, 1, 0] + rng.normal(size=(200, 3))
+    by_steps = PosteriorModel(X, y).posterior
+    monkeypatch.setattr(posterior, "_MANY_CONTRASTS", 100)
+    assert by_steps.held_out == pytest.approx(PosteriorModel(X, y).posterior.held_out, abs=1e-4)
+    assert by_steps.held_out != pytest.approx(by_steps.inside, abs=0.1)

@@ -240,7 +240,7 @@ def credit(
     found = fits.with_tests(found)
     for_all = replace(model, variance=one_variance(model, trials, fit))
     centred = (found.tables["weights"].get("neutral", pd.Series(0)) != 0).mean() > 0.5
-    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred))
+    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred), jobs=jobs)
     own = [*own_estimates(found.tables), *take_own_estimates(found.tables)]
     found = add_population(found, trials, study, own, of_cells)
     settings = {

@@ -28,6 +28,7 @@ from idealobserver.behaviour.responses.angles import Directions
 from idealobserver.behaviour.responses.types import Weighed
 from idealobserver.behaviour.terms import Covariates
 from idealobserver.core.arrays import Floats, Ints, rows_by, sums_by
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.model.derivatives import Derivatives
@@ -91,7 +92,13 @@ def one_variance(model: WeightModel, trials: Trials, fits: pd.DataFrame) -> Vari
 
 
 def cell_model(
-    trials: Trials, cells: Ints, *, model: WeightModel, constraints: Constraints, centred: bool
+    trials: Trials,
+    cells: Ints,
+    *,
+    model: WeightModel,
+    constraints: Constraints,
+    centred: bool,
+    jobs: Jobs = 1,
 ) -> CellModel:
     """That of a ``model`` with one variance. With ``centred``, samples are measured from their midpoint."""
     if trials.shown is not None:  # as in each cell's own fit
@@ -166,7 +173,7 @@ def cell_model(
             ]
     start = np.where([each.fixed for each in parameters], [each.mean for each in parameters], start)
     return CellModel(
-        Cells(observer, cells, link.channels, link),
+        Cells(observer, cells, link.channels, link, jobs),
         parameters,
         readings,
         derived,

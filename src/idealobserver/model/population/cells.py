@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from idealobserver.core.arrays import Floats, Ints, blocks
 from idealobserver.core.labels import combined
+from idealobserver.core.parallel import Jobs, fill_in_threads
 from idealobserver.model.derivatives import Derivatives, chained, outer_products
 from idealobserver.model.families import Binary, Predictors
 from idealobserver.model.likelihood import Channel
@@ -62,9 +63,14 @@ class Cells:
     channels : mapping of name to Channel
         How a cell's parameters feed the ``link``, or the model's channel of that name.
     link : callable
+    jobs : int, optional
+        Threads that share the trials.
     """
 
-    def __init__(self, model: Model, cells: Ints, channels: Mapping[str, Channel], link: Link) -> None:
+    def __init__(
+        self, model: Model, cells: Ints, channels: Mapping[str, Channel], link: Link, jobs: Jobs = 1
+    ) -> None:
+        self._jobs = jobs
         self._model = model
         self.family = model.family
         self._link = link
@@ -97,7 +103,8 @@ class Cells:
         n_strips, length = self._rows.shape
         gradient = np.zeros((batch, n_strips, self.n_parameters, 1))
         information = np.zeros((batch, n_strips, self.n_parameters, self.n_parameters))
-        for strips in blocks(n_strips, _VALUES_AT_ONCE // (len(shares) * batch * length)):
+
+        def fill(strips: slice) -> None:
             cells = self._cell[strips]
             spreads = None if covariances is None else covariances[:, cells]
             found = self._derivatives(self._at_points(strips, means[:, cells], spreads, points), strips)
@@ -119,10 +126,12 @@ class Cells:
                 information[:, strips, *first.crossed(second)] += products
                 if narrow != wide:
                     information[:, strips, *second.crossed(first)] += products.mT
-        information = self._by_cell(information)
+
+        fill_in_threads(fill, blocks(n_strips, _VALUES_AT_ONCE // (len(shares) * batch * length)), self._jobs)
+        of_cells = self._by_cell(information)
         if not isinstance(self._model.family, Binary):
-            information = _not_negative(information)
-        return self._by_cell(gradient), information
+            of_cells = _not_negative(of_cells)
+        return self._by_cell(gradient), of_cells
 
     def log_likelihoods(self, parameters: Floats) -> Floats:
         """Each cell's, at points of shape (batch, n_cells, n_parameters, n_points)."""
