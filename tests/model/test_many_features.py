@@ -31,10 +31,10 @@ def test_information_is_the_slope_of_the_gradient():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_lapses_that_could_explain_every_error_leave_the_weights_limits_finite(seed):
-    X, weights, said = experiment(220, 40, seed)
+    X, _, said = experiment(220, 40, seed)
     fit = fit_probit(said, [Features(X), Bias()])
     intervals = likelihood_intervals(with_lapses(fit, "auto"))
     low, high = intervals.limits["features"]
     assert intervals.open_ended
-    assert np.mean((low < weights) & (weights < high)) > 0.8
+    assert (np.minimum(fit.estimates[:-1] - low, high - fit.estimates[:-1]) > 1.95 * fit.errors[:-1]).all()
     assert (high - low < 8 * fit.errors[:-1]).all()

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.model.families import MEAN, Probit, normal_density
 from idealobserver.model.fitting import Fit
-from idealobserver.model.lapses import LAPSE, lapsing
+from idealobserver.model.lapses import LAPSE, Lapse, lapsing
 from idealobserver.model.newton import WIDE
 from idealobserver.model.quasi_newton import climb
 
@@ -34,9 +34,11 @@ class QuickRefits:
         model = self._model = fit.model
         self._signed = None  # a plain probit's design times each response's sign
         is_plain = set(model.channels) <= {MEAN, LAPSE} and model.offset is None and model.frequencies is None
-        is_plain &= LAPSE not in model.terms or model.terms[LAPSE].guesses is None
+        lapse = model.terms.get(LAPSE)
+        is_plain &= not isinstance(lapse, Lapse) or lapse.guesses is None
         if is_plain and isinstance(model.family, Probit):
-            self._signed = np.multiply(model.family.signs, model.channels[MEAN].design, dtype=np.float32)
+            design = np.asarray(model.channels[MEAN].design)
+            self._signed = np.multiply(model.family.signs, design, dtype=np.float32)
         is_wide = model.width >= WIDE and model.frequencies is None
         is_off_bounds = (fit.interior == model.free).all()
         self._pays = is_off_bounds and (is_wide or self._signed is not None)

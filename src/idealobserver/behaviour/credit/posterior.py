@@ -257,7 +257,8 @@ class _Softmax(Objective):
         """
 
         def times_leverage(vectors: Floats) -> Floats:
-            return (leverage @ vectors.astype(leverage.dtype)[:, :, None])[:, :, 0]
+            products: Floats = leverage @ vectors.astype(leverage.dtype)[:, :, None]
+            return products[:, :, 0]
 
         def times_curvature(vectors: Floats) -> Floats:
             logits = vectors @ self.contrasts
