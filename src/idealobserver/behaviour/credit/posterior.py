@@ -287,7 +287,8 @@ class _Softmax(Objective):
     def _curvatures(self, posteriors: Floats) -> Floats:
         """The covariance of the contrasts under each trial's posteriors: (n_trials, contrast, contrast)."""
         if len(self.contrasts) == 1:
-            return 2 * posteriors.prod(axis=0)[:, None, None]
+            of_two: Floats = 2 * posteriors.prod(axis=0)
+            return of_two[:, None, None]
         means = (self.contrasts @ posteriors).T
         curvatures = np.tensordot(posteriors, self._contrast_pairs, (0, 2))
         curvatures -= means[:, :, None] * means[:, None]

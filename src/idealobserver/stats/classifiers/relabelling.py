@@ -179,4 +179,5 @@ class PairRelabeller:
         return np.asarray(scores)
 
     def _whitened(self, vectors: Floats) -> Floats:
-        return vectors + (vectors @ self._axes.T * self._stretches) @ self._axes
+        whitened: Floats = vectors + (vectors @ self._axes.T * self._stretches) @ self._axes
+        return whitened
