@@ -103,13 +103,18 @@ class _Rounds:
         step /= np.maximum(np.abs(step).max(axis=2, keepdims=True) / _LONGEST_STEP, 1)
         if at_the_mode:
             return _State(state.between, state.means + step), solution
-        covariances = coding @ solution.covariances[:, participants] @ coding.mT
+        covariances = self._in_cells(solution.covariances)
         means = state.means + step
         # Refits keep the whole fit's.
         overfit = self._overfit(solution, means, covariances) if len(predictors) == 1 else state.overfit
         return _State(
             solution.next_between(restrained=True), means, covariances, summaries, overfit
         ), solution
+
+    def _in_cells(self, covariances: Floats) -> Floats:
+        """From each participant's coefficients to each cell's parameters, without a large copy per cell."""
+        in_conditions: Floats = self.coding @ covariances[:, :, None] @ self.coding.mT
+        return in_conditions[:, self.design.participants, self.design.within]
 
     def _overfit(self, solution: Solution, means: Floats, covariances: Floats) -> Floats | float:
         """Firth's correction to each cell's gradient, for the means beyond the first few.
@@ -122,8 +127,7 @@ class _Rounds:
         if share <= 0 or isinstance(self.cells.family, Nominal):
             return 0.0
         pooling = np.eye(solution.between.shape[-1]) - solution.between[:, None] @ solution.weights
-        to_cells = self.coding[self.design.within] @ pooling[:, self.design.participants]
-        doubts = to_cells @ solution.doubts[:, self.design.participants] @ to_cells.mT
+        doubts = self._in_cells(pooling @ solution.doubts @ pooling.mT)
         with_doubt, _ = self.cells.averaged(means, covariances + doubts)
         without, _ = self.cells.averaged(means, covariances)
         overfit: Floats = share * (with_doubt - without)
