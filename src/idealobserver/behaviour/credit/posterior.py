@@ -262,7 +262,8 @@ class _Softmax(Objective):
 
         def times_curvature(vectors: Floats) -> Floats:
             logits = vectors @ self.contrasts
-            return (posteriors * (logits - np.vecdot(posteriors, logits)[:, None])) @ self.contrasts.T
+            changes: Floats = posteriors * (logits - np.vecdot(posteriors, logits)[:, None])
+            return changes @ self.contrasts.T
 
         shifts = np.zeros(slopes.shape)
         residual = unlevered = slopes  # the direction is H times the latter
