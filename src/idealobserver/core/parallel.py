@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -68,12 +69,13 @@ def run_each(
     total: int | None = None,
     jobs: Jobs = 1,
     description: str,
+    in_processes: bool = False,
 ) -> list[Answer]:
     """Apply ``work`` to every item, and return the answers in the items' order.
 
-    Workers are threads, unless the caller has chosen a joblib backend. Each has one BLAS thread, so
-    sums are taken in the same order, and give the same bits, for any number of workers. A worker is sent
-    ``work`` and its one item. Given their ``total``, items are made only as workers become free.
+    Workers are threads, or ``in_processes``, unless the caller has chosen a joblib backend. Each has one BLAS
+    thread, so sums are taken in the same order, and give the same bits, for any number of workers. A worker
+    is sent ``work`` and its one item. Given their ``total``, items are made only as workers become free.
     """
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
         raise InputError(f"{option('jobs')} is {jobs!r}. Give a number of workers, or -1 for one a core.")
@@ -84,16 +86,34 @@ def run_each(
     answers = []
     with stage(description, total) as advance, _one_blas_thread():
         stays_here = jobs == 1 or total < 2
-        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs):
+        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs, in_processes):
             answers.append(answer)
             advance()
     return answers
 
 
-def _from_workers(work: Callable[[Item], Answer], items: Iterable[Item], jobs: Jobs) -> Iterator[Answer]:
+def fill_in_threads(fill: Callable[[Item], None], parts: Iterable[Item], jobs: Jobs) -> None:
+    """Call ``fill`` on each part of some shared arrays. Such work stays on this machine, and has no bar."""
+    if jobs is None or jobs == 1:
+        for part in parts:
+            fill(part)
+        return
+    import joblib
+
+    n_threads = jobs if jobs > 0 else max(joblib.cpu_count() + 1 + jobs, 1)
+    with ThreadPoolExecutor(n_threads) as pool:
+        # Each gets our context, and with it NumPy's settings for errors.
+        for done in [pool.submit(copy_context().run, fill, part) for part in parts]:
+            done.result()
+
+
+def _from_workers(
+    work: Callable[[Item], Answer], items: Iterable[Item], jobs: Jobs, in_processes: bool
+) -> Iterator[Answer]:
     import joblib  # slow to import, and a single analysis needs no workers
 
-    pool = joblib.Parallel(jobs, prefer="threads", batch_size=1, return_as="generator")
+    prefer = "processes" if in_processes else "threads"
+    pool = joblib.Parallel(jobs, prefer=prefer, batch_size=1, return_as="generator")
     yield from pool(joblib.delayed(_run_one)(_Task(work, item)) for item in items)
 
 
