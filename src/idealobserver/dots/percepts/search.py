@@ -34,6 +34,9 @@ _SURVIVING_SHARE = 1 / 3
 _EARLY_ROUND_TRIALS = 200
 _EARLY_ROUNDS = 2
 _TRAINING_ROUNDS = 2
+# A step of one standard error gains half a nat. After a smaller one, the peak is near enough.
+_SETTLED_NATS = 0.5
+_MOST_FINAL_ROUNDS = 5
 # A choice tells less than a report, so those counts of trials are this many times as large.
 _CHOICES_PER_REPORT = 2
 # Differences span this many standard errors each way, within these shares of the range. Narrower ones would
@@ -101,11 +104,16 @@ class Search:
             self._improve(rows)
 
     def refine(self) -> None:
-        """Go on with all the trials: from the last probes, which are mostly run, and then from new ones."""
+        """Go on with all the trials: from the last probes, which are mostly run, and then from new ones.
+
+        It stops when a round gains little. Intervals about a point short of the peak would miss too often.
+        """
         rows = np.arange(len(self.trials))
         self._improve(rows)
-        self.probes = self._probes()
-        self._improve(rows)
+        for _ in range(_MOST_FINAL_ROUNDS):
+            self.probes = self._probes()
+            if self._improve(rows) < _SETTLED_NATS:
+                break
 
     def evidence(self) -> Floats:
         """The best setting's evidence on every trial."""
@@ -152,8 +160,8 @@ class Search:
         below = [self._setting(self.best.point - offset) for offset in offsets]
         return _Probes(self.best, above, below)
 
-    def _improve(self, rows: Ints) -> None:
-        """Take a Gauss–Newton step from the probes, and keep the best of them, it and the best so far."""
+    def _improve(self, rows: Ints) -> float:
+        """Take a Gauss–Newton step from the probes, and keep the best setting. Returns the gain in nats."""
         centre, above, below = self.probes
         probed = [centre, *above, *below]
         evidence = self._evidence(probed, rows)
@@ -169,6 +177,7 @@ class Search:
         tried = [self.best, *probed, self._setting(centre.point + step * _RANGE)]
         ranks = scorer.ranks(self._evidence(tried, rows), noise_of=evidence[0])
         self.best = tried[ranks.argmax()]
+        return float(ranks.max() - ranks[0])
 
     def _setting(self, point: Floats) -> _Setting:
         n_trials = len(self.trials)
