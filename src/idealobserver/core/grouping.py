@@ -115,7 +115,7 @@ def analyse_groups(
 
     ``prepare`` may first drop more of a group's trials. ``reserved`` are the columns of tables that the
     caller will add. ``analyse`` gives a status to each number that it cannot measure, even without trials.
-    It ``suits_processes`` if it takes a tenth of a second or more, and holds no data of its own to be sent.
+    It ``suits_processes`` if its time goes to Python, and it holds no data of its own to be sent.
     """
     trials, by = labelled(trials, by)
     trials = usable(trials)

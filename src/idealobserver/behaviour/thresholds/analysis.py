@@ -197,7 +197,10 @@ def threshold(
     def analyse(part: Trials, _: Jobs) -> Findings:
         return sets.of(part) or measure_threshold(part, attempted_fit(part, plan), plan)
 
-    found = sets.with_tests(analyse_groups(trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS))
+    found = analyse_groups(
+        trials, by, analyse, jobs, reserved=DIFFERENCE_COLUMNS, suits_processes=not constraints
+    )
+    found = sets.with_tests(found)
     between = study.between(trials)
     within = [name for name in by[bool(study.participant) :] if name not in between]
     found = add_differences(

@@ -175,7 +175,7 @@ def fuse(
         group = fits.of(part) or fit_group(part)
         return Findings.joined(fusion_findings(group, seed), time_findings(group, drift=drift))
 
-    found = fits.with_tests(analyse_groups(shared, by, analyse, jobs))
+    found = fits.with_tests(analyse_groups(shared, by, analyse, jobs, suits_processes=not constraints))
     for_all = replace(responses, lapse=lapse)
     if responses.continuous and set(found.tables["conditions"]["gain"].dropna()) == {1}:
         for_all = replace(for_all, unit_gain=True)  # as every own fit had to assume
