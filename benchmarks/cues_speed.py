@@ -2,12 +2,15 @@
 
 import os
 import tempfile
+import time
 import tracemalloc
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from scipy.special import ndtr
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from timing import COMMAND, report, run, timed
 
@@ -94,7 +97,7 @@ def simulated(n_trials):
 
 def fuse():
     trials, rng = simulated(1500), np.random.default_rng(0)
-    ours, result = timed(lambda: ido.cues.fuse(trials))
+    ours, result = timed(lambda: ido.cues.fuse(trials, lapse=0))  # as in the peer's model
     theirs, draws = timed(lambda: [bootstrapped_probits(trials, rng) for _ in range(1000)], 1)
     limits = (
         result.tables["fusion"].loc[0, ["weight_difference_low", "weight_difference_high"]].to_numpy(float)
@@ -124,5 +127,25 @@ def command():
             yield f"{name}: {seconds:.1f} s, {peak:.2f} GB"
 
 
+def six_cues():
+    """One observer, with 200 trials for each set of cues. `verbs_speed.py` varies the other sizes."""
+    names = [f"cue{number}" for number in range(6)]
+    for sizes in ([1, 6], [1, 2, 6], [1, 2, 3, 4, 5, 6]):
+        rng = np.random.default_rng(23)
+        sets = [np.isin(range(6), each) for size in sizes for each in combinations(range(6), size)]
+        shown = rng.permutation(np.repeat(sets, 200, axis=0))
+        values = rng.choice(np.linspace(-4, 4, 9), (len(shown), 1)) + rng.choice([-1, 0, 1], shown.shape)
+        reliabilities = shown / np.linspace(1.5, 3, 6) ** 2
+        z = (reliabilities * values).sum(axis=1) / np.sqrt(reliabilities.sum(axis=1))
+        said = rng.random(len(z)) < 0.01 + 0.98 * ndtr(z)
+        table = pd.DataFrame(np.where(shown, values, np.nan), columns=names).assign(said=1 * said)
+        ido.cues.fuse(simulated(1500))  # loads the modules
+        start = time.process_time()
+        result = ido.cues.fuse(table, cues=names, response="said")
+        seconds = time.process_time() - start
+        chosen = result.tables["models"].query("chosen")["model"].item()
+        yield f"{len(sets)} sets: {seconds:.2f} s; the chosen model is {chosen}"
+
+
 if __name__ == "__main__":
-    report(recovery, neighbourhood_components, large, fuse, command)
+    report(recovery, neighbourhood_components, large, fuse, command, six_cues)

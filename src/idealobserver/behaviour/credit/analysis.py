@@ -231,13 +231,16 @@ def credit(
         found.tables["weights"] = table.drop(columns="status").assign(**ideal_columns, status=table["status"])
         return Findings.joined(found, efficiency)
 
-    found = only_if_repeated(analyse_groups(trials, by, analyse, jobs, prepare=without_rare_samples))
+    found = analyse_groups(
+        trials, by, analyse, jobs, prepare=without_rare_samples, suits_processes=not constraints
+    )
+    found = only_if_repeated(found)
     fit = found.tables["fit"]
     fit["status"] = fit.pop("status")  # after the terms that only some groups have
     found = fits.with_tests(found)
     for_all = replace(model, variance=one_variance(model, trials, fit))
     centred = (found.tables["weights"].get("neutral", pd.Series(0)) != 0).mean() > 0.5
-    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred))
+    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred), jobs=jobs)
     own = [*own_estimates(found.tables), *take_own_estimates(found.tables)]
     found = add_population(found, trials, study, own, of_cells)
     settings = {
