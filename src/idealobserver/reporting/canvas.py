@@ -10,7 +10,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -20,11 +20,13 @@ from matplotlib.figure import Figure
 
 from idealobserver.reporting.style import PAPER_STYLE, styled
 
-PAGE_WIDTH = 7.0  # inches
-NARROW = 0.65  # a lone panel's share of that width
+PAGE_WIDTH = 183 / 25.4  # inches: a journal's two columns
+# The other widths that journals print, as shares of that.
+ONE_COLUMN = 89 / 183
+COLUMN_AND_HALF = 136 / 183
 _MARGIN = 0.5  # inches of height, beyond the panels'
-_PANEL_HEIGHT = 2.3  # inches
-_LETTERS_PER_INCH = 14  # of a title in the paper style's font size
+_PANEL_HEIGHT = 2.1  # inches
+_LETTERS_PER_INCH = 16  # of a title in the paper style's font size
 _MOST_LEGEND_COLUMNS = 4
 _LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
 _NO_DATE = {"Date": None}
@@ -47,22 +49,32 @@ class Canvas(ABC):
     _panels: list[Axes]
     _layout: Layout
 
-    def panel(self, *, height: float = _PANEL_HEIGHT, width: float = NARROW) -> Axes:
+    def panel(self, *, height: float = _PANEL_HEIGHT, width: float = ONE_COLUMN) -> Axes:
         """A drawing's only axes. In a new figure, ``height`` is inches and ``width`` a share of the page."""
         self._layout = Layout(1, 1, 1, (PAGE_WIDTH * width, height + _MARGIN))
         self._panels = self._make_panels()
         return self._panels[0]
 
     def panels(
-        self, n_panels: int, *, most_across: int = 3, height: float = _PANEL_HEIGHT, same_y: bool = False
+        self,
+        n_panels: int,
+        *,
+        most_across: int = 3,
+        height: float = _PANEL_HEIGHT,
+        width: float | None = None,
+        same_y: bool = False,
     ) -> list[Axes]:
-        """Axes in reading order, each ``height`` inches high in a new figure, perhaps on one y scale."""
+        """Axes in reading order, each ``height`` inches high in a new figure, perhaps on one y scale.
+
+        ``width`` is a share of the page. By default it is all of it, or one column for a lone panel that
+        could have had others beside it.
+        """
         n_rows = math.ceil(n_panels / most_across)
         n_columns = math.ceil(n_panels / n_rows)
-        width = PAGE_WIDTH
-        if n_columns == 1 and most_across > 1:
-            width *= NARROW
-        self._layout = Layout(n_panels, n_rows, n_columns, (width, height * n_rows + _MARGIN), same_y)
+        if width is None:
+            width = ONE_COLUMN if n_columns == 1 and most_across > 1 else 1
+        size = (PAGE_WIDTH * width, height * n_rows + _MARGIN)
+        self._layout = Layout(n_panels, n_rows, n_columns, size, same_y)
         self._panels = self._make_panels()
         return self._panels
 
@@ -150,12 +162,20 @@ class NewFigure(Canvas):
 
 
 class PaperFigure(Figure):
-    """A matplotlib figure that shows in a notebook without pyplot."""
+    """A matplotlib figure that is saved with editable text, and shows in a notebook without pyplot."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """Save as any matplotlib figure does. Fonts are chosen only now, so the style must hold again."""
+        style = dict(PAPER_STYLE)
+        if hasattr(fname, "savefig"):
+            # `PdfPages` embeds its fonts when it closes, and the text must be of the type that they are then.
+            del style["pdf.fonttype"]
+        with styled(style):
+            super().savefig(fname, **options)
 
     def _repr_svg_(self) -> str:
         buffer = io.StringIO()
-        with styled(PAPER_STYLE):
-            self.savefig(buffer, format="svg", metadata=_NO_DATE)
+        self.savefig(buffer, format="svg", metadata=_NO_DATE)
         return buffer.getvalue()
 
 

@@ -42,13 +42,29 @@ MARK_STYLE: dict[Any, Any] = {
 }
 PAPER_STYLE: dict[Any, Any] = {
     **MARK_STYLE,
-    "font.size": 8.5,
+    "font.size": 8,
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
-    "axes.titlesize": 9,
+    "axes.titlesize": 8,
+    "axes.linewidth": 0.6,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 3,
+    "ytick.major.size": 3,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.minor.width": 0.4,
+    "ytick.minor.width": 0.4,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.fontsize": 7,
+    "legend.title_fontsize": 7,
+    "legend.columnspacing": 1.4,
+    "legend.handletextpad": 0.5,
+    # Text stays text, in TrueType fonts: journals refuse matplotlib's usual outlines and Type 3 fonts.
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
     "svg.hashsalt": "idealobserver",
 }
 
