@@ -29,6 +29,7 @@ def design_sections(result: Result) -> Iterator[Section]:
             else "Each weight is what an earlier positive response or state added to the decision, and a "
             "negative one took away. A weight on the state is a tendency to stay after a win and shift after "
             "a loss.",
+            figures=["history"],
             grids=[grid(result, "History", "history", {"Earlier": "term", "Lag": "lag", **_WEIGHT})],
         )
     if "controls" in tables:

@@ -10,6 +10,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
@@ -27,7 +28,9 @@ COLUMN_AND_HALF = 136 / 183
 _MARGIN = 0.5  # inches of height, beyond the panels'
 _PANEL_HEIGHT = 2.1  # inches
 _LETTERS_PER_INCH = 16  # of a title in the paper style's font size
-_MOST_LEGEND_COLUMNS = 4
+_SHORTEST_LINE = 16  # letters of a wrapped label
+_LETTER_OFFSET = (-30, 5)  # points from a panel's top left corner, to stand above its y label
+_MOST_LEGEND_COLUMNS = 7
 _LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
 _NO_DATE = {"Date": None}
 
@@ -82,20 +85,31 @@ class Canvas(ABC):
         """Whether no other panel lies to the left of this one, so that its y axis needs labels."""
         return self._column(axes) == 0
 
+    def ends_column(self, axes: Axes) -> bool:
+        """Whether no other panel lies below this one, so that its x axis needs labels."""
+        return self._panels.index(axes) + self._layout.n_columns >= self._layout.n_panels
+
     def _column(self, axes: Axes) -> int:
         return self._panels.index(axes) % self._layout.n_columns
 
-    def finish(self, ylabel: str) -> None:
-        """Label the left-hand panels, wrap long titles, and add a legend if marks are of several kinds."""
+    def finish(self, ylabel: str | None = None) -> None:
+        """Label the left-hand panels, wrap long labels, and add a legend if marks are of several kinds."""
         entries: dict[str, Artist] = {}
         for axes in self._panels:
-            handles, labels = axes.get_legend_handles_labels()
-            entries.update(zip(labels, handles, strict=True))
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+                entries.setdefault(label, handle)
             self._wrap_title(axes)
-            if self.starts_row(axes):
+            if ylabel is not None and self.starts_row(axes):
                 axes.set_ylabel(ylabel)
+            self._wrap_ylabel(axes)
         if len(entries) > 1:
             self._legend(list(entries.values()))
+
+    def _wrap_ylabel(self, axes: Axes) -> None:
+        height = (self._layout.size[1] - _MARGIN) / self._layout.n_rows
+        most_letters = max(int(_LETTERS_PER_INCH * height), _SHORTEST_LINE)
+        if len(axes.get_ylabel()) > most_letters:
+            axes.set_ylabel(textwrap.fill(axes.get_ylabel(), most_letters))
 
     def _wrap_title(self, axes: Axes) -> None:
         enlargement = float(axes.title.get_fontsize()) / PAPER_STYLE["axes.titlesize"]
@@ -113,6 +127,10 @@ class Canvas(ABC):
         self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
     ) -> None:
         """Add the key to these panels' colours. In a new figure, ``shrink`` is its share of their height."""
+
+    @abstractmethod
+    def letter_panels(self) -> None:
+        """Name the panels a, b and so on, if they make a whole figure."""
 
     @abstractmethod
     def _make_panels(self) -> list[Axes]:
@@ -140,6 +158,15 @@ class NewFigure(Canvas):
         """Add a colour bar to the right of these panels."""
         self.figure.colorbar(colours, ax=panels, label=label, shrink=shrink)
 
+    def letter_panels(self) -> None:
+        """Name the panels a, b and so on, if there are several."""
+        if len(self._panels) == 1:
+            return
+        for axes, letter in zip(self._panels, ascii_lowercase, strict=False):
+            axes.annotate(
+                letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold"
+            )
+
     def _make_panels(self) -> list[Axes]:
         layout = self._layout
         self.figure = PaperFigure(figsize=layout.size)
@@ -158,7 +185,8 @@ class NewFigure(Canvas):
         longest = max(len(str(handle.get_label())) for handle in handles)
         room = int(_LETTERS_PER_INCH * self.figure.get_figwidth() / (longest + _LEGEND_KEY))
         n_columns = max(min(len(handles), _MOST_LEGEND_COLUMNS, room), 1)
-        self.figure.legend(handles=handles, loc="outside upper left", ncols=n_columns)
+        n_rows = math.ceil(len(handles) / n_columns)
+        self.figure.legend(handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows))
 
 
 class PaperFigure(Figure):

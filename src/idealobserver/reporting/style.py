@@ -23,6 +23,7 @@ ORANGE = "#D55E00"
 GREEN = "#009E73"
 GREY = "#777777"
 _SERIES_COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+N_COLOURS = len(_SERIES_COLOURS)
 _SERIES_MARKERS = "os^Dv<>P"  # one more than the colours, so that 56 series differ
 
 SIGNIFICANT = 0.05  # the greatest p that figures mark as reliable, as their captions say
@@ -30,7 +31,8 @@ MOST_PANELS = 24
 SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _MOST_NUMBERED_TICKS = 7
 _MOST_NAMED_TICKS = 30
-_MOST_LEVEL_LETTERS = 28  # that fit side by side under a panel
+_MOST_LEVEL_LETTERS = 36  # that fit side by side under a panel
+_MOST_MARKED = 12  # points of a kernel. More markers would hide its band
 
 # What drawings rely on, even on the user's axes: small marks, and labels that are never read as TeX.
 MARK_STYLE: dict[Any, Any] = {
@@ -81,12 +83,13 @@ def styled(style: dict[Any, Any]) -> Iterator[None]:
 def drawn_groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
     """The names and rows of as many groups as a figure can hold."""
     groups = islice(split_table(table, by), MOST_PANELS)
-    return [(_short_name(by, labels), table.iloc[rows]) for labels, rows in groups]
+    return [(short_name(by, labels), table.iloc[rows]) for labels, rows in groups]
 
 
-def _short_name(by: Sequence[str], labels: Sequence[Any]) -> str:
+def short_name(by: Sequence[str], labels: Sequence[Any]) -> str:
+    """A group's name for a title or a legend."""
     most_letters = 36 if len(by) == 1 else 24
-    parts = (group_name([name], [label]) for name, label in zip(by, labels, strict=True))
+    parts = (group_name([prose(name)], [label]) for name, label in zip(by, labels, strict=True))
     return ", ".join(shortened(part, most_letters) for part in parts)
 
 
@@ -107,24 +110,46 @@ def not_measurable(axes: Axes) -> None:
     axes.text(0.5, 0.6, "not measurable", transform=axes.transAxes, ha="center", color=GREY)
 
 
-def label_features(axes: Axes, names: Sequence[str]) -> bool:
-    """Put features on the x axis. Says whether they form a numbered series, which a line may join."""
-    series = _numbered_series(names)
-    look = {}
-    if series:
-        stem, ticks = series
-        title = f"Feature ({shortened(stem.rstrip('_-. '), 16) or 'number'})"
-        step = math.ceil(len(names) / _MOST_NUMBERED_TICKS)
-    else:
-        ticks = [shortened(name, 20) for name in names]
-        title = "Feature"
-        step = math.ceil(len(names) / _MOST_NAMED_TICKS)
-        if len(ticks) * max(map(len, ticks)) > _MOST_LEVEL_LETTERS:
-            look = SLANTED
-    axes.set_xticks(range(0, len(names), step), ticks[::step], **look)
-    axes.set(xlabel=shortened(title), xlim=category_limits(len(names)))
+def prose(column: str) -> str:
+    """A column's name as words."""
+    return column.replace("_", " ").strip()
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless that is a symbol such as σ."""
+    return text[0].upper() + text[1:] if text and text[0].isascii() else text
+
+
+def label_features(axes: Axes, names: Sequence[str], title: str = "") -> bool:
+    """Put features on the x axis. Says whether they form a numbered series, which a line may join.
+
+    ``title`` says what a series counts. By default that is the names' stem, if it is a word.
+    """
     guide_line(axes, 0)
-    return series is not None
+    series = _numbered_series(names)
+    if series is None:
+        label_categories(axes, names, "Feature")
+        return False
+    stem, ticks = series
+    word = stem.rstrip("_-. ")
+    if not title:
+        title = word if word.isalpha() and len(word) > 2 else "Feature number"
+    step = math.ceil(len(names) / _MOST_NUMBERED_TICKS)
+    axes.set_xticks(range(0, len(names), step), ticks[::step])
+    axes.set(xlabel=capitalised(shortened(prose(title))), xlim=category_limits(len(names)))
+    return True
+
+
+def label_categories(axes: Axes, names: Sequence[str], title: str) -> None:
+    """Put names of one or more lines at 0, 1, 2 and so on along the x axis, slanted if they would collide."""
+    step = math.ceil(len(names) / _MOST_NAMED_TICKS)
+    ticks = [[shortened(line, 24) for line in name.split("\n")] for name in names[::step]]
+    longest = max(len(line) for lines in ticks for line in lines)
+    if len(ticks) * longest > _MOST_LEVEL_LETTERS:
+        axes.set_xticks(range(0, len(names), step), [", ".join(lines) for lines in ticks], **SLANTED)
+    else:
+        axes.set_xticks(range(0, len(names), step), ["\n".join(lines) for lines in ticks])
+    axes.set(xlabel=shortened(title), xlim=category_limits(len(names)))
 
 
 def _numbered_series(names: Sequence[str]) -> tuple[str, list[str]] | None:
@@ -157,13 +182,16 @@ def guide_line(axes: Axes, height: float) -> None:
     axes.axhline(height, color=GREY, linewidth=0.5, zorder=0)
 
 
-def plain_log(axes: Axes, which: str) -> None:
-    """Make the x axis, the y axis or both logarithmic, with plain numbers as ticks. Set limits first."""
+def plain_log(axes: Axes, which: str, *, narrow: bool = False) -> None:
+    """Make the x axis, the y axis or both logarithmic, with plain numbers as ticks. Set limits first.
+
+    A ``narrow`` panel has room for half as many ticks.
+    """
     for name in which:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         decades = np.ptp(np.log10(axis.get_view_interval()))
-        axis.set_major_locator(LogLocator(subs=_ticks_per_decade(decades)))
+        axis.set_major_locator(LogLocator(subs=_ticks_per_decade(2 * decades if narrow else decades)))
         axis.set_major_formatter("{x:,g}")
         axis.set_minor_formatter(NullFormatter())
 
@@ -174,6 +202,8 @@ def _ticks_per_decade(decades: float) -> tuple[float, ...]:
         return (1,)
     if decades > 0.8:
         return (1, 2, 5)
+    if decades > 0.5:
+        return (1, 2, 3, 5, 7)
     return (1, 1.5, 2, 3, 4, 5, 7)
 
 
@@ -191,6 +221,20 @@ def points(axes: Axes, x: Floats, estimates: Any, *, joined: bool = False, **loo
     look.setdefault("marker", "o")
     axes.vlines(x, low, high, color=look["color"], linewidth=0.9)
     axes.plot(x, value, linestyle="-" if joined else "none", **look)
+
+
+def band(axes: Axes, x: Any, low: Any, high: Any, colour: str) -> None:
+    """Shade a confidence band, lightly enough for others to show through it."""
+    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+
+
+def kernel(axes: Axes, x: Floats, estimates: Any, **look: Any) -> None:
+    """Draw a series of estimates as a line in its confidence band, from a table as for `points`."""
+    value, low, high = np.asarray(estimates, dtype=float).T
+    band(axes, x, low, high, look["color"])
+    if len(x) > _MOST_MARKED:
+        look["marker"] = "none"
+    axes.plot(x, value, **look)
 
 
 def arrows(axes: Axes, positions: Floats, velocities: Floats, *, scale: float, **look: Any) -> Any:

@@ -64,6 +64,13 @@ class UserAxes(Canvas):
         middle = (own.y0 + own.y1) / 2
         return not any(other.x0 < own.x0 and other.containsy(middle) for other in self._boxes)
 
+    def ends_column(self, axes: Axes) -> bool:
+        """Whether its x axis needs labels, as each of the user's own does."""
+        return len(self._given) > 1 or super().ends_column(axes)
+
+    def letter_panels(self) -> None:
+        """Leave the letters to the user, whose figure has other panels."""
+
     def colour_bar(
         self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
     ) -> None:

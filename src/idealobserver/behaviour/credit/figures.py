@@ -1,5 +1,6 @@
 """The figures of `credit` and `information`."""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,17 +11,21 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr
 
 from idealobserver.behaviour.credit import sphere_figures as sphere
-from idealobserver.behaviour.credit.detection.figures import roc_drawings
-from idealobserver.behaviour.figures import drift_drawings
-from idealobserver.behaviour.population.figures import population_drawings
+from idealobserver.behaviour.credit.detection.figures import group_roc, roc_drawings
+from idealobserver.behaviour.figures import drift_drawings, history_drawings
+from idealobserver.behaviour.population.figures import MEAN, ROOM, small_points, PEOPLE, draw_features, means_of, population_drawings
 from idealobserver.behaviour.population.quantities import feature_names
+from idealobserver.behaviour.population.summary import factor_columns
 from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.arrays import Floats
+from idealobserver.core.columns import as_names
 from idealobserver.core.result import Result
 from idealobserver.model.lapses import lapsing
-from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.canvas import COLUMN_AND_HALF, Canvas
 from idealobserver.reporting.drawing import Drawing
+from idealobserver.reporting.overlay import MOST_LARGE_PANELS, Panel, Series, by_key, first_panels, label_outer, overlaid, own_panels, panel_grid
 from idealobserver.reporting.style import (
+    kernel,
     BLUE,
     GREEN,
     GREY,
@@ -44,11 +49,11 @@ MEASURE_NAMES = {
     "information": "Share of information",
 }
 _MOST_AXES = 6
-_MOST_LARGE_PANELS = 6
+_FEW_FEATURES = 10  # fit into one column
 _MANY_FEATURES = 30  # more need the page's whole width
 _SHIFT = 0.1  # along the axis of features, so that neighbouring marks do not overlap
-_USED: dict[str, Any] = {"color": BLUE, "label": "Used"}
-_IDEAL: dict[str, Any] = {"color": ORANGE, "label": "Ideal", "marker": "s", "markerfacecolor": "white"}
+_USED = "Used"
+_IDEAL_COLOUR = "0.25"
 _TARGET_LOOKS = {"state": (ORANGE, "s"), "response": (BLUE, "o"), "response_within_state": (GREEN, "^")}
 
 
@@ -56,11 +61,17 @@ def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     n_groups = count_groups(result.tables["information"], result.settings["by"])
     only_first = first_groups(n_groups)
-    found = {}
+    main = _group_weights(result)
+    shown = ["weight"]
+    if main is None:
+        main = group_roc(result)
+        shown = ["d_a"] if main else []
+    found = {} if main is None else {"population": main}
     if _measured(result, "weights", "weight"):
         found.update(_weight_drawings(result, n_groups))
     found.update(roc_drawings(result))
     found.update(drift_drawings(result, _weight_label(result)))
+    found.update(history_drawings(result))
     if _measured(result, "information", "information_nats"):
         caption = "The information in each feature alone, and what it adds given the others."
         if n_groups > 1:
@@ -84,7 +95,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         if result.settings["axes"] > _MOST_AXES:
             caption += f" The first {_MOST_AXES} axes are drawn."
         found["axes"] = Drawing(_informative_axes, caption)
-    return found | population_drawings(result)
+    return found | population_drawings(result, main, shown)
 
 
 def _measured(result: Result, table: str, column: str) -> bool:
@@ -93,17 +104,41 @@ def _measured(result: Result, table: str, column: str) -> bool:
     return bool(result.tables[table][column].notna().any())
 
 
+def _weight_sentence(result: Result) -> str:
+    words = words_for(result.settings)
+    if words:
+        return f"{words.weight}."
+    return "A weight is in standard deviations of internal noise per unit of the feature."
+
+
+def _ideal_sentence(result: Result) -> str:
+    if not _measured(result, "weights", "ideal_relative"):
+        return ""
+    source = result.tables["weights"].dropna(subset="ideal_relative")["ideal_source"].iloc[0]
+    return f" Ideal weights are those of {source}, scaled to the same length."
+
+
+def _group_weights(result: Result) -> Drawing | None:
+    means = means_of(result, "weight")
+    if means.empty:
+        return None
+    panels, only_first = first_panels(overlaid(means, factor_columns(means)))
+    caption = (
+        "The population's mean weight of each feature, with its 95% confidence interval (a band, along a "
+        f"numbered series). {PEOPLE} {_weight_sentence(result)}{_ideal_sentence(result)}{only_first}"
+    )
+    return Drawing(partial(_population, panels=panels), caption)
+
+
 def _weight_drawings(result: Result, n_groups: int) -> dict[str, Drawing]:
     weights = result.tables["weights"]
-    ideal = ""
-    if _measured(result, "weights", "ideal_relative"):
-        source = weights.dropna(subset="ideal_relative")["ideal_source"].iloc[0]
-        ideal = f" Ideal weights are those of {source}, scaled to the same length."
-    meaning = "A weight is in standard deviations of internal noise per unit of the feature"
-    words = words_for(result.settings)
-    caption = f"Each feature's weight, with its 95% interval. {words.weight if words else meaning}."
-    caption += ideal + first_groups(n_groups)
-    found = {"weights": Drawing(_weights, caption)}
+    ideal = _ideal_sentence(result)
+    panels, only_first = own_panels(result, weights)
+    caption = (
+        "Each feature's weight, with its 95% confidence interval (a band, along a numbered series). "
+        f"{_weight_sentence(result)}{ideal}{only_first}"
+    )
+    found = {"weights": Drawing(partial(_weights, panels=panels), caption)}
     if sphere.are_bands(weights["feature"].unique().tolist()):
         caption = sphere.CAPTION + ideal
         if n_groups > sphere.MOST_SPHERES:
@@ -112,44 +147,97 @@ def _weight_drawings(result: Result, n_groups: int) -> dict[str, Drawing]:
     if n_groups > 1:
         caption = (
             f"Weights scaled to unit length: the mean over `{result.settings['by'][0]}` with its 95% "
-            "interval, and each one's own in grey."
+            "confidence interval, and each one's own as small points."
         )
         found["group"] = Drawing(_mean_weights, caption)
     return found
 
 
-def _weight_panels(canvas: Canvas, n_panels: int, n_features: int, *, same_y: bool) -> list[Axes]:
-    small = n_panels > _MOST_LARGE_PANELS
+def _weight_axes(canvas: Canvas, n_panels: int, n_features: int) -> list[Axes]:
     if n_features > _MANY_FEATURES:
-        most_across = 1
-    elif small:
-        most_across = 4
-    elif n_features > 10:
-        most_across = 2
-    else:
-        most_across = 3
-    return canvas.panels(n_panels, most_across=most_across, height=1.6 if small else 2.3, same_y=same_y)
+        return panel_grid(canvas, n_panels, most_across=1, same_y=True)
+    if n_panels == 1 and n_features > _FEW_FEATURES:
+        return [canvas.panel(width=COLUMN_AND_HALF)]
+    if n_features > _FEW_FEATURES and n_panels <= MOST_LARGE_PANELS:
+        return panel_grid(canvas, n_panels, most_across=2, same_y=True)
+    return panel_grid(canvas, n_panels, most_across=4, same_y=True)
 
 
-def _weights(canvas: Canvas, result: Result) -> None:
-    groups = drawn_groups(result.tables["weights"], result.settings["by"])
-    n_features = len(groups[0][1])
-    panels = _weight_panels(canvas, len(groups), n_features, same_y=True)
-    for axes, (name, rows) in zip(panels, groups, strict=True):
-        is_series = label_features(axes, feature_names(rows))
-        axes.set_title(name)
-        x = np.arange(len(rows), dtype=float)
-        used = rows[["weight", "low", "high"]]
-        if rows["weight"].isna().all():
+def _label_features(axes: Axes, result: Result, names: list[str]) -> bool:
+    """Samples are counted by the column that gave their position."""
+    return label_features(axes, names, ", ".join(as_names(result.settings.get("position"))))
+
+
+def _population(canvas: Canvas, result: Result, *, panels: list[Panel]) -> None:
+    means = means_of(result, "weight")
+    names = means["feature"].unique().tolist()
+    table = result.tables["population"]
+    ideals = by_key(table[table["quantity"] == "ideal_relative"], factor_columns(means))
+    all_axes = _weight_axes(canvas, len(panels), len(names))
+    for axes, panel in zip(all_axes, panels, strict=True):
+        is_series = _label_features(axes, result, names)
+        if not panel.series[0].label:
+            panel = panel._replace(series=[panel.series[0]._replace(label=_USED)])
+        draw_features(axes, result, panel, names, is_kernel=is_series)
+        for series in panel.series:
+            if series.key in ideals and len(ideals[series.key]):
+                ideal = ideals[series.key].set_index("feature")["mean"].reindex(names)
+                scale = _length(series.rows["mean"]) / _length(ideal)
+                _draw_ideal(axes, series, scale * ideal.to_frame(), is_series=is_series)
+    _finish_weights(canvas, all_axes, _weight_label(result))
+
+
+def _weights(canvas: Canvas, result: Result, *, panels: list[Panel]) -> None:
+    all_axes = _weight_axes(canvas, len(panels), len(panels[0].series[0].rows))
+    for axes, panel in zip(all_axes, panels, strict=True):
+        is_series = _label_features(axes, result, feature_names(panel.series[0].rows))
+        axes.set_title(panel.title)
+        measured = [series for series in panel.series if series.rows["weight"].notna().any()]
+        if not measured:
             not_measurable(axes)
-        elif "ideal_relative" in rows and rows["ideal_relative"].notna().any():
-            ideal = rows[["ideal_relative", "ideal_relative_low", "ideal_relative_high"]]
-            used_length = np.sqrt((rows["weight"] ** 2).sum())
-            points(axes, x - _SHIFT, used, joined=is_series, **_USED)
-            points(axes, x + _SHIFT, ideal * used_length, **_IDEAL)
-        else:
-            points(axes, x, used, joined=is_series, **_USED)
-    canvas.finish(_weight_label(result))
+        for series in measured:
+            _draw_used(axes, series, series.rows[["weight", "low", "high"]], is_series=is_series)
+        for series in measured:
+            rows = series.rows
+            if "ideal_relative" in rows:
+                ideal = rows[["ideal_relative", "ideal_relative_low", "ideal_relative_high"]]
+                _draw_ideal(axes, series, ideal * _length(rows["weight"]), is_series=is_series)
+    _finish_weights(canvas, all_axes, _weight_label(result))
+
+
+def _length(weights: "pd.Series[float]") -> float:
+    return float(np.sqrt((weights**2).sum(min_count=1)))
+
+
+def _draw_used(axes: Axes, series: Series, estimates: pd.DataFrame, *, is_series: bool) -> None:
+    x = np.arange(len(estimates), dtype=float)
+    label = series.label or _USED
+    if is_series:
+        kernel(axes, x, estimates, label=label, **series.look)
+    else:
+        points(axes, x + ROOM * series.shift, estimates, label=label, **series.look)
+
+
+def _draw_ideal(axes: Axes, series: Series, estimates: pd.DataFrame, *, is_series: bool) -> None:
+    """A dashed line, or open squares with any limits. Among several conditions each has its own colour."""
+    values = estimates.iloc[:, 0]
+    if values.isna().all():
+        return
+    x = np.arange(len(values), dtype=float)
+    colour = series.look["color"] if series.n_series > 1 else _IDEAL_COLOUR
+    look: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8}
+    if not is_series:
+        look = {"linestyle": "none", "marker": "s", "markerfacecolor": "white", "markeredgewidth": 0.8}
+        x += ROOM * series.shift + _SHIFT
+    if not is_series and estimates.shape[1] > 1:
+        axes.vlines(x, estimates.iloc[:, 1], estimates.iloc[:, 2], color=colour, linewidth=0.6)
+    axes.plot(x, values, color=colour, **look)
+    axes.plot([], [], color=_IDEAL_COLOUR, label="Ideal", **look)  # one entry in the legend serves them all
+
+
+def _finish_weights(canvas: Canvas, all_axes: list[Axes], ylabel: str) -> None:
+    label_outer(canvas, all_axes)
+    canvas.finish(ylabel)
 
 
 def _weight_label(result: Result) -> str:
@@ -158,24 +246,25 @@ def _weight_label(result: Result) -> str:
 
 
 def _mean_weights(canvas: Canvas, result: Result) -> None:
-    """Means over the first group column, in one panel for each level of the others."""
+    """Means over the first group column, with the levels of the others overlaid."""
     conditions = result.settings["by"][1:]
-    all_means = drawn_groups(result.tables["group"], conditions)
-    all_weights = drawn_groups(result.tables["weights"], conditions)
-    n_features = len(set(feature_names(result.tables["weights"])))
-    panels = _weight_panels(canvas, len(all_means), n_features, same_y=False)
-    for axes, (name, means), (_, weights) in zip(panels, all_means, all_weights, strict=True):
-        used = means[means["quantity"] == "relative"]
-        ideal = means[means["quantity"] == "ideal_relative"]
-        is_series = label_features(axes, used["feature"].tolist())
-        x = np.arange(len(used), dtype=float)
-        each = weights["relative"].to_numpy().reshape(-1, len(used)).T  # (n_features, n_groups)
-        axes.plot(x - _SHIFT, each, "-" if is_series else ".", color=GREY, alpha=0.4, linewidth=0.6)
-        points(axes, x - _SHIFT, used[["mean", "low", "high"]], joined=is_series, **_USED)
-        if ideal["mean"].notna().any():
-            points(axes, x + _SHIFT, ideal[["mean", "low", "high"]], **_IDEAL)
-        axes.set_title(name)
-    canvas.finish("Weight (unit length)")
+    panels, _ = first_panels(overlaid(result.tables["group"], conditions))
+    own = by_key(result.tables["weights"], conditions)
+    names = list(dict.fromkeys(feature_names(result.tables["weights"])))
+    all_axes = _weight_axes(canvas, len(panels), len(names))
+    for axes, panel in zip(all_axes, panels, strict=True):
+        is_series = _label_features(axes, result, names)
+        axes.set_title(panel.title)
+        for series in panel.series:
+            means = series.rows
+            each = own[series.key]["relative"]
+            x = np.arange(len(each)) % len(names) + ROOM * series.shift - _SHIFT
+            small_points(axes, x, each, series.look["color"])
+            _draw_used(axes, series, means.loc[means["quantity"] == "relative", MEAN], is_series=is_series)
+        for series in panel.series:
+            ideal = series.rows.loc[series.rows["quantity"] == "ideal_relative", MEAN]
+            _draw_ideal(axes, series, ideal, is_series=is_series)
+    _finish_weights(canvas, all_axes, "Weight (unit length)")
 
 
 def _information(canvas: Canvas, result: Result) -> None:
@@ -185,9 +274,9 @@ def _information(canvas: Canvas, result: Result) -> None:
     titles = {"information_nats": "Each feature alone", "added_nats": "Added, given the others"}
     columns = [column for column in titles if table[column].notna().any()]
     most_across = 1 if len(features) > _MANY_FEATURES else 2
-    panels = canvas.panels(len(columns), most_across=most_across, height=2.4, same_y=True)
+    panels = canvas.panels(len(columns), most_across=most_across, same_y=True)
     for axes, column in zip(panels, columns, strict=True):
-        label_features(axes, features)
+        _label_features(axes, result, features)
         axes.set_title(titles[column])
         for index, (target, rows) in enumerate(targets):
             x = np.arange(len(features)) + 0.22 * dodge(index, len(targets))
@@ -236,7 +325,7 @@ def _calibration(canvas: Canvas, result: Result) -> None:
     fit = result.tables["fit"]
     groups = drawn_groups(result.tables["calibration"], by)
     models = drawn_groups(fit[fit["chosen"] & fit["lapse"].notna()], by)
-    if len(groups) > _MOST_LARGE_PANELS:
+    if len(groups) > MOST_LARGE_PANELS:
         panels = canvas.panels(len(groups), most_across=4, height=1.6)
     else:
         panels = canvas.panels(len(groups), height=2.0)
@@ -262,7 +351,7 @@ def _informative_axes(canvas: Canvas, result: Result) -> None:
     reliable_alpha = 0.6 if by else 1
     panels = canvas.panels(len(contents), most_across=2, height=2.0)
     for axes, ((number, rows), column) in zip(panels, contents, strict=True):
-        is_series = label_features(axes, features)
+        is_series = _label_features(axes, result, features)
         linestyle = "-" if is_series or by else "none"
         axes.set(title=f"Axis {number}: {column}s", ylim=(-1.05, 1.05))
         for index, (target, target_rows) in enumerate(rows.groupby("target", sort=False)):

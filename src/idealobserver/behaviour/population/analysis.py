@@ -18,6 +18,7 @@ from idealobserver.behaviour.population.quantities import (
 from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.population.tables import (
     contrast_rows,
+    curve_rows,
     difference_rows,
     participant_rows,
     population_rows,
@@ -86,6 +87,8 @@ def add_population(
             tables["population"] = _table(_corrected(means), study.by[1:])
         if rows["participants"]:
             tables["participants"] = _table(rows["participants"], study.by)
+        if rows["population_curve"]:
+            tables["population_curve"] = _table(rows["population_curve"], study.by[1:])
         if rows["contrasts"]:
             tables["contrasts"] = _table(_corrected(rows["contrasts"]), [])
     return replace(found, tables=found.tables | tables, warnings=found.warnings + step.warnings)
@@ -108,7 +111,7 @@ class _Step:
     def rows(self, trials: Trials, cohort: Cohort) -> dict[str, list[dict[str, Any]]]:
         study = cohort.study
         rows: dict[str, list[dict[str, Any]]] = {
-            name: [] for name in ("population", "participants", "contrasts", "group_differences")
+            name: [] for name in ("population", "population_curve", "participants", "contrasts", "group_differences")
         }
         if is_too_large(cohort.design, 1) and len(cohort.design.conditions) > 1:
             self._warn(
@@ -124,6 +127,7 @@ class _Step:
         comparisons = list(cohort.design.comparisons()) if study.participant else []
         for fitted in self._fits(trials, cohort):
             rows["population"] += population_rows(cohort, fitted)
+            rows["population_curve"] += curve_rows(cohort, fitted)
             rows["contrasts"] += contrast_rows(cohort, fitted, comparisons)
             if study.participant and fitted.pooled:
                 rows["participants"] += participant_rows(cohort, fitted)

@@ -31,6 +31,8 @@ class Fitted(NamedTuple):
     measured : bool array, shape (n_quantities, n_cells)
     pooled : bool
         Whether participants' values were uncertain, so that they are partially pooled.
+    curves : array, optional
+        From `CellModel.curves`.
     """
 
     population: Population
@@ -38,6 +40,7 @@ class Fitted(NamedTuple):
     readout: Readout
     measured: Bools
     pooled: bool = True
+    curves: Floats | None = None
 
 
 class Cohort:
@@ -79,7 +82,9 @@ class Cohort:
             weights = np.array([[each.weights.get(name, 0.0) for name in names] for each in readings])
             readout = Readout.linear(self.design, weights, np.array([each.offset for each in readings]))
             measured = np.array([everyone if each.measured is None else each.measured for each in readings])
-            yield Fitted(population, _distinct([each.quantity for each in readings]), readout, measured)
+            curves = model.curves(population) if model.curves and self.study.participant else None
+            distinct = _distinct([each.quantity for each in readings])
+            yield Fitted(population, distinct, readout, measured, curves=curves)
         if model.derived:
             quantities, functions, known = zip(*model.derived, strict=True)
             readout = _linearised(population, functions, names)

@@ -54,7 +54,7 @@ def population_sections(result: Result, *, figures: tuple[str, ...] = ()) -> Ite
         "are "
         "geometric, contrasts are ratios, and the SD is in natural log units. The sections below hold each "
         "participant's own fit. One who has none still counts in the model of all the trials.",
-        figures=[*figures, "population"],
+        figures=[*figures, "population", "parameters"],
         sentences=sentences,
         grids=grids,
     )

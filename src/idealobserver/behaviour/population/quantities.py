@@ -11,6 +11,7 @@ from scipy.special import expit
 from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.model.population.cells import Cells, Rate
 from idealobserver.model.population.fitting import Parameter
+from idealobserver.model.population.inference import Population
 
 # Of a cell's parameters, which it takes as arrays, by name.
 Function: TypeAlias = Callable[[Mapping[str, Floats]], Floats]
@@ -138,13 +139,18 @@ class Derived(NamedTuple):
 
 
 class CellModel(NamedTuple):
-    """An analysis's model of all the trials. A ``start`` has shape (n_cells, n_parameters)."""
+    """An analysis's model of all the trials. A ``start`` has shape (n_cells, n_parameters).
+
+    ``curves`` gives a fitted population's levels, curves, and lower and upper limits, in the shape
+    (4, n_conditions, n_levels).
+    """
 
     cells: Cells
     parameters: list[Parameter]
     readings: list[Reading]
     derived: Sequence[Derived] = ()
     start: Floats | None = None
+    curves: Callable[[Population], Floats] | None = None
 
 
 def feature_names(table: pd.DataFrame, column: str = "feature") -> list[str]:

@@ -1,6 +1,7 @@
 """The tables ``population``, ``participants`` and ``contrasts``, as columns of arrays."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,6 +86,19 @@ def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
                     "low": low,
                     "high": high,
                 }
+
+
+def curve_rows(cohort: Cohort, fitted: Fitted) -> Rows:
+    """The curve of each condition in which the first quantity has a mean, with its band if that has limits."""
+    if fitted.curves is None:
+        return
+    first = islice(population_rows(cohort, fitted), len(cohort.design.conditions))
+    for mean, curve in zip(first, np.moveaxis(fitted.curves, 0, 2), strict=True):
+        if np.isnan(mean["mean"]):
+            continue
+        for level, height, *limits in curve.tolist():
+            low, high = [np.nan, np.nan] if np.isnan(mean["low"]) else limits
+            yield {"key": mean["key"], "level": level, "fitted": height, "low": low, "high": high}
 
 
 def contrast_rows(cohort: Cohort, fitted: Fitted, comparisons: list[Comparison]) -> Rows:

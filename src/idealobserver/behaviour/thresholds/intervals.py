@@ -95,6 +95,12 @@ class Peak:
         return inflation((weights @ self.influence)[:, self.rows], self.order, variances=variances)
 
     @cached_property
+    def information(self) -> Floats:
+        """The observed information, of all the parameters, whether free or not."""
+        information: Floats = self.objective.evaluate(self.parameters[None])[2][0]
+        return information
+
+    @cached_property
     def serial(self) -> Inflation:
         """That for the parameters themselves."""
         return judged_apart(self.dependence(np.eye(len(self.free))), self.influence, self.parts)

@@ -19,10 +19,11 @@ from idealobserver.behaviour.population.quantities import (
     rate_parameter,
     rate_reading,
 )
+from idealobserver.behaviour.thresholds.bands import population_band, rise
 from idealobserver.behaviour.thresholds.constraints import in_fitted_units, terms_of
 from idealobserver.behaviour.thresholds.curves import Guess, Slope, Steepness, at_rows
 from idealobserver.behaviour.thresholds.fitting import CurveFit
-from idealobserver.behaviour.thresholds.tables import Plan
+from idealobserver.behaviour.thresholds.tables import CURVE_POINTS, Plan
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.trials import Trials
@@ -33,6 +34,7 @@ from idealobserver.model.likelihood import Channel
 from idealobserver.model.observer_model import Model
 from idealobserver.model.population.cells import Cells, Rate, binned
 from idealobserver.model.population.fitting import Parameter
+from idealobserver.model.population.inference import Population
 from idealobserver.model.terms import Bias
 
 _THRESHOLD = "threshold"
@@ -97,7 +99,17 @@ def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) 
 
     link = _Link(model, np.where(np.isfinite(positions), positions, 0), rates, plan)
     readings = _readings(axis, centre, spread, rates, plan)
-    return CellModel(Cells(model, cells, channels, link), parameters, readings, start=start)
+    names = [each.name for each in parameters]
+
+    def curves(population: Population) -> Floats:
+        conditions = population.design.condition[cells]
+        tested = pd.Series(positions).where(np.isfinite(positions)).groupby(conditions)
+        grid = np.linspace(tested.min().to_numpy(), tested.max().to_numpy(), CURVE_POINTS, axis=1)
+        heights = partial(link.heights, names=names, positions=grid)
+        band = population_band(population, curve, heights, len(names), link.asymptotes)
+        return np.array([curve.off_axis(centre + spread * grid), *band])
+
+    return CellModel(Cells(model, cells, channels, link), parameters, readings, start=start, curves=curves)
 
 
 def _standardisation(axis: Floats, cells: Ints, numbers: Floats) -> tuple[float, float, Floats]:
@@ -132,6 +144,7 @@ class _Link:
     def __init__(self, model: Model, positions: Floats, rates: list[Rate], plan: Plan) -> None:
         self.positions = positions
         self.rates = rates
+        self.curve = plan.curve
         self.offset = model.offset
         self.held = {name: np.array([model.terms[name].start]) for name in (Guess.name, LAPSE)}
         self.crossing = partial(plan.curve.crossing, plan.criterion)
@@ -143,9 +156,9 @@ class _Link:
         at_threshold, *in_rates = self.crossing(*values.values()) if rates else self.steady
 
         slope = np.exp(predictors[_LOG_SLOPE])
-        rise = slope * (self.positions[rows] - predictors[_THRESHOLD])
-        mean = rise + at_threshold
-        slopes = {_THRESHOLD: -slope, _LOG_SLOPE: rise}
+        above = slope * (self.positions[rows] - predictors[_THRESHOLD])
+        mean = above + at_threshold
+        slopes = {_THRESHOLD: -slope, _LOG_SLOPE: above}
         slopes |= {name: own for name, own in zip(values, in_rates, strict=True) if name in rates}
         if _SHIFT in predictors:
             mean += predictors[_SHIFT]
@@ -153,6 +166,21 @@ class _Link:
         if self.offset is not None:
             mean += self.offset[rows]
         return {MEAN: Derivatives(mean, slopes, {}), **rates}
+
+    @property
+    def asymptotes(self) -> tuple[float, float]:
+        """The lowest floor and the highest ceiling that a curve can have."""
+        fitted = {rate.name for rate in self.rates}
+        guess, lapse = (0.0 if name in fitted else held.item() for name, held in self.held.items())
+        return guess, 1 - lapse
+
+    def heights(self, parameters: Floats, *, names: list[str], positions: Floats) -> Floats:
+        """A curve for each row of parameters and of positions, where history and controls are zero."""
+        own = dict(zip(names, parameters.T[..., None], strict=True))
+        guess, lapse = (self.held | {rate.name: rate.linked(own).value for rate in self.rates}).values()
+        at_threshold, _, _ = self.crossing(guess, lapse)
+        argument = np.exp(own[_LOG_SLOPE]) * (positions - own[_THRESHOLD]) + at_threshold
+        return guess + (1 - guess - lapse) * rise(self.curve, argument)
 
 
 def _readings(axis: Floats, centre: float, spread: float, rates: list[Rate], plan: Plan) -> list[Reading]:

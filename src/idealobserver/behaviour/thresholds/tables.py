@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.covariates import covariate_tables, covariate_terms
+from idealobserver.behaviour.thresholds.bands import curve_band
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.differences import INFLUENCE, Influence
 from idealobserver.behaviour.thresholds.drift import measure_curve_drift
@@ -35,7 +36,7 @@ _TOO_STEEP = Reason(
 # More levels than a figure can show apart are put in bins. The curve is drawn through enough to look smooth.
 _MOST_POINTS = 30
 _N_BINS = 12
-_CURVE_POINTS = 60
+CURVE_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,10 @@ def measure_threshold(trials: Trials, given: Fitted | CurveFit | Reason, plan: P
         "thresholds": pd.DataFrame([row]),
         **point_tables(levels, successes, sizes, curve, row["threshold"]),
     }
+    if isinstance(fitted, Fitted):
+        grid = tables["curve"]["level"].to_numpy()
+        low, high = curve_band(fitted.fit, plan.criterion, fitted.peak, fitted.own, grid)
+        tables["curve"] = tables["curve"].assign(low=low, high=high)
     if plan.catch_trials:
         tables["detection"] = _detection(course, levels, successes, sizes)
     tables |= _covariate_tables(trials, fitted, plan.criterion)
@@ -273,7 +278,7 @@ def point_tables(
         fitted = fit.probability(levels)
         ends = np.append(levels[levels > 0] if fit.curve.log else levels, threshold)
         spaced = np.geomspace if fit.curve.log else np.linspace
-        grid = spaced(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)
+        grid = spaced(np.nanmin(ends), np.nanmax(ends), CURVE_POINTS)
         curve = {"level": grid, "fitted": fit.probability(grid)}
     if len(levels) > _MOST_POINTS:
         ranks = np.arange(len(levels), dtype=float)
@@ -281,9 +286,10 @@ def point_tables(
         levels, fitted, successes, sizes = sums_by(bins, levels * sizes, fitted * sizes, successes, sizes)
         levels /= sizes
         fitted /= sizes
+    no_band = np.nan * curve["level"]
     return {
         "levels": pd.DataFrame({**level_table(levels, successes, sizes), "fitted": fitted}),
-        "curve": pd.DataFrame(curve),
+        "curve": pd.DataFrame({**curve, "low": no_band, "high": no_band}),
     }
 
 

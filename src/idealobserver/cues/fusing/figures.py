@@ -1,29 +1,24 @@
 """The figures of `fuse`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from idealobserver.behaviour.figures import drift_drawings
-from idealobserver.behaviour.population.figures import population_drawings
-from idealobserver.core.group_tables import group_name, split_table
+from idealobserver.behaviour.figures import drift_drawings, history_drawings
+from idealobserver.behaviour.population.figures import MEAN, PEOPLE, ROOM, draw_features, mean_over_people, means_of, people_of, population_drawings, small_points
+from idealobserver.behaviour.population.summary import factor_columns
+from idealobserver.core.group_tables import split_table
 from idealobserver.core.result import Result
-from idealobserver.reporting.canvas import Canvas
+from idealobserver.reporting.canvas import COLUMN_AND_HALF, Canvas
 from idealobserver.reporting.drawing import Drawing
-from idealobserver.reporting.style import (
-    GREY,
-    count_groups,
-    drawn_groups,
-    first_groups,
-    not_measurable,
-    plain_log,
-    points,
-    series_look,
-    shortened,
-)
+from idealobserver.reporting.overlay import Panel, by_key, first_panels, label_outer, overlaid, own_panels, panel_grid
+from idealobserver.reporting.style import GREY, label_categories, not_measurable, plain_log, points, prose, series_look, short_name, shortened
 
+_CUE = "weight of"  # the column that names a series' cue, as the legend words it
+_CONFLICT_ROOM = 0.06  # of the x axis, over which the series at one conflict are spread
 _WEIGHT_MARGIN = 0.08
 _OFF_THE_PAGE = 1e6  # times the estimate: where an interval without an upper end is drawn to
 
@@ -31,26 +26,26 @@ _OFF_THE_PAGE = 1e6  # times the estimate: where an interval without an upper en
 def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     tables = result.tables
-    by = result.settings["by"]
-    if by:
-        marks = "Each point is a group, with its 95% intervals."
-        lines = f"Each line is one `{by[0]}`."
-        reference = "Thick lines are medians."
-    else:
-        marks = lines = "Bars are 95% intervals."
-        reference = "Dashed lines are the predicted weights."
-    only_first = first_groups(count_groups(tables["fusion"], by[1:]))
-
     found = {}
+    if len(means_of(result, "predicted_sigma")) and len(means_of(result, "combined_sigma")):
+        caption = (
+            "Observed against predicted: the weight (first panel) and σ with the cues combined (second). "
+            "Optimal fusion lies on the line. Large markers are the population's means, with 95% confidence "
+            f"intervals. {PEOPLE}"
+        )
+        found["population"] = Drawing(_population, caption)
     if tables["fusion"]["sigma_difference"].notna().any():
-        caption = f"Observed against predicted. Optimal fusion lies on the line. {marks}"
-        found["fusion"] = Drawing(_fusion, caption)
+        caption = "Observed against predicted. Optimal fusion lies on the line."
+        if result.settings["by"]:
+            caption += " Each point is one group's own fit."
+        found["fusion"] = Drawing(_fusion, f"{caption} Bars are 95% confidence intervals.")
     if tables["conditions"]["sigma"].notna().any():
-        found["sigmas"] = Drawing(_sigmas, f"σ with each cue alone and in combination. {lines}{only_first}")
+        found["sigmas"] = _sigma_drawing(result)
     if tables["conflict"]["weight"].notna().any():
-        caption = f"The observed weight at each size of conflict. {lines} {reference}{only_first}"
-        found["conflict"] = Drawing(_conflict, caption)
-    return found | drift_drawings(result, "Bias or weight") | population_drawings(result)
+        found["conflict"] = _conflict_drawing(result)
+    found |= drift_drawings(result, "Bias or weight") | history_drawings(result)
+    main = found.get("population")
+    return found | population_drawings(result, main, ["observed_weight", "sigma"] if main else [])
 
 
 def _with_series(result: Result, name: str) -> pd.DataFrame:
@@ -67,7 +62,7 @@ def _with_series(result: Result, name: str) -> pd.DataFrame:
 
 def _weight_label(result: Result) -> str:
     cues = result.settings["cues"]
-    return f"weight of {shortened(cues[1], 20)}" if len(cues) == 2 else "weight"
+    return f"weight of {shortened(prose(cues[1]), 20)}" if len(cues) == 2 else "weight"
 
 
 def _weight_span(weights: "pd.Series[float]") -> tuple[float, float]:
@@ -76,8 +71,66 @@ def _weight_span(weights: "pd.Series[float]") -> tuple[float, float]:
     return min([0, *measured]) - _WEIGHT_MARGIN, max([1, *measured]) + _WEIGHT_MARGIN
 
 
+def _population(canvas: Canvas, result: Result) -> None:
+    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+    cues = result.settings["cues"]
+    table = result.tables["population"]
+    if len(cues) == 2:  # the last is enough, as the weights sum to 1
+        table = table[table["feature"] != cues[0]]
+
+    weights = _means_against_predicted(left, result, table, "predicted_weight", "observed_weight")
+    if weights.empty:
+        not_measurable(left)
+    left.set(xlabel=f"Predicted {_weight_label(result)}", ylabel=f"Observed {_weight_label(result)}")
+    _identity_line(left, _weight_span(weights))
+
+    sigmas = _means_against_predicted(right, result, table, "predicted_sigma", "combined_sigma")
+    right.set(xlabel="Predicted σ (cue units)", ylabel="Observed σ (cue units)")
+    if len(sigmas):
+        _identity_line(right, (sigmas.min() / 1.4, sigmas.max() * 1.4))
+        plain_log(right, "xy")
+    canvas.finish()
+    canvas.letter_panels()
+
+
+def _means_against_predicted(
+    axes: Axes, result: Result, table: pd.DataFrame, x: str, y: str
+) -> "pd.Series[float]":
+    """Two quantities of the table ``population``, with people behind them. Gives the values to keep in view.
+
+    A series is a condition. With more than two cues, it is a cue or a set of them in a condition.
+    """
+    factors = factor_columns(table)
+    predicted, observed = (by_key(table[table["quantity"] == name], [*factors, "feature"]) for name in (x, y))
+    has_two_cues = len(result.settings["cues"]) == 2
+    conditions = [key for key, _ in split_table(table, factors)]
+    # Cues and sets of cues are in different panels, and must not share their colours.
+    features = table.loc[table["quantity"].isin(["observed_weight", "combined_sigma"]), "feature"].unique()
+    values = []
+    for key in (key for key in observed if key in predicted):
+        *condition, feature = key
+        number = conditions.index(tuple(condition))
+        label = short_name(factors, condition)
+        if not has_two_cues:
+            number += len(conditions) * features.tolist().index(feature)
+            label = ", ".join(filter(None, [shortened(feature), label]))
+        pair = {x: predicted[key], y: observed[key]}
+        people = pd.DataFrame(
+            {name: people_of(result, rows).set_index("person")["estimate"] for name, rows in pair.items()}
+        )
+        small_points(axes, people[x], people[y], series_look(number)["color"])
+        means = {
+            f"{name}{suffix}": rows[column].to_numpy()
+            for name, rows in pair.items()
+            for suffix, column in zip(("", "_low", "_high"), MEAN, strict=True)
+        }
+        _crosses(axes, pd.DataFrame(means), x, y, number, label or None)
+        values += [*people.to_numpy().ravel(), *means[x], *means[y]]
+    return pd.Series(values, dtype=float).dropna()
+
+
 def _fusion(canvas: Canvas, result: Result) -> None:
-    left, right = canvas.panels(2, height=2.9)
+    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
     _weights_against_predicted(left, result)
     canvas.finish(f"Observed {_weight_label(result)}")
     _sigmas_against_predicted(right, result)  # after `finish`, since it has a y label of its own
@@ -89,7 +142,7 @@ def _weights_against_predicted(axes: Axes, result: Result) -> None:
     table = _with_series(result, "fusion")
     if len(result.settings["cues"]) == 2:
         for index, (labels, rows) in enumerate(split_table(table, conditions)):
-            label = shortened(group_name(conditions, labels))
+            label = short_name(conditions, labels)
             _crosses(axes, table.iloc[rows], "predicted_weight", "observed_weight", index, label)
     else:
         series = table["series"].unique().tolist()
@@ -129,7 +182,7 @@ def _crosses(
     """Points with a confidence interval along each axis, in a series' colour or else in grey."""
     rows = rows.dropna(subset=[x, y])
     look: dict[str, Any] = {"color": GREY, "marker": "o"} if series is None else series_look(series)
-    bars: dict[str, Any] = {"color": look["color"], "linewidth": 0.7, "alpha": 0.4 if len(rows) > 3 else 1}
+    bars: dict[str, Any] = {"color": look["color"], "linewidth": 0.8, "alpha": 0.3 if len(rows) > 3 else 1}
 
     def ends(name: str) -> tuple[Any, Any]:
         return rows[f"{name}_low"], rows[f"{name}_high"].clip(upper=_OFF_THE_PAGE * (1 + rows[name].abs()))
@@ -139,55 +192,91 @@ def _crosses(
     axes.plot(rows[x], rows[y], linestyle="none", label=label, **look)
 
 
-def _sigmas(canvas: Canvas, result: Result) -> None:
-    by = result.settings["by"]
+def _sigma_drawing(result: Result) -> Drawing:
+    caption = "σ with each cue alone and in combination, with 95% confidence intervals."
+    of_population = len(means_of(result, "sigma")) > 0
+    if of_population:
+        table = result.tables["population"]
+        means = table[table["quantity"].isin(["sigma", "combined_sigma"])]
+        panels, only_first = first_panels(overlaid(means, factor_columns(means)))
+        caption += f" Large markers are the population's geometric means. {PEOPLE}"
+    else:
+        panels, only_first = own_panels(result, result.tables["conditions"])
+    return Drawing(partial(_sigmas, panels=panels, of_population=of_population), caption + only_first)
+
+
+def _sigmas(canvas: Canvas, result: Result, *, panels: list[Panel], of_population: bool) -> None:
     table = result.tables["conditions"]
-    conditions = drawn_groups(table, by[1:])
     cue_sets = table["cues"].unique().tolist()
-    x = np.arange(len(cue_sets), dtype=float)
+    ticks = [prose(cues).replace(" + ", "\n+ ") for cues in cue_sets]
     bottom = table["sigma"].min() / 2
     top = table["sigma"].max() * 2
-    panels = canvas.panels(len(conditions), most_across=3 if len(cue_sets) < 5 else 2)
-    for axes, (name, rows) in zip(panels, conditions, strict=True):
-        if by:
-            each = rows["sigma"].to_numpy().reshape(-1, len(cue_sets)).T  # (n_cue_sets, n_groups)
-            axes.plot(x, each, alpha=0.5, **series_look(0))
-        else:
-            points(axes, x, rows[["sigma", "sigma_low", "sigma_high"]].clip(upper=top), **series_look(0))
-        axes.set_xticks(x, [shortened(cues, 24) for cues in cue_sets], rotation=25, ha="right")
-        axes.set(title=name, xlabel="Cues shown", xlim=(-0.5, len(cue_sets) - 0.5), ylim=(bottom, top))
+    all_axes = panel_grid(canvas, len(panels), most_across=4 if len(cue_sets) < 5 else 2)
+    for axes, panel in zip(all_axes, panels, strict=True):
+        label_categories(axes, ticks, "Cues shown")
+        axes.set(title=panel.title, ylim=(bottom, top))
         plain_log(axes, "y")
+        if of_population:
+            draw_features(axes, result, panel, cue_sets)
+            continue
+        for series in panel.series:
+            x = pd.Index(cue_sets).get_indexer(pd.Index(series.rows["cues"])) + ROOM * series.shift
+            estimates = series.rows[["sigma", "sigma_low", "sigma_high"]].clip(upper=top)
+            points(axes, x, estimates, label=series.label or None, **series.look)
+    label_outer(canvas, all_axes)
     canvas.finish("σ (cue units)")
 
 
-def _conflict(canvas: Canvas, result: Result) -> None:
+def _conflict_drawing(result: Result) -> Drawing:
+    """Of more than two cues, each is a series of its own."""
+    by = result.settings["by"]
+    table = _with_series(result, "conflict").rename(columns={"series": _CUE})
+    cue = [_CUE] if table[_CUE].nunique() > 1 else []
+    caption = "The observed weight at each size of conflict"
+    of_population = "population" in result.tables
+    if of_population:
+        panels, only_first = first_panels(overlaid(table, [*by[1:], *cue]))
+        caption += (
+            ": the mean of the participants' own weights, where those could be measured, with Student's 95% "
+            "confidence interval. Small points are the participants."
+        )
+    else:
+        panels, only_first = own_panels(result, table, [*by, *cue])
+        caption += ", with its 95% confidence interval. Dashed lines are the predicted weights."
+    return Drawing(partial(_conflict, panels=panels, of_population=of_population), caption + only_first)
+
+
+def _conflict(canvas: Canvas, result: Result, *, panels: list[Panel], of_population: bool) -> None:
     by = result.settings["by"]
     table = _with_series(result, "conflict")
-    fusion = _with_series(result, "fusion")
-    series = fusion["series"].unique().tolist()
-    predicted = fusion.groupby("series")["predicted_weight"].first()
-    conditions = drawn_groups(table, by[1:])
-    for axes, (name, condition) in zip(canvas.panels(len(conditions)), conditions, strict=True):
-        for label, rows in condition.groupby("series", sort=False):
-            look = series_look(series.index(label)) | {"label": label}
-            if by:
-                _lines_and_median(axes, rows, by[0], look)
+    predicted = by_key(_with_series(result, "fusion"), [*by, "series"])
+    widest = table["conflict"].max()
+    all_axes = panel_grid(canvas, len(panels), most_across=4)
+    for axes, panel in zip(all_axes, panels, strict=True):
+        for series in panel.series:
+            rows = series.rows
+            shift = _CONFLICT_ROOM * widest * series.shift
+            if of_population:
+                small_points(axes, rows["conflict"] + shift, rows["weight"], series.look["color"])
+                sizes, estimates = _mean_by_conflict(rows, by[0])
             else:
-                points(
-                    axes, rows["conflict"].to_numpy(), rows[["weight", "low", "high"]], joined=True, **look
-                )
-                axes.axhline(predicted[str(label)], color=look["color"], linestyle="--", linewidth=0.7)
-        axes.set(title=name, xlabel="Conflict (cue units)")
-        axes.set(xlim=(0, 1.08 * table["conflict"].max()), ylim=_weight_span(table["weight"]))
+                sizes = rows["conflict"]
+                estimates = rows[["weight", "low", "high"]]
+                own = predicted[*series.key[: len(by)], rows[_CUE].iloc[0]]
+                height = own["predicted_weight"].iloc[0]
+                axes.axhline(height, color=series.look["color"], linestyle="--", linewidth=0.7)
+            x = sizes.to_numpy() + shift
+            points(axes, x, estimates, joined=True, label=series.label or None, **series.look)
+        axes.set(title=panel.title, xlabel="Conflict (cue units)")
+        axes.set(xlim=(0, 1.08 * widest), ylim=_weight_span(table["weight"]))
+    label_outer(canvas, all_axes)
     canvas.finish(f"Observed {_weight_label(result)}")
 
 
-def _lines_and_median(axes: Axes, rows: pd.DataFrame, group_column: str, look: dict[str, Any]) -> None:
-    groups = rows.groupby(group_column)
-    for _, own in groups:
-        axes.plot(own["conflict"], own["weight"], ".-", color=look["color"], alpha=0.3, linewidth=0.7)
-    # Where groups have their own sizes of conflict, the median joins the first of each, and so on.
-    same_sizes = rows["conflict"].nunique() <= groups.size().max()
-    sizes = rows["conflict"] if same_sizes else groups.cumcount()
-    medians = rows.groupby(sizes)[["conflict", "weight"]].median()
-    axes.plot(medians["conflict"], medians["weight"], linewidth=2, **look)
+def _mean_by_conflict(rows: pd.DataFrame, person: str) -> tuple["pd.Series[float]", pd.DataFrame]:
+    """The sizes of conflict, and the mean weight at each."""
+    people = rows.groupby(person)
+    # Where people have their own sizes of conflict, the mean joins the first of each, and so on.
+    same_sizes = rows["conflict"].nunique() <= people.size().max()
+    sizes = rows.groupby(rows["conflict"] if same_sizes else people.cumcount())
+    return sizes["conflict"].mean(), mean_over_people(sizes["weight"])

@@ -3,9 +3,8 @@
 from functools import partial
 
 import pandas as pd
-from scipy.special import stdtrit
 
-from idealobserver.behaviour.population.figures import population_drawings
+from idealobserver.behaviour.population.figures import mean_over_people, population_drawings
 from idealobserver.core.result import Result
 from idealobserver.cues.inferring.summary import MODEL_NAMES
 from idealobserver.reporting.canvas import Canvas
@@ -42,16 +41,15 @@ def drawings(result: Result) -> dict[str, Drawing]:
 def _over_participants(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     columns = ["observed", *(name for name in MODEL_NAMES if name in table)]
     cells = table.dropna(subset=columns).groupby([*by, "conflict"])
-    means = cells[columns].mean()
-    margin = stdtrit(cells.size() - 1, 0.975) * cells["observed"].sem()
-    return means.assign(low=means["observed"] - margin, high=means["observed"] + margin).reset_index()
+    limits = mean_over_people(cells["observed"])[["low", "high"]]
+    return cells[columns].mean().join(limits).reset_index()
 
 
 def _bias(table: pd.DataFrame, by: list[str], canvas: Canvas, result: Result) -> None:
     groups = drawn_groups(table, by)
     is_few = len(groups) <= _MOST_WIDE_PANELS
     panels = canvas.panels(
-        len(groups), most_across=3 if is_few else 4, height=2.3 if is_few else 1.6, same_y=True
+        len(groups), most_across=3 if is_few else 4, height=2.0 if is_few else 1.4, same_y=True
     )
     is_same = result.settings["task"] == "same"
     models = [name for name in MODEL_NAMES if name in table]

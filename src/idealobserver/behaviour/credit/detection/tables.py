@@ -50,7 +50,7 @@ def measure_detection(trials: Trials, rated: Rated) -> Findings:
         row[_FOR_MEANS] = row["d_a"] if row["status"] == OK else finite_d_a(ratings, second)
         roc = _points(ratings, second, -1 if rated.falling else 1)
         if row["status"] == OK:
-            roc = pd.concat([roc, _curve(row["d_a"], row["sd_ratio"])], ignore_index=True)
+            roc = pd.concat([roc, roc_curve(row["d_a"], row["sd_ratio"])], ignore_index=True)
         if rated.levels:
             row = {"level": level, **row}
             roc.insert(0, "level", level)
@@ -111,7 +111,8 @@ def _points(ratings: Floats, second: Bools, sign: int) -> pd.DataFrame:
     return _roc("observed", sign * labels[:0:-1], rates)
 
 
-def _curve(d_a: float, sd_ratio: float) -> pd.DataFrame:
+def roc_curve(d_a: float, sd_ratio: float) -> pd.DataFrame:
+    """The binormal model's ROC, as rows of the table ``roc``."""
     means = np.array([[-d_a / 2], [d_a / 2]])
     sds = state_sd(np.log(sd_ratio) * np.array([[-1], [1]]))
     criteria = np.sort(means + sds * _CURVE_Z, axis=None)[::-1]
