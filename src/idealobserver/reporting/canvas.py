@@ -10,7 +10,8 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -20,12 +21,16 @@ from matplotlib.figure import Figure
 
 from idealobserver.reporting.style import PAPER_STYLE, styled
 
-PAGE_WIDTH = 7.0  # inches
-NARROW = 0.65  # a lone panel's share of that width
+PAGE_WIDTH = 183 / 25.4  # inches: a journal's two columns
+# The other widths that journals print, as shares of that.
+ONE_COLUMN = 89 / 183
+COLUMN_AND_HALF = 136 / 183
 _MARGIN = 0.5  # inches of height, beyond the panels'
-_PANEL_HEIGHT = 2.3  # inches
-_LETTERS_PER_INCH = 14  # of a title in the paper style's font size
-_MOST_LEGEND_COLUMNS = 4
+_PANEL_HEIGHT = 2.1  # inches
+_LETTERS_PER_INCH = 16  # of a title in the paper style's font size
+_SHORTEST_LINE = 16  # letters of a wrapped label
+_LETTER_OFFSET = (-30, 5)  # points from a panel's top left corner, to stand above its y label
+_MOST_LEGEND_COLUMNS = 7
 _LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
 _NO_DATE = {"Date": None}
 
@@ -47,22 +52,32 @@ class Canvas(ABC):
     _panels: list[Axes]
     _layout: Layout
 
-    def panel(self, *, height: float = _PANEL_HEIGHT, width: float = NARROW) -> Axes:
+    def panel(self, *, height: float = _PANEL_HEIGHT, width: float = ONE_COLUMN) -> Axes:
         """A drawing's only axes. In a new figure, ``height`` is inches and ``width`` a share of the page."""
         self._layout = Layout(1, 1, 1, (PAGE_WIDTH * width, height + _MARGIN))
         self._panels = self._make_panels()
         return self._panels[0]
 
     def panels(
-        self, n_panels: int, *, most_across: int = 3, height: float = _PANEL_HEIGHT, same_y: bool = False
+        self,
+        n_panels: int,
+        *,
+        most_across: int = 3,
+        height: float = _PANEL_HEIGHT,
+        width: float | None = None,
+        same_y: bool = False,
     ) -> list[Axes]:
-        """Axes in reading order, each ``height`` inches high in a new figure, perhaps on one y scale."""
+        """Axes in reading order, each ``height`` inches high in a new figure, perhaps on one y scale.
+
+        ``width`` is a share of the page. By default it is all of it, or one column for a lone panel that
+        could have had others beside it.
+        """
         n_rows = math.ceil(n_panels / most_across)
         n_columns = math.ceil(n_panels / n_rows)
-        width = PAGE_WIDTH
-        if n_columns == 1 and most_across > 1:
-            width *= NARROW
-        self._layout = Layout(n_panels, n_rows, n_columns, (width, height * n_rows + _MARGIN), same_y)
+        if width is None:
+            width = ONE_COLUMN if n_columns == 1 and most_across > 1 else 1
+        size = (PAGE_WIDTH * width, height * n_rows + _MARGIN)
+        self._layout = Layout(n_panels, n_rows, n_columns, size, same_y)
         self._panels = self._make_panels()
         return self._panels
 
@@ -70,20 +85,31 @@ class Canvas(ABC):
         """Whether no other panel lies to the left of this one, so that its y axis needs labels."""
         return self._column(axes) == 0
 
+    def ends_column(self, axes: Axes) -> bool:
+        """Whether no other panel lies below this one, so that its x axis needs labels."""
+        return self._panels.index(axes) + self._layout.n_columns >= self._layout.n_panels
+
     def _column(self, axes: Axes) -> int:
         return self._panels.index(axes) % self._layout.n_columns
 
-    def finish(self, ylabel: str) -> None:
-        """Label the left-hand panels, wrap long titles, and add a legend if marks are of several kinds."""
+    def finish(self, ylabel: str | None = None) -> None:
+        """Label the left-hand panels, wrap long labels, and add a legend if marks are of several kinds."""
         entries: dict[str, Artist] = {}
         for axes in self._panels:
-            handles, labels = axes.get_legend_handles_labels()
-            entries.update(zip(labels, handles, strict=True))
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+                entries.setdefault(label, handle)
             self._wrap_title(axes)
-            if self.starts_row(axes):
+            if ylabel is not None and self.starts_row(axes):
                 axes.set_ylabel(ylabel)
+            self._wrap_ylabel(axes)
         if len(entries) > 1:
             self._legend(list(entries.values()))
+
+    def _wrap_ylabel(self, axes: Axes) -> None:
+        height = (self._layout.size[1] - _MARGIN) / self._layout.n_rows
+        most_letters = max(int(_LETTERS_PER_INCH * height), _SHORTEST_LINE)
+        if len(axes.get_ylabel()) > most_letters:
+            axes.set_ylabel(textwrap.fill(axes.get_ylabel(), most_letters))
 
     def _wrap_title(self, axes: Axes) -> None:
         enlargement = float(axes.title.get_fontsize()) / PAPER_STYLE["axes.titlesize"]
@@ -101,6 +127,10 @@ class Canvas(ABC):
         self, colours: ScalarMappable, panels: Axes | Sequence[Axes], label: str, *, shrink: float = 1.0
     ) -> None:
         """Add the key to these panels' colours. In a new figure, ``shrink`` is its share of their height."""
+
+    @abstractmethod
+    def letter_panels(self) -> None:
+        """Name the panels a, b and so on, if they make a whole figure."""
 
     @abstractmethod
     def _make_panels(self) -> list[Axes]:
@@ -128,6 +158,15 @@ class NewFigure(Canvas):
         """Add a colour bar to the right of these panels."""
         self.figure.colorbar(colours, ax=panels, label=label, shrink=shrink)
 
+    def letter_panels(self) -> None:
+        """Name the panels a, b and so on, if there are several."""
+        if len(self._panels) == 1:
+            return
+        for axes, letter in zip(self._panels, ascii_lowercase, strict=False):
+            axes.annotate(
+                letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold"
+            )
+
     def _make_panels(self) -> list[Axes]:
         layout = self._layout
         self.figure = PaperFigure(figsize=layout.size)
@@ -146,16 +185,25 @@ class NewFigure(Canvas):
         longest = max(len(str(handle.get_label())) for handle in handles)
         room = int(_LETTERS_PER_INCH * self.figure.get_figwidth() / (longest + _LEGEND_KEY))
         n_columns = max(min(len(handles), _MOST_LEGEND_COLUMNS, room), 1)
-        self.figure.legend(handles=handles, loc="outside upper left", ncols=n_columns)
+        n_rows = math.ceil(len(handles) / n_columns)
+        self.figure.legend(handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows))
 
 
 class PaperFigure(Figure):
-    """A matplotlib figure that shows in a notebook without pyplot."""
+    """A matplotlib figure that is saved with editable text, and shows in a notebook without pyplot."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """Save as any matplotlib figure does. Fonts are chosen only now, so the style must hold again."""
+        style = dict(PAPER_STYLE)
+        if hasattr(fname, "savefig"):
+            # `PdfPages` embeds its fonts when it closes, and the text must be of the type that they are then.
+            del style["pdf.fonttype"]
+        with styled(style):
+            super().savefig(fname, **options)
 
     def _repr_svg_(self) -> str:
         buffer = io.StringIO()
-        with styled(PAPER_STYLE):
-            self.savefig(buffer, format="svg", metadata=_NO_DATE)
+        self.savefig(buffer, format="svg", metadata=_NO_DATE)
         return buffer.getvalue()
 
 
