@@ -163,9 +163,7 @@ class NewFigure(Canvas):
         if len(self._panels) == 1:
             return
         for axes, letter in zip(self._panels, ascii_lowercase, strict=False):
-            axes.annotate(
-                letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold"
-            )
+            axes.annotate(letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold")
 
     def _make_panels(self) -> list[Axes]:
         layout = self._layout
@@ -186,7 +184,9 @@ class NewFigure(Canvas):
         room = int(_LETTERS_PER_INCH * self.figure.get_figwidth() / (longest + _LEGEND_KEY))
         n_columns = max(min(len(handles), _MOST_LEGEND_COLUMNS, room), 1)
         n_rows = math.ceil(len(handles) / n_columns)
-        self.figure.legend(handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows))
+        self.figure.legend(
+            handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows)
+        )
 
 
 class PaperFigure(Figure):

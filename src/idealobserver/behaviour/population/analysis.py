@@ -111,7 +111,8 @@ class _Step:
     def rows(self, trials: Trials, cohort: Cohort) -> dict[str, list[dict[str, Any]]]:
         study = cohort.study
         rows: dict[str, list[dict[str, Any]]] = {
-            name: [] for name in ("population", "population_curve", "participants", "contrasts", "group_differences")
+            name: []
+            for name in ("population", "population_curve", "participants", "contrasts", "group_differences")
         }
         if is_too_large(cohort.design, 1) and len(cohort.design.conditions) > 1:
             self._warn(

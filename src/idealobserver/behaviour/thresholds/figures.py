@@ -72,7 +72,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
         )
         found["curves"] = curves_drawing(result, "threshold", _mark_threshold, caption)
     if len(table) > 1 and table["threshold"].notna().any():
-        caption = "Each group's own threshold with its 95% confidence interval. Open markers are extrapolated."
+        caption = (
+            "Each group's own threshold with its 95% confidence interval. Open markers are extrapolated."
+        )
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)

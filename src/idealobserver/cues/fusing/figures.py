@@ -8,14 +8,42 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.behaviour.figures import drift_drawings, history_drawings
-from idealobserver.behaviour.population.figures import MEAN, PEOPLE, ROOM, draw_features, mean_over_people, means_of, people_of, population_drawings, small_points
+from idealobserver.behaviour.population.figures import (
+    MEAN,
+    PEOPLE,
+    ROOM,
+    draw_features,
+    mean_over_people,
+    means_of,
+    people_of,
+    population_drawings,
+    small_points,
+)
 from idealobserver.behaviour.population.summary import factor_columns
 from idealobserver.core.group_tables import split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import COLUMN_AND_HALF, Canvas
 from idealobserver.reporting.drawing import Drawing
-from idealobserver.reporting.overlay import Panel, by_key, first_panels, label_outer, overlaid, own_panels, panel_grid
-from idealobserver.reporting.style import GREY, label_categories, not_measurable, plain_log, points, prose, series_look, short_name, shortened
+from idealobserver.reporting.overlay import (
+    Panel,
+    by_key,
+    first_panels,
+    label_outer,
+    overlaid,
+    own_panels,
+    panel_grid,
+)
+from idealobserver.reporting.style import (
+    GREY,
+    label_categories,
+    not_measurable,
+    plain_log,
+    points,
+    prose,
+    series_look,
+    short_name,
+    shortened,
+)
 
 _CUE = "weight of"  # the column that names a series' cue, as the legend words it
 _CONFLICT_ROOM = 0.06  # of the x axis, over which the series at one conflict are spread
