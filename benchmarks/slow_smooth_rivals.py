@@ -164,7 +164,7 @@ def one_person(design, observer, index):
         found = result.tables["parameters"].iloc[0]
         for name in ("sigma", "stiffness", "temperature", "outlier_cost"):
             low, high = found[f"{name}_low"], found[f"{name}_high"]
-            row[f"{name} covered"] = np.nan if np.isnan(low) else low <= getattr(model, name) <= high
+            row[f"{name} covered"] = np.nan if np.isnan(low) else float(low <= getattr(model, name) <= high)
     return row
 
 
