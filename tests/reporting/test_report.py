@@ -11,7 +11,15 @@ import idealobserver as ido
 def test_the_report_is_whole_and_needs_no_other_file(result):
     page = ido.save_report(result, "out").read_text("utf-8")
     figures = sorted(path.stem for path in Path("out").glob("*.svg"))
-    assert figures == ["calibration", "efficiency", "group", "information", "population", "weights"]
+    assert figures == [
+        "calibration",
+        "efficiency",
+        "group",
+        "information",
+        "parameters",
+        "population",
+        "weights",
+    ]
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     for words in (
         "carried information",
@@ -26,7 +34,7 @@ def test_the_report_is_whole_and_needs_no_other_file(result):
 
 def test_the_figure_shows_the_tables_numbers_and_changes_no_setting(result):
     before = dict(mpl.rcParams)
-    figure = ido.plot(result)
+    figure = ido.plot(result, "weights")
     drawn = [
         y
         for axes in figure.axes

@@ -82,7 +82,7 @@ def test_one_axes_is_divided_within_its_own_space(result, make):
     axes = make(figure)
     others = list(figure.axes)
     space = axes.bbox.frozen()
-    assert ido.plot(result, ax=axes) is figure
+    assert ido.plot(result, "weights", ax=axes) is figure
     figure.draw_without_rendering()
     panels = [axes, *panels_of(figure, *others)]
     assert [panel.get_title() for panel in panels] == ["subject 01", "subject 1", "subject None"]
@@ -93,7 +93,7 @@ def test_one_axes_is_divided_within_its_own_space(result, make):
 def test_divided_axes_follow_the_layout(result, layout):
     figure = Figure(figsize=(10, 6), layout=layout)
     bystander, axes = figure.subplots(2)
-    result.plot(ax=axes)
+    result.plot("weights", ax=axes)
     figure.draw_without_rendering()
     panels = panels_of(figure, bystander)
     assert all(panel.bbox.y1 < bystander.bbox.y0 for panel in panels)
@@ -106,7 +106,7 @@ def test_pyplot_keeps_its_current_axes(result):
     pyplot.switch_backend("agg")
     figure, (left, right) = pyplot.subplots(1, 2)
     try:
-        assert result.plot(ax=left) is figure
+        assert result.plot("weights", ax=left) is figure
         assert pyplot.gca() is right
         assert pyplot.get_fignums() == [figure.number]
     finally:
@@ -115,7 +115,7 @@ def test_pyplot_keeps_its_current_axes(result):
 
 def test_the_first_of_each_row_is_labelled_and_linked_axes_are_accepted(result):
     axes = Figure().subplots(2, 2, sharey="col").ravel()[1:]
-    result.plot(ax=axes)
+    result.plot("weights", ax=axes)
     assert [bool(panel.get_ylabel()) for panel in axes] == [True, True, False]
     assert len({panel.get_ylim() for panel in axes}) == 1
     assert [text.get_text() for text in axes[0].get_legend().texts] == ["Used", "Ideal"]
@@ -127,7 +127,7 @@ def test_labels_stay_text_and_the_users_own_title_stays_a_formula(result):
     figure = Figure()
     axes = figure.subplots()
     axes.set_title(r"$\sigma$", fontsize=20)
-    alone.plot(ax=axes)
+    alone.plot("weights", ax=axes)
     figure.savefig(io.BytesIO(), format="png")
     assert axes.get_xticklabels()[0].get_text() == r"$\oops$"
     assert (axes.get_title(), axes.title.get_fontsize(), axes.title.get_parse_math()) == (
@@ -149,7 +149,7 @@ def test_wrong_axes_are_refused_before_anything_is_drawn(result):
     for message, values in wrong.items():
         for ax in values:
             with pytest.raises(ido.InputError, match=message):
-                result.plot(ax=ax)
+                result.plot("weights", ax=ax)
     with pytest.raises(ido.InputError, match="give axes as `ax=`"):
         result.plot(a)
     assert figure.axes == [a, b]

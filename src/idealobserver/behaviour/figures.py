@@ -13,7 +13,18 @@ from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.overlay import Panel, first_panels, label_outer, overlaid, own_panels, panel_grid
-from idealobserver.reporting.style import BLUE, GREY, band, capitalised, count_groups, drawn_groups, guide_line, label_categories, points, shortened
+from idealobserver.reporting.style import (
+    BLUE,
+    GREY,
+    band,
+    capitalised,
+    count_groups,
+    drawn_groups,
+    guide_line,
+    label_categories,
+    points,
+    shortened,
+)
 
 # More panels than this are too small to read, though one group's are always drawn.
 _MOST_PANELS = 36

@@ -30,8 +30,7 @@ _PANEL_HEIGHT = 2.1  # inches
 _LETTERS_PER_INCH = 16  # of a title in the paper style's font size
 _SHORTEST_LINE = 16  # letters of a wrapped label
 _LETTER_OFFSET = (-30, 5)  # points from a panel's top left corner, to stand above its y label
-_MOST_LEGEND_COLUMNS = 7
-_LEGEND_KEY = 6  # letters: the width of an entry's mark, with the gaps beside it
+_LEGEND_KEY = 5  # letters: the width of an entry's mark, with the gaps beside it
 _NO_DATE = {"Date": None}
 
 
@@ -109,7 +108,8 @@ class Canvas(ABC):
         height = (self._layout.size[1] - _MARGIN) / self._layout.n_rows
         most_letters = max(int(_LETTERS_PER_INCH * height), _SHORTEST_LINE)
         if len(axes.get_ylabel()) > most_letters:
-            axes.set_ylabel(textwrap.fill(axes.get_ylabel(), most_letters))
+            parts = axes.get_ylabel().replace(" (", "\n(").splitlines()  # a unit gets a line of its own
+            axes.set_ylabel("\n".join(textwrap.fill(part, most_letters) for part in parts))
 
     def _wrap_title(self, axes: Axes) -> None:
         enlargement = float(axes.title.get_fontsize()) / PAPER_STYLE["axes.titlesize"]
@@ -163,9 +163,7 @@ class NewFigure(Canvas):
         if len(self._panels) == 1:
             return
         for axes, letter in zip(self._panels, ascii_lowercase, strict=False):
-            axes.annotate(
-                letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold"
-            )
+            axes.annotate(letter, (0, 1), _LETTER_OFFSET, "axes fraction", "offset points", fontweight="bold")
 
     def _make_panels(self) -> list[Axes]:
         layout = self._layout
@@ -182,11 +180,13 @@ class NewFigure(Canvas):
         return self.figure.get_figwidth() / self._layout.n_columns
 
     def _legend(self, handles: list[Artist]) -> None:
-        longest = max(len(str(handle.get_label())) for handle in handles)
-        room = int(_LETTERS_PER_INCH * self.figure.get_figwidth() / (longest + _LEGEND_KEY))
-        n_columns = max(min(len(handles), _MOST_LEGEND_COLUMNS, room), 1)
+        widths = [len(str(handle.get_label())) + _LEGEND_KEY for handle in handles]
+        room = _LETTERS_PER_INCH * self.figure.get_figwidth()
+        n_columns = len(handles) if sum(widths) <= room else max(int(room / max(widths)), 1)
         n_rows = math.ceil(len(handles) / n_columns)
-        self.figure.legend(handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows))
+        self.figure.legend(
+            handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows)
+        )
 
 
 class PaperFigure(Figure):

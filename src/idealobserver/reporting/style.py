@@ -32,6 +32,7 @@ SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anch
 _MOST_NUMBERED_TICKS = 7
 _MOST_NAMED_TICKS = 30
 _MOST_LEVEL_LETTERS = 36  # that fit side by side under a panel
+_LONGEST_ABBREVIATION = 3  # as in soa
 _MOST_MARKED = 12  # points of a kernel. More markers would hide its band
 
 # What drawings rely on, even on the user's axes: small marks, and labels that are never read as TeX.
@@ -63,6 +64,7 @@ PAPER_STYLE: dict[Any, Any] = {
     "legend.title_fontsize": 7,
     "legend.columnspacing": 1.4,
     "legend.handletextpad": 0.5,
+    "legend.handlelength": 1.6,
     # Text stays text, in TrueType fonts: journals refuse matplotlib's usual outlines and Type 3 fonts.
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
@@ -116,8 +118,10 @@ def prose(column: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    """With a capital first letter, unless that is a symbol such as σ."""
-    return text[0].upper() + text[1:] if text and text[0].isascii() else text
+    """With a capital first letter, unless that is a symbol such as σ, or may be an abbreviation."""
+    if len(text) <= _LONGEST_ABBREVIATION or not text[0].isascii():
+        return text
+    return text[0].upper() + text[1:]
 
 
 def label_features(axes: Axes, names: Sequence[str], title: str = "") -> bool:
@@ -200,9 +204,9 @@ def _ticks_per_decade(decades: float) -> tuple[float, ...]:
     """The shorter a logarithmic axis, the finer its ticks."""
     if decades > 2.5:
         return (1,)
-    if decades > 0.8:
+    if decades > 1:
         return (1, 2, 5)
-    if decades > 0.5:
+    if decades > 0.75:
         return (1, 2, 3, 5, 7)
     return (1, 1.5, 2, 3, 4, 5, 7)
 

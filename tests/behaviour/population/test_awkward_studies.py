@@ -55,7 +55,7 @@ def test_someone_without_a_condition_is_not_counted():
 
 def test_a_factor_may_be_called_estimate_and_a_short_axis_has_ticks():
     result = ido.threshold(yes_no().rename(columns={"cue": "estimate"}), by="estimate", **COUNTS)
-    slopes = result.plot("population").axes[1]
+    slopes = result.plot("parameters").axes[0]
     low, high = slopes.get_ylim()
     assert sum(low <= tick <= high for tick in slopes.get_yticks()) > 2
 

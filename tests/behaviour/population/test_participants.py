@@ -110,8 +110,8 @@ def test_three_levels_two_factors_and_a_covariate_get_their_tests_and_a_report(t
         and "<code>subject</code> was random" in page
     )
     assert ido.load(tmp_path / "out").tables["contrasts"].equals(result.tables["contrasts"])
-    drawn = np.concatenate([line.get_ydata() for line in result.plot("population").axes[0].lines])
-    assert np.isin(rows(result, "participants", "threshold")["estimate"], drawn).all()
+    drawn = np.concatenate([line.get_ydata() for line in result.plot().axes[1].lines])
+    assert np.isin(rows(result, "participants", "threshold")["own_estimate"], drawn).all()
 
 
 @pytest.mark.parametrize(

@@ -301,4 +301,5 @@ def test_long_names_of_groups_get_a_line_each():
     )
     trials = ido.read_levels(table, level="level", correct="k", n_trials="n")
     figure = ido.plot(ido.threshold(trials, by=["ParticipantID", "PatternType"]), "curves")
-    assert figure.axes[0].get_title() == "ParticipantID 0\nPatternType linear"
+    assert figure.axes[0].get_title() == "ParticipantID 0"
+    assert figure.legends[0].texts[0].get_text() == "PatternType linear"

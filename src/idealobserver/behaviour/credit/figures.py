@@ -13,7 +13,15 @@ from scipy.special import ndtr
 from idealobserver.behaviour.credit import sphere_figures as sphere
 from idealobserver.behaviour.credit.detection.figures import group_roc, roc_drawings
 from idealobserver.behaviour.figures import drift_drawings, history_drawings
-from idealobserver.behaviour.population.figures import MEAN, ROOM, small_points, PEOPLE, draw_features, means_of, population_drawings
+from idealobserver.behaviour.population.figures import (
+    MEAN,
+    PEOPLE,
+    ROOM,
+    draw_features,
+    means_of,
+    population_drawings,
+    small_points,
+)
 from idealobserver.behaviour.population.quantities import feature_names
 from idealobserver.behaviour.population.summary import factor_columns
 from idealobserver.behaviour.responses.words import words_for
@@ -23,9 +31,18 @@ from idealobserver.core.result import Result
 from idealobserver.model.lapses import lapsing
 from idealobserver.reporting.canvas import COLUMN_AND_HALF, Canvas
 from idealobserver.reporting.drawing import Drawing
-from idealobserver.reporting.overlay import MOST_LARGE_PANELS, Panel, Series, by_key, first_panels, label_outer, overlaid, own_panels, panel_grid
+from idealobserver.reporting.overlay import (
+    MOST_LARGE_PANELS,
+    Panel,
+    Series,
+    by_key,
+    first_panels,
+    label_outer,
+    overlaid,
+    own_panels,
+    panel_grid,
+)
 from idealobserver.reporting.style import (
-    kernel,
     BLUE,
     GREEN,
     GREY,
@@ -36,6 +53,7 @@ from idealobserver.reporting.style import (
     dodge,
     drawn_groups,
     first_groups,
+    kernel,
     label_features,
     not_measurable,
     points,

@@ -20,6 +20,7 @@ from idealobserver.behaviour.population.tables import (
     contrast_rows,
     curve_rows,
     difference_rows,
+    own_values,
     participant_rows,
     population_rows,
 )
@@ -103,6 +104,7 @@ class _Step:
         differences: str | None,
     ) -> None:
         self.own = own
+        self.own_values = own_values(own, by)
         self.by = by
         self.cell_model = cell_model
         self.differences = differences
@@ -111,7 +113,8 @@ class _Step:
     def rows(self, trials: Trials, cohort: Cohort) -> dict[str, list[dict[str, Any]]]:
         study = cohort.study
         rows: dict[str, list[dict[str, Any]]] = {
-            name: [] for name in ("population", "population_curve", "participants", "contrasts", "group_differences")
+            name: []
+            for name in ("population", "population_curve", "participants", "contrasts", "group_differences")
         }
         if is_too_large(cohort.design, 1) and len(cohort.design.conditions) > 1:
             self._warn(
@@ -130,7 +133,7 @@ class _Step:
             rows["population_curve"] += curve_rows(cohort, fitted)
             rows["contrasts"] += contrast_rows(cohort, fitted, comparisons)
             if study.participant and fitted.pooled:
-                rows["participants"] += participant_rows(cohort, fitted)
+                rows["participants"] += participant_rows(cohort, fitted, self.own_values)
             if self.differences and fitted.quantities[0].name == "threshold":
                 rows["group_differences"] += difference_rows(
                     cohort, fitted, study.by.index(self.differences) - 1

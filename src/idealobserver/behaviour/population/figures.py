@@ -31,10 +31,7 @@ from idealobserver.reporting.style import (
 )
 
 MEAN = ["mean", "low", "high"]
-PEOPLE = (
-    "Small points are the participants' partially pooled values, which lie nearer to the mean than their own "
-    "fits."
-)
+PEOPLE = "Small points are the participants' own estimates, where they have any."
 _MOST_QUANTITIES = 4
 _MOST_PANELS = 12
 _MANY_TICKS = 12  # need the whole width of the page
@@ -59,6 +56,8 @@ def population_drawings(
     quantities = [name for name in names if name not in shown][:_MOST_QUANTITIES]
     if quantities:
         caption = f"The population's means, with 95% confidence intervals. {PEOPLE}"
+        if np.isposinf(result.tables["participants"]["own_estimate"]).any():
+            caption += " Triangles at the top are those whose estimate is infinite."
         name = "population" if main is None else "parameters"
         found[name] = Drawing(partial(_quantities, quantities=quantities), caption)
     return found
@@ -74,7 +73,7 @@ def means_of(result: Result, quantity: str) -> pd.DataFrame:
 
 
 def people_of(result: Result, means: pd.DataFrame) -> pd.DataFrame:
-    """The values behind some rows of ``population``: ``person``, ``estimate``, and ``row``, its position."""
+    """The own estimates behind some rows of ``population``: ``person``, ``estimate``, and ``row``, its position."""
     if "participants" not in result.tables:
         return pd.DataFrame({"person": [], "estimate": [], "row": []}).astype({"person": int, "row": int})
     each = result.tables["participants"]
@@ -83,7 +82,7 @@ def people_of(result: Result, means: pd.DataFrame) -> pd.DataFrame:
     labels = means[[*factor_columns(result.tables["population"]), "parameter"]].set_axis(keys, axis=1)
     each = each.assign(_person=combined(len(each), each[person]))
     each = each.merge(labels.assign(_row=range(len(means))), on=keys)
-    return each[["_person", "estimate", "_row"]].set_axis(["person", "estimate", "row"], axis=1)
+    return each[["_person", "own_estimate", "_row"]].set_axis(["person", "estimate", "row"], axis=1)
 
 
 def mean_over_people(values: "SeriesGroupBy[Any, Any]") -> pd.DataFrame:
@@ -108,12 +107,12 @@ def draw_features(
         people = people_of(result, means)
         x = pd.Index(names).get_indexer(pd.Index(means["feature"])).astype(float)
         width = ROOM / series.n_series
-        beside = x[people["row"]] + ROOM * series.shift
+        beside = x[people["row"]]
         if is_kernel:
-            beside += width * 0.5 * (_scatter(people) - 0.5)
+            beside += ROOM / 2 * series.shift + width / 4 * (_scatter(people) - 0.5)
             kernel(axes, x, means[MEAN], label=series.label or None, **series.look)
         else:
-            beside -= min(width, 0.4) * (0.2 + 0.35 * _scatter(people))
+            beside += ROOM * series.shift - min(width, 0.4) * (0.2 + 0.35 * _scatter(people))
             points(axes, x + ROOM * series.shift, means[MEAN], label=series.label or None, **series.look)
         small_points(axes, beside, people["estimate"], series.look["color"])
 
@@ -137,6 +136,7 @@ def draw_conditions(axes: Axes, result: Result, means: pd.DataFrame) -> None:
 
     people = people_of(result, means)
     rows = people["row"].to_numpy()
+    is_infinite = np.isposinf(people["estimate"].to_numpy(float))
     beside = x[rows] - width * (0.2 + 0.3 * _scatter(people))
     if factors and factors[-1] in result.settings["within"]:
         # A line joins the conditions of one person that differ only in the last factor.
@@ -144,7 +144,12 @@ def draw_conditions(axes: Axes, result: Result, means: pd.DataFrame) -> None:
         _join(axes, beside, people, sets[rows])
     for row, (_, series) in enumerate(ordered):
         small_points(axes, beside[rows == row], people["estimate"][rows == row], series.look["color"])
-        points(axes, x[[row]], series.rows[MEAN], label=series.label or None, markersize=5, **series.look)
+        if is_infinite[rows == row].any():
+            off_scale = beside[(rows == row) & is_infinite]
+            look = {"color": series.look["color"], "alpha": 0.35, "markersize": 3, "clip_on": False}
+            axes.plot(off_scale, np.ones(len(off_scale)), "^", transform=axes.get_xaxis_transform(), **look)
+        label = series.label if len(panels) > 1 else None  # or else the ticks name the conditions
+        points(axes, x[[row]], series.rows[MEAN], label=label, markersize=5, **series.look)
     finish_quantity(axes, result, means)
 
 

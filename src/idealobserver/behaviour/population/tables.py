@@ -1,14 +1,15 @@
 """The tables ``population``, ``participants`` and ``contrasts``, as columns of arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from idealobserver.behaviour.population.cohort import Cohort, Fitted
-from idealobserver.behaviour.population.quantities import LOG
+from idealobserver.behaviour.population.quantities import LOG, Own
 from idealobserver.core.arrays import Bools, Floats
+from idealobserver.core.group_tables import GroupKey, split_table
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.model.population.design import Comparison
 from idealobserver.model.population.inference import Tests
@@ -16,6 +17,8 @@ from idealobserver.stats.intervals import Z95
 
 # Some rows of a table. ``key`` holds each one's labels, or its contrast.
 Rows: TypeAlias = Iterator[dict[str, Any]]
+# By a cell's labels, a quantity's name and its feature.
+OwnValues: TypeAlias = dict[tuple[GroupKey, str, str], float]
 
 _NOBODY = Reason("not measured", "no participant has a value")
 _TOO_FEW = Reason(
@@ -68,8 +71,19 @@ def population_rows(cohort: Cohort, fitted: Fitted) -> Rows:
             }
 
 
-def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
-    """Each quantity's partially pooled value in each cell that measured it."""
+def own_values(columns: Sequence[Own], by: list[str]) -> OwnValues:
+    """The estimates of the cells' own fits, in tables whose group columns are ``by``."""
+    values = {}
+    for own in columns:
+        estimates = own.quantity.scale.back(own.numbers[0])
+        for key, rows in split_table(own.table, by):
+            for row in rows:
+                values[key, own.quantity.name, str(own.features[row])] = float(estimates[row])
+    return values
+
+
+def participant_rows(cohort: Cohort, fitted: Fitted, own: OwnValues) -> Rows:
+    """Each quantity's partially pooled value in each cell that measured it, and that of the cell's own fit."""
     design = cohort.design
     means, errors = fitted.population.cells(fitted.readout)
     tests = fitted.population.tests(np.eye(len(design.conditions))[:, None], fitted.readout)
@@ -85,6 +99,7 @@ def participant_rows(cohort: Cohort, fitted: Fitted) -> Rows:
                     "estimate": estimate,
                     "low": low,
                     "high": high,
+                    "own_estimate": own.get((key, quantity.name, quantity.feature), np.nan),
                 }
 
 

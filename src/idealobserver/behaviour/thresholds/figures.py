@@ -72,7 +72,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
         )
         found["curves"] = curves_drawing(result, "threshold", _mark_threshold, caption)
     if len(table) > 1 and table["threshold"].notna().any():
-        caption = "Each group's own threshold with its 95% confidence interval. Open markers are extrapolated."
+        caption = (
+            "Each group's own threshold with its 95% confidence interval. Open markers are extrapolated."
+        )
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)
@@ -124,9 +126,9 @@ def _population(canvas: Canvas, result: Result, *, panels: list[Panel], means: p
             x = to_axis(rows["level"].to_numpy())
             if series.key in curves:
                 _curve(axes, curves[series.key], series.look["color"])
-                axes.plot(x, rows["mean"], linestyle="none", **series.look)
+                axes.plot(x, rows["mean"], linestyle="none", label=series.label, **series.look)
             else:
-                points(axes, x, rows[MEAN], joined=True, **series.look)
+                points(axes, x, rows[MEAN], joined=True, label=series.label, **series.look)
     draw_conditions(right, result, means)
     canvas.finish()
     canvas.letter_panels()
@@ -204,8 +206,7 @@ def _set_axes(
         return partial(np.maximum, leftmost)
     margin = 0.06 * (np.ptp(levels) or 1)
     axes.set_xlim(levels.min() - margin, levels.max() + margin)
-    if narrow:
-        axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="x", nbins=4 if narrow else 6, steps=[1, 2, 5, 10])
     return np.asarray
 
 

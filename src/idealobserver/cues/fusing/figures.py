@@ -3,19 +3,46 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.behaviour.figures import drift_drawings, history_drawings
-from idealobserver.behaviour.population.figures import MEAN, PEOPLE, ROOM, draw_features, mean_over_people, means_of, people_of, population_drawings, small_points
+from idealobserver.behaviour.population.figures import (
+    MEAN,
+    PEOPLE,
+    ROOM,
+    draw_features,
+    mean_over_people,
+    means_of,
+    people_of,
+    population_drawings,
+    small_points,
+)
 from idealobserver.behaviour.population.summary import factor_columns
 from idealobserver.core.group_tables import split_table
 from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import COLUMN_AND_HALF, Canvas
 from idealobserver.reporting.drawing import Drawing
-from idealobserver.reporting.overlay import Panel, by_key, first_panels, label_outer, overlaid, own_panels, panel_grid
-from idealobserver.reporting.style import GREY, label_categories, not_measurable, plain_log, points, prose, series_look, short_name, shortened
+from idealobserver.reporting.overlay import (
+    Panel,
+    by_key,
+    first_panels,
+    label_outer,
+    overlaid,
+    own_panels,
+    panel_grid,
+)
+from idealobserver.reporting.style import (
+    GREY,
+    label_categories,
+    not_measurable,
+    plain_log,
+    points,
+    prose,
+    series_look,
+    short_name,
+    shortened,
+)
 
 _CUE = "weight of"  # the column that names a series' cue, as the legend words it
 _CONFLICT_ROOM = 0.06  # of the x axis, over which the series at one conflict are spread
@@ -72,7 +99,7 @@ def _weight_span(weights: "pd.Series[float]") -> tuple[float, float]:
 
 
 def _population(canvas: Canvas, result: Result) -> None:
-    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+    left, right = canvas.panels(2, height=2.45, width=COLUMN_AND_HALF)
     cues = result.settings["cues"]
     table = result.tables["population"]
     if len(cues) == 2:  # the last is enough, as the weights sum to 1
@@ -130,7 +157,7 @@ def _means_against_predicted(
 
 
 def _fusion(canvas: Canvas, result: Result) -> None:
-    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+    left, right = canvas.panels(2, height=2.45, width=COLUMN_AND_HALF)
     _weights_against_predicted(left, result)
     canvas.finish(f"Observed {_weight_label(result)}")
     _sigmas_against_predicted(right, result)  # after `finish`, since it has a y label of its own

@@ -34,12 +34,12 @@ _RESPONSES = {
 def sections(result: Result) -> Iterator[Section]:
     """The report's sections."""
     models = result.tables["models"]
-    yield from population_sections(result)
+    yield from population_sections(result, figures=("bias",))
     yield Section(
         "Which model fits",
         "An observer who infers causes joins two cues that nearly agree, and lets go as they part. The other "
         "models treat every conflict alike. A lead in BIC of under 6 is weak evidence.",
-        figures=["bias", "bias_each"],
+        figures=["bias_each" if "population" in result.tables else "bias"],
         sentences=[finding(models, result.settings)],
         grids=[grid(result, "Models", "models", _MODELS, table=models.replace({"model": MODEL_NAMES}))],
     )

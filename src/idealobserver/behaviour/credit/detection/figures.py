@@ -63,7 +63,7 @@ def group_roc(result: Result) -> Drawing | None:
         "Each curve is the receiver operating characteristic (ROC) of the binormal model with the "
         "population's mean d_a and its geometric mean ratio of SDs. Each point around the curves has one "
         f"participant's {_shares(result).removeprefix('the ')}. The last panel has the population's d_a, with "
-        f"its 95% confidence interval. {PEOPLE}{only_first}"
+        f"its 95% confidence interval. {PEOPLE} Those whose ratings had no fit have the stand-in that the mean uses.{only_first}"
     )
     return Drawing(partial(_population, panels=panels, means=means), caption)
 
@@ -93,7 +93,7 @@ def _population(canvas: Canvas, result: Result, *, panels: list[Panel], means: p
     ratios = _by_level(result, table[table["quantity"] == "sd_ratio"].dropna(subset="mean"))
     sd_ratios = by_key(ratios, factor_columns(means)) if len(ratios) else {}
     if len(panels) == 1:
-        *left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+        *left, right = canvas.panels(2, height=2.45, width=COLUMN_AND_HALF)
     else:
         *left, right = panel_grid(canvas, len(panels) + 1, most_across=4)
     for axes, panel in zip(left, panels, strict=True):
@@ -106,7 +106,7 @@ def _population(canvas: Canvas, result: Result, *, panels: list[Panel], means: p
                 small_points(axes, rates["false_alarm_rate"], rates["hit_rate"], colour)
             if series.key in sd_ratios:
                 curve = roc_curve(series.rows["mean"].item(), sd_ratios[series.key]["mean"].item())
-                axes.plot(curve["false_alarm_rate"], curve["hit_rate"], color=colour)
+                axes.plot(curve["false_alarm_rate"], curve["hit_rate"], color=colour, label=series.label)
     draw_conditions(right, result, means)
     canvas.finish()
     canvas.letter_panels()
