@@ -1,4 +1,4 @@
-"""The figures of a population: its means with their confidence intervals, and each participant beside them."""
+"""The figures of a population: its means with confidence intervals, and each participant beside them."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -73,7 +73,7 @@ def means_of(result: Result, quantity: str) -> pd.DataFrame:
 
 
 def people_of(result: Result, means: pd.DataFrame) -> pd.DataFrame:
-    """The own estimates behind some rows of ``population``: ``person``, ``estimate``, and ``row``, its position."""
+    """Each ``person``'s own ``estimate`` behind some rows of ``population``, and the ``row`` among them."""
     if "participants" not in result.tables:
         return pd.DataFrame({"person": [], "estimate": [], "row": []}).astype({"person": int, "row": int})
     each = result.tables["participants"]

@@ -83,7 +83,7 @@ def own_values(columns: Sequence[Own], by: list[str]) -> OwnValues:
 
 
 def participant_rows(cohort: Cohort, fitted: Fitted, own: OwnValues) -> Rows:
-    """Each quantity's partially pooled value in each cell that measured it, and that of the cell's own fit."""
+    """Each quantity's partially pooled value in each cell that measured it, and that of its own fit."""
     design = cohort.design
     means, errors = fitted.population.cells(fitted.readout)
     tests = fitted.population.tests(np.eye(len(design.conditions))[:, None], fitted.readout)
@@ -104,7 +104,7 @@ def participant_rows(cohort: Cohort, fitted: Fitted, own: OwnValues) -> Rows:
 
 
 def curve_rows(cohort: Cohort, fitted: Fitted) -> Rows:
-    """The curve of each condition in which the first quantity has a mean, with its band if that has limits."""
+    """The curve of each condition in which the first quantity has a mean, and a band if it has limits."""
     if fitted.curves is None:
         return
     first = islice(population_rows(cohort, fitted), len(cohort.design.conditions))

@@ -1,21 +1,23 @@
-"""Pointwise 95% confidence bands of rising psychometric curves: one observer's, and a population's."""
+"""Pointwise 95% confidence bands of psychometric curves: one observer's, and a population's."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from idealobserver.behaviour.thresholds.curves import CurveModel, Guess, Slope
-from idealobserver.behaviour.thresholds.fitting import CurveFit
+from idealobserver.behaviour.thresholds.fitting import CurveFit, LevelFit
 from idealobserver.behaviour.thresholds.intervals import Peak
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.model.families import MEAN
-from idealobserver.model.lapses import LAPSE
+from idealobserver.model.lapses import LAPSE, lapsing
 from idealobserver.model.population.inference import Population, Readout
 from idealobserver.model.terms import Bias
 
 _STEP = 1e-5  # of a numerical derivative, in standardised units
 # A share that is nearer than this to 0 or 1 has no useful digits left for its quantile.
 _SATURATED = 1e-9
+_TINY = 1e-100
 
 
 def curve_band(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints, levels: Floats) -> Floats:
@@ -23,10 +25,7 @@ def curve_band(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints, le
 
     With the guess and lapse rates held, this is Wald's band on the scale of F's argument, as for any
     generalised linear model. It is widened by the larger design effect of the threshold and the slope.
-
-    A fitted rate is often zero, where Wald's method would take it as known. So each rate is moved to its
-    profile-likelihood limits, with the other parameters following, and what that does to the curve is added
-    to the band in quadrature, on each side apart.
+    `_with_rates` then adds the uncertainty of the rates.
     """
     index = fit.model.index
     line = [index(Bias.name), index(Slope.name)]
@@ -35,31 +34,84 @@ def curve_band(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints, le
 
     def heights(parameters: Floats, shifts: Floats | float = 0.0) -> Floats:
         guess, lapse = parameters[:, rates].T[..., None]
-        return guess + (1 - guess - lapse) * rise(fit.curve, parameters[:, line] @ columns + shifts)
+        curves: Floats = guess + (1 - guess - lapse) * rise(fit.curve, parameters[:, line] @ columns + shifts)
+        return curves
 
-    # The covariance if the rates were known, and how the other parameters follow them.
-    fitted_rates = own[rates][peak.free[own[rates]]]
-    others = np.setdiff1d(np.flatnonzero(peak.free), fitted_rates)
-    others = others[peak.objective.interior(peak.parameters)[others]]
-    covariance = np.zeros_like(peak.information)
-    covariance[np.ix_(others, others)] = np.linalg.pinv(peak.information[np.ix_(others, others)])
-
+    covariance = _covariance_given(peak, own[rates])
     best, (jacobian,) = fit.from_axis(peak.parameters[None, own], criterion)
     gradients = columns.T @ jacobian[line]  # (n_levels, n_own)
-    variances = (gradients @ covariance[np.ix_(own, own)] * gradients).sum(axis=1)
-    half_width = peak.inflation.radius[own[line]].max() * np.sqrt(np.maximum(variances, 0))
-    (curve,) = heights(best)
-    squares = (heights(best, np.array([-half_width, half_width])) - curve) ** 2
+    half_width = peak.inflation.radius[own[line]].max() * _errors(gradients, covariance[np.ix_(own, own)])
+    held = heights(best, np.array([-half_width, half_width]))
+    limits = _with_rates(
+        held, peak, own[rates], covariance, lambda steps: heights(best + steps[:, own] @ jacobian.T)
+    )
+    return _rising(*limits)
 
-    for rate in fitted_rates:
+
+def peak_band(fit: LevelFit, peak: Peak, levels: Floats) -> Floats:
+    """The same for a peaked curve, by Wald's method on the z-score of the curve without its lapses."""
+    lapse = fit.model.index(LAPSE)
+    rates = np.array([lapse])
+    shape = np.arange(len(peak.parameters)) != lapse
+
+    def z_scores(steps: Floats) -> Floats:
+        without_lapses = fit.probabilities(levels, (peak.parameters + steps) * shape)
+        scores: Floats = ndtri(np.clip(without_lapses, _SATURATED, 1 - _SATURATED))
+        return scores
+
+    covariance = _covariance_given(peak, rates)
+    steps = _STEP * np.eye(len(shape))
+    gradients = (z_scores(steps) - z_scores(-steps)).T / (2 * _STEP)
+    half_width = peak.inflation.radius[shape].max() * _errors(gradients, covariance)
+    z = z_scores(np.zeros((1, len(shape)))) + np.array([-half_width, half_width])
+    held = lapsing(ndtr(z), peak.parameters[lapse])
+
+    def moved(steps: Floats) -> Floats:
+        return fit.probabilities(
+            levels, np.clip(peak.parameters + steps, peak.objective.lower, peak.objective.upper)
+        )
+
+    return np.clip(_with_rates(held, peak, rates, covariance, moved), 0, 1)
+
+
+def _covariance_given(peak: Peak, rates: Ints) -> Floats:
+    """That of the other parameters, if these were known."""
+    is_uncertain = peak.free & peak.objective.interior(peak.parameters)
+    is_uncertain[rates] = False
+    block = np.ix_(is_uncertain, is_uncertain)
+    covariance = np.zeros_like(peak.information)
+    sizes = np.sqrt(np.abs(np.diag(peak.information)[is_uncertain])) + _TINY
+    units = np.outer(sizes, sizes)  # in which the levels' own unit cannot make the matrix look singular
+    covariance[block] = np.linalg.pinv(peak.information[block] / units) / units
+    return covariance
+
+
+def _errors(gradients: Floats, covariance: Floats) -> Floats:
+    """The standard error that goes with each row of gradients."""
+    errors: Floats = np.sqrt(np.maximum((gradients @ covariance * gradients).sum(axis=1), 0))
+    return errors
+
+
+def _with_rates(
+    held: Floats, peak: Peak, rates: Ints, covariance: Floats, moved: Callable[[Floats], Floats]
+) -> Floats:
+    """Widen a band that ``held`` the rates. ``moved`` gives the curve after each row of steps from the peak.
+
+    A fitted rate is often zero, where Wald's method would take it as known. So each rate is moved to its
+    profile-likelihood limits, with the other parameters following, and what that does to the curve is added
+    to the band in quadrature, on each side apart.
+    """
+    (curve,) = moved(np.zeros((1, len(peak.parameters))))
+    squares = (held - curve) ** 2
+    for rate in rates[peak.free[rates]]:
         direction = -covariance @ peak.information[:, rate]
         direction[rate] = 1
-        steps = peak.limits(np.array([rate])) - peak.parameters[rate]  # (2, 1)
-        changes = heights(best + steps * (jacobian @ direction[own])) - curve
+        distances = peak.limits(np.array([rate])) - peak.parameters[rate]  # (2, 1)
+        changes = moved(distances * direction) - curve
         squares[0] += np.minimum(changes.min(axis=0), 0) ** 2
         squares[1] += np.maximum(changes.max(axis=0), 0) ** 2
-    low, high = np.sqrt(squares)
-    return _rising(curve - low, curve + high)
+    below, above = np.sqrt(squares)
+    return np.array([curve - below, curve + above])
 
 
 def population_band(

@@ -19,7 +19,7 @@ from idealobserver.behaviour.population.figures import (
 )
 from idealobserver.behaviour.population.summary import factor_columns
 from idealobserver.behaviour.thresholds.summary import threshold_name
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.group_tables import split_table
 from idealobserver.core.result import Result
 from idealobserver.model.goodness import equal_bins
@@ -64,17 +64,14 @@ def drawings(result: Result) -> dict[str, Drawing]:
     table = result.tables["thresholds"]
     found = group_drawings(result, "threshold")
     if len(result.tables["levels"]):
-        has_band = "low" in result.tables["curve"]
-        caption = (
-            f"Observed proportions, and the fitted curve{' with its pointwise 95% confidence band' * has_band}"
-            f". The open marker is the {threshold_name(result.settings)}, and bars are 95% confidence "
-            "intervals."
-        )
+        caption = "Observed proportions, and the fitted curve"
+        if "low" in result.tables["curve"]:
+            caption += " with its pointwise 95% confidence band"
+        caption += f". The open marker is the {threshold_name(result.settings)}, and bars are 95% confidence "
+        caption += "intervals."
         found["curves"] = curves_drawing(result, "threshold", _mark_threshold, caption)
     if len(table) > 1 and table["threshold"].notna().any():
-        caption = (
-            "Each group's own threshold with its 95% confidence interval. Open markers are extrapolated."
-        )
+        caption = "Each group's threshold with its 95% confidence interval. Open markers are extrapolated."
         if len(table) > _MOST_TICKS:
             caption += f" At most {_MOST_TICKS} are drawn across."
         found["thresholds"] = Drawing(_thresholds, caption)
@@ -136,10 +133,12 @@ def _population(canvas: Canvas, result: Result, *, panels: list[Panel], means: p
 
 def _mean_proportions(rows: pd.DataFrame, person: str) -> pd.DataFrame:
     """The mean over participants of one condition's proportions, at each level or in each bin of levels."""
-    distinct, bins = np.unique(rows["level"], return_inverse=True)
+    distinct, codes = np.unique(rows["level"], return_inverse=True)
     n_trials = rows["n_trials"].to_numpy(float)
+    bins: Ints = codes
     if len(distinct) > _MOST_MEAN_LEVELS:
-        bins = equal_bins(np.arange(len(distinct), dtype=float), np.bincount(bins, n_trials), _N_BINS)[bins]
+        (sizes,) = sums_by(codes, n_trials)
+        bins = equal_bins(np.arange(len(distinct), dtype=float), sizes, _N_BINS)[codes]
     totals = rows[["level", "observed"]].mul(n_trials, axis=0).assign(n_trials=n_trials)
     totals = totals.groupby([bins, rows[person].to_numpy()]).sum()
     own = totals[["level", "observed"]].div(totals["n_trials"], axis=0).groupby(level=0)
@@ -176,7 +175,8 @@ def _own_curves(canvas: Canvas, result: Result, *, panels: list[Panel], column: 
         for series in with_trials:
             rows = observed[series.key]
             x = to_axis(rows["level"].to_numpy())
-            look = series.look | {"label": series.label or None, "markersize": 2.5 if is_small else 3.5}
+            look = series.look
+            look.update(label=series.label or None, markersize=2.5 if is_small else 3.5)
             if series.n_series > 1:  # the bars of several conditions would hide each other
                 axes.plot(x, rows["observed"], linestyle="none", **look)
             else:

@@ -131,11 +131,14 @@ class LevelFit(ABC):
 
     def probability(self, levels: Floats) -> Floats:
         """The fitted curve."""
+        probability: Floats = self.probabilities(levels, self.parameters[None])[0]
+        return probability
+
+    def probabilities(self, levels: Floats, parameters: Floats) -> Floats:
+        """The curve of each row of parameters."""
         positions = self.positions(self.curve.on_axis(levels))
         model = self.curve.of_rows(positions, np.ones(len(levels), dtype=bool), self._steepness, ())
-        parameters = self.parameters[[self.model.index(name) for name in model.terms]]
-        probability: Floats = model.probability(parameters[None]).value[0]
-        return probability
+        return model.probability(parameters[:, [self.model.index(name) for name in model.terms]]).value
 
     @abstractmethod
     def _check(self, levels: Floats, successes: Floats, sizes: Floats) -> None:

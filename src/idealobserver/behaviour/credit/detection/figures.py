@@ -47,8 +47,8 @@ def roc_drawings(result: Result) -> dict[str, Drawing]:
         return {}
     panels, only_first = own_panels(result, roc, roc_columns(roc, result.settings))
     caption = (
-        f"The receiver operating characteristic (ROC). Each point has {_shares(result)}, and the curve is the "
-        f"fitted model's. Points without a curve had no fit.{only_first}"
+        f"The receiver operating characteristic (ROC). Each point has {_shares(result)}, and the curve is "
+        f"the fitted model's. Points without a curve had no fit.{only_first}"
     )
     return {"roc": Drawing(partial(_own_rocs, panels=panels), caption)}
 
@@ -62,8 +62,9 @@ def group_roc(result: Result) -> Drawing | None:
     caption = (
         "Each curve is the receiver operating characteristic (ROC) of the binormal model with the "
         "population's mean d_a and its geometric mean ratio of SDs. Each point around the curves has one "
-        f"participant's {_shares(result).removeprefix('the ')}. The last panel has the population's d_a, with "
-        f"its 95% confidence interval. {PEOPLE} Those whose ratings had no fit have the stand-in that the mean uses.{only_first}"
+        f"participant's {_shares(result).removeprefix('the ')}. The last panel has the population's d_a, "
+        f"with its 95% confidence interval. {PEOPLE} Those whose ratings had no fit have the stand-in that "
+        f"the mean uses.{only_first}"
     )
     return Drawing(partial(_population, panels=panels, means=means), caption)
 
@@ -120,7 +121,8 @@ def _own_rocs(canvas: Canvas, result: Result, *, panels: list[Panel]) -> None:
             is_fitted = series.rows["kind"] == "fitted"
             rates = series.rows[["false_alarm_rate", "hit_rate"]].to_numpy()
             axes.plot(*rates[is_fitted].T, color=series.look["color"], linewidth=0.9)
-            look = series.look | {"label": series.label or None, "markersize": 2.5 if panels[1:] else 4}
+            look = series.look
+            look.update(label=series.label or None, markersize=2.5 if panels[1:] else 4)
             axes.plot(*rates[~is_fitted].T, linestyle="none", **look)
     label_outer(canvas, all_axes)
     canvas.finish("Hit rate")

@@ -10,6 +10,7 @@ from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.quantities import Own
 from idealobserver.behaviour.population.reading import Study
 from idealobserver.behaviour.population.summary import with_population
+from idealobserver.behaviour.thresholds.bands import peak_band
 from idealobserver.behaviour.thresholds.fitting import OUT_OF_RANGE
 from idealobserver.behaviour.thresholds.intervals import WIDE_FAN, Peak
 from idealobserver.behaviour.thresholds.peaks.fitting import SIGMAS, WIDTH, PeakFit
@@ -58,8 +59,10 @@ def _measure(trials: Trials, settings: dict[str, Any]) -> Findings:
         positive = settings["positive"]
         peaked = settings.get("negative", f"not {positive}") if fit.trough else positive
         row |= {"peaked_response": str(peaked), **fit_columns(fit)}
-        row |= _estimates(fit)
+        top = _top(fit)
+        row |= _estimates(fit, top)
     except NotMeasurableError as error:
+        top = None
         row |= {"sigma_status": error.reason, "status": error.reason}
 
     warnings = misfit_warnings(fit) if fit else []
@@ -67,17 +70,25 @@ def _measure(trials: Trials, settings: dict[str, Any]) -> Findings:
         warnings.append(PoorFitWarning(f"The peak is {_EXTRAPOLATED}."))
     else:
         warnings += unmeasured("The peak", row["status"])
-    return Findings({"thresholds": pd.DataFrame([row]), **point_tables(*course.counts(), fit)}, warnings)
+    tables = {"thresholds": pd.DataFrame([row]), **point_tables(*course.counts(), fit)}
+    if fit and top:
+        low, high = peak_band(fit, top, tables["curve"]["level"].to_numpy())
+        tables["curve"] = tables["curve"].assign(low=low, high=high)
+    return Findings(tables, warnings)
 
 
-def _estimates(fit: PeakFit) -> dict[str, Any]:
-    """The parameters in the levels' units, with their limits and their statuses."""
+def _top(fit: PeakFit) -> Peak:
+    """The maximum of the likelihood, with what its confidence intervals need."""
     model = fit.model
-    indices = np.array([model.index(name) for name in (Bias.name, *_NAMES[1:])])
     covariance = Profile(fit.pooled, fit.parameters, model.free).covariance
     influence = covariance @ model.scores(fit.parameters)
-    scatter = fit.scatter.of(np.zeros(len(indices), dtype=int))
-    top = Peak(fit.pooled, fit.parameters, model.free, covariance, influence, fit.rows, fit.order, scatter)
+    scatter = fit.scatter.of(np.zeros(len(fit.parameters), dtype=int))
+    return Peak(fit.pooled, fit.parameters, model.free, covariance, influence, fit.rows, fit.order, scatter)
+
+
+def _estimates(fit: PeakFit, top: Peak) -> dict[str, Any]:
+    """The parameters in the levels' units, with their limits and their statuses."""
+    indices = np.array([fit.model.index(name) for name in (Bias.name, *_NAMES[1:])])
     numbers = np.vstack([fit.parameters[indices], top.limits(indices, fan=WIDE_FAN)]).T
     status = _status(*numbers[:2])
     is_sigma = np.isin(_NAMES, SIGMAS)

@@ -15,8 +15,9 @@ from idealobserver.reporting.drawing import Drawing
 def drawings(result: Result) -> dict[str, Drawing]:
     """The figures for which this result has numbers, the main one first."""
     caption = (
-        "Observed proportions, and the fitted curve. The open marker is the centre, the dotted line is the "
-        "width between the boundaries, and bars are 95% confidence intervals."
+        "Observed proportions, and the fitted curve with its pointwise 95% confidence band. The open marker "
+        "is the centre, the dotted line is the width between the boundaries, and bars are 95% confidence "
+        "intervals."
     )
     found = group_drawings(result, "centre")
     found["curves"] = curves_drawing(result, "centre", _mark, caption)
