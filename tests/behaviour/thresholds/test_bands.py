@@ -58,3 +58,13 @@ def test_with_ample_trials_the_populations_is_students_interval():
     lowest, highest = ttest_1samp(thresholds, 0).confidence_interval()
     theirs = ndtr(curve[["level"]].to_numpy() - [thresholds.mean(), highest, lowest])
     np.testing.assert_allclose(curve[["fitted", "low", "high"]], theirs, atol=0.004)
+
+
+def test_that_of_a_peak_covers_the_true_curve():
+    def truth(levels):
+        return 0.02 + 0.96 * (ndtr((levels + 1.2) / 0.7) - ndtr((levels - 1.2) / 0.7))
+
+    table = counts(np.tile(truth(LEVELS), (30, 1)), 100)
+    curve = ido.threshold(table, curve="peak", by="who", participant="none", **COUNTS).tables["curve"]
+    assert curve["fitted"].between(curve["low"], curve["high"]).all()
+    assert 0.88 < truth(curve["level"]).between(curve["low"], curve["high"]).mean() < 0.995
