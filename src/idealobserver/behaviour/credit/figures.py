@@ -15,12 +15,12 @@ from idealobserver.behaviour.credit.detection.figures import group_roc, roc_draw
 from idealobserver.behaviour.figures import drift_drawings, history_drawings
 from idealobserver.behaviour.population.figures import (
     MEAN,
-    ROOM,
-    small_points,
     PEOPLE,
+    ROOM,
     draw_features,
     means_of,
     population_drawings,
+    small_points,
 )
 from idealobserver.behaviour.population.quantities import feature_names
 from idealobserver.behaviour.population.summary import factor_columns
@@ -43,7 +43,6 @@ from idealobserver.reporting.overlay import (
     panel_grid,
 )
 from idealobserver.reporting.style import (
-    kernel,
     BLUE,
     GREEN,
     GREY,
@@ -54,6 +53,7 @@ from idealobserver.reporting.style import (
     dodge,
     drawn_groups,
     first_groups,
+    kernel,
     label_features,
     not_measurable,
     points,

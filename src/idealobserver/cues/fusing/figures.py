@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -100,7 +99,7 @@ def _weight_span(weights: "pd.Series[float]") -> tuple[float, float]:
 
 
 def _population(canvas: Canvas, result: Result) -> None:
-    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+    left, right = canvas.panels(2, height=2.45, width=COLUMN_AND_HALF)
     cues = result.settings["cues"]
     table = result.tables["population"]
     if len(cues) == 2:  # the last is enough, as the weights sum to 1
@@ -158,7 +157,7 @@ def _means_against_predicted(
 
 
 def _fusion(canvas: Canvas, result: Result) -> None:
-    left, right = canvas.panels(2, height=2.3, width=COLUMN_AND_HALF)
+    left, right = canvas.panels(2, height=2.45, width=COLUMN_AND_HALF)
     _weights_against_predicted(left, result)
     canvas.finish(f"Observed {_weight_label(result)}")
     _sigmas_against_predicted(right, result)  # after `finish`, since it has a y label of its own
