@@ -11,7 +11,8 @@ import idealobserver as ido
 folder = ido.datasets.fetch("pulses")
 
 # %%
-# One file has a row per trial, and the other a row per pulse. They are joined on the columns that they share.
+# One file has a row per trial, and the other a row per pulse. They are joined on the columns that they
+# share.
 result = ido.credit(
     folder / "trial_data.csv",
     samples=folder / "pulse_data.csv",
@@ -24,8 +25,8 @@ result = ido.credit(
 print(result.summary.splitlines()[0])
 
 # %%
-# A flat kernel means that early and late pulses counted alike. Each person's noise may grow with the number of
-# pulses. A fit that ignored that would find a false advantage for the first ones.
+# A flat kernel means that early and late pulses counted alike. Each person's noise may grow with the number
+# of pulses. A fit that ignored that would find a false advantage for the first ones.
 result.plot().savefig("evidence_weights.svg")
 
 # %%

@@ -2,8 +2,8 @@
 How far apart are the fingers?
 ==============================
 
-People pressed with single fingers in the scanner (Diedrichsen, Yokoi & Arbuckle, 2018). A MATLAB file holds the
-patterns of activity of twelve hemispheres. Which fingers have similar ones?
+People pressed with single fingers in the scanner (Diedrichsen, Yokoi & Arbuckle, 2018). A MATLAB file holds
+the patterns of activity of twelve hemispheres. Which fingers have similar ones?
 """
 
 import idealobserver as ido

@@ -11,8 +11,8 @@ import idealobserver as ido
 file = ido.datasets.fetch("ratings") / "MaskOri.RData"
 
 # %%
-# The file holds correctness, and confidence from 0 to 4. An ROC needs one scale, which here runs from
-# 1 (surely horizontal) to 10 (surely vertical).
+# The file holds correctness, and confidence from 0 to 4. An ROC needs one scale, which here runs from 1
+# (surely horizontal) to 10 (surely vertical).
 columns = {
     "said_vertical": "(stimulus == 90) == (correct == 1)",
     "scale": "where(said_vertical, 6 + rating, 5 - rating)",
@@ -29,5 +29,6 @@ result = ido.credit(
 print(result.summary.splitlines()[0])
 
 # %%
-# The diagonal is guessing. The further a curve bows towards the top left, the better the two were told apart.
+# The diagonal is guessing. The further a curve bows towards the top left, the better the two were told
+# apart.
 result.plot().savefig("ratings_roc.svg")

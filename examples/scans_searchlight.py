@@ -2,8 +2,8 @@
 Where do faces and houses differ?
 =================================
 
-One person viewed eight kinds of picture in twelve runs (Haxby and others, 2001). We have the back of one slice.
-Can its activity tell faces from houses, and which parts of it can?
+One person viewed eight kinds of picture in twelve runs (Haxby and others, 2001). We have the back of one
+slice. Can its activity tell faces from houses, and which parts of it can?
 """
 
 import idealobserver as ido

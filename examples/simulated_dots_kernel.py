@@ -2,8 +2,8 @@
 When were the dots used? (simulated)
 ====================================
 
-A simulated observer judges the direction of random dots, and gives ever less weight to the motion as the trial
-goes on. We have only the positions of the dots and the choices. Does the kernel fall?
+A simulated observer judges the direction of random dots, and gives ever less weight to the motion as the
+trial goes on. We have only the positions of the dots and the choices. Does the kernel fall?
 """
 
 import numpy as np
@@ -22,8 +22,8 @@ noise = np.random.default_rng(0).normal(0, 0.5 * evidence.std(), len(evidence))
 answers = pd.DataFrame({"trial": np.arange(3000) + 1, "choice": evidence + noise > 0})
 
 # %%
-# First the energy of each 0.1 s, and then its weight. For your own dots, give their file, ``frame_rate`` and
-# ``speed``. Controlling for the signal leaves only what the dots' random fluctuations did.
+# First the energy of each 0.1 s, and then its weight. For your own dots, give their file, ``frame_rate``
+# and ``speed``. Controlling for the signal leaves only what the dots' random fluctuations did.
 binned = ido.dots.energy(shown, table=answers).tables["energy"]
 result = ido.credit(binned, features="energy_*", response="choice", control="signal")
 print(result.summary.splitlines()[0])

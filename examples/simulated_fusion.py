@@ -2,8 +2,9 @@
 Were sight and touch fused optimally? (simulated)
 =================================================
 
-Twelve simulated people compare sizes by sight, by touch, and by both in slight conflict. Noise makes sight less
-reliable. They weigh the cues by their reliabilities, so the analysis should find no departure from that.
+Twelve simulated people compare sizes by sight, by touch, and by both in slight conflict. Noise makes sight
+less reliable. They weigh the cues by their reliabilities, so the analysis should find no departure from
+that.
 """
 
 import tempfile

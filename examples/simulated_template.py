@@ -2,8 +2,8 @@
 Which pixels were used? (simulated)
 ===================================
 
-A simulated observer looks for a bright ring in noise, but attends only to its upper half. Does the template show
-that?
+A simulated observer looks for a bright ring in noise, but attends only to its upper half. Does the template
+show that?
 """
 
 import tempfile
