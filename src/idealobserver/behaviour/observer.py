@@ -33,6 +33,10 @@ from idealobserver.model.variances import TIED, CountVariance, Variance
 class LinearObserver:
     """An observer who answers by a weighted sum plus noise.
 
+    The observer multiplies each feature x by a weight w, adds a bias b and Gaussian noise, and gives the
+    positive response if the total is above zero. On a share λ of trials the observer guesses instead. Below,
+    Φ is the normal distribution function, and s scales the noise on each trial.
+
     With two responses, P(positive) = λ/2 + (1 − λ) Φ((b + w·x) / (noise · s)): Schrater's equations 15 to 17.
 
     Parameters
@@ -41,6 +45,7 @@ class LinearObserver:
         w, per unit of each feature. With two intervals, x is their difference. For a choice among several,
         the shape is (n_features, n_classes), and the weights are in log odds.
     response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}
+        The kind of response: one of two, a rating, a choice among several, a measurement or an angle.
     criteria : sequence of float, optional
         For ratings: the rising values of b + w·x plus noise at which the next category begins.
     period : float, optional
@@ -55,19 +60,32 @@ class LinearObserver:
     state_gain : float, or mapping of level to float
         What the state, as ±1, adds to b where the trials have one. Between levels it follows a straight line,
         and on trials without a level it is the mean.
-    delta, lapse : float
-        δ and λ.
+    delta : float
+        δ, which says how fast the noise grows under ``variance``.
+    lapse : float
+        λ, the share of trials on which the observer guesses.
     noise : float
         The internal noise's standard deviation where s = 1. Zero makes the observer deterministic.
     labels : tuple, optional
         The negative and the positive response, or each category or class. By default the trials' responses or
         states if they are as many, and failing those 0, 1 and so on; ratings are numbered from 1.
     mean_total : array, shape (n_features,), optional
-        The centre of Z. By default the mean over the trials that are answered.
+        What is subtracted from the sum of both intervals' features to give Z (see ``variance``). By default
+        it is that sum's mean over the trials that are answered.
     neutral : array, shape (n_features,), optional
         The value of each sample that counts as no evidence, as an absent one does. By default zero.
     names : tuple of str, optional
         The features that the weights belong to. Trials that hold them in another order are reordered.
+
+    See Also
+    --------
+    simulate : Let the observer respond to a task.
+    fit_weights : Find such an observer from recorded responses.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations
+      15 to 17.
 
     Examples
     --------

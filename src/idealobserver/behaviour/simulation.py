@@ -16,10 +16,16 @@ def simulate(
         Where the stimuli come from. Recorded trials are answered anew: each once, or ``n_trials`` of
         them drawn with replacement.
     observer : Observer
+        Who responds, such as a `LinearObserver`.
     n_trials : int, optional
-        Needed with an ensemble.
+        How many trials to make. It is needed with an ensemble.
     seed : int
         Stimuli and responses get independent streams from it.
+
+    Returns
+    -------
+    Trials
+        The stimuli with the observer's responses, ready for any analysis.
 
     Examples
     --------

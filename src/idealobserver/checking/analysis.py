@@ -65,6 +65,7 @@ def check(
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
+        The table, scan or folder to describe.
     derive, where, position : optional
         As in `read_trials`. The table is described as they leave it.
     subject, task, space, label, tr : optional
@@ -74,6 +75,10 @@ def check(
     -------
     Result
         For a table, with the table ``columns``; for folders, with ``runs``.
+
+    See Also
+    --------
+    read_trials : Read the table once its columns' roles are known.
 
     Examples
     --------

@@ -16,6 +16,9 @@ from idealobserver.core.errors import InputError
 def cluster(address: str, *, timeout: float = 5.0, wait: float = 60.0) -> Iterator[None]:
     """Run the parallel work of this block on the workers of a scheduler that is already running.
 
+    The scheduler is that of ``dask.distributed``, which the ``cluster`` extra installs. On one computer you
+    need none: give the analysis ``jobs`` instead.
+
     Parameters
     ----------
     address : str
@@ -23,6 +26,12 @@ def cluster(address: str, *, timeout: float = 5.0, wait: float = 60.0) -> Iterat
         the data, so use only your own.
     timeout, wait : float
         Seconds for the scheduler to answer, and for its first worker to arrive.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> with ido.cluster("tcp://host:8786"):  # doctest: +SKIP
+    ...     result = ido.credit("trials.csv", features="band_*", response="choice")
     """
     try:
         distributed = import_module("distributed")

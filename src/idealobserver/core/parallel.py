@@ -32,8 +32,9 @@ def progress() -> Iterator[None]:
     Examples
     --------
     >>> import idealobserver as ido
+    >>> trials = ido.simulate(ido.cues.GaussianTask([1, 0]), ido.LinearObserver([1, 0]), n_trials=200)
     >>> with ido.progress():
-    ...     pass
+    ...     result = ido.information(trials)
     """
     from rich.console import Console
     from rich.progress import Progress

@@ -42,15 +42,24 @@ class Result:
     summary : str
         The finding in the first line, then a few lines of detail.
     tables : mapping of str to DataFrame
+        The numbers, by table name. Each analysis lists the tables that it gives.
     arrays : mapping of str to array
+        Numbers that do not suit a table, such as images.
     files : mapping of file name to bytes
         Images in the input's format, which `save` writes as they are.
     warnings : tuple of str
+        Reasons to treat the numbers with care.
     settings : mapping
         The options, and the files and columns that the trials came from.
     seed : int
+        The seed of any random draws.
     version : str
         The version of the package that computed it.
+
+    See Also
+    --------
+    load : Read a saved result.
+    save_report : Save one with its report and figures.
 
     Examples
     --------
@@ -189,10 +198,20 @@ def _to_npy(array: NDArray[Any]) -> bytes:
 
 
 def load(folder: str | PathLike[str]) -> Result:
-    """Read back, whole, a result that was saved in a folder.
+    """Read back a result that was saved in a folder.
 
     Tables come from ``result.json``, so editing the CSV files changes nothing. That file, the arrays and the
     images must match their checksums.
+
+    Parameters
+    ----------
+    folder : path
+        A folder written by `Result.save`, `save_report` or the command line.
+
+    Returns
+    -------
+    Result
+        With its tables, arrays, warnings and settings. Its figures can be drawn again.
 
     Examples
     --------

@@ -82,6 +82,11 @@ class Trials:
     source : dict
         The files and columns that they came from.
 
+    See Also
+    --------
+    read_trials : Read trials from a table or a file.
+    simulate : Make trials with a model observer.
+
     Examples
     --------
     >>> Trials([[0.2, 1.0], [-0.4, 0.3]], state=["b", "a"], response=["b", "b"])
@@ -323,7 +328,22 @@ class Trials:
 class Observer(Protocol):
     """Anything that responds to trials: an ideal observer, a model or a fitted person.
 
-    One that can work out its own accuracy may also have ``accuracy(ensemble)``, which gives that or None.
+    To write your own, give any class a ``respond`` method. It need not inherit from this one. If it can work
+    out its own proportion correct, it may also have ``accuracy(ensemble)``, which returns that or None.
+
+    See Also
+    --------
+    LinearObserver : A ready-made observer.
+    simulate : Let an observer respond to a task.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> class FirstCueOnly:
+    ...     def respond(self, trials, *, seed=0):
+    ...         return (trials.features[:, 0] > 0).astype(int)
+    >>> ido.simulate(ido.cues.GaussianTask([1.0, 1.0]), FirstCueOnly(), n_trials=100)
+    <Trials: 100 trials, 2 features, with state and response>
     """
 
     def respond(self, trials: Trials, *, seed: int = 0) -> ArrayLike:
@@ -333,10 +353,27 @@ class Observer(Protocol):
 
 @runtime_checkable
 class Ensemble(Protocol):
-    """Anything that samples trials.
+    """Anything that makes trials: a task, with the distribution of its stimuli.
 
-    An ensemble that knows its ideal observer passes it to the trials that it makes, as ``ideal``. One
-    that can work out an observer's accuracy may also have ``accuracy(observer)``, which gives that or None.
+    To write your own, give any class a ``sample`` method. It need not inherit from this one. If it knows its
+    ideal observer, it passes that to `Trials` as ``ideal``. If it can work out an observer's proportion
+    correct, it may also have ``accuracy(observer)``, which returns that or None.
+
+    See Also
+    --------
+    idealobserver.cues.GaussianTask : A ready-made ensemble.
+    simulate : Let an observer respond to its trials.
+
+    Examples
+    --------
+    >>> import numpy as np, idealobserver as ido
+    >>> class SignalInNoise:
+    ...     def sample(self, n_trials, *, seed=0):
+    ...         rng = np.random.default_rng(seed)
+    ...         state = rng.integers(2, size=n_trials)
+    ...         return ido.Trials(state[:, None] + rng.normal(size=(n_trials, 1)), state=state)
+    >>> len(ido.simulate(SignalInNoise(), ido.LinearObserver([1.0], bias=-0.5), n_trials=100))
+    100
     """
 
     def sample(self, n_trials: int, *, seed: int = 0) -> Trials:

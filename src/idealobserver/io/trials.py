@@ -94,6 +94,17 @@ def read_trials(
     response_type : str, optional
         ``Left`` and ``left`` are one response if that leaves two, unless this is ``"nominal"``.
 
+    Returns
+    -------
+    Trials
+        Their ``features`` have shape (n_trials, n_features). ``notes`` lists what was guessed in reading.
+
+    See Also
+    --------
+    check : See how a table is read, and which columns it has.
+    read_levels : Read the trials of a psychometric function.
+    Trials : Make trials from arrays.
+
     Examples
     --------
     >>> import pandas as pd

@@ -29,6 +29,7 @@ def plot(result: Result, name: str | None = None, ax: Any = None) -> "Figure":
     Parameters
     ----------
     result : Result
+        From any analysis, or from `load`.
     name : str, optional
         The name of one of the report's SVG files. An unknown name lists those that the result has.
     ax : matplotlib Axes, or a list or array of them, optional
@@ -40,6 +41,10 @@ def plot(result: Result, name: str | None = None, ax: Any = None) -> "Figure":
     matplotlib.figure.Figure
         The figure that holds ``ax``, or else a new one, which shows in a notebook without pyplot.
         ``savefig`` writes it.
+
+    See Also
+    --------
+    save_report : Save every figure, with the tables and the report.
 
     Examples
     --------
@@ -71,13 +76,19 @@ def report(result: Result, path: str | PathLike[str]) -> Path:
     Parameters
     ----------
     result : Result
+        From any analysis, or from `load`.
     path : path
-        An earlier report there is replaced, unless it was edited. Any other file is refused.
+        The HTML file to write. An earlier report there is replaced, unless it was edited. Any other file is
+        refused.
 
     Returns
     -------
     Path
         The report.
+
+    See Also
+    --------
+    save_report : Also saves the tables and the figures.
 
     Examples
     --------
@@ -104,13 +115,18 @@ def save_report(result: Result, folder: str | PathLike[str]) -> Path:
     Parameters
     ----------
     result : Result
+        From any analysis.
     folder : path
-        As for `Result.save`.
+        Where to write, as for `Result.save`.
 
     Returns
     -------
     Path
         The report.
+
+    See Also
+    --------
+    load : Read the result back.
 
     Examples
     --------

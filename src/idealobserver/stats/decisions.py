@@ -18,14 +18,17 @@ def decide(
     loss: ArrayLike | None = None,
     seed: int = 0,
 ) -> Ints:
-    """Choose the action of least expected loss: Schrater's equation 2, which is misprinted as a maximum.
+    """Choose, on each trial, the action whose expected cost is lowest.
+
+    Bayes' rule turns the likelihoods and the prior into the probability of each state. An action's expected
+    cost, or loss, is its cost in each state weighted by those probabilities.
 
     Parameters
     ----------
     log_likelihoods : array, shape (..., n_states)
         ln p(features | state), up to a constant of each trial's own. Minus infinity rules a state out.
     prior : array, shape (n_states,), optional
-        By default the states are equally likely.
+        Each state's probability before the stimulus is seen. By default they are equal.
     loss : array, shape (n_actions, n_states), optional
         ``loss[a, s]`` is the cost of action a in state s. By default action s names state s, and every
         error costs 1.
@@ -36,6 +39,15 @@ def decide(
     -------
     array of int, shape (...)
         The row of ``loss`` that was chosen.
+
+    See Also
+    --------
+    criterion : The same rule for two states, as one number.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equation 2,
+      which is misprinted as a maximum.
 
     Examples
     --------
@@ -87,18 +99,32 @@ def posterior(log_likelihoods: ArrayLike, *, prior: ArrayLike | None = None) -> 
 
 
 def criterion(*, prior: ArrayLike | None = None, loss: ArrayLike | None = None) -> float:
-    """The ratio p(features | state 1) / p(features | state 0) above which action 1 is best (equation 7).
+    """Find how strong the evidence must be before the ideal observer says "yes".
+
+    Action 1 ("yes") is best where the likelihood ratio p(features | state 1) / p(features | state 0) is above
+    this criterion. It is the β of signal detection theory.
 
     Parameters
     ----------
     prior : array, shape (2,), optional
+        The probabilities of state 0 and state 1. By default they are equal.
     loss : array, shape (2, 2), optional
-        As in `decide`, for two states and two actions.
+        ``loss[a, s]`` is the cost of action a in state s. By default every error costs 1.
 
     Returns
     -------
     float
         0 or infinite where one action is best whatever is seen.
+
+    See Also
+    --------
+    decide : Any number of states and actions.
+    sensitivity : The criterion that a person used.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations 7
+      and 8.
 
     Examples
     --------

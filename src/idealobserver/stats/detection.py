@@ -20,6 +20,10 @@ class Sensitivity(NamedTuple):
 def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) -> Sensitivity:
     """Measure d′ = z(H) − z(F) and the criterion c = −(z(H) + z(F))/2, with 95% confidence intervals.
 
+    d′ is the distance between signal and noise in standard deviations of the noise. c is the bias in the same
+    unit, and is positive for an observer who favours "no". z is the inverse of the normal distribution
+    function.
+
     A rate of 0 or 1 has no finite z. It is moved by half a trial, and the intervals are open on that side.
 
     Parameters
@@ -33,6 +37,10 @@ def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) ->
     -------
     Sensitivity
         With ``d_prime``, ``criterion`` and ``corrected``. The intervals combine Wilson's for the two rates.
+
+    See Also
+    --------
+    criterion : The criterion that an ideal observer would use.
 
     Examples
     --------

@@ -44,8 +44,20 @@ def feature_information(X: ArrayLike, y: ArrayLike) -> Floats:
     array, shape (n_features,)
         Information in nats, never negative.
 
+    See Also
+    --------
+    information : Adds tests, groups and a report.
+    InformativeAxes : The information in weighted sums of features.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations 4
+      and 5.
+
     Examples
     --------
+    A copy of the label holds ln 2 = 0.69 nats, and a constant holds none:
+
     >>> y = np.arange(1000) % 2
     >>> feature_information(np.column_stack([y, np.ones(1000)]), y).round(2)
     array([0.69, 0.  ])

@@ -83,46 +83,57 @@ def credit(
 ) -> Result:
     """Say which features were informative, which the observer used, and how efficiently.
 
+    A feature is a number that describes a trial's stimulus, such as the contrast in one band. The state is
+    what was true on that trial, and the response is what the observer said. The weights that best predict the
+    responses are compared with those of an ideal observer, who predicts the state.
+
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
         Ideal weights and efficiencies need the state too. Ratings of two states need no features.
     by : str or sequence of str, optional
-        Factors, within or between participants. Each participant is analysed alone in each condition, and
-        one who fails does not stop the others. Without participants, means are taken over the first.
+        The columns of the experiment's conditions, which may vary within or between participants. Each
+        participant is analysed alone in each condition, and a failed fit does not stop the others. If there
+        are no participants, group means are taken over the values of the first column named.
     participant : str, optional
         The column of participants, by default one with a usual name. ``"none"`` pools them.
     covariate : str or sequence of str, optional
         Columns with one number for each participant, such as age. Each one's effect is tested.
     response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}, optional
-        By default two values are binary and more than 30 numbers continuous. Anything else must be named.
+        The kind of response: one of two, a rating, a choice among several, a measurement or an angle. By
+        default two distinct values are binary and more than 30 distinct numbers continuous. Anything else
+        must be named.
     period : float, optional
         The angle after which responses and features repeat, such as 360. It makes them circular.
     variance, lapse, delta, bias, shared
         The weight model, as in `fit_weights`.
     block : str, optional
-        The condition that says which block, run or session each trial was in.
+        The column that says which block, run or session each trial was in.
     history : int
         Also weigh the responses and states of this many earlier trials. A row's order is its time.
     drift : bool
         Also follow the bias and each weight over the trials, as random walks, and test whether any changed.
     control : str or sequence of str, optional
-        Conditions to hold constant. They get weights, but are no features.
+        Columns whose effect on the response is to be allowed for. Each gets a weight, but is not counted
+        among the features.
     fix : mapping of name to value, optional
-        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias``, and test
-        it.
+        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias`` at a value,
+        as in ``{"bias": 0}``, and test whether the responses agree with that value.
     common : str or sequence of str, optional
-        Such parameters that each participant's conditions share, each with its test.
+        Parameters, named as in ``fix``, that take one value across each participant's conditions. Whether
+        they really do is tested.
     axes : int
         The number of `InformativeAxes` to find for the state and for the response. With any, more than two
         responses need no ``response_type``, and the result is then that of `information`.
     n_permutations : int
-        For the information's p-values. Zero leaves them out.
+        The number of shuffles behind the information's p-values. Zero leaves the p-values out.
     n_resamples : int, optional
-        For the weights' bootstrap intervals. By default 1,000, or none for a very large table.
+        The number of bootstrap resamples behind the weights' confidence intervals. By default 1,000, or none
+        for a very large table.
     seed : int
-    jobs : int
-        Workers. The result does not depend on their number.
+        Sets the random draws. The same seed gives the same result.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
     **reading
         With a table, the keywords of `read_trials`, such as ``features``, ``response`` and ``state``.
 
@@ -137,8 +148,22 @@ def credit(
         ``population``, ``participants`` and ``contrasts``; and with ``axes``, the
         tables ``axes``, ``axis_information`` and ``axis_classes``.
 
+    See Also
+    --------
+    fit_weights : The weights alone, as an observer who can be simulated.
+    information : The information alone, with no model of the observer.
+    template : Weights for the pixels of images.
+    read_trials : How a table's columns are given their roles.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations 3
+      to 5 and 10 to 19.
+
     Examples
     --------
+    Two cues are equally informative. A simulated observer ignores one, and so has half the ideal efficiency:
+
     >>> import idealobserver as ido
     >>> task, observer = ido.cues.GaussianTask([1.0, 1.0]), ido.LinearObserver([1.0, 0.0])
     >>> result = ido.credit(ido.simulate(task, observer, n_trials=5000))

@@ -71,6 +71,9 @@ def information(
 ) -> Result:
     """Measure each feature's information about the state and the response, for any number of classes.
 
+    Mutual information says how much knowing a feature reduces uncertainty about a label. It is in nats: 0 for
+    an unrelated feature, and ln 2 = 0.69 for one that always tells two equally common classes apart.
+
     This is the part of `credit` that needs no model of the observer (Schrater's equations 3 and 5). A row's
     order is its time, and the tests allow for drift and for repeated stimuli.
 
@@ -85,12 +88,16 @@ def information(
     covariate : str or sequence of str, optional
         Columns with one number for each participant, such as age. Each one's effect is tested.
     block : str, optional
-        The condition that says which block, run or session each trial was in. Permutations stay within it.
+        The column that says which block, run or session each trial was in. Permutations stay within it.
     axes : int
-        The number of `InformativeAxes` to find for each.
+        The number of `InformativeAxes` to find for the state and for the response.
     n_permutations : int
-        For p-values corrected over features. Zero leaves them out.
-    seed, jobs : int
+        The number of shuffles behind the p-values, which are corrected for the number of features. Zero
+        leaves the p-values out.
+    seed : int
+        Sets the random draws. The same seed gives the same result.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
     **reading
         With a table, the keywords of `read_trials`, such as ``features``, ``response`` and ``state``.
 
@@ -100,8 +107,20 @@ def information(
         With the tables ``information`` and ``dropped``, ``group`` if there are groups, and
         with ``axes`` the tables ``axes``, ``axis_information`` and ``axis_classes``.
 
+    See Also
+    --------
+    feature_information : The same measure on plain arrays, without tests.
+    credit : Adds weights and efficiencies.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations 3
+      to 6.
+
     Examples
     --------
+    The first feature gives away which of three states held (ln 3 = 1.1 nats). The second says nothing:
+
     >>> state = np.arange(300) % 3
     >>> trials = Trials(np.column_stack([state, np.arange(300) // 3]), state=state)
     >>> information(trials).tables["information"]["information_nats"].round(1).tolist()

@@ -37,14 +37,30 @@ class WeightFit(LinearObserver):
     weights, bias, variance, delta, lapse
         As for `LinearObserver`, under the chosen model.
     se, low, high : array, shape (n_features,)
-        The weights' standard errors and 95% intervals.
+        The weights' standard errors, and the ends of their 95% confidence intervals.
     log_likelihood : float
+        The natural logarithm of the responses' likelihood under the fitted model.
     status : str
         ``"ok"``, or why nothing could be measured. The numbers are then NaN.
     tables : dict of DataFrame
         ``weights``, ``fit``, ``calibration``, ``dropped`` and any that the design adds, as `credit` gives
         them.
     warnings : tuple of str
+        Reasons to treat the fit with care.
+
+    See Also
+    --------
+    fit_weights : Makes one.
+
+    Examples
+    --------
+    >>> import idealobserver as ido
+    >>> task = ido.cues.GaussianTask([1.0, 1.0])
+    >>> fit = ido.fit_weights(ido.simulate(task, ido.LinearObserver([1.0, 0.5]), n_trials=500))
+    >>> fit.status, fit.weights.shape
+    ('ok', (2,))
+    >>> ido.simulate(task, fit, n_trials=100)
+    <Trials: 100 trials, 2 features, with state and response>
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -103,40 +119,65 @@ def fit_weights(
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
+        The features and the response of each trial.
     response_type : {"binary", "ordinal", "nominal", "continuous", "circular"}, optional
-        By default two values are binary and more than 30 numbers continuous. Anything else must be named.
+        The kind of response: one of two, a rating, a choice among several, a measurement or an angle. By
+        default two distinct values are binary and more than 30 distinct numbers continuous. Anything else
+        must be named.
     period : float, optional
         The angle after which responses and features repeat, such as 360. It makes them circular.
     variance : {"auto", "constant", "count", "tied", "linear"}
-        ``auto`` fits those that apply, and takes the one with the lowest BIC. It leaves out ``linear``.
+        How the internal noise changes from trial to trial, as in `LinearObserver`. ``auto`` fits the forms
+        that apply, except ``linear``, and takes the one with the lowest Bayesian information criterion (BIC).
     lapse : "auto", "fit" or float
-        ``auto`` fits λ, and keeps it where 20 trials were easy enough to show it and, for two responses, it
-        lowers BIC. Measurements and angles always keep it, as ``fit`` does.
+        The share λ of trials on which the observer guesses. ``auto`` fits λ, and keeps it where 20 trials
+        were easy enough to show it and, for two responses, it lowers BIC. Measurements and angles always keep
+        it, as ``fit`` does. A number fixes it.
     delta : float, optional
-        Fix δ instead of fitting it.
+        Fix δ, which says how fast the noise grows under ``variance``, instead of fitting it.
     bias : bool
-        Whether to fit b, or hold it at zero.
+        Whether to fit the bias b towards one response, or hold it at zero.
     shared : bool
         Give all features one weight.
     block : str, optional
-        The condition that says which block, run or session each trial was in.
+        The column that says which block, run or session each trial was in.
     history : int
         Also weigh the responses and states of this many earlier trials. A row's order is its time.
     drift : bool
         Also follow the bias and each weight over the trials, as random walks, and test whether any changed.
     control : str or sequence of str, optional
-        Conditions to hold constant. They get weights, but are no features.
+        Columns whose effect on the response is to be allowed for. Each gets a weight, but is not counted
+        among the features.
     fix : mapping of name to value, optional
-        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias``, and test
-        it.
+        Hold a feature's weight, ``bias``, ``lapse``, ``delta``, ``state_gain`` or ``count_bias`` at a value,
+        as in ``{"bias": 0}``, and test whether the responses agree with that value.
     n_resamples : int
         Bootstrap resamples, for intervals beside the analytic ones.
-    seed, jobs : int
+    seed : int
+        Sets the random draws. The same seed gives the same result.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
     **reading
         With a table, the keywords of `read_trials`, such as ``features`` and ``response``.
 
+    Returns
+    -------
+    WeightFit
+        The weights with their confidence intervals. It can respond to new trials.
+
+    See Also
+    --------
+    credit : Also compares the weights with the ideal ones, for any number of participants.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations
+      14 to 19.
+
     Examples
     --------
+    The weights of a simulated observer are recovered from its responses:
+
     >>> import idealobserver as ido
     >>> task, observer = ido.cues.GaussianTask([1.0, 1.0]), ido.LinearObserver([1.0, 0.5])
     >>> fit = ido.fit_weights(ido.simulate(task, observer, n_trials=20_000))

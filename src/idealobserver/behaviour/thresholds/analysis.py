@@ -68,6 +68,9 @@ def threshold(
 ) -> Result:
     """Fit a psychometric curve, and find the level at which it reaches a criterion.
 
+    The curve gives the probability of a correct (or "yes") response at each stimulus level, such as each
+    contrast. The threshold is in the levels' own units, with a 95% confidence interval.
+
     A row's order is its time. Intervals allow for dependence between trials, and adaptive tracks such as
     staircases and QUEST are recognised and fitted as they come.
 
@@ -77,8 +80,9 @@ def threshold(
         From `read_levels`, or with a ``level`` or one feature. With states the task is a forced choice,
         which is correct where the response equals the state. Without them it is yes/no.
     by : str or sequence of str, optional
-        Factors, within or between participants. Each participant gets a curve in each condition. Without
-        participants, means are taken over the first, and the levels of the last are compared.
+        The columns of the experiment's conditions, which may vary within or between participants. Each
+        participant gets a curve in each condition. If there are no participants, group means are taken over
+        the values of the first column named, and the values of the last are compared.
     participant : str, optional
         The column of participants, by default one with a usual name. ``"none"`` pools them.
     covariate : str or sequence of str, optional
@@ -103,19 +107,22 @@ def threshold(
     block : str, optional
         The column of sessions, runs or interleaved tracks.
     history : int
-        Also weigh this many earlier responses, or for a forced choice outcomes. The curve is then that
-        without their pull.
+        Allow for the influence of this many earlier responses or, in a forced choice, of whether they were
+        correct. The curve is then reported with that influence removed.
     control : str or sequence of str, optional
-        Columns to hold constant. The curve is that at their means over the groups that are compared.
+        Columns whose effect on the response is to be allowed for. The curve is reported at their means over
+        the groups that are compared.
     fix : mapping of name to value, optional
         Hold ``threshold``, ``slope``, ``lapse``, ``guess``, ``floor`` or ``ceiling``, and test it.
     common : str or sequence of str, optional
-        Such parameters that each participant's conditions share, each with its test.
+        Parameters, named as in ``fix``, that take one value across each participant's conditions. Whether
+        they really do is tested.
     drift : bool
         Also follow the threshold over the trials, and the slope if they can show it.
     seed : int
-        Nothing here is random.
-    jobs : int
+        It is recorded in the result. Nothing here is random.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
     **reading
         With a table, the keywords of `read_levels`, such as ``level`` and ``correct``.
 
@@ -127,8 +134,16 @@ def threshold(
         ``detection`` for yes/no trials with a level of zero as the lowest; and ``history``, ``controls``,
         ``comparisons`` and ``drift`` with their options.
 
+    See Also
+    --------
+    read_levels : How a table's columns are given their roles.
+    observer_threshold : The threshold of a model observer.
+    efficiency : Compare a threshold with the ideal observer's.
+
     Examples
     --------
+    Forty two-alternative trials at each of five levels. The observer is 75% correct at level 3:
+
     >>> import pandas as pd, idealobserver as ido
     >>> counts = pd.DataFrame({"level": [1, 2, 3, 4, 5], "right": [21, 24, 30, 37, 40], "n": 40})
     >>> result = ido.threshold(counts, level="level", correct="right", n_trials="n")

@@ -51,6 +51,7 @@ def read_levels(
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
+        A table with one row per trial, or one row of counts per level.
     level : str
         The column of stimulus levels.
     correct, response : str
@@ -62,6 +63,15 @@ def read_levels(
         The column of sessions, runs or interleaved tracks. Rows of counts are blocks already.
     derive, where, position, positive
         As in `read_trials`.
+
+    Returns
+    -------
+    Trials
+        One per trial, also where the table held counts. Their one feature is the level.
+
+    See Also
+    --------
+    threshold : Fit a curve to them.
 
     Examples
     --------

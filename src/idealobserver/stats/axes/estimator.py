@@ -18,7 +18,10 @@ from idealobserver.stats.information import class_codes
 
 
 class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """The weighted sums of features that say most about the class (Schrater's equation 6).
+    """Find the weighted sums of features, or axes, that say most about the class.
+
+    As with scikit-learn's transformers, ``fit(X, y)`` takes features of shape (n_trials, n_features) and one
+    label per trial, and ``transform(X)`` gives each trial's position on each axis.
 
     Parameters
     ----------
@@ -34,6 +37,7 @@ class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     n_starts : int
         Random starts, beside those that the classes' moments suggest.
     random_state : int, RandomState or None
+        Sets the random draws. The same integer gives the same axes.
 
     Attributes
     ----------
@@ -46,7 +50,19 @@ class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         without a fifth of the trials and scored on them. It is a lower bound.
     pvalues_ : array, shape (n_components,)
         A conservative test, on the same held-out trials, that the axis adds nothing.
-    mean_, classes_
+    mean_ : array, shape (n_features,)
+        The features' means.
+    classes_ : array, shape (n_classes,)
+        The labels.
+
+    See Also
+    --------
+    feature_information : The information in each feature alone.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations 6
+      and 10.
 
     Examples
     --------
@@ -114,7 +130,7 @@ class InformativeAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
 
 def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
-    """Score an axis by the mean log-likelihood ratio in favour of each trial's own class (equation 9).
+    """Score an axis by the mean log-likelihood ratio in favour of each trial's own class.
 
     The paper averages one class's ratio over both classes' trials, which cancels. Here each term has its
     class's sign. The two densities along the axis are Gaussians of one variance, so the score is d′²/2,
@@ -123,6 +139,7 @@ def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
     Parameters
     ----------
     X : array, shape (n_trials, n_features)
+        The features, one row per trial.
     y : array, shape (n_trials,)
         Labels of two classes.
     weights : array, shape (n_features,)
@@ -132,6 +149,14 @@ def signed_log_ratio(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> float:
     -------
     float
         Nats per trial.
+
+    See Also
+    --------
+    InformativeAxes : Search for the best axes.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equation 9.
 
     Examples
     --------

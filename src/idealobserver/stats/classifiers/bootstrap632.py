@@ -51,12 +51,18 @@ def bootstrap_632plus(
 ) -> Bootstrap632:
     """Estimate a classifier's accuracy on new data by Efron and Tibshirani's .632+ bootstrap.
 
+    A classifier does too well on the trials that it was fitted to, and too badly on those that a bootstrap
+    resample left out. The estimate is a weighted mean of the two. The second gets a weight of 0.632, or more
+    if the classifier overfits.
+
     Parameters
     ----------
     estimator : scikit-learn classifier or pipeline
         It is cloned for each fit. Where its ``random_state`` is None, ``seed`` sets it.
     X : array, shape (n_trials, n_features)
+        The features, one row per trial.
     y : array, shape (n_trials,)
+        Each trial's class.
     groups : array, shape (n_trials,), optional
         Trials that are resampled together. For scans, always give the runs: neighbouring volumes are near
         copies, and resampling them singly, as the paper does, finds high accuracy on meaningless labels.
@@ -64,12 +70,19 @@ def bootstrap_632plus(
         How many resamples to draw.
     resamples : sequence of index arrays, optional
         The rows of each resample, in place of random draws.
-    seed, jobs : int
+    seed : int
+        Sets the random draws. The same seed gives the same result.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
 
     Returns
     -------
     Bootstrap632
         Its ``accuracy`` is the estimate.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Section 4.
 
     Examples
     --------

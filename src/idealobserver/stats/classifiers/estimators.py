@@ -25,12 +25,23 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     shrinkage : float in (0, 1]
-        At 1 the covariance is diagonal, which is weak fusion (equations 11 to 13).
+        How far the covariance is moved towards its diagonal. At 1 the correlations between features are
+        ignored, which is weak fusion (equations 11 to 13).
 
     Attributes
     ----------
     classes_, coef_, intercept_
         As for scikit-learn's linear classifiers.
+
+    See Also
+    --------
+    bootstrap_632plus : Estimate its accuracy on new trials.
+    idealobserver.fmri.decode : The whole analysis of scans.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Equations
+      10 to 13.
 
     Examples
     --------
@@ -121,8 +132,18 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     weights_ : array, shape (n_trials,)
         One for an ordinary trial, and near zero for an outlier.
 
+    See Also
+    --------
+    ShrinkageLDA : A classifier that can take its trial weights.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis. Section 4.
+
     Examples
     --------
+    Trial 7 is made an outlier, and gets the lowest weight:
+
     >>> X = np.random.default_rng(0).normal(size=(100, 20))
     >>> X[7] *= 30
     >>> RobustPCA(n_components=3).fit(X).weights_.argmin().item()

@@ -47,18 +47,22 @@ def observer_threshold(
     Parameters
     ----------
     ensemble_at : function
-        Gives the ensemble at a level. Accuracy must rise with the level.
+        Takes a signal level and gives the `Ensemble` of stimuli at that level. Accuracy must rise with the
+        level.
     observer : Observer, optional
         By default each ensemble's own ideal observer.
     levels : (lowest, highest)
-        Where to look.
+        The range of signal levels in which to look for the threshold.
     criterion : float
         The proportion correct at threshold.
     n_trials : int
         About how many trials to simulate. The confidence interval narrows as their square root.
     exact : bool
         False simulates in any case.
-    seed, jobs : int
+    seed : int
+        Sets the random draws. The same seed gives the same result.
+    jobs : int, optional
+        The number of parallel workers, by default one. The result does not depend on it.
 
     Returns
     -------
@@ -66,8 +70,15 @@ def observer_threshold(
         With the tables ``thresholds`` and ``levels``. The first says whether the observer is known to be
         ``ideal``, as `efficiency` needs of its reference.
 
+    See Also
+    --------
+    threshold : The threshold of recorded trials.
+    efficiency : Compare the two.
+
     Examples
     --------
+    The ideal observer of a yes/no task is 75% correct at d′ = 1.35:
+
     >>> import idealobserver as ido
     >>> observer_threshold(lambda d_prime: ido.cues.GaussianTask([d_prime]), levels=(0, 5))
     The 75% threshold was 1.34898 (exact).

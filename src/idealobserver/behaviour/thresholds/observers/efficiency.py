@@ -56,8 +56,19 @@ def efficiency(
         The groups' labels, then ``threshold``, ``reference_threshold``, ``efficiency`` with its 95% ``low``
         and ``high``, ``threshold_ratio`` (the observer's over the reference's) with its own, and ``status``.
 
+    See Also
+    --------
+    threshold : A person's threshold.
+    observer_threshold : The ideal observer's.
+
+    References
+    ----------
+    - Lu, H. Motion perception under uncertainty. Lecture slides.
+
     Examples
     --------
+    A person needs 40% coherence where the ideal observer needs 1%. The efficiency is (0.01 / 0.4)²:
+
     >>> efficiency(0.4, 0.01)["efficiency"].round(6).item()
     0.000625
     """
