@@ -186,8 +186,7 @@ def _controls(trials: Trials, patterns: list[str]) -> tuple[Trials, Floats | Non
             raise InputError(
                 f"The control `{name}` must hold numbers, or at most {_MOST_CONTROL_LABELS} words, but has "
                 f"`{trials.table[name].iloc[np.isnan(numbers).argmax()]}` among {len(labels):,} values. "
-                f"Correct "
-                "or empty such cells."
+                "Correct or empty such cells."
             )
         controls |= {f"{name}={label}": 1.0 * (codes == code) for code, label in enumerate(labels) if code}
     if len(controls) > _MOST_CONTROLS:

@@ -158,7 +158,7 @@ class LinearObserver:
         return self.weights[self._order(trials)]
 
     def weights_towards(self, trials: Trials, positive: object) -> Floats:
-        """The same, with the sign that favours this response."""
+        """The weights for these trials, with the sign that favours this response."""
         favoured = self.response_labels(trials)[-1]
         return self.weights_for(trials) * (1 if matches(positive, [favoured]) else -1)
 
@@ -245,9 +245,8 @@ class LinearObserver:
             total = trials.features + trials.versus
             centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
             gain = TIED[self.variance].gain(self.delta * ((total - centre) @ self.weights_for(trials)))
-            return np.nan_to_num(
-                gain, nan=1e6
-            )  # a trial whose linear variance would be negative has no noise
+            # A trial whose linear variance would be negative has no noise.
+            return np.nan_to_num(gain, nan=1e6)
         return 1.0
 
     def _order(self, trials: Trials) -> list[int]:

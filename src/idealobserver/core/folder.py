@@ -180,17 +180,17 @@ def _replaceable(folder: Typed, *records: Record, arriving: Collection[str] = ()
     if record_in(path / staging.WHOLE):
         names.discard(staging.WHOLE)
 
-    doubtful = names
+    to_check = names
     if ours and is_sealed(path / REPORT):  # it may have been written later, by `report`
-        doubtful = names - {REPORT}
-    if foreign := sorted(doubtful - ours):
+        to_check = names - {REPORT}
+    if foreign := sorted(to_check - ours):
         raise InputError(
             f"`{folder}` holds {listing(foreign, most=3)}, which no earlier result wrote. "
             f"Name a new or empty folder for the result ({option('folder')})."
         )
     changed = [
         name
-        for name in sorted(doubtful)
+        for name in sorted(to_check)
         if not any(name in checksums and is_intact(path / name, record) for checksums, record in written)
     ]
     if changed:
@@ -198,7 +198,7 @@ def _replaceable(folder: Typed, *records: Record, arriving: Collection[str] = ()
             f"In `{folder}`, {listing(changed, most=3)} changed after the earlier result was written, "
             f"and would be lost. Move that away, or name another folder ({option('folder')})."
         )
-    if REPORT in doubtful and all(checksums.get(REPORT) is None for checksums, _ in written):
+    if REPORT in to_check and all(checksums.get(REPORT) is None for checksums, _ in written):
         raise InputError(
             f"In `{folder}`, `{REPORT}` has no checksum to show that it is unedited. "
             f"Delete it or move it away, or name another folder ({option('folder')})."

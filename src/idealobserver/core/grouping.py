@@ -85,7 +85,8 @@ def usable(trials: Trials) -> Trials:
     """The complete trials, of which there must be some."""
     if not isinstance(trials, Trials):
         raise InputError("Give `Trials`: read them with `ido.read_trials`, or wrap arrays in `ido.Trials`.")
-    if not len(trials := trials.complete()):
+    trials = trials.complete()
+    if not len(trials):
         reasons = ", ".join(f"{why}: {n:,}" for why, n in trials.dropped.index.value_counts().items())
         raise InputError(f"No trials are left ({reasons or 'there were none'}). Check those columns.")
     return trials.with_codes()
@@ -134,7 +135,7 @@ def analyse_groups(
         in_processes=suits_processes and are_many_and_small,
         reserved=[*reserved, *_GROUP_SUMMARY_COLUMNS],
     )
-    return replace(found, warnings=_losses(trials) + found.warnings + _doubtful_labels(groups))
+    return replace(found, warnings=_losses(trials) + found.warnings + _label_warnings(groups))
 
 
 def check_groups(trials: Trials, by: list[str]) -> None:
@@ -314,7 +315,7 @@ def _stacked_arrays(each: list[Findings]) -> dict[str, Floats]:
     }
 
 
-def _doubtful_labels(groups: Groups[Any]) -> list[IdealObserverWarning]:
+def _label_warnings(groups: Groups[Any]) -> list[IdealObserverWarning]:
     """A warning for each group whose label is a usual way to write a missing value."""
     warnings = []
     for position, name in enumerate(groups.by):

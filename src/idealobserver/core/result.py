@@ -237,9 +237,9 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def _newest(folder: Path) -> tuple[Path, bytes | None]:
     """Where in a folder the whole result is, and its manifest."""
-    for place in (folder / WHOLE, folder, folder / WHOLE):  # a save may begin between two looks
+    for candidate in (folder / WHOLE, folder, folder / WHOLE):  # a save may begin between two looks
         with suppress(OSError):
-            return place, (place / MANIFEST).read_bytes()
+            return candidate, (candidate / MANIFEST).read_bytes()
     return folder, None
 
 

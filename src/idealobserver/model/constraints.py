@@ -136,7 +136,7 @@ class Constrained:
 
     @cached_property
     def inflation(self) -> Inflation:
-        """That of each joint parameter."""
+        """The inflation of each joint parameter's variance."""
         return judged_apart(inflation(self.influence, self.order), self.influence, self.parts)
 
     def limits(self, radius: Floats | None = None, **search: Any) -> Floats:

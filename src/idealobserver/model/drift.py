@@ -155,7 +155,7 @@ def walk_with_earned_lapses(lapsing: Fit, walking: Sequence[str], *, blocks: Int
 
 
 def _walking_parameters(fit: Fit, walking: Sequence[str]) -> dict[int, str]:
-    """Their names, by their positions in the model."""
+    """The names of the parameters that drift, by their positions in the model."""
     model = fit.model
     free = free_parameters(fit)
     names = {

@@ -77,7 +77,7 @@ class Fit:
         return self.model.in_user_units(self.parameters)
 
     def estimate(self, name: str) -> float:
-        """One of them. A term that the model lacks is zero."""
+        """One parameter's estimate. A term that the model lacks is zero."""
         return float(self.estimates[self.model.index(name)]) if name in self.model.terms else 0.0
 
     @cached_property
@@ -89,7 +89,7 @@ class Fit:
 
     @property
     def covariance(self) -> Floats:
-        """That of the estimates, by the delta method."""
+        """The covariance of the estimates, by the delta method."""
         jacobian = self.model.user_jacobian(self.parameters)
         return jacobian @ self.own_covariance @ jacobian.T
 
@@ -227,9 +227,8 @@ def _too_few(responses: Labels, n_parameters: int) -> NotMeasurableError:
         rarer = those = ""
     return NotMeasurableError(
         "too few trials",
-        f"{len(responses):,}{rarer}, for {counted(n_parameters, 'parameter')}. "
-        f"At least {needed} are needed{those}. "
-        "Pool groups or use fewer features",
+        f"{len(responses):,}{rarer}, for {counted(n_parameters, 'parameter')}. At least {needed} are "
+        f"needed{those}. Pool groups or use fewer features",
     )
 
 

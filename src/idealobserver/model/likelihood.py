@@ -36,7 +36,7 @@ class Channel(NamedTuple):
     design: Floats | None = None
 
     def predictor(self, parameters: Floats, rows: slice) -> Floats:
-        """Its value on these trials, for each row of parameters."""
+        """The predictor's value on these trials, for each row of parameters."""
         own = parameters[:, self.block]
         return own if self.design is None else own @ self.design[:, rows]
 

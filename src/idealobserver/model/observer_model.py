@@ -121,7 +121,7 @@ class Model(Likelihood):
         return self.probability_at(self._predictors(parameters, rows), rows)
 
     def log_probability(self, parameters: Floats, rows: slice = _EVERY) -> Derivatives:
-        """Its logarithm."""
+        """The logarithm of each response's probability, from the parameters."""
         return self.log_probability_at(self._predictors(parameters, rows), rows)
 
     def probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
@@ -129,7 +129,7 @@ class Model(Likelihood):
         return self._in_channels(self._with_lapses, predictors, rows)
 
     def log_probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """Its logarithm."""
+        """The logarithm of each response's probability, from the predictors."""
         return self._in_channels(self._log_with_lapses, predictors, rows)
 
     def log_likelihood(self, parameters: Floats) -> Floats:
@@ -154,7 +154,7 @@ class Model(Likelihood):
         return Evaluation(value, gradient, information)
 
     def gradient(self, parameters: Floats, counts: Floats | None = None) -> Floats:
-        """Its gradient alone."""
+        """The gradient of `evaluate`, without its value or information."""
         return super().gradient(parameters, counts) - self.penalty_slopes(parameters)
 
     def penalty_slopes(self, parameters: Floats) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import chdtri, fdtrc, stdtr, stdtrit
 
 from idealobserver.core.arrays import Floats, Ints, Labels, blocks
+from idealobserver.stats.design import TINY
 from idealobserver.stats.intervals import Z95
 
 # Few long batches hold slow drift within them. Many short ones detect quick dependence more surely.
@@ -111,11 +112,11 @@ class Inflation(NamedTuple):
 
     @staticmethod
     def none(n_estimates: int) -> "Inflation":
-        """That of independent trials."""
+        """No inflation, as for independent trials."""
         return Inflation(np.ones(n_estimates), np.full(n_estimates, _KNOWN))
 
     def of(self, estimates: Any) -> "Inflation":
-        """That of some of the estimates."""
+        """The inflation of some of the estimates."""
         return Inflation(self.design_effect[estimates], self.df[estimates])
 
     def at_least(self, other: "Inflation") -> "Inflation":
@@ -248,7 +249,7 @@ def turning_inflation(
     """That of weights at unit length, from the influences on the weights. One weight alone keeps its own."""
     turning = np.eye(len(direction))
     if len(direction) > 1:
-        unit = direction / max(float(np.linalg.norm(direction)), 1e-300)
+        unit = direction / max(float(np.linalg.norm(direction)), TINY)
         turning -= np.outer(unit, unit)
     return inflation(influence, order, gradients=turning if gradients is None else turning @ gradients)
 
@@ -290,7 +291,7 @@ def _between_batches(
         starts = pieces[starts]
     else:
         squares = influence**2
-    expected = np.add.reduceat(squares, starts, axis=1) + 1e-300
+    expected = np.add.reduceat(squares, starts, axis=1) + TINY
     shares = expected / expected.sum(axis=1, keepdims=True)
     # All influences sum to zero, which takes this part of the variance: 1/G, for G equal batches.
     concentration = np.minimum((shares**2).sum(axis=1), 0.5)
@@ -306,6 +307,6 @@ def _lost_to_conditions(influence: Floats, conditions: Ints, batches: Ints) -> F
     shape = (conditions.max() + 1, batches[-1] + 1)
     cells = conditions * shape[1] + batches
     squares = np.array([np.bincount(cells, row**2, np.prod(shape)).reshape(shape) for row in influence])
-    totals = squares.sum(axis=2) + 1e-300  # (estimate, condition)
+    totals = squares.sum(axis=2) + TINY  # (estimate, condition)
     lost: Floats = ((squares**2).sum(axis=2) / totals).sum(axis=1) / totals.sum(axis=1)
     return lost

@@ -56,7 +56,7 @@ class Copies(NamedTuple):
 
     @staticmethod
     def of(stimuli: Ints, classes: Ints, n_classes: int) -> "Copies":
-        """Those of these labels. Moving whole stimuli leaves them as they are."""
+        """The copies under these labels. Moving whole stimuli leaves them as they are."""
         weights = 1 / np.bincount(stimuli)[stimuli]
         cells = np.unique(stimuli * n_classes + classes, return_inverse=True)[1]
         shares = np.bincount(cells, weights)[cells]

@@ -230,8 +230,10 @@ def credit(
     trials, design = prepared(trials, responses.past, by=by, block=block, history=history, control=control)
     rated = Rated.of(trials, study) if responses.name == "ordinal" else None
     labels = responses.labels
-    if responses.name == "ordinal":
-        labels = () if rated is None else rated.states[:: -1 if rated.falling else 1]
+    if rated is not None:
+        labels = rated.states[::-1] if rated.falling else rated.states
+    elif responses.name == "ordinal":
+        labels = ()
     check_levels = level_check.suits(trials, responses)
     constraints = model.constraints(trials, fix, common)
     fits = constrained_fits(trials, by, model, constraints, jobs)

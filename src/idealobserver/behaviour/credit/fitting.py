@@ -62,7 +62,7 @@ class Estimates(NamedTuple):
     intervals: Intervals
 
     def inflation_of(self, name: str) -> Inflation:
-        """That of one term's parameters."""
+        """The inflation of the variances of one term's parameters."""
         if name not in self.tested.model.terms:  # lapses, which only the simpler fit needed
             return Inflation.none(1)
         return self.inflation.of(self.tested.model.block(name))
@@ -116,7 +116,7 @@ class FittedObserver:
         return np.where(self.measured, values[self.to_features.argmax(axis=1)], np.nan)
 
     def estimates(self) -> Estimates:
-        """Those of the chosen model, which must have a finite fit."""
+        """The estimates of the chosen model, which must have a finite fit."""
         if self.constrained is not None:
             return self.constrained
         tested = self.chosen.fullest.best

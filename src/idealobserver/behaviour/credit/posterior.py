@@ -168,7 +168,7 @@ class _Softmax(Objective):
         return Evaluation(value, gradient, information)
 
     def gradient(self, parameters: Floats) -> Floats:
-        """That of `evaluate`, without the cost of the information."""
+        """The gradient of `evaluate`, without the cost of the information."""
         gradient = -self.ridge * self._is_weight * parameters
         for rows in self._blocks(len(parameters) * len(self.contrasts)):
             gradient += self._summed(self.trials(parameters, rows).slopes, rows)

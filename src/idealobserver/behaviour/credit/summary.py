@@ -89,9 +89,8 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
             tests = f"means; reliable in {n_reliable} of {counted(len(axes[0]), 'group')}"
         else:
             tests = ", ".join(p_text(p, named=True) for p in rows["p"])
-        lines.append(
-            f"Held out, the {target}'s {'axes' if axes[1:] else 'axis'} added {nats} nats ({tests})."
-        )
+        noun = "axes" if len(axes) > 1 else "axis"
+        lines.append(f"Held out, the {target}'s {noun} added {nats} nats ({tests}).")
     return lines
 
 
@@ -192,12 +191,13 @@ def _percent(share: float) -> str:
 def _variances(fit: pd.DataFrame, by: Sequence[str]) -> list[str]:
     """A line for each variance model, other than the plain one, that won a comparison."""
     wins = Counter(fit.loc[fit["chosen"] & (fit["status"] == OK), "variance"])
-    return [
-        f"The internal noise changed with {driver} (`{name}` variance)"
-        + (f" in {counted(wins[name], 'group')}." if by else ".")
-        for name, driver in {"count": "the number of samples", "tied": "the sum of both intervals"}.items()
-        if wins[name] and not fit["chosen"].all()
-    ]
+    were_compared = not fit["chosen"].all()
+    lines = []
+    for name, driver in {"count": "the number of samples", "tied": "the sum of both intervals"}.items():
+        if wins[name] and were_compared:
+            where = f" in {counted(wins[name], 'group')}" if by else ""
+            lines.append(f"The internal noise changed with {driver} (`{name}` variance){where}.")
+    return lines
 
 
 def _fit(row: "pd.Series[Any]", weights: Floats) -> str:

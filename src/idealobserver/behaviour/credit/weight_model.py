@@ -83,7 +83,7 @@ class WeightModel:
         return replace(self, bias=self.bias and not trials.source.get("no_interval"), responses=responses)
 
     def terms(self, trials: Trials) -> list[Term]:
-        """Those of `TERMS` that apply to these trials."""
+        """The terms in `TERMS` that apply to these trials."""
         states = [] if trials.state is None else trials.coded("state").labels
         positive = (
             self.responses.labels[1] if self.responses.name == "binary" else next(reversed(states), None)

@@ -88,9 +88,9 @@ def measure_weights(
         used = level_check.NO_WEIGHTS
         tables.fail(error.reason)
     if check_levels and level_check.applies(trials):
-        tables.others["level_check"], tables.weights["relative_given_level"] = level_check.level_check(
-            observer
-        )
+        table, relative = level_check.level_check(observer)
+        tables.others["level_check"] = table
+        tables.weights["relative_given_level"] = relative
     return tables.findings(), used
 
 
@@ -216,13 +216,9 @@ class _Tables:
     def add_bootstrap(self, observer: FittedObserver, estimates: Estimates, seed: int, jobs: Jobs) -> None:
         self.chosen["n_resamples"] = 0.0
         n_resamples = self.model.resamples_for(self.trials)
-        if (
-            not n_resamples
-            or observer.constrained
-            or not np.any(estimates.fit.model.terms[Features.name].fitted)
-        ):
-            return
         fit = estimates.fit
+        if not n_resamples or observer.constrained or not np.any(fit.model.terms[Features.name].fitted):
+            return
         inflation = estimates.inflation_of(Features.name)
         groups = self.trials.group_codes
         try:
@@ -235,8 +231,9 @@ class _Tables:
             return
         self.chosen["n_resamples"] = float(len(resamples))
 
-        weights = fit.estimates[fit.model.block(Features.name)]
-        resamples = resamples[:, fit.model.block(Features.name)]
+        block = fit.model.block(Features.name)
+        weights = fit.estimates[block]
+        resamples = resamples[:, block]
         se = resamples.std(axis=0, ddof=1)
         limits = bootstrap_limits(weights, resamples)
         if clusters is not None:
@@ -245,7 +242,7 @@ class _Tables:
             factor = np.sqrt((df + 1) / df)
             if clusters is observer.order.batches:
                 # By chance, or by cutting through repeats, batches can show less than the trials do.
-                least = fit.errors[fit.model.block(Features.name)] * np.sqrt(inflation.design_effect)
+                least = fit.errors[block] * np.sqrt(inflation.design_effect)
                 factor = np.maximum(factor, least / se)
             se *= factor
             limits = weights + (limits - weights) * factor * stdtrit(df, 0.975) / Z95
@@ -253,7 +250,7 @@ class _Tables:
         self.weights |= zip(_BOOTSTRAP, map(observer.by_feature, [se, *limits]), strict=True)
 
     def add_drift(self, fit: Fit | Reason, lapsing: Fit | None = None) -> Walk | Reason:
-        """``lapsing`` is the fit with lapses, if it is open whether the observer had any."""
+        """Fit the drift. ``lapsing`` is the fit with lapses, if it is open whether the observer had any."""
         if not self.model.drift:
             return Reason("not asked for")
         if isinstance(fit, Reason):
@@ -343,13 +340,13 @@ def _comparison_numbers(
 def _fit_numbers(fit: Fit, tested: Fit, responses: ResponseType, null: float | None = None) -> dict[str, Any]:
     if null is None:
         null, _ = responses.without_weights(fit)
+    # Measurements and angles have densities, for which this ratio would depend on their units.
+    pseudo_r2 = np.nan if fit.model.family.has_outliers else 1 - fit.log_likelihood / null
     return {
         "log_likelihood": fit.log_likelihood,
         "n_parameters": float(fit.n_parameters),
         "bic": fit.bic,
-        "pseudo_r2": np.nan
-        if fit.model.family.has_outliers
-        else 1 - fit.log_likelihood / null,  # of densities
+        "pseudo_r2": pseudo_r2,
         **goodness_of_fit(tested).columns(),
     }
 

@@ -153,7 +153,7 @@ class _Step:
 
 
 def _shared_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
-    """Those that any analysis of behaviour may have."""
+    """The estimates that any analysis of behaviour may have."""
     if "internal_noise" in tables:
         table = tables["internal_noise"]
         # Someone who agrees with themselves by chance has no upper limit, and still counts.

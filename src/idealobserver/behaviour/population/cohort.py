@@ -130,18 +130,16 @@ def _linearised(population: Population, functions: Sequence[Function], names: li
     """
     means, covariances = population.posteriors()
     variances, axes = np.linalg.eigh(covariances)
-    reaches = np.moveaxis(
-        axes * np.sqrt(3 * np.maximum(variances, 0))[:, None], 2, 0
-    )  # (axis, cell, parameter)
+    scaled_axes = axes * np.sqrt(3 * np.maximum(variances, 0))[:, None]
+    reaches = np.moveaxis(scaled_axes, 2, 0)  # (axis, cell, parameter)
 
     def values(points: Floats) -> Floats:
         parameters = dict(zip(names, np.moveaxis(points, -1, 0), strict=True))
         return np.stack([function(parameters) for function in functions], axis=-1)
 
     central = values(means)
-    slopes = (
-        values(means + _STEP * np.eye(len(names))[:, None]) - central
-    ) / _STEP  # (parameter, cell, reading)
+    stepped = values(means + _STEP * np.eye(len(names))[:, None])
+    slopes = (stepped - central) / _STEP  # (parameter, cell, reading)
     # Gauss and Hermite's three points along each axis of the posterior.
     expected = central + (values(means + reaches) + values(means - reaches) - 2 * central).sum(axis=0) / 6
 

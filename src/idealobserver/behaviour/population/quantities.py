@@ -93,7 +93,7 @@ class Quantity:
         )
 
     def of(self, feature: str) -> "Quantity":
-        """The same for one feature."""
+        """The same quantity, for one feature."""
         return replace(self, feature=feature)
 
 
@@ -162,7 +162,7 @@ def rate_parameter(rate: Rate, *, common: bool) -> Parameter:
 
 
 def rate_reading(rate: Rate, name: str, *, from_top: bool = False) -> Reading:
-    """That rate or, ``from_top``, what it leaves of 1."""
+    """The reading of a rate or, with ``from_top``, of 1 minus the rate."""
     if from_top:
         scale = Scale("logit", lambda values: 1 - rate.limit * expit(-values))
     else:

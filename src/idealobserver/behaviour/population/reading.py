@@ -108,8 +108,7 @@ def pooling_warnings(trials: Trials) -> list[IdealObserverWarning]:
     return [
         IdealObserverWarning(
             f"The trials of every `{name}` are pooled as one observer's, which flattens the weights. For "
-            f"several "
-            "participants, use `ido.credit`."
+            "several participants, use `ido.credit`."
         )
         for name in _usual(trials)[:1]
         if trials.table[name].nunique() > 1
@@ -124,22 +123,20 @@ def covariate_values(trials: Trials, participant: str, name: str) -> "pd.Series[
     if wrong.any():
         raise InputError(
             f"The covariate `{name}` must hold numbers, but has `{cells[wrong].iloc[0]}`. Correct that, or "
-            f"name "
-            f"a column of labels with {option('by')}."
+            f"name a column of labels with {option('by')}."
         )
     people = pd.Series(numbers).groupby(trials.table[participant].to_numpy(), sort=False)
     n_values = people.nunique()
     if (n_values > 1).any():
         raise InputError(
-            f"The covariate `{name}` varies within participant `{n_values.idxmax()}`, and must be one "
-            f"number for "
-            f"each. Name a condition with {option('by')}, or a number of each trial with {option('control')}."
+            f"The covariate `{name}` varies within participant `{n_values.idxmax()}`, and must be one number "
+            f"for each. Name a condition with {option('by')}, or a number of each trial with "
+            f"{option('control')}."
         )
     if (n_values == 0).any():
         raise InputError(
             f"The covariate `{name}` is empty for {listing(n_values.index[n_values == 0], most=4)}. Fill it "
-            f"in, "
-            f"or leave those participants out with {option('where')}."
+            f"in, or leave those participants out with {option('where')}."
         )
     values = people.first()
     if values.nunique() < 2:
@@ -156,18 +153,17 @@ def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
         unnamed = (
             f"To compare conditions over people, name the participants' column with {option('participant')}."
         )
-        return None, (unnamed,) * bool(by)
+        return None, (unnamed,) if by else ()
 
     groupings = [combined(len(trials), trials.table[name]) for name in columns]
     if not all(np.array_equal(each, groupings[0]) for each in groupings):
         raise InputError(
             f"Each of {listing(columns)} could hold the participants, and they disagree. Name the right one "
-            f"with "
-            f"{option('participant')}, or give {option('participant', 'none')} to pool the trials."
+            f"with {option('participant')}, or give {option('participant', 'none')} to pool the trials."
         )
     column = min(columns, key=lambda name: name not in by)
     if trials.table[column].nunique() < 2:
-        return None, ("There is one participant, so nothing is said of other people.",) * bool(by)
+        return None, ("There is one participant, so nothing is said of other people.",) if by else ()
     return column, (
         f"Column `{column}` is taken as the participant. To pool the trials, give "
         f"{option('participant', 'none')}.",

@@ -91,8 +91,7 @@ class Directions(Measurements):
             raise NotMeasurableError(
                 "at chance",
                 f"the errors are spread evenly round the circle. Check {option('period')}, and that "
-                f"responses and "
-                "features turn the same way",
+                "responses and features turn the same way",
             )
 
     def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:

@@ -54,8 +54,8 @@ class Choices(ResponseType):
             pattern: evidence[:, [names.index(own[str(label)]) for label in chosen]]
             for pattern, own in trials.source.get(ALTERNATIVES, {}).items()
         }
-        leads = {pattern: own[:, 1:] - own[:, :1] for pattern, own in columns.items()}
-        shared = [pattern for pattern, own in leads.items() if varies(own).any()]
+        differences = {pattern: own[:, 1:] - own[:, :1] for pattern, own in columns.items()}
+        shared = [pattern for pattern, own in differences.items() if varies(own).any()]
         common = [name for name in _common(trials) if kept[names.index(name)]]
         if not shared and not common:
             raise NotMeasurableError("constant features", "none of them tells the alternatives apart")
@@ -63,9 +63,8 @@ class Choices(ResponseType):
         has_bias = any(isinstance(term, Bias) for term in terms)
         check_independent(standardised(values, intercept=has_bias)[0], common)
         if shared:
-            check_independent(
-                standardised(np.column_stack([leads[each].ravel() for each in shared]))[0], shared
-            )
+            stacked = np.column_stack([differences[each].ravel() for each in shared])
+            check_independent(standardised(stacked)[0], shared)
 
         features = for_classes(
             Features(parameters=[*shared, *common]),

@@ -72,8 +72,7 @@ def response_type_of(
         most = f", and at most {_MOST_IF_NAMED[name]}" if name in _MOST_IF_NAMED else ""
         raise InputError(
             f"Column `{column}` has {counted(len(labels), 'value')}. {name.capitalize()} responses need at "
-            f"least "
-            f"two{most}. Check {option('response')} and {option('response_type')}."
+            f"least two{most}. Check {option('response')} and {option('response_type')}."
         )
     if name == "ordinal":
         _check_no_code(labels, column)
@@ -81,8 +80,7 @@ def response_type_of(
         if period > _WIDEST_RADIANS and any(_fills_circle(numbers, circle) for circle in (2 * np.pi, np.pi)):
             raise InputError(
                 f"{option('period')} is {period:g}, but `{column}` fills a range of π or 2π, as radians do. "
-                f"Give "
-                f"{option('period', 6.283185)} or 3.141593; or for angles too small to wrap, "
+                f"Give {option('period', 6.283185)} or 3.141593; or for angles too small to wrap, "
                 f"{option('response_type', 'continuous')} in its place."
             )
         return Directions(period=float(period))
@@ -108,9 +106,8 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
     ):
         raise InputError(
             f"Column `{column}` has {len(sizes):,} response values: {sizes_text(sizes)}. Say what they are "
-            f"with "
-            f"{option('response_type')}: `ordinal` for ratings, `nominal` for a choice among several, or "
-            f"`continuous`.{stray_codes(trials)}"
+            f"with {option('response_type')}: `ordinal` for ratings, `nominal` for a choice among several, "
+            f"or `continuous`.{stray_codes(trials)}"
         )
     columns = {column: numbers}
     if features_too:
@@ -121,9 +118,8 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
             if _fills_circle(values[np.isfinite(values)], circle):
                 raise InputError(
                     f"Column `{name}` reaches both ends of a range of {circle:.4g}, as angles do. If they "
-                    f"are, give "
-                    f"{option('period', round(circle, 6))}, or 180 for orientations in degrees. If not, give "
-                    f"{option('response_type', 'continuous')}."
+                    f"are, give {option('period', round(circle, 6))}, or 180 for orientations in degrees. If "
+                    f"not, give {option('response_type', 'continuous')}."
                 )
     return "continuous"
 
@@ -157,9 +153,8 @@ def _fills_circle(values: Floats, period: float) -> bool:
 def _check_options(trials: Trials, name: str, period: float | None) -> None:
     if (name == "circular") != (period is not None):
         raise InputError(
-            f"{option('period')} and circular responses go together. Give the angle after which they "
-            f"repeat, such "
-            f"as 360, or 180 for orientations; or choose another {option('response_type')} without it."
+            f"{option('period')} and circular responses go together. Give the angle after which they repeat, "
+            f"such as 360, or 180 for orientations; or choose another {option('response_type')} without it."
         )
     if period is not None and not (isinstance(period, Real) and 0 < period < np.inf):
         raise InputError(f"{option('period')} is {period}. Give a number above 0, such as 360.")

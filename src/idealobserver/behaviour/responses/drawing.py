@@ -35,6 +35,8 @@ def measurements(means: Floats, noise: float, lapse: float, rng: np.random.Gener
 def angles(means: Floats, period: float, noise: float, lapse: float, rng: np.random.Generator) -> Floats:
     """From 0 to the period. ``noise`` is the circular SD, in the same unit."""
     unit = period / (2 * np.pi)
-    kappa = np.exp(np.interp(-np.log(noise / unit + 1e-9), -np.log(circular_sd(_KAPPAS)), np.log(_KAPPAS)))
+    log_sd = np.log(noise / unit + 1e-9)  # finite for an observer without noise
+    # The SD falls as κ rises, and `interp` needs rising values: hence the minus signs.
+    kappa = np.exp(np.interp(-log_sd, -np.log(circular_sd(_KAPPAS)), np.log(_KAPPAS)))
     meant = means + unit * rng.vonmises(0, kappa, len(means)) * (noise > 0)
     return np.where(rng.random(len(means)) < lapse, period * rng.random(len(means)), meant % period)

@@ -87,7 +87,7 @@ class ResponseType:
         return Weighed(self.model(trials, [features, *terms]), np.eye(len(names))[:, kept])
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
-        """That of these terms of the mean, with the family's own."""
+        """The model with these terms of the mean, and the family's own terms."""
         return Model(Probit(self.values(trials)), terms)
 
     def adapted(self, trials: Trials, terms: Sequence[Term]) -> list[Term]:
@@ -99,7 +99,8 @@ class ResponseType:
         gone = [Features.name, DELTA, *([] if self.family.has_outliers else [LAPSE])]
         left = set(fit.model.terms) - set(gone)
         if not self.family.has_outliers and left in (set(), {Bias.name}, {Bias.name, Criteria.name}):
-            return bias_alone(fit), int(fit.model.family.responses.max()) * bool(left)
+            n_parameters = int(fit.model.family.responses.max()) if left else 0
+            return bias_alone(fit), n_parameters
         no_bias = [] if Bias.name in left or MEAN not in fit.model.channels else [Bias().held_at(0)]
         null = fit.with_terms(*no_bias, without=gone)
         return null.log_likelihood, null.n_parameters
@@ -190,7 +191,7 @@ class Measurements(ResponseType):
     own_columns: ClassVar[tuple[str, ...]] = ("sigma", "sigma_low", "sigma_high")
 
     def settings(self) -> dict[str, Any]:
-        """It has no labels."""
+        """The settings to record. These responses have no labels."""
         return {"response_type": self.name, "negative": None, "positive": None}
 
     def values(self, trials: Trials) -> Labels:
@@ -216,7 +217,7 @@ class Measurements(ResponseType):
         return model
 
     def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:
-        """That SD, in the responses' units."""
+        """The noise's standard deviation, in the responses' units."""
         sigma = fit.model.family.unit * np.exp([fit.estimate(LOG_SIGMA), *limits[LOG_SIGMA].ravel()])
         return dict(zip(self.own_columns, sigma, strict=True))
 

@@ -22,22 +22,18 @@ _WORDS = {
         "The responses are ratings from {lowest} to {highest}, and positive weights favour higher ones.",
         "noise SDs/unit",
         "A positive weight favours higher ratings. A weight of 1 means that one unit of the feature moves "
-        "the "
-        "decision by one standard deviation of the internal noise",
+        "the decision by one standard deviation of the internal noise",
         "We modelled the rating as the interval between criteria in which b + w·x plus Gaussian noise fell "
-        "(an "
-        "ordered probit), or on a share λ of trials as any category",
+        "(an ordered probit), or on a share λ of trials as any category",
         _IF_EASY,
     ),
     "nominal": Words(
         "The responses are choices among {classes}.",
         "log odds/unit",
         "A weight is in log odds per unit of the feature. A feature of each alternative has one weight for "
-        "all; "
-        "any other has one for each class, and these sum to zero",
+        "all; any other has one for each class, and these sum to zero",
         "We modelled the choice as the softmax of each class's bias plus its weighted features (a "
-        "multinomial "
-        "logit), or on a share λ of trials as any class",
+        "multinomial logit), or on a share λ of trials as any class",
         _IF_EASY,
     ),
     "continuous": Words(
@@ -61,7 +57,7 @@ _WORDS = {
 
 
 def words_for(settings: Mapping[str, Any]) -> Words | None:
-    """Those for a result's responses, unless these were two."""
+    """The wording for a result's type of response, or None for binary responses."""
     words = _WORDS.get(settings.get("response_type", ""))
     if words is None:
         return None

@@ -217,13 +217,13 @@ def threshold(
     )
     found = sets.with_tests(found)
     between = study.between(trials)
-    within = [name for name in by[bool(study.participant) :] if name not in between]
-    found = add_differences(
-        found, trials, by.index(within[-1]) if within else None, constraints, log=model.log
-    )
+    factors = by[1:] if study.participant else by
+    within = [name for name in factors if name not in between]
+    compared_index = by.index(within[-1]) if within else None
+    found = add_differences(found, trials, compared_index, constraints, log=model.log)
     if by and not in_peak.all():
         of_cells = partial(cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].count() > 0)
-        differences = (within or by)[-1] if by[1:] and "threshold" not in constraints.names else None
+        differences = (within or by)[-1] if len(by) > 1 and "threshold" not in constraints.names else None
         found = add_population(
             found,
             grouped.take(~in_peak) if in_peak.any() else grouped,

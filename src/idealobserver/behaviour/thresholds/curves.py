@@ -27,6 +27,11 @@ MOST_GUESS = 0.75
 LAPSE_COST = 10.0
 # The mean at a level of zero on a log axis. Every F is exactly 0 there, and its square is still finite.
 _NO_STIMULUS = -1e30
+# A slope is at most this many times the steepest that the levels can show. That costs 24 in log-likelihood,
+# and so is never within a confidence interval.
+MOST_EXCESS = 1e3
+# The exponential of a number above about 709 overflows.
+_LARGEST_LOG = 700
 # The SD of the prior on an adaptive track's log slope: 95% of it lies within a factor of about four.
 _TRACK_SLOPE_SD = 0.75
 
@@ -60,7 +65,7 @@ class Slope(Term):
     def __init__(self, positions: Floats, steepness: Steepness) -> None:
         super().__init__(positions)
         self.steepness = steepness
-        self.upper = 1e3 * steepness.most  # which costs 24, and so is never within an interval
+        self.upper = MOST_EXCESS * steepness.most
 
     def penalty(self, values: Floats) -> Penalty:
         """The cost of steepness. Its curvature is Gauss and Newton's, which stays positive."""
@@ -123,7 +128,9 @@ class CurveModel:
 
     def off_axis(self, values: Floats) -> Floats:
         """The inverse of `on_axis`. A finite value stays finite."""
-        return np.exp(np.where(np.isinf(values), values, np.minimum(values, 700))) if self.log else values
+        if not self.log:
+            return values
+        return np.exp(np.where(np.isinf(values), values, np.minimum(values, _LARGEST_LOG)))
 
     def of(self, counts: Counts, steepness: Steepness, covariates: Sequence[Term] = ()) -> Model:
         """The observer model of these counts. ``covariates`` have a row for each cell."""

@@ -38,6 +38,10 @@ OUT_OF_RANGE = 3
 _FEWEST_DF = 8
 # A track stays on the curve's rise, which is taken to be twice as wide as the tested range.
 _TRACK_RISE = 4
+# A second start has next to no lapses. At exactly zero it would begin on the bound.
+_FEW_LAPSES = 0.002
+# Only a misfit this significant makes the test of whether the curve rises allow for overdispersion.
+_CLEAR_MISFIT = 0.001
 
 
 class LevelFit(ABC):
@@ -54,14 +58,14 @@ class LevelFit(ABC):
     Attributes
     ----------
     model, pooled : Model
-        Of the cells of equal trials, and a quicker one for very many levels.
+        The model with one row per cell of equal trials, and a quicker one for very many levels.
     rows : int array
         Each trial's row of ``model``.
     scatter : Inflation
         The variance of levels and blocks over the binomial's, where intervals are widened by it.
     """
 
-    far = 50.0  # a limit beyond this position is no limit
+    far = 50.0  # a confidence interval that reaches this position is open on that side
 
     def __init__(
         self,
@@ -112,7 +116,7 @@ class LevelFit(ABC):
 
     @property
     def log_likelihood(self) -> float:
-        """Without the penalties."""
+        """The log-likelihood at the fit, without the penalties."""
         return float(self.model.log_likelihood(self.parameters[None])[0])
 
     @property
@@ -126,7 +130,7 @@ class LevelFit(ABC):
         return self._steepness.most / self.half_range
 
     def positions(self, on_axis: Floats) -> Floats:
-        """Those of levels, or on a log scale of their logarithms."""
+        """Rescale levels (on a log scale, their logarithms) so that the tested range runs from −1 to 1."""
         return (on_axis - self.centre) / self.half_range
 
     def probability(self, levels: Floats) -> Floats:
@@ -148,7 +152,9 @@ class LevelFit(ABC):
     def _climbed(self, starts: Floats) -> Floats:
         """The best end of these starts, which are compared on the pooled levels."""
         best, _ = _climb(self.pooled, starts)
-        return best if self.pooled is self.model else _climb(self.model, best[None])[0]
+        if self.pooled is not self.model:
+            best, _ = _climb(self.model, best[None])
+        return best
 
     def _add_covariates(self, codes: Ints) -> None:
         """Climb on from the curve of the levels alone, with its lapses and with next to none."""
@@ -168,7 +174,7 @@ class LevelFit(ABC):
         starts = np.tile(model.start, (2, 1))
         starts[:, [model.index(name) for name in self.model.terms]] = self.parameters
         if self.curve.lapse == "fit":
-            starts[1, [model.index(name) for name in self.curve.lapse_terms]] = 0.002
+            starts[1, [model.index(name) for name in self.curve.lapse_terms]] = _FEW_LAPSES
         self.model = self.pooled = model
         self.rows = counts.row_of(cells, success)
         self.parameters, diverged = _climb(model, starts)
@@ -227,7 +233,7 @@ class CurveFit(LevelFit):
         slope_fixed: bool = False,
     ) -> None:
         super().__init__(course, curve, overdispersion, covariates)
-        misfit = self.dispersion if self.goodness.p < 0.001 else 1.0
+        misfit = self.dispersion if self.goodness.p < _CLEAR_MISFIT else 1.0
         slope_known = slope_fixed or self.adaptive
         check_rise(course.success, curve, self._of_levels_alone, misfit, slope_known=slope_known)
 
@@ -276,34 +282,36 @@ class CurveFit(LevelFit):
         at = self.model.index(Bias.name)
         slope = self.model.index(Slope.name)
         mean, _, _ = self.curve.crossing(criterion, *self._rates(self.parameters[None]))
-        ours = self.parameters.copy()
-        ours[slope] /= self.half_range
-        ours[at] = self.centre + (mean[0] - ours[at]) / ours[slope]
-        return ours
+        reported = self.parameters.copy()
+        reported[slope] /= self.half_range
+        reported[at] = self.centre + (mean[0] - reported[at]) / reported[slope]
+        return reported
 
-    def from_axis(self, ours: Floats, criterion: float | None) -> tuple[Floats, Floats]:
+    def from_axis(self, reported: Floats, criterion: float | None) -> tuple[Floats, Floats]:
         """The inverse of `on_axis` for a batch, with its derivatives."""
         index = self.model.index
         at = index(Bias.name)
         slope = index(Slope.name)
-        distance = ours[:, at] - self.centre
-        mean, in_guess, in_lapse = self.curve.crossing(criterion, *self._rates(ours))
-        theirs = ours.copy()
-        theirs[:, at] = mean - ours[:, slope] * distance
-        theirs[:, slope] *= self.half_range
+        distance = reported[:, at] - self.centre
+        mean, in_guess, in_lapse = self.curve.crossing(criterion, *self._rates(reported))
+        internal = reported.copy()
+        internal[:, at] = mean - reported[:, slope] * distance
+        internal[:, slope] *= self.half_range
 
-        jacobian = np.tile(np.eye(ours.shape[1]), (len(ours), 1, 1))
-        jacobian[:, at, at] = -ours[:, slope]
+        jacobian = np.tile(np.eye(reported.shape[1]), (len(reported), 1, 1))
+        jacobian[:, at, at] = -reported[:, slope]
         jacobian[:, at, slope] = -distance
         jacobian[:, at, index(Guess.name)] = in_guess
         jacobian[:, at, index(LAPSE)] = in_lapse
         jacobian[:, slope, slope] = self.half_range
-        return theirs, jacobian
+        return internal, jacobian
 
     def objective(self, criterion: float | None, *, pooled: bool = False) -> Mapped:
         """The penalised log-likelihood in the parameters of `on_axis`."""
         model = self.pooled if pooled else self.model
-        objective = Mapped(model, lambda ours: self.from_axis(ours, criterion), self.on_axis(criterion))
+        objective = Mapped(
+            model, lambda reported: self.from_axis(reported, criterion), self.on_axis(criterion)
+        )
         for bounds, side in ((objective.lower, -1), (objective.upper, 1)):
             # A hair beyond `far`, which rounding could otherwise fall short of.
             bounds[model.index(Bias.name)] = self.centre + side * 1.001 * self.far * self.half_range
@@ -311,14 +319,14 @@ class CurveFit(LevelFit):
         return objective
 
     def moved_to(
-        self, ours: Floats, criterion: float | None, held: Collection[str], *, slope_given: bool
+        self, reported: Floats, criterion: float | None, held: Collection[str], *, slope_given: bool
     ) -> Self:
         """The curve with these parameters of `on_axis`. Its goodness of fit stays that of its own peak.
 
         With ``slope_given``, the user or another curve has settled the slope, however steep it is.
         """
         moved = copy(self)
-        moved.parameters = self.from_axis(ours[None], criterion)[0][0]
+        moved.parameters = self.from_axis(reported[None], criterion)[0][0]
         moved.held = held
         moved._slope_given = slope_given
         return moved
@@ -361,7 +369,8 @@ class CurveFit(LevelFit):
 
 
 def _climb(model: Model, starts: Floats) -> tuple[Floats, bool]:
-    """The highest end, and whether it is no peak. A start that has not settled by then is lost."""
+    """The best parameters reached from these starts, and whether that fit diverged."""
+    # A start that has not settled within these steps is given up.
     found = maximise(model, starts, model.free, tolerance=1e-9, most_steps=50)
     best = found.value.argmax()
     return found.parameters[best], bool(found.diverged[best])

@@ -55,7 +55,7 @@ class Peak:
     scatter : Inflation
         What overdispersion alone would do to each parameter.
     parts : sequence of Part
-        Of several curves.
+        Each curve's part, where several were fitted together.
     """
 
     objective: Objective
@@ -72,7 +72,7 @@ class Peak:
 
     @staticmethod
     def of(fit: CurveFit, criterion: float | None) -> "Peak":
-        """That of a curve on its own."""
+        """The maximum for a curve that was fitted on its own."""
         parameters = fit.on_axis(criterion)
         objective = fit.objective(criterion, pooled=True)
         covariance = Profile(objective, parameters, fit.model.free).covariance
@@ -84,11 +84,11 @@ class Peak:
 
     @property
     def _most_steps(self) -> int:
-        """Of a refit. A step ends at the first bound that it meets, and each curve brings its own."""
+        """The most steps of a refit. A step ends at the first bound it meets, and each curve has bounds."""
         return _MOST_STEPS + 2 * len(self.parts)
 
     def dependence(self, weights: Floats) -> Inflation:
-        """The rule for dependence, for each row's weighted sum of the parameters."""
+        """The inflation by dependence between trials, for each row's weighted sum of the parameters."""
         if self.order.units is None:
             return Inflation.none(len(weights))
         variances = np.einsum("ek,kl,el->e", weights, self.covariance, weights)
@@ -96,7 +96,7 @@ class Peak:
 
     @cached_property
     def serial(self) -> Inflation:
-        """That for the parameters themselves."""
+        """The inflation of each parameter's variance by dependence between trials."""
         return judged_apart(self.dependence(np.eye(len(self.free))), self.influence, self.parts)
 
     @cached_property
@@ -107,7 +107,7 @@ class Peak:
     def limits(
         self, indices: Ints, rivals: Sequence[Floats] = (), fan: Sequence[float] = _NARROW_FAN
     ) -> Floats:
-        """Rows low and high, with NaN for a fixed parameter."""
+        """Confidence intervals, of shape (2, n_indices): low and high, with NaN for a fixed parameter."""
         new = [index for index in indices.tolist() if self.free[index] and index not in self._limits]
         for part in blocks(len(new), _CELLS_AT_ONCE // len(self.free) ** 2):
             profile = Profile(
@@ -118,25 +118,29 @@ class Peak:
         return np.transpose([self._limits.get(index, [np.nan, np.nan]) for index in indices.tolist()])
 
     def sum_limits(self, first: int, second: int, fan: Sequence[float]) -> Floats:
-        """The limits of the sum of two rates. It takes the first's place, and the first's share the other."""
+        """The confidence interval of the sum of two rates.
 
-        def from_sum(ours: Floats) -> tuple[Floats, Floats]:
-            total = ours[:, first]
-            share = ours[:, second]
-            theirs = ours.copy()
-            theirs[:, first] = total * share
-            theirs[:, second] = total * (1 - share)
-            jacobian = np.tile(np.eye(ours.shape[1]), (len(ours), 1, 1))
+        They are profiled as their sum, at index ``first``, and the first's share of it, at ``second``.
+        """
+
+        def from_sum(with_sum: Floats) -> tuple[Floats, Floats]:
+            total = with_sum[:, first]
+            share = with_sum[:, second]
+            with_rates = with_sum.copy()
+            with_rates[:, first] = total * share
+            with_rates[:, second] = total * (1 - share)
+            jacobian = np.tile(np.eye(with_sum.shape[1]), (len(with_sum), 1, 1))
             jacobian[:, first, first] = share
             jacobian[:, first, second] = total
             jacobian[:, second, first] = 1 - share
             jacobian[:, second, second] = -total
-            return theirs, jacobian
+            return with_rates, jacobian
 
         both = [first, second]
         peak = self.parameters.copy()
         total = peak[both].sum()
-        peak[both] = total, peak[first] / total if total else 0.5
+        peak[second] = peak[first] / total if total else 0.5
+        peak[first] = total
         objective = Mapped(self.objective, from_sum, peak)
         objective.upper[both] = objective.upper[both].sum(), 1
         weights = 1.0 * np.isin(np.arange(len(peak)), both)
@@ -152,6 +156,7 @@ def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> 
     indices = own[[fit.model.index(name) for name in names]]
     fan = WIDE_FAN if fit.pooled.n_rows * len(peak.free) <= _MOST_CELLS else _NARROW_FAN
     limits = peak.limits(indices, _rivals(fit, peak, own), fan)
+    # Each is (estimate, low, high). The gap is between the ceiling and 1.
     threshold, slope, floor, gap = np.vstack([peak.parameters[indices], limits]).T
 
     is_open = np.abs(fit.positions(threshold[1:])) >= fit.far
@@ -180,6 +185,7 @@ def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> 
 
 
 def _rivals(fit: CurveFit, peak: Peak, own: Ints) -> list[Floats]:
+    """Other starts for the profiles, at which the likelihood may have a second peak."""
     if fit.curve.lapse != "fit":
         return []
     rivals = np.tile(peak.parameters, (len(_RIVALS), 1))

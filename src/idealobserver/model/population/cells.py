@@ -95,8 +95,8 @@ class Cells:
     def averaged(self, means: Floats, covariances: Floats | None) -> tuple[Floats, Floats]:
         """Each cell's mean gradient and information.
 
-        ``means`` and the gradient have shape (batch, n_cells, n_parameters, 1). ``covariances``, if there is
-        any doubt, and the information have a last axis of n_parameters.
+        ``means`` and the gradient have shape (batch, n_cells, n_parameters, 1). ``covariances``, if they are
+        given, and the information have a last axis of n_parameters.
         """
         points, shares = _points(0 if covariances is None else len(self._channels))
         batch = len(means)

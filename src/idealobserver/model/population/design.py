@@ -85,7 +85,7 @@ class Design:
 
     @property
     def n_participants(self) -> int:
-        """Their number."""
+        """The number of participants."""
         return len(self.predictors)
 
     def of_conditions(self, covariate: int | None = None) -> tuple[Floats, Ints]:

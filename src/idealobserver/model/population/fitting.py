@@ -23,7 +23,7 @@ _MOST_WITHIN = 40
 _MOST_ROUNDS = 40
 _MOST_REFITS = 6
 _SLOWEST = 0.85  # of the ratios between the steps of a refit
-_TINY = 1e-100
+_TINY = 1e-100  # keeps a divisor above zero
 # The first rounds look for each cell's peak, before there is a posterior to average over.
 _ROUNDS_AT_THE_MODE = 3
 # A round moves the summaries by this share of the way, and no parameter by more than the longest step.
@@ -85,7 +85,8 @@ class _Rounds:
         self.coding, self.prior = _coefficients(design, parameters)
         self.offset = np.array([[each.mean * each.fixed] for each in parameters])
         skewed = np.flatnonzero([each.skewed and not each.fixed for each in parameters])
-        self.skewed = skewed[: MOST_SKEWED if design.n_participants >= _MANY else 0]
+        n_corrected = MOST_SKEWED if design.n_participants >= _MANY else 0
+        self.skewed = skewed[:n_corrected]
 
     def run(self, state: _State, predictors: Floats, *, at_the_mode: bool = False) -> tuple[_State, Solution]:
         summaries = self._summaries(state)
@@ -105,11 +106,10 @@ class _Rounds:
             return _State(state.between, state.means + step), solution
         covariances = self._in_cells(solution.covariances)
         means = state.means + step
-        # Refits keep the whole fit's.
+        # Refits keep the whole fit's correction.
         overfit = self._overfit(solution, means, covariances) if len(predictors) == 1 else state.overfit
-        return _State(
-            solution.next_between(restrained=True), means, covariances, summaries, overfit
-        ), solution
+        between = solution.next_between(restrained=True)
+        return _State(between, means, covariances, summaries, overfit), solution
 
     def _in_cells(self, covariances: Floats) -> Floats:
         """From each participant's coefficients to each cell's parameters, without a large copy per cell."""
@@ -120,17 +120,17 @@ class _Rounds:
         """Firth's correction to each cell's gradient, for the means beyond the first few.
 
         Every fitted mean follows some noise, which makes responses look less noisy and weights larger.
-        Averaging over the doubt about β moves the gradient by as much again, and so measures the bias.
+        Averaging over the uncertainty in β moves the gradient by as much again, and so measures the bias.
         """
         share = 1 - _FEW_MEANS / (self.design.predictors.shape[1] * len(self.design.within_coding))
         # For choices among several classes it overshoots, and leaves a bias three times that without it.
         if share <= 0 or isinstance(self.cells.family, Nominal):
             return 0.0
         pooling = np.eye(solution.between.shape[-1]) - solution.between[:, None] @ solution.weights
-        doubts = self._in_cells(pooling @ solution.doubts @ pooling.mT)
-        with_doubt, _ = self.cells.averaged(means, covariances + doubts)
+        from_beta = self._in_cells(pooling @ solution.mean_covariances @ pooling.mT)
+        with_beta, _ = self.cells.averaged(means, covariances + from_beta)
         without, _ = self.cells.averaged(means, covariances)
-        overfit: Floats = share * (with_doubt - without)
+        overfit: Floats = share * (with_beta - without)
         return overfit
 
     def _summaries(self, state: _State) -> list[Floats]:
@@ -181,7 +181,8 @@ def fit_population(
     for number in range(_MOST_ROUNDS):
         state, solution = rounds.run(state, everyone, at_the_mode=number < _ROUNDS_AT_THE_MODE - 1)
         errors = np.sqrt(diagonal(solution.covariance)).reshape(solution.beta.shape)
-        last_step, step = step, (solution.beta - beta) / errors
+        last_step = step
+        step = (solution.beta - beta) / errors
         beta = solution.beta
         if number > _ROUNDS_AT_THE_MODE and (np.abs(step) < _SETTLED).all():
             break
@@ -209,11 +210,13 @@ def _refits(rounds: _Rounds, state: _State, errors: Floats) -> Floats:
     frozen = moved = settled = step = solution.beta[1:] - solution.beta[0]
     for _ in range(_MOST_REFITS):
         state, solution = rounds.run(state, folds)
-        last_step, step = step, solution.beta[1:] - solution.beta[0] - moved
+        last_step = step
+        step = solution.beta[1:] - solution.beta[0] - moved
         moved = moved + step
         # The steps shrink by a steady ratio, so those that are still to come have a known sum.
         ratio = (step * last_step).sum(axis=0) / ((last_step**2).sum(axis=0) + _TINY)
-        earlier, settled = settled, moved + step / (1 / np.clip(ratio, _TINY, _SLOWEST) - 1)
+        earlier = settled
+        settled = moved + step / (1 / np.clip(ratio, _TINY, _SLOWEST) - 1)
         if (np.linalg.norm(settled - earlier, axis=0) < _REFITS_SETTLED * errors).all():
             break
     return np.array([settled, frozen])
@@ -242,7 +245,8 @@ def _fit_batch(design: Design, estimates: Floats, errors: Floats) -> list[Popula
     between: Floats = np.tile(np.eye(coding.shape[-1]), (len(estimates), 1, 1))
     for _ in range(_MOST_ROUNDS):
         solution = Solution(summaries, between, design.predictors[None], prior)
-        earlier, between = between, solution.next_between(restrained=False)
+        earlier = between
+        between = solution.next_between(restrained=False)
         if np.abs(between - earlier).max() < _SETTLED**2:
             break
     return [
@@ -260,9 +264,8 @@ def _coefficients(design: Design, parameters: Sequence[Parameter]) -> tuple[Floa
     mean = np.zeros((design.predictors.shape[1], kept.sum()))
     mean[0, : (~fixed).sum()] = means[~fixed]
     precision = np.broadcast_to(np.tile(sds, n_within)[kept] ** -2.0, mean.shape)
-    return coding.reshape(n_within, len(parameters), -1), Prior(
-        mean, precision, np.concatenate([spreads**2, np.zeros(len(spreads) * (n_within - 1))])[kept]
-    )
+    usual_variances = np.concatenate([spreads**2, np.zeros(len(spreads) * (n_within - 1))])[kept]
+    return coding.reshape(n_within, len(parameters), -1), Prior(mean, precision, usual_variances)
 
 
 def _of_participants(
@@ -274,9 +277,8 @@ def _of_participants(
         batch, _, *shape = of_cells.shape
         every = np.zeros((batch, design.n_participants, len(coding), *shape))
         every[:, design.participants, design.within] = of_cells
-        total: Floats = coding.reshape(-1, coding.shape[-1]).T @ every.reshape(
-            *every.shape[:2], -1, shape[-1]
-        )
+        stacked = every.reshape(*every.shape[:2], -1, shape[-1])
+        total: Floats = coding.reshape(-1, coding.shape[-1]).T @ stacked
         return total
 
     own = coding[design.within]

@@ -117,7 +117,7 @@ class Population:
         self._between = solution.between[member]
         self._weights = solution.weights[member]
         self._scores = solution.scores[member]
-        self._doubts = solution.doubts[member]
+        self._mean_covariances = solution.mean_covariances[member]
         self._means = solution.means[member]
 
     def tests(self, sums: Floats, readout: Readout, covariate: int | None = None) -> Tests:
@@ -166,7 +166,7 @@ class Population:
         coefficients = readout.weights @ self._coding[design.of_conditions()[1]]
         pulls = coefficients @ self._between
         variances = (pulls * coefficients).sum(axis=2)
-        expected = self._weights - self._weights @ self._doubts @ self._weights
+        expected = self._weights - self._weights @ self._mean_covariances @ self._weights
         for condition, pull in enumerate(pulls):
             cells = design.condition == condition
             people = design.participants[cells]
@@ -179,15 +179,17 @@ class Population:
     def cells(self, readout: Readout) -> tuple[Floats, Floats]:
         """Each cell's partially pooled readings and their standard errors: (n_cells, n_readings).
 
-        The errors allow for doubt in β, and for variances that are one of their own standard errors larger:
-        where trials are few, an estimated variance is often zero.
+        The errors allow for uncertainty in β, and for variances that are one of their own standard errors
+        larger: where trials are few, an estimated variance is often zero.
         """
         design = self.design
         identity = np.eye(len(self._between))
-        doubt = np.diag(np.sqrt(2 / np.maximum((diagonal(self._weights) ** 2).sum(axis=0), 2)))
-        between = self._between + doubt
-        pooling = identity - between @ np.linalg.solve(identity + self._weights @ doubt, self._weights)
-        covariances = pooling @ between + pooling @ self._doubts @ pooling.mT
+        variance_errors = np.diag(np.sqrt(2 / np.maximum((diagonal(self._weights) ** 2).sum(axis=0), 2)))
+        between = self._between + variance_errors
+        pooling = identity - between @ np.linalg.solve(
+            identity + self._weights @ variance_errors, self._weights
+        )
+        covariances = pooling @ between + pooling @ self._mean_covariances @ pooling.mT
 
         weights = readout.weights[design.condition]
         means = (weights @ self.posteriors()[0][..., None])[..., 0] + readout.offsets[design.condition]
@@ -200,14 +202,13 @@ class Population:
         participants = self.design.participants
         coding = self._coding[self.design.within]
         covariances = self._between - self._between @ self._weights @ self._between
-        return (coding @ self._means[participants])[..., 0] + self._offset, coding @ covariances[
-            participants
-        ] @ coding.mT
+        means = (coding @ self._means[participants])[..., 0] + self._offset
+        return means, coding @ covariances[participants] @ coding.mT
 
     @cached_property
     def _adjustments(self) -> Floats:
         """CR2's matrices, which undo the shrinking of each participant's residual by the fit of β."""
-        root = np.linalg.cholesky(self._doubts)
+        root = np.linalg.cholesky(self._mean_covariances)
         leverages, axes = np.linalg.eigh(root.mT @ self._weights @ root)
         left = 1 - leverages
         factors = (left > _EXACT) / np.sqrt(np.maximum(left, _EXACT))

@@ -103,18 +103,18 @@ class Solution:
 
     @property
     def covariances(self) -> Floats:
-        """Their posterior covariance, if β were known."""
+        """The posterior covariance of each participant's coefficients, if β were known."""
         between = self.between[:, None]
         covariances: Floats = between - between @ self.weights @ between
         return covariances
 
     @cached_property
-    def doubts(self) -> Floats:
+    def mean_covariances(self) -> Floats:
         """The covariance of each participant's Xᵢβ: (batch, n_participants, q, q)."""
         batch, n_predictors, q = self.beta.shape
         by_pair = self.covariance.reshape(batch, n_predictors, q, n_predictors, q).swapaxes(2, 3)
-        doubts: Floats = self._products @ by_pair.reshape(batch, n_predictors**2, -1)
-        return doubts.reshape(batch, -1, q, q)
+        mean_covariances: Floats = self._products @ by_pair.reshape(batch, n_predictors**2, -1)
+        return mean_covariances.reshape(batch, -1, q, q)
 
     def next_between(self, *, restrained: bool) -> Floats:
         """One step of restricted maximum likelihood for Σ.
@@ -161,7 +161,7 @@ class Solution:
     def _score_products(self) -> tuple[Floats, Floats, Floats]:
         """The sum of uuᵀ, what Σ predicts of it, and what skewed posteriors add."""
         shown = self._summed(self.scores * self.scores.mT)
-        predicted = self._summed(self.weights - self.weights @ self.doubts @ self.weights)
+        predicted = self._summed(self.weights - self.weights @ self.mean_covariances @ self.weights)
         if self._surplus is None:
             return shown, predicted, np.zeros_like(shown)
         pooling = np.eye(shown.shape[-1]) - self.weights @ self.between[:, None]
@@ -176,5 +176,5 @@ class Solution:
 
 
 def diagonal(matrices: Floats) -> Floats:
-    """That of each matrix on the last two axes."""
+    """The diagonal of each matrix on the last two axes."""
     return matrices.diagonal(axis1=-2, axis2=-1)

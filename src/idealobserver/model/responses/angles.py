@@ -80,9 +80,9 @@ class VonMises(Family):
             errors *= np.exp(-1j * np.angle(start[block] @ design))
         is_bias = (np.asarray(channels[MEAN].design) == 1).all(axis=1)
         start[channels[MEAN].block] = np.angle(errors.mean()) * is_bias
-        start[channels[LOG_KAPPA].block] = np.log(
-            max(-0.5 / np.log(min(abs(errors.mean()), 1 - 1e-5)), _LEAST_FIRST_KAPPA)
-        )
+        resultant = min(abs(errors.mean()), 1 - 1e-5)  # at 1, κ would be infinite
+        kappa = -0.5 / np.log(resultant)  # 1/σ² of the wrapped normal with that resultant length
+        start[channels[LOG_KAPPA].block] = np.log(max(kappa, _LEAST_FIRST_KAPPA))
         return start
 
     @staticmethod

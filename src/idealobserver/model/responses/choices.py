@@ -93,10 +93,11 @@ def for_classes(
             np.zeros((n_trials, 0)) if common is None else common, intercept=centred
         )
         design = design[:-1]
-    leads = np.zeros((n_classes, 0, n_trials))
+    # Each alternative's features less those of the first: (class, feature, trial).
+    differences = np.zeros((n_classes, 0, n_trials))
     if alternatives is not None:
-        leads = (alternatives - alternatives[:, :1]).transpose(1, 2, 0)
-    spreads = np.sqrt((leads[1:] ** 2).mean(axis=(0, 2)))
+        differences = (alternatives - alternatives[:, :1]).transpose(1, 2, 0)
+    spreads = np.sqrt((differences[1:] ** 2).mean(axis=(0, 2)))
     n_shared = len(spreads)
 
     made = copy(term)
@@ -111,7 +112,7 @@ def for_classes(
     made.branches = {
         _channel(number): Branch(
             np.append(np.arange(n_shared), own[:, number]),
-            np.vstack([leads[number] / spreads[:, None], design]),
+            np.vstack([differences[number] / spreads[:, None], design]),
         )
         for number in range(1, n_classes)
     }

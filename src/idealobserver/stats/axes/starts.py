@@ -3,6 +3,7 @@
 import numpy as np
 
 from idealobserver.core.arrays import Floats, Ints
+from idealobserver.stats.design import TINY_SINGLE
 
 # Only this many of the largest classes suggest starts, which bounds the cost.
 _MOST_CLASSES = 8
@@ -83,7 +84,7 @@ def _odd_shapes(white: Floats, rng: np.random.Generator) -> Floats:
     axes = np.hstack(starts).astype(np.float32)  # (n_dimensions, n_starts)
 
     for _ in range(_N_SHAPE_STEPS):
-        axes /= np.linalg.norm(axes, axis=0) + 1e-30  # an axis can vanish
+        axes /= np.linalg.norm(axes, axis=0) + TINY_SINGLE  # an axis can vanish
         scores = white @ axes
         squares = scores * scores
         bell = np.exp(-squares)

@@ -125,8 +125,7 @@ class Training:
     def _counts(self, labellings: Ints) -> Floats:
         """The summed weights, of shape (n_labellings, n_conditions, n_cells)."""
         shape = (len(labellings), self.n_conditions, int(self.cells.max()) + 1)
-        places = (labellings + self.n_conditions * np.arange(len(labellings))[:, None]) * shape[
-            2
-        ] + self.cells
-        counts = np.bincount(places.ravel(), np.tile(self.mass, len(labellings)), minlength=np.prod(shape))
+        rows = labellings + self.n_conditions * np.arange(len(labellings))[:, None]
+        indices = rows * shape[2] + self.cells  # into the flattened counts
+        counts = np.bincount(indices.ravel(), np.tile(self.mass, len(labellings)), minlength=np.prod(shape))
         return counts.reshape(shape).astype(float, copy=False)

@@ -42,7 +42,7 @@ def detection(
     rated = Rated.of(trials, study)
     if rated is None:
         raise InputError(
-            f"An ROC needs two states, and the trials that are left have "
+            "An ROC needs two states, and the trials that are left have "
             f"{listing(trials.coded('state').labels, most=5)}. Keep two with {option('where')}, join some "
             f"with {option('state_map')}, or name {option('features')} for weights alone."
         )

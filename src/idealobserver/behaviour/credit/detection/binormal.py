@@ -35,7 +35,7 @@ class Binormal(Ordinal):
     """Ratings whose noise has an SD that depends on the state."""
 
     def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """That of `Ordinal`, with the mean and the criteria divided by the SD."""
+        """As for `Ordinal`, but with the mean and the criteria divided by the SD."""
         gain = 1 / state_sd(predictors[LOG_RATIO])
         fall = expit(-2 * predictors[LOG_RATIO])  # the slope of −ln(gain)
         scaled = {name: predictors[name] * gain for name in (MEAN, LOWER, UPPER)}
@@ -75,7 +75,7 @@ def counted_ratings(categories: Ints, second: Bools) -> Floats:
 
 
 def _model(counts: Floats, *, same_sd: bool = False) -> Model:
-    """It has a row for each count."""
+    """The binormal model, with one row per count."""
     states, categories = np.indices(counts.shape).reshape(2, -1)
     family = (Ordinal if same_sd else Binormal)(categories, counts.shape[1] // 2)
     steady = ndtri(counts.sum(axis=0).cumsum()[:-1] / counts.sum())

@@ -142,9 +142,9 @@ def _check_signed(trials: Trials, ranks: Floats, second: Bools) -> None:
     """Refuse confidence in a choice: it goes with being right in both states, and signed ratings never do."""
     response = trials.source.get("response", "response")
     about_state = abs(_z(ranks, second))
-    doubt = ""
+    reason = ""
     if "conf" in response.lower() and about_state < _FALLING_Z and numbers_of(trials, "response").min() >= 0:
-        doubt = "it hardly differs between the states (if it is signed already, rename it)"
+        reason = "it hardly differs between the states (if it is signed already, rename it)"
     for name, column in trials.table.items():
         if column.nunique() != 2:
             continue
@@ -156,10 +156,10 @@ def _check_signed(trials: Trials, ranks: Floats, second: Bools) -> None:
         with_right = np.array([_z(ranks[rows], right[rows]) for rows in (~second, second)])
         is_choice = _z(right == second, second) > max(about_state, _PLAIN_Z)
         if is_choice and max(with_right.min(), -with_right.max()) > _CONFIDENT_Z:
-            doubt = f"in both states it goes with being right by `{name}`"
-    if doubt:
+            reason = f"in both states it goes with being right by `{name}`"
+    if reason:
         raise InputError(
-            f"`{response}` seems to be confidence in a choice: {doubt}. Ratings must run from sure of one "
+            f"`{response}` seems to be confidence in a choice: {reason}. Ratings must run from sure of one "
             "state to sure of the other. Add a column that holds the confidence, counted from 1, with a "
             f"minus sign where `{trials.coded('state').labels[0]}` was chosen, and name it with "
             f"{option('response')}. To weigh features by the confidence as it is, leave out "

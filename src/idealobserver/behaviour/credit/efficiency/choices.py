@@ -54,7 +54,7 @@ class ChoiceEfficiencies(Efficiencies):
 
     @cached_property
     def ideal(self) -> IdealWeights:
-        """Its weights have one entry for each row of the table ``weights``."""
+        """The ideal observer, with one weight for each row of the table ``weights``."""
         check_all_shown(self.trials)
         right = self.trials.with_response(decode(self.labels, self.answers))
         evidence = right.evidence

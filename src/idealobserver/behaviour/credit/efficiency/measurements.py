@@ -81,7 +81,7 @@ class MeasurementEfficiencies(Efficiencies):
         self.check_one_level()
 
     def information(self) -> Measure:
-        """It would depend on how finely the responses and states were binned."""
+        """Not measured: it would depend on how finely the responses and states were binned."""
         raise NotMeasurableError(UNDEFINED.cause, UNDEFINED.detail)
 
     def _varying(self) -> Bools:

@@ -8,6 +8,7 @@ from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.trials import Trials
 from idealobserver.io.features import as_numbers
 from idealobserver.stats.dependence import TrialOrder, inflation
+from idealobserver.stats.design import TINY
 
 FEWEST_PER_CELL = 10
 # Up to this many levels each get a mean of their own, and more do if each has this many trials.
@@ -53,7 +54,7 @@ def level_cells(trials: Trials, state: Bools) -> Floats:
 
 def is_gaussian(residuals: Floats, n_stimuli: float) -> bool:
     """Whether centred columns pass Jarque and Bera's test, each at its share of the level."""
-    scores = residuals / np.maximum(residuals.std(axis=0), 1e-300)
+    scores = residuals / np.maximum(residuals.std(axis=0), TINY)
     skew = np.einsum("n...,n...,n...->...", scores, scores, scores) / len(scores)
     kurtosis = np.einsum("n...,n...,n...,n...->...", scores, scores, scores, scores) / len(scores) - 3
     p = chdtrc(2, n_stimuli * (skew**2 / 6 + kurtosis**2 / 24))
@@ -77,7 +78,7 @@ def levels_are_mixed(parts: Floats, shown: Bools | None, state: Bools, order: Tr
     for sign, rows in ((-1, ~state), (1, state)):
         means = parts[rows].sum(axis=0) / present[rows].sum(axis=0)
         own = sign * (parts[rows] - means * present[rows])
-        own /= max(own.sum(axis=1).std(), 1e-300)
+        own /= max(own.sum(axis=1).std(), TINY)
         whole = _cumulant_terms(own.sum(axis=1, keepdims=True))
         terms[:, rows] = np.vstack([whole[1], whole - _cumulant_terms(own)])
         parts[rows] = own

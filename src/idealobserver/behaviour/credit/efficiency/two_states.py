@@ -74,7 +74,7 @@ class Efficiencies:
 
     @cached_property
     def resampler(self) -> Resampler:
-        """It compares trials within their state and level."""
+        """A resampler that compares trials within their state and level."""
         trials = self.responses.in_classes(self.trials)
         levels, as_many = level_bins(trials.level)  # a staircase's many levels were not set beforehand
         cells = combined(len(trials), trials.coded("state").codes, levels if as_many is None else None)
@@ -99,7 +99,7 @@ class Efficiencies:
 
     @property
     def posterior(self) -> Posterior:
-        """That of the state given the features."""
+        """The posterior of the state given the features."""
         self.check_size()
         if self.offered is None:
             raise NotMeasurableError("too many states and features", "their posterior was not fitted")

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from idealobserver.behaviour.thresholds.curves import LAPSE_COST, Counts, CurveModel, Steepness
+from idealobserver.behaviour.thresholds.curves import LAPSE_COST, MOST_EXCESS, Counts, CurveModel, Steepness
 from idealobserver.behaviour.thresholds.fitting import LevelFit, Overdispersion
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.behaviour.thresholds.turns import turn_of
@@ -75,13 +75,16 @@ class _Width(Term):
 
 
 class _LogSigma(Term):
-    """A flank's. One that is steeper than the levels can show has the same cost as a `Slope`."""
+    """The logarithm of a flank's SD.
+
+    A flank that is steeper than the levels can show has the same cost as a `Slope`.
+    """
 
     def __init__(self, name: str, steepness: Steepness) -> None:
         super().__init__(name=name)
         self.channel = name
         self.least = -np.log(steepness.most)
-        self.lower = self.least - np.log(1e3)  # which costs 24, and so is never within an interval
+        self.lower = self.least - np.log(MOST_EXCESS)
         self.upper = np.log(2 * LevelFit.far)
 
     def penalty(self, values: Floats) -> Penalty:
@@ -105,7 +108,8 @@ class PeakModel(CurveModel):
     ) -> Model:
         """The model of these trials. It takes no covariates."""
         centre = Bias()
-        centre.lower, centre.upper = -2 * LevelFit.far, 2 * LevelFit.far
+        centre.upper = 2 * LevelFit.far
+        centre.lower = -centre.upper
         sigmas = [_LogSigma(name, steepness) for name in SIGMAS]
         terms = [centre, _Width(), *sigmas, Lapse(self.lapse, cost=LAPSE_COST)]
         return Model(Window(success != self.trough, positions), terms, frequencies=numbers)
