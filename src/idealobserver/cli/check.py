@@ -31,7 +31,7 @@ class CheckOptions(TableOptions, RunOptions):
     tr
         The repetition time in seconds, in place of the sidecars' or the header's.
     out
-        A folder in which to save that too.
+        A folder in which to save the description as well.
     """
 
     position: Words = None

@@ -26,14 +26,15 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     Parameters
     ----------
     features
-        Column names, or quoted shell patterns such as "band_*". In "contrast_{}", {} stands for each
-        alternative. Ratings of two states need none for their ROC.
+        The columns whose weights are wanted: names, or quoted shell patterns such as "band_*". In
+        "contrast_{}", {} stands for each alternative. An ROC from ratings of two states needs no features.
     response
         The column of responses.
     state
-        The column of true states. Ideal weights and efficiencies need it.
+        The column of true states: what was really shown. Ideal weights and efficiencies need it.
     versus
-        The other interval's features. The positive response means the --features interval.
+        With two intervals, the columns of the other interval's features. The positive response then means
+        that the interval in --features was chosen.
     signal_in
         If --features are the signal's interval and --versus the other, the column that says which it was.
     samples
@@ -48,7 +49,7 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     lapse
         The lapse rate: auto (kept if the data determine it and need it), fit (always kept), or a number.
     delta
-        Fix the exponent of count, tied or linear variance.
+        Hold the exponent that says how fast the noise grows, for --variance count, tied or linear.
     no_bias
         Hold the bias at zero.
     shared
@@ -56,7 +57,8 @@ class CreditOptions(FeatureOptions, ResponseTypeOptions, ParameterOptions):
     drift
         Also follow the bias and each weight over the trials, and test whether any changed.
     axes
-        Also find this many informative axes, for the state and for the response.
+        Also find this many combinations of the features that say most about the state, and about the
+        response.
     n_permutations
         Permutations for the information's p-values.
     n_resamples

@@ -35,9 +35,11 @@ class FuseOptions(ObserverOptions, ParameterOptions, ResponseTypeOptions):
     model
         With causal, fit causal inference to two cues, and compare it with forced fusion and segregation.
     judged
-        With the causal model: the cue that was reported, same for one cause or two, or a column of cue names.
+        For the causal model, what was judged: a cue's name, the word same for judgements of whether the cues
+        had one cause, or a column of cue names.
     max_conflict
-        Trials whose cues differ by more than this count only for weight against conflict.
+        Leave trials whose cues differ by more than this out of the main fit. They still show how the weights
+        change with conflict.
     response_type
         Ratings of the cued quantity are ordinal. By default two values are binary, and more than ten numbers
         continuous. Nominal responses cannot be fused.
@@ -50,7 +52,8 @@ class FuseOptions(ObserverOptions, ParameterOptions, ResponseTypeOptions):
     unit_gain
         Take continuous responses to move one for one with the cues, and fit no gain.
     history
-        Also weigh the responses of this many earlier trials. A row's order is its time.
+        Also fit the influence of the responses on this many earlier trials. The rows must be in the order in
+        which the trials were run.
     fix
         Hold lapse, or the bias of every set of cues, at a value, as NAME=VALUE, and test it.
     drift

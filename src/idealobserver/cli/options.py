@@ -44,14 +44,14 @@ Paths = Annotated[list[Path] | None, SEVERAL]
 
 Tables = Annotated[
     list[Path],
-    Parameter(help="Text, Excel, JSON, MATLAB, R, Parquet or SPSS. Several files are stacked."),
+    Parameter(help="Your trials, as text, Excel, JSON, MATLAB, R, Parquet or SPSS. Several are stacked."),
 ]
 By = Annotated[
     Words,
     TABLE,
     Parameter(
-        help="One analysis for each group in these columns. Unless participants are known, means are taken "
-        "over the first."
+        help="One analysis for each group in these columns. Unless participants are known, group means are "
+        "taken over the levels of the first column."
     ),
 ]
 # Each verb gives these its own default.
@@ -67,11 +67,11 @@ class RunOptions:
     Parameters
     ----------
     out
-        A new or empty folder, or one with an earlier result to replace.
+        The folder for the report and tables: new, empty, or with an earlier result to replace.
     seed
         The seed of everything random.
     jobs
-        Workers: by default 1, and -1 is one per core. The result is the same.
+        How many workers to use: by default 1, and -1 is one per core. The result does not depend on it.
     """
 
     out: Annotated[Path | None, RUNNING, AlsoKeyword("folder")] = None
@@ -134,17 +134,18 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
         Factors, within or between participants. Each participant is analysed in each condition, and the
         conditions are compared over participants.
     participant
-        The column of participants. By default one is found by its name, and none pools them.
+        The column of participants. By default one with a usual name is found. Give none to pool everyone.
     covariate
         Columns with one number for each participant, such as age, whose effects are tested.
     position
-        In a file with one row per sample, the columns that tell a trial's rows apart.
+        In a file with several rows per trial, the columns that number those rows, such as the frame.
     block
         The column of blocks, runs or sessions. History does not reach across them.
     history
-        Also weigh the responses and states of this many earlier trials. A row's order is its time.
+        Also fit the influence of the responses and states of this many earlier trials. The rows must be in
+        the order in which the trials were run.
     control
-        Columns to hold constant, which get weights but are no features.
+        Columns whose influence is fitted and so held constant, but which do not count as features.
     """
 
     position: Annotated[Words, TABLE] = None
@@ -158,7 +159,7 @@ class ObserverOptions(ResponseOptions, ClusterOptions):
 
 @option_set
 class ResponseTypeOptions:
-    """What a verb takes whose responses need not be two: credit, template and fuse.
+    """What a verb takes whose responses need not be binary: credit, template and fuse.
 
     Parameters
     ----------
@@ -177,14 +178,14 @@ class ResponseTypeOptions:
 
 @option_set
 class ParameterOptions:
-    """What a verb takes whose parameters have names: credit and threshold.
+    """What a verb takes whose parameters have names: credit, threshold and fuse.
 
     Parameters
     ----------
     fix
-        Hold parameters at values, as NAME=VALUE, and test each.
+        Hold parameters at values, as NAME=VALUE, and test whether the data reject each value.
     common
-        Parameters that each participant's conditions share, each with its test.
+        Parameters that take one value in all of a participant's conditions. Each such constraint is tested.
     """
 
     fix: Annotated[Words, DESIGN, Entries("NAME=VALUE")] = None
@@ -211,11 +212,11 @@ class FeatureOptions(AccuracyOptions):
     Parameters
     ----------
     state
-        The column of true states.
+        The column of true states: what was really shown on each trial.
     state_map
         The correct response for each state, as STATE=RESPONSE, where their labels differ.
     level
-        The column of signal strength. By default one is found by its name, and none stops that.
+        The column of signal strength. By default one with a usual name is found. Give none to use no column.
     n_permutations
         Permutations for the p-values.
     """

@@ -46,7 +46,7 @@ class ScanOptions(TableOptions):
     confounds
         Regressors to take out, one file per image.
     confound_columns
-        Which of them. By default motion and tissue signals.
+        Which columns of the confounds to take out. By default motion and tissue signals.
     subject
         The subjects of a BIDS folder, or those that {subject} stands for in any path. By default all.
     space
@@ -60,9 +60,10 @@ class ScanOptions(TableOptions):
     tr
         The repetition time in seconds, in place of the sidecars' or the header's.
     delay
-        Seconds from a block of events to its volumes. By default 4.
+        The haemodynamic delay: seconds from a block of events to its volumes. By default 4.
     design
-        Events: blocks, or trials with an estimate each. Labels: a series in time, or estimates.
+        What one pattern is. With events: blocks, or trials for one estimate per event. With --labels: series
+        for volumes in time, or estimates for images that are already estimates.
     independent_runs
         Read runs even if they look like copies of each other, as two viewings of one film may.
     """
@@ -156,17 +157,18 @@ class ClassifierOptions(ClusterOptions):
     rest
         Labels to leave out, besides rest, baseline and fixation.
     block
-        The column of blocks, which are permuted whole, or none. By default they are found.
+        The column of blocks, which are permuted whole. By default they are found. Give none for no blocks.
     within
         A column to hold constant, such as the stimulus when decoding responses, or none.
     train
         Train on the trials that match each COL=V1,V2.
     test
-        Test on these. By default all the others.
+        Test on the trials that match each COL=V1,V2. By default all that are not trained on.
     response
-        The column of responses: does the held-out evidence predict them?
+        The column of the participant's responses, to test whether the decoder's held-out evidence predicts
+        them.
     control
-        Columns to hold constant in that, such as the stimulus's strength.
+        Columns to hold constant in the test of --response, such as the stimulus's strength.
     state_map
         The right response to each label, as LABEL=RESPONSE, where their names differ.
     permutations
@@ -190,4 +192,6 @@ class ClassifierOptions(ClusterOptions):
         sets = [keywords(self).get(name, {}).get("task") for name in ("train", "test")]
         if not any(sets):
             return None
-        return [task for tasks in sets for task in tasks] if all(sets) else []
+        if not all(sets):  # one side names no task, and so may hold any
+            return []
+        return [task for tasks in sets for task in tasks]

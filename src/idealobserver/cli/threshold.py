@@ -28,26 +28,29 @@ class ThresholdOptions(AccuracyOptions, ParameterOptions):
     block
         The column of sessions, runs or interleaved tracks. History does not reach across them.
     history
-        Also weigh this many earlier responses, or for a forced choice outcomes. A row's order is its time.
+        Also fit the influence of this many earlier responses, or in a forced choice of whether they were
+        correct. The rows must be in the order in which the trials were run.
     control
-        Columns to hold constant. The curve is that at their means.
+        Columns to hold constant. The curve is reported at their mean values.
     fix
         Hold threshold, slope, lapse, guess, floor or ceiling, as NAME=VALUE, and test each.
     drift
         Also follow the threshold over the trials, and test whether it changed.
     chance
-        The guess rate, or fit. By default 0.5 for a forced choice.
+        The guess rate: a number, or fit to estimate it. By default 0.5 for a forced choice.
     criterion
         The curve's height at the threshold: by default 0.75, or 0.5 for yes/no. Or midpoint, as in psignifit.
     curve
-        By default weibull for a forced choice, and normal for yes/no. peak gives a centre and a width, as of
-        judgements of simultaneity.
+        The psychometric function: by default weibull for a forced choice, and normal for yes/no. peak rises
+        and falls, with a centre and a width, as in judgements of simultaneity.
     scale
-        By default log for a Weibull curve, unless a level is negative. Results stay in the levels' units.
+        The axis of levels on which the curve is fitted. By default log for a Weibull curve, unless a level is
+        negative. Results stay in the levels' units.
     lapse
         The lapse rate: fit, or a number up to 0.2. For yes/no, fit gives the floor and the ceiling one each.
     overdispersion
-        When to widen intervals for more than binomial variance. auto does so where it is significant.
+        When to widen the confidence intervals for responses that vary more than binomial ones. auto does so
+        where the excess is significant.
     """
 
     level: str

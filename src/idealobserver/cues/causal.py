@@ -47,20 +47,38 @@ def causal_inference(
 ) -> CausalPosterior:
     """Infer whether two Gaussian cues have one cause, and where each one's cause is.
 
-    This is the model of Körding and others (2007).
+    A flash and a sound that are close probably come from one source, and should be fused. If they are far
+    apart, each is better judged alone. This weighs the two explanations by Bayes' rule.
 
     Parameters
     ----------
     estimates, sigmas : array, shape (..., 2)
-        As in `weak_fusion`.
+        What each cue says alone, and the standard deviation of its noise, in the same unit.
     prior_sigma, prior_mean : float
-        The Gaussian from which causes are drawn. It must be finite: it says how large a conflict
-        separate causes would give.
+        The standard deviation and mean of the Gaussian from which causes are drawn. Its spread must be
+        finite, since it says how large a conflict separate causes would give.
     p_common : float
         The prior probability of one cause.
 
+    Returns
+    -------
+    CausalPosterior
+        With ``common``, the probability of one cause, of shape (...); ``estimates``, the posterior mean of
+        each cue's cause, of shape (..., 2); and the posteriors ``together`` and ``apart``.
+
+    See Also
+    --------
+    weak_fusion : Fuse the cues whatever their conflict.
+    CausalObserver : A simulated observer who reasons like this.
+
+    References
+    ----------
+    - Körding and others (2007), for causal inference.
+
     Examples
     --------
+    Cues that are 1 apart probably share a cause, and cues that are 12 apart do not:
+
     >>> causal_inference([[0, 1], [0, 12]], [2, 2], prior_sigma=10).common.round(3).tolist()
     [0.774, 0.001]
     """

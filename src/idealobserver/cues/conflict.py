@@ -13,7 +13,7 @@ from idealobserver.core.trials import Trials
 
 
 class CueConflict:
-    """An ensemble of single-cue trials, and of combined ones whose cues may disagree.
+    """An experiment with single-cue trials, and combined ones whose cues may disagree.
 
     Features are the cues' values, with NaN for a cue that is absent; sensory noise is the observer's.
     The state is 1 where the level is above zero, 0 where it is below, and either at zero. ``table`` holds
@@ -22,17 +22,24 @@ class CueConflict:
     Parameters
     ----------
     levels : array
-        The mean of the cues on a trial is drawn from these.
+        The stimulus values, in the cues' unit. The mean of the cues on each trial is drawn from these.
     conflicts : array
         On a combined trial, one cue differs from the others by one of these. With two cues it is the first;
         with more, any.
     names : sequence of str
-        The cues.
+        The cues' names.
     combined_share : float
         The share of combined trials. The cues share the rest equally.
 
+    See Also
+    --------
+    FusionObserver : A simulated observer for these trials.
+    fuse : Analyse the responses.
+
     Examples
     --------
+    One combined trial, with a level of -1 and a conflict of 2:
+
     >>> CueConflict([-1, 1], [-2, 2], combined_share=1).sample(1).features
     array([[ 0., -2.]])
     """

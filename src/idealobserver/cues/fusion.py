@@ -33,20 +33,42 @@ class Fused:
 def weak_fusion(
     estimates: ArrayLike, sigmas: ArrayLike, *, prior_mean: ArrayLike = 0.0, prior_sigma: ArrayLike = np.inf
 ) -> Fused:
-    """Fuse independent Gaussian cues, and a Gaussian prior that counts as one more.
+    """Combine independent Gaussian cues into the most precise estimate.
 
-    The weights are σᵢ⁻² / Σ σⱼ⁻². Schrater's paper prints σ² in place of σ⁻².
+    This is their average, weighted by reliability: the weights are σᵢ⁻² / Σ σⱼ⁻². Schrater's paper prints σ²
+    in place of σ⁻². A Gaussian prior counts as one more cue.
 
     Parameters
     ----------
     estimates : array, shape (..., n_cues)
         What each cue says alone. NaN is a cue that is absent.
     sigmas : array, broadcastable to ``estimates``
+        The standard deviation of each cue's noise, in the unit of ``estimates``.
     prior_mean, prior_sigma : array, broadcastable to (...)
-        By default there is no prior.
+        The mean and standard deviation of a Gaussian prior, in the cues' unit. By default there is none.
+
+    Returns
+    -------
+    Fused
+        With the fused ``estimate`` and its standard deviation ``sigma``, each of shape (...); the cues'
+        ``weights``, of shape (..., n_cues); and the ``prior_weight``.
+
+    See Also
+    --------
+    correlated_fusion : For cues whose errors are correlated.
+    strong_fusion : For likelihoods of any shape.
+    fuse : Test whether an observer follows this rule.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 1.
+    - Landy, Maloney, Johnston and Young, *Measurement and modeling of depth cue combination: in defense of
+      weak fusion*.
 
     Examples
     --------
+    The first cue has half the noise, and so four times the weight:
+
     >>> fused = weak_fusion([10.0, 20.0], [1.0, 2.0])
     >>> fused.estimate.item(), fused.weights.tolist()
     (12.0, [0.8, 0.2])
@@ -65,8 +87,30 @@ def fisher_fusion(
 ) -> Fused:
     """Fuse cues that are not Gaussian, with each one's Fisher information in place of σ⁻².
 
-    ``estimates`` are the cues' maximum-likelihood estimates, and ``information`` is the Fisher
-    information there, or a function that gives it from them. The rest is as in `weak_fusion`.
+    Fisher information measures how sharply a likelihood peaks. For a Gaussian cue it is σ⁻², and this is then
+    `weak_fusion`. For other cues it is an approximation.
+
+    Parameters
+    ----------
+    estimates : array, shape (..., n_cues)
+        Each cue's maximum-likelihood estimate. NaN is a cue that is absent.
+    information : array broadcastable to ``estimates``, or function
+        The Fisher information at each estimate, in 1/unit², or a function that gives it from the estimates.
+    prior_mean, prior_sigma : array, broadcastable to (...)
+        The mean and standard deviation of a Gaussian prior, in the cues' unit. By default there is none.
+
+    Returns
+    -------
+    Fused
+        As from `weak_fusion`.
+
+    See Also
+    --------
+    strong_fusion : The exact posterior, from whole likelihoods.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 1.
 
     Examples
     --------
@@ -92,13 +136,35 @@ def correlated_fusion(
     prior_mean: ArrayLike = 0.0,
     prior_sigma: ArrayLike = np.inf,
 ) -> Fused:
-    """Fuse cues whose errors are correlated, with weights proportional to C⁻¹1, which can be negative.
+    """Combine Gaussian cues whose errors are correlated into the most precise estimate.
 
-    ``covariance`` is one matrix, or one per trial. The rest is as in `weak_fusion`.
+    The weights are proportional to the row sums of C⁻¹, for the covariance C. They can be negative.
+
+    Parameters
+    ----------
+    estimates : array, shape (..., n_cues)
+        What each cue says alone. NaN is a cue that is absent.
+    covariance : array, shape (n_cues, n_cues) or (..., n_cues, n_cues)
+        C, the covariance of the cues' errors, in their unit squared: one matrix, or one per trial.
+    prior_mean, prior_sigma : array, broadcastable to (...)
+        The mean and standard deviation of a Gaussian prior, in the cues' unit. By default there is none.
+
+    Returns
+    -------
+    Fused
+        As from `weak_fusion`.
+
+    See Also
+    --------
+    weak_fusion : For independent cues.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 1.
 
     Examples
     --------
-    The worse cue mostly repeats the better one's error, which can so be subtracted:
+    The worse cue mostly repeats the better one's error, so a negative weight cancels some of it:
 
     >>> correlated_fusion([0.0, 1.0], [[1.0, 1.5], [1.5, 4.0]]).weights.round(2).tolist()
     [1.25, -0.25]

@@ -21,20 +21,24 @@ from idealobserver.cues.performance import Performance, information_table, perfo
 from idealobserver.model.lapses import lapsing
 from idealobserver.stats.decisions import checked_loss, criterion, decide
 
-_FEWEST_SIMULATED = 100
+_FEWEST_SIMULATED = 100  # with fewer trials, a standard error is itself too uncertain
 _TINY = 1e-300  # stands in for a standard deviation of zero
 
 
 class GaussianTask:
-    """An ensemble whose features are Gaussian in each state.
+    """A task whose features are Gaussian in each state, with its ideal observer.
+
+    A state is what is true on a trial, such as signal or noise. Use this to draw trials, and to ask how well
+    any observer could do and how much each feature says.
 
     Parameters
     ----------
     shift : array, shape (n_features,), optional
-        Δ, for two states with the means ∓Δ/2. Give this or ``means``.
+        Δ, the difference between the means of two states, which then lie at ∓Δ/2. Give this or ``means``.
     means : array, shape (n_gaussians, n_features), optional
+        The mean of each Gaussian, in the features' units.
     covariance : array, shape (n_features, n_features) or (n_gaussians, n_features, n_features), optional
-        C, shared or each one's own. By default the identity.
+        C, the features' covariance: one for all Gaussians, or one for each. By default the identity.
     states : sequence of labels, optional
         Each Gaussian's state, by default 0, 1 and so on. Gaussians with one label form a mixture, as
         "A or B" does in a detection task.
@@ -55,8 +59,20 @@ class GaussianTask:
         The observer of least expected loss. For two states with one covariance it is a noiseless
         `LinearObserver`, with the weights C⁻¹Δ (Schrater's equation 10) and equation 7's criterion.
 
+    See Also
+    --------
+    idealobserver.simulate : Have an observer do the task.
+    idealobserver.credit : Compare an observer's weights with the ideal ones.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, equations 2, 3,
+      7 and 10.
+
     Examples
     --------
+    Independent features with a d′ of 3 and of 4 together give √(3² + 4²):
+
     >>> task = GaussianTask([3.0, 4.0])
     >>> task.d_prime, round(task.performance().accuracy.value, 4)
     (5.0, 0.9938)

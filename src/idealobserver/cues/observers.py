@@ -27,22 +27,36 @@ class FusionObserver:
     Parameters
     ----------
     sigmas : array, shape (n_cues,)
+        The standard deviation of each cue's noise, in the cues' unit.
     weights : "optimal", "best" or array of shape (n_cues,)
         Optimal weights follow the reliabilities. ``"best"`` uses the most reliable cue alone. Given weights
         are scaled to sum to 1 over the cues present, and a cue that is alone always has all the weight.
     continuous : bool
         Report the estimate. Otherwise say whether it is above zero (1) or below (0).
     prior_sigma : float
-        The spread of a Gaussian prior about zero, to which estimates shrink.
+        The standard deviation of a Gaussian prior about zero, which pulls estimates towards zero.
     lapse : float
         The share of responses that are guesses. Those of a continuous observer are Cauchy outliers.
     criteria : array, optional
-        Rate the estimate: 1 below the first of these rising values, 2 below the second, and so on.
+        Rising boundaries between ratings. The response is then 1 for an estimate below the first, 2 below the
+        second, and so on.
     period : float, optional
         Take the cues as angles that repeat after this, and report an angle from 0 to it.
 
+    See Also
+    --------
+    CueConflict : Trials for this observer.
+    weak_fusion : The optimal rule.
+    CausalObserver : An observer who stops fusing cues that disagree.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 1.
+
     Examples
     --------
+    The first cue has half the noise, so the estimate lies four times nearer to it:
+
     >>> FusionObserver([0.01, 0.02], continuous=True).respond(Trials([[10.0, 20.0]])).round().tolist()
     [12.0]
     """
@@ -121,6 +135,15 @@ class CausalObserver:
         Report the posterior mean. Otherwise say whether the cause is more likely above zero (1) or below (0).
     by_mean : bool
         Say instead whether the posterior mean is above zero, as the causal model of `fuse` assumes.
+
+    See Also
+    --------
+    causal_inference : The computation behind each response.
+    fuse : With ``model="causal"``, fit this observer to responses.
+
+    References
+    ----------
+    - Körding and others (2007), for causal inference.
 
     Examples
     --------

@@ -149,12 +149,15 @@ def strong_fusion(
     prior: ArrayLike | None = None,
     period: float | Sequence[float | None] | None = None,
 ) -> GridPosterior:
-    """Multiply likelihoods of any shape into a posterior over one or two parameters (Schrater's equation 1).
+    """Combine cues of any distribution by Bayes' rule, on a grid of one or two parameters.
+
+    The posterior is the prior times every cue's likelihood, scaled to sum to 1.
 
     Parameters
     ----------
     *log_likelihoods : arrays, broadcastable to (..., n_points) or (..., n_first, n_second)
-        One for each cue that is independent of the others given the parameters, with trials first.
+        The natural logarithm of each cue's likelihood at each point of the grid, after any axes of trials.
+        The cues must be independent of each other, given the parameters.
     grid : array, or a pair of arrays
         Rising values of each parameter. They need not be evenly spaced.
     prior : array, broadcastable to the grid's shape, optional
@@ -162,8 +165,24 @@ def strong_fusion(
     period : float, or a pair of float or None, optional
         The period of a circular parameter, such as 360. Its grid must not repeat its first point.
 
+    Returns
+    -------
+    GridPosterior
+        With each grid cell's ``probability``, the posterior's ``mean`` and ``sigma``, and the methods
+        ``estimate``, for the best estimate under a loss, and ``marginal``.
+
+    See Also
+    --------
+    weak_fusion : The closed form for Gaussian cues.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, equation 1.
+
     Examples
     --------
+    Two equally reliable cues to direction, at 350° and at 30°, meet at 10°:
+
     >>> grid = np.arange(360)
     >>> cues = [5 * np.cos(np.radians(grid - direction)) for direction in (350, 30)]
     >>> strong_fusion(*cues, grid=grid, period=360).mean.round(6).item()

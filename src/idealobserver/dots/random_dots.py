@@ -11,7 +11,10 @@ from idealobserver.dots.stimulus.trials import DotTrials
 
 @dataclass(frozen=True)
 class RandomDots(Display):
-    """An ensemble of dots, of which some move together. Lengths are in degrees, and y points up.
+    """A random-dot kinematogram: a movie of dots, of which some move together.
+
+    This describes the stimulus and the task, and `sample` draws trials of it. The dots that move together are
+    the signal, and the others are noise. Lengths are in degrees of visual angle, and y points up.
 
     Parameters
     ----------
@@ -21,9 +24,10 @@ class RandomDots(Display):
         C, the share of signal dots. A fractional CN is rounded up or down at random, keeping its mean.
         With several values of this, of ``displacement`` or of ``direction_deg``, each trial takes one.
     task : {"2afc", "yes-no", "direction", "report"}
-        The state is the interval (0 or 1) that has coherent motion; whether there is any (1) or not (0);
-        whether it goes in ``direction_deg`` (1) or the opposite way (0), or with several the index of the
-        one that it takes; or the direction itself, drawn from the whole circle unless several are given.
+        What the observer is asked, and so what a trial's ``state`` is. ``"2afc"``: which of two intervals has
+        coherent motion (0 or 1). ``"yes-no"``: whether there is any (1) or not (0). ``"direction"``: whether
+        it goes in ``direction_deg`` (1) or the opposite way (0), or with several directions the index of the
+        one shown. ``"report"``: the direction itself, drawn from the whole circle unless several are given.
     size : float
         The aperture's side or diameter.
     displacement : float or sequence
@@ -33,7 +37,7 @@ class RandomDots(Display):
     positions : int, optional
         Q, the cells of a lattice that holds at most one dot in each. Without it, positions are continuous.
     n_frames : int
-        By default enough for one step.
+        The frames in one interval. By default enough for one step.
     signal : {"same", "different"}
         Whether the same dots carry the signal throughout, or new ones are drawn at each step.
     noise : {"position", "walk", "direction"}
@@ -45,15 +49,18 @@ class RandomDots(Display):
     interleave : int
         Independent sets of dots that take turns, so that matches lie this many frames apart.
     aperture : {"square", "round"}
+        The shape of the region that holds the dots.
     edges : {"wrap", "replace"}
         A dot that leaves comes back on the opposite side, or anywhere. The second thins the upstream side.
     jitter : float
         The standard deviation of a Gaussian error in each signal step.
     direction_sd : float
-        That of a Gaussian error in each dot's signal direction, in degrees, kept until it is placed anew.
+        The standard deviation, in degrees, of a Gaussian error in each dot's signal direction. A dot keeps
+        its error until it is placed anew.
     coherence_sd : float
-        That of a Gaussian fluctuation in coherence, which is limited to ±1. Negative values reverse the
-        motion, and a movie without signal fluctuates about zero. `DotTrials` keeps each frame's value.
+        The standard deviation of a Gaussian fluctuation in coherence over time. The coherence is limited to
+        ±1, and where it is negative the motion reverses. A movie without signal fluctuates about zero.
+        `DotTrials` keeps each frame's value.
     coherence_frames : int
         The frames for which one such value lasts.
     sheets : sequence of float, optional
@@ -67,8 +74,20 @@ class RandomDots(Display):
         Dots per square degree in a frame, degrees per second and seconds, in place of ``n_dots``,
         ``displacement`` and ``n_frames``.
 
+    See Also
+    --------
+    make : Write trials to a folder, to show them.
+    threshold : Model observers' thresholds for this stimulus.
+
+    References
+    ----------
+    - Lu, *Motion perception under uncertainty*, the slides on random-dot kinematograms.
+    - Scase and others, for the six rules of signal and noise.
+
     Examples
     --------
+    Eight trials of 30 frames, in which 29 of 100 dots carry the signal:
+
     >>> trials = RandomDots(100, 0.29, task="direction", speed=6, duration=0.5).sample(8)
     >>> trials.positions.shape, trials.signal[0, 0, 1].sum().item()
     ((8, 1, 30, 100, 2), 29)

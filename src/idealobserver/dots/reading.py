@@ -57,15 +57,25 @@ def read_dots(
     stimulus : RandomDots, optional
         What was shown, for the observers that need to know. A folder has its own.
     pixels_per_degree : float, optional
-        For positions that are in pixels.
+        Give this if the positions are in pixels. Otherwise they are taken to be in degrees.
     table : path or DataFrame, optional
         One row per presentation. Its ``trial`` column names the positions that were shown, from 1 for an
         array. The trials are then its rows, so several people may have seen one stimulus. It may give each
         one's ``coherence``, ``direction_deg`` and ``state``.
     response : str, optional
-        Its column of responses.
+        The column of responses in ``table``.
     derive, where, positive : optional
         As in `read_trials`.
+
+    Returns
+    -------
+    DotTrials
+        With the positions in degrees, and any responses.
+
+    See Also
+    --------
+    predict, fit : Compare the responses with the slow-and-smooth model.
+    energy : Measure the dots' motion energy.
 
     Examples
     --------

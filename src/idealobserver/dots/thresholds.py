@@ -41,7 +41,10 @@ def threshold(
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Result:
-    """Find each observer's coherence threshold at each number of dots, and at each value of a sweep.
+    """Find the coherence that a model observer needs to see motion, at each number of dots.
+
+    Coherence is the share of dots that move together, and the threshold is the coherence at which the
+    observer reaches a given accuracy. A sweep varies any other setting of the stimulus as well.
 
     Parameters
     ----------
@@ -55,21 +58,39 @@ def threshold(
         Other keywords of `RandomDots` to vary, as in ``{"n_frames": [2, 3, 5]}``. Each becomes a column, and
         every combination is tried. A density, speed or duration that the stimulus was given is kept. The
         observers' own settings stay fixed.
-    criterion, n_trials, exact
-        As in `observer_threshold`.
+    criterion : float
+        The proportion correct at the threshold.
+    n_trials, exact
+        As in `observer_threshold`: how many trials to simulate, and whether to use a formula instead where
+        the observer has one.
     beside : Result, optional
         People's thresholds from `ido.threshold`, with coherence as a proportion, and with ``n_dots`` and any
         swept setting among its groups if they vary. They are drawn too, with their ``threshold_ratio`` to
         each observer, and their efficiency against any that is ideal.
-    seed, jobs : int
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     Result
         With the tables ``thresholds`` and ``levels``. ``beside`` adds ``recorded`` and ``efficiency``.
 
+    See Also
+    --------
+    idealobserver.threshold : A person's threshold, from recorded trials.
+    BayesObserver, MatchCounter, SlowSmooth : Observers to compare.
+
+    References
+    ----------
+    - Barlow and Tripathy (1997), for thresholds against the number of dots.
+    - Lu, *Motion perception under uncertainty*, the slides on ideal observers.
+
     Examples
     --------
+    The ideal observer needs about 1% coherence, whatever the number of dots:
+
     >>> found = threshold(RandomDots(positions=10_000), n_dots=[100, 500])
     >>> found.tables["thresholds"]["threshold"].round(6).tolist()
     [0.009625, 0.009996]

@@ -50,7 +50,10 @@ def sphere_bands(about: Coordinates) -> Ints:
 
 
 class Partition:
-    """Bands of the frequencies of movies of one shape.
+    """A division of a movie's spatial and temporal frequencies into bands.
+
+    `about` gives Schrater's 13 bands about a velocity, and `energies` measures movies in them. A bin is one
+    element of a movie's Fourier transform, and the residual is all bins that are in no band.
 
     Parameters
     ----------
@@ -65,8 +68,18 @@ class Partition:
     labels : array of int, shape (n_frames, n_rows, n_columns // 2 + 1)
         The band of each bin of the real transform.
 
+    See Also
+    --------
+    band_table : Measure stored movies in these bands.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
+
     Examples
     --------
+    The number of bins in the residual and in the first four bands:
+
     >>> Partition.about((1, 0), (32, 32, 32)).counts.tolist()[:5]
     [20262, 696, 486, 458, 942]
     """

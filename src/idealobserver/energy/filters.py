@@ -41,7 +41,9 @@ _SCRAMBLING_TURNS_DEG = (0, 120, 240, 0, 120, 240)
 
 @dataclass(frozen=True)
 class Filter:
-    """A power spectrum. Filters add, and a number scales one's share of a sum.
+    """The power spectrum of a noise stimulus: how much of each spatial and temporal frequency it holds.
+
+    Filters can be added, and multiplying one by a number scales its share of the sum.
 
     Parameters
     ----------
@@ -56,8 +58,15 @@ class Filter:
     share, others
         Its share of a sum, and the sum's other filters. ``*`` and ``+`` set them.
 
+    See Also
+    --------
+    planar, component, scrambled : Ready-made filters.
+    FilteredNoise : The task in which a filter is the signal.
+
     Examples
     --------
+    A plaid of two components, one with twice the share of the other:
+
     >>> plaid = component(azimuth_deg=-50) + 2 * component(azimuth_deg=50)
     >>> plaid.power((16, 16, 16)).shape
     (16, 16, 9)
@@ -125,6 +134,20 @@ def planar(velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY) ->
     frequency : float
         The middle spatial frequency, in cycles per pixel. Power falls to zero one octave each way.
 
+    Returns
+    -------
+    Filter
+        A signal for `FilteredNoise`.
+
+    See Also
+    --------
+    component : One band of orientations.
+    scrambled : A control whose orientations do not move together.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.1.
+
     Examples
     --------
     >>> print(planar((0, 1)))
@@ -138,7 +161,10 @@ def planar(velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY) ->
 def component(
     velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY, azimuth_deg: float = 0.0
 ) -> Filter:
-    """The part of `planar` within 20° of one azimuth in the plane: Schrater's Component stimulus.
+    """Moving noise with a narrow band of orientations: Schrater's Component stimulus.
+
+    The frequencies of a moving pattern lie on a plane. This is the part of `planar` within 20° of one
+    direction in that plane, which is called its azimuth.
 
     Parameters
     ----------
@@ -146,6 +172,19 @@ def component(
         As in `planar`.
     azimuth_deg : float
         The angle from the motion, in the plane. At 0, the stripes lie across the motion.
+
+    Returns
+    -------
+    Filter
+        A signal for `FilteredNoise`. The sum of two is a plaid.
+
+    See Also
+    --------
+    planar : All orientations.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.1.
 
     Examples
     --------
@@ -160,15 +199,24 @@ def component(
 
 
 def scrambled(velocity: ArrayLike = (1.0, 0.0), *, frequency: float = FREQUENCY) -> Filter:
-    """Noise with the frames of `planar`, whose orientations do not move together. The design is ours.
+    """Noise whose single frames look like those of `planar`, but whose orientations do not move together.
 
-    Of six sectors of orientation, two keep the velocity. The others are moved off its plane, onto those of
-    the same speed at 120° and 240° from it.
+    Of six sectors of orientation, two keep the velocity. The others move at the same speed in directions 120°
+    and 240° from it. The design is ours.
 
     Parameters
     ----------
     velocity, frequency
         As in `planar`.
+
+    Returns
+    -------
+    Filter
+        A signal for `FilteredNoise`.
+
+    See Also
+    --------
+    planar : The stimulus for which this is a control.
 
     Examples
     --------

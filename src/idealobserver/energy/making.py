@@ -38,16 +38,19 @@ def make(
     video: bool = False,
     seed: int = 0,
 ) -> Result:
-    """Draw trials as movies, with the table of their band energies.
+    """Generate movies of filtered noise to show, with the table of their energy in each frequency band.
 
     Parameters
     ----------
     task : FilteredNoise
+        The stimulus.
     n_trials : int
+        The number of trials, each of two movies.
     contrast : float
         The white noise's RMS contrast. A pixel's grey level is 127.5 (1 + contrast × its value). Clipping at
         the display's range is reported, and refused above 0.1% of the pixels.
     frame_rate : float
+        Frames per second.
     video : bool
         Also write each interval as a lossless 8-bit video. This needs the extra ``video``.
     seed : int
@@ -58,6 +61,10 @@ def make(
     Result
         With the table ``bands``, the array ``movies`` (trial, interval, frame, row, column) in units of the
         white noise, and the files ``preview.gif`` and any videos.
+
+    See Also
+    --------
+    band_table : Join the saved movies' energies to a person's responses.
 
     Examples
     --------

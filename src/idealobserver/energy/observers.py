@@ -26,12 +26,24 @@ class EnergyDetector:
     Parameters
     ----------
     pooling : {"ideal", "power", "bands"}
-        Each bin's weight. The likelihood ratio's is s/(1 + s), for its ratio s of signal to noise. The paper
-        takes the filter's power to be ideal, which holds only for a flat filter or a faint signal.
-        ``"bands"`` is the ideal's weight for each band's mean ratio.
+        How the energy at each frequency is weighted. ``"ideal"`` follows the likelihood ratio, with s/(1 + s)
+        for a ratio s of signal to noise. ``"power"`` uses the filter's power, which Schrater takes to be
+        ideal, though it is so only for a flat filter or a faint signal. ``"bands"`` uses the ideal weight for
+        each band's mean ratio.
+
+    See Also
+    --------
+    FilteredNoise : Its task.
+    BandObserver : An observer with any weights, and internal noise.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
 
     Examples
     --------
+    The proportion correct with each kind of pooling:
+
     >>> from idealobserver.energy import FilteredNoise, planar
     >>> task = FilteredNoise(planar(), energy=50)
     >>> [round(EnergyDetector(pooling).accuracy(task), 4) for pooling in ("ideal", "power", "bands")]
@@ -82,25 +94,36 @@ class BandIdeal(LinearObserver):
 
 @dataclass(frozen=True, eq=False)
 class BandObserver:
-    """The observer of Schrater's equation 14: Σ Δg(wᵢ(eᵢ + Nᵢ)) + N.
+    """An observer who weighs the energy in each frequency band, and picks the interval of the larger sum.
 
-    Δ is the second interval less the first. With a linear g this is equation 15, which `credit` fits. With
-    any other, the fitted weights are g's slopes at each band's usual energy, and are biased as estimates of
-    w.
+    Its decision variable is Σ Δg(wᵢ(eᵢ + Nᵢ)) + N, where eᵢ is the energy in band i, and Δ is the second
+    interval less the first. With a linear g this is the model that `credit` fits. With any other, the fitted
+    weights are g's slopes at each band's usual energy, and are biased as estimates of w.
 
     Parameters
     ----------
     weights : array, shape (n_bands,)
+        w, the weight of each band's energy.
     band_noise : float or array
-        The standard deviation of each Nᵢ, in units of energy.
+        The standard deviation of each band's noise Nᵢ, in units of energy.
     nonlinearity : function, optional
         g, applied to an array.
     central_noise : float
-        The standard deviation of N.
+        The standard deviation of N, the noise that is added after the sum.
     bias : float
         Added to the decision variable, in favour of the second interval.
     lapse : float
         The share of trials that are guesses.
+
+    See Also
+    --------
+    FilteredNoise : Its task.
+    idealobserver.credit : Recover the weights from responses.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, equations 14
+      and 15.
 
     Examples
     --------

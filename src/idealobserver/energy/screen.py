@@ -15,16 +15,19 @@ _LARGEST = 1e9  # beyond any display, and small enough for products to stay fini
 
 @dataclass(frozen=True)
 class Screen:
-    """Turns degrees and seconds into pixels and frames.
+    """A display's scale, which converts degrees and seconds into pixels and frames.
 
     Parameters
     ----------
     pixels_per_degree : float
+        Pixels per degree of visual angle, at the observer's distance.
     frame_rate : float
         Frames per second.
 
     Examples
     --------
+    2 degrees per second, 3 cycles per degree, and a movie of 0.5 s that is 2° wide:
+
     >>> screen = Screen(pixels_per_degree=30, frame_rate=60)
     >>> screen.velocity((2, 0)), screen.frequency(3), screen.shape(0.5, 2)
     ((1.0, 0.0), 0.1, (30, 60, 60))
@@ -38,12 +41,12 @@ class Screen:
             raise InputError(f"{option('pixels_per_degree')} and {option('frame_rate')} must be positive.")
 
     def velocity(self, degrees_per_second: ArrayLike) -> tuple[float, float]:
-        """In pixels per frame."""
+        """Convert a velocity (x, y) to pixels per frame."""
         pixels_per_second = as_floats(degrees_per_second, "velocity") * self.pixels_per_degree
         return checked_velocity(pixels_per_second / self.frame_rate)
 
     def frequency(self, cycles_per_degree: float) -> float:
-        """In cycles per pixel."""
+        """Convert a spatial frequency to cycles per pixel."""
         return cycles_per_degree / self.pixels_per_degree
 
     def shape(self, seconds: float, height_deg: float, width_deg: float | None = None) -> Shape:
@@ -60,7 +63,21 @@ class Screen:
 
 
 def frame_rate(movies: MovieSource) -> float:
-    """The frames per second of a folder or of videos, for a `Screen`.
+    """Read the frame rate of stored movies.
+
+    Parameters
+    ----------
+    movies : path or paths
+        A folder from `make`, or video files.
+
+    Returns
+    -------
+    float
+        Frames per second.
+
+    See Also
+    --------
+    Screen : Convert units with this rate.
 
     Examples
     --------

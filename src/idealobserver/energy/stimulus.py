@@ -28,11 +28,11 @@ class _Design(NamedTuple):
 
 
 class FilteredNoise(SignalInNoise):
-    """An ensemble of two movies of white noise, of which one also holds filtered noise.
+    """A detection task with two movies of white noise, of which one also holds filtered noise.
 
-    This is the detection task of Schrater's section 5. The white noise has unit variance. A sample's energy
-    is never normalised: its fluctuations are the data. The state is the signal's interval, 0 or 1, and
-    ``level`` is its expected energy.
+    The filtered noise is the signal, and the observer says which movie held it. The state is that interval, 0
+    or 1, and ``level`` is the signal's expected energy. The white noise has unit variance. A movie's energy
+    is never normalised, because its fluctuations from trial to trial are what reveal the observer's weights.
 
     Parameters
     ----------
@@ -41,8 +41,18 @@ class FilteredNoise(SignalInNoise):
     energy : float or sequence
         E, the signal's expected sum of squares. With several, each trial takes one.
     shape : (n_frames, n_rows, n_columns)
+        The size of each movie, in frames and pixels.
     partition : Partition, optional
         By default the 13 bands about the signal's velocity.
+
+    See Also
+    --------
+    make : Write the movies to a folder, to show them.
+    EnergyDetector, BandObserver : Model observers for this task.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
 
     Examples
     --------

@@ -33,13 +33,16 @@ class Velocity(NamedTuple):
 def velocity(
     movie: ArrayLike, *, pooling: Pooling = None, frequency: float = FREQUENCY, max_speed: float = 2.0
 ) -> Velocity:
-    """Find the one velocity that best describes a movie, with Schrater's detector R = Σ aⱼ|Fⱼ|²|S|².
+    """Find the one velocity that best describes a movie.
 
-    The movie's mean is removed and a Hann window applied. Each candidate pools the energy near its plane.
+    The Fourier transform of a moving pattern lies on a plane, whose tilt gives the velocity. So each
+    candidate velocity is scored by the energy near its plane: Schrater's R = Σ aⱼ|Fⱼ|²|S|², for the movie's
+    spectrum S, filters Fⱼ and weights aⱼ. First the movie's mean is removed and a Hann window applied.
 
     Parameters
     ----------
     movie : array, shape (n_frames, n_rows, n_columns)
+        Grey levels.
     pooling : six numbers, or a function, optional
         The weights a, which are equal by default: one for each of the bands 1 to 6 about a candidate, or a
         function of the spatial frequency and of the azimuth from the candidate's direction, in degrees.
@@ -51,10 +54,22 @@ def velocity(
     Returns
     -------
     Velocity
-        Its ``x`` and ``y`` are NaN unless ``status`` is ``"ok"``.
+        With ``x`` and ``y`` in pixels per frame, y downwards; ``strength``, the best plane's energy over the
+        mean energy; and ``status``. Unless that is ``"ok"``, it says why ``x`` and ``y`` are NaN.
+
+    See Also
+    --------
+    local_velocity : A velocity for each part of the movie.
+    velocity_table : The same for many stored movies.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
 
     Examples
     --------
+    A texture that moves one pixel to the right on each frame:
+
     >>> image = np.random.default_rng(0).normal(size=(64, 64))
     >>> found = velocity([np.roll(image, frame, axis=1) for frame in range(32)])
     >>> round(found.x, 1), abs(round(found.y, 1))
@@ -78,22 +93,28 @@ def local_velocity(
     max_speed: float = 2.0,
     jobs: Jobs = None,
 ) -> pd.DataFrame:
-    """Find `velocity` in each window of a movie.
+    """Find the velocity in each part of a movie, by applying `velocity` to windows of it.
 
     Parameters
     ----------
     movie, pooling, frequency, max_speed
         As in `velocity`.
     window : (n_frames, n_rows, n_columns)
+        The size of each window, in frames and pixels.
     step : (n_frames, n_rows, n_columns), optional
         The distance between windows. By default they overlap by half.
-    jobs : int
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     DataFrame
         Each window's centre as ``frame``, ``row`` and ``column`` from 0, then ``vx``, ``vy``, ``strength``
         and ``status``.
+
+    See Also
+    --------
+    velocity : One velocity for the whole movie.
 
     Examples
     --------

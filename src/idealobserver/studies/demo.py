@@ -20,14 +20,23 @@ _N_TRIALS = 3000
 def demo(*, seed: int = 0, jobs: Jobs = None) -> ido.Result:
     """Tour cues, pixels, random dots, motion energy and scans, on simulated data.
 
+    It needs no files. Save the result with `save_report` to see what each kind of analysis gives.
+
     Parameters
     ----------
-    seed, jobs : int
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     Result
         With one figure for each stop of the tour, and the tables behind it under that stop's name.
+
+    See Also
+    --------
+    reproduce : Repeat the experiments of the two sources.
 
     Examples
     --------

@@ -49,13 +49,19 @@ def reproduce(
 ) -> ido.Result:
     """Repeat the experiments of Schrater's paper and Lu's slides, and say which claims hold.
 
+    Neither source's own data are at hand. Claims about people, brains or natural scenes are tried on
+    simulations that stand in for them, which test only the method.
+
     Parameters
     ----------
     name : str, optional
-        ``"schrater"``, ``"lu"``, or one experiment. An unknown name lists them.
+        ``"schrater"``, ``"lu"``, or one experiment. By default all. An unknown name lists them.
     haxby : path, optional
         A folder of the scans of Haxby and others (2001), in place of simulated ones.
-    seed, jobs : int
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
@@ -63,6 +69,15 @@ def reproduce(
         With the table ``claims`` (``source``, ``name``, ``claim``, ``found``, ``data``, any ``model``,
         the ``rule``, whether that ``held``, whether the claim counts as ``tested``, and the ``verdict``), and
         those of each experiment under its name.
+
+    See Also
+    --------
+    demo : A short tour of the analyses.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*.
+    - Lu, *Motion perception under uncertainty* (slides).
 
     Examples
     --------

@@ -21,23 +21,25 @@ class Stimulus:
     Parameters
     ----------
     task
-        Which interval moves (by default); whether anything does; which way; or any direction, to be reported.
+        What is asked: which of two intervals moves (2afc, the default), whether anything moves (yes-no),
+        which way (direction), or the angle itself (report).
     positions
-        Q, the cells of a lattice. Without it, positions are continuous.
+        Put the dots on a lattice of this many cells. Without it, positions are continuous.
     size
         The aperture's side or diameter, in degrees.
     displacement
-        Degrees per step; by default 0.5. With several, each trial takes one.
+        How far a signal dot moves in one step, in degrees; by default 0.5. With several, each trial takes
+        one.
     speed
         Degrees per second, in place of --displacement.
     direction_deg
         Degrees anticlockwise from rightwards. With several, each trial takes one.
     n_frames
-        By default enough for one step.
+        The frames in one interval. By default enough for one step.
     duration
         Seconds, in place of --n-frames.
     frame_rate
-        Frames per second; by default 60 for dots that we make.
+        Frames per second; by default 60 for new stimuli.
     signal
         Whether the same dots carry the signal at every step.
     noise
@@ -45,7 +47,7 @@ class Stimulus:
     lifetime
         The frames for which a dot is shown before it is placed anew.
     interleave
-        Sets of dots that take turns.
+        The number of independent sets of dots that take turns, frame by frame.
     aperture
         The display's shape.
     edges
@@ -57,9 +59,9 @@ class Stimulus:
     coherence_sd
         The standard deviation with which coherence fluctuates. Negative coherences reverse the motion.
     coherence_frames
-        The frames for which one such coherence lasts.
+        With --coherence-sd, the frames for which each coherence lasts.
     sheets
-        Directions shown at once, in degrees from --direction.
+        Transparent motion: directions shown at once, in degrees from --direction.
     pattern
         With rotation or expansion, the displacement is that at the rim, and --direction is 0 for
         anticlockwise or outwards, or 180.
@@ -107,9 +109,9 @@ class Model:
     fitted
         The folder of a result from dots fit, in place of a preset.
     fitted_group
-        Which of its groups, as COL=VALUE.
+        Which group of the fitted result to use, as COL=VALUE.
     sigma
-        How far the field is smooth, in degrees.
+        The distance over which velocities are alike, in degrees.
     stiffness
         The strength of the preference for slow and smooth motion.
     temperature
@@ -117,9 +119,9 @@ class Model:
     outlier_cost
         The energy of leaving a dot unmatched, in square degrees.
     annealing
-        Begin at this multiple of the temperature.
+        Begin at this multiple of the temperature, and cool to it.
     decision_noise
-        Late noise on the speed that a choice rests on, in degrees per step.
+        The standard deviation of noise on the speed that a choice rests on, in degrees per step.
     """
 
     preset: Literal["general", "tracking", "human"] | None = None

@@ -24,9 +24,9 @@ class Responses(TableOptions):
     table
         A table with one row per presentation, whose column trial names the positions that were shown.
     until
-        Its column of the seconds for which each trial counts, such as the duration or the reaction time.
+        The column of --responses that says how many seconds of each trial to use, such as the reaction time.
     pixels_per_degree
-        For positions that are in pixels.
+        Give this if the positions are in pixels, not degrees.
     """
 
     table: Annotated[Paths, TABLE, Parameter(name="--responses")] = None
@@ -41,11 +41,12 @@ class EnergyOptions(RunOptions):
     Parameters
     ----------
     bin
-        Seconds.
+        The width of a time bin, in seconds.
     align
         Whether bin 1 is a trial's first or its last.
     filter_size
-        Degrees along the motion and across it. By default 0.35 0.05, or larger if the speed needs that.
+        The filters' size in degrees, along the motion and across it. By default 0.35 0.05, or larger if the
+        speed needs that.
     """
 
     bin: float = 0.1

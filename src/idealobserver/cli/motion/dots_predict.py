@@ -38,11 +38,12 @@ class Recorded(ResponseOptions):
     table
         A table with one row per presentation, whose column trial names the positions that were shown.
     response
-        Its column of responses: choices, or directions in degrees anticlockwise from rightwards.
+        The column of responses in --responses: choices, or directions in degrees anticlockwise from
+        rightwards.
     positive
         The choice that means the second interval, yes, or --direction. By default the later in sort order.
     pixels_per_degree
-        For positions that are in pixels.
+        Give this if the positions are in pixels, not degrees.
     """
 
     table: Annotated[Paths, TABLE, Parameter(name="--responses")] = None
@@ -82,9 +83,10 @@ class PredictOptions(ClusterOptions):
     Parameters
     ----------
     n_permutations
-        Shuffles of the trials, for chance agreement.
+        How many times to shuffle the trials, to find the agreement that chance would give.
     shown
-        The position of the trial whose EM iterations are drawn. By default the most coherent.
+        The number, from 1, of the trial for which the model's iterations are drawn. By default the most
+        coherent.
     """
 
     by: By = None

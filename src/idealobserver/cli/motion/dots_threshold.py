@@ -25,13 +25,14 @@ class Observers:
     Parameters
     ----------
     observer
-        sdt counts matches, bayes (the default) is the ideal observer, and slow-smooth has generic priors.
+        sdt counts matching dots, bayes (the default) is the ideal observer, and slow-smooth prefers slow and
+        smooth motion.
     tolerance
         The radius, in degrees, within which dots match.
     coherences
         The coherences that the observer takes to be equally likely, if it is not to know the true one.
     as_printed
-        For sdt, use the slides' Gaussian approximation.
+        For sdt, use the Gaussian approximation of Lu's slides in place of the exact distribution.
     """
 
     observer: Annotated[list[Literal["sdt", "bayes", "slow-smooth"]] | None, SEVERAL] = None
@@ -77,9 +78,9 @@ class ThresholdOptions(ClusterOptions):
     sweep
         Settings of the stimulus to vary, each as NAME=V1,V2, such as n_frames=2,3,5.
     continuous
-        Use no lattice.
+        Let dots lie anywhere, and not on a lattice.
     criterion
-        The accuracy at the threshold.
+        The proportion correct at the threshold.
     simulate
         Simulate trials even where the threshold can be exact.
     n_trials

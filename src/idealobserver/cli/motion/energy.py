@@ -12,7 +12,10 @@ from idealobserver.cli.motion.energy_units import Units
 from idealobserver.cli.options import Numbers, Out, RunOptions, TableOptions, WholeNumbers, option_set
 from idealobserver.cli.running import run
 
-Movies = Annotated[list[Path], Parameter(help="A folder that we made, a .npy array, or one video per movie.")]
+Movies = Annotated[
+    list[Path],
+    Parameter(help="A folder from energy make or dots make, a .npy array, or one video per movie."),
+]
 
 energy = App(
     name="energy", help="Motion energy: filtered noise, frequency bands, local filters and velocity."
@@ -29,7 +32,7 @@ class TrialOptions(TableOptions, RunOptions):
     n_intervals
         With 2, successive movies are a trial's two intervals.
     responses
-        A table to join, whose column trial counts trials from 1.
+        A table of responses to join to the energies. Its column trial counts trials from 1.
     """
 
     n_intervals: int | None = None
@@ -43,7 +46,8 @@ class BandOptions(TrialOptions):
     Parameters
     ----------
     velocity
-        X and Y, with y downwards, about which the 13 bands lie. A folder from energy make has its own.
+        The velocity about which the 13 bands lie, as X Y with y downwards. A folder from energy make has its
+        own.
     partition
         A .npy array of your own bands: one label for each bin of the movie's Fourier transform.
     """
@@ -120,9 +124,9 @@ class VelocityOptions(RunOptions):
     Parameters
     ----------
     window
-        Frames, rows and columns of local windows.
+        Find a velocity in each window of this size: frames, rows and columns.
     step
-        The distance between them; by default half a window.
+        The distance between windows, in frames, rows and columns; by default half a window.
     pooling
         Your own weights for the bands 1 to 6 of each plane.
     max_speed

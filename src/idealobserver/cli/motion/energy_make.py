@@ -25,11 +25,14 @@ class Noise:
     Parameters
     ----------
     stimulus
-        The signal's filter; by default component. Several are summed.
+        The signal: component (the default) has a narrow band of orientations, and planar has all. Several are
+        summed.
     energy
-        The signal's expected energy; by default 100. With several, each trial takes one.
+        The signal's expected sum of squares, in white noise of variance 1; by default 100. With several, each
+        trial takes one.
     velocity
-        X and Y, with y downwards; by default one pixel per frame rightwards. Several pairs are summed.
+        The signal's velocity, as X Y with y downwards; by default one pixel per frame rightwards. Several
+        pairs are summed.
     azimuth_deg
         A component's angle from the motion in its plane, in degrees. Two make a plaid.
     size

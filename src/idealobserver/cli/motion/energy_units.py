@@ -7,7 +7,7 @@ import idealobserver as ido
 from idealobserver.cli.keywords import AlsoKeyword
 from idealobserver.cli.options import option_set, panel
 
-_NEW_FRAME_RATE = 60.0
+_NEW_FRAME_RATE = 60.0  # that of most monitors, and the default of `ido.energy.make`
 
 
 @panel("Units")

@@ -65,26 +65,33 @@ def fuse(
     jobs: Jobs = None,
     **reading: Any,
 ) -> Result:
-    """Predict each cue's weight and the combined σ from single-cue trials, and test them on combined ones.
+    """Test whether an observer combined cues optimally, from single-cue and combined trials.
+
+    Trials with one cue measure that cue's noise σ. An optimal observer weighs each cue by its reliability
+    1/σ², so those trials predict the weights and the σ of trials with several cues. This compares the
+    predictions with what the observer did. The weights can be measured only where the cues conflict.
 
     Parameters
     ----------
     trials : Trials, DataFrame, path, pattern or list of paths
-        From `read_cues`, or with one feature a cue and NaN where it is absent. All cues are in one unit.
+        From `read_cues`, or a table with one column per cue, which is NaN where the cue was absent. All cues
+        are in the same unit, such as degrees.
     model : {"linear", "causal"}
         ``"causal"`` fits causal inference to two cues, and compares it with forced fusion and segregation.
     judged : str, optional
-        What the causal model's responses are about: a cue, ``"same"`` for judgements of one cause or two,
-        or the column that names each trial's cue.
+        For the causal model, what the responses are about: the name of a cue, ``"same"`` for judgements of
+        whether the cues had one cause, or a column that names the judged cue on each trial.
     by : str or sequence of str, optional
-        Factors, within or between participants. A single-cue trial whose cell in one of them is empty
-        serves every level of it. Without participants, means are taken over the first.
+        The columns of the experiment's factors, within or between participants. Each condition is fitted
+        separately. A single-cue trial whose cell in a factor is empty is used at every level of it. Without
+        participants, group means are taken over the levels of the first factor.
     participant : str, optional
         The column of participants, by default one with a usual name. ``"none"`` pools them.
     covariate : str or sequence of str, optional
         Columns with one number for each participant, such as age. Each one's effect is tested.
     max_conflict : float, optional
-        Trials whose cues differ by more than this count only for weight against conflict.
+        In the cues' unit. Trials whose cues differ by more are left out of the main fit, and used only to
+        show how the weights change with conflict.
     response_type : {"binary", "ordinal", "continuous", "circular"}, optional
         By default two values are binary, and more than ten numbers are continuous unless they look like
         angles. Ordinal responses are ratings of the quantity that the cues signal.
@@ -98,18 +105,24 @@ def fuse(
         Take continuous responses to move one for one with the cues, so that σ is the plain residual spread.
         By default that spread is divided by the fitted gain, which a prior lowers.
     block : str, optional
-        The condition that says which block, run or session each trial was in.
+        The column that says which block, run or session each trial was in.
     history : int
-        Also weigh the responses of this many earlier trials. A row's order is its time.
+        Also fit the influence of the responses on this many earlier trials. The rows must be in the order in
+        which the trials were run.
     control : str or sequence of str, optional
-        Conditions to hold constant. Their weights, like the history's, are the same for all sets of cues.
+        Columns whose influence on the response is fitted and so held constant. Their weights, like the
+        history's, are the same whichever cues were shown.
     fix : mapping of name to value, optional
-        Hold ``lapse``, or the ``bias`` of every set of cues, and test it.
+        Hold ``lapse``, or the ``bias`` of every set of cues, at a value, and test that value, as in
+        ``{"lapse": 0}``.
     common : str or sequence of str, optional
-        Either of those, to be shared by each participant's conditions, and tested.
+        ``"lapse"`` or ``"bias"``: give it one value in all of a participant's conditions, and test that.
     drift : bool
         Also follow the bias, and the cues' weights on combined trials, over time.
-    seed, jobs : int
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
     **reading
         With a table, the keywords of `read_cues`, such as ``cues`` and ``response``.
 
@@ -121,8 +134,21 @@ def fuse(
         ``history``, ``controls``, ``comparisons`` and ``drift`` with their options. The causal model
         has ``causal`` and ``bias`` in place of ``fusion``, ``conditions`` and ``conflict``.
 
+    See Also
+    --------
+    read_cues : Read the table first.
+    weak_fusion : The rule that is tested.
+    CueConflict, FusionObserver : Simulate such an experiment.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 1.
+    - Körding and others (2007), for causal inference.
+
     Examples
     --------
+    A simulated observer whose first cue has half the noise of the second should give it 4/5 of the weight:
+
     >>> import idealobserver as ido
     >>> task = ido.cues.CueConflict(range(-6, 7), conflicts=[-2, 0, 2])
     >>> result = fuse(ido.simulate(task, ido.cues.FusionObserver([2, 4]), n_trials=20_000))

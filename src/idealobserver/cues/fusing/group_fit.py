@@ -136,8 +136,7 @@ class GroupFit:
         raise NotMeasurableError(
             "no single-cue trials",
             f"they need the other cues' cells empty. With {option('by')} or {option('where')}, empty their "
-            f"cell in a "
-            "column that does not apply to them",
+            "cell in a column that does not apply to them",
         )
 
     def faults_of(self, cues: Cues) -> list[Reason]:

@@ -56,8 +56,8 @@ def time_findings(group: GroupFit, *, drift: bool) -> Findings:
         return found
     walk: Walk | Reason = _NO_ORDER
     if joint.order.units is not None:
-        in_doubt = joint.model.lapse == "fit" and fit.estimate(LAPSE) > 0 and not joint.model.continuous
-        follow = walk_with_earned_lapses if in_doubt else random_walk
+        has_lapses = joint.model.lapse == "fit" and fit.estimate(LAPSE) > 0 and not joint.model.continuous
+        follow = walk_with_earned_lapses if has_lapses else random_walk
         walk = attempted(partial(follow, fit, [Bias.name, *walking], blocks=context.blocks))
     return Findings.joined(found, measure_drift(walk, partial(_paths, group, followed)))
 

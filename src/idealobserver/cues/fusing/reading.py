@@ -42,15 +42,28 @@ def read_cues(
     Parameters
     ----------
     source : DataFrame, path, pattern or list of paths
+        The table. Several files are stacked.
     cues : str or sequence of str
         Names or shell patterns of the cues' columns.
     response : str
         The column of responses: two labels, or numbers.
     conditions, derive, where, position, positive
-        As in `read_trials`. A single-cue trial whose cell is empty serves every level, and so is kept.
+        As in `read_trials`. A single-cue trial whose cell in a condition is empty is kept, since it serves
+        every level of that condition.
+
+    Returns
+    -------
+    Trials
+        With one feature per cue, which is NaN where the cue was absent.
+
+    See Also
+    --------
+    fuse : Analyse these trials.
 
     Examples
     --------
+    Two trials with one cue, and one with both:
+
     >>> table = pd.DataFrame({"seen": [1, None, 2], "felt": [None, -1, 3], "key": ["R", "L", "R"]})
     >>> read_cues(table, cues=["seen", "felt"], response="key").shown.sum(axis=1).tolist()
     [1, 1, 2]

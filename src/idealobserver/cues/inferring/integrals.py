@@ -83,25 +83,25 @@ def of_estimate(at: Integrand, n_nodes: int, signs: Floats | None) -> tuple[Floa
     w = at.w0 + at.w1 * n
     e, common, steepness = _solve(at.q0 + at.q1 * n, at.c + w * w / 2, at.g)
     z = at.z0 + at.z1 * n + at.z2 * e
-    doubt = common * (1 - common)
+    common_variance = common * (1 - common)  # also the slope of that probability in its log odds
 
     # Each `in_` is the integrand's slope in that quantity.
     if signs is not None:
         value = weights @ ndtr(signs * z)
         in_z = signs * normal_density(z)
         in_q = in_z * at.z2 / steepness
-        in_c = in_q * e * at.g * doubt
+        in_c = in_q * e * at.g * common_variance
         in_g = in_q * e * common
     else:
         density = normal_density(z) * at.unit / steepness
         value = weights @ density
         in_z = -z * density
         in_steepness = -density / steepness
-        through_doubt = in_steepness * at.g * doubt
-        in_log_odds = through_doubt * (e * e * (1 - 2 * common) - 1)
-        in_q = (in_z * at.z2 + e * (2 * through_doubt - in_log_odds)) / steepness
-        in_c = in_q * e * at.g * doubt + in_log_odds
-        in_g = in_q * e * common + in_steepness * (e * e * doubt - common)
+        through_common = in_steepness * at.g * common_variance
+        in_log_odds = through_common * (e * e * (1 - 2 * common) - 1)
+        in_q = (in_z * at.z2 + e * (2 * through_common - in_log_odds)) / steepness
+        in_c = in_q * e * at.g * common_variance + in_log_odds
+        in_g = in_q * e * common + in_steepness * (e * e * common_variance - common)
 
     slopes = {"c": weights @ in_c, "g": weights @ in_g, "z2": weights @ (in_z * e)}
     for name, slope in {"w": in_c * w, "q": in_q, "z": in_z}.items():

@@ -61,38 +61,52 @@ def energy(
 ) -> Result:
     """Turn dots' positions into a table of motion energy over time, from which `credit` finds a kernel.
 
-    Each pair of dots counts whole, in the bin of its later dot. So the filters' delay does not blur the
-    kernel.
+    The kernel says how much the motion at each moment of a trial weighed in the observer's choice. The energy
+    of each pair of dots is counted whole in the time bin of its later dot, so the filters' delay does not
+    blur the kernel.
 
     Parameters
     ----------
     source : path, DataFrame or DotTrials
         As for `read_dots`. A folder from `make` knows the next five settings.
     frame_rate, speed : float
-        Frames per second, and the signal dots' degrees per second.
+        Frames per second, and the signal dots' speed in degrees per second.
     interleave : int, optional
-        The sets of dots that took turns.
+        The number of independent sets of dots that took turns, frame by frame.
     direction_deg : float, optional
         The direction that counts as positive. By default the stimulus's; or the one axis of the table's
         ``direction_deg``, taken from 0 to under 180°; or else rightwards.
     task : str, optional
-        Only ``"yes-no"`` needs saying: the earlier ``state`` then has no signal, and not an opposite one.
+        Only ``"yes-no"`` needs to be given. The ``state`` that sorts first then means no motion, and not
+        motion in the opposite direction.
     filter_size : (a, b), optional
         As in `motion_energy`. By default the published size, or a larger one that suits the speed.
     pixels_per_degree, table, derive, where : optional
         As in `read_dots`. The table must name every trial, and its columns are kept.
     until : str, optional
-        The column of the seconds for which each trial counts, such as its duration or reaction time.
+        The column of ``table`` that says how many seconds of each trial to use, such as its duration or
+        reaction time.
     bin : float
-        In seconds.
+        The width of a time bin, in seconds.
     align : {"onset", "end"}
         Whether bin 1 is a trial's first or its last.
-    jobs : int
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     Result
         With the table ``energy``, and the array ``energy`` of time courses, as from `motion_energy`.
+
+    See Also
+    --------
+    motion_energy : The energy at every frame, as an array.
+    idealobserver.credit : Find the kernel from this table and the choices.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
+    - Kiani, Hanks and Shadlen (2008), for the filters' constants.
 
     Examples
     --------
@@ -120,20 +134,20 @@ def energy(
     n_bins = measure.most_bins()
 
     batches = movie_batches(len(showings.indices), recording.shape[1:], filters)
-    courses = np.empty(
-        (len(showings.indices), recording.shape[1], recording.shape[2] + len(filters.responses) - 1), "f4"
-    )
-    bins = np.empty((*courses.shape[:2], n_bins))
-    n_frames = np.empty(len(courses), dtype=int)
-    for part, found in zip(
-        batches, run_each(measure, batches, jobs=jobs, description="Filtering"), strict=True
-    ):
+    n_trials = len(showings.indices)
+    n_intervals, n_stored = recording.shape[1:3]
+    n_tail = len(filters.responses) - 1  # the frames for which the filters go on responding
+    courses = np.empty((n_trials, n_intervals, n_stored + n_tail), np.float32)
+    bins = np.empty((n_trials, n_intervals, n_bins))
+    n_frames = np.empty(n_trials, dtype=int)
+    measured = run_each(measure, batches, jobs=jobs, description="Filtering")
+    for part, found in zip(batches, measured, strict=True):
         courses[part], bins[part], n_frames[part] = found
 
     counts = measure.n_bins(n_frames)
     bins = np.where(np.arange(n_bins) < counts[:, None, None], bins, np.nan)[..., : counts.max()]
     names = [f"energy_{number + 1}" for number in range(bins.shape[2])]
-    seconds = np.minimum(n_frames, recording.shape[2]) / filters.frame_rate
+    seconds = np.minimum(n_frames, n_stored) / filters.frame_rate
     signal, signal_notes = signal_column(showings.table, recording, task, filters.direction_deg, seconds)
     columns = pd.DataFrame(interval_columns(names, bins) | {"n_bins": counts} | signal)
     if taken := [name for name in columns if matching(str(name), list(map(str, showings.table.columns)))]:
@@ -147,7 +161,9 @@ def energy(
     }
     settings = {**showings.source, "frame_rate": filters.frame_rate, "filter_size": list(filters.size)}
     settings |= {"direction_deg": filters.direction_deg, "until": until, "bin": bin, "align": align, "by": []}
-    further = {"count": "n_bins"} | ({"control": "signal"} if signal else {})
+    further = {"count": "n_bins"}
+    if signal:
+        further["control"] = "signal"
     a, b = filters.size
     summary = [
         f"Found the motion energy towards {filters.direction_deg:g}° in up to {counted(len(names), 'bin')} "
@@ -155,8 +171,7 @@ def energy(
         trials_line(len(counts), tables["dropped"]),
         *showings.notes,
         *signal_notes,
-        f"{credit_hint('energy', names, recording.shape[1], further)} Add the choices with "
-        f"{option('response')}.",
+        f"{credit_hint('energy', names, n_intervals, further)} Add the choices with {option('response')}.",
     ]
     arrays = {"energy": courses[:, 0] if courses.shape[1] == 1 else courses}
     warnings = Findings({}, _signal_warnings(bins, signal["signal"]) if signal else []).warn()
@@ -215,14 +230,24 @@ class _Measure:
         sums = self.filters.pair_sums(positions.reshape(-1, *positions.shape[2:]))
         sums *= np.repeat(is_counted, n_intervals, axis=0)[..., None]
         whole = self.filters.whole_energies(sums).reshape(n_trials, n_intervals, n_stored)
-        since = np.where(is_counted, n_frames[:, None] - 1 - frames if self.align == "end" else frames, 0)
-        n_bins = self.most_bins()
-        places = self.n_bins(since + 1)[:, None] - 1 + n_bins * np.arange(len(sums)).reshape(n_trials, -1, 1)
-        bins = np.bincount(places.ravel(), whole.ravel(), n_bins * len(sums)).reshape(
-            n_trials, n_intervals, -1
-        )
         courses = self.filters.time_courses(sums).reshape(n_trials, n_intervals, -1)
-        return courses.astype(np.float32), bins.astype(float), n_frames
+        return courses.astype(np.float32), self._binned(whole, n_frames), n_frames
+
+    def _binned(self, energies: Floats, n_frames: Ints) -> Floats:
+        """Sum energies of shape (trial, interval, frame), which are 0 after a trial's end, into time bins."""
+        n_trials, n_intervals, n_stored = energies.shape
+        frames = np.arange(n_stored)
+        elapsed = n_frames[:, None] - 1 - frames if self.align == "end" else frames
+        elapsed = np.where(frames < n_frames[:, None], elapsed, 0)
+        bin_of_frame = self.n_bins(elapsed + 1) - 1  # (trial, frame)
+
+        # Each movie gets its own stretch of one long row of bins, so that one call sums them all.
+        n_bins = self.most_bins()
+        n_movies = n_trials * n_intervals
+        first_bins = n_bins * np.arange(n_movies).reshape(n_trials, n_intervals, 1)
+        indices = first_bins + bin_of_frame[:, None]
+        totals = np.bincount(indices.ravel(), energies.ravel(), n_bins * n_movies)
+        return totals.reshape(n_trials, n_intervals, n_bins).astype(float)
 
     def _check_units(self, positions: Floats) -> None:
         if self.recording.stimulus is not None or self.recording.pixels_per_degree is not None:
@@ -238,7 +263,7 @@ class _Measure:
         return np.floor((n_frames - 1) / self.frames_per_bin + _ROUNDING).astype(int) + 1
 
     def most_bins(self) -> int:
-        """Those of the longest trial."""
+        """The number of bins in the longest trial."""
         n_frames = self.recording.shape[2]
         if self.showings.seconds is not None and self.align == "end":
             n_frames = self._frames(self.showings.longest)

@@ -17,7 +17,8 @@ from idealobserver.core.options import option
 # their orders. The filters have died away after 0.3 s.
 PUBLISHED_SIZE = (0.35, 0.05)
 _RATE = 60.0
-_FAST, _SLOW = 3, 5
+_FAST = 3
+_SLOW = 5
 SPAN_SECONDS = 0.3
 # Energy changes sign at a step of 0.96a. So a must be this many times the distance that a dot moves in its
 # own step, or else in the 0.04 s between the two filters' peaks.
@@ -80,7 +81,7 @@ class Filters:
     def time_courses(self, sums: Floats) -> Floats:
         """E at each frame and through the filters' tail, from `pair_sums`."""
         n_movies, n_frames, n_taps = sums.shape
-        # Each frame's response starts at that frame. Rows that are read one place shorter shift by one each.
+        # Each frame's response starts at that frame. Rows that are read one element short shift by one each.
         padded = np.zeros((n_movies, n_taps, n_frames + n_taps))
         padded[..., :n_frames] = self.responses.T @ sums.mT
         shifted = padded.reshape(n_movies, -1)[:, :-n_taps].reshape(n_movies, n_taps, -1)
@@ -118,9 +119,10 @@ def motion_energy(
     filter_size: Sequence[float] = PUBLISHED_SIZE,
     direction_deg: float = 0.0,
 ) -> Floats:
-    """Adelson and Bergen's (1985) opponent motion energy of point dots, summed over space, at every frame.
+    """Measure how much motion there is in one direction, less that in its opposite, at every frame of dots.
 
-    It is exact, and draws nothing: the energy is a sum over pairs of dots.
+    This is Adelson and Bergen's opponent motion energy, summed over space. For point dots it is exactly a sum
+    over pairs of dots, so no images are drawn.
 
     Parameters
     ----------
@@ -135,16 +137,25 @@ def motion_energy(
     direction_deg : float
         The direction that counts as positive, anticlockwise from rightwards.
 
-    Returns
-    -------
-    array, shape (..., n_frames + the frames of the filters' 0.3 s tail)
-
     See Also
     --------
     energy : The same as a table of time bins, from which `credit` finds a kernel.
 
+    Returns
+    -------
+    array, shape (..., n_frames + n_tail)
+        The energy, in arbitrary units. It is positive for motion in ``direction_deg``. The filters go on
+        responding for 0.3 s after the last frame, which adds ``n_tail`` frames.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
+    - Kiani, Hanks and Shadlen (2008), for the filters' constants.
+
     Examples
     --------
+    One dot steps 0.2° to the right in three frames. The energy is positive, and peaks three frames later:
+
     >>> positions = np.full((4, 1, 2), np.nan)
     >>> positions[0], positions[3] = (0, 0), (0.2, 0)
     >>> energy = motion_energy(positions, frame_rate=75)

@@ -119,7 +119,8 @@ def suited_filters(
             or interleave not in (None, stimulus.interleave)
         ):
             raise InputError("These dots know their stimulus. Leave out its frame rate, speed and sets.")
-        frame_rate, interleave = stimulus.frame_rate, stimulus.interleave
+        frame_rate = stimulus.frame_rate
+        interleave = stimulus.interleave
         speed = float(stimulus.lengths.max()) * frame_rate / interleave
         if direction_deg is None:  # of two, the later state's, which positive weights favour
             direction_deg = float(stimulus.directions[-1 if len(stimulus.directions) == 2 else 0])

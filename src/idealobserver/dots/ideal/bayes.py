@@ -29,7 +29,7 @@ _LEAST_PRACTISED = -1e6
 
 @dataclass(frozen=True, kw_only=True)
 class BayesObserver(Knowledge):
-    """The observer who decides by the likelihood ratio Λ of coherent motion against none.
+    """The ideal observer of random dots, who decides by the likelihood ratio Λ of coherent motion to none.
 
     It knows the stimulus's rules, and averages Λ over the coherences and displacements that a trial can
     have. It is ideal for noise dots that are placed anew, and refuses a stimulus for which it is not.
@@ -40,7 +40,8 @@ class BayesObserver(Knowledge):
     Parameters
     ----------
     coherences, displacements, directions_deg : float or sequence, optional
-        What it takes to be equally likely, in place of the stimulus's own values.
+        The values that it assumes to be equally likely, if it is not to know the stimulus's own. Coherences
+        are proportions, and the others are in degrees.
     tolerance : float
         Dots match within this radius, in degrees. The observer is then limited, and not ideal.
     approximate : bool
@@ -48,8 +49,20 @@ class BayesObserver(Knowledge):
     prior, loss : array, optional
         As in `decide`.
 
+    See Also
+    --------
+    MatchCounter : A simpler observer, who only counts matches.
+    threshold : Its coherence threshold.
+
+    References
+    ----------
+    - Lu and Yuille (2005).
+    - Lu, *Motion perception under uncertainty*, the slides on the Bayesian ideal observer.
+
     Examples
     --------
+    With one signal dot among three, on nine positions, it is right on 13 of 21 trials:
+
     >>> from idealobserver.dots import RandomDots
     >>> tiny = RandomDots(3, 1 / 3, positions=9, task="yes-no")
     >>> round(BayesObserver().accuracy(tiny) * 21, 9)

@@ -36,11 +36,23 @@ class MatchCounter(Knowledge):
     coherences, displacements, directions_deg, tolerance
         As for `BayesObserver`. Coherences matter only for the criterion of a yes/no task.
     as_printed : bool
-        Follow the slides, which take counts to be Gaussian with the binomial's null variance. `d_prime` and
-        `accuracy` are then that approximation, and a yes/no criterion lies midway between its means.
+        Follow Lu's slides, which take the count to be Gaussian, with the binomial variance that it has
+        without a signal. `d_prime` and `accuracy` are then that approximation, and a yes/no criterion lies
+        midway between its means.
+
+    See Also
+    --------
+    BayesObserver : The ideal observer.
+
+    References
+    ----------
+    - Barlow and Tripathy (1997).
+    - Lu, *Motion perception under uncertainty*, the slides on the ideal observer by signal detection theory.
 
     Examples
     --------
+    The exact d′ at 1% coherence, and the slides' approximation:
+
     >>> from idealobserver.dots import RandomDots
     >>> dots = RandomDots(100, 0.01, positions=10_000)
     >>> [round(MatchCounter(as_printed=printed).d_prime(dots), 4) for printed in (False, True)]

@@ -60,25 +60,38 @@ def fit(
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Result:
-    """Fit σ, λ, T and ξ to responses, and score the model on held-out trials against four simpler rivals.
+    """Fit the slow-and-smooth model to responses, and score it on held-out trials against four rivals.
 
-    The parameters trade off, so the fit determines the predictions better than it does any one of them.
-    Their confidence intervals assume that the model is true.
+    The parameters are those of `SlowSmooth`: ``sigma`` (σ), ``stiffness`` (λ), ``temperature`` (T) and
+    ``outlier_cost`` (ξ). They trade off, so the fit determines the predictions better than it does any one of
+    them. Their confidence intervals assume that the model is true.
 
     Parameters
     ----------
     trials : DotTrials
         With reported directions, or choices between two answers.
     by : str or sequence of str, optional
-        Conditions, such as the subject, that are fitted apart.
+        Columns, such as the participant, whose groups are fitted separately.
     n_settings : int
-        About how many settings to try. Most are tried on a few trials only.
-    seed, jobs : int
+        About how many combinations of the parameters to try. Most are tried on a few trials only.
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     Result
         With the tables ``parameters``, ``scores``, ``predictions`` and ``dropped``.
+
+    See Also
+    --------
+    predict : Test the model with given parameters.
+    SlowSmooth.from_result : The fitted observer.
+
+    References
+    ----------
+    - Lu, *Motion perception under uncertainty*, the slides on the slow-and-smooth model.
 
     Examples
     --------

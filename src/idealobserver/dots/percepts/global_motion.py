@@ -107,8 +107,26 @@ def _practised_criterion(observer: GlobalMotionObserver, stimulus: Display) -> f
 class NearestNeighbour(GlobalMotionObserver):
     """The observer who matches each dot to the nearest in the next frame, and averages those steps.
 
+    It has no prior about motion, and so is a baseline for `SlowSmooth`.
+
+    Parameters
+    ----------
+    criterion : float, optional
+        In a yes/no task, the speed above which it says yes, in degrees per step. By default it is set on
+        practice trials.
+    decision_noise : float
+        The standard deviation of noise on the speed that each choice rests on, in degrees per step.
+    report_noise_deg : float
+        The standard deviation of the noise on a reported direction, in degrees.
+
+    See Also
+    --------
+    SlowSmooth : An observer who prefers slow and smooth motion.
+
     Examples
     --------
+    A dot at the origin is matched to the nearer of two dots, at (0, 1):
+
     >>> NearestNeighbour().velocity(np.array([[0.0, 0.0]]), np.array([[3.0, 0.0], [0.0, 1.0]])).tolist()
     [[0.0, 1.0]]
     """

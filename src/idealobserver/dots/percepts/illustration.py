@@ -9,6 +9,7 @@ from idealobserver.dots.percepts.flow import Flow
 from idealobserver.dots.percepts.slow_smooth import SlowSmooth
 from idealobserver.dots.stimulus.trials import DotTrials
 
+# The dots whose matches are kept for drawing. More would only crowd the figure.
 MOST_FOLLOWED = 500
 # Less likely matches are not kept for drawing.
 _LEAST_PROBABILITY = 0.05

@@ -57,9 +57,11 @@ def predict(
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Result:
-    """Predict what is seen on each trial, and test that against any responses, coherence by coherence.
+    """Predict the motion that is seen on each trial of dots, and compare it with any responses.
 
-    Observers with no prior also agree with the model, so four are scored beside it on held-out trials.
+    The predictions are those of `SlowSmooth`, and their agreement with the responses is tested at each
+    coherence. Observers with no prior also agree with that model, so four of them are scored beside it on
+    held-out trials.
 
     Parameters
     ----------
@@ -69,11 +71,16 @@ def predict(
         By default ``SlowSmooth.preset("general")``, which sees any step of up to 2°. It is scaled to dots
         that span less than 6° or more than 16°.
     by : str or sequence of str, optional
-        Conditions, such as the subject, whose agreement is tested apart.
+        Columns, such as the participant, whose groups are tested separately.
     n_permutations : int
+        How many times the trials are shuffled to find the agreement that chance would give.
     shown : int, optional
-        The position, from 1, of the trial whose EM iterations are drawn. By default the most coherent.
-    seed, jobs : int
+        The number, from 1, of the trial for which the model's iterations are drawn. By default the most
+        coherent.
+    seed : int
+        The seed of everything random.
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
@@ -81,8 +88,19 @@ def predict(
         With the tables ``predictions`` and ``dropped``. Responses add ``agreement`` and ``scores``, and
         groups ``group``.
 
+    See Also
+    --------
+    fit : Fit the model's parameters to the responses.
+    read_dots : Read your own dots and responses.
+
+    References
+    ----------
+    - Lu, *Motion perception under uncertainty*, the slides on the slow-and-smooth model.
+
     Examples
     --------
+    Even at zero coherence, a simulated person's reports follow the model:
+
     >>> import idealobserver as ido
     >>> person = SlowSmooth(report_noise_deg=20)
     >>> trials = ido.simulate(ido.dots.RandomDots(50, 0, task="report"), person, n_trials=300)

@@ -35,7 +35,8 @@ PRESET_SIZE = 10.0
 LENGTH_POWERS = np.array([1, 0, 2, 2])
 _LEAST_STIFFNESS = 1e-3
 # Beyond these, a setting or a position is taken for a mistake.
-_SMALLEST, _LARGEST = 1e-12, 1e12
+_SMALLEST = 1e-12
+_LARGEST = 1e12
 _MOST_ANNEALING = 1e6
 _MOST_ITERATIONS = 10**6
 _FARTHEST_DEG = 1e9
@@ -43,16 +44,22 @@ _FARTHEST_DEG = 1e9
 
 @dataclass(frozen=True)
 class SlowSmooth(GlobalMotionObserver):
-    """An observer who fits one smooth velocity field to the dots, by EM over their correspondences.
+    """An observer who sees the slowest and smoothest motion that explains the dots.
 
-    It minimises F = Σ mᵢₐ|yₐ − xᵢ − vᵢ|² + λ βᵀGβ + ξ Σ mᵢ₀ + T Σ mᵢₐ ln mᵢₐ, from v = 0, where v = Gβ and
-    Gᵢⱼ = exp(−|xᵢ − xⱼ|²/2σ²). The slides leave the outliers out of the entropy, without which F can rise,
-    and misprint the M step. They give no parameters: the defaults are our own fit, for a 10° display.
+    It does not know which dot went where. So it alternates between matching the dots of two frames and
+    fitting a velocity field to those matches. This is expectation-maximisation (EM).
+
+    It minimises the free energy F = Σ mᵢₐ‖yₐ − xᵢ − vᵢ‖² + λ βᵀGβ + ξ Σ mᵢ₀ + T Σ mᵢₐ ln mᵢₐ, starting from v
+    = 0. Here xᵢ and yₐ are the dots of the two frames, mᵢₐ is the probability that they match, and mᵢ₀ is
+    that of no match. The velocities are v = Gβ, with Gᵢⱼ = exp(−‖xᵢ − xⱼ‖²/2σ²).
+
+    Lu's slides leave the unmatched dots out of the last sum, which lets F rise, and misprint the M step. They
+    give no parameters: the defaults are our own fit, for a 10° display.
 
     Parameters
     ----------
     sigma : float
-        σ, in degrees: how far the field is smooth.
+        σ, in degrees: the distance over which velocities are alike.
     stiffness : float
         λ: the strength of the preference for slow and smooth motion.
     temperature : float
@@ -67,6 +74,7 @@ class SlowSmooth(GlobalMotionObserver):
         field even in noise. So it detects motion by how well the field fits, exp(−F/NT) for N dots, which
         then takes the place of the speed in ``criterion`` and ``decision_noise``.
     max_iterations : int
+        The most EM iterations for one pair of frames.
     accelerate : bool
         False takes plain EM steps, under which F never rises at one temperature.
     criterion : float, optional
@@ -74,10 +82,22 @@ class SlowSmooth(GlobalMotionObserver):
     decision_noise : float
         The standard deviation of late noise on the speed that each choice rests on, in degrees per step.
     report_noise_deg : float
-        That of the noise on a reported direction.
+        The standard deviation of the noise on a reported direction, in degrees.
+
+    See Also
+    --------
+    predict : Compare it with a person, trial by trial.
+    fit : Fit its parameters to responses.
+
+    References
+    ----------
+    - Lu, *Motion perception under uncertainty*, the slides on the slow-and-smooth model.
+    - Yuille and Grzywacz (1988), for the prior.
 
     Examples
     --------
+    The velocity at each of two dots, in degrees per step:
+
     >>> model = SlowSmooth(sigma=1, stiffness=1, temperature=1, outlier_cost=1)
     >>> model.velocity([[0, 0], [1, 0]], [[0.5, 0], [1, 1]]).round(4).tolist()
     [[0.1888, 0.1519], [-0.0211, 0.1956]]

@@ -35,7 +35,7 @@ _LARGEST_RATE = 1e12
 _WIDEST_DIRECTION_SD = 360
 # Each of these settings may be given by the rate from which it follows.
 RATES = {"n_dots": "density", "displacement": "speed", "n_frames": "duration"}
-# The settings that make a signal step depend on the dot, its place or the frame, and their values when not.
+# The settings that make a signal step depend on the dot, its position or the frame, and their neutral values.
 _UNIFORM_SIGNAL = {
     "direction_sd": 0.0,
     "coherence_sd": 0.0,
@@ -125,7 +125,7 @@ class Display:
 
     @property
     def varying_signal(self) -> str | None:
-        """How the signal depends on the dot, its place or the frame, if it does."""
+        """How the signal depends on the dot, its position or the frame, if it does."""
         if self.pattern != "translation":
             return self.pattern
         if self.sheets:
@@ -359,7 +359,7 @@ class Display:
             )
         if self.noise != "position":
             raise InputError(
-                f"In {self.pattern} the signal's speed depends on its place, so `{self.noise}` noise of one "
+                f"In {self.pattern} the signal's speed varies with position, so `{self.noise}` noise of one "
                 f"speed would give it away. Use {option('noise', 'position')}."
             )
         if self.lengths.max() >= self.rim:

@@ -28,13 +28,16 @@ def make(
     n_rendered: int | None = None,
     seed: int = 0,
 ) -> Result:
-    """Draw trials, with all that is needed to show them and to analyse them later.
+    """Generate random-dot trials, with all that is needed to show them and to analyse them later.
 
     Parameters
     ----------
     dots : RandomDots
+        The stimulus.
     n_trials : int
+        The number of trials.
     pixels_per_degree : float
+        The resolution of the frames: your screen's pixels per degree of visual angle.
     n_rendered : int, optional
         How many trials to draw as frames. By default all, or as many as fit in 256 MB.
     seed : int
@@ -46,8 +49,15 @@ def make(
         With the table ``trials``; the arrays ``positions``, ``moves`` and any ``frame_coherence``, as in
         `DotTrials`, and ``frames``; and the files ``positions.csv`` and ``preview.gif``.
 
+    See Also
+    --------
+    read_dots : Read the saved folder back, with a person's responses.
+    render : Draw frames from any positions.
+
     Examples
     --------
+    The frames' axes are trial, interval, frame, row and column:
+
     >>> from idealobserver.dots import RandomDots
     >>> make(RandomDots(20, task="direction"), n_trials=3).arrays["frames"].shape
     (3, 1, 2, 200, 200)

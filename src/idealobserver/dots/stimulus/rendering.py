@@ -8,7 +8,7 @@ from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.io.media.arrays import check_cells
 
-_MOST_PIXELS_ACROSS = 16_384
+_MOST_PIXELS_ACROSS = 16_384  # beyond any display, so more is taken for a mistake in the units
 # The pixels around dots that are worked on at once, which bounds the memory that is used.
 _PIXELS_AT_ONCE = 2**21
 
@@ -20,7 +20,7 @@ def render(
     pixels_per_degree: float = 20.0,
     dot_size: float = 0.1,
 ) -> NDArray[np.uint8]:
-    """Draw white discs with smooth edges on black.
+    """Draw dot positions as images: white discs with smooth edges on black.
 
     Parameters
     ----------
@@ -29,13 +29,18 @@ def render(
     size : float or (width, height)
         The region that is drawn, in degrees.
     pixels_per_degree : float
+        The resolution of the images.
     dot_size : float
         A dot's diameter in degrees. A dot is at least one pixel wide.
 
     Returns
     -------
-    array of uint8, shape (..., rows, columns)
-        With the top row first.
+    array of uint8, shape (..., n_rows, n_columns)
+        Grey levels from 0 to 255, with the top row first.
+
+    See Also
+    --------
+    make : Generate trials and their frames together.
 
     Examples
     --------

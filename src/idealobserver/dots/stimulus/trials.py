@@ -21,7 +21,10 @@ MOST_AT_ONCE = 250_000_000
 
 
 class DotTrials(Trials):
-    """Random-dot trials. Their one feature, and their ``level``, is the coherence, or 0 where it is unknown.
+    """The dots' positions on each trial, with any responses.
+
+    `RandomDots.sample` and `read_dots` give these. As `Trials`, their one feature and their ``level`` are the
+    coherence, or 0 where it is unknown.
 
     Parameters
     ----------
@@ -37,6 +40,10 @@ class DotTrials(Trials):
         direction, and 0 for a set's first frame.
     state, response, table
         As in `Trials`. A ``coherence`` column is the level.
+
+    See Also
+    --------
+    read_dots : Read them from files.
 
     Examples
     --------

@@ -21,12 +21,16 @@ _CLOSE_SPACING = 2.0  # in standard deviations, so that no part of the picture f
 
 
 def opponent_energy(movies: ArrayLike, fps: float, *, direction_deg: float = 0.0, **pyramid: Any) -> Floats:
-    """The energy of motion in one direction less that in its opposite, summed over a pyramid, at every frame.
+    """Measure the energy of motion in one direction, less that in its opposite, at every frame of movies.
 
     Parameters
     ----------
     movies : array, shape (..., n_frames, n_rows, n_columns)
-    fps, direction_deg : float
+        Grey levels.
+    fps : float
+        Frames per second.
+    direction_deg : float
+        The direction that counts as positive, in degrees anticlockwise from rightwards.
     **pyramid
         Settings of `GaborPyramid`. The filters here span one cycle of 6.25 Hz by default, and cover the whole
         picture closely. Choose ``spatial_frequencies`` at which the stimulus moves a quarter of a cycle in
@@ -35,9 +39,20 @@ def opponent_energy(movies: ArrayLike, fps: float, *, direction_deg: float = 0.0
     Returns
     -------
     array, shape (..., n_frames)
+        The difference, summed over the filters of a pyramid.
+
+    See Also
+    --------
+    idealobserver.dots.motion_energy : Opponent energy from dots' positions, with no images.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
 
     Examples
     --------
+    A grating that drifts to the right, and the same played backwards:
+
     >>> frame, _, column = np.indices((12, 32, 32))
     >>> rightwards = np.sin(2 * np.pi * (column / 8 - frame / 4))
     >>> energy = opponent_energy([rightwards, rightwards[::-1]], fps=60, spatial_frequencies=[4])

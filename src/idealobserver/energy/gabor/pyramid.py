@@ -62,6 +62,7 @@ class GaborPyramid:
     Parameters
     ----------
     size : (n_rows, n_columns)
+        The picture's size, in pixels.
     fps : float
         Frames per second.
     spatial_frequencies : sequence
@@ -69,6 +70,7 @@ class GaborPyramid:
     temporal_frequencies : sequence
         Cycles per second. At zero, the later of two opposite directions is the same filter, and is left out.
     directions : sequence
+        The directions of motion, in degrees.
     cycles, max_spread : float
         A filter's Gaussian has a standard deviation of this many periods, but at most ``max_spread``.
     spacing : float
@@ -79,6 +81,15 @@ class GaborPyramid:
         The standard deviation of its Gaussian in time, as a share of that span, or 10/frequency if less.
     edges : bool
         Add a ring of filters that lie partly outside the picture.
+
+    See Also
+    --------
+    gabor_features : Build the pyramid and apply it in one call.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
+    - The pymoten package, for the filters and their defaults.
 
     Examples
     --------
@@ -257,7 +268,10 @@ def _orientation(direction_deg: float) -> float:
 def gabor_features(
     video: VideoSource, fps: float | None = None, *, log: bool = True, **pyramid: Any
 ) -> Floats:
-    """Measure local motion energy at every frame of a video, with a `GaborPyramid` of these settings.
+    """Measure local motion energy at every frame of a video, with the filters of a `GaborPyramid`.
+
+    Each filter responds to one position, size, speed and direction. Such features are the usual regressors of
+    an encoding model of visual cortex.
 
     Parameters
     ----------
@@ -266,12 +280,24 @@ def gabor_features(
     fps : float
         Frames per second. A video file has its own.
     log : bool
-        Give ln(amplitude + 10⁻⁵), as pymoten does, or the amplitude.
+        Give ln(amplitude + 10⁻⁵), as pymoten does. Otherwise give the amplitude.
+    **pyramid
+        Settings of `GaborPyramid`, such as ``spatial_frequencies``.
 
     Returns
     -------
     array, shape (n_frames, n_filters)
         Single precision for float32 and 8- or 16-bit input, and otherwise double.
+
+    See Also
+    --------
+    GaborPyramid.filters : What each column's filter prefers.
+    feature_table : The same for many stored movies.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
+    - The pymoten package, for the filters and their defaults.
 
     Examples
     --------

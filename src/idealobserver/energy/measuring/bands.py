@@ -31,30 +31,42 @@ def band_table(
     where: Where = None,
     jobs: Jobs = None,
 ) -> Result:
-    """Turn movies into the table of band energies that `credit` reads.
+    """Measure each movie's energy in bands of spatial and temporal frequency, as a table for `credit`.
 
     Parameters
     ----------
     movies : array, path or paths
         A folder from `make`; an array or .npy file of shape ([trial, [interval,]] frame, row, column); or
         several videos, one per movie, in natural order of their names.
-    velocity, frequency : optional
-        The velocity and the middle spatial frequency about which to lay the 13 bands, in pixels and frames.
-        A folder from `make` has its own.
+    velocity : (x, y), optional
+        The velocity about which to lay the 13 bands, in pixels per frame, with y downwards. A folder from
+        `make` has its own.
+    frequency : float, optional
+        Their middle spatial frequency, in cycles per pixel. A folder has its own too.
     partition : Partition, optional
-        Other bands.
+        Your own bands, in place of those 13.
     n_intervals : {1, 2}, optional
         With 2, successive movies are a trial's two intervals.
     responses : path or DataFrame, optional
         A table whose ``trial`` column counts the trials from 1. Each of its rows gets that trial's energies.
     derive, where : optional
         As in `read_trials`, for the table of responses. The table ``dropped`` counts the rows left out.
-    jobs : int
+    jobs : int, optional
+        The number of workers: by default 1, and -1 is one per core. The result does not depend on it.
 
     Returns
     -------
     Result
         With the table ``bands``, in squared units of the pixels' values.
+
+    See Also
+    --------
+    Partition : The bands.
+    idealobserver.credit : Find which bands an observer used.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
 
     Examples
     --------

@@ -37,17 +37,17 @@ def feature_table(
     jobs: Jobs = None,
     **pyramid: Any,
 ) -> Result:
-    """Measure local motion energy in stored movies, with a `GaborPyramid` of these settings.
+    """Measure local motion energy in stored movies, with the filters of a `GaborPyramid`.
 
     Parameters
     ----------
     movies, n_intervals, responses, derive, where, jobs
         As in `band_table`. A folder from `dots.make` gives its frames.
     fps : float, optional
-        Videos and folders have their own.
+        Frames per second. Videos and folders have their own.
     opponent_deg : float, optional
-        Give a table of `opponent_energy` in this direction. For a folder of dots, the filters suit their
-        step.
+        Give a table of `opponent_energy` in this direction, in degrees anticlockwise from rightwards. For a
+        folder of dots, the filters are chosen to suit the dots' step.
     frames_per_bin : int, optional
         The frames that each column of that table averages: by default as many as a filter spans.
     **pyramid
@@ -58,6 +58,15 @@ def feature_table(
     Result
         With the table ``filters``, and the array ``features`` (frame, filter, after any trial and interval)
         or the table ``opponent``.
+
+    See Also
+    --------
+    gabor_features, opponent_energy : The same measures as plain arrays.
+
+    References
+    ----------
+    - Adelson and Bergen (1985), *Spatiotemporal energy models for the perception of motion*.
+    - The pymoten package, for the filters and their defaults.
 
     Examples
     --------

@@ -46,8 +46,18 @@ def velocity_table(
     Result
         With the table ``velocity``, which has one row per movie or window.
 
+    See Also
+    --------
+    velocity, local_velocity : The same for one movie in an array.
+
+    References
+    ----------
+    - Schrater, *Bayesian data fusion and credit assignment in vision and fMRI data analysis*, section 5.
+
     Examples
     --------
+    One pixel per frame is 2 degrees per second on this screen:
+
     >>> import numpy as np
     >>> image = np.random.default_rng(0).normal(size=(64, 64))
     >>> movie = np.array([np.roll(image, frame, axis=1) for frame in range(32)])
