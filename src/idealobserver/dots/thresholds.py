@@ -106,9 +106,9 @@ def threshold(
             f"{chance:.3g}."
         )
     search = ThresholdSearch((0.0, 1.0), criterion, n_trials, exact)
-    recorded = (
-        None if beside is None else _recorded(beside, pd.DataFrame(list(stimuli), columns=columns), criterion)
-    )
+    recorded = None
+    if beside is not None:
+        recorded = _recorded(beside, pd.DataFrame(list(stimuli), columns=columns), criterion)
 
     def find(item: tuple[Observer, RandomDots], jobs: Jobs) -> Findings:
         observer, stimulus = item

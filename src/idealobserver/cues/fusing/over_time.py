@@ -32,9 +32,10 @@ def time_findings(group: GroupFit, *, drift: bool) -> Findings:
     joint = group.joint
     if joint is None:
         reason = next(iter(group.faults.values()))
-        return Findings(
-            covariate_tables(group.trials, reason) | (measure_drift(reason).tables if drift else {})
-        )
+        unmeasured = covariate_tables(group.trials, reason)
+        if drift:
+            unmeasured |= measure_drift(reason).tables
+        return Findings(unmeasured)
     context = joint.trials.context
     assert context is not None
     followed = [cues for cues, each in group.conditions.items() if len(cues) > 1 and each.in_conflict.any()]
@@ -43,9 +44,8 @@ def time_findings(group: GroupFit, *, drift: bool) -> Findings:
     def tables(fit: Fit, **without: None) -> dict[str, pd.DataFrame]:
         trials = copy(joint.trials)
         trials.context = replace(context, **without)  # type: ignore[arg-type]
-        return covariate_tables(
-            trials, fit, joint.inflation(np.eye(len(joint.fit.parameters))), None, walking
-        )
+        inflation = joint.inflation(np.eye(len(joint.fit.parameters)))
+        return covariate_tables(trials, fit, inflation, None, walking)
 
     found = Findings({} if context.controls is None else tables(joint.fit, history=None))
     if context.history is None and not drift:
@@ -136,9 +136,8 @@ def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:
     for cues in followed:
         condition = group.conditions[cues]
         own = [index for index, name in enumerate(walk.names) if str(cues) in name]
-        betas = np.tile(
-            walk.fit.estimate(f"{PRECISION} {cues}"), (len(walk.means), 1 + condition.contrasts.shape[1])
-        )
+        n_betas = 1 + condition.contrasts.shape[1]  # the slope, and one for each conflict
+        betas = np.tile(walk.fit.estimate(f"{PRECISION} {cues}"), (len(walk.means), n_betas))
         betas[:, -len(own) :] = walk.means[:, own]  # at unit gain the slope is that precision
         weights, gradients = condition.weights(betas)
         gradients = gradients[..., -len(own) :]

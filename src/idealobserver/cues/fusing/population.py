@@ -41,6 +41,7 @@ from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.terms import Bias
 
 _GAIN = "log gain"
+# Responses follow the cues if their correlations, pooled over all cells, have a p-value below this.
 _FOLLOWED_P = 0.01
 
 
@@ -54,7 +55,10 @@ def cell_model(
     constraints: Constraints,
     factors: Sequence[str],
 ) -> CellModel:
-    """That of trials as `GroupFit` takes them. The levels of ``factors`` may share single-cue trials."""
+    """The population's model of trials that are coded as for `GroupFit`.
+
+    The levels of ``factors`` may share single-cue trials.
+    """
     assert trials.context is not None and trials.shown is not None
     n_cues = len(trials.names)
     times = trials.context.times
@@ -72,9 +76,8 @@ def cell_model(
     in_set = {cues: (trials.shown[first] == np.isin(range(n_cues), cues)).all(axis=1) for cues in sets}
     parameters: list[Parameter] = []
     channels: dict[str, Channel] = {}
-    for name, own, columns in _channels(
-        link, in_set, [each[first] for each in covariates], model, constraints
-    ):
+    covariates = [each[first] for each in covariates]
+    for name, own, columns in _channels(link, in_set, covariates, model, constraints):
         block = slice(len(parameters), len(parameters) + len(own))
         channels[name] = Channel(block, np.array(columns, dtype=float) if columns else None)
         parameters += own
@@ -94,14 +97,19 @@ def cell_model(
         combination = Combination(cues, trials.names, link.spread, several=len(combinations) > 1)
         alone = np.all([tested[cue,] for cue in cues], axis=0)
         conflicts = link.conflicts(cues)[:, in_set[cues] & (counts > 0)]
-        in_conflict = conflicts.size and np.linalg.matrix_rank(
-            np.diff(conflicts), tol=NEGLIGIBLE * np.sqrt(conflicts.size)
-        ) == len(conflicts)
         readings += combination.readings(tested[cues] & alone)
-        derived += combination.derived(alone, tested[cues], in_conflict=bool(in_conflict))
+        derived += combination.derived(alone, tested[cues], in_conflict=_vary_independently(conflicts))
     if model.lapse == "fit":
         readings.append(rate_reading(link.rate, LAPSE))
     return CellModel(Cells(observer, cells, channels, link), parameters, readings, derived)
+
+
+def _vary_independently(conflicts: Floats) -> bool:
+    """Whether the conflicts, of shape (n_cues − 1, n_trials), vary enough to determine every weight."""
+    if not conflicts.size:
+        return False
+    rank = np.linalg.matrix_rank(np.diff(conflicts), tol=NEGLIGIBLE * np.sqrt(conflicts.size))
+    return bool(rank == len(conflicts))
 
 
 def _check_followed(trials: Trials, cells: Ints) -> None:
@@ -190,9 +198,9 @@ class _Link:
     family : Family
         With continuous responses in units that make their gain about 1.
     usual_bias : float
-        Where the fit of those starts, since from far away they would all look like outliers.
+        The bias at which a fit of continuous responses starts. From far away all would look like outliers.
     gaps : dict
-        Where that of each gap between two criteria starts, by the name of its logarithm.
+        The starting value of each gap between two criteria, by the name of its logarithm.
     """
 
     def __init__(self, trials: Trials, responses: Floats, model: ResponseModel, rows: Ints) -> None:

@@ -47,7 +47,8 @@ def bias_table(
     rows = group.rows[both]
     own, other = np.where(reports.judged == 0, reports.cues, reports.cues[::-1])
     conflicts = (other - own) * coding.spread
-    conflicts = np.sign(conflicts) * bins[np.abs(np.abs(conflicts)[:, None] - bins).argmin(axis=1)] + 0.0
+    nearest = np.abs(np.abs(conflicts)[:, None] - bins).argmin(axis=1)
+    conflicts = np.sign(conflicts) * bins[nearest] + 0.0  # adding zero turns −0 into 0
     causal = group.fits[CAUSAL]
     made = {name: fit.model.probability(fit.peak[None]).value[0, rows] for name, fit in group.fits.items()}
     if coding.task == "pointing":
@@ -90,7 +91,7 @@ def _mean_reports(reports: Reports, observer: str, fit: ObserverFit, coding: Cod
 
 
 def _means(values: Mapping[str, Floats], rows: Ints, weights: Floats) -> "pd.Series[float]":
-    """Each report counts by the probability that it was no lapse."""
+    """Mean reports, with a confidence interval. Each counts by the probability that it was no lapse."""
     shares = (weights + 1e-12) / (weights + 1e-12).sum()
     means = {name: shares @ each[rows] for name, each in values.items()}
     error = np.linalg.norm(shares * (values["observed"][rows] - means["observed"]))
@@ -100,7 +101,7 @@ def _means(values: Mapping[str, Floats], rows: Ints, weights: Floats) -> "pd.Ser
 
 
 def _shares(values: Mapping[str, Floats], rows: Ints) -> "pd.Series[float]":
-    """With Agresti and Coull's interval."""
+    """Shares of positive responses, with Agresti and Coull's confidence interval for the observed one."""
     means = {name: each[rows].mean() for name, each in values.items()}
     middle = (means["observed"] * len(rows) + 2) / (len(rows) + 4)
     error = np.sqrt(middle * (1 - middle) / (len(rows) + 4))

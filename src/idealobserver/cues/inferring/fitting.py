@@ -53,8 +53,8 @@ _LEVEL = 0.1  # a gain in log-likelihood that would move a limit by a twentieth 
 _RIDGE = 0.02
 # A direction in which the scores are this much smaller than in the largest is rounding.
 _ROUNDING = 1e-6
-# Peaks whose log-likelihoods differ by less than the first are one. Beyond the second, one is implausible.
-_OTHER_PEAK = (0.02, 3)
+_SAME_PEAK = 0.02  # peaks whose log-likelihoods differ by less are one
+_IMPLAUSIBLE_PEAK = 3  # a peak this far below the highest in log-likelihood is ignored
 
 
 class _Bounded(Term):
@@ -72,7 +72,7 @@ class _Bounded(Term):
 def observer_model(
     reports: Reports, task: Task, observer: str, lapse: Literal["fit"] | float, counts: Floats
 ) -> Model:
-    """That of reports which each stand for some trials."""
+    """One observer's model of the reports, each of which stands for ``counts`` identical trials."""
     rate = Lapse(lapse, most=Normal.most_lapse if task == "pointing" else None)
     if rate.fitted:
         rate.start = _LAPSE_START
@@ -90,17 +90,21 @@ class ObserverFit:
         self.log_likelihood = float(optima.value[best])
         self.settled = bool(optima.converged[best] or optima.diverged[best])
         behind = self.log_likelihood - optima.value
-        others = np.flatnonzero((behind > _OTHER_PEAK[0]) & (behind < _OTHER_PEAK[1]))
-        self.other_peaks = optima.parameters[others[np.unique(behind[others].round(2), return_index=True)[1]]]
+        others = np.flatnonzero((behind > _SAME_PEAK) & (behind < _IMPLAUSIBLE_PEAK))
+        _, distinct = np.unique(behind[others].round(2), return_index=True)
+        self.other_peaks = optima.parameters[others[distinct]]
 
     @property
     def n_parameters(self) -> int:
-        """Those that these trials can tell apart. A choice without inference ignores the prior's width."""
+        """The number of parameters that these trials can tell apart.
+
+        For example, a choice without causal inference does not depend on the prior's width.
+        """
         anywhere = self.model.start + self.model.free * np.linspace(0.1, 0, len(self.peak))
         return int(np.linalg.matrix_rank(self.model.scores(anywhere)[self.model.free], rtol=_ROUNDING))
 
     def value(self, name: str) -> float:
-        """One parameter."""
+        """The named parameter's value at the peak."""
         return float(self.peak[self.model.index(name)])
 
 

@@ -51,9 +51,8 @@ def for_model(trials: Trials, model: str, judged: str | None, linear_only: Mappi
     if not both.any():
         raise InputError(f"{causal} needs trials with both cues, and there are none. Check {option('cues')}.")
 
-    known = matches(judged, [*trials.names, SAME]) or matching(
-        str(judged), list(map(str, trials.table.columns))
-    )
+    columns = list(map(str, trials.table.columns))
+    known = matches(judged, [*trials.names, SAME]) or matching(str(judged), columns)
     if judged is None or not known:
         raise InputError(
             f"{option('judged')} is {'missing' if judged is None else f'`{judged}`'}. Give the cue that was "
@@ -115,7 +114,7 @@ class Coding(NamedTuple):
 
     @staticmethod
     def of(trials: Trials, labels: tuple[Any, ...]) -> "Coding":
-        """That of all the trials, whose two responses have these labels, unless they are measurements."""
+        """The coding of all the trials. ``labels`` are the two responses, or empty for measurements."""
         values = cue_values(trials)
         is_same = trials.source["judged"] == SAME and SAME not in trials.names
         if is_same and not labels:
@@ -151,9 +150,8 @@ class Coding(NamedTuple):
         if self.task == "pointing":
             responses = (responses - self.centre) / self.spread
             if len(self.answers):
-                reports = reports._replace(
-                    edges=self.edges[np.add.outer([0, 1], np.searchsorted(self.answers, responses))]
-                )
+                answer = np.searchsorted(self.answers, responses)
+                reports = reports._replace(edges=self.edges[np.array([answer, answer + 1])])
             elif np.ptp(responses):
                 reports = reports._replace(guessing=guess_density(responses))
             return reports._replace(responses=responses), False, _pointing_trend(level, responses)
@@ -165,20 +163,14 @@ class Coding(NamedTuple):
         if not of_side.all():
             agreement = _trend(-conflict[~of_side], responses[~of_side])
             turned |= ~of_side & (agreement < -_CLEAR)
-            if (
-                abs(agreement) < _CLEAR
-                and trials.positive is None
-                and label_key(self.positive) not in _ONE_CAUSE
-            ):
+            meaning_is_known = trials.positive is not None or label_key(self.positive) in _ONE_CAUSE
+            if abs(agreement) < _CLEAR and not meaning_is_known:
                 raise InputError(
                     "The responses of some trials hardly change with the conflict, so they do not tell which "
                     f"one means one cause. Name it with {option('positive')}."
                 )
-        return (
-            reports._replace(responses=np.where(turned, -responses, responses)),
-            bool(turned.any()),
-            abs(trend),
-        )
+        reports = reports._replace(responses=np.where(turned, -responses, responses))
+        return reports, bool(turned.any()), abs(trend)
 
 
 def _trend(values: Floats, responses: Floats) -> float:

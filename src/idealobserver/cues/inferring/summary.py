@@ -51,11 +51,8 @@ def finding(models: pd.DataFrame, settings: Mapping[str, Any]) -> str:
     over = ""
     if settings["within"]:
         over = f", summed over {listing(settings['within'])},"
-    bics = (
-        models.groupby([*(by[:1] if settings["participant"] else by), "model"])["bic"]
-        .sum(min_count=1)
-        .unstack()
-    )
+    unit_columns = by[:1] if settings["participant"] else by
+    bics = models.groupby([*unit_columns, "model"])["bic"].sum(min_count=1).unstack()
     wins = bics.dropna().idxmin(axis=1).value_counts()
     favoured = listing((f"{MODEL_NAMES[str(name)]} for {number}" for name, number in wins.items()), quote="")
     unfitted = f"; {len(bics) - wins.sum()} could not be fitted" if wins.sum() < len(bics) else ""

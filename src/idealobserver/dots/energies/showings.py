@@ -34,9 +34,9 @@ class Showings:
     Attributes
     ----------
     indices : array
-        Of the stored trials.
+        The index of the stored trial that each row showed.
     seconds : array or None
-        For which each one counts.
+        How long each showing counts, if a column says so.
     dropped : Index
         The reason for each row that was left out.
     """
@@ -50,7 +50,7 @@ class Showings:
 
     @cached_property
     def longest(self) -> Any:
-        """Of the seconds."""
+        """The longest of the ``seconds``."""
         return np.max(np.asarray(self.seconds))
 
 
@@ -82,15 +82,14 @@ def read_showings(
         raise InputError(
             f"No trial is left: {listing(kept.dropped.index.unique(), quote='')}. Check {option('until')}."
         )
-    if np.median(kept.features[:, 1]) > _LONGEST_MEDIAN_SECONDS:
-        raise InputError(
-            f"The median of `{until}` is {np.median(kept.features[:, 1]):g}. "
-            f"Give {option('until')} in seconds."
-        )
+    seconds = kept.features[:, 1]
+    median = np.median(seconds)
+    if median > _LONGEST_MEDIAN_SECONDS:
+        raise InputError(f"The median of `{until}` is {median:g}. Give {option('until')} in seconds.")
     return Showings(
         kept.table,
         kept.features[:, 0].astype(int),
-        None if until is None else kept.features[:, 1],
+        None if until is None else seconds,
         kept.dropped.index,
         notes=(*recording.notes, *kept.notes),
         source={"table": recording.file, "responses": rows.table.file, **rows.asked},

@@ -39,7 +39,7 @@ def coded_trials(trials: Trials, by: str | Sequence[str] | None = None) -> DotTr
     kept = dot_trials(usable(dots.drop(fewest_frames < 2, "fewer than two frames of dots")))
     _add_signal(kept)
     groups = [kept.condition(name, "by") for name in as_names(by)]
-    # The groups' labels lead every table already.
+    # The group columns already come first in every table.
     kept.keys = tuple(name for name in kept.keys if name not in groups)
     if kept.response is None:
         return kept

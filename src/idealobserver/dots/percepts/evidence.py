@@ -52,9 +52,8 @@ def ideal_evidence(trials: DotTrials) -> dict[str, Floats]:
     coherence = np.abs(trials.features[:, 0])
     if np.ptp(coherence) > 0:
         for (name, support), power in product(list(settings.items()), _COHERENCE_POWERS):
-            settings[f"{name or 'matches'}, times coherence to the power {power:g}"] = (
-                support * coherence**power
-            )
+            description = f"{name or 'matches'}, times coherence to the power {power:g}"
+            settings[description] = support * coherence**power
     return settings
 
 

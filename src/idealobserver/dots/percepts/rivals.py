@@ -143,9 +143,8 @@ class _Tuner:
         return Tuned(evidence_of(self.trials, rings @ weights[setting]), setting + _window_text(window))
 
     def _best(self, candidates: list[Tuned]) -> int:
-        return int(
-            self.scorer.ranks(np.array([each.evidence[self.training] for each in candidates])).argmax()
-        )
+        evidence = np.array([each.evidence[self.training] for each in candidates])
+        return int(self.scorer.ranks(evidence).argmax())
 
 
 def _window_text(window: Window) -> str:
