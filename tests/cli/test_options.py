@@ -62,6 +62,7 @@ def test_every_verb_takes_the_running_options_and_explains_each_argument(name):
     helps = {each.name: each.parameter.help for each in arguments if not each.children}
     assert {"--out", "--seed", "--jobs"} <= set(helps)
     assert [name for name, text in helps.items() if not text] == []
+    assert [name for name, text in helps.items() if name.startswith("--") and "\n" in text] == []
 
 
 def test_a_shared_option_is_one_declaration():

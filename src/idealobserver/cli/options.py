@@ -5,7 +5,9 @@ default, and the docstring gives its help, which a verb's own docstring may rewo
 reaches the help and the public function of every verb below it.
 """
 
+import re
 from dataclasses import dataclass
+from inspect import cleandoc
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar, dataclass_transform
 
@@ -24,7 +26,15 @@ def option_set(cls: type[Options]) -> type[Options]:
     # Only the type checker holds them frozen.
     as_dataclass = dataclass(kw_only=True, eq=False, repr=False)
     flatten = Parameter(name="*")
+    if cls.__doc__:
+        cls.__doc__ = _unwrapped(cls.__doc__)
     return flatten(as_dataclass(cls))
+
+
+def _unwrapped(docstring: str) -> str:
+    """Put each option's description on one line, or the help would break it where the source does."""
+    indented_lines = r"(\n {4}.+)+"
+    return re.sub(indented_lines, lambda found: "\n    " + " ".join(found[0].split()), cleandoc(docstring))
 
 
 def panel(title: str, *, last: bool = False) -> Parameter:
