@@ -83,6 +83,8 @@ class DecodeOptions(ClassifierOptions):
         Test each pair's classifier on related pairs.
     overlap
         Remove each contrast's axis, and decode the others.
+    underlay
+        An anatomical image to draw the maps on, registered to the scans. It may hold {subject}.
     """
 
     atlas: Path | None = None
@@ -99,6 +101,7 @@ class DecodeOptions(ClassifierOptions):
     n_resamples: Annotated[int, RESAMPLES] = 200
     transfer: bool = False
     overlap: bool = False
+    underlay: Path | None = None
     out: Out = Path("decode_result")
 
 
@@ -124,7 +127,7 @@ def decode(
     decoding = keywords(options, without=["atlas"])
 
     if patterns.features:
-        refuse(given(options, "atlas"), "a table")
+        refuse(given(options, "atlas", "underlay"), "a table")
         run(
             lambda: ido.fmri.decode(
                 patterns.read(inputs, scans, options), task=scans.task_column, **decoding

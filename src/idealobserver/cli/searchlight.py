@@ -30,6 +30,8 @@ class SearchlightOptions(ClassifierOptions):
         1 is the diagonal model.
     shrink_to
         The variances to shrink to. By default the design decides.
+    underlay
+        An anatomical image to draw the maps on, registered to the scans. It may hold {subject}.
     """
 
     radius: float = 6.0
@@ -39,6 +41,7 @@ class SearchlightOptions(ClassifierOptions):
     model_rdm: Path | None = None
     shrinkage: float = 0.5
     shrink_to: Literal["blocks", "total", "identity"] | None = None
+    underlay: Path | None = None
     out: Out = Path("searchlight_result")
 
 

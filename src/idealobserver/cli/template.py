@@ -57,6 +57,8 @@ class TemplateOptions(FeatureOptions, ResponseTypeOptions):
         A file with the ideal template, to measure efficiency against.
     scales
         The blurs, in pixels, over which z is searched; by default 0 1 2 and so on.
+    underlay
+        A picture or .npy file of the stimuli's size, over which the template is drawn.
     """
 
     stimuli: str | None = None
@@ -72,6 +74,7 @@ class TemplateOptions(FeatureOptions, ResponseTypeOptions):
     compare: str | None = None
     ideal: str | None = None
     scales: Numbers = None
+    underlay: str | None = None
     out: Out = Path("template_result")
 
 

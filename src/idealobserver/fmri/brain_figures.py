@@ -1,103 +1,186 @@
-"""Maps drawn on the scans' own mean image, voxel for voxel."""
+"""Maps drawn on slices of the head. Each image is placed by its own affine, so their grids may differ."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from nibabel import orientations
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap, Normalize, to_rgba
+from matplotlib.ticker import MaxNLocator
 
 from idealobserver.core.arrays import Floats
+from idealobserver.fmri.underlay import Volume, transformed
 from idealobserver.reporting.canvas import Canvas
 
-_ORIENTATIONS: Any = orientations  # whose functions have no type annotations
+# Both grow brighter away from zero, and hold no grey that could be taken for anatomy.
+WARM = LinearSegmentedColormap.from_list("warm", ["#B2182B", "#F46D20", "#FFF04D"])
+COLD_WARM = LinearSegmentedColormap.from_list(
+    "cold_warm",
+    [
+        (0, "#8CF5FF"),
+        (0.2, "#1E90FF"),
+        (0.49, "#1B2FA8"),
+        (0.51, "#9E1020"),
+        (0.8, "#F46D20"),
+        (1, "#FFF04D"),
+    ],
+)
+
 _AXIS_NAMES = "xyz"
+_ENDS = ("LR", "PA")  # of x and of y: left and right, posterior and anterior
 _THICKEST_SLAB = 3  # voxels
-_HEADROOM = 1.3  # above the brightest voxel, so that the background is grey and never white
+_PIXELS = 300  # along a picture's longer side: about 150 per inch in a row of three
+_MARGIN = 1.08  # the field of view, over the size of the head
+_BRIGHTEST = 0.995  # the quantile of the head that is drawn brightest
+_HEADROOM = 1.15  # above that, so that the head is grey and never white
+_MASK_GREY = 0.35
+_HIDDEN = "0.6"  # in a colour bar, the values that are not drawn
 
 
 class Colours(NamedTuple):
     """A colour map with its range. Values nearer to zero than ``threshold`` are not drawn."""
 
-    name: str
+    scale: str | Colormap
     low: float
     high: float
     threshold: float
 
 
+class Cut(NamedTuple):
+    """A slice across x, y or z (0, 1 or 2), through a point in millimetres."""
+
+    axis: int
+    through: Floats
+
+
 def colour_bar(canvas: Canvas, panels: Sequence[Axes], colours: Colours, label: str) -> None:
-    """One key for all slices."""
-    scale = ScalarMappable(Normalize(colours.low, colours.high), colours.name)
-    canvas.colour_bar(scale, panels, label, shrink=min(1, 4 / len(panels)))
+    """One key for all slices, which is grey below the threshold."""
+    scale = colormaps.get_cmap(colours.scale)
+    shades = scale(np.arange(scale.N))
+    shades[np.abs(np.linspace(colours.low, colours.high, scale.N)) < colours.threshold] = to_rgba(_HIDDEN)
+    key = ScalarMappable(Normalize(colours.low, colours.high), ListedColormap(shades))
+    canvas.colour_bar(key, panels, label, shrink=min(0.75, 4 / len(panels)))
+
+
+def anatomy_caption(arrays: Mapping[str, Any], prefix: str) -> str:
+    """A caption's sentence on what lies under the maps. A surface needs none."""
+    if f"{prefix}affine" not in arrays:
+        return ""
+    if "underlay" in arrays:
+        grey = "the anatomical image, with the analysed voxels outlined"
+    elif _is_mask(arrays[f"{prefix}background"]):
+        grey = "the mask of analysed voxels"
+    else:
+        grey = "the mean of the first scans, with the analysed voxels outlined"
+    return f" Slices pass through each map's peak. Grey is {grey}."
+
+
+def _is_mask(background: Floats) -> bool:
+    return bool(np.isin(background, (0, 1)).all())
 
 
 class Brain:
-    """The voxel grid, with its axes turned to run rightwards, forwards and upwards.
+    """A result's voxels, and the anatomy under them. The subject's left is drawn on the left.
 
-    Slices are axial, unless the image is a thin slab, which is then seen whole.
+    Slices follow the axes of space, however the grid is tilted. Only a thin slab is seen in its own plane.
 
     Parameters
     ----------
     arrays : mapping
-        A result's arrays, among them ``voxels``, ``background`` and ``affine``.
+        A result's arrays, among them ``voxels``, ``background`` and ``affine``, and perhaps ``underlay``.
     prefix : str
-        What those three names begin with.
+        What the first three names begin with.
     """
 
     def __init__(self, arrays: Mapping[str, Any], prefix: str) -> None:
         background = arrays[f"{prefix}background"]
-        affine = arrays[f"{prefix}affine"]
-        self._voxels = arrays[f"{prefix}voxels"]
-        self._stored_shape = background.shape
-        self._turn = _ORIENTATIONS.io_orientation(affine)
-        self._background = self._turned(background)
-        self._affine = affine @ _ORIENTATIONS.inv_ornt_aff(self._turn, self._stored_shape)
-        is_slab = min(self._stored_shape) <= _THICKEST_SLAB
-        self._cut_axis = int(np.argmin(self._background.shape)) if is_slab else 2
+        self._shape = background.shape
+        self._affine = arrays[f"{prefix}affine"]
+        self._indices = np.unravel_index(arrays[f"{prefix}voxels"], self._shape, order="F")
+        self._mask = self._volume(np.ones(len(self._indices[0])))
+        self._has_anatomy = "underlay" in arrays or not _is_mask(background)
+        if "underlay" in arrays:
+            self._anatomy = _in_greys(Volume(arrays["underlay"], arrays["underlay_affine"]))
+        elif self._has_anatomy:
+            self._anatomy = _in_greys(Volume(background, self._affine))
+        else:
+            self._anatomy = self._volume(np.full(len(self._indices[0]), _MASK_GREY))
 
-    def slices(self, values: Floats, most: int) -> list[int]:
-        """Where to cut: through the largest value in each of a few equal bands of slices."""
-        volume = self._volume(values, outside=-np.inf)
-        peaks = np.moveaxis(volume, self._cut_axis, 0).max(axis=(1, 2))
-        in_mask = np.flatnonzero(peaks > -np.inf)
-        bands = np.array_split(in_mask, min(most, len(in_mask)))
-        return [int(band[peaks[band].argmax()]) for band in bands]
+        self._thin_axis = int(np.argmin(self._shape))
+        self._is_slab = self._shape[self._thin_axis] <= _THICKEST_SLAB
+        # A slab's planes are those on which its thin index is constant.
+        self._slab_normal = np.linalg.inv(self._affine)[self._thin_axis, :3]
+        corners = np.vstack([_corners(self._anatomy), _corners(self._mask)])
+        self._centre_mm = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        self._size_mm = _MARGIN * np.ptp(corners, axis=0)
+        if not self._is_slab:
+            self._size_mm[:] = self._size_mm.max()  # so that all three views have one size and scale
+        self.panel_height = 1.45 if self._is_slab else 1.8  # inches
 
-    def draw(self, axes: Axes, values: Floats, index: int, colours: Colours) -> str:
-        """Draw one slice, and say where it is. On an oblique grid, positions hold along its middle lines."""
-        across, up = (axis for axis in range(3) if axis != self._cut_axis)
-        n_voxels = np.array(self._background.shape)
-        middle_voxel = (n_voxels - 1) / 2
-        middle_voxel[self._cut_axis] = index
-        centre_mm = self._affine[:3] @ [*middle_voxel, 1]
-        half_size_mm = np.diag(self._affine)[:3] * n_voxels / 2
-        low = centre_mm - half_size_mm
-        high = centre_mm + half_size_mm
-        look: dict[str, Any] = {
-            "origin": "lower",
-            "extent": (low[across], high[across], low[up], high[up]),
-            "interpolation": "none",
-        }
+    def slices(self, values: Floats, most: int) -> list[Cut]:
+        """Where to cut, through the largest value: sagittal, coronal and axial, or the last few of those."""
+        values = np.nan_to_num(values)
+        peaks = transformed(self._affine, np.column_stack(self._indices)[values == values.max()])
+        peak = peaks[np.linalg.norm(peaks - peaks.mean(axis=0), axis=1).argmin()]  # the middle of a plateau
+        if self._is_slab:
+            return [Cut(int(np.abs(self._slab_normal).argmax()), peak)]
+        return [Cut(axis, peak) for axis in range(3)][-most:]
 
-        grey = np.ma.masked_equal(self._background.take(index, self._cut_axis).T, 0)
-        darkest = min(self._background.min(), 0)
-        axes.imshow(grey, cmap="gray", vmin=darkest, vmax=_HEADROOM * self._background.max(), **look)
-        in_slice = self._volume(values, outside=0).take(index, self._cut_axis).T
+    def draw(self, axes: Axes, values: Floats, cut: Cut, colours: Colours) -> str:
+        """Draw one slice, and say where it is."""
+        across, up = (axis for axis in range(3) if axis != cut.axis)
+        low = self._centre_mm - self._size_mm / 2
+        high = self._centre_mm + self._size_mm / 2
+        extent = (low[across], high[across], low[up], high[up])
+        points = self._pixels(cut, across, up)
+        look: dict[str, Any] = {"origin": "lower", "extent": extent, "interpolation": "none"}
+
+        axes.imshow(self._anatomy.at(points, smooth=self._has_anatomy), cmap="gray", vmin=0, vmax=1, **look)
+        in_slice = self._volume(values).at(points)
         overlay = np.ma.masked_where(np.abs(in_slice) <= colours.threshold, in_slice)
-        axes.imshow(overlay, cmap=colours.name, vmin=colours.low, vmax=colours.high, **look)
+        axes.imshow(overlay, cmap=colours.scale, vmin=colours.low, vmax=colours.high, **look)
+        in_mask = self._mask.at(points)
+        axes.contour(points[..., across], points[..., up], in_mask, [0.5], colors="white", linewidths=0.4)
 
-        direction = "left to right" if across == 0 else "back to front"
-        axes.set(xlabel=f"{_AXIS_NAMES[across]} (mm, {direction})", ylabel=f"{_AXIS_NAMES[up]} (mm)")
-        return f"{_AXIS_NAMES[self._cut_axis]} = {centre_mm[self._cut_axis]:z.0f} mm"
+        for letter, x, side in zip(_ENDS[across], (0.02, 0.98), ("left", "right"), strict=True):
+            axes.text(x, 0.97, letter, transform=axes.transAxes, color="white", ha=side, va="top")
+        axes.set(xlim=extent[:2], xlabel=f"{_AXIS_NAMES[across]} (mm)")
+        axes.set(ylim=extent[2:], ylabel=f"{_AXIS_NAMES[up]} (mm)")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        return f"{_AXIS_NAMES[cut.axis]} = {cut.through[cut.axis]:z.0f} mm".replace("-", "−")
 
-    def _volume(self, values: Floats, *, outside: float) -> Floats:
+    def _pixels(self, cut: Cut, across: int, up: int) -> Floats:
+        """Where in space each pixel of a slice is: shape (n_rows, n_columns, 3)."""
+        step_mm = self._size_mm[[across, up]].max() / _PIXELS
+        lines = []
+        for axis in (across, up):
+            n_pixels = max(round(self._size_mm[axis] / step_mm), 2)
+            shares = (np.arange(n_pixels) + 0.5) / n_pixels - 0.5
+            lines.append(self._centre_mm[axis] + self._size_mm[axis] * shares)
+        points = np.tile(cut.through, (len(lines[1]), len(lines[0]), 1))
+        points[..., across], points[..., up] = np.meshgrid(*lines)
+        if self._is_slab:  # move each pixel along the line of sight, into the slab's plane
+            points[..., cut.axis] -= (points - cut.through) @ self._slab_normal / self._slab_normal[cut.axis]
+        return points
+
+    def _volume(self, values: Floats) -> Volume:
         """One value per voxel of the mask, on the whole grid."""
-        whole = np.full(self._background.size, outside, dtype=float)
-        whole[self._voxels] = np.nan_to_num(values)
-        return self._turned(whole.reshape(self._stored_shape, order="F"))
+        whole = np.zeros(self._shape)
+        whole[self._indices] = np.nan_to_num(values)
+        return Volume(whole, self._affine)
 
-    def _turned(self, volume: Floats) -> Floats:
-        turned: Floats = _ORIENTATIONS.apply_orientation(volume, self._turn)
-        return turned
+
+def _in_greys(image: Volume) -> Volume:
+    """With 0 for black and 1 for white."""
+    brightest = np.quantile(np.abs(image.values[image.values != 0]), _BRIGHTEST)
+    return Volume(image.values / (_HEADROOM * brightest), image.affine)
+
+
+def _corners(volume: Volume) -> Floats:
+    """In millimetres, the eight corners of the box around the voxels that are not zero."""
+    ends = [(index.min() - 0.5, index.max() + 0.5) for index in np.nonzero(volume.values)]
+    return transformed(volume.affine, np.array(list(product(*ends))))

@@ -30,10 +30,12 @@ class Maps:
         Each map's name.
     voxels : array, shape (n_voxels,)
         Each voxel's index in the space, in rising order.
-    space, background
-        As in `Scans`. A table of patterns has neither.
+    space : Space or None
+        As in `Scans`. A table of patterns has none.
+    background : array or None
+        The mean scan over the whole space, if it shows a head. Otherwise the mask is saved in its place.
     anatomy : dict of arrays
-        What a figure needs of a surface. All subjects share it, so it is saved once.
+        What a figure needs of a surface or an anatomical image. It is saved once, without a prefix.
     """
 
     arrays: dict[str, Floats]
@@ -52,8 +54,12 @@ class Maps:
                 outside = 1 if kind.endswith(_P_MAPS) else 0
                 names = [kind] if kind == "n_subjects" else self.names
                 files |= self.space.files(prefix + kind, values, self.voxels, names, fill=outside)
-            if self.space.affine is not None and self.background is not None:
-                arrays["background"] = self.background.astype(np.float32).reshape(self.space.shape, order="F")
+            if self.space.affine is not None:
+                background = self.background
+                if background is None:
+                    background = np.zeros(np.prod(self.space.shape))
+                    background[self.voxels] = 1
+                arrays["background"] = background.astype(np.float32).reshape(self.space.shape, order="F")
                 arrays["affine"] = self.space.in_millimetres
         arrays["voxels"] = self.voxels
         return {prefix + name: values for name, values in arrays.items()} | self.anatomy, files
@@ -81,7 +87,9 @@ class Overlap:
     def maps(self, arrays: dict[str, Floats]) -> Maps:
         """The group's maps, with the count of subjects at each voxel."""
         counts = {"n_subjects": self.n_subjects[None].astype(float)}
-        return replace(self.subjects[0], arrays=arrays | counts, voxels=self.voxels)
+        heads = [each.background for each in self.subjects if each.background is not None]
+        background = np.mean(heads, axis=0) if heads else None
+        return replace(self.subjects[0], arrays=arrays | counts, voxels=self.voxels, background=background)
 
 
 def in_common(subjects: Sequence[Maps]) -> Overlap | None:

@@ -50,6 +50,8 @@ class Cortex:
         What the name of ``voxels`` begins with.
     """
 
+    panel_height = 2.0  # inches
+
     def __init__(self, arrays: Mapping[str, Any], prefix: str) -> None:
         coordinates = arrays["mesh_coordinates"].astype(float)
         faces = arrays["mesh_faces"]
@@ -73,7 +75,7 @@ class Cortex:
         whole = np.zeros(self._n_vertices + 1)  # the last serves the pixels beside the surface
         whole[self._vertices] = np.nan_to_num(values)
         seen = whole[view.vertices]
-        picture = colormaps[colours.name](Normalize(colours.low, colours.high)(seen))
+        picture = colormaps.get_cmap(colours.scale)(Normalize(colours.low, colours.high)(seen))
         picture[np.abs(seen) <= colours.threshold] = _GREY
         picture[..., :3] *= view.light[..., None]
         picture[..., 3] = view.vertices >= 0

@@ -24,6 +24,7 @@ from idealobserver.behaviour.templates.pooling import is_factor, pooled, with_di
 from idealobserver.behaviour.templates.reading import read_for_template
 from idealobserver.behaviour.templates.signal import with_signal
 from idealobserver.behaviour.templates.summary import template_summary
+from idealobserver.behaviour.templates.underlay import read_underlay
 from idealobserver.core.arrays import Floats, as_floats
 from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.findings import Findings
@@ -58,6 +59,7 @@ def template(
     compare: str | None = None,
     ideal: ArrayLike | str | PathLike[str] | None = None,
     scales: Sequence[float] | None = None,
+    underlay: ArrayLike | str | PathLike[str] | None = None,
     n_permutations: int = 1000,
     seed: int = 0,
     jobs: Jobs = None,
@@ -101,6 +103,9 @@ def template(
         A template to measure efficiency against. Simulated trials bring their own.
     scales : sequence of float, optional
         The Gaussian blurs, in pixels, over which z is searched. By default 0, 1, 2 and so on.
+    underlay : array or path, optional
+        A picture in the shape of one stimulus, or of one frame: an image file, or an array or its file. The
+        main figure then shows the template's reliable parts over it. Trials of `Bubbles` bring their own.
     n_permutations : int
         Zero leaves the p-values out.
     seed : int
@@ -117,6 +122,20 @@ def template(
     Result
         With the arrays ``template``, ``uncorrected``, ``z``, ``p_corrected`` and ``p_cluster``, shaped as one
         stimulus, and the tables ``fit``, ``tests``, ``clusters`` and ``dropped``. The manual lists the rest.
+
+    See Also
+    --------
+    read_stimuli : Reads a table of trials with their stored stimuli.
+    credit : The weights of a few named features.
+    PixelNoise, Bubbles, TemplateObserver : Simulate such an experiment.
+
+    References
+    ----------
+    - Ahumada, A. and Lovell, J. (1971). Stimulus features in signal detection. J. Acoust. Soc. Am. 49,
+      1751–1756.
+    - Abbey, C., Eckstein, M. and Bochud, F. (1999). Estimation of human-observer templates in
+      two-alternative forced-choice experiments. Proceedings of SPIE, 284–295.
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis.
 
     Examples
     --------
@@ -154,6 +173,7 @@ def template(
             response_type=response_type,
         )
     )
+    picture = read_underlay(underlay, entered)
     trials, study = with_participants(entered, by, participant, covariate)
     if compare is not None and study.by == [compare] and by is None:  # two people, as two conditions
         trials, study = with_participants(entered, by, "none", covariate)
@@ -222,6 +242,8 @@ def template(
             found = with_difference(found, factor, two_conditions(trials, factor))
     else:
         found = replace(found, arrays={name: stack[0] for name, stack in found.arrays.items()})
+    if picture is not None:
+        found.arrays["underlay"] = picture
     settings = {
         **trials.source,
         **{name: value for name, value in vars(plan).items() if name not in ("kind", "ideal", "seed")},

@@ -33,6 +33,16 @@ def bubble_masks(centres: ArrayLike, shape: Sequence[int], sigma: float) -> Floa
     sigma : float
         A bubble's standard deviation along every axis.
 
+    Returns
+    -------
+    array, shape (n_trials, ...)
+        One mask per trial, from 0 where the picture is hidden to 1 where it is seen.
+
+    See Also
+    --------
+    Bubbles : Simulates pictures that are seen through such masks.
+    read_stimuli : With ``bubble_sigma``, makes the masks from stored centres.
+
     Examples
     --------
     >>> bubble_masks([[[2, 0]]], (2, 3), sigma=1).astype(float).round(1).tolist()

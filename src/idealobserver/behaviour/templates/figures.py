@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.image import AxesImage
+from scipy.special import stdtrit
 
 from idealobserver.behaviour.population.figures import population_drawings
 from idealobserver.behaviour.templates.scores.words import words_of
@@ -21,6 +24,7 @@ from idealobserver.reporting.style import (
     MOST_PANELS,
     ORANGE,
     SIGNIFICANT,
+    band,
     drawn_groups,
     first_groups,
     guide_line,
@@ -37,6 +41,9 @@ _MOST_CONTRASTS = 4
 _MOST_PAIRS = 8
 _MOST_SLICES = 12
 _MOST_ELONGATION = 8  # a longer and thinner image is stretched to fill its panel
+_OPACITY = 0.75  # of a template over its stimulus, which shows through
+# Short of black and white, so that outlines and pale colours stand out from the picture.
+_GREYS = LinearSegmentedColormap.from_list("greys", ["0.2", "0.9"])
 
 
 class _Map(NamedTuple):
@@ -54,10 +61,11 @@ class _Pair(NamedTuple):
     maps: dict[str, Floats]
     alone: Bools
     clustered: Bools
+    has_band: bool = False
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
-    """The template beside its z map, any difference, each group's template, and the population's maps."""
+    """The figures for which this result has numbers. The overlay leads, and then the population's map."""
     marks = _marks_caption(result)
     averaged = ", averaged over groups," if result.settings["by"] else ""
     found = {}
@@ -73,6 +81,10 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["groups"] = Drawing(_groups, caption)
     if found and "population_tests" in result.tables:
         found |= _population_drawings(result)
+    if "population_template" in found:
+        found = {"population_template": found["population_template"]} | found
+    if "template" in found and "underlay" in result.arrays:
+        found = {"overlay": Drawing(_overlay, _overlay_caption(result))} | found
     if "classes" in result.settings:
         limit = f" Each class has its own panels, up to {_MOST_PAIRS} pairs or {MOST_PANELS} single ones."
         found = {name: Drawing(each.draw, each.caption + limit) for name, each in found.items()}
@@ -102,12 +114,102 @@ def _parts(result: Result, title: str) -> list[tuple[str, Any]]:
     ]
 
 
-def _population_drawings(result: Result) -> dict[str, Drawing]:
+def _has_population(result: Result) -> bool:
+    return "population_t" in result.arrays and bool(np.isfinite(result.arrays["population_t"]).all())
+
+
+def _main_map(result: Result) -> _Map:
+    """The template with what is reliable in it: over participants, if there are enough to test."""
+    arrays = result.arrays
+    template = arrays["template"]
+    if not _has_population(result):
+        alone = arrays["p_corrected"] <= SIGNIFICANT
+        return _Map(template, alone, arrays["p_cluster"] <= SIGNIFICANT)
+    reliable = arrays.get("p_population", np.ones_like(template)) <= SIGNIFICANT
+    return _Map(template, reliable, np.zeros_like(reliable))
+
+
+def _overlay_caption(result: Result) -> str:
+    whose = "The template"
+    marks = _marks_caption(result)
+    if _has_population(result):
+        whose = "The mean of the participants' templates"
+        marks = _population_marks(result)
+    if len(result.settings["shape"]) == 1:
+        return f"{whose}, over the stimulus in grey on a scale of its own. {marks}{_band_caption(result)}"
+    if not result.settings["n_permutations"]:
+        return f"{whose} over the stimulus, more opaque where it is stronger. No pixel was tested."
+    return f"{whose} over the stimulus, in colour where it is reliable. {marks}"
+
+
+def _overlay(canvas: Canvas, result: Result) -> None:
+    whole = _main_map(result)
+    picture = result.arrays["underlay"]
+    parts = _parts(result, "")[:MOST_PANELS]
+    reach = np.nanmax(np.abs(whole.values)) or 1
+    is_tested = result.settings["n_permutations"] > 0
+    panels = canvas.panels(len(parts), most_across=1 if picture.ndim == 3 else 3, height=2.2)
+    for axes, (title, index) in zip(panels, parts, strict=True):
+        shown = _Map(*(each[index] for each in whole))
+        axes.set_title(title)
+        if picture.ndim == 1:
+            _draw_profile(axes, picture, reach)
+            _draw_line(axes, shown, reach, result.settings["names"], _confidence_band(result, index))
+            continue
+        image = _draw_image(axes, shown, reach)
+        _put_over(axes, image, picture, shown if is_tested else None)
+    if picture.ndim == 1:
+        canvas.finish(_unit(result))
+    else:
+        canvas.colour_bar(ScalarMappable(image.norm, image.cmap), panels, _unit(result), shrink=0.85)
+
+
+def _put_over(axes: Axes, image: AxesImage, picture: Floats, tested: _Map | None) -> None:
+    """Lay the picture under a drawn template, and let it show wherever that is not reliable."""
+    if tested is None:
+        opacity = np.abs(np.ma.filled(image.get_array(), 0)) / image.get_clim()[1]
+    else:
+        opacity = _flat(tested.alone | tested.clustered, False)
+        if not opacity.any():
+            axes.set_title(f"{axes.get_title()}\nNo pixel is reliable".strip())
+    image.set_alpha(_OPACITY * opacity)
+    greys = _flat(picture, np.nan)
+    axes.imshow(greys, cmap=_GREYS, interpolation="nearest", aspect=axes.get_aspect(), zorder=-1)
+
+
+def _draw_profile(axes: Axes, profile: Floats, reach: float) -> None:
+    """A stimulus of one dimension, as tall as the template."""
+    profile = np.nan_to_num(profile, posinf=0, neginf=0)
+    heights = reach * profile / (np.abs(profile).max() or 1)
+    axes.plot(heights, color=GREY, linestyle="dashed", linewidth=0.9)
+
+
+def _confidence_band(result: Result, index: Any) -> tuple[Floats, Floats] | None:
+    """At each feature, the 95% confidence interval of the mean over participants, by Student's t."""
+    if not _has_population(result):
+        return None
+    each = pd.DataFrame(result.arrays["each_template"][:, index])
+    people = each.groupby(result.tables["fit"][result.settings["by"][0]].to_numpy()).mean()
+    margin = stdtrit(people.count() - 1, 0.975) * people.sem()
+    return (people.mean() - margin).to_numpy(), (people.mean() + margin).to_numpy()
+
+
+def _band_caption(result: Result) -> str:
+    if len(result.settings["shape"]) > 1 or not _has_population(result):
+        return ""
+    return " The band is each feature's 95% confidence interval over participants."
+
+
+def _population_marks(result: Result) -> str:
     marks = "Large dots mark features" if len(result.settings["shape"]) == 1 else "Outlines hold pixels"
-    marks += " that are reliable over participants (corrected p ≤ 0.05)."
+    return f"{marks} that are reliable over participants (corrected p ≤ 0.05)."
+
+
+def _population_drawings(result: Result) -> dict[str, Drawing]:
+    marks = _population_marks(result)
     found = {}
-    if np.isfinite(result.arrays["population_t"]).all():
-        caption = f"The mean of the participants' templates, and its t map. {marks}"
+    if _has_population(result):
+        caption = f"The mean of the participants' templates, and its t map. {marks}{_band_caption(result)}"
         found["population_template"] = Drawing(_population_template, caption)
     if "conditions" in result.tables:
         caption = "The mean of the participants' templates in each condition, on one scale."
@@ -121,10 +223,9 @@ def _population_drawings(result: Result) -> dict[str, Drawing]:
 
 
 def _population_template(canvas: Canvas, result: Result) -> None:
-    arrays = result.arrays
-    reliable = arrays.get("p_population", np.ones_like(arrays["template"])) <= SIGNIFICANT
-    maps = {_unit(result): arrays["template"], "t": arrays["population_t"]}
-    _draw_pairs(canvas, result, [_Pair("", maps, reliable, np.zeros_like(reliable))])
+    template, alone, clustered = _main_map(result)
+    maps = {_unit(result): template, "t": result.arrays["population_t"]}
+    _draw_pairs(canvas, result, [_Pair("", maps, alone, clustered, has_band=True)])
 
 
 def _drawn_contrasts(result: Result) -> pd.DataFrame:
@@ -191,7 +292,8 @@ def _draw_pairs(canvas: Canvas, result: Result, pairs: list[_Pair]) -> None:
         if np.isnan(shown.values).any():
             not_measurable(axes)
         elif n_dimensions == 1:
-            _draw_line(axes, shown, reach, result.settings["names"])
+            limits = _confidence_band(result, index) if pair.has_band and label == _unit(result) else None
+            _draw_line(axes, shown, reach, result.settings["names"], limits)
             axes.set_ylabel(label)
         else:
             canvas.colour_bar(_draw_image(axes, shown, reach), axes, label, shrink=0.85)
@@ -241,7 +343,13 @@ def _draw_several(
         canvas.colour_bar(image, panels, unit, shrink=min(1, 6 / len(cells)))
 
 
-def _draw_line(axes: Axes, shown: _Map, reach: float, names: list[str] | None) -> None:
+def _draw_line(
+    axes: Axes,
+    shown: _Map,
+    reach: float,
+    names: list[str] | None,
+    limits: tuple[Floats, Floats] | None = None,
+) -> None:
     x = np.arange(len(shown.values))
     if names:
         label_features(axes, names)
@@ -251,6 +359,9 @@ def _draw_line(axes: Axes, shown: _Map, reach: float, names: list[str] | None) -
     (edges,) = _edges(shown.clustered, axis=0)
     for start, stop in edges.reshape(-1, 2):
         axes.axvspan(start - 0.5, stop - 0.5, color=GREY, alpha=0.15, linewidth=0)
+    if limits is not None:
+        band(axes, x, *limits, BLUE)
+        reach = max(reach, np.abs(np.nan_to_num(limits)).max())
     axes.plot(x, shown.values, color=BLUE)
     axes.plot(
         x[shown.alone], shown.values[shown.alone], "o", color=ORANGE, markersize=4 if len(x) < 60 else 2
@@ -260,7 +371,9 @@ def _draw_line(axes: Axes, shown: _Map, reach: float, names: list[str] | None) -
 
 def _draw_image(axes: Axes, shown: _Map, reach: float) -> AxesImage:
     if shown.values.ndim == 3:
-        shown = _side_by_side(axes, shown)
+        _label_slices(axes, shown.values.shape)
+        values = _flat(shown.values.astype(float), np.nan)
+        shown = _Map(values, _flat(shown.alone, False), _flat(shown.clustered, False))
     else:
         axes.set(xlabel="Column (pixels)", ylabel="Row (pixels)")
     shape = shown.values.shape
@@ -290,21 +403,27 @@ def _outline(axes: Axes, marked: Bools, linestyle: Any) -> None:
     axes.plot(x - 0.5, y - 0.5, color="black", linewidth=0.7, linestyle=linestyle, scalex=False, scaley=False)
 
 
-def _side_by_side(axes: Axes, volume: _Map) -> _Map:
-    """Evenly spaced slices as one image of one or two rows, with their numbers along the x axis."""
-    n_slices, _, width = volume.values.shape
+def _drawn_slices(n_slices: int) -> tuple[Ints, int, int]:
+    """Evenly spaced slices of a movie or a volume, and the rows and columns in which they are laid out."""
     slices = np.unique(np.linspace(0, n_slices - 1, _MOST_SLICES).round().astype(int))
     n_rows = 2 if len(slices) > _MOST_SLICES / 2 else 1
-    n_columns = math.ceil(len(slices) / n_rows)
+    return slices, n_rows, math.ceil(len(slices) / n_rows)
 
-    def tiled(values: Any, blank: float) -> Any:
-        # Blank tiles fill the last row, and a blank line follows each tile.
-        padding = [(0, n_rows * n_columns - len(slices)), (0, 1), (0, 1)]
-        tiles = np.pad(values[slices], padding, constant_values=blank)
-        return np.vstack([np.hstack(list(row)) for row in np.split(tiles, n_rows)])
 
+def _flat(values: Any, blank: float) -> Any:
+    """An image as it is, or a volume's slices side by side."""
+    if values.ndim < 3:
+        return values
+    slices, n_rows, n_columns = _drawn_slices(len(values))
+    # Blank tiles fill the last row, and a blank line follows each tile.
+    padding = [(0, n_rows * n_columns - len(slices)), (0, 1), (0, 1)]
+    tiles = np.pad(values[slices], padding, constant_values=blank)
+    return np.vstack([np.hstack(list(row)) for row in np.split(tiles, n_rows)])
+
+
+def _label_slices(axes: Axes, shape: tuple[int, ...]) -> None:
+    n_slices, _, width = shape
+    slices, n_rows, n_columns = _drawn_slices(n_slices)
     labels = [" / ".join(map(str, slices[column::n_columns])) for column in range(n_columns)]
     axes.set_xticks((np.arange(n_columns) + 0.5) * (width + 1) - 1, labels)
     axes.set(xlabel="Slice (from 0): upper / lower row" if n_rows == 2 else "Slice (from 0)", yticks=[])
-    values = tiled(volume.values.astype(float), np.nan)
-    return _Map(values, tiled(volume.alone, False), tiled(volume.clustered, False))

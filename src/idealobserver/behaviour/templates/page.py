@@ -89,7 +89,7 @@ def sections(result: Result) -> Iterator[Section]:
             "The population's template",
             "The participant is the unit of these tests, so they speak of other people too. "
             f"{coding} t is blurred, so a reliable pixel marks its neighbourhood.",
-            figures=["population_template", "conditions", "contrasts"],
+            figures=["overlay", "population_template", "conditions", "contrasts"],
             sentences=list(map_sentences(result.tables, settings)),
             grids=[grid(result, "Tests over participants", "population_tests", _POPULATION_TESTS, by=[])],
         )
@@ -102,10 +102,13 @@ def sections(result: Result) -> Iterator[Section]:
     if settings["by"]:
         text += " Pooled tests speak of these observers alone."
         prefix = "group_"
+    figures = ["template", "difference"] if settings["compare"] else ["template"]
+    if "population_tests" not in result.tables:
+        figures.insert(0, "overlay")
     yield Section(
         title,
         text,
-        figures=["template", "difference"] if settings["compare"] else ["template"],
+        figures=figures,
         grids=[
             grid(result, "Tests", f"{prefix}tests", _TESTS, by=[]),
             grid(result, "Clusters", f"{prefix}clusters", _CLUSTERS, by=[]),

@@ -68,6 +68,16 @@ def read_stimuli(
         With it and ``shape``, ``stimuli`` are centres for `bubble_masks`: such an array, or a table with
         one row per bubble, ``x``, ``y`` and the columns that identify its trial.
 
+    Returns
+    -------
+    Trials
+        Whose features are the pixels, with the shape of one stimulus as ``feature_shape``.
+
+    See Also
+    --------
+    template : Analyses these trials, and takes the same keywords with a table.
+    read_trials : For features that are columns of the table.
+
     Examples
     --------
     >>> trials = read_stimuli(pd.DataFrame({"said": ["y", None, "n"]}), np.ones((3, 4, 5)), response="said")

@@ -53,6 +53,11 @@ class PixelNoise:
     d_prime : float
         The ideal's, in one interval.
 
+    See Also
+    --------
+    TemplateObserver : An observer for these stimuli.
+    template : Recovers the observer's template.
+
     Examples
     --------
     >>> round(PixelNoise(np.ones((3, 3)), noise=2).d_prime, 6)
@@ -123,10 +128,14 @@ class PixelNoise:
 
 
 class BubbleTrials(Trials):
-    """Trials whose features are what was shown, with the ``masks`` that it was shown through."""
+    """Trials whose features are what was shown, with the ``masks`` that it was shown through.
+
+    ``picture`` is the first of the two, whole, for figures.
+    """
 
     per_trial = (*Trials.per_trial, "masks")
     masks: Floats
+    picture: Floats | None = None
 
 
 class Bubbles:
@@ -142,6 +151,11 @@ class Bubbles:
         A bubble's standard deviation, in pixels.
     noise : float
         The standard deviation of white noise that is added.
+
+    See Also
+    --------
+    bubble_masks : The masks, from the centres of their bubbles.
+    template : With ``method="bubbles"``, finds the regions that led to correct responses.
 
     Examples
     --------
@@ -183,6 +197,7 @@ class Bubbles:
             shown += self.noise * rng.standard_normal(shown.shape, dtype=np.float32)
         trials = BubbleTrials(shown, state=state, level=counts)
         trials.masks = masks.reshape(n_trials, -1)
+        trials.picture = self.pictures[0]
         return trials
 
 
@@ -210,6 +225,11 @@ class TemplateObserver:
         How far it leans to the later state, or the last class, in standard deviations of all noise.
     lapse : float
         The proportion of trials on which it guesses.
+
+    See Also
+    --------
+    PixelNoise, Bubbles : Stimuli for this observer.
+    template : Recovers the template from the responses.
 
     Examples
     --------

@@ -27,6 +27,8 @@ from idealobserver.fmri.links.reading import Behaviour
 from idealobserver.fmri.patterns import Target
 from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.study import Subjects, analyse_subjects, with_subjects
+from idealobserver.fmri.underlay import Underlay
+from idealobserver.io.media.images import ImageSource
 
 
 def decode(
@@ -56,6 +58,7 @@ def decode(
     permutations: int = 1000,
     transfer: bool = False,
     overlap: bool = False,
+    underlay: ImageSource | None = None,
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Result:
@@ -119,6 +122,10 @@ def decode(
         Also test each pair's classifier on the pairs that share a class with it.
     overlap : bool
         Also remove each contrast's axis, and measure what the others lose.
+    underlay : path or nibabel image, optional
+        An anatomical image to draw the maps on. It must be registered to the scans, and may be on any grid.
+        With ``{subject}`` in its path, a group's maps are drawn on the subjects' mean. By default maps are
+        drawn on the mean scan if that shows a head, and else on the mask.
     seed, jobs : int
 
     Returns
@@ -130,6 +137,11 @@ def decode(
     See Also
     --------
     searchlight : The shrinkage model in a sphere around every voxel.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis.
+      Section 4.
 
     Examples
     --------
@@ -162,6 +174,7 @@ def decode(
             "evaluate": evaluate != "runs",
             "transfer": transfer,
             "overlap": overlap,
+            "underlay": underlay is not None,
         }
         if useless := [option(name) for name, value in is_given.items() if value]:
             raise InputError(
@@ -180,6 +193,7 @@ def decode(
         raise InputError(f"{option('train')} fixes the training set, so {others} cannot be used with it.")
     classifier = Model(model, shrinkage, shrink_to, components, robust)
     plan = Plan(as_names(contrasts), evaluate, n_resamples, permutations, transfer, overlap, seed)
+    anatomy = Underlay(underlay, trials)
     analyse = partial(decode_subject, choice=choice, model=classifier, plan=plan, behaviour=behaviour)
     study = analyse_subjects(trials, by, analyse, jobs, main_table="accuracy")
     if len(study.subjects) > 1:
@@ -187,4 +201,5 @@ def decode(
         together = group_maps(list(study.maps.values()), seed)
         if together is not None:
             study.maps = {"group_": together, **study.maps}
+    anatomy.add_to(study)
     return study.result("decode", asdict(choice) | asdict(classifier) | asdict(plan), decode_summary, seed)

@@ -9,15 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
+from idealobserver.fmri.brain_figures import COLD_WARM, Brain, Colours, anatomy_caption, colour_bar
 from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
 from idealobserver.fmri.links.figures import link_drawings
 from idealobserver.fmri.study import group_table_name
-from idealobserver.reporting.canvas import Canvas
+from idealobserver.fmri.subject_points import draw_subjects
+from idealobserver.reporting.canvas import COLUMN_AND_HALF, ONE_COLUMN, Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, SIGNIFICANT, SLANTED, shortened
 
@@ -27,7 +28,9 @@ _MOST_MATRICES = 4
 _SMALL_MATRIX = 12  # rows: up to this, two fit side by side, with a number in each cell
 _DARK = 0.6  # of the colours' range: beyond it a cell needs a white number
 _SATURATED = 0.999  # the quantile of a map's magnitudes at which its colours end
-_FAINT = 0.15  # of that: smaller values are not drawn
+_FAINT = 1 / 3  # of that: smaller values are not drawn, as the caption says
+_MOST_IN_THREE_VIEWS = 2  # maps. With more, each gets only its axial slice
+_LONGEST_IN_ONE_COLUMN = 24  # letters of a contrast's name
 _GROUP_COLUMNS = ("region", "task")
 _MAP_MEANINGS = {
     "patterns": "Patterns: where activity goes with the decision",
@@ -47,9 +50,11 @@ def drawings(result: Result) -> dict[str, Drawing]:
     tables = result.tables
     averaged = " Values are means over subjects." if "group" in tables else ""
     caption = (
-        "Balanced accuracy on held-out data, with 95% intervals. Grey ticks mark chance, and "
+        "Balanced accuracy on held-out data, with 95% confidence intervals. Grey ticks mark chance, and "
         f"filled markers a corrected p of at most 0.05.{averaged}"
     )
+    if "group" in tables:
+        caption += " Each grey point is one subject."
     if len(_overall(result, "accuracy")) > _MOST_ROWS:
         caption += " Only the broadest contrasts are drawn."
     found = {"accuracy": Drawing(_accuracy, caption)}
@@ -85,15 +90,26 @@ def _map_drawings(result: Result) -> dict[str, Drawing]:
     if f"{prefix}affine" not in result.arrays:
         return {}
     whose = f" Files beginning `{prefix}` are shown." if prefix else ""
+    if _significant(result) is None:
+        threshold = "The lowest third of the scale is not drawn; this is no test of significance."
+    else:
+        threshold = "Only voxels whose corrected p over subjects is at most 0.05 are drawn."
+    threshold += anatomy_caption(result.arrays, prefix)
     found = {}
     for kind, meaning in _MAP_MEANINGS.items():
         if prefix + kind in result.arrays:
-            caption = (
-                f"{meaning}. Red favours the class named first. Each slice passes through its map's "
-                f"peak; colours are not tests of significance.{whose}"
-            )
+            caption = f"{meaning}. Red and yellow favour the class named first. {threshold}{whose}"
             found[kind] = Drawing(partial(_maps, kind=kind), caption)
     return found
+
+
+def _significant(result: Result) -> Bools | None:
+    """Where the group's patterns are significant, if they are anywhere. One subject's are not tested."""
+    p = result.arrays.get("group_p_corrected")
+    if p is None or not (p <= SIGNIFICANT).any():
+        return None
+    significant: Bools = p <= SIGNIFICANT
+    return significant
 
 
 def _overall(result: Result, name: str) -> pd.DataFrame:
@@ -124,7 +140,12 @@ def _accuracy(canvas: Canvas, result: Result) -> None:
     y = np.arange(len(table))
     faces = np.where(table["p_corrected"] <= SIGNIFICANT, BLUE, "white")
 
-    axes = canvas.panel(height=0.3 + 0.15 * len(table), width=0.8)
+    is_group = "group" in result.tables
+    row_height = 0.24 if is_group else 0.14  # inches
+    width = ONE_COLUMN if max(map(len, names), default=0) <= _LONGEST_IN_ONE_COLUMN else COLUMN_AND_HALF
+    axes = canvas.panel(height=0.3 + row_height * len(table), width=width)
+    if is_group:
+        draw_subjects(axes, table, result.tables["accuracy"], "balanced_accuracy")
     axes.hlines(y, table["low"], table["high"], color=BLUE)
     axes.plot(table["chance"], y, "|", color=GREY, markersize=7)
     axes.scatter(table["balanced_accuracy"], y, s=16, facecolors=faces, edgecolors=BLUE, zorder=3)
@@ -261,13 +282,22 @@ def _maps(canvas: Canvas, result: Result, kind: str) -> None:
     table = table.head(_MOST_MAPS)
     maps = every_map[table["volume"].to_numpy()]
     reach = float(np.quantile(np.abs(maps), _SATURATED)) or 1.0
-    colours = Colours("RdBu_r", -reach, reach, _FAINT * reach)
+    colours = Colours(COLD_WARM, -reach, reach, _FAINT * reach)
+    significant = _significant(result)
+    if significant is not None:
+        maps = maps * significant[table["volume"].to_numpy()]
+        colours = colours._replace(threshold=0)
 
     brain = Brain(result.arrays, prefix)
-    panels = canvas.panels(len(maps), height=2.0)
-    for axes, (_, row), values in zip(panels, table.iterrows(), maps, strict=True):
-        (peak_slice,) = brain.slices(np.abs(values), 1)
-        where = brain.draw(axes, values, peak_slice, colours)
+    n_views = 3 if len(maps) <= _MOST_IN_THREE_VIEWS else 1
+    cuts = [(index, cut) for index, each in enumerate(np.abs(maps)) for cut in brain.slices(each, n_views)]
+    panels = canvas.panels(len(cuts), most_across=3 if n_views == 3 else 4, height=brain.panel_height)
+    for axes, (index, cut) in zip(panels, cuts, strict=True):
+        where = brain.draw(axes, maps[index], cut, colours)
+        if n_views == 1:  # all are cut one way, so the outer panels' labels serve
+            axes.xaxis.label.set_visible(canvas.ends_column(axes))
+            axes.yaxis.label.set_visible(canvas.starts_row(axes))
+        row = table.iloc[index]
         title = ", ".join(str(row[name]) for name in ("task", "contrast") if name in row)
         axes.set_title(f"{shortened(title, 28)}\n{where}")
     if prefix == "group_":

@@ -69,5 +69,5 @@ def _maps(
             patterns[:, voxels_of[region.number]] = np.concatenate(region.patterns)
     maps = Maps({"weights": weights, "patterns": patterns}, names, columns)
     if isinstance(trials, Scans):
-        return replace(maps, voxels=trials.voxels[columns], space=trials.space, background=trials.background)
+        return replace(maps, voxels=trials.voxels[columns], space=trials.space, background=trials.head)
     return maps

@@ -27,8 +27,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         "uncertainty": Drawing(
             _uncertainty,
             "Trials in fifths of their decoded uncertainty. If that is right, the root mean square error "
-            "lies on "
-            f"the grey line.{whose}",
+            f"lies on the grey line.{whose}",
         ),
         **link_drawings(result),
     }

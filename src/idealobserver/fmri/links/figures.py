@@ -6,6 +6,7 @@ from matplotlib.ticker import PercentFormatter
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.links.pairing import beside_accuracy
+from idealobserver.fmri.subject_points import draw_subjects
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, ORANGE, SIGNIFICANT, shortened
@@ -20,12 +21,11 @@ def link_drawings(result: Result) -> dict[str, Drawing]:
         return {}
     caption = (
         "Left: what the held-out evidence says about the state, with grey ticks at chance. Right: its "
-        "weight on "
-        "the response among trials of one state, filled where the corrected p is at most 0.05. Bars are 95% "
-        "confidence intervals."
+        "weight on the response among trials of one state, filled where the corrected p is at most 0.05. "
+        "Bars are 95% confidence intervals."
     )
     if "group_behaviour" in result.tables:
-        caption += " Values are means over subjects."
+        caption += " Values are means over subjects, and each grey point is one subject's weight."
     if table["weight"].count() > _MOST_ROWS:
         caption += f" The {_MOST_ROWS} links with the least p are drawn."
     return {"behaviour": Drawing(_links, caption)}
@@ -42,7 +42,7 @@ def _links(canvas: Canvas, result: Result) -> None:
         for _, row in table.iterrows()
     ]
     y = np.arange(len(table))
-    state, response = canvas.panels(2, height=0.6 + 0.18 * len(table), same_y=True)
+    state, response = canvas.panels(2, height=0.5 + 0.24 * len(table), same_y=True)
 
     state.hlines(y, table["state_low"], table["state_high"], color=BLUE)
     if "mean_error" in table:
@@ -59,6 +59,8 @@ def _links(canvas: Canvas, result: Result) -> None:
 
     faces = np.where(table["p_corrected"] <= SIGNIFICANT, ORANGE, "white")
     response.axvline(0, color=GREY, linewidth=0.8)
+    if name == "group_behaviour":
+        draw_subjects(response, table, result.tables["behaviour"], "weight")
     response.hlines(y, table["low"], table["high"], color=ORANGE)
     response.scatter(table["weight"], y, s=16, facecolors=faces, edgecolors=ORANGE, zorder=3)
     response.set(title="On the response", xlabel="Weight (per SD of the evidence)")

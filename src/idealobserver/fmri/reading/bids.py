@@ -36,6 +36,19 @@ class _Stage(IntEnum):
 def list_subjects(folder: str | PathLike[str]) -> list[str]:
     """A BIDS folder's subjects, without ``sub-``; or the names that ``{subject}`` stands for in a path.
 
+    Parameters
+    ----------
+    folder : path
+        A BIDS or fMRIPrep folder, or any path with ``{subject}`` in it.
+
+    Returns
+    -------
+    list of str
+
+    See Also
+    --------
+    read_bids, read_scans : Read one of the subjects.
+
     Examples
     --------
     >>> import tempfile

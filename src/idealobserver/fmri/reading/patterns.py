@@ -43,6 +43,15 @@ def read_patterns(
     conditions, derive, where : optional
         As in `read_trials`.
 
+    Returns
+    -------
+    Trials
+        With the labels as ``state``, and the runs as ``groups``.
+
+    See Also
+    --------
+    read_scans : For images, whose maps can be drawn on the brain.
+
     Examples
     --------
     >>> import pandas as pd

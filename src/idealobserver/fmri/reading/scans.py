@@ -48,15 +48,34 @@ class Scans(Trials):
         Each feature's number in the atlas.
     background : array
         The mean of the first volumes, over the whole space.
+    head : array or None
+        The same, if it is a picture of the head. Estimates and centred series have none.
     cleaned : bool
         False for images of estimates, which are treated like a table of patterns.
+    subject : str or None
+        The subject who was asked for.
+
+    See Also
+    --------
+    read_scans, read_bids
+
+    Examples
+    --------
+    >>> import nibabel as nib
+    >>> data = 100 + np.random.default_rng(0).normal(size=(3, 3, 3, 40))
+    >>> labels = pd.DataFrame({"label": np.repeat(["face", "house"] * 4, 5), "run": np.repeat([1, 2], 20)})
+    >>> scans = read_scans(nib.Nifti1Image(data, np.eye(4)), labels=labels)
+    >>> scans.features.shape, scans.space.shape
+    ((40, 27), (3, 3, 3))
     """
 
     space: Space
     voxels: Ints
     regions: Ints | None
     background: Floats
+    head: Floats | None = None
     cleaned: bool
+    subject: str | None = None
 
 
 def read_scans(
@@ -127,6 +146,12 @@ def read_scans(
     Scans
         One trial per volume, or in an event-related design one per event.
 
+    See Also
+    --------
+    read_bids : Finds the files in a BIDS or fMRIPrep folder.
+    read_patterns : For patterns that are already in a table.
+    decode, searchlight : Analyse the scans.
+
     Examples
     --------
     >>> import nibabel as nib
@@ -156,7 +181,9 @@ def read_scans(
     sources = files(filled(images, subject))
     if any(map(is_folder, sources)):
         found = FirstLevel(sources)
-        return _loaded(plan_first_level(found, sources, options), options, found.names, found.correct)
+        return _loaded(
+            plan_first_level(found, sources, options), options, subject, found.names, found.correct
+        )
 
     runs, notes = named_runs(sources)
     try:
@@ -166,7 +193,7 @@ def read_scans(
             raise
         # The message counts fewer images than were named, and the notes say why.
         raise InputError(" ".join([str(error), *notes])) from error
-    return _loaded(plan, options)
+    return _loaded(plan, options, subject)
 
 
 def read_bids(
@@ -198,6 +225,11 @@ def read_bids(
     -------
     Scans
 
+    See Also
+    --------
+    list_subjects : The subjects that a folder holds.
+    read_scans : For files that are named one by one.
+
     Examples
     --------
     >>> import tempfile
@@ -226,12 +258,13 @@ def read_bids(
     if len(tasks) > 1 and not pool_tasks:
         runs = [replace(run, task=run.columns["task"]) for run in runs]
     check_found(runs, reading)
-    return _loaded(plan_images(runs, notes + pooling, reading), reading)
+    return _loaded(plan_images(runs, notes + pooling, reading), reading, str(subject))
 
 
 def _loaded(
     plan: Plan,
     options: Reading,
+    subject: str | None,
     folders: list[str] | None = None,
     correct: Callable[[Floats, Ints], None] | None = None,
 ) -> Scans:
@@ -243,7 +276,8 @@ def _loaded(
     series = [run.series for run in plan.runs]
     space = series[0].space
     first = plan.first or FirstVolumes(series)
-    foreground = first.foreground(first.positive if found.cleaned else first.raw)
+    shows_head = first.positive if found.cleaned else first.raw
+    foreground = first.foreground(shows_head)
     if folders is not None:  # FEAT and GLMsingle write zeros outside the brain
         foreground = np.isfinite(first.mean) & (first.mean != 0)
     voxels, regions, voxel_notes = choose_voxels(plan.mask, options.atlas, space, foreground)
@@ -258,6 +292,9 @@ def _loaded(
     scans.voxels = voxels
     scans.regions = regions
     scans.background = np.nan_to_num(first.mean)
+    if shows_head and folders is None:
+        scans.head = scans.background
+    scans.subject = subject
     scans.cleaned = found.cleaned
     scans.dropped = pd.DataFrame(index=found.lost)
     own_name = found.settings.get("label", "label")

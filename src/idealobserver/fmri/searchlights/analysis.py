@@ -22,6 +22,8 @@ from idealobserver.fmri.searchlights.search import Search
 from idealobserver.fmri.searchlights.subject import Request, search_subject
 from idealobserver.fmri.searchlights.summary import searchlight_summary
 from idealobserver.fmri.study import Subjects, analyse_subjects
+from idealobserver.fmri.underlay import Underlay
+from idealobserver.io.media.images import ImageSource
 
 
 def searchlight(
@@ -44,6 +46,7 @@ def searchlight(
     shrinkage: float = 0.5,
     shrink_to: Literal["auto", "blocks", "total", "identity"] = "auto",
     permutations: int = 1000,
+    underlay: ImageSource | None = None,
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Result:
@@ -80,6 +83,10 @@ def searchlight(
         where blocks have several volumes, and else the last.
     permutations : int
         Zero leaves out each subject's p-values.
+    underlay : path or nibabel image, optional
+        An anatomical image to draw the maps on. It must be registered to the scans, and may be on any grid.
+        With ``{subject}`` in its path, a group's maps are drawn on the subjects' mean. By default maps are
+        drawn on the mean scan if that shows a head, and else on the mask.
     seed, jobs : int
 
     Returns
@@ -92,6 +99,11 @@ def searchlight(
     See Also
     --------
     decode : The same model on whole regions.
+
+    References
+    ----------
+    - Schrater, P. R. Bayesian data fusion and credit assignment in vision and fMRI data analysis.
+      Equations 11 to 13, and section 4.
 
     Examples
     --------
@@ -125,12 +137,14 @@ def searchlight(
     )
     if request.in_group and response is not None:
         request.behaviour.in_table(scans)  # refuses one array of responses for all subjects
+    anatomy = Underlay(underlay, scans)
     analyse = partial(search_subject, request=request)
     # One subject has chunks enough for every worker, and only that subject's scans are then in memory.
     study = analyse_subjects(scans, None, analyse, jobs, main_table="maps", in_turn=True)
     study.found.warnings.extend(distortion_warnings(request.meshes))
     if len(study.subjects) > 1:
         add_group_maps(study, request)
+    anatomy.add_to(study)
     settings = asdict(choice) | asdict(search) | request.behaviour.settings()
     settings["mesh"] = [each.name.strip("`") for each in request.meshes]
     settings["model_rdm"] = None if request.model is None else request.model.to_dict()

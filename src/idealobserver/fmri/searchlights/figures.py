@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
+from idealobserver.fmri.brain_figures import COLD_WARM, WARM, Brain, Colours, anatomy_caption, colour_bar
 from idealobserver.fmri.surface_figures import Cortex
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
@@ -18,6 +18,8 @@ _SLICES_PER_MAP = 3
 _LEAST_RANGE = 0.01
 # It hides the voxels that are set to zero.
 _THRESHOLD = 1e-9
+# The colour bar is grey up to this share of the weakest significant value, which must itself be drawn.
+_JUST_BELOW = 0.999
 
 
 class _Figure(NamedTuple):
@@ -96,6 +98,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         whose = ""
     if len(result.arrays[f"{prefix}accuracy"]) > _MOST_MAPS:
         whose += f" The first {_MOST_MAPS} maps are drawn."
+    whose = anatomy_caption(result.arrays, prefix) + whose
     found = {}
     for name, figure in _FIGURES.items():
         needed = result.arrays.get(prefix + (figure.p or figure.kind))
@@ -115,22 +118,24 @@ def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
         floor = 100 * table["chance"].iloc[0]
     if figure.kind.endswith("correlation"):
         reach = max(float(np.abs(maps).max()), _LEAST_RANGE)
-        colours = Colours("RdBu_r", -reach, reach, _THRESHOLD)
+        colours = Colours(COLD_WARM, -reach, reach, _THRESHOLD)
         shown = maps != 0
     else:
         shown = maps > floor + _THRESHOLD
-        colours = Colours("YlOrRd", floor, float(maps.max()) if shown.any() else floor + 1, _THRESHOLD)
+        colours = Colours(WARM, floor, float(maps.max()) if shown.any() else floor + 1, _THRESHOLD)
     if figure.p:
         shown = arrays[prefix + figure.p][:_MOST_MAPS] <= SIGNIFICANT
+        weakest = np.abs(maps[shown]).min(initial=colours.high)
+        colours = colours._replace(threshold=max(_JUST_BELOW * weakest, _THRESHOLD))
     maps = maps * shown
 
-    brain = Cortex(arrays, prefix) if "mesh_faces" in arrays else Brain(arrays, prefix)
+    brain: Any = Cortex(arrays, prefix) if "mesh_faces" in arrays else Brain(arrays, prefix)
     cuts = [
         (index, cut)
         for index, values in enumerate(np.abs(maps))
         for cut in brain.slices(values, _SLICES_PER_MAP)
     ]
-    panels = canvas.panels(len(cuts), height=2.0)
+    panels = canvas.panels(len(cuts), height=brain.panel_height)
     for axes, (index, cut) in zip(panels, cuts, strict=True):
         where = brain.draw(axes, maps[index], cut, colours)
         axes.set_title(f"{shortened(_map_name(table.iloc[index]), 28)}\n{where}")

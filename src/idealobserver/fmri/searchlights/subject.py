@@ -89,7 +89,7 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
         names.append(f"{', '.join(map(str, tasks.values()))} {selected.class_names}")
     arrays = {kind: np.array([each.values[kind] for each in each_map]) for kind in each_map[0].values}
     anatomy = {} if surface is None else surface.arrays()
-    maps = Maps(arrays, names, voxels, scans.space, scans.background, anatomy)
+    maps = Maps(arrays, names, voxels, scans.space, scans.head, anatomy)
 
     tables = peak_tables(maps, pd.DataFrame(index), spheres) | selected.tables()
     warnings = few_permutations([row["smallest_p"] for row in index])
