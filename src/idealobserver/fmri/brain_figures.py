@@ -36,6 +36,8 @@ _PIXELS = 300  # along a picture's longer side: about 150 per inch in a row of t
 _MARGIN = 1.08  # the field of view, over the size of the head
 _BRIGHTEST = 0.995  # the quantile of the head that is drawn brightest
 _HEADROOM = 1.15  # above that, so that the head is grey and never white
+_SLAB_MARGIN = 1.2  # further, since a slab may fill the corners in which the sides are named
+_JUST_BELOW = 0.999
 _MASK_GREY = 0.35
 _HIDDEN = "0.6"  # in a colour bar, the values that are not drawn
 
@@ -47,6 +49,11 @@ class Colours(NamedTuple):
     low: float
     high: float
     threshold: float
+
+    def down_to(self, drawn: Floats) -> "Colours":
+        """With the threshold just below the weakest of these values that is not zero."""
+        weakest = np.abs(drawn[drawn != 0]).min(initial=self.high)
+        return self._replace(threshold=_JUST_BELOW * float(weakest))
 
 
 class Cut(NamedTuple):
@@ -109,16 +116,19 @@ class Brain:
         else:
             self._anatomy = self._volume(np.full(len(self._indices[0]), _MASK_GREY))
 
-        self._thin_axis = int(np.argmin(self._shape))
-        self._is_slab = self._shape[self._thin_axis] <= _THICKEST_SLAB
+        thin_axis = int(np.argmin(self._shape))
+        self._is_slab = self._shape[thin_axis] <= _THICKEST_SLAB
         # A slab's planes are those on which its thin index is constant.
-        self._slab_normal = np.linalg.inv(self._affine)[self._thin_axis, :3]
+        self._slab_normal = np.linalg.inv(self._affine)[thin_axis, :3]
+        self._slab_axis = int(np.abs(self._slab_normal).argmax())
         corners = np.vstack([_corners(self._anatomy), _corners(self._mask)])
         self._centre_mm = (corners.min(axis=0) + corners.max(axis=0)) / 2
         self._size_mm = _MARGIN * np.ptp(corners, axis=0)
-        if not self._is_slab:
+        if self._is_slab:
+            self._size_mm[1 if self._slab_axis == 0 else 0] *= _SLAB_MARGIN
+        else:
             self._size_mm[:] = self._size_mm.max()  # so that all three views have one size and scale
-        self.panel_height = 1.45 if self._is_slab else 1.8  # inches
+        self.panel_height = 1.25 if self._is_slab else 1.8  # inches
 
     def slices(self, values: Floats, most: int) -> list[Cut]:
         """Where to cut, through the largest value: sagittal, coronal and axial, or the last few of those."""
@@ -126,7 +136,7 @@ class Brain:
         peaks = transformed(self._affine, np.column_stack(self._indices)[values == values.max()])
         peak = peaks[np.linalg.norm(peaks - peaks.mean(axis=0), axis=1).argmin()]  # the middle of a plateau
         if self._is_slab:
-            return [Cut(int(np.abs(self._slab_normal).argmax()), peak)]
+            return [Cut(self._slab_axis, peak)]
         return [Cut(axis, peak) for axis in range(3)][-most:]
 
     def draw(self, axes: Axes, values: Floats, cut: Cut, colours: Colours) -> str:

@@ -136,7 +136,7 @@ def _overlay_caption(result: Result) -> str:
         whose = "The mean of the participants' templates"
         marks = _population_marks(result)
     if len(result.settings["shape"]) == 1:
-        return f"{whose}, over the stimulus in grey on a scale of its own. {marks}{_band_caption(result)}"
+        return f"{whose}, over the stimulus, which is dashed and on a scale of its own. {marks}{_band_caption(result)}"
     if not result.settings["n_permutations"]:
         return f"{whose} over the stimulus, more opaque where it is stronger. No pixel was tested."
     return f"{whose} over the stimulus, in colour where it is reliable. {marks}"
@@ -325,7 +325,7 @@ def _draw_several(
     cells = cells[:MOST_PANELS]
     across = min(len(_parts(result, "")), 4) if "classes" in result.settings else 4
     reach = np.nanmax(np.abs(templates)) or 1
-    panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=1.7)
+    panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=1.5)
     image = None
     for axes, (name, index) in zip(panels, cells, strict=True):
         shown = _Map(templates[index], alone[index], clustered[index])
@@ -336,6 +336,8 @@ def _draw_several(
             _draw_line(axes, shown, reach, result.settings["names"])
         else:
             image = _draw_image(axes, shown, reach)
+            axes.yaxis.label.set_visible(canvas.starts_row(axes))
+        axes.xaxis.label.set_visible(canvas.ends_column(axes))
     unit = _unit(result)
     if image is None:
         canvas.finish(unit.split(" (")[0])
@@ -364,7 +366,7 @@ def _draw_line(
         reach = max(reach, np.abs(np.nan_to_num(limits)).max())
     axes.plot(x, shown.values, color=BLUE)
     axes.plot(
-        x[shown.alone], shown.values[shown.alone], "o", color=ORANGE, markersize=4 if len(x) < 60 else 2
+        x[shown.alone], shown.values[shown.alone], "o", color=ORANGE, markersize=3 if len(x) < 60 else 2
     )
     axes.set_ylim(-1.1 * reach, 1.1 * reach)
 

@@ -26,6 +26,7 @@ _MOST_ROWS = 60
 _MOST_MAPS = 8
 _MOST_MATRICES = 4
 _SMALL_MATRIX = 12  # rows: up to this, two fit side by side, with a number in each cell
+_LONGEST_LEVEL_NAME = 2  # letters that fit under a cell without a slant
 _DARK = 0.6  # of the colours' range: beyond it a cell needs a white number
 _SATURATED = 0.999  # the quantile of a map's magnitudes at which its colours end
 _FAINT = 1 / 3  # of that: smaller values are not drawn, as the caption says
@@ -103,13 +104,23 @@ def _map_drawings(result: Result) -> dict[str, Drawing]:
     return found
 
 
+def _drawn_maps(result: Result) -> pd.DataFrame:
+    """Rows of the table ``maps``: each class against the others, if there are such, and else the pairs."""
+    prefix = result.settings["map_prefixes"][0]
+    table = result.tables["maps"].iloc[: len(result.arrays[f"{prefix}patterns"])]
+    against_others = table["contrast"].str.contains(AGAINST_OTHERS)
+    if against_others.any():
+        table = table[against_others]
+    return table.head(_MOST_MAPS)
+
+
 def _significant(result: Result) -> Bools | None:
-    """Where the group's patterns are significant, if they are anywhere. One subject's are not tested."""
+    """Where the group's drawn patterns are significant, if they are anywhere. One subject's are not tested."""
     p = result.arrays.get("group_p_corrected")
-    if p is None or not (p <= SIGNIFICANT).any():
+    if p is None:
         return None
-    significant: Bools = p <= SIGNIFICANT
-    return significant
+    significant: Bools = p[_drawn_maps(result)["volume"].to_numpy()] <= SIGNIFICANT
+    return significant if significant.any() else None
 
 
 def _overall(result: Result, name: str) -> pd.DataFrame:
@@ -241,7 +252,7 @@ def _matrices(
     lowest, highest = span
     size = max(rows[down.name].nunique() for _, rows in parts)
     most_across = 2 if size <= _SMALL_MATRIX else 1
-    panels = canvas.panels(len(parts), most_across=most_across, height=min(1.7 + 0.2 * size, 6.5))
+    panels = canvas.panels(len(parts), most_across=most_across, height=min(1.3 + 0.16 * size, 6.5))
     for axes, (title, rows) in zip(panels, parts, strict=True):
         row_names = rows[down.name].unique().tolist()
         column_names = rows[across.name].unique().tolist()
@@ -258,11 +269,12 @@ def _matrices(
 
 
 def _label_matrix(axes: Axes, row_names: list[object], column_names: list[object]) -> None:
-    size = 7.5 if len(row_names) <= 30 else 5.5
+    size = 7 if len(row_names) <= 30 else 5.5
     rows = [shortened(str(name), 24) for name in row_names]
     columns = [shortened(str(name), 24) for name in column_names]
     axes.set_yticks(range(len(rows)), rows, size=size)
-    axes.set_xticks(range(len(columns)), columns, size=size, **SLANTED)
+    look = SLANTED if max(map(len, columns)) > _LONGEST_LEVEL_NAME else {}
+    axes.set_xticks(range(len(columns)), columns, size=size, **look)
 
 
 def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
@@ -274,19 +286,14 @@ def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
 
 def _maps(canvas: Canvas, result: Result, kind: str) -> None:
     prefix = result.settings["map_prefixes"][0]
-    every_map = result.arrays[prefix + kind]  # (n_maps, n_voxels)
-    table = result.tables["maps"].iloc[: len(every_map)]
-    against_others = table["contrast"].str.contains(AGAINST_OTHERS)
-    if against_others.any():
-        table = table[against_others]
-    table = table.head(_MOST_MAPS)
-    maps = every_map[table["volume"].to_numpy()]
+    table = _drawn_maps(result)
+    maps = result.arrays[prefix + kind][table["volume"].to_numpy()]  # (n_maps, n_voxels)
     reach = float(np.quantile(np.abs(maps), _SATURATED)) or 1.0
     colours = Colours(COLD_WARM, -reach, reach, _FAINT * reach)
     significant = _significant(result)
     if significant is not None:
-        maps = maps * significant[table["volume"].to_numpy()]
-        colours = colours._replace(threshold=0)
+        maps = maps * significant
+        colours = colours.down_to(maps)
 
     brain = Brain(result.arrays, prefix)
     n_views = 3 if len(maps) <= _MOST_IN_THREE_VIEWS else 1

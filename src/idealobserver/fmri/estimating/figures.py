@@ -22,8 +22,11 @@ def drawings(result: Result) -> dict[str, Drawing]:
     whose = " Subjects' trials are pooled." if "group" in result.tables else ""
     if len(_parts(result)) == _MOST_PANELS:
         whose += f" At most the best {_MOST_PANELS} regions or tasks are drawn."
+    caption = "Each held-out trial's estimate against its label. On the grey line they are equal."
+    if result.settings["period"] is not None:
+        caption += " An angle is drawn within half a period of its label."
     return {
-        "estimates": Drawing(_estimates, f"Each held-out trial's estimate against its label.{whose}"),
+        "estimates": Drawing(_estimates, caption + whose),
         "uncertainty": Drawing(
             _uncertainty,
             "Trials in fifths of their decoded uncertainty. If that is right, the root mean square error "
@@ -48,14 +51,16 @@ def _parts(result: Result) -> list[tuple[str, pd.DataFrame]]:
 
 
 def _estimates(canvas: Canvas, result: Result) -> None:
+    name = "value" if result.settings["period"] is None else "angle"
     parts = _parts(result)
     for axes, (title, rows) in zip(canvas.panels(len(parts), same_y=True), parts, strict=True):
         shown = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
         ends = [rows["label"].min(), rows["label"].max()]
         axes.plot(ends, ends, color=GREY, linewidth=0.8)
-        axes.scatter(shown["label"], shown["estimate"], s=5, color=BLUE, alpha=0.5, linewidths=0)
-        axes.set(title=title, xlabel="Label")
-    canvas.finish("Estimate")
+        unwrapped = shown["label"] + shown["error"]
+        axes.scatter(shown["label"], unwrapped, s=5, color=BLUE, alpha=0.4, linewidths=0)
+        axes.set(title=title, xlabel=f"True {name}")
+    canvas.finish(f"Decoded {name}")
 
 
 def _uncertainty(canvas: Canvas, result: Result) -> None:

@@ -25,7 +25,7 @@ def link_drawings(result: Result) -> dict[str, Drawing]:
         "Bars are 95% confidence intervals."
     )
     if "group_behaviour" in result.tables:
-        caption += " Values are means over subjects, and each grey point is one subject's weight."
+        caption += " Values are means over subjects, and each grey point is one subject."
     if table["weight"].count() > _MOST_ROWS:
         caption += f" The {_MOST_ROWS} links with the least p are drawn."
     return {"behaviour": Drawing(_links, caption)}
@@ -52,8 +52,11 @@ def _links(canvas: Canvas, result: Result) -> None:
     else:
         state.plot(table["balanced_accuracy"], y, "o", color=BLUE, markersize=4)
         state.plot(table["chance"], y, "|", color=GREY, markersize=7)
-        state.set(xlabel="Balanced accuracy", xlim=(0.3, 1.02))
+        state.set(xlabel="Balanced accuracy", xlim=(0, 1.02))
         state.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if name == "group_behaviour":
+        measure = "mean_error" if "mean_error" in table else "balanced_accuracy"
+        draw_subjects(state, table, result.tables["accuracy"], measure)
     state.set_yticks(y, names)
     state.set(title="About the state", ylim=(len(table) - 0.3, -0.7))
 

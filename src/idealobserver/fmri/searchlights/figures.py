@@ -18,8 +18,6 @@ _SLICES_PER_MAP = 3
 _LEAST_RANGE = 0.01
 # It hides the voxels that are set to zero.
 _THRESHOLD = 1e-9
-# The colour bar is grey up to this share of the weakest significant value, which must itself be drawn.
-_JUST_BELOW = 0.999
 
 
 class _Figure(NamedTuple):
@@ -125,8 +123,7 @@ def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
         colours = Colours(WARM, floor, float(maps.max()) if shown.any() else floor + 1, _THRESHOLD)
     if figure.p:
         shown = arrays[prefix + figure.p][:_MOST_MAPS] <= SIGNIFICANT
-        weakest = np.abs(maps[shown]).min(initial=colours.high)
-        colours = colours._replace(threshold=max(_JUST_BELOW * weakest, _THRESHOLD))
+        colours = colours.down_to(maps[shown])
     maps = maps * shown
 
     brain: Any = Cortex(arrays, prefix) if "mesh_faces" in arrays else Brain(arrays, prefix)
