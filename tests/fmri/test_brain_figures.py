@@ -1,4 +1,4 @@
-from pathlib import Path
+import warnings
 
 import nibabel as nib
 import numpy as np
@@ -76,14 +76,28 @@ def test_a_group_is_drawn_on_the_mean_of_its_subjects_anatomies(volumes):
         image.to_filename(f"bold{subject}.nii")
         labels.to_csv(f"labels{subject}.csv", index=False)
         head([x, 3, 3], axes=np.eye(3)).to_filename(f"t1_{subject}.nii")
-    command = "decode bold{subject}.nii --labels labels{subject}.csv --underlay t1_{subject}.nii"
-    for more, x in (("--out both", 4), ("--subject 1 --out one", 6)):
-        main(f"{command} --permutations 0 --jobs 1 {more}".split())
-        arrays = ido.load(more.split()[-1]).arrays
+    group = {
+        name: ido.fmri.read_scans("bold{subject}.nii", labels="labels{subject}.csv", subject=name)
+        for name in "01"
+    }
+    for scans, x in ((group, 4), (group["1"], 6)):
+        with warnings.catch_warnings(
+            action="ignore", category=ido.IdealObserverWarning
+        ):  # of so few subjects
+            arrays = ido.fmri.decode(scans, underlay="t1_{subject}.nii", permutations=0, jobs=1).arrays
         anatomy = underlay.Volume(arrays["underlay"], arrays["underlay_affine"])
         centre = np.average(anatomy.positions().reshape(-1, 3), axis=0, weights=anatomy.values.ravel())
         assert centre == pytest.approx([x, 3, 3], abs=0.1)
-    assert "anatomical image" in Path("both/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("verb", ["decode", "searchlight"])
+def test_the_command_checks_the_underlay_before_the_work(volumes, capsys, verb):
+    image, labels = volumes()
+    image.to_filename("bold.nii")
+    labels.to_csv("labels.csv", index=False)
+    with pytest.raises(SystemExit):
+        main([verb, "bold.nii", "--labels", "labels.csv", "--underlay", "bold.nii"])
+    assert "underlay" in capsys.readouterr().err
 
 
 def test_without_an_underlay_raw_scans_show_the_head_and_centred_ones_the_mask(volumes):

@@ -29,6 +29,10 @@ COLD_WARM = LinearSegmentedColormap.from_list(
     ],
 )
 
+# Of a map without a test, this lowest share of the colours' range is left out, so that the anatomy shows.
+FAINT = 1 / 3
+FAINT_CAPTION = "The lowest third of the scale is not drawn; this is no test of significance."
+
 _AXIS_NAMES = "xyz"
 _ENDS = ("LR", "PA")  # of x and of y: left and right, posterior and anterior
 _THICKEST_SLAB = 3  # voxels
@@ -37,7 +41,7 @@ _MARGIN = 1.08  # the field of view, over the size of the head
 _BRIGHTEST = 0.995  # the quantile of the head that is drawn brightest
 _HEADROOM = 1.15  # above that, so that the head is grey and never white
 _SLAB_MARGIN = 1.2  # further, since a slab may fill the corners in which the sides are named
-_JUST_BELOW = 0.999
+_JUST_BELOW = 0.999  # of the weakest value that must be drawn
 _MASK_GREY = 0.35
 _HIDDEN = "0.6"  # in a colour bar, the values that are not drawn
 
@@ -128,7 +132,6 @@ class Brain:
             self._size_mm[1 if self._slab_axis == 0 else 0] *= _SLAB_MARGIN
         else:
             self._size_mm[:] = self._size_mm.max()  # so that all three views have one size and scale
-        self.panel_height = 1.25 if self._is_slab else 1.8  # inches
 
     def slices(self, values: Floats, most: int) -> list[Cut]:
         """Where to cut, through the largest value: sagittal, coronal and axial, or the last few of those."""

@@ -207,10 +207,12 @@ class Layout:
         """Refuse a class that a task lacks, or that could not be learned while it was ``held_out``."""
         unit_of: Ints
         if self.single_run:
-            unit, least = "block", 3
+            unit = "block"
+            least = 3
             unit_of = np.arange(self.n_blocks)
         else:
-            unit, least = "run", 2 if held_out else 1
+            unit = "run"
+            least = 2 if held_out else 1
             unit_of = self.run
         for task, task_name in enumerate(self.task_names):
             scarce = [

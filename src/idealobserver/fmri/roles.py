@@ -73,7 +73,8 @@ class Roles:
 
 def find_roles(trials: Trials, choice: Selection) -> Roles:
     """Scans have their own columns of blocks and perhaps of tasks. Without runs or tasks there is one."""
-    task, block = choice.task, choice.block
+    task = choice.task
+    block = choice.block
     if isinstance(trials, Scans):
         block = block or "block"
         task = task or trials.source.get("task")

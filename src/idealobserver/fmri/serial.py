@@ -25,7 +25,8 @@ def allowing_for_drift(
         return statistics
     blocks, block_of = np.unique(layout.block_of[rows], return_inverse=True)
     in_time = np.argsort(layout.run[blocks], kind="stable")
-    cells, runs = layout.cell[blocks[in_time]], layout.run[blocks[in_time]]
+    cells = layout.cell[blocks[in_time]]
+    runs = layout.run[blocks[in_time]]
     of_labels, of_scores = (
         autocorrelations(group_means(values, block_of)[in_time], cells, runs) for values in (labels, scores)
     )

@@ -50,8 +50,6 @@ class Cortex:
         What the name of ``voxels`` begins with.
     """
 
-    panel_height = 2.0  # inches
-
     def __init__(self, arrays: Mapping[str, Any], prefix: str) -> None:
         coordinates = arrays["mesh_coordinates"].astype(float)
         faces = arrays["mesh_faces"]
@@ -107,12 +105,12 @@ def _picture(points: Floats, faces: Ints) -> tuple[Ints, Floats]:
     inside = np.flatnonzero(weights.min(axis=1) >= -_SLACK)
     depths = np.sum(weights[inside] * corners[triangle[inside], :, 2], axis=1)
     nearest_first = inside[np.argsort(-depths)]
-    places, first = np.unique(pixels[nearest_first] @ [1, n_columns], return_index=True)
+    covered, first = np.unique(pixels[nearest_first] @ [1, n_columns], return_index=True)
     shown = nearest_first[first]
 
     vertices = np.full((n_rows, n_columns), -1)
-    vertices.flat[places] = faces[triangle[shown], weights[shown].argmax(axis=1)]
+    vertices.flat[covered] = faces[triangle[shown], weights[shown].argmax(axis=1)]
     facing = np.abs(normals[triangle[shown], 2]) / np.linalg.norm(normals[triangle[shown]], axis=1)
     light = np.ones((n_rows, n_columns))
-    light.flat[places] = _DARKEST + (1 - _DARKEST) * facing
+    light.flat[covered] = _DARKEST + (1 - _DARKEST) * facing
     return vertices, light

@@ -42,7 +42,7 @@ class Volume(NamedTuple):
         """The nearest voxel's value, or an interpolation, at points of shape (..., 3). Outside it is 0."""
         indices = np.moveaxis(transformed(np.linalg.inv(self.affine), points_mm), -1, 0)
         values: Floats = ndimage.map_coordinates(
-            self.values, indices, output=float, order=int(smooth), mode="nearest"
+            self.values, indices, output=np.float64, order=1 if smooth else 0, mode="nearest"
         )
         for index, size in zip(indices, self.values.shape, strict=True):
             values[(index < -0.5) | (index > size - 0.5)] = 0

@@ -86,7 +86,9 @@ def _basis(side: int, dtype: np.dtype[Any]) -> Floats:
 
 def _along(axis: int, matrix: Floats, stack: Floats) -> Floats:
     """The matrix times every line of the stack that runs along this axis."""
-    before, length, after = stack.shape[:axis], stack.shape[axis], stack.shape[axis + 1 :]
+    before = stack.shape[:axis]
+    length = stack.shape[axis]
+    after = stack.shape[axis + 1 :]
     if math.prod(after) == 1:  # one product for all lines
         product = stack.reshape(-1, length) @ matrix.T
     else:

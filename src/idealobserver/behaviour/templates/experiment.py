@@ -125,7 +125,7 @@ class Experiment:
         """The map of what could not be measured."""
         return np.full(self.shape, np.nan)
 
-    def place(self, pixel: int) -> dict[str, Any]:
+    def location(self, pixel: int) -> dict[str, Any]:
         """The ``class``, if any, of a flat map's pixel, and as ``peak_at`` its index along each axis."""
         indices = list(np.unravel_index(pixel, self.shape))
         found = {"class": self.classes[indices.pop(0)]} if self.classes else {}

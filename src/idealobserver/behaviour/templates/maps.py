@@ -112,9 +112,9 @@ def _test(experiment: Experiment, contrasts: list[Contrast], jobs: Jobs) -> Pixe
 
 def _test_row(experiment: Experiment, found: PixelTest, *, one_sided: bool) -> dict[str, Any]:
     heights = found.z if one_sided else np.abs(found.z)
-    place = experiment.place(int(heights.argmax()))
-    del place["peak_at"]
-    return place | {
+    location = experiment.location(int(heights.argmax()))
+    del location["peak_at"]
+    return location | {
         "scale": found.scale,
         "peak_z": found.z.flat[heights.argmax()],
         "p": found.p_corrected.min(),
@@ -143,7 +143,7 @@ def _cluster_rows(experiment: Experiment, name: str, found: PixelTest) -> list[d
             "map": name,
             "n_pixels": size,
             "peak_z": found.z.flat[peak],
-            **experiment.place(peak),
+            **experiment.location(peak),
             "p_cluster": found.p_cluster.flat[peak],
         }
         for size, peak in zip(sizes[order], pixels[firsts[order]], strict=True)

@@ -141,7 +141,7 @@ class CellImages:
         row = {
             "n_participants": len(present),
             "scale": self._smoother.scales[best],
-            **self.experiment.place(peak),
+            **self.experiment.location(peak),
             "t": t.flat[peak],
             "df": found.df,
             "p": p.min(),
@@ -199,8 +199,8 @@ class CellImages:
     def _images(self) -> Floats:
         """Shape (n_scores, n_cells, n_checks)."""
         noise = self.experiment.mapped
-        places = (self.cohort.cells, np.arange(noise.n_trials))
+        entries = (self.cohort.cells, np.arange(noise.n_trials))
         images: Floats = np.array(
-            [noise.sums(sparse.csc_array((each, places))) for each in self._trial_weights]
+            [noise.sums(sparse.csc_array((each, entries))) for each in self._trial_weights]
         )
         return images * noise.varies

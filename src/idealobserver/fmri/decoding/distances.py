@@ -25,10 +25,10 @@ def distance_columns(held_out: HeldOut, layout: Layout, n_voxels: int) -> dict[s
     n_classes = len(names)
     parts = combined(len(held_out.rows), held_out.folds, layout.cell[layout.block_of[held_out.rows]])
     n_parts = parts.max() + 1
-    places = parts * n_classes + held_out.truth
+    cells = parts * n_classes + held_out.truth
     means = np.full((n_parts * n_classes, n_classes), np.nan)
-    occur = np.unique(places)
-    means[occur] = group_means(held_out.evidence.T, places)[occur]
+    occur = np.unique(cells)
+    means[occur] = group_means(held_out.evidence.T, cells)[occur]
     means = means.reshape(n_parts, n_classes, n_classes)  # by part, true class and scored class
 
     first, second = np.triu_indices(n_classes, 1)

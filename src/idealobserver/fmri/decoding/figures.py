@@ -12,7 +12,15 @@ from matplotlib.ticker import PercentFormatter
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import COLD_WARM, Brain, Colours, anatomy_caption, colour_bar
+from idealobserver.fmri.brain_figures import (
+    COLD_WARM,
+    FAINT,
+    FAINT_CAPTION,
+    Brain,
+    Colours,
+    anatomy_caption,
+    colour_bar,
+)
 from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
 from idealobserver.fmri.links.figures import link_drawings
@@ -29,7 +37,6 @@ _SMALL_MATRIX = 12  # rows: up to this, two fit side by side, with a number in e
 _LONGEST_LEVEL_NAME = 2  # letters that fit under a cell without a slant
 _DARK = 0.6  # of the colours' range: beyond it a cell needs a white number
 _SATURATED = 0.999  # the quantile of a map's magnitudes at which its colours end
-_FAINT = 1 / 3  # of that: smaller values are not drawn, as the caption says
 _MOST_IN_THREE_VIEWS = 2  # maps. With more, each gets only its axial slice
 _LONGEST_IN_ONE_COLUMN = 24  # letters of a contrast's name
 _GROUP_COLUMNS = ("region", "task")
@@ -92,7 +99,7 @@ def _map_drawings(result: Result) -> dict[str, Drawing]:
         return {}
     whose = f" Files beginning `{prefix}` are shown." if prefix else ""
     if _significant(result) is None:
-        threshold = "The lowest third of the scale is not drawn; this is no test of significance."
+        threshold = FAINT_CAPTION
     else:
         threshold = "Only voxels whose corrected p over subjects is at most 0.05 are drawn."
     threshold += anatomy_caption(result.arrays, prefix)
@@ -115,7 +122,7 @@ def _drawn_maps(result: Result) -> pd.DataFrame:
 
 
 def _significant(result: Result) -> Bools | None:
-    """Where the group's drawn patterns are significant, if they are anywhere. One subject's are not tested."""
+    """Where the group's drawn patterns are significant, if anywhere. A subject's have no test."""
     p = result.arrays.get("group_p_corrected")
     if p is None:
         return None
@@ -289,7 +296,7 @@ def _maps(canvas: Canvas, result: Result, kind: str) -> None:
     table = _drawn_maps(result)
     maps = result.arrays[prefix + kind][table["volume"].to_numpy()]  # (n_maps, n_voxels)
     reach = float(np.quantile(np.abs(maps), _SATURATED)) or 1.0
-    colours = Colours(COLD_WARM, -reach, reach, _FAINT * reach)
+    colours = Colours(COLD_WARM, -reach, reach, FAINT * reach)
     significant = _significant(result)
     if significant is not None:
         maps = maps * significant
@@ -298,7 +305,10 @@ def _maps(canvas: Canvas, result: Result, kind: str) -> None:
     brain = Brain(result.arrays, prefix)
     n_views = 3 if len(maps) <= _MOST_IN_THREE_VIEWS else 1
     cuts = [(index, cut) for index, each in enumerate(np.abs(maps)) for cut in brain.slices(each, n_views)]
-    panels = canvas.panels(len(cuts), most_across=3 if n_views == 3 else 4, height=brain.panel_height)
+    if n_views == 3:
+        panels = canvas.panels(len(cuts), height=1.8)
+    else:
+        panels = canvas.panels(len(cuts), most_across=4, height=1.45)
     for axes, (index, cut) in zip(panels, cuts, strict=True):
         where = brain.draw(axes, maps[index], cut, colours)
         if n_views == 1:  # all are cut one way, so the outer panels' labels serve

@@ -75,8 +75,8 @@ class HeldOut:
     def by_fold(self) -> Floats:
         """Confusion matrices, of shape (n_folds, n_classes, n_classes)."""
         shape = (self.n_folds, len(self.contrast.classes), len(self.contrast.classes))
-        places = np.ravel_multi_index((self.folds, self.truth, self.predicted), shape)
-        return np.bincount(places, minlength=np.prod(shape)).reshape(shape).astype(float)
+        cells = np.ravel_multi_index((self.folds, self.truth, self.predicted), shape)
+        return np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(float)
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,8 @@ def agreements(
 
     ``terms`` has a row for each label.
     """
-    n_trials, n_terms = len(layout.block_of), terms.shape[1]
+    n_trials = len(layout.block_of)
+    n_terms = terms.shape[1]
     sums = np.zeros((2, len(labellings)))
     for batch in blocks(len(labellings), _VALUES_AT_ONCE // (n_trials * n_terms)):
         targets = _centred(terms[labellings[batch].T[layout.block_of]].reshape(n_trials, -1), layout)

@@ -93,8 +93,8 @@ class Scale(ABC):
         start = offsets.argmin(axis=1)
         before = cumulative[trials, start] - posteriors[trials, start]
         reached = (before[:, None] + _TAILS) % 1
-        places = np.array([(cumulative < tail[:, None]).sum(axis=1) for tail in reached.T])
-        low, high = means + offsets[trials, np.minimum(places, len(self.grid) - 1)]
+        steps = np.array([(cumulative < tail[:, None]).sum(axis=1) for tail in reached.T])
+        low, high = means + offsets[trials, np.minimum(steps, len(self.grid) - 1)]
         # A point of a fine grid stands for the values around it.
         margin = 0 if self.has_few_levels else (self.grid[1] - self.grid[0]) / 2
         return Posteriors(means, sd, np.minimum(low - margin, means), np.maximum(high + margin, means))

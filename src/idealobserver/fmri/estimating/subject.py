@@ -199,7 +199,8 @@ def _estimate_region(design: _Design, number: int | None, patterns: Patterns, _j
             region.add("accuracy", analysis.cell | {"status": NO_VOXELS})
         return region
 
-    layout, scale = design.layout, design.scale
+    layout = design.layout
+    scale = design.scale
     ridge = Ridge(patterns, target_scales(patterns, "total", layout.block_of))
     for cell, folds, labellings, link in design.analyses:
         found = posteriors(ridge, scale, design.labels, layout, folds)

@@ -119,9 +119,9 @@ class Link:
     def _places(self) -> Ints:
         """How many of these trials came before each in its run."""
         order = np.argsort(self.runs, kind="stable")
-        places = np.empty(len(order), dtype=int)
-        places[order] = np.arange(len(order)) - np.searchsorted(self.runs[order], self.runs[order])
-        return places
+        positions = np.empty(len(order), dtype=int)
+        positions[order] = np.arange(len(order)) - np.searchsorted(self.runs[order], self.runs[order])
+        return positions
 
     @cached_property
     def _basis(self) -> Floats:

@@ -249,7 +249,8 @@ def _neighbours(trials: Trials, firsts: Ints, lasts: Ints, runs: Ints) -> Labels
     states = trials.state
     if trials.timeline is not None and trials.timeline.state is not None:
         states = trials.timeline.state
-        firsts, lasts = trials.timeline.rows[firsts], trials.timeline.rows[lasts]
+        firsts = trials.timeline.rows[firsts]
+        lasts = trials.timeline.rows[lasts]
     coded = encode(states)
     is_shown = np.array([*(not is_rest(label) for label in coded.labels), False])[coded.codes]
     shown = pd.Series(states, dtype=object).where(is_shown)

@@ -199,7 +199,8 @@ def _paired(sources: list[Any], paths: list[Path | None], role: str) -> tuple[li
         notes = [] if order == sorted(order) else [f"The {role} are paired with the images by their numbers."]
         other = by_number(paths, sources, mirrored=True) or order
         if doubtful := [position for position, index in enumerate(order) if index != other[position]]:
-            image, source = paths[doubtful[0]], sources[order[doubtful[0]]]
+            image = paths[doubtful[0]]
+            source = sources[order[doubtful[0]]]
             notes.append(
                 f"The names do not say which number is which, so `{source}` is taken to go with `{image}`. "
                 "If it does not, write `run` before the run's number in both."

@@ -57,9 +57,9 @@ class Discs(Neighbourhoods):
             is_member = np.isfinite(distances) & (position_of[near] >= 0)
             check_size(int(is_member.sum(axis=1).max()), radius, "discs", "vertices")
             rows, columns = np.nonzero(is_member)
-            places = (rows.astype(np.int32), position_of[near[columns]])
+            entries = (rows.astype(np.int32), position_of[near[columns]])
             discs.append(
-                sparse.csr_array((np.ones(len(rows), dtype=bool), places), (len(centres), len(vertices)))
+                sparse.csr_array((np.ones(len(rows), dtype=bool), entries), (len(centres), len(vertices)))
             )
         self._discs = sparse.vstack(discs, format="csr")[np.argsort(np.concatenate(chunks))]
         self.size = int(np.diff(self._discs.indptr).max())
@@ -72,12 +72,12 @@ class Discs(Neighbourhoods):
         """The vertices that share an edge with each."""
         return _padded(self._edges[self._vertices][:, self._vertices])
 
-    def place(self, centre: int) -> dict[str, Any]:
+    def location(self, centre: int) -> dict[str, Any]:
         """With the hemisphere, and the vertex's number in it."""
         starts = self._surface.starts
         half = int(np.searchsorted(starts, self._vertices[centre], side="right")) - 1
         vertex = int(self._vertices[centre] - starts[half])
-        return {"hemisphere": self._surface.meshes[half].side, "vertex": vertex, **super().place(centre)}
+        return {"hemisphere": self._surface.meshes[half].side, "vertex": vertex, **super().location(centre)}
 
 
 def _padded(matrix: Any) -> Ints:

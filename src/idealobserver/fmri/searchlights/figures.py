@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import COLD_WARM, WARM, Brain, Colours, anatomy_caption, colour_bar
+from idealobserver.fmri.brain_figures import (
+    COLD_WARM,
+    FAINT,
+    FAINT_CAPTION,
+    WARM,
+    Brain,
+    Colours,
+    anatomy_caption,
+    colour_bar,
+)
 from idealobserver.fmri.surface_figures import Cortex
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
@@ -47,7 +56,7 @@ _FIGURES = {
         "accuracy",
         None,
         _ACCURACY,
-        "Balanced accuracy wherever it is above chance, as by luck about half of any map is.",
+        "Balanced accuracy, on a scale from chance.",
     ),
     "information": _Figure(
         "information", None, "Information (nats)", "Held-out information about the class."
@@ -56,7 +65,7 @@ _FIGURES = {
         "distance",
         None,
         "Distance per voxel",
-        "The mean cross-validated distance between two classes, wherever it is above zero.",
+        "The mean cross-validated distance between two classes.",
     ),
     "model": _Figure(
         "model_correlation",
@@ -101,7 +110,8 @@ def drawings(result: Result) -> dict[str, Drawing]:
     for name, figure in _FIGURES.items():
         needed = result.arrays.get(prefix + (figure.p or figure.kind))
         if needed is not None and (needed <= (SIGNIFICANT if figure.p else np.inf)).any():
-            found[name] = Drawing(partial(_slices, figure=figure), figure.caption + whose)
+            caption = figure.caption if figure.p else f"{figure.caption} {FAINT_CAPTION}"
+            found[name] = Drawing(partial(_slices, figure=figure), caption + whose)
     return found
 
 
@@ -124,6 +134,8 @@ def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
     if figure.p:
         shown = arrays[prefix + figure.p][:_MOST_MAPS] <= SIGNIFICANT
         colours = colours.down_to(maps[shown])
+    else:
+        colours = colours._replace(threshold=floor + FAINT * (colours.high - floor))
     maps = maps * shown
 
     brain: Any = Cortex(arrays, prefix) if "mesh_faces" in arrays else Brain(arrays, prefix)
@@ -132,7 +144,7 @@ def _slices(canvas: Canvas, result: Result, figure: _Figure) -> None:
         for index, values in enumerate(np.abs(maps))
         for cut in brain.slices(values, _SLICES_PER_MAP)
     ]
-    panels = canvas.panels(len(cuts), height=brain.panel_height)
+    panels = canvas.panels(len(cuts), height=1.8)
     for axes, (index, cut) in zip(panels, cuts, strict=True):
         where = brain.draw(axes, maps[index], cut, colours)
         axes.set_title(f"{shortened(_map_name(table.iloc[index]), 28)}\n{where}")

@@ -92,8 +92,10 @@ def _table(
         names = dict(named.iloc[volume])
         for peak in peaks:
             values = {name: each[volume, peak] for name, each in columns.items()}
-            rows.append(names | spheres.place(peak) | values | {"n_cluster_voxels": int(sizes[volume, peak])})
-    return pd.DataFrame(rows, columns=[*named, *spheres.place(0), *columns, "n_cluster_voxels"])
+            rows.append(
+                names | spheres.location(peak) | values | {"n_cluster_voxels": int(sizes[volume, peak])}
+            )
+    return pd.DataFrame(rows, columns=[*named, *spheres.location(0), *columns, "n_cluster_voxels"])
 
 
 def _apart(candidates: Ints, most: int, spheres: Neighbourhoods) -> Iterator[int]:

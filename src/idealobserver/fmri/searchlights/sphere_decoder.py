@@ -174,8 +174,8 @@ class SphereDecoder:
     @cached_property
     def _shares(self) -> Floats:
         """Each trial's share in the mean of its class in its part."""
-        places = self._part_of * self.n_classes + self.truth
-        shares: Floats = 1 / np.bincount(places)[places]
+        cells = self._part_of * self.n_classes + self.truth
+        shares: Floats = 1 / np.bincount(cells)[cells]
         return shares
 
     @cached_property

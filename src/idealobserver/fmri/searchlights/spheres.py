@@ -39,7 +39,7 @@ class Neighbourhoods(ABC):
     def neighbours(self) -> Ints:
         """Likewise, the voxels that touch each voxel. Clusters grow through them."""
 
-    def place(self, centre: int) -> dict[str, Any]:
+    def location(self, centre: int) -> dict[str, Any]:
         """The cells that say where a centre is."""
         x, y, z = self.millimetres[centre].round(1)
         return {"x_mm": x, "y_mm": y, "z_mm": z}
@@ -63,9 +63,9 @@ class Neighbourhoods(ABC):
         if len(centres) <= most:
             yield centres
             return
-        places = self.millimetres[centres]
-        longest_side = np.ptp(places, axis=0).argmax()
-        in_order = centres[np.argsort(places[:, longest_side], kind="stable")]
+        positions_mm = self.millimetres[centres]
+        longest_side = np.ptp(positions_mm, axis=0).argmax()
+        in_order = centres[np.argsort(positions_mm[:, longest_side], kind="stable")]
         for half in np.array_split(in_order, 2):
             yield from self.chunks(most, half)
 
