@@ -42,6 +42,7 @@ _BRIGHTEST = 0.995  # the quantile of the head that is drawn brightest
 _HEADROOM = 1.15  # above that, so that the head is grey and never white
 _SLAB_MARGIN = 1.2  # further, since a slab may fill the corners in which the sides are named
 _JUST_BELOW = 0.999  # of the weakest value that must be drawn
+_LETTER: dict[str, Any] = {"color": "white", "bbox": {"color": "black", "pad": 0.5}}  # even over the head
 _MASK_GREY = 0.35
 _HIDDEN = "0.6"  # in a colour bar, the values that are not drawn
 
@@ -159,7 +160,7 @@ class Brain:
         axes.contour(points[..., across], points[..., up], in_mask, [0.5], colors="white", linewidths=0.4)
 
         for letter, x, side in zip(_ENDS[across], (0.02, 0.98), ("left", "right"), strict=True):
-            axes.text(x, 0.97, letter, transform=axes.transAxes, color="white", ha=side, va="top")
+            axes.text(x, 0.97, letter, transform=axes.transAxes, ha=side, va="top", **_LETTER)
         axes.set(xlim=extent[:2], xlabel=f"{_AXIS_NAMES[across]} (mm)")
         axes.set(ylim=extent[2:], ylabel=f"{_AXIS_NAMES[up]} (mm)")
         for axis in (axes.xaxis, axes.yaxis):

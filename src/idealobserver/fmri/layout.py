@@ -225,8 +225,7 @@ class Layout:
                 raise NotMeasurableError(
                     f"too few {unit}s",
                     f"{listing(scarce)} must occur in at least {counted(least, unit)}{where}, to be learned "
-                    f"in some "
-                    f"and tested in others. Name the classes to keep with {option('classes')}",
+                    f"in some and tested in others. Name the classes to keep with {option('classes')}",
                 )
 
     def held_out(self, among: Floats, n_folds: int | None = None) -> list[Fold]:

@@ -43,11 +43,13 @@ def draw_line(
     names: list[str] | None,
     limits: tuple[Floats, Floats] | None = None,
 ) -> None:
+    """Values from ``-reach`` to ``reach``, perhaps in a band between their confidence ``limits``."""
     x = np.arange(len(shown.values))
     if names:
         label_features(axes, names)
     else:
         axes.set_xlabel("Feature (from 0)")
+        axes.locator_params("x", integer=True)
         guide_line(axes, 0)
     (edges,) = _edges(shown.clustered, axis=0)
     for start, stop in edges.reshape(-1, 2):

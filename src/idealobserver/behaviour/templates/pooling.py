@@ -55,7 +55,7 @@ def pooled(found: Findings, trials: Trials, study: Study, plan: Plan, jobs: Jobs
     whole = add_population(whole, trials, study, own)
     if "contrasts" in tables and whole.tables["contrasts"] is not tables["contrasts"]:
         both = [tables["contrasts"], whole.tables["contrasts"]]
-        whole.tables["contrasts"] = pd.concat(both, ignore_index=True)
+        whole.tables["contrasts"] = _status_last(pd.concat(both, ignore_index=True))
     return whole
 
 
@@ -102,8 +102,7 @@ def _together(experiment: Experiment, study: Study, jobs: Jobs) -> Findings:
     tests = [{"map": "template", **means["template"].row, "p_corrected": means["template"].row["p"]}]
     for row, each in zip(rows, maps, strict=True):
         tests.append({"map": row["contrast"], **each.row, "p_corrected": row["p_corrected"]})
-    table = pd.DataFrame(tests)
-    tables["population_tests"] = table[[*table.columns.drop("status"), "status"]]
+    tables["population_tests"] = _status_last(pd.DataFrame(tests))
     arrays["population_t"] = means["template"].t
     if rows:
         tables["contrasts"] = pd.DataFrame(rows)
@@ -147,6 +146,10 @@ def _contrasts(images: CellImages) -> tuple[list[dict[str, Any]], list[Populatio
         for row, p in zip(pairs, holm(np.array([row["p"] for row in pairs])), strict=True):
             row["p_corrected"] = p
     return rows, maps
+
+
+def _status_last(table: pd.DataFrame) -> pd.DataFrame:
+    return table[[*table.columns.drop("status"), "status"]]
 
 
 def _measured(images: Floats) -> Floats:

@@ -35,8 +35,7 @@ def link_sections(result: Result) -> Iterator[Section]:
         "What was there, and what predicted the response",
         "A region may tell the states apart without the observer using it. The weight asks whether its "
         "held-out evidence varies with the response among trials of one state. A region that only prepares "
-        "the "
-        "movement passes too, so a link shows prediction and not cause.",
+        "the movement passes too, so a link shows prediction and not cause.",
         figures=["behaviour"],
         grids=[
             grid(result, title, name, _COLUMNS, table=beside_accuracy(result, name), by=by)
