@@ -30,4 +30,6 @@ print(result.summary.splitlines()[0])
 
 # %%
 # The band is the 95% confidence interval of each weight.
-result.plot().savefig("simulated_dots_kernel.svg")
+figure = result.plot()
+figure.axes[0].set_xlabel("Time (bins of 0.1 s)")
+figure.savefig("simulated_dots_kernel.svg")

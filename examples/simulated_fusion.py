@@ -33,7 +33,7 @@ for person in range(12):
 # A cue's cell is empty where it was absent.
 result = ido.cues.fuse(folder / "*.csv", cues=["sight", "touch"], response="larger", by="noise")
 scratch.cleanup()
-print(*result.summary.splitlines()[:3], sep="\n")
+print(*result.summary.splitlines()[2:5], sep="\n")
 
 # %%
 # An optimal observer lies on both diagonals.
