@@ -80,6 +80,13 @@ def test_a_shared_drift_cancels_between_interleaved_conditions_and_not_between_b
     assert first(blocked, "differences")["design_effect"] > 3
 
 
+def test_the_summary_says_which_way_the_threshold_moved():
+    table = wandering(600, sd=0)
+    both = pd.concat([table.assign(task="a"), table.assign(task="b", x=table["x"] + 0.5)])
+    sentence = "From task `a` to `b`, the point of subjective equality changed by 0.5 (95% CI 0."
+    assert sentence in yes_no(both, by="task").summary
+
+
 def test_d_prime_ignores_a_wandering_criterion_and_the_criterion_does_not():
     table = wandering().query("0 <= x <= 2")
     ordered, plain = (first(yes_no(each), "detection") for each in (table, table.sort_values("x")))

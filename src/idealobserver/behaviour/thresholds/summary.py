@@ -63,11 +63,8 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         facts.append(f"{counted(len(peaked), 'group')} got no curve and no part in any mean ({peaked[0]}).")
     facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
-        facts += [
-            f"`{row.compared}` less `{row.compared_with}`: {row.difference:.3g} ({row.difference_low:.3g} to "
-            f"{row.difference_high:.3g}, {p_text(float(row.p_corrected), named=True)})."  # type: ignore[arg-type]
-            for row in tables["differences"].dropna(subset="difference").head(3).itertuples()
-        ]
+        pairs = tables["differences"].dropna(subset="difference").head(3)
+        facts += [_difference_line(pair, by[0], threshold_name(settings)) for _, pair in pairs.iterrows()]
     lines = group_lines(table, by, threshold_text) if by else []
     return "\n".join(
         [_finding(table, threshold_name(settings), grouped=bool(by)), *facts, *settings["notes"], "", *lines]
@@ -77,6 +74,14 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
 def order_matters(table: pd.DataFrame, settings: Mapping[str, Any]) -> bool:
     """Whether the order of the rows is worth a word. That of counts is only where it showed dependence."""
     return settings.get(ROWS, "trials") == "trials" or bool((table["design_effect"] > 1).any())
+
+
+def _difference_line(pair: "pd.Series[Any]", factor: str, name: str) -> str:
+    return (
+        f"From {factor} `{pair['compared_with']}` to `{pair['compared']}`, the {name} changed by "
+        f"{pair['difference']:.3g} (95% CI {pair['difference_low']:.3g} to {pair['difference_high']:.3g}; "
+        f"{p_text(pair['p_corrected'], named=True)})."
+    )
 
 
 def _finding(table: pd.DataFrame, name: str, *, grouped: bool) -> str:
