@@ -264,3 +264,11 @@ def test_real_kernel_given_coherence(data):
     assert result.tables["weights"]["weight"].tolist() == pytest.approx(
         reference["weight"][roles["features"]].tolist(), abs=1e-3
     )
+
+
+def test_a_kernel_is_drawn_against_bins_and_not_against_energy():
+    shown = ido.dots.RandomDots(10, 0.1, task="direction", speed=5, size=5, duration=0.3).sample(200)
+    table = ido.dots.energy(shown).tables["energy"]
+    table["choice"] = np.random.default_rng(0).integers(2, size=200)
+    kernel = ido.credit(table, features="energy_*", response="choice", n_permutations=0, n_resamples=0)
+    assert kernel.plot("weights").axes[0].get_xlabel() == "Bin of motion energy"

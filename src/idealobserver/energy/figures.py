@@ -98,7 +98,7 @@ def _velocity_field(axes: Axes, field: pd.DataFrame) -> None:
     scale = (fastest or 1) / (0.8 * spacing)  # the longest arrow stops short of the next window
     positions = field[["column", "row"]].to_numpy()
     drawn = arrows(axes, positions, field[["vx", "vy"]].to_numpy(), scale=scale, pivot="middle")
-    axes.quiverkey(drawn, 0.3, 1.04, fastest, f"{fastest:.2g} pixels a frame", labelpos="E")
+    axes.quiverkey(drawn, 0.3, 1.04, fastest, f"{fastest:.2g} pixels per frame", labelpos="E")
     axes.margins(0.15)
     axes.set(
         xlabel="Column (pixels)", ylabel="Row (pixels)", title=" "
@@ -110,5 +110,5 @@ def _velocity_points(axes: Axes, table: pd.DataFrame) -> None:
     axes.axvline(0, color=GREY, linewidth=0.5)
     axes.plot(table["vx"], table["vy"], "o", color=BLUE)
     reach = 1.2 * table[["vx", "vy"]].abs().max().max() + 0.1
-    axes.set(xlabel="x (pixels a frame)", ylabel="y (pixels a frame)")
+    axes.set(xlabel="x (pixels per frame)", ylabel="y (pixels per frame)")
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))

@@ -22,7 +22,7 @@ def sections(result: Result) -> Iterator[Section]:
     if "velocity" in result.tables:
         yield Section(
             "Velocity",
-            "Velocities are in pixels a frame. Strength is the best plane's energy over the mean energy.",
+            "Velocities are in pixels per frame. Strength is the best plane's energy over the mean energy.",
             figures=["velocity"],
             grids=[grid(result, "Velocities", "velocity", _VELOCITY, by=[])],
         )

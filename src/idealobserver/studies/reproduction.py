@@ -121,7 +121,7 @@ def _summary(parts: Mapping[str, Part]) -> str:
         failed = [name for name, claim in tested if not claim.held]
         finding = f"{len(tested) - len(failed)} of {counted(len(tested), 'tested claim')} held"
         if failed:
-            finding += f"; the others are in {listing(dict.fromkeys(failed))}"
+            finding += f"; for what did not, see {listing(dict.fromkeys(failed))}"
         findings.append(f"{finding}.")
     if n_fitted:
         findings.append(f"Not counted: {counted(n_fitted, 'claim')} that our settings were tuned to meet.")

@@ -67,6 +67,7 @@ MEASURE_NAMES = {
     "information": "Share of information",
 }
 _MOST_AXES = 6
+_FIRST_ENERGY_BINS = ("energy_1", "first_energy_1", "second_energy_1")  # as `dots energy` names them
 _FEW_FEATURES = 10  # fit into one column
 _MANY_FEATURES = 30  # more need the page's whole width
 _SHIFT = 0.1  # along the axis of features, so that neighbouring marks do not overlap
@@ -182,8 +183,14 @@ def _weight_axes(canvas: Canvas, n_panels: int, n_features: int) -> list[Axes]:
 
 
 def _label_features(axes: Axes, result: Result, names: list[str]) -> bool:
-    """Samples are counted by the column that gave their position."""
-    return label_features(axes, names, ", ".join(as_names(result.settings.get("position"))))
+    """Samples are counted by the column that gave their position, and our own energies by band or bin."""
+    if positions := as_names(result.settings.get("position")):
+        return label_features(axes, names, ", ".join(positions))
+    if sphere.are_bands(names):
+        return label_features(axes, names, "Band")
+    if names[0] in _FIRST_ENERGY_BINS:
+        return label_features(axes, names, "Bin of motion energy")
+    return label_features(axes, names)
 
 
 def _population(canvas: Canvas, result: Result, *, panels: list[Panel]) -> None:

@@ -54,7 +54,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["directions"] = Drawing(_directions, caption)
     if "em_frames" in result.arrays:
         caption = (
-            f"EM on one step of the trial in place {result.settings['shown']}. Above, the first frame "
+            f"EM on one step of trial {result.settings['shown']}, counting from 1. Above, the first frame "
             "(open), the second (filled), and matches that are darker the likelier they are. Below, "
             f"the velocity field, with arrows to one scale. At most {MOST_FOLLOWED} dots are followed."
         )
@@ -146,7 +146,7 @@ def _iterations(canvas: Canvas, result: Result) -> None:
         below = panels[n_stages + stage]
         arrows(below, followed, velocities[stage], scale=scale, width=0.008)
         speed = np.linalg.norm(mean_over_dots(velocities[stage]))
-        below.set(title=f"Mean {speed:.2g}° a step", xlabel="x (°)")
+        below.set(title=f"Mean {speed:.2g}° per step", xlabel="x (°)")
         below.set(xlim=above.get_xlim(), ylim=above.get_ylim(), aspect="equal")
     canvas.finish("y (°)")
 
