@@ -271,4 +271,4 @@ def test_a_kernel_is_drawn_against_bins_and_not_against_energy():
     table = ido.dots.energy(shown).tables["energy"]
     table["choice"] = np.random.default_rng(0).integers(2, size=200)
     kernel = ido.credit(table, features="energy_*", response="choice", n_permutations=0, n_resamples=0)
-    assert kernel.plot("weights").axes[0].get_xlabel() == "Bin of motion energy"
+    assert kernel.plot("weights").axes[0].get_xlabel() == "Energy bin"

@@ -189,7 +189,7 @@ def _label_features(axes: Axes, result: Result, names: list[str]) -> bool:
     if sphere.are_bands(names):
         return label_features(axes, names, "Band")
     if names[0] in _FIRST_ENERGY_BINS:
-        return label_features(axes, names, "Bin of motion energy")
+        return label_features(axes, names, "Energy bin")
     return label_features(axes, names)
 
 
