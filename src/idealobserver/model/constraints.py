@@ -11,14 +11,19 @@ from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.status import OK
 from idealobserver.model.fitting import NO_CONVERGENCE
-from idealobserver.model.newton import covariance_of, maximise
+from idealobserver.model.newton import MOST_STEPS, covariance_of, maximise
 from idealobserver.model.objective import Joint, Objective
 from idealobserver.model.profile import Profile
 from idealobserver.stats.dependence import Inflation, Part, TrialOrder, inflation, judged_apart
 
 # Every parameter is profiled with all the others refitted, so the work grows with their fourth power.
 MOST_PARAMETERS = 400
+# Bounds the memory: each parameter that is profiled holds an information matrix of all of them.
 _CELLS_AT_ONCE = 2**20
+# In squared standard errors. The last step then moves no estimate by more than 3e-5 of one.
+_TOLERANCE = 1e-9
+# A step ends at the first bound that it meets, so each parameter may need a few of its own.
+_STEPS_PER_PARAMETER = 2
 
 
 class Member(NamedTuple):
@@ -101,30 +106,27 @@ class Constrained:
             start[self._named(name)] = value
             self.free[self._named(name)] = False
         start = np.where(self.free, np.clip(start, self.objective.lower, self.objective.upper), start)
-        # A step ends at the first bound that it meets, so each parameter may need a few of its own.
-        found = maximise(
-            self.objective, start[None], self.free, tolerance=1e-9, most_steps=200 + 2 * len(start)
-        )
+        most_steps = MOST_STEPS + _STEPS_PER_PARAMETER * len(start)
+        found = maximise(self.objective, start[None], self.free, tolerance=_TOLERANCE, most_steps=most_steps)
         if not found.converged[0]:
             raise NotMeasurableError(
                 NO_CONVERGENCE, "with these parameters fixed or common, there is no finite fit"
             )
         self.parameters = found.parameters[0]
         self.value = float(found.value[0])
-        self.covariance = covariance_of(
-            found.information[0], self.free & self.objective.interior(self.parameters)
-        )
+        interior = self.free & self.objective.interior(self.parameters)
+        self.covariance = covariance_of(found.information[0], interior)
 
     @cached_property
     def influence(self) -> Floats:
-        """Each trial's, on each joint parameter."""
+        """How much each trial moves each joint parameter: (n_parameters, n_trials)."""
         n_trials = sum(len(member.trials) for member in self.members)
         influence = np.zeros((len(self.parameters), n_trials))
         for member, own in zip(self.members, self.indices, strict=True):
             scores = member.objective.scores(self.parameters[own])
-            influence[:, member.trials] = self.covariance[:, own] @ (
-                scores if member.rows is None else scores[:, member.rows]
-            )
+            if member.rows is not None:
+                scores = scores[:, member.rows]
+            influence[:, member.trials] = self.covariance[:, own] @ scores
         return influence
 
     @property
@@ -142,9 +144,10 @@ class Constrained:
     def limits(self, radius: Floats | None = None, **search: Any) -> Floats:
         """All the profile-likelihood intervals: rows low and high, with NaN for a fixed parameter.
 
-        The ``radius`` is by default the rule's for dependence. ``search`` goes to `Profile.limits`.
+        By default the ``radius`` allows for dependence between trials. ``search`` goes to `Profile.limits`.
         """
-        radius = self.inflation.radius if radius is None else radius
+        if radius is None:
+            radius = self.inflation.radius
         profile = Profile(self.objective, self.parameters, self.free)
         limits = np.full((2, len(self.free)), np.nan)
         free = np.flatnonzero(self.free)
@@ -176,12 +179,13 @@ class Constrained:
         return np.concatenate([own[member.names[name]] for member, own in pairs])
 
     def _test(self, name: str, least: Inflation) -> dict[str, float]:
+        """The likelihood ratio test of one constraint: the fit with it ``held``, against it ``lifted``."""
         fixed = {other: value for other, value in self.fixed.items() if other != name}
         lifted = Constrained(self.members, self.order, fixed, [])
         common = [name] if name in self.common else []
-        held = (
-            self if common == list(self.common) else Constrained(self.members, self.order, self.fixed, common)
-        )
+        held = self
+        if common != list(self.common):
+            held = Constrained(self.members, self.order, self.fixed, common)
         contrasts = lifted.influence[lifted._named(name)]
         if common:
             by_member = contrasts.reshape(len(self.members), -1, contrasts.shape[1])

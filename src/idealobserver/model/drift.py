@@ -42,6 +42,7 @@ _OVERSHOOT = 1.7
 _DAMPING = 0.7
 # Lapses that gain less than this in twice the steady log-likelihood are not tried beside the walks.
 _WORTH_A_TRY = 1.0
+# These two only bound the time of a search that does not settle.
 _MOST_ROUNDS = 300
 _MOST_HALVINGS = 10
 
@@ -87,7 +88,7 @@ class Walk:
 
     @property
     def p(self) -> float:
-        """For no drift, from χ². It errs on the safe side, as steps cannot be negative."""
+        """The p-value of no drift, from χ². It is conservative, as the steps' SDs cannot be negative."""
         return float(chdtrc(self.df, self.statistic))
 
     def steady(self, name: str) -> tuple[Floats, Floats]:
@@ -188,7 +189,7 @@ class _Peak(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        """Laplace's approximation to its logarithm, up to a constant."""
+        """Laplace's approximation to the log evidence, up to a constant."""
         links = self.posterior.links
         narrowing = self.posterior.log_determinant + float(np.log(links.variances).sum())
         return self.at.value - links.cost(self.at.point) - narrowing / 2
@@ -210,14 +211,16 @@ class _Search:
     def best(self) -> _Peak:
         """A plain walk, or one whose bias returns if it may and that has more evidence."""
         peaks = [self._climb(self._origin, self._first)]
-        for memory in _MEMORIES if self._trials.returns.any() else ():
+        if not self._trials.returns.any():
+            return peaks[0]
+        for memory in _MEMORIES:
             peaks.append(self._climb(peaks[-1].at, peaks[-1].steps, memory))
             if len(peaks) > 2 and peaks[-1].evidence < peaks[-2].evidence:
                 break
         return max(peaks, key=lambda peak: peak.evidence)
 
     def wider(self, peak: _Peak) -> _Peak:
-        """The same at the mode of the log steps, under a flat prior on their SDs.
+        """The paths at the mode of the log steps, under a flat prior on their SDs.
 
         Weak drift often has the most evidence at a step of zero, whose bands would be those of a steady fit.
         """
@@ -293,17 +296,17 @@ def _in_user_units(trials: Stretches, peak: _Peak, wider: _Peak, statistic: floa
     steady_loadings = from_steady @ loadings[walks.size :]
     walk_loadings = from_walks @ posterior.walks(loadings) + steady_loadings[walking]
     return Walk(
-        fit,
-        trials.names,
-        trials.stretch,
-        estimates[walking] + walks @ from_walks.T,
-        from_walks @ posterior.covariances @ from_walks.T + walk_loadings @ walk_loadings.mT,
-        np.sqrt(peak.steps) * np.diag(from_walks),
-        statistic,
-        peak.evidence - len(trials.positions) * np.log(trials.start_sd),  # the priors' normalisers
-        estimates,
-        steady_loadings,
-        trials.scores(peak.at, peak.posterior),
+        fit=fit,
+        names=trials.names,
+        stretch=trials.stretch,
+        means=estimates[walking] + walks @ from_walks.T,
+        covariances=from_walks @ posterior.covariances @ from_walks.T + walk_loadings @ walk_loadings.mT,
+        steps=np.sqrt(peak.steps) * np.diag(from_walks),
+        statistic=statistic,
+        evidence=peak.evidence - len(trials.positions) * np.log(trials.start_sd),  # the priors' normalisers
+        _estimates=estimates,
+        _loadings=steady_loadings,
+        _scores=trials.scores(peak.at, peak.posterior),
     )
 
 

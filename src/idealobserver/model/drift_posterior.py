@@ -92,7 +92,7 @@ class Posterior:
 
     @cached_property
     def covariances(self) -> Floats:
-        """Each stretch's, when the steady parameters are known: (n_stretches, k, k)."""
+        """Each stretch's covariance, when the steady parameters are known: (n_stretches, k, k)."""
         return _backwards(self._given_next, self._following)
 
     def move_variances(self) -> Floats:

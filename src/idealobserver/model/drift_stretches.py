@@ -10,7 +10,7 @@ import numpy as np
 
 from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.model.drift_posterior import Information, Links, Posterior
-from idealobserver.model.families import MEAN, Binary
+from idealobserver.model.families import MEAN, Binary, Family
 from idealobserver.model.fitting import Fit
 from idealobserver.model.terms import Bias
 
@@ -27,7 +27,7 @@ _NO_ERROR = 1e-7
 
 
 def free_parameters(fit: Fit) -> Bools:
-    """Those that are not on a bound, and that neither the model nor a larger fit holds fixed."""
+    """The parameters that are not on a bound, and that neither the model nor a larger fit holds fixed."""
     per_unit = np.abs(np.diag(fit.model.user_jacobian(fit.parameters)))
     return fit.interior & (fit.errors > _NO_ERROR * per_unit)
 
@@ -45,8 +45,8 @@ class Expansion(NamedTuple):
 class Stretches:
     """The trials by stretch, with the columns of k walking and then m steady parameters.
 
-    ``walking`` names the former by their positions in the model. With ``last_response``, that is one more of
-    the latter.
+    ``walking`` names the walking parameters by their positions in the model. With ``last_response``, the
+    weight of the previous trial's response is one more steady parameter.
     """
 
     def __init__(
@@ -75,7 +75,8 @@ class Stretches:
         self.positions = np.array([*walking, *steady])
 
         n_cells = model.n_rows * self.k * len(self.positions)
-        length = max(_SHORTEST_IF_RETURNING if returning else _SHORTEST_STRETCH, n_cells // _MOST_CELLS)
+        shortest = _SHORTEST_IF_RETURNING if returning else _SHORTEST_STRETCH
+        length = max(shortest, n_cells // _MOST_CELLS)
         starts, self.gaps = _stretches(model.n_rows, length, blocks)
         lengths = np.diff(starts, append=model.n_rows)
         self.stretch = np.repeat(np.arange(len(starts)), lengths)
@@ -89,9 +90,7 @@ class Stretches:
         for index, position in enumerate(self.positions):
             self._columns[:, index][self._filled] = design[position] / self.scale[index]
         if last_response:
-            past = model.family.responses[:-1]
-            past = 2.0 * past - 1 if isinstance(model.family, Binary) else (past - past.mean()) / past.std()
-            self._columns[:, -1][self._filled] = np.append(0, past)
+            self._columns[:, -1][self._filled] = _last_responses(model.family)
         self.start_sd = _START_SD * max(1.0, float((fit.parameters[block] @ design).std()))
         self._cost_slope, self._cost_curvature = self._costs()
         self.origin = np.zeros(len(self._cost_slope))
@@ -102,11 +101,12 @@ class Stretches:
         return point[:n_walking].reshape(-1, self.k), point[n_walking:]
 
     def links(self, steps: Floats, memory: float = np.inf) -> Links:
-        """Those between stretches, from the steps' variances and the memory of a bias that returns."""
-        return Links(np.exp(np.outer(self.gaps[0], self.returns) / -memory), self.gaps.T @ steps)
+        """The links between stretches, from the steps' variances and the memory of a bias that returns."""
+        kept = np.exp(np.outer(self.gaps[0], self.returns) / -memory)
+        return Links(kept, self.gaps.T @ steps)
 
     def expand(self, point: Floats) -> Expansion:
-        """Sum each stretch's trials."""
+        """The log-likelihood and its two derivatives at a point, summed over each stretch's trials."""
         k = self.k
         columns = self._columns
         walks, steady = self.split(point)
@@ -180,6 +180,14 @@ class Stretches:
         n_stretches, n_columns, _ = self._columns.shape
         values = np.pad(values, (0, n_columns - len(values)))  # the last response costs nothing
         return np.append(np.tile(values[: self.k] / n_stretches, n_stretches), values[self.k :])
+
+
+def _last_responses(family: Family) -> Floats:
+    """The response before each trial, as ±1 or in SDs. The first trial has 0."""
+    past = family.responses[:-1]
+    if isinstance(family, Binary):
+        return np.append(0, 2.0 * past - 1)
+    return np.append(0, (past - past.mean()) / past.std())
 
 
 def _stretches(n_trials: int, length: int, blocks: Ints | None) -> tuple[Ints, Floats]:

@@ -193,9 +193,10 @@ def check_enough_trials(responses: Labels, n_parameters: int) -> None:
 
 def n_rarer(responses: Labels) -> int:
     """The number of trials without the commonest response."""
-    sizes = (
-        np.unique(responses, return_counts=True)[1] if responses.dtype.kind == "f" else np.bincount(responses)
-    )
+    if responses.dtype.kind == "f":
+        _, sizes = np.unique(responses, return_counts=True)
+    else:
+        sizes = np.bincount(responses)
     return len(responses) - int(sizes.max(initial=0))
 
 

@@ -17,6 +17,8 @@ _FEWEST_BINS = 3
 LEAST_VARIANCE = 3
 # Nearer to 0 or 1 than this, 1 − P is lost to rounding.
 _CERTAIN = 1e-15
+# Decision variables that agree to this many decimals differ by rounding alone.
+_TIE_DECIMALS = 9
 # An offset that the fitted parameters mimic up to this share of its information cannot be tested.
 _ABSORBED = 1e-6
 
@@ -69,7 +71,8 @@ def offset_test(model: Model, parameters: Floats, fitted: Bools, bins: Ints, slo
         offsets = (bins[rows] == np.arange(n_bins)[:, None]) * (slopes[rows] * model.family.signs[rows])
         changes = np.vstack([offsets, model.per_trial(made.slopes, rows)[fitted]])
         probability = made.value[0].clip(_CERTAIN, 1 - _CERTAIN)
-        weights = (1 if model.frequencies is None else model.frequencies[rows]) / probability
+        frequencies = 1 if model.frequencies is None else model.frequencies[rows]
+        weights = frequencies / probability
         score += changes @ weights
         information += (changes * (weights / (1 - probability))) @ changes.T
 
@@ -103,7 +106,7 @@ def calibration(fit: Fit) -> dict[str, Floats | Ints]:
 
 def equal_bins(values: Floats, weights: Floats, n_bins: int) -> Ints:
     """Number bins of about equal weight. Values that are equal but for rounding share a bin."""
-    _, level = np.unique(values.round(9), return_inverse=True)
+    _, level = np.unique(values.round(_TIE_DECIMALS), return_inverse=True)
     mass = np.bincount(level, weights)
     middles = (np.cumsum(mass) - mass / 2) / mass.sum()
     bins: Ints = np.minimum((middles * n_bins).astype(int), n_bins - 1)[level]

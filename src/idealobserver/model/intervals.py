@@ -35,7 +35,13 @@ _RESAMPLE_STEPS = 60
 # Newton's method takes a few resamples at a time if their information matrices are large.
 _INFORMATION_CELLS = 2**18
 _FEWEST_AT_ONCE = 16
+# The share of resamples beyond each end of a 95% interval.
 _TAIL = 0.025
+# A batch in which more than one in five of the refits fail, and more than ten, is hopeless.
+_HOPELESS_ONE_IN = 5
+_HOPELESS_COUNT = 10
+# One search for the lapse rate's limits serves all the radii that are within this factor of its own.
+_SAME_RADIUS = 1.05
 
 
 class Intervals(NamedTuple):
@@ -62,7 +68,7 @@ def likelihood_intervals(
     radii = radii or {}
     fit = chosen.best
     near = _by_term(fit.model, np.array([fit.estimates - fit.errors, fit.estimates + fit.errors]))
-    in_mean = [name for name, term in fit.model.terms.items() if name not in (LAPSE, DELTA)]
+    in_mean = _of_the_mean(fit.model)
 
     intervals = _own_intervals(chosen.fullest, radii)
     limits = intervals.limits
@@ -107,6 +113,7 @@ def bootstrap(
         "more than 2.5% of resamples have no finite fit, so the size of the weights rests on few trials"
     )
 
+    fewest_finite = (1 - _TAIL) * n_resamples
     quick_refits = QuickRefits(fit)
     # The failures that this process has seen. Once they fill a tail, the rest cannot change the outcome.
     failures: list[int] = []
@@ -127,24 +134,30 @@ def bootstrap(
                 tolerance=_RESAMPLE_TOLERANCE,
                 most_steps=_RESAMPLE_STEPS,
             )
-            # So many failures in one batch are hopeless, and the slowest case: stop early.
+            # Failures are the slowest case, so stop as soon as they decide the outcome.
             n_new = int((~optima.converged).sum())
             n_failed += n_new
             failures.append(n_new)
-            if n_failed > max(size / 5, 10) or n_resamples - sum(failures) < (1 - _TAIL) * n_resamples:
+            is_hopeless = n_failed > max(size / _HOPELESS_ONE_IN, _HOPELESS_COUNT)
+            if is_hopeless or n_resamples - sum(failures) < fewest_finite:
                 raise fragile
             parameters[left[some]] = np.where(optima.converged[:, None], optima.parameters, np.nan)
         return model.in_user_units(parameters)
 
     # A resample holds about four arrays over trials, and four matrices. δ and λ are always counted, so that
     # a seed draws the same resamples whichever of them was kept.
-    n_mean = sum(term.size for name, term in model.terms.items() if name not in (LAPSE, DELTA))
+    n_mean = sum(model.terms[name].size for name in _of_the_mean(model))
     cells = 4 * (model.n_rows + (n_mean + 2) ** 2)
     resamples = replicate(refit, n_resamples, cells_each=cells, seed=seed, purpose="Bootstrap", jobs=jobs)
     finite: Floats = resamples[np.isfinite(resamples).all(axis=1)]
-    if len(finite) < (1 - _TAIL) * n_resamples:
+    if len(finite) < fewest_finite:
         raise fragile
     return finite
+
+
+def _of_the_mean(model: Model) -> list[str]:
+    """The names of all the terms but λ and δ."""
+    return [name for name in model.terms if name not in (LAPSE, DELTA)]
 
 
 def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Intervals:
@@ -207,7 +220,7 @@ def _own_intervals(candidate: Candidate, radii: Mapping[str, Floats]) -> Interva
 def _across_rates(profile: Profile, index: int, radius: Floats) -> tuple[Floats, Optima]:
     """The lapse rate's limits, and fits at rates that span the widest of all the parameters' radii."""
     searched = [radius[index]]
-    if radius.max() > 1.05 * radius[index]:  # or else one search serves both
+    if radius.max() > _SAME_RADIUS * radius[index]:
         searched.append(radius.max())
     found = profile.limits([index] * len(searched), radius=np.array(searched))
     estimate = profile.peak[index]

@@ -34,7 +34,8 @@ class Lapse(Term):
         g, where it is not the family's own.
     cost : float
         The log-likelihood that a fitted rate costs, per unit.
-    most : float
+    most : float, optional
+        The highest rate that a fit may reach.
     """
 
     name = LAPSE

@@ -81,8 +81,7 @@ class Likelihood(Objective):
         """Sum over the trials. With ``counts``, one row of parameters may serve the whole batch."""
         batch = len(parameters if counts is None else counts)
         n_parameters = parameters.shape[1]
-        if self.frequencies is not None:
-            counts = self.frequencies[None] if counts is None else counts * self.frequencies
+        counts = self._with_frequencies(counts)
 
         value = np.zeros(batch)
         gradient = np.zeros((batch, n_parameters))
@@ -104,9 +103,8 @@ class Likelihood(Objective):
         return Evaluation(value, gradient, self._information(sums, batch))
 
     def gradient(self, parameters: Floats, counts: Floats | None = None) -> Floats:
-        """That of `evaluate`, for each row of ``parameters``, without the cost of the information."""
-        if self.frequencies is not None:
-            counts = self.frequencies[None] if counts is None else counts * self.frequencies
+        """The gradient of `evaluate`, for each row of ``parameters``, without the cost of the information."""
+        counts = self._with_frequencies(counts)
         gradient = np.zeros(parameters.shape)
         for rows in self.blocks(len(parameters)):
             for name, slope in self.log_probability(parameters, rows).slopes.items():
@@ -138,6 +136,12 @@ class Likelihood(Objective):
             block, design = self.channels[name]
             found[block] += slope if design is None else slope * design[:, rows]
         return found
+
+    def _with_frequencies(self, counts: Floats | None) -> Floats | None:
+        """How many trials each row stands for in each member of the batch. None is one each."""
+        if self.frequencies is None:
+            return counts
+        return self.frequencies[None] if counts is None else counts * self.frequencies
 
     def _information(self, sums: dict[Pair, Floats], batch: int) -> Floats:
         information = np.zeros((batch, len(self.reach), len(self.reach)))

@@ -15,6 +15,8 @@ from idealobserver.model.objective import Objective
 AT_REST = 0.02
 # From this many parameters on, a step's time goes to its matrices more than to its trials or to Python.
 WIDE = 32
+# This only bounds the time of a fit that does not settle.
+MOST_STEPS = 200
 # Separation: this many steps in a row move the trials, and yet gain less than this.
 _IDLE_STEPS = 3
 _NO_GAIN = 1e-8
@@ -50,7 +52,7 @@ def maximise(
     *,
     counts: Floats | None = None,
     tolerance: float = 1e-12,
-    most_steps: int = 200,
+    most_steps: int = MOST_STEPS,
 ) -> Optima:
     """Climb from each start by Newton steps, shortening those that do not rise, within the bounds.
 

@@ -125,7 +125,7 @@ class Model(Likelihood):
         return self.log_probability_at(self._predictors(parameters, rows), rows)
 
     def probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """That probability where the channels have these values, whatever gave them."""
+        """`probability` where the channels have these values, whatever gave them."""
         return self._in_channels(self._with_lapses, predictors, rows)
 
     def log_probability_at(self, predictors: Predictors, rows: Rows) -> Derivatives:
@@ -133,7 +133,7 @@ class Model(Likelihood):
         return self._in_channels(self._log_with_lapses, predictors, rows)
 
     def log_likelihood(self, parameters: Floats) -> Floats:
-        """The sum of that over all trials, without the terms' penalties, for each row of parameters."""
+        """The sum of `log_probability` over trials, without the penalties, for each row of parameters."""
         values = self.log_probability(parameters).value
         total: Floats = values.sum(axis=1) if self.frequencies is None else values @ self.frequencies
         return total
@@ -276,20 +276,18 @@ class Model(Likelihood):
         channels = {}
         for name, branches in branching.items():
             parameters, designs = zip(*branches, strict=True)
-            channels[name] = Channel(
-                np.concatenate(parameters), np.vstack(designs) if designs[1:] else designs[0]
-            )
+            design = designs[0] if len(designs) == 1 else np.vstack(designs)  # one alone is not copied
+            channels[name] = Channel(np.concatenate(parameters), design)
         for name, terms in feeding.items():
             block = slice(self.block(terms[0].name).start, self.block(terms[-1].name).stop)
             is_one_number = name != MEAN and terms[0].columns is None
             channels[name] = Channel(block, None if is_one_number else self._design(terms).matrix)
         if isinstance(self.variance, TiedVariance):
             weights = self.block(Features.name)
-            if (self.variance,) not in self._designs:
-                self._designs[self.variance,] = _Design(
-                    self.variance.centred_total(self._mean.scale[weights])
-                )
-            channels[TOTAL] = Channel(weights, self._designs[self.variance,].matrix)
+            key = (self.variance,)
+            if key not in self._designs:
+                self._designs[key] = _Design(self.variance.centred_total(self._mean.scale[weights]))
+            channels[TOTAL] = Channel(weights, self._designs[key].matrix)
         return channels
 
     def _design(self, terms: list[Term]) -> _Design:

@@ -110,7 +110,10 @@ class Profile:
     def trend(self, index: int) -> Floats:
         """How all parameters move near the peak, per unit of one of them."""
         variance = self.covariance[index, index]
-        trend: Floats = self.covariance[index] / variance if variance else np.eye(len(self.peak))[index]
+        if not variance:  # on a bound or a plateau, it moves alone
+            alone: Floats = np.eye(len(self.peak))[index]
+            return alone
+        trend: Floats = self.covariance[index] / variance
         return trend
 
     def first_guess(self, index: int, radius: float) -> float:
@@ -203,12 +206,15 @@ class _Side:
         return starts
 
     def update(self, distances: Floats, roots: Floats, parameters: Floats) -> None:
-        if len(within := np.flatnonzero(roots < self.radius)):
+        """Take in refits at these distances, which rise."""
+        within = np.flatnonzero(roots < self.radius)
+        if len(within):
             last = within[-1]
             self.trend = (parameters[last] - self.anchor) / (distances[last] - self.inside)
             self.inside = distances[last]
             self.inside_root = roots[last]
             self.anchor = parameters[last]
-        if len(beyond := np.flatnonzero(distances > self.inside)):
+        beyond = np.flatnonzero(distances > self.inside)
+        if len(beyond):
             self.outside = distances[beyond[0]]
             self.outside_root = roots[beyond[0]]

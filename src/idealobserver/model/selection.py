@@ -69,11 +69,10 @@ def with_lapses(fit: Fit, lapse: LapseChoice, *, price: float | None = None) -> 
     starts[:, model.index(term.name)] = np.multiply(_LAPSE_STARTS, family.most_lapse)
     lapsing = _with_finite_ends(fit_model(model, starts))
     if lapsing.status == OK and lapsing.log_likelihood < fit.log_likelihood:
-        lapsing = fit.with_term(term)  # both starts missed the peak at zero
+        lapsing = fit.with_terms(term)  # both starts missed the peak at zero
     gain = lapsing.log_likelihood - fit.log_likelihood
-    kept = (
-        lapse == "fit" or family.has_outliers or (lapsing.comparable and lapses_earned(lapsing, gain, price))
-    )
+    always_kept = lapse == "fit" or family.has_outliers
+    kept = always_kept or (lapsing.comparable and lapses_earned(lapsing, gain, price))
     if lapse == "auto" and lapsing.status != OK and isinstance(family, Nominal):
         n_guessed = np.bincount(family.responses)[_only_guessed(lapsing)]
         if 0 < n_guessed.sum() <= _MOST_STRAY:  # that class's weights run off, and take the others' mean
@@ -101,7 +100,7 @@ def _with_finite_ends(fit: Fit) -> Fit:
     held.fitted = ~(lowest[:-2] | highest[2:])
     if held.fitted.all():
         return fit
-    refit = fit.with_term(held)
+    refit = fit.with_terms(held)
     # Under true separation the weights grow on, until that criterion or the end of the scale stops them.
     is_peak = _only_guessed(refit)[lowest | highest].all() and np.ptp(refit.decision_variable) < _WIDEST
     return refit if is_peak else fit
@@ -154,6 +153,6 @@ def choose(candidates: Sequence[Candidate]) -> int:
 
 def _tie_is_real(constant: Fit, tied: TiedVariance) -> bool:
     weights, _ = constant.direction(Features.name)
-    frozen = constant.with_term(CountVariance(tied.total @ weights))
+    frozen = constant.with_terms(CountVariance(tied.total @ weights))
     price = min(_CHI2_99, float(np.log(constant.model.n_rows)))
     return 2 * (frozen.log_likelihood - constant.log_likelihood) > price

@@ -90,8 +90,13 @@ class Term:
         self, columns: Floats | None = None, parameters: Sequence[str] | None = None, *, name: str = ""
     ) -> None:
         self.name = name or self.name
-        self.columns = columns[:, None] if columns is not None and columns.ndim == 1 else columns
-        self.size = len(parameters or [name]) if self.columns is None else self.columns.shape[1]
+        if columns is not None and columns.ndim == 1:
+            columns = columns[:, None]
+        self.columns = columns
+        if columns is not None:
+            self.size: int = columns.shape[1]
+        else:
+            self.size = len(parameters) if parameters else 1
         if parameters is None:
             numbered = [f"{self.name}_{number + 1}" for number in range(self.size)]
             parameters = [self.name] if self.size == 1 else numbered

@@ -21,6 +21,7 @@ TOTAL = "total"
 _EXPONENT = "exponent"
 # exp(150), and its fourth power in the curvature, still fit in a double.
 _MOST_LOG_GAIN = 150
+# A linear variance below this counts as negative, which keeps the gain's powers finite.
 _LEAST_VARIANCE = 1e-12
 
 
@@ -52,9 +53,9 @@ class VarianceTerm(Term):
         gain = self.gain(exponent)
         first, second = self._relative_slopes(gain)
         z = mean * gain
-        return Derivatives(
-            z, {MEAN: gain, name: first * z}, {pair(MEAN, name): -first * gain, (name, name): -second * z}
-        )
+        slopes = {MEAN: gain, name: first * z}
+        curvatures = {pair(MEAN, name): -first * gain, (name, name): -second * z}
+        return Derivatives(z, slopes, curvatures)
 
 
 class CountVariance(VarianceTerm):

@@ -24,7 +24,7 @@ _LEAST_RELATIVE_GAIN = 1e-9
 _MOST_STEPS = 300
 # The error in a variance is of the order of this one's square.
 _SOLVER_TOLERANCE = 1e-3
-# Beyond this, one step of Newton's method overshoots.
+# Beyond this leverage, the one Newton step that leaves a trial out overshoots.
 _MOST_LEVERAGE = 0.5
 
 

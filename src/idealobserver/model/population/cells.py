@@ -113,16 +113,16 @@ class Cells:
             counts = self._counts[strips]
             for name, slopes in found.slopes.items():
                 slope = _mean(slopes, shares, shape) * counts
-                gradient[:, strips, self._channels[name].block] += (
-                    self._designs[name][strips] @ slope[..., None]
-                )
+                design = self._designs[name][strips]
+                gradient[:, strips, self._channels[name].block] += design @ slope[..., None]
             for names, curvature in found.curvatures.items():
+                # Weighting the design with fewer columns is the less work.
                 narrow, wide = sorted(names, key=lambda name: self._designs[name].shape[1])
                 weights = _mean(curvature, shares, shape) * counts
-                products = (self._designs[narrow][strips] * weights[:, :, None]) @ self._designs[wide][
-                    strips
-                ].mT
-                first, second = self._channels[narrow], self._channels[wide]
+                weighted = self._designs[narrow][strips] * weights[:, :, None]
+                products = weighted @ self._designs[wide][strips].mT
+                first = self._channels[narrow]
+                second = self._channels[wide]
                 information[:, strips, *first.crossed(second)] += products
                 if narrow != wide:
                     information[:, strips, *second.crossed(first)] += products.mT
@@ -134,7 +134,7 @@ class Cells:
         return self._by_cell(gradient), of_cells
 
     def log_likelihoods(self, parameters: Floats) -> Floats:
-        """Each cell's, at points of shape (batch, n_cells, n_parameters, n_points)."""
+        """Each cell's log-likelihood, at points of shape (batch, n_cells, n_parameters, n_points)."""
         batch, _, _, n_points = parameters.shape
         n_strips, length = self._rows.shape
         values = np.zeros((batch, n_strips, n_points))
@@ -224,7 +224,7 @@ def _not_negative(information: Floats) -> Floats:
 
 
 def _mean(values: Floats, shares: Floats, shape: tuple[int, ...]) -> Floats:
-    """Over the points."""
+    """The mean over the points, which are the first axis of ``shape``, weighted by their shares."""
     if values.shape != shape:
         values = np.broadcast_to(values, shape)
     mean: Floats = shares @ values.reshape(len(shares), -1)
@@ -249,13 +249,16 @@ def _points(n_channels: int) -> tuple[Floats, Floats]:
 def _strips(cells: Ints) -> tuple[Ints, Floats, Ints]:
     """Rows, of shape (n_strips, length); which of them are no padding; and each strip's cell."""
     sizes = np.bincount(cells)
-    lengths = np.unique(-(-sizes.max() // np.arange(1, _MOST_STRIPS + 1)))[:, None]
+    # The largest cell is tried as one strip, as two and so on, and the cheapest length is kept.
+    lengths = np.unique(np.ceil(sizes.max() / np.arange(1, _MOST_STRIPS + 1)).astype(int))[:, None]
     lengths = np.minimum(lengths, _VALUES_AT_ONCE // _MOST_STRIPS)
-    n_strips = -(-sizes // lengths)  # (length, cell)
+    n_strips = np.ceil(sizes / lengths).astype(int)  # (length, cell)
     best = (n_strips * (lengths + _STRIP_COST)).sum(axis=1).argmin()
     cell = np.arange(len(sizes)).repeat(n_strips[best])
     number = np.arange(len(cell)) - np.searchsorted(cell, cell)
     within = number[:, None] * lengths[best] + np.arange(lengths[best, 0])
     is_trial = within < sizes[cell, None]
     starts = np.cumsum(sizes) - sizes
-    return np.argsort(cells, kind="stable")[starts[cell, None] + within * is_trial], is_trial, cell
+    by_cell = np.argsort(cells, kind="stable")
+    rows = by_cell[starts[cell, None] + within * is_trial]  # padding repeats the cell's first row
+    return rows, is_trial, cell

@@ -15,6 +15,7 @@ from idealobserver.core.labels import combined
 
 # The levels of a factor are compared in pairs up to this many: 28 pairs are the most to read.
 MOST_COMPARED = 8
+# A singular value, or a residual, below this share of the largest is rounding error.
 _ROUNDING = 1e-8
 
 
@@ -102,9 +103,9 @@ class Design:
         return predictors, self.within[self._first_cells]
 
     def supported(self, measured: Bools, covariate: int | None = None) -> Bools:
-        """Which of `of_conditions` these cells determine without anyone who is fitted exactly.
+        """Which rows of `of_conditions` the ``measured`` cells determine, without anyone fitted exactly.
 
-        Such a one, as in a group of one, shows nothing of how people differ.
+        A participant who is fitted exactly, as in a group of one, shows nothing of how people differ.
         """
         key = (measured.tobytes(), covariate)
         if key not in self._supported:

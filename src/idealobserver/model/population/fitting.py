@@ -10,7 +10,7 @@ from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.fitting import NO_CONVERGENCE
 from idealobserver.model.population.cells import Cells
 from idealobserver.model.population.design import Design
-from idealobserver.model.population.inference import WIDE, Population
+from idealobserver.model.population.inference import WIDE_SD, Population
 from idealobserver.model.population.mixed import Prior, Solution, Summaries, diagonal
 from idealobserver.model.population.skew import MOST_SKEWED, corrections
 from idealobserver.model.responses.choices import Nominal
@@ -58,7 +58,7 @@ class Parameter(NamedTuple):
 
     name: str
     mean: float = 0.0
-    sd: float = WIDE
+    sd: float = WIDE_SD
     fixed: bool = False
     common: bool = False
     spread: float = 0.0
@@ -193,9 +193,8 @@ def fit_population(
             NO_CONVERGENCE, "the conditions may be too unlike for one model. Analyse them apart"
         )
 
-    return Population(
-        design, rounds.coding, rounds.offset[:, 0], solution, refits=_refits(rounds, state, errors)
-    )
+    refits = _refits(rounds, state, errors)
+    return Population(design, rounds.coding, rounds.offset[:, 0], solution, refits=refits)
 
 
 def _refits(rounds: _Rounds, state: _State, errors: Floats) -> Floats:
@@ -282,9 +281,8 @@ def _of_participants(
         return total
 
     own = coding[design.within]
-    return Summaries(
-        summed(information @ own), summed(shift), None if surplus is None else summed(surplus @ own)
-    )
+    surplus_sums = None if surplus is None else summed(surplus @ own)
+    return Summaries(summed(information @ own), summed(shift), surplus_sums)
 
 
 def _folds(design: Design) -> Floats:

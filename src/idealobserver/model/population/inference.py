@@ -16,7 +16,7 @@ from idealobserver.model.population.design import Design
 from idealobserver.model.population.mixed import Solution, diagonal
 
 # The SD of a prior that says nothing, in standardised units.
-WIDE = 10.0
+WIDE_SD = 10.0
 # A participant with a leverage this near 1 is fitted exactly, and so shows no spread.
 _EXACT = 1e-4
 # Participants whose variance is under this share of what the model expects are copies of each other.
@@ -24,8 +24,10 @@ _ALIKE = 1e-6
 # What the priors add to a variance counts this many times, since a population may lie far from them: one
 # that never lapses is infinitely far on the logit scale.
 _PRIOR_DOUBT = 2
+# A weight below this share of the sizes of its terms is what rounding left of a zero.
 _ROUNDING = 1e-12
-_TINY = 1e-100
+_TINY = 1e-100  # keeps a divisor above zero
+# Bounds the memory of the tests that are made at once: 32 MB for each array.
 _VALUES_AT_ONCE = 2**22
 
 
@@ -41,7 +43,7 @@ class Readout(NamedTuple):
 
     @staticmethod
     def linear(design: Design, weights: Floats, offsets: Floats) -> "Readout":
-        """That with the same weights, (n_readings, n_parameters), in every condition."""
+        """The readout with the same weights, (n_readings, n_parameters), in every condition."""
         n_conditions = len(design.conditions)
         remainders = np.zeros((len(design.condition), len(weights)))
         return Readout(
@@ -141,11 +143,8 @@ class Population:
         if covariate is None and readout.remainders.any():
             sizes = np.bincount(design.condition)[design.condition, None]
             shares = readout.remainders / np.sqrt(np.maximum(sizes * (sizes - 1), 1))
-            np.add.at(
-                unexplained,
-                design.participants,
-                np.einsum("tkc,cg->ctgk", sums[..., design.condition], shares),
-            )
+            of_cells = np.einsum("tkc,cg->ctgk", sums[..., design.condition], shares)
+            np.add.at(unexplained, design.participants, of_cells)
 
         contrasts = contrasts.reshape(-1, n_sums, len(self._beta))
         unexplained = unexplained.reshape(design.n_participants, -1, n_sums).swapaxes(0, 1)
@@ -186,9 +185,8 @@ class Population:
         identity = np.eye(len(self._between))
         variance_errors = np.diag(np.sqrt(2 / np.maximum((diagonal(self._weights) ** 2).sum(axis=0), 2)))
         between = self._between + variance_errors
-        pooling = identity - between @ np.linalg.solve(
-            identity + self._weights @ variance_errors, self._weights
-        )
+        widened_weights = np.linalg.solve(identity + self._weights @ variance_errors, self._weights)
+        pooling = identity - between @ widened_weights
         covariances = pooling @ between + pooling @ self._mean_covariances @ pooling.mT
 
         weights = readout.weights[design.condition]
@@ -242,7 +240,7 @@ class Population:
         statistic = chi2.ravel() * df / (wishart_df * n_sums)
 
         modelled = (moved * contrasts).sum(axis=2)
-        of_wide_prior = moved**2 @ (self._precision * (self._precision <= WIDE**-2))
+        of_wide_prior = moved**2 @ (self._precision * (self._precision <= WIDE_SD**-2))
         return Tests(
             estimates[:, 0],
             np.sqrt(covariance[:, 0, 0]),
@@ -254,7 +252,7 @@ class Population:
         )
 
     def _degrees_of_freedom(self, pulls: Floats, of_prior: Floats) -> Floats:
-        """Those of a Wishart distribution that varies as the robust covariance does under the model.
+        """The degrees of freedom of a Wishart that varies as the robust covariance does under the model.
 
         The influences of participants i and j on sums s and t have the covariance Ω[s, t, i, j]: ``own`` if
         i is j, less the product of their rows of ``shared``.
@@ -269,16 +267,17 @@ class Population:
         # In units in which the expected covariance is the identity.
         values, axes = np.linalg.eigh((own - alike).sum(axis=1) + of_prior)
         whitening = (axes / np.sqrt(np.maximum(values, _TINY))[:, None])[:, None]
-        own, alike = (whitening.mT @ each @ whitening for each in (own, alike))
+        own = whitening.mT @ own @ whitening
+        alike = whitening.mT @ alike @ whitening
         shared = (whitening.mT @ shared).swapaxes(1, 2)  # (test, sum, participant, len(β))
 
         # The sum over s, t, i and j of Ω[s, t]·Ω[t, s] + Ω[s, s]·Ω[t, t], without an array of all pairs.
         crossed = shared[:, :, None].mT @ shared[:, None]
         variance = (crossed * (crossed + crossed.mT)).sum(axis=(1, 2, 3, 4))
         variance += (own * (own - 2 * alike)).sum(axis=(1, 2, 3))
-        own_trace, alike_trace = (diagonal(each).sum(axis=2) for each in (own, alike))
+        own_trace = diagonal(own).sum(axis=2)
+        alike_trace = diagonal(alike).sum(axis=2)
         variance += (own_trace * (own_trace - 2 * alike_trace)).sum(axis=1)
-        df: Floats = np.minimum(
-            n_sums * (n_sums + 1) / np.maximum(variance, _TINY), max(n_participants - 1, 1)
-        )
+        matched = n_sums * (n_sums + 1) / np.maximum(variance, _TINY)
+        df: Floats = np.minimum(matched, max(n_participants - 1, 1))
         return df

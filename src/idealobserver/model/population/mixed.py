@@ -76,18 +76,16 @@ class Solution:
         n_participants, n_predictors = predictors.shape[1:]
 
         damping = summaries.information @ between[:, None] + np.eye(q)
-        both = np.linalg.solve(damping, np.concatenate(summaries[:2], axis=-1))
+        both = np.linalg.solve(damping, np.concatenate([summaries.information, summaries.shift], axis=-1))
         self.weights = (both[..., :q] + both[..., :q].mT) / 2
         weighted = both[..., q:]
 
-        self._products = (predictors[..., None] * predictors[..., None, :]).reshape(
-            -1, n_participants, n_predictors**2
-        )
+        products = predictors[..., None] * predictors[..., None, :]
+        self._products = products.reshape(-1, n_participants, n_predictors**2)
         information = self._products.mT @ self.weights.reshape(-1, n_participants, q * q)
         information = information.reshape(-1, n_predictors, n_predictors, q, q).swapaxes(2, 3)
-        information = information.reshape(len(information), n_predictors * q, -1) + np.diag(
-            prior.precision.ravel()
-        )
+        information = information.reshape(len(information), n_predictors * q, -1)
+        information = information + np.diag(prior.precision.ravel())
         self.covariance = np.linalg.inv(information)
         shift = predictors.mT @ weighted[..., 0] + prior.precision * prior.mean
         self.beta: Floats = (self.covariance @ shift.reshape(len(shift), -1, 1)).reshape(shift.shape)

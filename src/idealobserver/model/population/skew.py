@@ -16,6 +16,7 @@ from idealobserver.model.population.cells import Cells
 
 # Along more axes, some of the points' shares would be negative.
 MOST_SKEWED = 4
+# Added to the variances, so that a singular covariance still has a Cholesky factor.
 _LEAST_VARIANCE = 1e-10
 
 
@@ -48,7 +49,8 @@ def _points(n_axes: int) -> tuple[Floats, Floats]:
         a * one + b * other for one, other in combinations(axes, 2) for a, b in product((-1, 1), repeat=2)
     ]
     points = np.array([np.zeros(n_axes), *axes, *-axes, *pairs])
-    shares = np.repeat(
-        [1 + n_axes * (n_axes - 7) / 18, (4 - n_axes) / 18, 1 / 36], [1, 2 * n_axes, len(pairs)]
-    )
+    centre_share = 1 + n_axes * (n_axes - 7) / 18
+    axis_share = (4 - n_axes) / 18
+    pair_share = 1 / 36
+    shares = np.repeat([centre_share, axis_share, pair_share], [1, 2 * n_axes, len(pairs)])
     return points[shares > 0], shares[shares > 0]

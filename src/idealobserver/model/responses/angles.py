@@ -89,9 +89,12 @@ class VonMises(Family):
     def _centre(predictors: Predictors) -> Derivatives:
         if SINE not in predictors:
             return Derivatives(predictors[MEAN], {}, {})
-        x, y = predictors[COSINE], predictors[SINE]
+        x = predictors[COSINE]
+        y = predictors[SINE]
         square = x * x + y * y + _LEAST_SQUARE
-        in_x, in_y = -y / square, x / square
+        # The slopes of arctan2(y, x).
+        in_x = -y / square
+        in_y = x / square
         bend = 2 * in_x * in_y
         return Derivatives(
             predictors[MEAN] + np.arctan2(y, x),

@@ -89,9 +89,8 @@ def for_classes(
     centres: Floats = np.zeros(1)
     scales: Floats = np.ones(1)
     if common is not None or alternatives is not None:
-        design, centres, scales = standardised(
-            np.zeros((n_trials, 0)) if common is None else common, intercept=centred
-        )
+        columns = np.zeros((n_trials, 0)) if common is None else common
+        design, centres, scales = standardised(columns, intercept=centred)
         design = design[:-1]
     # Each alternative's features less those of the first: (class, feature, trial).
     differences = np.zeros((n_classes, 0, n_trials))

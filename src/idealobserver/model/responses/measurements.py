@@ -24,7 +24,7 @@ _PRICE = 3
 
 
 def guess_density(responses: Floats, widening: float = 1.0) -> Floats:
-    """That of a lapse: Cauchy's, about the responses' median and as wide as their interquartile range.
+    """The density of a lapse: Cauchy's, about the responses' median and as wide as their interquartile range.
 
     Its tails are so heavy that no slip, however large, pulls on the fit.
     """

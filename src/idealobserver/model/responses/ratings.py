@@ -32,7 +32,7 @@ class Ordinal(Family):
 
     @property
     def steady_criteria(self) -> Floats:
-        """Those that give the categories' shares where the mean is always zero."""
+        """The criteria that give the categories' shares where the mean is always zero."""
         return ndtri(np.cumsum(np.bincount(self.categories))[:-1] / len(self.categories))
 
     def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
