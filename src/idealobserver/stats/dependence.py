@@ -21,6 +21,7 @@ from idealobserver.stats.intervals import Z95
 # Few long batches hold slow drift within them. Many short ones detect quick dependence more surely.
 _N_BATCHES = 10
 _N_SHORT_BATCHES = 40
+# Whole blocks serve as the batches only if they make at least this many.
 _FEWEST_BLOCKS = 5
 # With fewer, a short batch would hold under two units.
 _FEWEST_UNITS = 80
@@ -33,6 +34,7 @@ _FEWEST_DF = 3
 _BEYOND_CHANCE = 3
 # For a known variance: Student's and Fisher's distributions are then the normal and χ² to six digits.
 _KNOWN = 1e7
+# Bounds the memory of the influences that are held at once: 16 MB.
 _CELLS_AT_ONCE = 2**21
 
 
@@ -122,7 +124,8 @@ class Inflation(NamedTuple):
     def at_least(self, other: "Inflation") -> "Inflation":
         """For each estimate, whichever of the two gives the wider interval."""
         wider = other.radius > self.radius
-        return Inflation(*(np.where(wider, theirs, ours) for ours, theirs in zip(self, other, strict=True)))
+        design_effect = np.where(wider, other.design_effect, self.design_effect)
+        return Inflation(design_effect, np.where(wider, other.df, self.df))
 
     @property
     def serial(self) -> Any:
@@ -164,7 +167,7 @@ def inflation(
     variances: Floats | None = None,
     found: bool = False,
 ) -> Inflation:
-    """Apply the rule. Where batches show no serial dependence, only repeated stimuli count.
+    """Each estimate's design effect. Where batches show no serial dependence, only repeated stimuli count.
 
     Parameters
     ----------
@@ -194,8 +197,8 @@ def _by_the_rule(influence: Floats, order: TrialOrder, variances: Floats | None,
     def share(groups: Ints) -> Floats:
         """The variance that these groups' sums show, over that of independent trials."""
         sums = np.array([np.bincount(groups, row) for row in influence])
-        found: Floats = (sums**2).sum(axis=1) / total
-        return found
+        ratio: Floats = (sums**2).sum(axis=1) / total
+        return ratio
 
     plain = Inflation.none(len(influence))
     if order.stimuli is not None:
@@ -246,7 +249,7 @@ def judged_apart(together: Inflation, influence: Floats, parts: Sequence[Part]) 
 def turning_inflation(
     direction: Floats, influence: Floats, order: TrialOrder, gradients: Floats | None = None
 ) -> Inflation:
-    """That of weights at unit length, from the influences on the weights. One weight alone keeps its own."""
+    """The inflation of weights at unit length, from the influences on them. One weight keeps its own."""
     turning = np.eye(len(direction))
     if len(direction) > 1:
         unit = direction / max(float(np.linalg.norm(direction)), TINY)

@@ -120,15 +120,11 @@ def information_test(
     parts: Sequence[slice | Ints] = [slice(None)]
     if given is not None:
         parts = [np.flatnonzero(given == code) for code in np.unique(given)]
-    histograms = [
-        RankHistograms(
-            features[rows],
-            None if shown is None else shown[rows],
-            n_classes,
-            None if copies is None else Copies.of(copies[rows], classes[rows], n_classes),
-        )
-        for rows in parts
-    ]
+    histograms = []
+    for rows in parts:
+        own_shown = None if shown is None else shown[rows]
+        own_copies = None if copies is None else Copies.of(copies[rows], classes[rows], n_classes)
+        histograms.append(RankHistograms(features[rows], own_shown, n_classes, own_copies))
     sizes = np.array([histogram.n_shown for histogram in histograms])  # (n_parts, n_features)
     shares = sizes / np.maximum(sizes.sum(axis=0), 1)
     single = len(classes) < _FEWEST_FOR_DOUBLE

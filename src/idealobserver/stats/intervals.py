@@ -44,9 +44,10 @@ class Estimate(NamedTuple):
         value = self.value
         if factor == 1:
             return self
+        limits = (self.low, self.high)
         if log:
-            return Estimate(value, *(value * (limit / value) ** factor for limit in self[1:]))
-        return Estimate(value, *(value + factor * (limit - value) for limit in self[1:]))
+            return Estimate(value, *(value * (limit / value) ** factor for limit in limits))
+        return Estimate(value, *(value + factor * (limit - value) for limit in limits))
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)

@@ -65,8 +65,8 @@ class ParticipantContrast:
         self.weights: Floats = contrast @ np.linalg.pinv(predictors, rtol=_ROUNDING)
         basis = scipy.linalg.orth(predictors, _ROUNDING)
         self._spare = np.maximum(1 - (basis**2).sum(axis=1), _ROUNDING)  # 1 less each one's leverage
-        counts = np.abs(self.weights) > _ROUNDING * np.abs(self.weights).max()
-        if (self._spare[counts] <= _ROUNDING).any():
+        takes_part = np.abs(self.weights) > _ROUNDING * np.abs(self.weights).max()
+        if (self._spare[takes_part] <= _ROUNDING).any():
             raise NotMeasurableError(_TOO_FEW, "a group needs two or more, and one more for each covariate")
         if np.abs(self.weights @ predictors - contrast).max() > _ROUNDING * np.abs(contrast).max():
             raise NotMeasurableError("confounded", "a covariate follows from the groups or from another")
@@ -74,8 +74,8 @@ class ParticipantContrast:
         self._basis = basis
         self._nuisance = predictors @ scipy.linalg.null_space(contrast[None])
 
-        self._flips = bool(abs(self.weights.sum()) > _ROUNDING * np.abs(self.weights).sum())
-        if self._flips:
+        is_mean = abs(self.weights.sum()) > _ROUNDING * np.abs(self.weights).sum()
+        if is_mean:
             self._labellings = sign_labellings(len(groups), n_permutations, seed)
             self._signs = self._labellings.labels
             self._rows = np.broadcast_to(np.arange(len(groups)), self._signs.shape)
@@ -133,7 +133,7 @@ class ParticipantContrast:
         return np.sqrt(variances)
 
     def _p(self, t: Floats, values: Floats, spreads: Floats) -> Floats:
-        """Corrected p-values, if a residual takes on the spread of the place to which it is moved."""
+        """Corrected p-values, if a residual takes on the spread of the participant to whom it is moved."""
         standardised = values / spreads[:, None]
         nuisance = self._nuisance / spreads[:, None]
         null = standardised - nuisance @ (np.linalg.pinv(nuisance, rtol=_ROUNDING) @ standardised)
@@ -147,7 +147,7 @@ class ParticipantContrast:
         return moved
 
     def _largest_t(self, values: Floats, spreads: Floats) -> Floats:
-        """Each labelling's, in any column. The variance is expanded so that no residuals need be formed."""
+        """Each labelling's largest |t| in any column. Expanding the variance spares the residuals."""
         gains, rotation = np.linalg.eigh(self._basis.T * self._shares @ self._basis)
         basis = (self._basis @ rotation).T * spreads
         fits = [self._moved(column) for column in basis]

@@ -60,7 +60,7 @@ class Copies(NamedTuple):
         weights = 1 / np.bincount(stimuli)[stimuli]
         cells = np.unique(stimuli * n_classes + classes, return_inverse=True)[1]
         shares = np.bincount(cells, weights)[cells]
-        class_sizes = np.maximum(np.bincount(classes, weights, n_classes), 1e-12)
+        class_sizes = np.maximum(np.bincount(classes, weights, n_classes), 1e-12)  # a class may be empty
         return Copies(weights, np.bincount(classes, weights * shares, n_classes) / class_sizes)
 
 
@@ -195,7 +195,7 @@ class RankHistograms:
         return self._equation_5(cells, smoothed, one_bin, one_bin.counts)
 
     def _score_trials(self, classes: Ints, dtype: DTypeLike) -> Floats:
-        """The same from pairs of trials, where few trials of many classes leave most cells empty.
+        """Equation 5 from pairs of trials, where few trials of many classes leave most cells empty.
 
         Each trial stands in for a bin, which holds only the trial's own class.
         """

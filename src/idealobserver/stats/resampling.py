@@ -21,6 +21,7 @@ _FEWEST_GROUPS = 20
 _CELLS_AT_ONCE = 2**25
 # Random keys are sorted, and draws counted, in blocks of this many, to stay in the processor's cache.
 _KEYS_AT_ONCE = 2**15
+# `resampled_sums` deals trials into at most this many clusters, and resamples those this many times.
 _MOST_CLUSTERS = 500
 _N_RESAMPLED_SUMS = 2000
 # A statistic whose SD over permutations is below this is constant but for rounding.

@@ -111,7 +111,8 @@ class _WholeStimuli:
         sorts = combined(len(firsts), kinds[firsts], size_classes)
         keys = generator(0, "patterns").integers(2**40, size=sorts.max() + 1)
         patterns = combined(stimuli.max() + 1, np.bincount(stimuli[firsts], keys[sorts]))
-        if np.mean(np.bincount(patterns)[patterns] == 1) > 0.5:  # most could not move: each kind moves alone
+        n_alone = np.count_nonzero(np.bincount(patterns) == 1)
+        if 2 * n_alone > len(patterns):  # most stimuli could not move, so each kind of pass moves by itself
             stimuli = cells
             patterns = sorts
 

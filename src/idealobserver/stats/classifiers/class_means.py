@@ -49,13 +49,14 @@ class Training:
 
     @cached_property
     def n_conditions(self) -> int:
-        """With or without training trials."""
+        """The number of conditions, with or without training trials."""
         return int(self.conditions.max()) + 1
 
     @property
     def n_fitted(self) -> tuple[int, int]:
         """How many conditions, and how many cells, have training trials."""
-        return len(np.unique(self.conditions[self.mass > 0])), len(np.unique(self.cells[self.mass > 0]))
+        is_trained = self.mass > 0
+        return len(np.unique(self.conditions[is_trained])), len(np.unique(self.cells[is_trained]))
 
     def cell_means(self, values: Floats) -> Floats:
         """For each block, the mean of its cell. ``values`` has a row per block."""
@@ -69,9 +70,8 @@ class Training:
     def cell_effects(self, means: Floats) -> Floats:
         """For each block, the offset of its cell that the conditions do not explain."""
         effects = self.effects(means - self.cell_means(means))
-        offsets: Floats = (
-            self.cell_means(means - effects[self.conditions]) - self.mass @ means / self.mass.sum()
-        )
+        unexplained = self.cell_means(means - effects[self.conditions])
+        offsets: Floats = unexplained - self.mass @ means / self.mass.sum()
         return offsets
 
     @cached_property
@@ -112,7 +112,7 @@ class Training:
         return self._scatter(self._true_counts)
 
     def _scatter(self, counts: Floats) -> Scatter:
-        """The last term makes S invertible, and the means' average zero when each is weighted by its size.
+        """S, with a last term that makes it invertible and the means' size-weighted average zero.
 
         That is where a test run lies once it has been centred, if it has the training runs' shares.
         """

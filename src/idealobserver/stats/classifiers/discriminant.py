@@ -124,20 +124,20 @@ def discriminant(
         influence[:, rows] = to_weights @ moved
     noise *= np.outer(scale, scale)
     independent = Discriminant(
-        weights / scale,
-        influence @ influence.T,
-        shift * scale,
-        noise,
-        float(np.sum(1 / sizes)),
-        df,
-        1,
-        noiseless,
+        weights=weights / scale,
+        covariance=influence @ influence.T,
+        shift=shift * scale,
+        noise=noise,
+        shift_variance=float(np.sum(1 / sizes)),
+        df=df,
+        design_effect=1,
+        noiseless=noiseless,
     )
     return independent if order is None else _widened(independent, influence, order)
 
 
 def slope_discriminant(slopes: Floats, residuals: Floats, scale: Floats, order: TrialOrder) -> Discriminant:
-    """The same for a state that is a quantity. Δ is then the features' slope on it.
+    """The discriminant for a state that is a quantity. Δ is then the features' slope on it.
 
     Parameters
     ----------
@@ -159,15 +159,16 @@ def slope_discriminant(slopes: Floats, residuals: Floats, scale: Floats, order: 
     influence = inverse @ (slopes - residuals * (residuals @ weights)[:, None]).T / n_trials
     shift_variance = np.sum((slopes - shift) @ inverse * (slopes - shift)) / (n_features * n_trials**2)
     noise *= np.outer(scale, scale)
+    least_variance = _NO_VARIANCE * (float(weights @ shift) or 1)  # a share, for the state has any unit
     independent = Discriminant(
-        weights,
-        influence @ influence.T,
-        shift,
-        noise,
-        shift_variance + _NO_VARIANCE * (float(weights @ shift) or 1),  # a share, for the state has any unit
-        n_trials - 2,
-        1,
-        noiseless,
+        weights=weights,
+        covariance=influence @ influence.T,
+        shift=shift,
+        noise=noise,
+        shift_variance=shift_variance + least_variance,
+        df=n_trials - 2,
+        design_effect=1,
+        noiseless=noiseless,
     )
     return _widened(independent, influence, order)
 
@@ -175,7 +176,8 @@ def slope_discriminant(slopes: Floats, residuals: Floats, scale: Floats, order: 
 def _ridge_if_singular(noise: Floats) -> bool:
     """Whether some sum of standardised features has no noise. It is then given a little, in place."""
     is_singular = bool(np.diag(noise).min() < _NO_VARIANCE or collinear(noise).any())
-    noise += is_singular * _RIDGE * np.eye(len(noise))
+    if is_singular:
+        noise += _RIDGE * np.eye(len(noise))
     return is_singular
 
 

@@ -103,9 +103,8 @@ class PairRelabeller:
         fitted = training.indicators @ effects
         # The full model's noise is I − BᵀB. B has a row per condition, so few axes need stretching to make it
         # the identity, as it is in all coordinates from here on.
-        root = np.linalg.qr(
-            training.indicators * np.sqrt(relabeller.alpha * training.mass)[:, None], mode="r"
-        )
+        weighted = training.indicators * np.sqrt(relabeller.alpha * training.mass)[:, None]
+        root = np.linalg.qr(weighted, mode="r")
         _, spreads, self._axes = np.linalg.svd(root @ effects, full_matrices=False)
         self._stretches = 1 / np.sqrt(np.maximum(1 - spreads**2, _LEAST_NOISE)) - 1
         self._relabeller = relabeller

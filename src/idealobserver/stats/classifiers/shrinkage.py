@@ -80,9 +80,8 @@ def shrinkage_rules(
     middle = means[present].mean(axis=0)
     shifts = (means - middle) * present[:, None]
     coefficients = _solve_shrunk(residuals, shrinkage, (shifts * scales).T).T * scales
-    return Rules(
-        coefficients, np.where(present, -np.sum(coefficients * (middle + shifts / 2), axis=1), NEVER)
-    )
+    intercepts = -np.sum(coefficients * (middle + shifts / 2), axis=1)
+    return Rules(coefficients, np.where(present, intercepts, NEVER))
 
 
 def _solve_shrunk(residuals: Floats, shrinkage: float, vectors: Floats) -> Floats:
