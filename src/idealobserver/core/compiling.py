@@ -18,6 +18,7 @@ def compiled(function: Function) -> Function:
 
     numba sees an edit only in a kernel's own file, so kernels call none from another.
     """
+    # Sums may be reordered and fused. The flags that assume no NaN or infinity are left off.
     fast = {"contract", "reassoc", "nsz", "arcp"}
     jit = partial(numba.njit, nogil=True, fastmath=fast, error_model="numpy")
     try:

@@ -210,7 +210,8 @@ def _check_same_stimuli(folder: Typed, earlier: Record, new: Record) -> None:
     """Refuse to replace a folder's stimuli, unless the new result holds them all again."""
     if earlier.get("kind") not in STIMULUS_KINDS:
         return
-    before, after = checksums_of(earlier), checksums_of(new)
+    before = checksums_of(earlier)
+    after = checksums_of(new)
     stimuli = [f"{name}.npy" for name in earlier.get("arrays", [])] + earlier.get("images", [])
     same_recipe = all(earlier.get(key) == new[key] for key in ("kind", "seed", "settings"))
     same_files = all(before.get(name) == after.get(name) for name in stimuli)

@@ -23,7 +23,8 @@ def label_key(label: object) -> float | str:
     except ValueError:
         return text
     # float() also reads 1_2 as 12, and rounds long identifiers together.
-    return number if math.isfinite(number) and abs(number) < 2**53 and "_" not in text else text
+    is_exact = math.isfinite(number) and abs(number) < 2**53 and "_" not in text
+    return number if is_exact else text
 
 
 class Coded(NamedTuple):
@@ -43,8 +44,7 @@ class Coded(NamedTuple):
     @property
     def counts(self) -> dict[Any, int]:
         """The number of trials with each label."""
-        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
-        return dict(zip(self.labels, sizes.tolist(), strict=True))
+        return dict(zip(self.labels, _sizes(self.codes, len(self.labels)).tolist(), strict=True))
 
     def means(self, label: object) -> Bools:
         """On which trials the label is this one, however it is spelled."""
@@ -54,11 +54,16 @@ class Coded(NamedTuple):
     def of_rows(self, rows: Bools | Ints | slice) -> "Coded":
         """What `encode` would give for these trials alone."""
         codes = self.codes[rows]
-        occurs = np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:] > 0
+        occurs = _sizes(codes, len(self.labels)) > 0
         if occurs.all():
             return Coded(codes, self.labels)
         renumbered = np.append(np.cumsum(occurs) - 1, -1)
         return Coded(renumbered[codes], list(compress(self.labels, occurs)))
+
+
+def _sizes(codes: Ints, n_labels: int) -> Ints:
+    """The number of trials with each code but −1."""
+    return np.bincount(codes + 1, minlength=n_labels + 1)[1:]
 
 
 def encode(values: ArrayLike) -> Coded:

@@ -70,9 +70,8 @@ def as_typed(value: object) -> str:
     """An option's value as the words of a command."""
     if isinstance(value, Mapping):
         return as_typed([f"{key}={','.join(map(str, _items(item)))}" for key, item in value.items()])
-    return " ".join(
-        as_typed(each) if isinstance(each, Mapping) else quoted(str(each)) for each in _items(value)
-    )
+    words = [as_typed(each) if isinstance(each, Mapping) else quoted(str(each)) for each in _items(value)]
+    return " ".join(words)
 
 
 def _items(value: object) -> Sequence[object]:

@@ -83,11 +83,13 @@ def run_each(
     if jobs is None and "joblib" not in sys.modules:  # so nobody has set workers, and it need not be loaded
         jobs = 1
     if total is None:
-        total = len(items := list(items))
+        items = list(items)
+        total = len(items)
     answers = []
     with stage(description, total) as advance, _one_blas_thread():
         stays_here = jobs == 1 or total < 2
-        for answer in map(work, items) if stays_here else _from_workers(work, items, jobs, in_processes):
+        arriving = map(work, items) if stays_here else _from_workers(work, items, jobs, in_processes)
+        for answer in arriving:
             answers.append(answer)
             advance()
     return answers

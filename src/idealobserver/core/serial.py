@@ -11,6 +11,8 @@ import pandas as pd
 from idealobserver.core.status import Reason
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# The widest cell of a table of ours, in bytes. A record that names a wider type could exhaust the memory.
+_WIDEST_CELL = 16
 # A spreadsheet takes these as numbers, though they begin as a formula may. Some write a decimal comma.
 _NUMBER = re.compile(r" *[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?%? *")
 
@@ -40,7 +42,7 @@ def worded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """One record a column, with its type, so that nothing depends on how a CSV is parsed."""
+    """One record per column, with its type, so that nothing depends on how a CSV is parsed."""
     return [
         {"name": name, "dtype": str(column.dtype), "values": plain(column.tolist())}
         for name, column in table.items()
@@ -49,7 +51,8 @@ def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def from_records(columns: list[dict[str, Any]]) -> pd.DataFrame:
     """Rebuild the table that `to_records` described."""
-    if any(getattr(pd.api.types.pandas_dtype(column["dtype"]), "itemsize", 0) > 16 for column in columns):
+    types = [pd.api.types.pandas_dtype(column["dtype"]) for column in columns]
+    if any(getattr(each, "itemsize", 0) > _WIDEST_CELL for each in types):
         raise ValueError("no table of ours has cells of such a type")
     return pd.DataFrame(
         {column["name"]: pd.Series(column["values"], dtype=column["dtype"]) for column in columns}

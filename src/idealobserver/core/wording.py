@@ -56,4 +56,6 @@ def p_text(p: float, *, named: bool = False) -> str:
 
 def span(values: Any, form: str = ".1%") -> str:
     """The least and the greatest of some numbers, in prose."""
-    return " to ".join(dict.fromkeys(format(each, form) for each in (min(values), max(values))))
+    least = format(min(values), form)
+    greatest = format(max(values), form)
+    return least if least == greatest else f"{least} to {greatest}"
