@@ -28,6 +28,7 @@ from idealobserver.io.tables.reading import Source
 from idealobserver.io.where import Where
 
 _IMAGES = {".nii", ".hdr", ".img", ".gii", ".mgz", ".mgh", ".head", ".brik"}
+# The summary lists this many columns, one per line. The table `columns` holds them all.
 _MOST_LINES = 300
 # A column with more distinct values than this is called text, and not labels.
 _MOST_LABELS = 50
@@ -120,9 +121,8 @@ def _picked(rows: TrialTable) -> Table:
     if rows.wanted.all():
         return rows.table
     note = f"{option('where')} leaves out {counted(int((~rows.wanted).sum()), 'row')}."
-    return replace(
-        rows.table, cells=rows.table.cells[rows.wanted], notes=[*rows.table.notes, note], parsed={}
-    )
+    table = rows.table
+    return replace(table, cells=table.cells[rows.wanted], notes=[*table.notes, note], parsed={})
 
 
 def _summary(table: Table, described: list[tuple[Any, _Description]]) -> str:

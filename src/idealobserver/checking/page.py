@@ -26,14 +26,11 @@ def sections(result: Result) -> Iterator[Section]:
     """A table's columns, or a study's runs."""
     for name, table in result.tables.items():
         if name == "runs":
-            yield Section(
-                "Runs",
-                "",
-                grids=[grid(result, "Runs", name, _RUNS, table=table.astype(object).fillna(""), by=[])],
-            )
-            continue
-        plain = table.assign(values=table["values"].str.replace("`", ""))
-        yield Section("Columns", "", grids=[grid(result, "Columns", name, _COLUMNS, table=plain, by=[])])
+            shown = table.astype(object).fillna("")
+            yield Section("Runs", "", grids=[grid(result, "Runs", name, _RUNS, table=shown, by=[])])
+        else:
+            shown = table.assign(values=table["values"].str.replace("`", ""))
+            yield Section("Columns", "", grids=[grid(result, "Columns", name, _COLUMNS, table=shown, by=[])])
 
 
 def methods(result: Result) -> list[str]:

@@ -103,7 +103,7 @@ def _verb(plan: _Plan, response: _Outcome | None) -> str | None:
 
 def _response(plan: _Plan) -> _Outcome | None:
     columns = plan.columns
-    named = columns.named("response", but=["state", "correct", "incidental"])
+    named = columns.responses()
     choices = columns.choices(named)
     wanted = "no column that varies has a usual name, such as `response` or `choice`"
     if named:
@@ -155,8 +155,10 @@ def _knows_participants(plan: _Plan) -> bool:
     """The analyses find the participants themselves, unless several columns disagree."""
     cells = plan.columns.table.cells
     names = [name for name in usual_columns("participant", cells) if np.any(cells[name].notna())]
-    if len(set(names)) == len(names) and len({combined(len(cells), cells[n]).tobytes() for n in names}) < 2:
-        return True
+    if len(set(names)) == len(names):
+        groupings = {combined(len(cells), cells[name]).tobytes() for name in names}
+        if len(groupings) <= 1:
+            return True
     plan.only("participant", names, "")
     return False
 
@@ -268,8 +270,11 @@ def _level(plan: _Plan, response: _Outcome | None) -> bool:
     columns = plan.columns
     scores = columns.scores()
     correct = plan.only("correct", list(scores), "no column of right and wrong has a usual name")
-    outcomes = [] if correct is None else [_Outcome(correct, scores[correct])]
-    outcomes += [] if response is None else [response]
+    outcomes = []
+    if correct is not None:
+        outcomes.append(_Outcome(correct, scores[correct]))
+    if response is not None:
+        outcomes.append(response)
     signed = columns.signed() if response else []
 
     # For each level, the outcome that follows it most clearly. Responses may fall, but accuracy must rise.
@@ -282,8 +287,9 @@ def _level(plan: _Plan, response: _Outcome | None) -> bool:
         clearest: float = CLEAR_Z
         for outcome in outcomes:
             z = trend(columns.numbers(name), outcome.values)
-            if (abs(z) if outcome.labels else z) > clearest:
-                clearest = abs(z)
+            strength = abs(z) if outcome.labels else z
+            if strength > clearest:
+                clearest = strength
                 followed[name] = z, outcome
     wanted = "neither accuracy nor a response follows a column with a usual name, such as `contrast`"
     level = plan.only("level", list(followed), wanted)
@@ -309,7 +315,7 @@ def _take_correct(plan: _Plan, correct: _Outcome, response: _Outcome | None, lev
     if response:
         _without_strays(plan, response)
     else:
-        for name in columns.named("response", but=["state", "correct", "incidental"]):
+        for name in columns.responses():
             keys = columns.labels(name).labels
             if len(keys) > 2 and _states_like(columns, keys):
                 n_alternatives = len(keys)

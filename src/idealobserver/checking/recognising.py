@@ -79,8 +79,12 @@ class Candidates:
         others = {name for other in but for name in usual_columns(other, found)}
         return [name for name in found if name not in others]
 
+    def responses(self) -> list[str]:
+        """The columns with a usual name for a response, unlike ``correct_key`` and ``response_time``."""
+        return self.named("response", but=["state", "correct", "incidental"])
+
     def choices(self, names: list[str]) -> dict[str, Coded]:
-        """Those of these columns that hold two labels, apart from rare others, which become empty."""
+        """The columns, among these, that hold two labels, apart from rare others, which become empty."""
         found = {}
         for name in names:
             if self.n_distinct[name] > MOST_CODES:
@@ -167,7 +171,9 @@ def trend(values: Floats, outcomes: Floats) -> float:
         return 0.0
     steady = _correlation(ranks, outcomes[known])
     turning = _correlation(np.abs(ranks - ranks.mean()), outcomes[known])
-    return float(steady * np.sqrt(len(ranks) - 1)) if abs(steady) >= abs(turning) - 1e-9 else 0.0
+    if abs(steady) < abs(turning) - 1e-9:  # a tie, but for rounding, counts as steady
+        return 0.0
+    return float(steady * np.sqrt(len(ranks) - 1))
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -63,9 +63,12 @@ def check_study(
         ]
         kind = "a BIDS folder"
     else:
-        subjects = (as_names(subject) or list_subjects(first)) if names_subject(first) else []
+        subjects = []
+        if names_subject(first):
+            subjects = as_names(subject) or list_subjects(first)
         accounts = [_first_level(with_subject(list(folders), name), name) for name in subjects]
-        accounts = accounts or [_first_level(list(folders), None)]
+        if not subjects:
+            accounts = [_first_level(list(folders), None)]
         kind = "first-level results"
 
     whose = f" of {counted(len(subjects), 'subject')}, {listing(subjects)}" if subjects else ""
@@ -130,9 +133,8 @@ def _describe(account: _Account, runs: list[Run], notes: list[str], options: Rea
     )
     if labelled.lost:
         account.lines.append(f"Left out: {_counts(labelled.lost)}.")
-    account.lines.append(
-        f"Columns: {listing(with_own_names(labelled.table.drop(columns='image'))[0], most=30)}."
-    )
+    columns = with_own_names(labelled.table.drop(columns="image"))[0]
+    account.lines.append(f"Columns: {listing(columns, most=30)}.")
 
 
 def _row(run: Run) -> dict[str, Any]:
