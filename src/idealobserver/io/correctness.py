@@ -17,6 +17,7 @@ from idealobserver.core.wording import listing
 # trials, in standard errors, while none of them clearly follows the state.
 _CERTAIN_Z = 6
 _CLEAR_Z = 4
+# With fewer trials, a standard error is too rough to judge that by.
 _FEWEST_TRIALS = 20
 
 

@@ -59,7 +59,6 @@ def as_trials(
         *(each for name in within for each in matching(name, names)),
     ]
     if notes := near_label_notes(trials.table, grouping):
-        trials = copy(trials)
         trials.notes = tuple(dict.fromkeys([*trials.notes, *notes]))
     return trials
 

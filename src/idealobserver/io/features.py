@@ -109,7 +109,8 @@ def alternatives(pattern: str, labels: Sequence[Any], table: Table) -> list[str]
     }
     columns = []
     for label in labels:
-        if len(meant := matches(label, found)) != 1:
+        meant = matches(label, found)
+        if len(meant) != 1:
             raise InputError(
                 f"`{pattern}` needs one column for each response, and {table.name} has no "
                 f"`{pattern.replace('{}', str(label))}`. Add it, or if `{label}` is no answer, leave it out "

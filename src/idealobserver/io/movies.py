@@ -121,7 +121,7 @@ class Movies:
             )
         check_grey(shape)
         n_movies = prod(shape[:-3])
-        found = shape[1] if has_interval_axis else n_intervals or 1
+        found = shape[1] if has_interval_axis else (n_intervals or 1)
         if n_intervals not in (None, found) or found not in (1, 2) or n_movies % found:
             raise InputError(
                 f"These {n_movies:,} movies do not form trials of {n_intervals} intervals. Check that number."

@@ -24,18 +24,16 @@ def shown_indices(table: Table, stored: pd.DataFrame, needed: Bools) -> Ints:
         own = encode(stored[name].to_numpy())
         code_of = {label_key(label): code for code, label in enumerate(own.labels)}
         unknown = len(own.labels)
-        theirs = (
-            theirs * (unknown + 1)
-            + np.array([*(code_of.get(label_key(each), unknown) for each in labels), unknown])[codes]
-        )
+        their_codes = [code_of.get(label_key(label), unknown) for label in labels]
+        their_codes.append(unknown)  # for the code −1
+        theirs = theirs * (unknown + 1) + np.array(their_codes)[codes]
         ours = ours * (unknown + 1) + own.codes
         is_named &= codes >= 0
     indices: Ints = pd.Index(ours).get_indexer(pd.Index(theirs))
     lacking = (indices < 0) & is_named & needed
     if lacking.any():
-        missing = _names(
-            table.cells.loc[lacking, [table.fixed(name) for name in stored.columns]].drop_duplicates()
-        )
+        keys = [table.fixed(name) for name in stored.columns]
+        missing = _names(table.cells.loc[lacking, keys].drop_duplicates())
         raise InputError(
             f"{table.name} names {counted(len(missing), 'trial')} without a stimulus: "
             f"{listing(missing, most=4)}. The stored trials are {listing(_names(stored), most=4)}. Number "

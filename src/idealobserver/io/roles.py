@@ -22,9 +22,9 @@ from idealobserver.core.trials import Trials
 from idealobserver.io.expressions.derived import Derive, derivations, read_derived
 from idealobserver.io.features import numbers, select
 from idealobserver.io.labels import decoded, read_choices, read_correct, read_level, read_states
-from idealobserver.io.long_files import pivot
 from idealobserver.io.near_labels import near_label_notes
 from idealobserver.io.paths import in_numeric_order
+from idealobserver.io.pivoting import pivot
 from idealobserver.io.tables.cells import Table
 from idealobserver.io.tables.reading import Source
 from idealobserver.io.where import PICKED_BY, AnyTrials, Filter, ForAll, Where, criteria, label_columns
@@ -84,10 +84,12 @@ def choice_roles(
 
         return read_states(table, column, needed, responses=responses, state_map=state_map)
 
+    if correct:
+        outcome = label(correct, "correct", read_correct)
+    else:
+        outcome = label(response, "response", read_response)
     return {
-        "response": label(correct, "correct", read_correct)
-        if correct
-        else label(response, "response", read_response),
+        "response": outcome,
         "state": label(state, state_given_as, read_state),
         "level": Role(None if level == "none" else level, "level", read_level),
     }
@@ -156,7 +158,7 @@ class TrialTable:
         asked = criteria(where)
         numbered = in_numeric_order(source) if by_number else source
         self.conditions = conditions
-        labels = [*label_columns(asked)]
+        labels = label_columns(asked)
         essential = [role.column for role in roles.values() if role.column and role.essential]
         outcomes = as_names(roles["response"].column) if "response" in roles else []
         if any(is_pattern(name, []) for name in numeric):  # it may match columns that must stay as written
@@ -271,10 +273,7 @@ class TrialTable:
             return
         needed = self.wanted if role.essential else self.usable
         found = role.read(self.table, self.columns[name], needed)
-        if isinstance(found, Coded):
-            self.values[name] = decoded(found)
-        else:
-            self.values[name] = found
+        self.values[name] = decoded(found) if isinstance(found, Coded) else found
         if role.essential:
             self.usable &= _filled(found)
 

@@ -13,7 +13,7 @@ from idealobserver.core.labels import encode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
 from idealobserver.io.features import numbers
-from idealobserver.io.long_files import check_positions, in_order_of_time
+from idealobserver.io.pivoting import check_positions, in_order_of_time
 from idealobserver.io.tables.cells import Table
 
 
@@ -56,9 +56,8 @@ class Samples:
 
         # For each sample that is used: its row and its column in the wide matrix.
         self._rows = trial_of_sample[self._used]
-        self._columns, self.positions = in_order_of_time(
-            encode(samples.cells[position].to_numpy()[self._used])
-        )
+        positions = encode(samples.cells[position].to_numpy()[self._used])
+        self._columns, self.positions = in_order_of_time(positions)
         self._check_positions(position)
         cells = np.zeros(len(sample_ids), dtype=np.int64)
         cells[self._used] = self._rows * len(self.positions) + self._columns

@@ -20,6 +20,7 @@ from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.io.expressions.syntax import as_operand
 from idealobserver.io.features import as_numbers
+from idealobserver.io.labels import is_missing
 from idealobserver.io.long_files import parts_of
 from idealobserver.io.tables.cells import MISSING
 from idealobserver.io.where import PICKED_BY
@@ -134,10 +135,8 @@ def _check_minority(name: str, blanks: "pd.Series[Any]", n_errors: int) -> None:
         return
     column = as_operand(name)
     mark = blanks.iloc[0]
-    if pd.isna(mark) or mark in MISSING:
-        is_blank = f"empty({column})" if mark != "None" else f"{column} == 'None'"
-    else:
-        is_blank = f"{column} == {str(mark)!r}"
+    is_empty = pd.isna(mark) or is_missing(mark)
+    is_blank = f"empty({column})" if is_empty else f"{column} == {str(mark)!r}"
     raise InputError(
         f"{len(blanks):,} of the {n_errors:,} errors have no response in `{name}`, and no correct trial "
         f"lacks one. If they are time-outs, leave them out with {option('where', f'not {is_blank}')}. If "

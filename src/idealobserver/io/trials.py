@@ -195,14 +195,7 @@ def _check_features(
 
 def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -> Trials:
     """Trials whose features are columns of their own table."""
-    each: dict[str, dict[str, str]] = {}
-    if patterns := [name for name in features if "{}" in name and "response" in rows.values]:
-        labels = encode(rows.values["response"][rows.usable]).labels
-        each = {
-            pattern: dict(zip(map(str, labels), alternatives(pattern, labels, rows.table), strict=True))
-            for pattern in patterns
-        }
-        features = [column for name in features for column in each.get(name, {"": name}).values()]
+    features, of_responses = _with_alternatives(rows, features)
     features, versus = _feature_columns(
         rows.with_positions(features),
         rows.with_positions(versus),
@@ -227,10 +220,25 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
             "joined_on": None,
             "features": features,
             "versus": versus,
-            ALTERNATIVES: each,
+            ALTERNATIVES: of_responses,
         },
     )
     return _with_absent_samples(trials, rows, features, versus)
+
+
+def _with_alternatives(rows: TrialTable, features: list[str]) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """The features with each ``{}`` filled in, and each such pattern's column for each response."""
+    of_responses: dict[str, dict[str, str]] = {}
+    filled = []
+    for name in features:
+        if "{}" in name and "response" in rows.values:
+            labels = encode(rows.values["response"][rows.usable]).labels
+            columns = alternatives(name, labels, rows.table)
+            of_responses[name] = dict(zip(map(str, labels), columns, strict=True))
+            filled += of_responses[name].values()
+        else:
+            filled.append(name)
+    return filled, of_responses
 
 
 def _with_absent_samples(trials: Trials, rows: TrialTable, features: list[str], versus: list[str]) -> Trials:

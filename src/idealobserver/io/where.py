@@ -58,9 +58,10 @@ def criteria(where: Where) -> list[Entry | Expression]:
 
 def label_columns(asked: Sequence[Entry | Expression]) -> list[str]:
     """The names of the columns whose cells must be read as they were written."""
-    return [
-        name for each in asked for name in ([each.column] if isinstance(each, Entry) else each.label_columns)
-    ]
+    names = []
+    for criterion in asked:
+        names += [criterion.column] if isinstance(criterion, Entry) else criterion.label_columns
+    return names
 
 
 class Filter:

@@ -32,7 +32,11 @@ def derivations(derive: Derive) -> list[Derived]:
     if isinstance(derive, Mapping):
         return [_derived(str(name), text) for name, text in derive.items()]
     entries = derive if isinstance(derive, list | tuple) else [derive]
-    return [_derived(*str(entry).partition("=")[::2]) for entry in entries]
+    found = []
+    for entry in entries:
+        name, _, text = str(entry).partition("=")
+        found.append(_derived(name, text))
+    return found
 
 
 def _derived(name: str, text: object) -> Derived:

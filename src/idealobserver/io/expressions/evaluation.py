@@ -92,7 +92,8 @@ class Evaluation:
             return self._table.cells[column]
         with np.errstate(all="ignore"):
             value = self._value(tree)
-        return pd.Series(decoded(value) if isinstance(value, Coded) else value, index=self._table.cells.index)
+        values = decoded(value) if isinstance(value, Coded) else value
+        return pd.Series(values, index=self._table.cells.index)
 
     def truth(self) -> Floats:
         """1 where the expression holds, 0 where it does not, and NaN where empty cells leave that open."""

@@ -92,7 +92,7 @@ class Expression:
 
     @property
     def label_columns(self) -> list[str]:
-        """Those that may hold labels, since they are used otherwise than in arithmetic and ranges."""
+        """The columns that may hold labels, since they are used otherwise than in arithmetic and ranges."""
         numeric = {
             child.id
             for node in ast.walk(self.tree)
@@ -236,8 +236,9 @@ def _check(node: ast.expr, expression: Expression) -> None:
 
 def listed(choices: ast.expr) -> list[ast.expr]:
     """What follows ``in``: the items of a list, or one alone."""
-    is_list = isinstance(choices, ast.List | ast.Tuple) and choices.elts
-    return choices.elts if is_list else [choices]  # type: ignore[attr-defined]
+    if isinstance(choices, ast.List | ast.Tuple) and choices.elts:
+        return choices.elts
+    return [choices]
 
 
 def _orders(node: ast.Compare) -> bool:

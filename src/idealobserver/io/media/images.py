@@ -191,7 +191,9 @@ class Series:
     def description(self) -> str:
         """The header's line of text, if it has one."""
         image = self.space.image
-        return image.header["descrip"].item().decode("latin-1") if isinstance(image, nib.AnalyzeImage) else ""
+        if not isinstance(image, nib.AnalyzeImage):
+            return ""
+        return str(image.header["descrip"].item().decode("latin-1"))
 
     @property
     def repetition_time(self) -> float | None:
@@ -209,8 +211,10 @@ class Series:
             unit = image.header.get_xyzt_units()[1]
         elif isinstance(image, nib.AnalyzeImage):
             unit = "unknown"
+        elif isinstance(image, nib.MGHImage):
+            unit = "msec"
         else:
-            unit = "msec" if isinstance(image, nib.MGHImage) else "sec"
+            unit = "sec"
         if unit == "unknown" and zooms[3] == 1:  # what nibabel writes if it is told nothing
             return None
         seconds = zooms[3] * _SECONDS.get(unit, 0)

@@ -246,9 +246,8 @@ def struct_array(fields: dict[str, NDArray[Any]]) -> StructArray:
         axes.reverse()
     axes.append(fastest)
     indices = {f"index_{axis + 1}": np.indices(shape)[axis] + 1 for axis in range(len(shape))}
-    found = StructArray(
-        {key: each.transpose(axes).ravel().tolist() for key, each in (indices | fields).items()}
-    )
+    columns = {key: each.transpose(axes).ravel().tolist() for key, each in (indices | fields).items()}
+    found = StructArray(columns)
     found.note = (
         f"the {' × '.join(map(str, shape))} elements are read with `index_{fastest + 1}` running fastest, "
         "which is taken as the order of time."

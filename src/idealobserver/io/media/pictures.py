@@ -17,7 +17,10 @@ _LUMA = np.array([299.0, 587.0, 114.0])
 _UNSPECIFIED_COLOUR_SPACE = 2  # in FFmpeg
 
 # Tags of TIFF and EXIF, and the values that matter here.
-_BITS, _PHOTOMETRIC, _ORIENTATION, _EXTRA_SAMPLES = 258, 262, 274, 338
+_BITS = 258
+_PHOTOMETRIC = 262
+_ORIENTATION = 274
+_EXTRA_SAMPLES = 338
 _WHITE_IS_ZERO = 0
 _PREMULTIPLIED = (1,)
 
@@ -89,7 +92,8 @@ def _image_grey(image: Any, upright: Any) -> NDArray[np.float64]:
     is_tiff = image.format == "TIFF"
     if image.mode == "F" or (is_tiff and image.mode == "I"):
         return stored
-    grey = stored * _WHITE / (2 ** (_bits(image) if is_tiff else 16) - 1)
+    depth = _bits(image) if is_tiff else 16
+    grey = stored * _WHITE / (2**depth - 1)
     if is_tiff and image.tag_v2.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:  # which Pillow inverts only up to 8 bits
         grey = _WHITE - grey
     return np.where(stored == image.info.get("transparency"), _MID_GREY, grey)

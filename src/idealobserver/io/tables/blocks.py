@@ -15,7 +15,7 @@ import pandas as pd
 from idealobserver.core.columns import all_matching, usual_columns
 from idealobserver.io.media.arrays import is_numeric_array
 from idealobserver.io.media.matlab import struct_array
-from idealobserver.io.tables.cells import MOST_CELLS, Table, check_size
+from idealobserver.io.tables.cells import MOST_OBJECTS, Table, check_size
 
 # What is shorter is more likely a setting than a column of trials.
 FEWEST_ROWS = 20
@@ -44,7 +44,7 @@ def end_to_end(
     lengths = _block_lengths(per_row, n_rows, outcomes)
     if lengths is None:
         return fields, n_rows
-    check_size(sum(lengths), len(per_row), table.name, MOST_CELLS // 4)
+    check_size(sum(lengths), len(per_row), table.name, MOST_OBJECTS)
 
     joined: dict[str, Any] = {}
     for key, parts in {**per_row, "element": range(1, n_rows + 1)}.items():
@@ -76,7 +76,7 @@ def flat_matrices(table: Table, fields: dict[str, Any], outcomes: Sequence[str])
         return fields
 
     (shape,) = shapes
-    check_size(prod(shape), len(alike) + len(shape), table.name, MOST_CELLS // 4)
+    check_size(prod(shape), len(alike) + len(shape), table.name, MOST_OBJECTS)
     for key, each in arrays.items():
         # A vector as long as one axis holds a value for each block, or for each trial of a block.
         if each.ndim == 1 and shape.count(len(each)) == 1:

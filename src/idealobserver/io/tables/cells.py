@@ -19,6 +19,8 @@ from idealobserver.io.media.arrays import check_cells
 # What R, MATLAB, Python, JavaScript, E-Prime and spreadsheets write for a missing value.
 MISSING = ("NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "undefined", "[]")
 MOST_CELLS = 200_000_000
+# As a Python object, a number takes four times the memory that it does in an array.
+MOST_OBJECTS = MOST_CELLS // 4
 MOST_COLUMNS = 500_000
 # A number with either decimal mark. With a leading zero, as in 007, it is a label.
 NUMBER = re.compile(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)

@@ -131,9 +131,8 @@ def _faster(rows: _Rows, dialect: Dialect, dtypes: list[Any], n_lines: int, expe
         return dtypes
     labelled = expected.labels_among(dialect.header)
     faster = list(dtypes)
-    for index, (name, first) in enumerate(
-        zip(dialect.header, _parsed(rows, dialect, dtypes, n_rows), strict=False)
-    ):
+    first_rows = _parsed(rows, dialect, dtypes, n_rows)
+    for index, (name, first) in enumerate(zip(dialect.header, first_rows, strict=False)):
         if dtypes[index] is None or not isinstance(first, _Texts):
             continue
         if len(first.distinct) > _DISTINCT_SHARE * n_rows:
@@ -188,9 +187,8 @@ def _numbers_or_texts(column: "pd.Series[Any]", dtype: Any, decimal: str) -> _Co
     if dtype is not None:
         return _Texts(codes, found.tolist())
     # Where pandas met text after it had read numbers, those are written back as the file had them.
-    return _Texts(
-        codes, [each if isinstance(each, str) else str(each).replace(".", decimal) for each in found]
-    )
+    texts = [each if isinstance(each, str) else str(each).replace(".", decimal) for each in found]
+    return _Texts(codes, texts)
 
 
 def _check_quotes(texts: list[str], name: str, separator: str, width: int) -> None:

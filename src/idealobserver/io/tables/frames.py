@@ -139,9 +139,8 @@ def _data_frame(columns: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
         elif isinstance(column, dict):  # a list with names
             fields[name] = np.fromiter(column.values(), dtype=object)
         else:
-            fields[name] = np.fromiter(
-                column if isinstance(column, list | np.ndarray) else [column], dtype=object
-            )
+            cells = column if isinstance(column, list | np.ndarray) else [column]
+            fields[name] = np.fromiter(cells, dtype=object)
     return pd.DataFrame(fields)
 
 

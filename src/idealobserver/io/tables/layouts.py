@@ -51,14 +51,13 @@ def header_row(rows: list[list[str]], name: str, has_header: bool) -> tuple[int,
         while first > 0 and _is_data(kept, first - 1):  # which was too sparse to be taken for a header
             first -= 1
         notes.append(f"{name} has no header, so its columns are named 1, 2 and so on.")
-    elif has_header and _counts(kept[first]):
+    elif has_header and _numbers_the_columns(kept[first]):
         notes.append(f"The first row of {name} counts its columns, and is read as their names.")
 
     n_titles = sum(map(any, rows[:first]))
     if n_titles:
-        notes.append(
-            f"{name} has {counted(n_titles, 'title row')} above its {'header' if has_header else 'data'}."
-        )
+        below_titles = "header" if has_header else "data"
+        notes.append(f"{name} has {counted(n_titles, 'title row')} above its {below_titles}.")
     used = {index for index, column in enumerate(zip_longest(*rows[first:])) if any(column)}
     if not has_header:
         return first, [str(index + 1) if index in used else "" for index in range(max(used) + 1)], notes
@@ -86,26 +85,22 @@ def _is_number(cell: str) -> bool:
 def _is_data(rows: list[list[str]], index: int) -> bool:
     """Whether each cell of a row is a number, is empty, or is a label that recurs in its column."""
     row = rows[index]
-    words = {
-        column: cell
-        for column, cell in enumerate(row)
-        if cell and cell not in MISSING and not _is_number(cell)
-    }
-    if not any(row) or _counts(row):
+    if not any(row) or _numbers_the_columns(row):
         return False
     # A header that is repeated among the trials recurs only as a whole.
     others = [other for other in rows[index + 1 :] if other != row]
-    return all(
-        any(other[column : column + 1] == [cell] for other in others) for column, cell in words.items()
-    )
+    for column, cell in enumerate(row):
+        is_word = cell and cell not in MISSING and not _is_number(cell)
+        if is_word and not any(other[column : column + 1] == [cell] for other in others):
+            return False
+    return True
 
 
-def _counts(row: list[str]) -> bool:
+def _numbers_the_columns(row: list[str]) -> bool:
     """Whether a row reads 0, 1, 2… or 1, 2, 3…, as pandas and MATLAB name columns."""
     cells = row[1:] if row and not row[0] else row  # pandas' index has no name
-    return len(cells) > 1 and any(
-        cells == [str(first + index) for index in range(len(cells))] for first in (0, 1)
-    )
+    numbers = [str(number) for number in range(len(cells) + 1)]
+    return len(cells) > 1 and cells in (numbers[:-1], numbers[1:])
 
 
 def _n_rows_of_units(rows: list[list[str]]) -> int:
@@ -139,17 +134,17 @@ def _n_distinct(cells: list[str]) -> int:
 
 def _without_comments(rows: list[list[str]]) -> list[list[str]]:
     """Empty the first lines that are comments. Above numbers the last is the header, as NumPy writes it."""
-    start = next(
-        (index for index, row in enumerate(rows) if any(row) and not row[0].startswith(_COMMENT_MARKS)), 0
-    )
+    others = (index for index, row in enumerate(rows) if any(row) and not row[0].startswith(_COMMENT_MARKS))
+    start = next(others, 0)
     comments = [index for index in range(start) if any(rows[index])]
     kept = [[] if index in comments else row for index, row in enumerate(rows)]
     if comments and _has_numbers(rows[start]):
-        first, *others = rows[comments[-1]]
-        mark_is_a_cell = first in _COMMENT_MARKS and len(others) >= len(rows[start])
-        kept[comments[-1]] = (
-            others if mark_is_a_cell else [first.removeprefix("# ").removeprefix("% "), *others]
-        )
+        first, *rest = rows[comments[-1]]
+        mark_is_a_cell = first in _COMMENT_MARKS and len(rest) >= len(rows[start])
+        if mark_is_a_cell:
+            kept[comments[-1]] = rest
+        else:
+            kept[comments[-1]] = [first.removeprefix("# ").removeprefix("% "), *rest]
     return kept
 
 

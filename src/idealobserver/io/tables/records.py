@@ -19,7 +19,15 @@ from idealobserver.io.extras import REQUIREMENTS
 from idealobserver.io.media.arrays import flattened, is_numeric_array, read_matlab
 from idealobserver.io.media.matlab import StructArray, Unread, needs_library
 from idealobserver.io.tables.blocks import FEWEST_ROWS, end_to_end, flat_matrices, is_matrix, is_vector
-from idealobserver.io.tables.cells import MOST_CELLS, Expected, Table, check_size, typed, with_named_index
+from idealobserver.io.tables.cells import (
+    MOST_CELLS,
+    MOST_OBJECTS,
+    Expected,
+    Table,
+    check_size,
+    typed,
+    with_named_index,
+)
 from idealobserver.io.tables.dialects import as_text_file, scanned
 from idealobserver.io.tables.workbooks import from_rows
 
@@ -111,9 +119,8 @@ def tables_in(whole: Any, path: Path, form: str, expected: Expected) -> dict[str
     for name, value in [("", whole), *parts]:
         if name in taken:
             continue
-        table = Table(
-            pd.DataFrame(), f"`{path.name}`", path.name, form=f"`{name}` in {form}" if name else form
-        )
+        own_form = f"`{name}` in {form}" if name else form
+        table = Table(pd.DataFrame(), f"`{path.name}`", path.name, form=own_form)
         prefix = f"{name}." if name else ""
         if isinstance(value, pd.DataFrame):
             _fill(table, *_unrolled(table, _frame_fields(value), len(value), outcomes))
@@ -131,21 +138,16 @@ def tables_in(whole: Any, path: Path, form: str, expected: Expected) -> dict[str
             _fill(table, *_trials_in(table, fields, value.n_rows, outcomes))
             taken |= own - {prefix + key for key in _holders(fields, value.n_rows)[1:]}
         elif isinstance(value, dict):
-            free = flat_matrices(
-                table, {key: each for key, each in value.items() if prefix + key not in taken}, outcomes
-            )
+            untaken = {key: each for key, each in value.items() if prefix + key not in taken}
+            free = flat_matrices(table, untaken, outcomes)
             length = _commonest_length(free.values())
             if length is not None:
                 fields = {key: each for key, each in flattened(value | free) if not _holds_trials(key, each)}
-                taken |= {prefix + key for key in _fill(table, *end_to_end(table, fields, length, outcomes))}
+                used = _fill(table, *end_to_end(table, fields, length, outcomes))
+                taken |= {prefix + key for key in used}
                 _name_short_outcomes(table, free, outcomes)
         elif is_matrix(value):
-            is_lying = expected.header and len(value) < FEWEST_ROWS < value.shape[1]
-            columns = {str(index + 1): each for index, each in enumerate(value if is_lying else value.T)}
-            table.notes.append(
-                f"The {'rows' if is_lying else 'columns'} of `{name}` are named 1 to {len(columns)}."
-            )
-            _fill(table, columns, len(columns["1"]))
+            _fill_from_matrix(table, name, value, may_lie=expected.header)
         elif _is_grid(value):
             rows = [[_cell(each) for each in row] for row in value]
             table = from_rows(rows, path, table.form, expected.header)
@@ -153,9 +155,19 @@ def tables_in(whole: Any, path: Path, form: str, expected: Expected) -> dict[str
             tables[name] = table
 
     unread = [name for name, value in parts if isinstance(value, Unread) and not needs_library(value)]
-    for table in tables.values() if unread else ():
-        table.notes.append(f"Passed over in {table.name}, as unreadable: {listing(unread, most=4)}.")
+    if unread:
+        for table in tables.values():
+            table.notes.append(f"Passed over in {table.name}, as unreadable: {listing(unread, most=4)}.")
     return tables
+
+
+def _fill_from_matrix(table: Table, name: str, matrix: Any, *, may_lie: bool) -> None:
+    """Number a matrix's columns. If it ``may_lie`` on its side, a few long rows are taken for the columns."""
+    is_lying = may_lie and len(matrix) < FEWEST_ROWS < matrix.shape[1]
+    vectors = matrix if is_lying else matrix.T
+    columns = {str(number): vector for number, vector in enumerate(vectors, 1)}
+    table.notes.append(f"The {'rows' if is_lying else 'columns'} of `{name}` are named 1 to {len(columns)}.")
+    _fill(table, columns, vectors.shape[1])
 
 
 def _commonest_length(fields: Iterable[Any]) -> int | None:
@@ -167,7 +179,7 @@ def _commonest_length(fields: Iterable[Any]) -> int | None:
 def _name_short_outcomes(table: Table, fields: dict[str, Any], outcomes: Sequence[str]) -> None:
     """A session that was broken off lacks its last responses. Say so where that column is missed."""
     n_rows = len(table.cells)
-    for key in all_matching(outcomes, list(fields)) - set(table.columns):
+    for key in sorted(all_matching(outcomes, list(fields)) - set(table.columns)):
         if is_vector(fields[key]) and n_rows / 2 < len(fields[key]) < n_rows:
             table.name += f" (without `{key}`, which has {len(fields[key]):,} values for {n_rows:,} rows)"
 
@@ -181,7 +193,7 @@ def _as_fields(rows: list[dict[str, Any]], prefix: str = "") -> dict[str, Any]:
     if any(dict in map(type, row.values()) for row in rows):
         rows = [dict(_leaves(row)) for row in rows]
     keys = dict.fromkeys(chain.from_iterable(rows))
-    check_size(len(rows), len(keys), "The records", MOST_CELLS // 4)
+    check_size(len(rows), len(keys), "The records", MOST_OBJECTS)
     return {prefix + key: [row.get(key) for row in rows] for key in keys}
 
 
@@ -272,16 +284,15 @@ def _unrolled(
     while counter in outer or counter in inner:
         counter = f"inner_{counter}"
     outer[counter] = range(1, n_rows + 1)
-    check_size(sum(lengths), len(outer) + len(inner), table.name, MOST_CELLS // 4)
+    check_size(sum(lengths), len(outer) + len(inner), table.name, MOST_OBJECTS)
     parents = np.repeat(np.arange(n_rows), lengths)
     joined = {name: [each[index] for index in parents] for name, each in outer.items()}
     joined |= {f"{key}.{name}" if name in outer else name: each for name, each in inner.items()}
     table.notes.append(
         f"{table.name} holds {n_rows:,} tables, which are stacked and numbered in `{counter}`."
     )
-    table.notes += {
-        f"In each, {each.note}" for each in fields[key] if isinstance(each, StructArray) and each.note
-    }
+    orders = [each.note for each in fields[key] if isinstance(each, StructArray) and each.note]
+    table.notes += [f"In each, {note}" for note in dict.fromkeys(orders)]
     return _trials_in(table, joined, sum(lengths), outcomes)
 
 
@@ -306,9 +317,7 @@ def _fill(table: Table, fields: dict[str, Any], n_rows: int) -> list[str]:
         if made is not None:
             columns |= made
             used.append(name)
-        elif not isinstance(value, dict | Unread) and not needs_library(
-            value
-        ):  # which are accounted for elsewhere
+        elif not isinstance(value, dict | Unread) and not needs_library(value):  # those are noted elsewhere
             unused.append(name)
     if unused:
         table.notes.append(
@@ -346,9 +355,8 @@ def _stacked(values: list[Any]) -> Any:
     length = lengths.pop() if len(lengths) == 1 else 0
     if 1 < length <= _MOST_SPREAD:
         with suppress(TypeError, ValueError):  # which say that they are not all numbers
-            return np.array(
-                [[np.nan] * length if _cell(each) is None else each for each in values], dtype=float
-            )
+            rows = [[np.nan] * length if _cell(each) is None else each for each in values]
+            return np.array(rows, dtype=float)
     return np.fromiter(map(_cell, values), dtype=object, count=len(values))
 
 

@@ -33,10 +33,8 @@ def stacked(tables: dict[str, Table], noun: str, sizes: dict[str, int] | None = 
             whole.cells[column] = typed(whole.cells[column], whole, column)
     partial = [column for column in whole.columns if any(column not in part for part in parts)]
     whole.added = f"source_{noun}" if matching(noun, whole.columns) else noun
-    sources = pd.Series(
-        np.repeat(np.array(list(sizes), dtype=object), list(sizes.values())), dtype=object, name=whole.added
-    )
-    whole.cells = pd.concat([sources, whole.cells], axis=1)
+    sources = np.repeat(np.array(list(sizes), dtype=object), list(sizes.values()))
+    whole.cells = pd.concat([pd.Series(sources, dtype=object, name=whole.added), whole.cells], axis=1)
 
     notes = [note for table in tables.values() for note in table.notes]
     whole.notes = [
