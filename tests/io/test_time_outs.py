@@ -107,3 +107,10 @@ def test_other_codes_are_kept_and_named(name, usual, mark):
     )
     assert f"All {LATE.sum()} trials with `{mark}` in `{name}` are errors" in result.summary
     assert result.tables["dropped"].empty
+
+
+def test_many_time_outs_are_refused_in_nullable_columns_too():
+    unanswered = ~RIGHT & (np.arange(600) % 5 != 1)
+    cells = CELLS.assign(key=np.where(unanswered, None, "f")).convert_dtypes()
+    with pytest.raises(ido.InputError, match=r"not empty\(key\)"):
+        dropped(cells)

@@ -229,7 +229,7 @@ def _from_wide_table(rows: TrialTable, features: list[str], versus: list[str]) -
 def _with_alternatives(rows: TrialTable, features: list[str]) -> tuple[list[str], dict[str, dict[str, str]]]:
     """The features with each ``{}`` filled in, and each such pattern's column for each response."""
     of_responses: dict[str, dict[str, str]] = {}
-    filled = []
+    filled: list[str] = []
     for name in features:
         if "{}" in name and "response" in rows.values:
             labels = encode(rows.values["response"][rows.usable]).labels
