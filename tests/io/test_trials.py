@@ -128,3 +128,16 @@ def test_a_dataframe_is_not_changed(simulated):
     before = simulated.copy()
     ido.read_trials(simulated, state="state", state_map={"left": "L"}, **ROLES)
     pd.testing.assert_frame_equal(simulated, before)
+
+
+def test_a_level_of_na_is_empty_unless_it_marks_the_trials_without_a_signal():
+    text = (
+        "a,b,choice,truth,coh\n1,2,left,left,0.1\n2,1,right,right,0.2\n3,1,left,right,{}\n1,3,left,left,{}\n"
+    )
+    roles = {"state": "truth", "level": "coh"}
+    empty = read(text.format("", 0.2), **roles)
+    from_r = read(text.format("NA", 0.2), **roles)
+    assert from_r.level.tolist() == empty.level.tolist() == [0.1, 0.2, 0.2]
+    assert list(from_r.dropped.index) == ["empty level"]
+    assert from_r.notes == ("In column `coh`, `NA` is read as empty.",)
+    assert len(read(text.replace("0.1", "NA").format(0.2, "NA"), **roles)) == 4

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Labels
 from idealobserver.core.errors import InputError
@@ -12,7 +14,7 @@ from idealobserver.core.labels import Coded, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.wording import listing
 from idealobserver.io.features import numbers
-from idealobserver.io.tables.cells import IDENTIFIER, MISSING, Table, recoded
+from idealobserver.io.tables.cells import IDENTIFIER, MISSING, Table, recoded, typed
 
 # A column of responses with more distinct values than this holds measurements, and not the codes of keys.
 MOST_CODES = 10
@@ -81,11 +83,24 @@ def read_responses(table: Table, column: str, needed: Bools) -> Coded | Floats:
     return read_choices(table, column, needed)
 
 
-def read_level(table: Table, column: str, needed: Bools) -> Labels:
-    """The signal's strength: a few labels, or any number of measurements."""
+def read_level(table: Table, column: str, needed: Bools, *, state: str | None = None) -> Labels:
+    """The signal's strength: a few labels, or any number of measurements.
+
+    ``NA`` and its like are empty. But on every trial of one ``state`` they are a level: that of no signal.
+    """
     if table.cells.loc[needed, column].nunique() > _MOST_LEVELS:
         return numbers(table, column, needed)
-    return table.cells[column].to_numpy()
+    cells = table.cells[column]
+    absent = [label for label in table.encoded(column).of_rows(needed).labels if is_missing(label)]
+    if not absent:
+        return cells.to_numpy()
+    if state is not None:
+        states = table.encoded(table.find(state, "state")).codes[needed]
+        if cells[needed].isin(absent).groupby(states).all().any():
+            return cells.to_numpy()
+    levels = decoded(_read_as(table, column, dict.fromkeys(absent)))
+    # The other labels may all be numbers. A copy of the table takes the parser's record of them.
+    return typed(pd.Series(levels), replace(table, parsed={}), column).to_numpy()
 
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:

@@ -91,7 +91,7 @@ def choice_roles(
     return {
         "response": outcome,
         "state": label(state, state_given_as, read_state),
-        "level": Role(None if level == "none" else level, "level", read_level),
+        "level": Role(None if level == "none" else level, "level", partial(read_level, state=state)),
     }
 
 
