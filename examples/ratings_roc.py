@@ -3,8 +3,10 @@ From confidence ratings to an ROC
 =================================
 
 Sixteen people said whether a masked grating was horizontal or vertical, and how sure they were (Hellmann,
-Zehetleitner & Rausch, 2023). How does sensitivity grow with the time before the mask?
+Zehetleitner & Rausch, 2023). How does sensitivity grow with the mask's delay, in ms?
 """
+
+import warnings
 
 import idealobserver as ido
 
@@ -16,15 +18,17 @@ file = ido.datasets.fetch("ratings") / "MaskOri.RData"
 columns = {
     "said_vertical": "(stimulus == 90) == (correct == 1)",
     "scale": "where(said_vertical, 6 + rating, 5 - rating)",
-    "soa_ms": "diffCond",
+    "delay": "diffCond",
 }
+# Some people made too few errors for an ROC of their own. The table "detection" gives each one's status.
+warnings.simplefilter("ignore", ido.NotMeasurableWarning)
 result = ido.credit(
     file,
     derive=columns,
     response="scale",
     response_type="ordinal",
     state="stimulus",
-    by="soa_ms",
+    by="delay",
 )
 print(result.summary.splitlines()[0])
 

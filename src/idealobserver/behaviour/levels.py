@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from copy import copy
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.features import as_numbers
+from idealobserver.io.labels import fills_a_state, is_missing
 
 # A level that is taken wrongly costs only a little precision, but is stated in the report: keep that rare.
 _PREDICTS_P = 0.001
@@ -46,7 +48,7 @@ def with_level(trials: Trials, *, used: Collection[str | None] = ()) -> Trials:
 
     taken = {*used, *trials.names, *(trials.source.get(role) for role in ("response", "state", "count"))}
     columns = [name for name in usual_columns("level", trials.table.columns) if name not in taken]
-    levels = {name: _unsigned(trials.table[name].to_numpy(), states) for name in columns}
+    levels = {name: _unsigned(_with_gaps(trials.table[name], states), states) for name in columns}
     signals = _signals(trials, states) if levels else []
     found = [name for name in levels if any(_predicts(levels[name], each, states) for each in signals)]
     if not found:
@@ -87,6 +89,16 @@ def denoised(image: Floats, shape: tuple[int, ...]) -> Floats:
         stands_out |= scipy.ndimage.uniform_filter(power, box.tolist()) > chance * noise_power
     kept: Floats = scipy.fft.idctn(cosines * stands_out, norm="ortho").ravel()
     return kept
+
+
+def _with_gaps(column: "pd.Series[Any]", states: Ints) -> Labels:
+    """A column in which ``NA`` and its like are empty, as they are in a level that the user names."""
+    is_absent = column.isin([label for label in column.unique() if is_missing(label)]).to_numpy()
+    if not is_absent.any() or fills_a_state(is_absent, states):
+        return column.to_numpy()
+    level = column.mask(is_absent)
+    numbers = as_numbers(level)
+    return numbers if np.array_equal(np.isnan(numbers), level.isna()) else level.to_numpy()
 
 
 def _unsigned(level: Labels, states: Ints) -> Labels:

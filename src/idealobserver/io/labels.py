@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Bools, Floats, Labels
+from idealobserver.core.arrays import Bools, Floats, Ints, Labels
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, label_key, matches
 from idealobserver.core.options import option
@@ -96,11 +96,16 @@ def read_level(table: Table, column: str, needed: Bools, *, state: str | None = 
         return cells.to_numpy()
     if state is not None:
         states = table.encoded(table.find(state, "state")).codes[needed]
-        if cells[needed].isin(absent).groupby(states).all().any():
+        if fills_a_state(cells[needed].isin(absent).to_numpy(), states):
             return cells.to_numpy()
     levels = decoded(_read_as(table, column, dict.fromkeys(absent)))
     # The other labels may all be numbers. A copy of the table takes the parser's record of them.
     return typed(pd.Series(levels), replace(table, parsed={}), column).to_numpy()
+
+
+def fills_a_state(is_marked: Bools, states: Ints) -> bool:
+    """Whether every trial of some state is marked."""
+    return bool(pd.Series(is_marked).groupby(states).all().any())
 
 
 def read_correct(table: Table, column: str, needed: Bools) -> Floats:
