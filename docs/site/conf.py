@@ -18,6 +18,8 @@ release = ido.__version__
 html_title = f"{project} {release}"
 html_theme = "furo"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["wrap.css"]
 
 extensions = [
     "myst_parser",
@@ -27,7 +29,6 @@ extensions = [
     "sphinx_gallery.gen_gallery",
 ]
 exclude_patterns = ["site", "reference/verbs.md"]  # the second is included in commands.md
-templates_path = ["templates"]
 myst_heading_anchors = 3
 smartquotes = False  # they would turn the two hyphens of a flag into a dash
 
