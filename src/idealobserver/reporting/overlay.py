@@ -48,8 +48,7 @@ def overlaid(table: pd.DataFrame, by: Sequence[str], n_apart: int = 0) -> list[P
 
     Further columns make panels if there would be more series than colours.
     """
-    while count_groups(table, by[n_apart:]) > N_COLOURS:
-        n_apart += 1
+    n_apart = len(by) - len(_coloured(table, by[n_apart:]))
     conditions = [key for key, _ in split_table(table, by[n_apart:])]
     panels: dict[GroupKey, Panel] = {}
     for key, rows in split_table(table, by):
@@ -65,10 +64,24 @@ def overlaid(table: pd.DataFrame, by: Sequence[str], n_apart: int = 0) -> list[P
 
 def own_panels(result: Result, table: pd.DataFrame, by: Sequence[str] = ()) -> tuple[list[Panel], str]:
     """A panel for each participant, and a caption's last sentence where not all can be drawn."""
-    by = by or result.settings["by"]
+    return first_panels(overlaid(table, by or result.settings["by"], int(_has_people(result))))
+
+
+def coloured_conditions(result: Result, table: pd.DataFrame) -> Sequence[str]:
+    """The group columns that colours tell apart, where all participants share one panel."""
+    return _coloured(table, result.settings["by"][int(_has_people(result)) :])
+
+
+def _coloured(table: pd.DataFrame, by: Sequence[str]) -> Sequence[str]:
+    """As many of the last columns as there are colours for."""
+    while count_groups(table, by) > N_COLOURS:
+        by = by[1:]
+    return by
+
+
+def _has_people(result: Result) -> bool:
     # Version 0.2.0 named no participant, and took the first group column for one.
-    has_people = bool(result.settings["by"] and result.settings.get("participant", True))
-    return first_panels(overlaid(table, by, int(has_people)))
+    return bool(result.settings["by"] and result.settings.get("participant", True))
 
 
 def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:

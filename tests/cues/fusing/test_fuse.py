@@ -237,3 +237,12 @@ def test_bad_input_names_its_cure():
         cues.fuse(ido.read_trials(table, features=["a", "b"], response="key"))
     with pytest.raises(ido.InputError, match="`unit_gain`"):
         fuse(table, unit_gain=True)
+
+
+def test_one_observers_conditions_are_told_apart_in_the_figure():
+    task = ido.cues.CueConflict(np.linspace(-4, 4, 9), [-2, 0, 2])
+    trials = ido.simulate(task, ido.cues.FusionObserver([1, 2]), n_trials=2400)
+    table = pd.DataFrame(trials.features, columns=["a", "b"]).assign(said=trials.response)
+    table["noise"] = np.tile(["low", "high"], 1200)
+    (legend,) = ido.cues.fuse(table, cues=["a", "b"], response="said", by="noise").plot().legends
+    assert [text.get_text() for text in legend.get_texts()] == ["noise high", "noise low"]

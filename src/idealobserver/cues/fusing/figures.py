@@ -26,6 +26,7 @@ from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.overlay import (
     Panel,
     by_key,
+    coloured_conditions,
     first_panels,
     label_outer,
     overlaid,
@@ -161,11 +162,12 @@ def _fusion(canvas: Canvas, result: Result) -> None:
     _weights_against_predicted(left, result)
     canvas.finish(f"Observed {_weight_label(result)}")
     _sigmas_against_predicted(right, result)  # after `finish`, since it has a y label of its own
+    canvas.letter_panels()
 
 
 def _weights_against_predicted(axes: Axes, result: Result) -> None:
     """Colours tell conditions apart where there are two cues, and otherwise cues."""
-    conditions = result.settings["by"][1:]
+    conditions = coloured_conditions(result, result.tables["fusion"])
     table = _with_series(result, "fusion")
     if len(result.settings["cues"]) == 2:
         for index, (labels, rows) in enumerate(split_table(table, conditions)):
@@ -188,7 +190,7 @@ def _sigmas_against_predicted(axes: Axes, result: Result) -> None:
     by = result.settings["by"]
     table = result.tables["fusion"].drop_duplicates([*by, "combination"])
     if len(result.settings["cues"]) == 2:
-        for index, (_, rows) in enumerate(split_table(table, by[1:])):
+        for index, (_, rows) in enumerate(split_table(table, coloured_conditions(result, table))):
             _crosses(axes, table.iloc[rows], "predicted_sigma", "combined_sigma", index)
     else:
         _crosses(axes, table, "predicted_sigma", "combined_sigma", None)
