@@ -52,6 +52,13 @@ def test_a_voxel_is_drawn_at_its_place_in_space_however_the_grid_is_stored(axes,
         assert not panel.xaxis_inverted()
 
 
+def test_a_colour_bar_keeps_some_colour_when_only_the_peak_is_significant():
+    accuracy = Colours("viridis", 50, 80, 0)
+    assert 59.9 < accuracy.down_to(np.array([0, 60, 80])).threshold < 60
+    assert accuracy.down_to(np.array([0, 80])).threshold == pytest.approx(70, abs=0.1)
+    assert Colours("viridis", -3, 3, 0).down_to(np.array([-3.0])).threshold == pytest.approx(2, abs=0.01)
+
+
 @pytest.mark.parametrize("most_voxels", [2**21, 20_000])
 def test_anatomy_on_another_grid_lies_under_the_voxel_at_its_place(volumes, monkeypatch, most_voxels):
     monkeypatch.setattr(underlay, "_MOST_VOXELS", most_voxels)

@@ -42,6 +42,7 @@ _BRIGHTEST = 0.995  # the quantile of the head that is drawn brightest
 _HEADROOM = 1.15  # above that, so that the head is grey and never white
 _SLAB_MARGIN = 1.2  # further, since a slab may fill the corners in which the sides are named
 _JUST_BELOW = 0.999  # of the weakest value that must be drawn
+_MOST_HIDDEN = 2 / 3  # of a colour bar, so that it still has colours when only the peak is significant
 _LETTER: dict[str, Any] = {"color": "white", "bbox": {"color": "black", "pad": 0.5}}  # even over the head
 _MASK_GREY = 0.35
 _HIDDEN = "0.6"  # in a colour bar, the values that are not drawn
@@ -56,8 +57,9 @@ class Colours(NamedTuple):
     threshold: float
 
     def down_to(self, drawn: Floats) -> "Colours":
-        """With the threshold just below the weakest of these values that is not zero."""
-        weakest = np.abs(drawn[drawn != 0]).min(initial=self.high)
+        """With the threshold below the weakest of these values that is not zero."""
+        floor = max(self.low, 0)
+        weakest = np.abs(drawn[drawn != 0]).min(initial=floor + _MOST_HIDDEN * (self.high - floor))
         return self._replace(threshold=_JUST_BELOW * float(weakest))
 
 

@@ -160,7 +160,9 @@ def test_a_template_that_differs_between_conditions_is_found_where_it_does():
         for name in ("features", "state", "response")
     }
     trials = ido.Trials(**parts, table={"cue": np.repeat(["a", "b"], 3000)}).shaped((32, 32))
-    found = ido.template(trials, compare="cue", n_permutations=99).arrays
+    result = ido.template(trials, compare="cue", n_permutations=99)
+    assert result.plot("difference").axes[0].get_title() == "cue: b vs a"
+    found = result.arrays
     assert (found["difference_p_corrected"][Y < 0] <= 0.05).any() and (
         found["difference_p_corrected"][Y > 3] > 0.05
     ).all()

@@ -187,6 +187,9 @@ def test_transfer_between_contrasts_and_subspace_removal(experiment):
     assert change["a vs c", "frozen", "a vs c"] == pytest.approx(-0.5, abs=0.02)
     assert change["a vs c", "refit", "b vs c"] < -0.25
     assert min(change["a vs c", "refit", "c vs d"], change["random", "refit", "b vs c"]) > -0.05
+    refit, frozen, _ = result.plot("overlap").axes
+    assert (refit.get_title(), frozen.get_title()) == ("Classifier trained anew", "Classifier kept")
+    assert frozen.images[0].get_array()[0, 0] == pytest.approx(100 * change["a vs b", "frozen", "a vs b"])
     assert {"transfer.svg", "overlap.svg"} <= {
         path.name for path in ido.save_report(result, "out").parent.iterdir()
     }

@@ -242,17 +242,21 @@ def _marks_caption(result: Result) -> str:
 
 def _beside_z(canvas: Canvas, result: Result, name: str) -> None:
     arrays = result.arrays
+    title = ""
     if name == "template":
         prefix = ""
         unit = _unit(result)
     else:
         prefix = "difference_"
         unit = _difference_unit(result)
+        if result.settings["compare"]:
+            earlier, later = result.settings["compared"]
+            title = shortened(f"{result.settings['compare']}: {later} vs {earlier}", 44)
     alone = arrays[f"{prefix}p_corrected"] <= SIGNIFICANT
     clustered = arrays[f"{prefix}p_cluster"] <= SIGNIFICANT
     is_t = name == "difference" and not result.settings["compare"]  # a factor was compared
     maps = {unit: arrays[name], "t" if is_t else "z": arrays[f"{prefix}z"]}
-    _draw_pairs(canvas, result, [_Pair("", maps, alone, clustered)])
+    _draw_pairs(canvas, result, [_Pair(title, maps, alone, clustered)])
 
 
 def _draw_pairs(canvas: Canvas, result: Result, pairs: list[_Pair]) -> None:
@@ -300,7 +304,8 @@ def _draw_several(canvas: Canvas, result: Result, groups: list[tuple[str, pd.Dat
     cells = cells[:MOST_PANELS]
     across = min(len(_parts(result, "")), 4) if "classes" in result.settings else 4
     reach = np.nanmax(np.abs(templates)) or 1
-    panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=1.5)
+    height = 2.2 if len(cells) <= 2 else 1.5  # inches: two small images would lie far apart
+    panels = canvas.panels(len(cells), most_across=2 if n_dimensions == 3 else across, height=height)
     image = None
     for axes, (name, index) in zip(panels, cells, strict=True):
         shown = Map(templates[index], alone[index], clustered[index])

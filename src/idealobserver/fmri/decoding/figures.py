@@ -44,6 +44,7 @@ _MAP_MEANINGS = {
     "patterns": "Patterns: where activity goes with the decision",
     "weights": "Weights: how the classifier combines voxels, some only to cancel noise",
 }
+_REMOVALS = {"refit": "Classifier trained anew", "frozen": "Classifier kept"}
 
 
 class _Column(NamedTuple):
@@ -87,6 +88,8 @@ def drawings(result: Result) -> dict[str, Drawing]:
         found["transfer"] = Drawing(_transfer, caption)
     if "overlap" in tables:
         caption = f"The change in balanced accuracy when an axis is removed.{averaged}"
+        if _held(tables["overlap"], _GROUP_COLUMNS):
+            caption += " Only the first region or task is drawn."
         found["overlap"] = Drawing(_overlap, caption)
     return found
 
@@ -233,12 +236,16 @@ def _within_and_between_tasks(result: Result) -> pd.DataFrame:
 
 
 def _overlap(canvas: Canvas, result: Result) -> None:
+    name, table = _parts(_overall(result, "overlap"))[0]
+    parts = [
+        (f"{title}\n{name}".strip(), table[table["method"] == method]) for method, title in _REMOVALS.items()
+    ]
     _matrices(
         canvas,
-        _parts(_overall(result, "overlap"), (*_GROUP_COLUMNS, "method"))[:2],
+        parts,
         down=_Column("removed", "Axis removed"),
         across=_Column("contrast", "Contrast decoded"),
-        cell=_Column("change", "Change (points)"),
+        cell=_Column("change", "Change in accuracy (points)"),
         colour_map="RdBu",
         span=(-50, 50),
     )
@@ -288,7 +295,8 @@ def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
     for row, column in np.argwhere(np.isfinite(cells)):
         value = cells[row, column]
         colour = "white" if abs(value) > dark else "black"
-        axes.text(column, row, f"{value:z.0f}", ha="center", va="center", size=6.5, color=colour)
+        number = f"{value:z.0f}".replace("-", "−")
+        axes.text(column, row, number, ha="center", va="center", size=6.5, color=colour)
 
 
 def _maps(canvas: Canvas, result: Result, kind: str) -> None:
