@@ -12,6 +12,7 @@ from idealobserver.behaviour.coding import in_order
 from idealobserver.behaviour.evidence import centred_evidence
 from idealobserver.behaviour.levels import with_level
 from idealobserver.behaviour.responses import drawing
+from idealobserver.behaviour.responses.angles import unit_vectors
 from idealobserver.behaviour.responses.choosing import TypeName
 from idealobserver.behaviour.terms import centred_states, level_shares
 from idealobserver.core.arrays import Floats, Labels
@@ -25,7 +26,6 @@ from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.io.features import ALTERNATIVES
 from idealobserver.model.lapses import lapsing
-from idealobserver.model.responses.angles import in_radians
 from idealobserver.model.variances import TIED, CountVariance, Variance
 
 
@@ -209,9 +209,7 @@ class LinearObserver:
         if self.period is None:
             signal: Floats = evidence @ weights + self._state_signal(trials)
         else:
-            vectors = np.exp(1j * in_radians(evidence, self.period)) * (
-                1 if trials.shown is None else trials.shown
-            )
+            vectors = unit_vectors(trials, evidence, self.period)
             signal = np.angle(vectors @ weights) * self.period / (2 * np.pi)
         if self.count_bias and trials.count is not None:
             signal += self.count_bias * (trials.count - 1)

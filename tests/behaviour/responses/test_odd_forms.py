@@ -96,3 +96,29 @@ def test_angles_that_turn_against_the_cues_get_no_sigma():
     with pytest.warns(NotMeasurableWarning, match="other way"):
         result = ido.cues.fuse(table.assign(r=-table.r) % 360, cues=["a", "b"], response="r", period=360)
     assert result.tables["fusion"].sigma.isna().all()
+
+
+def averaged_angles(n_trials=1500):
+    """An observer gives the mean direction of the two to four angles that were shown, with an SD of 8°."""
+    rng = np.random.default_rng(0)
+    angles = rng.uniform(0, 360, (n_trials, 1)) + rng.normal(0, 35, (n_trials, 4))
+    count = rng.integers(2, 5, n_trials)
+    angles[np.arange(4) >= count[:, None]] = np.nan
+    mean = np.degrees(np.angle(np.nansum(np.exp(1j * np.radians(angles)), axis=1)))
+    response = (mean + rng.normal(0, 8, n_trials)) % 360
+    return ido.Trials(angles % 360, count=count, response=response)
+
+
+def test_an_angle_that_was_not_shown_is_not_taken_for_zero_degrees():
+    fit = ido.fit_weights(averaged_angles(), period=360)
+    assert fit.weights == pytest.approx([0.25] * 4, abs=0.02)
+    assert fit.sigma == pytest.approx(8, rel=0.06)
+
+
+def test_an_angle_that_was_never_shown_has_no_weight():
+    trials = averaged_angles()
+    with pytest.warns(NotMeasurableWarning, match="No weight for `x4`"):
+        fit = ido.fit_weights(trials.take(trials.count < 4), period=360)
+    assert fit.tables["weights"]["weight"].tolist() == pytest.approx(
+        [1 / 3] * 3 + [np.nan], abs=0.02, nan_ok=True
+    )

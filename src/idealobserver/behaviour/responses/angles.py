@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from idealobserver.behaviour.responses.types import Measurements, Weighed, numbers_of
@@ -18,19 +19,27 @@ from idealobserver.model.fitting import Fit
 from idealobserver.model.observer_model import Model
 from idealobserver.model.profile import Profile
 from idealobserver.model.responses.angles import (
+    COSINE,
     LOG_KAPPA,
+    SINE,
     Angles,
     LogKappa,
     VonMises,
     circular_sd,
     in_radians,
 )
-from idealobserver.model.terms import Bias, Term
+from idealobserver.model.terms import Bias, Branch, Term
 from idealobserver.stats.design import check_independent, standardised
 
 _ABOVE_CHANCE = 0.01
 # In uniform responses a fit can seek out any chance cluster, and gains as much as twice its parameters would.
 _DF_PER_PARAMETER = 2
+
+
+def unit_vectors(trials: Trials, angles: Floats, period: float) -> NDArray[np.complex128]:
+    """The trials' angles as complex numbers of length 1, or as 0 where a sample was not shown."""
+    vectors = np.exp(1j * in_radians(angles, period))
+    return vectors if trials.shown is None else vectors * trials.shown
 
 
 @dataclass(frozen=True)
@@ -55,13 +64,21 @@ class Directions(Measurements):
     def weighed(
         self, trials: Trials, evidence: Floats, names: list[str], kept: Bools, terms: Sequence[Term]
     ) -> Weighed:
-        """Even an angle that never changes draws the response to itself, so every feature has a weight."""
-        radians = in_radians(evidence, self.period)
+        """Even an angle that never changes draws the response to itself, so each one shown has a weight."""
+        occurs = np.ones(len(names), dtype=bool) if trials.shown is None else trials.shown.any(axis=0)
+        names = np.array(names)[occurs].tolist()
+        vectors = unit_vectors(trials, evidence, self.period)[:, occurs]
         if len(names) > 1:
-            check_independent(
-                standardised(np.vstack([np.cos(radians), np.sin(radians)]), intercept=False)[0], names
-            )
-        return Weighed(self.model(trials, [Angles(radians, names), *terms]), np.eye(len(names)))
+            parts = np.vstack([vectors.real, vectors.imag])
+            check_independent(standardised(parts, intercept=False)[0], names)
+        angles = Angles(in_radians(evidence[:, occurs], self.period), names)
+        if trials.shown is not None:  # an absent sample is held as 0, and must not pull towards that angle
+            every = np.arange(angles.size)
+            angles.branches = {
+                COSINE: Branch(every, angles.to_user.T @ vectors.real.T),
+                SINE: Branch(every, angles.to_user.T @ vectors.imag.T),
+            }
+        return Weighed(self.model(trials, [angles, *terms]), np.eye(len(occurs))[:, occurs])
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
         """With the noise's concentration, and a bias that is held at zero if there is none."""
@@ -70,7 +87,7 @@ class Directions(Measurements):
 
     def adapted(self, trials: Trials, terms: Sequence[Term]) -> list[Term]:
         """An earlier angle pulls by the sine of its distance from the features' mean direction."""
-        middle = np.angle(np.exp(1j * in_radians(trials.evidence, self.period)).sum(axis=1, keepdims=True))
+        middle = np.angle(unit_vectors(trials, trials.evidence, self.period).sum(axis=1, keepdims=True))
         adapted = [copy(term) for term in terms if not isinstance(term, StateGain)]
         for term in adapted:
             if isinstance(term, History) and term.columns is not None:
