@@ -39,7 +39,7 @@ FIT: Columns = {
 _DIFFERENCES: Columns = {
     "Condition": "compared",
     "Compared with": "compared_with",
-    **with_intervals({"Difference": "difference", "Ratio": "ratio"}),
+    **with_intervals({"Difference": "in_levels", "Ratio": "ratio"}),
     "p, corrected": "p_corrected",
 }
 _DETECTION: Columns = {
@@ -104,7 +104,10 @@ def _differences_section(result: Result) -> Section:
     if "group_differences" in result.tables:
         title = f"Mean differences over {others[0]}"
         grids.append(grid(result, title, "group_differences", {"Conditions": "feature", **MEANS}, by=others))
-    grids.append(grid(result, "Differences", "differences", _DIFFERENCES, by=others))
+    # A column's name sets its format. A `difference` gets three decimals, which small contrasts lie below.
+    renamed = {f"difference{end}": f"in_levels{end}" for end in ("", "_low", "_high")}
+    table = result.tables["differences"].rename(columns=renamed)
+    grids.append(grid(result, "Differences", "differences", _DIFFERENCES, table=table, by=others))
     text = f"Each pair of levels of `{compared}`. The p-values are corrected over those pairs."
     return Section("Differences between conditions", text, grids=grids)
 
