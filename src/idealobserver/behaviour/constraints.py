@@ -35,7 +35,7 @@ class Constraints:
 
     @property
     def names(self) -> list[str]:
-        """Of both kinds."""
+        """The fixed parameters, and then the common ones."""
         return [*self.fixed, *self.common]
 
     @staticmethod
@@ -44,7 +44,7 @@ class Constraints:
         common: str | Sequence[str] | None,
         ranges: Mapping[str, tuple[float, float]],
     ) -> "Constraints":
-        """The user's, if they name parameters that the model fits, with values in these ``ranges``."""
+        """Check the user's options. ``ranges`` holds the model's parameters, each with its bounds."""
         if not isinstance(fix or {}, Mapping):
             raise InputError(
                 f"{option('fix')} takes names with values, such as {option('fix', {'lapse': 0})}."
@@ -68,7 +68,7 @@ class Constraints:
         return Constraints(fixed, list(dict.fromkeys(shared)))
 
     def among(self, n_conditions: int) -> "Constraints":
-        """What applies where so many conditions could be measured."""
+        """The constraints that apply to so many measurable conditions. One alone can share nothing."""
         return self if n_conditions > 1 else replace(self, common=[])
 
     def untested(self, reason: Reason = _ALONE, *, done: Collection[str] = ()) -> list[dict[str, Any]]:
@@ -150,7 +150,7 @@ def fit_sets(
 
 
 def together(whole: Trials, conditions: Sequence[Trials]) -> tuple[Trials, list[Any]]:
-    """Some conditions' trials in order of time, and where each one's stand among them."""
+    """Some conditions' trials in order of time, and the indices of each condition's trials among them."""
     assert whole.context is not None
     times = [each.context.times for each in conditions if each.context is not None]
     every = np.sort(np.concatenate(times))

@@ -25,9 +25,10 @@ _REDUNDANT = Reason("constant feature", "it does not vary on these trials, or fo
 _NUMBERS = ["weight", "se", "low", "high", "p", "design_effect"]
 # A design effect below this widens an interval by under a tenth, which is not worth a line.
 _NOTABLE = 1.2
-_MOST_LISTED = 4
+_MOST_LISTED = 4  # constraints in a summary. The table `comparisons` holds them all
 # Each cosine makes responses seem to alternate a little, and many are slow to fit.
 _N_WAVES = (2, 4, 8, 16)
+# Over all classes, the cosines get at most one weight per this many trials, and this many weights in all.
 _TRIALS_PER_WAVE = 10
 _MOST_WAVES = 100
 
@@ -55,7 +56,7 @@ def covariate_tables(
     inflation : Inflation
         Of all its parameters.
     limits : mapping of term to array of shape (2, n_parameters), optional
-        In place of Wald's.
+        The controls' confidence intervals, in place of Wald's.
     walking : sequence of str
         The terms that drift beside the bias while the history is measured.
     """
@@ -66,17 +67,15 @@ def covariate_tables(
         numbers = np.full((len(term.rows), len(_NUMBERS)), np.nan)
         statuses: Any = fit
         if isinstance(fit, Fit) and inflation is not None:
-            found: Floats | Reason | None = None
-            if isinstance(term, History):
-                found = (
-                    _history_beside_waves(trials, fit)
-                    if term.branches
-                    else _history_beside_drift(trials, fit, walking)
-                )
-            if found is None:
+            found: Floats | Reason
+            if not isinstance(term, History):
                 block = fit.model.block(term.name)
                 own_limits = (limits or {}).get(term.name)
                 found = _numbers(fit.estimates[block], fit.errors[block], inflation.of(block), own_limits)
+            elif term.branches:
+                found = _history_beside_waves(trials, fit)
+            else:
+                found = _history_beside_drift(trials, fit, walking)
             if isinstance(found, Reason):
                 statuses = found
             else:
@@ -123,14 +122,10 @@ def _history_beside_waves(trials: Trials, fit: Fit) -> Floats:
         if n_waves * len(classes) > min(n_trials / _TRIALS_PER_WAVE, _MOST_WAVES):
             break
         waves = np.cos(times * np.arange(1, n_waves + 1))
-        fits.append(
-            fit.with_terms(
-                for_classes(Term(waves, name="waves"), classes, n_trials, common=waves, centred=False)
-            )
-        )
-    best = min(
-        (each for each in fits if each.status == OK), key=lambda each: each.n_parameters - each.log_likelihood
-    )
+        term = for_classes(Term(waves, name="waves"), classes, n_trials, common=waves, centred=False)
+        fits.append(fit.with_terms(term))
+    finite = [each for each in fits if each.status == OK]
+    best = min(finite, key=lambda each: each.n_parameters - each.log_likelihood)  # half of AIC
     assert trials.context is not None
     order = TrialOrder.of(fit.model.family.responses, alike=np.arange(n_trials), blocks=trials.context.blocks)
     block = best.model.block(History.name)
@@ -167,7 +162,8 @@ def _history_lines(table: pd.DataFrame, *, grouped: bool) -> list[str]:
         else:
             row = rows.iloc[0]
             size = f"a weight of {row['weight']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
-        parts.append(f"the last {'outcome' if term == 'correct' else str(term)} had {size}")
+        what = "outcome" if term == "correct" else str(term)
+        parts.append(f"the last {what} had {size}")
     return [f"In the decision, {listing(parts, quote='')}."] if parts else []
 
 

@@ -32,7 +32,7 @@ Past: TypeAlias = Callable[[Trials], Mapping[str, Floats]]
 
 MOST_LAGS = 50
 _MOST_CONTROLS = 500  # as many as a fit takes features: each has a weight too
-_MOST_CONTROL_LABELS = 50
+_MOST_CONTROL_LABELS = 50  # a control of words needs a weight for each but the first
 # Stimuli that fill more than this share of their features' possible combinations recur by chance, as those
 # of a few binary cues do. They then hold nothing beyond their features.
 _SPARSE = 0.1
@@ -47,7 +47,7 @@ def prepared(
     history: int,
     control: str | Sequence[str] | None,
 ) -> tuple[Trials, dict[str, Any]]:
-    """`with_level` and `with_context`."""
+    """The trials with their signal level and their `Context`, and the settings that record the context."""
     named = [*as_names(by), *as_names(block), *as_names(control)]
     columns = list(map(str, trials.table.columns))
     trials = with_level(trials, used=[column for name in named for column in matching(name, columns)])
@@ -151,7 +151,7 @@ def _history(
 
 
 def _whole(trials: Trials) -> tuple[Trials, Ints]:
-    """All the trials, dropped ones too but without features, and where the kept ones stand among them."""
+    """All the trials, dropped ones too but without features, and the indices of the kept ones among them."""
     timeline = trials.timeline
     if timeline is None or not (np.diff(timeline.rows) > 0).all():  # or they were reordered since
         return trials, np.arange(len(trials))
@@ -194,7 +194,9 @@ def _controls(trials: Trials, patterns: list[str]) -> tuple[Trials, Floats | Non
             f"The controls need {len(controls):,} weights, and at most {_MOST_CONTROLS} can be fitted. "
             f"Name fewer with {option('control')}."
         )
-    return trials, np.column_stack(list(controls.values())) if controls else None, tuple(controls)
+    if not controls:
+        return trials, None, ()
+    return trials, np.column_stack(list(controls.values())), tuple(controls)
 
 
 def _control_columns(trials: Trials, pattern: str) -> list[str]:

@@ -1,15 +1,16 @@
-"""Features that would mislead a fit: rare positions, off-centre samples and wild values."""
+"""Features that would mislead a fit: rare positions, off-centre samples, constants and wild values."""
 
 import numpy as np
 import pandas as pd
 
 from idealobserver.core.arrays import Bools, Floats, Labels
-from idealobserver.core.errors import IdealObserverWarning, PoorFitWarning
+from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, PoorFitWarning
 from idealobserver.core.trials import Trials
 
-_FEWEST_SHOWINGS = 10
+_FEWEST_SHOWINGS = 10  # a sample on fewer trials is rare
 # Rare samples are dropped only while that costs at most this share of the trials.
 _MOST_LOSS = 0.1
+# More signal levels than this are put into at most as many bins, of at least about this many trials.
 _MOST_LEVELS = 10
 _TRIALS_PER_BIN = 100
 # A sample is off centre if its midpoint is this many standard deviations from zero, and as many standard
@@ -19,6 +20,7 @@ _OFF_CENTRE_SE = 4
 _FEWEST_FOR_CENTRE = 20
 # A value is wild if it lies this many times the width of the middle 90% beyond it: 67 SD for Gaussian noise.
 _WILD = 20
+# The middle 90% is judged from at least this many trials. Of more than the second number, a subset serves.
 _FEWEST_FOR_RANGE = 100
 _ENOUGH_FOR_RANGE = 5000
 
@@ -34,7 +36,7 @@ def without_rare_samples(trials: Trials) -> Trials:
 
 
 def rarely_shown(shown: Bools) -> Bools:
-    """Which trials those are."""
+    """Which trials show a sample that hardly any other does. None do, if they would be too many to lose."""
     unwanted = np.zeros(len(shown), dtype=bool)
     for _ in shown.T:  # dropping trials can make the next position rare in turn
         rare = shown[~unwanted].sum(axis=0) < _FEWEST_SHOWINGS
@@ -48,7 +50,10 @@ def rarely_shown(shown: Bools) -> Bools:
 
 
 def level_bins(level: Labels | None) -> tuple[Labels | None, Floats | None]:
-    """A few levels as they are. Many, as of a staircase, in equal bins, and then as numbers too."""
+    """Each trial's level or, where the levels are many as in a staircase, its bin of equally many trials.
+
+    The second value holds the levels as numbers if they were binned, and is otherwise None.
+    """
     if level is None or pd.Series(level).nunique() <= _MOST_LEVELS:
         return level, None
     numbers = pd.to_numeric(pd.Series(level), errors="coerce").to_numpy(float)
@@ -89,6 +94,11 @@ def centred_evidence(trials: Trials, neutral: Floats | None) -> Floats:
     if trials.shown is None:
         return trials.evidence - neutral
     return trials.evidence - neutral * trials.shown
+
+
+def constant_features() -> NotMeasurableError:
+    """The error for features of which none can have a weight."""
+    return NotMeasurableError("constant features", "none of them varies over these trials")
 
 
 def wild_values(trials: Trials) -> list[IdealObserverWarning]:

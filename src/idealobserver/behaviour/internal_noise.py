@@ -30,21 +30,21 @@ def measure_internal_noise(trials: Trials, positive: Bools, blocks: Sequence[Lab
     if len(trials) >= _TRIALS_PER_CRITERION * (finer.max(initial=0) + 1):
         strata = finer
     found = double_pass(stimuli, signs, positive, strata)
-    parts = found._asdict()
-    row = {**parts.pop("noise").row("internal_noise"), **parts}
+    row = {
+        **found.noise.row("internal_noise"),
+        "n_repeated": found.n_repeated,
+        "agreement": found.agreement,
+        "status": found.status,
+    }
     return Findings({"internal_noise": pd.DataFrame([row])})
 
 
 def only_if_repeated(found: Findings) -> Findings:
     """Leave the table out where no group has enough repeats."""
-    if (
-        "internal_noise" not in found.tables
-        or found.tables["internal_noise"]["n_repeated"].max() >= FEWEST_REPEATED
-    ):
-        return found
-    return replace(
-        found, tables={name: table for name, table in found.tables.items() if name != "internal_noise"}
-    )
+    tables = dict(found.tables)
+    if "internal_noise" in tables and tables["internal_noise"]["n_repeated"].max() < FEWEST_REPEATED:
+        del tables["internal_noise"]
+    return replace(found, tables=tables)
 
 
 def internal_noise_line(table: pd.DataFrame) -> str:

@@ -19,9 +19,10 @@ from idealobserver.io.features import as_numbers
 
 # A level that is taken wrongly costs only a little precision, but is stated in the report: keep that rare.
 _PREDICTS_P = 0.001
-_MOST_WORDS = 20
+_MOST_WORDS = 20  # a column with more is not tried as a level
 _MOST_STATES = 30  # more are the true values of a measurement
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**22  # 32 MB of doubles, so that images are never copied whole
+_ROUNDING = 1e-12  # a variance under this share of the mean square is that of a constant feature
 # A grating is one cosine, and a small patch spreads over many, so power is sought in boxes of these widths.
 _BOX_WIDTHS = (1, 3, 9)
 # This share of the cosines that hold only noise stand out too, for each width.
@@ -96,7 +97,8 @@ def _unsigned(level: Labels, states: Ints) -> Labels:
         return level
     above = set(states[numbers > 0])
     below = set(states[numbers < 0])
-    return np.abs(numbers) if above and below and not above & below else level
+    sign_is_state = above and below and above.isdisjoint(below)
+    return np.abs(numbers) if sign_is_state else level
 
 
 def _signals(trials: Trials, states: Ints) -> list[Floats]:
@@ -144,7 +146,6 @@ def _signal_direction(trials: Trials, states: Ints) -> Floats:
         total += evidence.sum(axis=0)
         squares += np.einsum("nk,nk->k", evidence, evidence)
     variance = squares - total**2 / len(trials)
-    direction: Floats = np.divide(
-        covariance, variance, out=np.zeros_like(variance), where=variance > 1e-12 * squares
-    )
+    varies = variance > _ROUNDING * squares
+    direction: Floats = np.divide(covariance, variance, out=np.zeros_like(variance), where=varies)
     return direction

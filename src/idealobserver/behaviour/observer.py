@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from idealobserver.behaviour.coding import in_order
 from idealobserver.behaviour.evidence import centred_evidence
 from idealobserver.behaviour.levels import with_level
+from idealobserver.behaviour.observer_settings import observer_settings
 from idealobserver.behaviour.responses import drawing
 from idealobserver.behaviour.responses.angles import unit_vectors
 from idealobserver.behaviour.responses.choosing import TypeName
@@ -24,9 +25,11 @@ from idealobserver.core.seeds import generator
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
-from idealobserver.io.features import ALTERNATIVES
 from idealobserver.model.lapses import lapsing
 from idealobserver.model.variances import TIED, CountVariance, Variance
+
+# A trial whose linear variance would be negative has no noise. This gain makes its response all but certain.
+_NOISELESS_GAIN = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,20 +118,8 @@ class LinearObserver:
         check_choice("response_type", self.response_type, get_args(TypeName))
         weights = np.array(self.weights, dtype=float)
         object.__setattr__(self, "weights", weights if self.response_type == "nominal" else weights.ravel())
-        needs = {
-            "ordinal": (
-                "`criteria` that rise",
-                self.criteria is not None and not (np.diff(self.criteria) < 0).any(),
-            ),
-            "circular": ("a `period`", self.period is not None),
-            "nominal": ("weights of shape (n_features, n_classes)", weights.ndim == 2),
-        }
-        what, has = needs.get(self.response_type, ("", True))
-        if not has or (self.response_type == "binary" and (self.criteria is not None or self.period)):
-            raise InputError(
-                f"A {self.response_type} observer needs {what or 'no `criteria` or `period`'}. Check "
-                f"`response_type`."
-            )
+        if needs := self._unmet_need():
+            raise InputError(f"A {self.response_type} observer needs {needs}. Check `response_type`.")
         check_choice("variance", self.variance, get_args(Variance))
         if self.lapse < 0 or self.lapse > 1 or self.noise < 0:
             raise InputError("`lapse` must be from 0 to 1, and `noise` must not be negative.")
@@ -201,6 +192,19 @@ class LinearObserver:
                 return in_order(labels, trials.positive) if n_labels == 2 else tuple(labels)
         return tuple(range(n_labels))
 
+    def _unmet_need(self) -> str:
+        """What the type of response needs of the other settings and did not get, if anything."""
+        name = self.response_type
+        if name == "binary" and (self.criteria is not None or self.period):
+            return "no `criteria` or `period`"
+        if name == "ordinal" and (self.criteria is None or (np.diff(self.criteria) < 0).any()):
+            return "`criteria` that rise"
+        if name == "circular" and self.period is None:
+            return "a `period`"
+        if name == "nominal" and self.weights.ndim != 2:
+            return "weights of shape (n_features, n_classes)"
+        return ""
+
     def _signal(self, trials: Trials) -> Floats:
         """What the observer adds noise to: one value per trial, or one for each class."""
         weights = self.weights_for(trials)
@@ -243,8 +247,7 @@ class LinearObserver:
             total = trials.features + trials.versus
             centre = total.mean(axis=0) if self.mean_total is None else self.mean_total[self._order(trials)]
             gain = TIED[self.variance].gain(self.delta * ((total - centre) @ self.weights_for(trials)))
-            # A trial whose linear variance would be negative has no noise.
-            return np.nan_to_num(gain, nan=1e6)
+            return np.nan_to_num(gain, nan=_NOISELESS_GAIN)
         return 1.0
 
     def _order(self, trials: Trials) -> list[int]:
@@ -289,65 +292,6 @@ def group_rows(result: Result, name: str, group: dict[str, object]) -> pd.DataFr
     if table.empty:
         raise InputError(f"This result has no group {group}. Its `{name}` table lists those that it has.")
     return table
-
-
-def observer_settings(
-    weights: pd.DataFrame, fit: pd.DataFrame, settings: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The arguments of `LinearObserver` that one group's tables and its result's settings describe."""
-    chosen = fit[fit["chosen"]].iloc[0]
-    name = settings.get("response_type", "binary")
-    found = {
-        "weights": weights["weight"].fillna(0 if chosen["status"] == OK else np.nan).to_numpy(),
-        "response_type": name,
-        "period": settings.get("period"),
-        "bias": float(chosen["bias"]),
-        "count_bias": float(np.nan_to_num(chosen.get("count_bias", 0.0))),
-        "state_gain": _state_gain(chosen),
-        "variance": chosen["variance"],
-        "delta": 0.0 if chosen["variance"] == "constant" else float(chosen["delta"]),
-        "lapse": float(chosen["lapse"]),
-        "noise": float(chosen.get("sigma", 1.0)),
-        "labels": (settings["negative"], settings["positive"]),
-        "mean_total": weights["mean_total"].to_numpy() if "mean_total" in weights else None,
-        "neutral": weights["neutral"].to_numpy() if "neutral" in weights else None,
-        "names": tuple(weights["feature"]),
-    }
-    if name == "ordinal":
-        criteria = chosen.filter(regex="^criterion_").dropna()
-        above = [float(str(column).removeprefix("criterion_")) for column in criteria.index]
-        found |= {"criteria": tuple(criteria), "labels": (float(chosen.get("lowest_rating", np.nan)), *above)}
-    if name == "nominal":
-        found |= _for_classes(weights.assign(weight=found["weights"]), chosen, settings)
-    return found
-
-
-def _for_classes(weights: pd.DataFrame, fit: "pd.Series[Any]", settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Each column's weight for each class. A class that was never chosen has a bias of −∞."""
-    classes = settings["classes"]
-    matrix: dict[str, list[float]] = {}
-    for feature, weight in zip(weights["feature"], weights["weight"], strict=True):
-        columns = settings.get(ALTERNATIVES, {}).get(feature, {})
-        matrix |= {
-            column: [weight * (str(each) == label) for each in classes] for label, column in columns.items()
-        }
-        if not columns:
-            matrix.setdefault(feature, []).append(weight)
-    biases = fit.reindex([f"bias_{label}" for label in classes]).astype(float)
-    bias = biases.fillna(-np.inf if biases.notna().any() else 0).to_numpy()
-    return {
-        "weights": np.array(list(matrix.values())),
-        "names": tuple(matrix),
-        "bias": bias,
-        "labels": tuple(classes),
-    }
-
-
-def _state_gain(fit: "pd.Series[Any]") -> float | dict[Any, float]:
-    """The gain at each level that a row of the table ``fit`` has one for, or else its one gain."""
-    levels = fit.filter(regex=r"^state_gain.*_level$").dropna()
-    gains = {level: float(fit[str(name).removesuffix("_level")]) for name, level in levels.items()}
-    return gains if any(gains.values()) else float(np.nan_to_num(fit.get("state_gain", 0.0)))
 
 
 def check_variance(variance: str, trials: Trials) -> None:

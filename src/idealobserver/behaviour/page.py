@@ -18,17 +18,29 @@ _WEIGHT: Columns = {"Weight": "weight", **INTERVAL, "p": "p"}
 _COMPARISONS: Columns = {"Parameter": "parameter", "χ²": "statistic", "df": "df", "p": "p"}
 
 
+def allows_for_dependence(result: Result) -> bool:
+    """Whether the analysis knew the order of the trials. Results saved by version 0.2.0 may not have."""
+    return "history" in result.settings
+
+
 def design_sections(result: Result) -> Iterator[Section]:
     """The history, the controls, and the tests of fixed and common parameters, where there are any."""
     tables = result.tables
     if "history" in tables:
+        if words_for(result.settings):
+            meaning = (
+                "A positive weight is a pull towards the earlier response or state, and a negative one a "
+                "push."
+            )
+        else:
+            meaning = (
+                "Each weight is what an earlier positive response or state added to the decision, and a "
+                "negative one took away. A weight on the state is a tendency to stay after a win and shift "
+                "after a loss."
+            )
         yield Section(
             "Earlier trials",
-            "A positive weight is a pull towards the earlier response or state, and a negative one a push."
-            if words_for(result.settings)
-            else "Each weight is what an earlier positive response or state added to the decision, and a "
-            "negative one took away. A weight on the state is a tendency to stay after a win and shift after "
-            "a loss.",
+            meaning,
             figures=["history"],
             grids=[grid(result, "History", "history", {"Earlier": "term", "Lag": "lag", **_WEIGHT})],
         )
@@ -50,23 +62,22 @@ def design_sections(result: Result) -> Iterator[Section]:
 def design_sentences(result: Result) -> Iterator[str]:
     """The further terms and the constraints."""
     settings = result.settings
-    if "history" not in settings:  # an analysis that took trials to be independent
+    if not allows_for_dependence(result):
         return
     if settings["history"]:
         within = f", within each {listing(settings['history_within'])}" if settings["history_within"] else ""
         last = "trial" if settings["history"] == 1 else counted(settings["history"], "trial")
         yield f"The model also weighed what happened on the last {last}{within}."
-    if settings["history"] and settings.get("response_type") == "nominal":
-        yield "Those weights come from a fit in which each class's bias could follow slow cosines, by AIC."
-    elif settings["history"]:
-        yield (
-            "Those weights come from a fit in which the bias could "
-            "wander, as a Gaussian random walk with or without a return to its level."
-        )
+        if settings.get("response_type") == "nominal":
+            drift = "each class's bias could follow slow cosines, by AIC"
+        else:
+            drift = "the bias could wander, as a Gaussian random walk with or without a return to its level"
+        yield f"Those weights come from a fit in which {drift}."
     if settings["control"]:
         yield f"It controlled for {listing(settings['control'])}."
     if fixed := settings.get("fix"):
-        yield f"We fixed {listing((f'`{name}` at {value:g}' for name, value in fixed.items()), quote='')}."
+        values = [f"`{name}` at {value:g}" for name, value in fixed.items()]
+        yield f"We fixed {listing(values, quote='')}."
     if settings.get("common"):
         yield f"Conditions were fitted together, with {listing(settings['common'])} in common."
     if fixed or settings.get("common"):
@@ -75,7 +86,7 @@ def design_sentences(result: Result) -> Iterator[str]:
 
 def dependence_sentence(result: Result, *, repeats: bool = True) -> Iterator[str]:
     """The rule for dependence, for an analysis that applies it, with or without its part on ``repeats``."""
-    if "history" in result.settings:
+    if allows_for_dependence(result):
         stimuli = " over any repeats of its stimulus, and" if repeats else ""
         yield (
             "Intervals and tests allow for dependence between trials. Each trial's influence on an estimate "

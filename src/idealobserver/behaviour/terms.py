@@ -16,13 +16,15 @@ from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Bias, Features, Penalty, Term
 from idealobserver.stats.design import collinear, varies
 
-_MOST_KNOTS = 5
-_MOST_STATES = 20
+_MOST_KNOTS = 5  # levels with a state gain of their own. Between them it follows a straight line
+_MOST_STATES = 20  # with more, the model has no state gain
 # A state gain has this prior spread, in standard deviations of the internal noise. It keeps the gain finite
 # at a level without errors, and moves an ordinary one by about a ten-thousandth.
 _GAIN_SD = 5.0
-# If the features leave the state open on this many trials, they do so on all.
+# If the features leave the state open on some trials, they do so on all. So a quick fit to a subset comes
+# first, with this many trials, or this many per feature if that is more.
 _ENOUGH_TRIALS = 2000
+_ENOUGH_PER_FEATURE = 20
 
 
 class Covariates(Term):
@@ -41,7 +43,7 @@ class History(Covariates):
 
     @classmethod
     def for_trials(cls, trials: Trials, options: Mapping[str, Any]) -> Self | None:
-        """Where `with_context` was asked for them."""
+        """The term, if `with_context` was asked for it."""
         context = trials.context
         if context is None or context.history is None:
             return None
@@ -56,7 +58,7 @@ class Controls(Covariates):
 
     @classmethod
     def for_trials(cls, trials: Trials, options: Mapping[str, Any]) -> Self | None:
-        """Where `with_context` was asked for them."""
+        """The term, if `with_context` was asked for it."""
         context = trials.context
         if context is None or context.controls is None:
             return None
@@ -75,7 +77,7 @@ class CountBias(Term):
 
     @classmethod
     def for_trials(cls, trials: Trials, options: Mapping[str, Any]) -> Self | None:
-        """Where there is a bias, and the count varies."""
+        """The term, if there is a bias and the count varies."""
         if trials.count is None or not options["bias"] or not varies(trials.count):
             return None
         return cls(trials.count - 1)
@@ -98,15 +100,11 @@ class StateGain(Term):
 
     @classmethod
     def for_trials(cls, trials: Trials, options: Mapping[str, Any]) -> Self | None:
-        """With states, unless the features and controls already decide them."""
+        """The term, if there are states and the features and controls do not already decide them."""
         if trials.state is None or not 2 <= len(trials.coded("state").labels) <= _MOST_STATES:
             return None
         states = centred_states(trials, options["positive"])
-        if (
-            states.shape[1] == 1
-            and len(trials.coded("state").labels) == 2
-            and _is_decided(trials, states[:, 0] > 0)
-        ):
+        if len(trials.coded("state").labels) == 2 and _is_decided(trials, states[:, 0] > 0):
             return None
         if trials.level is None or states.shape[1] > 1:
             return cls(states)
@@ -157,17 +155,18 @@ def _knots(level: Labels) -> list[Any]:
 
 def _is_decided(trials: Trials, state: Bools) -> bool:
     """Whether some weighted sum of the features and controls never points to the wrong state."""
-    step = len(trials) // max(_ENOUGH_TRIALS, 20 * len(trials.names))
-    for rows in [slice(None, None, step), slice(None)] if step > 1 else [slice(None)]:
+    step = len(trials) // max(_ENOUGH_TRIALS, _ENOUGH_PER_FEATURE * len(trials.names))
+    subsets = [slice(None, None, step)] if step > 1 else []
+    for rows in [*subsets, slice(None)]:
         some = trials.take(rows)
         columns = some.evidence
         if some.context is not None and some.context.controls is not None:
             columns = np.hstack([columns, some.context.controls])
         columns = columns[:, independent(columns)]
-        if (
-            not columns.size
-            or fit_model(Model(Probit(state[rows]), [Features(columns), Bias()])).status == OK
-        ):
+        if not columns.size:
+            return False
+        fit = fit_model(Model(Probit(state[rows]), [Features(columns), Bias()]))
+        if fit.status == OK:  # features that separate the states have no finite fit
             return False
     return True
 

@@ -123,6 +123,13 @@ def test_the_finding_does_not_join_what_groups_did_apart():
     assert "in 3 of 3 subjects, though no single one" in ido.credit(trials, by="subject", **QUICK).summary
 
 
+@pytest.mark.parametrize(("column", "noun"), [("monkey", "subjects"), ("obstacle", "groups")])
+def test_only_participants_are_called_subjects(column, noun):
+    state = np.arange(200) % 2
+    trials = ido.Trials(1.0 * state, state=state, table={column: np.arange(200) // 100})
+    assert f"in each of 2 {noun}" in ido.information(trials, by=column, n_permutations=99).summary
+
+
 def test_pandas_inputs_are_matched_by_name_or_refused(simulated):
     table = simulated[["a", "b"]]
     assert not ido.Trials(table, versus=table[["b", "a"]]).evidence.any()

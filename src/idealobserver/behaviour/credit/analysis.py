@@ -8,18 +8,14 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from idealobserver.behaviour.coding import (
-    check_states,
-    response_counts,
-    sizes_text,
-)
+from idealobserver.behaviour.coding import check_states, response_counts, sizes_text
 from idealobserver.behaviour.credit import level_check
 from idealobserver.behaviour.credit.axes import check_axes, measure_axes
+from idealobserver.behaviour.credit.constraints import constrained_fits
 from idealobserver.behaviour.credit.detection.analysis import detection
 from idealobserver.behaviour.credit.detection.reading import Rated, read_ratings
 from idealobserver.behaviour.credit.detection.tables import measure_detection, take_own_estimates
 from idealobserver.behaviour.credit.efficiency.table import measure_efficiency
-from idealobserver.behaviour.credit.fitting import constrained_fits
 from idealobserver.behaviour.credit.information import (
     check_information,
     information,
@@ -36,6 +32,7 @@ from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.behaviour.population.summary import with_population
 from idealobserver.behaviour.responses.choosing import TypeName, response_type_of
+from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
@@ -229,11 +226,7 @@ def credit(
     model = model.for_trials(trials, responses)
     trials, design = prepared(trials, responses.past, by=by, block=block, history=history, control=control)
     rated = Rated.of(trials, study) if responses.name == "ordinal" else None
-    labels = responses.labels
-    if rated is not None:
-        labels = rated.states[::-1] if rated.falling else rated.states
-    elif responses.name == "ordinal":
-        labels = ()
+    labels = _ideal_labels(responses, rated)
     check_levels = level_check.suits(trials, responses)
     constraints = model.constraints(trials, fix, common)
     fits = constrained_fits(trials, by, model, constraints, jobs)
@@ -266,8 +259,8 @@ def credit(
     fit["status"] = fit.pop("status")  # after the terms that only some groups have
     found = fits.with_tests(found)
     for_all = replace(model, variance=one_variance(model, trials, fit))
-    centred = (found.tables["weights"].get("neutral", pd.Series(0)) != 0).mean() > 0.5
-    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=bool(centred), jobs=jobs)
+    centred = _mostly_centred(found.tables["weights"])
+    of_cells = partial(cell_model, model=for_all, constraints=constraints, centred=centred, jobs=jobs)
     own = [*own_estimates(found.tables), *take_own_estimates(found.tables)]
     found = add_population(found, trials, study, own, of_cells)
     settings = {
@@ -290,3 +283,17 @@ def credit(
     }
     summary = with_population(credit_summary(found.tables, settings), found.tables, settings)
     return Result("credit", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
+
+
+def _ideal_labels(responses: ResponseType, rated: Rated | None) -> tuple[Any, ...]:
+    """What the ideal observer chooses among. For ratings those are two states, the higher rated one last."""
+    if responses.name != "ordinal":
+        return responses.labels
+    if rated is None:
+        return ()
+    return rated.states[::-1] if rated.falling else rated.states
+
+
+def _mostly_centred(weights: pd.DataFrame) -> bool:
+    """Whether the groups' own fits measured most samples from their midpoint, and not from zero."""
+    return "neutral" in weights and bool((weights["neutral"] != 0).mean() > 0.5)

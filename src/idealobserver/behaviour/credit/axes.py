@@ -59,7 +59,9 @@ def measure_axes(trials: Trials, n_axes: int, *, seed: int, jobs: Jobs) -> Findi
             check_trial_count(len(trials))
             found = AxisSearch(n_axes, seed=seed).run(evidence, classes, groups, jobs, order)
         except NotMeasurableError as error:
-            found = Axes(*np.full((2, n_axes, len(trials.names)), np.nan), *np.full((2, n_axes), np.nan))
+            per_feature = np.full((n_axes, len(trials.names)), np.nan)
+            per_axis = np.full(n_axes, np.nan)
+            found = Axes(per_feature, per_feature, per_axis, per_axis)
             status = error.reason
         warnings += unmeasured(f"The {target}'s axes", status)
         scores = pd.DataFrame(evidence @ found.weights.T)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.credit.fitting import FittedObserver
+from idealobserver.behaviour.credit.fitting import NO_WEIGHTS, FittedObserver
 from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import StateGain
 from idealobserver.core.arrays import Floats
@@ -11,7 +11,6 @@ from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.model.terms import Features
 
-NO_WEIGHTS = Reason("no weights", "the observer's could not be measured")
 _NO_GAIN = Reason("no state gain", "the features or a control decide the state, or the trials are too few")
 
 
@@ -43,7 +42,7 @@ def level_check(observer: FittedObserver | None) -> tuple[pd.DataFrame, Floats |
         chi2, p = inflation.ratio_test(2 * (fit.log_likelihood - without.log_likelihood), n_levels)
         row = {
             "chi2": chi2,
-            "n_levels": n_levels * 1.0,
+            "n_levels": float(n_levels),
             "p": p,
             "turn_deg": np.degrees(np.arccos(min(cosine, 1))),
         }

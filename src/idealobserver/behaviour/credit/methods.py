@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from idealobserver.behaviour.credit.detection.page import (
-    detection_sentences,
-)
+from idealobserver.behaviour.credit.detection.page import detection_sentences
+from idealobserver.behaviour.credit.weight_model import USUAL_RESAMPLES
 from idealobserver.behaviour.page import (
+    allows_for_dependence,
     dependence_sentence,
     design_sentences,
     drift_sentences,
@@ -129,7 +129,8 @@ def _variance_sentences(result: Result) -> Iterator[str]:
     tried = result.tables["fit"]["variance"].unique().tolist()
     fixed = "" if settings["delta"] is None else f", with δ fixed at {settings['delta']:g}"
     if settings.get("response_type", "binary") in ("binary", "ordinal"):
-        yield f"The noise variance was {', or '.join(_VARIANCES[name] for name in tried)}{fixed}."
+        forms = ", or ".join(_VARIANCES[name] for name in tried)
+        yield f"The noise variance was {forms}{fixed}."
 
     chosen = chosen_fits(result)
     wins = Counter(chosen.loc[chosen["status"] == OK, "variance"])
@@ -146,39 +147,50 @@ def _variance_sentences(result: Result) -> Iterator[str]:
     yield "Intervals allow for the variance models that were passed over."
 
 
+def _lapse_sentence(result: Result) -> str:
+    lapse = result.settings["lapse"]
+    if not isinstance(lapse, str):
+        return f"The lapse rate λ was fixed at {lapse:g}."
+    words = words_for(result.settings)
+    if words and (lapse == "auto" or result.settings.get("positive") is None):
+        return f"The lapse rate λ was fitted {words.lapses}."
+    kept = ""
+    if lapse == "auto":
+        kept = ", and kept only where it lowered BIC"
+        if allows_for_dependence(result):  # older results had no rule on plateaus either
+            kept += " and 20 trials lay on the curve's plateaus"
+    return f"The lapse rate λ was fitted between 0 and 0.2{kept}."
+
+
 def _interval_sentences(result: Result) -> Iterator[str]:
     settings = result.settings
     chosen = chosen_fits(result)
     chosen = chosen[chosen["status"] == OK]
-    if isinstance(settings["lapse"], str):
-        kept = ", and kept only where it lowered BIC" if settings["lapse"] == "auto" else ""
-        if kept and "history" in settings:
-            kept += " and 20 trials lay on the curve's plateaus"
-        words = words_for(settings) if kept or settings.get("positive") is None else None
-        yield f"The lapse rate λ was fitted {words.lapses if words else f'between 0 and 0.2{kept}'}."
-        intervals = "profiled over λ"
-    else:
-        yield f"The lapse rate λ was fixed at {settings['lapse']:g}."
-        intervals = "from the likelihood's curvature"
+    yield _lapse_sentence(result)
     if settings.get("fix") or settings.get("common"):
         intervals = "from the profile likelihood"
+    elif isinstance(settings["lapse"], str):
+        intervals = "profiled over λ"
+    else:
+        intervals = "from the likelihood's curvature"
     if settings["positive"] is not None:
         yield f"Weights are in standard deviations of the internal noise{where_noise_is_one(result)}."
     yield (
         f"Standard errors come from the observed information, 95% intervals are {intervals}, and "
         "Wald p-values are Holm-corrected over features."
     )
-    if "history" in settings and not words_for(settings):
+    if allows_for_dependence(result) and not words_for(settings):
         yield "Near separation, likelihood ratios took the place of Wald's tests."
     if (chosen["n_resamples"] > 0).any():
         widened = ""
         if settings["lapse"] == "auto":
             widened = ", widened like the others for terms that were not kept"
         unit = "whole groups of trials" if settings["grouped"] else "trials"
-        if "history" in settings and not settings["grouped"]:
+        if allows_for_dependence(result) and not settings["grouped"]:
             unit = "trials, or of the stimuli or batches that showed dependence"
+        n_resamples = settings["n_resamples"] or USUAL_RESAMPLES
         yield (
-            f"Bootstrap intervals are bias-corrected percentiles of {settings['n_resamples'] or 1000:,} "
+            f"Bootstrap intervals are bias-corrected percentiles of {n_resamples:,} "
             f"resamples of {unit}, under the chosen model{widened}."
         )
     if "level_check" in result.tables:

@@ -16,7 +16,7 @@ from idealobserver.stats.stimulus_permutations import Exchange
 _FEWEST_TO_ROTATE = 100
 # A sorted feature steps one way this many times as often as the other. A staircase does not.
 _ONE_WAY = 5
-_ENOUGH_ROWS = 5000
+_ENOUGH_ROWS = 5000  # to see that. Of a longer table, evenly spaced rows are taken
 # One rotation in every period of regular states would restore them, so they are rotated in pieces: few and
 # long ones that keep runs whole, or else many.
 _PIECES_OF_RUNS = 10
@@ -39,7 +39,8 @@ def stimulus_order(trials: Trials) -> TrialOrder:
     steps = np.diff(trials.take(rows).evidence, axis=0)
     fewer, more = np.sort([(steps > 0).sum(axis=0), (steps < 0).sum(axis=0)], axis=0)
     is_clock = steps.std(axis=0) < np.abs(steps.mean(axis=0)) / 2  # sorted values rise unevenly
-    return TrialOrder(order.stimuli) if ((more > _ONE_WAY * fewer) & ~is_clock).any() else order
+    is_sorted = (more > _ONE_WAY * fewer) & ~is_clock
+    return TrialOrder(order.stimuli) if is_sorted.any() else order
 
 
 def exchanges(trials: Trials, order: TrialOrder) -> dict[str, Exchange]:
@@ -95,5 +96,6 @@ def _agreement_z(states: Ints) -> Floats:
     """How far above chance states equal those 1, 2, … trials before, in standard errors."""
     chance = np.sum((np.bincount(states) / len(states)) ** 2)
     agreement = np.array([np.mean(states == np.roll(states, lag + 1)) for lag in range(_LONGEST_PERIOD)])
-    z: Floats = (agreement - chance) * np.sqrt(len(states) / max(chance * (1 - chance), 1e-12))
+    variance = max(chance * (1 - chance), 1e-12)  # above zero even if there is one state only
+    z: Floats = (agreement - chance) * np.sqrt(len(states) / variance)
     return z

@@ -2,17 +2,10 @@
 
 from collections.abc import Iterator
 
-from idealobserver.behaviour.credit.detection.page import (
-    QUANTITY_NAMES,
-    detection_sections,
-)
+from idealobserver.behaviour.credit.detection.page import QUANTITY_NAMES, detection_sections
 from idealobserver.behaviour.credit.figures import MEASURE_NAMES, TARGET_NAMES
 from idealobserver.behaviour.credit.methods import SENSITIVITIES, chosen_fits, methods, where_noise_is_one
-from idealobserver.behaviour.page import (
-    design_sections,
-    drift_sections,
-    internal_noise_sections,
-)
+from idealobserver.behaviour.page import design_sections, drift_sections, internal_noise_sections
 from idealobserver.behaviour.population.page import population_sections
 from idealobserver.behaviour.responses.words import words_for
 from idealobserver.core.result import Result
@@ -88,8 +81,7 @@ _LEVELS: Columns = {"Levels": "n_levels", "χ²": "chi2", "p": "p", "Turn of the
 
 _GOODNESS = (
     " Goodness of fit asks only whether responses follow a model's own curve, so one that predicts them "
-    "worse "
-    "can pass where a better one does not."
+    "worse can pass where a better one does not."
 )
 
 
@@ -157,12 +149,10 @@ def sections(result: Result) -> Iterator[Section]:
         grids = [grid(result, "Models", "fit", _MODELS), _other_parameters(result)]
         if "level_check" in tables:
             grids.append(grid(result, "The signal beyond the features", "level_check", _LEVELS))
-        yield Section(
-            "How well the model fits",
-            "Models are compared by BIC." + _GOODNESS * bool(tables["fit"]["goodness_p"].notna().any()),
-            figures=["calibration"],
-            grids=grids,
-        )
+        text = "Models are compared by BIC."
+        if tables["fit"]["goodness_p"].notna().any():
+            text += _GOODNESS
+        yield Section("How well the model fits", text, figures=["calibration"], grids=grids)
     yield from internal_noise_sections(result)
     yield from mean_sections(result, _QUANTITY_NAMES, "Feature")
     yield dropped_section(result)

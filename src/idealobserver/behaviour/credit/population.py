@@ -100,7 +100,10 @@ def cell_model(
     centred: bool,
     jobs: Jobs = 1,
 ) -> CellModel:
-    """That of a ``model`` with one variance. With ``centred``, samples are measured from their midpoint."""
+    """The model of everyone's trials, for a ``model`` with one form of variance.
+
+    With ``centred``, samples are measured from their midpoint.
+    """
     if trials.shown is not None:  # as in each cell's own fit
         kept = np.ones(len(trials), dtype=bool)
         for rows in rows_by(cells):
@@ -116,9 +119,8 @@ def cell_model(
     if Bias.name in constraints.names:  # it is fixed or shared where the features are zero, not at their mean
         scaling = np.diag(to_user.diagonal())
         block, design = channels[MEAN]
-        channels[MEAN] = Channel(
-            block, np.linalg.solve(to_user, scaling)[block][:, block].T @ np.asarray(design)
-        )
+        uncentring = np.linalg.solve(to_user, scaling)[block][:, block]
+        channels[MEAN] = Channel(block, uncentring.T @ np.asarray(design))
         to_user = scaling
 
     link = _Link(observer, channels)
@@ -129,13 +131,10 @@ def cell_model(
         for index, own in enumerate(term.parameters, observer.index(term.name)):
             name = own if isinstance(term, Features) else term.name
             parameter = Parameter(str(index), common=name in constraints.common)
+            if name in constraints.fixed:
+                start[index] = constraints.fixed[name] / to_user[index, index]
             if name in constraints.fixed or not observer.free[index]:
-                value = (
-                    constraints.fixed[name] / to_user[index, index]
-                    if name in constraints.fixed
-                    else start[index]
-                )
-                parameter = parameter._replace(mean=value, fixed=True)
+                parameter = parameter._replace(mean=start[index], fixed=True)
             elif isinstance(term, Lapse):
                 parameter = rate_parameter(link.rate, common=parameter.common)
                 start[index] = parameter.mean
@@ -151,7 +150,7 @@ def cell_model(
             if term.tabled and not isinstance(term, Features | Covariates | Lapse):
                 readings.append(_reading(Quantity(own, has_null=True), to_user[index]))
             elif term.name in _SPREADS:
-                offset = np.log(observer.family.unit) * (term.name == LOG_SIGMA)
+                offset = np.log(observer.family.unit) if term.name == LOG_SIGMA else 0.0  # κ has no unit
                 readings.append(Reading(Quantity(_SPREADS[term.name], scale=LOG), {str(index): 1}, offset))
 
     names = feature_names(pd.DataFrame(model.responses.rows(trials)))
@@ -166,12 +165,8 @@ def cell_model(
         readings = [each for each in readings if all(each is not bias for bias in biases)]
         if model.responses.has_free_weights:
             at_zero = to_user[observer.index(Bias.name)] - pedestals @ weights  # (cell, parameter)
-            derived = [
-                Derived(
-                    biases[0].quantity, partial(_weighted_sum, at_zero), np.ones(len(at_zero), dtype=bool)
-                )
-            ]
-    start = np.where([each.fixed for each in parameters], [each.mean for each in parameters], start)
+            everyone = np.ones(len(at_zero), dtype=bool)
+            derived = [Derived(biases[0].quantity, partial(_weighted_sum, at_zero), everyone)]
     return CellModel(
         Cells(observer, cells, link.channels, link, jobs),
         parameters,
@@ -221,12 +216,11 @@ class _Link:
                 }
                 self.channels |= logs
                 for name in term.branches:
-                    self._designs[name] = dict(
-                        zip(logs, np.asarray(self.channels.pop(name).design), strict=True)
-                    )
+                    design = np.asarray(self.channels.pop(name).design)
+                    self._designs[name] = dict(zip(logs, design, strict=True))
 
     def __call__(self, predictors: Predictors, rows: Ints) -> dict[str, Derivatives]:
-        """The model's channels that follow from those."""
+        """The observer model's channels, from the logit and the logarithms."""
         linked = {LAPSE: self.rate.linked(predictors)} if self.rate.channel in predictors else {}
         for name, columns in self._designs.items():
             parts = {log: np.exp(predictors[log]) * column[rows] for log, column in columns.items()}

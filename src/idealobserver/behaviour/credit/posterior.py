@@ -17,9 +17,11 @@ from idealobserver.stats.design import standardised
 
 # Tried from the strongest down, each fit starting the next, until held-out trials gain under `_LEAST_GAIN`.
 _RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
-_LEAST_GAIN = 0.01
-# Held-out scores need the weights only to a small share of a standard error.
-_TOLERANCE = 1e-3
+_LEAST_GAIN = 0.01  # nats, summed over all trials
+# A fit ends when its step's squared length, in standard errors, is under its tolerance. Held-out scores need
+# the weights only roughly, to 0.03 of a standard error. Weights that are reported get 0.0001 of one.
+_SCORE_TOLERANCE = 1e-3
+_WEIGHT_TOLERANCE = 1e-8
 # Features are left out in batches whose information matrices hold at most this many cells.
 _MOST_BATCH = 32
 _MOST_CELLS = 2**22
@@ -27,7 +29,7 @@ _MOST_CELLS = 2**22
 _LEAST_SLACK = 1e-9
 # From this many contrasts on, a trial's shift is found by steps, until it errs by about 1e-5.
 _MANY_CONTRASTS = 16
-_SETTLED = 1e-10
+_SETTLED = 1e-10  # the square of that error
 # Single precision errs by about 1e-7 per trial in the information. Where every direction has more than this
 # per trial, that moves a held-out score less than the fitter's tolerance does.
 _ENOUGH_FOR_SINGLE = 1e-4
@@ -68,14 +70,15 @@ class PosteriorModel:
     """
 
     def __init__(self, features: Floats, classes: Ints, stimuli: Ints | None = None) -> None:
-        self._model = model = _Softmax(standardised(features)[0], classes.astype(np.intp), stimuli)
+        model = _Softmax(standardised(features)[0], classes.astype(np.intp), stimuli)
+        self._model = model
         parameters: Floats = np.zeros((1, len(model.lower)))
         free = np.ones(len(model.lower), dtype=bool)
         best = -np.inf
         n_passes = 1 if stimuli is None else len(stimuli) / (stimuli.max() + 1)
         for ridge in n_passes * np.array(_RIDGES):
             model.ridge = ridge
-            optima = maximise(model, parameters, free, tolerance=_TOLERANCE)
+            optima = maximise(model, parameters, free, tolerance=_SCORE_TOLERANCE)
             parameters = optima.parameters
             posterior = model.posterior(parameters[0], optima.information[0], free)
             total = posterior.gains.sum()
@@ -104,7 +107,8 @@ class PosteriorModel:
             near = climb_without(
                 model, model.gradient, peak, self._information, covariance, positions[features]
             )
-            optima = maximise(model, np.where(np.isnan(near), peak * free, near), free, tolerance=_TOLERANCE)
+            starts = np.where(np.isnan(near), peak * free, near)
+            optima = maximise(model, starts, free, tolerance=_SCORE_TOLERANCE)
             each = zip(optima.parameters, optima.information, free, strict=True)
             return [float(model.posterior(*fit).gains.mean()) for fit in each]
 
@@ -119,7 +123,7 @@ def logistic_weights(features: Floats, positive: Bools, order: TrialOrder) -> tu
     model = _Softmax(design, (~positive).astype(np.intp))
     model.ridge = _RIDGES[-1]
     free = np.ones(len(design), dtype=bool)
-    optima = maximise(model, np.zeros((1, len(design))), free, tolerance=1e-8)
+    optima = maximise(model, np.zeros((1, len(design))), free, tolerance=_WEIGHT_TOLERANCE)
     weights = optima.parameters[0, :-1] / scale
     to_weights = covariance_of(optima.information[0], free)[:-1] / scale[:, None]
     influence = to_weights @ design * model.trials(optima.parameters, slice(None)).slopes[0]

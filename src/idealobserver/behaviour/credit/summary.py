@@ -1,8 +1,8 @@
 """A result's finding in a sentence, and a few lines of detail."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,6 +20,13 @@ from idealobserver.core.wording import counted, listing, p_text
 
 _MOST_WEIGHTS = 8  # that fit on a line
 _MEASURE_NAMES = {"d_prime": "d′", "weights": "weights", "information": "information"}
+
+
+class _Reliable(NamedTuple):
+    """Two parts of a sentence, such as "both features" and " in 5 of 6 subjects"."""
+
+    which: str
+    where: str
 
 
 def credit_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -61,10 +68,10 @@ def _coding(settings: Mapping[str, Any]) -> str:
 
 def information_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
     """Which features carry information about each target."""
-    clauses = [
-        f"about the {str(target).replace('_', ' ')}, {''.join(_reliable(rows, settings['by']))}"
-        for target, rows in tables["information"].groupby("target", sort=False)
-    ]
+    clauses = []
+    for target, rows in tables["information"].groupby("target", sort=False):
+        which, where = _reliable(rows, settings)
+        clauses.append(f"about the {str(target).replace('_', ' ')}, {which}{where}")
     finding = "No tests were run."
     if settings["n_permutations"]:
         finding = f"Features that carried information: {'; '.join(clauses)}."
@@ -95,25 +102,25 @@ def _axes(tables: Mapping[str, pd.DataFrame], by: Sequence[str]) -> list[str]:
 
 
 def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    by = settings["by"]
     weights = tables["weights"].assign(feature=feature_names(tables["weights"]))
     fit = tables["fit"]
     information = tables["information"]
     about_state = information[information["target"] == "state"]
     clauses = []
     if about_state["p_corrected"].notna().any():
-        clauses.append("{} carried information about the state{}".format(*_reliable(about_state, by)))
+        which, where = _reliable(about_state, settings)
+        clauses.append(f"{which} carried information about the state{where}")
     if weights["weight"].isna().all():
         clauses.append(f"the weights could not be measured ({weights['status'].iloc[0].cause})")
     elif len(weights) == fit["chosen"].sum() and settings.get("period"):  # its one weight is 1
         clauses.append(f"the responses followed {listing(weights['feature'][:1])}")
     elif settings["shared"]:
         shared = fit[fit["chosen"]].assign(feature="their sum", p_corrected=fit["weights_p"])
-        _, where = _reliable(shared, by)
+        _, where = _reliable(shared, settings)
         verdict = "reliable" if (shared["p_corrected"] <= 0.05).any() else "not reliable"
         clauses.append(f"the shared weight was {verdict}{where}")
     else:
-        clauses.append(_reliable_weights(weights, fit[fit["chosen"]], by, settings.get("fix", {})))
+        clauses.append(_reliable_weights(weights, fit[fit["chosen"]], settings))
     anything_used = (fit["weights_p"] <= 0.05).any() or (weights["p_corrected"] <= 0.05).any()
     if anything_used and "efficiency" in tables and (efficiency := _efficiency(tables["efficiency"])):
         clauses.append(efficiency)
@@ -121,20 +128,19 @@ def _finding(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) ->
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _reliable_weights(
-    weights: pd.DataFrame, chosen: pd.DataFrame, by: Sequence[str], fixed: Collection[str]
-) -> str:
+def _reliable_weights(weights: pd.DataFrame, chosen: pd.DataFrame, settings: Mapping[str, Any]) -> str:
     """Correlated features can be reliable together, and none of them alone. Fixed weights have no test."""
-    is_fixed = weights["feature"].isin(list(fixed))
+    is_fixed = weights["feature"].isin(list(settings["fix"]))
     if is_fixed.all():
         return "every weight was fixed"
     if is_fixed.any():
         held = listing(list(dict.fromkeys(weights["feature"][is_fixed])), most=4)
-        return f"with {held} fixed, {_reliable_weights(weights[~is_fixed], chosen, by, ())}"
+        return f"with {held} fixed, {_reliable_weights(weights[~is_fixed], chosen, settings)}"
     n_together = int((chosen["weights_p"] <= 0.05).sum())
     if (weights["p_corrected"] <= 0.05).any() or not n_together:
-        return "{} had a reliable weight in the decision{}".format(*_reliable(weights, by))
-    where = f" in {n_together} of {counted(len(chosen), 'group')}" if by else ""
+        which, where = _reliable(weights, settings)
+        return f"{which} had a reliable weight in the decision{where}"
+    where = f" in {n_together} of {counted(len(chosen), 'group')}" if settings["by"] else ""
     return f"together the features moved the decision{where}, though none could be singled out"
 
 
@@ -146,34 +152,38 @@ def _state_gain(chosen: pd.DataFrame, by: Sequence[str]) -> list[str]:
     return [line] if n_kept else []
 
 
-def _reliable(rows: pd.DataFrame, by: Sequence[str]) -> tuple[str, str]:
+def _reliable(rows: pd.DataFrame, settings: Mapping[str, Any]) -> _Reliable:
     """The features with corrected p ≤ 0.05 in most groups, and in how many groups all of them have it."""
     features = list(dict.fromkeys(rows["feature"]))
-    hits = (rows["p_corrected"] <= 0.05).to_numpy().reshape(-1, len(features))
+    hits = (rows["p_corrected"] <= 0.05).to_numpy().reshape(-1, len(features))  # (group, feature)
     usual = hits.mean(axis=0) > 0.5
     n_groups = len(hits)
-    are_people = len(by) == 1 and by[0].lower().startswith(("sub", "part", "obs"))
-    groups = f"{n_groups} {'subjects' if are_people else 'groups'}"
+    are_people = settings["participant"] is not None and len(settings["by"]) == 1
+    groups = f"{n_groups} subjects" if are_people else f"{n_groups} groups"
+    if not hits.any():
+        return _Reliable("no feature", "")
+    if not usual.any():
+        where = f" in {hits.any(axis=1).sum()} of {groups}, though no single one did in more than half"
+        return _Reliable("at least one feature", where)
+
     found = [feature for feature, holds in zip(features, usual, strict=True) if holds]
-    if not found:
-        if some := int(hits.any(axis=1).sum()):
-            return (
-                "at least one feature",
-                f" in {some} of {groups}, though no single one did in more than half",
-            )
-        return "no feature", ""
     if len(features) == 1:
-        words = listing(found)
+        which = listing(found)
     elif len(found) == len(features):
-        words = "both features" if len(found) == 2 else f"all {len(found)} features"
+        which = "both features" if len(found) == 2 else f"all {len(found)} features"
     else:
-        words = f"{len(found)} of {len(features)} features ({listing(found, most=4)})"
-    together = int(hits[:, usual].all(axis=1).sum())
-    if together == n_groups:
-        return words, f" in each of {groups}" if n_groups > 1 else ""
-    if 2 * together > n_groups:
-        return words, f" in {together} of {groups}"
-    return words, f", each in most of {groups}"
+        which = f"{len(found)} of {len(features)} features ({listing(found, most=4)})"
+
+    n_with_all = int(hits[:, usual].all(axis=1).sum())
+    if n_groups == 1:
+        where = ""
+    elif n_with_all == n_groups:
+        where = f" in each of {groups}"
+    elif n_with_all > n_groups / 2:
+        where = f" in {n_with_all} of {groups}"
+    else:
+        where = f", each in most of {groups}"
+    return _Reliable(which, where)
 
 
 def _efficiency(table: pd.DataFrame) -> str:

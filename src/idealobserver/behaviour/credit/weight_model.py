@@ -10,11 +10,7 @@ from idealobserver.behaviour.constraints import Constraints
 from idealobserver.behaviour.observer import check_variance
 from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.terms import Controls, CountBias, History, StateGain
-from idealobserver.core.errors import (
-    InputError,
-    check_choice,
-    check_count,
-)
+from idealobserver.core.errors import InputError, check_choice, check_count
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials
 from idealobserver.model.lapses import LAPSE, LapseChoice, checked_rate
@@ -33,7 +29,7 @@ TERMS: list[type[Term]] = [
 ]
 
 MOST_FEATURES = 500
-_USUAL_RESAMPLES = 1000
+USUAL_RESAMPLES = 1000
 # Refitting one resample costs about n_trials × (n_features² + this) operations, the second part being Φ and
 # the logarithm. At the limit below, the usual resamples take about a minute.
 _WORK_PER_TRIAL = 1500
@@ -84,29 +80,29 @@ class WeightModel:
 
     def terms(self, trials: Trials) -> list[Term]:
         """The terms in `TERMS` that apply to these trials."""
-        states = [] if trials.state is None else trials.coded("state").labels
-        positive = (
-            self.responses.labels[1] if self.responses.name == "binary" else next(reversed(states), None)
-        )
+        positive = None  # the state towards which a state gain is measured
+        if self.responses.name == "binary":
+            positive = self.responses.labels[1]
+        elif trials.state is not None and (states := trials.coded("state").labels):
+            positive = states[-1]
         made = (kind.for_trials(trials, {**vars(self), "positive": positive}) for kind in TERMS)
         return self.responses.adapted(trials, [term for term in made if term is not None])
 
     def settings(self) -> dict[str, Any]:
-        """What a result records of it."""
-        return {
-            name: value for name, value in vars(self).items() if name != "responses"
-        } | self.responses.settings()
+        """The settings that a result records."""
+        own = {name: value for name, value in vars(self).items() if name != "responses"}
+        return own | self.responses.settings()
 
     def constraints(
         self, trials: Trials, fix: Mapping[str, Any] | None, common: str | Sequence[str] | None
     ) -> Constraints:
-        """The user's, if they name parameters that this model fits to these trials."""
+        """Check that ``fix`` and ``common`` name parameters that this model fits to these trials."""
         if not fix and not common:
             return Constraints({}, [])
         if not self.responses.has_free_weights:
             raise InputError(
                 f"{option('fix')} and {option('common')} do not apply to {self.responses.name} responses. "
-                f"Leave them out."
+                "Leave them out."
             )
         variances = self.variances(trials)
         names = [] if self.shared else list(trials.names)
@@ -138,7 +134,7 @@ class WeightModel:
         if self.n_resamples is not None:
             return self.n_resamples
         work = len(trials) * (len(self.responses.rows(trials)["feature"]) ** 2 + _WORK_PER_TRIAL)
-        return _USUAL_RESAMPLES if work <= _MOST_WORK else 0
+        return USUAL_RESAMPLES if work <= _MOST_WORK else 0
 
 
 def described_terms(columns: Sequence[str]) -> list[dict[str, Any]]:

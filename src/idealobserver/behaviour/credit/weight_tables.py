@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from idealobserver.behaviour.covariates import covariate_tables
 from idealobserver.behaviour.credit import level_check
-from idealobserver.behaviour.credit.fitting import Estimates, FittedObserver
+from idealobserver.behaviour.credit.fitting import NO_WEIGHTS, Estimates, FittedObserver
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.credit.weight_tests import UsedWeights, feature_p, used_weights
 from idealobserver.behaviour.drift import attempted, measure_drift
@@ -85,7 +85,7 @@ def measure_weights(
         tables.add_bootstrap(observer, estimates, seed, jobs)
     except NotMeasurableError as error:
         observer = None
-        used = level_check.NO_WEIGHTS
+        used = NO_WEIGHTS
         tables.fail(error.reason)
     if check_levels and level_check.applies(trials):
         table, relative = level_check.level_check(observer)
@@ -257,10 +257,11 @@ class _Tables:
             self.others |= measure_drift(fit).tables  # the weights' own warning says why
             return fit
         blocks = None if self.trials.context is None else self.trials.context.blocks
-        fit_walk = partial(random_walk, fit)
+        walking = [Bias.name, Features.name]
         if lapsing is not None and lapsing.status == OK:
-            fit_walk = partial(walk_with_earned_lapses, lapsing)
-        walk = attempted(partial(fit_walk, [Bias.name, Features.name], blocks=blocks))
+            walk = attempted(partial(walk_with_earned_lapses, lapsing, walking, blocks=blocks))
+        else:
+            walk = attempted(partial(random_walk, fit, walking, blocks=blocks))
         found = measure_drift(walk)
         self.others |= found.tables
         self.warnings += found.warnings

@@ -35,7 +35,10 @@ class UsedWeights(NamedTuple):
 
 
 def used_weights(observer: FittedObserver, estimates: Estimates) -> UsedWeights:
-    """Those of all the features. A drifting gain moves the weights together, and does not turn them."""
+    """The direction of all the features' weights.
+
+    A drifting gain moves the weights together and does not turn them, so it does not widen their covariance.
+    """
     fit = estimates.fit
     direction, covariance = fit.direction(Features.name)
     own = estimates.inflation_of(Features.name)
@@ -54,11 +57,8 @@ def feature_p(observer: FittedObserver, estimates: Estimates) -> Floats:
     direction, covariance = fit.direction(Features.name)
     with np.errstate(divide="ignore", invalid="ignore"):  # a fixed weight has no variance
         z = np.abs(direction) / np.sqrt(np.diag(covariance))
-    if (
-        observer.constrained is None
-        and isinstance(fit.model.family, Probit)
-        and (unsure := np.flatnonzero(z < _PLAIN_Z)).size
-    ):
+    unsure = np.flatnonzero(z < _PLAIN_Z)
+    if len(unsure) and observer.constrained is None and isinstance(fit.model.family, Probit):
         wald = direction @ np.linalg.solve(covariance, direction)
         fails_below = fit.log_likelihood - wald / (2 * _WALD_FAILS**2)  # as the null's log-likelihood
         # No null model fits worse than the bias alone, which needs no refit and usually settles the matter.

@@ -7,15 +7,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from idealobserver.behaviour.credit.fitting import constrained_fits
+from idealobserver.behaviour.credit.constraints import constrained_fits
 from idealobserver.behaviour.credit.weight_model import WeightModel
 from idealobserver.behaviour.credit.weight_tables import measure_weights
 from idealobserver.behaviour.design import prepared
 from idealobserver.behaviour.evidence import without_rare_samples
-from idealobserver.behaviour.observer import LinearObserver, observer_settings
+from idealobserver.behaviour.observer import LinearObserver
+from idealobserver.behaviour.observer_settings import observer_settings
 from idealobserver.behaviour.population.reading import pooling_warnings
 from idealobserver.behaviour.responses.choosing import TypeName, response_type_of
 from idealobserver.core.arrays import Floats
+from idealobserver.core.findings import Findings
 from idealobserver.core.grouping import analyse_groups, usable
 from idealobserver.core.parallel import Jobs
 from idealobserver.core.serial import worded
@@ -82,11 +84,8 @@ class WeightFit(LinearObserver):
     def __repr__(self) -> str:
         if self.status != OK:
             return f"<WeightFit: {self.status}>"
-        table = (
-            self.tables["weights"]
-            .filter(["feature", "class", "weight", "se", "low", "high"])
-            .to_string(index=False)
-        )
+        columns = ["feature", "class", "weight", "se", "low", "high"]
+        table = self.tables["weights"].filter(columns).to_string(index=False)
         model = f"{self.variance} variance, lapse {self.lapse:.3g}, log-likelihood {self.log_likelihood:.3f}"
         return f"WeightFit: {model}\n{table}"
 
@@ -195,18 +194,16 @@ def fit_weights(
     )
     trials = usable(trials)
     responses = response_type_of(trials, response_type, period)
-    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift).for_trials(
-        trials, responses
-    )
+    model = WeightModel(variance, lapse, delta, bias, shared, n_resamples, drift)
+    model = model.for_trials(trials, responses)
     trials, _ = prepared(trials, responses.past, by=None, block=block, history=history, control=control)
     fits = constrained_fits(trials, None, model, model.constraints(trials, fix, None), jobs)
-    found = analyse_groups(
-        trials,
-        None,
-        lambda part, jobs: measure_weights(part, model, fitted=fits.of(part), seed=seed, jobs=jobs)[0],
-        jobs,
-        prepare=without_rare_samples,
-    )
+
+    def analyse(part: Trials, jobs: Jobs) -> Findings:
+        found, _ = measure_weights(part, model, fitted=fits.of(part), seed=seed, jobs=jobs)
+        return found
+
+    found = analyse_groups(trials, None, analyse, jobs, prepare=without_rare_samples)
     found = fits.with_tests(found)
     found.warnings.extend(pooling_warnings(trials))
     tables = {name: worded(table) for name, table in found.tables.items()}

@@ -96,6 +96,8 @@ def add_population(
 
 
 class _Step:
+    """Fits the population models, and collects the rows of their tables and any warnings."""
+
     def __init__(
         self,
         own: list[Own],
@@ -162,15 +164,11 @@ class _Step:
 def _shared_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
     """The estimates that any analysis of behaviour may have."""
     if "internal_noise" in tables:
-        table = tables["internal_noise"]
+        table = tables["internal_noise"].copy()
         # Someone who agrees with themselves by chance has no upper limit, and still counts.
-        guesses = table["low"].notna()
-        table = table.assign(
-            **{
-                name: table[name].mask(guesses & table[name].isna(), np.inf)
-                for name in ("internal_noise", "high")
-            }
-        )
+        has_lower_limit = table["low"].notna()
+        for name in ("internal_noise", "high"):
+            table[name] = table[name].mask(has_lower_limit & table[name].isna(), np.inf)
         yield Own.of(Quantity("internal_noise", scale=INTERNAL_SHARE), table, "internal_noise")
     if "history" in tables:
         table = tables["history"]
@@ -178,9 +176,8 @@ def _shared_estimates(tables: Mapping[str, pd.DataFrame]) -> Iterator[Own]:
         yield Own.of(Quantity("history", has_null=True), table, "weight", features=features)
     if "controls" in tables:
         table = tables["controls"]
-        yield Own.of(
-            Quantity("control", has_null=True), table, "weight", features=feature_names(table, "control")
-        )
+        names = feature_names(table, "control")
+        yield Own.of(Quantity("control", has_null=True), table, "weight", features=names)
 
 
 def _corrected(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -191,7 +188,8 @@ def _corrected(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if not np.isnan(row["p"]):
             family.append(row)
     for family in filter(None, families.values()):
-        distinct, index = np.unique([np.float32(row["p"]) for row in family], return_inverse=True)
+        rounded = [np.float32(row["p"]) for row in family]  # the same test differs only by rounding
+        distinct, index = np.unique(rounded, return_inverse=True)
         for row, p in zip(family, holm(distinct.astype(float))[index], strict=True):
             row["p_corrected"] = max(p, row["p"])
     return rows

@@ -117,9 +117,8 @@ class Cohort:
         errors = np.sqrt(usual[:, None] / sizes)
         readout = Readout.linear(self.design, np.ones((1, 1)), np.zeros(1))
         for row, population in enumerate(fit_estimates(self.design, estimates, errors)):
-            yield Fitted(
-                population, [quantities[row]], readout, np.isfinite(estimates[[row]]), bool(usual[row])
-            )
+            measured = np.isfinite(estimates[[row]])
+            yield Fitted(population, [quantities[row]], readout, measured, pooled=bool(usual[row]))
 
 
 def _distinct(quantities: list[Quantity]) -> list[Quantity]:
@@ -135,6 +134,7 @@ def _linearised(population: Population, functions: Sequence[Function], names: li
     """
     means, covariances = population.posteriors()
     variances, axes = np.linalg.eigh(covariances)
+    # Gauss and Hermite's three-point rule has its outer points at ±√3 SDs, each with a weight of 1/6.
     scaled_axes = axes * np.sqrt(3 * np.maximum(variances, 0))[:, None]
     reaches = np.moveaxis(scaled_axes, 2, 0)  # (axis, cell, parameter)
 
@@ -145,7 +145,7 @@ def _linearised(population: Population, functions: Sequence[Function], names: li
     central = values(means)
     stepped = values(means + _STEP * np.eye(len(names))[:, None])
     slopes = (stepped - central) / _STEP  # (parameter, cell, reading)
-    # Gauss and Hermite's three points along each axis of the posterior.
+    # That rule, along each axis of the posterior.
     expected = central + (values(means + reaches) + values(means - reaches) - 2 * central).sum(axis=0) / 6
 
     condition = population.design.condition

@@ -51,9 +51,8 @@ def population_sections(result: Result, *, figures: tuple[str, ...] = ()) -> Ite
     yield Section(
         "The population",
         "The participant is the unit of every confidence interval (CI) and test here. On a log scale, means "
-        "are "
-        "geometric, contrasts are ratios, and the SD is in natural log units. The sections below hold each "
-        "participant's own fit. One who has none still counts in the model of all the trials.",
+        "are geometric, contrasts are ratios, and the SD is in natural log units. The sections below hold "
+        "each participant's own fit. One who has none still counts in the model of all the trials.",
         figures=[*figures, "population", "parameters"],
         sentences=sentences,
         grids=grids,
@@ -76,14 +75,14 @@ def population_sentences(result: Result, model: str = "") -> Iterator[str]:
 
     fixed = ["the mean of each parameter"]
     if factors:
-        fixed.append(f"the effects of {listing(factors)}{' with their interactions' * (len(factors) > 1)}")
+        interactions = " with their interactions" if len(factors) > 1 else ""
+        fixed.append(f"the effects of {listing(factors)}{interactions}")
     if settings["covariate"]:
         fixed.append(f"a slope on {listing(settings['covariate'])}, centred")
     effects = f", and in their effects of {listing(settings['within'])}" if settings["within"] else ""
     yield (
         f"In the population model, `{unit}` was random: its levels differed in every parameter{effects}, by "
-        f"a "
-        f"multivariate normal distribution. Fixed were {listing(fixed, quote='')}."
+        f"a multivariate normal distribution. Fixed were {listing(fixed, quote='')}."
     )
     if "population" in result.tables:
         yield summary.design_sentence(result.tables, settings)
@@ -91,15 +90,14 @@ def population_sentences(result: Result, model: str = "") -> Iterator[str]:
         yield (
             f"It was fitted to everyone's trials, with {model}. Each likelihood was averaged over its normal "
             "posterior, means had weak priors, and variances were estimated by restricted maximum "
-            "likelihood. "
-            "Refits without each eighth of the participants showed what uncertain variances add to a "
-            "standard error."
+            "likelihood. Refits without each eighth of the participants showed what uncertain variances add "
+            "to a standard error."
         )
     yield "Estimates that come from own fits entered it with their standard errors."
     yield (
         "Confidence intervals and tests over them use the cluster-robust covariance CR2, with "
-        "Satterthwaite's "
-        "degrees of freedom and Hotelling's form for joint tests (Tipton and Pustejovsky, 2015)."
+        "Satterthwaite's degrees of freedom and Hotelling's form for joint tests (Tipton and Pustejovsky, "
+        "2015)."
     )
     if "contrasts" in result.tables:
         yield "Each effect is averaged over the other factors, and Holm-corrected over pairs and features."

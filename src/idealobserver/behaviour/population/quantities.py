@@ -89,9 +89,9 @@ class Quantity:
     @property
     def label(self) -> str:
         """Its name in the column ``parameter``."""
-        return self.parameter.replace("{}", self.feature, 1) or "_".join(
-            filter(None, [self.name, self.feature])
-        )
+        named = self.parameter.replace("{}", self.feature, 1)
+        joined = "_".join(filter(None, [self.name, self.feature]))
+        return named or joined
 
     def of(self, feature: str) -> "Quantity":
         """The same quantity, for one feature."""
@@ -171,6 +171,6 @@ def rate_reading(rate: Rate, name: str, *, from_top: bool = False) -> Reading:
     """The reading of a rate or, with ``from_top``, of 1 minus the rate."""
     if from_top:
         scale = Scale("logit", lambda values: 1 - rate.limit * expit(-values))
-    else:
-        scale = Scale("logit", lambda values: rate.limit * expit(values))
-    return Reading(Quantity(name, scale=scale), {rate.channel: -1.0 if from_top else 1.0})
+        return Reading(Quantity(name, scale=scale), {rate.channel: -1.0})
+    scale = Scale("logit", lambda values: rate.limit * expit(values))
+    return Reading(Quantity(name, scale=scale), {rate.channel: 1.0})

@@ -46,7 +46,7 @@ class Study:
         return [name for name in self.by[1:] if people[name].nunique().max() <= 1]
 
     def settings(self, trials: Trials) -> dict[str, Any]:
-        """What a result records of it."""
+        """The settings that a result records."""
         trials, _ = labelled(trials, self.by)
         between = self.between(trials)
         within = [name for name in self.by[1:] if self.participant and name not in between]
@@ -153,7 +153,7 @@ def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
         unnamed = (
             f"To compare conditions over people, name the participants' column with {option('participant')}."
         )
-        return None, (unnamed,) if by else ()
+        return None, ((unnamed,) if by else ())
 
     groupings = [combined(len(trials), trials.table[name]) for name in columns]
     if not all(np.array_equal(each, groupings[0]) for each in groupings):
@@ -161,9 +161,10 @@ def _found(trials: Trials, by: list[str]) -> tuple[str | None, tuple[str, ...]]:
             f"Each of {listing(columns)} could hold the participants, and they disagree. Name the right one "
             f"with {option('participant')}, or give {option('participant', 'none')} to pool the trials."
         )
-    column = min(columns, key=lambda name: name not in by)
+    column = next((name for name in columns if name in by), columns[0])
     if trials.table[column].nunique() < 2:
-        return None, ("There is one participant, so nothing is said of other people.",) if by else ()
+        alone = "There is one participant, so nothing is said of other people."
+        return None, ((alone,) if by else ())
     return column, (
         f"Column `{column}` is taken as the participant. To pool the trials, give "
         f"{option('participant', 'none')}.",

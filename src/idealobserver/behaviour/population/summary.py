@@ -41,7 +41,7 @@ _WORDS = {
     "prior_sigma": "width of the prior",
     "efficiency_d_prime": "efficiency by d′",
 }
-_MOST_IN_SUMMARY = 5
+_MOST_IN_SUMMARY = 5  # sentences on the population. The report has more
 
 
 def words(quantity: str, feature: str = "") -> str:
@@ -82,7 +82,9 @@ def with_population(summary: str, tables: Mapping[str, pd.DataFrame], settings: 
         return summary
     means = list(mean_sentences(tables))
     contrasts = list(contrast_sentences(tables))
-    n_contrasts = min(len(contrasts), max(_MOST_IN_SUMMARY - len(means), _MOST_IN_SUMMARY // 2 + 1))
+    # Contrasts may take most of the lines, and any that the means leave.
+    room = max(_MOST_IN_SUMMARY // 2 + 1, _MOST_IN_SUMMARY - len(means))
+    n_contrasts = min(len(contrasts), room)
     lines = contrasts[:n_contrasts] + means[: _MOST_IN_SUMMARY - n_contrasts]
     return "\n".join(
         [*lines, design_sentence(tables, settings), f"Own fits: {summary[0].lower()}{summary[1:]}"]
@@ -100,11 +102,12 @@ def design_sentence(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, A
 
 
 def mean_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    """One for each leading quantity in each condition."""
+    """A sentence for each leading quantity in each condition."""
     table = tables["population"]
     factors = factor_columns(table)
     for row in _to_quote(table):
-        where = f" for {group_name(factors, [f'`{row[name]}`' for name in factors])}" if factors else ""
+        labels = [f"`{row[name]}`" for name in factors]
+        where = f" for {group_name(factors, labels)}" if factors else ""
         mean = "geometric mean" if row["scale"] == "log" else "mean"
         subject = f"The {mean} {words(row['quantity'], row['feature'])}{where}"
         if np.isnan(row["low"]):
@@ -120,7 +123,7 @@ def mean_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
 
 
 def contrast_sentences(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    """One for each test of a leading quantity."""
+    """A sentence for each test of a leading quantity."""
     if "contrasts" in tables:
         yield from map(_contrast_sentence, _to_quote(tables["contrasts"]))
 
@@ -141,7 +144,8 @@ def _contrast_sentence(row: Mapping[Any, Any]) -> str:
     if row["kind"] == "pair":
         return f"{_pair_clause(row, what, size)} {details}."
     if row["kind"] == "covariate":
-        return f"Per unit of `{term}`, {what} changed by {'a factor of ' * is_ratio}{size} {details}."
+        change = f"a factor of {size}" if is_ratio else size
+        return f"Per unit of `{term}`, {what} changed by {change} {details}."
     comparison = "ratio of ratios" if is_ratio else "difference of differences"
     return f"The interaction `{term}` on {what} was a {comparison} of {size} {details}."
 
@@ -174,8 +178,9 @@ def _test(row: Mapping[Any, Any]) -> str:
 
 
 def _number(row: Mapping[Any, Any], column: str) -> str:
-    """With three digits, or as many more as show two of the interval's width."""
-    value, width = row[column], row["high"] - row["low"]
+    """A number to three significant digits, or to more if its interval's width would show fewer than two."""
+    value = row[column]
+    width = row["high"] - row["low"]
     digits = 3
     if 0 < width < abs(value) < np.inf:
         digits = max(digits, 2 + int(np.floor(np.log10(abs(value))) - np.floor(np.log10(width))))

@@ -165,19 +165,22 @@ def difference_rows(cohort: Cohort, fitted: Fitted, factor: int) -> Rows:
 
     others = np.delete(conditions, factor, axis=1)
     labels = [own for index, own in enumerate(cohort.labels) if index != factor]
-    for earlier, later in np.argwhere(np.triu((others[:, None] == others).all(axis=2), 1)):
+    differ_only_in_factor = (others[:, None] == others).all(axis=2)  # (condition, condition)
+    for earlier, later in np.argwhere(np.triu(differ_only_in_factor, 1)):
         sums = (each[later] - each[earlier]) * slopes
         test = fitted.population.tests(sums[None, None], readout).of(0, 0)
         mean = means[later] - means[earlier]
         low, high = test._replace(estimate=mean).limits
         if _status(test, design.supported(measured)[[earlier, later]].all()) != OK:
             low = high = np.nan
-        names = [cohort.labels[factor][conditions[row, factor]] for row in (later, earlier)]
+        later_name, earlier_name = (
+            cohort.labels[factor][conditions[row, factor]] for row in (later, earlier)
+        )
         people = design.participants[measured & np.isin(design.condition, [earlier, later])]
         yield {
             "key": tuple(own[level] for own, level in zip(labels, others[earlier], strict=True)),
             "quantity": "difference",
-            "feature": "{} less {}".format(*names),
+            "feature": f"{later_name} less {earlier_name}",
             "n_groups": len(np.unique(people)),
             "mean": np.nan if test.undetermined else mean,
             "low": low,

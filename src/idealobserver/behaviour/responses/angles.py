@@ -31,15 +31,17 @@ from idealobserver.model.responses.angles import (
 from idealobserver.model.terms import Bias, Branch, Term
 from idealobserver.stats.design import check_independent, standardised
 
-_ABOVE_CHANCE = 0.01
+_ABOVE_CHANCE = 0.01  # the p below which responses are taken to follow the features at all
 # In uniform responses a fit can seek out any chance cluster, and gains as much as twice its parameters would.
 _DF_PER_PARAMETER = 2
 
 
 def unit_vectors(trials: Trials, angles: Floats, period: float) -> NDArray[np.complex128]:
     """The trials' angles as complex numbers of length 1, or as 0 where a sample was not shown."""
-    vectors = np.exp(1j * in_radians(angles, period))
-    return vectors if trials.shown is None else vectors * trials.shown
+    vectors: NDArray[np.complex128] = np.exp(1j * in_radians(angles, period))
+    if trials.shown is not None:
+        vectors *= trials.shown
+    return vectors
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,20 @@ class Directions(Measurements):
     period: float = 360.0
 
     def settings(self) -> dict[str, Any]:
-        """With the period."""
+        """The settings to record, with the period."""
         return {**super().settings(), "period": self.period}
 
     def values(self, trials: Trials) -> Labels:
-        """In radians."""
+        """The responses in radians."""
         return in_radians(numbers_of(trials, "response"), self.period)
 
     def weighed(
         self, trials: Trials, evidence: Floats, names: list[str], kept: Bools, terms: Sequence[Term]
     ) -> Weighed:
         """Even an angle that never changes draws the response to itself, so each one shown has a weight."""
-        occurs = np.ones(len(names), dtype=bool) if trials.shown is None else trials.shown.any(axis=0)
+        occurs: Bools = np.ones(len(names), dtype=bool)
+        if trials.shown is not None:
+            occurs &= trials.shown.any(axis=0)
         names = np.array(names)[occurs].tolist()
         vectors = unit_vectors(trials, evidence, self.period)[:, occurs]
         if len(names) > 1:
@@ -73,6 +77,7 @@ class Directions(Measurements):
             check_independent(standardised(parts, intercept=False)[0], names)
         angles = Angles(in_radians(evidence[:, occurs], self.period), names)
         if trials.shown is not None:  # an absent sample is held as 0, and must not pull towards that angle
+            assert angles.to_user is not None
             every = np.arange(angles.size)
             angles.branches = {
                 COSINE: Branch(every, angles.to_user.T @ vectors.real.T),
@@ -81,7 +86,7 @@ class Directions(Measurements):
         return Weighed(self.model(trials, [angles, *terms]), np.eye(len(occurs))[:, occurs])
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
-        """With the noise's concentration, and a bias that is held at zero if there is none."""
+        """Add the noise's concentration to the terms, and a bias that is held at zero if there is none."""
         bias = [] if any(isinstance(term, Bias) for term in terms) else [Bias().held_at(0)]
         return Model(VonMises(self.values(trials), self.period), [*terms, *bias, LogKappa()])
 
@@ -95,16 +100,15 @@ class Directions(Measurements):
         return adapted
 
     def without_weights(self, fit: Fit) -> tuple[float, int]:
-        """Such an observer's responses are uniform."""
+        """An observer who ignores the features responds uniformly, and has no parameters."""
         return fit.model.n_rows * float(np.log(VonMises.guessing)), 0
 
     def check(self, fit: Fit) -> None:
-        """Responses must be less than uniform about the features."""
+        """Refuse a fit that is no better than uniform guessing."""
         uniform, _ = self.without_weights(fit)
-        if (
-            not chdtrc(_DF_PER_PARAMETER * fit.n_parameters, 2 * max(fit.log_likelihood - uniform, 0))
-            < _ABOVE_CHANCE
-        ):
+        deviance = 2 * max(fit.log_likelihood - uniform, 0)
+        p = chdtrc(_DF_PER_PARAMETER * fit.n_parameters, deviance)
+        if not p < _ABOVE_CHANCE:
             raise NotMeasurableError(
                 "at chance",
                 f"the errors are spread evenly round the circle. Check {option('period')}, and that "
@@ -116,14 +120,14 @@ class Directions(Measurements):
         profiled = Profile(fit.model, fit.parameters, fit.model.free).limits([fit.model.index(LOG_KAPPA)])
         ends = np.append(profiled, limits[LOG_KAPPA])
         kappa = np.exp([fit.estimate(LOG_KAPPA), ends.min(), ends.max()])
-        sigma = fit.model.family.unit * circular_sd(kappa[[0, 2, 1]])
+        sigma = fit.model.family.unit * circular_sd(kappa[[0, 2, 1]])  # the highest κ has the lowest SD
         return dict(zip(self.own_columns, [*sigma, *kappa], strict=True))
 
     def _in_order(self, values: Floats) -> Floats:
-        """Round the circle, from opposite their mean direction."""
+        """Angles as signed distances from their mean direction, so that they can be put into bins."""
         radians = in_radians(values, self.period)
         return in_radians(radians - np.angle(np.exp(1j * radians).sum()), 2 * np.pi)
 
     def _remembered(self, trials: Trials, role: str) -> Floats:
-        """Above π, since zero stands for no earlier trial."""
+        """The angle in radians plus a whole turn, since zero stands for no earlier trial."""
         return in_radians(numbers_of(trials, role), self.period) + 2 * np.pi

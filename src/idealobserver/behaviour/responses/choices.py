@@ -80,7 +80,7 @@ class Choices(ResponseType):
         return Weighed(self.model(trials, [features, *terms]), to_rows)
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
-        """Of terms that were `adapted`."""
+        """The multinomial logit with these terms, which must have been `adapted`."""
         return Model(Nominal(self.values(trials)), terms)
 
     def adapted(self, trials: Trials, terms: Sequence[Term]) -> list[Term]:
@@ -98,10 +98,11 @@ class Choices(ResponseType):
                 named = np.asarray(term.columns)[:, None] == numbers
                 adapted.append(for_classes(term, chosen, len(trials), alternatives=1.0 * named))
             elif not isinstance(term, CountBias):
-                adapted.append(for_classes(term, chosen, len(trials), common=term.columns, centred=has_bias))
-            if adapted and isinstance(controls := adapted[-1], Controls) and isinstance(term, Controls):
-                controls.rows = term.rows.merge(pd.DataFrame({"class": chosen}), how="cross")
-                controls.measured = term.measured.repeat(len(chosen))
+                each_class = for_classes(term, chosen, len(trials), common=term.columns, centred=has_bias)
+                if isinstance(each_class, Controls):  # its table gets a row for each class
+                    each_class.rows = each_class.rows.merge(pd.DataFrame({"class": chosen}), how="cross")
+                    each_class.measured = each_class.measured.repeat(len(chosen))
+                adapted.append(each_class)
         return adapted
 
     def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:
@@ -111,11 +112,11 @@ class Choices(ResponseType):
     def _remembered(self, trials: Trials, role: str) -> Floats:
         """The class's number from 1, since zero stands for no earlier trial."""
         codes, labels = trials.coded(role)
-        found = [matches(label, self.labels) for label in labels]
-        numbers: Floats = np.array(
-            [*(self.labels.index(own[0]) + 1 if own else np.nan for own in found), np.nan]
-        )[codes]
-        return numbers
+        numbers: Floats = np.full(len(labels) + 1, np.nan)  # the last serves the code −1 of an empty cell
+        for code, label in enumerate(labels):
+            if found := matches(label, self.labels):
+                numbers[code] = self.labels.index(found[0]) + 1
+        return numbers[codes]
 
 
 def _common(trials: Trials) -> list[str]:

@@ -35,6 +35,7 @@ _PERIODS = (360, 180, 2 * np.pi, np.pi)
 # Angles reach both ends of their range: this share of them lies in each outer tenth. Of normal columns,
 # about 0.3% do.
 _AT_EACH_END = 0.02
+_OUTER_TENTH = 0.8  # where that begins, if the range runs from −1 to 1
 _WIDEST_RADIANS = 7  # a longer period is in degrees
 _ROUNDING = 1.002  # π may have been saved as 3.142
 
@@ -100,10 +101,8 @@ def _evident(trials: Trials, period: float | None, most_categories: int, *, feat
 
     column = trials.source.get("response", "response")
     numbers = numbers_of(trials, "response")
-    if (
-        len(np.unique(numbers[np.isfinite(numbers)])) <= most_categories
-        or share_of_two(trials) >= _MOSTLY_TWO
-    ):
+    n_distinct = len(np.unique(numbers[np.isfinite(numbers)]))
+    if n_distinct <= most_categories or share_of_two(trials) >= _MOSTLY_TWO:
         raise InputError(
             f"Column `{column}` has {len(sizes):,} response values: {sizes_text(sizes)}. Say what they are "
             f"with {option('response_type')}: `ordinal` for ratings, `nominal` for a choice among several, "
@@ -136,16 +135,16 @@ def _check_no_code(ratings: list[float], column: str) -> None:
 
 
 def _fills_circle(values: Floats, period: float) -> bool:
+    """Whether values lie within one period, and reach both of its ends."""
+    if not len(values):
+        return False
     if period % 1 and not (values % 1).any():  # whole numbers, such as levels of ±3, are no radians
         return False
-    for lowest in (0, -period / 2):
-        reach = np.abs(values - lowest - period / 2) / (period / 2)
-        at_ends = (reach > 0.8) * np.sign(values - lowest - period / 2)
-        if (
-            len(values)
-            and reach.max() <= _ROUNDING
-            and min(np.mean(at_ends < 0), np.mean(at_ends > 0)) >= _AT_EACH_END
-        ):
+    for middle in (period / 2, 0):  # angles run from 0, or about it
+        offsets = (values - middle) / (period / 2)
+        in_range = np.abs(offsets).max() <= _ROUNDING
+        at_rarer_end = min(np.mean(offsets < -_OUTER_TENTH), np.mean(offsets > _OUTER_TENTH))
+        if in_range and at_rarer_end >= _AT_EACH_END:
             return True
     return False
 

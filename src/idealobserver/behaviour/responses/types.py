@@ -56,7 +56,7 @@ class ResponseType:
     labels: tuple[Any, ...] = ()
 
     def settings(self) -> dict[str, Any]:
-        """What a result records of it."""
+        """The settings that a result records."""
         return {"response_type": self.name, "negative": self.labels[0], "positive": self.labels[-1]}
 
     def values(self, trials: Trials) -> Labels:
@@ -96,7 +96,9 @@ class ResponseType:
 
     def without_weights(self, fit: Fit) -> tuple[float, int]:
         """The log-likelihood and the number of parameters of an observer who ignores the features."""
-        gone = [Features.name, DELTA, *([] if self.family.has_outliers else [LAPSE])]
+        gone = [Features.name, DELTA]
+        if not self.family.has_outliers:  # without weights, a lapse cannot be told from any other response
+            gone.append(LAPSE)
         left = set(fit.model.terms) - set(gone)
         if not self.family.has_outliers and left in (set(), {Bias.name}, {Bias.name, Criteria.name}):
             n_parameters = int(fit.model.family.responses.max()) if left else 0
@@ -161,7 +163,9 @@ class Ratings(ResponseType):
         for term in terms:
             if isinstance(term, Bias):
                 term.start = -family.steady_criteria[family.middle - 1]
-        return Model(family, [*terms, *([Criteria(family)] if len(used) > 2 else [])])
+        if len(used) > 2:
+            terms.append(Criteria(family))
+        return Model(family, terms)
 
     def numbers(self, trials: Trials, fit: Fit, limits: Mapping[str, Floats]) -> dict[str, float]:
         """The criterion below each category but the lowest."""
@@ -195,7 +199,7 @@ class Measurements(ResponseType):
         return {"response_type": self.name, "negative": None, "positive": None}
 
     def values(self, trials: Trials) -> Labels:
-        """As they are."""
+        """The responses as numbers."""
         return numbers_of(trials, "response")
 
     def in_classes(self, trials: Trials) -> Trials:
@@ -210,7 +214,7 @@ class Measurements(ResponseType):
         return binned
 
     def model(self, trials: Trials, terms: Sequence[Term]) -> Model:
-        """With the noise's SD."""
+        """Add the noise's SD to the terms."""
         responses = self.values(trials)
         model = Model(Normal(responses), [*terms, LogSigma()])
         model.family.guessing = best_guesses(responses, np.asarray(model.channels[MEAN].design))
@@ -222,6 +226,7 @@ class Measurements(ResponseType):
         return dict(zip(self.own_columns, sigma, strict=True))
 
     def _in_order(self, values: Floats) -> Floats:
+        """The values on a line, where they can be put into bins. Measurements already are."""
         return values
 
     def _remembered(self, trials: Trials, role: str) -> Floats:

@@ -33,7 +33,7 @@ _LIMITS = (-0.03, 1.03)
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
-    """Those of a result without features, the main one first."""
+    """The figures of a result without features, the main one first."""
     main = group_roc(result)
     if main is None:
         return roc_drawings(result) | population_drawings(result)

@@ -13,7 +13,7 @@ QUANTITY_NAMES = {"d_a": "d_a", "area": "Area", "sd_ratio": "Ratio of SDs"}
 
 
 def sections(result: Result) -> Iterator[Section]:
-    """Those of a result without features."""
+    """The sections of a result without features."""
     yield from population_sections(result)
     yield from detection_sections(result)
     yield from mean_sections(result, QUANTITY_NAMES, "Level")

@@ -73,7 +73,10 @@ class Rated:
 
     @staticmethod
     def of(trials: Trials, study: Study) -> "Rated | None":
-        """None unless there are two states. Refuses ratings that do not run from one state to the other."""
+        """Describe ratings of two states, or give None if there are not two.
+
+        Ratings that do not run from one state to the other are refused.
+        """
         if trials.state is None or len(states := trials.coded("state").labels) != 2:
             return None
         second = trials.coded("state").codes == 1
@@ -90,7 +93,7 @@ class Rated:
         return Rated(tuple(states), falling, levels, blank)
 
     def ratings(self, trials: Trials) -> Floats:
-        """With the sign that makes them rise towards the second state."""
+        """The ratings, with the sign that makes them rise towards the second state."""
         return numbers_of(trials, "response") * (-1 if self.falling else 1)
 
     def second(self, trials: Trials) -> Bools:
@@ -111,7 +114,7 @@ class Rated:
         return [level for level in levels if self.at_level(trials, level)[signal].any()] or [None]
 
     def settings(self) -> dict[str, Any]:
-        """What a result records of it."""
+        """The settings that a result records."""
         binned = len(set(self.levels.values())) < len(self.levels)
         return {
             "roc_states": list(self.states),

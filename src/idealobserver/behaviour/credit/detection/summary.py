@@ -10,7 +10,7 @@ from idealobserver.core.status import OK
 
 
 def detection_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
-    """That of a result without features: the finding, the trials, and each of several ROCs."""
+    """The summary of a result without features: the finding, the trials, and each of several ROCs."""
     finding, coding = detection_lines(tables, settings)
     lines = [finding, trials_line(settings["n_trials"], tables["dropped"]), coding, *settings["notes"]]
     table = tables["detection"]

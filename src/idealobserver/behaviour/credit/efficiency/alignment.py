@@ -8,7 +8,8 @@ from idealobserver.stats.classifiers.discriminant import Discriminant
 from idealobserver.stats.intervals import Estimate
 
 _ANGLES = np.pi * np.sin(np.linspace(0, np.pi / 2, 81)) ** 2  # closest at the ends, where the curves bend
-_N_DRAWS = 2000
+_N_DRAWS = 2000  # simulated measurements at each true angle, which puts 50 in each 2.5% tail
+_PARALLEL = 1e-9  # the sine of an angle that is zero but for rounding
 
 
 def noise_cosine(
@@ -35,7 +36,7 @@ def noise_cosine(
     along = used / np.linalg.norm(used)
     across = ideal - (ideal @ along) * along
     measured = np.arctan2(np.linalg.norm(across), ideal @ along)
-    if np.linalg.norm(across) < 1e-9 * np.linalg.norm(ideal):  # parallel: any direction across will do
+    if np.linalg.norm(across) < _PARALLEL * np.linalg.norm(ideal):  # any direction across will do
         across = np.linalg.svd(along[None])[2][-1]
     plane = np.array([along, across / np.linalg.norm(across)])
 
@@ -80,7 +81,7 @@ def noise_cosine(
 def cosine_design_effect(
     weights: Floats, covariance: Floats, design_effect: float, task: Discriminant
 ) -> float:
-    """That of the weights and that of the task, in proportion to how much the noise of each turns it."""
+    """The cosine's design effect: the weights' and the task's, in proportion to the noise that each adds."""
     used = np.trace(covariance @ task.noise) / (weights @ task.noise @ weights)
     ideal = len(weights) * (task.shift_variance / (task.weights @ task.shift) + 1 / task.df)
     return float((used + ideal) / (used / design_effect + ideal / task.design_effect))

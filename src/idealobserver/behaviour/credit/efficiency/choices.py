@@ -71,7 +71,8 @@ class ChoiceEfficiencies(Efficiencies):
         dependence = turning_inflation(weights, influence, self.order)
         without = fit.with_terms(without=[Features.name])
         chi2 = 2 * (fit.log_likelihood - without.log_likelihood)
-        if dependence.ratio_test(chi2, fit.n_parameters - without.n_parameters)[1] > 0.05:
+        _, p = dependence.ratio_test(chi2, fit.n_parameters - without.n_parameters)
+        if p > 0.05:
             raise uninformative()
 
         covariance = dependence.widened(influence @ influence.T)
@@ -127,9 +128,8 @@ class ChoiceEfficiencies(Efficiencies):
         for row, (feature, label) in enumerate(rows):
             if label is None:
                 columns = trials.source[ALTERNATIVES][feature]
-                feeds[
-                    np.arange(len(classes)), row, [trials.names.index(columns[str(c)]) for c in classes]
-                ] = 1
+                indices = [trials.names.index(columns[str(each)]) for each in classes]
+                feeds[np.arange(len(classes)), row, indices] = 1
                 feeds[:, row] -= feeds[:, row].mean(axis=0)  # what moves all alike changes no choice
             else:
                 feeds[classes.index(label), row, trials.names.index(feature)] = 1

@@ -20,6 +20,8 @@ from idealobserver.model.observer_model import Model
 from idealobserver.model.terms import Bias, Features, Term
 from idealobserver.stats.classifiers.discriminant import cell_means
 
+_ONLY_ROUNDING = 1e-4  # noise whose SD is under this share of the variable's is taken to be none
+
 
 def has_errors(decisions: Bools, state: Bools, *, least: int) -> bool:
     """Whether both answers occur in both states, and each diagonal of that table holds enough trials."""
@@ -29,12 +31,12 @@ def has_errors(decisions: Bools, state: Bools, *, least: int) -> bool:
 
 
 def from_rates(responses: Bools, decisions: Floats, state: Bools, resampler: Resampler) -> Ratio:
-    """Both as z(hits) − z(false alarms)."""
+    """The observer's and the ideal's d′, both as z(hits) − z(false alarms)."""
     return _beside_observer(responses, [decisions], _of_rates, state, resampler)
 
 
 def from_moments(responses: Bools, variable: Floats, state: Bools, resampler: Resampler) -> Ratio:
-    """The ideal's as the difference of its decision variable's means, over its spread within states."""
+    """The same, but the ideal's d′ is the difference of its decision variable's means over their SD."""
     return _beside_observer(responses, [variable, variable**2], _of_moments, state, resampler)
 
 
@@ -45,7 +47,7 @@ def across_levels(
     cells: Floats,
     resampler: Resampler,
 ) -> Ratio:
-    """Both at the mean signal level, for ``cells`` of state and level.
+    """The two d′ at the mean signal level, for ``cells`` of state and level.
 
     Pooled hits and false alarms would flatter the observer, since the ideal gains less from the easy
     levels. The ratio is instead the probit slope of the responses on the ideal's mean in each cell.
@@ -84,7 +86,7 @@ def across_levels(
 def looks_gaussian(variable: Floats, cells: Floats, n_stimuli: int) -> bool:
     """Whether a variable is Gaussian about its cells' means, on enough stimuli to tell."""
     residuals = variable - cell_means(variable, cells)
-    if n_stimuli < FEWEST_FOR_SHAPE or residuals.std() <= 1e-4 * variable.std():  # or no noise but rounding
+    if n_stimuli < FEWEST_FOR_SHAPE or residuals.std() <= _ONLY_ROUNDING * variable.std():
         return False
     return is_gaussian(residuals, n_stimuli)
 

@@ -7,7 +7,7 @@ import numpy as np
 from idealobserver.behaviour.credit.efficiency.ratios import Linearised
 from idealobserver.behaviour.credit.efficiency.signal_levels import level_cells, levels_are_mixed
 from idealobserver.behaviour.credit.posterior import Posterior, PosteriorModel, logistic_weights
-from idealobserver.behaviour.evidence import centred_evidence, neutral_values
+from idealobserver.behaviour.evidence import centred_evidence, constant_features, neutral_values
 from idealobserver.behaviour.observer import LinearObserver
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import NotMeasurableError
@@ -56,7 +56,7 @@ class IdealWeights:
         return rows
 
     def debiased(self, sensitivity: Linearised) -> Linearised:
-        """The variable's, less what its weights gained from being fitted to the same trials."""
+        """The decision variable's sensitivity, less what it gained from being fitted to the same trials."""
         task = self.task
         is_known = self.given is not None and not self.given[1].any()
         factor = 1 if is_known else task.distance / float(np.sqrt(task.weights @ task.shift))
@@ -103,7 +103,7 @@ def ideal_weights(
     evidence = centred_evidence(trials, neutral_values(trials))
     kept = varies(evidence)
     if not kept.any():
-        raise NotMeasurableError("constant features", "none of them varies over these trials")
+        raise constant_features()
     if not kept.all():
         evidence = evidence[:, kept]
     cells = level_cells(trials, state)

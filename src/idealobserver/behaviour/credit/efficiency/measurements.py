@@ -12,6 +12,7 @@ from idealobserver.behaviour.credit.efficiency.two_states import (
     Measure,
     decided_by_features,
 )
+from idealobserver.behaviour.evidence import constant_features
 from idealobserver.behaviour.responses.angles import Directions
 from idealobserver.behaviour.responses.types import numbers_of
 from idealobserver.core.arrays import Bools, Floats
@@ -88,7 +89,7 @@ class MeasurementEfficiencies(Efficiencies):
         check_all_shown(self.trials)
         kept = varies(self.trials.evidence)
         if not kept.any():
-            raise NotMeasurableError("constant features", "none of them varies over these trials")
+            raise constant_features()
         names = np.array(self.trials.names)[kept].tolist()
         check_independent(standardised(self.trials.evidence[:, kept])[0], names)
         return kept
@@ -101,9 +102,9 @@ class MeasurementEfficiencies(Efficiencies):
         if not on_scale.all():
             fit, sigma = _line(values[on_scale], self.truth[on_scale])
         slope = fit.estimate(Features.name)
-        on_slope, on_log_sigma = _influences(fit)[
-            [fit.model.index(Features.name), fit.model.index(LOG_SIGMA)]
-        ]
+        influences = _influences(fit)
+        on_slope = influences[fit.model.index(Features.name)]
+        on_log_sigma = influences[fit.model.index(LOG_SIGMA)]
         moved = np.zeros(len(values))
         moved[on_scale] = on_slope - slope * on_log_sigma
         return Linearised(slope / sigma, moved / sigma)
@@ -144,8 +145,10 @@ class AngleEfficiencies(MeasurementEfficiencies):
         family = VonMises(in_radians(values - self.truth, period), period)
         fit = _attentive(Model(family, [Bias(), LogKappa()]))
         self.responses.check(fit)
-        here, beside = 1 / (family.unit * circular_sd(np.exp(fit.estimate(LOG_KAPPA) + np.array([0, _STEP]))))
-        return Linearised(here, (beside - here) / _STEP * _influences(fit)[fit.model.index(LOG_KAPPA)])
+        kappas = np.exp(fit.estimate(LOG_KAPPA) + np.array([0, _STEP]))
+        precision, stepped = 1 / (family.unit * circular_sd(kappas))
+        slope = (stepped - precision) / _STEP
+        return Linearised(precision, slope * _influences(fit)[fit.model.index(LOG_KAPPA)])
 
 
 def _line(values: Floats, truth: Floats) -> tuple[Fit, float]:
@@ -163,5 +166,5 @@ def _attentive(model: Model) -> Fit:
 
 
 def _influences(fit: Fit) -> Floats:
-    """Each trial's on each estimate: (n_parameters, n_trials)."""
+    """Each trial's influence on each estimate: (n_parameters, n_trials)."""
     return fit.model.unscaling() @ fit.own_covariance @ fit.model.scores(fit.parameters)

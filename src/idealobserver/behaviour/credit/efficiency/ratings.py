@@ -23,7 +23,7 @@ class RatingEfficiencies(Efficiencies):
 
     @cached_property
     def state(self) -> Bools:
-        """On which trials it was that one."""
+        """On which trials the state was the one that got the higher ratings."""
         self.check_size()
         if len(self.labels) != 2:
             raise NotMeasurableError("more than two states", f"keep two with {option('where')}")
@@ -56,7 +56,7 @@ def _fitted_d_a(ratings: Floats, state: Bools) -> Linearised:
 
 
 def _gaussian_d_a(variable: Floats, state: Bools) -> Linearised:
-    """From the means and variances, which need no overlap between the states."""
+    """d_a from the means and variances, which need no overlap between the states."""
     cells = 1.0 * state
     shares = 1 / np.bincount(state)[1 * state]  # each trial's, in its state's means
     residuals = variable - cell_means(variable, cells)

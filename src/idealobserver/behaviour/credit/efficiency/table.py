@@ -38,7 +38,7 @@ def measure_efficiency(
     offered: StateInformation | None,
     seed: int,
 ) -> tuple[Findings, dict[str, Any]]:
-    """The table and the columns.
+    """The table ``efficiency``, and the ideal's columns for the table ``weights``.
 
     Of two states, positive weights favour the last of the ``labels``. In place of the used weights, ``used``
     may say why they have no direction.

@@ -39,6 +39,11 @@ LINEAR_RULE = "the best linear rule for the state"
 FEWEST_ERRORS = 10
 # An observer whose whole interval lies this far above the ideal shows that the ideal is none.
 _PLAINLY_BETTER = 1.05
+# So does one feature that says more than all together. But the two numbers come from different estimators,
+# so only a wide margin counts: this factor, plus these nats per trial, plus these over all the stimuli.
+_MARGIN_FACTOR = 1.25
+_MARGIN_PER_TRIAL = 0.01
+_MARGIN_IN_ALL = 8
 
 
 class Measure(NamedTuple):
@@ -52,7 +57,7 @@ class Measure(NamedTuple):
 
 
 class Efficiencies:
-    """One group's. Each measure raises `NotMeasurableError` where the trials do not determine it."""
+    """One group's efficiencies. Each raises `NotMeasurableError` where the trials do not determine it."""
 
     def __init__(
         self,
@@ -76,8 +81,10 @@ class Efficiencies:
     def resampler(self) -> Resampler:
         """A resampler that compares trials within their state and level."""
         trials = self.responses.in_classes(self.trials)
-        levels, as_many = level_bins(trials.level)  # a staircase's many levels were not set beforehand
-        cells = combined(len(trials), trials.coded("state").codes, levels if as_many is None else None)
+        levels, binned = level_bins(trials.level)
+        if binned is not None:  # a staircase's many levels were not set beforehand
+            levels = None
+        cells = combined(len(trials), trials.coded("state").codes, levels)
         return Resampler(self.order, trials.group_codes, 1.0 * cells, self.seed)
 
     @cached_property
@@ -103,9 +110,9 @@ class Efficiencies:
         self.check_size()
         if self.offered is None:
             raise NotMeasurableError("too many states and features", "their posterior was not fitted")
-        # The two come from different estimators, so only a wide margin, and more on few trials, counts.
         together = self.offered.posterior.gains.mean()
-        if self.offered.best_alone > 1.25 * together + 0.01 + 8 / self.n_stimuli:
+        most = _MARGIN_FACTOR * together + _MARGIN_PER_TRIAL + _MARGIN_IN_ALL / self.n_stimuli
+        if self.offered.best_alone > most:
             raise _no_linear_ideal("one feature alone")
         return self.offered.posterior
 
@@ -132,7 +139,7 @@ class Efficiencies:
         return self.squared_ratio(ratio, reference)
 
     def across_levels(self) -> Measure:
-        """The same from the slope of the responses on the ideal's mean at each level."""
+        """(d′/d′ideal)² from the slope of the responses on the ideal's mean at each level."""
         self.check_noisy()
         model_of = partial(self.responses.model, self.trials)
         ideal = self.ideal
@@ -189,7 +196,10 @@ class Efficiencies:
         return self.linear_decisions() == self.posterior.classes[self.state.argmax()], LINEAR_RULE
 
     def linear_decisions(self) -> Ints:
-        """The best linear rule's, on its own trials and held out: equally too good and too poor."""
+        """The best linear rule's decisions in two rows: with each trial in the fit, and held out.
+
+        The first are as much too good as the second are too poor, so their mean is used.
+        """
         posterior = self.posterior
         ratios = np.array([posterior.inside.T, posterior.held_out.T]) - posterior.log_priors
         return decide(ratios, seed=self.seed)
@@ -219,7 +229,7 @@ class Efficiencies:
             )
 
     def check_one_level(self) -> None:
-        """For a measure that has no form across levels."""
+        """Refuse several levels, for a measure that has no form across them."""
         if self.trials.level is not None and len(self.trials.coded("level").labels) > 1:
             raise NotMeasurableError(
                 "mixed levels",
@@ -246,9 +256,8 @@ def _shared_information(states: Ints, responses: Ints) -> Linearised:
     counts = np.zeros((states.max() + 1, responses.max() + 1))
     np.add.at(counts, (states, responses), 1)
     expected = counts.sum(axis=1)[states] * counts.sum(axis=0)[responses] / len(states)
-    return Linearised(
-        float(table_information(counts)), np.log(counts[states, responses] / expected) / len(states)
-    )
+    influence = np.log(counts[states, responses] / expected) / len(states)
+    return Linearised(float(table_information(counts)), influence)
 
 
 def _no_linear_ideal(better: str) -> NotMeasurableError:
@@ -264,7 +273,7 @@ def _interval(ratio: Ratio) -> Estimate:
     observer, ideal, _, stretch = ratio
     if np.quantile(ideal[1:], 0.025) <= 0 or ideal[0] <= 0:
         raise uninformative()
-    ratios = observer / np.maximum(ideal, 1e-12)
+    ratios = observer / np.maximum(ideal, 1e-12)  # the few draws below zero go to the far end
     low, high = ratios[0] + stretch * (np.quantile(ratios[1:], [0.025, 0.975]) - ratios[0])
     if low > _PLAINLY_BETTER:
         raise _no_linear_ideal("the response")
