@@ -42,6 +42,11 @@ def sensitivity(*, hits: int, n_signal: int, false_alarms: int, n_noise: int) ->
     --------
     criterion : The criterion that an ideal observer would use.
 
+    References
+    ----------
+    - Lu, H. Motion perception under uncertainty. Lecture slides, on the ideal observer by signal detection
+      theory. They define d′ as the distance between two means in standard deviations of the noise.
+
     Examples
     --------
     >>> found = sensitivity(hits=84, n_signal=100, false_alarms=31, n_noise=100)

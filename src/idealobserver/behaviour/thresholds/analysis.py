@@ -21,7 +21,7 @@ from idealobserver.behaviour.thresholds.checks import peaked_groups
 from idealobserver.behaviour.thresholds.constraints import checked_constraints, measure_together
 from idealobserver.behaviour.thresholds.curves import MOST_GUESS, CurveModel, CurveName
 from idealobserver.behaviour.thresholds.differences import DIFFERENCE_COLUMNS, add_differences
-from idealobserver.behaviour.thresholds.fitting import Overdispersion
+from idealobserver.behaviour.thresholds.level_fit import Overdispersion
 from idealobserver.behaviour.thresholds.peaks.analysis import peak_result
 from idealobserver.behaviour.thresholds.population import cell_model, own_estimates
 from idealobserver.behaviour.thresholds.reading import SCORED, read_levels
@@ -140,6 +140,12 @@ def threshold(
     observer_threshold : The threshold of a model observer.
     efficiency : Compare a threshold with the ideal observer's.
 
+    References
+    ----------
+    - Lu, H. Motion perception under uncertainty. Lecture slides. For the threshold as the level of 75%
+      accuracy.
+    - The psignifit package, for the criterion ``"midpoint"``.
+
     Examples
     --------
     Forty two-alternative trials at each of five levels. The observer is 75% correct at level 3:
@@ -173,7 +179,8 @@ def threshold(
     block = block or trials.source.get("block")
     past = partial(_past, trials)
     trials, design = with_context(trials, past=past, block=block, history=history, control=control)
-    trials, labels = _outcomes(_with_centred_controls(usable(trials), [] if study.participant else by))
+    trials = _with_centred_controls(usable(trials), [] if study.participant else by)
+    trials, labels = _outcomes(trials)
     forced = trials.state is not None
     lapse = checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"])
     check_choice("overdispersion", overdispersion, get_args(Overdispersion))
@@ -222,16 +229,14 @@ def threshold(
     compared_index = by.index(within[-1]) if within else None
     found = add_differences(found, trials, compared_index, constraints, log=model.log)
     if by and not in_peak.all():
-        of_cells = partial(cell_model, plan=plan, fitted=found.tables["thresholds"]["threshold"].count() > 0)
-        differences = (within or by)[-1] if len(by) > 1 and "threshold" not in constraints.names else None
-        found = add_population(
-            found,
-            grouped.take(~in_peak) if in_peak.any() else grouped,
-            study,
-            own_estimates(found.tables["thresholds"], plan),
-            of_cells,
-            differences=differences,
-        )
+        thresholds = found.tables["thresholds"]
+        rising = grouped.take(~in_peak) if in_peak.any() else grouped
+        of_cells = partial(cell_model, plan=plan, fitted=thresholds["threshold"].count() > 0)
+        differences = None
+        if len(by) > 1 and "threshold" not in constraints.names:
+            differences = (within or by)[-1]
+        own = own_estimates(thresholds, plan)
+        found = add_population(found, rising, study, own, of_cells, differences=differences)
     settings |= {
         "by": found.by,
         **asdict(model),
@@ -351,7 +356,7 @@ def _model(
 
 def _criterion(given: Any, model: CurveModel, forced: bool) -> Any:
     """By default the usual height for this task, or the next one that lies above the guess rate."""
-    lowest = model.chance if isinstance(model.chance, float) else 0
+    lowest = model.fixed_floor
     if given is None:
         usual = (0.75, 0.875) if forced else (0.5, 0.75, 0.875)
         return next(each for each in usual if each > lowest)

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from idealobserver.behaviour.thresholds.curves import CurveModel, Guess, Slope
-from idealobserver.behaviour.thresholds.fitting import CurveFit, LevelFit
+from idealobserver.behaviour.thresholds.fitting import CurveFit
 from idealobserver.behaviour.thresholds.intervals import Peak
+from idealobserver.behaviour.thresholds.level_fit import LevelFit
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.model.families import MEAN
 from idealobserver.model.lapses import LAPSE, lapsing
@@ -17,7 +18,7 @@ from idealobserver.model.terms import Bias
 _STEP = 1e-5  # of a numerical derivative, in standardised units
 # A share that is nearer than this to 0 or 1 has no useful digits left for its quantile.
 _SATURATED = 1e-9
-_TINY = 1e-100
+_TINY = 1e-100  # keeps a parameter without information from dividing by zero
 
 
 def curve_band(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints, levels: Floats) -> Floats:
@@ -75,7 +76,7 @@ def peak_band(fit: LevelFit, peak: Peak, levels: Floats) -> Floats:
 
 
 def _covariance_given(peak: Peak, rates: Ints) -> Floats:
-    """That of the other parameters, if these were known."""
+    """The covariance of the other parameters, if the rates were known."""
     is_uncertain = peak.free & peak.objective.interior(peak.parameters)
     is_uncertain[rates] = False
     block = np.ix_(is_uncertain, is_uncertain)

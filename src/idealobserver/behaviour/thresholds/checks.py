@@ -16,11 +16,10 @@ from idealobserver.core.trials import Trials
 from idealobserver.stats.design import check_trial_count
 
 PEAKED = "peaked"
-# What noise exceeds once in a hundred times: z on one side; and the deviance with one degree of freedom and
-# one side, and with two.
-_FALL = -2.33
-_RISE = 5.41
-_ABOVE_CHANCE = 9.21
+# Noise passes each of these once in a hundred times.
+_FALL = -2.33  # z, one-sided
+_RISE = 5.41  # a deviance with one degree of freedom, one-sided
+_ABOVE_CHANCE = 9.21  # a deviance with two degrees of freedom
 
 
 def peaked_groups(trials: Trials, study: Study, model: CurveModel) -> tuple[dict[int, Reason], Bools]:
@@ -30,7 +29,7 @@ def peaked_groups(trials: Trials, study: Study, model: CurveModel) -> tuple[dict
     judged together, or go with the others if those are most.
     """
     assert trials.context is not None
-    floor = model.chance if isinstance(model.chance, float) else 0.0
+    floor = model.fixed_floor
     reasons = {}
     in_peak = np.zeros(len(trials), dtype=bool)
     for _, rows in split_table(trials.table, study.by[1:]):
@@ -89,8 +88,9 @@ def switch_of(
     """
     last_failure = float(levels[successes < sizes].max())
     first_success = float(levels[successes > 0].min())
-    guesses = isinstance(model.chance, float) and model.chance > 0
-    return None if guesses or last_failure > first_success else (last_failure, first_success)
+    if model.fixed_floor > 0 or last_failure > first_success:
+        return None
+    return last_failure, first_success
 
 
 def check_rise(

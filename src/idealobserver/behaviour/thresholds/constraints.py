@@ -27,12 +27,19 @@ from idealobserver.stats.dependence import Inflation
 _LEAST_START_RATE = 0.005
 # Each curve's limits are sought apart, and from rival starts, among at most this many. More share one search.
 _MOST_APART = 4
+_TERMS = {
+    "threshold": Bias.name,
+    "slope": Slope.name,
+    "guess": Guess.name,
+    "floor": Guess.name,
+    "ceiling": LAPSE,
+}
 
 
 def checked_constraints(
     fix: Mapping[str, float] | None, common: str | Sequence[str] | None, curve: CurveModel, *, forced: bool
 ) -> Constraints:
-    """The user's, if they name what this curve fits, and each thing once."""
+    """Check that ``fix`` and ``common`` name parameters that this curve fits, and each of them once."""
     ranges = {"threshold": (-np.inf, np.inf), "slope": (-np.inf, np.inf)}
     if curve.lapse == "fit":
         ranges["lapse"] = (0, MOST_LAPSE)
@@ -133,8 +140,8 @@ def _constrained(
 def _member(fit: CurveFit, positions: Ints, names: list[str], criterion: float | None) -> Member:
     model = fit.model
     start = fit.on_axis(criterion)
-    at = model.index(Bias.name)
-    start[at] = np.clip(start[at], *fit.ends)
+    threshold = model.index(Bias.name)
+    start[threshold] = np.clip(start[threshold], *fit.ends)
     rates = [model.index(name) for name in (Guess.name, LAPSE) if model.terms[name].fitted]
     start[rates] = np.maximum(start[rates], _LEAST_START_RATE)
     indices = {name: np.array([model.index(term) for term in terms_of(name, fit.curve)]) for name in names}
@@ -145,7 +152,7 @@ def terms_of(name: str, curve: CurveModel) -> list[str]:
     """The terms that one of the user's names stands for. The threshold takes the place of the bias."""
     if name == "lapse":
         return curve.lapse_terms
-    return [{"threshold": Bias.name, "slope": Slope.name, "ceiling": LAPSE}.get(name, Guess.name)]
+    return [_TERMS[name]]
 
 
 def in_fitted_units(name: str, value: float, curve: CurveModel) -> float:

@@ -112,6 +112,11 @@ class CurveModel:
         return FAMILIES[self.curve]
 
     @property
+    def fixed_floor(self) -> float:
+        """The guess rate if the user or the task gives it, and otherwise zero."""
+        return self.chance if isinstance(self.chance, float) else 0.0
+
+    @property
     def lapse_terms(self) -> list[str]:
         """The terms whose sum is the user's lapse rate."""
         return [Guess.name, Lapse.name] if self.chance is None else [Lapse.name]
@@ -145,7 +150,7 @@ class CurveModel:
         covariates: Sequence[Term],
         numbers: Floats | None = None,
     ) -> Model:
-        """That of single trials, or of rows that each stand for a number of equal trials."""
+        """The observer model of single trials, or of rows that each stand for a number of equal trials."""
         gap = self.lapse if self.lapse == "fit" else self.lapse / len(self.lapse_terms)
         if self.chance is None:
             floor = Guess(gap, guesses=1.0 * success, cost=LAPSE_COST)
@@ -184,3 +189,8 @@ def at_rows(covariates: Sequence[Term], rows: Ints) -> list[Term]:
         term.columns = term.columns[rows]
         term.standardised = False
     return taken
+
+
+def covariate_columns(covariates: Sequence[Term]) -> list[Floats]:
+    """Every column of these terms."""
+    return [column for term in covariates if term.columns is not None for column in term.columns.T]

@@ -88,7 +88,9 @@ def _compared(pair: list[Any], trials: Trials, *, log: bool) -> list[float]:
         values[where] = own.values
     # Only a parameter in common lets one trial move both thresholds.
     products = on_axis @ on_axis.T
-    correlation = products[0, 1] and np.clip(products[0, 1] / np.sqrt(products.diagonal().prod()), -1, 1)
+    correlation = 0.0
+    if products[0, 1]:
+        correlation = np.clip(products[0, 1] / np.sqrt(products.diagonal().prod()), -1, 1)
 
     thresholds = np.array([first.value, second.value])
     in_levels = thresholds if log else np.ones(2)
@@ -102,7 +104,8 @@ def _compared(pair: list[Any], trials: Trials, *, log: bool) -> list[float]:
 
     gap = difference(first, second, correlation)
     # The test is the interval's own: zero lies this share of the way to a limit.
-    reach = gap.value / (gap.value - (gap.low if gap.value > 0 else gap.high))
+    nearer_limit = gap.low if gap.value > 0 else gap.high
+    reach = gap.value / (gap.value - nearer_limit)
     p = max(2 * ndtr(-Z95 * abs(reach)), serial.p(reach * radius)[0])
     quotient = ratio(first, second, correlation).widened(factors[1], log=True)
     return [*gap.widened(factors[0]), *quotient, serial.design_effect[0], p]

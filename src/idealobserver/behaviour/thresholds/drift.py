@@ -45,17 +45,20 @@ def measure_curve_drift(fit: CurveFit | Reason, criterion: float | None) -> Find
 
 
 def _follows_slope(walk: Walk) -> bool:
-    return len(walk.names) == 2 and bool(
-        (walk.means[:, 1] > _SURE_SLOPE * np.sqrt(walk.covariances[:, 1, 1])).all()
-    )
+    """Whether the slope walked too, and stayed well above zero throughout."""
+    if len(walk.names) != 2:
+        return False
+    slope_sd = np.sqrt(walk.covariances[:, 1, 1])
+    return bool((walk.means[:, 1] > _SURE_SLOPE * slope_sd).all())
 
 
 def _paths(walk: Walk, fit: CurveFit, origin: float) -> Paths:
     """The threshold's band is by the delta method."""
     covariances = np.zeros((len(walk.means), 2, 2))  # of the intercept and the slope
-    k = len(walk.names)
-    covariances[:, :k, :k] = walk.covariances
-    if k == 2:
+    n_walking = len(walk.names)
+    slope_walks = n_walking == 2
+    covariances[:, :n_walking, :n_walking] = walk.covariances
+    if slope_walks:
         slope = walk.means[:, 1]
     else:
         slope, covariances[:, 1:, 1:] = walk.steady(Slope.name)
@@ -65,6 +68,6 @@ def _paths(walk: Walk, fit: CurveFit, origin: float) -> Paths:
 
     band = Z95 * np.array([[0], [-1], [1]])
     paths = {"threshold": fit.curve.off_axis(fit.centre + fit.half_range * (origin + shift + band * error))}
-    if k == 2:
+    if slope_walks:
         paths["slope"] = (slope + band * np.sqrt(covariances[:, 1, 1])) / fit.half_range
     return paths

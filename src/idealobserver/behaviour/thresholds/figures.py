@@ -192,7 +192,7 @@ def _own_curves(canvas: Canvas, result: Result, *, panels: list[Panel], column: 
 def _set_axes(
     axes: Axes, result: Result, levels: Floats, lowest_share: float, *, narrow: bool
 ) -> Callable[[Floats], Floats]:
-    """Make room for these levels, and for proportions. Gives the function from levels to their places."""
+    """Make room for these levels, and for proportions. Gives the function from levels to x values."""
     settings = result.settings
     bottom = max(min(lowest_share - 0.05, 0.4), -0.04) if settings["forced_choice"] else -0.04
     axes.set(xlabel=capitalised(shortened(prose(settings["level"]), 24)), ylim=(bottom, 1.04))

@@ -9,6 +9,7 @@ import numpy as np
 
 from idealobserver.behaviour.thresholds.curves import Guess, Slope
 from idealobserver.behaviour.thresholds.fitting import CurveFit
+from idealobserver.behaviour.thresholds.level_fit import LevelFit
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.model.lapses import LAPSE
@@ -72,15 +73,19 @@ class Peak:
 
     @staticmethod
     def of(fit: CurveFit, criterion: float | None) -> "Peak":
-        """The maximum for a curve that was fitted on its own."""
+        """The maximum for a rising curve that was fitted on its own."""
         parameters = fit.on_axis(criterion)
-        objective = fit.objective(criterion, pooled=True)
-        covariance = Profile(objective, parameters, fit.model.free).covariance
-        influence = covariance @ fit.objective(criterion).scores(parameters)
-        scatter = fit.scatter.of(np.zeros(len(parameters), dtype=int))
-        return Peak(
-            objective, parameters, fit.model.free, covariance, influence, fit.rows, fit.order, scatter
-        )
+        scores = fit.objective(criterion).scores(parameters)
+        return Peak.alone(fit, fit.objective(criterion, pooled=True), parameters, scores)
+
+    @staticmethod
+    def alone(fit: LevelFit, objective: Objective, parameters: Floats, scores: Floats) -> "Peak":
+        """The same for a curve of any shape. ``scores`` holds each row's part in the gradient."""
+        free = fit.model.free
+        covariance = Profile(objective, parameters, free).covariance
+        influence = covariance @ scores
+        scatter = fit.scatter.of(np.zeros(len(parameters), dtype=int))  # the same for every parameter
+        return Peak(objective, parameters, free, covariance, influence, fit.rows, fit.order, scatter)
 
     @property
     def _most_steps(self) -> int:
@@ -97,7 +102,7 @@ class Peak:
     @cached_property
     def information(self) -> Floats:
         """The observed information, of all the parameters, whether free or not."""
-        information: Floats = self.objective.evaluate(self.parameters[None])[2][0]
+        information: Floats = self.objective.evaluate(self.parameters[None]).information[0]
         return information
 
     @cached_property
@@ -186,7 +191,7 @@ def estimates(fit: CurveFit, criterion: float | None, peak: Peak, own: Ints) -> 
         lapse = np.where(np.isnan(floor), floor[0] + gap, floor + gap[0])  # right if either is fixed
         if peak.free[indices[2:]].all():
             lapse[1:] = peak.sum_limits(indices[2], indices[3], fan)
-    ceiling = 1 - gap[[0, 2, 1]]
+    ceiling = 1 - gap[[0, 2, 1]]  # the widest gap gives the lowest ceiling
     return CurveEstimates(*(Estimate(*each) for each in (threshold, slope, lapse, floor, ceiling)))
 
 

@@ -27,6 +27,7 @@ from idealobserver.reporting.parts import (
 from idealobserver.reporting.sentences import trial_sentences
 
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
+LAPSE_PENALTY = "(10 λ, with λ at most 0.2)"
 _SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
 _ENDS = with_intervals({"Floor": "floor", "Ceiling": "ceiling"})
 FIT: Columns = {
@@ -119,9 +120,11 @@ def methods(result: Result) -> Iterator[str]:
     yield from trial_sentences(result, int(table["n_trials"].sum()))
     outcome = "a correct response" if settings["forced_choice"] else f"the response `{settings['positive']}`"
     yield f"The probability of {outcome} was {curve_text(settings)}."
-    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if settings["lapse"] == "fit" else ""
-    if lapses and settings["chance"] is None and "floor" in table:
-        lapses = "on the lapses at each end (10 λ, with λ at most 0.2) and "
+    lapses = ""
+    if settings["lapse"] == "fit":
+        two_ends = settings["chance"] is None and "floor" in table
+        rates = "the lapses at each end" if two_ends else "the lapse rate"
+        lapses = f"on {rates} {LAPSE_PENALTY} and "
     yield (
         f"We maximised its likelihood, with a weak penalty {lapses}on slopes too steep for the levels' "
         "spacing."

@@ -21,7 +21,7 @@ from idealobserver.behaviour.population.quantities import (
 )
 from idealobserver.behaviour.thresholds.bands import population_band, rise
 from idealobserver.behaviour.thresholds.constraints import in_fitted_units, terms_of
-from idealobserver.behaviour.thresholds.curves import Guess, Slope, Steepness, at_rows
+from idealobserver.behaviour.thresholds.curves import Guess, Slope, Steepness, at_rows, covariate_columns
 from idealobserver.behaviour.thresholds.fitting import CurveFit
 from idealobserver.behaviour.thresholds.tables import CURVE_POINTS, Plan
 from idealobserver.behaviour.thresholds.tracks import Course
@@ -52,16 +52,16 @@ def own_estimates(thresholds: pd.DataFrame, plan: Plan) -> Iterator[Own]:
 
 
 def cell_model(trials: Trials, cells: Ints, plan: Plan, *, fitted: bool = True) -> CellModel:
-    """That of trials whose one feature is the level and whose response is 1 or 0.
+    """The model of everyone's trials, whose one feature is the level and whose response is 1 or 0.
 
     The model's curves always rise. So unless some cell's own curve was ``fitted``, all trials pooled must
     show one.
     """
     curve = plan.curve
-    if not fitted:
+    if not fitted:  # this raises `NotMeasurableError` if they do not
         CurveFit(Course.of(trials)._replace(blocks=None, rows="frequencies"), curve, "never")
     covariates = covariate_terms(trials)
-    columns = [column for term in covariates if term.columns is not None for column in term.columns.T]
+    columns = covariate_columns(covariates)
     first, rows = binned(cells, trials.features[:, 0], np.asarray(trials.response), *columns)
     numbers = np.bincount(rows).astype(float)
     cells = cells[first]

@@ -25,9 +25,8 @@ from idealobserver.io.where import Where
 # What a row is: a trial, a count of successes among some trials, or a number of trials with one outcome.
 Rows: TypeAlias = Literal["trials", "counts", "frequencies"]
 
-SCORED = (
-    "from_correctness"  # the key, in the trials' source, of whether the outcomes were read from `correct`
-)
+# The key, in the trials' source, of whether the outcomes were read from `correct`.
+SCORED = "from_correctness"
 # A row of counts is expanded to its trials, which must fit in memory.
 MOST_TRIALS = 20_000_000
 MISSING_LEVEL = "empty or infinite level"

@@ -14,6 +14,8 @@ from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, p_text
 from idealobserver.io.long_files import ROWS
 
+_MOST_DIFFERENCES = 3  # in a summary: all the pairs of three conditions
+
 
 def threshold_name(settings: Mapping[str, Any]) -> str:
     """What the threshold is called under this criterion."""
@@ -63,15 +65,17 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         facts.append(f"{counted(len(peaked), 'group')} got no curve and no part in any mean ({peaked[0]}).")
     facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
-        facts += [
-            f"`{row.compared}` less `{row.compared_with}`: {row.difference:.3g} ({row.difference_low:.3g} to "
-            f"{row.difference_high:.3g}, {p_text(float(row.p_corrected), named=True)})."  # type: ignore[arg-type]
-            for row in tables["differences"].dropna(subset="difference").head(3).itertuples()
-        ]
+        measured = tables["differences"].dropna(subset="difference")
+        facts += map(_difference_line, measured.head(_MOST_DIFFERENCES).to_dict("records"))
     lines = group_lines(table, by, threshold_text) if by else []
-    return "\n".join(
-        [_finding(table, threshold_name(settings), grouped=bool(by)), *facts, *settings["notes"], "", *lines]
-    ).rstrip()
+    finding = _finding(table, threshold_name(settings), grouped=bool(by))
+    return "\n".join([finding, *facts, *settings["notes"], "", *lines]).rstrip()
+
+
+def _difference_line(row: Mapping[Any, Any]) -> str:
+    interval = f"{row['difference_low']:.3g} to {row['difference_high']:.3g}"
+    p = p_text(row["p_corrected"], named=True)
+    return f"`{row['compared']}` less `{row['compared_with']}`: {row['difference']:.3g} ({interval}, {p})."
 
 
 def order_matters(table: pd.DataFrame, settings: Mapping[str, Any]) -> bool:

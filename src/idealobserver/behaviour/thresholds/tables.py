@@ -13,8 +13,9 @@ from idealobserver.behaviour.thresholds.bands import curve_band
 from idealobserver.behaviour.thresholds.curves import CurveModel
 from idealobserver.behaviour.thresholds.differences import INFLUENCE, Influence
 from idealobserver.behaviour.thresholds.drift import measure_curve_drift
-from idealobserver.behaviour.thresholds.fitting import CurveFit, LevelFit, Overdispersion
+from idealobserver.behaviour.thresholds.fitting import CurveFit
 from idealobserver.behaviour.thresholds.intervals import CurveEstimates, Peak, estimates
+from idealobserver.behaviour.thresholds.level_fit import LevelFit, Overdispersion
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.core.arrays import Floats, Ints, sums_by
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, PoorFitWarning, unmeasured
@@ -65,7 +66,7 @@ class Fitted(NamedTuple):
     times: Ints
 
     @property
-    def at(self) -> int:
+    def threshold_index(self) -> int:
         """The threshold's index among the peak's parameters."""
         return int(self.own[self.fit.model.index(Bias.name)])
 
@@ -145,7 +146,7 @@ def _row(
             found = found._replace(slope=found.slope._replace(value=np.nan))
             slope_status = _TOO_STEEP
         lowest, highest = measured.fit.ends
-        on_axis = measured.peak.parameters[measured.at]
+        on_axis = measured.peak.parameters[measured.threshold_index]
         extrapolated = not lowest <= on_axis <= highest
         if extrapolated:
             side = "above" if on_axis > highest else "below"
@@ -169,7 +170,7 @@ def _row(
     row |= {
         "n_trials": len(trials),
         **fit_columns(fit),
-        "design_effect": measured.peak.serial.design_effect[measured.at] if measured else np.nan,
+        "design_effect": measured.peak.serial.design_effect[measured.threshold_index] if measured else np.nan,
         "adaptive": fit.adaptive if fit else Course.of(trials).is_adaptive(log=plan.curve.log),
         "extrapolated": extrapolated,
         "slope_status": slope_status,
@@ -191,12 +192,12 @@ def fit_columns(fit: LevelFit | None) -> dict[str, float]:
 
 def _influence(fitted: Fitted) -> Influence:
     fit, peak, _, times = fitted
-    at = fitted.at
+    index = fitted.threshold_index
     # Where blocks of single trials vary because the observer drifts, the difference's own rule will say how
     # much of that is left in it.
-    explained = peak.serial.serial[at] and fit.course.rows == "trials"
-    alone = Z95 if explained else peak.scatter.radius[at]
-    return Influence(times, peak.influence[at, peak.rows], peak.inflation.radius[at], alone)
+    explained = peak.serial.serial[index] and fit.course.rows == "trials"
+    alone = Z95 if explained else peak.scatter.radius[index]
+    return Influence(times, peak.influence[index, peak.rows], peak.inflation.radius[index], alone)
 
 
 def _covariate_tables(
@@ -240,13 +241,13 @@ def _pse(trials: Trials, fit: CurveFit, fitted: Fitted | None, criterion: float 
     # The constraints are on the threshold's parameters, so the interval is by the delta method.
     fit.check_reaches(0.5)
     _, peak, own, _ = fitted
-    at = fit.model.index(Bias.name)
+    index = fit.model.index(Bias.name)
     ours, theirs = (fit.from_axis(fit.on_axis(each)[None], each)[1][0] for each in (0.5, criterion))
     gradient = np.zeros(len(peak.free))
-    gradient[own] = np.linalg.solve(ours, theirs)[at]
+    gradient[own] = np.linalg.solve(ours, theirs)[index]
     radius = peak.dependence(gradient[None]).at_least(fit.scatter).radius
     half_width = radius * np.sqrt(gradient @ peak.covariance @ gradient)
-    return Estimate(*fit.curve.off_axis(fit.on_axis(0.5)[at] + half_width * [0, -1, 1]))
+    return Estimate(*fit.curve.off_axis(fit.on_axis(0.5)[index] + half_width * [0, -1, 1]))
 
 
 def _yes_no(
@@ -304,9 +305,11 @@ def _detection(course: Course, levels: Floats, successes: Floats, sizes: Floats)
             )
             factors: Floats = np.ones(2)
             if order.units is not None:
-                signal, noise = _influence_on_z(course, level), _influence_on_z(course, 0)
+                signal = _influence_on_z(course, level)
+                noise = _influence_on_z(course, 0)
                 factors = inflation(np.array([signal - noise, signal + noise]), order).radius / Z95
-            d_prime, criterion = found.d_prime.widened(factors[0]), found.criterion.widened(factors[1])
+            d_prime = found.d_prime.widened(factors[0])
+            criterion = found.criterion.widened(factors[1])
             rows.append([level, *d_prime, *criterion, found.corrected])
     numbers = dict.fromkeys(["level", *UNKNOWN.columns("d_prime"), *UNKNOWN.columns("criterion")], float)
     return pd.DataFrame(rows, columns=[*numbers, "corrected"]).astype({**numbers, "corrected": bool})

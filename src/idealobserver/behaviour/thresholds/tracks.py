@@ -37,7 +37,7 @@ class Course(NamedTuple):
 
     @staticmethod
     def of(trials: Trials, which: Ints | slice = slice(None)) -> "Course":
-        """That of trials with a context, whose one feature is the level and whose response is 1 or 0."""
+        """From trials with a context, whose one feature is the level and whose response is 1 or 0."""
         assert trials.context is not None and trials.response is not None
         blocks = trials.context.blocks
         return Course(

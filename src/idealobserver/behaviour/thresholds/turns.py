@@ -42,7 +42,8 @@ def turn_of(
     bins = np.arange(len(levels))
     if len(levels) > _MOST_BINS:
         bins = np.unique(equal_bins(1.0 * bins, at_levels[1], _MOST_BINS), return_inverse=True)[1]
-    successes, sizes = counts = np.array(sums_by(bins, *at_levels))
+    counts = np.array(sums_by(bins, *at_levels))
+    successes, sizes = counts
 
     def log_likelihood(shares: Floats) -> float:
         return float(np.sum(xlogy(successes, shares) + xlogy(sizes - successes, 1 - shares)))
@@ -53,7 +54,8 @@ def turn_of(
     turns = [(split, trough) for split in range(1, len(sizes)) for trough in (False, True)]
     split, trough = max(turns, key=lambda turn: log_likelihood(_shape(counts, turn[0], turn[1], floor)))
     best = _shape(counts, split, trough, floor)
-    smaller, larger = np.sort(np.abs(best[[0, -1]] - (best.min() if trough else best.max())))
+    at_turn = best.min() if trough else best.max()
+    smaller, larger = np.sort(np.abs(best[[0, -1]] - at_turn))  # the heights of the two flanks
     if smaller <= _LEAST_RETURN * larger:
         return None
 

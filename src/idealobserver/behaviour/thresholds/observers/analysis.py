@@ -23,7 +23,7 @@ from idealobserver.core.status import OK, Status
 from idealobserver.core.trials import Ensemble, Observer
 from idealobserver.stats.intervals import UNKNOWN
 
-_CRITERIA = (0.02, 0.98)
+_CRITERIA = (0.02, 0.98)  # the search needs room for accuracies on both sides of the criterion
 _FEWEST_TRIALS = 1000
 _MOST_TRIALS = 10**8
 
@@ -74,6 +74,11 @@ def observer_threshold(
     --------
     threshold : The threshold of recorded trials.
     efficiency : Compare the two.
+
+    References
+    ----------
+    - Barlow and Tripathy (1997), for an ideal observer's threshold as the benchmark of a person's.
+    - Lu, H. Motion perception under uncertainty. Lecture slides, on ideal observers.
 
     Examples
     --------

@@ -27,7 +27,6 @@ from idealobserver.core.result import Result
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.core.trials import Trials
 from idealobserver.model.lapses import LAPSE
-from idealobserver.model.profile import Profile
 from idealobserver.model.terms import Bias
 from idealobserver.stats.intervals import UNKNOWN, Estimate
 
@@ -46,7 +45,9 @@ def peak_result(trials: Trials, study: Study, settings: dict[str, Any], *, seed:
     found = add_population(found, trials, study, own, of_cells)
     settings = settings | {"by": found.by}
     summary = with_population(peak_summary(found.tables, settings), found.tables, settings)
-    return Result("peak", summary, found.tables, warnings=found.warn(4), settings=settings, seed=seed)
+    return Result(
+        "peak", summary, found.tables, warnings=found.warn(stacklevel=4), settings=settings, seed=seed
+    )
 
 
 def _measure(trials: Trials, settings: dict[str, Any]) -> Findings:
@@ -59,7 +60,7 @@ def _measure(trials: Trials, settings: dict[str, Any]) -> Findings:
         positive = settings["positive"]
         peaked = settings.get("negative", f"not {positive}") if fit.trough else positive
         row |= {"peaked_response": str(peaked), **fit_columns(fit)}
-        top = _top(fit)
+        top = Peak.alone(fit, fit.pooled, fit.parameters, fit.model.scores(fit.parameters))
         row |= _estimates(fit, top)
     except NotMeasurableError as error:
         top = None
@@ -77,15 +78,6 @@ def _measure(trials: Trials, settings: dict[str, Any]) -> Findings:
     return Findings(tables, warnings)
 
 
-def _top(fit: PeakFit) -> Peak:
-    """The maximum of the likelihood, with what its confidence intervals need."""
-    model = fit.model
-    covariance = Profile(fit.pooled, fit.parameters, model.free).covariance
-    influence = covariance @ model.scores(fit.parameters)
-    scatter = fit.scatter.of(np.zeros(len(fit.parameters), dtype=int))
-    return Peak(fit.pooled, fit.parameters, model.free, covariance, influence, fit.rows, fit.order, scatter)
-
-
 def _estimates(fit: PeakFit, top: Peak) -> dict[str, Any]:
     """The parameters in the levels' units, with their limits and their statuses."""
     indices = np.array([fit.model.index(name) for name in (Bias.name, *_NAMES[1:])])
@@ -93,9 +85,8 @@ def _estimates(fit: PeakFit, top: Peak) -> dict[str, Any]:
     status = _status(*numbers[:2])
     is_sigma = np.isin(_NAMES, SIGMAS)
     numbers[is_sigma] = np.exp(numbers[is_sigma])
-    centre, width, *sigmas, lapse = np.where(
-        np.abs(numbers) >= fit.far, np.copysign(np.inf, numbers), numbers
-    )
+    is_open = np.abs(numbers) >= fit.far
+    centre, width, *sigmas, lapse = np.where(is_open, np.copysign(np.inf, numbers), numbers)
 
     found = [fit.centre + fit.half_range * centre, fit.half_range * width]
     sigma_status: Status = OK

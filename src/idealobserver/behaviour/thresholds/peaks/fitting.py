@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from idealobserver.behaviour.thresholds.curves import LAPSE_COST, MOST_EXCESS, Counts, CurveModel, Steepness
-from idealobserver.behaviour.thresholds.fitting import LevelFit, Overdispersion
+from idealobserver.behaviour.thresholds.level_fit import LevelFit, Overdispersion
 from idealobserver.behaviour.thresholds.tracks import Course
 from idealobserver.behaviour.thresholds.turns import turn_of
 from idealobserver.core.arrays import Bools, Floats
@@ -34,6 +34,8 @@ _FEWEST_LEVELS = 5  # one for each parameter
 # The user has said that there is a peak, so it needs less evidence than one that was not expected. A rise
 # to a long plateau passes this deviance once or twice in a hundred times.
 _LEAST_TURN = 9
+# The starts have each flank steep or shallow, in positions, and boundaries at any two of so many quantiles.
+_N_BOUNDARIES = 13
 _START_SIGMAS = ((0.1, 0.1), (0.4, 0.4), (0.1, 0.4), (0.4, 0.1))
 _START_LAPSE = 0.03
 
@@ -137,9 +139,8 @@ class PeakFit(LevelFit):
     def _peak(self, counts: Counts) -> Floats:
         """Climb from the best pair of boundaries for each of a few pairs of σ."""
         model = self.pooled
-        first, last = np.transpose(
-            list(combinations(np.quantile(counts.positions, np.linspace(0, 1, 13)), 2))
-        )
+        boundaries = np.quantile(counts.positions, np.linspace(0, 1, _N_BOUNDARIES))
+        first, last = np.transpose(list(combinations(boundaries, 2)))
         grid = np.tile(model.start, (len(_START_SIGMAS), len(first), 1))
         grid[..., model.index(Bias.name)] = (first + last) / 2
         grid[..., model.index(WIDTH)] = last - first

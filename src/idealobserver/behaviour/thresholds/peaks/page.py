@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from idealobserver.behaviour.population.page import population_sections, population_sentences
-from idealobserver.behaviour.thresholds.page import FIT, scatter_sentences
+from idealobserver.behaviour.thresholds.page import FIT, LAPSE_PENALTY, scatter_sentences
 from idealobserver.behaviour.thresholds.peaks.summary import curve_sentence
 from idealobserver.core.result import Result
 from idealobserver.reporting.parts import Section, dropped_section, grid, mean_sections, with_intervals
@@ -39,7 +39,7 @@ def methods(result: Result) -> Iterator[str]:
     table = result.tables["thresholds"]
     yield from trial_sentences(result, int(table["n_trials"].sum()))
     yield curve_sentence(table, result.settings)
-    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if result.settings["lapse"] == "fit" else ""
+    lapses = f"on the lapse rate {LAPSE_PENALTY} and " if result.settings["lapse"] == "fit" else ""
     yield (
         f"We maximised its likelihood, with a weak penalty {lapses}on flanks too steep for the levels' "
         "spacing. The centre is the mean of the two functions' midpoints, and the width is their distance, "

@@ -35,7 +35,7 @@ _LOG_WIDTH = "log width"
 
 
 def cell_model(trials: Trials, cells: Ints, factors: list[str], lapse: Literal["fit"] | float) -> CellModel:
-    """That of trials whose one feature is the level and whose response is 1 or 0."""
+    """The model of everyone's trials, whose one feature is the level and whose response is 1 or 0."""
     peaked, measured = _peaked_responses(trials, cells, factors)
     levels = trials.features[:, 0]
     middle = (levels.min() + levels.max()) / 2
