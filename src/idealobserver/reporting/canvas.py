@@ -31,7 +31,7 @@ _LETTERS_PER_INCH = 16  # of a title in the paper style's font size
 _SHORTEST_LINE = 16  # letters of a wrapped label
 _LETTER_OFFSET = (-30, 5)  # points from a panel's top left corner, to stand above its y label
 _LEGEND_KEY = 5  # letters: the width of an entry's mark, with the gaps beside it
-_NO_DATE = {"Date": None}
+_NO_DATE = {"Date": None}  # so that a figure has the same bytes every time
 
 
 class Layout(NamedTuple):
@@ -184,9 +184,8 @@ class NewFigure(Canvas):
         room = _LETTERS_PER_INCH * self.figure.get_figwidth()
         n_columns = len(handles) if sum(widths) <= room else max(int(room / max(widths)), 1)
         n_rows = math.ceil(len(handles) / n_columns)
-        self.figure.legend(
-            handles=handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows)
-        )
+        n_columns = math.ceil(len(handles) / n_rows)  # rows of even length
+        self.figure.legend(handles=handles, loc="outside upper center", ncols=n_columns)
 
 
 class PaperFigure(Figure):

@@ -11,9 +11,10 @@ from idealobserver.core.result import Result
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.style import N_COLOURS, count_groups, series_look, short_name
 
-_MOST_PANELS = 36
+# A page holds two rows of three large panels, four rows of four medium ones, or six rows of six small ones.
 MOST_LARGE_PANELS = 6
 _MOST_MEDIUM_PANELS = 16
+_MOST_PANELS = 36
 
 
 class Series(NamedTuple):

@@ -15,7 +15,7 @@ Columns: TypeAlias = dict[str, str | tuple[str, str]]
 
 INTERVAL: Columns = {"95% interval": ("low", "high")}
 MEANS: Columns = {"Mean": "mean", **INTERVAL, "Groups": "n_groups"}
-MOST_ROWS = 400
+MOST_ROWS = 400  # of a table in the report, which then names the file that has them all
 
 
 @dataclass(frozen=True)
