@@ -65,22 +65,24 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         facts.append(f"{counted(len(peaked), 'group')} got no curve and no part in any mean ({peaked[0]}).")
     facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
-        measured = tables["differences"].dropna(subset="difference")
-        facts += map(_difference_line, measured.head(_MOST_DIFFERENCES).to_dict("records"))
+        pairs = tables["differences"].dropna(subset="difference").head(_MOST_DIFFERENCES)
+        facts += [_difference_line(pair, by[0], threshold_name(settings)) for _, pair in pairs.iterrows()]
     lines = group_lines(table, by, threshold_text) if by else []
     finding = _finding(table, threshold_name(settings), grouped=bool(by))
     return "\n".join([finding, *facts, *settings["notes"], "", *lines]).rstrip()
 
 
-def _difference_line(row: Mapping[Any, Any]) -> str:
-    interval = f"{row['difference_low']:.3g} to {row['difference_high']:.3g}"
-    p = p_text(row["p_corrected"], named=True)
-    return f"`{row['compared']}` less `{row['compared_with']}`: {row['difference']:.3g} ({interval}, {p})."
-
-
 def order_matters(table: pd.DataFrame, settings: Mapping[str, Any]) -> bool:
     """Whether the order of the rows is worth a word. That of counts is only where it showed dependence."""
     return settings.get(ROWS, "trials") == "trials" or bool((table["design_effect"] > 1).any())
+
+
+def _difference_line(pair: "pd.Series[Any]", factor: str, name: str) -> str:
+    return (
+        f"From {factor} `{pair['compared_with']}` to `{pair['compared']}`, the {name} changed by "
+        f"{pair['difference']:.3g} (95% CI {pair['difference_low']:.3g} to {pair['difference_high']:.3g}; "
+        f"{p_text(pair['p_corrected'], named=True)})."
+    )
 
 
 def _finding(table: pd.DataFrame, name: str, *, grouped: bool) -> str:

@@ -9,15 +9,24 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from idealobserver.core.arrays import Floats
+from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
-from idealobserver.fmri.brain_figures import Brain, Colours, colour_bar
+from idealobserver.fmri.brain_figures import (
+    COLD_WARM,
+    FAINT,
+    FAINT_CAPTION,
+    Brain,
+    Colours,
+    anatomy_caption,
+    colour_bar,
+)
 from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
 from idealobserver.fmri.links.figures import link_drawings
 from idealobserver.fmri.study import group_table_name
-from idealobserver.reporting.canvas import Canvas
+from idealobserver.fmri.subject_points import draw_subjects
+from idealobserver.reporting.canvas import COLUMN_AND_HALF, ONE_COLUMN, Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, SIGNIFICANT, SLANTED, shortened
 
@@ -25,9 +34,11 @@ _MOST_ROWS = 60
 _MOST_MAPS = 8
 _MOST_MATRICES = 4
 _SMALL_MATRIX = 12  # rows: up to this, two fit side by side, with a number in each cell
+_LONGEST_LEVEL_NAME = 2  # letters that fit under a cell without a slant
 _DARK = 0.6  # of the colours' range: beyond it a cell needs a white number
 _SATURATED = 0.999  # the quantile of a map's magnitudes at which its colours end
-_FAINT = 0.15  # of that: smaller values are not drawn
+_MOST_IN_THREE_VIEWS = 2  # maps. With more, each gets only its axial slice
+_LONGEST_IN_ONE_COLUMN = 24  # letters of a contrast's name
 _GROUP_COLUMNS = ("region", "task")
 _MAP_MEANINGS = {
     "patterns": "Patterns: where activity goes with the decision",
@@ -47,9 +58,11 @@ def drawings(result: Result) -> dict[str, Drawing]:
     tables = result.tables
     averaged = " Values are means over subjects." if "group" in tables else ""
     caption = (
-        "Balanced accuracy on held-out data, with 95% intervals. Grey ticks mark chance, and "
+        "Balanced accuracy on held-out data, with 95% confidence intervals. Grey ticks mark chance, and "
         f"filled markers a corrected p of at most 0.05.{averaged}"
     )
+    if "group" in tables:
+        caption += " Each grey point is one subject."
     if len(_overall(result, "accuracy")) > _MOST_ROWS:
         caption += " Only the broadest contrasts are drawn."
     found = {"accuracy": Drawing(_accuracy, caption)}
@@ -85,15 +98,36 @@ def _map_drawings(result: Result) -> dict[str, Drawing]:
     if f"{prefix}affine" not in result.arrays:
         return {}
     whose = f" Files beginning `{prefix}` are shown." if prefix else ""
+    if _significant(result) is None:
+        threshold = FAINT_CAPTION
+    else:
+        threshold = "Only voxels whose corrected p over subjects is at most 0.05 are drawn."
+    threshold += anatomy_caption(result.arrays, prefix)
     found = {}
     for kind, meaning in _MAP_MEANINGS.items():
         if prefix + kind in result.arrays:
-            caption = (
-                f"{meaning}. Red favours the class named first. Each slice passes through its map's "
-                f"peak; colours are not tests of significance.{whose}"
-            )
+            caption = f"{meaning}. Red and yellow favour the class named first. {threshold}{whose}"
             found[kind] = Drawing(partial(_maps, kind=kind), caption)
     return found
+
+
+def _drawn_maps(result: Result) -> pd.DataFrame:
+    """Rows of the table ``maps``: each class against the others, if there are such, and else the pairs."""
+    prefix = result.settings["map_prefixes"][0]
+    table = result.tables["maps"].iloc[: len(result.arrays[f"{prefix}patterns"])]
+    against_others = table["contrast"].str.contains(AGAINST_OTHERS)
+    if against_others.any():
+        table = table[against_others]
+    return table.head(_MOST_MAPS)
+
+
+def _significant(result: Result) -> Bools | None:
+    """Where the group's drawn patterns are significant, if anywhere. A subject's have no test."""
+    p = result.arrays.get("group_p_corrected")
+    if p is None:
+        return None
+    significant: Bools = p[_drawn_maps(result)["volume"].to_numpy()] <= SIGNIFICANT
+    return significant if significant.any() else None
 
 
 def _overall(result: Result, name: str) -> pd.DataFrame:
@@ -124,7 +158,12 @@ def _accuracy(canvas: Canvas, result: Result) -> None:
     y = np.arange(len(table))
     faces = np.where(table["p_corrected"] <= SIGNIFICANT, BLUE, "white")
 
-    axes = canvas.panel(height=0.3 + 0.15 * len(table), width=0.8)
+    is_group = "group" in result.tables
+    row_height = 0.24 if is_group else 0.14  # inches
+    width = ONE_COLUMN if max(map(len, names), default=0) <= _LONGEST_IN_ONE_COLUMN else COLUMN_AND_HALF
+    axes = canvas.panel(height=0.3 + row_height * len(table), width=width)
+    if is_group:
+        draw_subjects(axes, table, result.tables["accuracy"], "balanced_accuracy")
     axes.hlines(y, table["low"], table["high"], color=BLUE)
     axes.plot(table["chance"], y, "|", color=GREY, markersize=7)
     axes.scatter(table["balanced_accuracy"], y, s=16, facecolors=faces, edgecolors=BLUE, zorder=3)
@@ -220,7 +259,7 @@ def _matrices(
     lowest, highest = span
     size = max(rows[down.name].nunique() for _, rows in parts)
     most_across = 2 if size <= _SMALL_MATRIX else 1
-    panels = canvas.panels(len(parts), most_across=most_across, height=min(1.7 + 0.2 * size, 6.5))
+    panels = canvas.panels(len(parts), most_across=most_across, height=min(1.3 + 0.16 * size, 6.5))
     for axes, (title, rows) in zip(panels, parts, strict=True):
         row_names = rows[down.name].unique().tolist()
         column_names = rows[across.name].unique().tolist()
@@ -237,11 +276,12 @@ def _matrices(
 
 
 def _label_matrix(axes: Axes, row_names: list[object], column_names: list[object]) -> None:
-    size = 7.5 if len(row_names) <= 30 else 5.5
+    size = 7 if len(row_names) <= 30 else 5.5
     rows = [shortened(str(name), 24) for name in row_names]
     columns = [shortened(str(name), 24) for name in column_names]
     axes.set_yticks(range(len(rows)), rows, size=size)
-    axes.set_xticks(range(len(columns)), columns, size=size, **SLANTED)
+    look = SLANTED if max(map(len, columns)) > _LONGEST_LEVEL_NAME else {}
+    axes.set_xticks(range(len(columns)), columns, size=size, **look)
 
 
 def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
@@ -253,21 +293,28 @@ def _write_cells(axes: Axes, cells: Floats, *, dark: float) -> None:
 
 def _maps(canvas: Canvas, result: Result, kind: str) -> None:
     prefix = result.settings["map_prefixes"][0]
-    every_map = result.arrays[prefix + kind]  # (n_maps, n_voxels)
-    table = result.tables["maps"].iloc[: len(every_map)]
-    against_others = table["contrast"].str.contains(AGAINST_OTHERS)
-    if against_others.any():
-        table = table[against_others]
-    table = table.head(_MOST_MAPS)
-    maps = every_map[table["volume"].to_numpy()]
+    table = _drawn_maps(result)
+    maps = result.arrays[prefix + kind][table["volume"].to_numpy()]  # (n_maps, n_voxels)
     reach = float(np.quantile(np.abs(maps), _SATURATED)) or 1.0
-    colours = Colours("RdBu_r", -reach, reach, _FAINT * reach)
+    colours = Colours(COLD_WARM, -reach, reach, FAINT * reach)
+    significant = _significant(result)
+    if significant is not None:
+        maps = maps * significant
+        colours = colours.down_to(maps)
 
     brain = Brain(result.arrays, prefix)
-    panels = canvas.panels(len(maps), height=2.0)
-    for axes, (_, row), values in zip(panels, table.iterrows(), maps, strict=True):
-        (peak_slice,) = brain.slices(np.abs(values), 1)
-        where = brain.draw(axes, values, peak_slice, colours)
+    n_views = 3 if len(maps) <= _MOST_IN_THREE_VIEWS else 1
+    cuts = [(index, cut) for index, each in enumerate(np.abs(maps)) for cut in brain.slices(each, n_views)]
+    if n_views == 3:
+        panels = canvas.panels(len(cuts), height=1.8)
+    else:
+        panels = canvas.panels(len(cuts), most_across=4, height=1.45)
+    for axes, (index, cut) in zip(panels, cuts, strict=True):
+        where = brain.draw(axes, maps[index], cut, colours)
+        if n_views == 1:  # all are cut one way, so the outer panels' labels serve
+            axes.xaxis.label.set_visible(canvas.ends_column(axes))
+            axes.yaxis.label.set_visible(canvas.starts_row(axes))
+        row = table.iloc[index]
         title = ", ".join(str(row[name]) for name in ("task", "contrast") if name in row)
         axes.set_title(f"{shortened(title, 28)}\n{where}")
     if prefix == "group_":
