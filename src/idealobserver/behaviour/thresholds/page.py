@@ -27,6 +27,7 @@ from idealobserver.reporting.parts import (
 from idealobserver.reporting.sentences import trial_sentences
 
 THRESHOLDS: Columns = {"Threshold": "threshold", **INTERVAL, "Trials": "n_trials"}
+LAPSE_PENALTY = "(10 λ, with λ at most 0.2)"
 _SHAPE = with_intervals({"Slope": "slope", "JND": "jnd", "Lapse": "lapse", "Guess": "guess"})
 _ENDS = with_intervals({"Floor": "floor", "Ceiling": "ceiling"})
 FIT: Columns = {
@@ -39,7 +40,7 @@ FIT: Columns = {
 _DIFFERENCES: Columns = {
     "Condition": "compared",
     "Compared with": "compared_with",
-    **with_intervals({"Difference": "difference", "Ratio": "ratio"}),
+    **with_intervals({"Difference": "in_levels", "Ratio": "ratio"}),
     "p, corrected": "p_corrected",
 }
 _DETECTION: Columns = {
@@ -104,7 +105,10 @@ def _differences_section(result: Result) -> Section:
     if "group_differences" in result.tables:
         title = f"Mean differences over {others[0]}"
         grids.append(grid(result, title, "group_differences", {"Conditions": "feature", **MEANS}, by=others))
-    grids.append(grid(result, "Differences", "differences", _DIFFERENCES, by=others))
+    # A column's name sets its format. A `difference` gets three decimals, which small contrasts lie below.
+    renamed = {f"difference{end}": f"in_levels{end}" for end in ("", "_low", "_high")}
+    table = result.tables["differences"].rename(columns=renamed)
+    grids.append(grid(result, "Differences", "differences", _DIFFERENCES, table=table, by=others))
     text = f"Each pair of levels of `{compared}`. The p-values are corrected over those pairs."
     return Section("Differences between conditions", text, grids=grids)
 
@@ -116,9 +120,11 @@ def methods(result: Result) -> Iterator[str]:
     yield from trial_sentences(result, int(table["n_trials"].sum()))
     outcome = "a correct response" if settings["forced_choice"] else f"the response `{settings['positive']}`"
     yield f"The probability of {outcome} was {curve_text(settings)}."
-    lapses = "on the lapse rate (10 λ, with λ at most 0.2) and " if settings["lapse"] == "fit" else ""
-    if lapses and settings["chance"] is None and "floor" in table:
-        lapses = "on the lapses at each end (10 λ, with λ at most 0.2) and "
+    lapses = ""
+    if settings["lapse"] == "fit":
+        two_ends = settings["chance"] is None and "floor" in table
+        rates = "the lapses at each end" if two_ends else "the lapse rate"
+        lapses = f"on {rates} {LAPSE_PENALTY} and "
     yield (
         f"We maximised its likelihood, with a weak penalty {lapses}on slopes too steep for the levels' "
         "spacing."

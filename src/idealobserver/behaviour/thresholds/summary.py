@@ -14,6 +14,8 @@ from idealobserver.core.status import OK
 from idealobserver.core.wording import counted, p_text
 from idealobserver.io.long_files import ROWS
 
+_MOST_DIFFERENCES = 3  # in a summary: all the pairs of three conditions
+
 
 def threshold_name(settings: Mapping[str, Any]) -> str:
     """What the threshold is called under this criterion."""
@@ -63,12 +65,11 @@ def threshold_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str,
         facts.append(f"{counted(len(peaked), 'group')} got no curve and no part in any mean ({peaked[0]}).")
     facts += drift_lines(tables)
     if len(by) == 1 and "differences" in tables:
-        pairs = tables["differences"].dropna(subset="difference").head(3)
+        pairs = tables["differences"].dropna(subset="difference").head(_MOST_DIFFERENCES)
         facts += [_difference_line(pair, by[0], threshold_name(settings)) for _, pair in pairs.iterrows()]
     lines = group_lines(table, by, threshold_text) if by else []
-    return "\n".join(
-        [_finding(table, threshold_name(settings), grouped=bool(by)), *facts, *settings["notes"], "", *lines]
-    ).rstrip()
+    finding = _finding(table, threshold_name(settings), grouped=bool(by))
+    return "\n".join([finding, *facts, *settings["notes"], "", *lines]).rstrip()
 
 
 def order_matters(table: pd.DataFrame, settings: Mapping[str, Any]) -> bool:
