@@ -23,7 +23,7 @@ Options = TypeVar("Options")
 def option_set(cls: type[Options]) -> type[Options]:
     """Make a dataclass whose fields are flags of their own: ``--seed``, and not ``--options.seed``."""
     # Every command makes all these classes as it starts, so they get no methods that nobody calls.
-    # Only the type checker holds them frozen.
+    # Only the type checker holds them frozen, and `==` compares identities: use `keywords` for values.
     as_dataclass = dataclass(kw_only=True, eq=False, repr=False)
     flatten = Parameter(name="*")
     if cls.__doc__:

@@ -108,7 +108,8 @@ def predict(
 
     def analysis() -> ido.Result:
         trials = recorded.trials(positions, stimulus)
-        chosen = None if model == Model() else model.observer()
+        # Without any option for the model, `predict` scales its preset to the dots.
+        chosen = model.observer() if keywords(model) else None
         return ido.dots.predict(trials, chosen, **keywords(options))
 
     run(analysis, options)
