@@ -69,7 +69,7 @@ def resemble_neighbours(terms: Floats, cells: Ints) -> bool:
 def _share_noise(patterns: Patterns, states: Ints, cells: Ints, seed: int) -> bool:
     """Whether the classes' differences vary more between cells than after shuffles within cells."""
     _, states = np.unique(states, return_inverse=True)
-    n_parts = combined(len(states), states, cells).max() + 1
+    n_parts = combined(len(states), states, cells).max() + 1  # a part is one class in one cell
     n_cells = cells.max() + 1
     if n_parts == len(states) or n_cells == 1:
         return False
@@ -80,15 +80,13 @@ def _share_noise(patterns: Patterns, states: Ints, cells: Ints, seed: int) -> bo
     some = np.unique(np.linspace(0, len(patterns.columns) - 1, _MOST_VOXELS).astype(int))
     few = replace(patterns, columns=patterns.columns[some], centring=cells)
     values = scaled(few, target_scales(few, "total", cells))
-    labellings = np.vstack(
-        [states, Shuffler(states, cells).draw(generator(seed, "hidden blocks"), _SHUFFLES)]
-    )
+    shuffled = Shuffler(states, cells).draw(generator(seed, "hidden blocks"), _SHUFFLES)
 
-    # A part is one class in one cell. Shuffles within cells change no part's size.
+    # Shuffles within cells change no part's size.
     training = Training(np.ones(len(states)), states, cells)
     total = np.sum(values**2)
     f = []
-    for labels in labellings:
+    for labels in np.vstack([states, shuffled]):
         parts = cells * training.n_conditions + labels
         between_parts = np.bincount(parts) @ np.sum(group_means(values, parts) ** 2, axis=1)
         sums = training.sums(labels[None], values)[0]

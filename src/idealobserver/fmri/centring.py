@@ -66,10 +66,14 @@ def for_quantities(roles: Roles, rows: Ints, terms: Floats) -> Centring:
     df_within = (len(rows) - cells.max() - 1) * terms.shape[1]
     within = np.sum((terms - group_means(terms, cells)[cells]) ** 2)
     between = np.sum((terms - terms.mean(axis=0)) ** 2) - within
-    if df_between and (
-        not df_within
-        or fdtrc(df_between, df_within, between / df_between / max(within / df_within, TINY)) < _BY_DESIGN
-    ):
+    if not df_between:
+        runs_differ = False
+    elif not df_within:
+        runs_differ = True
+    else:
+        f = between / df_between / max(within / df_within, TINY)
+        runs_differ = fdtrc(df_between, df_within, f) < _BY_DESIGN
+    if runs_differ:
         return Centring(
             False, ["Patterns were not centred within runs, because the runs differ in their labels."]
         )

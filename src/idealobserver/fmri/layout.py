@@ -71,7 +71,10 @@ class Contrast(NamedTuple):
         own = of_conditions[[code for members in self.conditions for code in members]]
         if self.against_others:
             return -against_others(own)[:1]
-        return own[1:] - own[0] if self.is_pair else own
+        if self.is_pair:
+            log_odds: Floats = own[1:] - own[0]
+            return log_odds
+        return own
 
     def axis(self, weights: Floats) -> Floats:
         """For two classes, the conditions' weights as one direction that points to the second."""
@@ -142,7 +145,7 @@ class Layout:
 
     @cached_property
     def centring(self) -> Ints:
-        """Numbers the sets of blocks that share a mean."""
+        """For each block, the number of the set of blocks that is centred together."""
         return self.cell if self.centred else np.zeros_like(self.cell)
 
     def training(self, weights: Floats) -> Training:
@@ -288,6 +291,18 @@ class Layout:
             starts, ends = self.times.T
             near |= (ends > starts[test].min() - GAP_SECONDS) & (starts < ends[test].max() + GAP_SECONDS)
         return near
+
+
+def sharing_training(folds: Sequence[Fold]) -> list[list[int]]:
+    """The folds' indices, grouped by their training set, which then need be fitted only once.
+
+    Where two tasks have runs of their own, all folds share one. Folds without any are left out.
+    """
+    groups: dict[bytes, list[int]] = {}
+    for index, fold in enumerate(folds):
+        if fold.train.any():
+            groups.setdefault(fold.train.tobytes(), []).append(index)
+    return list(groups.values())
 
 
 def consecutive_blocks(*codes: Ints) -> Ints:

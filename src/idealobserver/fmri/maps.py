@@ -93,7 +93,7 @@ class Overlap:
 
 
 def in_common(subjects: Sequence[Maps]) -> Overlap | None:
-    """Where half of the subjects have voxels. None unless they have the same maps in one space."""
+    """The voxels that at least half of the subjects have. None unless all have the same maps in one space."""
     if len(subjects) < 2:
         return None
     first = subjects[0]
@@ -106,7 +106,9 @@ def in_common(subjects: Sequence[Maps]) -> Overlap | None:
     if counts.max() < 2:  # no two subjects share a voxel
         return None
     voxels = np.flatnonzero(2 * counts >= len(subjects))
-    return Overlap(subjects, voxels, counts[voxels]) if len(voxels) else None
+    if not len(voxels):
+        return None
+    return Overlap(subjects, voxels, counts[voxels])
 
 
 def mean_of_known(values: Floats) -> Floats:

@@ -91,7 +91,9 @@ def find_roles(trials: Trials, choice: Selection) -> Roles:
         within_column=within,
         notes=(*run_notes, *within_notes),
     )
-    return _with_training_set(roles, trials, choice.train, choice.test) if choice.train else roles
+    if choice.train:
+        return _with_training_set(roles, trials, choice.train, choice.test)
+    return roles
 
 
 def label_code(name: object, names: list[Any], given_as: str) -> int:
@@ -118,7 +120,10 @@ def _runs(trials: Trials) -> tuple[Coded, list[str]]:
     runs = trials.coded("groups")
     for name in usual_columns("session", trials.table.columns):
         sessions = _column(trials, name, "run")
-        if sessions.codes.min() >= 0 and len((apart := _apart(runs, sessions)).labels) > len(runs.labels):
+        if sessions.codes.min() < 0:  # some trials have no session
+            continue
+        apart = _apart(runs, sessions)
+        if len(apart.labels) > len(runs.labels):
             return apart, [f"Runs of one number in different sessions (`{name}`) are different runs."]
     return runs, []
 
@@ -131,9 +136,14 @@ def _apart(runs: Coded, by: Coded) -> Coded:
 
 
 def _within_column(trials: Trials, given: str | None) -> tuple[str | None, list[str]]:
-    """A response follows the stimulus, so a region that knew only the stimulus would seem to decode it."""
+    """The column to hold constant, and a note if it was guessed. For a response it is the stimulus's.
+
+    A response follows the stimulus, so a region that knew only the stimulus would seem to decode it.
+    """
+    if given == "none":
+        return None, []
     if given is not None:
-        return (None if given == "none" else trials.condition(given, "within")), []
+        return trials.condition(given, "within"), []
     label = trials.source.get("label")
     if not usual_columns("response", [label]) or usual_columns("state", [label]):
         return None, []

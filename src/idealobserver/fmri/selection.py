@@ -57,8 +57,9 @@ class Selected:
         """
         rows = self.patterns.rows
         runs = self.roles.run.codes
-        after = np.minimum(np.searchsorted(rows, self.resting), len(rows) - 1)
-        before = np.maximum(np.searchsorted(rows, self.resting) - 1, 0)
+        n_earlier = np.searchsorted(rows, self.resting)
+        after = np.minimum(n_earlier, len(rows) - 1)
+        before = np.maximum(n_earlier - 1, 0)
         beside = np.where(runs[rows[before]] == runs[self.resting], before, after)
         usable = np.flatnonzero(runs[rows[beside]] == runs[self.resting])
         # More volumes of rest than of all else would add much time, and little accuracy.
@@ -71,6 +72,11 @@ class Selected:
     def class_names(self) -> list[str]:
         """The labels of the classes."""
         return [str(self.layout.condition_names[code]) for code in self.classes]
+
+    @property
+    def labels_may_drift(self) -> bool:
+        """Whether the labels are responses on single trials, and so are in no random order."""
+        return self.roles.within_column is not None and not self.layout.has_long_blocks
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """``classes`` and ``dropped``."""
@@ -93,9 +99,8 @@ class Selected:
     def trial_columns(self, trials: Trials) -> dict[str, Labels]:
         """Each decoded row's ``trial``, which is its row in the input, and its ``run``."""
         rows = self.patterns.rows[: len(self.layout.block_of)]
-        in_input = rows if trials.timeline is None else trials.timeline.rows[rows]
         return {
-            "trial": in_input,
+            "trial": rows if trials.timeline is None else trials.timeline.rows[rows],
             "run": np.ones(len(rows), dtype=int) if trials.groups is None else trials.groups[rows],
         }
 
@@ -124,16 +129,15 @@ def select(
     roles = find_roles(trials, choice)
     names = roles.state.labels
     wanted = {label_code(name, names, "classes") for name in choice.classes}
-    resting = {label_code(name, names, "rest") for name in choice.rest}
-    resting |= {code for code, name in enumerate(names) if isinstance(name, str) and is_rest(name)}
-    resting |= {code for code, name in enumerate(names) if name in trials.source.get("rest_labels", [])}
+    resting = _rest_codes(trials, names, choice)
     is_series = isinstance(trials, Scans) and trials.cleaned
 
     reasons = _reasons_to_drop(trials, roles, resting - wanted)
     rows = np.flatnonzero(pd.isna(reasons))
     present = np.unique(roles.state.codes[rows]).tolist()
     classes = sorted(wanted or present)
-    _check_sizes(len(rows), 0 if placed else len(present), [names[code] for code in classes])
+    class_names = [names[code] for code in classes]
+    _check_sizes(len(rows), 0 if placed else len(present), class_names)
     if is_series:
         _check_runs_vary(roles)
 
@@ -142,8 +146,8 @@ def select(
     else:
         centred, notes = for_classes(roles, rows, is_series=is_series)
     if centred:
-        place = "its run" if roles.within_column is None else f"its run and {roles.within_column}"
-        reasons[rows[alone_in_cells(roles, rows)]] = f"only class in {place}"
+        cell = "its run" if roles.within_column is None else f"its run and {roles.within_column}"
+        reasons[rows[alone_in_cells(roles, rows)]] = f"only class in {cell}"
         rows = np.flatnonzero(pd.isna(reasons))
     cells = cells_of(roles, rows)
     patterns = Patterns(trials.features, rows, np.arange(len(trials.names)), cells * centred)
@@ -154,11 +158,11 @@ def select(
     patterns, voxel_notes = _usable(patterns)
 
     is_in_order = is_series or choice.block is not None
-    if placed or roles.within_column is not None:  # such labels may drift, which their tests allow for
-        terms = (
-            placed(np.asarray(trials.state)[rows]) if placed else np.eye(len(names))[roles.state.codes[rows]]
-        )
-        is_in_order |= resemble_neighbours(terms, cells)
+    # Quantities and responses may drift, which their tests allow for.
+    if placed:
+        is_in_order |= resemble_neighbours(placed(np.asarray(trials.state)[rows]), cells)
+    elif roles.within_column is not None:
+        is_in_order |= resemble_neighbours(np.eye(len(names))[roles.state.codes[rows]], cells)
     block_of, block_notes = find_blocks(roles, patterns, cells, is_in_order=is_in_order, seed=seed)
     layout = _layout(trials, roles, rows, block_of, cells, centred=centred)
     if not placed:
@@ -168,12 +172,21 @@ def select(
         notes.append(
             f"There is one run, so stretches of it are held out. If there were more, name them with {runs}."
         )
-    if is_series and not (wanted or placed) and len(classes) > 2 and matches(0, [names[k] for k in classes]):
+    takes_all_classes = not wanted and not placed
+    if is_series and takes_all_classes and len(classes) > 2 and matches(0, class_names):
         notes.append(f"The label 0 is decoded as a class. If it means rest, add {option('rest', [0])}.")
     lends_noise = (reasons == _REST) & (is_series and not centred)
     dropped = pd.Index([*trials.dropped.index, *reasons[pd.notna(reasons)]])
     notes = [*roles.notes, *block_notes, *notes, *voxel_notes]
     return Selected(patterns, layout, classes, roles, np.flatnonzero(lends_noise), dropped, notes)
+
+
+def _rest_codes(trials: Trials, names: list[Any], choice: Selection) -> set[int]:
+    """The labels that mean rest: those that the user named, the usual ones, and those the reader found."""
+    codes = {label_code(name, names, "rest") for name in choice.rest}
+    codes |= {code for code, name in enumerate(names) if isinstance(name, str) and is_rest(name)}
+    codes |= {code for code, name in enumerate(names) if name in trials.source.get("rest_labels", [])}
+    return codes
 
 
 def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int]) -> Any:
@@ -183,9 +196,8 @@ def _reasons_to_drop(trials: Trials, roles: Roles, resting: set[int]) -> Any:
     if roles.block is not None:
         reasons[roles.block.codes < 0] = empty_cell("block")
     reasons[roles.within.codes < 0] = empty_cell(str(roles.within_column))
-    reasons[roles.task.codes < 0] = (
-        "neither trained on nor tested" if roles.has_training_set else empty_cell("task")
-    )
+    without_task = "neither trained on nor tested" if roles.has_training_set else empty_cell("task")
+    reasons[roles.task.codes < 0] = without_task
     reasons[roles.run.codes < 0] = empty_cell("run")
     reasons[roles.state.codes < 0] = empty_cell("label")
     reasons[np.isin(roles.state.codes, list(resting))] = _REST

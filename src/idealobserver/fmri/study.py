@@ -51,7 +51,7 @@ def group_table_name(name: str) -> str:
 
 
 def group_columns(result: Result) -> list[str]:
-    """The columns that may lead a table."""
+    """The columns that may say which subject, region and task a row is of."""
     return [*result.settings["by"], "region", "task"]
 
 
@@ -167,12 +167,15 @@ def with_subjects(
     trials: Trials | Subjects, by: str | None, choice: Selection
 ) -> tuple[Trials | Subjects, str | None]:
     """The trials and their column of subjects. Pooled brains share no voxels, so one is found by its name."""
+    if by == "none":
+        return trials, None
     if by is not None or not isinstance(trials, Trials):
-        return trials, None if by == "none" else by
+        return trials, by
     in_use = [trials.source.get("label"), choice.task, choice.block, choice.within, *(choice.train or ())]
-    named = (
-        [trials.source["by"]] if "by" in trials.source else usual_columns("participant", trials.table.columns)
-    )
+    if "by" in trials.source:
+        named = [trials.source["by"]]
+    else:
+        named = usual_columns("participant", trials.table.columns)
     for name in named:
         people = trials.table[name]
         # Where each subject is a run, the user means to decode across subjects.

@@ -151,7 +151,7 @@ class Decoder:
 
 
 def _classifiers(trained: Trained, contrasts: Sequence[Contrast], chosen: Ints) -> Classifiers:
-    """``chosen`` is each contrast's candidate."""
+    """Each contrast's classifier, from the candidate whose index is ``chosen`` for it."""
     rules = [
         trained.for_blocks(contrast.blocks)[candidate].rules
         for contrast, candidate in zip(contrasts, chosen, strict=True)

@@ -48,14 +48,14 @@ class Task:
         return [contrast for family in self.families for contrast in family.contrasts]
 
     def in_order(self, scores: list[Score]) -> list[Score]:
-        """Of its families' scores, those that were asked for."""
+        """The scores of the contrasts that were asked for, in the order of the tables."""
         by_name = {score.contrast.name: score for score in scores}
         return [by_name[contrast.name] for contrast in self.contrasts]
 
 
 @dataclass(frozen=True)
 class Design:
-    """It holds no patterns, so it is cheap to send to a worker.
+    """What is decoded, and how. It holds no patterns, so it is cheap to send to a worker.
 
     Attributes
     ----------
@@ -111,14 +111,13 @@ def design_of(
             links = [(pair, pair_link(answers, responses, pair)) for pair in pairs]
         tasks.append(Task(number, contrasts, whole, families, links))
 
-    labels_drift = selected.roles.within_column is not None and not layout.has_long_blocks
     design = Design(
         model,
         plan,
         layout,
         tasks,
         selected.roles.has_training_set,
-        labels_drift,
+        selected.labels_may_drift,
         selected.trial_columns(trials),
     )
     return design, notes

@@ -8,9 +8,10 @@ from idealobserver.core.labels import combined
 from idealobserver.core.status import OK, Reason
 from idealobserver.fmri.decoding.scores import HeldOut
 from idealobserver.fmri.layout import Layout
+from idealobserver.fmri.maps import mean_of_known
 from idealobserver.stats.classifiers.shrinkage import group_means
 
-_NEVER_TOGETHER = Reason(
+NEVER_TOGETHER = Reason(
     "never in one run", "a distance is free of bias only between classes that are held out together"
 )
 
@@ -35,11 +36,10 @@ def distance_columns(held_out: HeldOut, layout: Layout, n_voxels: int) -> dict[s
     of_second = means[:, second, second] - means[:, second, first]
     of_first = means[:, first, second] - means[:, first, first]
     differences = of_second - of_first
-    n_known = np.isfinite(differences).sum(axis=0)
-    distances = np.nansum(differences, axis=0) / np.where(n_known, n_known, np.nan) / n_voxels
+    distances = mean_of_known(differences) / n_voxels
     return {
         "label_1": names[first],
         "label_2": names[second],
         "distance": distances,
-        "status": [OK if known else _NEVER_TOGETHER for known in n_known],
+        "status": [OK if known else NEVER_TOGETHER for known in np.isfinite(differences).any(axis=0)],
     }

@@ -69,7 +69,10 @@ class Family(ABC):
         """What a fold adds to the balanced accuracies, of shape (n_candidates, n_contrasts, n_labellings)."""
 
     def _tested(self, trained: Trained) -> tuple[Ints, Ints, Floats]:
-        """Each contrast's tested trials; and their columns in the labellings and weights, which all share."""
+        """The tested trials of each contrast, their columns in the labellings, and their weights.
+
+        The first has a row per contrast. The other two are the same for all contrasts.
+        """
         layout = trained.layout
         test = trained.fold.test
         columns = np.flatnonzero(test[self.blocks[0]])
@@ -97,9 +100,8 @@ class Pairs(Family):
         truth = labels[:, columns]
         worth = (weights * trial_gains(truth, class_sizes)).T  # (n_trials, n_labellings)
         # Start as if every trial went to the first class, and correct for those that do not.
-        gains = np.tile(
-            np.sum(worth, axis=0, where=truth.T == 0), (len(trained.model.candidates), len(rows), 1)
-        )
+        if_all_first = np.sum(worth, axis=0, where=truth.T == 0)
+        gains = np.tile(if_all_first, (len(trained.model.candidates), len(rows), 1))
         changes = np.where(truth.T == 1, worth, -worth)
 
         positions = np.searchsorted(trained.tested_rows, rows)
@@ -163,7 +165,8 @@ class Joint(Family):
             is_chosen = against_others(scores) >= 0
             sizes = np.array([class_sizes, class_sizes.sum(axis=1, keepdims=True) - class_sizes])
             hits = np.array([(is_own & is_chosen) @ weights, ~(is_own | is_chosen) @ weights])
-            found.append(np.sum(hits / np.maximum(sizes, TINY), axis=0).T / np.count_nonzero(sizes, axis=0).T)
+            hit_rates = hits / np.maximum(sizes, TINY)  # (own or others, labelling, class)
+            found.append(hit_rates.sum(axis=0).T / np.count_nonzero(sizes, axis=0).T)
         if not self.contrasts[-1].against_others:
             is_right = scores.argmax(axis=1) == truth
             found.append((is_right * trial_gains(truth, class_sizes) @ weights)[None])
@@ -181,10 +184,9 @@ def in_families(layout: Layout, contrasts: Sequence[Contrast], permutations: int
         order = np.lexsort([contrast.labels, layout.cell[contrast.blocks]])
         own = contrast.blocks[order]
         # Whether a fold holds a block follows from its cell, but in a single run from its time.
-        place = own if layout.single_run else layout.cell[own]
-        alike[np.array([contrast.labels[order], place, layout.lengths[own]]).tobytes()].append(
-            (contrast, own)
-        )
+        positions = own if layout.single_run else layout.cell[own]
+        arrangement = np.array([contrast.labels[order], positions, layout.lengths[own]])
+        alike[arrangement.tobytes()].append((contrast, own))
 
     def labellings(own: Ints) -> Labellings:
         labels = np.unique(layout.condition[own], return_inverse=True)[1].astype(np.int16)

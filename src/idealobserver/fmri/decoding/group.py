@@ -84,9 +84,8 @@ def _over_subjects(table: pd.DataFrame, subject: str, measure: _Measure, seed: i
     summary = table.drop_duplicates(keys)[shown].reset_index(drop=True)
     summary["n_subjects"] = np.isfinite(values).sum(axis=0)
     means = [mean_interval(column[np.isfinite(column)]) for column in values.T]
-    summary[[measure.column, "low", "high"]] = np.clip(
-        means, -measure.limit if measure.two_sided else 0, measure.limit
-    )
+    least = -measure.limit if measure.two_sided else 0
+    summary[[measure.column, "low", "high"]] = np.clip(means, least, measure.limit)
     # A subject who lacks a row gets an effect of zero there, which no flip of its sign changes.
     effects = np.zeros(values.shape)
     effects[subject_codes, by_row.ngroup()] = _effects(table, measure)

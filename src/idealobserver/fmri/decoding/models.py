@@ -16,13 +16,16 @@ from idealobserver.stats.classifiers.components import principal_components, rob
 from idealobserver.stats.classifiers.relabelling import Relabeller
 from idealobserver.stats.classifiers.shrinkage import check_shrinkage, group_means
 
-# Where the shrinkage is neither given nor estimated.
+# The shrinkage where it is neither given nor estimated.
 PLAIN_SHRINKAGE = 0.5
 # What nested cross-validation chooses from. A tie goes to the earlier.
 SHRINKAGES = (0.5, 0.75, 0.25, 0.9, 0.1, 1.0)
 COMPONENTS = (20, 40, 10, 80, 5)
 # Components' variances grow by this share, so that one without noise within classes can still be inverted.
 _RIDGE = 1e-9
+# At most this many components are kept per degree of freedom. The noise of more could not be estimated, and
+# LDA would fall to chance.
+_COMPONENTS_PER_DF = 0.75
 # To find the span of the blocks' means pays only if it has at most this share of the dimensions.
 _MOST_SPANNED = 0.5
 
@@ -147,8 +150,7 @@ def on_components(
     df = len(rows) - len(np.unique(layout.condition[blocks]))
     if len(blocks) == np.count_nonzero(weights):  # these trials alone gave their runs' means
         df -= len(np.unique(layout.centring[blocks])) - 1
-    # The noise of more components than this could not be estimated, and LDA would fall to chance.
-    most = max(df * 3 // 4, 1)
+    most = max(int(_COMPONENTS_PER_DF * df), 1)
     n_components = min(int(max(model.candidates)), most)
     find = robust_components if model.robust else principal_components
     found = find(points, weights[blocks][block_of], n_components)

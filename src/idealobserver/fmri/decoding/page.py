@@ -148,15 +148,14 @@ def shrinkage_sentence(settings: Mapping[str, Any]) -> str:
     )
     if settings["shrinkage"] is not None:
         is_held = settings["shrink_to"] == "classes" and "within" in settings  # older results refitted it
-        held = " Those variances were held through the permutations." * is_held
+        held = " Those variances were held through the permutations." if is_held else ""
         return f"{start}, with a weight of {_setting(settings['shrinkage'], SHRINKAGES)}.{held}"
     least, most = SHRINKAGE_RANGE
     return (
         f"{start}, by Ledoit and Wolf's estimate kept between {least:g} and {most:g}. Where voxels' F "
         "statistics differed more than by chance, that variance was divided by a power of F over the median "
-        "F, "
-        f"by a factor of at most {MOST_WEIGHT:g}. These came from each fold's training runs, and were held "
-        "through the permutations."
+        f"F, by a factor of at most {MOST_WEIGHT:g}. These came from each fold's training runs, and were "
+        "held through the permutations."
     )
 
 
@@ -208,9 +207,11 @@ def _further_sentences(result: Result) -> Iterator[str]:
     tables = result.tables
     if "distances" in tables:
         shrinkage = result.settings["shrinkage"]
+        if shrinkage in (None, "auto"):
+            shrinkage = PLAIN_SHRINKAGE
         yield (
             "Distances are crossnobis, with no weights on the voxels and with the training runs' covariance "
-            f"shrunk by {PLAIN_SHRINKAGE if shrinkage in (None, 'auto') else shrinkage:g}."
+            f"shrunk by {shrinkage:g}."
         )
     yield from link_sentences(result, "each pair's held-out evidence and the responses", "probit")
     if "transfer" in tables:

@@ -90,6 +90,7 @@ def decode_region(design: Design, number: int | None, patterns: Patterns, jobs: 
 
 
 def _widened(score: Score, layout: Layout) -> Score:
+    """The score with its null distribution widened for labels that drift."""
     held_out = score.held_out
     labels = np.eye(len(score.contrast.classes))[held_out.truth]
     scores = np.nan_to_num(held_out.evidence.T)

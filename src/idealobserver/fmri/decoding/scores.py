@@ -51,8 +51,15 @@ class HeldOut:
         rows, truth, scores, settings = zip(*each, strict=True)
         [(setting, _)] = Counter(settings).most_common(1)
         folds = np.repeat(numbers, list(map(len, rows)))
-        joined = np.concatenate(rows), np.concatenate(truth), np.concatenate(scores, axis=1)
-        return HeldOut(contrast, *joined, folds, max(layout.n_fold_numbers, max(numbers) + 1), setting)
+        return HeldOut(
+            contrast,
+            rows=np.concatenate(rows),
+            truth=np.concatenate(truth),
+            scores=np.concatenate(scores, axis=1),
+            folds=folds,
+            n_folds=max(layout.n_fold_numbers, max(numbers) + 1),
+            setting=setting,
+        )
 
     @cached_property
     def predicted(self) -> Ints:
@@ -65,7 +72,8 @@ class HeldOut:
 
         It is missing for a class that the fold's training lacked.
         """
-        scores: Floats = np.where(np.abs(self.scores) < -NEVER / 2, self.scores, np.nan)
+        was_learned = np.abs(self.scores) < -NEVER / 2  # a class that was not has the score NEVER
+        scores: Floats = np.where(was_learned, self.scores, np.nan)
         if len(scores) == 1:
             return np.vstack([-scores / 2, scores / 2])
         centred: Floats = scores - np.nanmean(scores, axis=0)
@@ -99,7 +107,7 @@ class Score:
 
     @staticmethod
     def of(held_out: HeldOut, labellings: Labellings, smallest_p: float, permuted: Floats) -> "Score":
-        """With the true labels' accuracies from their own scores."""
+        """The true labels' accuracies come from ``held_out``, and replace the first of ``permuted``."""
         pooled = held_out.by_fold.sum(axis=0)
         balanced = np.append(balanced_accuracy(pooled), permuted[1:])
         return Score(held_out, labellings, smallest_p, float(accuracy(pooled)), balanced)

@@ -13,7 +13,7 @@ from idealobserver.fmri.decoding.design import design_of
 from idealobserver.fmri.decoding.evaluation import Plan
 from idealobserver.fmri.decoding.models import Model
 from idealobserver.fmri.decoding.region import Decoded, decode_region
-from idealobserver.fmri.links.estimates import corrected, unmeasured_links
+from idealobserver.fmri.links.estimates import correct_links
 from idealobserver.fmri.links.reading import Behaviour
 from idealobserver.fmri.maps import Maps
 from idealobserver.fmri.reading.scans import Scans
@@ -47,11 +47,10 @@ def decode_subject(
         names = [", ".join(map(str, row.values())) for row in index]
         maps = _maps(trials, selected.patterns.columns, names, regions, voxels_of)
 
+    # Every region has the same tests, but one without voxels has none.
     warnings = few_permutations(max((region.smallest_p for region in regions), key=len))
     warnings += [warning for region in regions for warning in region.warnings]
-    if "behaviour" in tables:
-        tables["behaviour"] = corrected(tables["behaviour"])
-        warnings += unmeasured_links(tables["behaviour"])
+    warnings += correct_links(tables)
     notes = (*trials.notes, *selected.notes, *design_notes)
     settings = {**trials.source, **selected.settings(), "shrink_to": target, **behaviour.settings()}
     return SubjectFindings(tables, warnings, maps=maps, notes=notes, settings=settings)

@@ -42,9 +42,8 @@ class Trained:
         self.fold = fold
         self.tested_rows = np.flatnonzero(fold.test[layout.block_of])
         if not self.is_shared:
-            find = partial(
-                on_components, without_cell_effects(points, layout, fold.train), layout, fold.train, model
-            )
+            adjusted = without_cell_effects(points, layout, fold.train)
+            find = partial(on_components, adjusted, layout, fold.train, model)
             self._components = lru_cache(_REMEMBERED_FITS)(find)
 
     @property
@@ -61,7 +60,7 @@ class Trained:
         return self._shared_by_pairs if self.is_shared else self._for_pairs(self.for_blocks(blocks))
 
     def components(self, blocks: Ints) -> ComponentFit:
-        """The principal components of those of these blocks that are trained on."""
+        """The principal components of these blocks, without any that the fold holds out."""
         return self._components(tuple(np.sort(blocks[self.fold.train[blocks] > 0])))
 
     def _for_pairs(self, models: list[Relabeller]) -> list[PairRelabeller]:

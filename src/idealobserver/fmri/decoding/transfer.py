@@ -1,6 +1,5 @@
 """Classifiers put to other uses: on another task, on another contrast, and with an axis removed."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -15,7 +14,7 @@ from idealobserver.fmri.decoding.decoder import Decoder, Tested, tested
 from idealobserver.fmri.decoding.families import Family, trial_gains
 from idealobserver.fmri.decoding.scores import HeldOut, Score
 from idealobserver.fmri.decoding.trained import Classifiers
-from idealobserver.fmri.layout import Contrast, Fold, Layout
+from idealobserver.fmri.layout import Contrast, Fold, Layout, sharing_training
 from idealobserver.stats.block_permutations import Labellings
 from idealobserver.stats.classifiers.accuracy import balanced_accuracy, confusions, difference
 from idealobserver.stats.classifiers.shrinkage import decisions
@@ -36,12 +35,7 @@ def between_tasks(
     contrasts = [family.contrasts[index] for family, index in tests]
     by_name = {contrast.name: contrast for contrast in trained_on}
     folds = layout.across(layout.task_of(trained_on[0]), layout.task_of(contrasts[0]))
-
-    # Where the tasks have runs of their own, every fold has the same training set. It is fitted once.
-    sharing: defaultdict[bytes, list[int]] = defaultdict(list)
-    for number, fold in enumerate(folds):
-        if fold.train.any():
-            sharing[fold.train.tobytes()].append(number)
+    sharing = sharing_training(folds)
 
     def test(numbers: list[int]) -> list[list[Tested]]:
         classifiers = decoder.fit(folds[numbers[0]].train, [by_name[each.name] for each in contrasts])
@@ -50,8 +44,8 @@ def between_tasks(
             for number in numbers
         ]
 
-    by_fold = chain(*run_each(test, list(sharing.values()), jobs=jobs, description="Transfer"))
-    numbers = list(chain(*sharing.values()))
+    by_fold = chain(*run_each(test, sharing, jobs=jobs, description="Transfer"))
+    numbers = list(chain(*sharing))
     scores = []
     for (family, index), own in zip(tests, zip(*by_fold, strict=True), strict=True):
         held_out = HeldOut.of(family.contrasts[index], layout, list(zip(numbers, own, strict=True)))
@@ -93,7 +87,8 @@ def between_contrasts(
     by_fold = run_each(test, _folds(layout, contrasts[0]), jobs=jobs, description="Transfer")
     found = []
     for (index, on), tests in zip(related, zip(*by_fold, strict=True), strict=True):
-        score = Score.of(HeldOut.of(on, layout, tests), Labellings.only(on.labels), np.nan, np.zeros(1))
+        held_out = HeldOut.of(on, layout, tests)
+        score = Score.of(held_out, Labellings.only(on.labels), smallest_p=np.nan, permuted=np.zeros(1))
         found.append((pairs[index], score))
     return found
 

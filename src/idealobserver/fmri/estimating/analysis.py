@@ -33,9 +33,8 @@ def estimate(
     study = analyse_subjects(trials, by, analyse, jobs, main_table="accuracy")
     if len(study.subjects) > 1:
         tables = study.found.tables
-        group = _over_subjects(
-            tables["accuracy"].dropna(subset="mean_error"), study.found.by[0], estimation.seed
-        )
+        measured = tables["accuracy"].dropna(subset="mean_error")
+        group = _over_subjects(measured, study.found.by[0], estimation.seed)
         study.add(Findings({"group": group, **group_links(tables)}, few_subjects(len(study.subjects))))
     options = asdict(choice) | asdict(estimation)
     return study.result("decode_continuous", options, estimation_summary, estimation.seed)
@@ -49,9 +48,8 @@ def _over_subjects(table: pd.DataFrame, subject: str, seed: int) -> pd.DataFrame
     for own in parts:
         mean, low, high = mean_interval(own["mean_error"].to_numpy())
         error = {"n_subjects": len(own), "mean_error": mean, "low": np.maximum(low, 0), "high": high}
-        rows.append(
-            own[keys].head(1).to_dict("list") | error | own[["chance_error", "coverage"]].mean().to_dict()
-        )
+        named = own[keys].head(1).to_dict("list")
+        rows.append(named | error | own[["chance_error", "coverage"]].mean().to_dict())
     # A subject who lacks a row gets an effect of zero there, which no flip of its sign changes.
     effects = pd.concat(
         [(1 - own["mean_error"] / own["chance_error"]).set_axis(own[subject]) for own in parts], axis=1

@@ -55,10 +55,9 @@ def methods(result: Result) -> Iterator[str]:
     yield held_out_sentence(settings)
     yield (
         "How those predictions follow the label was fitted, with Gaussian noise, by a second "
-        "cross-validation "
-        "within each training set. Bayes' rule with a flat prior then gave each held-out trial a posterior, "
-        "whose mean is the estimate. The likelihood was tempered for the noise in that fit, and for noise in "
-        "the encoded label itself."
+        "cross-validation within each training set. Bayes' rule with a flat prior then gave each held-out "
+        "trial a posterior, whose mean is the estimate. The likelihood was tempered for the noise in that "
+        "fit, and for noise in the encoded label itself."
     )
     if settings["permutations"]:
         yield (

@@ -47,8 +47,9 @@ def nested_folds(layout: Layout, train_task: int, test_task: int) -> list[Fold]:
             Split(train[layout.block_of] > 0, np.flatnonzero(test[layout.block_of])) for train, test in usable
         ]
 
-    is_testable = np.count_nonzero(layout.task == test_task) > 1
-    outer = [fold for fold in layout.across(train_task, test_task) if fold.train.any()] if is_testable else []
+    outer = []
+    if np.count_nonzero(layout.task == test_task) > 1:
+        outer = [fold for fold in layout.across(train_task, test_task) if fold.train.any()]
     if not outer:
         raise NotMeasurableError(
             "too few trials", "some are needed to train on, and others in another run to test"
@@ -85,15 +86,14 @@ def posteriors(
 
     probabilities = []
     for split, inner in folds:
-        inner_rows = [each.tested for each in inner]
-        n_independent = len(np.unique(layout.block_of[np.concatenate([split.tested[:0], *inner_rows])]))
+        rows = np.concatenate([np.zeros(0, dtype=int), *(each.tested for each in inner)])
+        n_independent = len(np.unique(layout.block_of[rows]))
         n_needed = _TRIALS_PER_COEFFICIENT * on_grid.shape[1]
         if n_independent < n_needed:
             raise NotMeasurableError(
                 "too few trials",
                 f"the uncertainty is learned from {n_needed} or more trials or blocks in other runs",
             )
-        rows = np.concatenate(inner_rows)
         seen = np.concatenate([predicted(each) for each in inner])
         likelihood = _Likelihood.of(design[rows], slopes[rows], seen, n_independent)
         probabilities.append(likelihood.posteriors(predicted(split), on_grid))
@@ -101,11 +101,11 @@ def posteriors(
 
 
 class _Likelihood(NamedTuple):
-    """Predictions = design·coefficients + Gaussian noise, with its logarithm multiplied by a ``trust``."""
+    """Predictions = design·coefficients + Gaussian noise, tempered by raising it to a ``power``."""
 
     coefficients: Floats
     whitening: Floats
-    trust: float
+    power: float
 
     @staticmethod
     def of(design: Floats, slopes: Floats, seen: Floats, n_independent: int) -> "_Likelihood":
@@ -135,9 +135,8 @@ class _Likelihood(NamedTuple):
     def posteriors(self, predictions: Floats, on_grid: Floats) -> Floats:
         """Each trial's probabilities over the grid, whose design is given."""
         expected = on_grid @ self.coefficients @ self.whitening
-        logarithms = self.trust * (
-            predictions @ self.whitening @ expected.T - np.sum(expected**2, axis=1) / 2
-        )
+        untempered = predictions @ self.whitening @ expected.T - np.sum(expected**2, axis=1) / 2
+        logarithms = self.power * untempered
         likelihoods = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
         probabilities: Floats = likelihoods / likelihoods.sum(axis=1, keepdims=True)
         return probabilities
@@ -152,7 +151,7 @@ def agreements(
     """
     n_trials = len(layout.block_of)
     n_terms = terms.shape[1]
-    sums = np.zeros((2, len(labellings)))
+    sums = np.zeros((2, len(labellings)))  # of the predictions times their targets, and times themselves
     for batch in blocks(len(labellings), _VALUES_AT_ONCE // (n_trials * n_terms)):
         targets = _centred(terms[labellings[batch].T[layout.block_of]].reshape(n_trials, -1), layout)
         for (trained, tested), _ in folds:

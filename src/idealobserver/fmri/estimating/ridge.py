@@ -23,7 +23,7 @@ class Ridge:
             self._matrix = self._values.T @ self._values + n_trials * np.eye(len(scales))
 
     def predictions(self, targets: Floats, trained: Bools, tested: Ints) -> Floats:
-        """From the ``trained`` trials, for the ``tested`` ones. ``targets`` have a row for every trial."""
+        """Fit the ``trained`` trials, and predict the ``tested`` ones. ``targets`` have a row per trial."""
         predicted: Floats
         if self._values is None:
             left_out = np.flatnonzero(~trained)
@@ -37,13 +37,13 @@ class Ridge:
 
 
 def _solve(matrix: Floats, vectors: Floats) -> Floats:
-    """For a positive definite matrix. SciPy's own wrappers take longer than such small problems do."""
+    """Solve a positive definite system. SciPy's own wrappers take longer than such small problems do."""
     solved: Floats = dposv(matrix.T, vectors)[1]
     return solved
 
 
 def _inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, of which LAPACK gives one triangle."""
+    """Invert a positive definite matrix. LAPACK gives only one triangle of the inverse."""
     upper = dpotri(dpotrf(matrix.T, overwrite_a=True)[0], overwrite_c=True)[0]
     inverse: Floats = np.ascontiguousarray(upper + np.triu(upper, 1).T)
     return inverse

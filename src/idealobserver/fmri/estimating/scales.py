@@ -15,7 +15,7 @@ _GRID = 360
 _MOST_LEVELS = 20
 # Angles that agree to this many decimals, once they are wrapped, are one level.
 _DECIMALS = 9
-# Of a numerical derivative, as a share of the period.
+# The step of a numerical derivative, as a share of the period.
 _STEP = 1e-4
 _TAILS = np.array([0.025, 0.975])
 
@@ -37,9 +37,10 @@ class Scale(ABC):
     grid : array
         Those at which the posterior is found, in rising order. The prior is flat over them.
     period : float
-        That of the differences between two labels.
+        An angle's period. For a quantity it is twice the range, which no difference of two labels exceeds.
     n_held : int
-        The terms of the label that a link holds constant. Either scale then has eight columns.
+        How many degrees or harmonics of the label are held constant in the link to behaviour. Either scale
+        then has eight columns.
     """
 
     grid: Floats
@@ -56,7 +57,7 @@ class Scale(ABC):
 
     @abstractmethod
     def errors(self, values: Floats, truth: Floats) -> Floats:
-        """Signed, in the label's units."""
+        """The values less the truth, in the label's units."""
 
     @abstractmethod
     def linear_errors(self, values: Floats, truth: Floats) -> Floats:
@@ -64,7 +65,7 @@ class Scale(ABC):
 
     @abstractmethod
     def _means(self, posteriors: Floats) -> Floats:
-        """Of each row of probabilities over the grid."""
+        """The posterior means, from a row of probabilities over the grid for each trial."""
 
     def slopes(self, values: Floats) -> Floats:
         """The derivatives of `basis`, up to a factor."""
@@ -143,7 +144,8 @@ class Angle(Scale):
         """The cosine and sine of each harmonic."""
         phases = 2 * np.pi / self.period * values[..., None] * np.arange(1, n_terms + 1)
         terms = np.stack([np.cos(phases), np.sin(phases)], axis=-1).reshape(*values.shape, -1)
-        return terms[..., : 2 * max((len(self.levels) - 1) // 2, 1)]
+        most_harmonics = max((len(self.levels) - 1) // 2, 1)  # higher ones alias on so few levels
+        return terms[..., : 2 * most_harmonics]
 
     def errors(self, values: Floats, truth: Floats) -> Floats:
         """As for `Scale`, the shorter way round."""

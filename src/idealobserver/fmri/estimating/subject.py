@@ -26,7 +26,7 @@ from idealobserver.fmri.estimating.posteriors import Fold, agreements, nested_fo
 from idealobserver.fmri.estimating.ridge import Ridge
 from idealobserver.fmri.estimating.scales import Angle, Posteriors, Quantity, Scale
 from idealobserver.fmri.layout import Layout
-from idealobserver.fmri.links.estimates import corrected, link_row, unmeasured_links
+from idealobserver.fmri.links.estimates import correct_links, link_row
 from idealobserver.fmri.links.link import Link
 from idealobserver.fmri.links.reading import Answers, Behaviour, read_answers
 from idealobserver.fmri.patterns import Patterns, target_scales
@@ -68,8 +68,7 @@ class Estimation:
         if self.label_type == "circular" and not (isinstance(self.period, Real) and 0 < self.period < np.inf):
             raise InputError(
                 f"Angles need their {option('period')}: 180 for orientations in degrees, 360 for "
-                f"directions, or "
-                "3.14159 and 6.28319 in radians."
+                "directions, or 3.14159 and 6.28319 in radians."
             )
 
     def placed(self, labels: Labels) -> Floats:
@@ -98,7 +97,7 @@ class Estimation:
 
 
 class _Analysis(NamedTuple):
-    """A row of ``accuracy``. Its labellings are of all the blocks."""
+    """What one row of ``accuracy`` is computed from. Its labellings cover the blocks of every task."""
 
     cell: Row
     folds: list[Fold]
@@ -132,11 +131,10 @@ def estimate_subject(
     if answers is not None:
         reports = _reports(answers.response, labels, scale)
         notes += answers.notes(np.isfinite(reports))
-    pairs = (
-        [(0, 1)]
-        if selected.roles.has_training_set
-        else [(task, task) for task in range(len(layout.task_names))]
-    )
+    if selected.roles.has_training_set:  # it is the first task, and the test set is the second
+        pairs = [(0, 1)]
+    else:
+        pairs = [(task, task) for task in range(len(layout.task_names))]
     analyses = [
         _Analysis(
             layout.task_cell(tested) if trained == tested else {},
@@ -151,9 +149,7 @@ def estimate_subject(
     regions = each_region(partial(_estimate_region, design), selected.patterns, voxels_of, jobs)
     tables = region_tables(regions) | {"dropped": dropped_table(selected.dropped)}
     warnings = _poor_coverage(tables["accuracy"])
-    if "behaviour" in tables:
-        tables["behaviour"] = corrected(tables["behaviour"])
-        warnings += unmeasured_links(tables["behaviour"])
+    warnings += correct_links(tables)
     settings = {**trials.source, **selected.settings(), **behaviour.settings(), "n_trials": len(labels)}
     return SubjectFindings(tables, warnings, notes=tuple(notes), settings=settings)
 
@@ -162,7 +158,8 @@ def _reports(responses: Labels, labels: Floats, scale: Scale) -> Floats:
     """The responses as numbers. Words, and codes such as −999 that lie far outside the labels, are none."""
     numbers = as_numbers(pd.Series(responses, dtype=object))
     reach = scale.period  # so that an angle may be given in another turn of the circle
-    reports = np.where((labels.min() - reach <= numbers) & (numbers <= labels.max() + reach), numbers, np.nan)
+    is_in_reach = (labels.min() - reach <= numbers) & (numbers <= labels.max() + reach)
+    reports = np.where(is_in_reach, numbers, np.nan)
     usable = reports[np.isfinite(reports)]
     if 2 * len(usable) <= pd.notna(responses).sum() or np.ptp(usable) < _LEAST_SPAN * np.ptp(labels):
         raise InputError(
@@ -207,11 +204,8 @@ def _estimate_region(design: _Design, number: int | None, patterns: Patterns, _j
         rows = np.concatenate([fold.split.tested for fold in folds])
         labels = design.labels[rows]
         order = np.argsort(rows)
-        columns = (
-            {name: values[rows] for name, values in design.trials.items()}
-            | {"label": labels}
-            | found._asdict()
-        )
+        columns = {name: values[rows] for name, values in design.trials.items()}
+        columns |= {"label": labels, **found._asdict()}
         region.add_columns("evidence", cell | {name: values[order] for name, values in columns.items()})
 
         numbers = _accuracy(found, labels, scale, [len(fold.split.tested) for fold in folds])
@@ -238,9 +232,8 @@ def _accuracy(found: Posteriors, labels: Floats, scale: Scale, fold_sizes: list[
     totals = np.add.reduceat(errors, np.cumsum(fold_sizes) - fold_sizes)
     parts = (totals - errors.mean() * np.array(fold_sizes)) * len(totals) / len(errors)
     _, low, high = mean_interval(errors.mean() + np.sqrt(SHARED_TRAINING) * parts)
-    any_label = np.quantile(
-        labels, (np.arange(_CHANCE_QUANTILES) + 0.5) / _CHANCE_QUANTILES, method="nearest"
-    )
+    evenly_spaced = (np.arange(_CHANCE_QUANTILES) + 0.5) / _CHANCE_QUANTILES
+    any_label = np.quantile(labels, evenly_spaced, method="nearest")
     slack = _ROUNDING * np.ptp(scale.levels)
     nearest = found.estimate + signed  # an angle's limits may leave the period
     return {

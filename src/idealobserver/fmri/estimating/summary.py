@@ -19,9 +19,10 @@ def estimation_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str
     if "group" in tables:
         measure = f"Over {counted(int(best['n_subjects']), 'subject')}, the mean absolute error"
     if len(overall) == 1:
-        finding = f"{measure} was {_error(best, 'p')}"
+        finding = f"{measure} was {_error(best)}"
     else:
-        finding = f"{measure} was least in {_name(overall, best.name, [])}: {_error(best, 'p_corrected')}"
+        finding = f"{measure} was least in {_name(overall, best.name, [])}: {_error(best, chosen=True)}"
+    # The settings give each subject's number of trials, or one number if all have the same.
     sizes = settings["for_each_subject"].get("n_trials", {None: settings["n_trials"]})
     n_subjects = accuracy[settings["by"]].value_counts().size if settings["by"] else 1
     n_trials = sum(sizes.values()) * n_subjects // len(sizes)
@@ -33,13 +34,9 @@ def estimation_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str
     ]
     if len(accuracy) > 1:
         shown = accuracy.head(MOST_LINES)
-        lines += [
-            "",
-            *(
-                f"{_name(shown, index, settings['by'])}: {_error(row, 'p')}"
-                for index, row in shown.iterrows()
-            ),
-        ]
+        lines.append("")
+        for index, row in shown.iterrows():
+            lines.append(f"{_name(shown, index, settings['by'])}: {_error(row)}")
     if len(accuracy) > MOST_LINES:
         lines.append(f"The tables hold {len(accuracy) - MOST_LINES:,} more such lines.")
     return "\n".join(lines)
@@ -50,11 +47,15 @@ def _name(table: pd.DataFrame, index: Any, by: list[str]) -> str:
     return group_name(columns, [table[name][index] for name in columns])
 
 
-def _error(row: Any, p: str) -> str:
-    """A row that was chosen for being the best gets only its corrected p."""
+def _error(row: Any, *, chosen: bool = False) -> str:
+    """A row that was ``chosen`` for being the best gets only its corrected p."""
     parts = [f"by chance {row['chance_error']:.3g}"]
-    if p == "p" and pd.notna(row["low"]):
-        parts.append(f"95% interval {row['low']:.3g} to {row['high']:.3g}")
-    if pd.notna(row[p]):
-        parts.append("corrected " * (p != "p") + p_text(row[p], named=True))
+    if chosen:
+        if pd.notna(row["p_corrected"]):
+            parts.append("corrected " + p_text(row["p_corrected"], named=True))
+    else:
+        if pd.notna(row["low"]):
+            parts.append(f"95% interval {row['low']:.3g} to {row['high']:.3g}")
+        if pd.notna(row["p"]):
+            parts.append(p_text(row["p"], named=True))
     return f"{row['mean_error']:.3g} ({', '.join(parts)})"

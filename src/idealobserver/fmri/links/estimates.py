@@ -63,13 +63,12 @@ def link_row(link: Link, evidence: Floats, *, is_binary: bool) -> dict[str, Any]
         held = _HeldConstant(terms * np.sqrt(len(terms)))
         fit = fit_model(Model(Probit(link.response > 0), [Features(residuals), Bias(), held]))
         if fit.status != OK:
-            return row | {
-                "status": Reason(fit.status.cause, "the evidence and the stimuli decide every response")
-            }
+            reason = Reason(fit.status.cause, "the evidence and the stimuli decide every response")
+            return row | {"status": reason}
         weight = fit.estimate("features")
     else:
         weight = float(residuals @ link.response / link.df)
-    # The interval excludes zero just when the test does.
+    # The confidence interval excludes zero just when the test does.
     half_width = abs(weight) * stdtrit(df, 0.975) / max(abs(t), TINY)
     return row | {"weight": weight, "low": weight - half_width, "high": weight + half_width, "status": OK}
 
@@ -80,25 +79,28 @@ def _choice_probability(link: Link, residuals: Floats) -> float:
     for state in (0, 1):
         is_second = link.response[link.state == state] > 0
         n_second = is_second.sum()
-        n_ordered += (
-            pd.Series(residuals[link.state == state]).rank()[is_second].sum() - n_second * (n_second + 1) / 2
-        )
+        ranks = pd.Series(residuals[link.state == state]).rank()
+        n_ordered += ranks[is_second].sum() - n_second * (n_second + 1) / 2  # Mann and Whitney's U
         n_pairs += n_second * (len(is_second) - n_second)
     return n_ordered / n_pairs
 
 
-def corrected(table: pd.DataFrame) -> pd.DataFrame:
-    """With Holm's correction over all of its tests."""
-    p = table["p"].dropna()
-    return table.assign(p_corrected=pd.Series(holm(p.to_numpy(float)), p.index, dtype=float))
-
-
-def unmeasured_links(table: pd.DataFrame) -> list[IdealObserverWarning]:
-    """One warning for all the links that have no weight."""
+def correct_links(tables: dict[str, pd.DataFrame]) -> list[IdealObserverWarning]:
+    """Correct the p-values of a subject's table ``behaviour``, and warn once of links without a weight."""
+    if "behaviour" not in tables:
+        return []
+    table = _with_holm(tables["behaviour"])
+    tables["behaviour"] = table
     failed = table.loc[table["weight"].isna(), "status"]
     if failed.empty:
         return []
     return unmeasured(f"Of {counted(len(table), 'link')} to the response, {len(failed):,}", failed.iloc[0])
+
+
+def _with_holm(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with ``p_corrected``, by Holm's correction over all of its tests."""
+    p = table["p"].dropna()
+    return table.assign(p_corrected=pd.Series(holm(p.to_numpy(float)), p.index, dtype=float))
 
 
 def group_links(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -113,10 +115,11 @@ def group_links(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         row |= own[["choice_probability", "correlation", "weight"]].mean().to_dict()
         row |= dict.fromkeys(["low", "high", "sd_between", "p", "p_corrected"], np.nan)
         rows.append(row | _population(own))
-    return {"group_behaviour": corrected(pd.DataFrame(rows))} if rows else {}
+    return {"group_behaviour": _with_holm(pd.DataFrame(rows))} if rows else {}
 
 
 def _population(own: pd.DataFrame) -> dict[str, Any]:
+    """The mean of the subjects' weights in a random-effects model, with its test."""
     if len(own) < 2:
         return {"status": Reason("too few subjects", "their spread shows only in two or more")}
     # A weight and its own error rise together, and weighing by that would bias the mean.

@@ -22,7 +22,7 @@ LEAST_STRETCH = 10
 _FEWEST_STRETCHES = 4
 # Degrees of freedom that the regression must leave.
 _FEWEST_DF = 8
-# Of a column of unit length: what is left of it beyond the others is rounding error below this.
+# If the other columns leave less than this of a column of unit length, the rest is rounding error.
 _ROUNDING = 1e-8
 
 
@@ -70,24 +70,24 @@ class Link:
         """Each trial's stretch. A run is cut into equal ones, as many as it has room for."""
         sizes = np.bincount(self.runs)
         n_each = np.where(sizes > 0, np.maximum(sizes // LEAST_STRETCH, 1), 0)
-        within_run = self._places * n_each[self.runs] // sizes[self.runs]
+        within_run = self._positions * n_each[self.runs] // sizes[self.runs]
         stretches: Ints = (np.cumsum(n_each) - n_each)[self.runs] + within_run
         return stretches
 
     @property
     def n_stretches(self) -> int:
-        """Over all the runs."""
+        """The number of stretches in all the runs."""
         return int(self.stretches.max()) + 1
 
     @property
     def df(self) -> int:
-        """What the regression leaves of the trials."""
+        """The degrees of freedom that the regression leaves."""
         return len(self.response) - self.n_stretches - len(self._basis.T)
 
     @cached_property
     def nuisance(self) -> Floats:
-        """The terms, with each trial's place in its run, as a share of the run."""
-        return np.column_stack([self.terms, self._places / np.bincount(self.runs)[self.runs]])
+        """The terms, with each trial's position in its run, as a share of the run."""
+        return np.column_stack([self.terms, self._positions / np.bincount(self.runs)[self.runs]])
 
     def of_trials(self, evidence: Floats) -> Floats:
         """Each trial's mean evidence. The last axis is of all the decoded rows, and becomes one of trials."""
@@ -116,7 +116,7 @@ class Link:
         return self.residuals(self.response)
 
     @cached_property
-    def _places(self) -> Ints:
+    def _positions(self) -> Ints:
         """How many of these trials came before each in its run."""
         order = np.argsort(self.runs, kind="stable")
         positions = np.empty(len(order), dtype=int)
@@ -140,7 +140,7 @@ def independent_columns(centred: Floats, columns: Floats) -> Floats:
 
 
 def student_t(parts: Floats) -> Floats:
-    """Of the mean of the stretches' parts, on the last axis."""
+    """Student's t for the mean of the stretches' parts, which lie on the last axis."""
     error = parts.std(axis=-1, ddof=1) / np.sqrt(parts.shape[-1])
     t: Floats = parts.mean(axis=-1) / np.maximum(error, TINY)
     return t

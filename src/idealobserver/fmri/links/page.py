@@ -52,8 +52,7 @@ def link_sentences(result: Result, compared: str, weight: str) -> Iterator[str]:
     yield regression_sentences(result, compared)
     yield (
         "The residuals' correlation was tested by Student's t over the stretches, with Holm's correction. "
-        "The "
-        f"weight is the {weight} coefficient per residual standard deviation of the evidence."
+        f"The weight is the {weight} coefficient per residual standard deviation of the evidence."
     )
     if "group_behaviour" in result.tables:
         yield "Over subjects, the weights entered a random-effects model with cluster-robust tests."

@@ -70,7 +70,7 @@ class Behaviour:
     def settings(self) -> dict[str, Any]:
         """What a result records of it."""
         is_named = self.response is None or isinstance(self.response, str)
-        response = self.response if is_named else "response"
+        response = self.response if is_named else "response"  # the column that `in_table` gives an array
         return {"response": response, "control": list(self.control), "state_map": self.state_map}
 
 
@@ -121,9 +121,8 @@ class Answers:
         rows = np.flatnonzero(used[self.trial_of])
         terms = np.column_stack([terms, self.controls, self.controls * terms[:, :1]])
         trial_of = (np.cumsum(used) - 1)[self.trial_of[rows]]
-        return Link(
-            rows, trial_of, state[used], response[used], self.layout.run[self.blocks[used]], terms[used]
-        )
+        runs = self.layout.run[self.blocks[used]]
+        return Link(rows, trial_of, state[used], response[used], runs, terms[used])
 
 
 def read_answers(trials: Trials, selected: Selected, behaviour: Behaviour) -> Answers:
@@ -136,6 +135,7 @@ def read_answers(trials: Trials, selected: Selected, behaviour: Behaviour) -> An
     trial_of = layout.block_of if is_one_trial else np.arange(len(rows))
     _, first_rows = np.unique(trial_of, return_index=True)
     last_rows = len(rows) - 1 - np.unique(trial_of[::-1], return_index=True)[1]
+    runs = layout.run[layout.block_of[first_rows]]
     controls = pd.DataFrame(index=range(len(rows)))
     for name in behaviour.control:
         controls = pd.concat([controls, _control(trials, name, rows)], axis=1)
@@ -144,9 +144,7 @@ def read_answers(trials: Trials, selected: Selected, behaviour: Behaviour) -> An
         trial_of,
         first_rows,
         response=responses.groupby(trial_of).first().to_numpy(),
-        neighbours=_neighbours(
-            trials, rows[first_rows], rows[last_rows], layout.run[layout.block_of[first_rows]]
-        ),
+        neighbours=_neighbours(trials, rows[first_rows], rows[last_rows], runs),
         controls=controls.groupby(trial_of).mean().to_numpy(float),
     )
 
@@ -173,8 +171,7 @@ def response_classes(answers: Answers, state_map: Mapping[Any, Any] | None) -> I
         example = option("state_map", dict(zip(names[:2], [*given.labels, "A", "B"], strict=False)))
         raise InputError(
             f"The responses are {listing(given.labels) or 'all empty'}, and the labels {listing(names)}. "
-            f"Check "
-            f"{option('response')}, or say which response is right for each label, as in {example}."
+            f"Check {option('response')}, or say which response is right for each label, as in {example}."
         )
     return codes
 
@@ -210,9 +207,8 @@ def pair_link(answers: Answers, responses: Ints, pair: Contrast) -> Link:
     if used.sum() < _TRIALS_PER_TERM * len(carried) * answers.neighbours.shape[1]:
         carried = [first, second]
     neighbours = [answers.neighbours == layout.condition_names[code] for code in carried]
-    return answers.link(
-        used, state, (responses == second).astype(float), np.column_stack([state, *neighbours])
-    )
+    chose_second = (responses == second).astype(float)
+    return answers.link(used, state, chose_second, np.column_stack([state, *neighbours]))
 
 
 def _responses(trials: Trials, name: str) -> "pd.Series[Any]":
@@ -257,7 +253,9 @@ def _neighbours(trials: Trials, firsts: Ints, lasts: Ints, runs: Ints) -> Labels
     before = shown.reindex(_nearest(is_shown, firsts, -1)).to_numpy()
     after = shown.reindex(_nearest(is_shown, lasts, 1)).to_numpy()
     in_table = np.where(pd.isna(decoded), decoded, np.column_stack([before, after]))
-    return decoded if pd.DataFrame(in_table).equals(pd.DataFrame(decoded)) else np.hstack([decoded, in_table])
+    if pd.DataFrame(in_table).equals(pd.DataFrame(decoded)):
+        return decoded
+    return np.hstack([decoded, in_table])
 
 
 def _nearest(is_shown: Bools, rows: Ints, step: int) -> Ints:

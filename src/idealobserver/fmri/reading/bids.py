@@ -8,7 +8,7 @@ from pathlib import Path
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
 from idealobserver.core.wording import counted, listing
-from idealobserver.fmri.reading.folders import find_roots, inherited, sidecar, visible
+from idealobserver.fmri.reading.folders import find_roots, holds_preprocessed, inherited, sidecar, visible
 from idealobserver.fmri.reading.names import (
     acquisition,
     best_versions,
@@ -21,7 +21,6 @@ from idealobserver.io.media.images import Series
 from idealobserver.io.paths import names_subject, natural_order, short_names, subjects_matching
 
 _SCANS = tuple(f"_bold.{kind}" for kind in ("nii.gz", "nii", "dtseries.nii", "func.gii", "mgz", "mgh"))
-_PREPROCESSED = "sub-*/**/func/sub-*_desc-preproc_bold.*"
 
 
 class _Stage(IntEnum):
@@ -86,11 +85,10 @@ class SubjectScans:
                 f"{listing(list_subjects(folder)) or 'none'}. Name one with {option('subject')}."
             )
         self._stage = min(map(self._stage_of, self._root_of))
-        if self._stage == _Stage.RAW and any(any(root.glob(_PREPROCESSED)) for root in roots.derived):
+        if self._stage == _Stage.RAW and any(map(holds_preprocessed, roots.derived)):
             raise InputError(
                 f"Subject `{subject}` has only raw scans, while others are preprocessed. Preprocess them "
-                f"too, or "
-                "name the raw files."
+                "too, or name the raw files."
             )
         self._scans = [scan for scan in self._root_of if self._stage_of(scan) == self._stage]
 
@@ -106,7 +104,8 @@ class SubjectScans:
     def spaces(self, task: str) -> list[str]:
         """The spaces that a task's scans are in."""
         scans = [scan for scan in self._scans if _task(scan) == task]
-        return sorted(set(map(_space, best_versions(scans, acquisition)[0])))
+        best, _ = best_versions(scans, acquisition)
+        return sorted(set(map(_space, best)))
 
     def runs(self, tasks: Sequence[str], space: str | None) -> tuple[list[Run], list[str]]:
         """The runs of these tasks in order, with what the folder holds for each; and notes on the choice."""

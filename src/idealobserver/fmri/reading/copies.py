@@ -55,12 +55,14 @@ def find_copy(volumes: Floats, runs: Ints, *, series: bool) -> Copy | None:
         correlations = np.median(each_step, axis=0)
         usual = float(np.median(correlations))
         if series:
-            shared = min(usual, _MOST_SHARED if len(codes) <= _FEW_RUNS else _IDENTICAL - _LEAST_EXCESS)
+            most_shared = _MOST_SHARED if len(codes) <= _FEW_RUNS else _IDENTICAL - _LEAST_EXCESS
+            shared = min(usual, most_shared)
             error = each_step.std(axis=0) / np.sqrt(len(each_step))
             beyond_chance = each_step.mean(axis=0) - shared > _LEAST_STANDARD_ERRORS * error
             is_copy = (correlations > shared + _LEAST_EXCESS) & beyond_chance
         else:
-            is_copy = each_step.min(axis=0) > min(max(usual + _LEAST_EXCESS, _CLOSE_ESTIMATES), _IDENTICAL)
+            threshold = np.clip(usual + _LEAST_EXCESS, _CLOSE_ESTIMATES, _IDENTICAL)
+            is_copy = each_step.min(axis=0) > threshold
         if is_copy.any():
             pair = int(np.argmax(np.where(is_copy, correlations, -1)))
             return Copy(codes[first[pair]], codes[second[pair]], float(correlations[pair]), usual)

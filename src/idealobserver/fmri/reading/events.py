@@ -59,7 +59,8 @@ def like_the_others(runs: Sequence[pd.DataFrame], label: Any) -> bool:
     ).dropna(subset="label")
     is_own = events["label"] == label
     difference = events.loc[is_own, "duration"].median() - events.loc[~is_own, "duration"].median()
-    return bool(abs(difference) <= _SLACK < events.loc[is_own, "pause"].median())
+    follow_a_pause = events.loc[is_own, "pause"].median() > _SLACK
+    return bool(follow_a_pause and abs(difference) <= _SLACK)
 
 
 def block_labels(runs: Sequence[pd.DataFrame], *, any_length: bool = False) -> list[Any]:

@@ -92,7 +92,10 @@ class FirstLevel:
     def series(self, mask: Any) -> list[Series]:
         """The images of the estimates. GLMsingle's lie in the space of the mask."""
         paths = [path for model in self.models for path in model.files]
-        series = self._glmsingle(paths, mask) if self.program == "GLMsingle" else opened(paths)[0]
+        if self.program == "GLMsingle":
+            series = self._glmsingle(paths, mask)
+        else:
+            series, _ = opened(paths)
         sideless = {SIDE_IN_PATH.sub("", name) for name in self.names}
         if series[0].space.hemispheres and (len(sideless) < len(self.names) or len(series) < len(paths)):
             raise InputError(

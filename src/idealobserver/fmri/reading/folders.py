@@ -13,7 +13,8 @@ from idealobserver.io.paths import absolute
 
 _DERIVATIVES = "derivatives"
 # Where a study's raw data may be, from its top.
-_RAW = ("sourcedata/raw", "rawbids", "rawdata", "bids", ".")
+_SOURCE_DATA = "sourcedata/raw"
+_RAW = (_SOURCE_DATA, "rawbids", "rawdata", "bids", ".")
 # How many folders deep in `derivatives` a pipeline's subjects may be.
 _DEEPEST = 2
 _EXTENSION = re.compile(r"\.[^.]+(\.gz)?$")
@@ -34,22 +35,27 @@ def visible(folder: Path, pattern: str) -> list[Path]:
     return [path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts)]
 
 
+def holds_preprocessed(folder: Path) -> bool:
+    """Whether any subject in a folder has scans that are named as fMRIPrep names its own."""
+    return any(folder.glob("sub-*/**/func/sub-*_desc-preproc_bold.*"))
+
+
 def find_roots(named: str | PathLike[str]) -> Roots:
     """The study that a folder belongs to. Naming a pipeline's folder leaves the other pipelines out."""
     folder = absolute(named)
     for depth, above in enumerate([folder, *folder.parents][: _DEEPEST + 1]):
         if above.name.lower() == _DERIVATIVES:
             return Roots(_raw(above.parent, folder), _pipelines(folder, _DEEPEST - depth))
-    if any(folder.glob("sub-*/**/func/sub-*_desc-preproc_bold.*")):  # a pipeline that is kept elsewhere
+    if holds_preprocessed(folder):  # a pipeline that is kept elsewhere
         return Roots(_raw(folder.parent, folder), [folder])
-    top = folder.parent.parent if folder.match(_RAW[0]) else folder.parent
+    top = folder.parent.parent if folder.match(_SOURCE_DATA) else folder.parent
     holders = [inner for each in (folder, top) for inner in visible(each, "[Dd]erivatives")]
     derived = [root for each in holders for root in _pipelines(each, _DEEPEST)]
     return Roots(_with_subjects(folder / name for name in _RAW), derived)
 
 
 def _raw(top: Path, pipeline: Path) -> list[Path]:
-    return _with_subjects([pipeline / _RAW[0], *(top / name for name in _RAW)])
+    return _with_subjects([pipeline / _SOURCE_DATA, *(top / name for name in _RAW)])
 
 
 def _pipelines(folder: Path, depth: int) -> list[Path]:
@@ -74,7 +80,8 @@ def inherited(scan: Path, root: Path, raw: list[Path], ending: str) -> list[Path
     own = entities(scan)
     levels = list(reversed(scan.relative_to(root).parents))  # from the top down to the scan's folder
     found = []
-    for top in [root] if root in raw else [*raw, root]:
+    tops = [root] if root in raw else [*raw, root]
+    for top in tops:
         for level in levels:
             found += sorted(visible(top / level, f"*{ending}"), key=lambda path: len(entities(path)))
 
@@ -99,7 +106,9 @@ def sidecar(scan: Path, root: Path | None = None, raw: list[Path] | None = None)
         paths = inherited(scan, root, _raw_of(root) if raw is None else raw, "bold.json")
     stem = _EXTENSION.sub("", scan.name)
     for name in (re.sub(r"\.(func|[dp]tseries)$", "", stem), stem):
-        paths += [path for path in [scan.with_name(f"{name}.json")] if path.is_file()]
+        beside = scan.with_name(f"{name}.json")
+        if beside.is_file():
+            paths.append(beside)
 
     merged: dict[str, Any] = {}
     for path in paths:
@@ -115,7 +124,7 @@ def sidecar(scan: Path, root: Path | None = None, raw: list[Path] | None = None)
 
 def _raw_of(root: Path) -> list[Path]:
     """The raw data that a folder was derived from, or the folder itself."""
-    top = next(
-        (each.parent for each in (root, *root.parents[:_DEEPEST]) if each.name.lower() == _DERIVATIVES), root
-    )
-    return _raw(top, root)
+    for above in (root, *root.parents[:_DEEPEST]):
+        if above.name.lower() == _DERIVATIVES:
+            return _raw(above.parent, root)
+    return _raw(root, root)

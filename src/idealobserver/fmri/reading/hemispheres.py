@@ -14,7 +14,8 @@ def joined(images: Sequence[Series]) -> list[Series]:
     rights = [each for each in images if each.space.side == "R"]
     if not lefts or not rights:
         return list(images)
-    order = _partners(lefts, rights) if 2 * len(lefts) == 2 * len(rights) == len(images) else None
+    come_in_pairs = len(lefts) == len(rights) == len(images) / 2
+    order = _partners(lefts, rights) if come_in_pairs else None
     if order is None:
         sideless = [_sideless(each) for each in images]
         alone = [each.name for each, name in zip(images, sideless, strict=True) if sideless.count(name) != 2]

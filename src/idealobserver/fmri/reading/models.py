@@ -19,6 +19,12 @@ from idealobserver.io.media.images import Series
 NO_CONDITION = "estimate of no condition"
 # A header's description is cut off at about this many characters.
 _LONGEST_DESCRIPTION = 79
+# What the description of a condition's beta looks like. The first of these that any beta matches is used.
+_SPM_CONDITIONS = (
+    r"^(?!.*(\^\d+\*bf|\)x.*\*bf)).*\*bf\(1\)",  # a first basis function, and no modulator or product
+    r"\*bf\(1\)",  # any first basis function
+    r"^(?!.*\) constant)",  # anything but a run's constant
+)
 # GLMsingle's models of single trials, from the last and best to the first.
 _GLMSINGLE_FILES = ("TYPED_FITHRF_GLMDENOISE_RR", "TYPEC_FITHRF_GLMDENOISE", "TYPEB_FITHRF")
 
@@ -106,8 +112,7 @@ def spm_conditions(images: Sequence[Series]) -> list[bool] | None:
     is_beta = [text.startswith("spm_spm:beta") for text in texts]
     if not any(is_beta):
         return None
-    # Unless such betas are all that was named, a condition is convolved, and is no modulator or product.
-    for wanted in (r"^(?!.*(\^\d+\*bf|\)x.*\*bf)).*\*bf\(1\)", r"\*bf\(1\)", r"^(?!.*\) constant)"):
+    for wanted in _SPM_CONDITIONS:
         found = [re.search(wanted, text) is not None for text in texts]
         if any(own and beta for own, beta in zip(found, is_beta, strict=True)):
             break
@@ -157,8 +162,11 @@ def _image(folder: Path, name: str, spellings: list[str]) -> Path:
 
 def read_glmsingle(folder: Path) -> Model:
     """The last model's file, and each trial's condition if ``DESIGNINFO`` is there. No beta is read yet."""
-    betas = next(filter(None, (_only(folder, stem) for stem in _GLMSINGLE_FILES)), None)
-    if betas is None:
+    for stem in _GLMSINGLE_FILES:
+        betas = _only(folder, stem)
+        if betas is not None:
+            break
+    else:
         raise InputError(f"`{folder}` holds no betas of single trials. Let GLMsingle save type B, C or D.")
     design = _only(folder, "DESIGNINFO")
     origin = f"GLMsingle's `{betas.name}`"
@@ -177,8 +185,10 @@ def read_glmsingle(folder: Path) -> Model:
 
 def glmsingle_betas(path: Path) -> NDArray[Any]:
     """The betas, with trials along the last axis. MATLAB's have lost any axis of length 1."""
+    name = "modelmd" if path.suffix == ".mat" else "betasmd"
     with opening(path, "a file of GLMsingle's betas", "Copy it again from the analysis."):
-        return np.atleast_2d(_arrays(path, "modelmd" if path.suffix == ".mat" else "betasmd")[0])
+        [betas] = _arrays(path, name)
+        return np.atleast_2d(betas)
 
 
 def _only(folder: Path, stem: str) -> Path | None:

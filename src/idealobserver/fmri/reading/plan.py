@@ -40,7 +40,9 @@ def plan_images(runs: list[Run], notes: list[str], options: Reading) -> Plan:
     """Label images by a table of volumes, or by events. ``notes`` say how they were chosen."""
     runs, pairing = with_given(runs, options)
     has_events = all(run.events is not None for run in runs)
-    if (options.labels is None and not has_events) or not (options.labels is None or options.events is None):
+    has_neither = options.labels is None and not has_events
+    has_both = options.labels is not None and options.events is not None
+    if has_neither or has_both:
         raise InputError(
             f"Give either {option('labels')}, with one row per volume, or {option('events')}, with one file "
             "per run."
@@ -50,13 +52,7 @@ def plan_images(runs: list[Run], notes: list[str], options: Reading) -> Plan:
         labelled = from_events(runs, options)
         runs_from_file = False
     else:
-        table, label = read_volume_labels(
-            options.labels,
-            label=options.label,
-            run=options.run,
-            task=options.task_column,
-            derive=options.derive,
-        )
+        table, label = _given_labels(options)
         runs_from_file = "run" in table
         design = options.design
         are_conditions = spm_conditions([run.series for run in runs])
@@ -80,8 +76,22 @@ def plan_images(runs: list[Run], notes: list[str], options: Reading) -> Plan:
     if confounds is not None:
         labelled.notes.append(f"Confounds taken out: {listing(confounds.columns)}.")
     masks = [run.mask for run in runs]
-    mask = list(dict.fromkeys(masks)) if options.mask is None and all(masks) else options.mask
+    mask = options.mask
+    if mask is None and all(masks):  # a BIDS folder had one for every run
+        mask = list(dict.fromkeys(masks))
     return Plan(runs, labelled, mask, confounds, first)
+
+
+def _given_labels(options: Reading, *, runs_known: bool = False) -> tuple[pd.DataFrame, str]:
+    """The table that the user gave as ``labels``, and the name of its column of labels."""
+    return read_volume_labels(
+        options.labels,
+        label=options.label,
+        run=options.run,
+        task=options.task_column,
+        derive=options.derive,
+        runs_known=runs_known,
+    )
 
 
 def _add_columns(labelled: Labelled, runs: list[Run], runs_from_file: bool) -> None:
@@ -120,10 +130,14 @@ def plan_first_level(found: FirstLevel, named: list[Any], options: Reading) -> P
     """Label the estimates of first-level folders, as their models do or by a table with one row for each."""
     unused = ["events", "confounds", "confound_columns", "tr", "start"]
     if options.labels is None:
-        unused += ["label", "run"] + ["task"] * (options.task_column is not None)
+        unused += ["label", "run"]
+        if options.task_column is not None:
+            unused.append("task")
     given = [name for name in unused if getattr(options, name) is not None]
-    given += ["delay"] * (options.delay != Reading.delay)
-    given += ["design"] * (options.design not in ("auto", "estimates"))
+    if options.delay != Reading.delay:
+        given.append("delay")
+    if options.design not in ("auto", "estimates"):
+        given.append("design")
     if given:
         raise InputError(
             f"{listing(map(option, given), quote='')} would have no effect with a folder of estimates. "
@@ -153,14 +167,7 @@ def _first_level_table(found: FirstLevel, named: list[Any], options: Reading) ->
         add_derived(derivations(options.derive), conditions)
         return conditions.cells, "label"
     check_order(named, "the labels")
-    table, label = read_volume_labels(
-        options.labels,
-        label=options.label,
-        run=options.run,
-        task=options.task_column,
-        derive=options.derive,
-        runs_known=own is not None,
-    )
+    table, label = _given_labels(options, runs_known=own is not None)
     if own is None:
         if "run" not in table or options.task_names is not None:
             raise without_design

@@ -55,12 +55,12 @@ class Reading:
 
     @property
     def task_column(self) -> str | None:
-        """A single task names a column."""
+        """The column of tasks, if ``task`` is a single name."""
         return self.task if isinstance(self.task, str) else None
 
     @property
     def task_names(self) -> list[str] | None:
-        """Several are those of the images."""
+        """Each image's task, if ``task`` is a list."""
         return None if self.task is None or isinstance(self.task, str) else list(self.task)
 
     def of_subject(self, subject: str | None) -> "Reading":
@@ -96,8 +96,9 @@ def filled(given: Any, subject: str | None) -> Any:
     """Paths with the subject's name in them."""
     if subject is not None:
         return with_subject(given, str(subject))
-    for path in filter(names_subject, several(given)):
-        raise InputError(f"`{path}` has `{SUBJECT}` in it. Say who is meant with {option('subject')}.")
+    for path in several(given):
+        if names_subject(path):
+            raise InputError(f"`{path}` has `{SUBJECT}` in it. Say who is meant with {option('subject')}.")
     return given
 
 
@@ -196,7 +197,9 @@ def _paired(sources: list[Any], paths: list[Path | None], role: str) -> tuple[li
     _check_count(sources, paths, role)
     order = by_number(paths, sources)
     if order is not None:
-        notes = [] if order == sorted(order) else [f"The {role} are paired with the images by their numbers."]
+        notes = []
+        if order != sorted(order):
+            notes.append(f"The {role} are paired with the images by their numbers.")
         other = by_number(paths, sources, mirrored=True) or order
         if doubtful := [position for position, index in enumerate(order) if index != other[position]]:
             image = paths[doubtful[0]]

@@ -1,6 +1,6 @@
 """Scans as trials: masked, cleaned within runs, and labelled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -181,9 +181,7 @@ def read_scans(
     sources = files(filled(images, subject))
     if any(map(is_folder, sources)):
         found = FirstLevel(sources)
-        return _loaded(
-            plan_first_level(found, sources, options), options, subject, found.names, found.correct
-        )
+        return _loaded(plan_first_level(found, sources, options), options, subject, found)
 
     runs, notes = named_runs(sources)
     try:
@@ -253,7 +251,8 @@ def read_bids(
     pooling = []
     if pool_tasks:
         tasks = tasks or found.tasks_with_events()
-        pooling = [f"The runs of {listing(tasks)} are read together."] * (len(tasks) > 1)
+        if len(tasks) > 1:
+            pooling = [f"The runs of {listing(tasks)} are read together."]
     runs, notes = found.runs(tasks, space)
     if len(tasks) > 1 and not pool_tasks:
         runs = [replace(run, task=run.columns["task"]) for run in runs]
@@ -262,11 +261,7 @@ def read_bids(
 
 
 def _loaded(
-    plan: Plan,
-    options: Reading,
-    subject: str | None,
-    folders: list[str] | None = None,
-    correct: Callable[[Floats, Ints], None] | None = None,
+    plan: Plan, options: Reading, subject: str | None, first_level: FirstLevel | None = None
 ) -> Scans:
     """Read the voxels. First-level folders bring their names, and a correction of their estimates."""
     found = plan.labelled
@@ -278,13 +273,13 @@ def _loaded(
     first = plan.first or FirstVolumes(series)
     shows_head = first.positive if found.cleaned else first.raw
     foreground = first.foreground(shows_head)
-    if folders is not None:  # FEAT and GLMsingle write zeros outside the brain
+    if first_level is not None:  # FEAT and GLMsingle write zeros outside the brain
         foreground = np.isfinite(first.mean) & (first.mean != 0)
     voxels, regions, voxel_notes = choose_voxels(plan.mask, options.atlas, space, foreground)
     volumes = load(series, voxels)
     copy_notes = _check_independent(volumes, plan, vouched_for=options.independent_runs)
-    if correct is not None:
-        correct(volumes, found.volume_runs)
+    if first_level is not None:
+        first_level.correct(volumes, found.volume_runs)
     patterns = found.patterns(volumes, None if plan.confounds is None else plan.confounds.to_numpy())
 
     scans = Scans(patterns, state=table["label"], groups=found.groups, table=table)
@@ -292,7 +287,7 @@ def _loaded(
     scans.voxels = voxels
     scans.regions = regions
     scans.background = np.nan_to_num(first.mean)
-    if shows_head and folders is None:
+    if shows_head and first_level is None:
         scans.head = scans.background
     scans.subject = subject
     scans.cleaned = found.cleaned
@@ -314,7 +309,8 @@ def _loaded(
         "atlas": several(options.atlas),
     }
     scans.source = {role: list(map(file_name, sources)) for role, sources in inputs.items()}
-    scans.source["scans"] = folders or scans.source["scans"]
+    if first_level is not None:
+        scans.source["scans"] = first_level.names
     scans.source["confound_columns"] = [] if plan.confounds is None else list(plan.confounds.columns)
     scans.source |= {**found.settings, "derive": list(map(str, derivations(options.derive)))}
     return picked.apply(scans)

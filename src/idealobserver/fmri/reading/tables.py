@@ -84,11 +84,17 @@ def with_own_names(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     for column, name in own.items():
         if name not in table:
             table = table.rename(columns={column: name})
-        elif table[column].dropna().map(label_key).equals(table[name][table[column].notna()].map(label_key)):
+        elif _repeats(table[column], table[name]):
             table = table.drop(columns=column)
         else:
             notes.append(f"The file's own column `{name}` is called `{column}` here.")
     return table, notes
+
+
+def _repeats(column: "pd.Series[Any]", other: "pd.Series[Any]") -> bool:
+    """Whether a column has the other's labels, wherever it has any."""
+    known = column.notna()
+    return column[known].map(label_key).equals(other[known].map(label_key))
 
 
 def _as_numbers_if_all(column: "pd.Series[Any]") -> "pd.Series[Any]":

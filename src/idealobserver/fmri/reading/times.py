@@ -117,11 +117,9 @@ def check_fit(events: Sequence[pd.DataFrame], runs: Sequence[Run], clocks: Seque
             "are in seconds and that they belong to this run, and give the repetition time with "
             f"{option('tr')}."
         )
-        if (
-            last < _LEAST_SPAN * times.end
-            or last > _MOST_SPAN * longest
-            or own["duration"].median() > longest
-        ):
+        too_brief = last < _LEAST_SPAN * times.end
+        too_long = last > _MOST_SPAN * longest or own["duration"].median() > longest
+        if too_brief or too_long:
             raise misfit
         ends_late = last > times.end + times.step
         many_late = (own["onset"] >= times.end).mean() > _MOST_LATE_EVENTS

@@ -54,9 +54,10 @@ class SphereLinks:
         evidence = np.zeros((len(scores), self._n_rows))
         pooled = np.zeros((len(scores), len(self._runs)))
         for (first, second), link in self._links.items():
-            evidence[:, self._rows] = (
-                scores[:, 0] if scores.shape[1] == 1 else scores[:, second] - scores[:, first]
-            )
+            if scores.shape[1] == 1:  # two classes, whose one score is the log odds already
+                evidence[:, self._rows] = scores[:, 0]
+            else:
+                evidence[:, self._rows] = scores[:, second] - scores[:, first]
             parts = link.parts(evidence)
             if self.n_pairs == 1:
                 return parts

@@ -8,7 +8,6 @@ from idealobserver.core.arrays import Floats, Ints, rows_by
 from idealobserver.fmri.layout import Contrast, Layout
 from idealobserver.fmri.patterns import Patterns
 from idealobserver.fmri.searchlights.statistic import Whitened
-from idealobserver.fmri.selection import Selected
 from idealobserver.fmri.serial import autocorrelations
 from idealobserver.stats.classifiers.shrinkage import group_means
 from idealobserver.stats.design import TINY, TINY_SINGLE
@@ -74,11 +73,6 @@ def _evening(variances: Floats) -> Floats:
     axes = axes[:, 1:]  # the first is the mean, which has no variance left
     matrix: Floats = axes * np.sqrt(variances.mean() / spreads[1:]) @ axes.T
     return matrix
-
-
-def may_drift(selected: Selected) -> bool:
-    """Labels of single trials, for which a column is held constant, are responses and in no random order."""
-    return selected.roles.within_column is not None and not selected.layout.has_long_blocks
 
 
 class Drift:

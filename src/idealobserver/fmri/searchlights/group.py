@@ -121,9 +121,8 @@ def _add_signed(
     arrays[f"{name}_p_corrected"] = np.where(np.isnan(mean), np.nan, p)
     n_measured = np.isfinite(correlations).any(axis=2).sum(axis=0)
     index[f"n_{name}_subjects"] = n_measured
-    index[f"{name}_smallest_p"] = [
-        smallest_flip_p(n - two_sided) if n else np.nan for n in n_measured.tolist()
-    ]
+    n_fixed = int(two_sided)  # on two sides, flipping every subject changes nothing
+    index[f"{name}_smallest_p"] = [smallest_flip_p(n - n_fixed) if n else np.nan for n in n_measured.tolist()]
 
 
 def _warnings(overlap: Overlap, index: pd.DataFrame) -> list[IdealObserverWarning]:
@@ -135,13 +134,13 @@ def _warnings(overlap: Overlap, index: pd.DataFrame) -> list[IdealObserverWarnin
             f"up to {most_voxels:,}."
         )
         warnings.append(NotMeasurableWarning(text))
-    for column, floor in index.filter(like="smallest_p").max().items():
-        if floor > ALPHA:
-            name = str(column).replace("smallest_p", "p_corrected")
-            n_subjects = index.loc[index[column] == floor, f"n_{column}".replace("smallest_p", "subjects")]
+    for prefix in ("", *(f"{name}_" for name in SIGNED)):
+        floors = index.get(f"{prefix}smallest_p")
+        if floors is not None and floors.max() > ALPHA:
+            n_subjects = index.loc[floors == floors.max(), f"n_{prefix}subjects"].min()
             text = (
-                f"With {counted(n_subjects.min(), 'subject')} the group's `{name}` cannot go below "
-                f"{floor:.3g}. Read each subject's own tests."
+                f"With {counted(n_subjects, 'subject')} the group's `{prefix}p_corrected` cannot go below "
+                f"{floors.max():.3g}. Read each subject's own tests."
             )
             warnings.append(IdealObserverWarning(text))
     return warnings

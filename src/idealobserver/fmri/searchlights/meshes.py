@@ -112,9 +112,8 @@ def _read_mesh(source: Any) -> Mesh:
         shapes += [each.meta.get("GeometricType", "") for each in image.darrays]
         coordinates, faces = map(np.asarray, formats.GiftiImage.agg_data(image, ("pointset", "triangle")))
     has_triangles = coordinates.shape[1:] == faces.shape[1:] == (3,) and len(faces) > 0
-    if not (
-        has_triangles and np.isfinite(coordinates).all() and np.isin(faces, range(len(coordinates))).all()
-    ):
+    is_whole = has_triangles and np.isin(faces, range(len(coordinates))).all()
+    if not is_whole or not np.isfinite(coordinates).all():
         raise InputError(f"{name} holds no whole mesh of vertices and triangles. {cure}")
     side = hemisphere_of(path, image, name)
     is_distorted = any(map(_DISTORTED.search, shapes))

@@ -23,8 +23,9 @@ ModelSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 # Four classes have only 24 renamings, and a model's symmetries tie many of those.
 _FEWEST_CLASSES = 5
-# Of the model's range: a file's two triangles may have been rounded differently.
+# A file's two triangles may have been rounded differently, by up to this share of the model's range.
 _ASYMMETRY = 1e-4
+# Dissimilarities are all the same if they differ by less than this share of the largest.
 _ROUNDING = 1e-9
 # The renamed models of one batch hold this many values: 16 MB.
 _VALUES_AT_ONCE = 2**21
@@ -52,14 +53,16 @@ def read_model(source: ModelSource) -> pd.DataFrame:
         raise InputError(
             f"{name} has no number for `{labels[row]}` and `{labels[column]}`. Fill both of its triangles."
         )
-    if len(values) > 1 and np.ptp(values[between]) and (values.diagonal() >= values.max(axis=1)).all():
+    pairs_differ = len(values) > 1 and np.ptp(values[between]) > 0
+    if pairs_differ and (values.diagonal() >= values.max(axis=1)).all():
         raise InputError(
             f"{name} is highest on its diagonal, as similarities are, which would reverse the map's sign. "
             "Give dissimilarities, such as 1 minus each value, with a diagonal of 0."
         )
     values[~between] = 0
-    if np.abs(values - values.T).max(initial=0) > _ASYMMETRY * np.ptp(values):
-        row, column = np.unravel_index(np.abs(values - values.T).argmax(), values.shape)
+    asymmetry = np.abs(values - values.T)
+    if asymmetry.max(initial=0) > _ASYMMETRY * np.ptp(values):
+        row, column = np.unravel_index(asymmetry.argmax(), values.shape)
         raise InputError(
             f"{name} is not symmetric: `{labels[row]}` and `{labels[column]}` have {values[row, column]:g} "
             f"one way and {values[column, row]:g} the other. Give each pair one dissimilarity."
@@ -139,7 +142,7 @@ class ModelTest:
 
     @property
     def smallest_p(self) -> float:
-        """That of distances which equal the model. A renaming that leaves the model as it is always ties."""
+        """The p of distances that equal the model. A renaming that leaves the model as it is always ties."""
         return self.labellings.p(self._largest(self._matrix[self._pairs][None]))
 
     def _largest(self, centred: Floats) -> Floats:

@@ -10,6 +10,7 @@ from idealobserver.core.arrays import Floats, Ints
 from idealobserver.core.errors import IdealObserverWarning, NotMeasurableError, unmeasured
 from idealobserver.core.parallel import Jobs, run_each
 from idealobserver.core.status import OK, Reason, Status
+from idealobserver.fmri.decoding.distances import NEVER_TOGETHER
 from idealobserver.fmri.layout import Layout
 from idealobserver.fmri.links.reading import Answers
 from idealobserver.fmri.patterns import Patterns, Target
@@ -31,8 +32,6 @@ _MOST_SPHERES_WITHOUT_MATRICES = 4096
 # The values in a chunk's covariance matrices, and in its scores or statistics: 64 MB and 32 MB.
 _MATRIX_VALUES = 2**23
 _SCORE_VALUES = 2**22
-
-_NEVER_TOGETHER = "a distance is free of bias only between classes that are held out together"
 
 
 @dataclass(frozen=True)
@@ -145,31 +144,36 @@ def one_map(subject: Subject, train_task: int, test_task: int, jobs: Jobs) -> On
                 values["model"], largest["model"]
             )
     if links is not None:
-        parts = values["parts"]  # (n_units, n_spheres)
-        found.values["behaviour_correlation"] = parts.sum(axis=0)
-        if search.permutations:
-            # On two sides, flipping every unit changes nothing.
-            found.cells["behaviour_smallest_p"] = floor = smallest_flip_p(len(parts) - 1)
-            if floor > ALPHA:
-                text = (
-                    f"The link to behaviour has only {len(parts)} stretches or runs, so its p cannot go "
-                    f"below {floor:.3g}. It needs six."
-                )
-                found.warnings.append(IdealObserverWarning(text))
-            _, found.values["behaviour_p_corrected"] = sign_flip_p(parts, two_sided=True, seed=search.seed)
+        _add_link_maps(found, values["parts"], search)
     return found
+
+
+def _add_link_maps(found: OneMap, parts: Floats, search: Search) -> None:
+    """Add each sphere's correlation with the response, and its p. ``parts`` is (n_units, n_spheres)."""
+    found.values["behaviour_correlation"] = parts.sum(axis=0)
+    if not search.permutations:
+        return
+    floor = smallest_flip_p(len(parts) - 1)  # on two sides, flipping every unit changes nothing
+    found.cells["behaviour_smallest_p"] = floor
+    if floor > ALPHA:
+        text = (
+            f"The link to behaviour has only {len(parts)} stretches or runs, so its p cannot go "
+            f"below {floor:.3g}. It needs six."
+        )
+        found.warnings.append(IdealObserverWarning(text))
+    _, found.values["behaviour_p_corrected"] = sign_flip_p(parts, two_sided=True, seed=search.seed)
 
 
 def _report_distances(found: OneMap, decoder: SphereDecoder) -> None:
     """Lacking distances earn only a note, since the maps of accuracy and p do not need them."""
     n_known = int(decoder.has_distance.sum())
     n_pairs = len(decoder.has_distance)
-    found.cells["distance_status"] = OK if n_known else Reason("never in one run", _NEVER_TOGETHER)
+    found.cells["distance_status"] = OK if n_known else NEVER_TOGETHER
     if not n_known:
-        found.notes.append(f"The map of distances is empty: {_NEVER_TOGETHER}.")
+        found.notes.append(f"The map of distances is empty: {NEVER_TOGETHER.detail}.")
     elif n_known < n_pairs:
         found.notes.append(
-            f"The distance is the mean of {n_known} of the {n_pairs} pairs: {_NEVER_TOGETHER}."
+            f"The distance is the mean of {n_known} of the {n_pairs} pairs: {NEVER_TOGETHER.detail}."
         )
 
 
@@ -178,10 +182,12 @@ def _model(found: OneMap, subject: Subject, decoder: SphereDecoder) -> ModelTest
         return None
     what = "The correlation with the model"
     if not decoder.has_distance.all():
-        found.report("model", what, Reason("never in one run", f"it needs every pair, and {_NEVER_TOGETHER}"))
+        detail = f"it needs every pair, and {NEVER_TOGETHER.detail}"
+        found.report("model", what, Reason(NEVER_TOGETHER.cause, detail))
         return None
     found.report("model", what, OK)
-    found.cells["model_smallest_p"] = floor = subject.model.smallest_p
+    floor = subject.model.smallest_p
+    found.cells["model_smallest_p"] = floor
     if floor > ALPHA:
         text = (
             f"So many renamings of the classes leave the model as it is that its p cannot go below "

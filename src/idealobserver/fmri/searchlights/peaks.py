@@ -62,7 +62,8 @@ def peak_tables(maps: Maps, index: pd.DataFrame, spheres: Neighbourhoods) -> dic
             correlation = arrays[f"{name}_correlation"]
             p = arrays.get(f"{name}_p_corrected", untested)
             overview[f"n_{name}_significant"] = _n_significant(p)
-            order = np.lexsort([-np.abs(correlation) if signed.two_sided else -correlation, p])
+            strength = np.abs(correlation) if signed.two_sided else correlation
+            order = np.lexsort([-strength, p])
             columns = {"correlation": correlation, "p_corrected": p}
             tables[f"{name}_peaks"] = _table(index, columns, order, p <= ALPHA, spheres)
     return {"maps": overview.assign(status=OK), **tables}

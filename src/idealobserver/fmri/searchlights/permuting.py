@@ -7,7 +7,7 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints
 from idealobserver.fmri.layout import Contrast, Fold
 from idealobserver.fmri.searchlights.chunk import Chunk
-from idealobserver.fmri.searchlights.exchangeable import Centring, Drift, may_drift
+from idealobserver.fmri.searchlights.exchangeable import Centring, Drift
 from idealobserver.fmri.searchlights.statistic import (
     KEPT_LABELLINGS,
     STEPS_PER_SD,
@@ -64,13 +64,11 @@ class DistanceTest:
         labels[:, trained.blocks] = trained.labels
         labels[:, tested.blocks] = np.concatenate(every)
         self._statistic = Statistic(labels, trained.blocks, tested.blocks, folds, size)
-        self._centrings = [
-            Centring(selected.patterns, layout, each)
-            for each in (contrasts if self._is_transfer else [tested])
-        ]
+        distinct = [trained, tested] if self._is_transfer else [tested]
+        self._centrings = [Centring(selected.patterns, layout, each) for each in distinct]
         self._is_uneven = self._centrings[-1].is_uneven
         self._drift = None
-        if may_drift(selected):
+        if selected.labels_may_drift:
             self._drift = Drift(layout, tested, is_transfer=self._is_transfer)
 
     @property
@@ -78,7 +76,8 @@ class DistanceTest:
         """The least p that the labellings allow. In transfer, one that renames the classes is no tie."""
         if not self._is_transfer:
             return self.labellings.smallest_p
-        return self.labellings.p((np.arange(len(self.labellings.labels)) == 0).astype(float))
+        is_true_labelling = np.arange(len(self.labellings.labels)) == 0
+        return self.labellings.p(is_true_labelling.astype(float))
 
     def __call__(self, chunk: Chunk) -> Tested:
         """Test a chunk's spheres."""

@@ -7,7 +7,7 @@ import numpy as np
 from idealobserver.core.arrays import Bools, Floats, Ints, blocks
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.labels import combined
-from idealobserver.fmri.layout import Contrast, Fold, Layout
+from idealobserver.fmri.layout import Contrast, Layout, sharing_training
 from idealobserver.fmri.searchlights.chunk import Chunk
 from idealobserver.fmri.selection import Selected
 from idealobserver.stats.classifiers.accuracy import held_out_information
@@ -77,16 +77,13 @@ class SphereDecoder:
         ]
         if not self.folds:
             raise NotMeasurableError("too few runs", "no trial can be tested apart from the training trials")
-        # Where the tasks have runs of their own, every fold has the same training set. It is fitted once.
-        sharing: dict[bytes, list[Fold]] = {}
-        for fold in self.folds:
-            sharing.setdefault(fold.train.tobytes(), []).append(fold)
         classes = [code for (code,) in trained.conditions]
         is_zeroed = np.full(layout.n_blocks, layout.centred)  # whether each block counted in its cell's mean
         if selected.patterns.reference is not None:
             is_zeroed[layout.block_of[~selected.patterns.reference]] = False
         self._fits = []
-        for own in sharing.values():
+        for indices in sharing_training(self.folds):
+            own = [self.folds[index] for index in indices]
             rows = np.concatenate([layout.tested_rows(tested, fold)[0] for fold in own])
             self._fits.append(_Fit(layout, classes, own[0].train, rows, is_zeroed=is_zeroed))
 
@@ -161,14 +158,14 @@ class SphereDecoder:
             only: Floats = scores @ contrast / sizes[:, None]
             return only[:, self.has_distance]
         # How far each class's trials prefer that class to each other one.
-        leads = np.empty((len(scores), self.n_classes, self.n_classes))
+        preferences = np.empty((len(scores), self.n_classes, self.n_classes))
         for code in range(self.n_classes):
             own = np.flatnonzero(self.truth == code)
             shares = weights[self._part_of[own], code].T * self._shares[own]
             of_class = scores[:, :, own]
-            leads[:, code] = of_class[:, code] @ shares.T - np.einsum("skn,kn->sk", of_class, shares)
+            preferences[:, code] = of_class[:, code] @ shares.T - np.einsum("skn,kn->sk", of_class, shares)
         first, second = np.array(np.triu_indices(self.n_classes, 1))[:, self.has_distance]
-        distances: Floats = (leads[:, first, second] + leads[:, second, first]) / sizes[:, None]
+        distances: Floats = (preferences[:, first, second] + preferences[:, second, first]) / sizes[:, None]
         return distances
 
     @cached_property

@@ -54,7 +54,9 @@ class Whitened:
         for part in blocks(n_spheres, _GATHERED_VALUES // (size * width)):
             own_left = left.take(self.members[part], axis=0)
             own_right = own_left if right is left else right.take(self.members[part], axis=0)
-            yield part, own_left, own_right if self.precisions is None else self.precisions[part] @ own_right
+            if self.precisions is not None:
+                own_right = self.precisions[part] @ own_right
+            yield part, own_left, own_right
 
 
 class _Pairs:
@@ -157,9 +159,8 @@ class Statistic:
             self._terms.append(_Pairs(tested, trained, coefficients))
             return
         # The sums of two classes are opposite, so one serves for both.
-        self._all_products = _Sums(
-            tested, trained, 1, self._classes[: 1 if len(self._classes) == 2 else None]
-        )
+        summed = self._classes[:1] if len(self._classes) == 2 else self._classes
+        self._all_products = _Sums(tested, trained, 1, summed)
         self._terms += [self._term(left, right, -1) for left, right in excluded]
 
     def __call__(self, spheres: Whitened) -> Floats:
@@ -206,7 +207,9 @@ class Statistic:
 
 
 def _n_pairs(left: Ints, right: Ints) -> int:
-    return len(left) * len(right) // (2 if np.array_equal(left, right) else 1)
+    if np.array_equal(left, right):  # the two orders of a pair have one product
+        return len(left) ** 2 // 2
+    return len(left) * len(right)
 
 
 def standardised(values: Floats) -> Floats:

@@ -21,7 +21,6 @@ from idealobserver.fmri.patterns import shrinkage_target
 from idealobserver.fmri.reading.scans import Scans
 from idealobserver.fmri.roles import Selection
 from idealobserver.fmri.searchlights.discs import neighbourhoods
-from idealobserver.fmri.searchlights.exchangeable import may_drift
 from idealobserver.fmri.searchlights.meshes import Mesh, Surface, on_meshes
 from idealobserver.fmri.searchlights.model_rdm import ModelTest
 from idealobserver.fmri.searchlights.peaks import peak_tables
@@ -71,9 +70,10 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
     spheres = neighbourhoods(scans.space, surface, voxels, search.radius)
     target = shrinkage_target(search.shrink_to, layout, unblocked="identity")
     notes = [*scans.notes, *selected.notes]
-    model = answers = responses = None
+    model = None
     if request.model is not None:
         model = ModelTest(request.model, selected.class_names, search.permutations, search.seed)
+    answers = responses = None
     if request.behaviour.response is not None:
         answers = read_answers(scans, selected, request.behaviour)
         responses = response_classes(answers, request.behaviour.state_map)
@@ -106,7 +106,7 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
         "shrink_to": target,
         "sphere_voxels": spheres.size,
         "unequal_blocks": bool(np.ptp(layout.lengths[np.isin(layout.condition, selected.classes)])),
-        "allows_for_drift": may_drift(selected),
+        "allows_for_drift": selected.labels_may_drift,
     }
     kept = [each.kept for each in each_map if each.kept is not None]
     return SearchFindings(tables, warnings, maps=maps, notes=tuple(notes), settings=settings, kept=kept)
