@@ -149,17 +149,8 @@ def template(
     check_permutations(n_permutations)
     check_count("seed", seed)
     scales = _checked_scales(scales)
-    if method != "bubbles" and reading.get("bubble_sigma") is not None:
-        raise InputError(
-            f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
-            f"or use {option('method', 'bubbles')}."
-        )
     bubbles = method == "bubbles"
-    if bubbles and (response_type not in (None, "binary") or period is not None):
-        raise InputError(
-            f"Bubbles predicts only whether a response was correct. Leave out {option('response_type')} and "
-            f"{option('period')}, or use {option('method', 'average')} on the masks."
-        )
+    _check_method(method, reading.get("bubble_sigma"), response_type, period)
     entered = usable(
         _entered(
             trials,
@@ -182,13 +173,15 @@ def template(
     if compare not in (None, "state"):
         trials, (compare,) = labelled(trials, compare, "compare")
         if is_factor(trials, study, compare):
-            two_conditions(trials, compare)
+            two_conditions(trials, compare)  # refuses any other number
             factor = compare
             study = replace(study, by=list(dict.fromkeys([*study.by, factor])))
             compare = None
     trials, group_columns = labelled(trials, study.by)
     trials = usable(trials)
-    kind = ResponseType() if bubbles else response_type_of(trials, response_type, period, features_too=False)
+    kind = ResponseType()  # binary, as correctness is
+    if not bubbles:
+        kind = response_type_of(trials, response_type, period, features_too=False)
     is_binary = kind.name == "binary"
     lapse = checked_rate("lapse", lapse, ("auto", "fit"), kind.family.most_lapse)
     if method != "smooth" and lapse != "auto" and not kind.family.has_outliers:
@@ -261,6 +254,22 @@ def template(
     return Result(
         "template", summary, found.tables, found.arrays, warnings=found.warn(), settings=settings, seed=seed
     )
+
+
+def _check_method(
+    method: str, bubble_sigma: float | None, response_type: TypeName | None, period: float | None
+) -> None:
+    """Refuse the option of Bubbles with another method, and with Bubbles those of other responses."""
+    if method != "bubbles" and bubble_sigma is not None:
+        raise InputError(
+            f"{option('bubble_sigma')} would have no effect with {option('method', method)}. Leave that out, "
+            f"or use {option('method', 'bubbles')}."
+        )
+    if method == "bubbles" and (response_type not in (None, "binary") or period is not None):
+        raise InputError(
+            f"Bubbles predicts only whether a response was correct. Leave out {option('response_type')} and "
+            f"{option('period')}, or use {option('method', 'average')} on the masks."
+        )
 
 
 def _entered(given: Trials | Source, reading: dict[str, Any], **design: Any) -> Trials:

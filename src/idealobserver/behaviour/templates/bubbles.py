@@ -16,6 +16,8 @@ from idealobserver.io.tables.cells import Table
 _AXES = ("x", "y", "frame")
 # Bubbles at the edge may be centred outside the picture, but more than this share means other units.
 _MOST_OUTSIDE = 0.1
+# Along a side of up to this many pixels, centres that are all within 1 may still be in pixels.
+_TINY_SIDE = 4
 # The far tails of bubbles are set to zero.
 _FAINTEST = 1e-12
 # Masks are made in batches of about this many values, which bounds the memory that is needed.
@@ -72,7 +74,7 @@ def _check_units(centres: Floats, shape: Sequence[int], sigma: float) -> None:
     outside = ((centres < -1 - sigma) | (centres > np.array(shape[::-1]) + sigma)).any(axis=2)
     n_bubbles = np.isfinite(centres[..., 0]).sum()
     largest = np.nanmax(centres, initial=0)
-    seem_proportions = largest <= 1 and min(shape) > 4
+    seem_proportions = largest <= 1 and min(shape) > _TINY_SIDE
     if outside.sum() > _MOST_OUTSIDE * n_bubbles or seem_proportions:
         raise InputError(
             f"The centres run from {np.nanmin(centres, initial=0):g} to {largest:g}, which does not fit the "

@@ -61,7 +61,8 @@ def remembered(trials: Trials) -> Past:
 
     def past_outcomes(whole: Trials) -> dict[str, Floats]:
         was_correct = is_correct(whole) if holds_choices else whole.coded("response").means(correct)
-        return {"correct": np.where(pd.isna(np.asarray(whole.response)), np.nan, 2.0 * was_correct - 1)}
+        is_unanswered = pd.isna(np.asarray(whole.response))
+        return {"correct": np.where(is_unanswered, np.nan, 2.0 * was_correct - 1)}
 
     return past_outcomes
 
@@ -135,9 +136,8 @@ def stratified(
     if not columns:
         return noise
     if n_classes and "history" in columns:
-        columns["history"] = (
-            np.hstack([columns["history"] == number + 1 for number in range(n_classes)]) * 1.0
-        )
+        came_before = [columns["history"] == number + 1 for number in range(n_classes)]
+        columns["history"] = np.hstack(came_before).astype(float)
     held = np.hstack(list(columns.values()))
     return noise.holding(held, np.zeros_like(strata) if observers is None else observers)
 
@@ -157,17 +157,24 @@ def _state_bins(trials: Trials) -> tuple[Ints | None, Floats | None]:
     values = true_values(trials)
     if not values.any():
         return states.codes, None
-    return np.searchsorted(np.quantile(values, np.arange(1, n_bins) / n_bins), values), values
+    edges = np.quantile(values, np.arange(1, n_bins) / n_bins)
+    return np.searchsorted(edges, values), values
 
 
 def true_values(trials: Trials) -> Floats:
     """The states if they are numbers, and otherwise zeros."""
-    values = np.zeros(len(trials)) if trials.state is None else numbers_of(trials, "state")
-    return values if np.isfinite(values).all() else np.zeros(len(trials))
+    if trials.state is not None:
+        values = numbers_of(trials, "state")
+        if np.isfinite(values).all():
+            return values
+    return np.zeros(len(trials))
 
 
 def with_pulls(trials: Trials, kind: ResponseType) -> Trials:
-    """An earlier angle pulls by the sine of its distance from the true one, or else the mean response."""
+    """For angles, the trials with each earlier angle in their history replaced by its pull.
+
+    The pull is the sine of its distance from the true angle, or without one from the mean response.
+    """
     if not isinstance(kind, Directions) or trials.context is None or trials.context.history is None:
         return trials
     values = true_values(trials)

@@ -51,9 +51,8 @@ def match(responses: Responses, ideal: Floats, order: TrialOrder) -> Match:
     correlation = score / perfect_score
 
     # Each trial's influence, through the score and through both variables' spreads.
-    influence = (
-        residuals * variable - correlation * responses.densities * (variable**2 + responses.spreads) / 2
-    )
+    through_spreads = correlation * responses.densities * (variable**2 + responses.spreads) / 2
+    influence = residuals * variable - through_spreads
     inflated = inflation(influence[None], order)
     half_width = inflated.radius[0] * np.linalg.norm(influence) / perfect_score
     interval = np.clip([correlation, correlation - half_width, correlation + half_width], -1, 1)
@@ -89,8 +88,8 @@ def _across(responses: Responses, unexplained: Floats) -> _Across:
     variance = (noise.per_stimulus(unexplained) ** 2).sum() * noise.df / (noise.df - 1)
     excess = (squared_length / variance - df) / kept_share
 
-    # A noncentral χ² has the variance 2 df + 4 × excess. The interval ends at the excesses from which this
-    # one lies Z95 of their own standard deviations.
+    # A noncentral χ² has the variance 2 df + 4 × excess. The confidence interval ends at the excesses from
+    # which this one lies Z95 of their own standard deviations.
     middle = excess + 2 * Z95**2
     half_width = Z95 * np.sqrt(max(2 * df / kept_share + 4 * excess + 4 * Z95**2, 2 * df))
     low = min(middle - half_width, excess)

@@ -47,8 +47,9 @@ def measure_template(experiment: Experiment) -> Findings:
             tables = covariate_tables(baseline.trials, *fit.whole.with_errors(experiment.order))
         if isinstance(baseline, Errors):
             row[LAPSE] = baseline.fit.estimate(LAPSE)
-        for label in np.delete(np.array(experiment.classes or [None], dtype=object), baseline.measured):
-            warnings += unmeasured(f"The template of `{label}`", _RARE_CLASS)
+        for number, label in enumerate(experiment.classes):
+            if number not in baseline.measured:
+                warnings += unmeasured(f"The template of `{label}`", _RARE_CLASS)
         if plan.method == "smooth":
             # A check's weight is shared among its pixels.
             arrays["template"] = experiment.image(fit.weights / experiment.check_sizes)

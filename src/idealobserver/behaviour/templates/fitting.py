@@ -23,7 +23,11 @@ from idealobserver.model.wide import WideFit, WidePart, fit_wide
 
 # Cosines that the prior blurs to less than this are left out, which is what makes the fit small.
 _LEAST_GAIN = 1e-4
+# The prior's strength is chosen from this many values, evenly spaced on a log scale.
 _N_STRENGTHS = 32
+# The conjugate gradients that correct a classification image stop at this relative residual, or step.
+_CORRECTION_TOLERANCE = 1e-3
+_MOST_CORRECTION_STEPS = 100
 # The template and the lapse rate are fitted in turn, until the rate moves by far less than its error.
 _LAPSE_PRECISION = 0.002
 _MOST_LAPSE_ROUNDS = 5
@@ -41,11 +45,12 @@ class SmoothFit(NamedTuple):
 class _Prior:
     """A Gaussian spectrum, at the strength with the highest marginal likelihood of the score.
 
-    Its modes are directions in which the prior is white and the score's precision is diagonal.
+    Its modes are directions in which the prior is white and the score's precision is diagonal. It is a prior
+    on u, the weights in units of the decision variable's whole SD, as `Responses` defines them.
     """
 
     def __init__(self, responses: Responses, sigmas: Floats) -> None:
-        noise, _ = responses.noise.evened
+        noise = responses.noise.evened.noise
         self.sigmas = sigmas
         self.shape = noise.shape
         gains = blur_gains(noise.shape, sigmas)
@@ -85,23 +90,26 @@ class _Prior:
         self.share = float(shares[best, 0])
         self.strength = self.share / total
         self.spread = 1 / np.sqrt(1 + precisions[best])
-        self.n_determined = float(
-            coverage * (1 - self.spread**2).sum()
-        )  # modes, by the data and not the prior
+        # The effective number of parameters: the modes that the data determine, and not the prior.
+        self.n_determined = float(coverage * (1 - self.spread**2).sum())
         self.roots = np.sqrt(self.strength) * gains
         self.mean = np.sqrt(self.strength) * factor * along * self.spread
 
     def template(self, modes: Floats) -> Floats:
         """The pixels of u, from modes in units of their posterior spread."""
         modes = modes * self.spread
+        if self.rotation is not None:
+            modes = self.rotation @ modes
         cosines = np.zeros(len(self.kept))
-        cosines[self.kept] = self.roots * (modes if self.rotation is None else self.rotation @ modes)
+        cosines[self.kept] = self.roots * modes
         return to_pixels(cosines, self.shape)
 
     def slopes(self, image: Floats) -> Floats:
         """The transpose of `template`."""
         along = self.roots * to_cosines(image, self.shape)[self.kept]
-        modes: Floats = self.spread * (along if self.rotation is None else along @ self.rotation)
+        if self.rotation is not None:
+            along = along @ self.rotation
+        modes: Floats = self.spread * along
         return modes
 
 
@@ -124,7 +132,8 @@ def corrected_difference(responses: Responses, mapped: Noise) -> Floats:
             return white.slopes(noise.summed(noise.times(image)) / noise.df + ridge * image)
 
         system = LinearOperator((len(white.mean),) * 2, product, dtype=float)
-        modes = cg(system, white.slopes(difference), rtol=1e-3, maxiter=100)[0]
+        target = white.slopes(difference)
+        modes, _ = cg(system, target, rtol=_CORRECTION_TOLERANCE, maxiter=_MOST_CORRECTION_STEPS)
         difference = white.template(modes) * (mean + ridge)
     corrected: Floats = difference * gains * own.variance[own.varies].mean() / mean
     return corrected
@@ -133,7 +142,9 @@ def corrected_difference(responses: Responses, mapped: Noise) -> Floats:
 def smooth_fit(baseline: Baseline) -> SmoothFit:
     """Choose the priors and the lapse rate, and maximise the posterior, with each stratum's own intercept."""
     priors = [_best_prior(each) for each in baseline.scores]
-    lapse = 0 if isinstance(baseline, Errors) else baseline.lapse  # their model and scores have lapses
+    if isinstance(baseline, Errors):  # its model and its scores have lapses already
+        return _fit_under(priors, baseline, 0)
+    lapse = baseline.lapse
     if not isinstance(lapse, str):
         return _fit_under(priors, baseline, lapse)
     fit = _fit_under(priors, baseline, 0)
@@ -145,7 +156,7 @@ def smooth_fit(baseline: Baseline) -> SmoothFit:
         if abs(rate - fit.whole.own.estimate(LAPSE)) < _LAPSE_PRECISION:
             break
         fit = _fit_under(priors, baseline, rate)
-        lapse = "fit"  # they have earned their place
+        lapse = "fit"  # once lapses are kept, later rounds only refine their rate
     return fit
 
 
@@ -182,7 +193,9 @@ def _fit_under(priors: list[_Prior], baseline: Baseline, lapse: float) -> Smooth
     precisions = [*(prior.spread**2 for prior in priors), *[intercept_precisions(noise)] * n_channels]
     design = LinearOperator((baseline.means.size, len(start)), mean, transposed, dtype=float)
     wide = WidePart(design, np.concatenate(precisions))
-    found = settled(fit_wide(model.with_terms(Lapse(lapse)) if lapse else model, wide, start))
+    if lapse:
+        model = model.with_terms(Lapse(lapse))
+    found = settled(fit_wide(model, wide, start))
     weights = weights_of(found.coefficients) * baseline.noise.varies
     bias = np.nan
     if isinstance(model.family, Probit):
@@ -196,7 +209,7 @@ def _window(noise: Noise) -> Floats | float:
 
     It is whole wherever the noise has half of its greatest variance.
     """
-    if noise.evened[0] is noise:
+    if noise.evened.noise is noise:
         return 1.0
     greatest = np.quantile(noise.variance[noise.varies], 0.99)
     window: Floats = np.minimum(2 * noise.variance / greatest, 1) ** 0.5
@@ -206,9 +219,8 @@ def _window(noise: Noise) -> Floats | float:
 def _best_prior(responses: Responses) -> _Prior:
     """Try one blur for all axes, then each axis's own in turn."""
     shape = np.array(responses.noise.shape)
-    choices = np.append(
-        0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3)
-    )  # thirds of an octave, from half a pixel
+    # No blur, and then thirds of an octave from half a pixel.
+    choices = np.append(0, 2 ** np.arange(-1, np.log2(shape.max()), 1 / 3))
 
     def best(options: Floats) -> _Prior:
         allowed = np.unique(np.where(shape > 1, np.minimum(options, shape), 0), axis=0)

@@ -18,6 +18,7 @@ from idealobserver.stats.design import TINY
 _MAPS = ("z", "p_corrected", "p_cluster")
 _TEST_COLUMNS = ("scale", "peak_z", "p", "n_significant", "cluster_p", "n_in_clusters")
 _CLUSTER_COLUMNS = {"map": str, "n_pixels": int, "peak_z": float, "peak_at": str, "p_cluster": float}
+# The level at which a pixel or a cluster is called reliable.
 ALPHA = 0.05
 
 
@@ -93,9 +94,8 @@ def _difference_image(experiment: Experiment, contrasts: list[Contrast]) -> Floa
     if not weights.any():
         raise NotMeasurableError("too few trials", "an observer needs both responses in both conditions")
     noise = experiment.mapped
-    return experiment.image(
-        np.where(weights.any(axis=1, keepdims=True), noise.summed(weights) * noise.varies, np.nan)
-    )
+    is_measured = weights.any(axis=1, keepdims=True)
+    return experiment.image(np.where(is_measured, noise.summed(weights) * noise.varies, np.nan))
 
 
 def _test(experiment: Experiment, contrasts: list[Contrast], jobs: Jobs) -> PixelTest:
@@ -103,11 +103,16 @@ def _test(experiment: Experiment, contrasts: list[Contrast], jobs: Jobs) -> Pixe
     plan = experiment.plan
     noise = experiment.mapped
     scales = default_scales(noise.shape) if plan.scales is None else plan.scales
-    scale, *maps = pixel_test(
+    found = pixel_test(
         noise, contrasts, scales=scales, n_permutations=plan.n_permutations, seed=plan.seed, jobs=jobs
     )
-    z, p_corrected, p_cluster, clusters = map(experiment.image, maps, (0, 1, 1, -1))
-    return PixelTest(scale, z, p_corrected, p_cluster, clusters)
+    return PixelTest(
+        found.scale,
+        z=experiment.image(found.z, blank=0),
+        p_corrected=experiment.image(found.p_corrected, blank=1),
+        p_cluster=experiment.image(found.p_cluster, blank=1),
+        clusters=experiment.image(found.clusters, blank=-1),
+    )
 
 
 def _test_row(experiment: Experiment, found: PixelTest, *, one_sided: bool) -> dict[str, Any]:

@@ -110,7 +110,8 @@ class Noise:
 
     def holding(self, columns: Floats, observers: Ints) -> "Noise":
         """The noise less its slopes in these columns too. Each observer has their own, and whole strata."""
-        left = self.residual((columns / (np.abs(columns).max(axis=0) + TINY)).T).T
+        scaled = columns / (np.abs(columns).max(axis=0) + TINY)
+        left = self.residual(scaled.T).T
         parts = []
         for observer in np.unique(observers):
             own = left[observers == observer]
@@ -122,9 +123,8 @@ class Noise:
 
     def within(self, labels: Labels) -> "Noise":
         """The noise within each of these labels too. Held columns get one slope for all trials."""
-        finer = Noise(
-            self.intervals, self.shape, combined(self.n_trials, self.strata, labels), self.covariate
-        )
+        strata = combined(self.n_trials, self.strata, labels)
+        finer = Noise(self.intervals, self.shape, strata, self.covariate)
         if self.held is not None and self.held.shape[1]:
             finer = finer.holding(self.held.toarray(), np.zeros_like(self.strata))
         finer.repeats = self.repeats
@@ -158,7 +158,7 @@ class Noise:
         return weighed([each.T for each in self.intervals], self.residual(weights).T).T
 
     def sums(self, weights: "Floats | sparse.csc_array[np.floating[Any]]") -> Floats:
-        """The same for many rows of weights, in single precision."""
+        """As `summed`, for many rows of weights, in single precision."""
         total = np.zeros((weights.shape[0], self.n_pixels), dtype=np.float32)
         for rows, images in self._in_blocks(_CELLS_AT_ONCE // self.n_pixels):
             total += weights[:, rows].astype(np.float32) @ images
@@ -362,13 +362,12 @@ class Noise:
 def _strata_design(strata: Ints, covariate: Floats | None) -> Design:
     """Orthonormal columns: each stratum's mean, then its slope in each covariate that varies in it."""
     terms = [np.ones(len(strata))]
-    for values in [] if covariate is None else np.atleast_2d(covariate):
+    covariates = [] if covariate is None else list(np.atleast_2d(covariate))
+    for values in covariates:
         left = values
-        for term in terms:
-            left = (
-                left
-                - term * (np.bincount(strata, left * term) / (np.bincount(strata, term**2) + TINY))[strata]
-            )
+        for term in terms:  # Gram and Schmidt's method, within each stratum
+            slopes = np.bincount(strata, left * term) / (np.bincount(strata, term**2) + TINY)
+            left = left - term * slopes[strata]
         terms.append(np.where(np.abs(left) > _COVARIATE_ROUNDING * np.abs(values).max(), left, 0))
     columns = []
     for term in terms:

@@ -71,11 +71,6 @@ _ESTIMATES = {
         "they revealed."
     ),
 }
-_LAPSES = {
-    "auto": "A lapse rate was fitted to each trial's decision variable as the other trials predict it, and "
-    "kept where enough trials were easy to determine it{}.",
-    "fit": "A lapse rate was fitted to each trial's decision variable as the other trials predict it.",
-}
 
 
 def sections(result: Result) -> Iterator[Section]:
@@ -150,16 +145,7 @@ def methods(result: Result) -> Iterator[str]:
             "It was multiplied by the inverse of the noise's covariance, with a ridge chosen by "
             "marginal likelihood."
         )
-    if settings.get("response_type") in ("continuous", "circular"):
-        rate = (
-            "taken from the fit without pixels"
-            if settings["lapse"] in _LAPSES
-            else f"fixed at {settings['lapse']}"
-        )
-        yield f"The lapse rate was {rate}."
-    elif settings["method"] == "smooth" and settings.get("lapse"):
-        bic = " and it lowered BIC" if settings.get("response_type", "binary") == "binary" else ""
-        yield _LAPSES.get(settings["lapse"], f"The lapse rate was fixed at {settings['lapse']}.").format(bic)
+    yield from _lapse_sentences(result)
     yield from design_sentences(result)
     has_covariates = "history" in result.tables or "controls" in result.tables
     if has_covariates:
@@ -181,6 +167,24 @@ def methods(result: Result) -> Iterator[str]:
         yield from dependence_sentence(result)
     yield from internal_noise_sentences(result)
     yield from population_sentences(result)
+
+
+def _lapse_sentences(result: Result) -> Iterator[str]:
+    lapse = result.settings.get("lapse")
+    response_type = result.settings.get("response_type", "binary")
+    fitted = "A lapse rate was fitted to each trial's decision variable as the other trials predict it"
+    fixed = f"The lapse rate was fixed at {lapse}."
+    if response_type in ("continuous", "circular"):
+        yield "The lapse rate was taken from the fit without pixels." if lapse in ("auto", "fit") else fixed
+    elif result.settings["method"] != "smooth" or not lapse:
+        return
+    elif lapse == "auto":
+        bic = " and it lowered BIC" if response_type == "binary" else ""
+        yield f"{fitted}, and kept where enough trials were easy to determine it{bic}."
+    elif lapse == "fit":
+        yield f"{fitted}."
+    else:
+        yield fixed
 
 
 def _population_test_sentences(result: Result) -> Iterator[str]:

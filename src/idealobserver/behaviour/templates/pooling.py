@@ -38,13 +38,14 @@ def pooled(found: Findings, trials: Trials, study: Study, plan: Plan, jobs: Jobs
     arrays = together.arrays | {f"each_{name}": each for name, each in found.arrays.items()}
     observers = [rows for _, rows in split_table(fit, found.by[:1])]
     for name in ("template", "uncorrected"):
-        arrays[name] = _mean(np.array([_mean(found.arrays[name][rows]) for rows in observers]))
+        of_observers = [_mean(found.arrays[name][rows]) for rows in observers]
+        arrays[name] = _mean(np.array(of_observers))
     if study.participant and len(study.by) > 1:
         conditions = [rows for _, rows in split_table(fit, found.by[1:])]
         templates = [found.arrays["template"][rows] for rows in conditions]
         arrays["condition_template"] = np.array([_mean(each) for each in templates])
         labels = fit[found.by[1:]].iloc[[rows[0] for rows in conditions]].reset_index(drop=True)
-        tables["conditions"] = labels.assign(n_participants=[len(_measured(each)) for each in templates])
+        tables["conditions"] = labels.assign(n_participants=[_n_measured(each) for each in templates])
 
     own = []
     if "efficiency" in tables:
@@ -152,12 +153,11 @@ def _status_last(table: pd.DataFrame) -> pd.DataFrame:
     return table[[*table.columns.drop("status"), "status"]]
 
 
-def _measured(images: Floats) -> Floats:
-    measured: Floats = images[np.isfinite(images).reshape(len(images), -1).any(axis=1)]
-    return measured
+def _n_measured(images: Floats) -> int:
+    return int(np.isfinite(images).reshape(len(images), -1).any(axis=1).sum())
 
 
 def _mean(images: Floats) -> Floats:
-    """Of the images that could be measured. Without any, it is NaN like them."""
+    """The mean of the images that could be measured. Without any, it is NaN like them."""
     mean: Floats = np.ma.masked_invalid(images).mean(axis=0).filled(np.nan)
     return mean

@@ -62,7 +62,7 @@ class CellImages:
         plan = experiment.plan
         trials = copy(experiment.trials)
         if plan.compare is not None and plan.compare not in study.by:
-            labels = np.array(plan.compared, dtype=object)[1 * experiment.later]
+            labels = np.array(plan.compared, dtype=object)[experiment.later.astype(int)]
             trials.table = trials.table.assign(**{plan.compare: labels})
             study = replace(study, by=[*study.by, plan.compare])
         self.cohort = Cohort(trials, study)
@@ -71,7 +71,8 @@ class CellImages:
     def tested(self, asked: str | Comparison) -> PopulationMap:
         """The mean of the participants' ``"template"`` or ``"difference"``, or a comparison with one sum."""
         try:
-            return self._test(self._of_mean(asked) if isinstance(asked, str) else self._of_comparison(asked))
+            question = self._of_mean(asked) if isinstance(asked, str) else self._of_comparison(asked)
+            return self._test(question)
         except NotMeasurableError as error:
             empty = self.experiment.empty_image()
             row = {**dict.fromkeys(_COLUMNS, np.nan), "peak_at": "", "status": error.reason}
@@ -167,7 +168,7 @@ class CellImages:
 
     @cached_property
     def _viewings(self) -> Ints:
-        """Numbers each participant's passes of one stimulus alike."""
+        """A number for each trial, which one participant's passes of one stimulus share."""
         cells = self.cohort.cells
         return combined(len(cells), self.design.participants[cells], self.experiment.mapped.repeats.stimuli)
 
@@ -192,12 +193,12 @@ class CellImages:
 
     @cached_property
     def _trial_weights(self) -> Floats:
-        """Shape (n_scores, n_trials)."""
+        """Each trial's weight in its cell's image: shape (n_scores, n_trials)."""
         return np.array([each.per_slope(self.cohort.cells) for each in self.experiment.baseline.scores])
 
     @cached_property
     def _images(self) -> Floats:
-        """Shape (n_scores, n_cells, n_checks)."""
+        """Each cell's classification image: shape (n_scores, n_cells, n_checks)."""
         noise = self.experiment.mapped
         entries = (self.cohort.cells, np.arange(noise.n_trials))
         images: Floats = np.array(

@@ -19,7 +19,7 @@ from idealobserver.core.arrays import Ints, Labels
 from idealobserver.core.columns import as_names, matching, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import usable
-from idealobserver.core.labels import combined, decode, encode, label_key, matches
+from idealobserver.core.labels import Coded, combined, decode, encode, label_key, matches
 from idealobserver.core.options import option
 from idealobserver.core.trials import Trials, empty_cell
 from idealobserver.core.wording import listing
@@ -87,7 +87,9 @@ def with_signal(trials: Trials, *, apart: Sequence[str], control: str | Sequence
 def _classes(cells: Labels | None, n_bins: int = _MOST_STATES) -> Ints:
     """The labels' codes, or those of bins of very many."""
     codes, labels = encode(np.asarray(cells))
-    return codes if len(labels) <= _MOST_CLASSES else codes * n_bins // len(labels)
+    if len(labels) <= _MOST_CLASSES:
+        return codes
+    return codes * n_bins // len(labels)
 
 
 def _noise(trials: Trials, apart: Sequence[str]) -> Noise:
@@ -112,7 +114,8 @@ def _with_any_level(trials: Trials, columns: list[str], apart: Sequence[str]) ->
     trials = with_level(trials, used=apart)
     if trials.level is not None or trials.source.get("no_level"):
         return trials
-    candidates = [each for each in _candidates(trials, columns)[1] if not each.scored]
+    _, others = _candidates(trials, columns)
+    candidates = [each for each in others if not each.scored]
     if not candidates or len(trials.coded("state").labels) > _MOST_STATES:
         return trials
     noise = _noise(trials, apart)
@@ -126,7 +129,7 @@ def _with_any_level(trials: Trials, columns: list[str], apart: Sequence[str]) ->
 def _accounting(
     followed: list[_Candidate], noise: Noise, role: str, within: Ints | None = None
 ) -> _Candidate | None:
-    """The candidate for this role given which the stimuli follow no other.
+    """The candidate that accounts for the others: within its labels, the stimuli follow none of them.
 
     The same labels under two names, or split more finely, are one choice.
     """
@@ -165,19 +168,23 @@ def _candidates(trials: Trials, columns: list[str]) -> tuple[list[_Candidate], l
         if column in names["state"]:
             usual.append(_Candidate(column, cells))
         elif column in names["correct"] and len(responses.labels) == 2:
-            scores = np.array([*(SCORES.get(label_key(label), np.nan) for label in labels), np.nan])[codes]
-            named = np.where(scores == 1, responses.codes, 1 - responses.codes)
-            states = decode(responses.labels, named)
-            if np.isnan(scores).any():
-                states = np.where(np.isnan(scores), None, states)  # type: ignore[call-overload]
-            others.append(_Candidate(column, states, scored=True))
+            others.append(_Candidate(column, _implied_states(Coded(codes, labels), responses), scored=True))
         elif not any(column in each for each in names.values()):
-            decides_response = (
-                combined(len(codes), codes, responses.codes).max() == combined(len(codes), codes).max()
-            )
+            with_responses = combined(len(codes), codes, responses.codes)
+            decides_response = with_responses.max() == combined(len(codes), codes).max()
             if not decides_response:
                 others.append(_Candidate(column, cells))
     return usual, sorted(others, key=lambda each: each.scored)
+
+
+def _implied_states(correctness: Coded, responses: Coded) -> Labels:
+    """The state that each of two responses implies: its own if it was correct, and else the other."""
+    of_labels = [SCORES.get(label_key(label), np.nan) for label in correctness.labels]
+    scores = np.array([*of_labels, np.nan])[correctness.codes]  # the last serves the code −1
+    states = decode(responses.labels, np.where(scores == 1, responses.codes, 1 - responses.codes))
+    if np.isnan(scores).any():
+        states = np.where(np.isnan(scores), None, states)  # type: ignore[call-overload]
+    return states
 
 
 def _followed(
@@ -190,7 +197,8 @@ def _followed(
     for index, candidate in enumerate(candidates):
         # Of true values, only halves differ enough to show whether they were read off the noise.
         codes = _classes(candidate.states, n_bins=2)
-        for code in range(int(codes.max() == 1), codes.max() + 1):
+        first = 1 if codes.max() == 1 else 0  # two labels need only one contrast
+        for code in range(first, codes.max() + 1):
             owners += [index] * len(parts)
             contrasts += [1.0 * ((codes == code) & part) for part in parts]
     if not contrasts:
@@ -214,7 +222,9 @@ def _with_state(trials: Trials, state: _Candidate) -> Trials:
             trials.timeline, state=renamed(trials.timeline.table[state.column].to_numpy())
         )
     found = found.drop(pd.isna(state.states), empty_cell("state"))
-    return (from_correctness(found) if trials.source.get("scored") else found).with_codes()
+    if trials.source.get("scored"):
+        found = from_correctness(found)
+    return found.with_codes()
 
 
 def _as_responses(trials: Trials, states: Labels) -> Callable[[Labels], Labels]:
@@ -241,6 +251,7 @@ def _with_level_alone(trials: Trials, columns: list[str], noise: Noise) -> Trial
         if len(labels) < 2 or (is_words and len(labels) > _MOST_STATES):
             continue
         # Words have no order, so each gets a contrast. Numbers count by their rank.
-        if follows(noise, np.eye(len(labels))[:, codes] if is_words else 1.0 * codes[None]).any():
+        contrasts = np.eye(len(labels))[:, codes] if is_words else 1.0 * codes[None]
+        if follows(noise, contrasts).any():
             return taken_as_level(trials, column, cells.to_numpy())
     return trials

@@ -44,7 +44,7 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
         sums += _along(noise, directions).reshape(sums.shape) * ~half
 
     def z(terms: Floats, rows: Bools) -> Floats:
-        """A stimulus that is shown again counts once."""
+        """The z of the terms' sum over these rows. A stimulus that is shown again counts once."""
         totals = np.apply_along_axis(lambda each: np.bincount(noise.repeats.stimuli, each), -1, terms * rows)
         found: Floats = totals.sum(axis=-1) / (np.linalg.norm(totals, axis=-1) + TINY)
         return found
@@ -56,17 +56,24 @@ def follows(noise: Noise, contrasts: Floats, sides: Ints | None = None) -> Bools
         middle = (sides.max() + 1) // 2
         plain &= np.minimum(z(terms, sides < middle), z(terms, sides >= middle)) > -1
 
-    # A state that was read off the noise, such as the sign of its sum, adds no variance to that of
-    # independent pixels. It takes some away from the trials that share it.
-    variance = (sums[0] ** 2).sum(axis=1) / noise.df
-    explained = terms[0].sum(axis=1) ** 2 / ((contrasts**2).sum(axis=1) + TINY) / noise.df
+    found: Bools = plain.any(axis=0) & ~_read_off_noise(noise, contrasts, images, sums[0])
+    return found
+
+
+def _read_off_noise(noise: Noise, contrasts: Floats, images: Floats, along: Floats) -> Bools:
+    """Which contrasts were computed from the noise, as the sign of its sum would be, and so mark no signal.
+
+    Such a state adds no variance to that of independent pixels. It takes some away from the trials that
+    share it. ``images`` are the contrasts' directions, and ``along`` is each trial's noise along those.
+    """
+    variance = (along**2).sum(axis=1) / noise.df
+    explained = (along * contrasts).sum(axis=1) ** 2 / ((contrasts**2).sum(axis=1) + TINY) / noise.df
     unit = images / (np.linalg.norm(images, axis=1, keepdims=True) + TINY)
     in_single_pixels = explained * (unit**4).sum(axis=1)
-    error = np.sqrt(2 / noise.n_independent)
-    adds_none = (np.abs(variance - 1) < _PLAIN_Z * error) & (
-        explained - in_single_pixels > 2 * _PLAIN_Z * error
-    )
-    found: Bools = plain.any(axis=0) & ~adds_none
+    error = np.sqrt(2 / noise.n_independent)  # the standard error of a variance of 1
+    adds_none = np.abs(variance - 1) < _PLAIN_Z * error
+    explains_much = explained - in_single_pixels > 2 * _PLAIN_Z * error
+    found: Bools = adds_none & explains_much
     return found
 
 
@@ -121,7 +128,7 @@ def holds_signal(noise: Noise, responses: Ints) -> bool:
         return False
     # Gaussian noise too may have a common factor, such as a flickering mean luminance. Two states flatten the
     # distribution by a known amount. Where that is too slight to tell, the factor must fill many pixels.
-    error = np.sqrt(24 / n_stimuli)
+    error = np.sqrt(24 / n_stimuli)  # the standard error of a normal sample's kurtosis
     of_two_states = -2 * (1 - 1 / first) ** 2
     could_be_two_states = kurtosis < of_two_states + Z95 * error and n_filled >= _FEWEST_PIXELS
     return bool(abs(kurtosis) > _PLAIN_Z * error or could_be_two_states)

@@ -278,9 +278,8 @@ class TemplateObserver:
         rng = generator(seed, "responses")
         states: list[Any] = [] if trials.state is None else trials.coded("state").labels
         if self.response_type == "binary":
-            return decode(
-                states if len(states) == 2 else [0, 1], rng.random(len(trials)) < self.probability(trials)
-            )
+            said_later = rng.random(len(trials)) < self.probability(trials)
+            return decode(states if len(states) == 2 else [0, 1], said_later)
         products, middles, external_sd = self._products(trials)
         noise = self.internal_noise * external_sd
         total_sd = np.hypot(external_sd, noise)
@@ -306,7 +305,8 @@ class TemplateObserver:
         products = np.array([trials.weighed(each.ravel()) for each in templates])
         states = combined(len(trials), trials.state)
         means = np.array([np.bincount(states, each) for each in products]) / np.bincount(states)
-        return products, means.mean(axis=1), float(np.std(products - means[:, states])) or 1.0
+        external_sd = float(np.std(products - means[:, states]))
+        return products, means.mean(axis=1), external_sd or 1.0
 
 
 def _picture(values: ArrayLike, name: str) -> Floats:

@@ -69,12 +69,12 @@ def _population_outcome(row: "pd.Series[Any]", settings: Mapping[str, Any]) -> s
     if row["status"] != OK:
         return f"could not be tested ({str(row['status']).partition(':')[0]})"
     unit = _unit(settings)
-    place = f"{unit} [{row['peak_at']}]"
+    position = f"{unit} [{row['peak_at']}]"
     if settings["names"] and len(settings["shape"]) == 1:
-        place = f"`{settings['names'][int(row['peak_at'])]}`"
-    place += _of_class(row)
+        position = f"`{settings['names'][int(row['peak_at'])]}`"
+    position += _of_class(row)
     blur = f", with a blur of {row['scale']:g}" if row["scale"] else ""
-    peak = f"peak t({row['df']:.1f}) = {row['t']:z.2f} at {place}{blur}"
+    peak = f"peak t({row['df']:.1f}) = {row['t']:z.2f} at {position}{blur}"
     people = counted(int(row["n_participants"]), "participant")
     if pd.isna(row["p"]):
         return f"was not tested ({peak}; {people})"

@@ -11,6 +11,7 @@ from idealobserver.behaviour.responses.types import ResponseType
 from idealobserver.behaviour.templates.design import beyond_strata, true_values
 from idealobserver.behaviour.templates.noise import Noise
 from idealobserver.behaviour.templates.scores.responses import (
+    LEAST_RATE,
     Responses,
     TwoResponses,
     normal_scores,
@@ -41,7 +42,7 @@ _LEAST_SHARE = 0.02
 
 
 class Baseline:
-    """Two responses. The other types differ from these in what they override.
+    """The fit without pixels, for binary responses. Subclasses override what differs for other types.
 
     Attributes
     ----------
@@ -116,7 +117,7 @@ class _Choices(Baseline):
         self.measured = tuple(found)
 
         first, *others = np.flatnonzero(chosen.any(axis=1))
-        logs = np.log([stratum_means(own, self.noise).clip(0.01) for own in chosen])
+        logs = np.log([stratum_means(own, self.noise).clip(LEAST_RATE) for own in chosen])
         self.means = logs[others] - logs[first]
         # Log odds per probit, at each class's rate.
         self._log_odds = np.array([each.densities.sum() / each.variances.sum() for each in self.scores])
@@ -170,13 +171,16 @@ class Errors(Baseline):
             # An angle is taken less the true one and its stratum's mean error, which leaves the fit one peak.
             errors = self.kind.values(trials) - in_radians(trials.features[:, 0], self.kind.period)
             vectors = np.exp(1j * errors)
-            errors -= np.angle(np.where(in_large.any(axis=1), in_large @ (vectors @ in_large), vectors.sum()))
+            resultants = np.where(in_large.any(axis=1), in_large @ (vectors @ in_large), vectors.sum())
+            errors -= np.angle(resultants)
             trials = trials.with_response(errors * self.kind.period / (2 * np.pi))
             columns = in_large
         terms = covariate_terms(trials)
         every = np.hstack([*(np.asarray(term.columns) for term in terms), columns])
-        columns = columns[:, independent(every)[every.shape[1] - columns.shape[1] :]]
-        model = self.kind.model(trials, [*([Features(columns)] if columns.size else []), *terms, Bias()])
+        n_of_terms = every.shape[1] - columns.shape[1]
+        columns = columns[:, independent(every)[n_of_terms:]]
+        features = [Features(columns)] if columns.size else []
+        model = self.kind.model(trials, [*features, *terms, Bias()])
         fit = with_lapses(first_fit(model), self.lapse).best
         if fit.status != OK:
             raise NotMeasurableError(fit.status.cause, fit.status.detail)
@@ -189,7 +193,7 @@ class Errors(Baseline):
 
     @property
     def _sd(self) -> float:
-        """Of the errors that are no lapses, in the family's unit."""
+        """The SD of the errors that are no lapses, in the family's unit."""
         if LOG_SIGMA in self.fit.model.terms:
             return float(np.exp(self.fit.estimate(LOG_SIGMA)))
         return float(circular_sd(np.exp(self.fit.estimate(LOG_KAPPA))))
@@ -201,13 +205,15 @@ class Errors(Baseline):
         model.free = np.zeros_like(model.free)
         for term in covariate_terms(self.trials):
             model.free[model.block(term.name)] = True
-        name, power = (LOG_SIGMA, -1) if LOG_SIGMA in model.terms else (LOG_KAPPA, 2)
-        start[model.index(name)] += power * np.log(gain)
+        if LOG_SIGMA in model.terms:
+            start[model.index(LOG_SIGMA)] -= np.log(gain)
+        else:  # a concentration is about 1 / SD²
+            start[model.index(LOG_KAPPA)] += 2 * np.log(gain)
         model.start = np.ravel(start.clip(model.lower, model.upper)).astype(float)
         return model, self._sd / gain
 
     def in_user_units(self, weights: Floats) -> Floats:
-        """Those of the response."""
+        """The templates in the response's own units."""
         return weights * self.fit.model.family.unit
 
 

@@ -26,6 +26,8 @@ INTERCEPT_SD = 3.0
 LEAST_VARIANCE = 3
 # For an unbiased observer, this turns an image that is scaled by its slope into a mean difference.
 _AS_MEAN_DIFFERENCE = 4 / np.sqrt(2 * np.pi)
+# Rates are kept this far from 0 and 1 where a fit starts from their probits or logarithms.
+LEAST_RATE = 0.01
 # History and controls are never taken to explain more than this share of a rating's decision variable.
 _MOST_HELD = 0.9
 
@@ -33,12 +35,13 @@ _MOST_HELD = 0.9
 class Responses:
     """Scores, centred within strata.
 
-    With u = w / √(1 + w'Cw), the sum Σ rᵢxᵢ has the mean Σ φᵢ Cu and the variance Σ vᵢ C.
+    Let w be the observer's template, xᵢ a trial's noise, and C the noise's covariance. With
+    u = w / √(1 + w'Cw), the sum Σ rᵢxᵢ has the mean Σ φᵢ Cu and the variance Σ vᵢ C.
 
     Attributes
     ----------
     residuals, variances, densities : array, shape (n_trials,)
-        r, v and φ.
+        r, v and φ: each trial's centred score, its variance, and its slope in the decision variable.
     units : float or array
         From Cu to the unit of the classification image.
     """
@@ -52,7 +55,7 @@ class Responses:
         if noise.held is not None:
             self.residuals -= np.asarray(noise.held @ (noise.held.T @ scores))
         # A repeated stimulus tends to get the same response, so its passes are permuted together.
-        stimuli = noise.repeats[0]
+        stimuli = noise.repeats.stimuli
         first = np.unique(stimuli, return_index=True)[1]
         self._totals = noise.per_stimulus(self.residuals)
         self._alike = combined(len(first), noise.strata[first], noise.passes[first])
@@ -73,13 +76,13 @@ class Responses:
 
     @cached_property
     def score(self) -> Floats:
-        """Σ rᵢxᵢ."""
+        """The sum of the trials' noise, each weighted by its score: Σ rᵢxᵢ."""
         return self.noise.summed(self.residuals) * self.noise.varies
 
     @cached_property
     def cosines(self) -> Floats:
         """The score of the evened noise, in the cosine basis."""
-        return to_cosines(self.score * self.noise.evened[1], self.noise.shape)
+        return to_cosines(self.score * self.noise.evened.gains, self.noise.shape)
 
     @property
     def spreads(self) -> Floats | float:
@@ -126,7 +129,8 @@ def rated(categories: Ints, noise: Noise) -> Responses:
     information = stratum_means(scores**2, noise)
     if noise.held is not None:  # what history and controls explain is no part of the unit
         explained = scores - noise.residual(scores)
-        information *= np.sqrt(1 - min((explained**2).sum() / ((information**2).sum() + TINY), _MOST_HELD))
+        share = (explained**2).sum() / ((information**2).sum() + TINY)
+        information *= np.sqrt(1 - min(share, _MOST_HELD))
     return Responses(scores, information, noise)
 
 
@@ -148,7 +152,7 @@ def stratum_means(values: Floats | Bools, noise: Noise) -> Floats:
 
 def probits(rates: Floats) -> Floats:
     """Finite decision variables that about give these rates."""
-    return ndtri(rates.clip(0.01, 0.99))
+    return ndtri(rates.clip(LEAST_RATE, 1 - LEAST_RATE))
 
 
 def intercept_precisions(noise: Noise) -> Floats:
@@ -157,7 +161,7 @@ def intercept_precisions(noise: Noise) -> Floats:
 
 
 def settled(fit: WideFit | None) -> WideFit:
-    """The fit, if there is one."""
+    """The fit. Raises `NotMeasurableError` if it did not converge."""
     if fit is None:
         raise NotMeasurableError(
             NO_CONVERGENCE, f"the fit did not settle. Use {option('method', 'average')}, or fewer controls"
