@@ -125,20 +125,11 @@ def decode(
     else:
         refuse(given(options, "components", "no_robust"), option("model", "shrinkage"))
     decoding = keywords(options, without=["atlas"])
-
     if patterns.features:
         refuse(given(options, "atlas", "underlay"), "a table")
-        run(
-            lambda: ido.fmri.decode(
-                patterns.read(inputs, scans, options), task=scans.task_column, **decoding
-            ),
-            options,
-        )
+        read = partial(patterns.read, inputs, scans, options)
+        decoding["task"] = scans.task_column
     else:
         refuse(given(options, "by"), f"scans (a table needs {option('features')})")
-        run(
-            lambda: ido.fmri.decode(
-                scans.read(inputs, options.atlas, pooled_tasks=options.pooled_tasks), **decoding
-            ),
-            options,
-        )
+        read = partial(scans.read, inputs, options.atlas, pooled_tasks=options.pooled_tasks)
+    run(lambda: ido.fmri.decode(read(), **decoding), options)

@@ -73,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"Error: Could not use `{error.filename}`: {error.strerror}. Check the path.", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(130)  # as a shell reports SIGINT: 128 plus its number
 
 
 def _run(arguments: Sequence[str], *, owns_process: bool) -> None:

@@ -85,7 +85,7 @@ class ScanOptions(TableOptions):
 
     @property
     def task_column(self) -> str | None:
-        """A single task names a column, except in a folder."""
+        """The column of tasks, if one name was given. With a BIDS folder, that name is a task instead."""
         if self.task is not None and len(self.task) == 1:
             return self.task[0]
         return None
@@ -126,7 +126,10 @@ class ScanOptions(TableOptions):
         )
 
     def subjects_of(self, paths: list[Any]) -> list[Any]:
-        """Those that were named, or else those that the first path with ``{subject}`` matches; or None."""
+        """The subjects who were named, or else those whom the first path with ``{subject}`` matches.
+
+        Without such a path there is one subject, whose name is None.
+        """
         pattern = next(filter(names_subject, paths), None)
         if pattern is None:
             refuse(given(self, "subject"), f"paths without `{SUBJECT}`, other than a BIDS folder")

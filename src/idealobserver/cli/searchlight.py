@@ -59,9 +59,9 @@ def searchlight(
     inputs
         Images in order of time, a BIDS or fMRIPrep folder, or folders of SPM, FEAT or GLMsingle.
     """
-    run(
-        lambda: ido.fmri.searchlight(
-            scans.read(inputs, pooled_tasks=options.pooled_tasks), **keywords(options)
-        ),
-        options,
-    )
+
+    def analysis() -> ido.Result:
+        read = scans.read(inputs, pooled_tasks=options.pooled_tasks)
+        return ido.fmri.searchlight(read, **keywords(options))
+
+    run(analysis, options)

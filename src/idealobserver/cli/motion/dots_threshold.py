@@ -127,7 +127,8 @@ def threshold(
     def analysis() -> ido.Result:
         chosen = observers.chosen(model)
         # One dot fits any lattice, and stands in where the numbers of dots are given apart.
-        n_dots = 1 if options.n_dots or {"n_dots", "density"} & set(sweep) else None
+        numbers_are_given = options.n_dots or "n_dots" in sweep or "density" in sweep
+        n_dots = 1 if numbers_are_given else None
         return ido.dots.threshold(
             stimulus.ensemble(n_dots=n_dots, positions=lattice),
             chosen,

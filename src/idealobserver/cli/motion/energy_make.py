@@ -15,6 +15,7 @@ from idealobserver.core.options import option
 
 # The default movie's height and width in pixels, and its length in frames.
 _SIDE = 32
+# A shorter duration, or a fraction, was most likely meant as seconds.
 _FEWEST_FRAMES = 4
 
 
