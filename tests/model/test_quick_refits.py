@@ -65,7 +65,7 @@ def test_bootstrap_intervals_are_newtons(family, n_trials, n_features, slope, la
     said ^= rng.random(n_trials) < lapse / 2
     fit = fit_model(Model(family(said), [Features(X), Bias()]))
     if lapse:
-        fit = fit.with_term(Lapse())
+        fit = fit.with_terms(Lapse())
     counts = resample_counts(n_trials, rng, 200)
     quick = QuickRefits(fit)(counts)
     exact = maximise(fit.model, fit.parameters[None], fit.model.free, counts=counts)

@@ -125,10 +125,6 @@ class Fit:
                 start[model.block(name)] = self.parameters[self.model.block(name)]
         return start
 
-    def with_term(self, term: Term) -> "Fit":
-        """Refit with one more term."""
-        return self.with_terms(term)
-
     def with_terms(self, *terms: Term, without: Sequence[str] = ()) -> "Fit":
         """Refit with more terms, or with fewer."""
         model = self.model.with_terms(*terms, without=without)

@@ -148,7 +148,7 @@ class FittedObserver:
         optional = [term for term in self._terms if term.optional and _has_room(plain, term)]
         candidates = {}
         for name, variance in variances.items():
-            fit = plain if variance is None else plain.with_term(variance)
+            fit = plain if variance is None else plain.with_terms(variance)
             own = [term for term in optional if term.under in (None, name)]
             candidates[name] = with_optional(fit, own, model.lapse)
         return candidates, to_features
