@@ -28,7 +28,7 @@ from idealobserver.energy.spectrum import (
 from idealobserver.io.media.arrays import map_array
 from idealobserver.stats.bands import AZIMUTH_EDGES, ELEVATION_EDGES, N_BANDS
 
-_MOST_BANDS = 500
+_MOST_BANDS = 500  # as many features as `credit` takes
 # The 13 bands span these radii, in units of the middle spatial frequency: by default from 1/16 to 0.45
 # cycles per pixel.
 _INNER_RADIUS = 0.5

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from idealobserver.core.result import Result
+from idealobserver.energy.gabor.pyramid import prefers_direction
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, arrows, label_features
@@ -64,7 +65,7 @@ def _directions(canvas: Canvas, result: Result) -> None:
     features = result.arrays["features"]
     movie = features if features.ndim == 2 else features[0, 0]  # (n_frames, n_filters)
     filters = result.tables["filters"]
-    moving = (filters["temporal_frequency"] > 0) & (filters["spatial_frequency"] > 0)
+    moving = prefers_direction(filters)
     if moving.any():
         filters = filters[moving]
     directions = filters.groupby("direction_deg").groups  # the indices of each direction's filters
@@ -100,9 +101,8 @@ def _velocity_field(axes: Axes, field: pd.DataFrame) -> None:
     drawn = arrows(axes, positions, field[["vx", "vy"]].to_numpy(), scale=scale, pivot="middle")
     axes.quiverkey(drawn, 0.3, 1.04, fastest, f"{fastest:.2g} pixels a frame", labelpos="E")
     axes.margins(0.15)
-    axes.set(
-        xlabel="Column (pixels)", ylabel="Row (pixels)", title=" "
-    )  # a blank title makes room for the key
+    # A blank title makes room for the key.
+    axes.set(xlabel="Column (pixels)", ylabel="Row (pixels)", title=" ")
 
 
 def _velocity_points(axes: Axes, table: pd.DataFrame) -> None:

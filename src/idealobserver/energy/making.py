@@ -23,9 +23,9 @@ _SAFE_CONTRAST = 0.2
 # A greater share of the signal's energy outside the bands draws a warning: `credit` would not see it.
 _MOST_OUTSIDE = 0.001
 _MOST_VIDEOS = 20_000  # they are held in memory until the result is saved
-_HIGHEST_FRAME_RATE = 10_000
-_MID_GREY = 127.5
-_PREVIEW_FRAMES = 240
+_HIGHEST_FRAME_RATE = 10_000  # frames per second, and beyond any display
+_MID_GREY = 127.5  # halfway from 0 to 255
+_PREVIEW_FRAMES = 240  # four seconds at the default frame rate
 _PREVIEW_WIDTH = 480  # in pixels; a narrower preview is enlarged by a whole factor
 
 

@@ -192,7 +192,11 @@ class BandObserver:
 def _band_accuracy(
     task: SignalInNoise, level: float, band_weights: Floats, noise: float = 0.0, bias: float = 0.0
 ) -> float:
-    """The pairs that carry signal count one by one, and each band's pairs of noise alone count together."""
+    """The exact accuracy of weighting whole bands.
+
+    Each conjugate pair that carries signal has its own ratio of signal to noise. A band's other pairs are
+    all alike, and so are one term.
+    """
     weights = np.append(0, band_weights)  # the residual has no weight
     return weighted_accuracy(
         weights=np.append(weights[task.pair_bands], weights),

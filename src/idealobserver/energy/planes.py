@@ -38,6 +38,7 @@ _REFINING_STEPS = (GRID_STEP / 2, GRID_STEP / 2, GRID_STEP / 8, GRID_STEP / 20)
 # Six points determine a quadratic in two variables. It is trusted to this many steps from their centre.
 _STENCIL = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1]])
 _LONGEST_MOVE = 1.5
+# The smallest search: two steps of the grid each way, over this many spatial frequencies.
 _LEAST_MAX_SPEED = 2 * GRID_STEP
 _FEWEST_WAVES = 8
 _N_AZIMUTHS = 36  # the user's weights are averaged over azimuths 5° apart
@@ -180,7 +181,7 @@ class PlaneSearch:
 
 
 def _hann_window(shape: Shape) -> Floats:
-    """Without the zeros at its ends, which would waste the outermost pixels."""
+    """A Hann window in t, y and x, without the zeros at its ends, which would waste the outermost pixels."""
     t, y, x = (np.hanning(size + 2)[1:-1] for size in shape)
     window: Floats = t[:, None, None] * y[:, None] * x
     return window

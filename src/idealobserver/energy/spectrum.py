@@ -26,7 +26,7 @@ THICKNESS = 0.45
 # Stands in for zero under a logarithm or in a denominator.
 TINY = 1e-300
 
-_SHORTEST_SIDE = 4
+_SHORTEST_SIDE = 4  # one period of `HIGHEST_FREQUENCY`
 _MOST_PIXELS = 2**26  # a movie is transformed whole, and this is 512 MiB in double precision
 _SLOWEST = 1e-6  # in pixels per frame; temporal frequencies are divided by the speed
 # Rounding keeps a bin that lies on the edge of a band on the same side of it as its conjugate.

@@ -17,7 +17,7 @@ from idealobserver.energy.planes import PlaneSearch, Pooling
 from idealobserver.energy.spectrum import FREQUENCY, Shape, checked_shape
 from idealobserver.energy.velocity_status import Measured, measure_windows
 
-_MOST_WINDOWS = 1_000_000
+_MOST_WINDOWS = 1_000_000  # bounds the time and the table: each window has its own search, and its own row
 _PIXELS_AT_ONCE = 2**20  # bounds the memory of the windows that a worker takes together
 
 

@@ -127,6 +127,7 @@ def _sd_in_white_noise(search: PlaneSearch) -> float:
 
 
 def _has_rival(on_grid: Floats, best: Floats, grid: Floats) -> Bools:
+    """Whether a plane far from the best one holds nearly as much energy."""
     distant = np.linalg.norm(grid - best[:, None], axis=-1) >= _RIVAL_DISTANCE
     rival = np.where(distant, on_grid, 0).max(axis=1)
     mean = on_grid.mean(axis=1)
@@ -135,12 +136,14 @@ def _has_rival(on_grid: Floats, best: Floats, grid: Floats) -> Bools:
 
 
 def _seems_aliased(on_grid: Floats, strengths: Floats) -> Bools:
+    """Whether the best plane is weak, and hardly stands out from the others."""
     prominence = on_grid.max(axis=1) - on_grid.mean(axis=1)
     aliased: Bools = (strengths < _ALIASED_STRENGTH) & (prominence < _ALIASED_Z * on_grid.std(axis=1))
     return aliased
 
 
 def _is_striped(per_wave: Floats, search: PlaneSearch) -> Bools:
+    """Whether the energy, (window, wave), lies mostly at one orientation."""
     doubled_orientations = np.exp(2j * np.arctan2(search.y, search.x))
     striped: Bools = np.abs(per_wave @ doubled_orientations) > _STRIPED * per_wave.sum(axis=1)
     return striped

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError
 from idealobserver.core.options import option
-from idealobserver.energy.gabor.pyramid import GaborPyramid
+from idealobserver.energy.gabor.pyramid import GaborPyramid, prefers_direction
 from idealobserver.io.media.video import VideoSource, check_grey
 
 # A step of a quarter of a cycle tells a direction from its opposite best: at half a cycle they are alike.
@@ -97,10 +97,10 @@ class OpponentFilters:
         opposite = (direction_deg + 180) % 360
         self.pyramid = GaborPyramid(size, fps, directions=(preferred, opposite), **{**defaults, **settings})
         filters = self.pyramid.filters
-        moving = (filters["temporal_frequency"] > 0) & (filters["spatial_frequency"] > 0)
+        moving = prefers_direction(filters)
         if not moving.any():
             raise InputError("Opponent energy needs a temporal frequency above zero.")
-        self.signs: Floats = np.where(filters["direction_deg"] == preferred, 1.0, -1.0) * moving.to_numpy()
+        self.signs: Floats = np.where(filters["direction_deg"] == preferred, 1.0, -1.0) * moving
 
     def energy(self, video: VideoSource) -> Floats:
         """The opponent energy at every frame."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.options import option
 from idealobserver.energy.gabor.filtering import (
@@ -54,7 +54,7 @@ class _Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class GaborPyramid:
-    """Filters that tile a video, after Nishimoto and others (2011). The defaults and the order are pymoten's.
+    """Gabor filters in space and time that tile a video. The defaults and the order are pymoten's.
 
     Lengths are in picture heights. Directions are anticlockwise from rightwards, so 90° is upwards. They
     are those of the motion that a filter prefers: pymoten labels the same filters with the opposite ones.
@@ -218,17 +218,18 @@ class GaborPyramid:
 
         return [Patch(x, y, spread, frequency) for x, y in product(centres(self._width), centres(1))]
 
-    def _filters_at_patch(self, frequency: float, turn: int) -> list[tuple[float, float, int]]:
-        """What every patch of this spatial frequency has for the direction at index ``turn``.
+    def _filters_at_patch(self, frequency: float, direction_index: int) -> list[tuple[float, float, int]]:
+        """What every patch of this spatial frequency has for one of the directions.
 
         Each filter is given by its spatial frequency, its temporal frequency, and its index among the
         patch's outputs, which are (spatial filter, temporal frequency, direction).
         """
-        direction = self.directions[turn]
+        direction = self.directions[direction_index]
         spatial = [(frequency, self._orientations.index(_orientation(direction)))]
-        if turn == 0 and 0 in self.spatial_frequencies:
+        if direction_index == 0 and 0 in self.spatial_frequencies:
             spatial.append((0, len(self._orientations)))  # the filter without stripes
-        seen_orientation = any(earlier % 180 == direction % 180 for earlier in self.directions[:turn])
+        earlier_directions = self.directions[:direction_index]
+        seen_orientation = any(earlier % 180 == direction % 180 for earlier in earlier_directions)
         is_conjugate = int(direction % 360 < 180)
         filters = []
         for temporal_index, hertz in enumerate(self.temporal_frequencies):
@@ -250,14 +251,19 @@ class GaborPyramid:
             if frequency == 0:
                 continue  # filters without stripes lie on the other frequencies' patches
             tiling = self._tiling(frequency)
-            for turn, direction in enumerate(self.directions):
-                at_each_patch = self._filters_at_patch(frequency, turn)
+            for direction_index, direction in enumerate(self.directions):
+                at_each_patch = self._filters_at_patch(frequency, direction_index)
                 for index, patch in enumerate(tiling, start=len(patches)):
                     for stripes, hertz, output in at_each_patch:
                         filters.append(_Filter(patch.x, patch.y, patch.spread, stripes, direction, hertz))
                         rows.append(index * outputs_per_patch + output)
             patches += tiling
         return _Layout(patches, filters, np.array(rows))
+
+
+def prefers_direction(filters: pd.DataFrame) -> Bools:
+    """Which rows of `GaborPyramid.filters` have stripes that move."""
+    return ((filters["temporal_frequency"] > 0) & (filters["spatial_frequency"] > 0)).to_numpy()
 
 
 def _orientation(direction_deg: float) -> float:

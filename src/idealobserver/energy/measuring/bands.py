@@ -129,7 +129,10 @@ def _standard_bands(
 
 
 def _residual_columns(residuals: Floats) -> dict[str, Floats]:
-    """The interval comes last in these names, so that ``first_*`` and ``second_*`` match only bands."""
+    """The columns of the energy outside every band, from an array of shape (trial, interval).
+
+    The interval comes last in their names, so that ``first_*`` and ``second_*`` match only bands.
+    """
     if residuals.shape[1] == 1:
         return {"residual": residuals[:, 0]}
     return {f"residual_{which}": residuals[:, interval] for interval, which in enumerate(INTERVALS)}
