@@ -15,7 +15,9 @@ from idealobserver.core.wording import span
 from idealobserver.studies.parts import PLANTED, SIMULATED, Claim, Data, Part, Setup, chart
 from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
 
-_PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": 40}
+_N_COMPONENTS = 40
+_PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": _N_COMPONENTS}
+_N_MEANINGLESS = 8  # labellings that are drawn for the bootstrap's null
 _ACCURACY: dict[str, Any] = {"y": "balanced_accuracy", "ylabel": "Accuracy (proportion)", "line": 0.5}
 _HAXBY = Data("real", "real: one subject of Haxby and others (2001), not the paper's own")
 _AGAINST_NOISE = "object vs noise"
@@ -40,7 +42,7 @@ def _with_kinds(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def decoding(setup: Setup) -> Part:
-    """The tables of figure 2."""
+    """How well each pair of classes is told apart: the tables of figure 2."""
     scans, data = _scans(setup)
     result = ido.fmri.decode(
         scans,
@@ -110,11 +112,11 @@ def _bootstrap_accuracies(pair: ido.Trials, setup: Setup) -> pd.DataFrame:
     is_face = np.asarray(pair.state) == "face"
     rng = generator(setup.seed, "swaps")
     labellings = [("true", is_face)]
-    for _ in range(8):
+    for _ in range(_N_MEANINGLESS):
         swapped = rng.permutation(runs.max() + 1) % 2 == 1  # half of the runs
         labellings.append(("meaningless", is_face ^ swapped[runs]))
     cases = [(unit, kind, labels) for unit in ("volumes", "runs") for kind, labels in labellings]
-    model = make_pipeline(PCA(40, random_state=0), LinearDiscriminantAnalysis())
+    model = make_pipeline(PCA(_N_COMPONENTS, random_state=0), LinearDiscriminantAnalysis())
 
     def score(case: tuple[str, str, np.ndarray]) -> tuple[str, str, float]:
         unit, kind, labels = case
@@ -131,7 +133,7 @@ def _bootstrap_accuracies(pair: ido.Trials, setup: Setup) -> pd.DataFrame:
 
 
 def tasks(setup: Setup) -> Part:
-    """The effect of the task."""
+    """How decoding differs between delayed matching and passive viewing."""
     result = ido.fmri.decode(
         simulated_scans(setup.seed, ("matching", "passive"), n_blocks=5),
         task="task",
@@ -187,8 +189,10 @@ def transfer(setup: Setup) -> Part:
     )
     table = result.tables["transfer"]
     table = table[table["train_contrast"].str.contains(NOISE) & table["test_contrast"].str.contains(NOISE)]
+    # Every object sorts before the noise, and so is the first word of its contrast.
     table = table.assign(
-        trained=table["train_contrast"].str.split().str[0], tested=table["test_contrast"].str.split().str[0]
+        trained=table["train_contrast"].str.split().str[0],
+        tested=table["test_contrast"].str.split().str[0],
     )
     same = table["trained"] == table["tested"]
     own = table.loc[same, "balanced_accuracy"]
@@ -218,7 +222,7 @@ def transfer(setup: Setup) -> Part:
 
 
 def removal(setup: Setup) -> Part:
-    """Figure 3."""
+    """What removing the chairs' axis costs the other classifications: figure 3."""
     scans, data = _scans(setup, n_blocks=2, overlap=1.7)
     result = ido.fmri.decode(
         scans, classes=OBJECTS, overlap=True, permutations=0, **_PAPERS_MODEL, **setup.options
@@ -240,7 +244,7 @@ def removal(setup: Setup) -> Part:
         f"by {span(100 * related, '+.1f')}.",
         data,
         "Face against house falls, and its 95% interval excludes no change.",
-        bool(chair["high"]["face vs house"] < 0),
+        bool(unrelated["high"] < 0),
     )
     text = (
         "The axis is learned on the training runs and projected out, and each pair is fitted again. Only "

@@ -110,7 +110,7 @@ def dots(setup: Setup) -> Part:
 
 def energy(setup: Setup) -> Part:
     """Moving noise."""
-    result, truth = band_credit(setup, planar=False, n_trials=_N_TRIALS)
+    result, truth = band_credit(setup, "Component", n_trials=_N_TRIALS)
     text = (
         "This observer seeks moving noise that lies in band 4, but pools too widely. The fitted weights "
         f"lie {degrees_off(result, truth):.0f}° from the true ones."

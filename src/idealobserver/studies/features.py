@@ -24,6 +24,11 @@ from idealobserver.studies.parts import (
 _COMPONENT_WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
 # For the Planar stimulus: all of its plane, and against the reverse.
 _PLANAR_WEIGHTS = np.array([0.5, 0.6, 0.8, 1, 0.7, 0.6, 0, 0, 0, 0, 0, 0, -0.3])
+# Each of the paper's stimuli, and the weights of the person who is simulated on it.
+_EXPERIMENTS = {
+    "Component": (ido.energy.component(), _COMPONENT_WEIGHTS),
+    "Planar": (ido.energy.planar(), _PLANAR_WEIGHTS),
+}
 _ENERGIES = [25, 50, 100, 200, 300]
 # Two computed thresholds count as equal within this relative difference.
 _ROUNDING = 1e-6
@@ -38,14 +43,14 @@ _MODEL_OBSERVER = Data("exact", "exact, for a model observer in place of people"
 
 
 def stimuli(setup: Setup) -> Part:
-    """Figure 4."""
+    """The Component and Planar stimuli, and the bands that hold their energy: figure 4."""
     component = ido.energy.FilteredNoise(ido.energy.component())
     tasks = {"Component": component, "Planar": ido.energy.FilteredNoise(ido.energy.planar())}
     shares = pd.concat(
         pd.DataFrame({"stimulus": name, "band": np.arange(1, 14), "share": task.shares[1:]})
         for name, task in tasks.items()
     )
-    inside = shares[shares["band"] <= 6].groupby("stimulus")["share"].sum()
+    inside = shares[shares["band"] <= 6].groupby("stimulus")["share"].sum()  # the bands of the plane
     ideal = _energy_threshold(component, ido.energy.EnergyDetector("ideal"))
     power = _energy_threshold(component, ido.energy.EnergyDetector("power"))
     claims = [
@@ -138,28 +143,24 @@ def _spectra(tasks: dict[str, ido.energy.FilteredNoise]) -> Exhibit:
     )
 
 
-def _band_trials(signal: ido.energy.Filter, weights: np.ndarray, n_trials: int, seed: int) -> ido.Trials:
+def _band_trials(stimulus: str, n_trials: int, seed: int) -> ido.Trials:
     """A simulated person's trials in the paper's experiment."""
+    signal, weights = _EXPERIMENTS[stimulus]
     person = ido.energy.BandObserver(weights, central_noise=75)
     return ido.simulate(ido.energy.FilteredNoise(signal, _ENERGIES), person, n_trials=n_trials, seed=seed)
 
 
-def band_credit(setup: Setup, *, planar: bool, n_trials: int) -> tuple[ido.Result, np.ndarray]:
+def band_credit(setup: Setup, stimulus: str, *, n_trials: int) -> tuple[ido.Result, np.ndarray]:
     """`credit` of a simulated person in the paper's experiment, and that person's weights at unit length."""
-    if planar:
-        signal = ido.energy.planar()
-        weights = _PLANAR_WEIGHTS
-    else:
-        signal = ido.energy.component()
-        weights = _COMPONENT_WEIGHTS
-    trials = _band_trials(signal, weights, n_trials, setup.seed)
+    _, weights = _EXPERIMENTS[stimulus]
+    trials = _band_trials(stimulus, n_trials, setup.seed)
     result = ido.credit(trials, variance="tied", lapse=0, n_permutations=0, n_resamples=0, **setup.options)
     return result, weights / np.linalg.norm(weights)
 
 
 def _energies_by_trial(seed: int) -> Exhibit:
-    """The left of figure 5."""
-    trials = _band_trials(ido.energy.component(), _COMPONENT_WEIGHTS, _N_TRACED_TRIALS, seed)
+    """Some bands' energies on successive trials, as on the left of figure 5."""
+    trials = _band_trials("Component", _N_TRACED_TRIALS, seed)
     signal_is_second = np.asarray(trials.state)[:, None] == 1
     differences = np.where(signal_is_second, trials.evidence, -trials.evidence)
     table = pd.DataFrame(differences, columns=trials.names)[_TRACED_BANDS]
@@ -179,26 +180,26 @@ def degrees_off(result: ido.Result, truth: np.ndarray) -> float:
 
 
 def bands(setup: Setup) -> Part:
-    """Figure 5."""
+    """A simulated person's weights on the 13 bands, recovered from their responses: figure 5."""
     angles = []
     figures = []
     warnings: list[str] = []
-    found = planted = 0  # negative weights
-    for name in ("Component", "Planar"):
-        result, truth = band_credit(setup, planar=name == "Planar", n_trials=3000)
+    upper_limits: list[float] = []  # of the confidence intervals of the weights that are truly negative
+    for name in _EXPERIMENTS:
+        result, truth = band_credit(setup, name, n_trials=3000)
         angles.append(degrees_off(result, truth))
-        upper_ends = result.tables["weights"]["relative_high"][truth < 0]
-        found += int((upper_ends < 0).sum())
-        planted += len(upper_ends)
+        upper_limits += result.tables["weights"]["relative_high"][truth < 0].tolist()
         figures.append(figure_of(result, "sphere", "weights", "information", lead=f"The {name} stimulus."))
         warnings += result.warnings
+    n_negative = len(upper_limits)
+    n_found = sum(limit < 0 for limit in upper_limits)
     claim = Claim(
         "Trial-by-trial energies reveal people's weights on the 13 bands, negative ones included.",
         f"The weights lay {angles[0]:.0f}° from the true ones for the Component and {angles[1]:.0f}° "
-        f"for the Planar stimulus, and {found} of the {planted} negative ones were reliably so.",
+        f"for the Planar stimulus, and {n_found} of the {n_negative} negative ones were reliably so.",
         PLANTED,
         "The weights are found within 15°, and every negative one reliably.",
-        max(angles) < 15 and found == planted,
+        max(angles) < 15 and n_found == n_negative,
     )
     text = (
         "The paper's observers are not at hand. Ours are simulated with the weights that it describes, "
@@ -227,9 +228,9 @@ def pooling(setup: Setup) -> Part:
         for stimulus, task in tasks.items()
         for name, observer in observers.items()
     )
-    own, best = table["threshold"].to_numpy().reshape(len(tasks), 2).T
-    ratios = dict(zip(tasks, own / best, strict=True))
-    nearly_ideal = own / best < _NEARLY_IDEAL
+    with_planar_weights, with_best_weights = table["threshold"].to_numpy().reshape(len(tasks), 2).T
+    ratios = pd.Series(with_planar_weights / with_best_weights, index=list(tasks))
+    nearly_ideal = ratios < _NEARLY_IDEAL
     each_ratio = listing((f"{ratio:.2f} ({name})" for name, ratio in ratios.items()), quote="")
     claim = Claim(
         "People's weights are close to ideal for only some of five stimuli.",

@@ -62,7 +62,8 @@ def _chart(canvas: Canvas, part: Result) -> None:
     for index, (name, rows) in enumerate(series):
         x = rows[chart["x"]].to_numpy()
         if not log:
-            shift = 0.12 * dodge(index, series.ngroups) if len(rows) == len(ticks) else 0.0
+            in_every_category = len(rows) == len(ticks)  # so that it shares each one with other series
+            shift = 0.12 * dodge(index, series.ngroups) if in_every_category else 0.0
             x = np.array([ticks.index(each) for each in x]) + shift
         estimates = rows.reindex(columns=[chart["y"], "low", "high"])
         points(axes, x, estimates, joined=log, label=name, **series_look(index))
@@ -74,7 +75,8 @@ def _chart(canvas: Canvas, part: Result) -> None:
     axes.set_xlabel(chart["xlabel"])
     if log:
         axes.set_xlim(min(ticks) / 1.3, max(ticks) * 1.3)
-        axes.set_ylim(0.02 if "y" in chart["log"] else 0, 1.25 * axes.get_ylim()[1])
+        bottom = 0.02 if "y" in chart["log"] else 0  # a logarithmic axis cannot reach zero
+        axes.set_ylim(bottom, 1.25 * axes.get_ylim()[1])
         plain_log(axes, chart["log"])
     else:
         axes.set_xticks(range(len(ticks)), [_tick_label(tick) for tick in ticks])
@@ -93,7 +95,8 @@ def _tick_label(tick: object) -> str:
 def _curves(canvas: Canvas, part: Result) -> None:
     layout = part.settings
     by_panel = part.tables["table"].groupby("xlabel", sort=False)
-    panels = canvas.panels(by_panel.ngroups, height=2.5 if by_panel.ngroups == 1 else 1.7, same_y=True)
+    height = 2.5 if by_panel.ngroups == 1 else 1.7
+    panels = canvas.panels(by_panel.ngroups, height=height, same_y=True)
     for axes, (xlabel, table) in zip(panels, by_panel, strict=True):
         for index, (name, rows) in enumerate(table.groupby("series", sort=False)):
             style = "o" if name in layout.get("markers", ()) else "-"

@@ -11,8 +11,9 @@ from idealobserver.studies.parts import EXACT, SIMULATED, Claim, Data, Part, Set
 
 # The coherence thresholds that the slides report for people.
 HUMAN = (0.3, 0.5)
+# The layout of a chart against the number of dots.
 AGAINST_N = {"x": "n_dots", "xlabel": "Number of dots", "log": "xy"}
-_POSITIONS = 10_000
+_POSITIONS = 10_000  # Q, at which the ideal threshold of 1/√Q is 1%
 
 
 def ideal_thresholds(setup: Setup, n_dots: list[int]) -> ido.Result:

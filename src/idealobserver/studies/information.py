@@ -10,7 +10,7 @@ _D_PRIMES = np.linspace(0.25, 6, 24)
 
 
 def reliability(setup: Setup) -> Part:
-    """Figure 1."""
+    """Two tasks on the same classes, which have different best features: figure 1."""
     a = [3.0, -0.5]
     b = [3.0, 0.5]
     names = ["feature 1", "feature 2"]
@@ -83,7 +83,7 @@ def decisions(setup: Setup) -> Part:
 
 
 def discriminant(setup: Setup) -> Part:
-    """Equations 6 and 10."""
+    """The most informative axis beside Fisher's discriminant: equations 6 and 10."""
     # The second feature says nothing alone, and earns its weight by cancelling the first one's noise.
     covariance = np.array([[1.0, 0.7, 0.0], [0.7, 1.0, 0.0], [0.0, 0.0, 2.0]])
     task = ido.cues.GaussianTask([1.0, 0.0, 1.5], covariance=covariance)

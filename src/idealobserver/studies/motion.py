@@ -87,7 +87,7 @@ def flat(setup: Setup) -> Part:
         series="observer",
         ylabel="Coherence threshold (proportion)",
         band=list(HUMAN),
-        **{**AGAINST_N, "log": "x"},
+        **(AGAINST_N | {"log": "x"}),
     )
     text = (
         "The claim is judged with the setting of the other experiments. Our `human` parameters are drawn "

@@ -10,7 +10,7 @@ _OVERVIEW: Columns = {"Source": "source", "Experiment": "name", "Verdict": "verd
 
 
 def sections(result: Result) -> Iterator[Section]:
-    """One for each part, with its claims, after an overview of those."""
+    """A section for each part, with its claims. An overview of all the claims comes first."""
     parts = result.settings["parts"]
     claims = result.tables.get("claims")
     if claims is None:
@@ -41,5 +41,5 @@ def _sentence(words: str) -> str:
 
 
 def methods(result: Result) -> list[str]:
-    """None, since each section says what its part did."""
+    """No methods paragraph, since each section says what its part did."""
     return []

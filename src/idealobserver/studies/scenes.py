@@ -15,7 +15,8 @@ from idealobserver.studies.parts import Claim, Data, Part, Setup, curves
 _N_SCENES = 200
 _N_PIXELS = 128  # along each side of an image that spans 53°
 _PIXEL = 1 / _N_PIXELS
-_X, _Y = np.meshgrid(*[(np.arange(_N_PIXELS) + 0.5) * _PIXEL - 0.5] * 2)
+_CENTRES = (np.arange(_N_PIXELS) + 0.5) * _PIXEL - 0.5
+_X, _Y = np.meshgrid(_CENTRES, _CENTRES)
 # A walker among bushes and trees, before a distant backdrop.
 _EYE_HEIGHT = 1.5
 _FARTHEST = 50.0
@@ -49,17 +50,16 @@ def flow(setup: Setup) -> Part:
         "∂v/∂y (per frame)": np.diff(v, axis=1),
     }
     table = pd.concat(_histogram(values.ravel()).assign(xlabel=name) for name, values in quantities.items())
-    # (u or v, itself and then its two derivatives)
-    kurtoses = np.reshape(
-        [stats.kurtosis(each, axis=None, fisher=False) for each in quantities.values()], (2, 3)
-    )
+    kurtoses = [stats.kurtosis(each, axis=None, fisher=False) for each in quantities.values()]
+    of_u, of_u_by_x, of_u_by_y, of_v, of_v_by_x, of_v_by_y = kurtoses
+    of_derivatives = np.array([of_u_by_x, of_u_by_y, of_v_by_x, of_v_by_y])
     near_zero = np.array([np.mean(np.abs(each) < _NEAR_ZERO * _rms(each)) for each in quantities.values()])
     gaussian_near_zero = 2 * stats.norm.cdf(_NEAR_ZERO) - 1
     claim = Claim(
         "Natural flow is mostly slow and smooth.",
         f"Of the flow and its derivatives, {span(near_zero, '.0%')} lay near zero. They are not the prior's "
-        f"Gaussians, whose kurtosis is 3: it was {kurtoses[0, 0]:.0f} for u, {kurtoses[1, 0]:.0f} for v, and "
-        f"{span(kurtoses[:, 1:].ravel(), ',.0f')} for the derivatives, which jump at the edges of objects.",
+        f"Gaussians, whose kurtosis is 3: it was {of_u:.0f} for u, {of_v:.0f} for v, and "
+        f"{span(of_derivatives, ',.0f')} for the derivatives, which jump at the edges of objects.",
         _SCENES,
         "Each lies within half its root mean square of zero more often than a Gaussian's "
         f"{gaussian_near_zero:.0%}.",
