@@ -1,6 +1,7 @@
 """Random-dot motion: stimuli and their observers.
 
-Imports point down: ``energies``, the modules here, then ``percepts``, then ``ideal``, then ``stimulus``.
+``stimulus`` makes the dots, ``ideal`` has their ideal observers, ``percepts`` the slow-and-smooth model and
+its rivals, and ``energies`` their motion energy.
 """
 
 from idealobserver.dots.energies.analysis import energy

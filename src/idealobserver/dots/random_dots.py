@@ -42,7 +42,7 @@ class RandomDots(Display):
         Whether the same dots carry the signal throughout, or new ones are drawn at each step.
     noise : {"position", "walk", "direction"}
         A noise dot is placed anew; or steps as far as a signal dot in a new direction; or keeps a direction
-        of its own. With ``signal`` these are Scase and others' (1996) six rules.
+        of its own. With ``signal`` these are the six rules of Scase and others.
     lifetime : int, optional
         The frames for which a dot is shown before it is placed anew, with staggered ages. So a share
         1/lifetime of the signal dots does not move at each step.

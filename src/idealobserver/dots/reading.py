@@ -9,18 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from idealobserver.core.arrays import Floats, Ints
-from idealobserver.core.columns import folded, matching, usual_columns
+from idealobserver.core.columns import folded
 from idealobserver.core.errors import InputError
-from idealobserver.core.labels import Coded, combined, decode, label_key
 from idealobserver.core.options import option
 from idealobserver.core.result import load
 from idealobserver.core.trials import empty_cell
 from idealobserver.core.wording import listing
+from idealobserver.dots.position_rows import positions_from_rows
 from idealobserver.dots.random_dots import RandomDots
 from idealobserver.dots.stimulus.display import Display
-from idealobserver.dots.stimulus.trials import MOST_AT_ONCE, DotTrials, checked_positions, positions_shape
+from idealobserver.dots.stimulus.trials import DotTrials, checked_positions, positions_shape
 from idealobserver.io.expressions.derived import Derive, add_derived, derivations
-from idealobserver.io.features import numbers
 from idealobserver.io.labels import read_responses
 from idealobserver.io.media.arrays import map_array
 from idealobserver.io.paths import only_match
@@ -126,9 +125,10 @@ class Recording:
 
     def positions(self, trials: Ints | slice) -> Floats:
         """Those of some trials, in degrees. A file is mapped anew, so that none of it stays in memory."""
-        stored = (
-            np.array(map_array(self.source)[trials]) if isinstance(self.source, Path) else self.source[trials]
-        )
+        if isinstance(self.source, Path):
+            stored = np.array(map_array(self.source)[trials])
+        else:
+            stored = self.source[trials]
         positions = checked_positions(stored)
         if np.isinf(positions).any():
             raise InputError("Some positions are infinite. Leave those dots out, or empty their cells.")
@@ -169,7 +169,7 @@ def read_recording(source: Source | DotTrials, *, pixels_per_degree: float | Non
         recording = Recording(path, shape, pd.DataFrame({"trial": np.arange(1, shape[0] + 1)}))
     else:
         rows = read_table(source, numbers=["x", "y", "x_*", "y_*"])
-        positions, keys = _from_rows(rows)
+        positions, keys = positions_from_rows(rows)
         notes = tuple(rows.notes)
         if len(keys.columns) > 1:
             notes += (f"Trial numbers recur, so a trial is known by {listing(keys.columns)}.",)
@@ -193,113 +193,6 @@ def _stored(recording: Recording) -> DotTrials:
     return trials
 
 
-def _from_rows(rows: Table) -> tuple[Floats, pd.DataFrame]:
-    """Positions shaped as in `DotTrials`, and the trials' labels, from one row per dot and frame."""
-    everywhere = np.ones(len(rows.cells), dtype=bool)
-    points = np.column_stack([numbers(rows, rows.fixed(name, f"{name}_*"), everywhere) for name in "xy"])
-    keys = _keys(rows)
-    trial, names = _trials(rows, keys["trial"])
-    n_intervals = 1
-    movie = trial  # each row's interval of its trial, numbered through all trials
-    if "interval" in keys:
-        n_intervals = len(keys["interval"].labels)
-        movie = trial * n_intervals + keys["interval"].codes
-
-    # Frames may be numbered on through the experiment, so each movie's are counted from its own first.
-    n_numbers = len(keys["frame"].labels)
-    frames, frame_of_row = np.unique(movie * n_numbers + keys["frame"].codes, return_inverse=True)
-    index_of_frame = _frame_indices(
-        frames // n_numbers, np.array(keys["frame"].labels, dtype=float)[frames % n_numbers]
-    )
-    index_of_dot = _ranks(frame_of_row)
-    shape = (len(names), n_intervals, index_of_frame.max() + 1, index_of_dot.max() + 1)
-    if np.prod(shape, dtype=float) > MOST_AT_ONCE:
-        raise InputError(
-            f"{rows.name} spans more than {MOST_AT_ONCE:,} dot positions. Check `trial` and `frame`."
-        )
-    _check_dots_occur_once(rows, frame_of_row)
-
-    positions = np.full((len(names) * n_intervals, *shape[2:], 2), np.nan)
-    positions[movie, index_of_frame[frame_of_row], index_of_dot] = points
-    return positions.reshape(*shape, 2), names
-
-
-def _trials(rows: Table, numbers: Coded) -> tuple[Ints, pd.DataFrame]:
-    """Each row's trial, and the labels that name each. Numbers may start anew for each person or block."""
-    columns = {}
-    trial = numbers.codes
-    for name in [
-        name for role in ("participant", "session", "block") for name in usual_columns(role, rows.columns)
-    ]:
-        column = rows.encoded(name)
-        finer = combined(len(trial), trial, column.codes)
-        if finer.max() > trial.max():
-            if (column.codes < 0).any():
-                raise InputError(
-                    f"Trial numbers recur in {rows.name}, so every row needs its `{name}`. Fill it in."
-                )
-            columns[name] = column
-            trial = finer
-    columns["trial"] = numbers
-    # Trials are put in the order of their labels.
-    _, first_rows = np.unique(trial, return_index=True)
-    distinct = np.array([each.codes[first_rows] for each in columns.values()])
-    order = np.lexsort(distinct[::-1])
-    trial = np.argsort(order)[trial]
-    distinct = distinct[:, order]
-    labels = {
-        name: decode(each.labels, codes)
-        for (name, each), codes in zip(columns.items(), distinct, strict=True)
-    }
-    return trial, pd.DataFrame(labels)
-
-
-def _frame_indices(movies: Ints, numbers: Floats) -> Ints:
-    """Of sorted movies' sorted frames. A gap in their numbers, or in their times, is a frame without dots."""
-    is_first = np.diff(movies, prepend=-1) != 0
-    steps = pd.Series(np.diff(numbers, prepend=np.nan)).mask(is_first)
-    are_numbered_one_by_one = steps.min() == 1 and not (steps % 1).any()
-    if not are_numbered_one_by_one:
-        # Times jitter, so a movie's median step stands for one frame.
-        steps = (steps / steps.groupby(movies).transform("median")).round().clip(lower=1)
-    since_first = steps.fillna(0).groupby(movies).cumsum()
-    return np.asarray(since_first.clip(upper=MOST_AT_ONCE), dtype=int)
-
-
-def _keys(rows: Table) -> dict[str, Coded]:
-    """Each row's trial and frame, and its interval if the table has that column."""
-    has_intervals = bool(matching("interval", rows.columns))
-    names = ["trial", "interval", "frame"] if has_intervals else ["trial", "frame"]
-    keys = {name: rows.encoded(rows.fixed(name)) for name in names}
-    some_are_empty = any((key.codes < 0).any() for key in keys.values())
-    if some_are_empty or (has_intervals and len(keys["interval"].labels) > 2):
-        raise InputError(f"Every row of {rows.name} needs its {listing(names)}, with at most two intervals.")
-    frames = keys["frame"].labels
-    if any(isinstance(label_key(label), str) for label in frames):
-        raise InputError(
-            f"The frames of {rows.name} are {listing(frames, most=3)}. Give numbers, which set their order."
-        )
-    return keys
-
-
-def _check_dots_occur_once(rows: Table, frame_of_row: Ints) -> None:
-    if not matching("dot", rows.columns):
-        return
-    dot = rows.encoded(rows.fixed("dot")).codes
-    repeats = pd.Series(combined(len(dot), frame_of_row, dot)).duplicated()
-    if repeats.any():
-        raise InputError(
-            f"Row {repeats.argmax() + 1} of {rows.name} repeats a trial, frame and dot. If trial numbers "
-            "start anew, say when in a column `participant`, `session`, `run` or `block`."
-        )
-
-
-def _ranks(codes: Ints) -> Ints:
-    """Each row's index among those with its code."""
-    ranks: Ints = pd.Series(codes).groupby(codes).cumcount().to_numpy()
-    return ranks
-
-
 def presentations(
     recording: Recording, source: Source, response: str | None, derive: Derive, where: Where
 ) -> tuple[TrialTable, Ints, pd.DataFrame]:
@@ -308,8 +201,10 @@ def presentations(
     rows = TrialTable(source, roles, derive=derive, where=where, numeric=["coherence"])
     indices = shown_indices(rows.table, recording.table[list(recording.keys)], rows.wanted)
     others = [name for name in rows.table.columns if name != rows.columns.get("response")]
-    cells = rows.table.cells.rename(columns={name: folded(name) for name in others if folded(name) in _KNOWN})
-    return rows, indices, with_conditions(cells, recording.table.iloc[np.maximum(indices, 0)])
+    spellings = {name: folded(name) for name in others if folded(name) in _KNOWN}
+    cells = rows.table.cells.rename(columns=spellings)
+    shown = recording.table.iloc[np.maximum(indices, 0)]
+    return rows, indices, with_conditions(cells, shown)
 
 
 def _presented(

@@ -1,24 +1,23 @@
 """Each trial's motion energy in bins of time: the table from which `credit` finds a kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Floats
 from idealobserver.core.columns import matching
 from idealobserver.core.errors import IdealObserverWarning, InputError, check_choice
 from idealobserver.core.findings import Findings
 from idealobserver.core.group_tables import dropped_table, trials_line
 from idealobserver.core.options import option
-from idealobserver.core.parallel import Jobs, run_each
+from idealobserver.core.parallel import Jobs
 from idealobserver.core.result import Result
 from idealobserver.core.wording import counted, listing
-from idealobserver.dots.energies.filters import Filters, movie_batches
-from idealobserver.dots.energies.showings import Showings, read_showings, signal_column, suited_filters
-from idealobserver.dots.reading import Recording, read_recording
+from idealobserver.dots.energies.showings import read_showings, signal_column, suited_filters
+from idealobserver.dots.energies.time_bins import TimeBins
+from idealobserver.dots.reading import read_recording
 from idealobserver.dots.stimulus.display import Task
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.credit_columns import credit_hint, interval_columns
@@ -26,12 +25,6 @@ from idealobserver.io.expressions.derived import Derive
 from idealobserver.io.tables.reading import Source
 from idealobserver.io.where import Where
 
-# More columns than this could not be fitted, and mean that times were given in another unit.
-MOST_BINS = 1000
-# In bins. A frame that starts exactly where a bin does belongs to it.
-_ROUNDING = 1e-9
-# Few screens reach this many degrees from their centre, and nearly every aperture reaches this many pixels.
-_FARTHEST_DEG = 60
 # In standard errors: how far energy must go with the signal to follow it, and against it to oppose it.
 _WITH_SIGNAL = 2
 _AGAINST_SIGNAL = -3
@@ -126,31 +119,14 @@ def energy(
     filters = suited_filters(
         recording.stimulus, showings.table, frame_rate, speed, interleave, direction_deg, filter_size
     )
-    if not 1 - _ROUNDING <= bin * filters.frame_rate < np.inf:
-        raise InputError(
-            f"{option('bin')} is {bin:g} s. Give at least one frame, {1 / filters.frame_rate:.3g} s."
-        )
-    measure = _Measure(recording, showings, filters, bin * filters.frame_rate, align)
-    n_bins = measure.most_bins()
-
-    batches = movie_batches(len(showings.indices), recording.shape[1:], filters)
-    n_trials = len(showings.indices)
-    n_intervals, n_stored = recording.shape[1:3]
-    n_tail = len(filters.responses) - 1  # the frames for which the filters go on responding
-    courses = np.empty((n_trials, n_intervals, n_stored + n_tail), np.float32)
-    bins = np.empty((n_trials, n_intervals, n_bins))
-    n_frames = np.empty(n_trials, dtype=int)
-    measured = run_each(measure, batches, jobs=jobs, description="Filtering")
-    for part, found in zip(batches, measured, strict=True):
-        courses[part], bins[part], n_frames[part] = found
-
-    counts = measure.n_bins(n_frames)
-    bins = np.where(np.arange(n_bins) < counts[:, None, None], bins, np.nan)[..., : counts.max()]
-    names = [f"energy_{number + 1}" for number in range(bins.shape[2])]
-    seconds = np.minimum(n_frames, n_stored) / filters.frame_rate
+    courses, bins, counts, seconds = TimeBins(recording, showings, filters, bin, align).measure(jobs)
+    _, n_intervals, n_bins = bins.shape
+    names = [f"energy_{number + 1}" for number in range(n_bins)]
     signal, signal_notes = signal_column(showings.table, recording, task, filters.direction_deg, seconds)
     columns = pd.DataFrame(interval_columns(names, bins) | {"n_bins": counts} | signal)
-    if taken := [name for name in columns if matching(str(name), list(map(str, showings.table.columns)))]:
+    users_columns = list(map(str, showings.table.columns))
+    taken = [name for name in columns if matching(str(name), users_columns)]
+    if taken:
         raise InputError(
             f"The responses already have {listing(taken, most=3)}, which would be written. Rename that."
         )
@@ -159,11 +135,20 @@ def energy(
         "energy": pd.concat([showings.table, columns], axis=1),
         "dropped": dropped_table(showings.dropped),
     }
-    settings = {**showings.source, "frame_rate": filters.frame_rate, "filter_size": list(filters.size)}
-    settings |= {"direction_deg": filters.direction_deg, "until": until, "bin": bin, "align": align, "by": []}
-    further = {"count": "n_bins"}
+    settings = {
+        **showings.source,
+        "frame_rate": filters.frame_rate,
+        "filter_size": list(filters.size),
+        "direction_deg": filters.direction_deg,
+        "until": until,
+        "bin": bin,
+        "align": align,
+        "by": [],
+    }
+    credit_options = {"count": "n_bins"}
     if signal:
-        further["control"] = "signal"
+        credit_options["control"] = "signal"
+    hint = credit_hint("energy", names, n_intervals, credit_options)
     a, b = filters.size
     summary = [
         f"Found the motion energy towards {filters.direction_deg:g}° in up to {counted(len(names), 'bin')} "
@@ -171,9 +156,9 @@ def energy(
         trials_line(len(counts), tables["dropped"]),
         *showings.notes,
         *signal_notes,
-        f"{credit_hint('energy', names, n_intervals, further)} Add the choices with {option('response')}.",
+        f"{hint} Add the choices with {option('response')}.",
     ]
-    arrays = {"energy": courses[:, 0] if courses.shape[1] == 1 else courses}
+    arrays = {"energy": courses[:, 0] if n_intervals == 1 else courses}
     warnings = Findings({}, _signal_warnings(bins, signal["signal"]) if signal else []).warn()
     return Result("dots_energy", "\n".join(summary), tables, arrays, warnings=warnings, settings=settings)
 
@@ -200,80 +185,3 @@ def _signal_warnings(bins: Floats, signal: Floats) -> list[IdealObserverWarning]
     else:
         return []
     return [IdealObserverWarning(text)]
-
-
-@dataclass(frozen=True)
-class _Measure:
-    """The work on a batch of showings."""
-
-    recording: Recording
-    showings: Showings
-    filters: Filters
-    frames_per_bin: float
-    align: str
-
-    def __call__(self, part: slice) -> tuple[Floats, Floats, Ints]:
-        """Time courses and bins, each by trial and interval; and each trial's frames up to its end."""
-        positions = self.recording.positions(self.showings.indices[part])
-        self._check_units(positions)
-        n_trials, n_intervals, n_stored = positions.shape[:3]
-        frames = np.arange(n_stored)
-        # Shorter recordings are padded with frames that hold no dot.
-        has_dots = np.isfinite(positions[..., 0]).any(axis=(1, 3))
-        n_frames = np.max(np.where(has_dots, frames + 1, 1), axis=1)
-        if self.showings.seconds is not None:
-            until = self._frames(self.showings.seconds[part])
-            # A response may come after the last frame, and bins that count back from it then start empty.
-            n_frames = until if self.align == "end" else np.minimum(until, n_frames)
-
-        is_counted = frames < n_frames[:, None]
-        sums = self.filters.pair_sums(positions.reshape(-1, *positions.shape[2:]))
-        sums *= np.repeat(is_counted, n_intervals, axis=0)[..., None]
-        whole = self.filters.whole_energies(sums).reshape(n_trials, n_intervals, n_stored)
-        courses = self.filters.time_courses(sums).reshape(n_trials, n_intervals, -1)
-        return courses.astype(np.float32), self._binned(whole, n_frames), n_frames
-
-    def _binned(self, energies: Floats, n_frames: Ints) -> Floats:
-        """Sum energies of shape (trial, interval, frame), which are 0 after a trial's end, into time bins."""
-        n_trials, n_intervals, n_stored = energies.shape
-        frames = np.arange(n_stored)
-        elapsed = n_frames[:, None] - 1 - frames if self.align == "end" else frames
-        elapsed = np.where(frames < n_frames[:, None], elapsed, 0)
-        bin_of_frame = self.n_bins(elapsed + 1) - 1  # (trial, frame)
-
-        # Each movie gets its own stretch of one long row of bins, so that one call sums them all.
-        n_bins = self.most_bins()
-        n_movies = n_trials * n_intervals
-        first_bins = n_bins * np.arange(n_movies).reshape(n_trials, n_intervals, 1)
-        indices = first_bins + bin_of_frame[:, None]
-        totals = np.bincount(indices.ravel(), energies.ravel(), n_bins * n_movies)
-        return totals.reshape(n_trials, n_intervals, n_bins).astype(float)
-
-    def _check_units(self, positions: Floats) -> None:
-        if self.recording.stimulus is not None or self.recording.pixels_per_degree is not None:
-            return
-        if (np.abs(positions) > _FARTHEST_DEG).any():
-            raise InputError(
-                f"The positions reach {np.nanmax(np.abs(positions)):.4g}, so they seem to be pixels. Give "
-                f"{option('pixels_per_degree')}, which is 1 if they are degrees."
-            )
-
-    def n_bins(self, n_frames: Any) -> Any:
-        """How many bins so many frames reach into."""
-        return np.floor((n_frames - 1) / self.frames_per_bin + _ROUNDING).astype(int) + 1
-
-    def most_bins(self) -> int:
-        """The number of bins in the longest trial."""
-        n_frames = self.recording.shape[2]
-        if self.showings.seconds is not None and self.align == "end":
-            n_frames = self._frames(self.showings.longest)
-        n_bins = int(self.n_bins(n_frames))
-        if n_bins > MOST_BINS:
-            raise InputError(
-                f"The longest trial would have {n_bins:,} bins, and the limit is {MOST_BINS:,}. "
-                f"Give a longer {option('bin')}, and times in seconds."
-            )
-        return n_bins
-
-    def _frames(self, seconds: Any) -> Any:
-        return np.maximum(np.rint(seconds * self.filters.frame_rate), 1).astype(int)

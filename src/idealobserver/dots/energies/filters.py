@@ -45,7 +45,7 @@ class Filters:
 
     @staticmethod
     def of(frame_rate: float, size: Sequence[float], direction_deg: float) -> "Filters":
-        """From a user's settings."""
+        """The filters of a user's settings, which are checked."""
         least, most = _FRAME_RATES
         if not isinstance(frame_rate, Real) or not least <= float(frame_rate) <= most:
             raise InputError(
@@ -65,8 +65,13 @@ class Filters:
     def responses(self) -> Floats:
         """What a pair whose spatial sum is 1 gives, by its lag and by the frames since its later dot."""
         a, b = self.size
-        scale: float = 1.25 * np.pi**1.5 * a * b
+        scale: float = 1.25 * np.pi**1.5 * a * b  # the factor of K that is the same for every pair
         return scale * temporal_products(self.frame_rate)
+
+    @property
+    def n_tail(self) -> int:
+        """The frames for which the filters go on responding after the last dot."""
+        return len(self.responses) - 1
 
     def pair_sums(self, movies: Floats) -> Floats:
         """The pairs' spatial terms, of shape (n_movies, n_frames, n_lags), by the frame of the later dot."""
@@ -97,10 +102,11 @@ class Filters:
 @lru_cache
 def temporal_products(frame_rate: float) -> Floats:
     """s(t − p)f(t − q) − f(t − p)s(t − q), by the lag q − p and by the frames t − q."""
-    u = _RATE * np.arange(int(SPAN_SECONDS * frame_rate + 1e-9) + 1) / frame_rate
+    n_taps = int(SPAN_SECONDS * frame_rate + 1e-9) + 1  # rounding must not lose a frame at the span's end
+    u = _RATE * np.arange(n_taps) / frame_rate
     fast, slow = (u**n * np.exp(-u) * (1 / factorial(n) - u**2 / factorial(n + 2)) for n in (_FAST, _SLOW))
-    since_earlier = np.add.outer(np.arange(len(u)), np.arange(len(u)))  # by lag and by frames since the later
-    late_fast, late_slow = (np.append(each, np.zeros(len(u)))[since_earlier] for each in (fast, slow))
+    since_earlier = np.add.outer(np.arange(n_taps), np.arange(n_taps))  # by lag and by frames since the later
+    late_fast, late_slow = (np.append(each, np.zeros(n_taps))[since_earlier] for each in (fast, slow))
     products: Floats = late_slow * fast - late_fast * slow
     return products
 
@@ -137,15 +143,15 @@ def motion_energy(
     direction_deg : float
         The direction that counts as positive, anticlockwise from rightwards.
 
-    See Also
-    --------
-    energy : The same as a table of time bins, from which `credit` finds a kernel.
-
     Returns
     -------
     array, shape (..., n_frames + n_tail)
         The energy, in arbitrary units. It is positive for motion in ``direction_deg``. The filters go on
         responding for 0.3 s after the last frame, which adds ``n_tail`` frames.
+
+    See Also
+    --------
+    energy : The same as a table of time bins, from which `credit` finds a kernel.
 
     References
     ----------
@@ -169,7 +175,7 @@ def motion_energy(
     if given.dtype.kind not in "iuf" or given.ndim < 3 or given.shape[-1] != 2 or not given.size:
         raise InputError(f"The positions have shape {given.shape}. Give numbers by frame, dot, and x or y.")
     movies = given.reshape(-1, *given.shape[-3:])
-    n_times = movies.shape[1] + len(filters.responses) - 1
+    n_times = movies.shape[1] + filters.n_tail
     energy = np.empty((len(movies), n_times))
     for part in movie_batches(len(movies), movies.shape[1:], filters):
         energy[part] = filters.time_courses(filters.pair_sums(movies[part]))
@@ -180,4 +186,5 @@ def movie_batches(n_trials: int, trial_shape: tuple[int, ...], filters: Filters)
     """Batches that bound the memory of positions and of their sums. A trial's shape ends in (dot, 2)."""
     *_, n_dots, _ = trial_shape
     n_frames = int(np.prod(trial_shape[:-2]))
-    return list(blocks(n_trials, _POSITIONS_AT_ONCE // (n_frames * max(n_dots, len(filters.responses)))))
+    per_frame = max(n_dots, len(filters.responses))  # positions, or sums by lag
+    return list(blocks(n_trials, _POSITIONS_AT_ONCE // (n_frames * per_frame)))

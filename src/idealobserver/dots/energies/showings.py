@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from idealobserver.io.where import Where
 
 # A median time of more than this many seconds is in milliseconds.
 _LONGEST_MEDIAN_SECONDS = 30
+_INDEX, _SECONDS = range(2)
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,14 @@ class Showings:
     notes: tuple[str, ...]
     source: dict[str, Any]
 
-    @cached_property
-    def longest(self) -> Any:
-        """The longest of the ``seconds``."""
-        return np.max(np.asarray(self.seconds))
-
 
 def read_showings(
     recording: Recording, table: Source | None, derive: Derive, where: Where, until: str | None
 ) -> Showings:
-    """Without a table of responses, each stored trial was shown once."""
-    rows, indices, conditions = presentations(
-        recording, recording.table if table is None else table, None, derive, where
-    )
+    """The rows of a table of responses. Without one, each stored trial was shown once."""
+    if table is None:
+        table = recording.table
+    rows, indices, conditions = presentations(recording, table, response=None, derive=derive, where=where)
     unnamed = np.setdiff1d(np.arange(len(recording.table)), indices)
     if len(unnamed):
         raise InputError(
@@ -73,22 +68,22 @@ def read_showings(
         cells = Table(conditions, rows.table.name, unclear=rows.table.unclear)
         until = cells.find(until, "until")
         seconds = numbers(cells, until, rows.wanted)
-    # As features, the two follow the rows that are kept.
+    # `Trials` counts the rows that are dropped, and as its features these two stay aligned with the rest.
     kept = rows.finished(Trials(np.column_stack([indices, seconds]), table=conditions))
-    kept = kept.drop(kept.features[:, 0] < 0, empty_cell("trial"))
-    kept = kept.drop(~np.isfinite(kept.features[:, 1]), empty_cell(str(until)))
-    kept = kept.drop(kept.features[:, 1] <= 0, f"{until} not above zero")
+    kept = kept.drop(kept.features[:, _INDEX] < 0, empty_cell("trial"))
+    kept = kept.drop(~np.isfinite(kept.features[:, _SECONDS]), empty_cell(str(until)))
+    kept = kept.drop(kept.features[:, _SECONDS] <= 0, f"{until} not above zero")
     if not len(kept):
         raise InputError(
             f"No trial is left: {listing(kept.dropped.index.unique(), quote='')}. Check {option('until')}."
         )
-    seconds = kept.features[:, 1]
+    seconds = kept.features[:, _SECONDS]
     median = np.median(seconds)
     if median > _LONGEST_MEDIAN_SECONDS:
         raise InputError(f"The median of `{until}` is {median:g}. Give {option('until')} in seconds.")
     return Showings(
         kept.table,
-        kept.features[:, 0].astype(int),
+        kept.features[:, _INDEX].astype(int),
         None if until is None else seconds,
         kept.dropped.index,
         notes=(*recording.notes, *kept.notes),
@@ -112,31 +107,37 @@ def suited_filters(
                 f"Summed over space, {stimulus.pattern} has no energy in one direction. "
                 "Give dots that translate."
             )
-        if (
-            frame_rate not in (None, stimulus.frame_rate)
-            or speed
-            or interleave not in (None, stimulus.interleave)
-        ):
+        other_rate = frame_rate not in (None, stimulus.frame_rate)
+        other_sets = interleave not in (None, stimulus.interleave)
+        if other_rate or other_sets or speed:
             raise InputError("These dots know their stimulus. Leave out its frame rate, speed and sets.")
         frame_rate = stimulus.frame_rate
         interleave = stimulus.interleave
         speed = float(stimulus.lengths.max()) * frame_rate / interleave
-        if direction_deg is None:  # of two, the later state's, which positive weights favour
-            direction_deg = float(stimulus.directions[-1 if len(stimulus.directions) == 2 else 0])
+        if direction_deg is None:
+            # Of two directions, that of state 1 is taken, so that positive weights favour it.
+            state = 1 if len(stimulus.directions) == 2 else 0
+            direction_deg = float(stimulus.directions[state])
     if direction_deg is None:
         direction_deg = motion_axis(table)
-    needed = {"frame_rate": frame_rate, "speed": speed if filter_size is None else filter_size}
-    if lacking := [option(name) for name, value in needed.items() if value is None]:
+    lacking = []
+    if frame_rate is None:
+        lacking.append(option("frame_rate"))
+    if speed is None and filter_size is None:
+        lacking.append(option("speed"))
+    if lacking:
         raise InputError(
             f"Recorded positions need {listing(lacking, quote='')}: the filters work in seconds, and must be "
             "large enough for the dots' step."
         )
     assert frame_rate is not None
     if filter_size is None:
-        check_count("interleave", interleave or 1, least=1)
+        interleave = interleave or 1
+        check_count("interleave", interleave, least=1)
         if speed is None or not 0 < speed < np.inf:
             raise InputError(f"{option('speed')} is {speed}. Give a positive number of degrees per second.")
-        filter_size = size_for(speed, (interleave or 1) / frame_rate if frame_rate else 0)
+        step_seconds = interleave / frame_rate if frame_rate else 0  # a rate of 0 is refused below
+        filter_size = size_for(speed, step_seconds)
     return Filters.of(frame_rate, filter_size, direction_deg)
 
 

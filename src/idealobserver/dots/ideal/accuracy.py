@@ -80,7 +80,7 @@ def opposite_directions(dots: Display) -> float | None:
 
 @lru_cache(maxsize=4096)
 def _left_or_right(n_cells: int, n_dots: int, n_signal: int, loop: int) -> float:
-    """The accuracy for one number of signal dots.
+    """The accuracy of telling two opposite directions apart, for one number of signal dots.
 
     The two counts are dependent: some cells are targets of both directions, and the others compete for the
     same noise dots. Given the shared targets, and the signal dots on them, noise dots fall on the remaining

@@ -164,7 +164,7 @@ class MatchCounter(Knowledge):
         n_directions, n_lengths, _ = matches.vectors.shape
         gain = below_null ** (n_directions * n_lengths - 1) * (below_null - below_signal)
         best = totals.counts[gain >= gain.max() - _TIED]
-        return float((best[0] + best[-1]) // 2 + 0.5)
+        return float((best[0] + best[-1]) // 2 + 0.5)  # between two counts, so that none ties with it
 
 
 @lru_cache(maxsize=256)

@@ -43,7 +43,8 @@ class Split(NamedTuple):
 def split_stimuli(trials: DotTrials, rng: np.random.Generator) -> Split:
     """Hold out a third of the stimuli, with all their presentations."""
     stimuli = _stimuli(trials)
-    held_out = (rng.permutation(stimuli.max() + 1) % _ONE_HELD_OUT_IN == 0)[stimuli]
+    stimulus_is_held_out = rng.permutation(stimuli.max() + 1) % _ONE_HELD_OUT_IN == 0
+    held_out = stimulus_is_held_out[stimuli]
     return Split(stimuli, held_out, rng.permutation(np.flatnonzero(~held_out)))
 
 

@@ -29,7 +29,9 @@ _WORDS = {
 _AGREEMENT: Columns = {
     "Coherence": "coherence",
     "Trials": "n_trials",
-    **{_WORDS[name]: name for name in ("correlation", "agreement", "by_chance")},
+    _WORDS["correlation"]: "correlation",
+    _WORDS["agreement"]: "agreement",
+    _WORDS["by_chance"]: "by_chance",
     "p": "p",
     _WORDS["residual_correlation"]: "residual_correlation",
     "Its p": "residual_p",
@@ -120,14 +122,15 @@ def methods(result: Result) -> Iterator[str]:
     else:
         yield from trial_sentences(result, len(tables["predictions"]))
     given = f" ({parameter_text(settings['model'])})" if "model" in settings else ""
+    has_second_start = bool(settings.get("model", {}).get("shift_reach"))
     starts = "zero velocity"
-    if settings.get("model", {}).get("shift_reach"):
+    if has_second_start:
         starts += " and from the commonest step, keeping the lower free energy"
     yield (
         f"A slow-and-smooth velocity field{given} was fitted to each pair of frames, by EM over soft "
         f"correspondences and outliers from {starts}. Predictions rest on its mean over dots and steps."
     )
-    if settings.get("model", {}).get("shift_reach") and settings["task"] in ("2afc", "yes-no"):
+    if has_second_start and settings["task"] in ("2afc", "yes-no"):
         yield "Motion was detected by that field's free energy per dot, and not by its speed."
     if "agreement" in tables:
         yield from _agreement_sentences(result)

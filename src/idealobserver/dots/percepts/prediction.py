@@ -133,7 +133,8 @@ def predict(
         return Findings.joined(found, Findings(tables, convention_warnings(agreement)))
 
     found = analyse_groups(dots, by, analyse, jobs)
-    found = add_population(found, dots, Study(labelled(dots, by)[1]), _own_estimates(found))
+    _, group_columns = labelled(dots, by)
+    found = add_population(found, dots, Study(group_columns), _own_estimates(found))
     found.warnings.extend(_scale_warnings(model, dots))
     settings = {
         **shared_settings(dots, found),
@@ -218,7 +219,8 @@ def _seen(trials: DotTrials, model: SlowSmooth, jobs: Jobs) -> _Seen:
         return _Seen(nothing, nothing, np.zeros(0, dtype=bool))
     solution = model.solve(*trials.steps, jobs=jobs)
     velocity = mean_over_steps(trials.along_pattern(solution.velocity))
-    return _Seen(velocity, model.percepts(trials, solution), np.asarray(solution.converged.all(axis=(1, 2))))
+    converged = np.asarray(solution.converged.all(axis=(1, 2)))  # in every interval, and at every step
+    return _Seen(velocity, model.percepts(trials, solution), converged)
 
 
 def _percept_warnings(velocity: Floats, converged: Bools) -> list[IdealObserverWarning]:

@@ -62,6 +62,8 @@ def display_scale(trials: DotTrials) -> float:
 
 
 class _Tuner:
+    """Chooses each rival's setting on the ``training`` trials, and gives its evidence on all trials."""
+
     def __init__(self, trials: DotTrials, training: Ints, jobs: Jobs) -> None:
         self.trials = trials
         self.training = training
@@ -70,8 +72,8 @@ class _Tuner:
         self.jobs = jobs
         self.single_steps = {pair_sums.step_lag(trials): 1.0}
         x, y = np.moveaxis(trials.positions, -1, 0)
-        middle = [float(np.nanmin(each) + np.nanmax(each)) / 2 for each in (x, y)]
-        self.windows = [EVERYWHERE, *(Window(middle[0], middle[1], sd * self.scale) for sd in _WINDOW_SDS)]
+        middle_x, middle_y = (float(np.nanmin(each) + np.nanmax(each)) / 2 for each in (x, y))
+        self.windows = [EVERYWHERE, *(Window(middle_x, middle_y, sd * self.scale) for sd in _WINDOW_SDS)]
 
     def ideal(self) -> Tuned | Reason:
         try:
@@ -118,7 +120,8 @@ class _Tuner:
             return temperatures[row], costs[column]
 
         temperature, cost = best_of(_TEMPERATURES * self.scale**2, _OUTLIER_COSTS, EVERYWHERE)
-        window = self.windows[self._best([self._nearest(temperature, cost, each) for each in self.windows])]
+        in_each_window = [self._nearest(temperature, cost, each) for each in self.windows]
+        window = self.windows[self._best(in_each_window)]
         for span in _REFINEMENTS:
             factors = np.exp(span * _REFINED_STEPS)
             costs = np.unique(np.maximum((1 + cost) * factors - 1, 0))
@@ -143,6 +146,7 @@ class _Tuner:
         return Tuned(evidence_of(self.trials, rings @ weights[setting]), setting + _window_text(window))
 
     def _best(self, candidates: list[Tuned]) -> int:
+        """The index of the candidate that best explains the training trials."""
         evidence = np.array([each.evidence[self.training] for each in candidates])
         return int(self.scorer.ranks(evidence).argmax())
 

@@ -113,7 +113,7 @@ class ChoiceScorer(Scorer):
     def gains(self, evidence: Floats, fitted: Bools) -> Floats:
         """See `Scorer.gains`."""
         z, lapse = self._psychometric(evidence, fitted)
-        share = (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)
+        share = (self.responses[fitted].sum() + 0.5) / (fitted.sum() + 1)  # never 0 or 1
         guessing: Floats = np.log(np.where(self.responses > 0, share, 1 - share))
         return self._log_chances(z, lapse) - guessing
 

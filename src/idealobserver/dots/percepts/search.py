@@ -19,6 +19,7 @@ from idealobserver.dots.percepts.slow_smooth import LENGTH_POWERS, PARAMETERS, P
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.stats.intervals import Estimate
 
+# The range that is searched, and the index of each of a point's entries.
 _LOWEST = np.array([np.log(1.5), np.log(0.1), np.log(0.005), 0])
 _HIGHEST = np.array([np.log(20), np.log(300), np.log(0.4), 7])
 _RANGE = _HIGHEST - _LOWEST
@@ -155,7 +156,8 @@ class Search:
     def _probes(self) -> _Probes:
         """Settings about the best one, along the covariance's axes."""
         variances, axes = np.linalg.eigh(self.covariance)
-        offsets = (axes * np.clip(_PROBE_ERRORS * np.sqrt(variances), *_PROBE_SHARES)).T * _RANGE
+        shares = np.clip(_PROBE_ERRORS * np.sqrt(variances), *_PROBE_SHARES)
+        offsets = (axes * shares).T * _RANGE  # (probe, parameter)
         above = [self._setting(self.best.point + offset) for offset in offsets]
         below = [self._setting(self.best.point - offset) for offset in offsets]
         return _Probes(self.best, above, below)
@@ -184,6 +186,7 @@ class Search:
         return _Setting(np.clip(point, _LOWEST, _HIGHEST), np.zeros(n_trials), np.zeros(n_trials, dtype=bool))
 
     def _values(self, point: Floats) -> list[float]:
+        """A point's σ, λ, T and ξ for the real display."""
         sigma, stiffness, temperature = (np.exp(point[:_COST]) * self.scale ** LENGTH_POWERS[:_COST]).tolist()
         return [sigma, stiffness, temperature, temperature * float(point[_COST])]
 

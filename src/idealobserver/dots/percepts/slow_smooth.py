@@ -33,7 +33,7 @@ _GENERAL_REACH = 2.0
 # The side of the display that the presets suit, and the power of a length in each parameter's unit.
 PRESET_SIZE = 10.0
 LENGTH_POWERS = np.array([1, 0, 2, 2])
-_LEAST_STIFFNESS = 1e-3
+_LEAST_STIFFNESS = 1e-3  # below it, rounding decides the field
 # Beyond these, a setting or a position is taken for a mistake.
 _SMALLEST = 1e-12
 _LARGEST = 1e12
@@ -49,8 +49,8 @@ class SlowSmooth(GlobalMotionObserver):
     It does not know which dot went where. So it alternates between matching the dots of two frames and
     fitting a velocity field to those matches. This is expectation-maximisation (EM).
 
-    It minimises the free energy F = Σ mᵢₐ‖yₐ − xᵢ − vᵢ‖² + λ βᵀGβ + ξ Σ mᵢ₀ + T Σ mᵢₐ ln mᵢₐ, starting from v
-    = 0. Here xᵢ and yₐ are the dots of the two frames, mᵢₐ is the probability that they match, and mᵢ₀ is
+    From v = 0, it minimises the free energy F = Σ mᵢₐ‖yₐ − xᵢ − vᵢ‖² + λ βᵀGβ + ξ Σ mᵢ₀ + T Σ mᵢₐ ln mᵢₐ.
+    Here xᵢ and yₐ are the dots of the two frames, mᵢₐ is the probability that they match, and mᵢ₀ is
     that of no match. The velocities are v = Gβ, with Gᵢⱼ = exp(−‖xᵢ − xⱼ‖²/2σ²).
 
     Lu's slides leave the unmatched dots out of the last sum, which lets F rise, and misprint the M step. They
@@ -187,11 +187,14 @@ class SlowSmooth(GlobalMotionObserver):
     def percepts(self, trials: Trials, solution: Solution | None = None) -> Floats:
         """The vectors on which responses rest. A ``solution`` of the trials' steps saves running EM again."""
         shown = dot_trials(trials)
-        if not (self.shift_reach and shown.task in ("2afc", "yes-no")):
-            if solution is None:
-                return self.mean_velocity(shown)
-            return mean_over_steps(shown.along_pattern(solution.velocity))
-        solution = solution or self.solve(*shown.steps)
+        if self.shift_reach and shown.task in ("2afc", "yes-no"):
+            return self._goodness_of_fit(solution or self.solve(*shown.steps))
+        if solution is None:
+            return self.mean_velocity(shown)
+        return mean_over_steps(shown.along_pattern(solution.velocity))
+
+    def _goodness_of_fit(self, solution: Solution) -> Floats:
+        """Each interval's exp(−F/NT), as the x of a vector: shape (n_trials, n_intervals, 2)."""
         n_dots = np.isfinite(solution.matched_weight).sum(axis=(2, 3))
         per_dot = np.nansum(solution.last_energy, axis=2) / np.maximum(n_dots, 1)
         fit = np.where(n_dots > 0, np.exp(-per_dot / self.temperature), 0)

@@ -129,9 +129,10 @@ def _score_findings(scores: pd.DataFrame, by: Sequence[str]) -> list[str]:
     means = scored.groupby("model")["held_out_nats"].mean()
     gains = ", ".join(f"{words} {means[name]:z.3f}" for name, words in MODEL_NAMES.items() if name in means)
     average = ", on average" if by else ""
-    lines = [finding, f"Nats per held-out trial gained over guessing{average}: {gains}."]
+    lines = [finding]
     if by:
-        lines[1:1] = [f"  {line}" for line in group_lines(scored, by, _best_name)]
+        lines += [f"  {line}" for line in group_lines(scored, by, _best_name)]
+    lines.append(f"Nats per held-out trial gained over guessing{average}: {gains}.")
     ideal = scores[scores["model"] == "ideal"]
     unscored = ideal[(ideal["status"] != OK).to_numpy() & _was_compared(scores)]
     if len(unscored):
@@ -158,9 +159,9 @@ def _best_finding(scores: pd.DataFrame) -> str:
         return "On held-out trials, no model predicted the responses better than guessing."
     finding = f"The simplest model that is not beaten is {_best_name(scores)}."
     others = scores[~scores["best"]]
-    level = [MODEL_NAMES[name] for name in others.loc[~others["beaten"], "model"]]
-    if level:
-        return f"{finding} These trials do not rule out {' or '.join(level)}."
+    unbeaten = [MODEL_NAMES[name] for name in others.loc[~others["beaten"], "model"]]
+    if unbeaten:
+        return f"{finding} These trials do not rule out {' or '.join(unbeaten)}."
     return f"{finding} It beat every other model that was scored."
 
 

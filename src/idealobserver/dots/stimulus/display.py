@@ -22,9 +22,11 @@ Edges: TypeAlias = Literal["wrap", "replace"]
 Pattern: TypeAlias = Literal["translation", "rotation", "expansion"]
 Numbers: TypeAlias = float | tuple[float, ...]
 
+# Dots in a frame, frames in an interval, and interleaved sets. More are taken for a mistake.
 MOST_DOTS = 1_000_000
 MOST_FRAMES = 100_000
 _MOST_SETS = 100
+# The defaults, which `RandomDots` states.
 _USUAL_N_DOTS = 100
 _USUAL_STEP_DEG = 0.5
 # As a share of the size. It is 25 times `Field.precision`, within which a step could not be told from none.

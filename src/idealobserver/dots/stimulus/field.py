@@ -9,7 +9,7 @@ from idealobserver.core.arrays import Floats
 from idealobserver.core.errors import InputError, check_count
 from idealobserver.core.options import on_command_line, option
 
-MOST_POSITIONS = 10**8
+MOST_POSITIONS = 10**8  # drawing dots takes four bytes for each cell of the lattice: 400 MB
 # A lattice is at most this many times as wide as high, unless it is tiny and has at most this many columns.
 _MOST_ASPECT = 4
 _MOST_COLUMNS = 50

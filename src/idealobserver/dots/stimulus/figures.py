@@ -8,7 +8,7 @@ from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, ORANGE
 
-_MOST_DRAWN = 2000
+_MOST_DRAWN = 2000  # dots
 _STEPS = ((SIGNAL, ORANGE, "Signal step"), (NOISE, BLUE, "Noise step"))
 
 

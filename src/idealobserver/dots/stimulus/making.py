@@ -14,10 +14,10 @@ from idealobserver.dots.stimulus.sampling import sample
 from idealobserver.dots.stimulus.trials import DotTrials
 from idealobserver.io.media.video import animation
 
-MOST_ROWS = 20_000_000
+MOST_ROWS = 20_000_000  # positions.csv is held in memory, as text, until the result is saved
 _PIXELS_BY_DEFAULT = 2**28  # 256 MB
 _PREVIEW_PIXELS_ACROSS = 360
-_MOST_PREVIEW_FRAMES = 240
+_MOST_PREVIEW_FRAMES = 240  # four seconds at the default frame rate
 
 
 def make(
@@ -89,7 +89,12 @@ def make(
     preview, seconds = animation(preview_frames, dots.frame_rate)
 
     duration = dots.n_frames / dots.frame_rate
-    drawn = {0: "None", n_trials: "All"}.get(n_rendered, f"The first {n_rendered:,}")
+    if n_rendered == 0:
+        drawn = "None"
+    elif n_rendered == n_trials:
+        drawn = "All"
+    else:
+        drawn = f"The first {n_rendered:,}"
     summary = [
         f"Made {counted(n_trials, 'trial')} of {counted(dots.n_dots, 'dot')}.",
         dots.describe(),
