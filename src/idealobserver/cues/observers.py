@@ -165,6 +165,7 @@ class CausalObserver:
 
     def respond(self, trials: Trials, *, seed: int = 0) -> Labels:
         """Give one response per trial."""
+        # A judgement of one cause reports no cue of its own, except on trials that show only one.
         cue = 0 if self.target == "same" and not self.continuous else self.target
         check_choice("target", cue, (0, 1))
         seen, sigmas = _sensed(trials, self.sigmas, seed)

@@ -156,7 +156,7 @@ def _simulated_features(mixture: Mixture, n_trials: int, seed: int) -> Floats:
 
 
 def _means_and_sds(line: Mixture) -> tuple[Floats, Floats]:
-    """Those of each Gaussian, in a mixture of one feature."""
+    """Each Gaussian's mean and standard deviation, in a mixture of one feature."""
     return line.means[:, 0], line.roots[:, 0, 0]
 
 

@@ -21,9 +21,9 @@ from idealobserver.core.result import Result
 from idealobserver.core.trials import Trials
 from idealobserver.core.wording import listing
 from idealobserver.cues.fusing.constraints import checked_constraints, fit_together
+from idealobserver.cues.fusing.cue_sets import combinations_in
 from idealobserver.cues.fusing.design import time_order, with_design
 from idealobserver.cues.fusing.group_fit import GroupFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.over_time import time_findings
 from idealobserver.cues.fusing.population import cell_model
 from idealobserver.cues.fusing.quantities import own_estimates
@@ -38,6 +38,7 @@ from idealobserver.io.tables.reading import Source
 from idealobserver.model.lapses import LAPSE, checked_rate
 from idealobserver.model.terms import Bias
 
+# Every set of cues that is shown has parameters of its own, and six cues can already form 63 sets.
 MOST_CUES = 6
 
 
@@ -170,12 +171,19 @@ def fuse(
     )
     _check(trials, max_conflict, seed)
     trials = usable(with_absent_cues(trials))
-    linear_only: dict[str, object] = {"max_conflict": max_conflict, "unit_gain": unit_gain, "drift": drift}
-    linear_only |= {"history": history or None, "control": control, "fix": fix, "common": common}
+    linear_only = {
+        "max_conflict": max_conflict,
+        "unit_gain": unit_gain,
+        "drift": drift,
+        "history": history or None,
+        "control": control,
+        "fix": fix,
+        "common": common,
+    }
     trials = for_model(trials, model, judged, linear_only)
     kind = fused_type(trials, response_type, period, continuous)
     lapse = checked_rate("lapse", "fit" if lapse is None else lapse, ["fit"], kind.family.most_lapse)
-    responses = ResponseModel(kind, unit_gain or period is not None, lapse)
+    responses = ResponseModel(kind, unit_gain=unit_gain or period is not None, lapse=lapse)
     _check_applicable(responses, model)
     constraints = checked_constraints(fix, common, responses)
     responses = replace(responses, from_zero=Bias.name in constraints.names)
@@ -191,7 +199,7 @@ def fuse(
         return infer_causes(
             shared, study, kind.labels, design, lapse=lapse, order_of=time_order, seed=seed, jobs=jobs
         )
-    combinations = _combinations(trials)
+    combinations = combinations_in(trials)
     limit = np.inf if max_conflict is None else max_conflict
     fit_group = partial(GroupFit, combinations=combinations, model=responses, max_conflict=limit)
     fit_set = partial(fit_together, fit_group=fit_group, constraints=constraints)
@@ -202,18 +210,19 @@ def fuse(
         return Findings.joined(fusion_findings(group, seed), time_findings(group, drift=drift))
 
     found = fits.with_tests(analyse_groups(shared, by, analyse, jobs, suits_processes=not constraints))
-    for_all = replace(responses, lapse=lapse)
+    of_population = replace(responses, lapse=lapse)
     if responses.continuous and set(found.tables["conditions"]["gain"].dropna()) == {1}:
-        for_all = replace(for_all, unit_gain=True)  # as every own fit had to assume
+        of_population = replace(of_population, unit_gain=True)  # as every own fit had to assume
     of_cells = partial(
         cell_model,
         combinations=combinations,
-        model=for_all,
+        model=of_population,
         max_conflict=limit,
         constraints=constraints,
         factors=by[1:],
     )
     found = add_population(found, shared, study, own_estimates(found.tables["fusion"]), of_cells)
+    n_dropped = int(found.tables["dropped"]["n_trials"].sum())
     settings = {
         **trials.source,
         "notes": trials.notes,
@@ -224,13 +233,13 @@ def fuse(
         "continuous": responses.continuous,
         "unit_gain": unit_gain,
         "lapse": lapse,
-        "population_lapse": for_all.lapse if by else None,
+        "population_lapse": of_population.lapse if by else None,
         **design,
         "fix": constraints.fixed,
         "common": constraints.common,
         "drift": drift,
         "max_conflict": max_conflict,
-        "n_trials": len(trials) + len(trials.dropped) - int(found.tables["dropped"]["n_trials"].sum()),
+        "n_trials": len(trials) + len(trials.dropped) - n_dropped,
     }
     summary = with_population(fusion_summary(found.tables, settings), found.tables, settings)
     return Result("fuse", summary, found.tables, warnings=found.warn(), settings=settings, seed=seed)
@@ -262,13 +271,3 @@ def _check_applicable(responses: ResponseModel, model: str) -> None:
             f"{option('model', 'causal')} takes two responses or measurements on a line, and these are "
             f"{name}. Derive one of those, or leave it out."
         )
-
-
-def _combinations(trials: Trials) -> list[Cues]:
-    """The sets of cues that were shown together, largest first. If there are none, all the cues."""
-    assert trials.shown is not None
-    every = np.arange(len(trials.names))
-    bits = 1 << every  # each set of cues is one whole number
-    sets = [tuple(every[(code & bits) > 0].tolist()) for code in np.unique(trials.shown @ bits)]
-    found = sorted((cues for cues in sets if len(cues) > 1), key=lambda cues: (-len(cues), cues))
-    return found or [tuple(every.tolist())]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from idealobserver.core.arrays import Floats
 from idealobserver.core.status import OK, Reason
+from idealobserver.cues.fusing.cue_sets import Cues
 from idealobserver.cues.fusing.joint_fit import JointFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.model.families import MEAN
 from idealobserver.model.newton import maximise
 from idealobserver.model.objective import Mapped
@@ -47,25 +47,18 @@ class _Peak(NamedTuple):
 def compare_models(free: JointFit, tested: Sequence[Cues]) -> pd.DataFrame:
     """Test both constraints on the ``tested`` combinations, by likelihood ratio, and rank all by BIC."""
     constrained = _Constrained(free, tested)
-    peaks = [constrained.optimal(), constrained.best_cue()]
-    n_constraints = len(peaks[0].contrasts)
-    tests = np.full((len(MODELS), 4), np.nan)
-    for row, peak in zip(tests, peaks, strict=False):
-        inflation = _inflation(free, peak.contrasts)
-        ratio = 2 * (free.height - peak.log_likelihood) / (1 + constrained.excess(peak) / n_constraints)
-        chi2, p = inflation.ratio_test(ratio, n_constraints)
-        row[:] = chi2, n_constraints, p, inflation.design_effect.mean()
+    rows = [constrained.test(constrained.optimal()), constrained.test(constrained.best_cue())]
+    rows.append({"loss": 0.0})  # the free model, which has no test
+    table = pd.DataFrame(rows, dtype=float)
 
-    losses = np.array([*(free.height - peak.log_likelihood for peak in peaks), 0])
-    log_likelihoods = free.fit.log_likelihood - losses
-    n_parameters = free.fit.n_parameters - np.array([n_constraints, n_constraints, 0], dtype=float)
+    table["n_parameters"] = free.fit.n_parameters - table["n_constraints"].fillna(0)
+    table["log_likelihood"] = free.fit.log_likelihood - table["loss"]
     # Dependent trials say less than their number, in BIC as in the tests.
-    bic = n_parameters * np.log(len(free.trials)) + 2 * losses / np.nan_to_num(tests[:, -1], nan=1)
-    numbers = [n_parameters, log_likelihoods, bic - bic.min(), *tests.T]
-    chosen = np.arange(len(MODELS)) == bic.argmin()
-    return pd.DataFrame(
-        {"model": MODELS, "chosen": chosen, **dict(zip(_NUMBERS, numbers, strict=True)), "status": OK}
-    )
+    deviance = 2 * table["loss"] / table["design_effect"].fillna(1)
+    bic = (table["n_parameters"] * np.log(len(free.trials)) + deviance).to_numpy()
+    table["bic_over_chosen"] = bic - bic.min()
+    table["chosen"] = table.index == bic.argmin()
+    return table.assign(model=MODELS, status=OK)[["model", "chosen", *_NUMBERS, "status"]]
 
 
 def no_comparison(reason: Reason) -> pd.DataFrame:
@@ -76,7 +69,10 @@ def no_comparison(reason: Reason) -> pd.DataFrame:
 
 
 def _inflation(joint: JointFit, contrasts: Floats) -> Inflation:
-    """That of contrasts made uncorrelated, whose mean design effect is the likelihood ratio's."""
+    """How dependence between trials inflates the variances of the contrasts, once these are uncorrelated.
+
+    The mean of their design effects is that of the likelihood ratio.
+    """
     contrasts = contrasts[:, : len(joint.fit.parameters)]
     factor = np.linalg.cholesky(contrasts @ joint.fit.own_covariance @ contrasts.T)
     return joint.inflation(np.linalg.inv(factor) @ contrasts)
@@ -134,7 +130,22 @@ class _Constrained:
             peaks.append(self._peak(partial(_best_cue_rule, ranks), shortfalls, start[None], others))
         return max(peaks, key=lambda peak: peak.log_likelihood)
 
-    def excess(self, peak: _Peak) -> float:
+    def test(self, peak: _Peak) -> dict[str, float]:
+        """A model's likelihood-ratio test against the free one, and its ``loss`` of log-likelihood."""
+        n_constraints = len(peak.contrasts)
+        loss = self.joint.height - peak.log_likelihood
+        bartlett_factor = 1 + self._excess(peak) / n_constraints
+        inflation = _inflation(self.joint, peak.contrasts)
+        chi2, p = inflation.ratio_test(2 * loss / bartlett_factor, n_constraints)
+        return {
+            "loss": loss,
+            "chi2": chi2,
+            "n_constraints": n_constraints,
+            "p": p,
+            "design_effect": inflation.design_effect.mean(),
+        }
+
+    def _excess(self, peak: _Peak) -> float:
         """Bartlett's term for a model's test: the free model's, less that of its tangent at its peak."""
         mean = self.joint.fit.model.channels[MEAN].block
         whole = self.joint.expansion(peak.parameters)

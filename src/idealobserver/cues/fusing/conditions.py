@@ -87,7 +87,8 @@ class Condition:
         conflicts = values - level[:, None]
         rounding = ROUNDING * np.abs(values).max()
         _, sizes, axes = np.linalg.svd(conflicts - conflicts.mean(axis=0), full_matrices=False)
-        self.contrasts = axes[sizes > max(rounding, NEGLIGIBLE * level.std()) * np.sqrt(len(values))].T
+        least_size = max(rounding, NEGLIGIBLE * level.std()) * np.sqrt(len(values))
+        self.contrasts = axes[sizes > least_size].T
         columns = {
             "slope": (level - self.centre)[:, None],
             "conflict": conflicts @ self.contrasts,
@@ -125,7 +126,8 @@ class Condition:
     def in_conflict(self) -> Bools:
         """Which cues were varied against all the others, so that their own weight shows."""
         leverage = (self.contrasts**2).sum(axis=1)
-        apart: Bools = np.isclose(leverage, 1 - 1 / len(self.contrasts), atol=1e-4)
+        full_leverage = 1 - 1 / len(self.contrasts)  # as a trial's conflicts sum to zero
+        apart: Bools = np.isclose(leverage, full_leverage, atol=1e-4)
         return apart
 
     def _fit_categories(self, columns: dict[str, Floats], varying: Floats, model: ResponseModel) -> None:
@@ -186,7 +188,8 @@ class Condition:
         target = self.responses - self.origins
         weights = np.linalg.lstsq(design[kept], target[kept])[0]
         residuals: Floats = target - design @ weights
-        noise = np.sqrt(residuals[kept] @ residuals[kept] / max(len(design[kept]) - len(weights), 1))
+        df = max(len(design[kept]) - len(weights), 1)
+        noise = np.sqrt(residuals[kept] @ residuals[kept] / df)
         if noise <= 10 * ROUNDING * np.abs(target[kept]).max():
             raise NotMeasurableError(
                 "no noise", "the responses are constant, or an exact function of the cues"
@@ -196,6 +199,7 @@ class Condition:
         return residuals
 
     def _inliers(self, design: Floats, target: Floats) -> Bools:
+        """The trials whose error from a robust fit could be Gaussian noise."""
         weights, noise = least_deviations(design.T, target)
         steps = np.diff(np.unique(self.responses))
         least = np.median(steps) / 2 if len(steps) else 0  # on a coarse scale, most errors can be zero
@@ -204,7 +208,8 @@ class Condition:
 
 
 def _check_above_chance(errors: Floats, period: float) -> None:
-    if abs(np.exp(2j * np.pi * errors / period).sum()) ** 2 < _ABOVE_CHANCE * len(errors):
+    resultant = abs(np.exp(2j * np.pi * errors / period).sum())
+    if resultant**2 < _ABOVE_CHANCE * len(errors):
         raise NotMeasurableError(
             "at chance",
             f"the errors are spread evenly round the circle. Check {option('period')}, and that responses "

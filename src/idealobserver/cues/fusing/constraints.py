@@ -23,7 +23,7 @@ from idealobserver.model.terms import Bias
 def checked_constraints(
     fix: Mapping[str, Any] | None, common: str | Sequence[str] | None, model: ResponseModel
 ) -> Constraints:
-    """The user's, if they name parameters that the model fits."""
+    """The user's constraints, which must name parameters that the model fits."""
     ranges = {Bias.name: (-np.inf, np.inf)}
     if model.lapse == "fit":
         ranges[LAPSE] = (0, model.kind.family.most_lapse)
@@ -43,16 +43,8 @@ def fit_together(
     tests: list[dict[str, Any]] = []
     reason = Reason("no fit", "no set of cues could be measured")
     for group, joint in alone:
-        others: list[JointFit] = []
-        for other, own in alone:
-            if other is group:
-                continue
-            counted = np.concatenate([_times(each.trials) for each in [joint, *others]])
-            is_new = ~np.isin(_times(other.trials), counted)
-            if is_new.all():
-                others.append(own)
-            elif rest := fit_group(other.trials.take(is_new)).joint:
-                others.append(_with_rate(rest, constraints))
+        rest = [(other, own) for other, own in alone if other is not group]
+        others = _counted_once(joint, rest, fit_group, constraints)
         applied = constraints.among(1 + len(others))
         try:
             constrained = _constrained(whole, [joint, *others], applied)
@@ -63,6 +55,24 @@ def fit_together(
         tests = tests or constrained.tests() + constraints.untested(done=applied.names)
         group.joint = joint.within(constrained)
     return SetFit(groups, tests or constraints.untested(reason))
+
+
+def _counted_once(
+    first: JointFit,
+    others: list[tuple[GroupFit, JointFit]],
+    fit_group: Callable[[Trials], GroupFit],
+    constraints: Constraints,
+) -> list[JointFit]:
+    """The other groups' fits, each without the trials that the first or an earlier one already holds."""
+    fits: list[JointFit] = []
+    for group, joint in others:
+        counted = np.concatenate([_times(each.trials) for each in [first, *fits]])
+        is_new = ~np.isin(_times(group.trials), counted)
+        if is_new.all():
+            fits.append(joint)
+        elif refitted := fit_group(group.trials.take(is_new)).joint:
+            fits.append(_with_rate(refitted, constraints))
+    return fits
 
 
 def _with_rate(joint: JointFit, constraints: Constraints) -> JointFit:
@@ -76,7 +86,7 @@ def _with_rate(joint: JointFit, constraints: Constraints) -> JointFit:
 
 
 def _constrained(whole: Trials, joints: list[JointFit], constraints: Constraints) -> Constrained:
-    """A common bias is one for each set of cues that all the groups measured."""
+    """The groups' fits as one. A common bias is one for each set of cues that all the groups measured."""
     times = np.sort(np.concatenate([_times(joint.trials) for joint in joints]))
     sets = np.zeros(len(times), dtype=int)
     members = []

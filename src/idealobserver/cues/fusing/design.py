@@ -36,7 +36,9 @@ def with_design(
     Single-cue trials are often run apart from the numbered sessions, so those without a block make one.
     """
     assert trials.shown is not None
-    if block is not None and (block := trials.condition(block, "block")) not in by:
+    if block is not None:
+        block = trials.condition(block, "block")
+    if block is not None and block not in by:
         blocks = trials.table[block]
         unlabelled = blocks.isna() & (trials.shown.sum(axis=1) == 1)
         if unlabelled.any():
@@ -44,7 +46,8 @@ def with_design(
             trials.table = trials.table.assign(**{block: blocks.astype(object).mask(unlabelled, _UNLABELLED)})
     past = partial(_past, model, trials)
     trials, settings = with_context(trials, past=past, block=block, history=history, control=control)
-    if model.period and trials.context is not None and (earlier := trials.context.history) is not None:
+    if model.period and trials.context is not None and trials.context.history is not None:
+        earlier = trials.context.history
         unit = model.period / (2 * np.pi)
         pulls = unit * np.sin(earlier - levels_of(trials)[:, None] / unit) * (earlier != 0)
         trials.context = replace(trials.context, history=pulls)
@@ -72,7 +75,8 @@ def with_measurable_covariates(trials: Trials, sets: Ints, *, centred: bool) -> 
     earlier = earlier[:, independent(earlier)]
     for name, columns in given.items():
         measurable = independent(np.hstack([earlier, columns]))[earlier.shape[1] :]
-        given[name] = (columns - centred * columns.mean(axis=0)) * measurable
+        origin = columns.mean(axis=0) if centred else 0.0
+        given[name] = (columns - origin) * measurable
         earlier = np.hstack([earlier, columns[:, measurable]])
     trials = copy(trials)
     trials.context = replace(context, **given)
@@ -88,10 +92,9 @@ def time_order(trials: Trials, sets: Ints) -> TrialOrder:
     assert trials.context is not None and trials.shown is not None and trials.response is not None
     keys = np.vstack([trials.features.sum(axis=1), cue_values(trials).T])
     rounding = ROUNDING * np.abs(trials.features).max()
-    if all(
-        _is_sorted(keys[:, sets == number], rounding) or _is_sorted(trials.response[None, sets == number], 0)
-        for number in range(sets.max() + 1)
-    ):
+    responses = trials.response[None]
+    conditions = (sets == number for number in range(sets.max() + 1))
+    if all(_is_sorted(keys[:, rows], rounding) or _is_sorted(responses[:, rows], 0) for rows in conditions):
         return TrialOrder()
     alike = (np.abs(np.diff(keys)) <= rounding).any(axis=0) & (np.diff(sets) == 0)
     units = np.append(0, np.cumsum(~alike))
@@ -102,4 +105,6 @@ def time_order(trials: Trials, sets: Ints) -> TrialOrder:
 def _is_sorted(keys: Floats, rounding: float) -> bool:
     """Whether any row of keys only rises, or only falls."""
     steps = np.diff(keys)
-    return bool(((steps > rounding).any(axis=1) != (steps < -rounding).any(axis=1)).any())
+    rises = (steps > rounding).any(axis=1)
+    falls = (steps < -rounding).any(axis=1)
+    return bool((rises != falls).any())

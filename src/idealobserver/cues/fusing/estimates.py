@@ -8,8 +8,8 @@ import numpy as np
 
 from idealobserver.core.arrays import Floats, blocks
 from idealobserver.core.seeds import generator
+from idealobserver.cues.fusing.cue_sets import Cues, with_singles
 from idealobserver.cues.fusing.joint_fit import WEIGHT_NUMBERS, JointFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusion import weak_fusion
 from idealobserver.model.lapses import LAPSE
 from idealobserver.model.profile import Profile
@@ -40,11 +40,13 @@ class Measured(NamedTuple):
         return Estimate(1 / value, 1 / high, np.inf if low <= 0 else 1 / low)
 
     def draws(self, rng: np.random.Generator) -> "_Draws":
-        """Those of `draws_within`."""
+        """Draws whose middle 95% fill the confidence interval, as from `draws_within`."""
         return _Draws(draws_within(self.estimate, rng, centre=self.centre), self.radius)
 
 
 class _Draws(NamedTuple):
+    """``values`` are the estimate, its centre, and then draws for an interval of this ``radius``."""
+
     values: Floats
     radius: float
 
@@ -54,11 +56,6 @@ class _Draws(NamedTuple):
             return self.values
         centre = self.values[1]
         return np.append(self.values[:2], centre + (self.values[2:] - centre) * radius / self.radius)
-
-
-def with_singles(cues: Cues) -> list[Cues]:
-    """Each cue alone, then their combination."""
-    return [*((cue,) for cue in cues), cues]
 
 
 def profiled(joint: JointFit, sets: list[Cues]) -> tuple[dict[Cues, Measured], Measured]:
@@ -122,10 +119,12 @@ def fusion_numbers(
         }
 
     radii = {name: each.radius for name, each in inflations.items()}
-    of_all = {
-        name: both.inverse if name == "combined_sigma" else from_draws(drawn(radii[name][0])[name])
-        for name in _OF_ALL_CUES
-    }
+    of_all = {}
+    for name in _OF_ALL_CUES:
+        if name == "combined_sigma":
+            of_all[name] = both.inverse  # it has an interval of its own, from the profile likelihood
+        else:
+            of_all[name] = from_draws(drawn(radii[name][0])[name])
     rows = []
     for index, single in enumerate(singles):
         value, se, low, high, design_effect = observed[:, index]
@@ -144,18 +143,21 @@ def fusion_numbers(
             row |= estimate.columns(name)
         row["design_effect"] = design_effect
         for name, own in inflations.items():
-            if name != "observed_weight":
-                effect = own.design_effect[index if name in _OF_EACH_CUE else 0]
-                row[f"{name}_design_effect"] = np.nan if np.isnan(row[name]) else effect
+            if name == "observed_weight":
+                continue  # that is the plain `design_effect`
+            effect = own.design_effect[index if name in _OF_EACH_CUE else 0]
+            row[f"{name}_design_effect"] = np.nan if np.isnan(row[name]) else effect
         rows.append(row)
     return rows
 
 
 def _inflations(joint: JointFit | None, slopes: Mapping[Cues, Measured], cues: Cues) -> dict[str, Inflation]:
-    """That of each quantity, from its gradient. A set of cues without a fit adds nothing to any."""
-    names = [*_OF_EACH_CUE, *_OF_ALL_CUES]
+    """How dependence between trials inflates each quantity's variance, which follows from its gradient.
+
+    A set of cues without a fit adds nothing to any gradient.
+    """
     if joint is None:
-        return dict.fromkeys(names, Inflation.none(len(cues)))
+        return dict.fromkeys([*_OF_EACH_CUE, *_OF_ALL_CUES], Inflation.none(len(cues)))
     values = np.ones(len(cues) + 1)
     log_slopes = np.zeros((len(cues) + 1, len(joint.fit.parameters)))  # their gradients
     for index, part in enumerate(with_singles(cues)):
@@ -164,16 +166,23 @@ def _inflations(joint: JointFit | None, slopes: Mapping[Cues, Measured], cues: C
             log_slopes[index, joint.slope(part)] = 1 / values[index]
     fused = weak_fusion(np.zeros(len(cues)), 1 / values[:-1])
 
+    # Each of these is a gradient in the parameters: of a log σ, or of every cue's weight.
     log_predicted = -fused.weights @ log_slopes[:-1]
     log_combined = -log_slopes[-1]
     predicted = 2 * fused.weights[:, None] * (log_slopes[:-1] + log_predicted)
     observed = joint.weight_gradients(cues) if cues in slopes else np.zeros_like(predicted)
-    sigma_difference = log_combined / values[-1] - log_predicted * fused.sigma
-    of_all = [log_predicted, log_combined, sigma_difference, log_combined - log_predicted]
-    found = joint.inflation(np.vstack([predicted, observed, observed - predicted, *of_all]))
-    sizes = [len(cues) if name in _OF_EACH_CUE else 1 for name in names]
-    rows = np.split(np.arange(sum(sizes)), np.cumsum(sizes[:-1]))
-    return {name: found.of(own) for name, own in zip(names, rows, strict=True)}
+    gradients = {
+        "predicted_weight": predicted,
+        "observed_weight": observed,
+        "weight_difference": observed - predicted,
+        "predicted_sigma": log_predicted,
+        "combined_sigma": log_combined,
+        "sigma_difference": log_combined / values[-1] - log_predicted * fused.sigma,
+        "sigma_ratio": log_combined - log_predicted,
+    }
+    found = joint.inflation(np.vstack(list(gradients.values())))
+    quantity_of_row = np.repeat(list(gradients), [len(np.atleast_2d(each)) for each in gradients.values()])
+    return {name: found.of(np.flatnonzero(quantity_of_row == name)) for name in gradients}
 
 
 def _predictions(sigmas: Floats) -> tuple[Floats, Floats]:

@@ -40,7 +40,7 @@ class Reports(Family):
         self.most_lapse = self._noise.most_lapse
 
     def log_probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """That of the shared family, at a mean of mean/precision + shift and an SD of 1/precision."""
+        """The log density of the responses, about mean/precision + shift and with an SD of 1/precision."""
         unit = self._noise.unit
         sigma = 1 / np.maximum(predictors[PRECISION], LEAST_PRECISION)
         in_mean = sigma / unit
@@ -67,10 +67,11 @@ class Rated(Ordinal):
 
     def __init__(self, ratings: Floats) -> None:
         used, categories = np.unique(ratings, return_inverse=True)
-        super().__init__(categories, int(np.clip(np.searchsorted(used, 0), 1, len(used) - 1)))
+        n_below_zero = int(np.clip(np.searchsorted(used, 0), 1, len(used) - 1))
+        super().__init__(categories, n_below_zero)
 
     def probability(self, predictors: Predictors, rows: Rows) -> Derivatives:
-        """That of the shared family, between the stretched criteria."""
+        """The probability of each rating, between the stretched criteria."""
         criteria = _stretched(predictors)
         found = super().probability({**predictors, **{name: each.value for name, each in criteria}}, rows)
         for name, each in criteria:
@@ -86,6 +87,7 @@ class Rated(Ordinal):
 
 
 def _stretched(predictors: Predictors) -> list[tuple[str, Derivatives]]:
+    """The lower and the upper criterion times the precision, if the model has them."""
     if UPPER not in predictors or PRECISION not in predictors:
         return []
     precision = np.maximum(predictors[PRECISION], LEAST_PRECISION)

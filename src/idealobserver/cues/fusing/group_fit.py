@@ -19,9 +19,9 @@ from idealobserver.cues.fusing.conditions import (
     Condition,
     UnknownGainError,
 )
-from idealobserver.cues.fusing.estimates import Measured, profiled, with_singles
+from idealobserver.cues.fusing.cue_sets import Cues, rows_of_sets, set_codes, with_singles
+from idealobserver.cues.fusing.estimates import Measured, profiled
 from idealobserver.cues.fusing.joint_fit import JointFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.responses import ResponseModel, levels_of, winsorised
 
 
@@ -45,7 +45,7 @@ def responses_fall(trials: Trials) -> bool:
     if not len(trials):
         return False
     levels = levels_of(trials)
-    sets = trials.shown @ (1 << np.arange(len(trials.names)))
+    sets = set_codes(trials.shown)
     responses = winsorised(np.asarray(trials.response))
     covariance = 0.0
     for code in np.unique(sets):
@@ -56,10 +56,16 @@ def responses_fall(trials: Trials) -> bool:
 
 
 class GroupFit:
-    """``trials`` have the responses of `as_numeric`, and mark the cues that were ``shown``.
+    """Each set of cues fitted alone, and then all of them together.
+
+    The ``trials`` have the responses of `as_numeric`, and mark the cues that were ``shown``.
 
     Attributes
     ----------
+    sizes, near : array, shape (n_trials,)
+        Each trial's conflict, and whether that is within ``max_conflict``.
+    rows : dict
+        For each set of cues, the trials that show it.
     conditions, faults : dict
         For each set of cues, its fit or why it has none.
     joint : JointFit or None
@@ -76,21 +82,15 @@ class GroupFit:
         self.model = model
         self.sizes = conflict_sizes(trials)
         self.near = self.sizes <= max_conflict
-        every_cue = range(len(trials.names))
-        self.rows: dict[Cues, Bools] = {
-            cues: (trials.shown == np.isin(every_cue, cues)).all(axis=1)
-            for cues in [*((cue,) for cue in every_cue), *combinations]
-        }
+        self.rows = rows_of_sets(trials.shown, combinations)
         self.reversed = not model.unit_gain and responses_fall(trials)
         if self.reversed:
             self.trials = _reversed(trials)
 
         self.conditions, errors = self._fit_each(model)
         gain_unknown = any(isinstance(error, UnknownGainError) for error in errors.values())
-        gain_is_other = self.reversed or any(
-            abs(each.gain_z) > OTHER_GAIN for each in self.conditions.values()
-        )
-        self.assumed_gain = gain_unknown and not gain_is_other
+        some_gain_differs = any(abs(each.gain_z) > OTHER_GAIN for each in self.conditions.values())
+        self.assumed_gain = gain_unknown and not (self.reversed or some_gain_differs)
         if self.assumed_gain:  # for every set of cues, or their σ could not be compared
             self.model = replace(model, unit_gain=True)
             self.conditions, errors = self._fit_each(self.model)

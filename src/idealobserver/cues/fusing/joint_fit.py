@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from idealobserver.behaviour.covariates import covariate_terms
-from idealobserver.core.arrays import Floats, Ints
+from idealobserver.core.arrays import Bools, Floats, Ints
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.options import option
 from idealobserver.core.status import OK
 from idealobserver.core.trials import Trials
+from idealobserver.cues.fusing.cue_sets import Cues
 from idealobserver.cues.fusing.design import time_order, with_measurable_covariates
 from idealobserver.cues.fusing.families import PRECISION
-from idealobserver.cues.fusing.joint_model import Conditions, Cues, trial_model, with_restrained_slopes
+from idealobserver.cues.fusing.joint_model import Conditions, trial_model, with_restrained_slopes
 from idealobserver.cues.fusing.responses import ResponseModel
 from idealobserver.model.constraints import Constrained
 from idealobserver.model.families import MEAN, Probit
@@ -82,20 +83,21 @@ class JointFit:
         self._hold(fit)
 
     def _with_lapses(self, fit: Fit) -> Fit:
-        """A rate that is to be fitted is left out where the trials cannot determine it."""
+        """The fit with lapses. A rate that is to be fitted is left out unless the trials determine it."""
         lapse = self.model.lapse
         fit = with_restrained_slopes(fit, self.conditions)
         lapsing = with_lapses(fit, "auto" if lapse == "fit" else lapse, price=-np.inf).best
         return fit if lapsing.status != OK and lapse == "fit" else lapsing
 
     def _hold(self, fit: Fit) -> None:
+        """Take this fit, and forget all that followed from an earlier one."""
         self.fit = fit
         self.objective: Objective = fit.model
         self.peak = fit.parameters
         self.free = fit.model.free
         self.height = fit.log_likelihood
         self._constrained: Constrained | None = None
-        vars(self).pop("_unsteady", None)
+        vars(self).pop("_influences", None)
 
     def with_fit(self, fit: Fit) -> "JointFit":
         """The same conditions under another fit."""
@@ -119,6 +121,11 @@ class JointFit:
         other._constrained = constrained
         return other
 
+    def rows(self, cues: Cues) -> Bools:
+        """Which of the fitted trials show this set of cues."""
+        rows: Bools = self.sets == list(self.conditions).index(cues)
+        return rows
+
     def positions(self, name: str) -> Ints:
         """Where a term's parameters are."""
         return np.arange(len(self.fit.parameters))[self.fit.model.block(name)]
@@ -133,7 +140,7 @@ class JointFit:
         return np.append(self.slope(cues), self.positions(f"conflict {cues}"))
 
     @cached_property
-    def _unsteady(self) -> tuple[Floats, bool]:
+    def _influences(self) -> tuple[Floats, bool]:
         """Each trial's influence on the parameters, and whether the noise level wandered.
 
         It does so for all sets of cues at once, so their trials together show it far more surely than one's.
@@ -148,22 +155,22 @@ class JointFit:
         return fit.own_covariance @ scores, bool(wanders)
 
     def inflation(self, gradients: Floats) -> Inflation:
-        """That of estimates with these gradients in the parameters: (n_estimates, n_parameters)."""
+        """How dependence inflates the variance of estimates with these gradients: (estimate, parameter)."""
         if self.order.units is None:
             return Inflation.none(len(gradients))
-        of_parameters, noise_wanders = self._unsteady
+        of_parameters, noise_wanders = self._influences
         variances = (gradients @ self.fit.own_covariance * gradients).sum(axis=1)
         return inflation(gradients @ of_parameters, self.order, found=noise_wanders, variances=variances)
 
     def lapse_inflation(self) -> Inflation:
-        """That of the lapse rate, to which other groups' trials may contribute."""
+        """The `inflation` of the lapse rate, to which other groups' trials may contribute."""
         position = self.positions(LAPSE)
         if self._constrained is not None:
             return self._constrained.inflation.of(position)
         return self.inflation(np.eye(len(self.peak))[position])
 
     def weight_gradients(self, cues: Cues) -> Floats:
-        """Each cue's weight's, in the parameters."""
+        """The gradient of each cue's weight in the parameters: shape (n_cues, n_parameters)."""
         own = self.betas(cues)
         gradients = np.zeros((len(cues), len(self.fit.parameters)))
         gradients[:, own] = self.conditions[cues].weights(self.fit.parameters[own])[1]
@@ -203,7 +210,7 @@ class JointFit:
         term = Columns(columns, name="own")
         term.start = fit.parameters[own]
         term.fitted = fit.model.free[own]
-        offset = fit.decision_variable[self.sets == list(self.conditions).index(cues)] - columns @ term.start
+        offset = fit.decision_variable[self.rows(cues)] - columns @ term.start
         model = Model(Probit(condition.responses > 0), [term, Lapse(fit.estimate(LAPSE))], offset=offset)
         (height,), _, (information,) = model.evaluate(model.start[None])
         return {

@@ -14,6 +14,7 @@ import numpy as np
 from idealobserver.core.arrays import Floats, Ints, rows_by
 from idealobserver.core.labels import combined
 from idealobserver.cues.fusing.conditions import Condition
+from idealobserver.cues.fusing.cue_sets import Cues
 from idealobserver.cues.fusing.families import LEAST_PRECISION, PRECISION, SHIFT, Rated
 from idealobserver.cues.fusing.responses import ResponseModel
 from idealobserver.model.families import LOG_ROOT_TWO_PI
@@ -23,8 +24,6 @@ from idealobserver.model.responses.ratings import Criteria
 from idealobserver.model.strata import Stratum
 from idealobserver.model.terms import Columns, Penalty, Term
 
-# The indices of the cues that were shown together.
-Cues: TypeAlias = tuple[int, ...]
 Conditions: TypeAlias = Mapping[Cues, Condition]
 
 # Up to this factor slopes are those of plain likelihood. A few lapses seldom call for more.
@@ -62,8 +61,9 @@ class _Restrained(Columns):
 
 
 def trial_model(conditions: Conditions, sets: Ints, shared: Sequence[Term], model: ResponseModel) -> Model:
-    """That without lapses, whose rows are the trials in order of time. ``sets`` numbers their conditions."""
-    responses, origins = np.zeros((2, len(sets)))
+    """The model without lapses. Its rows are the trials in order of time, and ``sets`` their conditions."""
+    responses = np.zeros(len(sets))
+    origins = np.zeros(len(sets))
     terms: list[Term] = []
     for number, (cues, condition) in enumerate(conditions.items()):
         rows = sets == number
@@ -83,12 +83,15 @@ def trial_model(conditions: Conditions, sets: Ints, shared: Sequence[Term], mode
     family = model.family(responses, origins)
     if isinstance(family, Rated):
         terms += _scale_terms(family, conditions, sets)
-    strata = _strata(conditions, sets, shared)
-    return Model(family, [*terms, *(map(_shift, shared) if model.continuous else shared)], strata=strata)
+    terms += map(_shift, shared) if model.continuous else shared
+    return Model(family, terms, strata=_strata(conditions, sets, shared))
 
 
 def _strata(conditions: Conditions, sets: Ints, shared: Sequence[Term]) -> list[Stratum]:
-    """A few conditions at a time, with identical trials counted. A trial has one condition's parameters."""
+    """The trials of a few conditions at a time, with identical trials counted and evaluated once.
+
+    A trial depends on the parameters of its own condition alone, so a stratum needs only a few columns.
+    """
     covariates = [term.columns for term in shared if term.columns is not None]
     found: dict[int, list[Stratum]] = {}
     n_columns = 0
@@ -114,6 +117,7 @@ def with_restrained_slopes(fit: Fit, conditions: Conditions) -> Fit:
 
 
 def _shift(term: Term) -> Term:
+    """The history or the controls as a term that moves continuous responses, in their own units."""
     shift = copy(term)
     shift.channel = SHIFT
     shift.standardised = False
@@ -130,4 +134,6 @@ def _scale_terms(family: Rated, conditions: Conditions, sets: Ints) -> list[Term
     stretches.channel = PRECISION
     stretches.start = 1.0
     stretches.fitted = (n_used > 2) & (np.arange(len(n_used)) != n_used.argmax())
-    return [stretches, *([Criteria(family)] if family.n_categories > 2 else [])]
+    if family.n_categories > 2:
+        return [stretches, Criteria(family)]
+    return [stretches]

@@ -12,10 +12,11 @@ from idealobserver.behaviour.drift import Paths, attempted, measure_drift, param
 from idealobserver.core.arrays import Floats
 from idealobserver.core.findings import Findings
 from idealobserver.core.status import Reason
+from idealobserver.core.timeline import Context
+from idealobserver.cues.fusing.cue_sets import Cues
 from idealobserver.cues.fusing.families import PRECISION, SHIFT
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_fit import JointFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.model.drift import Walk, random_walk, walk_with_earned_lapses
 from idealobserver.model.families import MEAN
 from idealobserver.model.fitting import Fit, fit_model
@@ -39,19 +40,24 @@ def time_findings(group: GroupFit, *, drift: bool) -> Findings:
     context = joint.trials.context
     assert context is not None
     followed = [cues for cues, each in group.conditions.items() if len(cues) > 1 and each.in_conflict.any()]
-    walking = [f"{name} {cues}" for cues in followed if drift for name in ("slope", "conflict")]
+    walking = []
+    if drift:
+        walking = [f"{name} {cues}" for cues in followed for name in ("slope", "conflict")]
 
-    def tables(fit: Fit, **without: None) -> dict[str, pd.DataFrame]:
+    def tables(fit: Fit, covariates: Context) -> dict[str, pd.DataFrame]:
         trials = copy(joint.trials)
-        trials.context = replace(context, **without)  # type: ignore[arg-type]
+        trials.context = covariates
         inflation = joint.inflation(np.eye(len(joint.fit.parameters)))
-        return covariate_tables(trials, fit, inflation, None, walking)
+        return covariate_tables(trials, fit, inflation, walking=walking)
 
-    found = Findings({} if context.controls is None else tables(joint.fit, history=None))
+    # The controls are read from the steady fit, and the history from one in which the bias can drift.
+    found = Findings({})
+    if context.controls is not None:
+        found.tables.update(tables(joint.fit, replace(context, history=None)))
     if context.history is None and not drift:
         return found
     fit = _ready_to_walk(joint)
-    found.tables.update(tables(fit, controls=None))
+    found.tables.update(tables(fit, replace(context, controls=None)))
     if not drift:
         return found
     walk: Walk | Reason = _NO_ORDER
@@ -81,9 +87,10 @@ def _ready_to_walk(joint: JointFit) -> Fit:
     errors = unit * (model.family.responses - walk.means[walk.stretch, 0])
     errors -= fit.model.decision_variable(steady).value[0]
     squares = errors**2 + unit**2 * walk.covariances[walk.stretch, 0, 0]  # one step of EM
-    made = model.probability(joint.fit.parameters[None]).value[0]
+    # Each trial counts by the probability that it was no lapse.
+    density = model.probability(joint.fit.parameters[None]).value[0]
     guessed = joint.fit.estimate(LAPSE) * model.family.guessing
-    attended = 1 - np.divide(guessed, made, out=np.zeros_like(made), where=made > 0)
+    attended = 1 - np.divide(guessed, density, out=np.zeros_like(density), where=density > 0)
     variances = np.bincount(joint.sets, attended * squares) / np.bincount(joint.sets, attended)
     return _with_one_bias(joint, precisions / np.sqrt(variances))
 
@@ -144,7 +151,7 @@ def _paths(group: GroupFit, followed: list[Cues], walk: Walk) -> Paths:
         variances = np.einsum("tck,tkl,tcl->tc", gradients, walk.covariances[:, own][:, :, own], gradients)
         bands = weights + np.multiply.outer([0, -Z95, Z95], np.sqrt(variances))
         bands[:, betas[:, 0] <= 0] = np.nan  # no sensitivity, so no weights
-        shown = walk.stretch[group.joint.sets == list(group.joint.conditions).index(cues)]
+        shown = walk.stretch[group.joint.rows(cues)]
         bands[:, : shown[0]] = np.nan
         bands[:, shown[-1] + 1 :] = np.nan
         for index in np.flatnonzero(condition.in_conflict):

@@ -159,6 +159,7 @@ def methods(result: Result) -> Iterator[str]:
 
 
 def _response_type(result: Result) -> str:
+    """Results of version 0.2.0 recorded only whether the responses were continuous."""
     unrecorded = "continuous" if result.settings["continuous"] else "binary"
     return str(result.settings.get("response_type", unrecorded))
 

@@ -25,9 +25,9 @@ from idealobserver.core.arrays import Bools, Floats, Ints, rows_by, sums_by
 from idealobserver.core.errors import NotMeasurableError
 from idealobserver.core.trials import Trials
 from idealobserver.cues.fusing.conditions import NEGLIGIBLE, NO_SENSITIVITY
+from idealobserver.cues.fusing.cue_sets import Cues, rows_of_sets
 from idealobserver.cues.fusing.families import PRECISION, Rated
 from idealobserver.cues.fusing.group_fit import conflict_sizes, responses_fall
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.cues.fusing.quantities import DIFFERENCE, RATIO, SIGMA, Combination, log_sigma
 from idealobserver.cues.fusing.responses import ResponseModel, levels_of, unwrapped, winsorised
 from idealobserver.model.derivatives import Derivatives
@@ -60,7 +60,6 @@ def cell_model(
     The levels of ``factors`` may share single-cue trials.
     """
     assert trials.context is not None and trials.shown is not None
-    n_cues = len(trials.names)
     times = trials.context.times
     n_copies = np.bincount(times)[times]  # a trial that conditions share counts once
     counts: Floats = (conflict_sizes(trials) <= max_conflict) / n_copies
@@ -72,8 +71,7 @@ def cell_model(
     (counts,) = sums_by(rows, counts)
     cells = cells[first]
 
-    sets = [*((cue,) for cue in range(n_cues)), *combinations]
-    in_set = {cues: (trials.shown[first] == np.isin(range(n_cues), cues)).all(axis=1) for cues in sets}
+    in_set = rows_of_sets(trials.shown[first], combinations)
     parameters: list[Parameter] = []
     channels: dict[str, Channel] = {}
     covariates = [each[first] for each in covariates]
@@ -89,8 +87,8 @@ def cell_model(
     for cue, name in enumerate(trials.names):
         sigma = replace(SIGMA, feature=name, alike=_sharing(trials, in_set[cue,][rows], factors))
         if not model.continuous:  # choices cannot measure a σ that is wider than all the levels
-            widest = np.ptp(trials.features[trials.shown[:, cue], cue]) if trials.shown[:, cue].any() else 0
-            sigma = replace(sigma, tested_range=(-np.inf, np.log(widest) if widest else np.inf))
+            levels = trials.features[trials.shown[:, cue], cue]
+            sigma = replace(sigma, tested_range=(-np.inf, _log_range(levels)))
         readings.append(Reading(sigma, {log_sigma(cue): 1}, np.log(link.spread), tested[cue,]))
     derived: list[Derived] = []
     for cues in combinations:
@@ -102,6 +100,13 @@ def cell_model(
     if model.lapse == "fit":
         readings.append(rate_reading(link.rate, LAPSE))
     return CellModel(Cells(observer, cells, channels, link), parameters, readings, derived)
+
+
+def _log_range(levels: Floats) -> float:
+    """The log of the levels' range, or infinity if they do not vary."""
+    if not len(levels) or not np.ptp(levels):
+        return np.inf
+    return float(np.log(np.ptp(levels)))
 
 
 def _vary_independently(conflicts: Floats) -> bool:
@@ -148,30 +153,29 @@ def _channels(
     covariates: list[Floats],
     model: ResponseModel,
     constraints: Constraints,
-) -> Iterator[tuple[str, list[Parameter], list[Floats | Bools]]]:
+) -> Iterator[tuple[str, list[Parameter], Sequence[Floats | Bools]]]:
     """Each channel's name, its parameters, and their columns unless it is one number."""
     for cue in range(len(link.values)):
         yield log_sigma(cue), [Parameter(log_sigma(cue), sd=LOG_SD, spread=LOG_SPREAD)], []
     combined = {cues: rows for cues, rows in in_set.items() if len(cues) > 1}
     yield RATIO, [Parameter(f"{RATIO} {cues}", sd=LOG_SD) for cues in combined], list(combined.values())
-    yield (
-        DIFFERENCE,
-        [Parameter(f"{DIFFERENCE} {cue} {cues}") for cues in combined for cue in cues[:-1]],
-        [rows * conflict for cues, rows in combined.items() for conflict in link.conflicts(cues)],
-    )
+    differences = [Parameter(f"{DIFFERENCE} {cue} {cues}") for cues in combined for cue in cues[:-1]]
+    conflicts = [rows * conflict for cues, rows in combined.items() for conflict in link.conflicts(cues)]
+    yield DIFFERENCE, differences, conflicts
+
+    each_set = list(in_set.values())
     bias = Parameter(Bias.name, link.usual_bias, common=Bias.name in constraints.common)
     # The user gives a continuous response's bias in units of its noise. Only zero is the same in its own.
     if Bias.name in constraints.fixed and not (model.continuous and constraints.fixed[Bias.name]):
         bias = Parameter(Bias.name, constraints.fixed[Bias.name], fixed=True)
-    yield (
-        Bias.name,
-        [bias] * len(in_set) + [Parameter("covariate")] * len(covariates),
-        [*in_set.values(), *covariates],
-    )
+    biases = [bias] * len(each_set) + [Parameter("covariate")] * len(covariates)
+    yield Bias.name, biases, [*each_set, *covariates]
+
+    gain = Parameter(_GAIN, sd=LOG_SD)
     if model.continuous and not model.unit_gain:
-        yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * len(in_set), list(in_set.values())
+        yield _GAIN, [gain] * len(each_set), each_set
     if model.rated:  # the criteria take the place of the first set's gain
-        yield _GAIN, [Parameter(_GAIN, sd=LOG_SD)] * (len(in_set) - 1), [*list(in_set.values())[1:]]
+        yield _GAIN, [gain] * (len(each_set) - 1), each_set[1:]
     for name, gap in link.gaps.items():
         yield name, [Parameter(name, np.log(gap), sd=LOG_SD)], []
     if model.lapse == "fit":
@@ -186,8 +190,9 @@ def _sharing(trials: Trials, rows: Bools, factors: Sequence[str]) -> tuple[str, 
 
 
 class _Link:
-    """The decision variable is (Σ wⱼxⱼ)/σ plus the bias, where w and σ depart from the optimal ones.
+    """From a participant's parameters to the channels of the observer model.
 
+    The decision variable is (Σ wⱼxⱼ)/σ plus the bias, where w and σ depart from the optimal ones.
     A continuous response is the gain times Σ wⱼxⱼ, plus the bias, with noise of the gain times σ. A
     rating says between which criteria such a response lies. Only the trials of these ``rows`` are kept.
 
@@ -249,6 +254,7 @@ class _Link:
         optimal = sum(weight * value for weight, value in zip(weights, values, strict=True))
         slope = np.sqrt(total) * np.exp(-predictors[RATIO])
 
+        # Each `in_` holds a channel's derivatives in the parameters.
         mean = slope * (optimal + predictors[DIFFERENCE])
         in_mean = {RATIO: -mean, DIFFERENCE: slope, Bias.name: np.ones(1)}
         for name, weight, value in zip(names, weights, values, strict=True):

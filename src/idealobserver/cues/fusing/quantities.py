@@ -9,24 +9,22 @@ import pandas as pd
 
 from idealobserver.behaviour.population.quantities import LOG, Derived, Own, Quantity, Reading
 from idealobserver.core.arrays import Bools, Floats
-from idealobserver.cues.fusing.joint_model import Cues
+from idealobserver.cues.fusing.cue_sets import Cues
 
 # The parameters of a set of cues: observed over predicted σ, and observed less predicted weights.
 RATIO = "log ratio"
 DIFFERENCE = "difference"
 
 SIGMA = Quantity("sigma", scale=LOG)
-_WEIGHTS = _PREDICTED, _OBSERVED, _WEIGHT_DIFFERENCE = (
-    Quantity("predicted_weight"),
-    Quantity("observed_weight"),
-    Quantity("weight_difference", has_null=True),
-)
-_SIGMAS = _PREDICTED_SIGMA, _COMBINED_SIGMA, _SIGMA_DIFFERENCE, _SIGMA_RATIO = (
-    Quantity("predicted_sigma", scale=LOG),
-    Quantity("combined_sigma", scale=LOG),
-    Quantity("sigma_difference", has_null=True),
-    Quantity("sigma_ratio", scale=LOG, has_null=True),
-)
+# Each cue of a combination has these.
+_PREDICTED = Quantity("predicted_weight")
+_OBSERVED = Quantity("observed_weight")
+_WEIGHT_DIFFERENCE = Quantity("weight_difference", has_null=True)
+# The whole combination has these.
+_PREDICTED_SIGMA = Quantity("predicted_sigma", scale=LOG)
+_COMBINED_SIGMA = Quantity("combined_sigma", scale=LOG)
+_SIGMA_DIFFERENCE = Quantity("sigma_difference", has_null=True)
+_SIGMA_RATIO = Quantity("sigma_ratio", scale=LOG, has_null=True)
 
 
 def log_sigma(cue: int) -> str:
@@ -35,16 +33,17 @@ def log_sigma(cue: int) -> str:
 
 
 def own_estimates(fusion: pd.DataFrame) -> Iterator[Own]:
-    """Each group's own, for where the population has no fit of its own."""
+    """Each group's own estimates, which are averaged where the population has no fit of its own."""
     several = fusion["combination"].nunique() > 1
     yield Own.of(SIGMA, fusion, SIGMA.name, features=fusion["cue"])
-    cues = fusion["cue"] + (" in " + fusion["combination"] if several else "")
-    for quantity in _WEIGHTS:
+    cues = fusion["cue"]
+    if several:
+        cues = cues + " in " + fusion["combination"]
+    for quantity in (_PREDICTED, _OBSERVED, _WEIGHT_DIFFERENCE):
         yield Own.of(quantity, fusion, quantity.name, features=cues)
-    for quantity in _SIGMAS:
-        yield Own.of(
-            _of_set(quantity, "", several=several), fusion, quantity.name, features=fusion["combination"]
-        )
+    for quantity in (_PREDICTED_SIGMA, _COMBINED_SIGMA, _SIGMA_DIFFERENCE, _SIGMA_RATIO):
+        of_set = _of_set(quantity, "", several=several)
+        yield Own.of(of_set, fusion, quantity.name, features=fusion["combination"])
 
 
 def _of_set(quantity: Quantity, combination: str, *, several: bool) -> Quantity:

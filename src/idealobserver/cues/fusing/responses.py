@@ -48,13 +48,14 @@ class ResponseModel:
 
     @property
     def period(self) -> float | None:
-        """That of angles."""
+        """The period of angles, and None for other responses."""
         return self.kind.period if isinstance(self.kind, Directions) else None
 
     def family(self, responses: Floats, origins: Floats | float = 0.0, unit: float = 1.0) -> Family:
-        """That of responses from `as_numeric`. Continuous ones may since have been divided by a ``unit``."""
+        """The likelihood of responses from `as_numeric`. Continuous ones may be divided by a ``unit``."""
         if self.continuous:
-            return Reports(responses, origins, self.period and self.period / unit)
+            period = None if self.period is None else self.period / unit
+            return Reports(responses, origins, period)
         return Rated(responses) if self.rated else Probit(responses > 0)
 
 
@@ -107,7 +108,7 @@ def unwrapped(angles: Floats, period: float, near: Floats | None = None) -> Floa
 
 
 def mean_direction(angles: Floats, period: float, axis: int | None = None) -> Floats:
-    """That of the angles that are not NaN, with the axis kept."""
+    """The circular mean of the angles that are not NaN, with the axis kept."""
     unit = period / (2 * np.pi)
     radians = angles / unit
     sines, cosines = (np.nansum(part(radians), axis=axis, keepdims=True) for part in (np.sin, np.cos))

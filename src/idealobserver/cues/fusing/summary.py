@@ -27,22 +27,28 @@ def fusion_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, An
             f"{n_beyond:,} of them, with a conflict above {limit:g}, count only for weight against conflict."
         )
     facts += [_coding(settings), *_lapse_lines(conditions, settings)]
-    if n_reversed := sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by)):
+    n_reversed = sum(conditions["reversed"].iloc[rows[0]] for _, rows in split_table(conditions, by))
+    if n_reversed:
         where = f" in {counted(n_reversed, 'group')}" if by else ""
         facts.append(f"Responses fell as the cues rose{where}, and were read the other way round.")
-    models = tables["models"].drop_duplicates(by or "tested_on")
-    shown = conditions.loc[conditions["cues"].isin(fusion["combination"]), "cues"]
-    if shown.nunique() > 1:
-        partial = ~models["tested_on"].isin(["", ", ".join(shown.unique())])
-        if partial.any():
-            where = f"In {counted(int(partial.sum()), 'group')}, some" if by else "Some"
-            facts.append(
-                f"{where} combinations of cues could not be tested. See `tested_on` in the models' table."
-            )
+    facts += _untested_lines(tables, by)
     design_effects = [*conditions["design_effect"], *fusion["design_effect"]]
     facts += design_lines(tables, settings, design_effects) + drift_lines(tables)
     lines = group_lines(fusion, by, _numbers)
     return "\n".join([_finding(tables["models"], bool(by)), *facts, *settings["notes"], "", *lines])
+
+
+def _untested_lines(tables: Mapping[str, pd.DataFrame], by: list[str]) -> list[str]:
+    """A line if some group was tested on only a part of the combinations of cues."""
+    cues = tables["conditions"]["cues"]
+    combinations = cues[cues.isin(tables["fusion"]["combination"])].unique()
+    tested_on = tables["models"].drop_duplicates(by or "tested_on")["tested_on"]
+    none_or_all = ["", ", ".join(combinations)]
+    n_partly_tested = int((~tested_on.isin(none_or_all)).sum())
+    if len(combinations) < 2 or not n_partly_tested:
+        return []
+    where = f"In {counted(n_partly_tested, 'group')}, some" if by else "Some"
+    return [f"{where} combinations of cues could not be tested. See `tested_on` in the models' table."]
 
 
 def _coding(settings: Mapping[str, Any]) -> str:
@@ -97,11 +103,13 @@ def _numbers(rows: pd.DataFrame) -> str:
         (f"{row.cue} weight", row.observed_weight, row.predicted_weight, "z.2f") for row in rows.itertuples()
     ]
     numbers.append(("σ", rows["combined_sigma"].iloc[0], rows["predicted_sigma"].iloc[0], "#.3g"))
-    parts = [
-        f"{name} {observed:{form}}" + (f" (predicted {predicted:{form}})" if pd.notna(predicted) else "")
-        for name, observed, predicted, form in numbers
-        if pd.notna(observed)
-    ]
-    if faults := [status for status in rows["status"] if status != OK]:
-        parts.append(f"{'partly ' if parts else ''}not measurable ({faults[0].cause})")
+    parts = []
+    for name, observed, predicted, form in numbers:
+        if pd.notna(observed):
+            prediction = f" (predicted {predicted:{form}})" if pd.notna(predicted) else ""
+            parts.append(f"{name} {observed:{form}}{prediction}")
+    faults = [status for status in rows["status"] if status != OK]
+    if faults:
+        extent = "partly " if parts else ""
+        parts.append(f"{extent}not measurable ({faults[0].cause})")
     return ", ".join(parts)

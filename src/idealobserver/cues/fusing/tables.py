@@ -19,10 +19,10 @@ from idealobserver.core.options import option
 from idealobserver.core.status import OK, Reason, Status
 from idealobserver.cues.fusing.comparison import compare_models, no_comparison
 from idealobserver.cues.fusing.conditions import Condition
+from idealobserver.cues.fusing.cue_sets import Cues
 from idealobserver.cues.fusing.estimates import Measured, fusion_numbers
 from idealobserver.cues.fusing.group_fit import GroupFit
 from idealobserver.cues.fusing.joint_fit import WEIGHT_NUMBERS, JointFit
-from idealobserver.cues.fusing.joint_model import Cues
 from idealobserver.model.lapses import LAPSE
 
 _NO_CONFLICT = Reason(
@@ -105,9 +105,12 @@ def _condition_row(group: GroupFit, cues: Cues) -> dict[str, Any]:
         "design_effect": slope.design_effect,
     }
     details = group.details.get(cues, {})
-    names = ("gain", "residual_sigma") if group.model.continuous else ("pse", "log_likelihood", "goodness_p")
-    if not group.model.rated:
-        row |= {name: float(details.get(name, np.nan)) for name in names}
+    names = []
+    if group.model.continuous:
+        names = ["gain", "residual_sigma"]
+    elif not group.model.rated:
+        names = ["pse", "log_likelihood", "goodness_p"]
+    row |= {name: float(details.get(name, np.nan)) for name in names}
     row |= group.lapse.estimate.columns("lapse") | {"lapse_design_effect": group.lapse.design_effect}
     return row | {"reversed": group.reversed, "status": group.faults.get(cues, OK)}
 
@@ -134,6 +137,7 @@ def _conflict_rows(group: GroupFit, cues: Cues) -> list[list[Any]]:
 
 
 def _weights_on(group: GroupFit, cues: Cues, rows: Bools) -> tuple[Floats, list[Status]]:
+    """The cues' weights on these trials alone, as from `JointFit.weights`, and each one's status."""
     # A conflict of one sign looks like a bias, unless the trials without conflict show the bias.
     signs = np.sign(np.diff(group.trials.features[rows][:, cues]))
     if (signs == signs[0]).all():

@@ -95,22 +95,29 @@ def _analyse(
     """One group's tables. Where it has no fit, their rows have a status and no numbers."""
     assert trials.shown is not None
     read = readings(trials.names, coding)
-    names = [each.quantity.label for each in read.values()] + [LAPSE] * (lapse == "fit")
+    names = [each.quantity.label for each in read.values()]
+    if lapse == "fit":
+        names.append(LAPSE)
     causal = pd.DataFrame({"parameter": names}).assign(**dict.fromkeys([*_NUMBERS, "design_effect"], np.nan))
     models = pd.DataFrame({"model": observers(coding.task), "chosen": False, "n_trials": len(trials)})
     models[["n_parameters", "log_likelihood", "bic", "bic_over_chosen"]] = np.nan
     models["reversed"] = False
+    n_both = int(trials.shown.all(axis=1).sum())
     try:
-        if (n_both := int(trials.shown.all(axis=1).sum())) < _FEWEST_TRIALS:
+        if n_both < _FEWEST_TRIALS:
             raise NotMeasurableError(
                 "too few trials", f"{n_both} have both cues, and {_FEWEST_TRIALS} are needed"
             )
-        reports, models["reversed"], trend = coding.reports(trials)
+        reports, is_reversed, trend = coding.reports(trials)
+        models["reversed"] = is_reversed
         if trend < Z95:
             raise NotMeasurableError("at chance", "the responses do not follow the cues' values")
         group = GroupFits(reports, coding.task, lapse)
-        sets = np.unique(trials.shown @ [1, 2], return_inverse=True)[1]
-        rows = {each[0]: _row(read, *each) for each in group.estimates(order_of(trials, sets))}
+        sets = np.unique(trials.shown @ [1, 2], return_inverse=True)[1]  # the first cue, the second, or both
+        rows = {
+            name: _row(read, name, numbers, design_effect)
+            for name, numbers, design_effect in group.estimates(order_of(trials, sets))
+        }
     except NotMeasurableError as error:
         status: Any = error.reason
         tables = {"causal": causal.assign(status=status), "models": models.assign(status=status)}
@@ -122,29 +129,37 @@ def _analyse(
         if np.isnan(rows[LOG_PRIOR]["estimate"]):
             odds["estimate"] = np.nan
     causal = causal[["parameter"]].join(pd.DataFrame(rows.values()))
-    models["n_parameters"] = [fit.n_parameters for fit in group.fits.values()]
-    models["log_likelihood"] = [fit.log_likelihood for fit in group.fits.values()]
-    if coding.task == "pointing" and not len(coding.answers):  # densities are per unit of the cues
-        models["log_likelihood"] -= len(trials) * np.log(coding.spread)
-    models["bic"] = models["n_parameters"] * np.log(len(trials)) - 2 * models["log_likelihood"]
-    models["bic_over_chosen"] = models["bic"] - models["bic"].min()
-    models["chosen"] = models.index == models["bic"].idxmin()
+    _add_scores(models, group, coding, len(trials))
     bias = bias_table(reports, group, coding, bins, trials.names)
     return Findings({"causal": causal, "models": models.assign(status=OK), "bias": bias})
 
 
+def _add_scores(models: pd.DataFrame, group: GroupFits, coding: Coding, n_trials: int) -> None:
+    """Fill in each observer's log-likelihood and BIC, and choose the lowest BIC."""
+    models["n_parameters"] = [fit.n_parameters for fit in group.fits.values()]
+    models["log_likelihood"] = [fit.log_likelihood for fit in group.fits.values()]
+    if coding.task == "pointing" and not len(coding.answers):  # densities are per unit of the cues
+        models["log_likelihood"] -= n_trials * np.log(coding.spread)
+    models["bic"] = models["n_parameters"] * np.log(n_trials) - 2 * models["log_likelihood"]
+    models["bic_over_chosen"] = models["bic"] - models["bic"].min()
+    models["chosen"] = models.index == models["bic"].idxmin()
+
+
 def _row(read: Mapping[str, Reading], name: str, numbers: Floats, design_effect: float) -> dict[str, Any]:
     """An estimate and its limits in the user's units, with the design effect and the status."""
-    is_open = np.isinf(numbers)
+    estimate_is_open, low_is_open, high_is_open = np.isinf(numbers)
     if name in read:
         quantity, weights, offset, _ = read[name]
         numbers = weights[name] * numbers + offset
         numbers = np.where((numbers == np.inf) & (name != LOG_ODDS), np.inf, quantity.scale.back(numbers))
     status: Status = OK
-    if is_open[1:].all():
+    if low_is_open and high_is_open:
         status = _UNDETERMINED
-    elif name != LOG_ODDS and is_open.any():  # a probability may well be 0 or 1
-        status = _UNBOUNDED if is_open[0] else _OPEN
+    elif name != LOG_ODDS:  # a probability may well be 0 or 1
+        if estimate_is_open:
+            status = _UNBOUNDED
+        elif low_is_open or high_is_open:
+            status = _OPEN
     if status in (_UNDETERMINED, _UNBOUNDED):
         numbers[0] = np.nan
     return dict(zip(_NUMBERS, numbers, strict=True)) | {"design_effect": design_effect, "status": status}

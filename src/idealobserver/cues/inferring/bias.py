@@ -74,6 +74,7 @@ def bias_table(
 
 
 def _mean_reports(reports: Reports, observer: str, fit: ObserverFit, coding: Coding) -> Floats:
+    """A fitted observer's mean report on each trial, over its sensory noise."""
     sigmas = np.exp([fit.value(name) for name in LOG_SIGMAS])
     pairs, pair = np.unique(reports.cues.T, axis=0, return_inverse=True)
     belief = causal_inference(
@@ -92,12 +93,12 @@ def _mean_reports(reports: Reports, observer: str, fit: ObserverFit, coding: Cod
 
 def _means(values: Mapping[str, Floats], rows: Ints, weights: Floats) -> "pd.Series[float]":
     """Mean reports, with a confidence interval. Each counts by the probability that it was no lapse."""
-    shares = (weights + 1e-12) / (weights + 1e-12).sum()
+    weights = weights + 1e-12  # every report may have been a lapse
+    shares = weights / weights.sum()
     means = {name: shares @ each[rows] for name, each in values.items()}
     error = np.linalg.norm(shares * (values["observed"][rows] - means["observed"]))
-    return pd.Series(
-        means | {"low": means["observed"] - Z95 * error, "high": means["observed"] + Z95 * error}
-    )
+    limits = {"low": means["observed"] - Z95 * error, "high": means["observed"] + Z95 * error}
+    return pd.Series(means | limits)
 
 
 def _shares(values: Mapping[str, Floats], rows: Ints) -> "pd.Series[float]":

@@ -79,12 +79,13 @@ class CausalFamily(Family):
 
         n_nodes = np.zeros(indices.size, dtype=int)
         if self.observer == CAUSAL:
-            log_ratio = values[1] - values[2]
+            _, log_first_sigma, log_second_sigma, _, _ = values
+            log_ratio = log_first_sigma - log_second_sigma
             both = ~np.isnan(reports.cues).any(axis=0)
             if self.task == "same":  # either may be the first, and the noisier gives the smoother integrand
                 reports = reports._replace(judged=np.where(both, log_ratio < 0, reports.judged))
-            needed = _N_NODES[np.searchsorted(np.log(_RATIOS), log_ratio * (1 - 2 * reports.judged))]
-            n_nodes = needed * both
+            judged_over_other = np.where(reports.judged == 0, log_ratio, -log_ratio)
+            n_nodes = _N_NODES[np.searchsorted(np.log(_RATIOS), judged_over_other)] * both
 
         found = np.empty((1 + len(CHANNELS), indices.size))  # the value, and then the slopes
         for count in np.unique(n_nodes).tolist():
@@ -94,10 +95,11 @@ class CausalFamily(Family):
         return Derivatives(value, dict(zip(CHANNELS, slopes, strict=True)), {})
 
     def _of_responses(self, values: Floats, reports: Reports, n_nodes: int) -> Floats:
+        """Each response's probability or density, and then its slopes. With no nodes, in closed form."""
         if self.task != "pointing":
-            return self._at(values, reports, n_nodes, None, reports.responses)
+            return self._at(values, reports, n_nodes, report=None, signs=reports.responses)
         if not len(reports.edges):
-            return self._at(values, reports, n_nodes, reports.responses, None)
+            return self._at(values, reports, n_nodes, report=reports.responses, signs=None)
         # A difference of the smaller tails loses no digits.
         signs = np.where(reports.responses > np.choose(reports.judged, reports.cues), 1.0, -1.0)
         lower, upper = (self._at(values, reports, n_nodes, edge, signs) for edge in reports.edges)
@@ -107,10 +109,10 @@ class CausalFamily(Family):
         self, values: Floats, reports: Reports, n_nodes: int, report: Floats | None, signs: Floats | None
     ) -> Floats:
         """As `of_estimate`, with slopes in the channels. Without a ``report``, it is the prior's mean."""
-        points = values[:, None] + _STEPS
-        log_odds, _, _, prior_mean, log_prior = points
+        log_odds, *log_sigmas, prior_mean, log_prior = values[:, None] + _STEPS
+        # From here on, the judged cue comes first.
         is_first = reports.judged == 0
-        sigmas = np.exp(np.where(is_first, points[1:3], points[2:0:-1]))
+        sigmas = np.exp(np.where(is_first, log_sigmas, log_sigmas[::-1]))
         cues = np.where(is_first, reports.cues, reports.cues[::-1])[:, None] - prior_mean
         report = np.zeros(1) if report is None else report - prior_mean
         if n_nodes:

@@ -27,7 +27,9 @@ def drawings(result: Result) -> dict[str, Drawing]:
     if "bias" in result.tables:
         settings = result.settings
         table = result.tables["bias"]
-        by = [*settings["by"], *["judged"] * (table["judged"].nunique() > 1)]
+        by = list(settings["by"])
+        if table["judged"].nunique() > 1:
+            by.append("judged")
         shown = f"{_SHOWN[settings['task']]}. Lines are the fitted models on the same trials."
         caption = f"{shown} Bars are 95% intervals.{first_groups(count_groups(table, by))}"
         found["bias"] = Drawing(partial(_bias, table, by), caption)

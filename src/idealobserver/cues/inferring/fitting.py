@@ -43,7 +43,7 @@ RANGES = {
 _ODDS_STARTS = (-2, 0, 4, 4)
 _PRIOR_STARTS = np.log([0.05, 2, 0.12, 0.4])
 _SIGMA_STARTS = np.log([0.02, 1])  # the range of them: a rival may leave a σ undetermined
-_LAPSE_START = 0.02
+_LAPSE_START = 0.02  # a typical rate
 _MOST_NOISE = 3  # standard deviations by which noise adds to a conflict
 _TOLERANCE = 1e-4  # a last step of a hundredth of a standard error
 _MOST_STEPS = 80
@@ -58,6 +58,8 @@ _IMPLAUSIBLE_PEAK = 3  # a peak this far below the highest in log-likelihood is 
 
 
 class _Bounded(Term):
+    """One number that is a whole channel, within its range."""
+
     standardised = False
 
     def __init__(self, channel: str) -> None:
@@ -120,27 +122,7 @@ class GroupFits:
         }
         causal = models.pop(CAUSAL)
         rivals = {name: ObserverFit(model, model.start[None]) for name, model in models.items()}
-        best = max(rivals.values(), key=lambda fit: fit.log_likelihood)
-
-        starts = np.tile(causal.start, (len(_PRIOR_STARTS), 1))
-        odds = causal.index(LOG_ODDS)
-        starts[:, odds] = _ODDS_STARTS
-        # Reports shrink towards the prior, which shows its width under any model.
-        starts[:, causal.index(LOG_PRIOR)] = best.value(LOG_PRIOR) if task == "pointing" else _PRIOR_STARTS
-        log_sigmas = np.clip([best.value(name) for name in LOG_SIGMAS], *_SIGMA_STARTS)
-        starts[:, [causal.index(name) for name in LOG_SIGMAS]] = log_sigmas
-        # Even odds of a million to one let go of a large conflict. At the upper end the largest must fuse.
-        largest = np.nanmax(np.abs(reports.cues[1] - reports.cues[0])) / np.hypot(*np.exp(log_sigmas))
-        causal.upper[odds] += (largest + _MOST_NOISE) ** 2 / 2
-        fit = ObserverFit(causal, np.unique(starts, axis=0))
-        if task != "same" and fit.log_likelihood < best.log_likelihood:  # which lies at one end of p_common
-            at_end = best.peak.copy()
-            at_end[odds] = causal.upper[odds] if best is rivals[FUSION] else causal.lower[odds]
-            fit = ObserverFit(causal, np.array([fit.peak, at_end]))
-        if not fit.settled:  # which is no fault on a ridge that is all but level
-            further = ObserverFit(causal, fit.peak[None])
-            fit.settled = further.log_likelihood - fit.log_likelihood < _LEVEL
-        self.fits = {CAUSAL: fit, **rivals}
+        self.fits = {CAUSAL: _causal_fit(causal, rivals, reports, task), **rivals}
 
     def estimates(self, order: TrialOrder) -> Iterator[tuple[str, Floats, float]]:
         """Each parameter's name; its estimate and limits, infinite at an end; and its design effect."""
@@ -172,6 +154,31 @@ class GroupFits:
                 numbers[np.isclose(numbers, model.lower[index])] = -np.inf
                 numbers[np.isclose(numbers, model.upper[index])] = np.inf
             yield name, numbers, float(widening.design_effect[index])
+
+
+def _causal_fit(causal: Model, rivals: dict[str, ObserverFit], reports: Reports, task: Task) -> ObserverFit:
+    """The causal observer's highest peak, from several starts that take their σs from the best rival."""
+    best = max(rivals.values(), key=lambda fit: fit.log_likelihood)
+
+    starts = np.tile(causal.start, (len(_PRIOR_STARTS), 1))
+    odds = causal.index(LOG_ODDS)
+    starts[:, odds] = _ODDS_STARTS
+    # Reports shrink towards the prior, which shows its width under any model.
+    starts[:, causal.index(LOG_PRIOR)] = best.value(LOG_PRIOR) if task == "pointing" else _PRIOR_STARTS
+    log_sigmas = np.clip([best.value(name) for name in LOG_SIGMAS], *_SIGMA_STARTS)
+    starts[:, [causal.index(name) for name in LOG_SIGMAS]] = log_sigmas
+    # Even odds of a million to one let go of a large conflict. At the upper end the largest must fuse.
+    largest = np.nanmax(np.abs(reports.cues[1] - reports.cues[0])) / np.hypot(*np.exp(log_sigmas))
+    causal.upper[odds] += (largest + _MOST_NOISE) ** 2 / 2
+    fit = ObserverFit(causal, np.unique(starts, axis=0))
+    if task != "same" and fit.log_likelihood < best.log_likelihood:  # which lies at one end of p_common
+        at_end = best.peak.copy()
+        at_end[odds] = causal.upper[odds] if best is rivals[FUSION] else causal.lower[odds]
+        fit = ObserverFit(causal, np.array([fit.peak, at_end]))
+    if not fit.settled:  # which is no fault on a ridge that is all but level
+        further = ObserverFit(causal, fit.peak[None])
+        fit.settled = further.log_likelihood - fit.log_likelihood < _LEVEL
+    return fit
 
 
 def observers(task: Task) -> tuple[str, ...]:

@@ -54,8 +54,9 @@ def for_model(trials: Trials, model: str, judged: str | None, linear_only: Mappi
     columns = list(map(str, trials.table.columns))
     known = matches(judged, [*trials.names, SAME]) or matching(str(judged), columns)
     if judged is None or not known:
+        found = "missing" if judged is None else f"`{judged}`"
         raise InputError(
-            f"{option('judged')} is {'missing' if judged is None else f'`{judged}`'}. Give the cue that was "
+            f"{option('judged')} is {found}. Give the cue that was "
             f"reported (`{trials.names[0]}` or `{trials.names[1]}`), `{SAME}` for judgements of one cause or "
             "two, or the column that names each trial's cue."
         )
@@ -145,7 +146,8 @@ class Coding(NamedTuple):
         cues = (cue_values(trials).T - self.centre) / self.spread
         level = np.nanmean(cues, axis=0)
         responses = np.array(trials.response, dtype=float)
-        guessing = np.full(len(trials), 1 / (len(self.answers) or 2))
+        n_alternatives = len(self.answers) or 2  # continuous reports get a density below
+        guessing = np.full(len(trials), 1 / n_alternatives)
         reports = Reports(cues, _judged_cues(trials), responses, guessing, np.zeros((0, len(trials))))
         if self.task == "pointing":
             responses = (responses - self.centre) / self.spread
@@ -157,6 +159,7 @@ class Coding(NamedTuple):
             return reports._replace(responses=responses), False, _pointing_trend(level, responses)
 
         conflict = np.abs(cues[1] - cues[0])
+        # These trials ask which side the cue was on. The others ask whether the cues had one cause.
         of_side = np.isnan(conflict) | (self.task == "choice")
         trend = _trend(level[of_side], responses[of_side]) if of_side.any() else np.inf
         turned = of_side & (trend < 0)
@@ -181,7 +184,7 @@ def _trend(values: Floats, responses: Floats) -> float:
 
 
 def _pointing_trend(level: Floats, responses: Floats) -> float:
-    """That of reports without their outliers. Those that cannot be in the cues' units are refused."""
+    """The `_trend` of reports without their outliers. Reports in another unit than the cues are refused."""
     responses = responses.clip(*np.quantile(responses, [0.05, 0.95]))
     trend = _trend(level, responses)
     if abs(trend) > _CLEAR:

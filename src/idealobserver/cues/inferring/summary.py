@@ -41,7 +41,9 @@ def finding(models: pd.DataFrame, settings: Mapping[str, Any]) -> str:
     """Which model won and by how much, or how often each did."""
     by = settings["by"]
     if not models["chosen"].any():
-        return f"Causal inference could not be fitted ({str(models['status'].iloc[0]).partition(':')[0]})."
+        # The page calls this too, when the status has already become the text "cause: detail".
+        cause, _, _ = str(models["status"].iloc[0]).partition(":")
+        return f"Causal inference could not be fitted ({cause})."
     if not by:
         best, *others = models.sort_values("bic", kind="stable").to_dict("records")
         margins = (f"{row['bic_over_chosen']:,.1f} over {MODEL_NAMES[row['model']]}" for row in others)
