@@ -15,7 +15,7 @@ from idealobserver.core.wording import span
 from idealobserver.studies.parts import PLANTED, SIMULATED, Claim, Data, Part, Setup, chart
 from idealobserver.studies.scans import NOISE, OBJECTS, simulated_scans
 
-_N_COMPONENTS = 40
+_N_COMPONENTS = 40  # our choice: the paper gives no number
 _PAPERS_MODEL: dict[str, Any] = {"model": "pca", "components": _N_COMPONENTS}
 _N_MEANINGLESS = 8  # labellings that are drawn for the bootstrap's null
 _ACCURACY: dict[str, Any] = {"y": "balanced_accuracy", "ylabel": "Accuracy (proportion)", "line": 0.5}
