@@ -10,7 +10,8 @@ GRID = np.linspace(-30, 30, 1201)
 def test_an_absent_cue_has_no_weight():
     fused = cues.weak_fusion([[1, np.nan], [np.nan, np.nan]], [2, 1])
     assert (fused.estimate[0], fused.sigma[0], fused.weights[0].tolist()) == (1, 2, [1, 0])
-    assert np.isnan(fused.estimate[1]) and fused.sigma[1] == np.inf
+    assert np.isnan(fused.estimate[1])
+    assert fused.sigma[1] == np.inf
 
 
 def test_correlated_fusion_is_generalised_least_squares_on_the_cues_present():
@@ -28,7 +29,9 @@ def test_correlated_fusion_is_generalised_least_squares_on_the_cues_present():
 
 
 def test_fisher_information_approximates_the_posterior_of_poisson_counts():
-    seconds, counts, rates = np.array([10, 40]), np.array([1010, 3980]), np.linspace(80, 120, 801)
+    seconds = np.array([10, 40])
+    counts = np.array([1010, 3980])
+    rates = np.linspace(80, 120, 801)
     fused = cues.fisher_fusion(counts / seconds, lambda rate: seconds / rate)
     strong = cues.strong_fusion(*stats.poisson.logpmf(counts[:, None], seconds[:, None] * rates), grid=rates)
     assert [fused.estimate, fused.sigma] == pytest.approx([strong.mean, strong.sigma], rel=1e-3)

@@ -27,11 +27,13 @@ def test_an_impossible_covariance_is_refused(covariance):
 )
 def test_information_matches_the_reference_values(d_prime, in_feature, in_decision):
     task = ido.cues.GaussianTask([d_prime])
-    found, alone = task.performance(), task.information().iloc[0]
+    found = task.performance()
+    alone = task.information().iloc[0]
     assert [found.features_nats.value, alone["state_nats"]] == pytest.approx([in_feature] * 2, abs=1e-6)
     assert found.decision_nats == pytest.approx(in_decision, abs=1e-6)
     assert alone["decision_nats"] == pytest.approx(np.log(2), abs=1e-9)
-    assert found.exact and found.accuracy.value == pytest.approx(stats.norm.cdf(d_prime / 2), abs=1e-9)
+    assert found.exact
+    assert found.accuracy.value == pytest.approx(stats.norm.cdf(d_prime / 2), abs=1e-9)
 
 
 def test_classes_that_differ_in_variance_or_shape_match_the_reference_values():
@@ -59,7 +61,8 @@ def test_the_feature_that_matters_depends_on_the_loss():
         loss[:, 0] *= 20
         return ido.cues.GaussianTask(means=[[0, 0], [2, 0], [0, 2]], loss=loss).information(n_trials=20_000)
 
-    first, second = information(1), information(2)
+    first = information(1)
+    second = information(2)
     assert first["state_nats"].tolist() == second["state_nats"].tolist()
     assert first["decision_nats"][0] > 1.8 * first["decision_nats"][1]
     assert second["decision_nats"][1] > 1.8 * second["decision_nats"][0]
@@ -77,10 +80,8 @@ def test_the_feature_that_matters_depends_on_the_loss():
 )
 def test_performance_agrees_with_the_ideal_observers_own_trials(options):
     task = ido.cues.GaussianTask(**options)
-    trials, found = (
-        ido.simulate(task, task.ideal, n_trials=100_000, seed=3),
-        task.performance(n_trials=50_000),
-    )
+    trials = ido.simulate(task, task.ideal, n_trials=100_000, seed=3)
+    found = task.performance(n_trials=50_000)
     for action, row in found.confusion.iterrows():
         shares = [np.mean((trials.response == action) & (trials.state == state)) for state in task.states]
         assert row.tolist() == pytest.approx(shares, abs=0.007)

@@ -13,7 +13,8 @@ GRID = np.linspace(-30, 30, 1201)
 @given(st.integers(0, 10_000), st.integers(1, 4), st.booleans())
 def test_strong_fusion_equals_weak_fusion_for_independent_gaussians(seed, n_cues, uneven):
     rng = np.random.default_rng(seed)
-    values, sigmas = rng.normal(0, 3, (5, n_cues)), rng.uniform(0.5, 3, (5, n_cues))
+    values = rng.normal(0, 3, (5, n_cues))
+    sigmas = rng.uniform(0.5, 3, (5, n_cues))
     grid = 4 * np.sinh(GRID / 10) if uneven else GRID
     logs = stats.norm.logpdf(values.T[..., None], grid, sigmas.T[..., None])
     strong = cues.strong_fusion(*logs, grid=grid, prior=stats.norm.pdf(grid, 1, 4))
@@ -26,7 +27,8 @@ def test_strong_fusion_equals_weak_fusion_for_independent_gaussians(seed, n_cues
 
 
 def test_von_mises_cues_add_as_vectors_across_the_end_of_the_circle():
-    grid, vector = np.arange(0, 360, 0.5), 3 * np.exp(1j * np.radians(340)) + 8 * np.exp(1j * np.radians(5))
+    grid = np.arange(0, 360, 0.5)
+    vector = 3 * np.exp(1j * np.radians(340)) + 8 * np.exp(1j * np.radians(5))
     found = cues.strong_fusion(
         3 * np.cos(np.radians(grid - 340)), 8 * np.cos(np.radians(grid - 5)), grid=grid, period=360
     )
@@ -45,7 +47,8 @@ def test_an_asymmetric_loss_gives_a_quantile():
 
 
 def test_two_parameters_give_the_intersection_of_constraints():
-    x, y = np.linspace(-4, 6, 61), np.linspace(-5, 3, 49)
+    x = np.linspace(-4, 6, 61)
+    y = np.linspace(-5, 3, 49)
     found = cues.strong_fusion(-2 * (x[:, None] + y) ** 2, -2 * (x[:, None] - y - 2) ** 2, grid=(x, y))
     for loss in ("squared", "map", lambda guess, truth: np.abs(guess - truth).sum(axis=-1)):
         assert found.estimate(loss) == pytest.approx([1, -1])

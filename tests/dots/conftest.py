@@ -6,7 +6,10 @@ from scipy.special import logsumexp
 def plain_em(x, y, sigma, stiffness, temperature, outlier_cost, *, schedule=(), iterations=20_000):
     """Dense EM, straight from the equations. Gives v, β, the matches with outliers first, and each F."""
     kernel = np.exp(-((x[:, None] - x) ** 2).sum(axis=-1) / (2 * sigma**2))
-    steps, beta, energies, change = y - x[:, None], np.zeros_like(x), [], np.inf
+    steps = y - x[:, None]
+    beta = np.zeros_like(x)
+    energies = []
+    change = np.inf
     for iteration in range(iterations + 1):
         now = schedule[iteration] if iteration < len(schedule) else temperature
         v = kernel @ beta

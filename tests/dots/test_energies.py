@@ -127,21 +127,8 @@ def test_two_commands_lead_from_positions_to_a_kernel(capsys):
     )
     np.save("dots.npy", trials.positions)
     trials.table.assign(choice=(pull > 0) * 1).to_csv("answers.csv", index=False)
-    main(
-        [
-            "dots",
-            "energy",
-            "dots.npy",
-            "--frame-rate",
-            "60",
-            "--speed",
-            "4",
-            "--responses",
-            "answers.csv",
-            "--out",
-            "e",
-        ]
-    )
+    words = "dots energy dots.npy --frame-rate 60 --speed 4 --responses answers.csv --out e"
+    main(words.split())
     assert "`--count n_bins` and `--control signal`" in capsys.readouterr().out
     roles = ["--features", "energy_*", "--count", "n_bins", "--control", "signal", "--response", "choice"]
     main(["credit", "e/energy.csv", *roles, "--permutations", "0", "--resamples", "0", "--out", "kernel"])
@@ -149,10 +136,10 @@ def test_two_commands_lead_from_positions_to_a_kernel(capsys):
 
 
 def log_of(positions, **keys):
-    place, frame, _ = np.indices(positions.shape[:3]).reshape(3, -1)
+    trial, frame, _ = np.indices(positions.shape[:3]).reshape(3, -1)
     x, y = positions.reshape(-1, 2).T
     return pd.DataFrame(
-        {name: np.asarray(values)[place] for name, values in keys.items()}
+        {name: np.asarray(values)[trial] for name, values in keys.items()}
         | {"frame": frame + 1, "x": x, "y": y}
     )
 

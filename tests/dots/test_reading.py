@@ -15,7 +15,8 @@ def test_recorded_rows_may_be_shuffled_ragged_and_in_pixels():
     np.testing.assert_array_equal(
         trials.positions[:2, 0, :, :, 0], [[[4, np.nan], [5, np.nan]], [[1, 3], [2, np.nan]]]
     )
-    assert trials.response.tolist() == ["L", "R", "R"] and len(trials.dropped) == 1
+    assert trials.response.tolist() == ["L", "R", "R"]
+    assert len(trials.dropped) == 1
     with pytest.raises(ido.InputError, match="without a stimulus"):
         read_dots(rows, table=answers.assign(trial=8))
     with pytest.raises(ido.InputError, match="missing"):

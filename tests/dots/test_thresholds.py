@@ -9,22 +9,8 @@ from idealobserver.dots import MatchCounter, RandomDots
 
 
 def test_thresholds_match_the_reference_and_are_flat_in_the_number_of_dots(capsys):
-    sizes = ["10", "50", "100", "200", "500", "1000", "5000"]
-    main(
-        [
-            "dots",
-            "threshold",
-            "--observer",
-            "sdt",
-            "bayes",
-            "--n-dots",
-            *sizes,
-            "--positions",
-            "10000",
-            "--out",
-            "out",
-        ]
-    )
+    words = "--observer sdt bayes --n-dots 10 50 100 200 500 1000 5000 --positions 10000 --out out"
+    main(["dots", "threshold", *words.split()])
     assert "Warning" not in capsys.readouterr().out
     for _, rows in pd.read_csv("out/thresholds.csv", index_col="n_dots").groupby("observer"):
         expected = [0.050501, 0.012502, 0.009625, 0.009996, 0.018855]
@@ -48,22 +34,8 @@ def test_a_persons_thresholds_are_set_beside_the_ideals():
         for c in (0.1, 0.2, 0.4, 0.6, 0.9)
     ]
     pd.DataFrame(rows, columns=["n_dots", "c", "k", "n"]).to_csv("person.csv", index=False)
-    main(
-        [
-            "threshold",
-            "person.csv",
-            "--level",
-            "c",
-            "--correct",
-            "k",
-            "--n-trials",
-            "n",
-            "--by",
-            "n_dots",
-            "--out",
-            "person",
-        ]
-    )
+    words = "threshold person.csv --level c --correct k --n-trials n --by n_dots --out person"
+    main(words.split())
     main(["dots", "threshold", "--n-dots", "100", "500", "--beside", "person", "--out", "out"])
     expected = np.square([0.009625, 0.009996]) / 0.16
     assert ido.load("out").tables["efficiency"]["efficiency"].tolist() == pytest.approx(expected, rel=0.1)
@@ -86,7 +58,8 @@ def test_a_sweep_is_a_column_and_efficiency_is_given_only_where_the_observer_is_
     thresholds = found.tables["thresholds"]
     # d′ grows as the root of the number of steps.
     assert thresholds["threshold"].tolist() == pytest.approx([0.01, 0.005], rel=0.01)
-    assert thresholds["n_frames"].tolist() == [2, 5] and thresholds["ideal"].tolist() == [True, False]
+    assert thresholds["n_frames"].tolist() == [2, 5]
+    assert thresholds["ideal"].tolist() == [True, False]
     compared = found.tables["efficiency"]
     assert compared["efficiency"].tolist() == pytest.approx([1 / 1600, np.nan], rel=0.1, nan_ok=True)
     assert compared["threshold_ratio"].tolist() == pytest.approx([40, 80], rel=0.05)

@@ -3,11 +3,7 @@ import pandas as pd
 import pytest
 
 import idealobserver as ido
-from idealobserver.energy import (
-    EnergyDetector,
-    FilteredNoise,
-    component,
-)
+from idealobserver.energy import EnergyDetector, FilteredNoise, component
 
 WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
 TASK = FilteredNoise(component(), [25, 50, 100, 200, 300])
@@ -28,7 +24,8 @@ def test_the_papers_experiment_is_recovered_with_its_negative_weights(answered, 
     result = ido.credit(answered, variance=variance, lapse=0, n_permutations=0, n_resamples=0)
     weights = result.tables["weights"]
     assert np.degrees(np.arccos(weights["relative"] @ WEIGHTS / np.linalg.norm(WEIGHTS))) < 8
-    assert (weights["high"][WEIGHTS < 0] < 0).all() and result.tables["level_check"]["p"].item() > 0.01
+    assert (weights["high"][WEIGHTS < 0] < 0).all()
+    assert result.tables["level_check"]["p"].item() > 0.01
     assert set(weights["ideal_source"]) == {"the ideal weighting of whole bands"}
     assert len(ido.plot(result, "sphere").axes) == 3
 

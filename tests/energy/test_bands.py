@@ -4,12 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import idealobserver as ido
-from idealobserver.energy import (
-    FilteredNoise,
-    Partition,
-    component,
-    planar,
-)
+from idealobserver.energy import FilteredNoise, Partition, component, planar
 
 TASK = FilteredNoise(component(), [25, 50, 100, 200, 300])
 
@@ -19,7 +14,8 @@ def test_bands_hold_all_the_energy_and_agree_with_the_full_transform(shape, spee
     bands = Partition.about(speed * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))]), shape)
     movie = np.random.default_rng(0).normal(3, 1, shape)
     energies = bands.energies(movie)
-    assert energies.sum() == pytest.approx((movie**2).sum(), rel=1e-12) and bands.counts.sum() == movie.size
+    assert energies.sum() == pytest.approx((movie**2).sum(), rel=1e-12)
+    assert bands.counts.sum() == movie.size
     full = np.zeros(shape, dtype=int)
     full[..., : shape[2] // 2 + 1] = bands.labels
     full = np.maximum(full, np.roll(np.flip(full), 1, axis=(0, 1, 2)))
@@ -38,22 +34,8 @@ def test_bands_sum_to_the_energy_at_widths_whose_nyquist_frequency_is_rounded(wi
 
 def test_counts_shares_and_band_weights_match_the_reference():
     task = FilteredNoise(planar())
-    assert task.partition.counts.tolist() == [
-        20262,
-        696,
-        486,
-        458,
-        942,
-        944,
-        722,
-        1110,
-        1052,
-        1150,
-        1110,
-        1052,
-        1150,
-        1634,
-    ]
+    counts = [20262, 696, 486, 458, 942, 944, 722, 1110, 1052, 1150, 1110, 1052, 1150, 1634]
+    assert task.partition.counts.tolist() == counts
     assert task.shares == pytest.approx(
         [0, 0.1120, 0.0951, 0.1206, 0.3101, 0.2157, 0.1465, *[0] * 7], abs=5e-5
     )

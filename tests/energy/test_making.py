@@ -17,7 +17,8 @@ def test_made_movies_videos_and_tables_agree_and_feed_credit():
     run(
         "energy make --stimulus planar --energy 400 --size 16 --duration 16 --n-trials 150 --video --out made"
     )
-    movies, made = np.load("made/movies.npy"), pd.read_csv("made/bands.csv")
+    movies = np.load("made/movies.npy")
+    made = pd.read_csv("made/bands.csv")
     np.testing.assert_array_equal(
         next(Video("made/trial_00002_1.mkv").chunks(99)),
         np.clip(np.rint(127.5 * (1 + 0.2 * movies[1, 1])), 0, 255),
@@ -38,4 +39,5 @@ def test_made_movies_videos_and_tables_agree_and_feed_credit():
         "credit bands/bands.csv --features second_* --versus first_* --response choice "
         "--state state --resamples 0 --out out"
     )
-    assert ido.load("out").tables["weights"]["weight"].idxmax() == 3 and Path("out/sphere.svg").exists()
+    assert ido.load("out").tables["weights"]["weight"].idxmax() == 3
+    assert Path("out/sphere.svg").exists()

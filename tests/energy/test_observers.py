@@ -2,13 +2,7 @@ import numpy as np
 import pytest
 
 import idealobserver as ido
-from idealobserver.energy import (
-    BandObserver,
-    EnergyDetector,
-    FilteredNoise,
-    component,
-    planar,
-)
+from idealobserver.energy import BandObserver, EnergyDetector, FilteredNoise, component, planar
 
 WEIGHTS = np.array([-0.3, 0, 0.3, 1, 0.3, -0.25, 0, 0, 0, 0, 0, 0, -0.3])
 TASK = FilteredNoise(component(), [25, 50, 100, 200, 300])
@@ -26,7 +20,8 @@ TASK = FilteredNoise(component(), [25, 50, 100, 200, 300])
     ],
 )
 def test_detectors_match_the_reference_and_their_own_trials(signal, energy, pooling, accuracy, threshold):
-    task, detector = FilteredNoise(signal(), energy), EnergyDetector(pooling)
+    task = FilteredNoise(signal(), energy)
+    detector = EnergyDetector(pooling)
     assert detector.accuracy(task) == pytest.approx(accuracy, abs=1e-6)
     assert ido.observer_threshold(task.at, detector, levels=(0, 1000)).tables["thresholds"][
         "threshold"

@@ -19,7 +19,8 @@ def test_drawn_energies_have_the_distribution_of_those_from_movies(shape):
         return ordered[:, ordered.std(axis=0) > 0]
 
     movies = task.sample_movies(3000)
-    made, drawn = columns(movies), columns(task.sample(20_000, seed=1))
+    made = columns(movies)
+    drawn = columns(task.sample(20_000, seed=1))
     assert stats.ks_2samp(made, drawn).pvalue.min() > 0.01 / made.shape[1]
     np.testing.assert_allclose(np.corrcoef(made.T), np.corrcoef(drawn.T), atol=0.08)
     assert np.mean(movies.movies.astype(float) ** 2) == pytest.approx(1 + 75 / np.prod(shape), rel=0.002)
@@ -40,7 +41,8 @@ def test_own_filters_and_partitions_work_and_impossible_ones_are_refused():
         shape=(8, 8, 8),
         partition=Partition(1 + (t > 0.2), ["slow", "fast"]),
     )
-    assert flicker.shares == pytest.approx([0, 0, 1]) and flicker.sample(3).names == ("slow", "fast")
+    assert flicker.shares == pytest.approx([0, 0, 1])
+    assert flicker.sample(3).names == ("slow", "fast")
     with pytest.raises(ido.InputError, match="same wave"):
         Partition(np.fft.fftshift(np.arange(512).reshape(8, 8, 8) // 200 + 1))
     with pytest.raises(ido.InputError, match="alias"):

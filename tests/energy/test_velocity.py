@@ -8,7 +8,8 @@ from idealobserver.energy import local_velocity, velocity
 
 def drifting(vx, vy, seed=0, shape=(32, 64, 64)):
     """A window on a larger picture of noise that moves at any velocity."""
-    f, picture = np.fft.fftfreq(128), np.fft.fft2(np.random.default_rng(seed).normal(size=(128, 128)))
+    f = np.fft.fftfreq(128)
+    picture = np.fft.fft2(np.random.default_rng(seed).normal(size=(128, 128)))
     phases = np.arange(shape[0])[:, None, None] * (f * vx + f[:, None] * vy)
     return np.fft.ifft2(picture * np.exp(-2j * np.pi * phases)).real[:, : shape[1], : shape[2]]
 
@@ -19,7 +20,8 @@ def test_the_velocity_of_drifting_noise_is_found():
         np.hypot(*(velocity(drifting(*truth, seed))[:2] - truth))
         for seed, truth in enumerate([*truths, np.zeros(2)])
     ]
-    assert np.median(errors) < 0.005 and max(errors) < 0.02
+    assert np.median(errors) < 0.005
+    assert max(errors) < 0.02
 
 
 def test_local_windows_see_each_region_and_own_weights_choose_among_motions():
@@ -31,10 +33,8 @@ def test_local_windows_see_each_region_and_own_weights_choose_among_motions():
         ido.energy.FilteredNoise(ido.energy.planar(v, frequency=f), shape=(32, 64, 64)).signal_movies(1)[0]
         for v, f in (((1, 0), 0.07), ((-0.7, 0), 0.2))
     )
-    assert (
-        velocity(coarse + fine, pooling=lambda f, _: f < 0.11).x > 0.8
-        and velocity(coarse + fine, pooling=lambda f, _: f > 0.15).x < -0.5
-    )
+    assert velocity(coarse + fine, pooling=lambda f, _: f < 0.11).x > 0.8
+    assert velocity(coarse + fine, pooling=lambda f, _: f > 0.15).x < -0.5
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,8 @@ def test_local_windows_see_each_region_and_own_weights_choose_among_motions():
 )
 def test_a_velocity_that_is_not_determined_is_empty(movie, cause):
     found = velocity(movie)
-    assert np.isnan(found.x) and found.status.startswith(cause)
+    assert np.isnan(found.x)
+    assert found.status.startswith(cause)
 
 
 @pytest.mark.parametrize("pooling", [[0, 0, 0, 1, 0, 0], [-0.3, 0, 0.3, 1, 0.3, -0.25], [1, 1, 2, 3, 2, 1]])

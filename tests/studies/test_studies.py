@@ -51,7 +51,8 @@ def test_each_experiment_states_its_claims_and_is_drawn_from_its_saved_form(name
     assert (f"{verdicts.count(HELD)} of {n_tested} tested" in loaded.summary) == (n_tested > 0)
     assert set(claims["model"].dropna()) == ({"tracking"} if name in ("em", "trials", "agreement") else set())
     page = ido.save_report(loaded, "out").read_text("utf-8")
-    assert Path(f"out/{name}.svg").exists() and page.count("<dt>Data</dt>") == len(verdicts)
+    assert Path(f"out/{name}.svg").exists()
+    assert page.count("<dt>Data</dt>") == len(verdicts)
 
 
 def test_the_manual_and_the_help_name_every_experiment():
@@ -91,7 +92,8 @@ def test_thresholds_without_knowledge_agree_with_independent_counts():
     assert poisson_accuracy(no_length, 40, rng) == pytest.approx(0.75, abs=0.02)
     # d′ = C√(A/a − 1), and a window of five cells' radius holds 81.
     assert imprecise == pytest.approx(0.954 / np.sqrt(10_000 / 81 - 1), rel=0.1)
-    assert found.tables["claims"]["verdict"].item() == FAILED and found.plot("knowledge").axes[0].has_data()
+    assert found.tables["claims"]["verdict"].item() == FAILED
+    assert found.plot("knowledge").axes[0].has_data()
 
 
 def test_flow_is_the_change_in_the_image_of_still_points():
@@ -114,7 +116,8 @@ def test_real_scans_show_the_volume_bootstraps_fault_and_no_exchangeable_pattern
         found.tables["claims"],
         ido.reproduce("transfer", haxby=data / "haxby2001").tables["claims"],
     ):
-        assert not claims["held"].item() and claims["data"].item().startswith("real")
+        assert not claims["held"].item()
+        assert claims["data"].item().startswith("real")
 
 
 @pytest.mark.parametrize(

@@ -27,18 +27,11 @@ def fuse(table, **options):
 
 def test_the_heading_data_match_the_reference(data, tmp_path, capsys):
     flags = "--cues vest_deg vis_deg --response response --where response=1,2 --by subject noise_level"
-    main(
-        [
-            "fuse",
-            str(data / "heading/trials.csv"),
-            *flags.split(),
-            "--max-conflict=10",
-            "--lapse=0",
-            "--out=out",
-        ]
-    )
+    flags += " --max-conflict=10 --lapse=0 --out=out"
+    main(["fuse", str(data / "heading/trials.csv"), *flags.split()])
     assert "214 dropped" in capsys.readouterr().out
-    reference, fusion = pd.read_csv(data / "heading/ref_weights.csv"), pd.read_csv("out/fusion.csv")
+    reference = pd.read_csv(data / "heading/ref_weights.csv")
+    fusion = pd.read_csv("out/fusion.csv")
     seen, felt = (fusion[fusion["cue"] == cue].reset_index() for cue in ("vis_deg", "vest_deg"))
     separated = reference["vis_separated"]
     assert seen["status"].str.startswith("separation").tolist() == separated.tolist()
@@ -77,7 +70,8 @@ def test_each_observer_is_recovered(continuous, weights, model, weight):
 
 def test_the_models_peaks_and_a_profile_limit_match_a_general_optimiser():
     trials = simulate(900, weights=[1, 1])
-    values, signs = np.nan_to_num(trials.features), 2 * trials.response - 1
+    values = np.nan_to_num(trials.features)
+    signs = 2 * trials.response - 1
     kind = ~np.isnan(trials.features) @ [1, 2] - 1
 
     def peak(rule):
@@ -92,7 +86,8 @@ def test_the_models_peaks_and_a_profile_limit_match_a_general_optimiser():
     tables = cues.fuse(trials, lapse=0).tables
     expected = [peak(lambda a: a**2 / np.hypot(*a)), peak(lambda a: a * (a == a.max()))]
     assert tables["models"]["log_likelihood"][:2].tolist() == pytest.approx(expected, abs=1e-4)
-    x, y = values[kind == 0, 0], trials.response[kind == 0]
+    x = values[kind == 0, 0]
+    y = trials.response[kind == 0]
     held = [
         sm.Probit(y, np.ones(len(y)), offset=x / limit).fit(disp=0).llf
         for limit in tables["fusion"].loc[0, ["sigma_low", "sigma_high"]]
@@ -105,7 +100,8 @@ def test_the_models_peaks_and_a_profile_limit_match_a_general_optimiser():
 
 def test_continuous_responses_match_least_squares():
     table = as_table(simulate(600, continuous=True))
-    alone, both = table[table["b"].isna()], table.dropna()
+    alone = table[table["b"].isna()]
+    both = table.dropna()
     single, combined = (
         sm.OLS(t["key"], sm.add_constant(t[c])).fit() for t, c in ((alone, ["a"]), (both, ["a", "b"]))
     )
@@ -148,9 +144,8 @@ def test_three_cues_are_tested_in_every_combination_shown():
 @pytest.mark.parametrize("conflicts", [[0], [2]])
 def test_without_a_varying_conflict_only_sigma_is_tested(conflicts):
     tables = cues.fuse(simulate(task=cues.CueConflict(np.arange(-6, 7), conflicts))).tables
-    assert (
-        tables["fusion"]["observed_weight"].isna().all() and tables["fusion"]["combined_sigma"].notna().all()
-    )
+    assert tables["fusion"]["observed_weight"].isna().all()
+    assert tables["fusion"]["combined_sigma"].notna().all()
     assert tables["fusion"]["status"].str.startswith("no conflict").all()
     assert tables["models"]["n_constraints"][0] == 1
 
@@ -165,7 +160,8 @@ def test_a_fitted_gain_is_never_compared_with_an_assumed_one():
 def test_rounding_is_no_conflict():
     table = as_table(simulate(task=cues.CueConflict(np.arange(-6, 7) * 1.2345678)))
     tables = fuse(table.round({"b": 2})).tables
-    assert tables["fusion"]["status"].str.startswith("no conflict").all() and tables["conflict"].empty
+    assert tables["fusion"]["status"].str.startswith("no conflict").all()
+    assert tables["conflict"].empty
 
 
 def test_lapses_do_not_make_an_optimal_observer_look_suboptimal():
@@ -190,7 +186,8 @@ def test_a_causal_observers_weight_falls_with_conflict():
     task = cues.CueConflict(np.arange(-10, 11), [-16, -8, -2, 2, 8, 16])
     trials = ido.simulate(task, cues.CausalObserver([3, 2], prior_sigma=10), n_trials=20_000)
     weights = cues.fuse(trials, max_conflict=2).tables["conflict"].query("cue == 'b'")
-    assert weights["conflict"].tolist() == [2, 8, 16] and (np.diff(weights["weight"]) < -0.05).all()
+    assert weights["conflict"].tolist() == [2, 8, 16]
+    assert (np.diff(weights["weight"]) < -0.05).all()
 
 
 @settings(max_examples=8)
@@ -200,7 +197,8 @@ def test_units_origin_and_keys_change_no_conclusion(unit, origin, swapped, conti
     changed = table.copy()
     changed[["a", "b"]] = (changed[["a", "b"]] + origin) * unit
     changed["key"] *= -1 if swapped else 1
-    before, after = fuse(table, max_conflict=3).tables, fuse(changed, max_conflict=3 * unit).tables
+    before = fuse(table, max_conflict=3).tables
+    after = fuse(changed, max_conflict=3 * unit).tables
     assert after["models"]["p"][:2].tolist() == pytest.approx(before["models"]["p"][:2].tolist(), rel=1e-3)
     assert (after["fusion"]["sigma_high"] / unit).tolist() == pytest.approx(
         before["fusion"]["sigma_high"].tolist(), rel=1e-3

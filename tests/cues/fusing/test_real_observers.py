@@ -40,7 +40,8 @@ def fuse(table, **options):
 
 def by_set(table):
     """Each set's slopes and intercept as the columns of one regression."""
-    a, b = table["a"].fillna(0), table["b"].fillna(0)
+    a = table["a"].fillna(0)
+    b = table["b"].fillna(0)
     first, second, both = (1.0 * (table["set"] == each) for each in range(3))
     return np.column_stack([a * first, b * second, a * both, b * both, first, second, both])
 
@@ -49,7 +50,8 @@ def test_a_wandering_noise_level_cancels_between_interleaved_sets_and_not_betwee
     rng = np.random.default_rng(0)
     effects = {}
     for block in (1, 100):
-        rows, rejected = [], []
+        rows = []
+        rejected = []
         for _ in range(20):
             table = answered(experiment(rng, block=block), rng, True, gain=np.exp(0.3 * wander(rng)))
             tables = fuse(table).tables
@@ -61,7 +63,8 @@ def test_a_wandering_noise_level_cancels_between_interleaved_sets_and_not_betwee
         assert ((rows["sigma_ratio_low"] < 1) & (rows["sigma_ratio_high"] > 1)).sum() >= 16
         assert sum(rejected) <= 3
         effects[block] = rows[["combined_sigma_design_effect", "sigma_ratio_design_effect"]].median()
-    assert effects[1].iloc[1] < 2 < effects[1].iloc[0] and effects[100].min() > 3
+    assert effects[1].iloc[1] < 2 < effects[1].iloc[0]
+    assert effects[100].min() > 3
 
 
 def test_the_standard_error_of_a_wandering_weight_matches_clustering_by_batch():
@@ -122,7 +125,8 @@ def test_a_control_shifts_continuous_responses_in_their_own_units():
 def test_history_is_recovered_with_the_sigmas_and_drift_is_not_taken_for_it(continuous, sign):
     rng = np.random.default_rng(5)
     table = answered(experiment(rng, 6000), rng, True)
-    key, sd = table["key"].tolist(), table["sd"].tolist()
+    key = table["key"].tolist()
+    sd = table["sd"].tolist()
     for trial in range(1, len(key)):
         key[trial] += 0.5 * (key[trial - 1] if continuous else sd[trial] * np.sign(key[trial - 1]))
     tables = fuse(table.assign(key=sign * (np.array(key) if continuous else np.sign(key))), history=2).tables
@@ -136,7 +140,8 @@ def test_history_is_recovered_with_the_sigmas_and_drift_is_not_taken_for_it(cont
 @KINDS
 def test_drift_follows_the_bias_and_a_weight(continuous):
     rng = np.random.default_rng(6)
-    weight, bias = np.linspace(0.1, 0.9, 6000), 0.6 * np.sin(np.arange(6000) / 500)
+    weight = np.linspace(0.1, 0.9, 6000)
+    bias = 0.6 * np.sin(np.arange(6000) / 500)
     result = fuse(answered(experiment(rng, 6000, weight=weight), rng, continuous, bias=bias), drift=True)
     paths = result.tables["drift"].pivot(index="trial", columns="term", values="weight")
     assert np.corrcoef(paths["bias"], bias)[0, 1] > 0.9
@@ -168,7 +173,8 @@ def test_a_common_bias_is_one_for_each_set_and_is_tested(continuous):
         fuse(answered(table, rng, continuous, bias=bias), by="task", common="bias").tables["comparisons"]
         for bias in (0.3, 0.5 * table["task"])
     )
-    assert same["df"].item() == 3 and other["p"].item() < 0.01 < same["p"].item()
+    assert same["df"].item() == 3
+    assert other["p"].item() < 0.01 < same["p"].item()
 
 
 def test_a_common_lapse_rate_counts_shared_trials_once():
@@ -187,7 +193,8 @@ def test_a_common_lapse_rate_counts_shared_trials_once():
         tol=1e-12,
     )
     assert tables["conditions"]["lapse"].tolist() == pytest.approx([best.x[0]] * 6, rel=0.01)
-    assert tables["comparisons"]["p"].item() > 0.05 and tables["models"]["lapses_allowed"].all()
+    assert tables["comparisons"]["p"].item() > 0.05
+    assert tables["models"]["lapses_allowed"].all()
     fixed = fuse(table, fix={"lapse": 0.01}).tables
     assert fixed["comparisons"]["p"].item() < 0.001
     assert fixed["fusion"]["sigma"].tolist() == pytest.approx(

@@ -60,21 +60,30 @@ def test_derivatives_match_differences(name):
 @pytest.mark.parametrize("name", TYPES)
 def test_the_default_fit_matches_a_general_optimiser(name):
     table = simulate(name, 1200, lapse=0.06)
-    values, y = table[["a", "b"]].fillna(0).to_numpy(), table["key"].to_numpy()
+    values = table[["a", "b"]].fillna(0).to_numpy()
+    y = table["key"].to_numpy()
     kind = table[["a", "b"]].notna().to_numpy() @ [1, 2] - 1
     sizes = np.array([2, 2, 3]) - (name == "circular")  # of each set's mean
 
     def cost(p):
-        sigmas, weight, lapse, biases, gains = p[:3], p[3], p[4], p[5:8], p[8:11]
+        sigmas = p[:3]
+        weight = p[3]
+        lapse = p[4]
+        biases = p[5:8]
+        gains = p[8:11]
         level = (np.array([[1, 0], [0, 1], [weight, 1 - weight]])[kind] * values).sum(axis=1) + biases[kind]
-        sigma, gain, unbiasing = sigmas[kind], gains[kind], 0
+        sigma = sigmas[kind]
+        gain = gains[kind]
+        unbiasing = 0
         if name == "binary":
-            made, guess = stats.norm.cdf((2 * y - 1) * level / sigma), 0.5
+            made = stats.norm.cdf((2 * y - 1) * level / sigma)
+            guess = 0.5
         elif name == "ordinal":
             criteria = np.array([-np.inf, p[11], 0, p[12], p[13], np.inf])
             gain = np.where(kind == 0, 1, gain)
             above, below = (special.ndtr((criteria[k] / gain - level) / sigma) for k in (y, y - 1))
-            made, guess = above - below, 0.2
+            made = above - below
+            guess = 0.2
         elif name == "continuous":
             made = stats.norm.pdf(y, gain * level, gain * sigma)
             guess = stats.cauchy.pdf(y, np.median(y), stats.iqr(y))
@@ -84,7 +93,8 @@ def test_the_default_fit_matches_a_general_optimiser(name):
             kappas = [
                 optimize.brentq(lambda k, r=r: special.i1e(k) / special.i0e(k) - r, 1, 99) for r in lengths
             ]
-            made, guess = stats.vonmises.pdf((y - level) * np.pi / 20, np.array(kappas)[kind]), 0.5 / np.pi
+            made = stats.vonmises.pdf((y - level) * np.pi / 20, np.array(kappas)[kind])
+            guess = 0.5 / np.pi
             unbiasing = sizes @ np.log(sigmas)
         return -np.log((1 - lapse) * made + lapse * guess).sum() - unbiasing
 
@@ -152,7 +162,8 @@ def test_whole_turns_and_the_origin_of_angles_change_nothing():
 
 def test_an_earlier_angle_pulls_the_short_way_round():
     table = simulate("circular", 3000, task=cues.CueConflict(np.arange(0, 40, 2), [-3, 3]))
-    level, key = table[["a", "b"]].mean(axis=1), table["key"].tolist()
+    level = table[["a", "b"]].mean(axis=1)
+    key = table["key"].tolist()
     for trial in range(1, len(key)):
         key[trial] += 0.2 * np.sin((key[trial - 1] - level[trial]) * np.pi / 20) * 20 / np.pi
     tables = fuse(table.assign(key=key) % 40, "circular", history=1, drift=True).tables
@@ -199,7 +210,8 @@ def test_a_rate_can_be_common_and_a_bias_fixed(name):
     table = simulate(name, lapse=0.06).assign(task=[0, 1] * 1000)
     tables = fuse(table, name, by="task", common="lapse", fix={"bias": 0}, history=1).tables
     assert tables["conditions"]["lapse"].tolist() == pytest.approx([0.06] * 6, abs=0.025)
-    assert (tables["comparisons"]["status"] == "ok").all() and (tables["history"]["p"] > 0.01).all()
+    assert (tables["comparisons"]["status"] == "ok").all()
+    assert (tables["history"]["p"] > 0.01).all()
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def every_movie(dots):
 
 def enumerated_ratio(movie, dots, n_signal, step):
     """Λ from the generative story: every choice of signal dots, and the chance of the other dots' cells."""
-    (columns, rows), n_cells, n_dots = dots.field.cells, dots.positions, dots.n_dots
+    columns, rows = dots.field.cells
+    n_cells = dots.positions
+    n_dots = dots.n_dots
 
     def moved(cells):
         targets = {(x + step[0], y + step[1]) for x, y in cells}
@@ -56,17 +58,17 @@ def enumerated_ratio(movie, dots, n_signal, step):
 
     if dots.signal == "same":
         return ratio(movie)
-    return np.prod([ratio(movie[place : place + 2]) for place in range(len(movie) - 1)])
+    return np.prod([ratio(movie[frame : frame + 2]) for frame in range(len(movie) - 1)])
 
 
 def test_the_counts_of_the_smallest_lattice_match_the_reference():
-    matches, counts = Matches(tiny(), Knowledge()), np.arange(4)
+    matches = Matches(tiny(), Knowledge())
+    counts = np.arange(4)
     assert matches.step(0).at(counts) == pytest.approx([5 / 21, 15 / 28, 3 / 14, 1 / 84])
     assert matches.step(1).at(counts) == pytest.approx([0, 15 / 28, 3 / 7, 1 / 28])
     ratios = np.exp(matches.log_ratio(2, counts, np.full(4, 3)))
-    assert ratios == pytest.approx([0, 0, 4, 12]) and ratios @ stats.binom.pmf(
-        counts, 3, 1 / 3
-    ) == pytest.approx(4 / 3)
+    assert ratios == pytest.approx([0, 0, 4, 12])
+    assert ratios @ stats.binom.pmf(counts, 3, 1 / 3) == pytest.approx(4 / 3)
     assert MatchCounter().d_prime(tiny()) == pytest.approx(0.5**0.5)
 
 
@@ -123,7 +125,8 @@ def test_left_or_right_equals_enumeration(positions, n_dots, step):
 @pytest.mark.parametrize("options", [{}, {"edges": "replace"}])
 def test_the_generator_draws_what_the_likelihood_ratio_assumes(options):
     dots = RandomDots(2, 0.7, positions=6, size=6**0.5, task="direction", direction_deg=[0, 90], **options)
-    (movies, trials), drawn = every_movie(dots), dots.sample(60_000)
+    movies, trials = every_movie(dots)
+    drawn = dots.sample(60_000)
     cells = np.rint(drawn.positions[drawn.state == 0, 0] + [1, 0.5]).astype(int).tolist()
     seen = Counter(tuple(frozenset(map(tuple, frame)) for frame in movie) for movie in cells)
     expected = np.exp(BayesObserver().log_ratios(trials))[:, 0, 0] * len(cells) / len(movies)
@@ -133,8 +136,10 @@ def test_the_generator_draws_what_the_likelihood_ratio_assumes(options):
 
 @given(st.sampled_from([50, 10_000, 10**6]), st.integers(1, 50), st.integers(0, 3), st.integers(1, 3))
 def test_the_ratio_averages_one_over_the_exact_null(positions, n_dots, n_signal, n_steps):
-    matches, n_signal = Matches(RandomDots(n_dots, positions=positions), Knowledge()), min(n_signal, n_dots)
-    counts, chances = np.arange(n_dots + 1), np.eye(n_dots + 1)[-1]
+    matches = Matches(RandomDots(n_dots, positions=positions), Knowledge())
+    n_signal = min(n_signal, n_dots)
+    counts = np.arange(n_dots + 1)
+    chances = np.eye(n_dots + 1)[-1]
     for _ in range(n_steps):
         chances = stats.hypergeom.pmf(counts[:, None], positions, counts, n_dots) @ chances
     assert chances @ np.exp(matches.track_log_ratio(n_signal, counts, n_steps)) == pytest.approx(1)
@@ -174,7 +179,8 @@ def test_jittered_dots_are_summed_over_every_pairing():
 def test_simulation_agrees_with_the_exact_accuracy(observer, options):
     dots = RandomDots(**{"n_dots": 45, "coherence": 0.05, "positions": 400, **options})
     trials = ido.simulate(dots, observer, n_trials=20_000)
-    accuracy, exact = np.mean(trials.response == trials.state), observer.accuracy(dots)
+    accuracy = np.mean(trials.response == trials.state)
+    exact = observer.accuracy(dots)
     if exact is None:  # then it must at least match the counter, if it knows the stimulus
         assert accuracy > MatchCounter().accuracy(dots) - (0.1 if observer.coherences else 0.012)
     else:
@@ -183,12 +189,14 @@ def test_simulation_agrees_with_the_exact_accuracy(observer, options):
 
 @pytest.mark.parametrize("positions", [None, 10_000])
 def test_a_tolerance_gives_the_sensitivity_of_its_window(positions):
-    dots, observer = RandomDots(200, 0.1, task="yes-no", positions=positions), MatchCounter(tolerance=0.3)
+    dots = RandomDots(200, 0.1, task="yes-no", positions=positions)
+    observer = MatchCounter(tolerance=0.3)
     trials = dots.sample(8000)
     counts = observer.counts(trials).ravel()
     errors = (trials.positions[0, 0, 1][:, None] - trials.positions[0, 0, 0] - [0.5, 0] + 5) % 10 - 5
     assert counts[0] == (np.linalg.norm(errors, axis=-1) <= 0.30001).sum()
-    null, signal = counts[trials.state == 0], counts[trials.state == 1]
+    null = counts[trials.state == 0]
+    signal = counts[trials.state == 1]
     assert (signal.mean() - null.mean()) / null.std() == pytest.approx(observer.d_prime(dots), rel=0.06)
     for each in (observer, BayesObserver(tolerance=0.3)):
         assert np.mean(each.respond(trials) == trials.state) == pytest.approx(
@@ -204,11 +212,9 @@ def test_an_observer_refuses_or_owns_up_where_it_is_not_ideal(options):
     with pytest.raises(ido.InputError, match="not ideal"):
         ido.simulate(dots, BayesObserver(), n_trials=1)
     trials = ido.simulate(dots, BayesObserver(tolerance=0.2), n_trials=300)
-    assert (
-        dots.ideal is None
-        and MatchCounter().why_not_ideal(dots)
-        and np.mean(trials.response == trials.state) > 0.95
-    )
+    assert dots.ideal is None
+    assert MatchCounter().why_not_ideal(dots)
+    assert np.mean(trials.response == trials.state) > 0.95
 
 
 @pytest.mark.parametrize("observer", [MatchCounter(tolerance=0.15), BayesObserver(tolerance=0.15)])

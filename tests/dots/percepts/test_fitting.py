@@ -20,12 +20,12 @@ def test_a_fit_recovers_a_persons_predictions_on_new_stimuli():
         for model in (SlowSmooth.from_result(result), SlowSmooth())
     ]
     assert gaps[0] < 5 < 15 < gaps[1]
-    assert (result.tables["scores"]["difference"][:-1] < 0).all() and result.tables["scores"]["beaten"][
-        :-1
-    ].all()
+    assert (result.tables["scores"]["difference"][:-1] < 0).all()
+    assert result.tables["scores"]["beaten"][:-1].all()
     row = result.tables["parameters"].iloc[0]
     assert all(row[f"{name}_low"] < value < row[f"{name}_high"] for name, value in person.items())
-    assert row["interval_status"] == "ok" and row["temperature_high"] < 1.5 * row["temperature_low"]
+    assert row["interval_status"] == "ok"
+    assert row["temperature_high"] < 1.5 * row["temperature_low"]
 
 
 @pytest.mark.filterwarnings("ignore::idealobserver.PoorFitWarning")
@@ -34,8 +34,11 @@ def test_a_parameter_that_choices_do_not_bound_has_no_interval():
     trials = ido.simulate(RandomDots(20, [0, 0.2], task="direction", size=7), person, n_trials=300)
     result = ido.dots.fit(trials, n_settings=60)
     row = result.tables["parameters"].iloc[0]
-    assert row["status"] == "ok" and np.isnan(row["stiffness_low"]) and np.isnan(row["stiffness_high"])
-    assert row["interval_status"].startswith("not determined") and "stiffness" in row["interval_status"]
+    assert row["status"] == "ok"
+    assert np.isnan(row["stiffness_low"])
+    assert np.isnan(row["stiffness_high"])
+    assert row["interval_status"].startswith("not determined")
+    assert "stiffness" in row["interval_status"]
     assert "(not determined)" in result.summary
 
 
@@ -52,7 +55,8 @@ def test_responses_that_only_follow_the_signal_get_no_parameters():
     trials = trials.with_response((trials.state + np.random.default_rng(0).normal(0, 30, 150)) % 360)
     with pytest.warns(ido.NotMeasurableWarning, match="no predictive fit"):
         result = ido.dots.fit(trials, n_settings=60)
-    assert result.tables["parameters"]["sigma"].isna().all() and ido.save_report(result, "out").exists()
+    assert result.tables["parameters"]["sigma"].isna().all()
+    assert ido.save_report(result, "out").exists()
 
 
 @pytest.mark.parametrize(

@@ -15,16 +15,21 @@ def test_a_simulated_person_agrees_at_zero_coherence_and_reversals_are_counted()
     table = ido.dots.predict(trials.with_response(trials.response + 180 * flipped), SlowSmooth()).tables[
         "agreement"
     ]
-    assert (table["p"] < 0.001).all() and (table["axial_correlation"] > 0.8).all()
-    assert table["n_reversed"].sum() == pytest.approx(120, abs=2) and table["residual_p"][1] < 0.001
+    assert (table["p"] < 0.001).all()
+    assert (table["axial_correlation"] > 0.8).all()
+    assert table["n_reversed"].sum() == pytest.approx(120, abs=2)
+    assert table["residual_p"][1] < 0.001
 
 
 def test_a_person_who_only_follows_the_signal_agrees_no_further():
-    trials, rng = REPORTS.sample(1200), np.random.default_rng(1)
+    trials = REPORTS.sample(1200)
+    rng = np.random.default_rng(1)
     cardinal = 90 * rng.integers(4, size=1200)
     reports = np.where(trials.level > 0, trials.state, cardinal) + rng.normal(0, 20, 1200)
     table = ido.dots.predict(trials.with_response(reports)).tables["agreement"]
-    assert table["p"][0] > 0.05 and table["p"][1] < 0.001 and table["residual_p"][1] > 0.05
+    assert table["p"][0] > 0.05
+    assert table["p"][1] < 0.001
+    assert table["residual_p"][1] > 0.05
 
 
 def test_real_reports_do_not_agree_with_stimuli_that_were_never_shown(data):
@@ -44,13 +49,16 @@ def test_choices_agree_beyond_being_right(task):
         ido.dots.predict(trials.with_response(keys[each]), SlowSmooth()).tables["agreement"]["p"].item()
         for each in (trials.response, right)
     )
-    assert same < 0.001 and other > 0.02
+    assert same < 0.001
+    assert other > 0.02
 
 
 def test_repeated_stimuli_are_shuffled_as_one():
-    stimuli, found = RandomDots(30, 0, task="report").sample(30), []
+    stimuli = RandomDots(30, 0, task="report").sample(30)
+    found = []
     for seed in range(40):
-        rng, rows = np.random.default_rng(seed), np.arange(30).repeat(8)
+        rng = np.random.default_rng(seed)
+        rows = np.arange(30).repeat(8)
         trials = stimuli.take(rows).with_response(
             (rng.uniform(0, 360, 30)[rows] + rng.normal(0, 10, 240)) % 360
         )
@@ -86,23 +94,8 @@ def test_other_conventions_for_angles_are_noticed():
 
 
 def test_the_commands_go_from_files_to_reports(capsys):
-    main(
-        [
-            "dots",
-            "make",
-            "--task",
-            "report",
-            "--n-dots",
-            "40",
-            "--coherence",
-            "0",
-            "0.4",
-            "--n-trials",
-            "90",
-            "--out",
-            "made",
-        ]
-    )
+    words = "dots make --task report --n-dots 40 --coherence 0 0.4 --n-trials 90 --out made"
+    main(words.split())
     stimuli = ido.dots.read_dots("made")
     people = [
         stimuli.table.assign(who=who, said=SlowSmooth(report_noise_deg=15).respond(stimuli, seed=who))
@@ -122,22 +115,8 @@ def test_the_commands_go_from_files_to_reports(capsys):
         ["dots", "predict", "made/positions.npy", "--task", "direction", "--fitted", "fitted", "--out", "out"]
     )
     assert set(ido.load("out").tables["predictions"]["predicted_response"]) == {0, 1}
-    main(
-        [
-            "dots",
-            "threshold",
-            "--observer",
-            "slow-smooth",
-            "--preset",
-            "tracking",
-            "--n-dots",
-            "50",
-            "--n-trials",
-            "1000",
-            "--out",
-            "out",
-        ]
-    )
+    words = "dots threshold --observer slow-smooth --preset tracking --n-dots 50 --n-trials 1000 --out out"
+    main(words.split())
     assert ido.load("out").tables["thresholds"]["threshold"].item() == pytest.approx(0.25, abs=0.06)
 
 

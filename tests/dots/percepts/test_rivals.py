@@ -90,7 +90,8 @@ def test_a_pair_sum_agrees_with_the_model_but_is_named_for_what_it_is():
     trials = REPORTS.sample(300)
     result = ido.dots.predict(reports(trials, pairs_within(trials, 0.6)), n_permutations=199)
     assert result.tables["agreement"]["model_p"][0] < 0.05
-    assert result.tables["scores"]["model"].tolist() == list(MODEL_NAMES) and best(result) == ["pair_sum"]
+    assert result.tables["scores"]["model"].tolist() == list(MODEL_NAMES)
+    assert best(result) == ["pair_sum"]
     assert result.summary.startswith("The simplest model that is not beaten is pair sum.")
     assert "Which model?" in ido.save_report(result, "out").read_text(encoding="utf-8")
 
@@ -124,7 +125,8 @@ def test_energy_is_named_in_an_interleaved_movie():
 
 
 def test_a_pair_sum_is_named_from_biased_choices_with_lapses():
-    trials, rng = RandomDots(30, [0, 0.1], task="direction", size=8).sample(1500), np.random.default_rng(0)
+    trials = RandomDots(30, [0, 0.1], task="direction", size=8).sample(1500)
+    rng = np.random.default_rng(0)
     choices = pairs_within(trials, 0.6)[:, 0].real + rng.normal(0.4, 0.2, 1500) > 0
     choices = np.where(rng.random(1500) < 0.15, rng.integers(2, size=1500), choices)
     assert best(ido.dots.predict(trials.with_response(choices), SlowSmooth(), n_permutations=19)) == [
@@ -149,7 +151,8 @@ def test_the_ideal_is_named_from_rounded_positions_of_an_undescribed_step(is_sig
     options = ["--responses", "a.csv", "--response", "key", "--task", "direction", "--permutations", "19"]
     main(["dots", "predict", "dots.npy", *options, *["--direction", "90"] * is_signed, "--out", "out"])
     result = ido.load("out")
-    assert best(result) == ["ideal"] and result.tables["scores"]["low"][0] > 0.1
+    assert best(result) == ["ideal"]
+    assert result.tables["scores"]["low"][0] > 0.1
     assert "motion towards 90°" in result.summary
 
 
@@ -180,7 +183,8 @@ def test_the_default_model_sees_a_long_step():
 def test_no_model_is_named_for_guesses():
     trials = REPORTS.sample(150).with_response(np.random.default_rng(0).uniform(0, 360, 150))
     result = ido.dots.predict(trials, n_permutations=19)
-    assert best(result) == [] and "no model predicted the responses better than guessing" in result.summary
+    assert best(result) == []
+    assert "no model predicted the responses better than guessing" in result.summary
 
 
 @pytest.mark.parametrize(
@@ -196,7 +200,8 @@ def test_no_model_is_named_for_guesses():
 )
 def test_what_cannot_be_scored_says_why(stimulus, n_trials, cause):
     result = ido.dots.predict(ido.simulate(stimulus, SlowSmooth(), n_trials=n_trials), n_permutations=19)
-    assert result.tables["scores"]["status"].str.startswith(cause).all() and best(result) == []
+    assert result.tables["scores"]["status"].str.startswith(cause).all()
+    assert best(result) == []
     assert result.summary.startswith(f"The models could not be compared ({cause})")
     assert ido.save_report(result, "out").exists()
 

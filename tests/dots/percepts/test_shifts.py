@@ -34,7 +34,8 @@ def test_the_start_with_the_lower_free_energy_is_kept():
     both, rest = (model.flow(first, second) for model in (GENERAL, replace(GENERAL, shift_reach=0)))
     kept, from_rest = (flow.free_energy[np.arange(60), flow.n_iterations] for flow in (both, rest))
     shifted = both.start.any(axis=1)
-    assert shifted.any() and (kept[shifted] < from_rest[shifted]).all()
+    assert shifted.any()
+    assert (kept[shifted] < from_rest[shifted]).all()
     np.testing.assert_array_equal(both.velocity[~shifted], rest.velocity[~shifted])
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import idealobserver as ido
 from idealobserver.dots import DotTrials, NearestNeighbour, RandomDots, SlowSmooth
 
-FIRST, SECOND = [[0, 0], [1, 0]], [[0.5, 0], [1, 1]]
+FIRST = [[0, 0], [1, 0]]
+SECOND = [[0.5, 0], [1, 1]]
 
 
 def frames(n_dots, coherence, seed=0, **options):
@@ -33,7 +34,8 @@ def test_two_dots_match_the_reference(accelerate):
     np.testing.assert_allclose(one.velocity, [[0.159795, 0.107921], [-0.044367, 0.148113]], atol=1e-6)
     np.testing.assert_allclose(whole.velocity, [[0.188795, 0.151888], [-0.021112, 0.195647]], atol=1e-6)
     np.testing.assert_allclose(whole.free_energy[[0, -1]], [-0.663558, -0.810126], atol=1e-6)
-    assert whole.converged and not one.converged
+    assert whole.converged
+    assert not one.converged
 
 
 MODELS = st.builds(
@@ -58,10 +60,12 @@ MODELS = st.builds(
 def test_everything_matches_plain_dense_em(dense_em, model, n_dots, coherence, size, seed):
     x, y = frames(n_dots, coherence, seed, size=size) + np.array([300, -70])
     y = y[: n_dots - n_dots // 5]
-    flow, (v, beta, matches, energies) = model.flow(x, y), dense_em(x, y, *parameters(model))
+    flow = model.flow(x, y)
+    v, beta, matches, energies = dense_em(x, y, *parameters(model))
     np.testing.assert_allclose(flow.velocity, v, atol=1e-3)
     np.testing.assert_allclose(np.column_stack([flow.outlier, flow.correspondences()]), matches, atol=5e-3)
-    assert flow.free_energy[-1] == pytest.approx(energies[-1], abs=1e-3, rel=1e-4) and flow.converged
+    assert flow.free_energy[-1] == pytest.approx(energies[-1], abs=1e-3, rel=1e-4)
+    assert flow.converged
     points = x[:3] + 0.4
     kernel = np.exp(-((points[:, None] - x) ** 2).sum(axis=-1) / (2 * model.sigma**2))
     np.testing.assert_allclose(flow.at(points), kernel @ beta, atol=2e-3)
@@ -102,7 +106,8 @@ def test_batches_padding_workers_and_units_change_nothing():
     batch = SlowSmooth().velocity(x.reshape(7, 100, 60, 2), y.reshape(7, 100, 60, 2), jobs=2).reshape(x.shape)
     np.testing.assert_array_equal(batch, SlowSmooth().velocity(x, y))
     np.testing.assert_array_equal(batch[0, 20:], SlowSmooth().velocity(x[0, 20:], y[0, :50]))
-    assert np.isnan(batch[0, :20]).all() and np.isnan(batch[1]).all()
+    assert np.isnan(batch[0, :20]).all()
+    assert np.isnan(batch[1]).all()
     for unit in (0.01, 40):
         np.testing.assert_allclose(
             SlowSmooth.preset("tracking", size=10 * unit).velocity(x[:30] * unit, y[:30] * unit) / unit,

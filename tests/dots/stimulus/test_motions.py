@@ -101,7 +101,8 @@ def test_the_stored_coherence_is_what_each_frame_shows(signal):
     along = ((after - before).real + 5) % 10 - 5
     shown = (np.sign(along) * trials.signal[:, :, 1:]).sum(axis=-1)
     errors = shown - 50 * coherence[..., 1:]
-    assert np.abs(errors).max() < 1 and abs(errors.mean()) < 0.02
+    assert np.abs(errors).max() < 1
+    assert abs(errors.mean()) < 0.02
     assert (np.diff(coherence) != 0).any(axis=(0, 1)).tolist() == [1, 0, 1, 0, 0, 1, 0, 0]
     for interval, mean in ((trials.state, 0.1), (1 - trials.state, 0)):
         draws = coherence[np.arange(2000), interval, 2::3].ravel()
@@ -113,7 +114,8 @@ def test_sheets_share_the_signal_dots_equally():
     trials = trials.take(trials.state == 1)
     before, after = points(trials)
     n_upward = (trials.signal[:, :, 1:] & (np.abs((after - before).real) < 1e-5)).sum(axis=(1, 2, 3))
-    assert set(n_upward) == {2, 3} and n_upward.mean() == pytest.approx(2.5, abs=0.04)
+    assert set(n_upward) == {2, 3}
+    assert n_upward.mean() == pytest.approx(2.5, abs=0.04)
 
 
 @pytest.mark.parametrize("aperture", ["square", "round"])
@@ -136,7 +138,8 @@ def test_slow_and_smooth_judges_a_pattern_by_the_velocity_along_it(pattern):
     before, _ = points(trials)
     forwards = before * (1j if pattern == "rotation" else 1)
     sums = (model.velocity(*trials.steps) @ [1, 1j] * forwards.conj()).real.sum(axis=(1, 2, 3))
-    assert (trials.response == (sums > 0)).all() and (trials.response == trials.state).mean() > 0.95
+    assert (trials.response == (sums > 0)).all()
+    assert (trials.response == trials.state).mean() > 0.95
     table = ido.dots.predict(trials.take(slice(20)), model, n_permutations=99).tables["predictions"]
     assert (table["predicted_direction_deg"] == np.where(sums[:20] > 0, 0, 180)).all()
 
@@ -150,7 +153,8 @@ def test_no_ideal_is_scored_for_reports_of_a_varying_signal():
 def test_no_model_is_named_best_for_a_pattern_that_its_rivals_cannot_see():
     dots = RandomDots(20, 0.3, task="direction", pattern="rotation")
     scores = ido.dots.predict(ido.simulate(dots, ido.dots.NearestNeighbour(), n_trials=90)).tables["scores"]
-    assert not scores["best"].any() and scores["status"].str.contains("only translation").all()
+    assert not scores["best"].any()
+    assert scores["status"].str.contains("only translation").all()
 
 
 def test_a_folder_keeps_the_stimulus_and_each_frames_coherence():

@@ -22,13 +22,15 @@ RULES = st.fixed_dictionaries(
 @given(RULES, st.integers(0, 99))
 def test_dots_stay_in_the_aperture_and_move_as_their_correspondences_say(rules, seed):
     dots = RandomDots(40, 0.5, task="direction", n_frames=9, **rules)
-    trials, lag = dots.sample(6, seed=seed), rules["interleave"]
+    trials = dots.sample(6, seed=seed)
+    lag = rules["interleave"]
     reach = (
         np.linalg.norm(trials.positions, axis=-1)
         if rules["aperture"] == "round"
         else np.abs(trials.positions)
     )
-    assert reach.max() <= 5 and not trials.moves[:, :, :lag].any()
+    assert reach.max() <= 5
+    assert not trials.moves[:, :, :lag].any()
     steps = trials.positions[:, :, lag:] - trials.positions[:, :, :-lag]
     along = steps * (2 * trials.state - 1)[:, None, None, None, None]
     signal = along[trials.signal[:, :, lag:]]
@@ -46,7 +48,8 @@ def test_dots_stay_in_the_aperture_and_move_as_their_correspondences_say(rules, 
 @pytest.mark.parametrize("noise", ["position", "walk", "direction"])
 def test_the_six_rules_differ_as_they_should(signal, noise):
     trials = RandomDots(400, 0.5, task="direction", n_frames=3, signal=signal, noise=noise).sample(5)
-    first, second = trials.signal[:, 0, 1], trials.signal[:, 0, 2]
+    first = trials.signal[:, 0, 1]
+    second = trials.signal[:, 0, 2]
     assert second[first].mean() == pytest.approx(1 if signal == "same" else 0.5, abs=0.06)
     steps = (np.diff(trials.positions[:, 0], axis=1).swapaxes(1, 2)[~first & ~second] + 5) % 10 - 5
     assert np.allclose(np.linalg.norm(steps, axis=-1), 0.5, atol=1e-5) == (noise != "position")
@@ -63,7 +66,8 @@ def test_the_number_of_signal_dots_keeps_its_mean():
 
 def test_lifetimes_are_staggered():
     moved = RandomDots(120, 1, task="direction", n_frames=20, lifetime=4).sample(1).signal[0, 0, 1:]
-    assert set(moved.sum(axis=1)) == {90} and (moved[4:] == moved[:-4]).all()
+    assert set(moved.sum(axis=1)) == {90}
+    assert (moved[4:] == moved[:-4]).all()
 
 
 @pytest.mark.parametrize("aperture", ["square", "round"])

@@ -14,4 +14,5 @@ def rolling(vx, vy):
 def test_opponent_energy_has_the_sign_of_the_motion(direction, vx, vy):
     movies = np.array([rolling(vx, vy), rolling(-vx, -vy)])
     along, against = opponent_energy(movies, 24, direction_deg=direction)[:, 8:-8]
-    assert (along > 0).all() and (against < 0).all()
+    assert (along > 0).all()
+    assert (against < 0).all()

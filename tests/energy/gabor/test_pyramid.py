@@ -9,10 +9,7 @@ from hypothesis import strategies as st
 
 import idealobserver as ido
 from idealobserver.cli.main import main
-from idealobserver.energy import (
-    GaborPyramid,
-    gabor_features,
-)
+from idealobserver.energy import GaborPyramid, gabor_features
 from idealobserver.io.media.video import lossless_video
 
 VIDEO = 100 * np.random.default_rng(0).random((70, 36, 48))
@@ -73,7 +70,8 @@ def test_a_grating_excites_the_filter_of_its_own_direction(direction, across, do
 
 @given(st.lists(st.integers(1, 69), max_size=6), st.integers(1, 70))
 def test_chunked_equals_whole(cuts, length):
-    video, pyramid = VIDEO[:length], GaborPyramid((36, 48), 24, spatial_frequencies=[0, 4])
+    video = VIDEO[:length]
+    pyramid = GaborPyramid((36, 48), 24, spatial_frequencies=[0, 4])
     parts = (part for part in np.split(video, sorted(cuts)) if len(part))
     np.testing.assert_allclose(pyramid.features(parts), pyramid.features(video), atol=1e-9)
 

@@ -19,9 +19,8 @@ def test_rendered_dots_become_a_table_for_credit():
     flags = "--opponent 0 --spatial-frequencies 8 --temporal-frequencies 10 --n-taps 6 --frames-per-bin 4"
     main(["energy", "features", "dots", *flags.split(), "--out", "out"])
     table = pd.read_csv("out/opponent.csv")
-    assert (
-        (table.filter(like="opponent_").sum(axis=1) > 0) == table["state"]
-    ).all() and "opponent_3" in table
+    assert ((table.filter(like="opponent_").sum(axis=1) > 0) == table["state"]).all()
+    assert "opponent_3" in table
 
 
 @pytest.mark.parametrize("interleave", [1, 3])

@@ -7,10 +7,7 @@ import pytest
 
 import idealobserver as ido
 from idealobserver.cli.main import main
-from idealobserver.energy import (
-    gabor_features,
-    opponent_energy,
-)
+from idealobserver.energy import gabor_features, opponent_energy
 from idealobserver.io.media.video import lossless_video
 
 
