@@ -35,7 +35,7 @@ def threshold_text(rows: pd.DataFrame) -> str:
         return f"{row['threshold']:.6g} (exact)"
     if pd.isna(row["low"]):
         return f"{row['threshold']:.4g} (fixed)"
-    interval = f"{row['threshold']:.4g} (95% interval {row['low']:.4g} to {row['high']:.4g})"
+    interval = f"{row['threshold']:.4g} (95% CI {row['low']:.4g} to {row['high']:.4g})"
     return interval if row["status"] == OK else f"{interval}, {row['status'].cause}"
 
 

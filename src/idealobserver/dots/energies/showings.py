@@ -132,7 +132,8 @@ def suited_filters(
         )
     assert frame_rate is not None
     if filter_size is None:
-        interleave = interleave or 1
+        if interleave is None:
+            interleave = 1
         check_count("interleave", interleave, least=1)
         if speed is None or not 0 < speed < np.inf:
             raise InputError(f"{option('speed')} is {speed}. Give a positive number of degrees per second.")

@@ -126,7 +126,7 @@ class GaborPyramid:
         lowest = min(*self.spatial_frequencies, *self.temporal_frequencies)
         if lowest < 0 or not any(self.spatial_frequencies):
             raise InputError("Frequencies must not be negative, and some spatial one must be above zero.")
-        check_count("n_taps", self._n_taps, least=1, most=_MOST_TAPS)
+        check_count("n_taps", self.frames_spanned, least=1, most=_MOST_TAPS)
         finest_step = self._spread(max(self.spatial_frequencies)) * self.spacing
         n_finest_patches = self._width / finest_step**2
         if n_finest_patches * len(self.directions) * len(self.temporal_frequencies) > _MOST_FILTERS:
@@ -186,7 +186,9 @@ class GaborPyramid:
 
     @cached_property
     def _temporal_filters(self) -> Floats:
-        return temporal_filters(self.temporal_frequencies, self._n_taps, self.fps, self.temporal_spread)
+        return temporal_filters(
+            self.temporal_frequencies, self.frames_spanned, self.fps, self.temporal_spread
+        )
 
     @property
     def _width(self) -> float:
@@ -194,7 +196,8 @@ class GaborPyramid:
         return self.size[1] / self.size[0]
 
     @property
-    def _n_taps(self) -> int:
+    def frames_spanned(self) -> int:
+        """The frames that a filter spans: ``n_taps``, or its default."""
         if self.n_taps is None:
             return max(int(self.fps * _DEFAULT_SPAN_S), 1)
         return self.n_taps

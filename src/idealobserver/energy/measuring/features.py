@@ -100,7 +100,7 @@ def feature_table(
         bank = opponent.pyramid
         per_movie = _filter_movies(stored, opponent.energy, jobs)
         if frames_per_bin is None:
-            frames_per_bin = bank.n_taps or 1
+            frames_per_bin = bank.frames_spanned
         names, columns = _opponent_columns(np.array(per_movie), frames_per_bin, stored.n_intervals)
         tables = {"opponent": answered.joined(columns), **answered.tables}
         arrays = {}

@@ -128,7 +128,7 @@ def _accuracy(row: "pd.Series[Any]", *, chosen: bool = False) -> str:
             parts.append("corrected " + p_text(row["p_corrected"], named=True))
     else:
         if pd.notna(row["low"]):
-            parts.append(f"95% interval {row['low']:.1%} to {row['high']:.1%}")
+            parts.append(f"95% CI {row['low']:.1%} to {row['high']:.1%}")
         if pd.notna(row["p"]):
             parts.append(p_text(row["p"], named=True))
     return f"{row['balanced_accuracy']:.1%} ({', '.join(parts)})"

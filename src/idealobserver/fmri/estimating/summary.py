@@ -55,7 +55,7 @@ def _error(row: Any, *, chosen: bool = False) -> str:
             parts.append("corrected " + p_text(row["p_corrected"], named=True))
     else:
         if pd.notna(row["low"]):
-            parts.append(f"95% interval {row['low']:.3g} to {row['high']:.3g}")
+            parts.append(f"95% CI {row['low']:.3g} to {row['high']:.3g}")
         if pd.notna(row["p"]):
             parts.append(p_text(row["p"], named=True))
     return f"{row['mean_error']:.3g} ({', '.join(parts)})"

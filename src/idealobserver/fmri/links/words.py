@@ -18,7 +18,7 @@ def link_lines(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         return ["The link to the response could not be measured."]
     best = table.iloc[int(table["p"].argmin())]
     over = f" over {counted(best['n_subjects'], 'subject')}" if "n_subjects" in table else ""
-    parts = [f"weight {best['weight']:.2f}", f"95% interval {best['low']:.2f} to {best['high']:.2f}"]
+    parts = [f"weight {best['weight']:.2f}", f"95% CI {best['low']:.2f} to {best['high']:.2f}"]
     if pd.notna(best["choice_probability"]):
         parts.append(f"choice probability {best['choice_probability']:.2f}")
     if len(table) == 1:

@@ -45,7 +45,7 @@ def _peak_text(rows: pd.DataFrame) -> str:
     if pd.isna(row["centre"]):
         return f"not measurable ({row['status'].cause})"
     centre, width = (
-        f"{row[name]:.4g} (95% interval {row[f'{name}_low']:.4g} to {row[f'{name}_high']:.4g})"
+        f"{row[name]:.4g} (95% CI {row[f'{name}_low']:.4g} to {row[f'{name}_high']:.4g})"
         for name in ("centre", "width")
     )
     text = f"centred on {centre}, with a width of {width}"
