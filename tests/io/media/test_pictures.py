@@ -63,9 +63,10 @@ def deep_tiff(pixels, tags=(), order="<"):
 def write_video(name, frame, codec="ffv1", **settings):
     with av.open(name, "w") as container:
         stream = container.add_stream(codec, rate=24)
-        stream.height, stream.width, stream.pix_fmt = frame.height, frame.width, frame.format.name
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = frame.height, frame.width, frame.format.name
         for setting, value in settings.items():
-            setattr(stream.codec_context, setting, value)
+            setattr(codec, setting, value)
         container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return name

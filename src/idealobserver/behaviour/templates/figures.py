@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from scipy.special import stdtrit
 
 from idealobserver.behaviour.population.figures import population_drawings
-from idealobserver.behaviour.templates.panels import (
+from idealobserver.behaviour.templates.panel_figures import (
     MOST_SLICES,
     Map,
     draw_image,
