@@ -25,7 +25,7 @@ from idealobserver.fmri.decoding.summary import contrast_label
 from idealobserver.fmri.layout import AGAINST_OTHERS, broadest, is_pair
 from idealobserver.fmri.links.figures import link_drawings
 from idealobserver.fmri.study import group_table_name
-from idealobserver.fmri.subject_points import draw_subjects
+from idealobserver.fmri.subject_figures import draw_subjects
 from idealobserver.reporting.canvas import COLUMN_AND_HALF, ONE_COLUMN, Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, SIGNIFICANT, SLANTED, shortened

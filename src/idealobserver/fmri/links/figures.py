@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 from idealobserver.core.group_tables import group_name
 from idealobserver.core.result import Result
 from idealobserver.fmri.links.pairing import beside_accuracy
-from idealobserver.fmri.subject_points import draw_subjects
+from idealobserver.fmri.subject_figures import draw_subjects
 from idealobserver.reporting.canvas import Canvas
 from idealobserver.reporting.drawing import Drawing
 from idealobserver.reporting.style import BLUE, GREY, ORANGE, SIGNIFICANT, shortened
