@@ -171,7 +171,8 @@ class ClassifierOptions(ClusterOptions):
         The column of the participant's responses, to test whether the decoder's held-out evidence predicts
         them.
     control
-        Columns to hold constant in the test of --response, such as the stimulus's strength.
+        Columns to hold constant in the test of --response. One that is named like the stimulus's strength is
+        added, unless you give none.
     state_map
         The right response to each label, as LABEL=RESPONSE, where their names differ.
     permutations

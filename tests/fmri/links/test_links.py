@@ -79,7 +79,25 @@ def test_a_control_takes_out_the_stimulus_strength(as_labels):
     table = session(2, strengths=(0.1, 1, 2.5), n_runs=12, n=160)
     if as_labels:
         table["strength"] = table["strength"].map({0.1: "faint", 1: "plain", 2.5: "strong"})
-    assert abs(link(table, control="strength")["weight"]) < 0.1 < 0.25 < link(table)["weight"]
+    unnamed = table.rename(columns={"strength": "gain"})
+    assert abs(link(unnamed, control="gain")["weight"]) < 0.1 < 0.25 < link(unnamed)["weight"]
+
+
+def test_the_stimulus_strength_is_held_constant_if_its_name_says_what_it_is():
+    table = session(2, strengths=(0.1, 1, 2.5), n_runs=12, n=160)
+    result = decoded(table.assign(confidence_level=table.index % 4, contrast=0.5))
+    assert result.settings["control"] == ["strength"]
+    assert "holds `strength` constant" in result.summary
+    assert abs(result.tables["behaviour"]["weight"].item()) < 0.1
+    assert link(table, control="none")["weight"] > 0.25
+
+
+def test_a_strength_that_follows_from_the_label_or_has_gaps_changes_nothing():
+    table = session(0, weight=0.4)
+    signed = table["label"].map({"left": -0.2, "right": 0.2})
+    with_gaps = np.where(table.index % 2, table.index, np.nan)
+    found = link(table.assign(coherence=signed, contrast=with_gaps))
+    pd.testing.assert_series_equal(found, link(table), rtol=1e-3)
 
 
 def test_a_stimulus_that_is_never_mistaken_leaves_the_weight_finite():

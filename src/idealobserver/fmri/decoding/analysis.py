@@ -90,7 +90,8 @@ def decode(
         The observer's responses, or their column. They add the table ``behaviour``: whether the held-out
         evidence predicts the response among trials of one state. Rows must be in order of time.
     control : str or sequence of str, optional
-        Columns to hold constant in that, such as the stimulus's strength.
+        Columns to hold constant in that. One that is named like the stimulus's strength, such as
+        ``coherence``, is added unless you give ``"none"``.
     state_map : mapping of label to response, optional
         The right response to each label, where they are named differently.
     label_type : {"classes", "continuous", "circular"}

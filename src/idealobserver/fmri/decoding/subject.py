@@ -31,6 +31,7 @@ def decode_subject(
     if model.weighs_voxels:
         selected = selected.with_rest()
     target = model.target(selected.layout)
+    behaviour = behaviour.with_strength(trials, selected)
     design, design_notes = design_of(trials, selected, model, plan, behaviour)
     voxels_of = region_voxels(trials, selected.patterns)
     regions = each_region(partial(decode_region, design), selected.patterns, voxels_of, jobs)
@@ -51,7 +52,7 @@ def decode_subject(
     warnings = few_permutations(max((region.smallest_p for region in regions), key=len))
     warnings += [warning for region in regions for warning in region.warnings]
     warnings += correct_links(tables)
-    notes = (*trials.notes, *selected.notes, *design_notes)
+    notes = (*trials.notes, *selected.notes, *behaviour.notes, *design_notes)
     settings = {**trials.source, **selected.settings(), "shrink_to": target, **behaviour.settings()}
     return SubjectFindings(tables, warnings, maps=maps, notes=notes, settings=settings)
 

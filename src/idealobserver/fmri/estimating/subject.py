@@ -125,9 +125,10 @@ def estimate_subject(
     values = as_numbers(pd.Series(layout.condition_names, dtype=object))
     labels = values[layout.condition[layout.block_of]]
     scale = estimation.scale(labels)
+    behaviour = behaviour.with_strength(trials, selected)
     answers = None if behaviour.response is None else read_answers(trials, selected, behaviour)
 
-    notes = [*trials.notes, *selected.notes]
+    notes = [*trials.notes, *selected.notes, *behaviour.notes]
     if answers is not None:
         reports = _reports(answers.response, labels, scale)
         notes += answers.notes(np.isfinite(reports))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from idealobserver.core.arrays import Bools, Floats, Ints, Labels
+from idealobserver.core.columns import all_matching, usual_columns
 from idealobserver.core.errors import InputError
 from idealobserver.core.labels import Coded, encode, label_key, matches
 from idealobserver.core.options import option
@@ -34,11 +35,12 @@ _BELOW_CHANCE = 4
 
 @dataclass(frozen=True)
 class Behaviour:
-    """The user's choice of the responses, and of what to hold constant."""
+    """The user's choice of the responses, and of what to hold constant. ``notes`` state any guess."""
 
     response: str | ArrayLike | None = None
     control: Sequence[str] = ()
     state_map: Mapping[Any, Any] | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.state_map is not None and not isinstance(self.state_map, Mapping):
@@ -51,6 +53,29 @@ class Behaviour:
                     f"{option(name)} is for the link to behaviour. Name the responses with "
                     f"{option('response')}."
                 )
+
+    def with_strength(self, trials: Trials, selected: Selected) -> "Behaviour":
+        """Also hold constant the columns that are named like a stimulus's strength, unless told ``none``.
+
+        A strong stimulus raises both the evidence and the observer's accuracy, which would pass for a link.
+        """
+        if self.response is None:
+            return self
+        if "none" in self.control:
+            return replace(self, control=[name for name in self.control if name != "none"])
+        trials, response = self.in_table(trials)
+        columns = usual_columns("level", trials.table.columns)
+        taken = all_matching([*self.control, response, str(trials.source.get("label"))], columns)
+        taken |= set(usual_columns("report", columns))  # such as a level of confidence
+        rows = selected.patterns.rows[: len(selected.layout.block_of)]
+        found = [name for name in columns if name not in taken and _could_be_strength(trials, name, rows)]
+        if not found:
+            return self
+        note = (
+            f"The link to behaviour holds {listing(found)} constant, as the stimulus's strength. "
+            f"{option('control', 'none')} turns that off."
+        )
+        return replace(self, control=[*self.control, *found], notes=(note,))
 
     def in_table(self, trials: Any) -> tuple[Any, str]:
         """The trials with the responses among their columns, and the name of that column."""
@@ -214,6 +239,14 @@ def pair_link(answers: Answers, responses: Ints, pair: Contrast) -> Link:
 def _responses(trials: Trials, name: str) -> "pd.Series[Any]":
     column = trials.condition(name, "response")
     return without_missing(trials.table[[column]])[column]
+
+
+def _could_be_strength(trials: Trials, column: str, rows: Ints) -> bool:
+    """Whether a column varies over these rows, and could be a control that costs none of them."""
+    cells = without_missing(trials.table[[column]].iloc[rows])[column]
+    if cells.isna().any() or cells.nunique() < 2:
+        return False
+    return bool(cells.nunique() <= _MOST_CONTROL_LABELS or np.isfinite(as_numbers(cells)).all())
 
 
 def _control(trials: Trials, name: str, rows: Ints) -> pd.DataFrame:

@@ -69,14 +69,15 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
     voxels = scans.voxels[selected.patterns.columns]
     spheres = neighbourhoods(scans.space, surface, voxels, search.radius)
     target = shrinkage_target(search.shrink_to, layout, unblocked="identity")
-    notes = [*scans.notes, *selected.notes]
+    behaviour = request.behaviour.with_strength(scans, selected)
+    notes = [*scans.notes, *selected.notes, *behaviour.notes]
     model = None
     if request.model is not None:
         model = ModelTest(request.model, selected.class_names, search.permutations, search.seed)
     answers = responses = None
-    if request.behaviour.response is not None:
-        answers = read_answers(scans, selected, request.behaviour)
-        responses = response_classes(answers, request.behaviour.state_map)
+    if behaviour.response is not None:
+        answers = read_answers(scans, selected, behaviour)
+        responses = response_classes(answers, behaviour.state_map)
         notes += answers.notes(responses >= 0)
     subject = Subject(selected, spheres, search, target, request.in_group, model, answers, responses)
 
@@ -103,6 +104,7 @@ def search_subject(scans: Trials, jobs: Jobs, *, request: Request) -> SearchFind
     settings = {
         **scans.source,
         **selected.settings(),
+        **behaviour.settings(),
         "shrink_to": target,
         "sphere_voxels": spheres.size,
         "unequal_blocks": bool(np.ptp(layout.lengths[np.isin(layout.condition, selected.classes)])),
