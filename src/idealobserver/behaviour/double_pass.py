@@ -80,7 +80,7 @@ def _fingerprints(images: Floats) -> Ints:
 
 
 def double_pass(stimuli: Ints, signs: Ints, positive: Bools, strata: Ints) -> DoublePass:
-    """Fit Burgess and Colborne's (1988) observer, with a profile-likelihood confidence interval.
+    """Fit the observer of the double-pass method, with a profile-likelihood confidence interval.
 
     Its decision adds Gaussian internal noise, new on every pass, to a Gaussian external part that is fixed
     for each stimulus, but for its sign. Rows are in the order of time, and the interval allows for drift.

@@ -110,7 +110,7 @@ def internal_noise_sentences(result: Result) -> Iterator[str]:
     """How repeated stimuli were used, if there were any."""
     if "internal_noise" in result.tables:
         yield (
-            "Internal noise was fitted to the responses to repeated stimuli (Burgess and Colborne, 1988), "
+            "Internal noise was fitted to the responses to repeated stimuli (the double-pass method), "
             "with a profile-likelihood interval."
         )
 

@@ -27,7 +27,7 @@ class SearchlightOptions(ClassifierOptions):
     model_rdm
         A square table of a model's dissimilarities between the classes.
     shrinkage
-        1 is the diagonal model.
+        How far the covariance is shrunk towards its diagonal. At 1 it is diagonal.
     shrink_to
         The variances to shrink to. By default the design decides.
     underlay

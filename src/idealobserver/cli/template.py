@@ -29,8 +29,8 @@ class TemplateOptions(FeatureOptions, ResponseTypeOptions):
     features
         In place of --stimuli: column names, or quoted shell patterns.
     state
-        The column of true states. By default the one that the stimuli follow, and none says they are noise.
-        For measurements and angles, the true value.
+        The column of true states. By default the one that the stimuli follow. Give none if they are noise
+        alone. For measurements and angles, the true value.
     positive
         The response that positive values favour. By default the later in sort order.
     state_map

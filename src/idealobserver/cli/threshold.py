@@ -44,8 +44,8 @@ class ThresholdOptions(AccuracyOptions, ParameterOptions):
         The psychometric function: by default weibull for a forced choice, and normal for yes/no. peak rises
         and falls, with a centre and a width, as in judgements of simultaneity.
     scale
-        The axis of levels on which the curve is fitted. By default log for a Weibull curve, unless a level is
-        negative. Results stay in the levels' units.
+        The axis of levels on which the curve is fitted. By default log for a forced choice or a Weibull
+        curve, unless a level is negative. Results stay in the levels' units.
     lapse
         The lapse rate: fit, or a number up to 0.2. For yes/no, fit gives the floor and the ceiling one each.
     overdispersion
