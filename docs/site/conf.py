@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 from sphinx_gallery.scrapers import figure_rst
@@ -52,13 +53,19 @@ def saved_figures(block, variables, settings):
     return figure_rst(targets, settings["src_dir"])
 
 
-suppress_warnings = ["config.cache"]  # that the function above cannot be pickled
+def plain_warnings(settings, script):
+    """Show an example's warnings without the path at which the site was built."""
+    warnings.formatwarning = lambda message, category, *_, **__: f"{category.__name__}: {message}\n"
+
+
+suppress_warnings = ["config.cache"]  # that the functions above cannot be pickled
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     # Without a folder of real data, only the examples that need no network are run.
     "filename_pattern": "" if os.environ.get("IDEALOBSERVER_DATA") else "simulated",
     "image_scrapers": [saved_figures],
+    "reset_modules": ("matplotlib", plain_warnings),
     "within_subsection_order": "FileNameSortKey",
     "capture_repr": (),
     "download_all_examples": False,
