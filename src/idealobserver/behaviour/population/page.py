@@ -82,14 +82,14 @@ def population_sentences(result: Result, model: str = "") -> Iterator[str]:
     effects = f", and in their effects of {listing(settings['within'])}" if settings["within"] else ""
     yield (
         f"In the population model, `{unit}` was random: its levels differed in every parameter{effects}, by "
-        f"a multivariate normal distribution. Fixed were {listing(fixed, quote='')}."
+        f"a multivariate normal distribution. The fixed part held {listing(fixed, quote='')}."
     )
     if "population" in result.tables:
         yield summary.design_sentence(result.tables, settings)
     if model:
         yield (
-            f"It was fitted to everyone's trials, with {model}. Each likelihood was averaged over its normal "
-            "posterior, means had weak priors, and variances were estimated by restricted maximum "
+            f"The model was fitted to everyone's trials, with {model}. Each likelihood was averaged over its "
+            "normal posterior, means had weak priors, and variances were estimated by restricted maximum "
             "likelihood. Refits without each eighth of the participants showed what uncertain variances add "
             "to a standard error."
         )
