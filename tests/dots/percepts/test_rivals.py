@@ -162,16 +162,17 @@ def test_stimuli_are_known_by_their_dots_and_not_by_their_numbers():
     assert split.stimuli.tolist() == 2 * list(range(30))
 
 
-@pytest.mark.parametrize("by", [None, "subject"])
-def test_predictions_keep_what_names_a_trial(by):
+@pytest.mark.parametrize("participant", [None, "subject", "none"])
+def test_predictions_keep_what_names_a_trial_and_part_the_participants(participant):
     keys = pd.MultiIndex.from_product([["A", "B"], [1, 2], range(1, 4)], names=["subject", "Block", "trial"])
     answers = keys.to_frame(index=False)
     log = answers.merge(pd.DataFrame({"frame": [1, 2]}), how="cross")
     log[["x", "y"]] = np.random.default_rng(0).uniform(0, 0.1, (24, 2))
     trials = ido.dots.read_dots(log, table=answers.assign(angle=30 * np.arange(12)), response="angle")
-    result = ido.dots.predict(trials, by=by, n_permutations=19)
+    result = ido.dots.predict(trials, participant=participant, n_permutations=19)
     assert result.tables["predictions"][keys.names].to_numpy().tolist() == answers.to_numpy().tolist()
-    assert ("pooled as one observer" in result.summary) == (by is None)
+    assert ("subject" in result.tables["agreement"]) == (participant != "none")
+    assert ido.report(result, "report.html").exists()
 
 
 def test_the_default_model_sees_a_long_step():

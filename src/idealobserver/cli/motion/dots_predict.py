@@ -77,7 +77,21 @@ def _completed(stimulus: Stimulus, trials: "ido.dots.DotTrials") -> "ido.dots.Ra
 
 
 @option_set
-class PredictOptions(ClusterOptions):
+class GroupOptions(ClusterOptions):
+    """How both verbs part the trials.
+
+    Parameters
+    ----------
+    participant
+        The column of participants. By default one with a usual name is found. Give none to pool everyone.
+    """
+
+    by: By = None
+    participant: str | None = None
+
+
+@option_set
+class PredictOptions(GroupOptions):
     """The keywords of `ido.dots.predict`.
 
     Parameters
@@ -89,7 +103,6 @@ class PredictOptions(ClusterOptions):
         coherent.
     """
 
-    by: By = None
     n_permutations: Permutations = 2000
     shown: int | None = None
     out: Out = Path("dots_predict_result")
@@ -116,7 +129,7 @@ def predict(
 
 
 @option_set
-class FitOptions(ClusterOptions):
+class FitOptions(GroupOptions):
     """The keywords of `ido.dots.fit`.
 
     Parameters
@@ -125,7 +138,6 @@ class FitOptions(ClusterOptions):
         About how many settings of the parameters to try.
     """
 
-    by: By = None
     n_settings: int = 150
     out: Out = Path("dots_fit_result")
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from idealobserver.behaviour.coding import response_labels
 from idealobserver.core.arrays import Floats, Ints, Labels
-from idealobserver.core.columns import as_names, usual_columns
+from idealobserver.core.columns import as_names
 from idealobserver.core.errors import InputError
 from idealobserver.core.grouping import usable
 from idealobserver.core.labels import label_key
@@ -43,11 +43,6 @@ def coded_trials(trials: Trials, by: str | Sequence[str] | None = None) -> DotTr
     kept.keys = tuple(name for name in kept.keys if name not in groups)
     if kept.response is None:
         return kept
-    for name in usual_columns("participant", kept.table.columns):
-        if name not in groups and kept.table[name].nunique() > 1:
-            kept.notes += (
-                f"Every `{name}` is pooled as one observer. To part them, use {option('by', [name])}.",
-            )
     if kept.task == "report":
         kept.response = _degrees(kept.response)
     else:

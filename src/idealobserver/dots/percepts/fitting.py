@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from idealobserver.behaviour.population.reading import with_participants
 from idealobserver.core.errors import (
     IdealObserverWarning,
     InputError,
@@ -56,6 +57,7 @@ def fit(
     trials: Trials,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
     n_settings: int = 150,
     seed: int = 0,
     jobs: Jobs = None,
@@ -71,7 +73,10 @@ def fit(
     trials : DotTrials
         With reported directions, or choices between two answers.
     by : str or sequence of str, optional
-        Columns, such as the participant, whose groups are fitted separately.
+        Conditions that are analysed apart.
+    participant : str, optional
+        The column of participants, each of whom is analysed alone. By default one with a usual name is
+        found, and ``"none"`` pools them.
     n_settings : int
         About how many combinations of the parameters to try. Most are tried on a few trials only.
     seed : int
@@ -102,6 +107,8 @@ def fit(
     >>> scores.loc[scores["best"], "model"].item()
     'slow_smooth'
     """
+    trials, study = with_participants(dot_trials(trials), by, participant)
+    by = study.by
     dots = coded_trials(trials, by)
     if dots.response is None:
         raise InputError(

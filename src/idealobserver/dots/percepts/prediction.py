@@ -9,7 +9,7 @@ import pandas as pd
 
 from idealobserver.behaviour.population.analysis import add_population
 from idealobserver.behaviour.population.quantities import Own, Quantity, bounded
-from idealobserver.behaviour.population.reading import Study
+from idealobserver.behaviour.population.reading import Study, with_participants
 from idealobserver.core.arrays import Bools, Floats
 from idealobserver.core.errors import IdealObserverWarning, InputError, PoorFitWarning, check_count
 from idealobserver.core.findings import Findings
@@ -52,6 +52,7 @@ def predict(
     model: SlowSmooth | None = None,
     *,
     by: str | Sequence[str] | None = None,
+    participant: str | None = None,
     n_permutations: int = 2000,
     shown: int | None = None,
     seed: int = 0,
@@ -71,7 +72,10 @@ def predict(
         By default ``SlowSmooth.preset("general")``, which sees any step of up to 2°. It is scaled to dots
         that span less than 6° or more than 16°.
     by : str or sequence of str, optional
-        Columns, such as the participant, whose groups are tested separately.
+        Conditions that are analysed apart.
+    participant : str, optional
+        The column of participants, each of whom is analysed alone. By default one with a usual name is
+        found, and ``"none"`` pools them.
     n_permutations : int
         How many times the trials are shuffled to find the agreement that chance would give.
     shown : int, optional
@@ -108,6 +112,8 @@ def predict(
        coherence  correlation    p
     0        0.0          0.9  0.0
     """
+    trials, study = with_participants(dot_trials(trials), by, participant)
+    by = study.by
     dots = coded_trials(trials, by)
     notes = list(dots.notes)
     if model is None:
