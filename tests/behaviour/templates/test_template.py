@@ -201,7 +201,10 @@ def test_every_shape_has_a_report(shape):
     )
     result = ido.template(trials, compare="state", n_permutations=19)
     assert {each.shape for each in result.arrays.values()} == {shape}
-    assert "Burgess" in ido.save_report(result, "out").read_text() and Path("out/difference.svg").exists()
+    assert (
+        "double-pass method" in ido.save_report(result, "out").read_text()
+        and Path("out/difference.svg").exists()
+    )
 
 
 def listeners(data, file):
