@@ -6,8 +6,7 @@ Run it as ``python benchmarks/cues_calibration.py [N_SIMULATIONS [STUDY...]]``.
 from functools import cache
 
 import numpy as np
-from scipy.signal import lfilter
-from simulations import report
+from simulations import report, wander
 
 import idealobserver as ido
 
@@ -49,14 +48,6 @@ def fusion(rng, n_trials, n_cues=2, weights="optimal", reach=5, fit=None, scatte
 
 ESTIMATES = ("sigma", "predicted_weight", "observed_weight", "weight_difference")
 ESTIMATES += ("predicted_sigma", "combined_sigma", "sigma_difference", "sigma_ratio")
-
-
-def wander(rng, n_trials, memory=50):
-    """A series of unit variance that forgets over `memory` trials."""
-    keep = np.exp(-1 / memory)
-    steps = rng.normal(size=n_trials)
-    steps[1:] *= np.sqrt(1 - keep**2)
-    return lfilter([1], [1, -keep], steps)
 
 
 def unsteady_trials(rng, n_trials, habit, continuous, block=1):

@@ -5,18 +5,9 @@ Run it as ``python benchmarks/drift_calibration.py [N_SIMULATIONS [STUDY...]]``.
 """
 
 import numpy as np
-from scipy.signal import lfilter
-from simulations import report
+from simulations import report, wander
 
 import idealobserver as ido
-
-
-def wander(rng, n_trials, memory):
-    """A series of unit variance that forgets over ``memory`` trials."""
-    kept = np.exp(-1 / memory)
-    steps = rng.normal(size=n_trials)
-    steps[1:] *= np.sqrt(1 - kept**2)
-    return lfilter([1], [1, -kept], steps)
 
 
 def respond(rng, evidence, repeat=0.0, lapse=0.0):

@@ -1,4 +1,4 @@
-"""Running a calibration study many times, and printing its rates."""
+"""What calibration studies share: a slow drift, running a study many times, and printing its rates."""
 
 import sys
 import warnings
@@ -6,8 +6,17 @@ import warnings
 import joblib
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import idealobserver as ido
+
+
+def wander(rng, n_trials, memory=50):
+    """A series of unit variance that forgets over `memory` trials."""
+    keep = np.exp(-1 / memory)
+    steps = rng.normal(size=n_trials)
+    steps[1:] *= np.sqrt(1 - keep**2)
+    return lfilter([1], [1, -keep], steps)
 
 
 def one_simulation(study, options, seed):

@@ -7,8 +7,8 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from scipy import signal, special
-from simulations import report
+from scipy import special
+from simulations import report, wander
 
 import idealobserver as ido
 from idealobserver.behaviour.thresholds.tracks import Course
@@ -50,13 +50,6 @@ def yes_no(rng, n_trials):
     said = rng.random(n_trials) < lapse / 2 + (1 - lapse) * special.ndtr(slope * (levels - centre))
     row = ido.threshold(ido.Trials(levels, response=said)).tables["thresholds"].iloc[0]
     return covered(row, {"threshold": centre, "slope": slope, "lapse": lapse})
-
-
-def wander(rng, n_trials, memory=50):
-    """A slow series of unit variance."""
-    keep = np.exp(-1 / memory)
-    steps = rng.normal(size=n_trials) * np.append(1, np.full(n_trials - 1, np.sqrt(1 - keep**2)))
-    return signal.lfilter([1], [1, -keep], steps)
 
 
 def accuracy(log_level, slope):

@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.core.group_tables import MOST_LINES, group_name, trials_line
-from idealobserver.core.wording import counted, p_text, span
+from idealobserver.core.wording import counted, span
 from idealobserver.fmri.layout import broadest, is_pair
 from idealobserver.fmri.links.words import link_lines
 from idealobserver.fmri.study import ALPHA
+from idealobserver.fmri.wording import inference
 
 _MOST_TRANSFER_LINES = 4
 
@@ -121,14 +122,6 @@ def _transfer_lines(transfer: pd.DataFrame | None) -> list[str]:
 
 
 def _accuracy(row: "pd.Series[Any]", *, chosen: bool = False) -> str:
-    """A row that was ``chosen`` for being the best gets only its corrected p."""
-    parts = [f"chance {row['chance']:.1%}"]
-    if chosen:
-        if pd.notna(row["p_corrected"]):
-            parts.append("corrected " + p_text(row["p_corrected"], named=True))
-    else:
-        if pd.notna(row["low"]):
-            parts.append(f"95% CI {row['low']:.1%} to {row['high']:.1%}")
-        if pd.notna(row["p"]):
-            parts.append(p_text(row["p"], named=True))
+    """A balanced accuracy, with chance and its test."""
+    parts = [f"chance {row['chance']:.1%}", *inference(row, ".1%", chosen=chosen)]
     return f"{row['balanced_accuracy']:.1%} ({', '.join(parts)})"

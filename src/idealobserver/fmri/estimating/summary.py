@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from idealobserver.core.group_tables import MOST_LINES, group_name, trials_line
-from idealobserver.core.wording import counted, p_text, span
+from idealobserver.core.wording import counted, span
 from idealobserver.fmri.links.words import link_lines
+from idealobserver.fmri.wording import inference
 
 
 def estimation_summary(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> str:
@@ -48,14 +49,6 @@ def _name(table: pd.DataFrame, index: Any, by: list[str]) -> str:
 
 
 def _error(row: Any, *, chosen: bool = False) -> str:
-    """A row that was ``chosen`` for being the best gets only its corrected p."""
-    parts = [f"by chance {row['chance_error']:.3g}"]
-    if chosen:
-        if pd.notna(row["p_corrected"]):
-            parts.append("corrected " + p_text(row["p_corrected"], named=True))
-    else:
-        if pd.notna(row["low"]):
-            parts.append(f"95% CI {row['low']:.3g} to {row['high']:.3g}")
-        if pd.notna(row["p"]):
-            parts.append(p_text(row["p"], named=True))
+    """A mean error, with chance and its test."""
+    parts = [f"by chance {row['chance_error']:.3g}", *inference(row, ".3g", chosen=chosen)]
     return f"{row['mean_error']:.3g} ({', '.join(parts)})"
